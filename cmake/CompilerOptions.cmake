@@ -1,0 +1,14 @@
+# The language level, warnings and sanitizers for every target in this directory and below it.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+add_compile_definitions(_GNU_SOURCE EMBERLINE_VERSION="${PROJECT_VERSION}")
+add_compile_options(
+  -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla
+  "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+if(EMBERLINE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(EMBERLINE_SANITIZE)
+  add_compile_options(-fsanitize=${EMBERLINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${EMBERLINE_SANITIZE})
+endif()

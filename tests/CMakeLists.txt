@@ -1,0 +1,11 @@
+add_library(unit_main STATIC unit/main.c)
+target_include_directories(unit_main PUBLIC unit)
+target_link_libraries(unit_main PUBLIC PkgConfig::CHECK)
+
+if(EMBERLINE_AGENT)
+  add_subdirectory(unit/agent)
+endif()
+if(EMBERLINE_SERVER)
+  add_subdirectory(unit/server)
+  add_subdirectory(bench/ingest)
+endif()
