@@ -1,0 +1,37 @@
+# Bundles the dashboard into web/dist of the build folder, for the server to embed.
+#
+# Packages are installed, and the sources copied, under the build folder. The checkout is only read, so
+# any number of builds can share it, and whatever is in its own node_modules cannot reach the bundle.
+find_program(NPM npm REQUIRED)
+
+set(stage ${CMAKE_CURRENT_BINARY_DIR}/stage)
+set(dist ${PROJECT_BINARY_DIR}/web/dist)
+set(outputs ${dist}/index.html ${dist}/app.js ${dist}/app.css ${dist}/favicon.svg)
+set(manifests ${CMAKE_CURRENT_SOURCE_DIR}/package.json ${CMAKE_CURRENT_SOURCE_DIR}/package-lock.json)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*)
+file(MAKE_DIRECTORY ${stage})
+
+add_custom_command(
+  OUTPUT ${stage}/installed.stamp
+  COMMAND ${CMAKE_COMMAND} -E copy ${manifests} .
+  COMMAND ${NPM} ci --omit=dev --ignore-scripts --prefer-offline --no-audit --no-fund --loglevel=error
+  COMMAND ${CMAKE_COMMAND} -E touch installed.stamp
+  DEPENDS ${manifests}
+  WORKING_DIRECTORY ${stage}
+  COMMENT "Installing the dashboard's packages"
+  VERBATIM)
+
+add_custom_command(
+  OUTPUT ${outputs}
+  COMMAND ${CMAKE_COMMAND} -E rm -rf src
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/src src
+  COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/tsconfig.json .
+  COMMAND ${NPM} run --silent bundle -- --outdir=${dist}
+  # esbuild leaves alone a file that would not change, which would then look out of date for ever.
+  COMMAND ${CMAKE_COMMAND} -E touch_nocreate ${outputs}
+  DEPENDS ${stage}/installed.stamp ${sources} tsconfig.json
+  WORKING_DIRECTORY ${stage}
+  COMMENT "Bundling the dashboard"
+  VERBATIM)
+
+add_custom_target(emberline_web DEPENDS ${outputs})
