@@ -1,0 +1,569 @@
+openapi: 3.1.0
+info:
+  title: Emberline
+  version: "1"
+  description: |
+    Stores profiles and answers questions about them.
+
+    A parameter that an endpoint does not list is an error, and one with an empty value counts as absent.
+    Sums are exact and can pass 2^64; they have a fraction only where folded text had decimal weights.
+    In every string, control characters and bytes that are not UTF-8 are spelled `\xNN`.
+  license: { name: MIT, identifier: MIT }
+
+paths:
+  /api/v1/profiles:
+    post:
+      summary: Store a native upload or folded text
+      description: The format is recognised by content. Parameters override what the file says.
+      parameters:
+        - { name: service, in: query, description: Required for folded text., schema: { type: string } }
+        - name: labels
+          in: query
+          description: '`key=value,key="value, quoted"`'
+          schema: { type: string }
+        - { name: from, in: query, description: When the profile's span starts., schema: { type: string } }
+        - { name: until, in: query, description: When it ends., schema: { type: string } }
+        - $ref: "#/components/parameters/format"
+      requestBody:
+        required: true
+        content: { "*/*": {} }
+      responses:
+        "200":
+          description: The profile is on disk.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Receipt" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/services:
+    get:
+      summary: The services that have data in the selection
+      parameters:
+        - $ref: "#/components/parameters/anyService"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: Sorted by name.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Services" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/labels:
+    get:
+      summary: The label keys in the selection
+      parameters:
+        - $ref: "#/components/parameters/anyService"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: Sorted.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Labels" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/labels/{name}:
+    get:
+      summary: The values of one label in the selection
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - $ref: "#/components/parameters/anyService"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: Sorted.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/LabelValues" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/flamegraph:
+    get:
+      summary: The merged call tree
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+        - name: max_nodes
+          in: query
+          description: Keeps the nodes with the largest totals, the root included. The default for text is 60.
+          schema: { type: integer, minimum: 1, default: 8192 }
+      responses:
+        "200":
+          description: The paths whose total is not zero, in columns.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Flamegraph" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/top:
+    get:
+      summary: Functions, ranked
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+        - name: limit
+          in: query
+          description: The default for text is 20.
+          schema: { type: integer, minimum: 1, default: 100 }
+        - { name: sort, in: query, schema: { enum: [self, total, calls], default: self } }
+        - name: search
+          in: query
+          description: Keeps the functions whose name or short name holds this text, in any case.
+          schema: { type: string }
+      responses:
+        "200":
+          description: Largest first.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Top" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/function:
+    get:
+      summary: One function's callers and callees
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+        - name: name
+          in: query
+          required: true
+          description: A function's name or short name.
+          schema: { type: string }
+      responses:
+        "200":
+          description: Largest first.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Function" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/timeline:
+    get:
+      summary: The metric over time
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+        - name: step
+          in: query
+          description: >
+            Seconds, or a duration such as `500ms` or `1h30m`. The default is a round step that gives at most
+            about 300 points and is no shorter than the usual upload's span.
+          schema: { type: string }
+        - { name: by, in: query, description: "Label keys, separated by commas.", schema: { type: string } }
+        - name: function
+          in: query
+          description: Counts only the paths that hold this function.
+          schema: { type: string }
+      responses:
+        "200":
+          description: The points add up to the total.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Timeline" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/latency:
+    get:
+      summary: How long one function's calls took
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+        - name: function
+          in: query
+          required: true
+          description: A function's name or short name.
+          schema: { type: string }
+      responses:
+        "200":
+          description: Merged over every path that ends in the function.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Latency" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/values:
+    get:
+      summary: Value profiles
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+        - { name: site, in: query, description: Keeps one site., schema: { type: string } }
+        - name: function
+          in: query
+          description: Keeps what was recorded in this function or below it.
+          schema: { type: string }
+        - name: limit
+          in: query
+          description: How many values to list for each site.
+          schema: { type: integer, minimum: 1, default: 20 }
+      responses:
+        "200":
+          description: Sorted by name.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Values" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/export:
+    get:
+      summary: The whole selection as a file
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - { name: format, in: query, schema: { enum: [folded], default: folded } }
+      responses:
+        "200":
+          description: One `root;child;leaf VALUE` line for each path that has a value of its own.
+          content: { text/plain: {} }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/openapi.yaml:
+    get:
+      summary: This document
+      responses:
+        "200": { description: OpenAPI 3.1., content: { application/yaml: {} } }
+
+  /healthz:
+    get:
+      summary: Whether the server is taking requests
+      responses:
+        "200": { description: "`ok`", content: { text/plain: {} } }
+
+components:
+  parameters:
+    service:
+      name: service
+      in: query
+      description: May be left out while the server holds only one.
+      schema: { type: string }
+    anyService:
+      name: service
+      in: query
+      description: The default is every service.
+      schema: { type: string }
+    metric:
+      name: metric
+      in: query
+      description: The default is the service's `default_metric`.
+      schema: { type: string }
+    from:
+      name: from
+      in: query
+      description: >
+        Keeps the profiles that start at or after this time: Unix seconds, RFC 3339, `now` or `now-1h`.
+      schema: { type: string }
+    until:
+      name: until
+      in: query
+      description: Keeps the profiles that start before this time.
+      schema: { type: string }
+    match:
+      name: match
+      in: query
+      description: Prometheus matchers, such as `env="prod",host=~"web-.*"`.
+      schema: { type: string }
+    format:
+      name: format
+      in: query
+      description: "`text` is an aligned table for terminals."
+      schema: { enum: [json, text], default: json }
+
+  responses:
+    Error:
+      description: "A 4xx or 5xx. With `Accept: text/plain` the body is the message alone."
+      content:
+        application/json: { schema: { $ref: "#/components/schemas/Error" } }
+        text/plain: {}
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [code, message]
+          properties:
+            code:
+              enum:
+                - invalid_parameter
+                - invalid_profile
+                - ambiguous
+                - forbidden
+                - not_found
+                - method_not_allowed
+                - conflict
+                - too_large
+                - internal
+                - unavailable
+                - storage_full
+            message: { type: string, description: The cause and the fix. }
+
+    Calls:
+      type: [integer, "null"]
+      description: Null where calls are not counted.
+
+    Receipt:
+      type: object
+      required: [id, url, service, duplicate, warnings]
+      properties:
+        id: { type: string, pattern: "^[0-9a-f]{32}$" }
+        url: { type: string, description: A dashboard link that shows the profile. }
+        service: { type: string }
+        duplicate: { type: boolean, description: "It was already stored, and was not counted again." }
+        warnings: { type: array, items: { type: string } }
+
+    Services:
+      type: object
+      required: [services]
+      properties:
+        services:
+          type: array
+          items:
+            type: object
+            required: [name, default_metric, metrics, from_ms, until_ms, uploads, process_ns, health]
+            properties:
+              name: { type: string }
+              default_metric: { type: string, description: "`cpu` if it has that or no metric, else its first." }
+              metrics:
+                type: array
+                items:
+                  type: object
+                  required: [name, unit]
+                  properties:
+                    name: { type: string }
+                    unit: { type: string }
+              from_ms: { type: integer }
+              until_ms: { type: integer, description: "With from_ms, a half-open range that holds its data." }
+              uploads: { type: integer }
+              process_ns: { type: integer, description: The sum of the uploads' spans. }
+              health:
+                type: object
+                required: [overhead_ns, truncated_calls, lost_timings, lost_values, lost_uploads]
+                properties:
+                  overhead_ns: { type: integer }
+                  truncated_calls: { type: integer }
+                  lost_timings: { type: integer }
+                  lost_values: { type: integer }
+                  lost_uploads: { type: integer }
+
+    Labels:
+      type: object
+      required: [labels]
+      properties:
+        labels: { type: array, items: { type: string } }
+
+    LabelValues:
+      type: object
+      required: [name, values]
+      properties:
+        name: { type: string }
+        values: { type: array, items: { type: string } }
+
+    Selection:
+      type: object
+      required: [service, metric, unit, total]
+      properties:
+        service: { type: string }
+        metric: { type: string }
+        unit: { type: string, examples: [ns, count] }
+        total: { type: number }
+
+    FunctionRow:
+      type: object
+      required: [name, short_name, module, self, total, calls]
+      properties:
+        name: { type: string }
+        short_name: { type: string, description: "With no templates, parameters or return type." }
+        module: { type: string, description: "The file name of its executable or library, or empty." }
+        self: { type: number }
+        total: { type: number, description: "The value of the paths that hold it, each once." }
+        calls: { $ref: "#/components/schemas/Calls" }
+
+    Neighbour:
+      type: object
+      required: [name, short_name, total, calls]
+      properties:
+        name: { type: string }
+        short_name: { type: string }
+        total: { type: number, description: "The value of the paths that hold this call, each once." }
+        calls: { $ref: "#/components/schemas/Calls" }
+
+    Flamegraph:
+      $ref: "#/components/schemas/Selection"
+      required: [functions, nodes, pruned]
+      properties:
+        functions:
+          type: object
+          required: [name, short_name, module]
+          properties:
+            name: { type: array, items: { type: string } }
+            short_name: { type: array, items: { type: string } }
+            module: { type: array, items: { type: string } }
+        nodes:
+          type: object
+          description: >
+            In depth-first pre-order, siblings sorted by name. Node 0 is the root, with parent and function -1.
+            Pruning leaves self and total true, so total - self - the children's totals is what was pruned.
+          required: [parent, function, self, total, calls]
+          properties:
+            parent: { type: array, items: { type: integer } }
+            function: { type: array, items: { type: integer } }
+            self: { type: array, items: { type: number } }
+            total: { type: array, items: { type: number } }
+            calls: { type: array, items: { $ref: "#/components/schemas/Calls" } }
+        pruned: { type: integer, description: How many nodes were left out. }
+
+    Top:
+      $ref: "#/components/schemas/Selection"
+      required: [function_count, matched_total, functions]
+      properties:
+        function_count: { type: integer, description: How many functions there would be with no limit. }
+        matched_total:
+          type: number
+          description: The value of the paths that hold a match, each once; with no search, the total.
+        functions: { type: array, items: { $ref: "#/components/schemas/FunctionRow" } }
+
+    Function:
+      $ref: "#/components/schemas/Selection"
+      required: [function, callers, callees]
+      properties:
+        function: { $ref: "#/components/schemas/FunctionRow" }
+        callers: { type: array, items: { $ref: "#/components/schemas/Neighbour" } }
+        callees: { type: array, items: { $ref: "#/components/schemas/Neighbour" } }
+
+    Timeline:
+      $ref: "#/components/schemas/Selection"
+      required: [step_ms, from_ms, until_ms, series]
+      properties:
+        step_ms: { type: integer }
+        from_ms: { type: integer, description: "The range asked for; an open end is the data's." }
+        until_ms: { type: integer }
+        series:
+          type: array
+          items:
+            type: object
+            required: [labels, points]
+            properties:
+              labels:
+                type: object
+                description: The `by` labels. One that the series lacks is empty.
+                additionalProperties: { type: string }
+              points:
+                type: array
+                description: >
+                  [unix_ms, value] for each step in which an upload starts. Steps start at multiples of step_ms,
+                  so the first can start before from_ms.
+                items:
+                  type: array
+                  prefixItems: [{ type: integer }, { type: number }]
+                  minItems: 2
+                  maxItems: 2
+
+    Latency:
+      type: object
+      required: [name, short_name, calls, timed, p50_ns, p90_ns, p99_ns, max_ns, buckets]
+      properties:
+        name: { type: string }
+        short_name: { type: string }
+        calls: { $ref: "#/components/schemas/Calls" }
+        timed: { type: integer }
+        p50_ns: { type: [integer, "null"], description: "Null, like the next three, when nothing was timed." }
+        p90_ns: { type: [integer, "null"] }
+        p99_ns: { type: [integer, "null"] }
+        max_ns: { type: [integer, "null"], description: The longest of the timed calls. }
+        buckets:
+          type: array
+          description: Those that are not empty. A count estimates all the calls, timed or not.
+          items:
+            type: object
+            required: [from_ns, until_ns, count]
+            properties:
+              from_ns: { type: integer }
+              until_ns: { type: integer }
+              count: { type: integer }
+
+    Values:
+      type: object
+      required: [sites]
+      properties:
+        sites:
+          type: array
+          items:
+            type: object
+            required: [name, kind, count, floor, top, buckets, functions]
+            properties:
+              name: { type: string }
+              kind: { enum: [integer, target, text] }
+              count: { type: integer, description: Exact. }
+              floor: { type: integer, description: No value missing from `top` was seen more often. }
+              top:
+                type: array
+                description: The true count of each lies in [count - error, count].
+                items:
+                  type: object
+                  required: [value, count, error]
+                  properties:
+                    value: { type: string }
+                    short_name: { type: string, description: For targets. }
+                    count: { type: integer }
+                    error: { type: integer }
+              buckets:
+                type: array
+                description: For integers, the half-open ranges that are not empty. Null is unbounded.
+                items:
+                  type: object
+                  required: [from, until, count]
+                  properties:
+                    from: { type: [string, "null"] }
+                    until: { type: [string, "null"] }
+                    count: { type: integer }
+              functions:
+                type: array
+                description: The innermost functions that it was recorded in.
+                items:
+                  type: object
+                  required: [name, short_name, count]
+                  properties:
+                    name: { type: string }
+                    short_name: { type: string }
+                    count: { type: integer }

@@ -1,0 +1,136 @@
+"""Runs the real `emberline serve` on loopback and talks to it."""
+
+import http.client
+import json
+import signal
+import subprocess
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from harness.paths import BUILD
+
+EMBERLINE = BUILD / "bin" / "emberline"
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def text(self) -> str:
+        return self.body.decode()
+
+    def json(self) -> Any:
+        return json.loads(self.text)
+
+
+class ApiError(Exception):
+    """The server answered with an error."""
+
+    def __init__(self, reply: Reply) -> None:
+        error = reply.json()["error"]
+        self.status = reply.status
+        self.code: str = error["code"]
+        self.message: str = error["message"]
+        super().__init__(f"{self.status} {self.code}: {self.message}")
+
+
+def api_target(endpoint: str, params: dict[str, object]) -> str:
+    """A parameter that is None is left out. `from_` stands for `from`, which Python reserves."""
+    query = urlencode({key.rstrip("_"): value for key, value in params.items() if value is not None})
+    return f"/api/v1/{endpoint}?{query}"
+
+
+class Server:
+    """Once it has started it keeps its port, so that it can be stopped and started under an agent."""
+
+    def __init__(self, db: Path, port: int = 0) -> None:
+        self.db = db
+        self.port = port
+        self._process: subprocess.Popen[str] | None = None
+
+    def __enter__(self) -> "Server":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def pid(self) -> int:
+        assert self._process, "the server is not running"
+        return self._process.pid
+
+    def start(self) -> None:
+        assert not self._process, "the server is already running"
+        command = [str(EMBERLINE), "serve", "--listen", f"127.0.0.1:{self.port}", "--db", str(self.db)]
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        assert self._process.stdout
+        with self._process.stdout as stdout:
+            line = stdout.readline()
+        assert line.startswith("listening on http://"), f"the server did not start: {line!r}"
+        self.port = int(line.rsplit(":", 1)[1])
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        """Asserts a clean exit, so that a sanitizer's report fails the test. Harmless when stopped."""
+        if self._process:
+            status = self._end(how)
+            assert status == 0, f"the server exited with status {status}"
+
+    def kill(self) -> None:
+        self._end(signal.SIGKILL)
+
+    def _end(self, how: signal.Signals) -> int:
+        process, self._process = self._process, None
+        assert process, "the server is not running"
+        process.send_signal(how)
+        try:
+            return process.wait(timeout=60)
+        finally:
+            process.kill()
+
+    def request(
+        self, method: str, target: str, body: bytes | None = None, headers: dict[str, str] | None = None
+    ) -> Reply:
+        """One exchange, whatever its status."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        try:
+            connection.request(method, target, body, headers or {})
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read())
+        finally:
+            connection.close()
+
+    def _call(self, endpoint: str, params: dict[str, object], body: bytes | None = None) -> Reply:
+        reply = self.request("GET" if body is None else "POST", api_target(endpoint, params), body)
+        if reply.status != 200:
+            raise ApiError(reply)
+        return reply
+
+    def get(self, endpoint: str, **params: object) -> Any:
+        """The parsed reply of /api/v1/ENDPOINT. Raises ApiError, as the calls below do."""
+        return self._call(endpoint, params).json()
+
+    def text(self, endpoint: str, **params: object) -> str:
+        return self._call(endpoint, params).text
+
+    def post(self, body: bytes, **params: object) -> Any:
+        return self._call("profiles", params, body).json()
+
+    def folded(self, service: str, metric: str, **params: object) -> dict[str, int]:
+        """The value of each path, such as {"main;parse": 3}."""
+        paths: Counter[str] = Counter()
+        export = self.text("export", format="folded", service=service, metric=metric, **params)
+        for line in export.splitlines():
+            path, value = line.rsplit(" ", 1)
+            paths[path] += int(value)
+        return dict(paths)
