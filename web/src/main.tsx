@@ -1,4 +1,12 @@
 import { render } from "preact";
+import { App } from "./App";
+import { initTheme } from "./state/theme";
+import "./styles/theme.css";
 import "./styles/base.css";
+import "./styles/layout.css";
+import "./styles/header.css";
+import "./styles/charts.css";
+import "./styles/lists.css";
 
-render(<h1>Emberline</h1>, document.body);
+initTheme();
+render(<App />, document.body);

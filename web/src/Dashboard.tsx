@@ -1,0 +1,48 @@
+/** One service's profile. Each panel has its own area of the grid in styles/layout.css. */
+import type { Service } from "./api/replies";
+import { api } from "./api/requests";
+import { useQuery } from "./api/useQuery";
+import { DetailsPanel } from "./details/DetailsPanel";
+import { FlamePanel } from "./flame/FlamePanel";
+import { Losses } from "./Losses";
+import { useShortcuts } from "./state/shortcuts";
+import { navigate, useView } from "./state/useView";
+import { parseView } from "./state/view";
+import { TopPanel } from "./table/TopPanel";
+import { TimelinePanel } from "./timeline/TimelinePanel";
+import { Failure } from "./ui/Message";
+
+/** `service` is undefined if the URL names one that the server does not have. */
+export function Dashboard({ service }: { service: Service | undefined }) {
+  const view = useView();
+  const flame = useQuery(api.flamegraph(view));
+  const top = useQuery(api.top(view));
+  useShortcuts({
+    clear() {
+      const field = (["search", "function", "zoom"] as const).find((name) => view[name]);
+      if (field) navigate({ [field]: "" });
+    },
+  });
+
+  // A bad selection fails every query in the same way, which needs saying only once.
+  if (flame.error && !flame.data)
+    return (
+      <Failure error={flame.error}>
+        <button onClick={() => navigate({ ...parseView(""), service: service?.name ?? "" })}>
+          Reset the view
+        </button>
+      </Failure>
+    );
+
+  return (
+    <>
+      <Losses />
+      <div class="dashboard">
+        <TimelinePanel />
+        <FlamePanel flame={flame} top={top} service={service} />
+        <TopPanel top={top} />
+        <DetailsPanel />
+      </div>
+    </>
+  );
+}

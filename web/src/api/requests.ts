@@ -1,0 +1,72 @@
+/** What the page asks the server, and the one place where an answer becomes typed data. */
+import * as v from "valibot";
+import { toQuery, type View } from "../state/view";
+import * as replies from "./replies";
+
+/** Enough to zoom a long way in, while a refresh stays at a megabyte or two. */
+const MAX_NODES = 50_000;
+const TIMEOUT_MS = 60_000;
+
+export interface ApiRequest<T> {
+  /** Relative to the page, so that it works behind a reverse proxy's sub-path. */
+  url: string;
+  schema: v.GenericSchema<unknown, T>;
+}
+
+function request<T>(
+  endpoint: string,
+  schema: v.GenericSchema<unknown, T>,
+  parameters: Record<string, string>,
+): ApiRequest<T> {
+  return { url: `api/v1/${endpoint}${toQuery(parameters)}`, schema };
+}
+
+const scope = ({ service, from, until, match }: View) => ({ service, from, until, match });
+const selection = (view: View) => ({ ...scope(view), metric: view.metric });
+
+export const api = {
+  services: () => request("services", replies.servicesReply, {}),
+  servicesIn: (view: View) => request("services", replies.servicesReply, scope(view)),
+  timeline: (view: View) => request("timeline", replies.timelineReply, selection(view)),
+  flamegraph: (view: View) =>
+    request("flamegraph", replies.flameReply, { ...selection(view), max_nodes: String(MAX_NODES) }),
+  top: (view: View) =>
+    request("top", replies.topReply, {
+      ...selection(view),
+      sort: view.sort,
+      limit: String(view.rows),
+      search: view.search,
+    }),
+  function: (view: View) =>
+    request("function", replies.functionReply, { ...selection(view), name: view.function }),
+  latency: (view: View) =>
+    request("latency", replies.latencyReply, { ...scope(view), function: view.function }),
+  values: (view: View) => request("values", replies.valuesReply, { ...scope(view), function: view.function }),
+};
+
+/** Throws an Error whose message is fit to show. */
+export function decode<T>(schema: v.GenericSchema<unknown, T>, status: number, body: unknown): T {
+  if (status !== 200) {
+    const refusal = v.safeParse(replies.errorReply, body);
+    throw new Error(refusal.success ? refusal.output.error.message : `The server answered HTTP ${status}.`);
+  }
+  const reply = v.safeParse(schema, body, { abortEarly: true });
+  if (reply.success) return reply.output;
+  const [issue] = reply.issues;
+  throw new Error(
+    `The server's reply was not understood: ${v.getDotPath(issue) ?? "body"}: ${issue.message}`,
+  );
+}
+
+/** Rejects with an Error whose message is fit to show. */
+export async function send<T>({ url, schema }: ApiRequest<T>, cancel: AbortSignal): Promise<T> {
+  const timeout = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await fetch(url, { signal: AbortSignal.any([cancel, timeout]) }).catch(() => {
+    throw new Error(
+      timeout.aborted ? "The server took too long to answer." : "The server cannot be reached.",
+    );
+  });
+  // A proxy's error page is not JSON; its status still says what happened.
+  const body: unknown = await response.json().catch(() => undefined);
+  return decode(schema, response.status, body);
+}

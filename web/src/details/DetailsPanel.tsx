@@ -1,0 +1,81 @@
+/** The side panel: all about the selected function, or with none selected, the service's value sites. */
+import { useRef } from "preact/hooks";
+import type { FunctionReply } from "../api/replies";
+import { api } from "../api/requests";
+import { useQuery } from "../api/useQuery";
+import { useShortcuts } from "../state/shortcuts";
+import { navigate, useView } from "../state/useView";
+import { Costs } from "../ui/Costs";
+import { IconButton } from "../ui/Icon";
+import { Loaded, Panel } from "../ui/Panel";
+import { Latency } from "./Latency";
+import { Neighbours } from "./Neighbours";
+import { ValueSites } from "./ValueSites";
+
+export function DetailsPanel() {
+  const { function: selected } = useView();
+  const scroller = useRef<HTMLDivElement>(null);
+  useShortcuts({ details: () => scroller.current?.focus() });
+
+  const tools = selected && (
+    <>
+      <span class="spacer" />
+      <IconButton icon="close" label="Deselect the function" onClick={() => navigate({ function: "" })} />
+    </>
+  );
+  // The key starts each function afresh, so that one's figures never show under another's name.
+  return (
+    <Panel title={selected ? "Selected function" : "Values"} area="details" tools={tools}>
+      <div key={selected} ref={scroller} class="scroller details" tabIndex={0}>
+        {selected ? <FunctionDetails /> : <ServiceDetails />}
+      </div>
+    </Panel>
+  );
+}
+
+function ServiceDetails() {
+  const values = useQuery(api.values(useView()));
+  return (
+    <>
+      <p class="note">Select a function for its callers, callees and latency.</p>
+      <Loaded query={values}>{({ sites }) => <ValueSites sites={sites} />}</Loaded>
+    </>
+  );
+}
+
+function FunctionDetails() {
+  const view = useView();
+  const details = useQuery(api.function(view));
+  const latency = useQuery(api.latency(view));
+  const values = useQuery(api.values(view));
+  return (
+    <Loaded query={details}>
+      {(reply) => (
+        <>
+          <Summary reply={reply} />
+          <section aria-label="Latency">
+            <h3>Latency</h3>
+            <Loaded query={latency}>{(data) => <Latency latency={data} />}</Loaded>
+          </section>
+          <Neighbours reply={reply} side="callers" />
+          <Neighbours reply={reply} side="callees" />
+          <section>
+            <h3>Values, here and in callees</h3>
+            <Loaded query={values}>{({ sites }) => <ValueSites sites={sites} />}</Loaded>
+          </section>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function Summary({ reply: { function: fn, total, unit } }: { reply: FunctionReply }) {
+  return (
+    <section class="summary">
+      <h3 class="name">{fn.short_name}</h3>
+      {fn.name !== fn.short_name && <p class="full-name name">{fn.name}</p>}
+      {fn.module && <p class="note">{fn.module}</p>}
+      <Costs of={fn} whole={total} unit={unit} />
+    </section>
+  );
+}

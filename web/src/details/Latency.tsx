@@ -1,0 +1,35 @@
+import type { LatencyReply } from "../api/replies";
+import { formatCount, formatDuration } from "../format";
+import { latencyBins } from "./bins";
+import { Histogram } from "./Histogram";
+
+export function Latency({ latency }: { latency: LatencyReply }) {
+  const { calls, timed, buckets, p50_ns: p50, p90_ns: p90, p99_ns: p99, max_ns: max } = latency;
+  if (p50 === null || p90 === null || p99 === null || max === null || buckets.length === 0)
+    return (
+      <p class="note">
+        {calls === null
+          ? "Only instrumented functions and scopes are timed."
+          : "No timed call ended in this selection."}
+      </p>
+    );
+
+  const { bins, indexOf } = latencyBins(buckets);
+  const marks = Object.entries({ p50, p90, p99 }).map(([text, ns]) => ({ text, bin: indexOf(ns) }));
+  return (
+    <>
+      <dl class="figures in-a-row">
+        {Object.entries({ p50, p90, p99, max }).map(([name, ns]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{formatDuration(ns)}</dd>
+          </div>
+        ))}
+      </dl>
+      <Histogram label="Calls by elapsed time" bins={bins} marks={marks} />
+      <p class="note">
+        Elapsed time, from {formatCount(timed)} timed{calls !== null && ` of ${formatCount(calls)}`} calls.
+      </p>
+    </>
+  );
+}

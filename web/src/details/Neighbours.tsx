@@ -1,0 +1,33 @@
+import type { FunctionReply } from "../api/replies";
+import { formatShare, formatValue, plural } from "../format";
+import { Meter } from "../ui/Costs";
+import { FunctionLink } from "../ui/FunctionLink";
+import { ShortList } from "../ui/ShortList";
+
+const SIDES = {
+  callers: { title: "Callers", none: "None: it is the outermost frame." },
+  callees: { title: "Callees", none: "None that was recorded." },
+};
+
+/** Shares are of the selected function's total. */
+export function Neighbours({ reply, side }: { reply: FunctionReply; side: keyof typeof SIDES }) {
+  const { title, none } = SIDES[side];
+  const whole = reply.function.total;
+  return (
+    <section>
+      <h3>{title}</h3>
+      {reply[side].length === 0 && <p class="note">{none}</p>}
+      <ShortList label={title} items={reply[side]}>
+        {(neighbour) => (
+          <li key={neighbour.name}>
+            <FunctionLink to={neighbour} />
+            <small>{neighbour.calls === null ? "calls unknown" : plural(neighbour.calls, "call")}</small>
+            <span class="number">{formatValue(neighbour.total, reply.unit)}</span>
+            <small class="share">{formatShare(neighbour.total, whole)}</small>
+            <Meter part={neighbour.total} whole={whole} />
+          </li>
+        )}
+      </ShortList>
+    </section>
+  );
+}

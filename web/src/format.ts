@@ -1,0 +1,70 @@
+/** Numbers as people read them. Every function takes negative values too: imported profiles have them. */
+
+type Scale = readonly (readonly [size: number, suffix: string])[];
+
+const DURATIONS: Scale = [
+  [1, "ns"],
+  [1e3, "µs"],
+  [1e6, "ms"],
+  [1e9, "s"],
+  [60e9, "min"],
+  [3600e9, "h"],
+  [86400e9, "d"],
+];
+const BYTES: Scale = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"].map((suffix, i) => [1024 ** i, suffix]);
+const COUNTS: Scale = ["k", "M", "G", "T", "P", "E"].map((suffix, i) => [1000 ** (i + 1), suffix]);
+
+/** Folded text can have decimal weights. */
+const exact = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
+const threeDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+
+/** Picks the unit after rounding, so that 999.9 ms is "1 s" and not "1,000 ms". */
+function scaled(value: number, scale: Scale): string {
+  let text = "";
+  for (const [i, [size, suffix]] of scale.entries()) {
+    const rounded = Number((value / size).toPrecision(3));
+    const nextSize = scale[i + 1]?.[0] ?? Infinity;
+    text = `${threeDigits.format(rounded)} ${suffix}`;
+    if (Math.max(Math.abs(rounded) * size, Math.abs(value)) < nextSize) break;
+  }
+  return text;
+}
+
+export function formatDuration(ns: number): string {
+  return ns === 0 ? "0" : scaled(ns, DURATIONS);
+}
+
+export function formatExact(count: number | bigint): string {
+  return exact.format(count);
+}
+
+/** Exact while that is short enough to read at a glance. */
+export function formatCount(count: number): string {
+  return Math.abs(count) < 100_000 ? formatExact(count) : scaled(count, COUNTS);
+}
+
+export function formatValue(value: number, unit: string): string {
+  if (unit === "ns") return formatDuration(value);
+  if (unit === "bytes") return scaled(value, BYTES);
+  return unit === "count" || unit === "" ? formatCount(value) : `${formatCount(value)} ${unit}`;
+}
+
+/** Only nothing is "0%", and only everything is "100%". */
+export function formatShare(part: number, total: number): string {
+  if (part === 0) return "0%";
+  if (total === 0) return "–";
+  if (part === total) return "100%";
+  const percent = (100 * part) / total;
+  if (percent > 0 && percent < 0.1) return "<0.1%";
+  if (percent > 99.9 && percent < 100) return ">99.9%";
+  return `${percent.toFixed(1)}%`;
+}
+
+/** The mean cost of a call, callees included, or null where there is no such thing. */
+export function formatPerCall(total: number, calls: number | null, unit: string): string | null {
+  return unit === "ns" && calls ? formatDuration(total / calls) : null;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,145 @@
+/** The controls that choose which data the page shows. */
+import type { RefObject, TargetedKeyboardEvent } from "preact";
+import { useRef, useState } from "preact/hooks";
+import type { Service } from "../api/replies";
+import { refreshNow } from "../api/useQuery";
+import { isLive } from "../state/range";
+import { hint, useShortcuts } from "../state/shortcuts";
+import { navigate, useView } from "../state/useView";
+import { nextOf, serviceView } from "../state/view";
+import { Icon, IconButton } from "../ui/Icon";
+import { RangePicker } from "./RangePicker";
+
+/** With more metrics than this, buttons would crowd the bar and they go in a menu. */
+const MAX_METRIC_BUTTONS = 4;
+
+export function Pickers({
+  services,
+  service,
+}: {
+  services: readonly Service[];
+  service: Service | undefined;
+}) {
+  const { match } = useView();
+  return (
+    <>
+      <ServicePicker services={services} />
+      {service && <MetricPicker service={service} />}
+      <MatchField match={match} />
+      <RangePicker />
+      <RefreshButton />
+    </>
+  );
+}
+
+interface MenuProps {
+  label: string;
+  title: string;
+  options: readonly string[];
+  value: string;
+  onChange: (value: string) => void;
+  menu?: RefObject<HTMLSelectElement | null>;
+}
+
+function Menu({ label, title, options, value, onChange, menu }: MenuProps) {
+  return (
+    <select
+      ref={menu}
+      aria-label={label}
+      title={title}
+      value={value}
+      onChange={(event) => onChange(event.currentTarget.value)}
+      onKeyDown={(event) => event.key === "Escape" && event.currentTarget.blur()}
+    >
+      {(options.includes(value) ? options : [value, ...options]).map((option) => (
+        <option key={option} value={option}>
+          {option}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+function ServicePicker({ services }: { services: readonly Service[] }) {
+  const view = useView();
+  const menu = useRef<HTMLSelectElement>(null);
+  useShortcuts({ service: () => menu.current?.focus() });
+  function onChange(name: string) {
+    const chosen = services.find((service) => service.name === name);
+    if (chosen) navigate(serviceView(view, chosen));
+  }
+  const options = services.map((service) => service.name);
+  return (
+    <Menu
+      menu={menu}
+      label="Service"
+      title={hint("service")}
+      options={options}
+      value={view.service}
+      onChange={onChange}
+    />
+  );
+}
+
+function MetricPicker({ service }: { service: Service }) {
+  const current = useView().metric || service.default_metric;
+  const others = service.metrics.map(({ name }) => name).filter((name) => name !== service.default_metric);
+  const names = [service.default_metric, ...others];
+  const choose = (metric: string) => navigate({ metric });
+  useShortcuts({ metric: () => choose(nextOf(names, current) ?? "") });
+
+  if (names.length > MAX_METRIC_BUTTONS)
+    return <Menu label="Metric" title={hint("metric")} options={names} value={current} onChange={choose} />;
+  return (
+    <div class="segments" role="group" aria-label="Metric" title={hint("metric")}>
+      {names.map((name) => (
+        <button key={name} aria-pressed={name === current} onClick={() => choose(name)}>
+          {name}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+/** Half a matcher is an error, so the text applies on Enter or on leaving the field. */
+function MatchField({ match }: { match: string }) {
+  const input = useRef<HTMLInputElement>(null);
+  const [draft, setDraft] = useState<string | null>(null);
+  useShortcuts({ match: () => input.current?.select() });
+
+  function onKeyDown(event: TargetedKeyboardEvent<HTMLInputElement>) {
+    if (event.key === "Escape") event.currentTarget.value = match;
+    if (event.key === "Escape" || event.key === "Enter") event.currentTarget.blur();
+  }
+  return (
+    <label class="field match" title={hint("match")}>
+      <Icon name="filter" />
+      <input
+        ref={input}
+        aria-label="Label matchers"
+        placeholder={'Labels: env="prod", host=~"web-.*"'}
+        spellcheck={false}
+        autocomplete="off"
+        value={draft ?? match}
+        onInput={(event) => setDraft(event.currentTarget.value)}
+        onKeyDown={onKeyDown}
+        onBlur={(event) => {
+          navigate({ match: event.currentTarget.value.trim() });
+          setDraft(null);
+        }}
+      />
+    </label>
+  );
+}
+
+function RefreshButton() {
+  const view = useView();
+  const toggle = () => navigate({ paused: !view.paused }, "replace");
+  useShortcuts({ pause: () => isLive(view) && toggle() });
+  if (!isLive(view)) return <IconButton icon="refresh" label={hint("refresh")} onClick={refreshNow} />;
+  return (
+    <button class={view.paused ? "live paused" : "live"} title={hint("pause")} onClick={toggle}>
+      {view.paused ? "Paused" : "Live"}
+    </button>
+  );
+}

@@ -1,0 +1,60 @@
+/** Every page-wide key. The help dialog lists this table, so it cannot fall behind. */
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+export const SHORTCUTS = {
+  service: { group: "Selection", key: "s", label: "Choose a service" },
+  metric: { group: "Selection", key: "m", label: "Next metric" },
+  match: { group: "Selection", key: "l", label: "Filter by labels" },
+  range: { group: "Time", key: "t", label: "Choose a range" },
+  allData: { group: "Time", key: "a", label: "Show all data" },
+  earlier: { group: "Time", key: "[", label: "Earlier" },
+  later: { group: "Time", key: "]", label: "Later" },
+  narrower: { group: "Time", key: "+", label: "Halve the range" },
+  wider: { group: "Time", key: "-", label: "Double the range" },
+  pause: { group: "Time", key: "p", label: "Pause or resume refreshing" },
+  refresh: { group: "Time", key: "r", label: "Refresh now" },
+  search: { group: "Flame graph", key: "/", label: "Search functions" },
+  flame: { group: "Flame graph", key: "f", label: "Move into the flame graph" },
+  zoomOut: { group: "Flame graph", key: "u", label: "Zoom out one frame" },
+  zoomReset: { group: "Flame graph", key: "0", label: "Reset the zoom" },
+  nextRow: { group: "Functions", key: "j", label: "Select the next function" },
+  previousRow: { group: "Functions", key: "k", label: "Select the previous function" },
+  sort: { group: "Functions", key: "o", label: "Sort by the next column" },
+  moreRows: { group: "Functions", key: "n", label: "Show more rows" },
+  details: { group: "Functions", key: "i", label: "Move into the details" },
+  clear: { group: "Page", key: "Escape", label: "Clear the search, function, zoom" },
+  theme: { group: "Page", key: "d", label: "Dark or light" },
+  help: { group: "Page", key: "?", label: "This help" },
+} as const;
+
+export type Action = keyof typeof SHORTCUTS;
+
+/** A control's tooltip: what it does, and its key. */
+export function hint(action: Action): string {
+  return `${SHORTCUTS[action].label} (${SHORTCUTS[action].key})`;
+}
+
+/** Keys belong to a field or dialog while it has the focus, and to the browser with Ctrl or Meta. */
+function isForPage(event: KeyboardEvent): boolean {
+  // Many layouts type brackets with AltGr, which Windows reports as Ctrl+Alt, or with Option.
+  const chord = event.metaKey || (event.altKey ? /^\w$/.test(event.key) : event.ctrlKey);
+  return !chord && !(event.target instanceof Element && event.target.closest("input, select, dialog[open]"));
+}
+
+/** Binds keys for as long as the calling component is mounted. */
+export function useShortcuts(handlers: Partial<Record<Action, () => void>>): void {
+  const latest = useRef(handlers);
+  latest.current = handlers;
+  useLayoutEffect(() => {
+    function onKeyDown(event: KeyboardEvent) {
+      if (!isForPage(event)) return;
+      for (const [action, handler] of Object.entries(latest.current)) {
+        if (SHORTCUTS[action as Action].key !== event.key) continue;
+        event.preventDefault();
+        handler();
+      }
+    }
+    addEventListener("keydown", onKeyDown);
+    return () => removeEventListener("keydown", onKeyDown);
+  }, []);
+}

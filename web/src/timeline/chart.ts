@@ -1,0 +1,107 @@
+/** The timeline as a uPlot chart: one bar for each step that has an upload. */
+import uPlot from "uplot";
+import "uplot/dist/uPlot.min.css";
+import type { TimelineReply } from "../api/replies";
+import { formatValue } from "../format";
+import type { Span } from "../state/range";
+import { themeToken } from "../state/theme";
+import type { Size } from "../ui/useSize";
+import { axisTop, pointsOf } from "./points";
+
+/** A shorter drag is a click that slipped. */
+const MIN_DRAG_PX = 4;
+
+/** uPlot's tick templates with a 24-hour clock: [least step in ms, label, then for a new year, month, day]. */
+const TIME_TICKS = [
+  [365 * 86_400_000, "{YYYY}"],
+  [28 * 86_400_000, "{MMM} {YYYY}"],
+  [86_400_000, "{MMM} {D}"],
+  [60_000, "{HH}:{mm}", null, null, "{MMM} {D}, {HH}:{mm}", null, null, null, 0],
+  [1000, "{HH}:{mm}:{ss}"],
+  [1, "{mm}:{ss}.{fff}"],
+];
+
+export interface Chart {
+  show(timeline: TimelineReply): void;
+  /** The instant under a point of the window. */
+  timeAt(clientX: number): number | null;
+  destroy(): void;
+}
+
+function axes(current: () => TimelineReply): uPlot.Axis[] {
+  const shared = { stroke: themeToken("text-2"), font: `11px ${themeToken("sans")}`, ticks: { show: false } };
+  return [
+    { ...shared, size: 22, gap: 4, space: 96, grid: { show: false }, values: TIME_TICKS },
+    {
+      ...shared,
+      size: 62,
+      grid: { stroke: themeToken("line"), width: 1 },
+      splits: (_plot, _axis, min, max) => [...new Set([min, 0, max / 2, max])],
+      values: (_plot, splits) =>
+        splits.map((value) => (Number.isInteger(value) ? formatValue(value, current().unit) : "")),
+    },
+  ];
+}
+
+/** Bars are a step wide whatever the gaps between them; uPlot would size them by the smallest gap. */
+function bars(current: () => TimelineReply): uPlot.Series {
+  const inMs = 1; // BarsPathBuilderFacetUnit.ScaleValue, a const enum that a bundler cannot inline.
+  const starts = (plot: uPlot) => Array.from(plot.data[0]);
+  return {
+    fill: themeToken("bar"),
+    width: 0,
+    points: { show: false },
+    paths: uPlot.paths.bars?.({
+      disp: {
+        x0: { unit: inMs, values: starts },
+        size: { unit: inMs, values: (plot) => starts(plot).map(() => 0.88 * current().step_ms) },
+      },
+    }),
+  };
+}
+
+export function createChart(
+  parent: HTMLElement,
+  size: Size,
+  first: TimelineReply,
+  onSelect: (span: Span, shown: TimelineReply) => void,
+): Chart {
+  let shown = first;
+  const current = () => shown;
+
+  function onDragEnd(plot: uPlot) {
+    const { left, width } = plot.select;
+    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+    if (width < MIN_DRAG_PX) return;
+    onSelect({ from_ms: plot.posToVal(left, "x"), until_ms: plot.posToVal(left + width, "x") }, shown);
+  }
+
+  const options: uPlot.Options = {
+    ...size,
+    ms: 1,
+    padding: [8, 14, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false } },
+    scales: {
+      x: { range: () => [shown.from_ms, shown.until_ms] },
+      y: { range: (_plot, min, max) => [min < 0 ? -axisTop(-min, shown.unit) : 0, axisTop(max, shown.unit)] },
+    },
+    axes: axes(current),
+    series: [{}, bars(current)],
+    hooks: { setSelect: [onDragEnd] },
+  };
+  const plot = new uPlot(options, [[], []], parent);
+
+  return {
+    show(timeline) {
+      shown = timeline;
+      const points = pointsOf(timeline);
+      plot.setData([points.map(([ms]) => ms), points.map(([, value]) => value)]);
+    },
+    timeAt(clientX) {
+      const { left, right } = plot.over.getBoundingClientRect();
+      return clientX >= left && clientX < right ? plot.posToVal(clientX - left, "x") : null;
+    },
+    destroy: () => plot.destroy(),
+  };
+}

@@ -1,0 +1,63 @@
+/** How the cost of a frame or function is shown, wherever it appears. */
+import type { FunctionRow } from "../api/replies";
+import { formatCount, formatExact, formatPerCall, formatShare, formatValue } from "../format";
+
+export function Unknown() {
+  return (
+    <span class="unknown" title="Calls are counted only for instrumented functions and scopes">
+      unknown
+    </span>
+  );
+}
+
+export function Calls({ calls }: { calls: number | null }) {
+  return calls === null ? <Unknown /> : <span title={formatExact(calls)}>{formatCount(calls)}</span>;
+}
+
+/** A bar for `part` out of `whole`, and a paler one as far as `upTo` if that is where it may end. */
+export function Meter({ part, upTo = part, whole }: { part: number; upTo?: number; whole: number }) {
+  const width = (value: number) => `${whole === 0 ? 0 : 100 * Math.min(1, Math.abs(value / whole))}%`;
+  return (
+    <span class="meter" aria-hidden="true">
+      <span style={{ width: width(part) }} />
+      {upTo > part && <span class="doubt" style={{ width: width(upTo - part) }} />}
+    </span>
+  );
+}
+
+interface Props {
+  of: Pick<FunctionRow, "self" | "total" | "calls">;
+  /** The selection's total. */
+  whole: number;
+  unit: string;
+}
+
+export function Costs({ of: { self, total, calls }, whole, unit }: Props) {
+  const amount = (value: number) => (
+    <dd>
+      {formatValue(value, unit)} <small>{formatShare(value, whole)}</small>
+    </dd>
+  );
+  return (
+    <dl class="figures">
+      <div>
+        <dt>Total</dt>
+        {amount(total)}
+      </div>
+      <div>
+        <dt>Self</dt>
+        {amount(self)}
+      </div>
+      <div>
+        <dt>Calls</dt>
+        <dd>{calls === null ? <Unknown /> : formatExact(calls)}</dd>
+      </div>
+      {unit === "ns" && (
+        <div>
+          <dt>Per call</dt>
+          <dd>{calls === null ? <Unknown /> : (formatPerCall(total, calls, unit) ?? "–")}</dd>
+        </div>
+      )}
+    </dl>
+  );
+}

@@ -1,0 +1,138 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { isInZoom, moveCursor, type Direction } from "../src/flame/cursor";
+import { boxAt, boxOf, isFrame, layout, ROW_HEIGHT, scrollToShow, type Viewport } from "../src/flame/layout";
+import { matcher } from "../src/flame/search";
+import { findPath, frameAt, pathId, ROOT, type Tree } from "../src/flame/tree";
+import { chain, nodeOf, randomRows, SMALL, treeOf, type Row } from "./profiles";
+
+const WHOLE: Viewport = { zoom: ROOT, width: 1000, firstRow: 0, lastRow: 1000 };
+
+/** "row name x+width" for each box, in reading order. */
+function drawing(tree: Tree, viewport: Partial<Viewport> = {}): string[] {
+  return layout(tree, { ...WHOLE, ...viewport })
+    .sort((a, b) => a.row - b.row || a.x - b.x)
+    .map((box) => {
+      const name = isFrame(box) ? frameAt(tree, box.node).shortName : `(${box.kind})`;
+      return `${box.row} ${name} ${Math.round(box.x)}+${Math.round(box.width)}`;
+    });
+}
+
+test("widths follow totals, and self time is the gap after the callees", () => {
+  assert.deepEqual(drawing(treeOf(SMALL)), [
+    "0 all 0+1000",
+    "1 main 0+1000",
+    "2 parse 0+600",
+    "2 render 600+300",
+    "3 lex 0+100",
+    "3 number 100+300",
+    "3 draw 600+300",
+  ]);
+});
+
+test("a zoomed frame fills the width under its callers", () => {
+  const tree = treeOf(SMALL);
+  assert.deepEqual(drawing(tree, { zoom: nodeOf(tree, "parse"), width: 600, firstRow: 1 }), [
+    "1 main 0+600",
+    "2 parse 0+600",
+    "3 lex 0+100",
+    "3 number 100+300",
+  ]);
+});
+
+test("narrow and pruned callees do not pass for self time", () => {
+  const tiny = Array.from({ length: 100_000 }, (_, i): Row => [2, `f${i}`, 1]);
+  const tree = treeOf([[1, "main", 100_000, 100_000], ...tiny, [2, "wide", 100_000]]);
+  assert.deepEqual(drawing(tree, { firstRow: 2 }), [
+    "2 (narrow) 0+250",
+    "2 wide 250+250",
+    "2 (pruned) 500+250",
+  ]);
+});
+
+test("negative values take room by their size", () => {
+  const tree = treeOf([
+    [1, "faster", -30],
+    [1, "slower", 10],
+  ]);
+  assert.deepEqual(drawing(tree, { firstRow: 1 }), ["1 faster 0+750", "1 slower 750+250"]);
+});
+
+test("a tree 10,000 deep is laid out only where it is in view", () => {
+  const tree = treeOf(chain(10_000));
+  const want = ["9998 recurse 0+1000", "9999 recurse 0+1000"];
+  assert.equal(tree.deepest[ROOT], 10_000);
+  for (const zoom of [ROOT, 9999, 10_000])
+    assert.deepEqual(drawing(tree, { zoom, firstRow: 9998, lastRow: 9999 }), want);
+});
+
+test("in random trees, boxes never overlap and frames lie within their callers", () => {
+  for (let seed = 1; seed <= 30; seed++) {
+    const tree = treeOf(randomRows(seed, 300));
+    const zoom = seed % 2 ? ROOT : tree.parent[150]!;
+    const boxes = layout(tree, { ...WHOLE, zoom }).sort((a, b) => a.row - b.row || a.x - b.x);
+    for (const [i, box] of boxes.entries()) {
+      const next = boxes[i + 1];
+      assert.ok(next?.row !== box.row || box.x + box.width <= next.x + 1e-6, `seed ${seed}`);
+      if (!isFrame(box) || box.node === ROOT) continue;
+      const caller = boxAt(boxes, box.x + box.width / 2, (box.row - 0.5) * ROW_HEIGHT);
+      assert.equal(caller?.node, tree.parent[box.node], `seed ${seed}`);
+      const alone = boxOf(tree, zoom, WHOLE.width, box.node);
+      assert.ok(Math.abs(alone.x - box.x) + Math.abs(alone.width - box.width) < 1e-6, `seed ${seed}`);
+    }
+  }
+});
+
+test("a path's id finds it in another tree, and only it", () => {
+  const before = treeOf(SMALL);
+  const after = treeOf([[1, "idle", 5], [2, "parse", 1], ...SMALL.slice(0, 4)]);
+  const find = (name: string) => findPath(after, pathId(before, nodeOf(before, name)));
+  assert.deepEqual(["all", "parse", "number", "draw"].map(find), [ROOT, 4, 6, null]);
+  assert.equal(findPath(after, "not an id!"), null);
+});
+
+test("paths have distinct ids in deep recursion and in a large tree", () => {
+  for (const rows of [chain(10_000), randomRows(1, 100_000)])
+    assert.equal(new Set(treeOf(rows).pathHash).size, rows.length + 1);
+});
+
+test("search ignores case, takes no patterns, and sees into a run of nodes", () => {
+  const tree = treeOf(SMALL);
+  const found = (search: string) =>
+    SMALL.map(([, name]) => name).filter((_, i) => matcher(tree, search)?.(i + 1, i + 2));
+  assert.deepEqual(found("ER"), ["number", "render"]);
+  assert.deepEqual(found(".*"), []);
+  assert.equal(matcher(tree, ""), null);
+  assert.equal(matcher(tree, "lex")?.(2, 5), true);
+  assert.equal(matcher(tree, "draw")?.(2, 5), false);
+});
+
+test("the cursor moves among the frames that the zoom shows", () => {
+  const tree = treeOf(SMALL);
+  const cases: [zoom: string, from: string, Direction, to: string][] = [
+    ["all", "all", "up", "all"],
+    ["all", "parse", "down", "number"],
+    ["all", "draw", "down", "draw"],
+    ["all", "number", "right", "draw"],
+    ["all", "draw", "left", "number"],
+    ["all", "lex", "left", "lex"],
+    ["parse", "number", "right", "number"],
+    ["render", "main", "down", "render"],
+    ["render", "render", "left", "render"],
+  ];
+  for (const [zoom, from, direction, to] of cases)
+    assert.equal(moveCursor(tree, nodeOf(tree, zoom), nodeOf(tree, from), direction), nodeOf(tree, to));
+  const shown = SMALL.map(([, name]) => name).filter((name) =>
+    isInZoom(tree, nodeOf(tree, "render"), nodeOf(tree, name)),
+  );
+  assert.deepEqual(shown, ["main", "render", "draw"]);
+});
+
+test("scrolling to a row moves as little as it can", () => {
+  const rows = (row: number, below: number, top: number) =>
+    scrollToShow(row, below, top * ROW_HEIGHT, 10 * ROW_HEIGHT) / ROW_HEIGHT;
+  assert.deepEqual(
+    [rows(25, 0, 20), rows(5, 0, 20), rows(40, 0, 20), rows(40, 3, 20), rows(40, 99, 20)],
+    [20, 5, 31, 34, 40],
+  );
+});

@@ -1,0 +1,100 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import type { Service } from "../src/api/replies";
+import { boundToText, describeRange, isLive, moveSpan, textToBound } from "../src/state/range";
+import { openingView, parseView, serviceView, viewUrl, type View } from "../src/state/view";
+
+process.env.TZ = "Europe/Berlin";
+
+const NOW = Date.parse("2026-03-01T12:00:00Z");
+const MINUTE = 60_000;
+
+function service(name: string, fromMinutesAgo: number, untilMinutesAgo: number): Service {
+  return {
+    name,
+    default_metric: "cpu",
+    metrics: [{ name: "cpu" }, { name: "wall" }],
+    from_ms: NOW - fromMinutesAgo * MINUTE,
+    until_ms: NOW - untilMinutesAgo * MINUTE,
+    health: { truncated_calls: 0, lost_timings: 0, lost_values: 0, lost_uploads: 0 },
+  };
+}
+
+test("a view comes back from its URL unchanged", () => {
+  const view: View = {
+    service: "my app/β",
+    metric: "wall",
+    from: "2026-03-01T12:00:00+01:00",
+    until: "now",
+    match: 'host=~"web-.+",env!="a&b#c"',
+    function: "operator+(A const&, B%)",
+    zoom: "1x2y",
+    search: " <T> ",
+    sort: "calls",
+    rows: 400,
+    paused: true,
+  };
+  assert.deepEqual(parseView(viewUrl(view)), view);
+});
+
+test("defaults stay out of the URL, and nonsense becomes a default", () => {
+  assert.equal(viewUrl(parseView("?service=a&sort=size&rows=-3&paused=no&x=1")), "?service=a");
+  assert.equal(parseView("?rows=99999999").rows, 2000);
+});
+
+test("the page opens on the service that reported last, with its data in view", () => {
+  const cases: [string, Service[], Partial<View> | null][] = [
+    ["", [], null],
+    ["", [service("old", 9000, 8000), service("new", 2, 0)], { service: "new" }],
+    ["", [service("old", 9000, 8000)], { service: "old" }],
+    ["", [service("running", 9000, 0)], { service: "running", from: "now-1h" }],
+    ["?until=now-2h", [service("running", 9000, 0)], { service: "running" }],
+  ];
+  for (const [query, services, want] of cases)
+    assert.deepEqual(openingView(parseView(query), services, NOW), want);
+});
+
+test("another service keeps the metric only if it has it", () => {
+  const metricAfter = (query: string) => serviceView(parseView(query), service("b", 1, 0)).metric;
+  assert.deepEqual([metricAfter("?metric=wall"), metricAfter("?metric=samples")], ["wall", ""]);
+});
+
+test("ranges are described, and live while they can change", () => {
+  const cases: [from: string, until: string, string, live: boolean][] = [
+    ["", "", "All data", true],
+    ["now-5m", "now", "Last 5 minutes", true],
+    ["now-2h", "now-1h", "now-2h – now-1h", true],
+    ["1772366400", "", "2026-03-01 13:00:00 – now", true],
+    ["1772366400", "2026-03-01T12:00:01.500Z", "2026-03-01 13:00:00 – 13:00:01.500", false],
+    ["", "2026-07-01T00:00:00Z", "start – 2026-07-01 02:00:00", false],
+  ];
+  for (const [from, until, label, live] of cases)
+    assert.deepEqual([describeRange({ from, until }), isLive({ from, until })], [label, live]);
+});
+
+test("typed local times become instants, and the rest is left to the server", () => {
+  const cases: [string, string][] = [
+    ["2026-03-01 13:00", "2026-03-01T12:00:00Z"],
+    [" 2026-07-01T13:00:05.250 ", "2026-07-01T11:00:05.250Z"],
+    ["2026-03-01", "2026-02-28T23:00:00Z"],
+    ["2026-02-30 10:00", "2026-02-30 10:00"],
+    ["2026-03-01 25:00", "2026-03-01 25:00"],
+    ["2026-03-01T13:00:00Z", "2026-03-01T13:00:00Z"],
+    ["now-90m", "now-90m"],
+  ];
+  for (const [typed, want] of cases) assert.equal(textToBound(typed), want);
+  assert.equal(textToBound(boundToText("2026-07-01T11:00:05.250Z")), "2026-07-01T11:00:05.250Z");
+});
+
+test("a span moves and scales about its middle, and never vanishes", () => {
+  const move = (from: number, until: number, scale: number, shift: number) =>
+    Object.values(moveSpan({ from_ms: from * 1000, until_ms: until * 1000 }, scale, shift)).map(
+      (ms) => ms / 1000,
+    );
+  assert.deepEqual(move(100, 140, 1, -0.5), [80, 120]);
+  assert.deepEqual(move(100, 140, 2, 0), [80, 160]);
+  assert.deepEqual(move(100, 140, 0.5, 0), [110, 130]);
+  assert.deepEqual(move(100, 101, 0.5, 0), [100, 101]);
+  assert.deepEqual(move(100, 101, 1, -0.5), [99, 100]);
+  assert.deepEqual(move(100, 101, 1, 0.5), [101, 102]);
+});
