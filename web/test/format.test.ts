@@ -60,7 +60,8 @@ test("a label keeps the part of a name that says most", () => {
     ["parse_number", 6, "parse…"],
     ["parse_number", 2, ""],
     ["parse_number", -1, ""],
-    ["app::Cart::total", 12, "…Cart::total"],
+    ["app::Cart::total", 14, "…::Cart::total"],
+    ["app::Cart::total", 13, "…::total"],
     ["app::Cart::total", 5, "total"],
     ["app::Cart::total", 4, "tot…"],
   ];

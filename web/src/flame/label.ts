@@ -2,8 +2,8 @@
 export function fitLabel(name: string, room: number): string {
   if (name.length <= room) return name;
   if (room < 3) return "";
-  const scopeEnd = name.lastIndexOf("::");
-  if (scopeEnd < 0) return `${name.slice(0, room - 1)}…`;
-  const last = name.slice(scopeEnd + 2);
-  return last.length < room ? `…${name.slice(1 - room)}` : fitLabel(last, room);
+  const cut = name.indexOf("::", name.length - room + 1);
+  if (cut >= 0) return `…${name.slice(cut)}`;
+  const last = name.split("::").at(-1)!;
+  return last.length <= room ? last : `${last.slice(0, room - 1)}…`;
 }

@@ -1,5 +1,5 @@
 /** The controls that choose which data the page shows. */
-import type { RefObject, TargetedKeyboardEvent } from "preact";
+import type { TargetedKeyboardEvent } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { Service } from "../api/replies";
 import { refreshNow } from "../api/useQuery";
@@ -38,18 +38,15 @@ interface MenuProps {
   options: readonly string[];
   value: string;
   onChange: (value: string) => void;
-  menu?: RefObject<HTMLSelectElement | null>;
 }
 
-function Menu({ label, title, options, value, onChange, menu }: MenuProps) {
+function Menu({ label, title, options, value, onChange }: MenuProps) {
   return (
     <select
-      ref={menu}
       aria-label={label}
       title={title}
       value={value}
       onChange={(event) => onChange(event.currentTarget.value)}
-      onKeyDown={(event) => event.key === "Escape" && event.currentTarget.blur()}
     >
       {(options.includes(value) ? options : [value, ...options]).map((option) => (
         <option key={option} value={option}>
@@ -62,22 +59,14 @@ function Menu({ label, title, options, value, onChange, menu }: MenuProps) {
 
 function ServicePicker({ services }: { services: readonly Service[] }) {
   const view = useView();
-  const menu = useRef<HTMLSelectElement>(null);
-  useShortcuts({ service: () => menu.current?.focus() });
-  function onChange(name: string) {
+  const names = services.map(({ name }) => name);
+  function choose(name: string | undefined) {
     const chosen = services.find((service) => service.name === name);
-    if (chosen) navigate(serviceView(view, chosen));
+    if (chosen && name !== view.service) navigate(serviceView(view, chosen));
   }
-  const options = services.map((service) => service.name);
+  useShortcuts({ service: () => choose(nextOf(names, view.service)) });
   return (
-    <Menu
-      menu={menu}
-      label="Service"
-      title={hint("service")}
-      options={options}
-      value={view.service}
-      onChange={onChange}
-    />
+    <Menu label="Service" title={hint("service")} options={names} value={view.service} onChange={choose} />
   );
 }
 

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 
 export const SHORTCUTS = {
-  service: { group: "Selection", key: "s", label: "Choose a service" },
+  service: { group: "Selection", key: "s", label: "Next service" },
   metric: { group: "Selection", key: "m", label: "Next metric" },
   match: { group: "Selection", key: "l", label: "Filter by labels" },
   range: { group: "Time", key: "t", label: "Choose a range" },
@@ -38,7 +38,7 @@ export function hint(action: Action): string {
 function isForPage(event: KeyboardEvent): boolean {
   // Many layouts type brackets with AltGr, which Windows reports as Ctrl+Alt, or with Option.
   const chord = event.metaKey || (event.altKey ? /^\w$/.test(event.key) : event.ctrlKey);
-  return !chord && !(event.target instanceof Element && event.target.closest("input, select, dialog[open]"));
+  return !chord && !(event.target instanceof Element && event.target.closest("input, dialog[open]"));
 }
 
 /** Binds keys for as long as the calling component is mounted. */

@@ -11,7 +11,7 @@ import { axisTop, pointsOf } from "./points";
 /** A shorter drag is a click that slipped. */
 const MIN_DRAG_PX = 4;
 
-/** uPlot's tick templates with a 24-hour clock: [least step in ms, label, then for a new year, month, day]. */
+/** uPlot's tick templates with a 24-hour clock: the least step in ms, its label, and labels for a new day. */
 const TIME_TICKS = [
   [365 * 86_400_000, "{YYYY}"],
   [28 * 86_400_000, "{MMM} {YYYY}"],
@@ -79,7 +79,7 @@ export function createChart(
   const options: uPlot.Options = {
     ...size,
     ms: 1,
-    padding: [8, 14, 0, 0],
+    padding: [8, 28, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false } },
     scales: {
