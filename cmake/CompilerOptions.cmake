@@ -1,4 +1,14 @@
 # The language level, warnings and sanitizers for every target in this directory and below it.
+
+# A parent project's flags reach here too. The agent must not be instrumented, and LTO would undo
+# the partial link that hides its symbols.
+string(REGEX REPLACE "-finstrument-functions[^ ]*" "" CMAKE_C_FLAGS "${CMAKE_C_FLAGS}")
+get_directory_property(options COMPILE_OPTIONS)
+string(REGEX REPLACE "-finstrument-functions[^ ;>]*" "" options "${options}")
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options};-fno-lto")
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 add_compile_definitions(_GNU_SOURCE EMBERLINE_VERSION="${PROJECT_VERSION}")

@@ -8,7 +8,5 @@ add_custom_command(
 
 add_library(emberline_schema OBJECT upload.pb-c.c)
 set_target_properties(emberline_schema PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-# A parent project may instrument everything that it builds.
-target_compile_options(emberline_schema PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-instrument-functions>)
 target_include_directories(emberline_schema SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(emberline_schema PUBLIC PkgConfig::PROTOBUF_C)

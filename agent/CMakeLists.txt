@@ -1,0 +1,69 @@
+pkg_check_modules(ZSTD REQUIRED libzstd)
+# Only their headers: xxHash is inlined, and libcurl is loaded when it is needed.
+pkg_check_modules(AGENT_HEADERS REQUIRED libxxhash libcurl)
+set(libraries protobuf-c zstd)
+
+add_library(agent_objects OBJECT
+  agent.c config.c crew.c
+  base/event.c base/fork_fence.c base/notice.c
+  record/arena.c record/budget.c record/calls.c record/code.c record/hooks.c record/latency.c record/node.c
+  record/recorder.c record/roster.c record/stack.c record/summary.c record/thread.c record/trie.c record/values.c
+  report/batch.c report/encode.c report/folder.c report/harvest.c report/http.c report/libcurl.c report/modules.c
+  report/outbox.c report/overhead.c report/reporter.c report/symtab.c report/table.c
+  sample/cpu_timer.c sample/wall.c)
+set_target_properties(agent_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(agent_objects PUBLIC . include)
+target_include_directories(agent_objects SYSTEM PUBLIC ${ZSTD_INCLUDE_DIRS} ${AGENT_HEADERS_INCLUDE_DIRS})
+# Optimised even in a host's debug build. With no PLT, no hook ever calls into the dynamic loader.
+target_compile_options(agent_objects PRIVATE -O2 -fno-plt)
+target_link_libraries(agent_objects PUBLIC emberline_schema ${libraries})
+target_link_directories(agent_objects PUBLIC ${ZSTD_LIBRARY_DIRS} ${PROTOBUF_C_LIBRARY_DIRS})
+set(objects $<TARGET_OBJECTS:agent_objects> $<TARGET_OBJECTS:emberline_schema>)
+
+add_library(emberline_agent SHARED ${objects})
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/packaging/exports.map)
+target_link_libraries(emberline_agent PRIVATE ${libraries})
+target_link_options(emberline_agent PRIVATE LINKER:--version-script=${exports},-z,now,-z,nodelete)
+set_target_properties(emberline_agent PROPERTIES
+  EXPORT_NAME agent VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
+
+# One object with its inner names made local, so that none can clash with one of the host's.
+add_custom_command(
+  OUTPUT emberline.o
+  COMMAND ${CMAKE_LINKER} -r -o emberline.o ${objects}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden emberline.o
+  DEPENDS agent_objects emberline_schema ${objects}
+  COMMAND_EXPAND_LISTS)
+add_library(emberline_agent_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/emberline.o)
+target_link_libraries(emberline_agent_static INTERFACE ${libraries})
+set_target_properties(emberline_agent_static PROPERTIES EXPORT_NAME agent_static)
+
+foreach(library agent agent_static)
+  add_library(emberline::${library} ALIAS emberline_${library})
+  set_target_properties(emberline_${library} PROPERTIES
+    OUTPUT_NAME emberline LINKER_LANGUAGE C
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  target_include_directories(emberline_${library} INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_directories(emberline_${library} PRIVATE ${ZSTD_LIBRARY_DIRS} ${PROTOBUF_C_LIBRARY_DIRS})
+  # Keeps the agent in the link when only a library, or code that LTO has yet to emit, calls the hooks.
+  target_link_options(emberline_${library} INTERFACE LINKER:--undefined=ember_start)
+endforeach()
+include(packaging/emberline-instrument.cmake)
+
+if(EMBERLINE_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/emberline)
+file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+string(REGEX REPLACE "/$" "" pc_to_prefix ${pc_to_prefix})
+configure_file(packaging/emberline.pc.in emberline.pc @ONLY)
+write_basic_package_version_file(emberline-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(TARGETS emberline_agent emberline_agent_static EXPORT emberline-targets)
+install(EXPORT emberline-targets NAMESPACE emberline:: DESTINATION ${package_dir})
+install(FILES include/emberline.h TYPE INCLUDE)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/emberline.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES packaging/emberline-config.cmake packaging/emberline-instrument.cmake
+  ${CMAKE_CURRENT_BINARY_DIR}/emberline-config-version.cmake DESTINATION ${package_dir})

@@ -1,0 +1,202 @@
+/* Starting and stopping: the control functions of emberline.h, and the host's start, forks and exit. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fork_fence.h"
+#include "base/notice.h"
+#include "config.h"
+#include "crew.h"
+#include "record/roster.h"
+#include "report/harvest.h"
+#include "report/reporter.h"
+#include "sample/cpu_timer.h"
+
+/* No control function waits longer than this. The reporter stops short of it, to say what is lost. */
+#define PATIENCE_NS (1850 * MILLISECOND_NS)
+#define DELIVERY_NS (1600 * MILLISECOND_NS)
+
+static struct {
+    pthread_mutex_t start_lock;
+    bool is_set_up;
+    struct config *_Atomic config; /* the latest */
+} agent = {.start_lock = PTHREAD_MUTEX_INITIALIZER};
+
+static int stop(void)
+{
+    if (!crew_is_running())
+        return 0;
+    uint64_t now_ns = clock_now_ns();
+    reporter_ask_to_stop(now_ns + DELIVERY_NS);
+    return crew_wait(now_ns + PATIENCE_NS) && reporter_delivered_all() ? 0 : -EIO;
+}
+
+/* As late as can be, so that the host's own exit handlers and destructors are in the profile. It
+ * takes no lock: exit may have been called from a signal handler. */
+__attribute__((destructor(101))) static void on_exit_of_host(void)
+{
+    stop();
+}
+
+/* A TLS library cleans up in an exit handler of its own, and the last upload must come before that. */
+static void on_tls_ready(void)
+{
+    static bool is_registered;
+    if (!is_registered)
+        is_registered = atexit(on_exit_of_host) == 0;
+}
+
+static int launch(bool is_paused)
+{
+    notice_reset(NOTICE_UNDELIVERED);
+    reporter_prepare(agent.config, is_paused, on_tls_ready);
+    return crew_start();
+}
+
+static void on_fork_child(void)
+{
+    int error = errno;
+    bool was_recording = PEEK(roster.is_recording) && !reporter_stop_deadline_ns();
+    agent.start_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    fork_fence_child();
+    roster_after_fork(was_recording);
+    if (was_recording && launch(reporter_is_paused()) != 0)
+        roster_set_recording(false);
+    errno = error;
+}
+
+/* Linked statically into a plug-in, the agent would leave its signal handler dangling at dlclose. */
+static void pin_own_code(void)
+{
+    struct dl_find_object own;
+    if (_dl_find_object((void *)pin_own_code, &own) == 0 && *own.dlfo_link_map->l_name)
+        dlopen(own.dlfo_link_map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+static int set_up_process(void)
+{
+    if (agent.is_set_up)
+        return 0;
+    if (!roster_init())
+        return EAGAIN;
+    pin_own_code();
+    int error = pthread_atfork(fork_fence_prepare, fork_fence_parent, on_fork_child);
+    agent.is_set_up = !error;
+    return error;
+}
+
+static int start_afresh(struct config *config)
+{
+    free(atomic_exchange(&agent.config, config));
+    budget_set(config_recording_bytes(config));
+    int error = set_up_process();
+    if (!error) {
+        /* What threads recorded before they noticed the last stop. */
+        harvest_all(&(struct harvester){0}, NULL, false);
+        /* The crew waits for this lock, so that a stop cannot overtake the start. */
+        roster_lock();
+        error = launch(false);
+        cpu_timer_init();
+        roster_set_recording(!error);
+        roster_unlock();
+    }
+    if (error)
+        notice_post(NOTICE_SETTING, "not started: %s", strerrordesc_np(error));
+    return -error;
+}
+
+static int change_config(struct config *config, uint64_t deadline_ns)
+{
+    struct config *old = atomic_exchange(&agent.config, config);
+    /* A reporter that is late may still be reading the old one, which then can never be freed. */
+    if (reporter_adopt(config, deadline_ns) && !reporter_stop_deadline_ns())
+        free(old);
+    return 0;
+}
+
+static int start(const struct ember_options *options, uint64_t deadline_ns)
+{
+    if (reporter_stop_deadline_ns() && !crew_wait(deadline_ns))
+        return -EBUSY;
+    bool is_running = crew_is_running();
+    if (is_running && !options)
+        return 0;
+
+    struct config *config = malloc(sizeof *config);
+    if (!config)
+        return -ENOMEM;
+    if (!config_load(options, config)) {
+        free(config);
+        return -EINVAL;
+    }
+    return is_running ? change_config(config, deadline_ns) : start_afresh(config);
+}
+
+int ember_start(const struct ember_options *options)
+{
+    int error = errno, cancel_state;
+    uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&agent.start_lock);
+    int result = start(options, deadline_ns);
+    if (result != 0)
+        notice_print();
+    notice_reset(NOTICE_SETTING);
+    pthread_mutex_unlock(&agent.start_lock);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = error;
+    return result;
+}
+
+__attribute__((constructor(101))) static void on_start_of_host(void)
+{
+    if (config_is_requested())
+        ember_start(NULL);
+}
+
+static int flush(void)
+{
+    return reporter_flush(clock_now_ns() + PATIENCE_NS) ? 0 : -EAGAIN;
+}
+
+static int pause_recording(void)
+{
+    return reporter_set_paused(true, clock_now_ns() + PATIENCE_NS) ? 0 : -EAGAIN;
+}
+
+static int resume_recording(void)
+{
+    return reporter_set_paused(false, clock_now_ns() + PATIENCE_NS) ? 0 : -EAGAIN;
+}
+
+static int control(int (*action)(void), int result_if_stopped)
+{
+    int error = errno;
+    int result = crew_is_running() ? action() : result_if_stopped;
+    errno = error;
+    return result;
+}
+
+int ember_flush(void)
+{
+    return control(flush, -ESRCH);
+}
+
+int ember_pause(void)
+{
+    return control(pause_recording, -ESRCH);
+}
+
+int ember_resume(void)
+{
+    return control(resume_recording, -ESRCH);
+}
+
+int ember_stop(void)
+{
+    return control(stop, 0);
+}

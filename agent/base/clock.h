@@ -1,0 +1,36 @@
+/* Clocks, in nanoseconds. All are signal-safe. */
+#pragma once
+
+#include <sys/types.h>
+#include <time.h>
+
+#include "base/base.h"
+
+#define MILLISECOND_NS ((uint64_t)1000000)
+#define SECOND_NS ((uint64_t)1000000000)
+
+/* Returns 0, and sets errno, if the clock cannot be read. */
+static inline uint64_t clock_read_ns(clockid_t clock)
+{
+    struct timespec time;
+    if (clock_gettime(clock, &time) != 0)
+        return 0;
+    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
+}
+
+static inline uint64_t clock_now_ns(void)
+{
+    return clock_read_ns(CLOCK_MONOTONIC);
+}
+
+/* The CPU time of one of this process's threads, or 0 once it has gone. The clock id is the
+ * kernel's own encoding: pthread_getcpuclockid() may not be given a thread that has exited. */
+static inline uint64_t clock_thread_cpu_ns(pid_t tid)
+{
+    return clock_read_ns((clockid_t)(~(unsigned)tid << 3 | 6));
+}
+
+static inline struct timespec clock_timespec(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / SECOND_NS), .tv_nsec = (long)(ns % SECOND_NS)};
+}

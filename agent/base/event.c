@@ -1,0 +1,21 @@
+#include "base/event.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+void event_post(struct event *event)
+{
+    atomic_fetch_add(&event->posts, 1);
+    syscall(SYS_futex, &event->posts, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void event_wait(struct event *event, uint32_t stamp, uint64_t deadline_ns)
+{
+    struct timespec deadline = clock_timespec(deadline_ns);
+    syscall(SYS_futex, &event->posts, FUTEX_WAIT_BITSET_PRIVATE, stamp, &deadline, NULL,
+            FUTEX_BITSET_MATCH_ANY);
+}

@@ -1,0 +1,12 @@
+/* Keeps fork() away from the agent's calls into the dynamic loader and libcurl. Those take locks
+ * that a child would inherit held, and the child's own code may need them. */
+#pragma once
+
+/* Around such a call, on the reporter's thread. */
+void fork_fence_enter(void);
+void fork_fence_leave(void);
+
+/* For pthread_atfork. A fork waits for the reporter for a second at most. */
+void fork_fence_prepare(void);
+void fork_fence_parent(void);
+void fork_fence_child(void);

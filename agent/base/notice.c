@@ -1,0 +1,59 @@
+#include "base/notice.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/base.h"
+
+#define PREFIX "emberline: "
+
+enum {
+    UNUSED,
+    BEING_WRITTEN,
+    POSTED,
+    PRINTED
+};
+
+static struct notice {
+    atomic_int state;
+    char line[1024];
+} notices[NOTICE_KINDS];
+
+static bool notice_advance(struct notice *notice, int from, int to)
+{
+    return PEEK(notice->state) == from && atomic_compare_exchange_strong(&notice->state, &from, to);
+}
+
+void notice_post(enum notice_kind kind, const char *format, ...)
+{
+    struct notice *notice = &notices[kind];
+    if (!notice_advance(notice, UNUSED, BEING_WRITTEN))
+        return;
+
+    char *text = stpcpy(notice->line, PREFIX);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof notice->line - sizeof PREFIX, format, arguments);
+    va_end(arguments);
+    for (; *text; text++)
+        if ((unsigned char)*text < ' ' || *text == 0x7f)
+            *text = '?';
+    stpcpy(text, "\n");
+    atomic_store(&notice->state, POSTED);
+}
+
+void notice_print(void)
+{
+    /* A bare system call: stdio has the host's locks, and write() is a cancellation point. */
+    for (struct notice *notice = notices; notice < notices + NOTICE_KINDS; notice++)
+        if (notice_advance(notice, POSTED, PRINTED))
+            syscall(SYS_write, STDERR_FILENO, notice->line, strlen(notice->line));
+}
+
+void notice_reset(enum notice_kind kind)
+{
+    atomic_store(&notices[kind].state, UNUSED);
+}

@@ -1,0 +1,25 @@
+/* What the agent has to say on the host's stderr: one line a notice, and each kind only once.
+ *
+ * Posting and printing are apart because the reporter, which learns of most trouble, cannot see
+ * the host's file descriptors. */
+#pragma once
+
+enum notice_kind {
+    NOTICE_SETTING,
+    NOTICE_NO_HOOKS,
+    NOTICE_OVERHEAD,
+    NOTICE_TRUNCATED,
+    NOTICE_REFUSED,
+    NOTICE_BACKLOG,
+    NOTICE_UNDELIVERED,
+    NOTICE_KINDS,
+};
+
+/* Does nothing if this kind has been posted before. Control characters become '?'. Any thread. */
+__attribute__((format(printf, 2, 3))) void notice_post(enum notice_kind kind, const char *format, ...);
+
+/* Prints what has been posted since the last call. Any thread. */
+void notice_print(void);
+
+/* Forgets a notice, printed or not, so that its kind can be posted again. */
+void notice_reset(enum notice_kind kind);

@@ -1,0 +1,55 @@
+/* The agent's settings, from ember_start's options and the environment. The environment is read
+ * here and nowhere else, since a host may be changing it by the time the agent's threads run. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/base.h"
+#include "emberline.h"
+
+enum {
+    CONFIG_TEXT_BYTES = 256, /* of a service name, a label's key or its value, with the final NUL */
+    CONFIG_URL_BYTES = 2048,
+    CONFIG_MAX_LABELS = 32,
+};
+
+struct label {
+    char key[CONFIG_TEXT_BYTES], value[CONFIG_TEXT_BYTES];
+};
+
+struct config {
+    char output[PATH_MAX];      /* absolute; empty to post to `url` instead */
+    char url[CONFIG_URL_BYTES]; /* of the upload endpoint */
+    char token[CONFIG_URL_BYTES];
+    char proxy[CONFIG_URL_BYTES], no_proxy[CONFIG_URL_BYTES];
+    char service[CONFIG_TEXT_BYTES];
+    struct label labels[CONFIG_MAX_LABELS];
+    unsigned label_count;
+    uint64_t interval_ns;
+    size_t memory_bytes;
+};
+
+/* Whether the environment asks for the agent to start by itself. */
+bool config_is_requested(void);
+
+/* `options` may be NULL. Returns false, having posted a NOTICE_SETTING, if a setting is wrong. */
+MUST_USE bool config_load(const struct ember_options *options, struct config *config);
+
+/* Returns NULL if there is no such label. */
+const char *config_label(const struct config *config, const char *key);
+
+/* How the memory cap is shared out. What is left is for encoding and compressing an upload. */
+static inline size_t config_recording_bytes(const struct config *config)
+{
+    return config->memory_bytes / 16 * 9;
+}
+
+static inline size_t config_batch_bytes(const struct config *config)
+{
+    return config->memory_bytes / 16 * 3;
+}
+
+static inline size_t config_outbox_bytes(const struct config *config)
+{
+    return config->memory_bytes / 16;
+}

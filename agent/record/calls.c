@@ -1,0 +1,197 @@
+#include "record/calls.h"
+
+#include "base/clock.h"
+#include "record/code.h"
+#include "record/roster.h"
+#include "record/thread.h"
+
+/* A stack pointer further than this above its parent's is on another stack. */
+enum {
+    SAME_FRAME_BYTES = 256
+};
+
+static void pop(struct recorder *recorder, struct frame *top)
+{
+    bool interrupts = frame_flags(top) & FRAME_INTERRUPTS;
+    PUBLISH(recorder->stack.top, frame_below(top));
+    recorder->interrupted_hooks -= interrupts;
+}
+
+static void unwind(struct recorder *recorder, struct frame *top)
+{
+    uint32_t calls = 1 + (frame_flags(top) & FRAME_OVERFLOW ? top->untracked : 0);
+    struct node *node = PEEK(top->node);
+    pop(recorder, top);
+    atomic_fetch_add_explicit(&node->unwinds, calls, memory_order_relaxed);
+}
+
+struct node *calls_locate(struct recorder *recorder, const struct arrival *arrival)
+{
+    struct stack *stack = &recorder->stack;
+    while (PEEK(stack->top) != stack->root && stack_top_has_ended(stack, arrival))
+        unwind(recorder, PEEK(stack->top));
+
+    if (!PEEK(recorder->limit) && !recorder->interrupted_hooks && !roster_check_in(recorder)) {
+        hook_end(recorder);
+        return NULL;
+    }
+
+    struct frame *top = PEEK(stack->top);
+    struct node *node = trie_child(PEEK(recorder->trie), PEEK(top->node), &arrival->site, NEED_PATH);
+    intptr_t gap_bytes = (intptr_t)(top->sp - arrival->sp);
+    if (gap_bytes < node->min_gap_bytes && gap_bytes > -SAME_FRAME_BYTES)
+        node->min_gap_bytes = (int32_t)gap_bytes;
+    return node;
+}
+
+/* Draws the node's next timed call, and returns the shift under which this one was drawn. */
+static uint8_t draw_next_timed(struct recorder *recorder, struct node *node)
+{
+    uint8_t shift = node->timing_shift;
+    node->timing_shift = (uint8_t)latency_choose_shift(&node->latency);
+    node_set_countdown(node, latency_draw_countdown(node->timing_shift, &recorder->random));
+    return shift;
+}
+
+static void count_untimed(struct recorder *recorder, struct node *node)
+{
+    if (node_count_call(node))
+        draw_next_timed(recorder, node);
+}
+
+/* Nothing is timed above an interrupted hook, which may be in the middle of a histogram. */
+static void start_timing(struct recorder *recorder, struct frame *frame)
+{
+    frame->timing_shift = draw_next_timed(recorder, PEEK(frame->node));
+    if (recorder->interrupted_hooks)
+        return;
+    frame->flags |= FRAME_TIMED;
+    frame->start_ns = clock_now_ns();
+}
+
+void calls_enter_timed(struct recorder *recorder, struct frame *frame)
+{
+    frame->site = frame_site(frame);
+    frame->flags = 0;
+    frame->quick_id = 0;
+    start_timing(recorder, frame);
+    PUBLISH(recorder->stack.top, frame);
+    hook_end(recorder);
+}
+
+/* Counts the arrival on `node` and pushes its frame. `interrupted_sp` is that of the hook that it
+ * has interrupted, or 0. Returns false if the stack was full and the top frame stands for it. */
+static bool push(struct recorder *recorder, const struct arrival *arrival, struct node *node,
+                 uintptr_t interrupted_sp)
+{
+    struct trie *trie = PEEK(recorder->trie);
+    struct frame *top = PEEK(recorder->stack.top);
+    if (frame_flags(top) & FRAME_OVERFLOW) {
+        count_untimed(recorder, node);
+        top->untracked++;
+        return false;
+    }
+
+    bool is_full = top >= recorder->stack.end && !recorder_grow_stack(recorder);
+    struct frame *frame = top + (interrupted_sp ? 2 : 1);
+    frame->quick_id = 0;
+    frame->sp = arrival->sp;
+    frame->call_site = arrival->call_site;
+    frame->site = arrival->site;
+    frame->flags = (is_full ? FRAME_OVERFLOW : 0) | (interrupted_sp ? FRAME_INTERRUPTS : 0);
+    frame->untracked = 0;
+    frame->interrupted_sp = interrupted_sp;
+    PUBLISH(frame->node, is_full ? trie->truncated : node);
+
+    if (frame->flags || node == trie->truncated)
+        count_untimed(recorder, node);
+    else if (node_count_call(node))
+        start_timing(recorder, frame);
+    else
+        frame->quick_id = arrival->site.id;
+    PUBLISH(recorder->stack.top, frame);
+    return true;
+}
+
+/* A signal handler has interrupted a hook, which may be part-way through a push or a pop. Its
+ * frame goes above both, and the calls that it makes take the fast path until it returns. */
+static void enter_interrupting(struct recorder *recorder, const struct arrival *arrival)
+{
+    struct hush hush = hush_begin();
+    struct node *parent = recorder_current_node(recorder);
+    struct node *node = trie_child(PEEK(recorder->trie), parent, &arrival->site, NEED_PATH);
+    if (push(recorder, arrival, node, PEEK(recorder->hook_sp))) {
+        recorder->interrupted_hooks++;
+        hook_end(recorder);
+    }
+    hush_end(&hush);
+}
+
+void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum site_kind kind)
+{
+    struct recorder *recorder = this_thread.active;
+    if (!recorder && !(recorder = roster_join(&roster.unplaced_calls, 1)))
+        return;
+
+    const struct arrival arrival = {
+        .site = {.pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(sp, call_site)},
+        .sp = sp,
+        .call_site = call_site,
+    };
+    uintptr_t hook_sp = PEEK(recorder->hook_sp), base = sp + arrival.site.frame_words * sizeof(uintptr_t);
+    if (hook_sp && !stack_hook_was_abandoned(&recorder->stack, hook_sp, base)) {
+        enter_interrupting(recorder, &arrival);
+        return;
+    }
+
+    hook_begin(recorder, sp);
+    struct node *node = calls_locate(recorder, &arrival);
+    if (node) {
+        push(recorder, &arrival, node, 0);
+        hook_end(recorder);
+    }
+}
+
+static void finish_timing(struct recorder *recorder, const struct frame *frame, uint64_t now_ns)
+{
+    struct latency *latency = &PEEK(frame->node)->latency;
+    if (!latency_add(latency, PEEK(recorder->trie)->arena, now_ns - frame->start_ns, frame->timing_shift))
+        atomic_fetch_add(&roster.lost_timings, 1);
+}
+
+/* Hands the recorder back to the hook that this frame's signal handler interrupted. */
+static void exit_interrupting(struct recorder *recorder, struct frame *frame)
+{
+    struct hush hush = hush_begin();
+    pop(recorder, frame);
+    hook_begin(recorder, frame->interrupted_sp);
+    hush_end(&hush);
+}
+
+void calls_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp, bool is_tail_call)
+{
+    uintptr_t outer_sp = PEEK(recorder->hook_sp);
+    hook_begin(recorder, sp);
+    struct frame *frame = stack_find_exit(&recorder->stack, id, sp, is_tail_call);
+    unsigned flags = frame ? frame_flags(frame) : 0;
+    uint64_t now_ns = flags & FRAME_TIMED ? clock_now_ns() : 0;
+
+    if (!frame || (flags & FRAME_OVERFLOW && frame->untracked)) {
+        if (frame)
+            frame->untracked--;
+        /* No frame ends, so a hook that this handler interrupted is still to finish. */
+        hook_begin(recorder, outer_sp);
+        return;
+    }
+
+    while (PEEK(recorder->stack.top) != frame)
+        unwind(recorder, PEEK(recorder->stack.top));
+    if (flags & FRAME_INTERRUPTS) {
+        exit_interrupting(recorder, frame);
+        return;
+    }
+    if (flags & FRAME_TIMED)
+        finish_timing(recorder, frame, now_ns);
+    pop(recorder, frame);
+    hook_end(recorder);
+}

@@ -1,0 +1,38 @@
+/* Entering and leaving frames, in every case that the hooks' fast paths pass up. */
+#pragma once
+
+#include "record/recorder.h"
+
+/* Marks the recorder as in use by the hook called at `sp`, or as free. */
+static ALWAYS_INLINE void hook_begin(struct recorder *recorder, uintptr_t sp)
+{
+    POKE(recorder->hook_sp, sp);
+    SIGNAL_FENCE();
+}
+
+static ALWAYS_INLINE void hook_end(struct recorder *recorder)
+{
+    SIGNAL_FENCE();
+    POKE(recorder->hook_sp, 0);
+}
+
+/* Whether `node` is the one for this site, and nothing suggests that `top` has ended or that the
+ * recorder needs attention. */
+static ALWAYS_INLINE bool hook_is_routine(const struct recorder *recorder, const struct frame *top,
+                                          const struct node *node, uintptr_t pc, uintptr_t id, uintptr_t sp)
+{
+    return LIKELY(node->pc == pc) && LIKELY(node->id == id) &&
+           LIKELY((intptr_t)(top->sp - sp) >= node->min_gap_bytes) &&
+           LIKELY((uintptr_t)top < (uintptr_t)PEEK(recorder->limit));
+}
+
+/* For a hook that has begun: pops the frames that have ended, answers requests, and returns the
+ * arrival's node under the top frame. Returns NULL, with the hook ended, if recording is off. */
+struct node *calls_locate(struct recorder *recorder, const struct arrival *arrival);
+
+/* The whole of an entry or exit, with any recorder or none, from a hook that has not begun. */
+void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum site_kind kind);
+void calls_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp, bool is_tail_call);
+
+/* Ends an entry hook that has filled `frame` and counted a call that is to be timed. */
+void calls_enter_timed(struct recorder *recorder, struct frame *frame);

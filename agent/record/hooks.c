@@ -1,0 +1,92 @@
+/* The fast paths of entering and leaving a function or scope: no lock, no allocation, no clock and
+ * no stack frame. `./dev bench calls` measures them. */
+#include "record/hooks.h"
+
+#include "record/calls.h"
+#include "record/roster.h"
+#include "record/thread.h"
+
+static ALWAYS_INLINE void push_and_count(struct recorder *recorder, struct frame *top, struct node *node,
+                                         uintptr_t id, uintptr_t call_site, uintptr_t sp)
+{
+    struct frame *frame = top + 1;
+    frame->quick_id = id;
+    frame->sp = sp;
+    frame->call_site = call_site;
+    PUBLISH(frame->node, node);
+    if (UNLIKELY(node_count_call(node)))
+        return calls_enter_timed(recorder, frame);
+    PUBLISH(recorder->stack.top, frame);
+    hook_end(recorder);
+}
+
+/* The child was not in its first slot. It may be in a later one. */
+static NOINLINE void enter_after_miss(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp,
+                                      enum site_kind kind, struct recorder *recorder)
+{
+    struct frame *top = PEEK(recorder->stack.top);
+    struct node *node = node_find_child(PEEK(top->node), pc, id);
+    if (node && hook_is_routine(recorder, top, node, pc, id, sp))
+        return push_and_count(recorder, top, node, id, call_site, sp);
+    hook_end(recorder);
+    calls_enter(id, call_site, pc, sp, kind);
+}
+
+static ALWAYS_INLINE void enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp,
+                                enum site_kind kind)
+{
+    struct recorder *recorder = this_thread.active;
+    if (UNLIKELY(!recorder) && !PEEK(roster.is_recording))
+        return;
+    if (UNLIKELY(!recorder) || UNLIKELY(PEEK(recorder->hook_sp)))
+        return calls_enter(id, call_site, pc, sp, kind);
+
+    hook_begin(recorder, sp);
+    struct frame *top = PEEK(recorder->stack.top);
+    struct node *node = node_guess_child(PEEK(top->node), pc);
+    if (UNLIKELY(!hook_is_routine(recorder, top, node, pc, id, sp)))
+        return enter_after_miss(id, call_site, pc, sp, kind, recorder);
+    push_and_count(recorder, top, node, id, call_site, sp);
+}
+
+static ALWAYS_INLINE void leave(uintptr_t id, uintptr_t sp, bool is_tail_call)
+{
+    struct recorder *recorder = this_thread.active;
+    if (UNLIKELY(!recorder))
+        return;
+    if (UNLIKELY(PEEK(recorder->hook_sp)))
+        return calls_exit(recorder, id, sp, is_tail_call);
+
+    hook_begin(recorder, sp);
+    struct frame *top = PEEK(recorder->stack.top), *below = top - 1;
+    /* After a longjmp out of recursion the function matches and the frame does not. The stack
+     * pointer tells: it is the function's own, or its caller's if this hook was tail-called. */
+    if (UNLIKELY(top->quick_id != id) || UNLIKELY((is_tail_call ? below : top)->sp < sp)) {
+        hook_end(recorder);
+        return calls_exit(recorder, id, sp, is_tail_call);
+    }
+    PUBLISH(recorder->stack.top, below);
+    hook_end(recorder);
+}
+
+HOOK void __cyg_profile_func_enter(void *function, void *call_site)
+{
+    enter((uintptr_t)function, (uintptr_t)call_site, CALLER_PC(), CALLER_SP(), SITE_FUNCTION);
+}
+
+HOOK void __cyg_profile_func_exit(void *function, void *call_site)
+{
+    leave((uintptr_t)function, CALLER_SP(), CALLER_PC() == (uintptr_t)call_site);
+}
+
+HOOK const char *ember_scope_enter_(const char *name, void *call_site)
+{
+    enter((uintptr_t)name, (uintptr_t)call_site, CALLER_PC(), CALLER_SP(), SITE_SCOPE);
+    return name;
+}
+
+/* Never tail-called, since it is given the address of a local. */
+HOOK void ember_scope_exit_(const char *const *name)
+{
+    leave((uintptr_t)*name, CALLER_SP(), false);
+}

@@ -1,0 +1,93 @@
+#include "record/latency.h"
+
+enum {
+    /* Timing a call costs about 70 ns, so once in this much of a path's time is under 0.5%. */
+    AFFORDABLE_PERIOD_NS = 16384,
+    TIMED_PER_HALVING = 32,
+    BUCKET_MASK = (1 << LATENCY_BUCKET_BITS) - 1,
+};
+
+/* Most paths use a few of the 496 buckets, so they are kept as a list in order of first use.
+ * A cell is weight << LATENCY_BUCKET_BITS | (bucket + 1), or 0 while unused. */
+struct latency_block {
+    struct latency_block *_Atomic next;
+    _Atomic uint64_t cells[7];
+};
+
+uint32_t latency_bucket(uint64_t duration_ns)
+{
+    if (duration_ns < 8)
+        return (uint32_t)duration_ns;
+    unsigned dropped_bits = 60 - (unsigned)__builtin_clzll(duration_ns);
+    return 8 * dropped_bits + (uint32_t)(duration_ns >> dropped_bits);
+}
+
+unsigned latency_choose_shift(const struct latency *latency)
+{
+    unsigned shift = MIN(PEEK(latency->timed) / TIMED_PER_HALVING, LATENCY_MAX_SHIFT);
+    while (shift > 0 && (uint64_t)latency->mean_ns << (shift - 1) >= AFFORDABLE_PERIOD_NS)
+        shift--;
+    return shift;
+}
+
+uint32_t latency_draw_countdown(unsigned shift, uint64_t *random)
+{
+    /* Tosses `shift` coins for each of 64 calls at once. The result is exactly geometric, so no
+     * pattern in the host's calls can line up with it. */
+    uint32_t countdown = 1;
+    for (; countdown < (1 << 16) - 64; countdown += 64) {
+        uint64_t all_heads = UINT64_MAX;
+        for (unsigned toss = 0; toss < shift; toss++)
+            all_heads &= random_next(random);
+        if (all_heads)
+            return countdown + (uint32_t)__builtin_ctzll(all_heads);
+    }
+    return countdown;
+}
+
+static _Atomic uint64_t *latency_cell(struct latency *latency, struct arena *arena, uint32_t bucket)
+{
+    for (struct latency_block *_Atomic *link = &latency->blocks;; link = &PEEK(*link)->next) {
+        struct latency_block *block = PEEK(*link);
+        if (!block) {
+            block = arena_alloc(arena, sizeof *block, NEED_DETAIL);
+            if (!block)
+                return NULL;
+            PUBLISH(*link, block);
+        }
+        for (_Atomic uint64_t *cell = block->cells; cell < block->cells + ARRAY_LEN(block->cells); cell++) {
+            if (!PEEK(*cell))
+                POKE(*cell, bucket + 1);
+            if ((PEEK(*cell) & BUCKET_MASK) == bucket + 1)
+                return cell;
+        }
+    }
+}
+
+bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration_ns, unsigned shift)
+{
+    uint32_t capped_ns = (uint32_t)MIN(duration_ns, UINT32_MAX);
+    latency->mean_ns = latency->mean_ns ? latency->mean_ns - latency->mean_ns / 8 + capped_ns / 8 : capped_ns;
+
+    _Atomic uint64_t *cell = latency_cell(latency, arena, latency_bucket(duration_ns));
+    if (cell)
+        atomic_fetch_add_explicit(cell, (uint64_t)1 << shift << LATENCY_BUCKET_BITS, memory_order_relaxed);
+    if (duration_ns > PEEK(latency->max_ns))
+        POKE(latency->max_ns, duration_ns);
+    /* Last, because the reporter looks no further while this is 0. */
+    atomic_fetch_add_explicit(&latency->timed, 1, memory_order_release);
+    return cell != NULL;
+}
+
+void latency_drain(struct latency *latency, void (*visit)(void *context, uint32_t bucket, uint64_t weight),
+                   void *context)
+{
+    for (struct latency_block *block = ACQUIRE(latency->blocks); block; block = ACQUIRE(block->next)) {
+        for (_Atomic uint64_t *cell = block->cells; cell < block->cells + ARRAY_LEN(block->cells); cell++) {
+            if (PEEK(*cell) <= BUCKET_MASK)
+                continue;
+            uint64_t taken = atomic_fetch_and_explicit(cell, BUCKET_MASK, memory_order_relaxed);
+            visit(context, (uint32_t)(taken & BUCKET_MASK) - 1, taken >> LATENCY_BUCKET_BITS);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+#include "record/node.h"
+
+#include <string.h>
+
+#include "record/thread.h"
+
+enum {
+    MIN_SLOTS = ARENA_ALIGN / sizeof(struct node *),
+    MAX_SLOTS = 1 << 17, /* node_hash has no more bits */
+    /* A collision doubles a table until it has this many slots to a child. */
+    SPARSE_SLOTS_PER_CHILD = 8,
+};
+
+struct node no_node;
+
+struct node *node_create(struct arena *arena, struct node *parent, const struct site *site, enum need need)
+{
+    /* A name is copied because the library that holds it may be unloaded before the next report. */
+    const char *name = site->kind >= SITE_SCOPE ? (const char *)site->id : NULL;
+    size_t name_length = name ? strnlen(name, NODE_NAME_MAX) : 0;
+    struct node *node = arena_alloc(arena, sizeof *node + (name ? name_length + 1 : 0), need);
+    if (!node)
+        return NULL;
+    if (name)
+        memcpy(node + 1, name, name_length);
+
+    node->pc = site->pc;
+    node->id = site->id;
+    node->kind = site->kind;
+    node->frame_words = site->frame_words;
+    node->parent = parent;
+    node->min_gap_bytes = INT32_MAX;
+    POKE(node->only_child, &no_node);
+    POKE(node->children, &node->only_child);
+    POKE(node->count, ~NODE_COUNT_MASK); /* The first call is timed. */
+    return node;
+}
+
+/* Takes the first empty slot of the `probes` that start at the child's own. */
+static bool table_insert(struct node *_Atomic *table, uint32_t mask, struct node *child, uint32_t probes)
+{
+    for (uint32_t probe = 0; probe < probes; probe++) {
+        struct node *empty = &no_node;
+        if (atomic_compare_exchange_strong(&table[(node_hash(child->pc) + probe) & mask], &empty, child))
+            return true;
+    }
+    return false;
+}
+
+static bool node_insert(struct node *parent, struct node *child, uint32_t probes)
+{
+    uint32_t mask = PEEK(parent->child_mask);
+    SIGNAL_FENCE();
+    if (!table_insert(PEEK(parent->children), mask, child, probes))
+        return false;
+    parent->child_count++;
+    return true;
+}
+
+/* The old table stays in the arena: a hook that a signal has interrupted may still be reading it. */
+static bool node_grow(struct arena *arena, struct node *parent, enum need need)
+{
+    size_t slots = MAX(2 * ((size_t)PEEK(parent->child_mask) + 1), MIN_SLOTS);
+    struct node *_Atomic *table = slots <= MAX_SLOTS ? arena_alloc(arena, slots * sizeof *table, need) : NULL;
+    if (!table)
+        return false;
+    for (size_t slot = 0; slot < slots; slot++)
+        POKE(table[slot], &no_node);
+
+    struct hush hush = hush_begin();
+    uint32_t old_mask = PEEK(parent->child_mask), mask = (uint32_t)slots - 1;
+    if (old_mask < mask) {
+        for (uint32_t slot = 0; slot <= old_mask; slot++) {
+            struct node *child = PEEK(PEEK(parent->children)[slot]);
+            if (child != &no_node)
+                table_insert(table, mask, child, mask + 1);
+        }
+        POKE(parent->children, table);
+        POKE(parent->child_mask, mask);
+    }
+    hush_end(&hush);
+    return true;
+}
+
+bool node_link(struct arena *arena, struct node *parent, struct node *child, enum need need)
+{
+    /* A signal handler that links in the middle of this can at worst leave one site with two
+     * nodes, which the reporter adds up. */
+    uint32_t children = parent->child_count + 1U;
+    for (;;) {
+        uint32_t slots = PEEK(parent->child_mask) + 1;
+        bool has_room = children == 1 || (2 * children <= slots && children <= UINT16_MAX);
+        if (has_room && node_insert(parent, child, 1))
+            return true;
+        if (slots >= SPARSE_SLOTS_PER_CHILD * children || !node_grow(arena, parent, need))
+            return has_room && node_insert(parent, child, slots);
+    }
+}

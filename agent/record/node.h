@@ -1,0 +1,136 @@
+/* A node of a call trie: one hook site, reached by one path. */
+#pragma once
+
+#include "record/latency.h"
+#include "record/summary.h"
+
+enum site_kind {
+    SITE_ROOT,
+    SITE_TRUNCATED,
+    SITE_FUNCTION,
+    SITE_SCOPE,
+    SITE_INTEGER,
+    SITE_TARGET,
+    SITE_TEXT,
+};
+
+/* A place in the host's code that calls a hook. A function that is inlined in several places has
+ * a site, and so a node, for each; the reporter adds them up. */
+struct site {
+    uintptr_t pc;         /* where the hook returns to; for a value, anything unique to name and kind */
+    uintptr_t id;         /* the function's address, or that of a name */
+    uint16_t frame_words; /* at most the distance from the stack pointer to the caller's */
+    uint8_t kind;
+};
+
+static inline bool site_is_value(enum site_kind kind)
+{
+    return kind >= SITE_INTEGER;
+}
+
+/* The first cache line is all that a call touches. A scope's or value's name follows the node. */
+struct node {
+    uintptr_t pc, id;
+    struct node *_Atomic *_Atomic children; /* open addressing on pc; an empty slot is &no_node */
+    _Atomic uint32_t child_mask;
+    /* The least that the stack pointer has been seen to drop from a live parent's to this site's.
+     * A smaller drop suggests that the parent has been left by longjmp or an exception. */
+    int32_t min_gap_bytes;
+    /* The low 48 bits count calls, or the weight of values that could only be counted. The high 16
+     * count up to the next timed call, so one addition does both and its carry says when. */
+    _Atomic uint64_t count;
+    struct node *_Atomic only_child; /* `children`, until there are two */
+    struct node *parent;
+    uint16_t frame_words;
+    uint16_t child_count;
+    uint16_t distinct_ids; /* on the path to here */
+    uint8_t kind;
+    uint8_t timing_shift;
+
+    struct node *_Atomic next; /* in order of creation */
+    /* Added by the samplers and the owner, taken by the reporter. */
+    _Atomic uint64_t wall_ns;
+    _Atomic uint32_t cpu_ticks;
+    _Atomic uint32_t unwinds;
+    union {
+        struct latency latency;
+        struct summary *_Atomic summaries[2]; /* the owner fills one while the reporter reads the other */
+    };
+
+    /* The reporter's own. */
+    uint64_t reported_count;
+    uint32_t batch_serial, batch_path;
+};
+
+_Static_assert(sizeof(struct node) == 2 * (size_t)ARENA_ALIGN, "a node is two cache lines");
+
+#define NODE_COUNT_BITS 48
+#define NODE_COUNT_MASK (((uint64_t)1 << NODE_COUNT_BITS) - 1)
+enum {
+    NODE_NAME_MAX = 255
+};
+
+/* Matches no site. */
+extern struct node no_node __attribute__((visibility("hidden")));
+
+/* Makes a node that `parent` does not yet list. Returns NULL if there is no memory. */
+struct node *node_create(struct arena *arena, struct node *parent, const struct site *site, enum need need);
+
+/* Lists `child` under `parent`, which need not be child->parent. False if there is no memory. */
+bool node_link(struct arena *arena, struct node *parent, struct node *child, enum need need);
+
+static inline const char *node_name(const struct node *node)
+{
+    return (const char *)(node + 1);
+}
+
+static inline uint32_t node_hash(uintptr_t pc)
+{
+    return (uint32_t)pc * 0x9e3779b1U >> 15;
+}
+
+/* The child in pc's first slot. Tables grow until that is nearly always the one wanted. */
+static ALWAYS_INLINE struct node *node_guess_child(const struct node *parent, uintptr_t pc)
+{
+    /* The mask first: if a signal handler grows the table now, the old mask fits the new table. */
+    uint32_t slot = node_hash(pc) & PEEK(parent->child_mask);
+    SIGNAL_FENCE();
+    return PEEK(PEEK(parent->children)[slot]);
+}
+
+/* Returns NULL if there is no such child. */
+static inline struct node *node_find_child(const struct node *parent, uintptr_t pc, uintptr_t id)
+{
+    uint32_t mask = PEEK(parent->child_mask);
+    SIGNAL_FENCE();
+    struct node *_Atomic *children = PEEK(parent->children);
+    for (uint32_t probe = 0; probe <= mask; probe++) {
+        struct node *child = PEEK(children[(node_hash(pc) + probe) & mask]);
+        if (child->pc == pc && child->id == id)
+            return child;
+        if (child == &no_node)
+            break;
+    }
+    return NULL;
+}
+
+/* Counts a call, and returns whether to time it; if so, node_set_countdown must follow.
+ *
+ * Only the owning thread writes, and the reporter subtracts its last reading, so the addition
+ * need only be indivisible to this thread's signal handlers. One x86 instruction is, unlocked. */
+static ALWAYS_INLINE bool node_count_call(struct node *node)
+{
+    const uint64_t step = (uint64_t)1 << NODE_COUNT_BITS | 1;
+#ifdef __x86_64__
+    bool carried;
+    __asm__("addq %2, %0" : "+m"(*(uint64_t *)&node->count), "=@ccc"(carried) : "r"(step));
+    return carried;
+#else
+    return atomic_fetch_add_explicit(&node->count, step, memory_order_relaxed) + step < step;
+#endif
+}
+
+static inline void node_set_countdown(struct node *node, uint32_t calls)
+{
+    atomic_fetch_sub_explicit(&node->count, (uint64_t)calls << NODE_COUNT_BITS, memory_order_relaxed);
+}

@@ -1,0 +1,30 @@
+/* What the hooks know of the calling thread. */
+#pragma once
+
+#include "base/base.h"
+
+struct recorder;
+
+/* Kept this small so that initial-exec TLS, which never allocates, still fits under dlopen. */
+struct thread {
+    struct recorder *active; /* NULL sends every hook to its slow path */
+    struct recorder *own;    /* from the thread's first hook until it has gone */
+    uint32_t attach_delay;   /* hooks to go before asking again for a recorder that was refused */
+    bool is_ignored;         /* the agent is the one running */
+};
+
+extern _Thread_local struct thread this_thread
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* Between hush_begin and hush_end no signal handler runs on this thread, and its hooks do nothing:
+ * a host may have instrumented its own mmap. errno comes out as it went in. Hushes nest. Each
+ * costs two system calls, so they are for the rare steps that cannot be made re-entrant. */
+struct hush {
+    uint64_t signal_mask;
+    struct recorder *active; /* becomes this_thread.active at the end */
+    bool was_ignored;
+    int error;
+};
+
+struct hush hush_begin(void);
+void hush_end(const struct hush *hush);

@@ -1,0 +1,102 @@
+#include "record/trie.h"
+
+static void trie_append(struct trie *trie, struct node *node)
+{
+    /* `last` is only a hint, since a signal handler may have appended after it. */
+    struct node *last = PEEK(trie->last), *next = NULL;
+    while (!atomic_compare_exchange_strong(&last->next, &next, node)) {
+        last = next;
+        next = NULL;
+    }
+    POKE(trie->last, node);
+}
+
+struct trie *trie_create(void)
+{
+    struct arena *arena = arena_create();
+    if (!arena)
+        return NULL;
+    /* An arena's first page has room for these. */
+    struct trie *trie = arena_alloc(arena, sizeof *trie, NEED_THREAD);
+    trie->arena = arena;
+    trie->root = node_create(arena, NULL, &(struct site){.kind = SITE_ROOT}, NEED_THREAD);
+    trie->truncated = node_create(arena, trie->root, &(struct site){.kind = SITE_TRUNCATED}, NEED_THREAD);
+    POKE(trie->last, trie->root);
+    trie_append(trie, trie->truncated);
+    return trie;
+}
+
+void trie_destroy(struct trie *trie)
+{
+    arena_destroy(trie->arena);
+}
+
+static struct node *trie_find_or_add(struct trie *trie, struct node *parent, const struct site *site,
+                                     unsigned distinct_ids, enum need need)
+{
+    struct node *node = node_find_child(parent, site->pc, site->id);
+    if (node)
+        return node;
+    node = node_create(trie->arena, parent, site, need);
+    if (!node)
+        return NULL;
+    node->distinct_ids = (uint16_t)distinct_ids;
+    /* Listed for the reporter before anything can be counted on it. */
+    trie_append(trie, node);
+    return node_link(trie->arena, parent, node, need) ? node : NULL;
+}
+
+struct node *trie_truncated_child(struct trie *trie, const struct site *site)
+{
+    POKE(trie->has_truncated, true);
+    struct node *node = trie_find_or_add(trie, trie->truncated, site, 0, NEED_FUNCTION);
+    return node ? node : trie->truncated;
+}
+
+/* Makes the node for a call from `parent`, or finds the one that it folds onto.
+ *
+ * Recursion folds onto the nearest ancestor that is the same function with the same caller, and
+ * only if every function in between is on that ancestor's path too. Each function's calls, self
+ * time, total time and callers therefore stay exact; only the depth of the recursion is lost. */
+static struct node *trie_extend(struct trie *trie, struct node *parent, const struct site *site,
+                                enum need need)
+{
+    unsigned depth = 0, repeats = 0;
+    struct node *fold_parent = NULL;
+    for (struct node *node = parent; node != trie->root; node = node->parent, depth++) {
+        if (node->id != site->id)
+            continue;
+        repeats++;
+        if (!fold_parent && node->parent->id == parent->id && node->distinct_ids == parent->distinct_ids)
+            fold_parent = node->parent;
+    }
+
+    unsigned distinct_ids = parent->distinct_ids + (repeats == 0);
+    if (repeats < TRIE_FOLD_AFTER || !fold_parent)
+        return depth < TRIE_MAX_DEPTH ? trie_find_or_add(trie, parent, site, distinct_ids, need) : NULL;
+
+    struct node *node = trie_find_or_add(trie, fold_parent, site, distinct_ids, need);
+    if (node)
+        node_link(trie->arena, parent, node, need);
+    return node;
+}
+
+struct node *trie_child(struct trie *trie, struct node *parent, const struct site *site, enum need need)
+{
+    struct node *node = node_find_child(parent, site->pc, site->id);
+    if (node)
+        return node;
+
+    if (site_is_value(site->kind)) {
+        node = trie_find_or_add(trie, parent, site, 0, MAX(need, NEED_DETAIL));
+    } else if (trie_is_truncated(trie, parent)) {
+        node = trie_truncated_child(trie, site);
+        /* A link puts the next such call on the fast path. A real path gets none, so that it can
+         * carry on once there is memory again. */
+        if (node != trie->truncated && parent != trie->truncated)
+            node_link(trie->arena, parent, node, NEED_DETAIL);
+    } else if (arena_has_room(trie->arena, sizeof *node, need)) {
+        node = trie_extend(trie, parent, site, need);
+    }
+    return node ? node : trie_truncated_child(trie, site);
+}

@@ -1,0 +1,38 @@
+/* One thread's call trie.
+ *
+ * Only the owner changes it. Every change is safe to interrupt with another from a signal handler,
+ * and to abandon by siglongjmp. The reporter walks it meanwhile, from `root` through `next`. */
+#pragma once
+
+#include "record/node.h"
+
+enum {
+    /* Once a function is on a path this many times, further recursion folds onto an ancestor. */
+    TRIE_FOLD_AFTER = 8,
+    TRIE_MAX_DEPTH = 1024,
+};
+
+struct trie {
+    struct arena *arena; /* holds everything, this struct too */
+    struct node *root;
+    /* Calls with no room for their path are counted on a child of this, one for each site, so that
+     * per-function counts stay exact; with no room for that either, on this node itself. */
+    struct node *truncated;
+    atomic_bool has_truncated;
+    struct node *_Atomic last;
+};
+
+/* Returns NULL if there is no memory. */
+struct trie *trie_create(void);
+void trie_destroy(struct trie *trie);
+
+/* The node for `site` reached from `parent`, made if need be. Never NULL. */
+struct node *trie_child(struct trie *trie, struct node *parent, const struct site *site, enum need need);
+
+/* The node for `site` under [truncated], or [truncated] itself. */
+struct node *trie_truncated_child(struct trie *trie, const struct site *site);
+
+static inline bool trie_is_truncated(const struct trie *trie, const struct node *node)
+{
+    return node == trie->truncated || node->parent == trie->truncated;
+}

@@ -1,0 +1,129 @@
+/* All threads' tries, merged by thread name, from one upload to the next. The reporter's alone.
+ *
+ * A batch has a memory limit, and meets it as a trie does: a path with no room goes under
+ * [truncated] by its last frame, or else onto [truncated] itself. Totals stay exact. */
+#pragma once
+
+#include "record/node.h"
+#include "report/table.h"
+#include "upload.pb-c.h"
+
+/* Paths that every batch has. */
+enum {
+    PATH_EMPTY,
+    PATH_TRUNCATED,
+    PATH_UNINSTRUMENTED, /* time outside every frame */
+    PATH_UNSAMPLED,      /* time that no sample fell into */
+    PATH_AGENT,          /* the agent's own threads */
+    PATH_FIRST_FREE,
+};
+
+enum {
+    SERIES_OTHER, /* threads with no recorder, or past the limit on names */
+    BATCH_MAX_SERIES = 256,
+};
+
+enum metric {
+    METRIC_CPU,
+    METRIC_WALL,
+    METRIC_CALLS,
+    METRIC_UNWINDS,
+    METRICS
+};
+enum {
+    CLOCKS = METRIC_WALL + 1
+}; /* the metrics that are sampled */
+
+struct batch_frame {
+    uint64_t key;
+    Ember__FrameKind kind;
+    uintptr_t address;
+    char *name;            /* owned; code has none until it is named */
+    struct module *module; /* set when it is named */
+};
+
+/* Row i is path i + 1. */
+struct batch_path {
+    uint64_t key; /* parent << 32 | frame */
+};
+
+struct batch_series {
+    uint64_t key;
+    char thread[16];
+    uint64_t unsettled_ns[CLOCKS], samples[CLOCKS];
+};
+
+/* Keys of cells, buckets and values sort by series, and those of the first two then by path. */
+#define BATCH_SERIES_SHIFT 56
+
+struct batch_cell {
+    uint64_t key; /* series << BATCH_SERIES_SHIFT | path << LATENCY_BUCKET_BITS */
+    uint64_t metrics[METRICS];
+    uint64_t samples[CLOCKS];
+    uint64_t timed, max_ns;
+};
+
+struct batch_bucket {
+    uint64_t key; /* the cell's key | bucket */
+    uint64_t weight;
+};
+
+struct batch_value {
+    uint64_t key;
+    char *site; /* owned, as is the summary */
+    enum site_kind kind;
+    uint32_t path;
+    struct summary *summary;
+};
+
+struct batch {
+    uint32_t serial; /* tells a node whether the path that it remembers is one of this batch */
+    size_t limit_bytes, owned_bytes;
+    struct table frames, paths, series, cells, buckets, values;
+    uint64_t start_unix_ns, duration_ns;
+    Ember__Health health;
+};
+
+/* Returns NULL if there is no memory. */
+struct batch *batch_create(size_t limit_bytes);
+void batch_destroy(struct batch *batch); /* accepts NULL */
+
+/* The series of a thread's name. */
+uint32_t batch_series(struct batch *batch, const char *thread);
+
+/* The cell that a node adds to; for a root, [uninstrumented]. Valid until the next cell is asked for. */
+struct batch_cell *batch_cell(struct batch *batch, uint32_t series, struct node *node);
+struct batch_cell *batch_marker_cell(struct batch *batch, uint32_t series, uint32_t path);
+
+void batch_add_latency(struct batch *batch, const struct batch_cell *cell, uint32_t bucket, uint64_t weight);
+void batch_add_values(struct batch *batch, uint32_t series, struct node *node, const struct summary *summary);
+
+/* Time is known in total from the clocks, and in proportion from the cells' samples.
+ * batch_settle shares out what has been added since it was last called. */
+void batch_add_time(struct batch *batch, uint32_t series, enum metric clock, uint64_t time_ns);
+void batch_settle(struct batch *batch);
+
+/* Readies a settled batch for encoding: sorts it, counts what was truncated, and gives each target
+ * a frame. False if there is no memory. More may still be added afterwards. */
+MUST_USE bool batch_finish(struct batch *batch);
+uint32_t batch_target_frame(const struct batch *batch, uintptr_t address);
+
+static inline uint32_t batch_key_series(uint64_t key)
+{
+    return (uint32_t)(key >> BATCH_SERIES_SHIFT);
+}
+
+static inline uint32_t batch_key_path(uint64_t key)
+{
+    return (uint32_t)(key >> LATENCY_BUCKET_BITS);
+}
+
+static inline uint32_t batch_path_parent(const struct batch *batch, uint32_t path)
+{
+    return (uint32_t)(((struct batch_path *)table_row(&batch->paths, path - 1))->key >> 32);
+}
+
+static inline uint32_t batch_path_frame(const struct batch *batch, uint32_t path)
+{
+    return (uint32_t)((struct batch_path *)table_row(&batch->paths, path - 1))->key;
+}

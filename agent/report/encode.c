@@ -1,0 +1,367 @@
+#include "report/encode.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "base/clock.h"
+
+#define UPLOAD_MAGIC 0x01005245424d4589
+enum {
+    BUILD_LABEL_BYTES = 6
+};
+
+static const struct {
+    const char *name, *unit;
+} metric_names[METRICS] = {
+    [METRIC_CPU] = {"cpu", "ns"},
+    [METRIC_WALL] = {"wall", "ns"},
+    [METRIC_CALLS] = {"calls", "count"},
+    [METRIC_UNWINDS] = {"unwinds", "count"},
+};
+
+/* The message is a tree of many small arrays. They are freed together, and a failure to allocate
+ * any of them leaves by longjmp. It borrows its strings. */
+struct scrap {
+    struct scrap *next;
+    max_align_t bytes[];
+};
+
+struct encoder {
+    const struct batch *batch;
+    struct scrap *scraps;
+    jmp_buf no_memory;
+};
+
+static void *allocate(struct encoder *encoder, size_t bytes)
+{
+    struct scrap *scrap = malloc(sizeof *scrap + bytes);
+    if (!scrap)
+        longjmp(encoder->no_memory, 1);
+    scrap->next = encoder->scraps;
+    encoder->scraps = scrap;
+    return scrap->bytes;
+}
+
+/* Makes room in a repeated field, adds to one, and makes an empty message. */
+#define RESERVE(message, field, count)                                                                       \
+    ((message)->field = allocate(encoder, (count) * sizeof *(message)->field))
+#define APPEND(message, field, value) ((message)->field[(message)->n_##field++] = (value))
+#define CREATE(type, initial) memcpy(allocate(encoder, sizeof(type)), &(type)initial, sizeof(type))
+
+/* The rows of a sorted table that belong to one series. */
+struct rows {
+    const void *first;
+    size_t count;
+};
+
+static struct rows rows_of(const struct table *table, uint32_t series, uint32_t *cursor)
+{
+    uint32_t first = *cursor;
+    while (*cursor < table->count && batch_key_series(*(uint64_t *)table_row(table, *cursor)) == series)
+        ++*cursor;
+    return (struct rows){*cursor > first ? table_row(table, first) : NULL, *cursor - first};
+}
+
+static Ember__Label *encode_label(struct encoder *encoder, const char *key, const char *value)
+{
+    Ember__Label *label = CREATE(Ember__Label, EMBER__LABEL__INIT);
+    label->key = (char *)key;
+    label->value = memcpy(allocate(encoder, strlen(value) + 1), value, strlen(value) + 1);
+    return label;
+}
+
+static void encode_labels(struct encoder *encoder, Ember__Upload *upload, const struct config *config,
+                          const struct module *program)
+{
+    RESERVE(upload, labels, config->label_count + 2);
+    for (const struct label *label = config->labels; label < config->labels + config->label_count; label++)
+        APPEND(upload, labels, encode_label(encoder, label->key, label->value));
+
+    struct utsname system;
+    if (!config_label(config, "host") && uname(&system) == 0 && *system.nodename)
+        APPEND(upload, labels, encode_label(encoder, "host", system.nodename));
+
+    if (!config_label(config, "build") && program && program->build_id_bytes) {
+        char hex[2 * BUILD_LABEL_BYTES + 1];
+        for (size_t i = 0; i < BUILD_LABEL_BYTES; i++)
+            snprintf(hex + 2 * i, 3, "%02x", program->build_id[i]);
+        APPEND(upload, labels, encode_label(encoder, "build", hex));
+    }
+}
+
+/* Lists a module when a frame first needs it. Its build id's address tells it from the others. */
+static uint32_t encode_module(struct encoder *encoder, Ember__Upload *upload, struct module *module)
+{
+    for (uint32_t i = 0; i < upload->n_modules; i++)
+        if (upload->modules[i]->build_id.data == module->build_id)
+            return i + 1;
+    Ember__Module *out = CREATE(Ember__Module, EMBER__MODULE__INIT);
+    out->path = module->path ? module->path : "";
+    out->build_id = (ProtobufCBinaryData){module->build_id_bytes, module->build_id};
+    APPEND(upload, modules, out);
+    return (uint32_t)upload->n_modules;
+}
+
+static void encode_frames(struct encoder *encoder, Ember__Upload *upload)
+{
+    const struct table *table = &encoder->batch->frames;
+    Ember__Frames *frames = upload->frames = CREATE(Ember__Frames, EMBER__FRAMES__INIT);
+    RESERVE(upload, modules, table->count);
+    RESERVE(frames, kind, table->count);
+    RESERVE(frames, name, table->count);
+    RESERVE(frames, module, table->count);
+    RESERVE(frames, offset, table->count);
+    TABLE_EACH (struct batch_frame, frame, table) {
+        APPEND(frames, kind, frame->kind);
+        APPEND(frames, name, frame->name ? frame->name : "");
+        APPEND(frames, module, frame->module ? encode_module(encoder, upload, frame->module) : 0);
+        APPEND(frames, offset, frame->address - (frame->module ? frame->module->bias : 0));
+    }
+}
+
+static Ember__Paths *encode_paths(struct encoder *encoder)
+{
+    const struct batch *batch = encoder->batch;
+    Ember__Paths *paths = CREATE(Ember__Paths, EMBER__PATHS__INIT);
+    RESERVE(paths, parent, batch->paths.count);
+    RESERVE(paths, frame, batch->paths.count);
+    for (uint32_t path = 1; path <= batch->paths.count; path++) {
+        APPEND(paths, parent, batch_path_parent(batch, path));
+        APPEND(paths, frame, batch_path_frame(batch, path));
+    }
+    return paths;
+}
+
+static Ember__Metric *encode_metric(struct encoder *encoder, enum metric which, struct rows rows)
+{
+    const struct batch_cell *cells = rows.first;
+    size_t count = 0;
+    for (size_t i = 0; i < rows.count; i++)
+        count += cells[i].metrics[which] != 0;
+
+    Ember__Metric *metric = CREATE(Ember__Metric, EMBER__METRIC__INIT);
+    metric->name = (char *)metric_names[which].name;
+    metric->unit = (char *)metric_names[which].unit;
+    RESERVE(metric, path, count);
+    RESERVE(metric, value, count);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (!cells[i].metrics[which])
+            continue;
+        APPEND(metric, path, batch_key_path(cells[i].key));
+        APPEND(metric, value, cells[i].metrics[which]);
+    }
+    return metric;
+}
+
+static Ember__Latencies *encode_latencies(struct encoder *encoder, struct rows cell_rows,
+                                          struct rows bucket_rows)
+{
+    const struct batch_cell *cells = cell_rows.first;
+    const struct batch_bucket *buckets = bucket_rows.first;
+    Ember__Latencies *latencies = CREATE(Ember__Latencies, EMBER__LATENCIES__INIT);
+    RESERVE(latencies, path, cell_rows.count);
+    RESERVE(latencies, timed, cell_rows.count);
+    RESERVE(latencies, max_ns, cell_rows.count);
+    RESERVE(latencies, bucket_count, cell_rows.count);
+    RESERVE(latencies, bucket, bucket_rows.count);
+    RESERVE(latencies, weight, bucket_rows.count);
+
+    for (size_t i = 0, next = 0; i < cell_rows.count; i++) {
+        if (!cells[i].timed)
+            continue;
+        uint32_t path = batch_key_path(cells[i].key), count = 0;
+        for (; next < bucket_rows.count && batch_key_path(buckets[next].key) == path; next++, count++) {
+            APPEND(latencies, bucket, (uint32_t)(buckets[next].key - cells[i].key));
+            APPEND(latencies, weight, buckets[next].weight);
+        }
+        APPEND(latencies, path, path);
+        APPEND(latencies, timed, cells[i].timed);
+        APPEND(latencies, max_ns, cells[i].max_ns);
+        APPEND(latencies, bucket_count, count);
+    }
+    return latencies;
+}
+
+static void encode_histogram(struct encoder *encoder, Ember__ValueSummary *out, const struct summary *summary)
+{
+    uint64_t weights[SUMMARY_BUCKETS];
+    summary_histogram(summary, weights);
+    size_t most = summary->floor ? SUMMARY_BUCKETS : summary->size;
+    RESERVE(out, bucket, most);
+    RESERVE(out, weight, most);
+    for (uint32_t bucket = 0; bucket < SUMMARY_BUCKETS && out->n_bucket < most; bucket++) {
+        if (!weights[bucket])
+            continue;
+        APPEND(out, bucket, bucket);
+        APPEND(out, weight, weights[bucket]);
+    }
+}
+
+static Ember__ValueSummary *encode_values(struct encoder *encoder, const struct batch_value *value)
+{
+    const struct summary *summary = value->summary;
+    Ember__ValueSummary *out = CREATE(Ember__ValueSummary, EMBER__VALUE_SUMMARY__INIT);
+    out->site = value->site;
+    out->kind = value->kind == SITE_TEXT     ? EMBER__VALUE_KIND__VALUE_KIND_TEXT
+                : value->kind == SITE_TARGET ? EMBER__VALUE_KIND__VALUE_KIND_TARGET
+                                             : EMBER__VALUE_KIND__VALUE_KIND_INTEGER;
+    out->path = value->path;
+    out->total = summary->total;
+    out->floor = summary->floor;
+
+    if (value->kind == SITE_TEXT)
+        RESERVE(out, text, summary->size);
+    else
+        RESERVE(out, number, summary->size);
+    RESERVE(out, count, summary->size);
+    RESERVE(out, error, summary->size);
+    for (unsigned i = 0; i < summary->size; i++) {
+        uint64_t number = summary->entries[i].value;
+        if (value->kind == SITE_TEXT)
+            APPEND(out, text, (char *)summary_text(summary, i));
+        else
+            APPEND(out, number,
+                   value->kind == SITE_TARGET ? batch_target_frame(encoder->batch, number) : (int64_t)number);
+        APPEND(out, count, summary_count(summary, i));
+        APPEND(out, error, summary_count(summary, i) - summary->entries[i].seen);
+    }
+    if (value->kind == SITE_INTEGER)
+        encode_histogram(encoder, out, summary);
+    return out;
+}
+
+static Ember__Series *encode_series(struct encoder *encoder, const char *thread, struct rows cells,
+                                    struct rows buckets, struct rows values)
+{
+    Ember__Series *series = CREATE(Ember__Series, EMBER__SERIES__INIT);
+    RESERVE(series, labels, 1);
+    APPEND(series, labels, encode_label(encoder, "thread", thread));
+    RESERVE(series, metrics, METRICS);
+    for (enum metric which = 0; which < METRICS; which++)
+        APPEND(series, metrics, encode_metric(encoder, which, cells));
+    series->latencies = encode_latencies(encoder, cells, buckets);
+    RESERVE(series, values, values.count);
+    for (size_t i = 0; i < values.count; i++)
+        APPEND(series, values, encode_values(encoder, (const struct batch_value *)values.first + i));
+    return series;
+}
+
+static void encode_every_series(struct encoder *encoder, Ember__Upload *upload)
+{
+    const struct batch *batch = encoder->batch;
+    RESERVE(upload, series, batch->series.count);
+    for (uint32_t number = 0, cell = 0, bucket = 0, value = 0; number < batch->series.count; number++) {
+        const struct batch_series *series = table_row(&batch->series, number);
+        APPEND(upload, series,
+               encode_series(encoder, series->thread, rows_of(&batch->cells, number, &cell),
+                             rows_of(&batch->buckets, number, &bucket),
+                             rows_of(&batch->values, number, &value)));
+    }
+}
+
+/* protobuf-c hands over the message a piece at a time, and zstd takes it so: it is never whole. */
+struct compressor {
+    ProtobufCBuffer base;
+    ZSTD_CCtx *context;
+    ZSTD_outBuffer out;
+    bool has_failed;
+};
+
+static void compressor_append(ProtobufCBuffer *buffer, size_t length, const uint8_t *data)
+{
+    struct compressor *compressor = (struct compressor *)buffer;
+    for (ZSTD_inBuffer in = {data, length, 0}; in.pos < in.size && !compressor->has_failed;)
+        compressor->has_failed =
+            ZSTD_isError(ZSTD_compressStream(compressor->context, &compressor->out, &in));
+}
+
+static struct upload *compress(const Ember__Upload *message)
+{
+    size_t plain_bytes = ember__upload__get_packed_size(message),
+           most_bytes = ZSTD_compressBound(plain_bytes);
+    struct upload *upload = malloc(sizeof *upload + most_bytes);
+    struct compressor compressor = {.base.append = compressor_append, .context = ZSTD_createCCtx()};
+    compressor.has_failed = !upload || !compressor.context;
+    if (!compressor.has_failed) {
+        compressor.out = (ZSTD_outBuffer){upload->body, most_bytes, 0};
+        ZSTD_CCtx_setParameter(compressor.context, ZSTD_c_compressionLevel, 1);
+        ZSTD_CCtx_setParameter(compressor.context, ZSTD_c_checksumFlag, 1);
+        ZSTD_CCtx_setPledgedSrcSize(compressor.context, plain_bytes);
+        ember__upload__pack_to_buffer(message, &compressor.base);
+        compressor.has_failed |= ZSTD_endStream(compressor.context, &compressor.out) != 0;
+    }
+    ZSTD_freeCCtx(compressor.context);
+
+    struct upload *fitted =
+        compressor.has_failed ? NULL : realloc(upload, sizeof *upload + compressor.out.pos);
+    if (fitted)
+        fitted->size_bytes = compressor.out.pos;
+    else
+        free(upload);
+    return fitted;
+}
+
+/* Drawn afresh each time, so that no two children of a fork share a sequence. The time and the
+ * process id keep ids apart even where a sandbox refuses getrandom. */
+static void draw_id(uint64_t id[2])
+{
+    if (getrandom(id, 2 * sizeof *id, GRND_INSECURE) != 2 * sizeof *id)
+        id[0] = id[1] = (uintptr_t)id;
+    id[0] ^= clock_read_ns(CLOCK_REALTIME);
+    id[1] ^= (uint64_t)getpid();
+}
+
+static struct upload *encode(struct encoder *encoder, const struct modules *modules,
+                             const struct config *config)
+{
+    const struct batch *batch = encoder->batch;
+    uint64_t id[2];
+    draw_id(id);
+    Ember__Health health = batch->health;
+    Ember__Upload message = EMBER__UPLOAD__INIT;
+    message.magic = UPLOAD_MAGIC;
+    message.id = (ProtobufCBinaryData){sizeof id, (uint8_t *)id};
+    message.service = (char *)config->service;
+    message.start_unix_ns = (int64_t)batch->start_unix_ns;
+    message.duration_ns = batch->duration_ns;
+    message.health = &health;
+    message.paths = encode_paths(encoder);
+    encode_labels(encoder, &message, config, modules->first);
+    encode_frames(encoder, &message);
+    encode_every_series(encoder, &message);
+
+    struct upload *upload = compress(&message);
+    if (upload) {
+        upload->next = NULL;
+        memcpy(upload->id, id, sizeof id);
+        upload->start_unix_ns = batch->start_unix_ns;
+        upload->duration_ns = batch->duration_ns;
+    }
+    return upload;
+}
+
+static NOINLINE struct upload *try_encode(struct encoder *encoder, const struct modules *modules,
+                                          const struct config *config)
+{
+    if (setjmp(encoder->no_memory))
+        return NULL;
+    return encode(encoder, modules, config);
+}
+
+struct upload *encode_batch(const struct batch *batch, const struct modules *modules,
+                            const struct config *config)
+{
+    struct encoder encoder = {.batch = batch};
+    struct upload *upload = try_encode(&encoder, modules, config);
+    for (struct scrap *scrap = encoder.scraps, *next; scrap; scrap = next) {
+        next = scrap->next;
+        free(scrap);
+    }
+    return upload;
+}

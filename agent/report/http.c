@@ -1,0 +1,153 @@
+#include "report/http.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fork_fence.h"
+
+enum {
+    CONNECT_TIMEOUT_S = 10,
+    STALL_TIMEOUT_S = 20,
+    TOTAL_TIMEOUT_S = 300,
+    RETRY_AFTER_MAX_S = 300,
+    /* CURLOPT_QUICK_EXIT, by number since headers before 7.87 lack it. Without it, ending a
+     * transfer waits for a name look-up that may hang. */
+    OPTION_QUICK_EXIT = 322,
+};
+
+/* Without a callback, libcurl would write the reply to stdout. */
+static size_t keep_reply(char *data, size_t size, size_t count, void *context)
+{
+    struct http *http = context;
+    size_t kept = strlen(http->reply), bytes = MIN(size * count, sizeof http->reply - 1 - kept);
+    *(char *)mempcpy(http->reply + kept, data, bytes) = '\0';
+    return size * count;
+}
+
+static bool add_header(struct http *http, const char *header)
+{
+    struct curl_slist *headers = http->curl->slist_append(http->headers, header);
+    if (headers)
+        http->headers = headers;
+    return headers != NULL;
+}
+
+static bool transfer_begin(struct http *http, const struct config *config, const struct upload *upload)
+{
+    const struct libcurl *curl = http->curl;
+    char authorization[sizeof config->token + 32];
+    snprintf(authorization, sizeof authorization, "Authorization: Bearer %s", config->token);
+    if (!http->multi)
+        http->multi = curl->multi_init();
+    CURL *transfer = http->transfer = curl->easy_init();
+    if (!http->multi || !transfer || !add_header(http, "Content-Type: application/octet-stream") ||
+        !add_header(http, "Expect:") || (*config->token && !add_header(http, authorization)))
+        return false;
+
+    http->error[0] = http->reply[0] = '\0';
+    __typeof__(curl->easy_setopt) set = curl->easy_setopt;
+    set(transfer, CURLOPT_NOSIGNAL, 1L);
+    set(transfer, (CURLoption)OPTION_QUICK_EXIT, 1L);
+    set(transfer, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
+    set(transfer, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    set(transfer, CURLOPT_LOW_SPEED_TIME, (long)STALL_TIMEOUT_S);
+    set(transfer, CURLOPT_TIMEOUT, (long)TOTAL_TIMEOUT_S);
+    set(transfer, CURLOPT_ERRORBUFFER, http->error);
+    set(transfer, CURLOPT_WRITEFUNCTION, keep_reply);
+    set(transfer, CURLOPT_WRITEDATA, http);
+    set(transfer, CURLOPT_HTTPHEADER, http->headers);
+    set(transfer, CURLOPT_POSTFIELDS, upload->body);
+    set(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)upload->size_bytes);
+    /* These copy their strings, and so can fail. */
+    return set(transfer, CURLOPT_URL, config->url) == CURLE_OK &&
+           set(transfer, CURLOPT_PROXY, config->proxy) == CURLE_OK &&
+           set(transfer, CURLOPT_NOPROXY, config->no_proxy) == CURLE_OK &&
+           set(transfer, CURLOPT_USERAGENT, "emberline-agent/" EMBERLINE_VERSION) == CURLE_OK &&
+           curl->multi_add_handle(http->multi, transfer) == CURLM_OK;
+}
+
+static void transfer_end(struct http *http)
+{
+    if (http->multi && http->transfer)
+        http->curl->multi_remove_handle(http->multi, http->transfer);
+    http->curl->easy_cleanup(http->transfer);
+    http->curl->slist_free_all(http->headers);
+    http->transfer = NULL;
+    http->headers = NULL;
+}
+
+static enum delivery_result result_of_status(long status)
+{
+    if (status / 100 == 2)
+        return DELIVERY_DONE;
+    if (status >= 500 || status == 408 || status == 429)
+        return DELIVERY_FAILED;
+    bool is_about_the_upload = status == 400 || status == 413 || status == 415 || status == 422;
+    return is_about_the_upload ? DELIVERY_REFUSED : DELIVERY_MISROUTED;
+}
+
+static void judge(struct http *http, CURLcode code, struct delivery *delivery)
+{
+    if (code != CURLE_OK) {
+        bool needs_fixing = code == CURLE_URL_MALFORMAT || code == CURLE_PEER_FAILED_VERIFICATION;
+        delivery->result = needs_fixing ? DELIVERY_MISROUTED : DELIVERY_FAILED;
+        snprintf(delivery->reason, sizeof delivery->reason, "%s",
+                 *http->error ? http->error : http->curl->easy_strerror(code));
+        return;
+    }
+    long status = 0;
+    curl_off_t retry_after_s = 0;
+    http->curl->easy_getinfo(http->transfer, CURLINFO_RESPONSE_CODE, &status);
+    http->curl->easy_getinfo(http->transfer, CURLINFO_RETRY_AFTER, &retry_after_s);
+    delivery->result = result_of_status(status);
+    delivery->retry_after_ns = (uint64_t)MIN(MAX(retry_after_s, 0), RETRY_AFTER_MAX_S) * SECOND_NS;
+    snprintf(delivery->reason, sizeof delivery->reason, "the server answered %ld %.*s", status,
+             (int)strcspn(http->reply, "\r\n"), http->reply);
+}
+
+static void transfer_step(struct http *http, const struct config *config, const struct upload *upload,
+                          struct delivery *delivery)
+{
+    int count;
+    const CURLMsg *message;
+    if ((!http->transfer && !transfer_begin(http, config, upload)) ||
+        http->curl->multi_perform(http->multi, &count) != CURLM_OK)
+        judge(http, CURLE_OUT_OF_MEMORY, delivery);
+    else if ((message = http->curl->multi_info_read(http->multi, &count)))
+        judge(http, message->data.result, delivery);
+
+    if (delivery->result != DELIVERY_PENDING)
+        transfer_end(http);
+}
+
+struct delivery http_post(struct http *http, const struct config *config, const struct upload *upload,
+                          int wait_ms)
+{
+    struct delivery delivery = {.result = DELIVERY_PENDING};
+    const char *error = NULL;
+    if (!(http->curl = libcurl_load(&error))) {
+        delivery.result = DELIVERY_MISROUTED;
+        snprintf(delivery.reason, sizeof delivery.reason, "libcurl is needed: %s", error);
+        return delivery;
+    }
+
+    if (http->transfer)
+        http->curl->multi_poll(http->multi, NULL, 0, wait_ms, NULL);
+    fork_fence_enter();
+    transfer_step(http, config, upload, &delivery);
+    fork_fence_leave();
+    return delivery;
+}
+
+void http_deinit(struct http *http)
+{
+    if (!http->curl)
+        return;
+    fork_fence_enter();
+    transfer_end(http);
+    if (http->multi)
+        http->curl->multi_cleanup(http->multi);
+    fork_fence_leave();
+    *http = (struct http){0};
+}

@@ -1,0 +1,32 @@
+/* libcurl, loaded on first use by the reporter. Linking it would add thirty libraries to every
+ * start of the host, and put their symbols in its scope. */
+#pragma once
+
+#define CURL_DISABLE_TYPECHECK
+#include <curl/curl.h>
+
+#define LIBCURL_FUNCTIONS(X)                                                                                 \
+    X(global_init)                                                                                           \
+    X(easy_init)                                                                                             \
+    X(easy_setopt)                                                                                           \
+    X(easy_getinfo)                                                                                          \
+    X(easy_strerror)                                                                                         \
+    X(easy_cleanup)                                                                                          \
+    X(slist_append)                                                                                          \
+    X(slist_free_all)                                                                                        \
+    X(multi_init)                                                                                            \
+    X(multi_add_handle)                                                                                      \
+    X(multi_perform)                                                                                         \
+    X(multi_poll)                                                                                            \
+    X(multi_info_read)                                                                                       \
+    X(multi_remove_handle)                                                                                   \
+    X(multi_cleanup)
+
+struct libcurl {
+#define X(name) __typeof__(curl_##name) *(name);
+    LIBCURL_FUNCTIONS(X)
+#undef X
+};
+
+/* Returns NULL, and sets `*error`, if it cannot be loaded. It is never unloaded. */
+const struct libcurl *libcurl_load(const char **error);

@@ -1,0 +1,13 @@
+/* Estimates what recording costs the host, and says how to cut it when that is much. */
+#pragma once
+
+#include "report/batch.h"
+
+/* Sets the overhead in the health of a named batch, and posts a NOTICE_OVERHEAD if it passes 10%.
+ * The estimate is the number of calls times the cost of the hooks with warm caches, measured here
+ * on first use: a floor, since it cannot see what the hooks keep the compiler from doing. */
+void overhead_review(struct batch *batch);
+
+/* Writes the name by which gcc's -finstrument-functions-exclude-function-list knows a symbol.
+ * Returns false if there is none to give, as for operators. */
+bool overhead_plain_name(const char *symbol, char *name, size_t size);

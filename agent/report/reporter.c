@@ -1,0 +1,373 @@
+#include "report/reporter.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/notice.h"
+#include "record/roster.h"
+#include "report/harvest.h"
+#include "report/outbox.h"
+#include "report/overhead.h"
+
+#define CHORES_PERIOD_NS (250 * MILLISECOND_NS)
+/* However long the interval, full tries are renewed, and 32-bit counters emptied, this often. */
+#define LONGEST_HARVEST_PERIOD_NS (10 * SECOND_NS)
+#define DESERTED_DEADLINE_NS (1700 * MILLISECOND_NS)
+
+/* A counter of things asked, and how far the reporter has got with them. */
+struct tickets {
+    _Atomic uint64_t asked, answered;
+};
+
+/* What other threads see. */
+static struct orders {
+    const struct config *_Atomic config;
+    atomic_bool is_paused;
+    struct tickets changes; /* to either of those */
+    struct tickets flushes;
+    _Atomic uint64_t delivered_flush; /* the last flush that went out whole */
+    _Atomic uint64_t stop_deadline_ns;
+    atomic_bool delivered_all;
+    struct event answers;
+} orders;
+
+static struct reporter {
+    const struct config *config;
+    void (*on_tls_ready)(void);
+    struct harvester harvester;
+    struct modules modules;
+    struct batch *batch;
+    struct outbox outbox;
+    bool is_paused;
+    uint64_t harvested_ns, harvested_unix_ns; /* when the last harvest was, by both clocks */
+    uint64_t interval_start_ns, chores_due_ns;
+    unsigned merged_intervals; /* in the batch */
+    uint64_t flush;            /* the last one begun */
+    bool flush_is_sealed;      /* the outbox had room for it */
+} reporter;
+
+static void mark_time(void)
+{
+    reporter.harvested_ns = clock_now_ns();
+    reporter.harvested_unix_ns = clock_read_ns(CLOCK_REALTIME);
+}
+
+void reporter_prepare(const struct config *config, bool is_paused, void (*on_tls_ready)(void))
+{
+    reporter = (struct reporter){
+        .on_tls_ready = on_tls_ready, .harvester = harvester_start(), .is_paused = is_paused};
+    mark_time();
+    reporter.interval_start_ns = reporter.harvested_ns;
+
+    /* Tickets carry on from the last run, in case a thread is still waiting with one. */
+    atomic_store(&orders.config, config);
+    atomic_store(&orders.is_paused, is_paused);
+    atomic_store(&orders.stop_deadline_ns, 0);
+    atomic_store(&orders.delivered_all, false);
+    reporter.flush = atomic_load(&orders.flushes.asked);
+}
+
+static struct batch *open_batch(void)
+{
+    return reporter.is_paused ? NULL : reporter.batch;
+}
+
+static void harvest(bool is_last)
+{
+    uint64_t from_ns = reporter.harvested_ns, from_unix_ns = reporter.harvested_unix_ns;
+    struct batch *batch = open_batch();
+    mark_time();
+    harvest_all(&reporter.harvester, batch, is_last);
+    if (!batch)
+        return;
+    if (!batch->duration_ns)
+        batch->start_unix_ns = from_unix_ns;
+    batch->duration_ns += reporter.harvested_ns - from_ns;
+}
+
+static void comment_on(const struct batch *batch)
+{
+    if (!reporter.harvester.has_seen_threads)
+        notice_post(NOTICE_NO_HOOKS, "no call has been recorded. Compile with -finstrument-functions or use "
+                                     "EMBER_SCOPE, and put the library after your own files when linking");
+    if (batch->health.truncated_calls)
+        notice_post(NOTICE_TRUNCATED,
+                    "some call paths did not fit in %zu MiB and are counted under [truncated]. To keep them, "
+                    "raise EMBERLINE_MEMORY or instrument fewer functions",
+                    reporter.config->memory_bytes / MIB);
+}
+
+/* Moves the batch to the outbox. For want of memory it stays, and goes out with a later interval. */
+static void seal(void)
+{
+    struct batch *batch = reporter.batch;
+    if (!batch->duration_ns || !batch_finish(batch) || !modules_name_frames(&reporter.modules, batch))
+        return;
+    overhead_review(batch);
+    comment_on(batch);
+    batch->health.lost_uploads = reporter.outbox.refused;
+
+    struct batch *next = batch_create(config_batch_bytes(reporter.config));
+    struct upload *upload = next ? encode_batch(batch, &reporter.modules, reporter.config) : NULL;
+    if (!upload) {
+        batch_destroy(next);
+        return;
+    }
+    outbox_add(&reporter.outbox, upload);
+    reporter.outbox.refused = 0;
+    reporter.batch = next;
+    reporter.merged_intervals = 0;
+    batch_destroy(batch);
+    modules_forget_unloaded(&reporter.modules);
+}
+
+static uint64_t harvest_due_ns(void)
+{
+    return MIN(reporter.interval_start_ns + reporter.config->interval_ns,
+               reporter.harvested_ns + LONGEST_HARVEST_PERIOD_NS);
+}
+
+static void harvest_on_schedule(void)
+{
+    harvest(false);
+    harvest_request_renewals(&reporter.harvester);
+    uint64_t elapsed_ns = reporter.harvested_ns - reporter.interval_start_ns;
+    if (elapsed_ns < reporter.config->interval_ns)
+        return;
+
+    reporter.interval_start_ns = reporter.harvested_ns - elapsed_ns % reporter.config->interval_ns;
+    unsigned wanted = outbox_intervals_per_upload(&reporter.outbox, reporter.config);
+    if (++reporter.merged_intervals >= wanted && wanted)
+        seal();
+}
+
+static void answer(struct tickets *tickets, uint64_t ticket)
+{
+    if (atomic_exchange(&tickets->answered, ticket) != ticket)
+        event_post(&orders.answers);
+}
+
+static void adopt(const struct config *config)
+{
+    reporter.config = config;
+    reporter.batch->limit_bytes = config_batch_bytes(config);
+    budget_set(config_recording_bytes(config));
+    http_deinit(&reporter.outbox.http);
+    outbox_hurry(&reporter.outbox);
+
+    const char *error;
+    if (!*config->output && !strncasecmp(config->url, "https:", 6) && libcurl_load(&error))
+        reporter.on_tls_ready();
+}
+
+static void follow_changes(void)
+{
+    uint64_t ticket = atomic_load(&orders.changes.asked);
+    const struct config *config = atomic_load(&orders.config);
+    if (config != reporter.config)
+        adopt(config);
+    bool is_paused = atomic_load(&orders.is_paused);
+    if (is_paused != reporter.is_paused) {
+        harvest(is_paused);
+        reporter.is_paused = is_paused;
+    }
+    answer(&orders.changes, ticket);
+}
+
+static void begin_flush(void)
+{
+    uint64_t ticket = atomic_load(&orders.flushes.asked);
+    if (ticket == reporter.flush)
+        return;
+    reporter.flush = ticket;
+    harvest(false);
+    if (outbox_intervals_per_upload(&reporter.outbox, reporter.config))
+        seal();
+    reporter.flush_is_sealed = !reporter.batch->duration_ns;
+    outbox_hurry(&reporter.outbox);
+}
+
+static void end_flush(void)
+{
+    if (reporter.outbox.first && !reporter.outbox.failures)
+        return;
+    if (!reporter.outbox.first && reporter.flush_is_sealed && !reporter.outbox.refused)
+        atomic_store(&orders.delivered_flush, reporter.flush);
+    answer(&orders.flushes, reporter.flush);
+}
+
+/* If main has called pthread_exit, the process ends with its last thread, which must not wait for ours. */
+static bool host_has_deserted(void)
+{
+    char path[64], text[512] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", getpid());
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t length = read(file, text, sizeof text - 1);
+    close(file);
+
+    /* After the name come the state and, 17 fields on, the number of threads, the dead main included. */
+    const char *field = length > 0 ? strrchr(text, ')') : NULL;
+    if (!field || strncmp(field, ") Z", 3) != 0)
+        return false;
+    for (unsigned i = 0; field && i < 18; i++)
+        field = strchr(field + 1, ' ');
+    return field && strtol(field, NULL, 10) <= 1 + AGENT_THREADS;
+}
+
+static void do_chores(void)
+{
+    bool is_due = clock_now_ns() >= reporter.chores_due_ns;
+    if (is_due || atomic_load(&roster.needs_sweep))
+        harvest_finished(&reporter.harvester, open_batch());
+    if (!is_due)
+        return;
+    reporter.chores_due_ns = clock_now_ns() + CHORES_PERIOD_NS;
+    modules_refresh(&reporter.modules);
+    if (host_has_deserted())
+        reporter_ask_to_stop(clock_now_ns() + DESERTED_DEADLINE_NS);
+}
+
+static void serve(void)
+{
+    for (;;) {
+        uint32_t stamp = event_stamp(&roster.chores);
+        follow_changes();
+        if (atomic_load(&orders.stop_deadline_ns))
+            return;
+        do_chores();
+        if (clock_now_ns() >= harvest_due_ns())
+            harvest_on_schedule();
+        begin_flush();
+
+        uint64_t outbox_due_ns = outbox_work(&reporter.outbox, reporter.config);
+        if (reporter.outbox.needs_attention)
+            notice_post(NOTICE_BACKLOG, "uploads are waiting, and will be retried: %s",
+                        reporter.outbox.reason);
+        end_flush();
+        if (!reporter.outbox.first || reporter.outbox.failures)
+            event_wait(&roster.chores, stamp,
+                       MIN(MIN(harvest_due_ns(), reporter.chores_due_ns), outbox_due_ns));
+    }
+}
+
+static void finish(void)
+{
+    roster_set_recording(false);
+    harvest(true);
+    seal();
+
+    /* A second try covers a connection that had gone stale, or an attempt begun before the server
+     * came back. More would only make every exit slow while it is down. */
+    struct outbox *outbox = &reporter.outbox;
+    for (unsigned tries = 0; tries < 2; tries++) {
+        outbox_hurry(outbox);
+        while (outbox->first && !outbox->failures && clock_now_ns() < atomic_load(&orders.stop_deadline_ns))
+            outbox_work(outbox, reporter.config);
+    }
+
+    uint64_t lost_ns = outbox_duration_ns(outbox) + reporter.batch->duration_ns;
+    const char *reason = !outbox->first    ? "out of memory"
+                         : *outbox->reason ? outbox->reason
+                                           : "the server did not answer in time";
+    if (lost_ns)
+        notice_post(NOTICE_UNDELIVERED, "%.3g s of profile could not be delivered: %s",
+                    (double)lost_ns / (double)SECOND_NS, reason);
+    atomic_store(&orders.delivered_all, !lost_ns && !outbox->refused);
+}
+
+/* Gives this thread descriptors of its own, so that the host can neither close ours nor find one
+ * where it expects its next. Libraries may still write to the first three. */
+static void leave_host_descriptors(void)
+{
+    if (close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0)
+        return;
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        open("/dev/null", O_RDWR);
+}
+
+void reporter_run(pid_t sampler_tid)
+{
+    leave_host_descriptors();
+    reporter.harvester.agent_tids[0] = sampler_tid;
+    reporter.harvester.agent_tids[1] = gettid();
+    reporter.batch = batch_create(0);
+    if (reporter.batch) {
+        serve();
+        finish();
+    } else {
+        roster_set_recording(false);
+        notice_post(NOTICE_UNDELIVERED, "stopped: out of memory");
+    }
+    answer(&orders.changes, atomic_load(&orders.changes.asked));
+    answer(&orders.flushes, atomic_load(&orders.flushes.asked));
+    outbox_deinit(&reporter.outbox);
+    batch_destroy(reporter.batch);
+    modules_deinit(&reporter.modules);
+}
+
+static uint64_t ask(struct tickets *tickets)
+{
+    uint64_t ticket = atomic_fetch_add(&tickets->asked, 1) + 1;
+    event_post(&roster.chores);
+    return ticket;
+}
+
+static bool await(struct tickets *tickets, uint64_t ticket, uint64_t deadline_ns)
+{
+    for (;;) {
+        uint32_t stamp = event_stamp(&orders.answers);
+        if (atomic_load(&tickets->answered) >= ticket)
+            return true;
+        if (clock_now_ns() >= deadline_ns || atomic_load(&orders.stop_deadline_ns))
+            return false;
+        event_wait(&orders.answers, stamp, deadline_ns);
+    }
+}
+
+bool reporter_set_paused(bool is_paused, uint64_t deadline_ns)
+{
+    atomic_store(&orders.is_paused, is_paused);
+    return await(&orders.changes, ask(&orders.changes), deadline_ns);
+}
+
+bool reporter_adopt(const struct config *config, uint64_t deadline_ns)
+{
+    atomic_store(&orders.config, config);
+    return await(&orders.changes, ask(&orders.changes), deadline_ns);
+}
+
+bool reporter_flush(uint64_t deadline_ns)
+{
+    uint64_t ticket = ask(&orders.flushes);
+    return await(&orders.flushes, ticket, deadline_ns) && atomic_load(&orders.delivered_flush) >= ticket;
+}
+
+void reporter_ask_to_stop(uint64_t deadline_ns)
+{
+    uint64_t none = 0;
+    atomic_compare_exchange_strong(&orders.stop_deadline_ns, &none, deadline_ns);
+    event_post(&roster.chores);
+    event_post(&orders.answers);
+}
+
+bool reporter_is_paused(void)
+{
+    return atomic_load(&orders.is_paused);
+}
+
+uint64_t reporter_stop_deadline_ns(void)
+{
+    return atomic_load(&orders.stop_deadline_ns);
+}
+
+bool reporter_delivered_all(void)
+{
+    return atomic_load(&orders.delivered_all);
+}

@@ -1,0 +1,29 @@
+/* The thread that harvests every interval, encodes the result and delivers it.
+ *
+ * Other threads never do its work. They change what is wanted and wait, with a deadline, for it to
+ * catch up, so that nothing which goes wrong here can hang the host. There is one reporter at a time. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "config.h"
+
+/* Before the thread starts: the profile begins now. Does not allocate. The config is borrowed
+ * until the reporter has finished or adopted another. `on_tls_ready` is called once libcurl has
+ * been set up for an https URL. */
+void reporter_prepare(const struct config *config, bool is_paused, void (*on_tls_ready)(void));
+
+/* The thread's body. It ends after reporter_ask_to_stop, or when the host's last thread has. */
+void reporter_run(pid_t sampler_tid);
+
+/* Each returns whether it was done by the deadline. If not, it still will be. */
+bool reporter_set_paused(bool is_paused, uint64_t deadline_ns);
+bool reporter_adopt(const struct config *config, uint64_t deadline_ns);
+bool reporter_flush(uint64_t deadline_ns);
+
+/* The last interval goes out by the deadline or not at all. Signal-safe. */
+void reporter_ask_to_stop(uint64_t deadline_ns);
+
+bool reporter_is_paused(void);
+uint64_t reporter_stop_deadline_ns(void); /* 0 until it is asked to stop */
+bool reporter_delivered_all(void);        /* once it has finished */
