@@ -1,0 +1,41 @@
+pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET
+  glib-2.0>=2.68 libmicrohttpd>=0.9.71 libpcre2-8 libxxhash libzstd sqlite3>=3.37)
+pkg_check_modules(UPLOAD_LIBRARIES REQUIRED IMPORTED_TARGET libcurl)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+
+set(schema ${PROJECT_SOURCE_DIR}/schema)
+set(web ${PROJECT_BINARY_DIR}/web/dist)
+
+# Everything below http/, which is what the unit tests and the benchmark link.
+add_library(emberline_core STATIC
+  base/amount.c base/arena.c base/intern.c base/text.c base/times.c
+  formats/folded.c formats/import.c formats/native.c formats/zstd_frame.c
+  profile/labels.c profile/matchers.c profile/paths.c profile/profile.c profile/validate.c
+  query/catalog.c query/functions.c query/latency.c query/merge.c query/short_name.c query/symbol.c
+  query/timeline.c query/top.c query/tree.c query/values.c
+  store/blob.c store/db.c store/dictionary.c store/migrate.c store/scan.c store/store.c store/vector.c
+  store/writer.c)
+target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(emberline_core PUBLIC SCHEMA_DIR="${schema}")
+target_link_libraries(emberline_core
+  PUBLIC emberline_schema PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads)
+
+add_executable(emberline_server
+  cli/main.c cli/serve.c cli/upload.c
+  http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_timeline.c http/api_top.c
+  http/api_tree.c http/api_values.c http/guard.c http/json.c http/listener.c http/reply.c http/request.c
+  http/routes.c http/selection.c http/server.c http/table.c http/workers.c)
+set_target_properties(emberline_server PROPERTIES OUTPUT_NAME emberline)
+target_compile_definitions(emberline_server PRIVATE WEB_DIR="${web}")
+target_link_libraries(emberline_server PRIVATE emberline_core PkgConfig::UPLOAD_LIBRARIES)
+add_dependencies(emberline_server emberline_web)
+
+# The assembler reads these (base/embed.h), so the compiler's own dependency lists miss them.
+file(GLOB migrations CONFIGURE_DEPENDS ${schema}/migrations/*.sql)
+set_property(SOURCE store/migrate.c PROPERTY OBJECT_DEPENDS ${migrations})
+set_property(SOURCE http/routes.c PROPERTY OBJECT_DEPENDS
+  ${schema}/openapi.yaml ${web}/index.html ${web}/app.js ${web}/app.css ${web}/favicon.svg)
+
+configure_file(emberline-query ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/emberline-query COPYONLY)
+install(TARGETS emberline_server)
+install(PROGRAMS emberline-query TYPE BIN)

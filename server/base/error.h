@@ -1,0 +1,37 @@
+/* How the server fails: a function returns false or NULL, and sets a GError whose message names the cause
+ * and the fix. A message may reach a terminal, so text from outside enters it only once it is printable.
+ *
+ * Running out of memory is not among the failures. Inputs are bounded instead, and GLib aborts. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define MUST_USE __attribute__((warn_unused_result))
+
+enum failure {
+    FAILURE_PARAMETER,
+    FAILURE_PROFILE,
+    FAILURE_AMBIGUOUS,
+    FAILURE_FORBIDDEN,
+    FAILURE_NOT_FOUND,
+    FAILURE_METHOD,
+    FAILURE_CONFLICT,
+    FAILURE_TOO_LARGE,
+    FAILURE_INTERNAL,
+    FAILURE_UNAVAILABLE,
+    FAILURE_STORAGE_FULL,
+};
+
+#define FAILURE_DOMAIN g_quark_from_static_string("emberline")
+
+static inline bool failed(void)
+{
+    return false;
+}
+
+/* Sets *error and is false: `return FAIL(error, FAILURE_PROFILE, "line %d has no weight", line);` */
+#define FAIL(error, failure, ...) (g_set_error(error, FAILURE_DOMAIN, failure, __VA_ARGS__), failed())
+
+/* Says where an error that is already set arose, and is false. */
+#define FAIL_IN(error, ...) (g_prefix_error(error, __VA_ARGS__), failed())

@@ -1,0 +1,22 @@
+/* Instants and durations as people type them. The server keeps time in Unix milliseconds. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#define NS_PER_MS 1000000
+
+/* The open ends of a range. */
+#define TIME_MIN_MS INT64_MIN
+#define TIME_MAX_MS INT64_MAX
+
+/* Unix seconds (with a fraction or not), RFC 3339, "now", "now-1h" or "now+30s". `text` is printable. */
+MUST_USE bool time_parse(const char *text, int64_t now_ms, int64_t *unix_ms, GError **error);
+
+/* Seconds, or numbers with the units ms, s, m, h, d and w, such as "1h30m". */
+MUST_USE bool duration_parse(const char *text, int64_t *duration_ms, GError **error);
+
+/* RFC 3339 in UTC, with milliseconds only where there are some. */
+const char *time_format(struct arena *arena, int64_t unix_ms);

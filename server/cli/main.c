@@ -1,0 +1,67 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"serve", command_serve, "Run the server and its dashboard"},
+    {"upload", command_upload, "Send profile files to a server"},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("Usage: emberline COMMAND [OPTION...]\n\nA continuous profiler for native services.\n\n", stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(stream, "  %-11s%s\n", commands[i].name, commands[i].summary);
+    fputs(
+        "  --version  Print the version\n\n"
+        "\"emberline COMMAND --help\" lists a command's options. emberline-query asks a server questions.\n",
+        stream);
+}
+
+bool cli_parse(const char *operands, const char *summary, const GOptionEntry *options, int *argc,
+               char ***argv, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(operands);
+    g_option_context_set_summary(context, summary);
+    g_option_context_add_main_entries(context, options, NULL);
+    return g_option_context_parse(context, argc, argv, error);
+}
+
+int cli_report(GError *error, int status)
+{
+    SCOPED_ARENA(arena);
+    fprintf(stderr, "%s: %s%s\n", g_get_prgname(), text_printable(&arena, error->message),
+            status == EXIT_USAGE ? " (see --help)" : "");
+    g_error_free(error);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    SCOPED_ARENA(arena);
+    const char *word = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (strcmp(word, commands[i].name) == 0) {
+            g_set_prgname(arena_printf(&arena, "emberline %s", word));
+            return commands[i].run(argc - 1, argv + 1);
+        }
+    }
+    if (strcmp(word, "--version") == 0) {
+        puts("emberline " EMBERLINE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (*word)
+        fprintf(stderr, "emberline: there is no command \"%s\"\n\n", text_printable(&arena, word));
+    print_usage(stderr);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,276 @@
+#include "formats/native.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/times.h"
+#include "formats/zstd_frame.h"
+#include "profile/limits.h"
+#include "upload.pb-c.h"
+
+#define MAGIC "\t\211EMBER\0\1"
+
+/* The profile borrows its columns from the unpacked message, so both are in one arena, on one budget. */
+struct reader {
+    struct arena *arena;
+    bool over_budget;
+    GError **error;
+};
+
+static void *budget_alloc(void *context, size_t size)
+{
+    struct reader *reader = context;
+    reader->over_budget |= reader->arena->size_bytes + size > MAX_DECODED_BYTES;
+    return reader->over_budget ? NULL : arena_alloc(reader->arena, size);
+}
+
+static void budget_free(void *context, void *pointer)
+{
+    (void)context;
+    (void)pointer;
+}
+
+#define BUDGET_NEW(reader, type, count) ((type *)budget_alloc(reader, (count) * sizeof(type)))
+
+static bool over_budget(struct reader *reader)
+{
+    return FAIL(reader->error, FAILURE_TOO_LARGE, "the upload takes more than the limit of %zu MiB to decode",
+                MAX_DECODED_BYTES / MIB);
+}
+
+static bool check_length(struct reader *reader, const char *column, size_t length, size_t want)
+{
+    return length == want || FAIL(reader->error, FAILURE_PROFILE,
+                                  "the column %s has %zu elements instead of %zu", column, length, want);
+}
+
+static bool read_labels(struct reader *reader, Ember__Label **labels, size_t count, struct labels *out)
+{
+    struct label *items = BUDGET_NEW(reader, struct label, count);
+    if (!items)
+        return over_budget(reader);
+    for (size_t i = 0; i < count; i++)
+        items[i] = (struct label){labels[i]->key, labels[i]->value};
+    return labels_accept(reader->arena, items, count, out, reader->error);
+}
+
+static bool read_modules(struct reader *reader, const Ember__Upload *upload, struct stacks *stacks)
+{
+    struct module *modules = BUDGET_NEW(reader, struct module, upload->n_modules);
+    if (!modules)
+        return over_budget(reader);
+    for (size_t i = 0; i < upload->n_modules; i++) {
+        const Ember__Module *module = upload->modules[i];
+        modules[i] = (struct module){module->path, module->build_id.data, module->build_id.len};
+    }
+    stacks->modules = modules;
+    stacks->module_count = upload->n_modules;
+    return true;
+}
+
+static bool read_frames(struct reader *reader, const Ember__Frames *table, struct stacks *stacks)
+{
+    if (!check_length(reader, "frames.name", table->n_name, table->n_kind) ||
+        !check_length(reader, "frames.module", table->n_module, table->n_kind) ||
+        !check_length(reader, "frames.offset", table->n_offset, table->n_kind))
+        return false;
+    struct frame *frames = BUDGET_NEW(reader, struct frame, table->n_kind);
+    if (!frames)
+        return over_budget(reader);
+    for (size_t i = 0; i < table->n_kind; i++)
+        frames[i] = (struct frame){.kind = (enum frame_kind)table->kind[i],
+                                   .module = table->module[i],
+                                   .symbol = table->name[i],
+                                   .offset = table->offset[i]};
+    stacks->frames = frames;
+    stacks->frame_count = table->n_kind;
+    return true;
+}
+
+static bool read_paths(struct reader *reader, const Ember__Paths *table, struct stacks *stacks)
+{
+    if (!check_length(reader, "paths.frame", table->n_frame, table->n_parent))
+        return false;
+    struct path *paths = BUDGET_NEW(reader, struct path, table->n_parent + 1);
+    if (!paths)
+        return over_budget(reader);
+    paths[0] = (struct path){0, 0};
+    for (size_t i = 0; i < table->n_parent; i++)
+        paths[i + 1] = (struct path){table->parent[i], table->frame[i]};
+    stacks->paths = paths;
+    stacks->path_count = table->n_parent + 1;
+    return true;
+}
+
+static bool read_stacks(struct reader *reader, const Ember__Upload *upload, struct profile *profile)
+{
+    static const Ember__Frames no_frames = EMBER__FRAMES__INIT;
+    static const Ember__Paths no_paths = EMBER__PATHS__INIT;
+    struct stacks *stacks = ARENA_NEW(reader->arena, struct stacks, 1);
+    profile->stacks = stacks;
+    return read_modules(reader, upload, stacks) &&
+           read_frames(reader, upload->frames ? upload->frames : &no_frames, stacks) &&
+           read_paths(reader, upload->paths ? upload->paths : &no_paths, stacks);
+}
+
+static bool read_metric(struct reader *reader, const Ember__Metric *in, struct metric *out)
+{
+    if (!check_length(reader, "value", in->n_value, in->n_path))
+        return false;
+    amount *values = BUDGET_NEW(reader, amount, in->n_value);
+    if (!values)
+        return over_budget(reader);
+    amount total = 0;
+    for (size_t i = 0; i < in->n_value; i++)
+        total += values[i] = in->value[i];
+    *out = (struct metric){.name = in->name,
+                           .unit = in->unit,
+                           .total = total,
+                           .count = in->n_path,
+                           .path = in->path,
+                           .value = values};
+    return name_accept(reader->arena, "name", &out->name, reader->error) &&
+           name_accept(reader->arena, "unit", &out->unit, reader->error);
+}
+
+static bool read_latencies(struct reader *reader, const Ember__Latencies *in, struct latencies *out)
+{
+    *out = (struct latencies){.count = in->n_path,
+                              .path = in->path,
+                              .timed = in->timed,
+                              .max_ns = in->max_ns,
+                              .bucket_count = in->bucket_count,
+                              .bucket_total = in->n_bucket,
+                              .bucket = in->bucket,
+                              .weight = in->weight};
+    return check_length(reader, "latencies.timed", in->n_timed, in->n_path) &&
+           check_length(reader, "latencies.max_ns", in->n_max_ns, in->n_path) &&
+           check_length(reader, "latencies.bucket_count", in->n_bucket_count, in->n_path) &&
+           check_length(reader, "latencies.weight", in->n_weight, in->n_bucket);
+}
+
+static bool read_summary(struct reader *reader, const Ember__ValueSummary *in, struct value_summary *out)
+{
+    *out = (struct value_summary){.site = in->site,
+                                  .kind = (enum value_kind)in->kind,
+                                  .path = in->path,
+                                  .total = in->total,
+                                  .floor = in->floor,
+                                  .listed = in->n_count,
+                                  .number = in->number,
+                                  .text = (const char *const *)in->text,
+                                  .count = in->count,
+                                  .error = in->error,
+                                  .bucket_count = in->n_bucket,
+                                  .bucket = in->bucket,
+                                  .weight = in->weight};
+    bool is_text = out->kind == VALUE_TEXT;
+    return check_length(reader, "number", in->n_number, is_text ? 0 : in->n_count) &&
+           check_length(reader, "text", in->n_text, is_text ? in->n_count : 0) &&
+           check_length(reader, "error", in->n_error, in->n_count) &&
+           check_length(reader, "weight", in->n_weight, in->n_bucket);
+}
+
+static bool read_series(struct reader *reader, const Ember__Series *in, struct series *out)
+{
+    struct metric *metrics = BUDGET_NEW(reader, struct metric, in->n_metrics);
+    struct value_summary *values = BUDGET_NEW(reader, struct value_summary, in->n_values);
+    if (!metrics || !values)
+        return over_budget(reader);
+    *out = (struct series){
+        .metric_count = in->n_metrics, .metrics = metrics, .value_count = in->n_values, .values = values};
+
+    for (size_t i = 0; i < in->n_metrics; i++)
+        if (!read_metric(reader, in->metrics[i], &metrics[i]))
+            return FAIL_IN(reader->error, "metric %zu: ", i);
+    for (size_t i = 0; i < in->n_values; i++)
+        if (!read_summary(reader, in->values[i], &values[i]))
+            return FAIL_IN(reader->error, "value summary %zu: ", i);
+    return (!in->latencies || read_latencies(reader, in->latencies, &out->latencies)) &&
+           read_labels(reader, in->labels, in->n_labels, &out->labels);
+}
+
+static bool read_all_series(struct reader *reader, const Ember__Upload *upload, struct profile *profile)
+{
+    struct labels shared;
+    if (!read_labels(reader, upload->labels, upload->n_labels, &shared))
+        return false;
+    if (upload->n_series > MAX_SERIES)
+        return FAIL(reader->error, FAILURE_TOO_LARGE, "%zu series are more than the limit of %d",
+                    upload->n_series, MAX_SERIES);
+    profile->series_count = MAX(upload->n_series, 1);
+    profile->series = ARENA_NEW(reader->arena, struct series, profile->series_count);
+    profile->series[0].labels = shared;
+
+    SCOPED_ARENA(scratch);
+    struct intern_table *seen = intern_table_create(&scratch);
+    GString *text = arena_string(&scratch);
+    for (size_t i = 0; i < upload->n_series; i++) {
+        struct series *series = &profile->series[i];
+        if (!read_series(reader, upload->series[i], series))
+            return FAIL_IN(reader->error, "series %zu: ", i);
+        labels_serialize(series->labels, g_string_truncate(text, 0));
+        size_t first = intern(seen, text->str, text->len);
+        if (first != i)
+            return FAIL(reader->error, FAILURE_PROFILE, "series %zu and %zu have the same labels", first, i);
+        series->labels = labels_merge(reader->arena, shared, series->labels);
+    }
+    return true;
+}
+
+static bool read_header(const Ember__Upload *upload, struct profile *profile, GError **error)
+{
+    if (upload->id.len != sizeof profile->id)
+        return FAIL(error, FAILURE_PROFILE, "the id has %zu bytes instead of %zu", upload->id.len,
+                    sizeof profile->id);
+    if (upload->start_unix_ns < 0)
+        return FAIL(error, FAILURE_PROFILE, "start_unix_ns is negative");
+    if (upload->duration_ns > (uint64_t)(INT64_MAX - upload->start_unix_ns))
+        return FAIL(error, FAILURE_PROFILE, "duration_ns takes the span past the year 2262");
+
+    memcpy(profile->id, upload->id.data, sizeof profile->id);
+    profile->service = upload->service;
+    profile->start_ms = upload->start_unix_ns / NS_PER_MS;
+    profile->duration_ns = (int64_t)upload->duration_ns;
+    if (upload->health) {
+        profile->health[HEALTH_OVERHEAD_NS] = upload->health->overhead_ns;
+        profile->health[HEALTH_TRUNCATED_CALLS] = upload->health->truncated_calls;
+        profile->health[HEALTH_LOST_TIMINGS] = upload->health->lost_timings;
+        profile->health[HEALTH_LOST_VALUES] = upload->health->lost_values;
+        profile->health[HEALTH_LOST_UPLOADS] = upload->health->lost_uploads;
+    }
+    return true;
+}
+
+static bool unpack(struct reader *reader, const char *body, size_t size, const Ember__Upload **out)
+{
+    SCOPED_ARENA(scratch);
+    GString *message = arena_string(&scratch);
+    if (!zstd_frame_expand(body, size, message, reader->error))
+        return false;
+    if (message->len < sizeof MAGIC - 1 || memcmp(message->str, MAGIC, sizeof MAGIC - 1) != 0)
+        return FAIL(
+            reader->error, FAILURE_PROFILE,
+            "the file is zstd-compressed, but lacks the magic number of a native upload of this version; "
+            "send folded text uncompressed");
+
+    ProtobufCAllocator allocator = {budget_alloc, budget_free, reader};
+    *out = ember__upload__unpack(&allocator, message->len, (const uint8_t *)message->str);
+    if (reader->over_budget)
+        return over_budget(reader);
+    return *out ||
+           FAIL(reader->error, FAILURE_PROFILE, "the upload is not a well-formed ember.Upload message");
+}
+
+bool native_recognise(const char *body, size_t size)
+{
+    return zstd_frame_recognise(body, size);
+}
+
+bool native_read(struct arena *arena, const char *body, size_t size, struct profile *out, GError **error)
+{
+    struct reader reader = {.arena = arena, .error = error};
+    const Ember__Upload *upload;
+    return unpack(&reader, body, size, &upload) && read_header(upload, out, error) &&
+           read_stacks(&reader, upload, out) && read_all_series(&reader, upload, out);
+}

@@ -1,0 +1,15 @@
+/* The endpoints of schema/openapi.yaml. */
+#pragma once
+
+#include "http/request.h"
+
+/* Writes the reply, or fails. The arena is cleared as soon as it returns, however slowly the client reads. */
+typedef bool read_handler(struct request *request, struct arena *arena, GError **error);
+
+read_handler api_services, api_labels;   /* api_catalog.c */
+read_handler api_flamegraph, api_export; /* api_tree.c */
+read_handler api_top, api_function;      /* api_top.c */
+read_handler api_timeline, api_latency, api_values;
+
+/* Finishes the request by itself, once the profile is durable or has been refused. */
+void api_profiles(struct request *request);

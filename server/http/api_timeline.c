@@ -1,0 +1,114 @@
+/* GET /timeline. */
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/times.h"
+#include "http/api.h"
+#include "http/json.h"
+#include "http/selection.h"
+#include "http/table.h"
+#include "query/timeline.h"
+
+static bool read_step(const struct request *request, int64_t *step_ms, GError **error)
+{
+    const char *text = request_text(request, "step");
+    *step_ms = 0;
+    if (text && !duration_parse(text, step_ms, error))
+        return FAIL_IN(error, "step: ");
+    return !text || *step_ms > 0 || FAIL(error, FAILURE_PARAMETER, "step: the shortest is 1ms");
+}
+
+static bool read_keys(const struct request *request, struct arena *arena, GArray **out, GError **error)
+{
+    const char *text = request_text(request, "by");
+    struct intern_table *keys = intern_table_create(arena);
+    for (char *rest = text ? arena_copy(arena, text, strlen(text)) : NULL; rest;) {
+        const char *key = g_strstrip(strsep(&rest, ","));
+        if (*key == '\0' || key[label_key_length(key)] != '\0')
+            return FAIL(error, FAILURE_PARAMETER,
+                        "by: \"%s\" is not a label key; write by=host or by=host,thread", key);
+        intern_text(keys, key);
+    }
+    *out = intern_sorted_texts(keys, arena);
+    return true;
+}
+
+static void json_series(GString *out, const struct timeline_series *series, const GArray *keys,
+                        unsigned decimals)
+{
+    json_open_object(out, NULL);
+    json_open_object(out, "labels");
+    for (size_t i = 0; i < keys->len; i++)
+        json_string(out, g_array_index(keys, const char *, i), series->values[i]);
+    json_close_object(out);
+    json_open_array(out, "points");
+    for (size_t i = 0; i < series->points->len; i++) {
+        struct point point = g_array_index(series->points, struct point, i);
+        json_open_array(out, NULL);
+        json_integer(out, NULL, point.time_ms);
+        json_decimal(out, NULL, point.value, decimals);
+        json_close_array(out);
+    }
+    json_close_array(out);
+    json_close_object(out);
+}
+
+static void json_timeline(const struct view *view, const struct timeline *timeline, const GArray *keys)
+{
+    GString *out = view->request->reply;
+    json_integer(out, "step_ms", timeline->step_ms);
+    json_integer(out, "from_ms", timeline->from_ms);
+    json_integer(out, "until_ms", timeline->until_ms);
+    json_open_array(out, "series");
+    for (size_t i = 0; i < timeline->series->len; i++)
+        json_series(out, &g_array_index(timeline->series, struct timeline_series, i), keys,
+                    view->metric->decimals);
+    json_close_array(out);
+    json_close_object(out);
+}
+
+static void add_series_rows(const struct view *view, struct table *table,
+                            const struct timeline_series *series, const GArray *keys)
+{
+    GString *labels = arena_string(view->arena);
+    for (size_t i = 0; i < keys->len; i++)
+        g_string_append_printf(labels, "%s%s=%s", i > 0 ? "," : "", g_array_index(keys, const char *, i),
+                               series->values[i]);
+    for (size_t i = 0; i < series->points->len; i++) {
+        struct point point = g_array_index(series->points, struct point, i);
+        TABLE_ADD(table, time_format(view->arena, point.time_ms), view_cell(view, point.value), labels->str);
+    }
+}
+
+static void text_timeline(const struct view *view, const struct timeline *timeline, const GArray *keys)
+{
+    struct table table = table_create(view->arena, "lrl");
+    TABLE_ADD(&table, "TIME", "VALUE", keys->len > 0 ? "LABELS" : "");
+    for (size_t i = 0; i < timeline->series->len; i++)
+        add_series_rows(view, &table, &g_array_index(timeline->series, struct timeline_series, i), keys);
+    table_write(&table, view->request->reply);
+    g_string_append_printf(view->request->reply, "\nEach step is %ss.\n",
+                           cell_decimal(view->arena, timeline->step_ms, 3));
+}
+
+bool api_timeline(struct request *request, struct arena *arena, GError **error)
+{
+    const char *function = request_text(request, "function");
+    int64_t step_ms;
+    GArray *keys;
+    struct view view;
+    struct merge *merge;
+    if (!read_step(request, &step_ms, error) || !read_keys(request, arena, &keys, error) ||
+        !view_open(&view, request, arena, error) || !view_start_merge(&view, function, &merge, error))
+        return false;
+
+    struct timeline_builder *builder = timeline_builder_create(merge, keys);
+    struct scan_parts parts = {.metrics = {view.metric}, .rows = function != NULL};
+    if (!view_scan(&view, parts, timeline_add_profile, builder, error))
+        return false;
+    struct timeline timeline =
+        timeline_finish(builder, view.selection.from_ms, view.selection.until_ms, step_ms);
+    view_write_header(&view, timeline.total);
+    (request->as_text ? text_timeline : json_timeline)(&view, &timeline, keys);
+    return true;
+}

@@ -1,0 +1,131 @@
+/* GET /top and /function. */
+#include "http/api.h"
+#include "http/json.h"
+#include "http/selection.h"
+#include "http/table.h"
+#include "query/top.h"
+
+#define DEFAULT_ROWS 100
+#define DEFAULT_TEXT_ROWS 20
+
+static void json_row(GString *out, const char *key, const struct tree *tree, const struct function_sums *row,
+                     bool is_neighbour)
+{
+    json_open_object(out, key);
+    json_function_names(out, tree->functions, row->function);
+    if (!is_neighbour) {
+        json_string(out, "module", function_module(tree->functions, row->function));
+        json_decimal(out, "self", row->self, tree->decimals);
+    }
+    json_decimal(out, "total", row->total, tree->decimals);
+    json_integer_or_null(out, "calls", row->calls.count, row->calls.known);
+    json_close_object(out);
+}
+
+static void json_rows(GString *out, const char *key, const struct tree *tree, const GArray *rows,
+                      bool are_neighbours)
+{
+    json_open_array(out, key);
+    for (size_t i = 0; i < rows->len; i++)
+        json_row(out, NULL, tree, &g_array_index(rows, struct function_sums, i), are_neighbours);
+    json_close_array(out);
+}
+
+/* The four cells that every table here ends in. Percentages are of `whole`. */
+static void add_total_cells(const struct view *view, struct table *table, const struct tree *tree,
+                            const struct function_sums *row, amount whole)
+{
+    TABLE_ADD(table, view_cell(view, row->total), cell_percent(view->arena, row->total, whole),
+              cell_integer_or_dash(view->arena, row->calls.count, row->calls.known),
+              function_short_name(tree->functions, row->function));
+}
+
+static void text_rows(const struct view *view, const struct tree *tree, const struct function_sums *rows,
+                      size_t count)
+{
+    amount whole = tree->nodes[0].total;
+    struct table table = table_create(view->arena, "rrrrrl");
+    TABLE_ADD(&table, "SELF", "SELF%", "TOTAL", "TOTAL%", "CALLS", "FUNCTION");
+    for (size_t i = 0; i < count; i++) {
+        TABLE_ADD(&table, view_cell(view, rows[i].self), cell_percent(view->arena, rows[i].self, whole));
+        add_total_cells(view, &table, tree, &rows[i], whole);
+    }
+    table_write(&table, view->request->reply);
+}
+
+static void text_neighbours(const struct view *view, const char *heading, const struct tree *tree,
+                            const GArray *rows, amount whole)
+{
+    if (rows->len == 0)
+        return;
+    struct table table = table_create(view->arena, "rrrl");
+    TABLE_ADD(&table, "TOTAL", "SHARE", "CALLS", heading);
+    for (size_t i = 0; i < rows->len; i++)
+        add_total_cells(view, &table, tree, &g_array_index(rows, struct function_sums, i), whole);
+    table_write(&table, g_string_append_c(view->request->reply, '\n'));
+}
+
+static void write_top(const struct view *view, const struct tree *tree, struct top top, size_t limit,
+                      const char *search)
+{
+    GString *out = view->request->reply;
+    size_t count = top.rows->len;
+    g_array_set_size(top.rows, MIN(count, limit));
+    view_write_header(view, tree->nodes[0].total);
+    if (!view->request->as_text) {
+        json_integer(out, "function_count", count);
+        json_decimal(out, "matched_total", top.matched_total, tree->decimals);
+        json_rows(out, "functions", tree, top.rows, false);
+        json_close_object(out);
+        return;
+    }
+    text_rows(view, tree, (const struct function_sums *)top.rows->data, top.rows->len);
+    if (count > limit)
+        g_string_append_printf(out, "\n%zu of %zu functions; raise limit to see more.\n", limit, count);
+    if (search)
+        g_string_append_printf(out, "\nPaths that hold a match: %s (%s).\n",
+                               view_cell(view, top.matched_total),
+                               cell_percent(view->arena, top.matched_total, tree->nodes[0].total));
+}
+
+bool api_top(struct request *request, struct arena *arena, GError **error)
+{
+    size_t limit = request->as_text ? DEFAULT_TEXT_ROWS : DEFAULT_ROWS;
+    int order = TOP_BY_SELF;
+    struct view view;
+    struct merge *merge;
+    struct tree tree;
+    if (!request_count(request, "limit", &limit, error) ||
+        !request_choice(request, "sort", "self total calls", &order, error) ||
+        !view_open(&view, request, arena, error) || !view_start_merge(&view, NULL, &merge, error) ||
+        !view_build_tree(&view, merge, true, &tree, error))
+        return false;
+    const char *search = request_text(request, "search");
+    write_top(&view, &tree, top_rank(arena, &tree, (enum top_order)order, search), limit, search);
+    return true;
+}
+
+bool api_function(struct request *request, struct arena *arena, GError **error)
+{
+    const char *name;
+    struct view view;
+    struct merge *merge;
+    struct tree tree;
+    if (!request_required(request, "name", &name, error) || !view_open(&view, request, arena, error) ||
+        !view_start_merge(&view, name, &merge, error) || !view_build_tree(&view, merge, true, &tree, error))
+        return false;
+
+    struct neighbours found = top_neighbours(arena, &tree, merge->focus);
+    view_write_header(&view, tree.nodes[0].total);
+    if (request->as_text) {
+        text_rows(&view, &tree, &found.own, 1);
+        text_neighbours(&view, "CALLER", &tree, found.callers, found.own.total);
+        text_neighbours(&view, "CALLEE", &tree, found.callees, found.own.total);
+        return true;
+    }
+    json_row(request->reply, "function", &tree, &found.own, false);
+    json_rows(request->reply, "callers", &tree, found.callers, true);
+    json_rows(request->reply, "callees", &tree, found.callees, true);
+    json_close_object(request->reply);
+    return true;
+}

@@ -1,0 +1,77 @@
+#include "http/reply.h"
+
+#include <string.h>
+
+#include "http/json.h"
+
+static const struct {
+    unsigned status;
+    const char *code;
+} failures[] = {
+    [FAILURE_PARAMETER] = {400, "invalid_parameter"}, [FAILURE_PROFILE] = {400, "invalid_profile"},
+    [FAILURE_AMBIGUOUS] = {400, "ambiguous"},         [FAILURE_FORBIDDEN] = {403, "forbidden"},
+    [FAILURE_NOT_FOUND] = {404, "not_found"},         [FAILURE_METHOD] = {405, "method_not_allowed"},
+    [FAILURE_CONFLICT] = {409, "conflict"},           [FAILURE_TOO_LARGE] = {413, "too_large"},
+    [FAILURE_INTERNAL] = {500, "internal"},           [FAILURE_UNAVAILABLE] = {503, "unavailable"},
+    [FAILURE_STORAGE_FULL] = {507, "storage_full"},
+};
+
+static const struct parameter fixed_headers[] = {
+    {"Content-Security-Policy",
+     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+     "img-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    {"X-Content-Type-Options", "nosniff"},
+    {"Cache-Control", "no-cache"},
+};
+
+/* Returns the status. */
+static unsigned write_error(struct MHD_Connection *connection, struct request *request)
+{
+    const GError *error = request->error;
+    unsigned status = failures[error->code].status;
+    /* Agents report a refusal in one line, on a host that may be far away. */
+    if (status >= 500 || error->code == FAILURE_PROFILE || error->code == FAILURE_CONFLICT)
+        g_printerr("emberline: %u for %s: %s\n", status, request->path, error->message);
+
+    GString *out = g_string_truncate(request->reply, 0);
+    if (g_strcmp0(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Accept"), "text/plain") == 0) {
+        request->media_type = MEDIA_TEXT;
+        g_string_printf(out, "%s\n", error->message);
+        return status;
+    }
+    request->media_type = MEDIA_JSON;
+    json_open_object(out, NULL);
+    json_open_object(out, "error");
+    json_string(out, "code", failures[error->code].code);
+    json_string(out, "message", error->message);
+    json_close_object(out);
+    json_close_object(out);
+    return status;
+}
+
+enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *request,
+                           const struct route *route)
+{
+    unsigned status = request->error ? write_error(connection, request) : MHD_HTTP_OK;
+    const char *fixed = request->error ? NULL : route->text;
+    if (!fixed && strcmp(request->media_type, MEDIA_JSON) == 0)
+        g_string_append_c(request->reply, '\n');
+
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(fixed ? strlen(fixed) : request->reply->len,
+                                        fixed ? (void *)fixed : request->reply->str, MHD_RESPMEM_PERSISTENT);
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, "Content-Type", fixed ? route->media_type : request->media_type);
+    for (size_t i = 0; i < G_N_ELEMENTS(fixed_headers); i++)
+        MHD_add_response_header(response, fixed_headers[i].name, fixed_headers[i].value);
+    if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, "Allow", route_methods(route));
+    if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        MHD_add_response_header(response, "Retry-After", "1");
+
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}

@@ -1,0 +1,49 @@
+/* One exchange, as handlers see it: no sockets, and nothing of libmicrohttpd. */
+#pragma once
+
+#include "store/store.h"
+
+#define MEDIA_JSON "application/json"
+#define MEDIA_TEXT "text/plain; charset=utf-8"
+
+struct parameter {
+    const char *name, *value;
+};
+
+/* All its text is printable, so it can be quoted in a message as it is. */
+struct request {
+    struct arena arena; /* Lasts until the reply has been sent. */
+    struct store *store;
+    const char *path;
+    const char *path_argument; /* The NAME of /labels/NAME. */
+    const char *host;          /* As the client knows us. */
+    int64_t now_ms;
+    GArray *parameters;
+    GString *body;
+
+    bool as_text; /* format=text */
+    GString *reply;
+    const char *media_type;
+    GError *error; /* If set, it is the reply. */
+
+    /* Sends the reply. Call it once, from any thread; after that the request may be gone. */
+    void (*finish)(struct request *request);
+};
+
+/* Refuses a parameter that is repeated, or is not among the space-separated `known`. */
+MUST_USE bool request_check_parameters(struct request *request, const char *known, GError **error);
+
+/* NULL if it is absent or empty. */
+const char *request_text(const struct request *request, const char *name);
+MUST_USE bool request_required(const struct request *request, const char *name, const char **out,
+                               GError **error);
+
+/* These leave *out as it is if the parameter is absent. */
+MUST_USE bool request_count(const struct request *request, const char *name, size_t *out, GError **error);
+/* The index of its value among the space-separated `choices`. */
+MUST_USE bool request_choice(const struct request *request, const char *name, const char *choices, int *out,
+                             GError **error);
+
+/* From `from` and `until`. An absent end is TIME_MIN_MS or TIME_MAX_MS. */
+MUST_USE bool request_range(const struct request *request, int64_t *from_ms, int64_t *until_ms,
+                            GError **error);

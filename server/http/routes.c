@@ -1,0 +1,90 @@
+#include "http/routes.h"
+
+#include <string.h>
+
+#include "base/embed.h"
+
+EMBED_TEXT(embedded_openapi, SCHEMA_DIR "/openapi.yaml");
+EMBED_TEXT(embedded_page, WEB_DIR "/index.html");
+EMBED_TEXT(embedded_script, WEB_DIR "/app.js");
+EMBED_TEXT(embedded_style, WEB_DIR "/app.css");
+EMBED_TEXT(embedded_icon, WEB_DIR "/favicon.svg");
+
+#define API "/api/v1"
+#define SELECTION "service metric from until match format"
+
+static const struct route routes[] = {
+    {API "/profiles", "service labels from until format", .write = api_profiles},
+    {API "/services", "service from until match format", .read = api_services},
+    {API "/labels", SELECTION, .read = api_labels},
+    {API "/labels/", SELECTION, .read = api_labels},
+    {API "/flamegraph", SELECTION " max_nodes", .read = api_flamegraph},
+    {API "/top", SELECTION " limit sort search", .read = api_top},
+    {API "/function", SELECTION " name", .read = api_function},
+    {API "/timeline", SELECTION " step by function", .read = api_timeline},
+    {API "/latency", SELECTION " function", .read = api_latency},
+    {API "/values", SELECTION " site function limit", .read = api_values},
+    {API "/export", SELECTION, .formats = "folded", .read = api_export},
+    {API "/openapi.yaml", "", .text = embedded_openapi, .media_type = "application/yaml"},
+    {"/healthz", "", .text = "ok\n", .media_type = MEDIA_TEXT},
+
+    {"/", .text = embedded_page, .media_type = "text/html; charset=utf-8"},
+    {"/app.js", .text = embedded_script, .media_type = "text/javascript; charset=utf-8"},
+    {"/app.css", .text = embedded_style, .media_type = "text/css; charset=utf-8"},
+    {"/favicon.svg", .text = embedded_icon, .media_type = "image/svg+xml"},
+};
+
+static bool takes_argument(const struct route *route)
+{
+    return route->read && g_str_has_suffix(route->path, "/");
+}
+
+static const struct route *match_path(struct request *request)
+{
+    for (const struct route *route = routes; route < routes + G_N_ELEMENTS(routes); route++) {
+        if (!g_str_has_prefix(request->path, route->path))
+            continue;
+        const char *rest = request->path + strlen(route->path);
+        if (takes_argument(route) == (*rest != '\0')) {
+            request->path_argument = *rest ? rest : NULL;
+            return route;
+        }
+    }
+    return NULL;
+}
+
+static bool fail_no_route(struct request *request, GError **error)
+{
+    GString *known = arena_string(&request->arena);
+    for (const struct route *route = routes; route < routes + G_N_ELEMENTS(routes); route++)
+        if (route->parameters)
+            g_string_append_printf(known, "%s%s%s", known->len ? ", " : "", route->path,
+                                   takes_argument(route) ? "{name}" : "");
+    return FAIL(error, FAILURE_NOT_FOUND, "there is nothing at %s; the endpoints are: %s", request->path,
+                known->str);
+}
+
+const char *route_methods(const struct route *route)
+{
+    return route->write ? "POST" : "GET, HEAD";
+}
+
+bool route_find(struct request *request, const char *method, const struct route **out, GError **error)
+{
+    const struct route *route = *out = match_path(request);
+    if (!route)
+        return fail_no_route(request, error);
+    if (route->write ? strcmp(method, "POST") != 0
+                     : strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+        return FAIL(error, FAILURE_METHOD, "%s takes only %s", request->path, route_methods(route));
+    if (!route->parameters)
+        return true;
+
+    int format = 0;
+    if (!request_check_parameters(request, route->parameters, error) ||
+        !request_choice(request, "format", route->formats ? route->formats : "json text", &format, error))
+        return false;
+    request->as_text = !route->formats && format == 1;
+    request->media_type = request->as_text ? MEDIA_TEXT : MEDIA_JSON;
+    return true;
+}

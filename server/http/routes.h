@@ -1,0 +1,22 @@
+/* Which path is served by what. */
+#pragma once
+
+#include "http/api.h"
+
+/* Has one of `text`, `read` and `write`. */
+struct route {
+    const char *path;       /* One that ends in "/" takes the rest of the path as its argument. */
+    const char *parameters; /* Space-separated; NULL if they are not ours to check. */
+    const char *formats;    /* The values of `format`, the default first; NULL for "json text". */
+
+    const char *text, *media_type;
+    read_handler *read;
+    void (*write)(struct request *request);
+};
+
+/* Finds the request's route and checks the parameters against it. On FAILURE_METHOD it still sets *out. */
+MUST_USE bool route_find(struct request *request, const char *method, const struct route **out,
+                         GError **error);
+
+/* For an Allow header. */
+const char *route_methods(const struct route *route);

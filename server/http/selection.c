@@ -1,0 +1,153 @@
+#include "http/selection.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "http/json.h"
+#include "http/table.h"
+
+/* An array of the names in `count` structs that open with one. */
+static const char *name_list(struct arena *arena, const void *items, size_t count, size_t item_size)
+{
+    GArray *names = arena_array(arena, sizeof(const char *));
+    for (size_t i = 0; i < count; i++)
+        g_array_append_vals(names, (const char *)items + i * item_size, 1);
+    return text_list(arena, names);
+}
+
+static const char *service_list(struct arena *arena, const GArray *services)
+{
+    return name_list(arena, services->data, services->len, sizeof(struct service));
+}
+
+static bool list_services(struct view *view, const char *name, GArray **services, GError **error)
+{
+    if (!snapshot_list_services(view->snapshot, view->arena, name, services, error))
+        return false;
+    if (!name || (*services)->len > 0)
+        return true;
+    return snapshot_list_services(view->snapshot, view->arena, NULL, services, error) &&
+           FAIL(error, FAILURE_NOT_FOUND, "there is no service \"%s\"; there are: %s", name,
+                service_list(view->arena, *services));
+}
+
+bool view_open_services(struct view *view, struct request *request, struct arena *arena, GArray **services,
+                        GError **error)
+{
+    *view = (struct view){.request = request, .arena = arena};
+    const char *match = request_text(request, "match");
+    struct matchers *matchers;
+    if (!matchers_parse(arena, match ? match : "", &matchers, error))
+        return FAIL_IN(error, "match: ");
+    view->selection.matchers = matchers;
+    if (!request_range(request, &view->selection.from_ms, &view->selection.until_ms, error) ||
+        !snapshot_open(request->store, &view->snapshot, error))
+        return false;
+    arena_own(arena, view->snapshot, (GDestroyNotify)snapshot_close);
+    return list_services(view, request_text(request, "service"), services, error);
+}
+
+bool view_open(struct view *view, struct request *request, struct arena *arena, GError **error)
+{
+    GArray *services;
+    if (!view_open_services(view, request, arena, &services, error))
+        return false;
+    if (services->len == 0)
+        return FAIL(error, FAILURE_NOT_FOUND, "there is no service yet: nothing has been uploaded");
+    if (services->len > 1)
+        return FAIL(error, FAILURE_PARAMETER, "name a service; there are: %s", service_list(arena, services));
+    view->selection.service = &g_array_index(services, struct service, 0);
+    return service_find_metric(view->selection.service, request_text(request, "metric"), &view->metric,
+                               error);
+}
+
+static const struct metric_info *lookup_metric(const struct service *service, const char *name)
+{
+    for (size_t i = 0; i < service->metric_count; i++)
+        if (strcmp(service->metrics[i].name, name) == 0)
+            return &service->metrics[i];
+    return NULL;
+}
+
+const struct metric_info *service_default_metric(const struct service *service)
+{
+    /* For a service that has only reported idle intervals. No vector has the id 0. */
+    static const struct metric_info no_cpu = {.name = "cpu", .unit = "ns"};
+    const struct metric_info *cpu = lookup_metric(service, "cpu");
+    return cpu ? cpu : service->metric_count > 0 ? &service->metrics[0] : &no_cpu;
+}
+
+const struct metric_info *service_calls_metric(const struct service *service)
+{
+    return lookup_metric(service, "calls");
+}
+
+bool service_find_metric(const struct service *service, const char *name, const struct metric_info **out,
+                         GError **error)
+{
+    SCOPED_ARENA(arena);
+    *out = service_default_metric(service);
+    if (name && strcmp(name, (*out)->name) != 0)
+        *out = lookup_metric(service, name);
+    return *out || FAIL(error, FAILURE_NOT_FOUND, "%s has no metric \"%s\"; it has: %s", service->name, name,
+                        name_list(&arena, service->metrics, service->metric_count, sizeof *service->metrics));
+}
+
+bool view_scan(const struct view *view, struct scan_parts parts, profile_visitor *visit, void *context,
+               GError **error)
+{
+    return snapshot_scan(view->snapshot, &view->selection, parts, visit, context, error);
+}
+
+/* The name is looked up among all that the service ran in the range. So a function that has nothing in this
+ * metric, or under these labels, gets an empty answer, and only a mistyped one gets an error. */
+bool view_start_merge(const struct view *view, const char *function, struct merge **out, GError **error)
+{
+    struct functions *functions = functions_create(view->arena);
+    uint32_t focus = NO_FUNCTION;
+    if (function &&
+        (!snapshot_scan_stacks(view->snapshot, &view->selection, functions_add_stacks, functions, error) ||
+         !functions_find(functions, function, &focus, error)))
+        return false;
+    *out = merge_create(view->arena, functions, focus, view->metric->name);
+    return true;
+}
+
+bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, struct tree *out,
+                     GError **error)
+{
+    const struct metric_info *calls = with_calls ? service_calls_metric(view->selection.service) : NULL;
+    struct scan_parts parts = {.metrics = {view->metric, calls == view->metric ? NULL : calls}, .rows = true};
+    if (!view_scan(view, parts, merge_add_profile, merge, error))
+        return false;
+    *out = tree_build(merge, view->metric->decimals);
+    return true;
+}
+
+void view_write_header(const struct view *view, amount total)
+{
+    GString *out = view->request->reply;
+    if (view->request->as_text) {
+        g_string_append_printf(out, "%s: %s %s in all\n\n", view->selection.service->name,
+                               view_cell(view, total), view->metric->name);
+        return;
+    }
+    json_open_object(out, NULL);
+    json_string(out, "service", view->selection.service->name);
+    json_string(out, "metric", view->metric->name);
+    json_string(out, "unit", view->metric->unit);
+    json_decimal(out, "total", total, view->metric->decimals);
+}
+
+const char *view_cell(const struct view *view, amount value)
+{
+    if (strcmp(view->metric->unit, "ns") == 0)
+        return cell_duration(view->arena, value / amount_power_of_ten(view->metric->decimals));
+    return cell_decimal(view->arena, value, view->metric->decimals);
+}
+
+void json_function_names(GString *out, struct functions *functions, uint32_t function)
+{
+    json_string(out, "name", function_name(functions, function));
+    json_string(out, "short_name", function_short_name(functions, function));
+}

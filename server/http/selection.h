@@ -1,0 +1,48 @@
+/* What every read shares: the parameters service, metric, from, until and match, and a snapshot to read. */
+#pragma once
+
+#include "http/request.h"
+#include "query/tree.h"
+
+struct view {
+    struct request *request;
+    struct arena *arena;
+    struct snapshot *snapshot;
+    struct selection selection;
+    const struct metric_info *metric;
+};
+
+/* Reads the range and the matchers, and lists the named service or else all of them (struct service).
+ * The snapshot stays open until the arena is cleared. */
+MUST_USE bool view_open_services(struct view *view, struct request *request, struct arena *arena,
+                                 GArray **services, GError **error);
+
+/* The same for one service, and one of its metrics. */
+MUST_USE bool view_open(struct view *view, struct request *request, struct arena *arena, GError **error);
+
+/* The one called `name`, or with NULL the service's default. */
+MUST_USE bool service_find_metric(const struct service *service, const char *name,
+                                  const struct metric_info **out, GError **error);
+const struct metric_info *service_default_metric(const struct service *service);
+/* NULL if the service has none. */
+const struct metric_info *service_calls_metric(const struct service *service);
+
+MUST_USE bool view_scan(const struct view *view, struct scan_parts parts, profile_visitor *visit,
+                        void *context, GError **error);
+
+/* An empty merge of the view's metric. Its focus is the function called `function`, unless that is NULL. */
+MUST_USE bool view_start_merge(const struct view *view, const char *function, struct merge **out,
+                               GError **error);
+
+/* Fills the merge with the metric, and if asked the calls, and lays it out. */
+MUST_USE bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, struct tree *out,
+                              GError **error);
+
+/* How replies open. In JSON this leaves the object open. */
+void view_write_header(const struct view *view, amount total);
+
+/* A value of the view's metric, for a table. */
+const char *view_cell(const struct view *view, amount value);
+
+/* "name" and "short_name", into an open object. */
+void json_function_names(GString *out, struct functions *functions, uint32_t function);

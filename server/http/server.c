@@ -1,0 +1,278 @@
+#include "http/server.h"
+
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/text.h"
+#include "http/guard.h"
+#include "http/reply.h"
+#include "http/workers.h"
+#include "profile/limits.h"
+#include "query/symbol.h"
+
+#define MAX_WORKERS 8
+#define MAX_CONNECTIONS 16384
+#define RESERVED_DESCRIPTORS 64
+#define IDLE_TIMEOUT_S 60
+/* The request line must fit, and a C++ name in a parameter can run to tens of kilobytes. */
+#define CONNECTION_BYTES (128 * 1024)
+/* Of all the bodies that are in memory at once. */
+#define MAX_BUFFERED_BYTES (8 * MAX_BODY_BYTES)
+/* How long a stopping server lets clients read their replies. */
+#define LINGER_US (2 * G_TIME_SPAN_SECOND)
+
+struct server {
+    struct listener listener;
+    struct store *store;
+    struct MHD_Daemon *daemon;
+    struct workers *writes, *reads;
+    size_t buffered_bytes; /* The HTTP thread's alone. */
+
+    GMutex mutex; /* Guards the rest. */
+    GCond changed;
+    size_t suspended;  /* libmicrohttpd aborts if it is stopped with any. */
+    size_t unanswered; /* Handed to a worker, and not yet sent in full. */
+    bool stopping;
+};
+
+struct exchange {
+    struct request request; /* First, so that `finish` finds the rest. */
+    struct server *server;
+    struct MHD_Connection *connection;
+    const struct route *route;
+    bool handed_off;
+};
+
+static void count_down(struct server *server, size_t *counter)
+{
+    g_mutex_lock(&server->mutex);
+    --*counter;
+    if (server->stopping)
+        g_cond_signal(&server->changed);
+    g_mutex_unlock(&server->mutex);
+}
+
+static void resume(struct request *request)
+{
+    struct exchange *exchange = (struct exchange *)request;
+    struct server *server = exchange->server;
+    MHD_resume_connection(exchange->connection);
+    count_down(server, &server->suspended);
+}
+
+static void run_read(void *job)
+{
+    struct exchange *exchange = job;
+    struct arena arena = {0};
+    exchange->route->read(&exchange->request, &arena, &exchange->request.error);
+    arena_clear(&arena);
+    resume(&exchange->request);
+}
+
+static void run_write(void *job)
+{
+    struct exchange *exchange = job;
+    exchange->route->write(&exchange->request);
+}
+
+static bool hand_off(struct exchange *exchange, GError **error)
+{
+    struct server *server = exchange->server;
+    g_mutex_lock(&server->mutex);
+    exchange->handed_off = !server->stopping;
+    server->suspended += exchange->handed_off;
+    server->unanswered += exchange->handed_off;
+    g_mutex_unlock(&server->mutex);
+    if (!exchange->handed_off)
+        return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping; try again");
+
+    MHD_suspend_connection(exchange->connection);
+    workers_submit(exchange->route->write ? server->writes : server->reads, exchange);
+    return true;
+}
+
+static const char *printable_copy(struct arena *arena, const char *bytes, size_t size)
+{
+    GString *text = arena_string(arena);
+    text_append_printable(text, bytes ? bytes : "", size);
+    return text->str;
+}
+
+static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                     size_t name_size, const char *value, size_t value_size)
+{
+    (void)kind;
+    struct request *request = context;
+    struct parameter parameter = {printable_copy(&request->arena, name, name_size),
+                                  printable_copy(&request->arena, value, value_size)};
+    if (name_size + value_size > 0) /* Not the gap in "a=1&&b=2". */
+        g_array_append_val(request->parameters, parameter);
+    return MHD_YES;
+}
+
+static const char *header(struct exchange *exchange, const char *name)
+{
+    const char *value = MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+    return value ? printable_copy(&exchange->request.arena, value, strlen(value)) : NULL;
+}
+
+static struct exchange *exchange_create(struct server *server, struct MHD_Connection *connection,
+                                        const char *path)
+{
+    struct exchange *exchange = g_new0(struct exchange, 1);
+    exchange->server = server;
+    exchange->connection = connection;
+
+    struct request *request = &exchange->request;
+    request->store = server->store;
+    request->path = printable_copy(&request->arena, path, strlen(path));
+    request->now_ms = g_get_real_time() / 1000;
+    request->parameters = arena_array(&request->arena, sizeof(struct parameter));
+    request->body = g_string_new(NULL);
+    request->reply = arena_string(&request->arena);
+    request->finish = resume;
+    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, request);
+    return exchange;
+}
+
+static void drop_body(struct exchange *exchange)
+{
+    GString *body = g_steal_pointer(&exchange->request.body);
+    if (body) {
+        exchange->server->buffered_bytes -= body->len;
+        g_string_free(body, TRUE);
+    }
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode reason)
+{
+    (void)connection;
+    (void)reason;
+    struct server *server = context;
+    struct exchange *exchange = g_steal_pointer(state);
+    if (!exchange)
+        return;
+    if (exchange->handed_off)
+        count_down(server, &server->unanswered);
+    drop_body(exchange);
+    g_clear_error(&exchange->request.error);
+    arena_clear(&exchange->request.arena);
+    g_free(exchange);
+}
+
+static bool check_body_size(size_t size, GError **error)
+{
+    return size <= MAX_BODY_BYTES ||
+           FAIL(error, FAILURE_TOO_LARGE, "the body is larger than the limit of %zu MiB; split the profile",
+                MAX_BODY_BYTES / MIB);
+}
+
+/* All that the headers alone can decide. */
+static bool admit(struct exchange *exchange, const char *method, GError **error)
+{
+    const struct listener *listener = &exchange->server->listener;
+    const char *host = header(exchange, "Host"), *length = header(exchange, "Content-Length");
+    exchange->request.host = host ? host : listener->authority;
+    return check_body_size(length ? g_ascii_strtoull(length, NULL, 10) : 0, error) &&
+           guard_check(listener->on_loopback, host, header(exchange, "Origin"), error) &&
+           route_find(&exchange->request, method, &exchange->route, error);
+}
+
+static bool buffer_body(struct exchange *exchange, const char *bytes, size_t size, GError **error)
+{
+    if (!check_body_size(exchange->request.body->len + size, error))
+        return false;
+    if (exchange->server->buffered_bytes + size > MAX_BUFFERED_BYTES)
+        return FAIL(error, FAILURE_UNAVAILABLE, "too many large uploads are arriving at once; try again");
+    exchange->server->buffered_bytes += size;
+    g_string_append_len(exchange->request.body, bytes, (gssize)size);
+    return true;
+}
+
+/* Called once with the headers, once for each piece of the body, once at its end, and again on resuming. A
+ * reply can be queued only at the start or the end. At the start that also closes the connection, which may
+ * lose the reply, so only a body that is too large to wait for is refused there. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *bytes, size_t *size,
+                                  void **state)
+{
+    (void)version;
+    bool at_start = !*state;
+    if (at_start)
+        *state = exchange_create(context, connection, path);
+    struct exchange *exchange = *state;
+    GError **error = &exchange->request.error;
+
+    if (at_start) {
+        if (admit(exchange, method, error) || (*error)->code != FAILURE_TOO_LARGE)
+            return MHD_YES;
+    } else if (*size > 0) {
+        if (!*error && !buffer_body(exchange, bytes, *size, error))
+            drop_body(exchange);
+        *size = 0;
+        return MHD_YES;
+    } else if (!exchange->handed_off && !*error && !exchange->route->text && hand_off(exchange, error)) {
+        return MHD_YES;
+    }
+    return reply_send(connection, &exchange->request, exchange->route);
+}
+
+/* Every agent keeps a connection open, and the usual soft limit would stop at a thousand of them. */
+static unsigned raise_connection_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return CLAMP(limit.rlim_cur, 2 * RESERVED_DESCRIPTORS, MAX_CONNECTIONS + RESERVED_DESCRIPTORS) -
+           RESERVED_DESCRIPTORS;
+}
+
+bool server_start(const struct listener *listener, struct store *store, struct server **out, GError **error)
+{
+    struct server *server = g_new0(struct server, 1);
+    size_t workers = CLAMP(g_get_num_processors(), 2, MAX_WORKERS);
+    server->listener = *listener;
+    server->store = store;
+    server->writes = workers_create("decode", workers, 0, run_write);
+    server->reads = workers_create("query", workers, SYMBOL_STACK_BYTES, run_read);
+    g_mutex_init(&server->mutex);
+    g_cond_init(&server->changed);
+
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener->fd, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, raise_connection_limit(), NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+                                      on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (!server->daemon) {
+        server_stop(server);
+        return FAIL(error, FAILURE_INTERNAL, "libmicrohttpd did not start");
+    }
+    *out = server;
+    return true;
+}
+
+void server_stop(struct server *server)
+{
+    g_mutex_lock(&server->mutex);
+    server->stopping = true;
+    while (server->suspended > 0)
+        g_cond_wait(&server->changed, &server->mutex);
+    int64_t deadline_us = g_get_monotonic_time() + LINGER_US;
+    while (server->unanswered > 0 && g_cond_wait_until(&server->changed, &server->mutex, deadline_us))
+        continue;
+    g_mutex_unlock(&server->mutex);
+
+    MHD_stop_daemon(server->daemon);
+    workers_destroy(server->writes);
+    workers_destroy(server->reads);
+    g_cond_clear(&server->changed);
+    g_mutex_clear(&server->mutex);
+    g_free(server);
+}

@@ -1,0 +1,15 @@
+/* A fixed set of threads that take jobs in order. GLib's pool cannot size its threads' stacks. */
+#pragma once
+
+#include <stddef.h>
+
+struct workers;
+
+/* A stack size of 0 is the system's default. */
+struct workers *workers_create(const char *name, size_t count, size_t stack_bytes, void (*run)(void *job));
+
+/* Any thread. */
+void workers_submit(struct workers *workers, void *job);
+
+/* Runs the jobs that are queued, first. */
+void workers_destroy(struct workers *workers);

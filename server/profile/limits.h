@@ -1,0 +1,23 @@
+/* What one upload may hold. docs/api.md states the same figures. */
+#pragma once
+
+#define MIB ((size_t)1 << 20)
+
+#define MAX_BODY_BYTES (64 * MIB)
+#define MAX_EXPANDED_BYTES (512 * MIB)
+/* A byte on the wire can stand for a hundred in memory, so the decoded form has its own limit. */
+#define MAX_DECODED_BYTES (1024 * MIB)
+
+#define MAX_DEPTH 16384
+#define MAX_PATHS (1 << 24)
+#define MAX_SERIES 100000
+#define MAX_METRICS 64
+
+/* Symbols, module paths, value sites and the texts that they saw. */
+#define MAX_SYMBOL_BYTES MIB
+/* Services, metrics, units, label keys and label values. */
+#define MAX_NAME_BYTES 255
+#define MAX_LABELS 64
+
+/* One vector's total stays under 2 to this power, which leaves the rest of 128 bits for merging. */
+#define MAX_TOTAL_BITS 80

@@ -1,0 +1,22 @@
+/* Prometheus label matchers, and lists of labels, which are written in the same way.
+ *
+ *     env="prod",host=~"web-.*"     with = != =~ !~, and braces around it or not
+ *
+ * A value is in "double", 'single' or `raw` quotes, or runs bare to the next comma, since shells eat
+ * quotes. A backslash escapes a quote or itself; any other stays, so "\d+" means what it seems to.
+ * Both parsers take printable text. */
+#pragma once
+
+#include "profile/labels.h"
+
+struct matchers;
+
+/* Empty text matches everything. The result lives as long as the arena, for one thread at a time. */
+MUST_USE bool matchers_parse(struct arena *arena, const char *text, struct matchers **out, GError **error);
+
+/* A missing label has the empty value, and a pattern must match a whole value. Fails if one is too costly. */
+MUST_USE bool matchers_test(const struct matchers *matchers, struct labels labels, bool *matches,
+                            GError **error);
+
+/* Reads `key=value,key="value"`. */
+MUST_USE bool labels_parse(struct arena *arena, const char *text, struct labels *out, GError **error);

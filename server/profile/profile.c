@@ -1,0 +1,18 @@
+#include "profile/profile.h"
+
+#include <string.h>
+
+#include "base/times.h"
+
+const struct metric *series_find_metric(const struct series *series, const char *name)
+{
+    for (size_t i = 0; i < series->metric_count; i++)
+        if (strcmp(series->metrics[i].name, name) == 0)
+            return &series->metrics[i];
+    return NULL;
+}
+
+int64_t profile_end_ms(const struct profile *profile)
+{
+    return profile->start_ms + MAX(profile->duration_ns / NS_PER_MS, 1);
+}

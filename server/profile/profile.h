@@ -1,0 +1,119 @@
+/* The in-memory profile: what every importer produces, what the store takes, and what it gives back.
+ *
+ * A profile owns nothing; an arena holds it. schema/upload.proto explains the fields that it shares. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/amount.h"
+#include "profile/labels.h"
+#include "profile/paths.h"
+
+#define PROFILE_ID_BYTES 16
+#define LATENCY_BUCKETS 496
+#define SIZE_BUCKETS 65
+
+/* The numbers of both enums are on the wire and on disk. */
+enum frame_kind {
+    FRAME_CODE,
+    FRAME_COUNTED,
+    FRAME_SCOPE,
+    FRAME_MARKER,
+};
+
+enum value_kind {
+    VALUE_INTEGER,
+    VALUE_TARGET,
+    VALUE_TEXT,
+};
+
+struct module {
+    const char *path;
+    const uint8_t *build_id;
+    size_t build_id_size;
+};
+
+struct frame {
+    enum frame_kind kind;
+    uint32_t module;    /* 1 + an index into the modules, or 0 for none. */
+    const char *symbol; /* Raw bytes; may be empty. */
+    uint64_t offset;    /* Of the function. */
+    uint64_t pc_offset; /* Of the instruction, in the same address space; 0 if unknown. */
+};
+
+/* The frames and call paths that a profile's vectors refer to. */
+struct stacks {
+    /* Stored profiles share stacks. Within one scan, equal ids mean the same stacks; none is 0. */
+    int64_t id;
+    size_t module_count, frame_count, path_count;
+    const struct module *modules;
+    const struct frame *frames;
+    const struct path *paths; /* Path 0, the empty one, included. */
+};
+
+/* A sparse vector over paths. Rows are in any order, and a path may repeat. */
+struct metric {
+    const char *name, *unit; /* Printable. */
+    unsigned decimals;
+    amount total;
+    size_t count;
+    const uint32_t *path;
+    const amount *value;
+};
+
+/* `bucket` and `weight` hold the rows' histograms end to end, `bucket_count[row]` elements each. */
+struct latencies {
+    size_t count, bucket_total;
+    const uint32_t *path, *bucket_count, *bucket;
+    const uint64_t *timed, *max_ns, *weight;
+};
+
+struct value_summary {
+    const char *site;
+    enum value_kind kind;
+    uint32_t path;
+    uint64_t total, floor;
+
+    size_t listed;
+    const int64_t *number;   /* Integers, or the frames of targets. */
+    const char *const *text; /* For VALUE_TEXT instead. */
+    const uint64_t *count, *error;
+
+    size_t bucket_count;
+    const uint32_t *bucket;
+    const uint64_t *weight;
+};
+
+struct series {
+    struct labels labels; /* All of them, the process's included. */
+    size_t metric_count, value_count;
+    const struct metric *metrics;
+    struct latencies latencies;
+    const struct value_summary *values;
+};
+
+/* The order is on disk: add only at the end. */
+enum health {
+    HEALTH_OVERHEAD_NS,
+    HEALTH_TRUNCATED_CALLS,
+    HEALTH_LOST_TIMINGS,
+    HEALTH_LOST_VALUES,
+    HEALTH_LOST_UPLOADS,
+    HEALTH_COUNT,
+};
+
+struct profile {
+    uint8_t id[PROFILE_ID_BYTES];
+    const char *service; /* Printable. */
+    int64_t start_ms, duration_ns;
+    uint64_t health[HEALTH_COUNT];
+    const struct stacks *stacks;
+    size_t series_count; /* At least 1, so that every profile has labels to be found by. */
+    struct series *series;
+};
+
+/* NULL if the series lacks it. */
+const struct metric *series_find_metric(const struct series *series, const char *name);
+
+/* The first instant after the profile's span, which is taken to last at least a millisecond. */
+int64_t profile_end_ms(const struct profile *profile);

@@ -1,0 +1,25 @@
+/* What exists in a selection: its extent, its health and its labels. */
+#pragma once
+
+#include "base/intern.h"
+#include "profile/profile.h"
+
+/* Zeroed, it is empty. */
+struct extent {
+    int64_t from_ms, until_ms;
+    uint64_t uploads;
+    amount process_ns;
+    amount health[HEALTH_COUNT];
+};
+
+/* A profile_visitor. */
+void extent_add_profile(void *extent, const struct profile *profile);
+
+/* Gathers the values of the label `key` or, if that is NULL, the keys. */
+struct label_census {
+    const char *key;
+    struct intern_table *found;
+};
+
+/* A profile_visitor. */
+void label_census_add_profile(void *census, const struct profile *profile);

@@ -1,0 +1,188 @@
+#include "query/functions.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "query/symbol.h"
+
+#define MAX_CANDIDATES 20
+
+struct function {
+    const char *symbol;     /* The first that had this name; NULL if the name is not a symbol's. */
+    const char *short_name; /* Made on demand: most are never shown. */
+    const char *module;
+};
+
+struct functions {
+    struct arena *arena;
+    struct intern_table *names;
+    GArray *items;
+    /* Every dictionary repeats the same symbols, and demangling is most of the cost of naming. */
+    struct intern_table *symbols;
+    GArray *symbol_functions;
+    GString *buffer;
+};
+
+static struct function *item(const struct functions *functions, uint32_t function)
+{
+    return &g_array_index(functions->items, struct function, function);
+}
+
+struct functions *functions_create(struct arena *arena)
+{
+    struct functions *functions = ARENA_NEW(arena, struct functions, 1);
+    *functions = (struct functions){.arena = arena,
+                                    .names = intern_table_create(arena),
+                                    .items = arena_array(arena, sizeof(struct function)),
+                                    .symbols = intern_table_create(arena),
+                                    .symbol_functions = arena_array(arena, sizeof(uint32_t)),
+                                    .buffer = arena_string(arena)};
+    return functions;
+}
+
+/* Empties the buffer into a function's name. */
+static uint32_t add_buffer(struct functions *functions, const char *symbol)
+{
+    uint32_t function = intern(functions->names, functions->buffer->str, functions->buffer->len);
+    if (function == functions->items->len)
+        g_array_append_vals(functions->items, &(struct function){.symbol = symbol, .module = ""}, 1);
+    g_string_truncate(functions->buffer, 0);
+    return function;
+}
+
+static uint32_t add_text(struct functions *functions, const char *text)
+{
+    text_append_printable(functions->buffer, text, strlen(text));
+    return add_buffer(functions, NULL);
+}
+
+static uint32_t add_symbol(struct functions *functions, const char *symbol)
+{
+    uint32_t number = intern_text(functions->symbols, symbol);
+    if (number == functions->symbol_functions->len) {
+        symbol_append_name(functions->buffer, symbol);
+        uint32_t function = add_buffer(functions, intern_get(functions->symbols, number).bytes);
+        g_array_append_val(functions->symbol_functions, function);
+    }
+    return g_array_index(functions->symbol_functions, uint32_t, number);
+}
+
+static uint32_t add_address(struct functions *functions, const char *module, uint64_t offset)
+{
+    text_append_printable(functions->buffer, module, strlen(module));
+    g_string_append_printf(functions->buffer, "%s0x%" PRIx64, *module ? "+" : "", offset);
+    return add_buffer(functions, NULL);
+}
+
+static const char *module_file_name(const struct stacks *stacks, const struct frame *frame)
+{
+    const char *path = frame->module ? stacks->modules[frame->module - 1].path : "";
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+uint32_t functions_add_frame(struct functions *functions, const struct stacks *stacks, uint32_t number)
+{
+    const struct frame *frame = &stacks->frames[number];
+    if (frame->kind == FRAME_SCOPE || frame->kind == FRAME_MARKER)
+        return add_text(functions, *frame->symbol ? frame->symbol : "[unnamed]");
+
+    const char *module = module_file_name(stacks, frame);
+    uint32_t function =
+        *frame->symbol ? add_symbol(functions, frame->symbol) : add_address(functions, module, frame->offset);
+    if (*module && !*item(functions, function)->module)
+        item(functions, function)->module =
+            text_printable(functions->arena, arena_copy(functions->arena, module, strlen(module)));
+    return function;
+}
+
+void functions_add_stacks(void *functions, const struct stacks *stacks)
+{
+    for (size_t i = 0; i < stacks->frame_count; i++)
+        functions_add_frame(functions, stacks, i);
+}
+
+uint32_t functions_count(const struct functions *functions)
+{
+    return functions->items->len;
+}
+
+const char *function_name(const struct functions *functions, uint32_t function)
+{
+    return intern_get(functions->names, function).bytes;
+}
+
+const char *function_short_name(struct functions *functions, uint32_t function)
+{
+    struct function *found = item(functions, function);
+    if (!found->short_name)
+        found->short_name = found->symbol ? symbol_short_name(functions->arena, found->symbol)
+                                          : function_name(functions, function);
+    return found->short_name;
+}
+
+const char *function_module(const struct functions *functions, uint32_t function)
+{
+    return item(functions, function)->module;
+}
+
+bool function_matches(struct functions *functions, uint32_t function, const char *folded)
+{
+    SCOPED_ARENA(arena);
+    return strstr(text_fold_case(&arena, function_name(functions, function)), folded) ||
+           strstr(text_fold_case(&arena, function_short_name(functions, function)), folded);
+}
+
+static bool fail_not_found(struct functions *functions, const char *name, GError **error)
+{
+    SCOPED_ARENA(arena);
+    const char *folded = text_fold_case(&arena, name);
+    struct intern_table *seen = intern_table_create(&arena);
+    GArray *similar = arena_array(&arena, sizeof(const char *));
+    for (uint32_t i = 0; i < functions_count(functions); i++) {
+        const char *short_name = function_short_name(functions, i);
+        if (strstr(text_fold_case(&arena, short_name), folded) &&
+            intern_text(seen, short_name) == similar->len)
+            g_array_append_val(similar, short_name);
+    }
+    g_array_sort(similar, text_compare);
+    return FAIL(error, FAILURE_NOT_FOUND, "there is no function \"%s\" in this range; %s%s", name,
+                similar->len ? "similar ones: " : "top lists those that there are",
+                similar->len ? text_list(&arena, similar) : "");
+}
+
+/* One a line, since the names hold commas and are meant to be copied. */
+static bool fail_ambiguous(const char *name, GArray *candidates, GError **error)
+{
+    SCOPED_ARENA(arena);
+    GString *list = arena_string(&arena);
+    g_array_sort(candidates, text_compare);
+    for (size_t i = 0; i < MIN(candidates->len, MAX_CANDIDATES); i++)
+        g_string_append_printf(list, "\n  %s", g_array_index(candidates, const char *, i));
+    if (candidates->len > MAX_CANDIDATES)
+        g_string_append(list, "\n  ...");
+    return FAIL(error, FAILURE_AMBIGUOUS, "\"%s\" is short for %u functions; give one in full:%s", name,
+                candidates->len, list->str);
+}
+
+bool functions_find(struct functions *functions, const char *name, uint32_t *out, GError **error)
+{
+    if (functions_count(functions) == 0)
+        add_text(functions, name);
+    for (*out = 0; *out < functions_count(functions); ++*out)
+        if (strcmp(function_name(functions, *out), name) == 0)
+            return true;
+
+    GArray *candidates = arena_array(functions->arena, sizeof(const char *));
+    for (uint32_t i = 0; i < functions_count(functions); i++) {
+        if (strcmp(function_short_name(functions, i), name) == 0) {
+            g_array_append_vals(candidates, &(const char *){function_name(functions, i)}, 1);
+            *out = i;
+        }
+    }
+    if (candidates->len == 0)
+        return fail_not_found(functions, name, error);
+    return candidates->len == 1 || fail_ambiguous(name, candidates, error);
+}

@@ -1,0 +1,31 @@
+/* The functions that one query has met, numbered from 0. Frames with the same name are one function,
+ * whichever host, build or dictionary they come from. All text is printable. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define NO_FUNCTION UINT32_MAX
+
+struct functions;
+
+/* Lives as long as the arena. */
+struct functions *functions_create(struct arena *arena);
+
+uint32_t functions_add_frame(struct functions *functions, const struct stacks *stacks, uint32_t frame);
+
+/* Adds every frame. A stacks_visitor. */
+void functions_add_stacks(void *functions, const struct stacks *stacks);
+
+/* By name, or else by short name. Fails with suggestions if there is none, and with the candidates if there
+ * are several. With no functions at all, there was no data to look in: then any name is found, and has
+ * nothing recorded. */
+MUST_USE bool functions_find(struct functions *functions, const char *name, uint32_t *out, GError **error);
+
+uint32_t functions_count(const struct functions *functions);
+const char *function_name(const struct functions *functions, uint32_t function);
+const char *function_short_name(struct functions *functions, uint32_t function);
+/* The file name of the first module that it was seen in; may be empty. */
+const char *function_module(const struct functions *functions, uint32_t function);
+
+/* Whether its name or short name holds `folded`, which comes from text_fold_case. */
+bool function_matches(struct functions *functions, uint32_t function, const char *folded);

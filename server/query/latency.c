@@ -1,0 +1,56 @@
+#include "query/latency.h"
+
+amount latency_bucket_start_ns(unsigned bucket)
+{
+    return bucket < 8 ? bucket : (amount)(8 + bucket % 8) << (bucket / 8 - 1);
+}
+
+static void add_bucket(struct latency *latency, uint32_t bucket, uint64_t weight)
+{
+    latency->weights[bucket] += weight;
+    latency->weight += weight;
+    /* A call's bucket can arrive one upload after its maximum, which the range may have left out. */
+    if (weight > 0)
+        latency->max_ns = MAX(latency->max_ns, (uint64_t)latency_bucket_start_ns(bucket));
+}
+
+static void add_table(struct latency *latency, const struct stacks *stacks, const struct latencies *table)
+{
+    struct merge *merge = latency->merge;
+    for (size_t row = 0, first = 0; row < table->count; first += table->bucket_count[row++]) {
+        if (merge_leaf(merge, merge_path(merge, stacks, table->path[row])) != merge->focus)
+            continue;
+        latency->timed += table->timed[row];
+        latency->max_ns = MAX(latency->max_ns, table->max_ns[row]);
+        for (size_t i = first; i < first + table->bucket_count[row]; i++)
+            add_bucket(latency, table->bucket[i], table->weight[i]);
+    }
+}
+
+void latency_add_profile(void *context, const struct profile *profile)
+{
+    struct latency *latency = context;
+    merge_add_profile(latency->merge, profile);
+    for (size_t i = 0; i < profile->series_count; i++)
+        add_table(latency, profile->stacks, &profile->series[i].latencies);
+}
+
+struct calls latency_calls(const struct latency *latency)
+{
+    const struct merge *merge = latency->merge;
+    struct calls calls = {0};
+    for (uint32_t path = 1; path < merge->paths->count; path++)
+        if (merge_leaf(merge, path) == merge->focus)
+            calls_add(&calls,
+                      (struct calls){merge_sums(merge, path)->calls, merge_sums(merge, path)->counted});
+    return calls;
+}
+
+amount latency_percentile_ns(const struct latency *latency, unsigned percent)
+{
+    unsigned bucket = 0;
+    for (amount below = latency->weights[0]; below * 100 < latency->weight * percent;)
+        below += latency->weights[++bucket];
+    amount middle = (latency_bucket_start_ns(bucket) + latency_bucket_start_ns(bucket + 1)) / 2;
+    return MIN(middle, (amount)latency->max_ns);
+}

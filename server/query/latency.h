@@ -1,0 +1,24 @@
+/* How long one function's calls took, over every path that ends in it. */
+#pragma once
+
+#include "query/tree.h"
+
+/* Zero it, and set `merge` to one whose focus is the function. */
+struct latency {
+    struct merge *merge;
+    amount timed, weight;
+    uint64_t max_ns;
+    amount weights[LATENCY_BUCKETS];
+};
+
+/* Takes the latencies and the calls. A profile_visitor. */
+void latency_add_profile(void *latency, const struct profile *profile);
+
+struct calls latency_calls(const struct latency *latency);
+
+/* Where a bucket starts, and so where the one before it ends. Takes LATENCY_BUCKETS too. */
+amount latency_bucket_start_ns(unsigned bucket);
+
+/* The middle of the bucket that holds the percentile, and so within 6.25% of it; never above the maximum.
+ * Needs some weight. */
+amount latency_percentile_ns(const struct latency *latency, unsigned percent);

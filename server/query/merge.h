@@ -1,0 +1,52 @@
+/* Lays the call paths of many profiles over each other, by function name. Every query starts here. */
+#pragma once
+
+#include "query/functions.h"
+
+struct merged_path {
+    amount self, calls;
+    bool counted;     /* Some profile counted calls here, so `calls` means something. */
+    bool holds_focus; /* The focus is on the path. */
+};
+
+/* Callers read the first part. */
+struct merge {
+    struct arena *arena;
+    struct functions *functions;
+    uint32_t focus;           /* The function that the query is about, or NO_FUNCTION. */
+    struct path_table *paths; /* Its frames are functions. */
+    GArray *sums;             /* struct merged_path, by path. */
+
+    const char *metric;
+    /* From the numbers of the current stacks to ours, filled in as they are met: 0 is "not yet". */
+    int64_t stacks_id;
+    GArray *path_map, *frame_map, *pending;
+};
+
+/* Lives as long as the arena. `metric` is what merge_add_profile adds up as `self`. */
+struct merge *merge_create(struct arena *arena, struct functions *functions, uint32_t focus,
+                           const char *metric);
+
+/* Our number for one of the paths, or frames, of `stacks`. */
+uint32_t merge_path(struct merge *merge, const struct stacks *stacks, uint32_t path);
+uint32_t merge_function(struct merge *merge, const struct stacks *stacks, uint32_t frame);
+
+/* Adds the metric and the calls of every series. A profile_visitor. */
+void merge_add_profile(void *merge, const struct profile *profile);
+
+static inline struct merged_path *merge_sums(const struct merge *merge, uint32_t path)
+{
+    return &g_array_index(merge->sums, struct merged_path, path);
+}
+
+/* The function that a merged path ends in; NO_FUNCTION for the empty one. */
+static inline uint32_t merge_leaf(const struct merge *merge, uint32_t path)
+{
+    return path ? merge->paths->paths[path].frame : NO_FUNCTION;
+}
+
+/* Whether a query about the focus, or with none about everything, takes in a merged path. */
+static inline bool merge_in_focus(const struct merge *merge, uint32_t path)
+{
+    return merge->focus == NO_FUNCTION || merge_sums(merge, path)->holds_focus;
+}

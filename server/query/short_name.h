@@ -1,0 +1,16 @@
+/* Cuts a C++ signature down to what a table has room for. It works on demangled text, since that is all
+ * that a folded file has.
+ *
+ *     void (anonymous namespace)::Cache<int>::find[abi:cxx11](Key const&) const    Cache::find
+ *     main::{lambda(int)#2}::operator()(int) const                                 main::{lambda#2}
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Whether a name of unknown origin looks like such a signature. */
+bool short_name_applies(const char *name);
+
+/* Writes into the empty `out`. False if the text makes no sense as a signature. */
+bool short_name_of_signature(const char *signature, bool may_have_return_type, GString *out);

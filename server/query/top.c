@@ -1,0 +1,100 @@
+#include "query/top.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+/* Nodes are added in pre-order, so one lies under an earlier one exactly if it comes before that one's end.
+ */
+struct tally {
+    struct function_sums sums;
+    uint32_t covered_until;
+};
+
+struct ranking {
+    const struct functions *functions;
+    enum top_order order;
+};
+
+static void tally_add(struct tally *tally, const struct tree *tree, uint32_t index)
+{
+    const struct node *node = &tree->nodes[index];
+    tally->sums.self += node->self;
+    calls_add(&tally->sums.calls, node->calls);
+    if (index >= tally->covered_until) {
+        tally->sums.total += node->total;
+        tally->covered_until = node->end;
+    }
+}
+
+static amount rank_of(const struct function_sums *sums, enum top_order order)
+{
+    if (order == TOP_BY_CALLS)
+        return sums->calls.known ? sums->calls.count : -1;
+    return order == TOP_BY_SELF ? sums->self : sums->total;
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct function_sums *a = left, *b = right;
+    const struct ranking *ranking = context;
+    int order = amount_descending(rank_of(a, ranking->order), rank_of(b, ranking->order));
+    order = order ? order : amount_descending(a->total, b->total);
+    return order ? order
+                 : strcmp(function_name(ranking->functions, a->function),
+                          function_name(ranking->functions, b->function));
+}
+
+static struct tally *tallies_create(struct arena *arena, const struct tree *tree)
+{
+    return ARENA_NEW(arena, struct tally, functions_count(tree->functions));
+}
+
+/* From one tally for each function. */
+static GArray *ranked_rows(struct arena *arena, const struct tree *tree, struct tally *tallies,
+                           enum top_order order)
+{
+    GArray *rows = arena_array(arena, sizeof(struct function_sums));
+    for (uint32_t i = 0; i < functions_count(tree->functions); i++) {
+        tallies[i].sums.function = i;
+        if (tallies[i].sums.total != 0 || tallies[i].sums.calls.count != 0)
+            g_array_append_val(rows, tallies[i].sums);
+    }
+    g_array_sort_with_data(rows, compare_rows, &(struct ranking){tree->functions, order});
+    return rows;
+}
+
+struct top top_rank(struct arena *arena, const struct tree *tree, enum top_order order, const char *search)
+{
+    const char *folded = search ? text_fold_case(arena, search) : NULL;
+    bool *matches = ARENA_NEW(arena, bool, functions_count(tree->functions));
+    for (uint32_t i = 0; i < functions_count(tree->functions); i++)
+        matches[i] = !folded || function_matches(tree->functions, i, folded);
+
+    struct tally *tallies = tallies_create(arena, tree), matched = {0};
+    for (uint32_t i = 1; i < tree->count; i++) {
+        uint32_t function = tree->nodes[i].function;
+        if (matches[function]) {
+            tally_add(&tallies[function], tree, i);
+            tally_add(&matched, tree, i);
+        }
+    }
+    return (struct top){ranked_rows(arena, tree, tallies, order), matched.sums.total};
+}
+
+struct neighbours top_neighbours(struct arena *arena, const struct tree *tree, uint32_t function)
+{
+    struct tally own = {.sums.function = function};
+    struct tally *callers = tallies_create(arena, tree), *callees = tallies_create(arena, tree);
+    for (uint32_t i = 1; i < tree->count; i++) {
+        uint32_t callee = tree->nodes[i].function, caller = tree->nodes[tree->nodes[i].parent].function;
+        if (callee == function)
+            tally_add(&own, tree, i);
+        if (callee == function && caller != NO_FUNCTION)
+            tally_add(&callers[caller], tree, i);
+        if (caller == function)
+            tally_add(&callees[callee], tree, i);
+    }
+    return (struct neighbours){own.sums, ranked_rows(arena, tree, callers, TOP_BY_TOTAL),
+                               ranked_rows(arena, tree, callees, TOP_BY_TOTAL)};
+}

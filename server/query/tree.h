@@ -1,0 +1,45 @@
+/* A merged call tree, laid out for reading: depth-first pre-order, siblings sorted by name. */
+#pragma once
+
+#include "query/merge.h"
+
+/* A sum of calls that is unknown, rather than 0, until something counted is added to it. */
+struct calls {
+    amount count;
+    bool known;
+};
+
+static inline void calls_add(struct calls *sum, struct calls more)
+{
+    sum->count += more.count;
+    sum->known |= more.known;
+}
+
+struct node {
+    uint32_t parent, function; /* For node 0, the root: 0 and NO_FUNCTION. */
+    uint32_t end;              /* The node's subtree is the nodes from itself up to here. */
+    uint32_t depth;
+    amount self, total;
+    struct calls calls;
+};
+
+struct tree {
+    struct functions *functions;
+    unsigned decimals; /* Of self and total. */
+    size_t count;
+    const struct node *nodes;
+};
+
+/* In the merge's arena. */
+struct tree tree_build(const struct merge *merge, unsigned decimals);
+
+/* What a drawing shows. */
+struct pruned_tree {
+    size_t count;
+    const uint32_t *kept;     /* Nodes of the tree, in order. The root is always one. */
+    const uint32_t *position; /* For a kept node, its index in `kept`. */
+    size_t left_out;          /* Not counting nodes whose total is 0, which no drawing has room for. */
+};
+
+/* Keeps the `max_nodes` with the largest totals, and so the ancestors of each. */
+struct pruned_tree tree_prune(struct arena *arena, const struct tree *tree, size_t max_nodes);

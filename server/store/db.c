@@ -1,0 +1,115 @@
+#include "store/db.h"
+
+#define BUSY_TIMEOUT_MS 5000
+
+static void check(struct db *db, int result)
+{
+    if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || db->error)
+        return;
+    enum failure failure = result == SQLITE_FULL   ? FAILURE_STORAGE_FULL
+                           : result == SQLITE_BUSY ? FAILURE_UNAVAILABLE
+                                                   : FAILURE_INTERNAL;
+    FAIL(&db->error, failure, "the database failed: %s", sqlite3_errmsg(db->handle));
+}
+
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+bool db_init(struct db *db, const char *path, int flags, GError **error)
+{
+    *db = (struct db){.statements = g_hash_table_new_full(NULL, NULL, NULL, finalize)};
+    int result = sqlite3_open_v2(path, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
+    if (result != SQLITE_OK)
+        return FAIL(error, FAILURE_INTERNAL, "cannot open the database: %s", sqlite3_errstr(result));
+    sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
+    return true;
+}
+
+void db_deinit(struct db *db)
+{
+    g_clear_pointer(&db->statements, g_hash_table_unref);
+    g_clear_error(&db->error);
+    sqlite3_close(g_steal_pointer(&db->handle));
+}
+
+void db_script(struct db *db, const char *sql)
+{
+    if (!db->error)
+        check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
+}
+
+static int bind_value(sqlite3_stmt *statement, int index, struct db_value value)
+{
+    if (value.type == SQLITE_INTEGER)
+        return sqlite3_bind_int64(statement, index, value.number);
+    if (value.type == SQLITE_TEXT)
+        return sqlite3_bind_text(statement, index, value.bytes, -1, SQLITE_STATIC);
+    return sqlite3_bind_blob64(statement, index, value.bytes, value.number, SQLITE_STATIC);
+}
+
+sqlite3_stmt *db_query(struct db *db, const char *sql, const struct db_value *values)
+{
+    sqlite3_stmt *statement = g_hash_table_lookup(db->statements, sql);
+    if (!statement && !db->error) {
+        check(db, sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL));
+        g_hash_table_insert(db->statements, (void *)sql, statement);
+    }
+    sqlite3_reset(statement);
+    for (int i = 0; values && values[i].type && !db->error; i++)
+        check(db, bind_value(statement, i + 1, values[i]));
+    return statement;
+}
+
+bool db_next(struct db *db, sqlite3_stmt *statement)
+{
+    if (db->error)
+        return false;
+    int result = sqlite3_step(statement);
+    check(db, result);
+    return result == SQLITE_ROW;
+}
+
+int64_t db_run(struct db *db, const char *sql, const struct db_value *values)
+{
+    sqlite3_stmt *statement = db_query(db, sql, values);
+    int64_t result = db_next(db, statement) ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_reset(statement);
+    return result;
+}
+
+int64_t db_insert(struct db *db, const char *sql, const struct db_value *values)
+{
+    db_run(db, sql, values);
+    return sqlite3_last_insert_rowid(db->handle);
+}
+
+const char *db_text(sqlite3_stmt *statement, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    return text ? text : "";
+}
+
+void db_damaged(struct db *db, const char *what)
+{
+    if (!db->error)
+        FAIL(&db->error, FAILURE_INTERNAL, "the database is damaged: %s does not decode", what);
+}
+
+bool db_end(struct db *db, GError **error)
+{
+    /* One statement left unreset would keep its snapshot, and starve checkpoints. */
+    for (sqlite3_stmt *statement = NULL; (statement = sqlite3_next_stmt(db->handle, statement));)
+        sqlite3_reset(statement);
+    if (!sqlite3_get_autocommit(db->handle))
+        db_run(db, "COMMIT", NULL);
+    if (!db->error)
+        return true;
+
+    /* Some errors have rolled back already. */
+    if (!sqlite3_get_autocommit(db->handle))
+        sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+    g_propagate_error(error, g_steal_pointer(&db->error));
+    return false;
+}

@@ -1,0 +1,54 @@
+/* One SQLite connection, with its prepared statements. One thread at a time.
+ *
+ * Errors are sticky: after the first, every statement does nothing and yields no row, until db_end reports
+ * it and rolls back. So a run of statements needs one check, and cannot half succeed. */
+#pragma once
+
+#include <sqlite3.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct db {
+    sqlite3 *handle;
+    GHashTable *statements; /* By the address of their text. */
+    GError *error;
+};
+
+/* A parameter. It is borrowed until the statement has given its last row. */
+struct db_value {
+    int type;
+    int64_t number; /* Or the size of the bytes. */
+    const void *bytes;
+};
+
+#define DB_INT(value) ((struct db_value){SQLITE_INTEGER, (int64_t)(value), NULL})
+#define DB_TEXT(text) ((struct db_value){SQLITE_TEXT, -1, text})
+#define DB_BLOB(bytes, size) ((struct db_value){SQLITE_BLOB, (int64_t)(size), bytes})
+#define DB_VALUES(...) ((const struct db_value[]){__VA_ARGS__, {0}})
+
+/* `flags` are SQLITE_OPEN_*. Call db_deinit whether or not it succeeds. */
+MUST_USE bool db_init(struct db *db, const char *path, int flags, GError **error);
+void db_deinit(struct db *db);
+
+/* Runs statements that take no parameters and are not worth keeping prepared. */
+void db_script(struct db *db, const char *sql);
+
+/* Starts a statement for db_next. `sql` is a literal; `values` is DB_VALUES(...) or NULL. */
+sqlite3_stmt *db_query(struct db *db, const char *sql, const struct db_value *values);
+bool db_next(struct db *db, sqlite3_stmt *statement);
+
+/* The first column of the first row, or 0 if there is none. */
+int64_t db_run(struct db *db, const char *sql, const struct db_value *values);
+
+/* Runs an INSERT, and returns the new row's id. */
+int64_t db_insert(struct db *db, const char *sql, const struct db_value *values);
+
+/* Never NULL. */
+const char *db_text(sqlite3_stmt *statement, int column);
+
+/* Raises the sticky error for a blob that does not decode. */
+void db_damaged(struct db *db, const char *what);
+
+/* Ends the transaction, if there is one: commits it, or after an error rolls it back. */
+MUST_USE bool db_end(struct db *db, GError **error);

@@ -1,0 +1,182 @@
+#include "store/dictionary.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+
+/* What a hash table and an array spend on each record, beyond the arena. */
+#define RECORD_OVERHEAD_BYTES 48
+
+/* Modules and frames are interned as the very records that are stored. */
+struct dictionary {
+    struct arena arena;
+    struct intern_table *modules, *frames;
+    struct path_table *paths;
+};
+
+struct dictionary *dictionary_create(void)
+{
+    struct dictionary *dictionary = g_new0(struct dictionary, 1);
+    dictionary->modules = intern_table_create(&dictionary->arena);
+    dictionary->frames = intern_table_create(&dictionary->arena);
+    dictionary->paths = path_table_create(&dictionary->arena);
+    return dictionary;
+}
+
+void dictionary_destroy(struct dictionary *dictionary)
+{
+    arena_clear(&dictionary->arena);
+    g_free(dictionary);
+}
+
+size_t dictionary_size_bytes(const struct dictionary *dictionary)
+{
+    size_t records = (size_t)intern_count(dictionary->modules) + intern_count(dictionary->frames);
+    return dictionary->arena.size_bytes + records * RECORD_OVERHEAD_BYTES +
+           path_table_size_bytes(dictionary->paths);
+}
+
+/* Indexed by, and giving, a frame's `module` field. */
+static uint32_t *add_modules(struct dictionary *dictionary, const struct stacks *stacks, struct arena *arena)
+{
+    uint32_t *numbers = ARENA_NEW(arena, uint32_t, stacks->module_count + 1);
+    GString *record = arena_string(arena);
+    for (size_t i = 0; i < stacks->module_count; i++) {
+        blob_put_text(g_string_truncate(record, 0), stacks->modules[i].path);
+        blob_put_bytes(record, stacks->modules[i].build_id, stacks->modules[i].build_id_size);
+        numbers[i + 1] = intern(dictionary->modules, record->str, record->len) + 1;
+    }
+    return numbers;
+}
+
+static uint32_t *add_frames(struct dictionary *dictionary, const struct stacks *stacks, struct arena *arena)
+{
+    const uint32_t *modules = add_modules(dictionary, stacks, arena);
+    uint32_t *numbers = ARENA_NEW(arena, uint32_t, stacks->frame_count);
+    GString *buffer = arena_string(arena);
+    for (size_t i = 0; i < stacks->frame_count; i++) {
+        const struct frame *frame = &stacks->frames[i];
+        size_t symbol_size = strlen(frame->symbol) + 1;
+        if (buffer->len < 4 * VARINT_MAX_BYTES + symbol_size)
+            g_string_set_size(buffer, 4 * VARINT_MAX_BYTES + symbol_size);
+
+        uint8_t *record = (uint8_t *)buffer->str;
+        uint8_t *at = put_varint(record, frame->kind);
+        at = put_varint(at, modules[frame->module]);
+        at = put_varint(at, frame->offset);
+        at = put_varint(at, frame->pc_offset);
+        at = mempcpy(at, frame->symbol, symbol_size);
+        numbers[i] = intern(dictionary->frames, record, at - record);
+    }
+    return numbers;
+}
+
+static void put_records(GString *chunk, const struct intern_table *table, uint32_t first)
+{
+    blob_put_varint(chunk, intern_count(table) - first);
+    for (uint32_t i = first; i < intern_count(table); i++)
+        blob_put_bytes(chunk, intern_get(table, i).bytes, intern_get(table, i).size);
+}
+
+static void put_paths(GString *chunk, const struct path_table *table, uint32_t first)
+{
+    size_t count = table->count - first;
+    uint8_t *at = put_varint(blob_reserve(chunk, (1 + 2 * count) * VARINT_MAX_BYTES), count);
+    for (uint32_t i = first; i < table->count; i++)
+        at = put_varint(at, i - 1 - table->paths[i].parent);
+    for (uint32_t i = first; i < table->count; i++)
+        at = put_varint(at, table->paths[i].frame);
+    blob_commit(chunk, at);
+}
+
+struct renumbering dictionary_add(struct dictionary *dictionary, const struct stacks *stacks,
+                                  struct arena *arena, GString *chunk)
+{
+    uint32_t old_modules = intern_count(dictionary->modules);
+    uint32_t old_frames = intern_count(dictionary->frames);
+    uint32_t old_paths = dictionary->paths->count;
+
+    const uint32_t *frames = add_frames(dictionary, stacks, arena);
+    uint32_t *paths = ARENA_NEW(arena, uint32_t, stacks->path_count);
+    for (size_t i = 1; i < stacks->path_count; i++)
+        paths[i] = path_table_intern(dictionary->paths, paths[stacks->paths[i].parent],
+                                     frames[stacks->paths[i].frame]);
+
+    if (intern_count(dictionary->modules) > old_modules || intern_count(dictionary->frames) > old_frames ||
+        dictionary->paths->count > old_paths) {
+        put_records(chunk, dictionary->modules, old_modules);
+        put_records(chunk, dictionary->frames, old_frames);
+        put_paths(chunk, dictionary->paths, old_paths);
+    }
+    return (struct renumbering){frames, paths};
+}
+
+static void publish(struct dictionary_reader *reader)
+{
+    reader->stacks.module_count = reader->modules->len;
+    reader->stacks.modules = (const struct module *)reader->modules->data;
+    reader->stacks.frame_count = reader->frames->len;
+    reader->stacks.frames = (const struct frame *)reader->frames->data;
+    reader->stacks.path_count = reader->paths->len;
+    reader->stacks.paths = (const struct path *)reader->paths->data;
+}
+
+void dictionary_reader_init(struct dictionary_reader *reader, struct arena *arena, int64_t id)
+{
+    *reader = (struct dictionary_reader){
+        .stacks.id = id,
+        .modules = arena_array(arena, sizeof(struct module)),
+        .frames = arena_array(arena, sizeof(struct frame)),
+        .paths = g_array_set_size(arena_array(arena, sizeof(struct path)), 1),
+    };
+    publish(reader);
+}
+
+static void read_module(struct dictionary_reader *reader, struct cursor *record)
+{
+    const char *path = cursor_text(record);
+    struct cursor build_id = cursor_bytes(record);
+    struct module module = {path, build_id.at, build_id.end - build_id.at};
+    g_array_append_val(reader->modules, module);
+}
+
+static void read_frame(struct dictionary_reader *reader, struct cursor *record)
+{
+    struct frame frame;
+    frame.kind = (enum frame_kind)cursor_index(record, FRAME_MARKER + 1);
+    frame.module = cursor_index(record, reader->modules->len + 1);
+    frame.offset = cursor_varint(record);
+    frame.pc_offset = cursor_varint(record);
+    frame.symbol = cursor_text(record);
+    g_array_append_val(reader->frames, frame);
+}
+
+static void read_records(struct dictionary_reader *reader, struct cursor *chunk,
+                         void (*read_record)(struct dictionary_reader *, struct cursor *))
+{
+    for (size_t count = cursor_count(chunk); count > 0; count--) {
+        struct cursor record = cursor_bytes(chunk);
+        read_record(reader, &record);
+        chunk->damaged |= record.damaged;
+    }
+}
+
+static void read_paths(struct dictionary_reader *reader, struct cursor *chunk)
+{
+    size_t first = reader->paths->len;
+    size_t end = first + cursor_count(chunk);
+    struct path *paths = (struct path *)g_array_set_size(reader->paths, end)->data;
+    for (size_t i = first; i < end; i++)
+        paths[i].parent = i - 1 - cursor_index(chunk, i);
+    for (size_t i = first; i < end; i++)
+        paths[i].frame = cursor_index(chunk, reader->frames->len);
+}
+
+bool dictionary_reader_add(struct dictionary_reader *reader, struct cursor chunk)
+{
+    read_records(reader, &chunk, read_module);
+    read_records(reader, &chunk, read_frame);
+    read_paths(reader, &chunk);
+    publish(reader);
+    return !chunk.damaged;
+}

@@ -1,0 +1,34 @@
+/* A dictionary gives the modules, frames and paths of many profiles one numbering. It only grows, and is
+ * stored as the chunks by which it grew. Nothing here knows which database holds them. */
+#pragma once
+
+#include "profile/profile.h"
+#include "store/blob.h"
+
+/* The writer's side. */
+struct dictionary;
+
+/* From a profile's own numbers to the dictionary's. */
+struct renumbering {
+    const uint32_t *frames, *paths;
+};
+
+struct dictionary *dictionary_create(void);
+void dictionary_destroy(struct dictionary *dictionary);
+size_t dictionary_size_bytes(const struct dictionary *dictionary);
+
+/* Adds what is new in `stacks`, and appends the chunk that says so to `chunk`; nothing, if nothing is new.
+ * The result is in the arena. */
+struct renumbering dictionary_add(struct dictionary *dictionary, const struct stacks *stacks,
+                                  struct arena *arena, GString *chunk);
+
+/* The reader's side. */
+struct dictionary_reader {
+    struct stacks stacks; /* All that has been read. Its text points into the chunks. */
+    GArray *modules, *frames, *paths;
+};
+
+void dictionary_reader_init(struct dictionary_reader *reader, struct arena *arena, int64_t id);
+
+/* Takes the chunks in order. False if one is damaged. */
+MUST_USE bool dictionary_reader_add(struct dictionary_reader *reader, struct cursor chunk);

@@ -1,0 +1,170 @@
+#include "store/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "profile/limits.h"
+#include "store/migrate.h"
+#include "store/snapshot.h"
+#include "store/writer.h"
+
+/* A group takes whatever arrives while it is being written, so it is as large as the load needs and no
+ * upload waits for a timer. The cap bounds how long its first member waits. */
+#define MAX_GROUP 256
+#define MAX_QUEUED_BYTES (128 * MIB)
+
+struct store {
+    char *path;
+    int lock_fd; /* Closing it would also drop SQLite's POSIX locks, so it outlives every connection. */
+    struct db db;
+    GAsyncQueue *idle_snapshots;
+    GThread *thread;
+
+    GMutex mutex; /* Guards the rest. */
+    GCond has_work, has_room;
+    GQueue queue;
+    size_t queued_bytes; /* Of the appends that are not yet done. */
+    bool closing;
+};
+
+/* NULL if there is none; when told to wait, only once the store is closing. */
+static struct append *next_append(struct store *store, bool wait)
+{
+    g_mutex_lock(&store->mutex);
+    while (wait && g_queue_is_empty(&store->queue) && !store->closing)
+        g_cond_wait(&store->has_work, &store->mutex);
+    struct append *append = g_queue_pop_head(&store->queue);
+    g_mutex_unlock(&store->mutex);
+    return append;
+}
+
+static void finish_group(struct store *store, struct append **group, size_t count, const GError *error)
+{
+    size_t size_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        /* Even an append's own refusal may have rested on rows that were rolled back. */
+        if (error) {
+            g_clear_error(&group[i]->error);
+            group[i]->error = g_error_copy(error);
+        }
+        size_bytes += group[i]->size_bytes;
+        group[i]->done(group[i]);
+    }
+    g_mutex_lock(&store->mutex);
+    store->queued_bytes -= size_bytes;
+    g_cond_broadcast(&store->has_room);
+    g_mutex_unlock(&store->mutex);
+}
+
+static void *write_groups(void *context)
+{
+    struct store *store = context;
+    struct writer *writer = writer_create(&store->db);
+    for (struct append *group[MAX_GROUP]; (group[0] = next_append(store, true));) {
+        size_t count = 0;
+        writer_begin(writer);
+        do
+            writer_add(writer, group[count++]);
+        while (count < MAX_GROUP && (group[count] = next_append(store, false)));
+
+        g_autoptr(GError) error = NULL;
+        finish_group(store, group, count, writer_commit(writer, &error) ? NULL : error);
+    }
+    writer_destroy(writer);
+    return NULL;
+}
+
+void store_append(struct store *store, struct append *append)
+{
+    g_mutex_lock(&store->mutex);
+    while (store->queued_bytes >= MAX_QUEUED_BYTES)
+        g_cond_wait(&store->has_room, &store->mutex);
+    store->queued_bytes += append->size_bytes;
+    g_queue_push_tail(&store->queue, append);
+    g_mutex_unlock(&store->mutex);
+    g_cond_signal(&store->has_work);
+}
+
+static void snapshot_destroy(void *object)
+{
+    struct snapshot *snapshot = object;
+    db_deinit(&snapshot->db);
+    g_free(snapshot);
+}
+
+bool snapshot_open(struct store *store, struct snapshot **out, GError **error)
+{
+    struct snapshot *snapshot = g_async_queue_try_pop(store->idle_snapshots);
+    if (!snapshot) {
+        snapshot = g_new(struct snapshot, 1);
+        snapshot->idle = store->idle_snapshots;
+        if (!db_init(&snapshot->db, store->path, SQLITE_OPEN_READONLY, error)) {
+            snapshot_destroy(snapshot);
+            return false;
+        }
+    }
+    db_run(&snapshot->db, "BEGIN", NULL);
+    *out = snapshot;
+    return true;
+}
+
+void snapshot_close(struct snapshot *snapshot)
+{
+    if (db_end(&snapshot->db, NULL))
+        g_async_queue_push(snapshot->idle, snapshot);
+    else
+        snapshot_destroy(snapshot);
+}
+
+/* Two processes that both write and checkpoint can corrupt the file, on SQLite before 3.51.3. */
+static bool lock_file(struct store *store, GError **error)
+{
+    store->lock_fd = open(store->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (store->lock_fd >= 0 && flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    return FAIL(error, FAILURE_CONFLICT, "%s",
+                errno == EWOULDBLOCK ? "another server has it open" : g_strerror(errno));
+}
+
+bool store_open(const char *path, struct store **out, GError **error)
+{
+    struct store *store = g_new0(struct store, 1);
+    /* To SQLite, some relative names are not files: ":memory:", "file:x". */
+    store->path = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+    store->idle_snapshots = g_async_queue_new_full(snapshot_destroy);
+    g_mutex_init(&store->mutex);
+    g_cond_init(&store->has_work);
+    g_cond_init(&store->has_room);
+
+    if (!lock_file(store, error) || !migrate_check_header(store->lock_fd, error) ||
+        !db_init(&store->db, store->path, SQLITE_OPEN_READWRITE, error) || !migrate(&store->db, error)) {
+        store_close(store);
+        return FAIL_IN(error, "cannot use %s: ", path);
+    }
+    store->thread = g_thread_new("writer", write_groups, store);
+    *out = store;
+    return true;
+}
+
+void store_close(struct store *store)
+{
+    g_mutex_lock(&store->mutex);
+    store->closing = true;
+    g_cond_signal(&store->has_work);
+    g_mutex_unlock(&store->mutex);
+    if (store->thread)
+        g_thread_join(store->thread);
+
+    /* The last connection to close folds the log into the file, which a read-only one cannot do. */
+    g_async_queue_unref(store->idle_snapshots);
+    db_deinit(&store->db);
+    if (store->lock_fd >= 0)
+        close(store->lock_fd);
+    g_cond_clear(&store->has_room);
+    g_cond_clear(&store->has_work);
+    g_mutex_clear(&store->mutex);
+    g_free(store->path);
+    g_free(store);
+}

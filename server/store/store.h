@@ -1,0 +1,80 @@
+/* Where profiles are kept: append one, list the services, scan a selection. Nothing outside store/ knows
+ * that it is SQLite. docs/storage.md describes the file. */
+#pragma once
+
+#include "profile/matchers.h"
+#include "profile/profile.h"
+
+struct store;
+
+/* Creates the file, or brings it up to this version's format. Refuses, without touching it, one that is
+ * not Emberline's, is of a newer format, or is in use. */
+MUST_USE bool store_open(const char *path, struct store **out, GError **error);
+
+/* Finishes the appends that are queued. Every snapshot must have been closed. */
+void store_close(struct store *store);
+
+/* One profile on its way to disk. The caller fills in the first part, and keeps it all alive until `done`. */
+struct append {
+    const struct profile *profile; /* Valid: see profile_validate. */
+    size_t size_bytes;             /* The memory that it holds while it waits. */
+    /* Called on the store's thread, once the profile is durable or has failed whole. */
+    void (*done)(struct append *append);
+
+    GError *error;                 /* NULL on success; otherwise the caller's to free. */
+    bool duplicate;                /* The service already had an upload with this id, so nothing was added. */
+    int64_t start_ms, duration_ns; /* Of the upload that is stored. */
+};
+
+/* Any thread. Waits while the queue holds too much memory. */
+void store_append(struct store *store, struct append *append);
+
+/* The store as it was at one instant. One thread at a time; it never holds up appends. */
+struct snapshot;
+
+MUST_USE bool snapshot_open(struct store *store, struct snapshot **out, GError **error);
+void snapshot_close(struct snapshot *snapshot);
+
+struct metric_info {
+    const char *name, *unit;
+    unsigned decimals; /* Scans give every vector of the metric this many. */
+    int64_t id;
+};
+
+struct service {
+    const char *name;
+    size_t metric_count;
+    const struct metric_info *metrics; /* In the order in which they first arrived. */
+    int64_t id;
+};
+
+/* An array of struct service, sorted by name: all of them, or the one called `name` if that is not NULL. */
+MUST_USE bool snapshot_list_services(struct snapshot *snapshot, struct arena *arena, const char *name,
+                                     GArray **out, GError **error);
+
+/* The series that match, of the service's uploads that start in [from_ms, until_ms). */
+struct selection {
+    const struct service *service;
+    int64_t from_ms, until_ms;
+    const struct matchers *matchers;
+};
+
+/* What a scan reads beyond times, health and labels. */
+struct scan_parts {
+    const struct metric_info *metrics[2]; /* Either may be NULL. */
+    bool rows;                            /* Otherwise metrics have only their totals. */
+    bool latencies, values;
+};
+
+/* What a visitor is given lasts only for the call. */
+typedef void profile_visitor(void *context, const struct profile *profile);
+typedef void stacks_visitor(void *context, const struct stacks *stacks);
+
+/* Visits each upload that has a selected series, with only those series and only `parts` of them. Uploads
+ * that share stacks come together. `stacks` is NULL unless the parts refer to it. */
+MUST_USE bool snapshot_scan(struct snapshot *snapshot, const struct selection *selection,
+                            struct scan_parts parts, profile_visitor *visit, void *context, GError **error);
+
+/* Visits all the stacks that a scan of the selection could give, and perhaps a few from around it. */
+MUST_USE bool snapshot_scan_stacks(struct snapshot *snapshot, const struct selection *selection,
+                                   stacks_visitor *visit, void *context, GError **error);

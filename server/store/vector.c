@@ -1,0 +1,208 @@
+#include "store/vector.h"
+
+/* A count, then each index as its difference from the one before; `renumber`, if not NULL, maps them first.
+ *
+ * Rows keep the sender's order. A dictionary numbers paths in the order in which senders list them, and
+ * neighbouring buckets are close too, so most differences take one byte without the cost of a sort. */
+static void put_deltas(GString *out, const uint32_t *indexes, size_t count, const uint32_t *renumber)
+{
+    uint8_t *at = put_varint(blob_reserve(out, (1 + count) * VARINT_MAX_BYTES), count);
+    int64_t previous = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t index = renumber ? renumber[indexes[i]] : indexes[i];
+        at = put_signed(at, index - previous);
+        previous = index;
+    }
+    blob_commit(out, at);
+}
+
+static const uint32_t *take_deltas(struct cursor *blob, struct arena *arena, size_t end, size_t *count)
+{
+    *count = cursor_count(blob);
+    uint32_t *indexes = arena_alloc(arena, *count * sizeof *indexes);
+    uint32_t previous = 0;
+    for (size_t i = 0; i < *count; i++)
+        previous = indexes[i] = cursor_check(blob, previous + (unsigned __int128)cursor_signed(blob), end);
+    return indexes;
+}
+
+static void put_numbers(GString *out, const uint64_t *numbers, size_t count)
+{
+    uint8_t *at = blob_reserve(out, count * VARINT_MAX_BYTES);
+    for (size_t i = 0; i < count; i++)
+        at = put_varint(at, numbers[i]);
+    blob_commit(out, at);
+}
+
+static const uint64_t *take_numbers(struct cursor *blob, struct arena *arena, size_t count)
+{
+    uint64_t *numbers = arena_alloc(arena, count * sizeof *numbers);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = cursor_varint(blob);
+    return numbers;
+}
+
+static void put_indexes(GString *out, const uint32_t *indexes, size_t count)
+{
+    uint8_t *at = blob_reserve(out, count * VARINT_MAX_BYTES);
+    for (size_t i = 0; i < count; i++)
+        at = put_varint(at, indexes[i]);
+    blob_commit(out, at);
+}
+
+static const uint32_t *take_indexes(struct cursor *blob, struct arena *arena, size_t count, size_t end)
+{
+    uint32_t *indexes = arena_alloc(arena, count * sizeof *indexes);
+    for (size_t i = 0; i < count; i++)
+        indexes[i] = cursor_index(blob, end);
+    return indexes;
+}
+
+void health_encode(const uint64_t health[HEALTH_COUNT], GString *out)
+{
+    put_numbers(out, health, HEALTH_COUNT);
+}
+
+bool health_decode(struct cursor blob, uint64_t health[HEALTH_COUNT])
+{
+    for (size_t i = 0; i < HEALTH_COUNT; i++)
+        health[i] = blob.at < blob.end ? cursor_varint(&blob) : 0;
+    return !blob.damaged;
+}
+
+void metric_encode_summary(const struct metric *metric, GString *out)
+{
+    blob_put_varint(out, metric->decimals);
+    blob_put_signed(out, metric->total);
+}
+
+bool metric_decode_summary(struct cursor blob, struct metric *out)
+{
+    out->decimals = cursor_index(&blob, AMOUNT_MAX_DECIMALS + 1);
+    out->total = cursor_signed(&blob);
+    return !blob.damaged;
+}
+
+void metric_encode_rows(const struct metric *metric, struct renumbering numbers, GString *out)
+{
+    put_deltas(out, metric->path, metric->count, numbers.paths);
+    uint8_t *at = blob_reserve(out, metric->count * AMOUNT_MAX_BYTES);
+    for (size_t i = 0; i < metric->count; i++)
+        at = put_signed(at, metric->value[i]);
+    blob_commit(out, at);
+}
+
+bool metric_decode_rows(struct cursor blob, const struct stacks *stacks, struct arena *arena,
+                        struct metric *out)
+{
+    out->path = take_deltas(&blob, arena, stacks->path_count, &out->count);
+    amount *values = arena_alloc(arena, out->count * sizeof *values);
+    for (size_t i = 0; i < out->count; i++)
+        values[i] = cursor_signed(&blob);
+    out->value = values;
+    return !blob.damaged;
+}
+
+bool metric_rescale(struct metric *metric, unsigned decimals)
+{
+    if (metric->decimals >= decimals)
+        return metric->decimals == decimals;
+    amount factor = amount_power_of_ten(decimals - metric->decimals);
+    amount *values = (amount *)metric->value; /* The decoder's own array. */
+    for (size_t i = 0; i < metric->count; i++)
+        values[i] *= factor;
+    metric->total *= factor;
+    metric->decimals = decimals;
+    return true;
+}
+
+void latencies_encode(const struct latencies *latencies, struct renumbering numbers, GString *out)
+{
+    put_deltas(out, latencies->path, latencies->count, numbers.paths);
+    put_numbers(out, latencies->timed, latencies->count);
+    put_numbers(out, latencies->max_ns, latencies->count);
+    put_indexes(out, latencies->bucket_count, latencies->count);
+    put_deltas(out, latencies->bucket, latencies->bucket_total, NULL);
+    put_numbers(out, latencies->weight, latencies->bucket_total);
+}
+
+bool latencies_decode(struct cursor blob, const struct stacks *stacks, struct arena *arena,
+                      struct latencies *out)
+{
+    out->path = take_deltas(&blob, arena, stacks->path_count, &out->count);
+    out->timed = take_numbers(&blob, arena, out->count);
+    out->max_ns = take_numbers(&blob, arena, out->count);
+    out->bucket_count = take_indexes(&blob, arena, out->count, UINT32_MAX);
+    out->bucket = take_deltas(&blob, arena, LATENCY_BUCKETS, &out->bucket_total);
+    out->weight = take_numbers(&blob, arena, out->bucket_total);
+
+    uint64_t claimed = 0;
+    for (size_t i = 0; i < out->count; i++)
+        claimed += out->bucket_count[i];
+    return !blob.damaged && claimed == out->bucket_total;
+}
+
+static void put_summary(GString *out, const struct value_summary *summary, struct renumbering numbers)
+{
+    blob_put_text(out, summary->site);
+    const uint64_t head[] = {summary->kind, numbers.paths[summary->path], summary->total, summary->floor,
+                             summary->listed};
+    put_numbers(out, head, G_N_ELEMENTS(head));
+    for (size_t i = 0; i < summary->listed; i++) {
+        if (summary->kind == VALUE_TEXT)
+            blob_put_text(out, summary->text[i]);
+        else if (summary->kind == VALUE_TARGET)
+            blob_put_varint(out, numbers.frames[summary->number[i]]);
+        else
+            blob_put_signed(out, summary->number[i]);
+    }
+    put_numbers(out, summary->count, summary->listed);
+    put_numbers(out, summary->error, summary->listed);
+    put_deltas(out, summary->bucket, summary->bucket_count, NULL);
+    put_numbers(out, summary->weight, summary->bucket_count);
+}
+
+static void take_summary(struct cursor *blob, const struct stacks *stacks, struct arena *arena,
+                         struct value_summary *out)
+{
+    out->site = cursor_text(blob);
+    out->kind = (enum value_kind)cursor_index(blob, VALUE_TEXT + 1);
+    out->path = cursor_index(blob, stacks->path_count);
+    out->total = cursor_varint(blob);
+    out->floor = cursor_varint(blob);
+    out->listed = cursor_count(blob);
+
+    int64_t *numbers = ARENA_NEW(arena, int64_t, out->listed);
+    const char **texts = ARENA_NEW(arena, const char *, out->listed);
+    for (size_t i = 0; i < out->listed; i++) {
+        if (out->kind == VALUE_TEXT)
+            texts[i] = cursor_text(blob);
+        else if (out->kind == VALUE_TARGET)
+            numbers[i] = (int64_t)cursor_index(blob, stacks->frame_count);
+        else
+            numbers[i] = (int64_t)cursor_signed(blob);
+    }
+    out->number = numbers;
+    out->text = texts;
+    out->count = take_numbers(blob, arena, out->listed);
+    out->error = take_numbers(blob, arena, out->listed);
+    out->bucket = take_deltas(blob, arena, SIZE_BUCKETS, &out->bucket_count);
+    out->weight = take_numbers(blob, arena, out->bucket_count);
+}
+
+void values_encode(const struct series *series, struct renumbering numbers, GString *out)
+{
+    blob_put_varint(out, series->value_count);
+    for (size_t i = 0; i < series->value_count; i++)
+        put_summary(out, &series->values[i], numbers);
+}
+
+bool values_decode(struct cursor blob, const struct stacks *stacks, struct arena *arena, struct series *out)
+{
+    out->value_count = cursor_count(&blob);
+    struct value_summary *values = ARENA_NEW(arena, struct value_summary, out->value_count);
+    for (size_t i = 0; i < out->value_count && !blob.damaged; i++)
+        take_summary(&blob, stacks, arena, &values[i]);
+    out->values = values;
+    return !blob.damaged;
+}
