@@ -2,6 +2,9 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 
 export const SHORTCUTS = {
+  help: { group: "General", key: "?", label: "This help" },
+  theme: { group: "General", key: "d", label: "Dark or light" },
+  clear: { group: "General", key: "Escape", label: "Clear the search, function, zoom" },
   service: { group: "Selection", key: "s", label: "Next service" },
   metric: { group: "Selection", key: "m", label: "Next metric" },
   match: { group: "Selection", key: "l", label: "Filter by labels" },
@@ -22,9 +25,6 @@ export const SHORTCUTS = {
   sort: { group: "Functions", key: "o", label: "Sort by the next column" },
   moreRows: { group: "Functions", key: "n", label: "Show more rows" },
   details: { group: "Functions", key: "i", label: "Move into the details" },
-  clear: { group: "Page", key: "Escape", label: "Clear the search, function, zoom" },
-  theme: { group: "Page", key: "d", label: "Dark or light" },
-  help: { group: "Page", key: "?", label: "This help" },
 } as const;
 
 export type Action = keyof typeof SHORTCUTS;

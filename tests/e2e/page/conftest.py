@@ -1,0 +1,43 @@
+import shutil
+from collections.abc import Iterator
+
+import pytest
+from page_driver import PATIENCE_S, Dashboard
+from page_profiles import START_S, shop_history
+from playwright.sync_api import Browser, expect, sync_playwright
+
+from harness.server import Server
+
+expect.set_options(timeout=PATIENCE_S * 1000)
+
+
+@pytest.fixture(scope="session")
+def browser() -> Iterator[Browser]:
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "the page's tests need chromium on PATH"
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )
+        yield launched
+        launched.close()
+
+
+@pytest.fixture(scope="session")
+def stocked(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+    """For tests that only read: the shop's history, and before it some folded text under "batch"."""
+    with Server(tmp_path_factory.mktemp("page") / "emberline.db") as server:
+        server.post(b"run;load 3\nrun;save 1\n", service="batch", from_=START_S - 3600)
+        for upload in shop_history():
+            server.post(upload.encode())
+        yield server
+
+
+@pytest.fixture
+def ui(browser: Browser) -> Iterator[Dashboard]:
+    """A fresh browser profile. Any console error, or request to another origin, fails the test."""
+    with browser.new_context(viewport={"width": 1280, "height": 800}, timezone_id="UTC") as context:
+        dashboard = Dashboard(context.new_page())
+        yield dashboard
+    assert dashboard.problems == []
+    assert [url for url in dashboard.requests if not url.startswith(f"{dashboard.origin}/")] == []

@@ -1,0 +1,133 @@
+"""Drives the dashboard as a user does, and reads back what it shows, down to the canvas's pixels."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from playwright.sync_api import Locator, Page, expect
+
+from harness.server import Server
+
+ROW_HEIGHT = 20
+PATIENCE_S = 20
+
+# The painted stretches of one line of pixels, with the colour in the middle of each.
+READ_LINE = """(canvas, y) => {
+    if (!canvas.width || !canvas.height) return [];
+    const pixels = canvas.getContext("2d").getImageData(0, y, canvas.width, 1).data;
+    const runs = [];
+    for (let x = 0, start = null; x <= canvas.width; x++) {
+        const painted = x < canvas.width && pixels[4 * x + 3] > 127;
+        if (painted) start ??= x;
+        if (painted || start === null) continue;
+        const middle = 4 * ((start + x) >> 1);
+        const colour = [...pixels.slice(middle, middle + 3)].map((c) => c.toString(16).padStart(2, "0"));
+        runs.push([start / canvas.width, x / canvas.width, "#" + colour.join("")]);
+        start = null;
+    }
+    return runs;
+}"""
+
+
+class Run(NamedTuple):
+    """Its ends are shares of the canvas's width."""
+
+    start: float
+    end: float
+    colour: str
+
+
+class Dashboard:
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        self.origin = ""
+        self.problems: list[str] = []
+        self.requests: list[str] = []
+        self.flame = page.get_by_role("application", name="Flame graph")
+        self.canvas = self.flame.locator("canvas")
+        self.timeline = page.get_by_role("region", name="Timeline")
+        self.table = page.get_by_role("region", name="Functions", exact=True)
+        self.details = page.locator(".panel-details")
+        self.tooltip = page.get_by_role("tooltip")
+        page.on("console", lambda message: self._log(message.type, message.text))
+        page.on("pageerror", lambda error: self.problems.append(str(error)))
+        page.on("dialog", lambda dialog: self.problems.append(f"a script opened a {dialog.type}"))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def _log(self, level: str, text: str) -> None:
+        if level == "error":
+            self.problems.append(text)
+
+    def open(self, server: Server, path: str = "/", **params: object) -> None:
+        """`from_` stands for `from`."""
+        self.origin = server.url
+        query = urlencode({key.rstrip("_"): value for key, value in params.items()})
+        self.page.goto(f"{server.url}{path}?{query}".rstrip("?"))
+
+    def show(self, server: Server, **params: object) -> None:
+        """Opens a view that has data, and waits until it is drawn."""
+        self.open(server, "/", **params)
+        self.wait_for(lambda: self.row(0) != [] and self.functions() != [], True)
+
+    def press(self, *keys: str) -> None:
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.next_frame()
+
+    def next_frame(self) -> None:
+        self.page.evaluate("() => new Promise(requestAnimationFrame)")
+
+    def wait_for(self, read: Callable[[], object], want: object) -> None:
+        """Playwright's `expect`, for what is not an element: reads after each frame until it is so."""
+        deadline = time.monotonic() + PATIENCE_S
+        while (got := read()) != want:
+            assert time.monotonic() < deadline, f"wanted {want!r}, but the page shows {got!r}"
+            self.next_frame()
+
+    def params(self) -> dict[str, str]:
+        return dict(parse_qsl(urlsplit(self.page.evaluate("() => location.href")).query))
+
+    def token(self, name: str) -> str:
+        read = "(name) => getComputedStyle(document.documentElement).getPropertyValue(name)"
+        return str(self.page.evaluate(read, f"--{name}")).strip()
+
+    def line(self, canvas: Locator, y: int) -> list[Run]:
+        return [Run(*run) for run in canvas.evaluate(READ_LINE, y)]
+
+    def row(self, row: int) -> list[Run]:
+        """The frames in the nth row in view, read between their outlines and their labels."""
+        return self.line(self.canvas, row * ROW_HEIGHT + 3)
+
+    def expect_row(self, row: int, percents: list[tuple[int, int]]) -> None:
+        self.wait_for(lambda: [(round(100 * r.start), round(100 * r.end)) for r in self.row(row)], percents)
+
+    def point_at(self, row: int, percent: float) -> tuple[float, float]:
+        box = self.canvas.bounding_box()
+        assert box
+        return box["x"] + box["width"] * percent / 100, box["y"] + (row + 0.5) * ROW_HEIGHT
+
+    def hover(self, row: int, percent: float) -> None:
+        self.page.mouse.move(*self.point_at(row, percent))
+
+    def click(self, row: int, percent: float) -> None:
+        self.page.mouse.click(*self.point_at(row, percent))
+
+    def scroll_top(self) -> int:
+        return int(self.flame.evaluate("(flame) => flame.scrollTop"))
+
+    def functions(self) -> list[str]:
+        return self.table.get_by_role("link").all_inner_texts()
+
+    def expect_total(self, text: str) -> None:
+        expect(self.timeline.locator("strong")).to_have_text(text)
+
+    def allow_failed_requests(self) -> None:
+        """Chromium logs every 4xx and refused connection. Call this last in a test that provokes one."""
+        self.page.close()
+        self.problems = [text for text in self.problems if not text.startswith("Failed to load resource")]
+
+
+def words(locator: Locator) -> list[str]:
+    """The text of each element, with all white space as single spaces."""
+    return [" ".join(text.split()) for text in locator.all_inner_texts()]

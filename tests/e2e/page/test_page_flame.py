@@ -1,0 +1,131 @@
+from page_driver import ROW_HEIGHT, words
+from page_profiles import LOOKUP, START_S
+from playwright.sync_api import expect
+
+from harness.upload import Upload
+
+
+def test_frames_are_drawn_to_scale_and_described_on_hover(ui, stocked):
+    ui.show(stocked, service="shop")
+    ui.expect_row(1, [(0, 100)])
+    ui.expect_row(2, [(0, 60), (60, 90)])
+    ui.expect_row(3, [(0, 10), (10, 40), (60, 80)])
+    ui.expect_row(4, [])
+
+    ui.hover(2, 30)
+    want = "parse app Total 2.4 s 60.0% Self 800 ms 20.0% Calls 400 Per call 6 ms"
+    ui.wait_for(lambda: words(ui.tooltip), [want])
+    ui.hover(3, 20)
+    expect(ui.tooltip.locator("p")).to_have_text(["shop::Cache::lookup", LOOKUP, "app"])
+    ui.hover(3, 70)
+    want = "memcpy libc.so.6 Total 800 ms 20.0% Self 800 ms 20.0% Calls unknown Per call unknown"
+    ui.wait_for(lambda: words(ui.tooltip), [want])
+    ui.hover(3, 50)
+    expect(ui.tooltip).to_have_count(0)
+
+
+def test_a_click_zooms_and_the_url_remembers(ui, stocked):
+    whole, zoomed = [(0, 10), (10, 40), (60, 80)], [(0, 17), (17, 67)]
+    ui.show(stocked, service="shop")
+    ui.click(2, 30)
+    ui.expect_row(3, zoomed)
+    assert ui.params()["function"] == "parse"
+    assert ui.row(1)[0].colour == ui.token("flame-muted")
+    assert ui.line(ui.canvas, 2 * ROW_HEIGHT)[0].colour == ui.token("flame-selected")
+
+    ui.page.go_back()
+    ui.expect_row(3, whole)
+    ui.page.go_forward()
+    ui.page.reload()
+    ui.expect_row(3, zoomed)
+    ui.page.get_by_role("button", name="Zoomed to parse").click()
+    ui.expect_row(3, whole)
+
+    ui.page.keyboard.down("Shift")
+    ui.click(3, 20)
+    assert ui.params() == {"service": "shop", "function": LOOKUP}
+
+
+def test_a_zoom_follows_its_path_to_another_metric(ui, stocked):
+    ui.show(stocked, service="shop")
+    ui.click(3, 5)
+    ui.page.get_by_role("button", name="calls", exact=True).click()
+    ui.expect_total("21,444")
+    ui.expect_row(3, [(0, 100)])
+    ui.page.get_by_role("button", name="wall").click()
+    expect(ui.page.get_by_text("The zoomed frame is not in this drawing")).to_be_visible()
+    ui.expect_row(2, [(0, 10)])
+
+
+def test_the_keyboard_walks_zooms_and_selects(ui, stocked):
+    ui.show(stocked, service="shop")
+    ui.press("f", "ArrowDown", "ArrowDown", "ArrowRight")
+    expect(ui.tooltip).to_contain_text("render")
+    ui.press("Space")
+    assert ui.params() == {"service": "shop", "function": "render"}
+    ui.press("ArrowDown", "ArrowLeft", "Enter")
+    ui.expect_row(3, [(0, 100)])
+    assert ui.params()["function"] == LOOKUP
+    ui.press("u")
+    ui.expect_row(3, [(0, 17), (17, 67)])
+    ui.press("0", "Escape")
+    assert ui.params() == {"service": "shop"}
+
+
+def test_search_highlights_and_counts_each_path_once(ui, stocked):
+    ui.show(stocked, service="shop")
+    ui.press("/")
+    ui.page.keyboard.type("E")
+    # parse, render and all their callees match, and only main's own 10% does not.
+    expect(ui.page.locator("output")).to_have_text("90.0% matched · 3.6 s")
+    ui.page.keyboard.type("X")
+    expect(ui.page.locator("output")).to_have_text("10.0% matched · 400 ms")
+    match, muted = ui.token("flame-match"), ui.token("flame-muted")
+    assert [run.colour for run in ui.row(3)] == [match, muted, muted]
+    assert ui.functions() == ["lex"]
+
+    ui.page.keyboard.type("?")
+    expect(ui.page.locator("output")).to_have_text("No match")
+    ui.page.go_back()
+    expect(ui.page.get_by_label("Search functions")).to_have_value("")
+    ui.wait_for(lambda: len(ui.functions()), 6)
+
+
+def test_a_profile_10000_deep_scrolls_to_its_leaf_and_links_to_it(ui, server):
+    upload = Upload("deep", START_S)
+    upload.series().metric("cpu", {("recurse",) * 9_999 + ("leaf",): 1000})
+    server.post(upload.encode())
+    ui.show(server)
+    ui.flame.evaluate("(flame, top) => flame.scrollTo(0, top)", 10_001 * ROW_HEIGHT)
+    ui.hover((10_000 * ROW_HEIGHT - ui.scroll_top()) / ROW_HEIGHT, 50)
+    expect(ui.tooltip).to_contain_text("leaf")
+    ui.page.mouse.down()
+    ui.page.mouse.up()
+    assert len(ui.page.evaluate("() => location.search")) < 100
+
+    ui.page.reload()
+    expect(ui.page.get_by_role("button", name="Zoomed to leaf")).to_be_visible()
+    assert ui.scroll_top() > 9_900 * ROW_HEIGHT
+
+
+def test_search_and_table_count_what_the_drawing_leaves_out(ui, server):
+    # 100,000 leaves under 100 callers. The smaller half, with a quarter of the total, is pruned.
+    lines = [
+        f"part{part};{name}{leaf} {value}\n"
+        for part in range(100)
+        for name, value in [("large", 3), ("small", 1)]
+        for leaf in range(500)
+    ]
+    server.post("".join(lines).encode(), service="wide", from_=START_S, until=START_S + 10)
+    ui.show(server, service="wide", until=START_S + 10, search="small")
+    expect(ui.page.get_by_text("50,101 small frames not drawn")).to_be_visible()
+    expect(ui.page.locator("output")).to_have_text("25.0% matched · 50,000")
+    expect(ui.table).to_contain_text("100 of 500")
+    ui.press("n")
+    ui.wait_for(lambda: len(ui.functions()), 400)
+
+    ui.hover(2, 0.3)
+    expect(ui.tooltip).to_contain_text("too narrow to draw")
+    ui.click(1, 0.5)
+    ui.hover(2, 90)
+    expect(ui.tooltip).to_contain_text("left out of the drawing")

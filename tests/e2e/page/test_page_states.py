@@ -1,0 +1,173 @@
+"""The page as a whole: refreshing, its empty and failed states, and where and how it is shown."""
+
+import gzip
+
+from page_driver import ROW_HEIGHT
+from page_profiles import START_S, shop
+from playwright.sync_api import expect
+
+from harness.upload import Upload
+
+
+def test_an_empty_server_says_how_to_connect_and_notices_the_first_upload(ui, server):
+    ui.open(server)
+    expect(ui.page.get_by_role("main")).to_contain_text(f"EMBERLINE_URL={server.url} ./a.out")
+    server.post(shop(None).encode())
+    ui.expect_row(2, [(0, 60), (60, 90)])
+
+
+def test_a_refresh_keeps_the_zoom_the_selection_and_the_scrolling(ui, server):
+    def post(paths):
+        upload = Upload("live")
+        upload.series().metric("cpu", paths)
+        server.post(upload.encode())
+
+    deep = "main;work" + ";step" * 50
+    post({deep: 100} | {f"main;x{i}": 1 for i in range(50)})
+    ui.show(server, service="live", from_="now-5m")
+    ui.click(2, 30)
+    expect(ui.details).to_contain_text("100 ns")
+    rows = ui.table.locator(".scroller")
+    rows.evaluate("(rows) => rows.scrollTo(0, 300)")
+    ui.flame.evaluate("(flame, top) => flame.scrollTo(0, top)", 20 * ROW_HEIGHT)
+    before = ui.params()
+
+    # "main;a" sorts first, and so renumbers every node.
+    post({"main;a": 500, "main;work": 300})
+    ui.expect_row(0, [(0, 25)])
+    expect(ui.details).to_contain_text("400 ns")
+    ui.wait_for(lambda: ui.functions()[0], "a")
+    assert ui.params() == before
+    assert ui.scroll_top() == 20 * ROW_HEIGHT
+    assert rows.evaluate("(rows) => rows.scrollTop") >= 300
+
+
+def test_a_paused_page_asks_nothing_until_told(ui, server):
+    server.post(shop(None).encode())
+    ui.page.clock.install()
+    ui.show(server, service="shop", paused=1)
+    ui.expect_total("1 s")
+    expect(ui.details.get_by_role("article")).to_have_count(2)
+    server.post(shop(None).encode())
+    ui.requests.clear()
+    ui.page.clock.run_for(10_000)
+    ui.page.evaluate("() => fetch('healthz').then(() => {})")
+    assert [url for url in ui.requests if "/api/" in url] == []
+
+    ui.press("r")
+    ui.expect_total("2 s")
+    server.post(shop(None).encode())
+    ui.press("p")
+    expect(ui.page.get_by_role("button", name="Live")).to_be_visible()
+    ui.expect_total("3 s")
+
+
+def test_data_stays_but_is_flagged_while_the_server_is_away(ui, server):
+    server.post(shop(START_S).encode())
+    ui.show(server, service="shop")
+    server.stop()
+    ui.press("r")
+    panel = ui.page.get_by_role("region", name="Flame graph")
+    expect(panel.get_by_role("alert")).to_have_text("Not up to date. The server cannot be reached.")
+    ui.expect_row(2, [(0, 60), (60, 90)])
+
+    # Another metric's data must not stand in for the one asked for.
+    ui.press("m")
+    expect(ui.canvas).to_have_count(0)
+    server.start()
+    ui.expect_total("10 s")
+    expect(ui.page.get_by_role("alert")).to_have_count(0)
+    ui.allow_failed_requests()
+
+
+def test_a_slow_reply_shows_as_loading_and_cannot_overwrite_a_newer_one(ui, stocked):
+    held = []
+    ui.page.route("**/flamegraph?service=shop&max_nodes=*", lambda route: held.append(route))
+    ui.open(stocked, service="shop")
+    expect(ui.page.get_by_role("region", name="Flame graph").get_by_role("status")).to_have_text("Loading…")
+    ui.wait_for(lambda: len(held), 1)
+    with ui.page.expect_event("requestfailed", lambda request: request == held[0].request):
+        ui.page.get_by_role("button", name="wall").click()
+    ui.expect_row(2, [(0, 10)])
+
+
+def test_a_link_to_what_does_not_exist_says_so(ui, stocked):
+    ui.open(stocked, service="shpo")
+    expect(ui.page.get_by_role("alert")).to_contain_text("shop")
+    ui.page.get_by_role("button", name="Reset the view").click()
+    ui.expect_total("4 s")
+    ui.show(stocked, service="shop", function="prase")
+    expect(ui.details.get_by_role("alert")).to_contain_text("prase")
+    ui.allow_failed_requests()
+
+
+def test_losses_show_for_the_selections_that_have_them(ui, server):
+    lossy = shop(START_S, host="b")
+    health = lossy.message.health
+    health.truncated_calls, health.lost_timings, health.lost_values, health.lost_uploads = 1200, 3, 4, 1
+    server.post(lossy.encode())
+    server.post(shop(START_S).encode())
+    ui.show(server, service="shop")
+    for loss in ["1 upload refused", "1,200 calls counted under [truncated]", "3 timings", "4 values"]:
+        expect(ui.page.get_by_role("alert")).to_contain_text(loss)
+    ui.press("l")
+    ui.page.keyboard.type('host="a"\n')
+    expect(ui.page.get_by_role("alert")).to_have_count(0)
+
+
+def test_help_lists_the_keys_and_holds_them_while_open(ui, stocked):
+    ui.show(stocked, service="shop", function="parse")
+    ui.press("?")
+    expect(ui.page.get_by_role("dialog", name="Keys")).to_contain_text("Next metric")
+    ui.press("m", "Escape")
+    expect(ui.page.get_by_role("dialog")).to_have_count(0)
+    assert ui.params() == {"service": "shop", "function": "parse"}
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(ui, stocked):
+    def root_colour():
+        return [run.colour for run in ui.row(0)]
+
+    ui.show(stocked, service="shop")
+    light = root_colour()
+    ui.page.emulate_media(color_scheme="dark")
+    expect(ui.page.locator("html")).to_have_css("color-scheme", "dark")
+    ui.wait_for(root_colour, [ui.token("flame-neutral")])
+    assert root_colour() != light
+    ui.press("d")
+    ui.wait_for(root_colour, light)
+    ui.page.reload()
+    ui.wait_for(root_colour, light)
+
+
+def test_a_narrow_window_holds_everything(ui, stocked):
+    ui.show(stocked, service="shop", function="shop::Cache::lookup", from_=START_S, until=START_S + 99_999)
+    ui.page.set_viewport_size({"width": 360, "height": 740})
+    ui.wait_for(lambda: 300 < ui.canvas.bounding_box()["width"] < 360, True)
+    ui.expect_row(2, [(0, 60), (60, 90)])
+    assert ui.page.evaluate("() => document.documentElement.scrollWidth") == 360
+    for part in [ui.table.get_by_role("link").first, ui.details.get_by_label("Callers")]:
+        part.scroll_into_view_if_needed()
+        expect(part).to_be_in_viewport()
+
+
+def test_it_works_under_a_sub_path_and_a_strict_policy(ui, stocked):
+    def proxy(route):
+        reply = route.fetch(url=route.request.url.replace("/tools/ember/", "/"))
+        route.fulfill(
+            response=reply, headers=reply.headers | {"content-security-policy": "default-src 'self'"}
+        )
+
+    ui.page.route("**/tools/ember/**", proxy)
+    ui.open(stocked, "/tools/ember/", paused=1)
+    ui.expect_row(2, [(0, 60), (60, 90)])
+    ui.click(2, 30)
+    expect(ui.details.locator(".mark")).to_have_count(3)
+    assert [url for url in [*ui.requests, ui.page.url] if "/tools/ember/" not in url] == []
+    ui.page.unroute_all(behavior="ignoreErrors")
+
+
+def test_the_bundle_is_small(stocked):
+    files = [stocked.request("GET", path) for path in ["/", "/app.js", "/app.css", "/favicon.svg"]]
+    assert {file.status for file in files} == {200}
+    assert sum(len(gzip.compress(file.body)) for file in files) < 150_000
