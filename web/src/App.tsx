@@ -8,7 +8,7 @@ import { isLive } from "./state/range";
 import { useShortcuts } from "./state/shortcuts";
 import { navigate, useLocationView, ViewContext } from "./state/useView";
 import { openingView } from "./state/view";
-import { Failure, Loading } from "./ui/Message";
+import { Failure, Loading, Warning } from "./ui/Message";
 import { Welcome } from "./Welcome";
 
 export function App() {
@@ -18,7 +18,7 @@ export function App() {
   const service = services?.find(({ name }) => name === view.service);
 
   // A page that is still waiting for its service keeps looking, whatever the range.
-  useAutoRefresh(!service || (isLive(view) && !view.paused));
+  useAutoRefresh(!service || (isLive(view) && !view.paused), service?.uploads);
   useShortcuts({ refresh: refreshNow });
 
   useEffect(() => {
@@ -36,7 +36,10 @@ export function App() {
   return (
     <ViewContext.Provider value={view}>
       <Header>{services?.length ? <Pickers services={services} service={service} /> : null}</Header>
-      <main>{content()}</main>
+      <main>
+        {error && services?.length ? <Warning>{error} What is shown may be out of date.</Warning> : null}
+        {content()}
+      </main>
     </ViewContext.Provider>
   );
 }

@@ -37,7 +37,7 @@ export function Dashboard({ service }: { service: Service | undefined }) {
   return (
     <>
       <Losses />
-      <div class="dashboard">
+      <div class={view.expanded ? "dashboard expanded" : "dashboard"}>
         <TimelinePanel />
         <FlamePanel flame={flame} top={top} service={service} />
         <TopPanel top={top} />

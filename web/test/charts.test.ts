@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { TimelineReply } from "../src/api/replies";
 import { latencyBins, sizeBins, type Bin } from "../src/details/bins";
-import { axisTop, stepAt, wholeSteps } from "../src/timeline/points";
+import { axisTop, drawnRange, stepAt, wholeSteps } from "../src/timeline/points";
 
 const describe = (bins: Bin[]) => bins.map(({ label, count }) => `${label}: ${count}`);
 
@@ -58,6 +58,10 @@ const timeline: TimelineReply = {
 test("a drag selects whole steps", () => {
   assert.deepEqual(wholeSteps(timeline, { from_ms: 108.2, until_ms: 121 }), { from_ms: 100, until_ms: 130 });
   assert.deepEqual(wholeSteps(timeline, { from_ms: 110, until_ms: 120 }), { from_ms: 110, until_ms: 120 });
+});
+
+test("a range within one step still draws that step", () => {
+  assert.deepEqual(drawnRange({ ...timeline, until_ms: 104 }), [100, 110]);
 });
 
 test("a step with no upload is not a step of zero", () => {

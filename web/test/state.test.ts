@@ -16,6 +16,7 @@ function service(name: string, fromMinutesAgo: number, untilMinutesAgo: number):
     metrics: [{ name: "cpu" }, { name: "wall" }],
     from_ms: NOW - fromMinutesAgo * MINUTE,
     until_ms: NOW - untilMinutesAgo * MINUTE,
+    uploads: 1,
     health: { truncated_calls: 0, lost_timings: 0, lost_values: 0, lost_uploads: 0 },
   };
 }
@@ -33,6 +34,7 @@ test("a view comes back from its URL unchanged", () => {
     sort: "calls",
     rows: 400,
     paused: true,
+    expanded: true,
   };
   assert.deepEqual(parseView(viewUrl(view)), view);
 });

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import pytest
 from page_driver import PATIENCE_S, Dashboard
 from page_profiles import START_S, shop_history
-from playwright.sync_api import Browser, expect, sync_playwright
+from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 from harness.server import Server
 
@@ -33,11 +33,25 @@ def stocked(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
         yield server
 
 
+@pytest.fixture(scope="session")
+def shared_tab(browser: Browser) -> Page:
+    """Opening a tab takes longer than most tests do."""
+    return browser.new_page(timezone_id="UTC")
+
+
 @pytest.fixture
-def ui(browser: Browser) -> Iterator[Dashboard]:
-    """A fresh browser profile. Any console error, or request to another origin, fails the test."""
-    with browser.new_context(viewport={"width": 1280, "height": 800}, timezone_id="UTC") as context:
-        dashboard = Dashboard(context.new_page())
+def ui(shared_tab: Page) -> Iterator[Dashboard]:
+    shared_tab.set_viewport_size({"width": 1280, "height": 800})
+    shared_tab.mouse.move(0, 0)
+    dashboard = Dashboard(shared_tab)
+    with dashboard.watched():
         yield dashboard
-    assert dashboard.problems == []
-    assert [url for url in dashboard.requests if not url.startswith(f"{dashboard.origin}/")] == []
+
+
+@pytest.fixture
+def own_ui(browser: Browser) -> Iterator[Dashboard]:
+    """For a test that changes the browser for good: its clock, storage, preferences or routes."""
+    with browser.new_context() as context:
+        dashboard = Dashboard(context.new_page())
+        with dashboard.watched():
+            yield dashboard

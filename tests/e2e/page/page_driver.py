@@ -1,11 +1,12 @@
 """Drives the dashboard as a user does, and reads back what it shows, down to the canvas's pixels."""
 
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from playwright.sync_api import Locator, Page, expect
+from playwright.sync_api import Dialog, Locator, Page, expect
 
 from harness.server import Server
 
@@ -42,7 +43,6 @@ class Dashboard:
     def __init__(self, page: Page) -> None:
         self.page = page
         self.origin = ""
-        self.problems: list[str] = []
         self.requests: list[str] = []
         self.flame = page.get_by_role("application", name="Flame graph")
         self.canvas = self.flame.locator("canvas")
@@ -50,14 +50,35 @@ class Dashboard:
         self.table = page.get_by_role("region", name="Functions", exact=True)
         self.details = page.locator(".panel-details")
         self.tooltip = page.get_by_role("tooltip")
-        page.on("console", lambda message: self._log(message.type, message.text))
-        page.on("pageerror", lambda error: self.problems.append(str(error)))
-        page.on("dialog", lambda dialog: self.problems.append(f"a script opened a {dialog.type}"))
-        page.on("request", lambda request: self.requests.append(request.url))
+        # Chromium logs every 4xx and refused connection, which some tests provoke.
+        self.requests_may_fail = False
 
-    def _log(self, level: str, text: str) -> None:
-        if level == "error":
-            self.problems.append(text)
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Fails on any console error, script dialog or request to another origin within the block."""
+        problems: list[str] = []
+
+        def refuse(dialog: Dialog) -> None:
+            problems.append(f"a script opened a dialog: {dialog.message}")
+            dialog.dismiss()
+
+        listeners: dict[Any, Callable[[Any], None]] = {
+            "console": lambda message: problems.append(message.text) if message.type == "error" else None,
+            "pageerror": lambda error: problems.append(str(error)),
+            "dialog": refuse,
+            "request": lambda request: self.requests.append(request.url),
+        }
+        for event, listener in listeners.items():
+            self.page.on(event, listener)
+        yield
+        self.page.goto("about:blank")
+        for event, listener in listeners.items():
+            self.page.remove_listener(event, listener)
+        if self.requests_may_fail:
+            problems = [text for text in problems if not text.startswith("Failed to load resource")]
+        assert not problems, problems
+        foreign = [url for url in self.requests if not url.startswith(f"{self.origin}/")]
+        assert not foreign, foreign
 
     def open(self, server: Server, path: str = "/", **params: object) -> None:
         """`from_` stands for `from`."""
@@ -121,11 +142,6 @@ class Dashboard:
 
     def expect_total(self, text: str) -> None:
         expect(self.timeline.locator("strong")).to_have_text(text)
-
-    def allow_failed_requests(self) -> None:
-        """Chromium logs every 4xx and refused connection. Call this last in a test that provokes one."""
-        self.page.close()
-        self.problems = [text for text in self.problems if not text.startswith("Failed to load resource")]
 
 
 def words(locator: Locator) -> list[str]:

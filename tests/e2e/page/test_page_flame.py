@@ -43,6 +43,7 @@ def test_a_click_zooms_and_the_url_remembers(ui, stocked):
 
     ui.page.keyboard.down("Shift")
     ui.click(3, 20)
+    ui.page.keyboard.up("Shift")
     assert ui.params() == {"service": "shop", "function": LOOKUP}
 
 
@@ -106,6 +107,12 @@ def test_a_profile_10000_deep_scrolls_to_its_leaf_and_links_to_it(ui, server):
     ui.page.reload()
     expect(ui.page.get_by_role("button", name="Zoomed to leaf")).to_be_visible()
     assert ui.scroll_top() > 9_900 * ROW_HEIGHT
+
+    ui.press("x")
+    ui.wait_for(lambda: ui.canvas.bounding_box()["height"] > 600, True)
+    assert ui.params()["expanded"] == "1"
+    ui.page.get_by_role("button", name="Expand or restore").click()
+    expect(ui.timeline.locator("canvas")).to_be_visible()
 
 
 def test_search_and_table_count_what_the_drawing_leaves_out(ui, server):

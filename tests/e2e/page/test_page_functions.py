@@ -49,7 +49,7 @@ def test_a_function_shows_its_callers_callees_and_values(ui, stocked):
 def test_latency_has_percentiles_and_a_histogram(ui, stocked):
     ui.show(stocked, service="shop", function="parse")
     latency = ui.details.get_by_role("region", name="Latency")
-    expect(latency).to_contain_text("400 timed of 400 calls")
+    expect(latency).to_contain_text("400 timed")
     scale = {"ns": 1, "µs": 1e3, "ms": 1e6}
     shown = [float(number) * scale[unit] for number, unit in map(str.split, words(latency.locator("dd")))]
     assert shown == pytest.approx([1000, 40_000, 3e6, 3e6], rel=1 / 8)
@@ -69,7 +69,7 @@ def test_with_nothing_selected_the_value_sites_show_with_their_bounds(ui, stocke
     # PUT was really seen 70 times and HEAD 50.
     want = ["GET 280 70.0%", "PUT 60 – 70 ≤17.5%", "HEAD 20 – 50 ≤12.5%"]  # noqa: RUF001
     assert words(command.locator("li")) == want
-    expect(command).to_contain_text("at most 40 times")
+    expect(command).to_contain_text("at most 40 each")
 
     assert words(size.locator("li")) == ["1 2,400 60.0%", "4 1,200 30.0%", "100 400 10.0%"]
     expect(size.locator(".bin")).to_have_count(7)

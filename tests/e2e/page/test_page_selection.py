@@ -33,6 +33,7 @@ def test_services_and_metrics_by_pointer_and_by_key(ui, stocked):
 
 
 def test_label_matchers_filter_and_a_bad_one_is_explained(ui, stocked):
+    ui.requests_may_fail = True
     ui.show(stocked, service="shop")
     field = ui.page.get_by_label("Label matchers")
     ui.press("l")
@@ -52,7 +53,6 @@ def test_label_matchers_filter_and_a_bad_one_is_explained(ui, stocked):
     expect(ui.page.get_by_role("alert").locator("p")).to_have_text([refusal["error"]["message"]])
     ui.page.get_by_role("button", name="Reset the view").click()
     ui.expect_total("4 s")
-    ui.allow_failed_requests()
 
 
 def test_the_timeline_draws_its_steps_and_a_drag_selects_them(ui, stocked):

@@ -42,30 +42,40 @@ def test_a_refresh_keeps_the_zoom_the_selection_and_the_scrolling(ui, server):
     assert rows.evaluate("(rows) => rows.scrollTop") >= 300
 
 
-def test_a_paused_page_asks_nothing_until_told(ui, server):
+def test_the_page_asks_again_only_when_live_and_there_is_news(own_ui, server):
+    ui = own_ui
+
+    def asked_while_time_passes():
+        ui.requests.clear()
+        ui.page.clock.run_for(20_000)
+        # A request of our own marks the end of the page's.
+        ui.page.evaluate("() => fetch('healthz').then(() => {})")
+        return {url.split("/api/v1/")[1] for url in ui.requests if "/api/" in url}
+
     server.post(shop(None).encode())
     ui.page.clock.install()
-    ui.show(server, service="shop", paused=1)
+    ui.show(server, service="shop")
     ui.expect_total("1 s")
-    expect(ui.details.get_by_role("article")).to_have_count(2)
-    server.post(shop(None).encode())
-    ui.requests.clear()
-    ui.page.clock.run_for(10_000)
-    ui.page.evaluate("() => fetch('healthz').then(() => {})")
-    assert [url for url in ui.requests if "/api/" in url] == []
+    assert asked_while_time_passes() == {"services"}
 
+    ui.press("p")
+    expect(ui.page.get_by_role("button", name="Paused")).to_be_visible()
+    server.post(shop(None).encode())
+    assert asked_while_time_passes() == set()
     ui.press("r")
     ui.expect_total("2 s")
+
+    ui.page.get_by_role("button", name="Paused").click()
     server.post(shop(None).encode())
-    ui.press("p")
-    expect(ui.page.get_by_role("button", name="Live")).to_be_visible()
     ui.expect_total("3 s")
 
 
 def test_data_stays_but_is_flagged_while_the_server_is_away(ui, server):
+    ui.requests_may_fail = True
     server.post(shop(START_S).encode())
     ui.show(server, service="shop")
     server.stop()
+    expect(ui.page.get_by_text("may be out of date")).to_be_visible()
     ui.press("r")
     panel = ui.page.get_by_role("region", name="Flame graph")
     expect(panel.get_by_role("alert")).to_have_text("Not up to date. The server cannot be reached.")
@@ -77,10 +87,10 @@ def test_data_stays_but_is_flagged_while_the_server_is_away(ui, server):
     server.start()
     ui.expect_total("10 s")
     expect(ui.page.get_by_role("alert")).to_have_count(0)
-    ui.allow_failed_requests()
 
 
-def test_a_slow_reply_shows_as_loading_and_cannot_overwrite_a_newer_one(ui, stocked):
+def test_a_slow_reply_shows_as_loading_and_cannot_overwrite_a_newer_one(own_ui, stocked):
+    ui = own_ui
     held = []
     ui.page.route("**/flamegraph?service=shop&max_nodes=*", lambda route: held.append(route))
     ui.open(stocked, service="shop")
@@ -92,13 +102,13 @@ def test_a_slow_reply_shows_as_loading_and_cannot_overwrite_a_newer_one(ui, stoc
 
 
 def test_a_link_to_what_does_not_exist_says_so(ui, stocked):
+    ui.requests_may_fail = True
     ui.open(stocked, service="shpo")
     expect(ui.page.get_by_role("alert")).to_contain_text("shop")
     ui.page.get_by_role("button", name="Reset the view").click()
     ui.expect_total("4 s")
     ui.show(stocked, service="shop", function="prase")
     expect(ui.details.get_by_role("alert")).to_contain_text("prase")
-    ui.allow_failed_requests()
 
 
 def test_losses_show_for_the_selections_that_have_them(ui, server):
@@ -124,7 +134,9 @@ def test_help_lists_the_keys_and_holds_them_while_open(ui, stocked):
     assert ui.params() == {"service": "shop", "function": "parse"}
 
 
-def test_the_theme_follows_the_system_until_one_is_chosen(ui, stocked):
+def test_the_theme_follows_the_system_until_one_is_chosen(own_ui, stocked):
+    ui = own_ui
+
     def root_colour():
         return [run.colour for run in ui.row(0)]
 
@@ -151,7 +163,9 @@ def test_a_narrow_window_holds_everything(ui, stocked):
         expect(part).to_be_in_viewport()
 
 
-def test_it_works_under_a_sub_path_and_a_strict_policy(ui, stocked):
+def test_it_works_under_a_sub_path_and_a_strict_policy(own_ui, stocked):
+    ui = own_ui
+
     def proxy(route):
         reply = route.fetch(url=route.request.url.replace("/tools/ember/", "/"))
         route.fulfill(

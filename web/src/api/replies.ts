@@ -16,6 +16,7 @@ const service = v.object({
   metrics: v.array(v.object({ name: text })),
   from_ms: number,
   until_ms: number,
+  uploads: number,
   health: v.object({
     truncated_calls: number,
     lost_timings: number,

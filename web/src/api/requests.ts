@@ -1,5 +1,6 @@
 /** What the page asks the server, and the one place where an answer becomes typed data. */
 import * as v from "valibot";
+import { isRelative } from "../state/range";
 import { toQuery, type View } from "../state/view";
 import * as replies from "./replies";
 
@@ -11,6 +12,8 @@ export interface ApiRequest<T> {
   /** Relative to the page, so that it works behind a reverse proxy's sub-path. */
   url: string;
   schema: v.GenericSchema<unknown, T>;
+  /** Asked again on every beat. Any other answer is taken to change only when an upload arrives. */
+  polled: boolean;
 }
 
 function request<T>(
@@ -18,14 +21,15 @@ function request<T>(
   schema: v.GenericSchema<unknown, T>,
   parameters: Record<string, string>,
 ): ApiRequest<T> {
-  return { url: `api/v1/${endpoint}${toQuery(parameters)}`, schema };
+  const { from = "", until = "" } = parameters;
+  return { url: `api/v1/${endpoint}${toQuery(parameters)}`, schema, polled: isRelative({ from, until }) };
 }
 
 const scope = ({ service, from, until, match }: View) => ({ service, from, until, match });
 const selection = (view: View) => ({ ...scope(view), metric: view.metric });
 
 export const api = {
-  services: () => request("services", replies.servicesReply, {}),
+  services: () => ({ ...request("services", replies.servicesReply, {}), polled: true }),
   servicesIn: (view: View) => request("services", replies.servicesReply, scope(view)),
   timeline: (view: View) => request("timeline", replies.timelineReply, selection(view)),
   flamegraph: (view: View) =>
@@ -59,7 +63,10 @@ export function decode<T>(schema: v.GenericSchema<unknown, T>, status: number, b
 }
 
 /** Rejects with an Error whose message is fit to show. */
-export async function send<T>({ url, schema }: ApiRequest<T>, cancel: AbortSignal): Promise<T> {
+export async function send<T>(
+  { url, schema }: Omit<ApiRequest<T>, "polled">,
+  cancel: AbortSignal,
+): Promise<T> {
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(url, { signal: AbortSignal.any([cancel, timeout]) }).catch(() => {
     throw new Error(

@@ -1,5 +1,5 @@
-/** Keeps a reply up to date. All queries refresh on one beat, so that the panels change together. */
-import { useEffect, useState } from "preact/hooks";
+/** Keeps a reply up to date. All queries refresh on the same cues, so that the panels change together. */
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { send, type ApiRequest } from "./requests";
 
 const BEAT_MS = 2000;
@@ -14,54 +14,68 @@ export interface Query<T> {
   stale: boolean;
 }
 
-const listeners = new Set<(forced: boolean) => void>();
+type Cause = "user" | "beat" | "upload";
+
+const listeners = new Set<(cause: Cause) => void>();
+
+function announce(cause: Cause): void {
+  for (const listener of listeners) listener(cause);
+}
 
 export function refreshNow(): void {
-  for (const listener of listeners) listener(true);
+  announce("user");
 }
 
-/** Refreshes every query on a beat, while `enabled` and the page is visible. */
-export function useAutoRefresh(enabled: boolean): void {
-  useEffect(() => {
+/** Keeps queries fresh while `enabled` and the page is visible. `uploads` is the shown service's count. */
+export function useAutoRefresh(enabled: boolean, uploads: number | undefined): void {
+  useLayoutEffect(() => {
     if (!enabled) return undefined;
-    const timer = setInterval(() => {
-      if (!document.hidden) for (const listener of listeners) listener(false);
-    }, BEAT_MS);
+    const timer = setInterval(() => document.hidden || announce("beat"), BEAT_MS);
     return () => clearInterval(timer);
   }, [enabled]);
+  // A layout effect runs before the queries of a newly shown service subscribe, so they do not load twice.
+  useLayoutEffect(() => {
+    if (enabled) announce("upload");
+  }, [enabled, uploads]);
 }
 
-export function useQuery<T>({ url, schema }: ApiRequest<T>): Query<T> {
+export function useQuery<T>({ url, schema, polled }: ApiRequest<T>): Query<T> {
   const [result, setResult] = useState<{ url: string; data?: T; error?: string }>({ url });
 
   useEffect(() => {
     let running = new AbortController();
     let restUntil = 0;
+    let outdated = false;
 
     async function load() {
       running.abort();
       const { signal } = (running = new AbortController());
       const start = performance.now();
       restUntil = Infinity;
+      outdated = polled;
       const outcome = await send({ url, schema }, signal).then(
         (data) => ({ data }),
         (error: unknown) => ({ error: error instanceof Error ? error.message : String(error) }),
       );
       if (signal.aborted) return;
+      outdated ||= "error" in outcome;
       restUntil = performance.now() + REST_FACTOR * (performance.now() - start);
       setResult((last) => ({ url, data: last.url === url ? last.data : undefined, ...outcome }));
     }
-    function refresh(forced: boolean) {
-      if (forced || performance.now() >= restUntil) void load();
+    function refresh(cause: Cause) {
+      // Polling is how uploads are noticed: to poll again on each one could go round without a pause.
+      if (cause === "upload" && polled) return;
+      outdated ||= cause === "upload";
+      if (cause === "user" || (outdated && performance.now() >= restUntil)) void load();
     }
 
-    refresh(true);
+    void load();
     listeners.add(refresh);
     return () => {
       listeners.delete(refresh);
       running.abort();
     };
-  }, [url, schema]);
+  }, [url, schema, polled]);
 
   const stale = result.url !== url;
   return { data: result.data, error: stale ? undefined : result.error, stale };

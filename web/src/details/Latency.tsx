@@ -1,5 +1,5 @@
 import type { LatencyReply } from "../api/replies";
-import { formatCount, formatDuration } from "../format";
+import { formatCount, formatDuration, plural } from "../format";
 import { latencyBins } from "./bins";
 import { Histogram } from "./Histogram";
 
@@ -28,7 +28,8 @@ export function Latency({ latency }: { latency: LatencyReply }) {
       </dl>
       <Histogram label="Calls by elapsed time" bins={bins} marks={marks} />
       <p class="note">
-        Elapsed time, from {formatCount(timed)} timed{calls !== null && ` of ${formatCount(calls)}`} calls.
+        Elapsed time of {plural(timed, "timed call")}
+        {calls !== null && calls > timed && `, out of ${formatCount(calls)}`}.
       </p>
     </>
   );

@@ -51,7 +51,7 @@ function Site({ site }: { site: ValueSite }) {
       </ShortList>
       {site.floor > 0 && (
         <p class="note">
-          Any value outside the top {site.top.length} was seen at most {plural(site.floor, "time")}.
+          Beyond the top {site.top.length}: at most {formatExact(site.floor)} each.
         </p>
       )}
       {site.buckets.length > 0 && <Histogram label="Values by size" bins={sizeBins(site.buckets)} />}

@@ -9,7 +9,7 @@ import { BoxSummary } from "./BoxSummary";
 import { boxAt, boxOf, isFrame, layout, ROW_HEIGHT, scrollToShow, type Box } from "./layout";
 import { paint } from "./paint";
 import { matcher } from "./search";
-import { frameAt, pathId, type Tree } from "./tree";
+import { frameAt, pathId, ROOT, type Tree } from "./tree";
 import { useCursor } from "./useCursor";
 
 /** How many rows of callees a zoom brings into view with its frame. */
@@ -83,6 +83,7 @@ export function FlameGraph({ tree, zoom }: Props) {
     <div
       ref={scroller}
       class="flame"
+      style={{ height: heightOfRows(tree, ROOT) }}
       role="application"
       aria-label="Flame graph"
       tabIndex={0}
@@ -90,7 +91,7 @@ export function FlameGraph({ tree, zoom }: Props) {
       onKeyDown={onKeyDown}
       onBlur={() => cursor.place(null)}
     >
-      <div class="flame-rows" style={{ height: `${(tree.deepest[zoom]! + 1) * ROW_HEIGHT}px` }}>
+      <div class="flame-rows" style={{ height: heightOfRows(tree, zoom) }}>
         <canvas
           ref={canvas}
           class={active && isFrame(active) ? "on-frame" : undefined}
@@ -115,6 +116,10 @@ export function FlameGraph({ tree, zoom }: Props) {
       )}
     </div>
   );
+}
+
+function heightOfRows(tree: Tree, node: number): string {
+  return `${(tree.deepest[node]! + 1) * ROW_HEIGHT}px`;
 }
 
 function reveal(scroller: HTMLElement | null, row: number, below: number): void {

@@ -5,7 +5,7 @@ import { plural } from "../format";
 import { ALL_DATA, describeSpan } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
-import { Icon } from "../ui/Icon";
+import { Icon, IconButton } from "../ui/Icon";
 import { Message } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
 import { FlameGraph } from "./FlameGraph";
@@ -24,7 +24,9 @@ export function FlamePanel({ flame, top, service }: Props) {
   const zoom = useMemo(() => tree && findPath(tree, view.zoom), [tree, view.zoom]) ?? null;
   const pruned = flame.data?.pruned ?? 0;
 
+  const expand = () => navigate({ expanded: !view.expanded });
   useShortcuts({
+    expand,
     zoomReset: () => navigate({ zoom: "" }),
     zoomOut: () => navigate({ zoom: tree && zoom ? pathId(tree, tree.parent[zoom]!) : "" }),
   });
@@ -39,6 +41,7 @@ export function FlamePanel({ flame, top, service }: Props) {
       )}
       <span class="spacer" />
       <SearchField top={top} />
+      <IconButton icon={view.expanded ? "restore" : "expand"} label={hint("expand")} onClick={expand} />
     </>
   );
   return (

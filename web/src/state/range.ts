@@ -24,9 +24,14 @@ export const PRESETS: readonly (Range & { label: string })[] = [
   { label: "All data", ...ALL_DATA },
 ];
 
+/** Whether an end of the range moves with the clock. */
+export function isRelative({ from, until }: Range): boolean {
+  return from.startsWith("now") || until.startsWith("now");
+}
+
 /** Whether what the range holds changes as time passes. */
-export function isLive({ from, until }: Range): boolean {
-  return until === "" || until.startsWith("now") || from.startsWith("now");
+export function isLive(range: Range): boolean {
+  return range.until === "" || isRelative(range);
 }
 
 /** "2026-03-01 14:05:09" in the browser's time zone, with milliseconds only if there are any. */

@@ -23,6 +23,8 @@ export interface View {
   sort: Sort;
   rows: number;
   paused: boolean;
+  /** The flame graph has the room of the timeline and the table too. */
+  expanded: boolean;
 }
 
 /** "?a=1&b=2" without the empty parameters; "" if that leaves none. */
@@ -47,16 +49,18 @@ export function parseView(query: string): View {
     sort: SORTS.find((sort) => sort === get("sort")) ?? "self",
     rows: rows > 0 ? Math.min(rows, MAX_ROWS) : FIRST_ROWS,
     paused: get("paused") === "1",
+    expanded: get("expanded") === "1",
   };
 }
 
 /** A relative URL for the view, without what is at its default. */
-export function viewUrl({ sort, rows, paused, ...texts }: View): string {
+export function viewUrl({ sort, rows, paused, expanded, ...texts }: View): string {
   const query = toQuery({
     ...texts,
     sort: sort === "self" ? "" : sort,
     rows: rows === FIRST_ROWS ? "" : String(rows),
     paused: paused ? "1" : "",
+    expanded: expanded ? "1" : "",
   });
   return query || "?";
 }

@@ -6,10 +6,11 @@ import { formatValue } from "../format";
 import type { Span } from "../state/range";
 import { themeToken } from "../state/theme";
 import type { Size } from "../ui/useSize";
-import { axisTop, pointsOf } from "./points";
+import { axisTop, drawnRange, pointsOf } from "./points";
 
 /** A shorter drag is a click that slipped. */
 const MIN_DRAG_PX = 4;
+const BAR_GAP_PX = 3;
 
 /** uPlot's tick templates with a 24-hour clock: the least step in ms, its label, and labels for a new day. */
 const TIME_TICKS = [
@@ -31,7 +32,7 @@ export interface Chart {
 function axes(current: () => TimelineReply): uPlot.Axis[] {
   const shared = { stroke: themeToken("text-2"), font: `11px ${themeToken("sans")}`, ticks: { show: false } };
   return [
-    { ...shared, size: 22, gap: 4, space: 96, grid: { show: false }, values: TIME_TICKS },
+    { ...shared, size: 24, gap: 6, space: 96, grid: { show: false }, values: TIME_TICKS },
     {
       ...shared,
       size: 62,
@@ -47,6 +48,11 @@ function axes(current: () => TimelineReply): uPlot.Axis[] {
 function bars(current: () => TimelineReply): uPlot.Series {
   const inMs = 1; // BarsPathBuilderFacetUnit.ScaleValue, a const enum that a bundler cannot inline.
   const starts = (plot: uPlot) => Array.from(plot.data[0]);
+  function widthMs(plot: uPlot) {
+    const { step_ms } = current();
+    const gapMs = plot.posToVal(BAR_GAP_PX, "x") - plot.posToVal(0, "x");
+    return step_ms - Math.min(gapMs, step_ms / 8);
+  }
   return {
     fill: themeToken("bar"),
     width: 0,
@@ -54,7 +60,7 @@ function bars(current: () => TimelineReply): uPlot.Series {
     paths: uPlot.paths.bars?.({
       disp: {
         x0: { unit: inMs, values: starts },
-        size: { unit: inMs, values: (plot) => starts(plot).map(() => 0.88 * current().step_ms) },
+        size: { unit: inMs, values: (plot) => starts(plot).map(() => widthMs(plot)) },
       },
     }),
   };
@@ -79,11 +85,11 @@ export function createChart(
   const options: uPlot.Options = {
     ...size,
     ms: 1,
-    padding: [8, 28, 0, 0],
+    padding: [8, 32, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false } },
     scales: {
-      x: { range: () => [shown.from_ms, shown.until_ms] },
+      x: { range: () => drawnRange(shown) },
       y: { range: (_plot, min, max) => [min < 0 ? -axisTop(-min, shown.unit) : 0, axisTop(max, shown.unit)] },
     },
     axes: axes(current),

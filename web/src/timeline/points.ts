@@ -13,6 +13,12 @@ export function wholeSteps({ step_ms }: TimelineReply, { from_ms, until_ms }: Sp
   return { from_ms: first * step_ms, until_ms: end * step_ms };
 }
 
+/** The range may begin or end within a step, or be shorter than one; its bars are drawn whole. */
+export function drawnRange(timeline: TimelineReply): [number, number] {
+  const { from_ms, until_ms } = wholeSteps(timeline, timeline);
+  return [from_ms, until_ms];
+}
+
 /** The step that holds an instant, and its value: null where nothing was uploaded, which is not 0. */
 export function stepAt(timeline: TimelineReply, unixMs: number): Span & { value: number | null } {
   const step = wholeSteps(timeline, { from_ms: unixMs, until_ms: unixMs });
