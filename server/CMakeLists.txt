@@ -6,19 +6,32 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 set(schema ${PROJECT_SOURCE_DIR}/schema)
 set(web ${PROJECT_BINARY_DIR}/web/dist)
 
+# The server reads upload.proto with three packed columns declared as bytes, which is the same on the wire.
+# They are half of an upload's numbers, and it stores them without decoding them (see docs/storage.md).
+file(READ ${schema}/upload.proto proto)
+string(REGEX REPLACE "repeated uint64 (timed = 2|max_ns = 3|weight = 6)" "repeated bytes \\1" proto "${proto}")
+file(CONFIGURE OUTPUT upload.proto CONTENT "${proto}" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema}/upload.proto)
+add_custom_command(
+  OUTPUT upload.pb-c.c upload.pb-c.h
+  COMMAND ${PROTOC_C} --c_out=. upload.proto
+  DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/upload.proto)
+
 # Everything below http/, which is what the unit tests and the benchmark link.
 add_library(emberline_core STATIC
-  base/amount.c base/arena.c base/intern.c base/text.c base/times.c
+  base/amount.c base/arena.c base/intern.c base/text.c base/times.c base/varint.c base/zstd_contexts.c
   formats/folded.c formats/import.c formats/native.c formats/zstd_frame.c
   profile/labels.c profile/matchers.c profile/paths.c profile/profile.c profile/validate.c
   query/catalog.c query/functions.c query/latency.c query/merge.c query/short_name.c query/symbol.c
   query/timeline.c query/top.c query/tree.c query/values.c
-  store/blob.c store/db.c store/dictionary.c store/migrate.c store/scan.c store/store.c store/vector.c
-  store/writer.c)
+  store/blob.c store/db.c store/dictionary.c store/migrate.c store/record.c store/scan.c store/shelf.c
+  store/store.c store/vector.c store/writer.c
+  upload.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(emberline_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(emberline_core PUBLIC SCHEMA_DIR="${schema}")
 target_link_libraries(emberline_core
-  PUBLIC emberline_schema PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads)
+  PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads)
 
 add_executable(emberline_server
   cli/main.c cli/serve.c cli/upload.c

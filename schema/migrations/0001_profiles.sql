@@ -36,7 +36,7 @@ CREATE TABLE dictionaries (
 ) STRICT;
 CREATE INDEX dictionaries_by_time ON dictionaries (service_id, until_ms);
 
--- A dictionary is its chunks in the order of their ids. Each holds what one upload added.
+-- A dictionary is its chunks in the order of their ids. Each holds what was new since the last.
 CREATE TABLE dictionary_chunks (
     id            INTEGER PRIMARY KEY,
     dictionary_id INTEGER NOT NULL REFERENCES dictionaries,

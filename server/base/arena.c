@@ -62,6 +62,11 @@ char *arena_copy(struct arena *arena, const void *bytes, size_t size)
     return copy;
 }
 
+char *arena_text(struct arena *arena, const char *text)
+{
+    return arena_copy(arena, text, strlen(text));
+}
+
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
     va_list arguments;

@@ -22,6 +22,7 @@ __attribute__((returns_nonnull)) void *arena_calloc(struct arena *arena, size_t 
 
 /* A copy with a NUL after it. */
 char *arena_copy(struct arena *arena, const void *bytes, size_t size);
+char *arena_text(struct arena *arena, const char *text);
 G_GNUC_PRINTF(2, 3) char *arena_printf(struct arena *arena, const char *format, ...);
 
 /* Has `destroy` called on `object` when the arena is cleared, last first. Returns the object. */

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -21,6 +22,13 @@ static sigset_t hold_stop_signals(void)
     return signals;
 }
 
+/* By default malloc gives each upload's buffers back to the kernel, and the next one faults them in again. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+}
+
 static void announce(const struct listener *listener)
 {
     if (!listener->on_loopback)
@@ -33,6 +41,7 @@ static void announce(const struct listener *listener)
 
 static bool serve(const char *address, const char *db, GError **error)
 {
+    keep_freed_memory();
     sigset_t stop_signals = hold_stop_signals();
     struct listener listener;
     struct store *store;

@@ -133,20 +133,33 @@ static bool read_metric(struct reader *reader, const Ember__Metric *in, struct m
            name_accept(reader->arena, "unit", &out->unit, reader->error);
 }
 
+/* See server/CMakeLists.txt for how these columns come to be bytes. Protobuf allows one to come in pieces. */
+static bool read_packed(struct reader *reader, const char *column, const ProtobufCBinaryData *pieces,
+                        size_t piece_count, size_t want, struct cursor *out)
+{
+    *out = piece_count == 1 ? cursor_over(pieces->data, pieces->len) : cursor_over(NULL, 0);
+    if (piece_count > 1) {
+        GString *joined = arena_string(reader->arena);
+        for (size_t i = 0; i < piece_count; i++)
+            g_string_append_len(joined, (const char *)pieces[i].data, (gssize)pieces[i].len);
+        *out = cursor_over(joined->str, joined->len);
+    }
+    return cursor_holds_varints(*out, want) ||
+           FAIL(reader->error, FAILURE_PROFILE, "the column %s does not have %zu whole elements", column,
+                want);
+}
+
 static bool read_latencies(struct reader *reader, const Ember__Latencies *in, struct latencies *out)
 {
     *out = (struct latencies){.count = in->n_path,
                               .path = in->path,
-                              .timed = in->timed,
-                              .max_ns = in->max_ns,
                               .bucket_count = in->bucket_count,
                               .bucket_total = in->n_bucket,
-                              .bucket = in->bucket,
-                              .weight = in->weight};
-    return check_length(reader, "latencies.timed", in->n_timed, in->n_path) &&
-           check_length(reader, "latencies.max_ns", in->n_max_ns, in->n_path) &&
-           check_length(reader, "latencies.bucket_count", in->n_bucket_count, in->n_path) &&
-           check_length(reader, "latencies.weight", in->n_weight, in->n_bucket);
+                              .bucket = in->bucket};
+    return check_length(reader, "latencies.bucket_count", in->n_bucket_count, in->n_path) &&
+           read_packed(reader, "latencies.timed", in->timed, in->n_timed, in->n_path, &out->timed) &&
+           read_packed(reader, "latencies.max_ns", in->max_ns, in->n_max_ns, in->n_path, &out->max_ns) &&
+           read_packed(reader, "latencies.weight", in->weight, in->n_weight, in->n_bucket, &out->weight);
 }
 
 static bool read_summary(struct reader *reader, const Ember__ValueSummary *in, struct value_summary *out)

@@ -1,29 +1,15 @@
 #include "formats/zstd_frame.h"
 
 #include <string.h>
-#include <zstd.h>
 #include <zstd_errors.h>
 
+#include "base/zstd_contexts.h"
 #include "profile/limits.h"
 
 /* RFC 8878, section 3.1.1: the magic number, then a descriptor byte. */
 #define MAGIC "\x28\xb5\x2f\xfd"
 #define MAGIC_BYTES 4
 #define CHECKSUM_FLAG 0x04
-
-static void free_context(void *context)
-{
-    ZSTD_freeDCtx(context);
-}
-
-/* Making a context costs as much as expanding a typical upload, so each thread keeps one. */
-static ZSTD_DCtx *thread_context(void)
-{
-    static GPrivate key = G_PRIVATE_INIT(free_context);
-    if (!g_private_get(&key))
-        g_private_set(&key, ZSTD_createDCtx());
-    return g_private_get(&key);
-}
 
 bool zstd_frame_recognise(const char *bytes, size_t size)
 {
@@ -67,7 +53,7 @@ bool zstd_frame_expand(const char *bytes, size_t size, GString *out, GError **er
     size_t capacity = declared != ZSTD_CONTENTSIZE_UNKNOWN ? declared : 8 * size;
     for (;; capacity = MIN(2 * capacity, MAX_EXPANDED_BYTES)) {
         g_string_set_size(out, capacity);
-        size_t result = ZSTD_decompressDCtx(thread_context(), out->str, capacity, bytes, size);
+        size_t result = ZSTD_decompressDCtx(zstd_thread_expander(), out->str, capacity, bytes, size);
         if (!ZSTD_isError(result)) {
             g_string_truncate(out, result);
             return true;

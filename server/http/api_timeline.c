@@ -22,7 +22,7 @@ static bool read_keys(const struct request *request, struct arena *arena, GArray
 {
     const char *text = request_text(request, "by");
     struct intern_table *keys = intern_table_create(arena);
-    for (char *rest = text ? arena_copy(arena, text, strlen(text)) : NULL; rest;) {
+    for (char *rest = text ? arena_text(arena, text) : NULL; rest;) {
         const char *key = g_strstrip(strsep(&rest, ","));
         if (*key == '\0' || key[label_key_length(key)] != '\0')
             return FAIL(error, FAILURE_PARAMETER,

@@ -14,8 +14,8 @@
 #define MAX_CONNECTIONS 16384
 #define RESERVED_DESCRIPTORS 64
 #define IDLE_TIMEOUT_S 60
-/* The request line must fit, and a C++ name in a parameter can run to tens of kilobytes. */
-#define CONNECTION_BYTES (128 * 1024)
+/* The request line must fit, and a C++ name in a parameter can run to many kilobytes. */
+#define CONNECTION_BYTES (64 * 1024)
 /* Of all the bodies that are in memory at once. */
 #define MAX_BUFFERED_BYTES (8 * MAX_BODY_BYTES)
 /* How long a stopping server lets clients read their replies. */

@@ -89,7 +89,7 @@ struct labels labels_deserialize(struct arena *arena, const char *text)
         lines += *at == '\n';
 
     struct label *items = ARENA_NEW(arena, struct label, lines);
-    char *rest = arena_copy(arena, text, strlen(text));
+    char *rest = arena_text(arena, text);
     for (size_t i = 0; i < lines; i++) {
         char *line = strsep(&rest, "\n");
         items[i].key = strsep(&line, "=");

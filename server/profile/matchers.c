@@ -74,7 +74,7 @@ static bool take_term(struct arena *arena, char **at, struct term *term, GError 
 
 static bool parse_terms(struct arena *arena, const char *text, GArray *terms, GError **error)
 {
-    char *at = g_strstrip(arena_copy(arena, text, strlen(text)));
+    char *at = g_strstrip(arena_text(arena, text));
     if (*at == '{' && g_str_has_suffix(at, "}")) {
         at[strlen(at) - 1] = '\0';
         at++;

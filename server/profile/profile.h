@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "base/amount.h"
+#include "base/varint.h"
 #include "profile/labels.h"
 #include "profile/paths.h"
 
@@ -65,7 +65,8 @@ struct metric {
 struct latencies {
     size_t count, bucket_total;
     const uint32_t *path, *bucket_count, *bucket;
-    const uint64_t *timed, *max_ns, *weight;
+    /* Most of an upload's bytes, and nothing on the way to disk needs their values: so they stay varints. */
+    struct cursor timed, max_ns, weight;
 };
 
 struct value_summary {

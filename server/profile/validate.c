@@ -18,7 +18,7 @@ static bool check_range(const char *what, const uint32_t *column, size_t count, 
                         GError **error)
 {
     for (size_t i = 0; i < count; i++)
-        if (column[i] < low || column[i] >= end)
+        if (column[i] - low >= end - low)
             return FAIL(error, FAILURE_PROFILE, "%s[%zu] is %" PRIu32 ", outside [%zu, %zu)", what, i,
                         column[i], low, end);
     return true;

@@ -94,7 +94,7 @@ uint32_t functions_add_frame(struct functions *functions, const struct stacks *s
         *frame->symbol ? add_symbol(functions, frame->symbol) : add_address(functions, module, frame->offset);
     if (*module && !*item(functions, function)->module)
         item(functions, function)->module =
-            text_printable(functions->arena, arena_copy(functions->arena, module, strlen(module)));
+            text_printable(functions->arena, arena_text(functions->arena, module));
     return function;
 }
 

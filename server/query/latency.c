@@ -14,16 +14,21 @@ static void add_bucket(struct latency *latency, uint32_t bucket, uint64_t weight
         latency->max_ns = MAX(latency->max_ns, (uint64_t)latency_bucket_start_ns(bucket));
 }
 
-static void add_table(struct latency *latency, const struct stacks *stacks, const struct latencies *table)
+static void add_table(struct latency *latency, const struct stacks *stacks, struct latencies table)
 {
     struct merge *merge = latency->merge;
-    for (size_t row = 0, first = 0; row < table->count; first += table->bucket_count[row++]) {
-        if (merge_leaf(merge, merge_path(merge, stacks, table->path[row])) != merge->focus)
-            continue;
-        latency->timed += table->timed[row];
-        latency->max_ns = MAX(latency->max_ns, table->max_ns[row]);
-        for (size_t i = first; i < first + table->bucket_count[row]; i++)
-            add_bucket(latency, table->bucket[i], table->weight[i]);
+    for (size_t row = 0; row < table.count; row++) {
+        bool wanted = merge_leaf(merge, merge_path(merge, stacks, table.path[row])) == merge->focus;
+        uint64_t timed = cursor_varint(&table.timed), max_ns = cursor_varint(&table.max_ns);
+        if (wanted) {
+            latency->timed += timed;
+            latency->max_ns = MAX(latency->max_ns, max_ns);
+        }
+        for (size_t i = 0; i < table.bucket_count[row]; i++, table.bucket++) {
+            uint64_t weight = cursor_varint(&table.weight);
+            if (wanted)
+                add_bucket(latency, *table.bucket, weight);
+        }
     }
 }
 
@@ -32,7 +37,7 @@ void latency_add_profile(void *context, const struct profile *profile)
     struct latency *latency = context;
     merge_add_profile(latency->merge, profile);
     for (size_t i = 0; i < profile->series_count; i++)
-        add_table(latency, profile->stacks, &profile->series[i].latencies);
+        add_table(latency, profile->stacks, profile->series[i].latencies);
 }
 
 struct calls latency_calls(const struct latency *latency)

@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "base/zstd_contexts.h"
 #include "profile/limits.h"
 
 #define COMPRESSION_LEVEL 1
+/* The least search that zstd allows. For both, 0 is the level's own choice. */
+#define NUMBERS_HASH_LOG 6
+#define NUMBERS_MIN_MATCH 7
 
 void blob_put_varint(GString *out, uint64_t value)
 {
@@ -25,25 +29,6 @@ void blob_put_bytes(GString *out, const void *bytes, size_t size)
 {
     blob_put_varint(out, size);
     g_string_append_len(out, bytes, (gssize)size);
-}
-
-struct cursor cursor_over(const void *bytes, size_t size)
-{
-    const uint8_t *start = size > 0 ? bytes : "";
-    return (struct cursor){start, start + size, false};
-}
-
-unsigned __int128 cursor_wide_varint(struct cursor *cursor)
-{
-    unsigned __int128 value = 0;
-    for (unsigned shift = 0; cursor->at < cursor->end && shift < 128; shift += 7) {
-        uint8_t byte = *cursor->at++;
-        value |= (unsigned __int128)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    cursor->damaged = true;
-    return 0;
 }
 
 size_t cursor_count(struct cursor *cursor)
@@ -68,46 +53,28 @@ struct cursor cursor_bytes(struct cursor *cursor)
     return cursor_over(cursor->at - size, size);
 }
 
-static void free_compressor(void *compressor)
+struct cursor blob_compress(struct arena *arena, const GString *plain, enum blob_content content)
 {
-    ZSTD_freeCCtx(compressor);
-}
-
-static void free_expander(void *expander)
-{
-    ZSTD_freeDCtx(expander);
-}
-
-ZSTD_CCtx *blob_compressor_create(struct arena *arena)
-{
-    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    ZSTD_CCtx *compressor = zstd_thread_compressor();
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, content == BLOB_NUMBERS ? NUMBERS_HASH_LOG : 0);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, content == BLOB_NUMBERS ? NUMBERS_MIN_MATCH : 0);
     /* SQLite has no checksums of its own, and a flipped bit must not become a wrong number. */
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
-    return arena_own(arena, compressor, free_compressor);
-}
-
-ZSTD_DCtx *blob_expander_create(struct arena *arena)
-{
-    return arena_own(arena, ZSTD_createDCtx(), free_expander);
-}
-
-void blob_compress(ZSTD_CCtx *compressor, const GString *plain, GString *out)
-{
-    g_string_set_size(out, ZSTD_compressBound(plain->len));
-    size_t size = ZSTD_compress2(compressor, out->str, out->len, plain->str, plain->len);
+    size_t capacity = ZSTD_compressBound(plain->len);
+    void *frame = arena_alloc(arena, capacity);
+    size_t size = ZSTD_compress2(compressor, frame, capacity, plain->str, plain->len);
     if (ZSTD_isError(size)) /* With room for the worst case, that leaves only running out of memory. */
         g_error("cannot compress: %s", ZSTD_getErrorName(size));
-    g_string_truncate(out, size);
+    return cursor_over(frame, size);
 }
 
-struct cursor blob_expand(ZSTD_DCtx *expander, struct arena *arena, struct cursor frame)
+struct cursor blob_expand(struct arena *arena, struct cursor frame)
 {
-    size_t frame_size = frame.end - frame.at;
-    unsigned long long size = ZSTD_getFrameContentSize(frame.at, frame_size);
+    unsigned long long size = ZSTD_getFrameContentSize(frame.at, cursor_size(frame));
     if (size <= 2 * MAX_DECODED_BYTES) {
         void *plain = arena_alloc(arena, size);
-        if (ZSTD_decompressDCtx(expander, plain, size, frame.at, frame_size) == size)
+        if (ZSTD_decompressDCtx(zstd_thread_expander(), plain, size, frame.at, cursor_size(frame)) == size)
             return cursor_over(plain, size);
     }
     return (struct cursor){frame.end, frame.end, true};

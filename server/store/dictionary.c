@@ -90,25 +90,27 @@ static void put_paths(GString *chunk, const struct path_table *table, uint32_t f
 }
 
 struct renumbering dictionary_add(struct dictionary *dictionary, const struct stacks *stacks,
-                                  struct arena *arena, GString *chunk)
+                                  struct arena *arena)
 {
-    uint32_t old_modules = intern_count(dictionary->modules);
-    uint32_t old_frames = intern_count(dictionary->frames);
-    uint32_t old_paths = dictionary->paths->count;
-
     const uint32_t *frames = add_frames(dictionary, stacks, arena);
     uint32_t *paths = ARENA_NEW(arena, uint32_t, stacks->path_count);
     for (size_t i = 1; i < stacks->path_count; i++)
         paths[i] = path_table_intern(dictionary->paths, paths[stacks->paths[i].parent],
                                      frames[stacks->paths[i].frame]);
-
-    if (intern_count(dictionary->modules) > old_modules || intern_count(dictionary->frames) > old_frames ||
-        dictionary->paths->count > old_paths) {
-        put_records(chunk, dictionary->modules, old_modules);
-        put_records(chunk, dictionary->frames, old_frames);
-        put_paths(chunk, dictionary->paths, old_paths);
-    }
     return (struct renumbering){frames, paths};
+}
+
+bool dictionary_write_chunk(const struct dictionary *dictionary, struct dictionary_mark *mark, GString *chunk)
+{
+    struct dictionary_mark end = {intern_count(dictionary->modules), intern_count(dictionary->frames),
+                                  dictionary->paths->count - 1};
+    if (memcmp(&end, mark, sizeof end) == 0)
+        return false;
+    put_records(chunk, dictionary->modules, mark->modules);
+    put_records(chunk, dictionary->frames, mark->frames);
+    put_paths(chunk, dictionary->paths, mark->paths + 1);
+    *mark = end;
+    return true;
 }
 
 static void publish(struct dictionary_reader *reader)

@@ -5,7 +5,7 @@
 #include "profile/profile.h"
 #include "store/blob.h"
 
-/* The writer's side. */
+/* The writer's side. One thread at a time. */
 struct dictionary;
 
 /* From a profile's own numbers to the dictionary's. */
@@ -17,10 +17,18 @@ struct dictionary *dictionary_create(void);
 void dictionary_destroy(struct dictionary *dictionary);
 size_t dictionary_size_bytes(const struct dictionary *dictionary);
 
-/* Adds what is new in `stacks`, and appends the chunk that says so to `chunk`; nothing, if nothing is new.
- * The result is in the arena. */
+/* Adds what is new in `stacks`. The result is in the arena. */
 struct renumbering dictionary_add(struct dictionary *dictionary, const struct stacks *stacks,
-                                  struct arena *arena, GString *chunk);
+                                  struct arena *arena);
+
+/* How much of a dictionary has been put in chunks. Zeroed, it is the start. */
+struct dictionary_mark {
+    uint32_t modules, frames, paths;
+};
+
+/* Appends to `chunk` all that lies past the mark, and moves the mark. False if there is nothing. */
+bool dictionary_write_chunk(const struct dictionary *dictionary, struct dictionary_mark *mark,
+                            GString *chunk);
 
 /* The reader's side. */
 struct dictionary_reader {

@@ -10,7 +10,6 @@ struct scan {
     const struct selection *selection;
     struct scan_parts parts;
     struct arena arena, dictionary_arena, upload_arena;
-    ZSTD_DCtx *expander;
     GHashTable *label_sets; /* struct label_set, by id. */
     struct dictionary_reader dictionary;
 };
@@ -31,8 +30,7 @@ static bool check(const struct db *db, GError **error)
 
 static const char *copy_text(struct arena *arena, sqlite3_stmt *row, int column)
 {
-    const char *text = db_text(row, column);
-    return arena_copy(arena, text, strlen(text));
+    return arena_text(arena, db_text(row, column));
 }
 
 static struct cursor column_blob(sqlite3_stmt *row, int column)
@@ -77,7 +75,6 @@ bool snapshot_list_services(struct snapshot *snapshot, struct arena *arena, cons
 static void scan_init(struct scan *scan, struct snapshot *snapshot, const struct selection *selection)
 {
     *scan = (struct scan){.db = &snapshot->db, .selection = selection};
-    scan->expander = blob_expander_create(&scan->arena);
     scan->label_sets = arena_own(&scan->arena, g_hash_table_new(g_int64_hash, g_int64_equal),
                                  (GDestroyNotify)g_hash_table_unref);
 }
@@ -112,7 +109,7 @@ static const struct stacks *load_stacks(struct scan *scan, int64_t dictionary_id
         db_query(scan->db, "SELECT data FROM dictionary_chunks WHERE dictionary_id = ? ORDER BY id",
                  DB_VALUES(DB_INT(dictionary_id)));
     while (db_next(scan->db, row)) {
-        struct cursor chunk = blob_expand(scan->expander, &scan->dictionary_arena, column_blob(row, 0));
+        struct cursor chunk = blob_expand(&scan->dictionary_arena, column_blob(row, 0));
         if (!dictionary_reader_add(&scan->dictionary, chunk))
             db_damaged(scan->db, "a dictionary");
     }
@@ -158,7 +155,7 @@ static sqlite3_stmt *find_vector(struct scan *scan, struct series_key key, int64
 
 static struct cursor vector_data(struct scan *scan, sqlite3_stmt *row)
 {
-    return blob_expand(scan->expander, &scan->upload_arena, column_blob(row, 1));
+    return blob_expand(&scan->upload_arena, column_blob(row, 1));
 }
 
 static bool read_metric(struct scan *scan, struct series_key key, const struct metric_info *info,
@@ -228,7 +225,7 @@ static void scan_uploads(struct scan *scan, int64_t dictionary_id, profile_visit
                                   .start_ms = sqlite3_column_int64(row, 2),
                                   .duration_ns = sqlite3_column_int64(row, 3)};
         struct cursor id = column_blob(row, 1);
-        memcpy(profile.id, id.at, MIN((size_t)(id.end - id.at), sizeof profile.id));
+        memcpy(profile.id, id.at, MIN(cursor_size(id), sizeof profile.id));
         if (!health_decode(column_blob(row, 4), profile.health))
             db_damaged(scan->db, "an upload");
         read_all_series(scan, dictionary_id, sqlite3_column_int64(row, 0), &profile);

@@ -20,37 +20,40 @@ struct store {
     int lock_fd; /* Closing it would also drop SQLite's POSIX locks, so it outlives every connection. */
     struct db db;
     GAsyncQueue *idle_snapshots;
+    struct shelf *shelf;
     GThread *thread;
 
     GMutex mutex; /* Guards the rest. */
     GCond has_work, has_room;
     GQueue queue;
-    size_t queued_bytes; /* Of the appends that are not yet done. */
+    size_t queued_bytes; /* Of the records that are not yet done. */
     bool closing;
 };
 
 /* NULL if there is none; when told to wait, only once the store is closing. */
-static struct append *next_append(struct store *store, bool wait)
+static struct record *next_record(struct store *store, bool wait)
 {
     g_mutex_lock(&store->mutex);
     while (wait && g_queue_is_empty(&store->queue) && !store->closing)
         g_cond_wait(&store->has_work, &store->mutex);
-    struct append *append = g_queue_pop_head(&store->queue);
+    struct record *record = g_queue_pop_head(&store->queue);
     g_mutex_unlock(&store->mutex);
-    return append;
+    return record;
 }
 
-static void finish_group(struct store *store, struct append **group, size_t count, const GError *error)
+static void finish_group(struct store *store, struct record **group, size_t count, const GError *error)
 {
     size_t size_bytes = 0;
     for (size_t i = 0; i < count; i++) {
+        struct append *append = group[i]->append;
         /* Even an append's own refusal may have rested on rows that were rolled back. */
         if (error) {
-            g_clear_error(&group[i]->error);
-            group[i]->error = g_error_copy(error);
+            g_clear_error(&append->error);
+            append->error = g_error_copy(error);
         }
-        size_bytes += group[i]->size_bytes;
-        group[i]->done(group[i]);
+        append->done(append);
+        size_bytes += group[i]->arena.size_bytes;
+        record_destroy(group[i]);
     }
     g_mutex_lock(&store->mutex);
     store->queued_bytes -= size_bytes;
@@ -61,30 +64,30 @@ static void finish_group(struct store *store, struct append **group, size_t coun
 static void *write_groups(void *context)
 {
     struct store *store = context;
-    struct writer *writer = writer_create(&store->db);
-    for (struct append *group[MAX_GROUP]; (group[0] = next_append(store, true));) {
+    struct writer writer = {.db = &store->db};
+    for (struct record *group[MAX_GROUP]; (group[0] = next_record(store, true));) {
         size_t count = 0;
-        writer_begin(writer);
+        writer_begin(&writer);
         do
-            writer_add(writer, group[count++]);
-        while (count < MAX_GROUP && (group[count] = next_append(store, false)));
+            writer_add(&writer, group[count++]);
+        while (count < MAX_GROUP && (group[count] = next_record(store, false)));
 
         g_autoptr(GError) error = NULL;
-        finish_group(store, group, count, writer_commit(writer, &error) ? NULL : error);
+        finish_group(store, group, count, writer_commit(&writer, &error) ? NULL : error);
     }
-    writer_destroy(writer);
     return NULL;
 }
 
-void store_append(struct store *store, struct append *append)
+void store_append(struct store *store, const struct profile *profile, struct append *append)
 {
+    struct record *record = record_create(store->shelf, profile, append);
     g_mutex_lock(&store->mutex);
     while (store->queued_bytes >= MAX_QUEUED_BYTES)
         g_cond_wait(&store->has_room, &store->mutex);
-    store->queued_bytes += append->size_bytes;
-    g_queue_push_tail(&store->queue, append);
-    g_mutex_unlock(&store->mutex);
+    store->queued_bytes += record->arena.size_bytes;
+    g_queue_push_tail(&store->queue, record);
     g_cond_signal(&store->has_work);
+    g_mutex_unlock(&store->mutex);
 }
 
 static void snapshot_destroy(void *object)
@@ -134,6 +137,7 @@ bool store_open(const char *path, struct store **out, GError **error)
     /* To SQLite, some relative names are not files: ":memory:", "file:x". */
     store->path = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
     store->idle_snapshots = g_async_queue_new_full(snapshot_destroy);
+    store->shelf = shelf_create();
     g_mutex_init(&store->mutex);
     g_cond_init(&store->has_work);
     g_cond_init(&store->has_room);
@@ -162,6 +166,7 @@ void store_close(struct store *store)
     db_deinit(&store->db);
     if (store->lock_fd >= 0)
         close(store->lock_fd);
+    shelf_destroy(store->shelf);
     g_cond_clear(&store->has_room);
     g_cond_clear(&store->has_work);
     g_mutex_clear(&store->mutex);

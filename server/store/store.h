@@ -14,11 +14,9 @@ MUST_USE bool store_open(const char *path, struct store **out, GError **error);
 /* Finishes the appends that are queued. Every snapshot must have been closed. */
 void store_close(struct store *store);
 
-/* One profile on its way to disk. The caller fills in the first part, and keeps it all alive until `done`. */
+/* The outcome of an append. */
 struct append {
-    const struct profile *profile; /* Valid: see profile_validate. */
-    size_t size_bytes;             /* The memory that it holds while it waits. */
-    /* Called on the store's thread, once the profile is durable or has failed whole. */
+    /* Set by the caller. Called on the store's thread, once the profile is durable or has failed whole. */
     void (*done)(struct append *append);
 
     GError *error;                 /* NULL on success; otherwise the caller's to free. */
@@ -26,8 +24,9 @@ struct append {
     int64_t start_ms, duration_ns; /* Of the upload that is stored. */
 };
 
-/* Any thread. Waits while the queue holds too much memory. */
-void store_append(struct store *store, struct append *append);
+/* Encodes a valid profile on the calling thread, which may be any, and queues it; `append` must last until it
+ * is done, but the profile need not. Waits while the queue holds too much memory. */
+void store_append(struct store *store, const struct profile *profile, struct append *append);
 
 /* The store as it was at one instant. One thread at a time; it never holds up appends. */
 struct snapshot;

@@ -10,7 +10,7 @@ static void put_deltas(GString *out, const uint32_t *indexes, size_t count, cons
     int64_t previous = 0;
     for (size_t i = 0; i < count; i++) {
         int64_t index = renumber ? renumber[indexes[i]] : indexes[i];
-        at = put_signed(at, index - previous);
+        at = put_signed64(at, index - previous);
         previous = index;
     }
     blob_commit(out, at);
@@ -119,22 +119,22 @@ bool metric_rescale(struct metric *metric, unsigned decimals)
 void latencies_encode(const struct latencies *latencies, struct renumbering numbers, GString *out)
 {
     put_deltas(out, latencies->path, latencies->count, numbers.paths);
-    put_numbers(out, latencies->timed, latencies->count);
-    put_numbers(out, latencies->max_ns, latencies->count);
     put_indexes(out, latencies->bucket_count, latencies->count);
     put_deltas(out, latencies->bucket, latencies->bucket_total, NULL);
-    put_numbers(out, latencies->weight, latencies->bucket_total);
+    blob_put_bytes(out, latencies->timed.at, cursor_size(latencies->timed));
+    blob_put_bytes(out, latencies->max_ns.at, cursor_size(latencies->max_ns));
+    blob_put_bytes(out, latencies->weight.at, cursor_size(latencies->weight));
 }
 
 bool latencies_decode(struct cursor blob, const struct stacks *stacks, struct arena *arena,
                       struct latencies *out)
 {
     out->path = take_deltas(&blob, arena, stacks->path_count, &out->count);
-    out->timed = take_numbers(&blob, arena, out->count);
-    out->max_ns = take_numbers(&blob, arena, out->count);
     out->bucket_count = take_indexes(&blob, arena, out->count, UINT32_MAX);
     out->bucket = take_deltas(&blob, arena, LATENCY_BUCKETS, &out->bucket_total);
-    out->weight = take_numbers(&blob, arena, out->bucket_total);
+    out->timed = cursor_bytes(&blob);
+    out->max_ns = cursor_bytes(&blob);
+    out->weight = cursor_bytes(&blob);
 
     uint64_t claimed = 0;
     for (size_t i = 0; i < out->count; i++)

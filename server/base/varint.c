@@ -1,0 +1,49 @@
+#include "base/varint.h"
+
+#include <string.h>
+
+struct cursor cursor_over(const void *bytes, size_t size)
+{
+    const uint8_t *start = size > 0 ? bytes : "";
+    return (struct cursor){start, start + size, false};
+}
+
+unsigned __int128 cursor_wide_varint(struct cursor *cursor)
+{
+    unsigned __int128 value = 0;
+    for (unsigned shift = 0; cursor->at < cursor->end && shift < 128; shift += 7) {
+        uint8_t byte = *cursor->at++;
+        value |= (unsigned __int128)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    cursor->damaged = true;
+    return 0;
+}
+
+static bool holds_by_reading(struct cursor cursor, size_t count)
+{
+    for (; count > 0 && !cursor.damaged; count--)
+        cursor_varint(&cursor);
+    return !cursor.damaged && cursor.at == cursor.end;
+}
+
+/* A number ends at each byte whose top bit is clear, so these are counted eight at a time. One that is too
+ * wide has at least nine other bytes in a row, and so fills an aligned group of four, as few good ones do. */
+bool cursor_holds_varints(struct cursor cursor, size_t count)
+{
+    const uint64_t ones = 0x0101010101010101;
+    size_t size = cursor_size(cursor), continued = 0;
+    bool suspect = size > 0 && cursor.end[-1] >= 0x80;
+    for (size_t i = 0; i < size; i += 8) {
+        uint64_t word = 0;
+        if (size - i >= 8)
+            memcpy(&word, cursor.at + i, 8);
+        else
+            memcpy(&word, cursor.at + i, size - i);
+        uint64_t goes_on = word >> 7 & ones;
+        continued += goes_on * ones >> 56;
+        suspect |= ((uint32_t)goes_on == (uint32_t)ones) | (goes_on >> 32 == (uint32_t)ones);
+    }
+    return suspect ? holds_by_reading(cursor, count) : size - continued == count;
+}

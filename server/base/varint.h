@@ -1,0 +1,82 @@
+/* LEB128, as in protobuf but up to 128 bits wide, and a cursor that reads it safely. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/amount.h"
+
+#define VARINT_MAX_BYTES 10
+#define AMOUNT_MAX_BYTES 19
+
+/* Returns the end of the number. It may also write the byte after that, so leave the full maximum of room. */
+static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
+{
+    for (; value >= 1 << 14; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    /* Whether a number takes one byte or two is close to random, so that much is done without a branch. */
+    unsigned more = value >= 0x80;
+    at[0] = (uint8_t)(value | more << 7);
+    at[1] = (uint8_t)(value >> 7);
+    return at + 1 + more;
+}
+
+/* Zigzag: 0, -1, 1, -2 are written as 0, 1, 2, 3. */
+static inline uint8_t *put_signed64(uint8_t *at, int64_t value)
+{
+    return put_varint(at, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
+}
+
+static inline uint8_t *put_signed(uint8_t *at, amount value)
+{
+    unsigned __int128 rest = (unsigned __int128)value << 1 ^ (unsigned __int128)(value >> 127);
+    for (; rest > UINT64_MAX; rest >>= 7)
+        *at++ = (uint8_t)(rest | 0x80);
+    return put_varint(at, (uint64_t)rest);
+}
+
+/* Reading never leaves the bytes. What is missing or out of range reads as 0 or "", and sets `damaged`. */
+struct cursor {
+    const uint8_t *at, *end;
+    bool damaged;
+};
+
+struct cursor cursor_over(const void *bytes, size_t size);
+
+unsigned __int128 cursor_wide_varint(struct cursor *cursor);
+
+static inline unsigned __int128 cursor_any_varint(struct cursor *cursor)
+{
+    return cursor->at < cursor->end && *cursor->at < 0x80 ? *cursor->at++ : cursor_wide_varint(cursor);
+}
+
+static inline amount cursor_signed(struct cursor *cursor)
+{
+    unsigned __int128 zigzag = cursor_any_varint(cursor);
+    return (amount)(zigzag >> 1) ^ -(amount)(zigzag & 1);
+}
+
+/* Passes on a number that is in [0, end). */
+static inline uint64_t cursor_check(struct cursor *cursor, unsigned __int128 number, unsigned __int128 end)
+{
+    cursor->damaged |= number >= end;
+    return number < end ? (uint64_t)number : 0;
+}
+
+static inline uint64_t cursor_index(struct cursor *cursor, size_t end)
+{
+    return cursor_check(cursor, cursor_any_varint(cursor), end);
+}
+
+static inline uint64_t cursor_varint(struct cursor *cursor)
+{
+    return cursor_check(cursor, cursor_any_varint(cursor), (unsigned __int128)1 << 64);
+}
+
+static inline size_t cursor_size(struct cursor cursor)
+{
+    return cursor.end - cursor.at;
+}
+
+/* Whether the bytes are exactly `count` numbers of at most 64 bits. Several times faster than reading them.
+ */
+bool cursor_holds_varints(struct cursor cursor, size_t count);

@@ -1,0 +1,36 @@
+/* A profile made ready to store: interned, encoded and compressed. That is most of the cost of an append, and
+ * is done on many threads, so that the one that writes has only to copy bytes. */
+#pragma once
+
+#include "store/shelf.h"
+#include "store/store.h"
+
+struct record_vector {
+    int64_t content;         /* CONTENT_LATENCIES or CONTENT_VALUES, or 0 for a metric. */
+    const char *name, *unit; /* Of a metric. */
+    unsigned decimals;
+    struct cursor summary, data;
+};
+
+struct record_series {
+    const char *labels; /* Serialized. */
+    size_t vector_count;
+    struct record_vector *vectors;
+};
+
+/* Refers to nothing of the profile that it was made from. */
+struct record {
+    struct arena arena;
+    struct append *append;
+    struct open_dictionary *dictionary;
+
+    uint8_t id[PROFILE_ID_BYTES];
+    const char *service;
+    int64_t start_ms, duration_ns;
+    struct cursor health;
+    size_t series_count;
+    struct record_series *series;
+};
+
+struct record *record_create(struct shelf *shelf, const struct profile *profile, struct append *append);
+void record_destroy(struct record *record);

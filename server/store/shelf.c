@@ -1,0 +1,109 @@
+#include "store/shelf.h"
+
+#include <inttypes.h>
+
+#include "profile/limits.h"
+
+#define STRETCH_MS (60 * 60 * 1000)
+#define FULL_DICTIONARY_BYTES (64 * MIB)
+#define FULL_SHELF_BYTES (256 * MIB)
+#define IDLE_US (15 * G_TIME_SPAN_MINUTE)
+
+struct shelf {
+    GMutex mutex;
+    GHashTable *open;  /* By key; holds a reference to each. */
+    GQueue by_recency; /* The last one used is at the head. */
+    size_t size_bytes;
+};
+
+static void open_dictionary_clear(void *object)
+{
+    struct open_dictionary *open = object;
+    dictionary_destroy(open->dictionary);
+    g_mutex_clear(&open->mutex);
+    g_free(open->key);
+}
+
+void open_dictionary_release(struct open_dictionary *open)
+{
+    g_atomic_rc_box_release_full(open, open_dictionary_clear);
+}
+
+struct shelf *shelf_create(void)
+{
+    struct shelf *shelf = g_new0(struct shelf, 1);
+    g_mutex_init(&shelf->mutex);
+    shelf->open =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)open_dictionary_release);
+    return shelf;
+}
+
+void shelf_destroy(struct shelf *shelf)
+{
+    g_hash_table_unref(shelf->open);
+    g_mutex_clear(&shelf->mutex);
+    g_free(shelf);
+}
+
+static void close_dictionary(struct shelf *shelf, struct open_dictionary *open)
+{
+    g_queue_unlink(&shelf->by_recency, &open->recency);
+    shelf->size_bytes -= open->size_bytes;
+    g_hash_table_remove(shelf->open, open->key);
+}
+
+static struct open_dictionary *take_down(struct shelf *shelf, const char *key, int64_t from_ms)
+{
+    g_mutex_lock(&shelf->mutex);
+    struct open_dictionary *open = g_hash_table_lookup(shelf->open, key);
+    if (open) {
+        g_queue_unlink(&shelf->by_recency, &open->recency);
+    } else {
+        open = g_atomic_rc_box_alloc(sizeof *open);
+        *open = (struct open_dictionary){.from_ms = from_ms,
+                                         .until_ms = from_ms + STRETCH_MS,
+                                         .dictionary = dictionary_create(),
+                                         .key = g_strdup(key),
+                                         .recency.data = open};
+        g_mutex_init(&open->mutex);
+        g_hash_table_insert(shelf->open, open->key, open);
+    }
+    open->used_us = g_get_monotonic_time();
+    g_queue_push_head_link(&shelf->by_recency, &open->recency);
+    g_atomic_rc_box_acquire(open);
+    g_mutex_unlock(&shelf->mutex);
+    return open;
+}
+
+/* Notes how the dictionary has grown, and closes what no longer fits. */
+static void put_back(struct shelf *shelf, struct open_dictionary *open, size_t size_bytes)
+{
+    g_mutex_lock(&shelf->mutex);
+    /* Another thread may have closed it meanwhile, or have noted a later size. */
+    if (g_hash_table_lookup(shelf->open, open->key) == open && size_bytes > open->size_bytes) {
+        shelf->size_bytes += size_bytes - open->size_bytes;
+        open->size_bytes = size_bytes;
+        if (size_bytes > FULL_DICTIONARY_BYTES)
+            close_dictionary(shelf, open);
+    }
+    for (struct open_dictionary *oldest; (oldest = g_queue_peek_tail(&shelf->by_recency));) {
+        if (shelf->size_bytes <= FULL_SHELF_BYTES && open->used_us - oldest->used_us < IDLE_US)
+            break;
+        close_dictionary(shelf, oldest);
+    }
+    g_mutex_unlock(&shelf->mutex);
+}
+
+struct open_dictionary *shelf_add(struct shelf *shelf, const struct profile *profile, struct arena *arena,
+                                  struct renumbering *numbers)
+{
+    int64_t from_ms = profile->start_ms - profile->start_ms % STRETCH_MS;
+    struct open_dictionary *open =
+        take_down(shelf, arena_printf(arena, "%" PRId64 " %s", from_ms, profile->service), from_ms);
+    g_mutex_lock(&open->mutex);
+    *numbers = dictionary_add(open->dictionary, profile->stacks, arena);
+    size_t size_bytes = dictionary_size_bytes(open->dictionary);
+    g_mutex_unlock(&open->mutex);
+    put_back(shelf, open, size_bytes);
+    return open;
+}

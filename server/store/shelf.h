@@ -1,0 +1,35 @@
+/* The dictionaries that are open for adding: one for each service and hour that uploads are arriving for.
+ *
+ * One that is full, idle or crowded out is closed for good, and the next upload starts another. Closing
+ * loses nothing, since the records that still need a dictionary hold it. Any thread. */
+#pragma once
+
+#include "store/dictionary.h"
+
+struct shelf;
+
+/* Callers use the first two parts. */
+struct open_dictionary {
+    int64_t from_ms, until_ms;
+    GMutex mutex; /* Guards `dictionary`. */
+    struct dictionary *dictionary;
+
+    /* The writer's alone: where the file has this dictionary, how much of it, and as of which epoch. */
+    int64_t id;
+    struct dictionary_mark stored;
+    uint64_t epoch;
+
+    char *key;
+    GList recency;
+    size_t size_bytes;
+    int64_t used_us;
+};
+
+struct shelf *shelf_create(void);
+void shelf_destroy(struct shelf *shelf);
+
+/* Adds the profile's stacks to the dictionary where they belong. The caller releases the result. */
+struct open_dictionary *shelf_add(struct shelf *shelf, const struct profile *profile, struct arena *arena,
+                                  struct renumbering *numbers);
+
+void open_dictionary_release(struct open_dictionary *open);

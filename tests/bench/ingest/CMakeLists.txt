@@ -1,0 +1,3 @@
+add_executable(ingest_baseline baseline.c)
+target_link_libraries(ingest_baseline PRIVATE emberline_core)
+set_target_properties(ingest_baseline PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

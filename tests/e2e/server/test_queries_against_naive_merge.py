@@ -1,0 +1,284 @@
+"""Random uploads go in; every query must equal what plain Python makes of the same raw events."""
+
+import math
+import random
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+import pytest
+
+from harness.server import Server
+from harness.upload import Upload
+
+START_S = 1_700_000_000
+# Few names, so that paths collide and recurse. Frames ending in ".cold" are the same function again.
+FRAMES = ["a", "b", "c", "d", "a.cold", "libc", "[truncated]"]
+UNCOUNTED = {"libc", "[truncated]"}
+MATCHERS = [
+    (None, lambda labels: True),
+    ('host="h1"', lambda labels: labels["host"] == "h1"),
+    ('host!="h1",thread=~"io|main"', lambda labels: labels["host"] != "h1" and labels["thread"] != "pool"),
+    ('{zone=""}', lambda labels: "zone" not in labels),
+    ('host!~"h[02]", zone=~".+"', lambda labels: labels["host"] == "h1" and "zone" in labels),
+    ('host=~"h"', lambda labels: False),
+]
+
+
+@dataclass
+class Recorded:
+    """One series of one upload, with paths as tuples of function names."""
+
+    start_ms: int
+    labels: dict
+    metrics: dict
+    durations: list  # (path, ns, weight)
+    values: list  # (path, Counter)
+
+
+def functions_of(path):
+    return tuple(name.removesuffix(".cold") for name in path)
+
+
+def record_series(rng, series, start_ms, labels):
+    paths = [tuple(rng.choices(FRAMES, k=rng.randint(1, 6))) for _ in range(rng.randint(1, 25))]
+    counted = [path for path in paths if path[-1] not in UNCOUNTED]
+    recorded = Recorded(start_ms, labels, defaultdict(Counter), [], [])
+    for metric, pool in (("cpu", paths), ("calls", counted)):
+        vector = {path: rng.randrange(1, 2 ** rng.choice([4, 30, 64])) for path in pool if rng.random() < 0.7}
+        series.metric(metric, vector)
+        for path, value in vector.items():
+            recorded.metrics[metric][functions_of(path)] += value
+    for path in counted[:5]:
+        durations, weight = [int(rng.lognormvariate(7, 3)) for _ in range(8)], rng.choice([1, 64])
+        series.latency(path, durations, weight)
+        recorded.durations += [(functions_of(path), ns, weight) for ns in durations]
+    for path in [(), *paths[:3]]:
+        seen = Counter(int(rng.paretovariate(0.8)) - 2 for _ in range(40))
+        series.values("n", path, seen, keep=rng.randint(1, 6))
+        recorded.values.append((functions_of(path), seen))
+    return recorded
+
+
+def upload_at_random(rng, server):
+    # Three hours, in no order, so that several dictionaries are open at once.
+    start_ms = START_S * 1000 + rng.randrange(3 * 3_600_000)
+    labels = {"host": f"h{rng.randrange(3)}"} | ({"zone": "eu"} if rng.random() < 0.5 else {})
+    upload = Upload("s", start_ms / 1000, labels=labels)
+    for name in rng.sample(FRAMES, len(FRAMES)):
+        upload.frame(name, "code" if name == "libc" else None, offset=rng.randrange(2))
+    threads = rng.sample(["main", "io", "pool"], rng.randint(1, 3))
+    recorded = [
+        record_series(rng, upload.series(thread=t), start_ms, labels | {"thread": t}) for t in threads
+    ]
+    for _ in range(rng.choice([1, 1, 2])):
+        server.post(upload.encode())
+    return recorded
+
+
+@pytest.fixture(scope="module", params=[1, 2, 3])
+def cases(request, tmp_path_factory):
+    """The server, and pairs of a selection's parameters and the series that it must take in."""
+    rng = random.Random(request.param)
+    with Server(tmp_path_factory.mktemp("naive") / "emberline.db") as server:
+        everything = [series for _ in range(20) for series in upload_at_random(rng, server)]
+        server.stop()
+        server.start()
+        everything += [series for _ in range(20) for series in upload_at_random(rng, server)]
+
+        selections = []
+        for match, accepts in MATCHERS * 3:
+            # Edges fall exactly on uploads, where half-open matters.
+            from_ms, until_ms = sorted(rng.sample(sorted({one.start_ms for one in everything}), 2))
+            params = {
+                "service": "s",
+                "match": match,
+                "from": f"{from_ms}e-3",
+                "until": f"{until_ms / 1000:.3f}",
+            }
+            chosen = [one for one in everything if from_ms <= one.start_ms < until_ms and accepts(one.labels)]
+            selections.append((params, chosen))
+        yield server, [({"service": "s"}, everything), *selections]
+
+
+def merged(chosen, metric):
+    return sum((one.metrics[metric] for one in chosen), Counter())
+
+
+def total_where(paths, accepts):
+    return sum(value for path, value in paths.items() if accepts(path))
+
+
+def calls_of(function, calls, accepts):
+    return None if function in UNCOUNTED else total_where(calls, accepts)
+
+
+@pytest.mark.parametrize("metric", ["cpu", "calls"])
+def test_export(cases, metric):
+    server, selections = cases
+    for params, chosen in selections:
+        want = {";".join(path): value for path, value in merged(chosen, metric).items()}
+        assert server.folded(metric=metric, **params) == want
+
+
+@pytest.mark.parametrize("max_nodes", [1, 12, 100_000])
+def test_flamegraph(cases, max_nodes):
+    server, selections = cases
+    for params, chosen in selections:
+        cpu, calls, totals = merged(chosen, "cpu"), merged(chosen, "calls"), Counter({(): 0})
+        for path, value in cpu.items():
+            for depth in range(len(path) + 1):
+                totals[path[:depth]] += value
+        want = sorted(sorted(totals, key=lambda path: (-totals[path], path))[:max_nodes])
+
+        reply = server.get("flamegraph", max_nodes=max_nodes, **params)
+        nodes, paths = reply["nodes"], [()]
+        for parent, function in list(zip(nodes["parent"], nodes["function"], strict=True))[1:]:
+            paths.append((*paths[parent], reply["functions"]["name"][function]))
+        assert paths == want
+        assert nodes["self"] == [cpu[path] for path in want]
+        assert nodes["total"] == [totals[path] for path in want]
+        assert nodes["calls"] == [
+            calls[path] if path and path[-1] not in UNCOUNTED else None for path in want
+        ]
+        assert (reply["total"], reply["pruned"]) == (totals[()], len(totals) - len(want))
+
+
+def function_row(name, cpu, calls):
+    return {
+        "name": name,
+        "self": total_where(cpu, lambda path: path[-1] == name),
+        "total": total_where(cpu, lambda path: name in path),
+        "calls": calls_of(name, calls, lambda path: path[-1] == name),
+    }
+
+
+def project(rows, *keys):
+    return [{key: row[key] for key in keys} for row in rows]
+
+
+@pytest.mark.parametrize(("sort", "search"), [("self", None), ("total", "B"), ("calls", None)])
+def test_top(cases, sort, search):
+    server, selections = cases
+    names = {name for name in functions_of(FRAMES) if not search or search.lower() in name}
+    for params, chosen in selections:
+        cpu, calls = merged(chosen, "cpu"), merged(chosen, "calls")
+        want = [
+            row for row in (function_row(name, cpu, calls) for name in names) if row["total"] or row["calls"]
+        ]
+        want.sort(key=lambda row: (1 if row[sort] is None else -row[sort], -row["total"], row["name"]))
+
+        reply = server.get("top", sort=sort, search=search, limit=5, **params)
+        assert project(reply["functions"], "name", "self", "total", "calls") == want[:5]
+        assert reply["function_count"] == len(want)
+        assert reply["matched_total"] == total_where(cpu, names.intersection)
+
+
+def edge_rows(edges, cpu, calls):
+    """`edges` maps a neighbour's name to (caller, callee)."""
+    rows = [
+        {
+            "name": name,
+            "total": total_where(cpu, lambda path, edge=edge: edge in pairwise(path)),
+            "calls": calls_of(edge[1], calls, lambda path, edge=edge: path[-2:] == edge),
+        }
+        for name, edge in edges.items()
+    ]
+    return sorted(
+        (row for row in rows if row["total"] or row["calls"]), key=lambda r: (-r["total"], r["name"])
+    )
+
+
+@pytest.mark.parametrize("name", ["a", "libc"])
+def test_function(cases, name):
+    server, selections = cases
+    others = set(functions_of(FRAMES))
+    for params, chosen in selections:
+        cpu, calls = merged(chosen, "cpu"), merged(chosen, "calls")
+        reply = server.get("function", name=name, **params)
+        want = function_row(name, cpu, calls)
+        if not any(name in path for path in cpu + calls):
+            want["calls"] = None
+        assert project([reply["function"]], *want) == [want]
+        callers, callees = (project(reply[key], "name", "total", "calls") for key in ("callers", "callees"))
+        assert callers == edge_rows({other: (other, name) for other in others}, cpu, calls)
+        assert callees == edge_rows({other: (name, other) for other in others}, cpu, calls)
+
+
+@pytest.mark.parametrize(
+    ("step", "by", "function"), [(None, [], None), ("7m", ["host", "zone"], "b"), (1, [], "a")]
+)
+def test_timeline(cases, step, by, function):
+    server, selections = cases
+    for params, chosen in selections:
+        reply = server.get("timeline", step=step, by=",".join(by), function=function, **params)
+        want = defaultdict(Counter)
+        for one in chosen:
+            value = total_where(one.metrics["cpu"], lambda path: not function or function in path)
+            want[tuple(one.labels.get(key, "") for key in by)][
+                one.start_ms - one.start_ms % reply["step_ms"]
+            ] += value
+        assert reply["series"] == [
+            {"labels": dict(zip(by, key, strict=True)), "points": sorted(map(list, want[key].items()))}
+            for key in sorted(want)
+        ]
+        assert reply["total"] == sum(sum(points.values()) for points in want.values())
+
+
+def test_latency(cases):
+    server, selections = cases
+    for params, chosen in selections:
+        reply = server.get("latency", function="a", **params)
+        timed = [(ns, weight) for one in chosen for path, ns, weight in one.durations if path[-1] == "a"]
+        assert reply["timed"] == len(timed)
+        assert (reply["calls"] or 0) == total_where(merged(chosen, "calls"), lambda path: path[-1] == "a")
+        assert reply["max_ns"] == max((ns for ns, _ in timed), default=None)
+
+        every_call = sorted(ns for ns, weight in timed for _ in range(weight))
+        assert sum(bucket["count"] for bucket in reply["buckets"]) == len(every_call)
+        for bucket in reply["buckets"]:
+            assert bucket["count"] == sum(
+                w for ns, w in timed if bucket["from_ns"] <= ns < bucket["until_ns"]
+            )
+        for percent in (50, 90, 99):
+            true = every_call[math.ceil(len(every_call) * percent / 100) - 1] if every_call else None
+            assert reply[f"p{percent}_ns"] == (true and pytest.approx(true, rel=0.0625))
+
+
+@pytest.mark.parametrize(("function", "limit"), [(None, 1000), ("c", 3)])
+def test_values_keep_their_bounds(cases, function, limit):
+    server, selections = cases
+    for params, chosen in selections:
+        summaries = [pair for one in chosen for pair in one.values if not function or function in pair[0]]
+        true = sum((seen for _, seen in summaries), Counter())
+        sites = server.get("values", function=function, limit=limit, **params)["sites"]
+        assert len(sites) == bool(true)
+        for site in sites:
+            assert site["count"] == true.total()
+            listed = {int(row["value"]): row for row in site["top"]}
+            assert 0 < len(listed) == len(site["top"]) <= limit
+            for value, row in listed.items():
+                assert 0 < row["count"] - row["error"] <= true[value] <= row["count"]
+            assert all(count <= site["floor"] for value, count in true.items() if value not in listed)
+
+            assert sum(bucket["count"] for bucket in site["buckets"]) == true.total()
+            for bucket in site["buckets"]:
+                low, high = float(bucket["from"] or "-inf"), float(bucket["until"] or "inf")
+                assert bucket["count"] == sum(count for value, count in true.items() if low <= value < high)
+            innermost = Counter()
+            for path, seen in summaries:
+                innermost.update({name: seen.total() for name in path[-1:]})
+            assert {row["name"]: row["count"] for row in site["functions"]} == innermost
+
+
+def test_services_and_labels(cases):
+    server, selections = cases
+    for params, chosen in selections:
+        starts = {one.start_ms for one in chosen}
+        want = [(len(starts), len(starts) * 10**10, min(starts), max(starts) + 10_000)] if chosen else []
+        services = server.get("services", **params)["services"]
+        assert [(s["uploads"], s["process_ns"], s["from_ms"], s["until_ms"]) for s in services] == want
+        assert server.get("labels", **params)["labels"] == sorted(
+            {key for one in chosen for key in one.labels}
+        )
+        assert server.get("labels/host", **params)["values"] == sorted({one.labels["host"] for one in chosen})
