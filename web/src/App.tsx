@@ -36,7 +36,7 @@ export function App() {
   return (
     <ViewContext.Provider value={view}>
       <Header>{services?.length ? <Pickers services={services} service={service} /> : null}</Header>
-      <main>
+      <main class={error ? "unreachable" : undefined}>
         {error && services?.length ? <Warning>{error} What is shown may be out of date.</Warning> : null}
         {content()}
       </main>

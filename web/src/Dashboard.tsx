@@ -37,7 +37,7 @@ export function Dashboard({ service }: { service: Service | undefined }) {
   return (
     <>
       <Losses />
-      <div class={view.expanded ? "dashboard expanded" : "dashboard"}>
+      <div class={`dashboard ${view.expanded ? "expanded" : ""} ${view.function ? "with-function" : ""}`}>
         <TimelinePanel />
         <FlamePanel flame={flame} top={top} service={service} />
         <TopPanel top={top} />

@@ -64,6 +64,8 @@ test("a label keeps the part of a name that says most", () => {
     ["app::Cart::total", 13, "…::total"],
     ["app::Cart::total", 5, "total"],
     ["app::Cart::total", 4, "tot…"],
+    ["io/netty/Channel.read", 15, "…/Channel.read"],
+    ["Money::operator/", 9, "operator/"],
   ];
   for (const [name, room, want] of cases) assert.equal(fitLabel(name, room), want);
 });

@@ -49,7 +49,7 @@ test("the page opens on the service that reported last, with its data in view", 
     ["", [], null],
     ["", [service("old", 9000, 8000), service("new", 2, 0)], { service: "new" }],
     ["", [service("old", 9000, 8000)], { service: "old" }],
-    ["", [service("running", 9000, 0)], { service: "running", from: "now-1h" }],
+    ["", [service("running", 9000, 0)], { service: "running", from: "now-1h", until: "now" }],
     ["?until=now-2h", [service("running", 9000, 0)], { service: "running" }],
   ];
   for (const [query, services, want] of cases)

@@ -76,9 +76,6 @@ def test_data_stays_but_is_flagged_while_the_server_is_away(ui, server):
     ui.show(server, service="shop")
     server.stop()
     expect(ui.page.get_by_text("may be out of date")).to_be_visible()
-    ui.press("r")
-    panel = ui.page.get_by_role("region", name="Flame graph")
-    expect(panel.get_by_role("alert")).to_have_text("Not up to date. The server cannot be reached.")
     ui.expect_row(2, [(0, 60), (60, 90)])
 
     # Another metric's data must not stand in for the one asked for.
@@ -99,6 +96,16 @@ def test_a_slow_reply_shows_as_loading_and_cannot_overwrite_a_newer_one(own_ui, 
     with ui.page.expect_event("requestfailed", lambda request: request == held[0].request):
         ui.page.get_by_role("button", name="wall").click()
     ui.expect_row(2, [(0, 10)])
+
+
+def test_one_failed_refresh_flags_its_own_panel(own_ui, stocked):
+    ui = own_ui
+    ui.requests_may_fail = True
+    ui.show(stocked, service="shop")
+    ui.page.route("**/flamegraph?*", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"))
+    ui.press("r")
+    expect(ui.page.get_by_role("alert")).to_have_text("Not up to date. The server answered HTTP 502.")
+    ui.expect_row(2, [(0, 60), (60, 90)])
 
 
 def test_a_link_to_what_does_not_exist_says_so(ui, stocked):

@@ -14,13 +14,13 @@ export interface Span {
 export const ALL_DATA: Range = { from: "", until: "" };
 
 export const PRESETS: readonly (Range & { label: string })[] = [
-  { label: "Last minute", from: "now-1m", until: "" },
-  { label: "Last 5 minutes", from: "now-5m", until: "" },
-  { label: "Last 15 minutes", from: "now-15m", until: "" },
-  { label: "Last hour", from: "now-1h", until: "" },
-  { label: "Last 6 hours", from: "now-6h", until: "" },
-  { label: "Last 24 hours", from: "now-24h", until: "" },
-  { label: "Last 7 days", from: "now-7d", until: "" },
+  { label: "Last minute", from: "now-1m", until: "now" },
+  { label: "Last 5 minutes", from: "now-5m", until: "now" },
+  { label: "Last 15 minutes", from: "now-15m", until: "now" },
+  { label: "Last hour", from: "now-1h", until: "now" },
+  { label: "Last 6 hours", from: "now-6h", until: "now" },
+  { label: "Last 24 hours", from: "now-24h", until: "now" },
+  { label: "Last 7 days", from: "now-7d", until: "now" },
   { label: "All data", ...ALL_DATA },
 ];
 

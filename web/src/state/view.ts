@@ -75,7 +75,10 @@ export function openingView(view: View, services: readonly Service[], nowMs: num
   const [latest] = [...services].sort((a, b) => b.until_ms - a.until_ms);
   if (!latest) return null;
   const longRunning = latest.from_ms < nowMs - HOUR_MS && latest.until_ms > nowMs - HOUR_MS / 4;
-  return { service: latest.name, ...(longRunning && !view.from && !view.until && { from: "now-1h" }) };
+  return {
+    service: latest.name,
+    ...(longRunning && !view.from && !view.until && { from: "now-1h", until: "now" }),
+  };
 }
 
 /** Moves to another service. The range stays, and so does the metric if that service has it. */
