@@ -15,6 +15,9 @@
 
 /* How far past its deadline the reporter may be before the sampler speaks for it. */
 #define REPORTER_GRACE_NS (100 * MILLISECOND_NS)
+enum {
+    START_TRIES = 500
+};
 
 static struct {
     _Atomic pid_t process_id; /* of the process that it runs in, or 0 */
@@ -54,6 +57,18 @@ static void sample_until_reporter_finishes(struct wall_sampler *wall)
     }
 }
 
+/* Starting a thread fails for a while when the process is at its limit, or is in the middle of exec. */
+static int start_reporter(pthread_t *reporter, struct wall_sampler *wall)
+{
+    for (unsigned tries = 1;; tries++) {
+        int error = pthread_create(reporter, NULL, reporter_main, (void *)(intptr_t)gettid());
+        if (!error || tries == START_TRIES || reporter_stop_deadline_ns())
+            return error;
+        wall_sampler_run(wall);
+        event_wait(&crew.changed, event_stamp(&crew.changed), wall->due_ns);
+    }
+}
+
 static void *sampler_main(void *unused)
 {
     become_agent_thread("ember-sampler");
@@ -65,7 +80,7 @@ static void *sampler_main(void *unused)
     event_wait(&roster.chores, crew.chores_stamp, wall.due_ns);
 
     pthread_t reporter;
-    int error = pthread_create(&reporter, NULL, reporter_main, (void *)(intptr_t)gettid());
+    int error = start_reporter(&reporter, &wall);
     if (error) {
         reporter_ask_to_stop(clock_now_ns());
         roster_set_recording(false);

@@ -12,9 +12,7 @@ enum {
 
 static void pop(struct recorder *recorder, struct frame *top)
 {
-    bool interrupts = frame_flags(top) & FRAME_INTERRUPTS;
     PUBLISH(recorder->stack.top, frame_below(top));
-    recorder->interrupted_hooks -= interrupts;
 }
 
 static void unwind(struct recorder *recorder, struct frame *top)
@@ -25,16 +23,28 @@ static void unwind(struct recorder *recorder, struct frame *top)
     atomic_fetch_add_explicit(&node->unwinds, calls, memory_order_relaxed);
 }
 
+/* A signal stack may lie above the thread's own. After a siglongjmp its frames would then look like
+ * live callers to the fast path, so that stays shut until a hook has been seen off the signal stack. */
+static void set_limit(struct recorder *recorder, uintptr_t sp)
+{
+    struct stack *stack = &recorder->stack;
+    struct frame *limit = PEEK(recorder->limit),
+                 *wanted = stack_is_signal_sp(stack, sp) ? stack->root : stack->end;
+    if (limit && limit != wanted)
+        atomic_compare_exchange_strong(&recorder->limit, &limit, wanted);
+}
+
 struct node *calls_locate(struct recorder *recorder, const struct arrival *arrival)
 {
     struct stack *stack = &recorder->stack;
     while (PEEK(stack->top) != stack->root && stack_top_has_ended(stack, arrival))
         unwind(recorder, PEEK(stack->top));
 
-    if (!PEEK(recorder->limit) && !recorder->interrupted_hooks && !roster_check_in(recorder)) {
+    if (!PEEK(recorder->limit) && !stack_has_interrupted_hook(stack) && !roster_check_in(recorder)) {
         hook_end(recorder);
         return NULL;
     }
+    set_limit(recorder, arrival->sp);
 
     struct frame *top = PEEK(stack->top);
     struct node *node = trie_child(PEEK(recorder->trie), PEEK(top->node), &arrival->site, NEED_PATH);
@@ -63,7 +73,7 @@ static void count_untimed(struct recorder *recorder, struct node *node)
 static void start_timing(struct recorder *recorder, struct frame *frame)
 {
     frame->timing_shift = draw_next_timed(recorder, PEEK(frame->node));
-    if (recorder->interrupted_hooks)
+    if (stack_has_interrupted_hook(&recorder->stack))
         return;
     frame->flags |= FRAME_TIMED;
     frame->start_ns = clock_now_ns();
@@ -120,8 +130,11 @@ static void enter_interrupting(struct recorder *recorder, const struct arrival *
     struct hush hush = hush_begin();
     struct node *parent = recorder_current_node(recorder);
     struct node *node = trie_child(PEEK(recorder->trie), parent, &arrival->site, NEED_PATH);
+    bool is_outermost = !stack_has_interrupted_hook(&recorder->stack);
+    set_limit(recorder, arrival->sp);
     if (push(recorder, arrival, node, PEEK(recorder->hook_sp))) {
-        recorder->interrupted_hooks++;
+        if (is_outermost)
+            recorder->stack.interrupting = PEEK(recorder->stack.top);
         hook_end(recorder);
     }
     hush_end(&hush);

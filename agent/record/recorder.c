@@ -80,11 +80,9 @@ bool recorder_grow_stack(struct recorder *recorder)
         return false;
 
     struct hush hush = hush_begin();
-    struct frame *old_end = recorder->stack.end;
     /* A signal handler may have grown it since the sizes were read. */
     bool has_grown = recorder->committed_bytes != old_bytes ||
                      mapping_commit((struct mapping *)recorder, old_bytes, new_bytes);
-    atomic_compare_exchange_strong(&recorder->limit, &old_end, recorder->stack.end);
     hush_end(&hush);
     return has_grown;
 }

@@ -21,14 +21,14 @@ struct recorder {
     /* The stack pointer of the hook that is using this recorder, or 0. A hook that finds it set
      * is in a signal handler, or comes after one that siglongjmp'ed out of a hook. */
     _Atomic uintptr_t hook_sp;
-    /* stack.end, or NULL while a request waits: one comparison on the fast path checks for both. */
+    /* The fast path is open while stack.top < limit. That is stack.end as a rule, stack.root while
+     * the thread is on its signal stack, and NULL while a request waits. */
     struct frame *_Atomic limit;
     struct stack stack;
 
     /* Which of a value node's two summaries the owner fills, and a mask of those it may be in. */
     _Atomic uint8_t bank, banks_in_use;
     atomic_bool has_values;
-    unsigned interrupted_hooks; /* FRAME_INTERRUPTS frames on the stack */
     uint64_t random;
 
     struct trie *_Atomic trie;

@@ -37,7 +37,6 @@ static void on_thread_exit(void *argument)
     PUBLISH(recorder->stack.top, recorder->stack.root);
     POKE(recorder->hook_sp, 0);
     POKE(recorder->banks_in_use, 0);
-    recorder->interrupted_hooks = 0;
 
     prctl(PR_GET_NAME, recorder->last_name);
     recorder->last_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -151,7 +150,7 @@ void roster_unlink(struct recorder *_Atomic *link, struct recorder *recorder)
 /* A fresh trie costs a few pages; marking every node of the old one as reported would copy them all. */
 static bool adopt_after_fork(struct recorder *recorder)
 {
-    if (recorder->interrupted_hooks || PEEK(recorder->hook_sp))
+    if (stack_has_interrupted_hook(&recorder->stack) || PEEK(recorder->hook_sp))
         return false;
     struct trie *older = atomic_exchange(&recorder->retired, NULL);
     if (older)

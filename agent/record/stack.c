@@ -11,16 +11,11 @@ static uintptr_t base_of(uintptr_t sp, struct site site)
     return sp + site.frame_words * sizeof(uintptr_t);
 }
 
-static bool is_on_signal_stack(const struct stack *stack, uintptr_t sp)
-{
-    return sp - stack->signal_stack < stack->signal_stack_bytes;
-}
-
 /* Corrects `seems_over`, a verdict on the code at `old_sp` drawn from comparing it with `sp`, for
  * the case that one of them is on the signal stack, which may be anywhere. */
 static bool confirm_over(struct stack *stack, uintptr_t old_sp, uintptr_t sp, bool seems_over)
 {
-    if (!seems_over && is_on_signal_stack(stack, old_sp) == is_on_signal_stack(stack, sp))
+    if (!seems_over && stack_is_signal_sp(stack, old_sp) == stack_is_signal_sp(stack, sp))
         return false;
 
     int error = errno;
@@ -30,8 +25,8 @@ static bool confirm_over(struct stack *stack, uintptr_t old_sp, uintptr_t sp, bo
     stack->signal_stack = (uintptr_t)current.ss_sp;
     stack->signal_stack_bytes = current.ss_size;
 
-    bool was_in_handler = is_on_signal_stack(stack, old_sp);
-    return was_in_handler == is_on_signal_stack(stack, sp) ? seems_over : was_in_handler;
+    bool was_in_handler = stack_is_signal_sp(stack, old_sp);
+    return was_in_handler == stack_is_signal_sp(stack, sp) ? seems_over : was_in_handler;
 }
 
 /* Whether the arrival's own site is already among the frames of this one machine frame. */

@@ -42,7 +42,8 @@ enum {
 struct stack {
     struct frame *_Atomic top;
     struct frame *root;
-    struct frame *end;                          /* a frame may be pushed while top < end */
+    struct frame *interrupting; /* the outermost FRAME_INTERRUPTS frame, unless it has been popped */
+    struct frame *end;          /* a frame may be pushed while top < end */
     uintptr_t signal_stack, signal_stack_bytes; /* the thread's sigaltstack, when last asked for */
 };
 
@@ -69,6 +70,19 @@ static inline struct site frame_site(const struct frame *frame)
 static inline struct frame *frame_below(struct frame *frame)
 {
     return frame - (frame_flags(frame) & FRAME_INTERRUPTS ? 2 : 1);
+}
+
+/* Whether some hook is waiting for a signal handler to return. A count of such frames would go
+ * wrong if a pop were abandoned half-way. */
+static inline bool stack_has_interrupted_hook(const struct stack *stack)
+{
+    const struct frame *frame = stack->interrupting;
+    return frame && frame <= PEEK(stack->top) && frame_flags(frame) & FRAME_INTERRUPTS;
+}
+
+static inline bool stack_is_signal_sp(const struct stack *stack, uintptr_t sp)
+{
+    return sp - stack->signal_stack < stack->signal_stack_bytes;
 }
 
 /* Whether the top frame's call had ended by the time of this entry or value. Not for the root. */

@@ -99,7 +99,9 @@ static NOINLINE void record_slowly(const struct observation *seen, uintptr_t sp)
     hook_begin(recorder, sp);
     struct node *node = calls_locate(recorder, &arrival);
     if (node) {
-        add_to_node(recorder, node, seen, !recorder->interrupted_hooks || !PEEK(recorder->banks_in_use));
+        /* With no interrupted hook, a bank in use is one that a siglongjmp left so. */
+        bool may_list = !PEEK(recorder->banks_in_use) || !stack_has_interrupted_hook(&recorder->stack);
+        add_to_node(recorder, node, seen, may_list);
         hook_end(recorder);
     }
 }

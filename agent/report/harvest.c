@@ -282,9 +282,22 @@ static void take_other_threads(struct harvester *harvester, struct batch *batch)
     harvester->has_seen_refusal |= calls > 0;
 }
 
+/* A bank that its owner was still in at the last harvest has to be read before the next flip. */
+static void take_late_banks(struct harvester *harvester, struct batch *batch)
+{
+    ROSTER_EACH (recorder) {
+        if (!recorder->has_unread_bank)
+            continue;
+        struct sink sink = sink_for(harvester, batch, recorder);
+        wait_for_bank(&sink, recorder, 0, false);
+        take_trie(&sink, ACQUIRE(recorder->trie));
+    }
+}
+
 void harvest_all(struct harvester *harvester, struct batch *batch, bool is_last)
 {
     sweep(harvester, batch, true);
+    take_late_banks(harvester, batch);
     flip_banks();
     uint64_t deadline_ns = clock_now_ns() + BANK_WAIT_NS;
     ROSTER_EACH (recorder) {

@@ -1,0 +1,28 @@
+import pytest
+
+from harness.programs import AFTER_INLINING, INSTRUMENT, SHARED, STATIC, build, sanitizers
+
+RECIPES = {
+    "gcc-O0": ("gcc", ("-O0", *INSTRUMENT), SHARED),
+    "gcc-O2": ("gcc", ("-O2", *INSTRUMENT), SHARED),
+    "gcc-O3-static": ("gcc", ("-O3", *INSTRUMENT), STATIC),
+    "clang-O0": ("clang", ("-O0", *INSTRUMENT), SHARED),
+    "clang-O2": ("clang", ("-O2", *INSTRUMENT), STATIC),
+    "clang-O2-after-inlining": ("clang", ("-O2", *AFTER_INLINING), SHARED),
+}
+
+
+class Recipe:
+    def __init__(self, name):
+        self.compiler, self.flags, self.libraries = RECIPES[name]
+        self.counts_inlined = "after-inlining" not in name
+
+    def build(self, source):
+        return build(source, self.compiler, self.flags, self.libraries)
+
+
+# A sanitized agent brings gcc's runtime, which clang's programs cannot share.
+@pytest.fixture(params=[name for name in RECIPES if name.startswith("gcc") or not sanitizers()])
+def recipe(request):
+    """Each way of building an instrumented program."""
+    return Recipe(request.param)

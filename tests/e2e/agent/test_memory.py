@@ -1,0 +1,55 @@
+"""The memory cap."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import programs
+from harness.profiled import Profile, puppet, wait_until
+from harness.programs import build
+
+
+def peak_rss_mib(program):
+    return (
+        int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{program.process.pid}/status").read_text())[1])
+        / 1024
+    )
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("cap_mib", [None, 8])
+def test_64_threads_of_nested_json_stay_in_the_cap_stay_exact_and_recover(server, cap_mib):
+    with puppet(build("nested_json.c")) as idle:
+        idle.read()
+        unprofiled_mib = peak_rss_mib(idle)
+
+    seen = Profile(server, "nested_json")
+    variables = {"EMBERLINE_URL": server.url, "EMBERLINE_INTERVAL": "500ms"}
+    if cap_mib:
+        variables["EMBERLINE_MEMORY"] = f"{cap_mib}M"
+    with puppet(build("nested_json.c"), **variables) as program:
+        values, steps = int(program.read()), 0
+
+        def every_thread_has_its_new_path():
+            nonlocal steps
+            program.step()
+            steps += 1
+            return seen.listing() and seen.paths().get("run;calm;calm_leaf", 0) > 10 * 64
+
+        wait_until(every_thread_has_its_new_path, "the tries have recovered")
+        added_mib = peak_rss_mib(program) - unprofiled_mib
+        (notice,) = program.finish()
+
+    assert f"did not fit in {cap_mib or 64} MiB and are counted under [truncated]" in notice
+    counts = seen.functions()
+    assert counts["calm"] == counts["calm_leaf"] == 64 * steps
+    assert counts["parse_value"] == values
+    assert "[truncated]" not in counts
+
+    truncated = sum(count for path, count in seen.paths().items() if path.startswith("[truncated];"))
+    assert 0 < truncated == seen.listing()["health"]["truncated_calls"]
+    assert seen.paths("unwinds") == {}
+    if not programs.sanitizers():
+        libcurl_mib = 12
+        assert added_mib < (cap_mib or 64) + libcurl_mib

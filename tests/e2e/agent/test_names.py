@@ -1,0 +1,71 @@
+"""Function names, with no -rdynamic."""
+
+import re
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from harness import programs
+from harness.profiled import Profile, profile, puppet, wait_until
+from harness.programs import GCC_CXX_RECIPE, INSTRUMENT, SHARED, STATIC, build
+
+
+@pytest.mark.parametrize("agent", [SHARED, STATIC], ids=["shared", "static"])
+@pytest.mark.parametrize(("code", "kind"), [("-fPIE", "-pie"), ("-fno-PIE", "-no-pie")])
+def test_static_functions_in_the_program_and_its_libraries(server, tmp_path, agent, code, kind):
+    # The library knows nothing of the agent, and is found by a relative path that the program leaves.
+    library = build("library.c", flags=["-O2", "-fPIC", *INSTRUMENT], libraries=["-shared"])
+    shutil.copy(library, tmp_path / "libpart.so")
+    libraries = [kind, f"-L{tmp_path}", "-lpart", *agent]
+    program = build("library_user.c", flags=["-O2", code, *INSTRUMENT], libraries=libraries)
+
+    seen, _ = profile(server, program, LD_LIBRARY_PATH=".")
+    assert max(seen.paths(), key=len) == "main;program_static;library_entry;library_static"
+    modules = {row["name"]: row["module"] for row in seen.get("top", metric="calls")["functions"]}
+    assert (modules["program_static"], modules["library_static"]) == ("library_user", "libpart.so")
+
+
+def test_a_stripped_program_shows_offsets(server, tmp_path):
+    program = build("steady.c")
+    subprocess.run(["strip", "-o", tmp_path / "steady", program], check=True)
+    address = re.search(r"^0*(\w+) T main$", subprocess.check_output(["nm", program], text=True), re.M)[1]
+
+    seen, _ = profile(server, tmp_path / "steady")
+    assert seen.paths() == {f"steady+0x{address}": 1}
+
+
+def test_names_outlive_a_deploy_that_replaces_the_program(server, tmp_path):
+    program = tmp_path / "steady"
+    shutil.copy(build("steady.c"), program)
+    seen = Profile(server, "steady")
+    with puppet(program, EMBERLINE_URL=server.url, EMBERLINE_INTERVAL="50ms") as running:
+        wait_until(seen.listing, "the first upload")
+        program.unlink()
+        shutil.copy(build("jumps.c"), program)
+        running.step()
+        assert running.finish() == []
+    assert seen.paths() == {"main": 1, "main;leaf": 1000}
+
+
+def test_host_and_build_labels_are_added(server):
+    program = build("steady.c", libraries=["-Wl,--build-id=0x0123456789abcdef", *SHARED])
+    seen, _ = profile(
+        server, program, EMBERLINE_SERVICE="my service", EMBERLINE_LABELS=" env = prod ,version=,"
+    )
+
+    assert set(seen.get("labels")["labels"]) == {"build", "env", "host", "thread"}
+    assert seen.paths(match=f'env="prod",build="0123456789ab",host="{socket.gethostname()}"') == {"main": 1}
+
+
+@pytest.mark.skipif(bool(programs.sanitizers()), reason="slow to build, and adds no new code under test")
+def test_a_cxx_service_reads_well(server):
+    seen, _ = profile(server, build("json_service.cpp", flags=["-O2", *GCC_CXX_RECIPE]), 2, 1000)
+
+    rows = seen.get("top", metric="calls", match='thread="http"')["functions"]
+    counts = {row["short_name"]: row["self"] for row in rows}
+    assert counts["shop::OrderService::handle"] == 2000
+    assert counts["shop::OrderService::render"] == 1960
+    assert not [name for name in counts if re.search(r"^std::|nlohmann|_Z|[<>]", name)]
+    assert seen.get("latency", function="shop::OrderService::handle")["calls"] == 2000

@@ -1,0 +1,56 @@
+"""CPU time, wall time and latency, against the kernel's clocks and the programs' own proportions."""
+
+import re
+
+import pytest
+
+from harness import programs
+from harness.profiled import profile
+from harness.programs import build
+
+pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer has costs of its own")
+
+
+def test_time_goes_where_it_was_spent_and_adds_up_to_the_clocks(server):
+    seen, run = profile(server, build("timing.c"), "proportions", EMBERLINE_INTERVAL="1s")
+
+    cpu = seen.functions("cpu")
+    assert sum(cpu.values()) / 1e9 == pytest.approx(run.cpu_s, rel=0.05)
+    expected_ms = {"three_parts": 600, "one_part": 200, "never_returns": 200, "[uninstrumented]": 200}
+    assert {name: cpu[name] / 1e6 for name in expected_ms} == pytest.approx(expected_ms, rel=0.25)
+    assert cpu.get("sleeps", 0) < 20e6
+
+    wall = seen.functions("wall")
+    assert sum(wall.values()) == pytest.approx(seen.listing()["process_ns"], rel=0.02)
+    sleeps = seen.get("latency", function="sleeps")
+    slept_ns = sum(bucket["count"] * bucket["from_ns"] for bucket in sleeps["buckets"])
+    assert wall["sleeps"] == pytest.approx(slept_ns, rel=0.25)
+
+
+def test_sampled_latencies_stand_for_all_calls(server):
+    seen, _ = profile(server, build("timing.c"), "latencies")
+
+    uneven = seen.get("latency", function="uneven")
+    assert uneven["calls"] == 320_000
+    assert uneven["timed"] < uneven["calls"] / 2
+    estimated = sum(bucket["count"] for bucket in uneven["buckets"])
+    slow = sum(bucket["count"] for bucket in uneven["buckets"] if bucket["until_ns"] > 20_000)
+    assert estimated == pytest.approx(320_000, rel=0.15)
+    assert slow == pytest.approx(320_000 / 16, rel=0.3)
+    assert uneven["p50_ns"] < 18_000 < uneven["p99_ns"] <= uneven["max_ns"]
+
+    sleeps = seen.get("latency", function="sleeps")
+    assert (sleeps["calls"], sleeps["timed"]) == (5, 5)
+    assert sleeps["max_ns"] >= 40e6
+
+
+def test_high_overhead_is_said_once_with_flags_that_cut_it(server):
+    variables = {"EMBERLINE_URL": server.url, "EMBERLINE_INTERVAL": "200ms"}
+    run = programs.run([build("tiny_calls.c"), 1, 8_000_000], variables)
+    (line,) = run.stderr.splitlines()
+    assert server.get("services")["services"][0]["health"]["overhead_ns"] > run.cpu_s * 1e9 / 10
+
+    flag = re.search(r"-finstrument-functions-exclude-function-list=[\w,]+", line)[0]
+    leaner = build("tiny_calls.c", flags=["-O2", *programs.INSTRUMENT, flag])
+    run = programs.run([leaner, 1, 40_000_000], variables)
+    assert (run.status, run.stderr) == (0, "")

@@ -1,0 +1,47 @@
+"""An HTTP server on loopback that stands between an agent and the real server, to get in its way."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Post:
+    target: str
+    headers: Message
+    body: bytes
+
+
+@dataclass
+class Gateway:
+    url: str = ""
+    posts: list[Post] = field(default_factory=list)
+
+
+@contextmanager
+def gateway(answer: Callable[[Post], int | None]) -> Iterator[Gateway]:
+    """`answer` gives the status to reply with, or None to hang up without one."""
+    state = Gateway()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            post = Post(self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"])))
+            state.posts.append(post)
+            if status := answer(post):
+                self.send_response(status)
+                self.end_headers()
+                self.wfile.write(b"from the \x1b[31mgateway")
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
+        state.url = f"http://127.0.0.1:{listener.server_port}"
+        threading.Thread(target=listener.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield state
+        finally:
+            listener.shutdown()

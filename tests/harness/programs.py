@@ -1,0 +1,117 @@
+"""Builds the programs in tests/programs against the agent under test, and runs them."""
+
+import hashlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.paths import BUILD, ROOT
+
+PROGRAMS = ROOT / "tests" / "programs"
+DUKTAPE = Path("/usr/share/duktape")
+INCLUDE = ROOT / "agent" / "include"
+
+STATIC = (str(BUILD / "lib" / "libemberline.a"), "-lprotobuf-c", "-lzstd")
+SHARED = (f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", "-lemberline")
+INSTRUMENT = ("-finstrument-functions",)
+AFTER_INLINING = ("-finstrument-functions-after-inlining",)
+GCC_CXX_RECIPE = (*INSTRUMENT, "-finstrument-functions-exclude-file-list=/usr/include")
+
+
+def sanitizers() -> str:
+    """The -fsanitize= value that the agent was built with, or ""."""
+    found = re.search(r"^EMBERLINE_SANITIZE:STRING=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.M)
+    assert found
+    return found[1]
+
+
+def _make(name: str, command: Sequence[str | Path], inputs: Sequence[Path]) -> Path:
+    """Runs a compiler, unless the same command has already been run on the same inputs."""
+    stamps = [(path, path.stat().st_mtime_ns) for path in inputs]
+    output = BUILD / "programs" / hashlib.sha256(repr((command, stamps)).encode()).hexdigest()[:16] / name
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        partial = output.with_name(f"{name}.{os.getpid()}")
+        subprocess.run([*command, "-o", partial], check=True)
+        partial.rename(output)
+    return output
+
+
+def _driver(compiler: str, sources: Sequence[Path]) -> list[str]:
+    if any(source.name.endswith((".cpp", ".cpp.o")) for source in sources):
+        compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
+    sanitize = [f"-fsanitize={sanitizers()}", "-fno-sanitize-recover=all", "-g"] if sanitizers() else []
+    return [compiler, *sanitize, "-pthread"]
+
+
+def compile_object(source: str | Path, compiler: str, flags: Sequence[str]) -> Path:
+    path = PROGRAMS / source
+    standard = "-std=c++17" if path.suffix == ".cpp" else "-std=gnu11"
+    command = [*_driver(compiler, [path]), standard, "-D_GNU_SOURCE", f"-I{INCLUDE}", f"-I{DUKTAPE}", *flags]
+    inputs = [path, INCLUDE / "emberline.h", *sorted(PROGRAMS.glob("*.h"))]
+    return _make(f"{path.name}.o", [*command, "-c", path], inputs)
+
+
+def link(name: str, objects: Sequence[Path], compiler: str, libraries: Sequence[str]) -> Path:
+    inputs = [*objects, BUILD / "lib" / "libemberline.a"]
+    return _make(name, [*_driver(compiler, objects), *objects, *libraries, "-lm"], inputs)
+
+
+def build(
+    source: str,
+    compiler: str = "gcc",
+    flags: Sequence[str] = ("-O2", *INSTRUMENT),
+    libraries: Sequence[str] = SHARED,
+) -> Path:
+    """A program from one file. It has the file's name, which is therefore its service's too."""
+    return link(Path(source).stem, [compile_object(source, compiler, flags)], compiler, libraries)
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+    cpu_s: float  # of the process and the children that it waited for, as the kernel has it
+    elapsed_s: float
+
+
+def environment(variables: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if not key.startswith("EMBERLINE_")} | dict(
+        variables
+    )
+
+
+def run(
+    command: Sequence[object], variables: Mapping[str, str], cwd: Path | None = None, timeout_s: float = 120
+) -> Run:
+    """Runs a command to its end, with no EMBERLINE_ variables but those given."""
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        started = time.monotonic()
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            env=environment(variables),
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
+        watchdog = threading.Timer(timeout_s, os.killpg, [process.pid, signal.SIGKILL])
+        watchdog.start()
+        _, status, usage = os.wait4(process.pid, 0)
+        elapsed_s = time.monotonic() - started
+        watchdog.cancel()
+        process.returncode = os.waitstatus_to_exitcode(status)
+        stdout.seek(0)
+        stderr.seek(0)
+        return Run(
+            process.returncode, stdout.read(), stderr.read(), usage.ru_utime + usage.ru_stime, elapsed_s
+        )
