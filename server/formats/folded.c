@@ -150,6 +150,21 @@ static bool read_line(struct reader *reader, struct slice untrimmed)
     return true;
 }
 
+/* "curl -d @FILE" drops line breaks, and "a;b 1a;c 2" would pass for one stack. */
+static bool has_lost_its_line_breaks(struct slice text)
+{
+    if (memchr(text.start, '\n', length(text)) || memchr(text.start, '\r', length(text)))
+        return false;
+    const char *weight = last_word(trim(text)).start;
+    bool in_number = false;
+    for (const char *at = text.start + 1; at < weight; at++) {
+        if (in_number && (g_ascii_isalpha(*at) || *at == '_' || *at == '['))
+            return true;
+        in_number = in_number ? g_ascii_isdigit(*at) || *at == '.' : g_ascii_isdigit(*at) && is_blank(at[-1]);
+    }
+    return false;
+}
+
 static const struct stacks *build_stacks(const struct reader *reader)
 {
     size_t count = intern_count(reader->names);
@@ -192,6 +207,10 @@ bool folded_read(struct arena *arena, const char *text, size_t size, struct prof
                             .row_paths = arena_array(arena, sizeof(uint32_t)),
                             .row_values = arena_array(arena, sizeof(amount)),
                             .error = error};
+    if (has_lost_its_line_breaks((struct slice){text, text + size}))
+        return FAIL(error, FAILURE_PROFILE,
+                    "the text looks like several lines run together; with curl use --data-binary, not -d "
+                    "(if it is one line, end it with a line break)");
     for (struct slice rest = {text, text + size}; rest.start < rest.end;) {
         reader.line++;
         if (!read_line(&reader, take_line(&rest)))

@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 #include "query/tree.h"
 
-/* Fills in the stacks and one series, with the metric "samples". `text` holds no NUL.
+/* Fills in the stacks and one series, with the metric "samples". `text` is not empty, and holds no NUL.
  * Sets *warning if a weight had to be rounded. */
 MUST_USE bool folded_read(struct arena *arena, const char *text, size_t size, struct profile *out,
                           const char **warning, GError **error);

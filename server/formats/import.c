@@ -70,7 +70,7 @@ bool import_profile(struct arena *arena, const char *body, size_t size, const st
 {
     *out = (struct import){.profile = {.service = "", .start_ms = now_ms}};
     struct profile *profile = &out->profile;
-    if (!read_any(arena, body, size, out, error) || !profile_validate(profile, error))
+    if (!read_any(arena, body, size, out, error))
         return false;
 
     if (overrides->service)
@@ -80,6 +80,6 @@ bool import_profile(struct arena *arena, const char *body, size_t size, const st
                     "the file names no service; give one with service=NAME (--service NAME)");
     for (size_t i = 0; i < profile->series_count; i++)
         profile->series[i].labels = labels_merge(arena, profile->series[i].labels, overrides->labels);
-    return name_accept(arena, "service name", &profile->service, error) &&
+    return profile_validate(profile, error) && name_accept(arena, "service name", &profile->service, error) &&
            override_span(profile, overrides->from_ms, overrides->until_ms, error);
 }

@@ -18,6 +18,8 @@
 /* Services, metrics, units, label keys and label values. */
 #define MAX_NAME_BYTES 255
 #define MAX_LABELS 64
+/* Each series is stored with all its labels, those of the process included. */
+#define MAX_ALL_LABELS_BYTES (64 * MIB)
 
 /* One vector's total stays under 2 to this power, which leaves the rest of 128 bits for merging. */
 #define MAX_TOTAL_BITS 80

@@ -168,11 +168,25 @@ static bool check_units(struct arena *arena, const struct profile *profile, GErr
     return true;
 }
 
+static bool check_label_sizes(const struct profile *profile, GError **error)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < profile->series_count && size <= MAX_ALL_LABELS_BYTES; i++) {
+        struct labels labels = profile->series[i].labels;
+        for (size_t k = 0; k < labels.count; k++)
+            size += strlen(labels.items[k].key) + strlen(labels.items[k].value);
+    }
+    return size <= MAX_ALL_LABELS_BYTES ||
+           FAIL(error, FAILURE_TOO_LARGE,
+                "the labels of all the series add up to more than the limit of %zu MiB",
+                MAX_ALL_LABELS_BYTES / MIB);
+}
+
 bool profile_validate(const struct profile *profile, GError **error)
 {
     SCOPED_ARENA(arena);
     if (!check_frames(profile->stacks, error) || !check_paths(&arena, profile->stacks, error) ||
-        !check_units(&arena, profile, error))
+        !check_units(&arena, profile, error) || !check_label_sizes(profile, error))
         return false;
     for (size_t i = 0; i < profile->series_count; i++)
         if (!check_series(profile->stacks, &profile->series[i], error))

@@ -12,8 +12,8 @@ struct extent {
     amount health[HEALTH_COUNT];
 };
 
-/* A profile_visitor. */
-void extent_add_profile(void *extent, const struct profile *profile);
+/* A profile_visitor, for a struct extent. */
+void extent_add_profile(void *context, const struct profile *profile);
 
 /* Gathers the values of the label `key` or, if that is NULL, the keys. */
 struct label_census {

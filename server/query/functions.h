@@ -11,7 +11,7 @@ struct functions;
 /* Lives as long as the arena. */
 struct functions *functions_create(struct arena *arena);
 
-uint32_t functions_add_frame(struct functions *functions, const struct stacks *stacks, uint32_t frame);
+uint32_t functions_add_frame(struct functions *functions, const struct stacks *stacks, uint32_t number);
 
 /* Adds every frame. A stacks_visitor. */
 void functions_add_stacks(void *functions, const struct stacks *stacks);

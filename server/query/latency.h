@@ -11,8 +11,8 @@ struct latency {
     amount weights[LATENCY_BUCKETS];
 };
 
-/* Takes the latencies and the calls. A profile_visitor. */
-void latency_add_profile(void *latency, const struct profile *profile);
+/* Takes the latencies and the calls. A profile_visitor, for a struct latency. */
+void latency_add_profile(void *context, const struct profile *profile);
 
 struct calls latency_calls(const struct latency *latency);
 

@@ -9,8 +9,8 @@ struct timeline_builder;
  * totals. `keys` holds the label keys to split by, as const char *. Lives in the merge's arena. */
 struct timeline_builder *timeline_builder_create(struct merge *merge, const GArray *keys);
 
-/* A profile_visitor. */
-void timeline_add_profile(void *builder, const struct profile *profile);
+/* A profile_visitor, for a builder. */
+void timeline_add_profile(void *context, const struct profile *profile);
 
 struct point {
     int64_t time_ms;

@@ -10,9 +10,11 @@
 #include "store/snapshot.h"
 #include "store/writer.h"
 
-/* A group takes whatever arrives while it is being written, so it is as large as the load needs and no
- * upload waits for a timer. The cap bounds how long its first member waits. */
+/* A group takes whatever has arrived, up to a cap that bounds how long its first member waits. */
 #define MAX_GROUP 256
+/* Each commit rewrites the last page of every table and index, which costs more than a typical upload does.
+ * So while uploads are sharing commits, commits are spaced out. A lone client never waits. */
+#define BUSY_COMMIT_PERIOD_US 5000
 #define MAX_QUEUED_BYTES (128 * MIB)
 
 struct store {
@@ -66,6 +68,7 @@ static void *write_groups(void *context)
     struct store *store = context;
     struct writer writer = {.db = &store->db};
     for (struct record *group[MAX_GROUP]; (group[0] = next_record(store, true));) {
+        int64_t next_commit_us = g_get_monotonic_time() + BUSY_COMMIT_PERIOD_US;
         size_t count = 0;
         writer_begin(&writer);
         do
@@ -74,6 +77,10 @@ static void *write_groups(void *context)
 
         g_autoptr(GError) error = NULL;
         finish_group(store, group, count, writer_commit(&writer, &error) ? NULL : error);
+
+        int64_t early_us = next_commit_us - g_get_monotonic_time();
+        if (count > 1 && early_us > 0)
+            g_usleep(early_us);
     }
     return NULL;
 }

@@ -129,6 +129,7 @@ WRAPPINGS = [
     (b"\n# only a comment\n", "no stacks"),
     (b"a 1\r\nb\r\n", 'line 2: "b" does not end in a weight'),
     (b"a 1\n2\n", "line 2"),
+    (b"main;a 3main;b 4", "--data-binary"),
     (b"a -1\n", "negative"),
     (b"a 1,5\n", "comma"),
     (b"a nan\n", "does not end in a weight"),
@@ -162,6 +163,14 @@ def test_bad_file(refused, body, cause):
 )
 def test_bad_parameters(refused, params, cause):
     assert cause in refused(b"a 1\n", **params).message
+
+
+@pytest.mark.parametrize(("count", "cause"), [(5_000, "labels of all the series"), (100_001, "100001 series")])
+def test_too_many_series(refused, count, cause):
+    upload = Upload("s", labels={f"k{i}": "v" * 255 for i in range(64)})
+    for number in range(count):
+        upload.series(n=str(number))
+    assert cause in refused(upload.encode()).message
 
 
 def test_too_deep(refused):
