@@ -13,12 +13,16 @@
 #include "crew.h"
 #include "record/roster.h"
 #include "report/harvest.h"
+#include "report/libcurl.h"
 #include "report/reporter.h"
 #include "sample/cpu_timer.h"
 
 /* No control function waits longer than this. The reporter stops short of it, to say what is lost. */
 #define PATIENCE_NS (1850 * MILLISECOND_NS)
 #define DELIVERY_NS (1600 * MILLISECOND_NS)
+
+/* glibc's hook for C++ thread_local destructors. `in_module` is any address in the caller's module. */
+int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *in_module);
 
 static struct {
     pthread_mutex_t start_lock;
@@ -40,6 +44,14 @@ static int stop(void)
 __attribute__((destructor(101))) static void on_exit_of_host(void)
 {
     stop();
+}
+
+/* A thread's destructors run before any exit handler, and so before OpenSSL's. */
+static void on_exit_of_starter(void *unused)
+{
+    (void)unused;
+    if (crew_is_running() && !libcurl_is_loaded())
+        reporter_expect_exit(clock_now_ns() + SECOND_NS);
 }
 
 /* A TLS library cleans up in an exit handler of its own, and the last upload must come before that. */
@@ -84,6 +96,7 @@ static int set_up_process(void)
     if (!roster_init())
         return EAGAIN;
     pin_own_code();
+    __cxa_thread_atexit_impl(on_exit_of_starter, NULL, &agent);
     int error = pthread_atfork(fork_fence_prepare, fork_fence_parent, on_fork_child);
     agent.is_set_up = !error;
     return error;

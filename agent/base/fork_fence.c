@@ -31,6 +31,12 @@ void fork_fence_parent(void)
         pthread_rwlock_unlock(&fence);
 }
 
+void fork_fence_wait(void)
+{
+    fork_fence_prepare();
+    fork_fence_parent();
+}
+
 void fork_fence_child(void)
 {
     fence = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;

@@ -6,6 +6,9 @@
 void fork_fence_enter(void);
 void fork_fence_leave(void);
 
+/* Waits until the reporter is outside, for a second at most. */
+void fork_fence_wait(void);
+
 /* For pthread_atfork. A fork waits for the reporter for a second at most. */
 void fork_fence_prepare(void);
 void fork_fence_parent(void);

@@ -27,6 +27,7 @@ enum {
     CACHE_SLOTS = 128,
     NAME_BYTES = 32,
     PAGE_BYTES = 8192,
+    WINDOW_BYTES = 256,
 };
 
 static struct product {
@@ -71,42 +72,78 @@ static void load_catalog(void)
 
 /* Pages */
 
-static unsigned checksum(const char *page)
+static char *escape_html(char *page, const char *text)
 {
-    unsigned sum = 5381;
-    for (; *page; page++)
-        sum = sum * 33 + (unsigned char)*page;
-    return sum;
+    for (; *text; text++)
+        page = *text == '<'   ? stpcpy(page, "&lt;")
+               : *text == '&' ? stpcpy(page, "&amp;")
+                              : mempcpy(page, text, 1);
+    return page;
+}
+
+static char *format_price(char *page, unsigned cents)
+{
+    return page + sprintf(page, " <b>%.2f</b>", cents / 100.0);
 }
 
 static char *render_tile(char *page, const struct product *product)
 {
-    return page + sprintf(page, "<li>%s <b>%.2f</b></li>", product->name, product->price_cents / 100.0);
+    page = escape_html(stpcpy(page, "<li>"), product->name);
+    return stpcpy(format_price(page, product->price_cents), "</li>");
+}
+
+static char *render_grid(char *page, unsigned first_product, unsigned tiles)
+{
+    for (unsigned i = 0; i < tiles; i++)
+        page = render_tile(page, &catalog[(first_product + i) % PRODUCTS]);
+    return page;
+}
+
+/* The length of the longest earlier copy of what starts at `at`. */
+static size_t find_match(const char *page, const char *at)
+{
+    size_t longest = 0;
+    for (const char *earlier = at - page > WINDOW_BYTES ? at - WINDOW_BYTES : page; earlier < at; earlier++) {
+        size_t length = 0;
+        while (at[length] && at[length] == earlier[length])
+            length++;
+        longest = length > longest ? length : longest;
+    }
+    return longest;
+}
+
+static unsigned compress_page(const char *page)
+{
+    unsigned bytes = 0;
+    for (const char *at = page; *at; bytes += 2) {
+        size_t length = find_match(page, at);
+        at += length ? length : 1;
+    }
+    return bytes;
 }
 
 static unsigned render_page(unsigned first_product, unsigned tiles)
 {
-    char page[PAGE_BYTES] = "", *end = page;
-    for (unsigned i = 0; i < tiles; i++)
-        end = render_tile(end, &catalog[(first_product + i) % PRODUCTS]);
+    char page[PAGE_BYTES] = "";
+    const char *end = render_grid(page, first_product, tiles);
     EMBER_VALUE("page_bytes", end - page);
-    return checksum(page);
+    return compress_page(page);
 }
 
 static unsigned handle_view(unsigned seed)
 {
     static _Thread_local struct {
-        unsigned product, etag;
+        unsigned product, bytes;
     } cache[CACHE_SLOTS];
 
     unsigned product = draw_popular(&seed, PRODUCTS / 2), slot = product % CACHE_SLOTS;
-    bool is_hit = cache[slot].etag && cache[slot].product == product;
+    bool is_hit = cache[slot].bytes && cache[slot].product == product;
     EMBER_TEXT("page_cache", is_hit ? "hit" : "miss");
     if (!is_hit) {
         cache[slot].product = product;
-        cache[slot].etag = render_page(product, 120);
+        cache[slot].bytes = render_page(product, 60);
     }
-    return cache[slot].etag;
+    return cache[slot].bytes;
 }
 
 /* Search */
@@ -163,7 +200,7 @@ static unsigned handle_search(unsigned seed)
     return render_page(product < PRODUCTS ? product : find_closest(query), 20);
 }
 
-static int compare_names(const void *left, const void *right)
+UNCOUNTED static int compare_names(const void *left, const void *right)
 {
     return strcmp(((const struct product *)left)->name, ((const struct product *)right)->name);
 }
@@ -258,10 +295,28 @@ static struct request wait_for_request(void)
     return request;
 }
 
-static void serve_request(struct request request)
+static unsigned stretch_key(unsigned key)
+{
+    for (unsigned round = 0; round < 20000; round++)
+        key = (key ^ key >> 15) * 2246822519U + round;
+    return key;
+}
+
+static bool verify_session(unsigned cookie)
+{
+    return stretch_key(cookie) % 100 != 0;
+}
+
+static void route_request(struct request request)
 {
     EMBER_TARGET("handler", request.route->handle);
     request.route->handle(request.seed);
+}
+
+static void serve_request(struct request request)
+{
+    if (verify_session(request.seed))
+        route_request(request);
 }
 
 static void *run_worker(void *unused)

@@ -7,8 +7,12 @@
 #include "record/thread.h"
 
 /* Chunks taken from the budget's reserves are small, so that many threads can share them. */
-#define CHUNK_MAX_BYTES (256 * KIB)
-#define RESERVE_CHUNK_MAX_BYTES (16 * KIB)
+static const size_t chunk_max_bytes[] = {
+    [NEED_PATH] = 256 * KIB,
+    [NEED_DETAIL] = 16 * KIB,
+    [NEED_FUNCTION] = 4 * KIB,
+    [NEED_THREAD] = 4 * KIB,
+};
 
 struct chunk {
     alignas(ARENA_ALIGN) struct chunk *older;
@@ -75,7 +79,7 @@ static size_t arena_plan(const struct arena *arena, size_t bytes, enum need most
 {
     size_t held_bytes = PEEK(arena->size_bytes);
     for (*need = NEED_PATH; *need <= most && !arena->is_unmappable; ++*need) {
-        size_t usual_bytes = MIN(held_bytes, *need == NEED_PATH ? CHUNK_MAX_BYTES : RESERVE_CHUNK_MAX_BYTES);
+        size_t usual_bytes = MIN(held_bytes, chunk_max_bytes[*need]);
         size_t size_bytes = roundup(MAX(usual_bytes, sizeof(struct chunk) + bytes), arena->first.size_bytes);
         if (budget_allows(*need, size_bytes, held_bytes))
             return size_bytes;

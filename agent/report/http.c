@@ -128,7 +128,7 @@ struct delivery http_post(struct http *http, const struct config *config, const 
     const char *error = NULL;
     if (!(http->curl = libcurl_load(&error))) {
         delivery.result = DELIVERY_MISROUTED;
-        snprintf(delivery.reason, sizeof delivery.reason, "libcurl is needed: %s", error);
+        snprintf(delivery.reason, sizeof delivery.reason, "cannot load libcurl: %s", error);
         return delivery;
     }
 

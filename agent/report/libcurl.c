@@ -1,9 +1,26 @@
 #include "report/libcurl.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #include "base/base.h"
 #include "base/fork_fence.h"
+
+enum {
+    OPENSSL_INIT_NO_ATEXIT = 0x80000
+};
+
+static atomic_bool is_loaded;
+
+/* OpenSSL tears itself down in an exit handler, and libcurl crashes if it is set up during or after
+ * that. If we are the first to use OpenSSL, it gets no such handler; if the host was, ours runs
+ * first and waits. Returns false if it is too late. */
+static bool guard_against_exit(void *library)
+{
+    int (*init_openssl)(uint64_t options, const void *settings) = dlsym(library, "OPENSSL_init_crypto");
+    return !init_openssl || (init_openssl(OPENSSL_INIT_NO_ATEXIT, NULL) && atexit(fork_fence_wait) == 0 &&
+                             init_openssl(OPENSSL_INIT_NO_ATEXIT, NULL));
+}
 
 static const char *load(struct libcurl *curl)
 {
@@ -15,6 +32,8 @@ static const char *load(struct libcurl *curl)
         return dlerror();
     LIBCURL_FUNCTIONS(X)
 #undef X
+    if (!guard_against_exit(library))
+        return "exit has already shut OpenSSL down; call ember_stop before it";
     CURLcode code = curl->global_init(CURL_GLOBAL_DEFAULT);
     return code == CURLE_OK ? NULL : curl->easy_strerror(code);
 }
@@ -22,7 +41,6 @@ static const char *load(struct libcurl *curl)
 const struct libcurl *libcurl_load(const char **error)
 {
     static struct libcurl curl;
-    static bool is_loaded;
     if (!is_loaded) {
         fork_fence_enter();
         *error = load(&curl);
@@ -30,4 +48,9 @@ const struct libcurl *libcurl_load(const char **error)
         fork_fence_leave();
     }
     return is_loaded ? &curl : NULL;
+}
+
+bool libcurl_is_loaded(void)
+{
+    return is_loaded;
 }

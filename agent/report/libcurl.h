@@ -4,6 +4,7 @@
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
+#include <stdbool.h>
 
 #define LIBCURL_FUNCTIONS(X)                                                                                 \
     X(global_init)                                                                                           \
@@ -30,3 +31,6 @@ struct libcurl {
 
 /* Returns NULL, and sets `*error`, if it cannot be loaded. It is never unloaded. */
 const struct libcurl *libcurl_load(const char **error);
+
+/* Any thread. */
+bool libcurl_is_loaded(void);

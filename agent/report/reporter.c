@@ -28,7 +28,8 @@ struct tickets {
 static struct orders {
     const struct config *_Atomic config;
     atomic_bool is_paused;
-    struct tickets changes; /* to either of those */
+    atomic_bool expects_exit;
+    struct tickets changes; /* to any of those */
     struct tickets flushes;
     _Atomic uint64_t delivered_flush; /* the last flush that went out whole */
     _Atomic uint64_t stop_deadline_ns;
@@ -159,9 +160,15 @@ static void adopt(const struct config *config)
     budget_set(config_recording_bytes(config));
     http_deinit(&reporter.outbox.http);
     outbox_hurry(&reporter.outbox);
+}
 
+/* Otherwise libcurl is left until the first upload, when the host has long finished starting. */
+static void load_libcurl_if_urgent(void)
+{
     const char *error;
-    if (!*config->output && !strncasecmp(config->url, "https:", 6) && libcurl_load(&error))
+    bool is_https = !strncasecmp(reporter.config->url, "https:", 6);
+    bool is_urgent = is_https || atomic_load(&orders.expects_exit);
+    if (is_urgent && !*reporter.config->output && libcurl_load(&error) && is_https)
         reporter.on_tls_ready();
 }
 
@@ -169,8 +176,11 @@ static void follow_changes(void)
 {
     uint64_t ticket = atomic_load(&orders.changes.asked);
     const struct config *config = atomic_load(&orders.config);
+    bool is_news = config != reporter.config || ticket != atomic_load(&orders.changes.answered);
     if (config != reporter.config)
         adopt(config);
+    if (is_news)
+        load_libcurl_if_urgent();
     bool is_paused = atomic_load(&orders.is_paused);
     if (is_paused != reporter.is_paused) {
         harvest(is_paused);
@@ -340,6 +350,12 @@ bool reporter_set_paused(bool is_paused, uint64_t deadline_ns)
 bool reporter_adopt(const struct config *config, uint64_t deadline_ns)
 {
     atomic_store(&orders.config, config);
+    return await(&orders.changes, ask(&orders.changes), deadline_ns);
+}
+
+bool reporter_expect_exit(uint64_t deadline_ns)
+{
+    atomic_store(&orders.expects_exit, true);
     return await(&orders.changes, ask(&orders.changes), deadline_ns);
 }
 

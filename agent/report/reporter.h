@@ -19,6 +19,7 @@ void reporter_run(pid_t sampler_tid);
 /* Each returns whether it was done by the deadline. If not, it still will be. */
 bool reporter_set_paused(bool is_paused, uint64_t deadline_ns);
 bool reporter_adopt(const struct config *config, uint64_t deadline_ns);
+bool reporter_expect_exit(uint64_t deadline_ns); /* loads libcurl while that is still safe */
 bool reporter_flush(uint64_t deadline_ns);
 
 /* The last interval goes out by the deadline or not at all. Signal-safe. */

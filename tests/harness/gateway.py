@@ -1,5 +1,6 @@
 """An HTTP server on loopback that stands between an agent and the real server, to get in its way."""
 
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ class Gateway:
 
 
 @contextmanager
-def gateway(answer: Callable[[Post], int | None]) -> Iterator[Gateway]:
+def gateway(answer: Callable[[Post], int | None], tls: ssl.SSLContext | None = None) -> Iterator[Gateway]:
     """`answer` gives the status to reply with, or None to hang up without one."""
     state = Gateway()
 
@@ -39,7 +40,9 @@ def gateway(answer: Callable[[Post], int | None]) -> Iterator[Gateway]:
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
-        state.url = f"http://127.0.0.1:{listener.server_port}"
+        if tls:
+            listener.socket = tls.wrap_socket(listener.socket, server_side=True)
+        state.url = f"{'https' if tls else 'http'}://127.0.0.1:{listener.server_port}"
         threading.Thread(target=listener.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield state

@@ -46,7 +46,7 @@ def complaints(stderr: str) -> list[str]:
 def profile(
     server: Server, program: Path, *arguments: object, **variables: str
 ) -> tuple[Profile, programs.Run]:
-    """Runs a program that must succeed with no complaint. Intervals are short, so that most runs span several."""
+    """Runs a program that must succeed with no complaint. Short intervals make most runs span several."""
     settings = {"EMBERLINE_URL": server.url, "EMBERLINE_INTERVAL": "100ms"} | variables
     run = programs.run([program, *arguments], settings, cwd=server.db.parent)
     assert (run.status, complaints(run.stderr)) == (0, []), run

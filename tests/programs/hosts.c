@@ -1,4 +1,5 @@
 /* Things that real services do, which a profiler could break or be broken by. */
+#include <emberline.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -89,10 +90,8 @@ KEPT void exits_from_a_handler(void)
     busy();
     signal(SIGALRM, exit_on_signal);
     ualarm(1000, 0);
-    for (;;) {
-        void *volatile block = malloc(5000);
-        free(block);
-    }
+    for (;;)
+        EMBER_VALUE("mostly inside a hook", 1);
 }
 
 KEPT void descend(int depth)

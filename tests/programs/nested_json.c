@@ -1,6 +1,6 @@
 /* 64 threads parse deeply nested JSON, which makes far more call paths than there is memory for.
  * Then, at each line of input, each makes calls on a path that is new. Prints the calls so far of
- * parse_value. */
+ * parse_value and of the whole parser. */
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -12,7 +12,7 @@ enum {
     DEPTH = 24
 };
 
-static atomic_long values;
+static atomic_long values, parser_calls;
 static atomic_bool is_over;
 static pthread_barrier_t barrier;
 
@@ -30,12 +30,14 @@ static const char *parse_value(const char *at);
 
 KEPT const char *parse_string(const char *at)
 {
+    parser_calls++;
     return strchr(at + 1, '"') + 1;
 }
 
 #define MEMBER_PARSER(name)                                                                                  \
     KEPT const char *name(const char *at)                                                                    \
     {                                                                                                        \
+        parser_calls++;                                                                                      \
         return parse_value(parse_string(at) + 1);                                                            \
     }
 MEMBER_PARSER(parse_a)
@@ -44,16 +46,19 @@ MEMBER_PARSER(parse_c)
 
 KEPT const char *parse_object(const char *at)
 {
+    parser_calls++;
     return (at[2] == 'a' ? parse_a(at + 1) : at[2] == 'b' ? parse_b(at + 1) : parse_c(at + 1)) + 1;
 }
 
 KEPT const char *parse_array(const char *at)
 {
+    parser_calls++;
     return parse_value(at + 1) + 1;
 }
 
 KEPT const char *parse_value(const char *at)
 {
+    parser_calls++;
     values++;
     return *at == '{'   ? parse_object(at)
            : *at == '[' ? parse_array(at)
@@ -96,7 +101,7 @@ int main(void)
         pthread_create(&threads[i], NULL, run, (void *)i);
     while (!is_over) {
         pthread_barrier_wait(&barrier);
-        printf("%ld\n", (long)values);
+        printf("%ld %ld\n", (long)values, (long)parser_calls);
         fflush(stdout);
         char line[16];
         is_over = !fgets(line, sizeof line, stdin);

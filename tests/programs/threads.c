@@ -35,12 +35,17 @@ KEPT void destroy_value(void *value)
 
 KEPT void *run_brief(void *number)
 {
-    name_self("brief", (long)number);
     pthread_setspecific(key, &key);
     repeat(10);
     if ((long)number % 100 == 0)
         pthread_exit(NULL);
     return NULL;
+}
+
+UNCOUNTED void *start_brief(void *number)
+{
+    name_self("brief", (long)number);
+    return run_brief(number);
 }
 
 KEPT void short_lived(void)
@@ -49,7 +54,7 @@ KEPT void short_lived(void)
     for (long first = 0; first < 10000; first += 8) {
         pthread_t threads[8];
         for (long i = 0; i < 8; i++)
-            CHECK(pthread_create(&threads[i], NULL, run_brief, (void *)(first + i)) == 0);
+            CHECK(pthread_create(&threads[i], NULL, start_brief, (void *)(first + i)) == 0);
         for (long i = 0; i < 8; i++)
             pthread_join(threads[i], NULL);
     }

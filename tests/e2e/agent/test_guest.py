@@ -1,10 +1,12 @@
 """The agent must not harm its host."""
 
+import ssl
 import subprocess
 
 import pytest
 
 from harness import programs
+from harness.gateway import gateway
 from harness.paths import BUILD
 from harness.profiled import profile
 from harness.programs import build
@@ -62,3 +64,37 @@ def test_only_public_names_are_visible(library, flags):
         "__cyg_profile_func_exit",
     }
     assert not any(name.startswith("ember__") for name in names)
+
+
+def openssl_user():
+    return build("openssl_user.c", libraries=["-lssl", "-lcrypto", *programs.SHARED])
+
+
+@unsanitized
+def test_exit_may_clean_up_openssl_at_any_point_of_libcurls_start(server):
+    for lifetime_ms in range(0, 60, 2):
+        seen, _ = profile(server, openssl_user(), lifetime_ms, EMBERLINE_INTERVAL="10ms")
+    assert seen.paths() == {"main": 30, "main;exit_later": 30}
+
+
+@unsanitized
+def test_such_an_exit_from_another_thread_delivers_or_says_why_not(server):
+    variables = {"EMBERLINE_URL": server.url, "EMBERLINE_INTERVAL": "10ms"}
+    runs = [programs.run([openssl_user(), ms, "thread"], variables) for ms in [*range(0, 40, 2), 500]]
+
+    assert {run.status for run in runs} == {0}
+    told = sum("exit has already shut OpenSSL down" in run.stderr for run in runs)
+    assert told + server.folded("openssl_user", "calls")["main"] == len(runs)
+
+
+@unsanitized
+def test_the_last_https_upload_comes_before_openssls_clean_up_and_checks_the_certificate(tmp_path):
+    make_certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run(["openssl", *make_certificate.split()], cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+
+    with gateway(lambda post: 200, tls) as stranger:
+        run = programs.run([openssl_user(), 0], {"EMBERLINE_URL": stranger.url})
+    assert (run.status, stranger.posts) == (0, [])
+    assert "could not be delivered: SSL certificate" in run.stderr

@@ -73,7 +73,8 @@ def write_project(folder, how_to_get_it, options):
     (folder / "vendor" / "tiny.h").write_text("inline int vendored(int x) { return x + 1; }\n")
     (folder / "app.cpp").write_text(
         '#include <emberline.h>\n#include <vector>\n#include "vendor/tiny.h"\n'
-        '[[gnu::noinline]] int own(int x) { std::vector<int> v(x); EMBER_VALUE("x", x); return vendored(v[0]); }\n'
+        "[[gnu::noinline]] int own(int x) {\n"
+        '  std::vector<int> v(x); EMBER_VALUE("x", x); return vendored(v[0]);\n}\n'
         "int main(int argc, char **) { return own(argc) - 1; }\n"
     )
     (folder / "CMakeLists.txt").write_text(

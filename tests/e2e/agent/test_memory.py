@@ -29,7 +29,8 @@ def test_64_threads_of_nested_json_stay_in_the_cap_stay_exact_and_recover(server
     if cap_mib:
         variables["EMBERLINE_MEMORY"] = f"{cap_mib}M"
     with puppet(build("nested_json.c"), **variables) as program:
-        values, steps = int(program.read()), 0
+        values, parser_calls = map(int, program.read().split())
+        steps = 0
 
         def every_thread_has_its_new_path():
             nonlocal steps
@@ -43,11 +44,13 @@ def test_64_threads_of_nested_json_stay_in_the_cap_stay_exact_and_recover(server
 
     assert f"did not fit in {cap_mib or 64} MiB and are counted under [truncated]" in notice
     counts = seen.functions()
-    assert counts["calm"] == counts["calm_leaf"] == 64 * steps
-    assert counts["parse_value"] == values
-    assert "[truncated]" not in counts
+    assert sum(counts.values()) == 1 + 64 + parser_calls + 2 * 64 * steps
+    if not cap_mib:
+        # The least cap may not even have room for a count of each function on each thread.
+        assert counts["calm"] == counts["calm_leaf"] == 64 * steps
+        assert counts["parse_value"] == values
 
-    truncated = sum(count for path, count in seen.paths().items() if path.startswith("[truncated];"))
+    truncated = sum(count for path, count in seen.paths().items() if path.startswith("[truncated]"))
     assert 0 < truncated == seen.listing()["health"]["truncated_calls"]
     assert seen.paths("unwinds") == {}
     if not programs.sanitizers():
