@@ -6,10 +6,11 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 set(schema ${PROJECT_SOURCE_DIR}/schema)
 set(web ${PROJECT_BINARY_DIR}/web/dist)
 
-# The server reads upload.proto with three packed columns declared as bytes, which is the same on the wire.
-# They are half of an upload's numbers, and it stores them without decoding them (see docs/storage.md).
+# The server reads upload.proto with the large columns of Latencies declared as bytes, which is the same on
+# the wire. They are most of an upload's numbers, and it has faster ways with them (see docs/storage.md).
 file(READ ${schema}/upload.proto proto)
-string(REGEX REPLACE "repeated uint64 (timed = 2|max_ns = 3|weight = 6)" "repeated bytes \\1" proto "${proto}")
+string(REGEX REPLACE "repeated uint(32|64) (timed = 2|max_ns = 3|bucket = 5|weight = 6)" "repeated bytes \\2"
+  proto "${proto}")
 file(CONFIGURE OUTPUT upload.proto CONTENT "${proto}" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema}/upload.proto)
 add_custom_command(

@@ -8,19 +8,6 @@ struct cursor cursor_over(const void *bytes, size_t size)
     return (struct cursor){start, start + size, false};
 }
 
-unsigned __int128 cursor_wide_varint(struct cursor *cursor)
-{
-    unsigned __int128 value = 0;
-    for (unsigned shift = 0; cursor->at < cursor->end && shift < 128; shift += 7) {
-        uint8_t byte = *cursor->at++;
-        value |= (unsigned __int128)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    cursor->damaged = true;
-    return 0;
-}
-
 static bool holds_by_reading(struct cursor cursor, size_t count)
 {
     for (; count > 0 && !cursor.damaged; count--)

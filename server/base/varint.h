@@ -20,12 +20,13 @@ static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
     return at + 1 + more;
 }
 
-/* Zigzag: 0, -1, 1, -2 are written as 0, 1, 2, 3. */
-static inline uint8_t *put_signed64(uint8_t *at, int64_t value)
+/* 0, -1, 1, -2 become 0, 1, 2, 3. */
+static inline uint64_t zigzag(int64_t value)
 {
-    return put_varint(at, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
+    return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
 }
 
+/* Zigzagged in the same way. */
 static inline uint8_t *put_signed(uint8_t *at, amount value)
 {
     unsigned __int128 rest = (unsigned __int128)value << 1 ^ (unsigned __int128)(value >> 127);
@@ -42,17 +43,32 @@ struct cursor {
 
 struct cursor cursor_over(const void *bytes, size_t size);
 
-unsigned __int128 cursor_wide_varint(struct cursor *cursor);
-
 static inline unsigned __int128 cursor_any_varint(struct cursor *cursor)
 {
-    return cursor->at < cursor->end && *cursor->at < 0x80 ? *cursor->at++ : cursor_wide_varint(cursor);
+    const uint8_t *at = cursor->at;
+    if (at < cursor->end && at[0] < 0x80) {
+        cursor->at += 1;
+        return at[0];
+    }
+    if (cursor->end - at >= 2 && at[1] < 0x80) {
+        cursor->at += 2;
+        return (at[0] & 0x7f) | at[1] << 7;
+    }
+    unsigned __int128 value = 0;
+    for (unsigned shift = 0; cursor->at < cursor->end && shift < 128; shift += 7) {
+        uint8_t byte = *cursor->at++;
+        value |= (unsigned __int128)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    cursor->damaged = true;
+    return 0;
 }
 
 static inline amount cursor_signed(struct cursor *cursor)
 {
-    unsigned __int128 zigzag = cursor_any_varint(cursor);
-    return (amount)(zigzag >> 1) ^ -(amount)(zigzag & 1);
+    unsigned __int128 number = cursor_any_varint(cursor);
+    return (amount)(number >> 1) ^ -(amount)(number & 1);
 }
 
 /* Passes on a number that is in [0, end). */

@@ -133,20 +133,36 @@ static bool read_metric(struct reader *reader, const Ember__Metric *in, struct m
            name_accept(reader->arena, "unit", &out->unit, reader->error);
 }
 
-/* See server/CMakeLists.txt for how these columns come to be bytes. Protobuf allows one to come in pieces. */
-static bool read_packed(struct reader *reader, const char *column, const ProtobufCBinaryData *pieces,
-                        size_t piece_count, size_t want, struct cursor *out)
+/* See server/CMakeLists.txt for how some columns come to be bytes. Protobuf allows one to come in pieces. */
+static struct cursor join_pieces(struct reader *reader, const ProtobufCBinaryData *pieces, size_t count)
 {
-    *out = piece_count == 1 ? cursor_over(pieces->data, pieces->len) : cursor_over(NULL, 0);
-    if (piece_count > 1) {
-        GString *joined = arena_string(reader->arena);
-        for (size_t i = 0; i < piece_count; i++)
-            g_string_append_len(joined, (const char *)pieces[i].data, (gssize)pieces[i].len);
-        *out = cursor_over(joined->str, joined->len);
-    }
-    return cursor_holds_varints(*out, want) ||
+    if (count == 1)
+        return cursor_over(pieces->data, pieces->len);
+    GString *joined = arena_string(reader->arena);
+    for (size_t i = 0; i < count; i++)
+        g_string_append_len(joined, (const char *)pieces[i].data, (gssize)pieces[i].len);
+    return cursor_over(joined->str, joined->len);
+}
+
+static bool check_packed(struct reader *reader, const char *column, struct cursor packed, size_t want)
+{
+    return cursor_holds_varints(packed, want) ||
            FAIL(reader->error, FAILURE_PROFILE, "the column %s does not have %zu whole elements", column,
                 want);
+}
+
+static bool read_buckets(struct reader *reader, struct cursor packed, struct latencies *out)
+{
+    uint32_t *buckets = BUDGET_NEW(reader, uint32_t, cursor_size(packed));
+    if (!buckets)
+        return over_budget(reader);
+    size_t count = 0;
+    while (packed.at < packed.end)
+        buckets[count++] = cursor_index(&packed, UINT32_MAX);
+    out->bucket = buckets;
+    out->bucket_total = count;
+    return !packed.damaged ||
+           FAIL(reader->error, FAILURE_PROFILE, "the column latencies.bucket is malformed");
 }
 
 static bool read_latencies(struct reader *reader, const Ember__Latencies *in, struct latencies *out)
@@ -154,12 +170,14 @@ static bool read_latencies(struct reader *reader, const Ember__Latencies *in, st
     *out = (struct latencies){.count = in->n_path,
                               .path = in->path,
                               .bucket_count = in->bucket_count,
-                              .bucket_total = in->n_bucket,
-                              .bucket = in->bucket};
+                              .timed = join_pieces(reader, in->timed, in->n_timed),
+                              .max_ns = join_pieces(reader, in->max_ns, in->n_max_ns),
+                              .weight = join_pieces(reader, in->weight, in->n_weight)};
     return check_length(reader, "latencies.bucket_count", in->n_bucket_count, in->n_path) &&
-           read_packed(reader, "latencies.timed", in->timed, in->n_timed, in->n_path, &out->timed) &&
-           read_packed(reader, "latencies.max_ns", in->max_ns, in->n_max_ns, in->n_path, &out->max_ns) &&
-           read_packed(reader, "latencies.weight", in->weight, in->n_weight, in->n_bucket, &out->weight);
+           read_buckets(reader, join_pieces(reader, in->bucket, in->n_bucket), out) &&
+           check_packed(reader, "latencies.timed", out->timed, out->count) &&
+           check_packed(reader, "latencies.max_ns", out->max_ns, out->count) &&
+           check_packed(reader, "latencies.weight", out->weight, out->bucket_total);
 }
 
 static bool read_summary(struct reader *reader, const Ember__ValueSummary *in, struct value_summary *out)

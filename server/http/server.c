@@ -1,7 +1,11 @@
 #include "http/server.h"
 
+#include <poll.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "http/guard.h"
@@ -20,19 +24,24 @@
 #define MAX_BUFFERED_BYTES (8 * MAX_BODY_BYTES)
 /* How long a stopping server lets clients read their replies. */
 #define LINGER_US (2 * G_TIME_SPAN_SECOND)
+#define MAX_SLEEP_MS 500
 
 struct server {
     struct listener listener;
     struct store *store;
     struct MHD_Daemon *daemon;
     struct workers *writes, *reads;
-    size_t buffered_bytes; /* The HTTP thread's alone. */
+    GThread *thread;
 
-    GMutex mutex; /* Guards the rest. */
-    GCond changed;
+    /* How other threads reach the HTTP thread: they set one of these two, then write to `wake_fd`. */
+    GAsyncQueue *finished;
+    atomic_bool stopping;
+    int wake_fd;
+
+    /* The HTTP thread's alone. */
+    size_t buffered_bytes;
     size_t suspended;  /* libmicrohttpd aborts if it is stopped with any. */
     size_t unanswered; /* Handed to a worker, and not yet sent in full. */
-    bool stopping;
 };
 
 struct exchange {
@@ -43,21 +52,15 @@ struct exchange {
     bool handed_off;
 };
 
-static void count_down(struct server *server, size_t *counter)
+/* The queue stays locked until the write is done, since the server may be freed once it is empty. */
+static void finish(struct request *request)
 {
-    g_mutex_lock(&server->mutex);
-    --*counter;
-    if (server->stopping)
-        g_cond_signal(&server->changed);
-    g_mutex_unlock(&server->mutex);
-}
-
-static void resume(struct request *request)
-{
-    struct exchange *exchange = (struct exchange *)request;
-    struct server *server = exchange->server;
-    MHD_resume_connection(exchange->connection);
-    count_down(server, &server->suspended);
+    struct server *server = ((struct exchange *)request)->server;
+    g_async_queue_lock(server->finished);
+    g_async_queue_push_unlocked(server->finished, request);
+    if (g_async_queue_length_unlocked(server->finished) == 1)
+        eventfd_write(server->wake_fd, 1);
+    g_async_queue_unlock(server->finished);
 }
 
 static void run_read(void *job)
@@ -66,7 +69,7 @@ static void run_read(void *job)
     struct arena arena = {0};
     exchange->route->read(&exchange->request, &arena, &exchange->request.error);
     arena_clear(&arena);
-    resume(&exchange->request);
+    finish(&exchange->request);
 }
 
 static void run_write(void *job)
@@ -78,14 +81,11 @@ static void run_write(void *job)
 static bool hand_off(struct exchange *exchange, GError **error)
 {
     struct server *server = exchange->server;
-    g_mutex_lock(&server->mutex);
-    exchange->handed_off = !server->stopping;
-    server->suspended += exchange->handed_off;
-    server->unanswered += exchange->handed_off;
-    g_mutex_unlock(&server->mutex);
-    if (!exchange->handed_off)
+    if (server->stopping)
         return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping; try again");
-
+    exchange->handed_off = true;
+    server->suspended++;
+    server->unanswered++;
     MHD_suspend_connection(exchange->connection);
     workers_submit(exchange->route->write ? server->writes : server->reads, exchange);
     return true;
@@ -130,7 +130,7 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
     request->parameters = arena_array(&request->arena, sizeof(struct parameter));
     request->body = g_string_new(NULL);
     request->reply = arena_string(&request->arena);
-    request->finish = resume;
+    request->finish = finish;
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, request);
     return exchange;
 }
@@ -153,8 +153,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     struct exchange *exchange = g_steal_pointer(state);
     if (!exchange)
         return;
-    if (exchange->handed_off)
-        count_down(server, &server->unanswered);
+    server->unanswered -= exchange->handed_off;
     drop_body(exchange);
     g_clear_error(&exchange->request.error);
     arena_clear(&exchange->request.arena);
@@ -229,6 +228,51 @@ static unsigned raise_connection_limit(void)
            RESERVED_DESCRIPTORS;
 }
 
+static void await_work(struct server *server)
+{
+    MHD_UNSIGNED_LONG_LONG timeout_ms = MAX_SLEEP_MS;
+    MHD_get_timeout(server->daemon, &timeout_ms);
+    struct pollfd events[] = {
+        {.fd = server->wake_fd, .events = POLLIN},
+        {.fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, .events = POLLIN},
+    };
+    if (poll(events, G_N_ELEMENTS(events), (int)MIN(timeout_ms, MAX_SLEEP_MS)) > 0 && events[0].revents)
+        eventfd_read(server->wake_fd, &(eventfd_t){0});
+}
+
+/* libmicrohttpd has a loop of its own, but as of 0.9.75, when a multiple of 128 connections become ready at
+ * once it goes back to sleep without serving them. MHD_run never sleeps. */
+static void *serve_connections(void *context)
+{
+    struct server *server = context;
+    int64_t linger_until_us = 0;
+    do {
+        await_work(server);
+        if (server->suspended > 0 || !server->stopping)
+            linger_until_us = g_get_monotonic_time() + LINGER_US;
+        for (struct exchange *exchange; (exchange = g_async_queue_try_pop(server->finished));
+             server->suspended--)
+            MHD_resume_connection(exchange->connection);
+        MHD_run(server->daemon);
+    } while (!server->stopping || server->suspended > 0 ||
+             (server->unanswered > 0 && g_get_monotonic_time() < linger_until_us));
+    return NULL;
+}
+
+static struct MHD_Daemon *start_daemon(struct server *server)
+{
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, server->listener.fd, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, raise_connection_limit(), NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
+                            MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+}
+
 bool server_start(const struct listener *listener, struct store *store, struct server **out, GError **error)
 {
     struct server *server = g_new0(struct server, 1);
@@ -237,42 +281,30 @@ bool server_start(const struct listener *listener, struct store *store, struct s
     server->store = store;
     server->writes = workers_create("decode", workers, 0, run_write);
     server->reads = workers_create("query", workers, SYMBOL_STACK_BYTES, run_read);
-    g_mutex_init(&server->mutex);
-    g_cond_init(&server->changed);
-
-    struct MHD_OptionItem options[] = {
-        {MHD_OPTION_LISTEN_SOCKET, listener->fd, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, raise_connection_limit(), NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
-        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
-        {MHD_OPTION_END, 0, NULL},
-    };
-    server->daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-                                      on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
-    if (!server->daemon) {
+    server->finished = g_async_queue_new();
+    server->wake_fd = eventfd(0, EFD_CLOEXEC);
+    if (server->wake_fd < 0 || !(server->daemon = start_daemon(server))) {
         server_stop(server);
-        return FAIL(error, FAILURE_INTERNAL, "libmicrohttpd did not start");
+        return FAIL(error, FAILURE_INTERNAL,
+                    "cannot start serving HTTP; is the process out of file descriptors?");
     }
+    server->thread = g_thread_new("http", serve_connections, server);
     *out = server;
     return true;
 }
 
 void server_stop(struct server *server)
 {
-    g_mutex_lock(&server->mutex);
-    server->stopping = true;
-    while (server->suspended > 0)
-        g_cond_wait(&server->changed, &server->mutex);
-    int64_t deadline_us = g_get_monotonic_time() + LINGER_US;
-    while (server->unanswered > 0 && g_cond_wait_until(&server->changed, &server->mutex, deadline_us))
-        continue;
-    g_mutex_unlock(&server->mutex);
-
-    MHD_stop_daemon(server->daemon);
+    if (server->thread) {
+        server->stopping = true;
+        eventfd_write(server->wake_fd, 1);
+        g_thread_join(server->thread);
+        MHD_stop_daemon(server->daemon);
+    }
     workers_destroy(server->writes);
     workers_destroy(server->reads);
-    g_cond_clear(&server->changed);
-    g_mutex_clear(&server->mutex);
+    g_async_queue_unref(server->finished);
+    if (server->wake_fd >= 0)
+        close(server->wake_fd);
     g_free(server);
 }

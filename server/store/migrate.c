@@ -64,10 +64,9 @@ bool migrate(struct db *db, GError **error)
 
     SCOPED_ARENA(arena);
     db_script(db, "PRAGMA synchronous = FULL");
-    /* These two can only be chosen while the file is empty. The second lets it shrink once data is dropped.
-     */
+    /* It lets the file shrink once data is dropped, and can only be chosen while the file is empty. */
     if (version == 0)
-        db_script(db, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL");
+        db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
     if (version < FORMAT_VERSION) {
         db_script(db, "BEGIN IMMEDIATE");
         for (; version < FORMAT_VERSION; version++)
@@ -77,8 +76,6 @@ bool migrate(struct db *db, GError **error)
                                    APPLICATION_ID, version));
     }
     /* Only now, so that a new file's id is in its header rather than in its log. */
-    db_script(
-        db,
-        "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 2048; PRAGMA journal_size_limit = 67108864");
+    db_script(db, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864");
     return db_end(db, error);
 }

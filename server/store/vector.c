@@ -10,7 +10,11 @@ static void put_deltas(GString *out, const uint32_t *indexes, size_t count, cons
     int64_t previous = 0;
     for (size_t i = 0; i < count; i++) {
         int64_t index = renumber ? renumber[indexes[i]] : indexes[i];
-        at = put_signed64(at, index - previous);
+        uint64_t delta = zigzag(index - previous);
+        if (delta < 0x80)
+            *at++ = (uint8_t)delta;
+        else
+            at = put_varint(at, delta);
         previous = index;
     }
     blob_commit(out, at);

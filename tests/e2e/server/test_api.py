@@ -1,6 +1,9 @@
 """The API's edges: names, defaults, errors, text and who may ask."""
 
+import http.client
 import json
+import os
+import signal
 import unicodedata
 
 import pytest
@@ -200,3 +203,20 @@ def test_the_page_is_served_under_a_strict_policy(shop, path, media_type):
     policy = dict(rule.split(" ", 1) for rule in reply.headers["Content-Security-Policy"].split("; "))
     assert policy["default-src"] == "'none'"
     assert set(policy.values()) == {"'none'", "'self'"}
+
+
+@pytest.mark.parametrize("count", [127, 128, 256])
+def test_a_burst_of_requests_is_answered(server, count):
+    """libmicrohttpd's own loop stalls when a multiple of 128 connections become ready at once."""
+    connections = [http.client.HTTPConnection("127.0.0.1", server.port, timeout=30) for _ in range(count)]
+    for connection in connections:
+        connection.request("GET", "/healthz")
+        connection.getresponse().read()
+    os.kill(server.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, server.pid, os.WSTOPPED)
+    for connection in connections:
+        connection.request("GET", "/api/v1/services")
+    os.kill(server.pid, signal.SIGCONT)
+    for connection in connections:
+        assert connection.getresponse().status == 200
+        connection.close()

@@ -165,7 +165,9 @@ def test_bad_parameters(refused, params, cause):
     assert cause in refused(b"a 1\n", **params).message
 
 
-@pytest.mark.parametrize(("count", "cause"), [(5_000, "labels of all the series"), (100_001, "100001 series")])
+@pytest.mark.parametrize(
+    ("count", "cause"), [(5_000, "labels of all the series"), (100_001, "100001 series")]
+)
 def test_too_many_series(refused, count, cause):
     upload = Upload("s", labels={f"k{i}": "v" * 255 for i in range(64)})
     for number in range(count):
