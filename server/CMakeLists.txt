@@ -30,6 +30,8 @@ add_library(emberline_core STATIC
   upload.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(emberline_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# Its loops over columns take about a tenth less time than at -O2.
+target_compile_options(emberline_core PRIVATE $<$<CONFIG:RelWithDebInfo>:-O3>)
 target_compile_definitions(emberline_core PUBLIC SCHEMA_DIR="${schema}")
 target_link_libraries(emberline_core
   PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads)

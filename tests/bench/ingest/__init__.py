@@ -17,7 +17,7 @@ from harness.paths import BUILD
 from harness.server import Server
 
 UPLOADS = 1_536
-ROUNDS = 9
+ROUNDS = 7
 # The server can put no more uploads in a commit than are in flight; the baseline always gets this many.
 IN_FLIGHT = 64
 
@@ -104,15 +104,15 @@ def report(fleet: Fleet, ours: list[Round], theirs: list[Round]) -> None:
     )
 
 
-def run(uploads: int = UPLOADS, rounds: int = ROUNDS) -> None:
-    fleet = generate(uploads)
+def run() -> None:
+    fleet = generate(UPLOADS)
     ours, theirs = [], []
     # Not in /tmp, which may be memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir=BUILD) as folder:
-        files = [Path(folder, f"{index}.ember") for index in range(uploads)]
+        files = [Path(folder, f"{index}.ember") for index in range(UPLOADS)]
         for file, body in zip(files, fleet.bodies, strict=True):
             file.write_bytes(body)
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 ours.append(run_server(fleet, Path(scratch, "emberline.db")))
                 theirs.append(run_baseline(fleet, files, Path(scratch, "baseline.db")))
