@@ -27,7 +27,6 @@ int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *i
 static struct {
     pthread_mutex_t start_lock;
     bool is_set_up;
-    struct config *_Atomic config; /* the latest */
 } agent = {.start_lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int stop(void)
@@ -36,7 +35,11 @@ static int stop(void)
         return 0;
     uint64_t now_ns = clock_now_ns();
     reporter_ask_to_stop(now_ns + DELIVERY_NS);
-    return crew_wait(now_ns + PATIENCE_NS) && reporter_delivered_all() ? 0 : -EIO;
+    if (crew_wait(now_ns + PATIENCE_NS))
+        return reporter_delivered_all() ? 0 : -EIO;
+    notice_post(NOTICE_UNDELIVERED, "the last interval could not be delivered in time");
+    notice_print();
+    return -EIO;
 }
 
 /* As late as can be, so that the host's own exit handlers and destructors are in the profile. It
@@ -65,7 +68,7 @@ static void on_tls_ready(void)
 static int launch(bool is_paused)
 {
     notice_reset(NOTICE_UNDELIVERED);
-    reporter_prepare(agent.config, is_paused, on_tls_ready);
+    reporter_prepare(is_paused, on_tls_ready);
     return crew_start();
 }
 
@@ -104,8 +107,8 @@ static int set_up_process(void)
 
 static int start_afresh(struct config *config)
 {
-    free(atomic_exchange(&agent.config, config));
     budget_set(config_recording_bytes(config));
+    reporter_configure(config);
     int error = set_up_process();
     if (!error) {
         /* What threads recorded before they noticed the last stop. */
@@ -120,15 +123,6 @@ static int start_afresh(struct config *config)
     if (error)
         notice_post(NOTICE_SETTING, "not started: %s", strerrordesc_np(error));
     return -error;
-}
-
-static int change_config(struct config *config, uint64_t deadline_ns)
-{
-    struct config *old = atomic_exchange(&agent.config, config);
-    /* A reporter that is late may still be reading the old one, which then can never be freed. */
-    if (reporter_adopt(config, deadline_ns) && !reporter_stop_deadline_ns())
-        free(old);
-    return 0;
 }
 
 static int start(const struct ember_options *options, uint64_t deadline_ns)
@@ -146,7 +140,11 @@ static int start(const struct ember_options *options, uint64_t deadline_ns)
         free(config);
         return -EINVAL;
     }
-    return is_running ? change_config(config, deadline_ns) : start_afresh(config);
+    if (!is_running)
+        return start_afresh(config);
+    reporter_configure(config);
+    reporter_catch_up(deadline_ns);
+    return 0;
 }
 
 int ember_start(const struct ember_options *options)

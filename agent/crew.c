@@ -13,8 +13,6 @@
 #include "report/reporter.h"
 #include "sample/wall.h"
 
-/* How far past its deadline the reporter may be before the sampler speaks for it. */
-#define REPORTER_GRACE_NS (100 * MILLISECOND_NS)
 enum {
     START_TRIES = 500
 };
@@ -49,9 +47,6 @@ static void sample_until_reporter_finishes(struct wall_sampler *wall)
         if (atomic_load(&crew.reporter_has_finished))
             return;
         wall_sampler_run(wall);
-        uint64_t deadline_ns = reporter_stop_deadline_ns();
-        if (deadline_ns && clock_now_ns() > deadline_ns + REPORTER_GRACE_NS)
-            notice_post(NOTICE_UNDELIVERED, "the last interval could not be delivered in time");
         notice_print();
         event_wait(&crew.changed, stamp, wall->due_ns);
     }

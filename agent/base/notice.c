@@ -1,5 +1,6 @@
 #include "base/notice.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -45,11 +46,18 @@ void notice_post(enum notice_kind kind, const char *format, ...)
     atomic_store(&notice->state, POSTED);
 }
 
+/* A write to a full pipe would block, and one to a closed pipe raise SIGPIPE. */
+static bool stderr_is_ready(void)
+{
+    struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
+    return syscall(SYS_ppoll, &stream, 1, &(struct timespec){0}, NULL, 0) == 1 && stream.revents == POLLOUT;
+}
+
 void notice_print(void)
 {
-    /* A bare system call: stdio has the host's locks, and write() is a cancellation point. */
+    /* Bare system calls: stdio has the host's locks, and the wrappers are cancellation points. */
     for (struct notice *notice = notices; notice < notices + NOTICE_KINDS; notice++)
-        if (notice_advance(notice, POSTED, PRINTED))
+        if (PEEK(notice->state) == POSTED && stderr_is_ready() && notice_advance(notice, POSTED, PRINTED))
             syscall(SYS_write, STDERR_FILENO, notice->line, strlen(notice->line));
 }
 

@@ -18,7 +18,7 @@ enum notice_kind {
 /* Does nothing if this kind has been posted before. Control characters become '?'. Any thread. */
 __attribute__((format(printf, 2, 3))) void notice_post(enum notice_kind kind, const char *format, ...);
 
-/* Prints what has been posted since the last call. Any thread. */
+/* Prints what has been posted since the last call, if stderr can take it now. Any thread. */
 void notice_print(void);
 
 /* Forgets a notice, printed or not, so that its kind can be posted again. */

@@ -52,6 +52,7 @@ static void *allocate(struct encoder *encoder, size_t bytes)
 #define RESERVE(message, field, count)                                                                       \
     ((message)->field = allocate(encoder, (count) * sizeof *(message)->field))
 #define APPEND(message, field, value) ((message)->field[(message)->n_##field++] = (value))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): an initialiser cannot be parenthesised. */
 #define CREATE(type, initial) memcpy(allocate(encoder, sizeof(type)), &(type)initial, sizeof(type))
 
 /* The rows of a sorted table that belong to one series. */
@@ -95,17 +96,16 @@ static void encode_labels(struct encoder *encoder, Ember__Upload *upload, const 
     }
 }
 
-/* Lists a module when a frame first needs it. Its build id's address tells it from the others. */
+/* Lists a module when a frame first needs it. */
 static uint32_t encode_module(struct encoder *encoder, Ember__Upload *upload, struct module *module)
 {
-    for (uint32_t i = 0; i < upload->n_modules; i++)
-        if (upload->modules[i]->build_id.data == module->build_id)
-            return i + 1;
+    if (module->number_in_upload)
+        return module->number_in_upload;
     Ember__Module *out = CREATE(Ember__Module, EMBER__MODULE__INIT);
     out->path = module->path ? module->path : "";
     out->build_id = (ProtobufCBinaryData){module->build_id_bytes, module->build_id};
     APPEND(upload, modules, out);
-    return (uint32_t)upload->n_modules;
+    return module->number_in_upload = (uint32_t)upload->n_modules;
 }
 
 static void encode_frames(struct encoder *encoder, Ember__Upload *upload)
@@ -323,6 +323,8 @@ static struct upload *encode(struct encoder *encoder, const struct modules *modu
     const struct batch *batch = encoder->batch;
     uint64_t id[2];
     draw_id(id);
+    for (struct module *module = modules->first; module; module = module->next)
+        module->number_in_upload = 0;
     Ember__Health health = batch->health;
     Ember__Upload message = EMBER__UPLOAD__INIT;
     message.magic = UPLOAD_MAGIC;

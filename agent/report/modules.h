@@ -16,6 +16,7 @@ struct module {
     int file;             /* -1 if it could not be opened */
     struct stat identity; /* of the file when it was opened */
     bool is_loaded;
+    uint32_t number_in_upload; /* the encoder's own */
 };
 
 struct modules {

@@ -26,7 +26,7 @@ struct tickets {
 
 /* What other threads see. */
 static struct orders {
-    const struct config *_Atomic config;
+    struct config *_Atomic new_config; /* whoever takes it out owns it */
     atomic_bool is_paused;
     atomic_bool expects_exit;
     struct tickets changes; /* to any of those */
@@ -38,7 +38,7 @@ static struct orders {
 } orders;
 
 static struct reporter {
-    const struct config *config;
+    struct config *config; /* outlives a run, for a child of fork to go on with */
     void (*on_tls_ready)(void);
     struct harvester harvester;
     struct modules modules;
@@ -58,15 +58,23 @@ static void mark_time(void)
     reporter.harvested_unix_ns = clock_read_ns(CLOCK_REALTIME);
 }
 
-void reporter_prepare(const struct config *config, bool is_paused, void (*on_tls_ready)(void))
+void reporter_configure(struct config *config)
+{
+    free(atomic_exchange(&orders.new_config, config));
+}
+
+void reporter_prepare(bool is_paused, void (*on_tls_ready)(void))
 {
     reporter = (struct reporter){
-        .on_tls_ready = on_tls_ready, .harvester = harvester_start(), .is_paused = is_paused};
+        .config = reporter.config,
+        .on_tls_ready = on_tls_ready,
+        .harvester = harvester_start(),
+        .is_paused = is_paused,
+    };
     mark_time();
     reporter.interval_start_ns = reporter.harvested_ns;
 
     /* Tickets carry on from the last run, in case a thread is still waiting with one. */
-    atomic_store(&orders.config, config);
     atomic_store(&orders.is_paused, is_paused);
     atomic_store(&orders.stop_deadline_ns, 0);
     atomic_store(&orders.delivered_all, false);
@@ -153,10 +161,11 @@ static void answer(struct tickets *tickets, uint64_t ticket)
         event_post(&orders.answers);
 }
 
-static void adopt(const struct config *config)
+static void adopt(struct config *config)
 {
+    struct config *old = reporter.config;
     reporter.config = config;
-    reporter.batch->limit_bytes = config_batch_bytes(config);
+    free(old);
     budget_set(config_recording_bytes(config));
     http_deinit(&reporter.outbox.http);
     outbox_hurry(&reporter.outbox);
@@ -175,11 +184,11 @@ static void load_libcurl_if_urgent(void)
 static void follow_changes(void)
 {
     uint64_t ticket = atomic_load(&orders.changes.asked);
-    const struct config *config = atomic_load(&orders.config);
-    bool is_news = config != reporter.config || ticket != atomic_load(&orders.changes.answered);
-    if (config != reporter.config)
+    struct config *config = atomic_exchange(&orders.new_config, NULL);
+    if (config)
         adopt(config);
-    if (is_news)
+    reporter.batch->limit_bytes = config_batch_bytes(reporter.config);
+    if (config || ticket != atomic_load(&orders.changes.answered))
         load_libcurl_if_urgent();
     bool is_paused = atomic_load(&orders.is_paused);
     if (is_paused != reporter.is_paused) {
@@ -344,19 +353,18 @@ static bool await(struct tickets *tickets, uint64_t ticket, uint64_t deadline_ns
 bool reporter_set_paused(bool is_paused, uint64_t deadline_ns)
 {
     atomic_store(&orders.is_paused, is_paused);
-    return await(&orders.changes, ask(&orders.changes), deadline_ns);
+    return reporter_catch_up(deadline_ns);
 }
 
-bool reporter_adopt(const struct config *config, uint64_t deadline_ns)
+bool reporter_catch_up(uint64_t deadline_ns)
 {
-    atomic_store(&orders.config, config);
     return await(&orders.changes, ask(&orders.changes), deadline_ns);
 }
 
 bool reporter_expect_exit(uint64_t deadline_ns)
 {
     atomic_store(&orders.expects_exit, true);
-    return await(&orders.changes, ask(&orders.changes), deadline_ns);
+    return reporter_catch_up(deadline_ns);
 }
 
 bool reporter_flush(uint64_t deadline_ns)

@@ -8,17 +8,19 @@
 
 #include "config.h"
 
-/* Before the thread starts: the profile begins now. Does not allocate. The config is borrowed
- * until the reporter has finished or adopted another. `on_tls_ready` is called once libcurl has
- * been set up for an https URL. */
-void reporter_prepare(const struct config *config, bool is_paused, void (*on_tls_ready)(void));
+/* Takes ownership of the config that the reporter, running or not, is to use from now on. */
+void reporter_configure(struct config *config);
+
+/* Before the thread starts: the profile begins now. Does not allocate. `on_tls_ready` is called
+ * once libcurl has been set up for an https URL. */
+void reporter_prepare(bool is_paused, void (*on_tls_ready)(void));
 
 /* The thread's body. It ends after reporter_ask_to_stop, or when the host's last thread has. */
 void reporter_run(pid_t sampler_tid);
 
 /* Each returns whether it was done by the deadline. If not, it still will be. */
 bool reporter_set_paused(bool is_paused, uint64_t deadline_ns);
-bool reporter_adopt(const struct config *config, uint64_t deadline_ns);
+bool reporter_catch_up(uint64_t deadline_ns);
 bool reporter_expect_exit(uint64_t deadline_ns); /* loads libcurl while that is still safe */
 bool reporter_flush(uint64_t deadline_ns);
 

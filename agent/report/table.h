@@ -14,9 +14,11 @@ struct table {
 };
 
 #define TABLE_OF(row_type) ((struct table){.row_bytes = sizeof(row_type)})
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be parenthesised. */
 #define TABLE_EACH(row_type, row, table)                                                                     \
     for (row_type * (row) = (table)->rows; (row) && (row) < (row_type *)(table)->rows + (table)->count;      \
          (row)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void table_deinit(struct table *table);
 

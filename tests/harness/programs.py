@@ -90,7 +90,7 @@ def environment(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def run(
-    command: Sequence[object], variables: Mapping[str, str], cwd: Path | None = None, timeout_s: float = 120
+    command: Sequence[object], variables: Mapping[str, str], cwd: Path | None = None, timeout_s: float = 60
 ) -> Run:
     """Runs a command to its end, with no EMBERLINE_ variables but those given."""
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:

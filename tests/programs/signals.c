@@ -29,7 +29,8 @@ KEPT void work(void)
 
 KEPT void on_alarm(int number)
 {
-    handled++;
+    if (++handled == SIGNALS)
+        signal(SIGALRM, SIG_IGN);
     work();
     if (should_jump)
         siglongjmp(landing, number);
@@ -54,7 +55,6 @@ KEPT void weather_storm(void)
         work();
         rounds++;
     }
-    signal(SIGALRM, SIG_IGN);
     for (int i = 0; i < 100; i++)
         after();
     printf("%ld %ld\n", handled, rounds);

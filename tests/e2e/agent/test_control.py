@@ -11,7 +11,7 @@ from harness.programs import build
 
 def control(server, program, mode, **variables):
     run = programs.run([program, mode], {"TEST_URL": server.url} | variables)
-    assert (run.status, complaints(run.stderr)) == (0, [])
+    assert (run.status, complaints(run.stderr)) == (0, []), run.stderr
     return Profile(server, "control"), run
 
 

@@ -116,11 +116,11 @@ def test_signal_handlers_that_jump_out_of_hooks(server, recipe, stack):
     assert seen.site("anywhere", function="after")["top"] == [{"value": "1", "count": 100, "error": 0}]
 
 
+@pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer's own locks do not survive fork")
 def test_fork_counts_each_call_in_one_process(server):
-    seen, run = profile(server, build("forks.c"), ASAN_OPTIONS="detect_leaks=0")
+    seen, run = profile(server, build("forks.c"))
 
     paths = seen.paths()
-    # Each child's exit writes nothing: the parent's thread prints only at the end.
     assert paths.pop("run_thread;in_thread") == int(run.stdout)
     assert paths == {"main": 1, "run_thread": 1} | under(
         "main",

@@ -68,7 +68,7 @@ START_TEST(draining_takes_each_weight_once)
 {
     budget_set(MIB);
     struct arena *arena = arena_create();
-    struct latency latency = {0};
+    struct latency latency = {.timed = 0};
     uint64_t weights[BUCKETS] = {0};
     for (unsigned round = 0; round < 2; round++) {
         for (uint32_t bucket = 0; bucket < BUCKETS; bucket++)

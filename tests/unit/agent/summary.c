@@ -40,8 +40,7 @@ static uint64_t draw_alternating(uint64_t *random, unsigned step)
 static const struct {
     const char *name;
     uint64_t (*draw)(uint64_t *random, unsigned step);
-    unsigned parts;
-    uint64_t most_weight;
+    unsigned parts, most_weight;
     bool has_texts;
 } streams[] = {
     {"uniform", draw_uniform, 1, 1, false},
