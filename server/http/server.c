@@ -20,6 +20,8 @@
 #define IDLE_TIMEOUT_S 60
 /* The request line must fit, and a C++ name in a parameter can run to many kilobytes. */
 #define CONNECTION_BYTES (64 * 1024)
+/* How far a Content-Length is believed before the bytes arrive. */
+#define PRESIZED_BODY_BYTES (128 * 1024)
 /* Of all the bodies that are in memory at once. */
 #define MAX_BUFFERED_BYTES (8 * MAX_BODY_BYTES)
 /* How long a stopping server lets clients read their replies. */
@@ -128,7 +130,6 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
     request->path = printable_copy(&request->arena, path, strlen(path));
     request->now_ms = g_get_real_time() / 1000;
     request->parameters = arena_array(&request->arena, sizeof(struct parameter));
-    request->body = g_string_new(NULL);
     request->reply = arena_string(&request->arena);
     request->finish = finish;
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, request);
@@ -173,7 +174,9 @@ static bool admit(struct exchange *exchange, const char *method, GError **error)
     const struct listener *listener = &exchange->server->listener;
     const char *host = header(exchange, "Host"), *length = header(exchange, "Content-Length");
     exchange->request.host = host ? host : listener->authority;
-    return check_body_size(length ? g_ascii_strtoull(length, NULL, 10) : 0, error) &&
+    size_t body_size = length ? g_ascii_strtoull(length, NULL, 10) : 0;
+    exchange->request.body = g_string_sized_new(MIN(body_size, PRESIZED_BODY_BYTES));
+    return check_body_size(body_size, error) &&
            guard_check(listener->on_loopback, host, header(exchange, "Origin"), error) &&
            route_find(&exchange->request, method, &exchange->route, error);
 }

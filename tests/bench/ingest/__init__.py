@@ -1,6 +1,7 @@
 """Durable ingest: the real server over HTTP, beside a row for each node in SQLite (baseline.c)."""
 
 import contextlib
+import os
 import selectors
 import socket
 import sqlite3
@@ -11,7 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.ingest.fleet import FUNCTIONS, NODES, SERVICE, Fleet, generate
+from bench.ingest.fleet import FUNCTIONS, NODES, SERVICE, Fleet, generate, without_latencies
 from bench.stats import print_table, with_interval
 from harness.paths import BUILD
 from harness.server import Server
@@ -82,30 +83,12 @@ def run_baseline(fleet: Fleet, files: list[Path], db: Path) -> Round:
     return Round(seconds, db.stat().st_size)
 
 
-def report(fleet: Fleet, ours: list[Round], theirs: list[Round]) -> None:
-    uploads = len(fleet.bodies)
-    upload_kb = statistics.mean(map(len, fleet.bodies)) / 1000
-    print(
-        f"{uploads} uploads of {NODES} nodes and {upload_kb:.0f} kB, "
-        f"{IN_FLIGHT} at a time; {len(ours)} rounds.\n"
-    )
-
-    def cells(rounds: list[Round]) -> list[str]:
-        size = statistics.median(one.file_bytes for one in rounds) / uploads / 1000
-        return [with_interval([uploads / one.seconds for one in rounds], 0), f"{size:.0f} kB"]
-
-    ratios = [slow.seconds / fast.seconds for fast, slow in zip(ours, theirs, strict=True)]
-    print_table(
-        ["Store", "Durable uploads a second", "On disk, each", "Against the baseline"],
-        [
-            ["Emberline, through HTTP", *cells(ours), with_interval(ratios, 1, "x")],
-            ["A row for each node, in process, decoding not counted", *cells(theirs), "1x"],
-        ],
-    )
+def cells(rounds: list[Round]) -> list[str]:
+    size_kb = statistics.median(one.file_bytes for one in rounds) / UPLOADS / 1000
+    return [with_interval([UPLOADS / one.seconds for one in rounds], 0), f"{size_kb:.0f} kB"]
 
 
-def run() -> None:
-    fleet = generate(UPLOADS)
+def compare(name: str, fleet: Fleet) -> list[str]:
     ours, theirs = [], []
     # Not in /tmp, which may be memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir=BUILD) as folder:
@@ -114,6 +97,24 @@ def run() -> None:
             file.write_bytes(body)
         for _ in range(ROUNDS):
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                # Neither side should wait for the disk to take what the step before left behind.
+                os.sync()
                 ours.append(run_server(fleet, Path(scratch, "emberline.db")))
+                os.sync()
                 theirs.append(run_baseline(fleet, files, Path(scratch, "baseline.db")))
-    report(fleet, ours, theirs)
+    ratios = [slow.seconds / fast.seconds for fast, slow in zip(ours, theirs, strict=True)]
+    upload_kb = statistics.mean(map(len, fleet.bodies)) / 1000
+    return [f"{name} ({upload_kb:.0f} kB)", *cells(ours), *cells(theirs), with_interval(ratios, 1, "x")]
+
+
+def run() -> None:
+    fleet = generate(UPLOADS)
+    print(f"{UPLOADS} uploads of {NODES} nodes, {IN_FLIGHT} at a time; medians of {ROUNDS} paired rounds.")
+    print("Emberline's time includes HTTP, decoding and the client. The baseline's is storing alone.\n")
+    print_table(
+        ["Each upload", "Emberline, uploads/s", "on disk", "Row per node, uploads/s", "on disk", "Ratio"],
+        [
+            compare("counts and times", without_latencies(fleet)),
+            compare("with a latency histogram on every node", fleet),
+        ],
+    )

@@ -9,7 +9,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harness.upload import Upload
+from harness.upload import Upload, compress, decode
 
 SERVICE = "fleet"
 NODES = 2_000
@@ -148,3 +148,11 @@ def generate(uploads: int) -> Fleet:
             program, sorted(draw_paths(program, rng), key=orders[host].__getitem__), upload, fleet, rng
         )
     return fleet
+
+
+def without_latencies(fleet: Fleet) -> Fleet:
+    """The same uploads with only their counts and times."""
+    messages = [decode(body) for body in fleet.bodies]
+    for message in messages:
+        message.series[0].ClearField("latencies")
+    return Fleet([compress(message.SerializeToString()) for message in messages], fleet.expected)
