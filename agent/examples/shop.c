@@ -1,7 +1,7 @@
 /* A small online shop that serves made-up requests until it is interrupted. Each view of the
  * dashboard has something to find in it:
  *
- *   cpu      edit_distance: a misspelt search is compared with every product's name.
+ *   cpu      edit_distance: each misspelt search is compared with every product's name.
  *   calls    find_tax_rate: looked up again for each item of a cart, though it never changes.
  *   wall     charge_card: checkouts wait for the card network while they hold the ledger's lock.
  *   latency  handle_view: two humps, since a miss in the page cache has to render the page.
@@ -208,7 +208,7 @@ UNCOUNTED static int compare_names(const void *left, const void *right)
 static void rebuild_index(void)
 {
     static struct product index[PRODUCTS];
-    for (unsigned shard = 0; shard < 400; shard++) {
+    for (unsigned shard = 0; shard < 3000; shard++) {
         memcpy(index, catalog, sizeof index);
         EMBER_SCOPE("sort shard");
         qsort(index, PRODUCTS, sizeof *index, compare_names);

@@ -1,0 +1,54 @@
+"""./dev demo, as a new user runs it."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import programs
+from harness.paths import BUILD, ROOT
+from harness.profiled import Profile, wait_until
+from harness.server import Server
+
+
+def group_is_gone(group):
+    try:
+        os.killpg(group, 0)
+    except ProcessLookupError:
+        return True
+    return False
+
+
+@pytest.mark.skipif(bool(programs.sanitizers()), reason="runs the same code as the other tests")
+def test_the_demo_has_something_in_each_view_and_ctrl_c_stops_it():
+    with subprocess.Popen(
+        [ROOT / "dev", "demo", "--listen", "127.0.0.1:0"],
+        env=programs.environment({"EMBERLINE_BUILD": str(BUILD)}),
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A test run in the background inherits SIGINT as ignored, which a terminal's would not be.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as demo:
+        try:
+            address = next(
+                found for line in demo.stdout if (found := re.search(r"127\.0\.0\.1:(\d+)/", line))
+            )
+            shop = Profile(Server(Path(), port=int(address[1])), "shop")
+            wait_until(lambda: shop.listing() and shop.listing()["uploads"] >= 3, "it has run for a while")
+
+            assert "edit_distance" in shop.functions("cpu")
+            assert "charge_card" in shop.functions("wall")
+            latency = shop.get("latency", function="handle_view")
+            assert latency["p90_ns"] > 10 * latency["buckets"][0]["until_ns"]
+            assert "250" in [top["value"] for top in shop.site("cart_items")["top"]]
+
+            os.killpg(demo.pid, signal.SIGINT)
+            assert demo.wait(timeout=30) == 0
+            assert group_is_gone(demo.pid)
+        finally:
+            if not group_is_gone(demo.pid):
+                os.killpg(demo.pid, signal.SIGKILL)
