@@ -76,6 +76,8 @@ bool migrate(struct db *db, GError **error)
                                    APPLICATION_ID, version));
     }
     /* Only now, so that a new file's id is in its header rather than in its log. */
-    db_script(db, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864");
+    db_script(
+        db,
+        "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864");
     return db_end(db, error);
 }

@@ -13,7 +13,7 @@
 #include "store/db.h"
 
 static const char schema[] =
-    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+    "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 4096; PRAGMA synchronous = FULL;"
     "CREATE TABLE frames (id INTEGER PRIMARY KEY, symbol TEXT);"
     "CREATE TABLE series (id INTEGER PRIMARY KEY, public_id BLOB, service TEXT, labels TEXT);"
     "CREATE TABLE nodes (start_ms INTEGER, series_id INTEGER, node INTEGER, parent INTEGER, frame_id INTEGER,"
