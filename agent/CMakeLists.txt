@@ -4,7 +4,7 @@ pkg_check_modules(AGENT_HEADERS REQUIRED libxxhash libcurl)
 set(libraries protobuf-c zstd)
 
 add_library(agent_objects OBJECT
-  agent.c config.c crew.c
+  agent.c config.c crew.c forks.c
   base/event.c base/fork_fence.c base/notice.c
   record/arena.c record/budget.c record/calls.c record/code.c record/hooks.c record/latency.c record/node.c
   record/recorder.c record/roster.c record/stack.c record/summary.c record/thread.c record/trie.c record/values.c

@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/fork_fence.h"
 #include "base/notice.h"
 #include "config.h"
 #include "crew.h"
+#include "forks.h"
 #include "record/roster.h"
 #include "report/harvest.h"
 #include "report/libcurl.h"
@@ -19,7 +19,7 @@
 
 /* No control function waits longer than this. The reporter stops short of it, to say what is lost. */
 #define PATIENCE_NS (1850 * MILLISECOND_NS)
-#define DELIVERY_NS (1600 * MILLISECOND_NS)
+#define LAST_WORDS_NS (200 * MILLISECOND_NS)
 
 /* glibc's hook for C++ thread_local destructors. `in_module` is any address in the caller's module. */
 int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *in_module);
@@ -27,34 +27,51 @@ int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *i
 static struct {
     pthread_mutex_t start_lock;
     bool is_set_up;
-} agent = {.start_lock = PTHREAD_MUTEX_INITIALIZER};
+    _Atomic uint64_t exit_patience_ns;
+} agent = {.start_lock = PTHREAD_MUTEX_INITIALIZER, .exit_patience_ns = PATIENCE_NS};
 
-static int stop(void)
+static int stop_within(uint64_t patience_ns)
 {
     if (!crew_is_running())
         return 0;
-    uint64_t now_ns = clock_now_ns();
-    reporter_ask_to_stop(now_ns + DELIVERY_NS);
-    if (crew_wait(now_ns + PATIENCE_NS))
+    uint64_t deadline_ns = clock_now_ns() + patience_ns;
+    reporter_ask_to_stop(deadline_ns - LAST_WORDS_NS);
+    if (crew_wait(deadline_ns))
         return reporter_delivered_all() ? 0 : -EIO;
     notice_post(NOTICE_UNDELIVERED, "the last interval could not be delivered in time");
     notice_print();
     return -EIO;
 }
 
+static int stop(void)
+{
+    return stop_within(PATIENCE_NS);
+}
+
+/* An exit waits for the agent in up to three places, which share one allowance. */
+static void spend_exit_patience(uint64_t since_ns)
+{
+    uint64_t left_ns = PEEK(agent.exit_patience_ns), spent_ns = clock_now_ns() - since_ns;
+    POKE(agent.exit_patience_ns, left_ns - MIN(left_ns, spent_ns));
+}
+
 /* As late as can be, so that the host's own exit handlers and destructors are in the profile. It
  * takes no lock: exit may have been called from a signal handler. */
 __attribute__((destructor(101))) static void on_exit_of_host(void)
 {
-    stop();
+    uint64_t start_ns = clock_now_ns();
+    stop_within(PEEK(agent.exit_patience_ns));
+    spend_exit_patience(start_ns);
 }
 
 /* A thread's destructors run before any exit handler, and so before OpenSSL's. */
 static void on_exit_of_starter(void *unused)
 {
     (void)unused;
+    uint64_t start_ns = clock_now_ns();
     if (crew_is_running() && !libcurl_is_loaded())
-        reporter_expect_exit(clock_now_ns() + SECOND_NS);
+        reporter_expect_exit(start_ns + PATIENCE_NS / 2);
+    spend_exit_patience(start_ns);
 }
 
 /* A TLS library cleans up in an exit handler of its own, and the last upload must come before that. */
@@ -72,16 +89,17 @@ static int launch(bool is_paused)
     return crew_start();
 }
 
-static void on_fork_child(void)
+static void leave_parent(void)
 {
-    int error = errno;
-    bool was_recording = PEEK(roster.is_recording) && !reporter_stop_deadline_ns();
     agent.start_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    fork_fence_child();
-    roster_after_fork(was_recording);
-    if (was_recording && launch(reporter_is_paused()) != 0)
+    POKE(agent.exit_patience_ns, PATIENCE_NS);
+    roster_after_fork(PEEK(roster.is_recording) && !reporter_stop_deadline_ns());
+}
+
+static void start_in_child(void)
+{
+    if (PEEK(roster.is_recording) && launch(reporter_is_paused()) != 0)
         roster_set_recording(false);
-    errno = error;
 }
 
 /* Linked statically into a plug-in, the agent would leave its signal handler dangling at dlclose. */
@@ -96,11 +114,10 @@ static int set_up_process(void)
 {
     if (agent.is_set_up)
         return 0;
-    if (!roster_init())
-        return EAGAIN;
+    roster_init();
     pin_own_code();
     __cxa_thread_atexit_impl(on_exit_of_starter, NULL, &agent);
-    int error = pthread_atfork(fork_fence_prepare, fork_fence_parent, on_fork_child);
+    int error = forks_watch(leave_parent, start_in_child);
     agent.is_set_up = !error;
     return error;
 }
@@ -153,6 +170,7 @@ int ember_start(const struct ember_options *options)
     uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&agent.start_lock);
+    notice_remember_stderr();
     int result = start(options, deadline_ns);
     if (result != 0)
         notice_print();
@@ -165,6 +183,7 @@ int ember_start(const struct ember_options *options)
 
 __attribute__((constructor(101))) static void on_start_of_host(void)
 {
+    roster_init();
     if (config_is_requested())
         ember_start(NULL);
 }

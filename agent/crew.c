@@ -31,6 +31,17 @@ static void become_agent_thread(const char *name)
     prctl(PR_SET_NAME, name);
 }
 
+/* The host's default stack may be tiny, and its thread-local storage comes out of ours. */
+static int start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 8 * MIB);
+    int error = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
 static void *reporter_main(void *sampler_tid)
 {
     become_agent_thread("ember-reporter");
@@ -56,7 +67,7 @@ static void sample_until_reporter_finishes(struct wall_sampler *wall)
 static int start_reporter(pthread_t *reporter, struct wall_sampler *wall)
 {
     for (unsigned tries = 1;; tries++) {
-        int error = pthread_create(reporter, NULL, reporter_main, (void *)(intptr_t)gettid());
+        int error = start_thread(reporter, reporter_main, (void *)(intptr_t)gettid());
         if (!error || tries == START_TRIES || reporter_stop_deadline_ns())
             return error;
         wall_sampler_run(wall);
@@ -103,7 +114,7 @@ int crew_start(void)
     sigdelset(&blocked, SIGSYS);
     pthread_sigmask(SIG_SETMASK, &blocked, &hosts);
     pthread_t sampler;
-    int error = pthread_create(&sampler, NULL, sampler_main, NULL);
+    int error = start_thread(&sampler, sampler_main, NULL);
     pthread_sigmask(SIG_SETMASK, &hosts, NULL);
 
     if (error)

@@ -9,7 +9,7 @@ void fork_fence_leave(void);
 /* Waits until the reporter is outside, for a second at most. */
 void fork_fence_wait(void);
 
-/* For pthread_atfork. A fork waits for the reporter for a second at most. */
+/* Around a fork, which waits for the reporter for a second at most. */
 void fork_fence_prepare(void);
 void fork_fence_parent(void);
 void fork_fence_child(void);

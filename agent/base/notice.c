@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,6 +23,11 @@ static struct notice {
     atomic_int state;
     char line[1024];
 } notices[NOTICE_KINDS];
+
+static struct {
+    _Atomic dev_t device;
+    _Atomic ino_t inode;
+} known_stderr;
 
 static bool notice_advance(struct notice *notice, int from, int to)
 {
@@ -46,9 +52,22 @@ void notice_post(enum notice_kind kind, const char *format, ...)
     atomic_store(&notice->state, POSTED);
 }
 
-/* A write to a full pipe would block, and one to a closed pipe raise SIGPIPE. */
+void notice_remember_stderr(void)
+{
+    struct stat file = {0};
+    fstat(STDERR_FILENO, &file);
+    POKE(known_stderr.device, file.st_dev);
+    POKE(known_stderr.inode, file.st_ino);
+}
+
+/* A host may close it and reuse the number for its data. A write to a full pipe would block, and
+ * one to a closed pipe raise SIGPIPE. */
 static bool stderr_is_ready(void)
 {
+    struct stat file;
+    if (fstat(STDERR_FILENO, &file) != 0 || file.st_dev != PEEK(known_stderr.device) ||
+        file.st_ino != PEEK(known_stderr.inode))
+        return false;
     struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
     return syscall(SYS_ppoll, &stream, 1, &(struct timespec){0}, NULL, 0) == 1 && stream.revents == POLLOUT;
 }

@@ -18,6 +18,9 @@ enum notice_kind {
 /* Does nothing if this kind has been posted before. Control characters become '?'. Any thread. */
 __attribute__((format(printf, 2, 3))) void notice_post(enum notice_kind kind, const char *format, ...);
 
+/* Notices go only to the file that stderr is at the time of this call. */
+void notice_remember_stderr(void);
+
 /* Prints what has been posted since the last call, if stderr can take it now. Any thread. */
 void notice_print(void);
 

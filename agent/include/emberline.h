@@ -45,6 +45,7 @@ EMBER_API int ember_flush(void);
 
 /* Leaves everything between the two calls out of the profile, on all threads. They do not nest.
  * The hooks keep following the stack, so paths are whole after a pause and it saves no time.
+ * A call that spans a pause has it in its latency.
  * -EAGAIN: the agent is busy, and will follow as soon as it can. -ESRCH: it is not running. */
 EMBER_API int ember_pause(void);
 EMBER_API int ember_resume(void);
@@ -62,7 +63,7 @@ EMBER_API int ember_stop(void);
         __attribute__((cleanup(ember_scope_exit_), unused)) =                                                \
             ember_scope_enter_("" name, __builtin_return_address(0))
 
-/* Records a signed 64-bit integer, once or `weight` times (from 0 to 2^48). */
+/* Records a signed 64-bit integer, once or `weight` times (0 or more, and under 2^48). */
 #define EMBER_VALUE(name, value) EMBER_VALUE_N(name, value, 1)
 #define EMBER_VALUE_N(name, value, weight)                                                                   \
     ember_value_("" name, EMBER_CAST_(int64_t, value), EMBER_CAST_(uint64_t, weight))

@@ -40,9 +40,13 @@ struct node *calls_locate(struct recorder *recorder, const struct arrival *arriv
     while (PEEK(stack->top) != stack->root && stack_top_has_ended(stack, arrival))
         unwind(recorder, PEEK(stack->top));
 
-    if (!PEEK(recorder->limit) && !stack_has_interrupted_hook(stack) && !roster_check_in(recorder)) {
-        hook_end(recorder);
-        return NULL;
+    if (!stack_has_interrupted_hook(stack)) {
+        /* A siglongjmp may have left a value hook in its bank. */
+        PUBLISH(recorder->banks_in_use, 0);
+        if (!PEEK(recorder->limit) && !roster_check_in(recorder)) {
+            hook_end(recorder);
+            return NULL;
+        }
     }
     set_limit(recorder, arrival->sp);
 

@@ -82,17 +82,24 @@ static bool node_grow(struct arena *arena, struct node *parent, enum need need)
     return true;
 }
 
+bool node_make_room(struct arena *arena, struct node *parent, enum need need)
+{
+    uint32_t children = parent->child_count + 1U;
+    if (children == 1 || 2 * children <= PEEK(parent->child_mask) + 1)
+        return children <= UINT16_MAX;
+    return node_grow(arena, parent, need);
+}
+
 bool node_link(struct arena *arena, struct node *parent, struct node *child, enum need need)
 {
+    if (!node_make_room(arena, parent, need))
+        return false;
     /* A signal handler that links in the middle of this can at worst leave one site with two
      * nodes, which the reporter adds up. */
-    uint32_t children = parent->child_count + 1U;
-    for (;;) {
+    while (!node_insert(parent, child, 1)) {
         uint32_t slots = PEEK(parent->child_mask) + 1;
-        bool has_room = children == 1 || (2 * children <= slots && children <= UINT16_MAX);
-        if (has_room && node_insert(parent, child, 1))
-            return true;
-        if (slots >= SPARSE_SLOTS_PER_CHILD * children || !node_grow(arena, parent, need))
-            return has_room && node_insert(parent, child, slots);
+        if (slots > SPARSE_SLOTS_PER_CHILD * (uint32_t)parent->child_count || !node_grow(arena, parent, need))
+            return node_insert(parent, child, slots);
     }
+    return true;
 }

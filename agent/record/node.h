@@ -76,6 +76,9 @@ extern struct node no_node __attribute__((visibility("hidden")));
 /* Makes a node that `parent` does not yet list. Returns NULL if there is no memory. */
 struct node *node_create(struct arena *arena, struct node *parent, const struct site *site, enum need need);
 
+/* Sees to it that one more child can be linked. False if there is no memory. */
+bool node_make_room(struct arena *arena, struct node *parent, enum need need);
+
 /* Lists `child` under `parent`, which need not be child->parent. False if there is no memory. */
 bool node_link(struct arena *arena, struct node *parent, struct node *child, enum need need);
 

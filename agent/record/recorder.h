@@ -47,6 +47,7 @@ struct recorder {
 
     /* The reporter's own. */
     uint64_t reported_cpu_ns, reported_wall_ns;
+    uint64_t bank_deadline_ns; /* for the owner to leave the unread bank */
     bool has_unread_bank;
     bool is_inherited;      /* its thread stayed behind in the parent process */
     bool retired_inherited; /* `retired` holds the parent's counts */

@@ -10,7 +10,10 @@
 #include "record/thread.h"
 #include "sample/cpu_timer.h"
 
+#define NO_KEY ((pthread_key_t)-1)
+
 enum {
+    KEYS_THAT_NEED_NO_MALLOC = 32, /* in glibc's pthread_setspecific */
     EXITS_PER_SWEEP = 32,
     ATTACH_DELAY_HOOKS = 4096,
 };
@@ -18,7 +21,7 @@ enum {
 struct roster roster;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_key_t exit_key;
+static pthread_key_t exit_key = NO_KEY;
 static pid_t process_id;
 static atomic_uint exits;
 
@@ -47,10 +50,22 @@ static void on_thread_exit(void *argument)
     hush_end(&hush);
 }
 
-bool roster_init(void)
+void roster_init(void)
 {
     process_id = getpid();
-    return pthread_key_create(&exit_key, on_thread_exit) == 0;
+    if (exit_key != NO_KEY || pthread_key_create(&exit_key, on_thread_exit) != 0)
+        return;
+    if (exit_key >= KEYS_THAT_NEED_NO_MALLOC) {
+        pthread_key_delete(exit_key);
+        exit_key = NO_KEY;
+    }
+}
+
+/* With no key, a thread is found to have gone at the next harvest, less its name and last moments. */
+static void watch_for_exit(struct recorder *recorder)
+{
+    if (exit_key != NO_KEY)
+        pthread_setspecific(exit_key, recorder);
 }
 
 void roster_set_recording(bool is_recording)
@@ -68,7 +83,7 @@ static struct recorder *roster_enlist(void)
     struct recorder *recorder = recorder_create();
     if (!recorder)
         return NULL;
-    pthread_setspecific(exit_key, recorder);
+    watch_for_exit(recorder);
 
     struct recorder *first = PEEK(roster.first);
     do
@@ -103,6 +118,9 @@ struct recorder *roster_join(_Atomic uint64_t *losses, uint64_t weight)
 
 bool roster_check_in(struct recorder *recorder)
 {
+    /* A child of vfork leaves the requests to the thread that it has borrowed. */
+    if (getpid() != process_id)
+        return true;
     struct hush hush = hush_begin();
     unsigned requests = recorder_take_requests(recorder);
     bool is_recording = atomic_load(&roster.is_recording);
@@ -188,7 +206,7 @@ void roster_after_fork(bool is_recording)
             /* An interrupted hook may still use it, so it is left behind, never to be freed. */
             POKE(*link, PEEK(own->next));
             this_thread.own = hush.active = NULL;
-            pthread_setspecific(exit_key, NULL);
+            watch_for_exit(NULL);
             continue;
         }
         recorder->is_inherited = recorder != own;

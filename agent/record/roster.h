@@ -23,8 +23,8 @@ extern struct roster roster __attribute__((visibility("hidden")));
     for (struct recorder * (recorder) = ACQUIRE(roster.first); (recorder);                                   \
          (recorder) = ACQUIRE((recorder)->next))
 
-/* Once for the process, before recording is first switched on. */
-MUST_USE bool roster_init(void);
+/* Before recording is first switched on, and as early as can be, while low thread keys are free. */
+void roster_init(void);
 
 /* Call it while no other thread can unlink. */
 void roster_set_recording(bool is_recording);

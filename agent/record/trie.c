@@ -37,8 +37,8 @@ static struct node *trie_find_or_add(struct trie *trie, struct node *parent, con
     struct node *node = node_find_child(parent, site->pc, site->id);
     if (node)
         return node;
-    node = node_create(trie->arena, parent, site, need);
-    if (!node)
+    /* Room first: a node that could not be linked would be made again on every call. */
+    if (!node_make_room(trie->arena, parent, need) || !(node = node_create(trie->arena, parent, site, need)))
         return NULL;
     node->distinct_ids = (uint16_t)distinct_ids;
     /* Listed for the reporter before anything can be counted on it. */

@@ -12,7 +12,7 @@
 #include "record/roster.h"
 #include "record/thread.h"
 
-/* A weight past this is taken for a mistake, such as a negative number, and counted as lost. */
+/* A weight past this is taken for a mistake, such as a negative number, and is one lost value. */
 #define MAX_WEIGHT NODE_COUNT_MASK
 
 struct observation {
@@ -56,17 +56,17 @@ static bool add_to_slot(struct summary *_Atomic *slot, struct arena *arena, cons
     return summary_add(summary, seen->value, seen->text, seen->weight);
 }
 
-/* With `may_list` false, or no memory, only the total and the error bounds learn of the value. */
-static void add_to_node(struct recorder *recorder, struct node *node, const struct observation *seen,
-                        bool may_list)
+/* If an interrupted hook is in a summary, or there is no memory, only the total and the error
+ * bounds learn of the value. */
+static void add_to_node(struct recorder *recorder, struct node *node, const struct observation *seen)
 {
     struct trie *trie = PEEK(recorder->trie);
     if (node == trie->truncated) {
-        atomic_fetch_add(&roster.lost_values, 1);
+        atomic_fetch_add(&roster.lost_values, seen->weight);
         return;
     }
     bool is_listed = false;
-    if (may_list) {
+    if (!PEEK(recorder->banks_in_use)) {
         POKE(recorder->has_values, true);
         is_listed = add_to_slot(&node->summaries[bank_enter(recorder)], trie->arena, seen);
         bank_leave(recorder);
@@ -78,12 +78,12 @@ static void add_to_node(struct recorder *recorder, struct node *node, const stru
 static NOINLINE void record_slowly(const struct observation *seen, uintptr_t sp)
 {
     struct recorder *recorder = this_thread.active;
-    if (seen->weight == 0 || (!recorder && !(recorder = roster_join(&roster.lost_values, 1))))
-        return;
-    if (seen->weight > MAX_WEIGHT) {
-        atomic_fetch_add(&roster.lost_values, 1);
+    if (seen->weight == 0 || seen->weight > MAX_WEIGHT) {
+        atomic_fetch_add(&roster.lost_values, seen->weight != 0);
         return;
     }
+    if (!recorder && !(recorder = roster_join(&roster.lost_values, seen->weight)))
+        return;
 
     uintptr_t id = (uintptr_t)seen->name, hook_sp = PEEK(recorder->hook_sp);
     const struct arrival arrival = {.site = {.pc = id + seen->kind, .id = id, .kind = seen->kind}, .sp = sp};
@@ -91,7 +91,7 @@ static NOINLINE void record_slowly(const struct observation *seen, uintptr_t sp)
         struct hush hush = hush_begin();
         struct node *parent = recorder_current_node(recorder);
         struct node *node = trie_child(PEEK(recorder->trie), parent, &arrival.site, NEED_PATH);
-        add_to_node(recorder, node, seen, !PEEK(recorder->banks_in_use));
+        add_to_node(recorder, node, seen);
         hush_end(&hush);
         return;
     }
@@ -99,9 +99,7 @@ static NOINLINE void record_slowly(const struct observation *seen, uintptr_t sp)
     hook_begin(recorder, sp);
     struct node *node = calls_locate(recorder, &arrival);
     if (node) {
-        /* With no interrupted hook, a bank in use is one that a siglongjmp left so. */
-        bool may_list = !PEEK(recorder->banks_in_use) || !stack_has_interrupted_hook(&recorder->stack);
-        add_to_node(recorder, node, seen, may_list);
+        add_to_node(recorder, node, seen);
         hook_end(recorder);
     }
 }

@@ -226,10 +226,12 @@ static void doze(uint64_t time_ns)
 /* After this, each thread either sees its new bank or is seen to be in one. */
 static void flip_banks(void)
 {
+    uint64_t deadline_ns = clock_now_ns() + BANK_WAIT_NS;
     bool has_flipped = false;
     ROSTER_EACH (recorder) {
         if (!PEEK(recorder->has_values) || recorder->has_unread_bank)
             continue;
+        recorder->bank_deadline_ns = deadline_ns;
         PUBLISH(recorder->bank, !PEEK(recorder->bank));
         recorder->has_unread_bank = has_flipped = true;
     }
@@ -240,12 +242,13 @@ static void flip_banks(void)
     doze(MILLISECOND_NS);
 }
 
-static void wait_for_bank(struct sink *sink, struct recorder *recorder, uint64_t deadline_ns, bool is_last)
+static void wait_for_bank(struct sink *sink, struct recorder *recorder, bool is_last)
 {
     if (!recorder->has_unread_bank)
         return;
     unsigned old_bank = 1U << !PEEK(recorder->bank);
-    while ((sink->bank_is_hot = ACQUIRE(recorder->banks_in_use) & old_bank) && clock_now_ns() < deadline_ns)
+    while ((sink->bank_is_hot = ACQUIRE(recorder->banks_in_use) & old_bank) &&
+           clock_now_ns() < recorder->bank_deadline_ns)
         doze(MILLISECOND_NS / 10);
     recorder->has_unread_bank = sink->bank_is_hot;
     sink->banks = !sink->bank_is_hot || is_last ? old_bank : 0;
@@ -289,7 +292,7 @@ static void take_late_banks(struct harvester *harvester, struct batch *batch)
         if (!recorder->has_unread_bank)
             continue;
         struct sink sink = sink_for(harvester, batch, recorder);
-        wait_for_bank(&sink, recorder, 0, false);
+        wait_for_bank(&sink, recorder, false);
         take_trie(&sink, ACQUIRE(recorder->trie));
     }
 }
@@ -299,10 +302,9 @@ void harvest_all(struct harvester *harvester, struct batch *batch, bool is_last)
     sweep(harvester, batch, true);
     take_late_banks(harvester, batch);
     flip_banks();
-    uint64_t deadline_ns = clock_now_ns() + BANK_WAIT_NS;
     ROSTER_EACH (recorder) {
         struct sink sink = sink_for(harvester, batch, recorder);
-        wait_for_bank(&sink, recorder, deadline_ns, is_last);
+        wait_for_bank(&sink, recorder, is_last);
         take_time(&sink, recorder);
         take_trie(&sink, ACQUIRE(recorder->trie));
         take_retired(sink, recorder);

@@ -7,6 +7,7 @@
 #include "base/fork_fence.h"
 
 enum {
+    LOOKUP_FENCE_MS = 50,
     CONNECT_TIMEOUT_S = 10,
     STALL_TIMEOUT_S = 20,
     TOTAL_TIMEOUT_S = 300,
@@ -106,13 +107,31 @@ static void judge(struct http *http, CURLcode code, struct delivery *delivery)
              (int)strcspn(http->reply, "\r\n"), http->reply);
 }
 
+/* A look-up runs on a thread of libcurl's, and reads files with stdio. A child forked meanwhile
+ * would inherit those streams, and rewind the host's descriptors of the same numbers at exit. So
+ * the fence stays shut until it is done, or has got as far as waiting for the network. */
+static void await_lookup(struct http *http)
+{
+    uint64_t deadline_ns = clock_now_ns() + LOOKUP_FENCE_MS * MILLISECOND_NS;
+    int running;
+    curl_off_t lookup_us = 0;
+    while (http->curl->multi_perform(http->multi, &running) == CURLM_OK && running &&
+           clock_now_ns() < deadline_ns &&
+           http->curl->easy_getinfo(http->transfer, CURLINFO_NAMELOOKUP_TIME_T, &lookup_us) == CURLE_OK &&
+           !lookup_us)
+        http->curl->multi_poll(http->multi, NULL, 0, 1, NULL);
+}
+
 static void transfer_step(struct http *http, const struct config *config, const struct upload *upload,
                           struct delivery *delivery)
 {
+    bool has_begun = http->transfer;
+    if (!has_begun && (has_begun = transfer_begin(http, config, upload)))
+        await_lookup(http);
+
     int count;
     const CURLMsg *message;
-    if ((!http->transfer && !transfer_begin(http, config, upload)) ||
-        http->curl->multi_perform(http->multi, &count) != CURLM_OK)
+    if (!has_begun || http->curl->multi_perform(http->multi, &count) != CURLM_OK)
         judge(http, CURLE_OUT_OF_MEMORY, delivery);
     else if ((message = http->curl->multi_info_read(http->multi, &count)))
         judge(http, message->data.result, delivery);

@@ -1,8 +1,8 @@
 #include "report/modules.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -94,23 +94,34 @@ static void module_open(struct module *module, char *mapped_path, bool is_progra
     module->path = strdup(mapped_path);
 }
 
-/* The loader's name for a file may be relative to a directory long since left; the kernel's is not. */
+static void open_if_new(struct modules *modules, char *maps_line)
+{
+    char *rest, *path = strpbrk(maps_line, "/[");
+    uintptr_t start = strtoull(maps_line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+    for (struct module *module = modules->first; module && path; module = module->next)
+        if (module->is_loaded && !module->path && module->start - start < end - start)
+            module_open(module, path, module == modules->first);
+}
+
+/* The loader's name for a file may be relative to a directory long since left; the kernel's is not.
+ * No stdio: a forked child's exit would rewind the host's descriptor of the same number. */
 static void open_new_files(struct modules *modules)
 {
-    FILE *maps = fopen("/proc/thread-self/maps", "re");
-    if (!maps)
+    int maps = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    if (maps < 0)
         return;
-    char *line = NULL;
-    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-        char *rest, *path = strpbrk(line, "/[");
-        uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
-        line[strcspn(line, "\n")] = '\0';
-        for (struct module *module = modules->first; module && path; module = module->next)
-            if (module->is_loaded && !module->path && module->start - start < end - start)
-                module_open(module, path, module == modules->first);
+    char text[8 * PATH_MAX];
+    size_t kept = 0;
+    for (ssize_t length; (length = read(maps, text + kept, sizeof text - kept)) > 0;) {
+        char *line = text, *end = text + kept + length;
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
+            *newline = '\0';
+            open_if_new(modules, line);
+        }
+        kept = (size_t)(end - line);
+        memmove(text, line, kept);
     }
-    free(line);
-    fclose(maps);
+    close(maps);
 }
 
 void modules_refresh(struct modules *modules)

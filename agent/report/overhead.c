@@ -83,15 +83,24 @@ bool overhead_plain_name(const char *symbol, char *name, size_t size)
 
 struct advice {
     bool exclude_headers;
-    char functions[512];
+    char functions[MOST_SUGGESTIONS * 64];
 };
+
+/* gcc leaves out every function whose name holds one on the list. */
+static bool is_covered(const char *name, const char *list)
+{
+    for (size_t length; (length = strcspn(list, ",")); list += length + (list[length] == ','))
+        if (memmem(name, strlen(name), list, length))
+            return true;
+    return false;
+}
 
 static void suggest(struct advice *advice, const char *symbol)
 {
     char name[64], *end = advice->functions + strlen(advice->functions);
     if (is_from_cxx_library(symbol))
         advice->exclude_headers = true;
-    else if (overhead_plain_name(symbol, name, sizeof name) && !strstr(advice->functions, name))
+    else if (overhead_plain_name(symbol, name, sizeof name) && !is_covered(name, advice->functions))
         snprintf(end, (size_t)(advice->functions + sizeof advice->functions - end), "%s%s",
                  *advice->functions ? "," : "", name);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fork_fence.h"
 #include "base/notice.h"
 #include "record/roster.h"
 #include "report/harvest.h"
@@ -161,12 +162,15 @@ static void answer(struct tickets *tickets, uint64_t ticket)
         event_post(&orders.answers);
 }
 
-static void adopt(struct config *config)
+static void adopt_new_config(void)
 {
+    /* A child must find it in one place or the other. */
     struct config *old = reporter.config;
-    reporter.config = config;
+    fork_fence_enter();
+    reporter.config = atomic_exchange(&orders.new_config, NULL);
+    fork_fence_leave();
     free(old);
-    budget_set(config_recording_bytes(config));
+    budget_set(config_recording_bytes(reporter.config));
     http_deinit(&reporter.outbox.http);
     outbox_hurry(&reporter.outbox);
 }
@@ -184,11 +188,11 @@ static void load_libcurl_if_urgent(void)
 static void follow_changes(void)
 {
     uint64_t ticket = atomic_load(&orders.changes.asked);
-    struct config *config = atomic_exchange(&orders.new_config, NULL);
-    if (config)
-        adopt(config);
+    bool has_new_config = atomic_load(&orders.new_config);
+    if (has_new_config)
+        adopt_new_config();
     reporter.batch->limit_bytes = config_batch_bytes(reporter.config);
-    if (config || ticket != atomic_load(&orders.changes.answered))
+    if (has_new_config || ticket != atomic_load(&orders.changes.answered))
         load_libcurl_if_urgent();
     bool is_paused = atomic_load(&orders.is_paused);
     if (is_paused != reporter.is_paused) {

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "program.h"
@@ -65,6 +66,40 @@ KEPT void reuses_descriptors(void)
     busy();
 }
 
+KEPT void has_small_stacks(void)
+{
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 32768);
+    CHECK(pthread_setattr_default_np(&small) == 0);
+    busy();
+}
+
+/* A child's exit rewinds the streams that it inherits, and shares its file offsets with the parent. */
+KEPT void keeps_its_file_offset(void)
+{
+    CHECK(open("own", O_RDWR | O_CREAT, 0600) == 3 && lseek(3, 100000, SEEK_SET) == 100000);
+    for (long end = clock_us(CLOCK_MONOTONIC) + 60000; clock_us(CLOCK_MONOTONIC) < end;)
+        if (fork() == 0)
+            _exit(fcloseall());
+    while (wait(NULL) > 0)
+        continue;
+    CHECK(lseek(3, 0, SEEK_CUR) == 100000);
+    busy();
+}
+
+KEPT void becomes_a_daemon(void)
+{
+    CHECK(daemon(1, 1) == 0);
+    busy();
+}
+
+KEPT void reuses_stderr(void)
+{
+    close(STDERR_FILENO);
+    CHECK(open("own", O_WRONLY | O_CREAT, 0600) == STDERR_FILENO);
+}
+
 KEPT void *outlive_main(void *unused)
 {
     busy();
@@ -117,6 +152,10 @@ int main(int argc, char **argv)
     MODE(changes_its_ids);
     MODE(sleeps_often);
     MODE(reuses_descriptors);
+    MODE(has_small_stacks);
+    MODE(keeps_its_file_offset);
+    MODE(becomes_a_daemon);
+    MODE(reuses_stderr);
     MODE(ends_main_first);
     MODE(exits_from_a_handler);
     MODE(relies_on_errno);

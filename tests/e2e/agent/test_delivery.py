@@ -64,6 +64,11 @@ def test_a_full_queue_merges_only_what_was_never_sent(server):
         assert later.start_unix_ns == pytest.approx(earlier.start_unix_ns + earlier.duration_ns, abs=100e6)
 
 
+def test_a_host_name_is_looked_up(server):
+    run = programs.run([build("steady.c")], {"EMBERLINE_URL": f"localhost:{server.port}"})
+    assert (run.stderr, server.folded("steady", "calls")) == ("", {"main": 1})
+
+
 def test_a_retry_counts_once(server):
     attempts = itertools.count()
 

@@ -8,7 +8,7 @@ import pytest
 from harness import programs
 from harness.gateway import gateway
 from harness.paths import BUILD
-from harness.profiled import profile
+from harness.profiled import profile, wait_until
 from harness.programs import build
 
 unsanitized = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer does not allow this")
@@ -23,6 +23,8 @@ unsanitized = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitize
         "sleeps_often",
         "reuses_descriptors",
         "relies_on_errno",
+        "has_small_stacks",
+        pytest.param("keeps_its_file_offset", marks=unsanitized),
         pytest.param("exits_from_a_handler", marks=unsanitized),
     ],
 )
@@ -30,6 +32,20 @@ def test_the_host_notices_nothing_and_is_still_sampled(server, mode):
     seen, _ = profile(server, build("hosts.c"), mode, EMBERLINE_INTERVAL="20ms")
     assert seen.paths()[f"main;{mode};busy"] == 1
     assert seen.paths("cpu")[f"main;{mode};busy"] > 100e6
+
+
+@unsanitized
+def test_a_daemon_reports(server):
+    seen, _ = profile(server, build("hosts.c"), "becomes_a_daemon")
+    wait_until(
+        lambda: seen.listing() and "main;becomes_a_daemon;busy" in seen.paths("cpu"), "it has reported"
+    )
+
+
+def test_a_notice_never_lands_in_the_hosts_data(server, tmp_path):
+    server.stop()
+    run = programs.run([build("hosts.c"), "reuses_stderr"], {"EMBERLINE_URL": server.url}, cwd=tmp_path)
+    assert (run.status, (tmp_path / "own").read_text()) == (0, "")
 
 
 @unsanitized
@@ -41,9 +57,10 @@ def test_a_process_ends_with_its_last_thread(server):
 
 @unsanitized
 def test_a_host_may_instrument_what_the_agent_calls(server):
-    seen, _ = profile(server, build("own_allocator.c", flags=["-O2", "-fno-builtin", *programs.INSTRUMENT]))
+    program = build("own_allocator.c", flags=["-O2", "-fno-builtin", *programs.INSTRUMENT])
+    seen, _ = profile(server, program, server.url, EMBERLINE_URL="")
     paths = seen.paths()
-    assert paths["churn;malloc"] == paths["churn;malloc;allocate_locked"] == 100_000
+    assert paths["churn;malloc"] == paths["churn;malloc;allocate_locked"] == 21 * 10_000
     assert seen.paths("unwinds") == {}
 
 
@@ -62,6 +79,7 @@ def test_only_public_names_are_visible(library, flags):
     assert {name for name in names if not name.startswith("ember_")} == {
         "__cyg_profile_func_enter",
         "__cyg_profile_func_exit",
+        "fork",
     }
     assert not any(name.startswith("ember__") for name in names)
 
