@@ -1,8 +1,8 @@
 #include "record/latency.h"
 
 enum {
-    /* Timing a call costs about 70 ns, so once in this much of a path's time is under 0.5%. */
-    AFFORDABLE_PERIOD_NS = 16384,
+    /* Timing a call costs about 70 ns, so once in this much of a path's time is about 0.1%. */
+    AFFORDABLE_PERIOD_NS = 65536,
     TIMED_PER_HALVING = 32,
     BUCKET_MASK = (1 << LATENCY_BUCKET_BITS) - 1,
 };

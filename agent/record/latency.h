@@ -8,7 +8,7 @@
 #include "record/arena.h"
 
 enum {
-    LATENCY_MAX_SHIFT = 8,
+    LATENCY_MAX_SHIFT = 10,
     LATENCY_BUCKET_BITS = 9,
 };
 

@@ -17,10 +17,10 @@ from harness import programs
 from harness.programs import AFTER_INLINING, SHARED, STATIC
 from harness.server import Server
 
-ROUNDS = 11
+ROUNDS = 15
 THREADS = (1, 2)
 # The peers are slow, and uftrace writes 32 bytes a call, so they get a fraction of the work.
-PEER_FRACTION = 5
+PEER_FRACTION = 10
 XRAY, STATIC_AGENT, SHARED_AGENT = "XRay profiling mode", "Emberline, static", "Emberline, shared"
 TARGETS = {(TINY, STATIC_AGENT): 16, (TINY, SHARED_AGENT): 14, (DUKTAPE, STATIC_AGENT): 20}
 
@@ -84,11 +84,12 @@ def tools_for(workload: Workload, server: Server) -> list[Tool]:
         ["-fxray-instrument", "-fxray-instruction-threshold=1"],
         [helper("xray_profiling.c"), "-fxray-instrument", "-fxray-modes=xray-profiling"],
     )
+    # Those that are compared run next to each other, since the machine's speed drifts.
     return [
         Tool("Empty hooks, static", instrumented(helper("empty_hooks.c")), measure_plain, workload.size),
         Tool(STATIC_AGENT, instrumented(*STATIC), measure_agent, workload.size),
-        Tool(SHARED_AGENT, instrumented(*SHARED), measure_agent, workload.size),
         Tool(XRAY, xray, measure_xray, workload.size // PEER_FRACTION),
+        Tool(SHARED_AGENT, instrumented(*SHARED), measure_agent, workload.size),
         Tool("uftrace", instrumented(), measure_uftrace, workload.size // PEER_FRACTION),
     ]
 

@@ -1,7 +1,9 @@
 """How much more CPU time whole programs take, built by the documented recipes and run with the agent."""
 
+import statistics
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from bench.stats import print_table, with_interval
@@ -9,41 +11,44 @@ from bench.workloads import DUKTAPE, JSON_SERVICE, Workload, run_plain, run_prof
 from harness.programs import AFTER_INLINING, GCC_CXX_RECIPE, INSTRUMENT, SHARED, STATIC
 from harness.server import Server
 
-ROUNDS = 21
+
+@dataclass
+class Case:
+    workload: Workload
+    threads: int
+    recipe: str
+    compiler: str
+    flags: Sequence[str]
+    libraries: Sequence[str] = SHARED
+    rounds: int = 7
+    target: str = ""
+
 
 CASES = [
-    (JSON_SERVICE, 2, "gcc, headers left out, shared", "gcc", GCC_CXX_RECIPE, SHARED, "under 10%"),
-    (JSON_SERVICE, 2, "clang, after inlining, shared", "clang", AFTER_INLINING, SHARED, ""),
-    (DUKTAPE, 1, "gcc, every function, shared", "gcc", INSTRUMENT, SHARED, ""),
-    (DUKTAPE, 1, "clang, after inlining, shared", "clang", AFTER_INLINING, SHARED, ""),
-    (DUKTAPE, 1, "clang, after inlining, static", "clang", AFTER_INLINING, STATIC, ""),
+    Case(JSON_SERVICE, 2, "gcc, headers left out", "gcc", GCC_CXX_RECIPE, rounds=31, target="under 10%"),
+    Case(JSON_SERVICE, 2, "clang, after inlining", "clang", AFTER_INLINING),
+    Case(DUKTAPE, 1, "gcc, every function", "gcc", INSTRUMENT),
+    Case(DUKTAPE, 1, "clang, after inlining", "clang", AFTER_INLINING),
+    Case(DUKTAPE, 1, "clang, after inlining, static", "clang", AFTER_INLINING, STATIC),
 ]
 
 
-def measure(
-    workload: Workload,
-    threads: int,
-    compiler: str,
-    flags: Sequence[str],
-    libraries: Sequence[str],
-    server: Server,
-) -> list[str]:
-    plain = workload.command(workload.build(compiler, [], []), threads)
-    profiled = workload.command(workload.build(compiler, flags, libraries), threads)
+def measure(case: Case, server: Server) -> list[str]:
+    workload = case.workload
+    plain = workload.command(workload.build(case.compiler, [], []), case.threads)
+    profiled = workload.command(workload.build(case.compiler, case.flags, case.libraries), case.threads)
     percents, rates = [], []
-    for _ in range(ROUNDS):
+    for _ in range(case.rounds):
         before = run_plain(plain)
         after, calls = run_profiled(profiled, server)
         assert after.stdout == before.stdout
         percents.append((after.cpu_s / before.cpu_s - 1) * 100)
         rates.append(calls / before.cpu_s / 1e6)
-    return [f"{sorted(rates)[ROUNDS // 2]:.1f} M", with_interval(percents, 1, "%")]
+    rate = f"{statistics.median(rates):.1f} M"
+    return [workload.name, case.recipe, rate, with_interval(percents, 1, "%"), case.target]
 
 
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder) / "bench.db") as server:
-        rows = [
-            [workload.name, recipe, *measure(workload, threads, compiler, flags, libraries, server), target]
-            for workload, threads, recipe, compiler, flags, libraries, target in CASES
-        ]
+        rows = [measure(case, server) for case in CASES]
     print_table(["Program", "Build", "Calls a second, unprofiled", "Added CPU", "Target"], rows)

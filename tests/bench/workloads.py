@@ -28,7 +28,7 @@ TINY = Workload("Tiny calls", ("tiny_calls.c",), 5_000_000)
 DUKTAPE = Workload(
     "Duktape", ("duktape_main.c", programs.DUKTAPE / "duktape.c"), 200, (programs.PROGRAMS / "workload.js",)
 )
-JSON_SERVICE = Workload("C++ JSON service", ("json_service.cpp",), 20_000)
+JSON_SERVICE = Workload("C++ JSON service", ("json_service.cpp",), 40_000)
 
 _runs = itertools.count()
 

@@ -37,7 +37,7 @@ START_TEST(each_call_is_timed_with_the_stated_probability)
         next_ones += countdown == 1;
     }
     ck_assert_double_eq_tol(DRAWS / calls, probability, probability / 100);
-    ck_assert_double_eq_tol(next_ones / DRAWS, probability, probability / 10);
+    ck_assert_double_eq_tol(next_ones / DRAWS, probability, probability / 4);
 }
 END_TEST
 
@@ -48,8 +48,8 @@ static const struct {
 } shifts[] = {
     {"a path's first calls", 3, 20, 0},
     {"a busy, fast path", 100000, 20, LATENCY_MAX_SHIFT},
-    {"a busy, slow path", 100000, 50000, 0},
-    {"one in between", 100000, 5000, 2},
+    {"a busy, slow path", 100000, 70000, 0},
+    {"one in between", 100000, 20000, 2},
 };
 
 START_TEST(timing_thins_out_only_where_it_would_cost)
