@@ -54,7 +54,7 @@ KEPT void uneven(int round)
 
 KEPT void latencies(void)
 {
-    for (int round = 0; round < 320000; round++)
+    for (int round = 0; round < 960000; round++)
         uneven(round);
     for (int i = 0; i < 5; i++)
         sleeps();

@@ -28,15 +28,15 @@ def test_time_goes_where_it_was_spent_and_adds_up_to_the_clocks(server):
 
 
 def test_sampled_latencies_stand_for_all_calls(server):
-    seen, _ = profile(server, build("timing.c"), "latencies")
+    seen, _ = profile(server, build("timing.c"), "latencies", EMBERLINE_INTERVAL="10ms")
 
     uneven = seen.get("latency", function="uneven")
-    assert uneven["calls"] == 320_000
+    assert uneven["calls"] == 960_000
     assert uneven["timed"] < uneven["calls"] / 2
     estimated = sum(bucket["count"] for bucket in uneven["buckets"])
     slow = sum(bucket["count"] for bucket in uneven["buckets"] if bucket["until_ns"] > 20_000)
-    assert estimated == pytest.approx(320_000, rel=0.15)
-    assert slow == pytest.approx(320_000 / 16, rel=0.3)
+    assert estimated == pytest.approx(960_000, rel=0.15)
+    assert slow == pytest.approx(960_000 / 16, rel=0.3)
     assert uneven["p50_ns"] < 18_000 < uneven["p99_ns"] <= uneven["max_ns"]
 
     sleeps = seen.get("latency", function="sleeps")
