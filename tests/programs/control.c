@@ -100,6 +100,9 @@ UNCOUNTED void from_every_thread(void)
 {
     static unsigned seeds[] = {1, 2, 3, 4};
     pthread_t recorder, meddlers[4];
+    /* Or an early stop could find nothing recorded, and say so. */
+    CHECK(start() == 0);
+    wanted();
     pthread_create(&recorder, NULL, run_recorder, NULL);
     for (int i = 0; i < 4; i++)
         pthread_create(&meddlers[i], NULL, run_meddler, &seeds[i]);
