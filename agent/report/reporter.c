@@ -305,11 +305,14 @@ static void finish(void)
     atomic_store(&orders.delivered_all, !lost_ns && !outbox->refused);
 }
 
+/* ThreadSanitizer knows of one descriptor table, and would report races between the two. */
+extern void __tsan_init(void) __attribute__((weak, visibility("default")));
+
 /* Gives this thread descriptors of its own, so that the host can neither close ours nor find one
  * where it expects its next. Libraries may still write to the first three. */
 static void leave_host_descriptors(void)
 {
-    if (close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0)
+    if (__tsan_init || close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0)
         return;
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         open("/dev/null", O_RDWR);
