@@ -13,16 +13,26 @@ info:
 paths:
   /api/v1/profiles:
     post:
-      summary: Store a native upload or folded text
+      summary: Store a profile of any supported format, gzipped or not
       description: The format is recognised by content. Parameters override what the file says.
       parameters:
-        - { name: service, in: query, description: Required for folded text., schema: { type: string } }
+        - { name: service, in: query, description: Required for all but native uploads., schema: { type: string } }
         - name: labels
           in: query
           description: '`key=value,key="value, quoted"`'
           schema: { type: string }
         - { name: from, in: query, description: When the profile's span starts., schema: { type: string } }
         - { name: until, in: query, description: When it ends., schema: { type: string } }
+        - name: metric
+          in: query
+          description: What the numbers are. For pprof, a name for each sample type, separated by commas.
+          schema: { type: string }
+        - { name: unit, in: query, description: What they are measured in., schema: { type: string } }
+        - { name: rate, in: query, description: Samples or ticks a second., schema: { type: number } }
+        - name: aggregation
+          in: query
+          description: How they combine over time.
+          schema: { type: string, enum: [sum, average, latest] }
         - $ref: "#/components/parameters/format"
       requestBody:
         required: true

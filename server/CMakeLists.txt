@@ -1,5 +1,5 @@
 pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.68 libdw libelf libmicrohttpd>=0.9.71 libpcre2-8 libseccomp libxxhash libzstd sqlite3>=3.37)
+  glib-2.0>=2.68 libdw libelf libisal libmicrohttpd>=0.9.71 libpcre2-8 libseccomp libxxhash libzstd sqlite3>=3.37)
 pkg_check_modules(UPLOAD_LIBRARIES REQUIRED IMPORTED_TARGET libcurl)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
@@ -25,8 +25,12 @@ add_library(emberline_core STATIC
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
   debug/sections.c debug/tables.c debug/unit.c
-  formats/folded.c formats/import.c formats/native.c formats/zstd_frame.c
-  profile/labels.c profile/matchers.c profile/paths.c profile/profile.c profile/validate.c
+  formats/folded.c
+  formats/gzip.c
+  formats/import.c
+  formats/native.c
+  formats/zstd_frame.c
+  profile/builder.c profile/labels.c profile/matchers.c profile/paths.c profile/profile.c profile/validate.c
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c query/values.c
   store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c

@@ -17,6 +17,11 @@ static bool holds_by_reading(struct cursor cursor, size_t count)
 
 /* A number ends at each byte whose top bit is clear, so these are counted eight at a time. One that is too
  * wide has at least nine other bytes in a row, and so fills an aligned group of four, as few good ones do. */
+bool cursor_starts_with(struct cursor cursor, const char *text)
+{
+    return cursor_size(cursor) >= strlen(text) && memcmp(cursor.at, text, strlen(text)) == 0;
+}
+
 bool cursor_holds_varints(struct cursor cursor, size_t count)
 {
     const uint64_t ones = 0x0101010101010101;

@@ -93,6 +93,8 @@ static inline size_t cursor_size(struct cursor cursor)
     return cursor.end - cursor.at;
 }
 
+bool cursor_starts_with(struct cursor cursor, const char *text);
+
 /* Whether the bytes are exactly `count` numbers of at most 64 bits. Several times faster than reading them.
  */
 bool cursor_holds_varints(struct cursor cursor, size_t count);

@@ -198,9 +198,18 @@ static const struct metric *build_metric(const struct reader *reader)
     return metric;
 }
 
-bool folded_read(struct arena *arena, const char *text, size_t size, struct profile *out,
-                 const char **warning, GError **error)
+bool folded_recognise(struct cursor file)
 {
+    return !memchr(file.at, '\0', cursor_size(file));
+}
+
+bool folded_read(struct arena *arena, struct cursor file, const struct hints *hints, struct import *import,
+                 GError **error)
+{
+    (void)hints;
+    const char *text = (const char *)file.at;
+    size_t size = cursor_size(file);
+    struct profile *out = &import->profile;
     struct reader reader = {.arena = arena,
                             .names = intern_table_create(arena),
                             .paths = path_table_create(arena),
@@ -225,8 +234,9 @@ bool folded_read(struct arena *arena, const char *text, size_t size, struct prof
             "every line ends in two numbers, so this is a two-column diff, not a profile; upload each side "
             "by itself (if the first number is part of a name, join it to the name with \"_\")");
     if (reader.first_rounded_line)
-        *warning = arena_printf(arena, "weights were rounded to %d decimal places, first on line %zu",
-                                AMOUNT_MAX_DECIMALS, reader.first_rounded_line);
+        import_warn(import,
+                    arena_printf(arena, "weights were rounded to %d decimal places, first on line %zu",
+                                 AMOUNT_MAX_DECIMALS, reader.first_rounded_line));
 
     out->stacks = build_stacks(&reader);
     out->series_count = 1;

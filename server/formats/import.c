@@ -3,50 +3,86 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/random.h>
+#include <xxhash.h>
 
 #include "base/times.h"
 #include "formats/folded.h"
+#include "formats/gzip.h"
 #include "formats/native.h"
 #include "profile/validate.h"
 
-/* Files that people may well send, and that would otherwise be reported as bad folded text. */
+/* An SDK may compress a request that holds a compressed file. */
+#define MAX_GZIP_LAYERS 2
+
+enum hint {
+    HINT_METRIC = 1,
+    HINT_UNIT = 2,
+    HINT_RATE = 4,
+    HINT_AGGREGATION = 8,
+};
+
+/* The first that recognises a file reads it, so those with the surest signs come first. */
+static const struct format {
+    const char *name;
+    bool (*recognise)(struct cursor file);
+    importer *read;
+    unsigned hints; /* Those that it takes. */
+} formats[] = {
+    {"a native upload", native_recognise, native_read, 0},
+    {"folded text", folded_recognise, folded_read, 0},
+};
+
+/* Files that people may well send, and that would otherwise be reported as bad files of another format. */
 static const struct {
     const char *magic;
     const char *advice;
 } unsupported[] = {
-    {"\x1f\x8b",
-     "the file is gzip-compressed; send folded text uncompressed (pprof files are not supported)"},
     {"\xff\xfe", "the file is UTF-16 text; save it as UTF-8"},
     {"\xfe\xff", "the file is UTF-16 text; save it as UTF-8"},
-    {"PERFILE2", "the file is a perf.data; fold it first, with perf script | stackcollapse-perf.pl"},
+    {"PERFILE2", "the file is a perf.data; send the output of perf script instead"},
     {"\t\211EMBER", "the file is a native upload without its zstd frame"},
 };
 
-static bool check_supported(const char *body, size_t size, GError **error)
+static bool find_format(struct cursor file, const struct format **out, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(unsupported); i++) {
-        size_t magic_size = strlen(unsupported[i].magic);
-        if (size >= magic_size && memcmp(body, unsupported[i].magic, magic_size) == 0)
-            return FAIL(error, FAILURE_PROFILE, "%s", unsupported[i].advice);
-    }
-    const char *nul = memchr(body, '\0', size);
-    return !nul ||
-           FAIL(error, FAILURE_PROFILE,
-                "the file is neither a native upload nor folded text: it has a NUL byte at offset %td",
-                nul - body);
-}
-
-static bool read_any(struct arena *arena, const char *body, size_t size, struct import *out, GError **error)
-{
-    if (size == 0)
+    if (cursor_size(file) == 0)
         return FAIL(error, FAILURE_PROFILE,
                     "the body is empty; send a profile, as with curl --data-binary @FILE");
-    if (native_recognise(body, size))
-        return native_read(arena, body, size, &out->profile, error);
-    if (getrandom(out->profile.id, sizeof out->profile.id, 0) < 0)
-        return FAIL(error, FAILURE_INTERNAL, "cannot make an id: %s", g_strerror(errno));
-    return check_supported(body, size, error) &&
-           folded_read(arena, body, size, &out->profile, &out->warning, error);
+    for (size_t i = 0; i < G_N_ELEMENTS(unsupported); i++)
+        if (cursor_starts_with(file, unsupported[i].magic))
+            return FAIL(error, FAILURE_PROFILE, "%s", unsupported[i].advice);
+    for (*out = formats; *out < formats + G_N_ELEMENTS(formats); ++*out)
+        if ((*out)->recognise(file))
+            return true;
+    return FAIL(error, FAILURE_PROFILE,
+                "the file is in no format that this server reads, and is not text: it has a NUL byte at "
+                "offset %td",
+                (const uint8_t *)memchr(file.at, '\0', cursor_size(file)) - file.at);
+}
+
+static bool check_hints(const struct format *format, const struct hints *hints, GError **error)
+{
+    const char *unused = hints->metric && !(format->hints & HINT_METRIC)             ? "metric"
+                         : hints->unit && !(format->hints & HINT_UNIT)               ? "unit"
+                         : hints->rate && !(format->hints & HINT_RATE)               ? "rate"
+                         : hints->aggregation && !(format->hints & HINT_AGGREGATION) ? "aggregation"
+                                                                                     : NULL;
+    return !unused || FAIL(error, FAILURE_PARAMETER, "the file is %s, which has no use for %s=; leave it out",
+                           format->name, unused);
+}
+
+bool import_read(struct arena *arena, struct cursor body, const struct hints *hints, int64_t now_ms,
+                 struct import *out, GError **error)
+{
+    SCOPED_ARENA(expanded);
+    *out = (struct import){.profile = {.service = "", .start_ms = now_ms},
+                           .warnings = arena_array(arena, sizeof(const char *))};
+    for (int layer = 0; layer < MAX_GZIP_LAYERS && gzip_recognise(body); layer++)
+        if (!gzip_expand(&expanded, body, &body, error))
+            return false;
+    const struct format *format;
+    return find_format(body, &format, error) && check_hints(format, hints, error) &&
+           format->read(arena, body, hints, out, error);
 }
 
 /* One end alone moves the span; both set it. */
@@ -65,14 +101,33 @@ static bool override_span(struct profile *profile, int64_t from_ms, int64_t unti
     return true;
 }
 
-bool import_profile(struct arena *arena, const char *body, size_t size, const struct overrides *overrides,
-                    int64_t now_ms, struct import *out, GError **error)
+/* A file that says when it was made is one measurement, however often it is sent. Without a time, the same
+ * bytes may well be another. */
+static bool make_id(struct import *import, struct cursor body, struct labels labels, GError **error)
 {
-    *out = (struct import){.profile = {.service = "", .start_ms = now_ms}};
-    struct profile *profile = &out->profile;
-    if (!read_any(arena, body, size, out, error))
-        return false;
+    struct profile *profile = &import->profile;
+    if (memcmp(profile->id, (uint8_t[PROFILE_ID_BYTES]){0}, PROFILE_ID_BYTES) != 0)
+        return true;
+    if (!import->has_time)
+        return getrandom(profile->id, PROFILE_ID_BYTES, 0) >= 0 ||
+               FAIL(error, FAILURE_INTERNAL, "cannot make an id: %s", g_strerror(errno));
 
+    SCOPED_ARENA(arena);
+    GString *circumstances = arena_string(&arena);
+    labels_serialize(labels, circumstances);
+    for (size_t i = 0; i < profile->series->metric_count; i++)
+        g_string_append(circumstances, profile->series->metrics[i].name);
+    uint64_t seed = XXH3_64bits_withSeed(circumstances->str, circumstances->len, profile->start_ms);
+    XXH128_canonical_t digest;
+    XXH128_canonicalFromHash(&digest, XXH3_128bits_withSeed(body.at, cursor_size(body), seed));
+    memcpy(profile->id, digest.digest, PROFILE_ID_BYTES);
+    return true;
+}
+
+bool import_finish(struct arena *arena, struct cursor body, const struct overrides *overrides,
+                   struct import *import, GError **error)
+{
+    struct profile *profile = &import->profile;
     if (overrides->service)
         profile->service = overrides->service;
     if (*profile->service == '\0')
@@ -81,5 +136,13 @@ bool import_profile(struct arena *arena, const char *body, size_t size, const st
     for (size_t i = 0; i < profile->series_count; i++)
         profile->series[i].labels = labels_merge(arena, profile->series[i].labels, overrides->labels);
     return profile_validate(profile, error) && name_accept(arena, "service name", &profile->service, error) &&
-           override_span(profile, overrides->from_ms, overrides->until_ms, error);
+           override_span(profile, overrides->from_ms, overrides->until_ms, error) &&
+           make_id(import, body, overrides->labels, error);
+}
+
+bool import_profile(struct arena *arena, struct cursor body, const struct overrides *overrides,
+                    int64_t now_ms, struct import *out, GError **error)
+{
+    return import_read(arena, body, &overrides->hints, now_ms, out, error) &&
+           import_finish(arena, body, overrides, out, error);
 }

@@ -1,22 +1,23 @@
 /* Turns the body of an upload, in whichever format, into a valid profile. */
 #pragma once
 
-#include "profile/profile.h"
+#include "formats/importer.h"
 
 /* What the sender says about a file, over what the file says itself. */
 struct overrides {
     const char *service; /* Or NULL. */
     struct labels labels;
     int64_t from_ms, until_ms; /* Or TIME_MIN_MS and TIME_MAX_MS. */
-};
-
-struct import {
-    struct profile profile;
-    const char *warning; /* What the sender should know about how the file was read, or NULL. */
+    struct hints hints;
 };
 
 /* The result lives in the arena and does not refer to `body`. A file with no time of its own is from
- * `now_ms`. */
-MUST_USE bool import_profile(struct arena *arena, const char *body, size_t size,
-                             const struct overrides *overrides, int64_t now_ms, struct import *out,
-                             GError **error);
+ * `now_ms`. One that has a time gets the same id whenever it is sent with the same overrides. */
+MUST_USE bool import_profile(struct arena *arena, struct cursor body, const struct overrides *overrides,
+                             int64_t now_ms, struct import *out, GError **error);
+
+/* The two halves of that, for a caller that edits the profile or the overrides in between. */
+MUST_USE bool import_read(struct arena *arena, struct cursor body, const struct hints *hints, int64_t now_ms,
+                          struct import *out, GError **error);
+MUST_USE bool import_finish(struct arena *arena, struct cursor body, const struct overrides *overrides,
+                            struct import *import, GError **error);

@@ -61,7 +61,8 @@ static bool read_modules(struct reader *reader, const Ember__Upload *upload, str
         return over_budget(reader);
     for (size_t i = 0; i < upload->n_modules; i++) {
         const Ember__Module *module = upload->modules[i];
-        modules[i] = (struct module){module->path, module->build_id.data, module->build_id.len};
+        modules[i] = (struct module){
+            .path = module->path, .build_id = module->build_id.data, .build_id_size = module->build_id.len};
     }
     stacks->modules = modules;
     stacks->module_count = upload->n_modules;
@@ -300,7 +301,7 @@ static bool unpack(struct reader *reader, const char *body, size_t size, const E
         return FAIL(
             reader->error, FAILURE_PROFILE,
             "the file is zstd-compressed, but lacks the magic number of a native upload of this version; "
-            "send folded text uncompressed");
+            "send other formats plain or gzipped");
 
     ProtobufCAllocator allocator = {budget_alloc, budget_free, reader};
     *out = ember__upload__unpack(&allocator, message->len, (const uint8_t *)message->str);
@@ -310,17 +311,22 @@ static bool unpack(struct reader *reader, const char *body, size_t size, const E
            FAIL(reader->error, FAILURE_PROFILE, "the upload is not a well-formed ember.Upload message");
 }
 
-bool native_recognise(const char *body, size_t size)
+bool native_recognise(struct cursor file)
 {
-    return zstd_frame_recognise(body, size);
+    return zstd_frame_recognise((const char *)file.at, cursor_size(file));
 }
 
-bool native_read(struct arena *arena, const char *body, size_t size, struct profile *out, GError **error)
+bool native_read(struct arena *arena, struct cursor file, const struct hints *hints, struct import *import,
+                 GError **error)
 {
+    (void)hints;
+    struct profile *out = &import->profile;
+    import->has_time = true;
     struct reader reader = {.arena = arena, .error = error};
     const Ember__Upload *upload;
-    if (!unpack(&reader, body, size, &upload) || !read_header(upload, out, error) ||
-        !read_stacks(&reader, upload, out) || !read_all_series(&reader, upload, out))
+    if (!unpack(&reader, (const char *)file.at, cursor_size(file), &upload) ||
+        !read_header(upload, out, error) || !read_stacks(&reader, upload, out) ||
+        !read_all_series(&reader, upload, out))
         return false;
     if (!counts_calls(out->stacks))
         for (size_t i = 0; i < out->series_count; i++)

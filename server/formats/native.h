@@ -1,10 +1,9 @@
 /* The agent's own format: schema/upload.proto. */
 #pragma once
 
-#include "profile/profile.h"
+#include "formats/importer.h"
 
-bool native_recognise(const char *body, size_t size);
+bool native_recognise(struct cursor file);
 
-/* Checks what is particular to the format, such as the lengths of columns; profile_validate does the rest. */
-MUST_USE bool native_read(struct arena *arena, const char *body, size_t size, struct profile *out,
-                          GError **error);
+/* Fills in all of the profile, its id and service included. */
+importer native_read;

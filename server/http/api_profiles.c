@@ -1,15 +1,45 @@
 /* POST /profiles. */
+#include <string.h>
+
 #include "base/text.h"
 #include "formats/import.h"
 #include "http/api.h"
 #include "http/json.h"
 
+#define MAX_RATE_DIGITS 12
+
 /* What the reply needs of a profile, which is freed as soon as the store has encoded it. */
 struct receipt {
     struct append append; /* First, so that the store's callback finds the rest. */
     struct request *request;
-    const char *id, *service, *only_metric, *warning;
+    const char *id, *service, *only_metric;
+    GArray *warnings;
 };
+
+static bool read_rate(const struct request *request, amount *rate, GError **error)
+{
+    const char *text = request_text(request, "rate");
+    bool rounded;
+    return !text ||
+           (amount_parse(text, strlen(text), rate, &rounded) && *rate > 0 &&
+            *rate <= amount_power_of_ten(MAX_RATE_DIGITS + AMOUNT_MAX_DECIMALS)) ||
+           FAIL(error, FAILURE_PARAMETER, "rate: \"%s\" is not a number of samples a second, such as 99",
+                text);
+}
+
+static bool read_hints(struct request *request, struct hints *out, GError **error)
+{
+    int aggregation = -1;
+    *out = (struct hints){.metric = request_text(request, "metric"), .unit = request_text(request, "unit")};
+    if (!request_choice(request, "aggregation", "sum average latest", &aggregation, error))
+        return false;
+    if (aggregation >= 0) {
+        enum aggregation *chosen = ARENA_NEW(&request->arena, enum aggregation, 1);
+        *chosen = (enum aggregation)aggregation;
+        out->aggregation = chosen;
+    }
+    return read_rate(request, &out->rate, error);
+}
 
 static bool read_overrides(struct request *request, struct overrides *out, GError **error)
 {
@@ -19,7 +49,8 @@ static bool read_overrides(struct request *request, struct overrides *out, GErro
         (*error)->code = FAILURE_PARAMETER;
         return FAIL_IN(error, "labels: ");
     }
-    return request_range(request, &out->from_ms, &out->until_ms, error);
+    return request_range(request, &out->from_ms, &out->until_ms, error) &&
+           read_hints(request, &out->hints, error);
 }
 
 static const char *dashboard_url(const struct receipt *receipt)
@@ -43,8 +74,8 @@ static void write_receipt(const struct receipt *receipt)
     if (receipt->request->as_text) {
         g_string_printf(out, "%s: %s\n", receipt->append.duplicate ? "already stored" : "stored",
                         dashboard_url(receipt));
-        if (receipt->warning)
-            g_string_append_printf(out, "warning: %s\n", receipt->warning);
+        for (size_t i = 0; i < receipt->warnings->len; i++)
+            g_string_append_printf(out, "warning: %s\n", g_array_index(receipt->warnings, const char *, i));
         return;
     }
     json_open_object(out, NULL);
@@ -52,10 +83,7 @@ static void write_receipt(const struct receipt *receipt)
     json_string(out, "url", dashboard_url(receipt));
     json_string(out, "service", receipt->service);
     json_bool(out, "duplicate", receipt->append.duplicate);
-    json_open_array(out, "warnings");
-    if (receipt->warning)
-        json_string(out, NULL, receipt->warning);
-    json_close_array(out);
+    json_strings(out, "warnings", receipt->warnings);
     json_close_object(out);
 }
 
@@ -79,8 +107,11 @@ static struct receipt *receipt_create(struct request *request, const struct impo
     receipt->service = arena_text(arena, profile->service);
     if (profile->series->metric_count == 1)
         receipt->only_metric = arena_text(arena, profile->series->metrics->name);
-    if (import->warning)
-        receipt->warning = arena_text(arena, import->warning);
+    receipt->warnings = arena_array(arena, sizeof(const char *));
+    for (size_t i = 0; i < import->warnings->len; i++) {
+        const char *warning = arena_text(arena, g_array_index(import->warnings, const char *, i));
+        g_array_append_val(receipt->warnings, warning);
+    }
     return receipt;
 }
 
@@ -90,8 +121,8 @@ void api_profiles(struct request *request)
     struct overrides overrides;
     struct import import;
     if (!read_overrides(request, &overrides, &request->error) ||
-        !import_profile(&arena, request->body->str, request->body->len, &overrides, request->now_ms, &import,
-                        &request->error)) {
+        !import_profile(&arena, cursor_over(request->body->str, request->body->len), &overrides,
+                        request->now_ms, &import, &request->error)) {
         request->finish(request);
         return;
     }

@@ -4,6 +4,8 @@
 
 #include "base/times.h"
 
+const char *const aggregation_names[] = {"sum", "average", "latest"};
+
 const char *module_file_name(const struct module *module)
 {
     const char *slash = strrchr(module->path, '/');

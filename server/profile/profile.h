@@ -27,10 +27,24 @@ enum value_kind {
     VALUE_TEXT,
 };
 
+/* How a metric's values combine over time. Across processes they always add. */
+enum aggregation {
+    AGGREGATION_SUM,     /* They are what happened during the span. */
+    AGGREGATION_AVERAGE, /* A gauge: they are how things stood, as with live heap. */
+    AGGREGATION_LATEST, /* They count from the start of the process, so each snapshot holds the one before. */
+};
+
+/* "sum", "average" and "latest", as in parameters, replies and the database. */
+extern const char *const aggregation_names[AGGREGATION_LATEST + 1];
+
 struct module {
     const char *path;
     const uint8_t *build_id;
     size_t build_id_size;
+    /* Its frames have offsets in the file, where others have addresses as linked. It takes the debug file,
+     * and the offset from which the code was mapped, to turn one into the other. */
+    bool by_file_offset;
+    uint64_t mapped_offset;
 };
 
 struct frame {
@@ -39,6 +53,11 @@ struct frame {
     const char *symbol; /* Raw bytes; may be empty. */
     uint64_t offset;    /* Of the function. */
     uint64_t pc_offset; /* Of the instruction, in the same address space; 0 if unknown. */
+
+    /* What a file that was symbolised by its maker says in place of an address. */
+    const char *file; /* Raw bytes, or NULL. */
+    uint32_t line;    /* 0 if unknown. */
+    bool inlined;     /* Into the frame before it. */
 };
 
 static inline bool frame_is_counted(const struct frame *frame)
@@ -59,6 +78,7 @@ struct stacks {
 /* A sparse vector over paths. Rows are in any order, and a path may repeat. */
 struct metric {
     const char *name, *unit; /* Printable. */
+    enum aggregation aggregation;
     unsigned decimals;
     amount total;
     size_t count;

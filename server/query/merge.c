@@ -66,10 +66,9 @@ static void note_missing_dwarf(struct merge *merge, const struct stacks *stacks,
     if (!module)
         return;
     struct module *copy = ARENA_NEW(merge->arena, struct module, 1);
-    *copy =
-        (struct module){arena_text(merge->arena, module->path),
-                        (const uint8_t *)arena_copy(merge->arena, module->build_id, module->build_id_size),
-                        module->build_id_size};
+    *copy = *module;
+    copy->path = arena_text(merge->arena, module->path);
+    copy->build_id = (const uint8_t *)arena_copy(merge->arena, module->build_id, module->build_id_size);
     merge->without_dwarf = copy;
 }
 

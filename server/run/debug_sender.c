@@ -60,15 +60,15 @@ void debug_sender_note(void *context, GBytes *upload)
     struct debug_sender *sender = context;
     SCOPED_ARENA(arena);
     g_autoptr(GError) error = NULL;
-    struct profile profile = {0};
+    struct import import = {0};
     size_t size_bytes;
     const char *body = g_bytes_get_data(upload, &size_bytes);
-    if (!native_read(&arena, body, size_bytes, &profile, &error))
+    if (!native_read(&arena, cursor_over(body, size_bytes), &(struct hints){0}, &import, &error))
         return;
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sender->lock);
-    for (size_t i = 0; i < profile.stacks->module_count; i++)
-        if (is_wanted(&profile.stacks->modules[i]))
-            enqueue(sender, &profile.stacks->modules[i]);
+    for (size_t i = 0; i < import.profile.stacks->module_count; i++)
+        if (is_wanted(&import.profile.stacks->modules[i]))
+            enqueue(sender, &import.profile.stacks->modules[i]);
 }
 
 static struct candidate *claim(struct debug_sender *sender)

@@ -147,13 +147,13 @@ static void read_module(struct dictionary_reader *reader, struct cursor *record)
 {
     const char *path = cursor_text(record);
     struct cursor build_id = cursor_bytes(record);
-    struct module module = {path, build_id.at, build_id.end - build_id.at};
+    struct module module = {.path = path, .build_id = build_id.at, .build_id_size = cursor_size(build_id)};
     g_array_append_val(reader->modules, module);
 }
 
 static void read_frame(struct dictionary_reader *reader, struct cursor *record)
 {
-    struct frame frame;
+    struct frame frame = {0};
     uint64_t kind = cursor_index(record, FRAME_AT_ADDRESS + (reader->frames->len > 0));
     if (kind == FRAME_AT_ADDRESS) {
         frame = g_array_index(reader->frames, struct frame, cursor_index(record, reader->frames->len));

@@ -1,4 +1,5 @@
 #include "formats/folded.h"
+#include "formats/import.h"
 #include "unit.h"
 
 static const struct {
@@ -16,10 +17,11 @@ static const struct {
 START_TEST(reads_merges_and_writes)
 {
     SCOPED_ARENA(arena);
-    const char *text = round_trip_cases[_i].text, *warning = NULL;
-    struct profile profile;
-    ck_assert(folded_read(&arena, text, strlen(text), &profile, &warning, NULL));
-    ck_assert_ptr_null(warning);
+    const char *text = round_trip_cases[_i].text;
+    struct import import;
+    ck_assert(import_read(&arena, cursor_over(text, strlen(text)), &(struct hints){0}, 0, &import, NULL));
+    ck_assert_uint_eq(import.warnings->len, 0);
+    struct profile profile = import.profile;
     struct stacks stacks = *profile.stacks;
     stacks.id = 1;
     profile.stacks = &stacks;

@@ -2,10 +2,10 @@
 #include "store/vector.h"
 #include "unit.h"
 
-static const struct module modules[] = {{"/lib/a.so", (const uint8_t *)"\0\1\2", 3}};
+static const struct module modules[] = {{"/lib/a.so", (const uint8_t *)"\0\1\2", .build_id_size = 3}};
 static const struct frame frames[] = {
-    {FRAME_COUNTED, 1, "_Z1fv.cold", 0x1000, 0},
-    {FRAME_CODE, 1, "\xff", UINT64_MAX - 1, UINT64_MAX},
+    {FRAME_COUNTED, 1, "_Z1fv.cold", .offset = 0x1000},
+    {FRAME_CODE, 1, "\xff", UINT64_MAX - 1, .pc_offset = UINT64_MAX},
 };
 static const struct path paths[] = {{0, 0}, {0, 1}, {1, 0}};
 static const struct stacks stacks = {0, 1, 2, 3, modules, frames, paths};

@@ -1,0 +1,64 @@
+#include "formats/gzip.h"
+
+#include <isa-l/igzip_lib.h>
+
+#include "profile/limits.h"
+
+/* A guess that is too large costs nothing, since pages that are never written are never had. */
+#define USUAL_RATIO 8
+
+bool gzip_recognise(struct cursor file)
+{
+    return cursor_starts_with(file, "\x1f\x8b");
+}
+
+static bool grow(GString *out, struct inflate_state *state, size_t input_size, GError **error)
+{
+    size_t used = out->len;
+    if (used > MAX_EXPANDED_BYTES)
+        return FAIL(error, FAILURE_TOO_LARGE, "the file expands to more than the limit of %zu MiB",
+                    MAX_EXPANDED_BYTES / MIB);
+    g_string_set_size(out, MIN(MAX(2 * used, USUAL_RATIO * input_size), MAX_EXPANDED_BYTES + 1));
+    state->next_out = (uint8_t *)out->str + used;
+    state->avail_out = out->len - used;
+    return true;
+}
+
+static bool expand_member(struct inflate_state *state, size_t input_size, GString *out, GError **error)
+{
+    isal_inflate_reset(state);
+    state->crc_flag = ISAL_GZIP;
+    while (state->block_state != ISAL_BLOCK_FINISH) {
+        int result = isal_inflate(state);
+        if (result == ISAL_INCORRECT_CHECKSUM)
+            return FAIL(error, FAILURE_PROFILE, "the gzip data is damaged: its checksum is wrong");
+        if (result < 0)
+            return FAIL(error, FAILURE_PROFILE, "the gzip data is damaged near offset %zu",
+                        input_size - state->avail_in);
+        if (state->avail_out > 0 && state->block_state != ISAL_BLOCK_FINISH)
+            return FAIL(error, FAILURE_PROFILE, "the gzip data is cut short after %zu bytes", input_size);
+        if (state->avail_out == 0 && !grow(out, state, input_size, error))
+            return false;
+    }
+    return true;
+}
+
+bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GError **error)
+{
+    GString *plain = arena_string(arena);
+    g_autofree struct inflate_state *state = g_new(struct inflate_state, 1);
+    isal_inflate_init(state);
+    state->next_in = (uint8_t *)file.at;
+    state->avail_in = cursor_size(file);
+    if (!grow(plain, state, cursor_size(file), error))
+        return false;
+    do {
+        if (!expand_member(state, cursor_size(file), plain, error))
+            return false;
+    } while (gzip_recognise(cursor_over(state->next_in, state->avail_in)));
+
+    *out = cursor_over(plain->str, plain->len - state->avail_out);
+    return state->avail_in == 0 ||
+           FAIL(error, FAILURE_PROFILE, "the gzip data ends at offset %td, and something else follows it",
+                state->next_in - file.at);
+}

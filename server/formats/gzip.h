@@ -1,0 +1,12 @@
+/* The gzip wrapper that a file of any format may come in. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/varint.h"
+
+bool gzip_recognise(struct cursor file);
+
+/* Takes one member, or several end to end, which expand to at most MAX_EXPANDED_BYTES. The result is in the
+ * arena. */
+MUST_USE bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GError **error);

@@ -1,0 +1,29 @@
+/* What the reader of a format is given, and what it gives back. import.c lists them all. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* What the sender says about the numbers in a file that does not say it itself. Each is NULL or 0 if absent.
+ */
+struct hints {
+    const char *metric, *unit; /* Printable. */
+    amount rate;               /* Samples or ticks a second, with AMOUNT_MAX_DECIMALS. */
+    const enum aggregation *aggregation;
+};
+
+struct import {
+    struct profile profile;
+    bool has_time;    /* The file says when it was made, and the reader has set the profile's start. */
+    GArray *warnings; /* Of const char *: what the sender should know about how the file was read. */
+};
+
+/* Fills in the profile's stacks and series, and its span if the file has one. The result is in the arena, and
+ * does not refer to `file`, which is not empty. */
+typedef bool importer(struct arena *arena, struct cursor file, const struct hints *hints, struct import *out,
+                      GError **error);
+
+/* `text` is printable, and lasts as long as the import. */
+static inline void import_warn(struct import *import, const char *text)
+{
+    g_array_append_val(import->warnings, text);
+}

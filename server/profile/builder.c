@@ -1,0 +1,262 @@
+#include "profile/builder.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+#include "profile/limits.h"
+
+/* What a frame costs in memory here and in a dictionary, beyond its text. */
+#define FRAME_OVERHEAD_BYTES 256
+
+struct builder {
+    struct arena *arena;
+    size_t arena_start_bytes;
+    struct intern_table *texts, *module_keys, *frame_keys, *metric_names, *label_sets;
+    GArray *modules, *frames, *metrics;
+    struct path_table *paths;
+    /* Numbers the pairs of a vector, which is a series and a metric, and a path. */
+    struct path_table *cells;
+    GArray *values; /* amount, by cell. */
+    GString *buffer;
+    GError *error; /* The first. */
+};
+
+/* These two have no padding, and text is known by its address. */
+struct module_key {
+    const char *path, *build_id;
+    uint64_t by_file_offset, mapped_offset;
+};
+
+struct frame_key {
+    const char *symbol, *file;
+    uint64_t offset, pc_offset;
+    uint32_t module, line, kind, inlined;
+};
+
+static void builder_clear(void *object)
+{
+    g_clear_error(&((struct builder *)object)->error);
+}
+
+struct builder *builder_create(struct arena *arena)
+{
+    struct builder *builder = ARENA_NEW(arena, struct builder, 1);
+    *builder = (struct builder){.arena = arena,
+                                .arena_start_bytes = arena->size_bytes,
+                                .texts = intern_table_create(arena),
+                                .module_keys = intern_table_create(arena),
+                                .frame_keys = intern_table_create(arena),
+                                .metric_names = intern_table_create(arena),
+                                .label_sets = intern_table_create(arena),
+                                .modules = arena_array(arena, sizeof(struct module)),
+                                .frames = arena_array(arena, sizeof(struct frame)),
+                                .metrics = arena_array(arena, sizeof(struct metric)),
+                                .paths = path_table_create(arena),
+                                .cells = path_table_create(arena),
+                                .values = g_array_set_size(arena_array(arena, sizeof(amount)), 1),
+                                .buffer = arena_string(arena)};
+    return arena_own(arena, builder, builder_clear);
+}
+
+/* Where to set an error, unless there is one already. */
+static GError **first_error(struct builder *builder)
+{
+    return builder->error ? NULL : &builder->error;
+}
+
+static const char *keep_bytes(struct builder *builder, const void *bytes, size_t size)
+{
+    return intern_get(builder->texts, intern(builder->texts, size ? bytes : "", size)).bytes;
+}
+
+const char *builder_text(struct builder *builder, const void *bytes, size_t size)
+{
+    if (size > MAX_SYMBOL_BYTES) {
+        FAIL(first_error(builder), FAILURE_TOO_LARGE, "a name is longer than the limit of %zu MiB",
+             MAX_SYMBOL_BYTES / MIB);
+        size = 0;
+    }
+    if (size == 0 || !memchr(bytes, '\0', size))
+        return keep_bytes(builder, bytes, size);
+
+    GString *text = g_string_truncate(builder->buffer, 0);
+    for (const char *at = bytes; at < (const char *)bytes + size; at++)
+        *at ? g_string_append_c(text, *at) : g_string_append(text, "\\x00");
+    return keep_bytes(builder, text->str, text->len);
+}
+
+uint32_t builder_module(struct builder *builder, const struct module *module)
+{
+    struct module copy = *module;
+    copy.build_id = (const uint8_t *)keep_bytes(builder, module->build_id, module->build_id_size);
+    struct module_key key = {copy.path, (const char *)copy.build_id, copy.by_file_offset, copy.mapped_offset};
+    uint32_t number = intern(builder->module_keys, &key, sizeof key);
+    if (number == builder->modules->len)
+        g_array_append_val(builder->modules, copy);
+    return number + 1;
+}
+
+uint32_t builder_frame(struct builder *builder, const struct frame *frame)
+{
+    struct frame_key key = {frame->symbol, frame->file, frame->offset, frame->pc_offset,
+                            frame->module, frame->line, frame->kind,   frame->inlined};
+    uint32_t number = intern(builder->frame_keys, &key, sizeof key);
+    if (number == builder->frames->len)
+        g_array_append_vals(builder->frames, frame, 1);
+    return number;
+}
+
+uint32_t builder_named_frame(struct builder *builder, const void *name, size_t size)
+{
+    return builder_frame(builder,
+                         &(struct frame){.kind = FRAME_CODE, .symbol = builder_text(builder, name, size)});
+}
+
+uint32_t builder_marker(struct builder *builder, const char *name)
+{
+    return builder_frame(
+        builder, &(struct frame){.kind = FRAME_MARKER, .symbol = builder_text(builder, name, strlen(name))});
+}
+
+uint32_t builder_path(struct builder *builder, uint32_t parent, uint32_t frame)
+{
+    return path_table_intern(builder->paths, parent, frame);
+}
+
+uint32_t builder_metric(struct builder *builder, const struct metric *metric)
+{
+    uint32_t number = intern_text(builder->metric_names, metric->name);
+    if (number >= MAX_METRICS) {
+        FAIL(first_error(builder), FAILURE_TOO_LARGE, "there are more metrics than the limit of %d",
+             MAX_METRICS);
+        return 0;
+    }
+    if (number == builder->metrics->len) {
+        struct metric copy = {.name = intern_get(builder->metric_names, number).bytes,
+                              .unit = arena_text(builder->arena, metric->unit),
+                              .aggregation = metric->aggregation,
+                              .decimals = metric->decimals};
+        if (!name_accept(builder->arena, "metric's name", &copy.name, first_error(builder)) ||
+            !name_accept(builder->arena, "metric's unit", &copy.unit, first_error(builder)))
+            copy.name = copy.unit = "";
+        g_array_append_val(builder->metrics, copy);
+    }
+    return number;
+}
+
+uint32_t builder_series(struct builder *builder, struct labels labels)
+{
+    labels_serialize(labels, g_string_truncate(builder->buffer, 0));
+    uint32_t number = intern(builder->label_sets, builder->buffer->str, builder->buffer->len);
+    if (number == MAX_SERIES)
+        FAIL(first_error(builder), FAILURE_TOO_LARGE, "there are more series than the limit of %d",
+             MAX_SERIES);
+    return number;
+}
+
+void builder_add(struct builder *builder, uint32_t series, uint32_t metric, uint32_t path, amount value)
+{
+    if (value == 0)
+        return;
+    if (path == 0)
+        path = builder_path(builder, 0, builder_marker(builder, "[unknown]"));
+    uint32_t cell = path_table_intern(builder->cells, series * MAX_METRICS + metric, path);
+    if (cell == builder->values->len)
+        g_array_append_val(builder->values, value);
+    else
+        g_array_index(builder->values, amount, cell) += value;
+}
+
+bool builder_check(const struct builder *builder, GError **error)
+{
+    if (builder->error) {
+        g_propagate_error(error, g_error_copy(builder->error));
+        return false;
+    }
+    if (builder->paths->count > MAX_PATHS)
+        return FAIL(error, FAILURE_TOO_LARGE, "there are more call paths than the limit of %d", MAX_PATHS);
+    size_t size_bytes = builder->arena->size_bytes - builder->arena_start_bytes +
+                        (size_t)builder->frames->len * FRAME_OVERHEAD_BYTES +
+                        path_table_size_bytes(builder->paths) + path_table_size_bytes(builder->cells) +
+                        2 * (size_t)builder->values->len * sizeof(amount);
+    return size_bytes <= MAX_DECODED_BYTES ||
+           FAIL(error, FAILURE_TOO_LARGE, "the profile takes more memory than the limit of %zu MiB; split it",
+                MAX_DECODED_BYTES / MIB);
+}
+
+static const struct stacks *build_stacks(const struct builder *builder)
+{
+    struct stacks *stacks = ARENA_NEW(builder->arena, struct stacks, 1);
+    *stacks = (struct stacks){.module_count = builder->modules->len,
+                              .modules = (const struct module *)builder->modules->data,
+                              .frame_count = builder->frames->len,
+                              .frames = (const struct frame *)builder->frames->data,
+                              .path_count = builder->paths->count,
+                              .paths = builder->paths->paths};
+    return stacks;
+}
+
+/* The cells in order of series and then of metric. Vector v's end at `ends[v]`. */
+struct sorted_cells {
+    uint32_t *ends, *paths;
+    amount *values;
+};
+
+static size_t vector_of(const struct builder *builder, uint32_t cell)
+{
+    uint32_t key = builder->cells->paths[cell].parent;
+    return (size_t)key / MAX_METRICS * builder->metrics->len + key % MAX_METRICS;
+}
+
+static struct sorted_cells sort_cells(const struct builder *builder, size_t vector_count)
+{
+    uint32_t count = builder->cells->count;
+    struct sorted_cells sorted = {ARENA_NEW(builder->arena, uint32_t, vector_count + 1),
+                                  arena_alloc(builder->arena, count * sizeof(uint32_t)),
+                                  arena_alloc(builder->arena, count * sizeof(amount))};
+    for (uint32_t cell = 1; cell < count; cell++)
+        sorted.ends[vector_of(builder, cell) + 1]++;
+    for (size_t vector = 1; vector < vector_count; vector++)
+        sorted.ends[vector] += sorted.ends[vector - 1];
+    for (uint32_t cell = 1; cell < count; cell++) {
+        uint32_t row = sorted.ends[vector_of(builder, cell)]++;
+        sorted.paths[row] = builder->cells->paths[cell].frame;
+        sorted.values[row] = g_array_index(builder->values, amount, cell);
+    }
+    return sorted;
+}
+
+static struct series build_series(const struct builder *builder, struct sorted_cells cells, size_t number)
+{
+    struct metric *metrics = ARENA_NEW(builder->arena, struct metric, builder->metrics->len);
+    struct series series = {
+        .labels = labels_deserialize(builder->arena, intern_get(builder->label_sets, number).bytes),
+        .metrics = metrics};
+    for (size_t i = 0, vector = number * builder->metrics->len; i < builder->metrics->len; i++, vector++) {
+        uint32_t first = vector > 0 ? cells.ends[vector - 1] : 0;
+        struct metric metric = g_array_index(builder->metrics, struct metric, i);
+        metric.count = cells.ends[vector] - first;
+        metric.path = cells.paths + first;
+        metric.value = cells.values + first;
+        for (size_t row = 0; row < metric.count; row++)
+            metric.total += metric.value[row];
+        if (number == 0 || metric.count > 0)
+            metrics[series.metric_count++] = metric;
+    }
+    return series;
+}
+
+bool builder_finish(struct builder *builder, struct profile *out, GError **error)
+{
+    if (!builder_check(builder, error))
+        return false;
+    if (intern_count(builder->label_sets) == 0)
+        builder_series(builder, (struct labels){0});
+    out->stacks = build_stacks(builder);
+    out->series_count = intern_count(builder->label_sets);
+    out->series = ARENA_NEW(builder->arena, struct series, out->series_count);
+    struct sorted_cells cells = sort_cells(builder, out->series_count * builder->metrics->len);
+    for (size_t i = 0; i < out->series_count; i++)
+        out->series[i] = build_series(builder, cells, i);
+    return true;
+}
