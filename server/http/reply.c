@@ -75,6 +75,8 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *re
     MHD_add_response_header(response, "Content-Type", fixed ? route->media_type : request->media_type);
     for (size_t i = 0; i < G_N_ELEMENTS(fixed_headers); i++)
         MHD_add_response_header(response, fixed_headers[i].name, fixed_headers[i].value);
+    if (request->disposition && !request->error)
+        MHD_add_response_header(response, "Content-Disposition", request->disposition);
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(response, "Allow", route_methods(route));
     if (status == MHD_HTTP_SERVICE_UNAVAILABLE)

@@ -28,7 +28,8 @@ struct request {
     bool as_text; /* format=text */
     GString *reply;
     const char *media_type;
-    GError *error; /* If set, it is the reply. */
+    const char *disposition; /* The value of Content-Disposition, or NULL. */
+    GError *error;           /* If set, it is the reply. */
 
     /* Sends the reply. Call it once, from any thread; after that the request may be gone. */
     void (*finish)(struct request *request);
