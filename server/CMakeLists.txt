@@ -26,6 +26,7 @@ add_library(emberline_core STATIC
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
   debug/sections.c debug/tables.c debug/unit.c
   formats/folded.c
+  formats/folded_write.c
   formats/gzip.c
   formats/import.c
   formats/native.c

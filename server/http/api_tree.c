@@ -1,5 +1,5 @@
 /* GET /flamegraph and /export. */
-#include "formats/folded.h"
+#include "formats/export.h"
 #include "http/api.h"
 #include "http/json.h"
 #include "http/selection.h"

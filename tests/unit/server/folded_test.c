@@ -1,3 +1,4 @@
+#include "formats/export.h"
 #include "formats/folded.h"
 #include "formats/import.h"
 #include "unit.h"

@@ -1,0 +1,39 @@
+#include "formats/export.h"
+
+#include <string.h>
+
+#include "profile/limits.h"
+
+#define MAX_EXPORT_BYTES (1024 * MIB)
+
+bool folded_write(const struct tree *tree, GString *out, GError **error)
+{
+    /* Each line repeats its whole path, so a deep tree's text can dwarf the tree. */
+    SCOPED_ARENA(arena);
+    size_t *path_size = ARENA_NEW(&arena, size_t, tree->count); /* With a separator after each name. */
+    size_t text_size = 0;
+    for (size_t i = 1; i < tree->count; i++) {
+        const struct node *node = &tree->nodes[i];
+        path_size[i] = path_size[node->parent] + strlen(function_name(tree->functions, node->function)) + 1;
+        text_size += node->self != 0 ? path_size[i] : 0;
+    }
+    if (text_size > MAX_EXPORT_BYTES)
+        return FAIL(error, FAILURE_TOO_LARGE,
+                    "the export would pass the limit of %zu MiB; narrow the selection",
+                    MAX_EXPORT_BYTES / MIB);
+
+    GString *path = arena_string(&arena);
+    for (size_t i = 1; i < tree->count; i++) {
+        const struct node *node = &tree->nodes[i];
+        g_string_append(g_string_truncate(path, path_size[node->parent]),
+                        function_name(tree->functions, node->function));
+        g_strdelimit(path->str + path_size[node->parent], ";", ':');
+        if (node->self != 0) {
+            g_string_append_c(g_string_append_len(out, path->str, (gssize)path->len), ' ');
+            amount_append(out, node->self, tree->decimals);
+            g_string_append_c(out, '\n');
+        }
+        g_string_append_c(path, ';');
+    }
+    return true;
+}
