@@ -33,6 +33,10 @@ paths:
           in: query
           description: How they combine over time.
           schema: { type: string, enum: [sum, average, latest] }
+        - name: binary
+          in: query
+          description: '`NAME:BUILD_ID,...` for modules that the file gives no build id, so that debug files name them.'
+          schema: { type: string }
         - $ref: "#/components/parameters/format"
       requestBody:
         required: true
@@ -378,6 +382,12 @@ components:
         text/plain: {}
 
   schemas:
+    Aggregation:
+      description: >-
+        How values combine over time. They add; or are a gauge's, and average; or count from the start of the
+        process, and only its latest upload counts.
+      enum: [sum, average, latest]
+
     Error:
       type: object
       required: [error]
@@ -468,10 +478,11 @@ components:
                 type: array
                 items:
                   type: object
-                  required: [name, unit]
+                  required: [name, unit, aggregation]
                   properties:
                     name: { type: string }
                     unit: { type: string }
+                    aggregation: { $ref: "#/components/schemas/Aggregation" }
               from_ms: { type: integer }
               until_ms: { type: integer, description: "With from_ms, a half-open range that holds its data." }
               uploads: { type: integer }
@@ -502,11 +513,12 @@ components:
 
     Selection:
       type: object
-      required: [service, metric, unit, total]
+      required: [service, metric, unit, aggregation, total]
       properties:
         service: { type: string }
         metric: { type: string }
-        unit: { type: string, examples: [ns, count] }
+        unit: { type: string, examples: [ns, count, bytes] }
+        aggregation: { $ref: "#/components/schemas/Aggregation" }
         total: { type: number }
 
     FunctionRow:

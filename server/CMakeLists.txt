@@ -27,13 +27,18 @@ add_library(emberline_core STATIC
   debug/sections.c debug/tables.c debug/unit.c
   formats/folded.c
   formats/folded_write.c
+  formats/gperftools.c
   formats/gzip.c
   formats/import.c
+  formats/mapping.c
   formats/native.c
+  formats/pprof.c formats/pprof_file.c formats/pprof_labels.c formats/pprof_metrics.c
   formats/zstd_frame.c
-  profile/builder.c profile/labels.c profile/matchers.c profile/paths.c profile/profile.c profile/validate.c
+  profile/builder.c profile/labels.c profile/matchers.c profile/paths.c profile/profile.c
+  profile/units.c profile/validate.c
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
-  query/short_name.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c query/values.c
+  query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
+  query/values.c
   store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c
   store/scan.c store/shelf.c store/store.c store/vector.c store/writer.c
   upload.pb-c.c)

@@ -40,9 +40,23 @@ struct intern_table *intern_table_create(struct arena *arena)
     return table;
 }
 
+static struct entry probe_for(const struct intern_table *table, const void *bytes, size_t size)
+{
+    return (struct entry){{bytes, size}, (uint32_t)XXH3_64bits_withSeed(bytes, size, table->seed), 0};
+}
+
+bool intern_find(const struct intern_table *table, const void *bytes, size_t size, uint32_t *number)
+{
+    struct entry probe = probe_for(table, bytes, size);
+    const struct entry *entry = g_hash_table_lookup(table->set, &probe);
+    if (entry)
+        *number = entry->number;
+    return entry != NULL;
+}
+
 uint32_t intern(struct intern_table *table, const void *bytes, size_t size)
 {
-    struct entry probe = {{bytes, size}, (uint32_t)XXH3_64bits_withSeed(bytes, size, table->seed), 0};
+    struct entry probe = probe_for(table, bytes, size);
     struct entry *entry = g_hash_table_lookup(table->set, &probe);
     if (entry)
         return entry->number;

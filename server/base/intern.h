@@ -1,6 +1,7 @@
 /* Numbers distinct byte strings from 0, in the order in which they are first seen. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/arena.h"
@@ -18,6 +19,9 @@ struct intern_table *intern_table_create(struct arena *arena);
 /* The string is new if its number equals the count before the call. */
 uint32_t intern(struct intern_table *table, const void *bytes, size_t size);
 uint32_t intern_text(struct intern_table *table, const char *text);
+
+/* Leaves *number as it is if the table lacks the string. */
+bool intern_find(const struct intern_table *table, const void *bytes, size_t size, uint32_t *number);
 
 uint32_t intern_count(const struct intern_table *table);
 struct interned intern_get(const struct intern_table *table, uint32_t number);

@@ -67,6 +67,14 @@ const char *text_hex(struct arena *arena, const void *bytes, size_t size)
     return hex;
 }
 
+size_t text_unhex(const char *text, unsigned char *bytes, size_t capacity)
+{
+    size_t size = 0;
+    for (; size < capacity && g_ascii_isxdigit(text[0]) && g_ascii_isxdigit(text[1]); text += 2)
+        bytes[size++] = g_ascii_xdigit_value(text[0]) << 4 | g_ascii_xdigit_value(text[1]);
+    return *text ? 0 : size;
+}
+
 const char *text_fold_case(struct arena *arena, const char *text)
 {
     return arena_own(arena, g_str_is_ascii(text) ? g_ascii_strdown(text, -1) : g_utf8_casefold(text, -1),

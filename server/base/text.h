@@ -18,6 +18,9 @@ const char *text_excerpt(struct arena *arena, const char *bytes, size_t size);
 /* In lower case. */
 const char *text_hex(struct arena *arena, const void *bytes, size_t size);
 
+/* The number of bytes that it wrote; 0 unless the text is all pairs of hexadecimal digits, and they fit. */
+size_t text_unhex(const char *text, unsigned char *bytes, size_t capacity);
+
 /* A key for comparing printable text whatever its case. */
 const char *text_fold_case(struct arena *arena, const char *text);
 

@@ -91,6 +91,7 @@ static bool build_index(struct arena *arena, const struct input *input, struct d
                                          : gap == GAP_NONE      ? DEBUG_DWARF
                                                                 : DEBUG_LINES,
                                 .function_count = function_count,
+                                .code_bias = elf_file_code_bias(file),
                                 .warning = warning_for(arena, file, gap),
                                 .blocks = blocks_encode(arena, tables)};
     return true;

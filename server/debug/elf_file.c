@@ -131,3 +131,24 @@ bool elf_file_check_program(const struct elf_file *file, GError **error)
            FAIL(error, FAILURE_DEBUG_FILE,
                 "the file has no build id, so no profile can be matched to it; link with -Wl,--build-id");
 }
+
+/* A debug file keeps the segments' addresses and sizes, but not their offsets. Linkers put each segment at
+ * the first offset after the last one's end that agrees with its address, modulo its alignment. */
+int64_t elf_file_code_bias(const struct elf_file *file)
+{
+    size_t count = 0;
+    elf_getphdrnum(file->elf, &count);
+    uint64_t end = 0;
+    GElf_Phdr segment;
+    for (int i = 0; (size_t)i < count && gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD)
+            continue;
+        uint64_t offset = segment.p_filesz == segment.p_memsz
+                              ? segment.p_offset
+                              : end + (segment.p_vaddr - end) % MAX(segment.p_align, 1);
+        if (segment.p_flags & PF_X)
+            return (int64_t)(segment.p_vaddr - offset);
+        end = offset + segment.p_memsz;
+    }
+    return -1;
+}

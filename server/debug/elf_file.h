@@ -27,6 +27,9 @@ MUST_USE bool elf_file_over(struct arena *arena, char *bytes, size_t size, struc
 /* Refuses what no profile could refer to: anything but a program or library that has a build id. */
 MUST_USE bool elf_file_check_program(const struct elf_file *file, GError **error);
 
+/* What to add to an offset in the program's code to get its address as linked; -1 if there is no code. */
+int64_t elf_file_code_bias(const struct elf_file *file);
+
 /* For walking the sections: start with a zeroed one. */
 struct elf_section {
     Elf_Scn *handle;

@@ -17,6 +17,7 @@ void debug_index_write(const struct debug_index *index, GString *out)
     blob_put_text(out, index->build_id);
     blob_put_varint(out, index->level);
     blob_put_varint(out, index->function_count);
+    blob_put_signed(out, index->code_bias);
     blob_put_text(out, index->warning);
     blob_put_varint(out, index->blocks->len);
     for (size_t i = 0; i < index->blocks->len; i++) {
@@ -43,6 +44,7 @@ bool debug_index_read(struct arena *arena, struct cursor in, struct debug_index 
     out->build_id = cursor_text(&in);
     out->level = (enum debug_level)cursor_index(&in, DEBUG_DWARF + 1);
     out->function_count = cursor_index(&in, UINT32_MAX);
+    out->code_bias = (int64_t)cursor_signed(&in);
     out->warning = text_printable(arena, cursor_text(&in));
     out->blocks = arena_array(arena, sizeof(struct block));
     for (size_t count = cursor_count(&in); count > 0; count--)

@@ -8,6 +8,7 @@ struct debug_index {
     const char *build_id; /* In hexadecimal. */
     enum debug_level level;
     uint64_t function_count; /* In the symbol table. */
+    int64_t code_bias;       /* See elf_file_code_bias. */
     const char *warning;     /* Why the level is lower than it might be; or empty. */
     GArray *blocks;          /* struct block. The first is at address 0. */
 };

@@ -73,6 +73,12 @@ enum debug_level resolved_module_level(const struct resolved_module *module)
     return module ? module->file.level : DEBUG_NONE;
 }
 
+bool resolved_module_address(const struct resolved_module *module, uint64_t *offset)
+{
+    *offset += (uint64_t)module->file.code_bias;
+    return module->file.code_bias != -1;
+}
+
 static struct cached_block *load_block(struct resolver *resolver, const struct debug_file *file,
                                        size_t number)
 {

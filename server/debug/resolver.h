@@ -18,6 +18,9 @@ struct resolved_module *resolver_open(struct resolver *resolver, const struct mo
 
 enum debug_level resolved_module_level(const struct resolved_module *module);
 
+/* Turns an offset in the file into an address as linked. False if the debug file does not say how. */
+bool resolved_module_address(const struct resolved_module *module, uint64_t *offset);
+
 /* Tables that hold the address, until the next call. NULL after a failure. */
 const struct debug_tables *resolver_tables_at(struct resolver *resolver, const struct resolved_module *module,
                                               uint64_t address);

@@ -7,8 +7,10 @@
 
 #include "base/times.h"
 #include "formats/folded.h"
+#include "formats/gperftools.h"
 #include "formats/gzip.h"
 #include "formats/native.h"
+#include "formats/pprof.h"
 #include "profile/validate.h"
 
 /* An SDK may compress a request that holds a compressed file. */
@@ -29,6 +31,8 @@ static const struct format {
     unsigned hints; /* Those that it takes. */
 } formats[] = {
     {"a native upload", native_recognise, native_read, 0},
+    {"a gperftools CPU profile", gperftools_recognise, gperftools_read, 0},
+    {"a pprof file", pprof_recognise, pprof_read, HINT_METRIC | HINT_RATE | HINT_AGGREGATION},
     {"folded text", folded_recognise, folded_read, 0},
 };
 
@@ -94,11 +98,35 @@ static bool override_span(struct profile *profile, int64_t from_ms, int64_t unti
         profile->start_ms = until_ms - profile->duration_ns / NS_PER_MS;
 
     int64_t end_ms = until_ms != TIME_MAX_MS ? until_ms : profile_end_ms(profile);
-    if (profile->start_ms < 0 || end_ms > INT64_MAX / NS_PER_MS)
+    if (profile->start_ms < 0 || profile->start_ms > end_ms || end_ms > INT64_MAX / NS_PER_MS)
         return FAIL(error, FAILURE_PROFILE, "the profile's span must lie between the years 1970 and 2262");
     if (from_ms != TIME_MIN_MS && until_ms != TIME_MAX_MS)
         profile->duration_ns = (until_ms - from_ms) * NS_PER_MS;
     return true;
+}
+
+static bool identify_module(struct module *module, const struct module *binary)
+{
+    if (module->build_id_size == 0 && strcmp(module_file_name(module), binary->path) == 0) {
+        module->build_id = binary->build_id;
+        module->build_id_size = binary->build_id_size;
+    }
+    return module->build_id_size == binary->build_id_size &&
+           memcmp(module->build_id, binary->build_id, binary->build_id_size) == 0;
+}
+
+static void identify_modules(struct arena *arena, const struct overrides *overrides, struct import *import)
+{
+    const struct stacks *stacks = import->profile.stacks;
+    struct module *modules = (struct module *)stacks->modules; /* The reader's own array. */
+    for (size_t i = 0; i < overrides->binary_count; i++) {
+        bool used = false;
+        for (size_t k = 0; k < stacks->module_count; k++)
+            used |= identify_module(&modules[k], &overrides->binaries[i]);
+        if (!used)
+            import_warn(import, arena_printf(arena, "the profile has no code from this build of %s",
+                                             overrides->binaries[i].path));
+    }
 }
 
 /* A file that says when it was made is one measurement, however often it is sent. Without a time, the same
@@ -135,8 +163,9 @@ bool import_finish(struct arena *arena, struct cursor body, const struct overrid
                     "the file names no service; give one with service=NAME (--service NAME)");
     for (size_t i = 0; i < profile->series_count; i++)
         profile->series[i].labels = labels_merge(arena, profile->series[i].labels, overrides->labels);
-    return profile_validate(profile, error) && name_accept(arena, "service name", &profile->service, error) &&
-           override_span(profile, overrides->from_ms, overrides->until_ms, error) &&
+    identify_modules(arena, overrides, import);
+    return override_span(profile, overrides->from_ms, overrides->until_ms, error) &&
+           profile_validate(profile, error) && name_accept(arena, "service name", &profile->service, error) &&
            make_id(import, body, overrides->labels, error);
 }
 

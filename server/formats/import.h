@@ -9,6 +9,9 @@ struct overrides {
     struct labels labels;
     int64_t from_ms, until_ms; /* Or TIME_MIN_MS and TIME_MAX_MS. */
     struct hints hints;
+    /* The build ids of modules that the file gives only a path. Each `path` is a printable file name. */
+    size_t binary_count;
+    const struct module *binaries;
 };
 
 /* The result lives in the arena and does not refer to `body`. A file with no time of its own is from

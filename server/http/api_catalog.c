@@ -22,6 +22,7 @@ static void json_service(GString *out, const struct service *service, const stru
         json_open_object(out, NULL);
         json_string(out, "name", service->metrics[i].name);
         json_string(out, "unit", service->metrics[i].unit);
+        json_string(out, "aggregation", aggregation_names[service->metrics[i].aggregation]);
         json_close_object(out);
     }
     json_close_array(out);

@@ -5,14 +5,16 @@
 #include "formats/import.h"
 #include "http/api.h"
 #include "http/json.h"
+#include "profile/limits.h"
 
 #define MAX_RATE_DIGITS 12
+#define MAX_BINARIES 64
 
 /* What the reply needs of a profile, which is freed as soon as the store has encoded it. */
 struct receipt {
     struct append append; /* First, so that the store's callback finds the rest. */
     struct request *request;
-    const char *id, *service, *only_metric;
+    const char *id, *service, *metric;
     GArray *warnings;
 };
 
@@ -41,6 +43,27 @@ static bool read_hints(struct request *request, struct hints *out, GError **erro
     return read_rate(request, &out->rate, error);
 }
 
+/* NAME:BUILD_ID,NAME:BUILD_ID */
+static bool read_binaries(struct request *request, struct overrides *out, GError **error)
+{
+    const char *text = request_text(request, "binary");
+    GArray *binaries = arena_array(&request->arena, sizeof(struct module));
+    for (char *rest = text ? arena_text(&request->arena, text) : NULL; rest;) {
+        char *name = strsep(&rest, ","), *colon = strrchr(name, ':');
+        uint8_t *build_id = arena_alloc(&request->arena, MAX_NAME_BYTES);
+        size_t size = colon ? text_unhex(colon + 1, build_id, MAX_NAME_BYTES) : 0;
+        if (size == 0)
+            return FAIL(error, FAILURE_PARAMETER, "binary: \"%s\" is not a file name, a colon and a build id",
+                        name);
+        *colon = '\0';
+        g_array_append_vals(binaries, &(struct module){name, build_id, .build_id_size = size}, 1);
+    }
+    out->binary_count = binaries->len;
+    out->binaries = (const struct module *)binaries->data;
+    return binaries->len <= MAX_BINARIES ||
+           FAIL(error, FAILURE_PARAMETER, "binary: there are more than the limit of %d", MAX_BINARIES);
+}
+
 static bool read_overrides(struct request *request, struct overrides *out, GError **error)
 {
     const char *labels = request_text(request, "labels");
@@ -50,7 +73,7 @@ static bool read_overrides(struct request *request, struct overrides *out, GErro
         return FAIL_IN(error, "labels: ");
     }
     return request_range(request, &out->from_ms, &out->until_ms, error) &&
-           read_hints(request, &out->hints, error);
+           read_hints(request, &out->hints, error) && read_binaries(request, out, error);
 }
 
 static const char *dashboard_url(const struct receipt *receipt)
@@ -61,8 +84,8 @@ static const char *dashboard_url(const struct receipt *receipt)
     g_string_append(g_string_append(url, receipt->request->host), "/?service=");
     g_string_append_uri_escaped(url, receipt->service, NULL, FALSE);
     /* The service's default metric may be one that this profile lacks. */
-    if (receipt->only_metric)
-        g_string_append_uri_escaped(g_string_append(url, "&metric="), receipt->only_metric, NULL, FALSE);
+    if (receipt->metric)
+        g_string_append_uri_escaped(g_string_append(url, "&metric="), receipt->metric, NULL, FALSE);
     amount_append(g_string_append(url, "&from="), stored.start_ms, 3);
     amount_append(g_string_append(url, "&until="), profile_end_ms(&stored), 3);
     return url->str;
@@ -105,8 +128,8 @@ static struct receipt *receipt_create(struct request *request, const struct impo
     receipt->request = request;
     receipt->id = text_hex(arena, profile->id, sizeof profile->id);
     receipt->service = arena_text(arena, profile->service);
-    if (profile->series->metric_count == 1)
-        receipt->only_metric = arena_text(arena, profile->series->metrics->name);
+    if (profile->series->metric_count > 0 && !series_find_metric(profile->series, "cpu"))
+        receipt->metric = arena_text(arena, profile->series->metrics->name);
     receipt->warnings = arena_array(arena, sizeof(const char *));
     for (size_t i = 0; i < import->warnings->len; i++) {
         const char *warning = arena_text(arena, g_array_index(import->warnings, const char *, i));

@@ -61,8 +61,7 @@ static void json_timeline(const struct view *view, const struct timeline *timeli
     json_integer(out, "until_ms", timeline->until_ms);
     json_open_array(out, "series");
     for (size_t i = 0; i < timeline->series->len; i++)
-        json_series(out, &g_array_index(timeline->series, struct timeline_series, i), keys,
-                    view->metric->decimals);
+        json_series(out, &g_array_index(timeline->series, struct timeline_series, i), keys, view->decimals);
     json_close_array(out);
     json_close_object(out);
 }
@@ -98,16 +97,11 @@ bool api_timeline(struct request *request, struct arena *arena, GError **error)
     GArray *keys;
     struct view view;
     struct merge *merge;
+    struct timeline timeline;
     if (!read_step(request, &step_ms, error) || !read_keys(request, arena, &keys, error) ||
-        !view_open(&view, request, arena, error) || !view_start_merge(&view, function, &merge, error))
+        !view_open(&view, request, arena, error) || !view_start_merge(&view, function, &merge, error) ||
+        !view_build_timeline(&view, merge, keys, step_ms, 0, &timeline, error))
         return false;
-
-    struct timeline_builder *builder = timeline_builder_create(merge, keys);
-    struct scan_parts parts = {.metrics = {view.metric}, .rows = function != NULL};
-    if (!view_scan(&view, parts, timeline_add_profile, builder, error))
-        return false;
-    struct timeline timeline =
-        timeline_finish(builder, view.selection.from_ms, view.selection.until_ms, step_ms);
     view_write_header(&view, timeline.total);
     (request->as_text ? text_timeline : json_timeline)(&view, &timeline, keys);
     return true;

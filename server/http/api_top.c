@@ -118,8 +118,8 @@ static void json_lines(const struct view *view, const struct merge *merge, const
         json_open_object(out, NULL);
         json_string(out, "file", row->at.file);
         json_integer_or_null(out, "line", row->at.line, row->at.file);
-        json_decimal(out, "self", row->self, view->metric->decimals);
-        json_decimal(out, "total", row->total, view->metric->decimals);
+        json_decimal(out, "self", row->self, view->decimals);
+        json_decimal(out, "total", row->total, view->decimals);
         json_close_object(out);
     }
     json_close_array(out);

@@ -14,7 +14,8 @@ EMBED_TEXT(embedded_icon, WEB_DIR "/favicon.svg");
 #define SELECTION "service metric from until match format"
 
 static const struct route routes[] = {
-    {API "/profiles", "service labels from until metric unit rate aggregation format", .write = api_profiles},
+    {API "/profiles", "service labels from until metric unit rate aggregation binary format",
+     .write = api_profiles},
     {API "/services", "service from until match format", .read = api_services},
     {API "/labels", SELECTION, .read = api_labels},
     {API "/labels/", SELECTION, .argument = "{name}", .read = api_labels},

@@ -3,8 +3,14 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/times.h"
 #include "http/json.h"
 #include "http/table.h"
+
+struct source {
+    const struct service *service;
+    const struct metric_info *metric;
+};
 
 /* An array of the names in `count` structs that open with one. */
 static const char *name_list(struct arena *arena, const void *items, size_t count, size_t item_size)
@@ -31,21 +37,44 @@ static bool list_services(struct view *view, const char *name, GArray **services
                 service_list(view->arena, *services));
 }
 
+bool view_open_snapshot(struct view *view, struct request *request, struct arena *arena, GError **error)
+{
+    *view = (struct view){
+        .request = request, .arena = arena, .sources = arena_array(arena, sizeof(struct source))};
+    if (!snapshot_open(request->store, &view->snapshot, error))
+        return false;
+    arena_own(arena, view->snapshot, (GDestroyNotify)snapshot_close);
+    view->resolver = resolver_create(arena, request->library, view->snapshot);
+    return true;
+}
+
+static unsigned added_decimals(const struct metric_info *metric)
+{
+    return metric->aggregation == AGGREGATION_AVERAGE ? AVERAGE_DECIMALS : 0;
+}
+
+void view_add_source(struct view *view, const struct service *service, const struct metric_info *metric)
+{
+    if (view->sources->len == 0) {
+        view->selection.service = service;
+        view->metric = metric;
+    }
+    g_array_append_vals(view->sources, &(struct source){service, metric}, 1);
+    view->decimals = MAX(view->decimals, metric->decimals + added_decimals(metric));
+}
+
 bool view_open_services(struct view *view, struct request *request, struct arena *arena, GArray **services,
                         GError **error)
 {
-    *view = (struct view){.request = request, .arena = arena};
+    if (!view_open_snapshot(view, request, arena, error))
+        return false;
     const char *match = request_text(request, "match");
     struct matchers *matchers;
     if (!matchers_parse(arena, match ? match : "", &matchers, error))
         return FAIL_IN(error, "match: ");
     view->selection.matchers = matchers;
-    if (!request_range(request, &view->selection.from_ms, &view->selection.until_ms, error) ||
-        !snapshot_open(request->store, &view->snapshot, error))
-        return false;
-    arena_own(arena, view->snapshot, (GDestroyNotify)snapshot_close);
-    view->resolver = resolver_create(arena, request->library, view->snapshot);
-    return list_services(view, request_text(request, "service"), services, error);
+    return request_range(request, &view->selection.from_ms, &view->selection.until_ms, error) &&
+           list_services(view, request_text(request, "service"), services, error);
 }
 
 bool view_open(struct view *view, struct request *request, struct arena *arena, GError **error)
@@ -57,9 +86,12 @@ bool view_open(struct view *view, struct request *request, struct arena *arena, 
         return FAIL(error, FAILURE_NOT_FOUND, "there is no service yet: nothing has been uploaded");
     if (services->len > 1)
         return FAIL(error, FAILURE_PARAMETER, "name a service; there are: %s", service_list(arena, services));
-    view->selection.service = &g_array_index(services, struct service, 0);
-    return service_find_metric(view->selection.service, request_text(request, "metric"), &view->metric,
-                               error);
+    const struct service *service = &g_array_index(services, struct service, 0);
+    const struct metric_info *metric;
+    if (!service_find_metric(service, request_text(request, "metric"), &metric, error))
+        return false;
+    view_add_source(view, service, metric);
+    return true;
 }
 
 static const struct metric_info *lookup_metric(const struct service *service, const char *name)
@@ -101,53 +133,120 @@ bool view_scan(const struct view *view, struct scan_parts parts, profile_visitor
            resolver_check(view->resolver, error);
 }
 
+/* A gauge's upload may start before the range and reach into it. */
+static struct selection selection_of(const struct view *view, struct source source)
+{
+    struct selection selection = view->selection;
+    selection.service = source.service;
+    if (selection.from_ms > 0)
+        selection.from_ms -= source.metric->longest_span_ms;
+    return selection;
+}
+
+static bool scan_sources(const struct view *view, bool rows, bool with_calls, profile_visitor *visit,
+                         void *context, GError **error)
+{
+    for (size_t i = 0; i < view->sources->len; i++) {
+        struct source source = g_array_index(view->sources, struct source, i);
+        struct selection selection = selection_of(view, source);
+        struct metric_info metric = *source.metric;
+        metric.decimals = view->decimals - added_decimals(&metric);
+        const struct metric_info *calls = with_calls ? service_calls_metric(source.service) : NULL;
+        struct scan_parts parts = {.metrics = {&metric, calls == source.metric ? NULL : calls}, .rows = rows};
+        if (!snapshot_scan(view->snapshot, &selection, parts, visit, context, error))
+            return false;
+    }
+    return resolver_check(view->resolver, error);
+}
+
 /* The name is looked up among all that the service ran in the range. So a function that has nothing in this
  * metric, or under these labels, gets an empty answer, and only a mistyped one gets an error. */
+static bool find_focus(const struct view *view, struct frames *frames, const char *function, uint32_t *out,
+                       GError **error)
+{
+    for (size_t i = 0; i < view->sources->len; i++) {
+        struct selection selection = selection_of(view, g_array_index(view->sources, struct source, i));
+        if (!snapshot_scan_stacks(view->snapshot, &selection, frames_add_stacks, frames, error))
+            return false;
+    }
+    return resolver_check(view->resolver, error) && functions_find(frames->functions, function, out, error);
+}
+
 bool view_start_merge(const struct view *view, const char *function, struct merge **out, GError **error)
 {
     struct frames *frames = frames_create(view->arena, view->resolver);
     frames->with_lines = view->with_lines;
     uint32_t focus = NO_FUNCTION;
-    if (function &&
-        (!snapshot_scan_stacks(view->snapshot, &view->selection, frames_add_stacks, frames, error) ||
-         !resolver_check(view->resolver, error) ||
-         !functions_find(frames->functions, function, &focus, error)))
+    if (function && !find_focus(view, frames, function, &focus, error))
         return false;
     *out = merge_create(view->arena, frames, focus, view->metric->name);
+    return true;
+}
+
+static struct span range_of(const struct view *view)
+{
+    return (struct span){view->selection.from_ms, view->selection.until_ms};
+}
+
+static bool survey_snapshots(const struct view *view, struct merge *merge, GError **error)
+{
+    if (view->metric->aggregation == AGGREGATION_SUM)
+        return true;
+    merge->snapshots =
+        snapshots_create(view->arena, view->metric->name, view->metric->aggregation, range_of(view));
+    if (!scan_sources(view, false, false, snapshots_add_profile, merge->snapshots, error))
+        return false;
+    snapshots_finish(merge->snapshots);
     return true;
 }
 
 bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, struct tree *out,
                      GError **error)
 {
-    const struct metric_info *calls = with_calls ? service_calls_metric(view->selection.service) : NULL;
-    struct scan_parts parts = {.metrics = {view->metric, calls == view->metric ? NULL : calls}, .rows = true};
-    if (!view_scan(view, parts, merge_add_profile, merge, error))
+    /* Calls during the range have no bearing on how things stood. */
+    if (!survey_snapshots(view, merge, error) ||
+        !scan_sources(view, true, with_calls && !merge->snapshots, merge_add_profile, merge, error))
         return false;
-    *out = tree_build(merge, view->metric->decimals);
+    merge_finish(merge);
+    *out = tree_build(merge, view->decimals);
     return true;
+}
+
+bool view_build_timeline(const struct view *view, struct merge *merge, const GArray *keys, int64_t step_ms,
+                         int64_t origin_ms, struct timeline *out, GError **error)
+{
+    struct timeline_builder *builder = timeline_builder_create(merge, keys);
+    return survey_snapshots(view, merge, error) &&
+           scan_sources(view, merge->focus != NO_FUNCTION, false, timeline_add_profile, builder, error) &&
+           timeline_finish(builder, range_of(view), step_ms, origin_ms, out, error);
 }
 
 void view_write_header(const struct view *view, amount total)
 {
     GString *out = view->request->reply;
     if (view->request->as_text) {
-        g_string_append_printf(out, "%s: %s %s in all\n\n", view->selection.service->name,
-                               view_cell(view, total), view->metric->name);
+        static const char *const meanings[] = {[AGGREGATION_SUM] = "in all",
+                                               [AGGREGATION_AVERAGE] = "on average",
+                                               [AGGREGATION_LATEST] = "since process start"};
+        g_string_append_printf(out, "%s: %s %s %s\n\n", view->selection.service->name, view_cell(view, total),
+                               view->metric->name, meanings[view->metric->aggregation]);
         return;
     }
     json_open_object(out, NULL);
     json_string(out, "service", view->selection.service->name);
     json_string(out, "metric", view->metric->name);
     json_string(out, "unit", view->metric->unit);
-    json_decimal(out, "total", total, view->metric->decimals);
+    json_string(out, "aggregation", aggregation_names[view->metric->aggregation]);
+    json_decimal(out, "total", total, view->decimals);
 }
 
 const char *view_cell(const struct view *view, amount value)
 {
     if (strcmp(view->metric->unit, "ns") == 0)
-        return cell_duration(view->arena, value / amount_power_of_ten(view->metric->decimals));
-    return cell_decimal(view->arena, value, view->metric->decimals);
+        return cell_duration(view->arena, value / amount_power_of_ten(view->decimals));
+    if (strcmp(view->metric->unit, "bytes") == 0)
+        return cell_size(view->arena, value / amount_power_of_ten(view->decimals));
+    return cell_decimal(view->arena, value, view->decimals);
 }
 
 void json_counted_total(GString *out, const char *key, const struct tree *tree, struct calls calls,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http/request.h"
+#include "query/timeline.h"
 #include "query/tree.h"
 
 struct view {
@@ -12,10 +13,19 @@ struct view {
     bool with_lines; /* Whether merges that start from now on follow their focus by source line. */
     struct selection selection;
     const struct metric_info *metric;
+    /* What trees and timelines add up. The selection's service and the metric above are the first one's. */
+    GArray *sources;
+    unsigned decimals; /* Of their values. */
 };
 
-/* Reads the range and the matchers, and lists the named service or else all of them (struct service).
- * The snapshot stays open until the arena is cleared. */
+/* Selects nothing yet. The snapshot stays open until the arena is cleared. */
+MUST_USE bool view_open_snapshot(struct view *view, struct request *request, struct arena *arena,
+                                 GError **error);
+
+/* The metrics of all of a view's sources have the same name, unit and aggregation. */
+void view_add_source(struct view *view, const struct service *service, const struct metric_info *metric);
+
+/* Reads the range and the matchers, and lists the named service or else all of them (struct service). */
 MUST_USE bool view_open_services(struct view *view, struct request *request, struct arena *arena,
                                  GArray **services, GError **error);
 
@@ -39,6 +49,10 @@ MUST_USE bool view_start_merge(const struct view *view, const char *function, st
 /* Fills the merge with the metric, and if asked the calls, and lays it out. */
 MUST_USE bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, struct tree *out,
                               GError **error);
+
+/* See timeline_builder_create and timeline_finish. */
+MUST_USE bool view_build_timeline(const struct view *view, struct merge *merge, const GArray *keys,
+                                  int64_t step_ms, int64_t origin_ms, struct timeline *out, GError **error);
 
 /* How replies open. In JSON this leaves the object open. */
 void view_write_header(const struct view *view, amount total);

@@ -25,6 +25,7 @@ const char *cell_integer(struct arena *arena, amount value);
 const char *cell_integer_or_dash(struct arena *arena, amount value, bool known);
 /* To three digits, such as "1.25ms". */
 const char *cell_duration(struct arena *arena, amount ns);
+const char *cell_size(struct arena *arena, amount bytes);
 const char *cell_percent(struct arena *arena, amount part, amount whole);
 /* A bar of up to 40 characters, for a part of at most the whole. */
 const char *cell_bar(amount part, amount whole);

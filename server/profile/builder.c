@@ -24,7 +24,7 @@ struct builder {
 /* These two have no padding, and text is known by its address. */
 struct module_key {
     const char *path, *build_id;
-    uint64_t by_file_offset, mapped_offset;
+    uint64_t by_file_offset;
 };
 
 struct frame_key {
@@ -89,7 +89,7 @@ uint32_t builder_module(struct builder *builder, const struct module *module)
 {
     struct module copy = *module;
     copy.build_id = (const uint8_t *)keep_bytes(builder, module->build_id, module->build_id_size);
-    struct module_key key = {copy.path, (const char *)copy.build_id, copy.by_file_offset, copy.mapped_offset};
+    struct module_key key = {copy.path, (const char *)copy.build_id, copy.by_file_offset};
     uint32_t number = intern(builder->module_keys, &key, sizeof key);
     if (number == builder->modules->len)
         g_array_append_val(builder->modules, copy);

@@ -6,6 +6,13 @@
 
 const char *const aggregation_names[] = {"sum", "average", "latest"};
 
+bool aggregation_parse(const char *name, enum aggregation *out)
+{
+    for (*out = AGGREGATION_SUM; *out < AGGREGATION_LATEST && strcmp(aggregation_names[*out], name) != 0;)
+        ++*out;
+    return strcmp(aggregation_names[*out], name) == 0;
+}
+
 const char *module_file_name(const struct module *module)
 {
     const char *slash = strrchr(module->path, '/');
@@ -23,4 +30,9 @@ const struct metric *series_find_metric(const struct series *series, const char 
 int64_t profile_end_ms(const struct profile *profile)
 {
     return profile->start_ms + MAX(profile->duration_ns / NS_PER_MS, 1);
+}
+
+int64_t profile_gauge_span_ms(const struct profile *profile)
+{
+    return profile->duration_ns > 0 ? profile_end_ms(profile) - profile->start_ms : SNAPSHOT_SPAN_MS;
 }

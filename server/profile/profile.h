@@ -12,6 +12,7 @@
 #define PROFILE_ID_BYTES 16
 #define LATENCY_BUCKETS 496
 #define SIZE_BUCKETS 65
+#define SNAPSHOT_SPAN_MS 10000
 
 /* The numbers of both enums are on the wire and on disk. */
 enum frame_kind {
@@ -36,15 +37,15 @@ enum aggregation {
 
 /* "sum", "average" and "latest", as in parameters, replies and the database. */
 extern const char *const aggregation_names[AGGREGATION_LATEST + 1];
+bool aggregation_parse(const char *name, enum aggregation *out);
 
 struct module {
     const char *path;
     const uint8_t *build_id;
     size_t build_id_size;
-    /* Its frames have offsets in the file, where others have addresses as linked. It takes the debug file,
-     * and the offset from which the code was mapped, to turn one into the other. */
+    /* Its frames have offsets in the file, where others have addresses as linked. Its debug file can turn
+     * one into the other. */
     bool by_file_offset;
-    uint64_t mapped_offset;
 };
 
 struct frame {
@@ -147,3 +148,6 @@ const struct metric *series_find_metric(const struct series *series, const char 
 
 /* The first instant after the profile's span, which is taken to last at least a millisecond. */
 int64_t profile_end_ms(const struct profile *profile);
+
+/* For how long its gauges hold: its span, or with none SNAPSHOT_SPAN_MS. */
+int64_t profile_gauge_span_ms(const struct profile *profile);

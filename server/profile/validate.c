@@ -67,12 +67,18 @@ static bool check_paths(struct arena *arena, const struct stacks *stacks, GError
     return true;
 }
 
-static bool check_metric(const struct stacks *stacks, const struct metric *metric, GError **error)
+/* Queries multiply a gauge by its span. */
+static bool check_metric(const struct profile *profile, const struct metric *metric, GError **error)
 {
-    if (metric->total / amount_power_of_ten(metric->decimals) >= (amount)1 << MAX_TOTAL_BITS)
-        return FAIL(error, FAILURE_TOO_LARGE, "the values add up to more than the limit of 2^%d",
-                    MAX_TOTAL_BITS);
-    return check_range("path", metric->path, metric->count, 1, stacks->path_count, error);
+    amount magnitude = 0;
+    for (size_t i = 0; i < metric->count; i++)
+        magnitude += ABS(metric->value[i]);
+    bool is_gauge = metric->aggregation == AGGREGATION_AVERAGE;
+    if (magnitude / amount_power_of_ten(metric->decimals) >=
+        ((amount)1 << MAX_TOTAL_BITS) / (is_gauge ? profile_gauge_span_ms(profile) : 1))
+        return FAIL(error, FAILURE_TOO_LARGE, "the values%s add up to more than the limit of 2^%d",
+                    is_gauge ? ", times their span in milliseconds," : "", MAX_TOTAL_BITS);
+    return check_range("path", metric->path, metric->count, 1, profile->stacks->path_count, error);
 }
 
 static amount sum(const uint64_t *column, size_t count)
@@ -126,13 +132,14 @@ static bool check_summary(const struct stacks *stacks, const struct value_summar
            check_listed_values(stacks, summary, error);
 }
 
-static bool check_series(const struct stacks *stacks, const struct series *series, GError **error)
+static bool check_series(const struct profile *profile, const struct series *series, GError **error)
 {
+    const struct stacks *stacks = profile->stacks;
     for (size_t i = 0; i < series->metric_count; i++) {
         const struct metric *metric = &series->metrics[i];
         if (series_find_metric(series, metric->name) != metric)
             return FAIL(error, FAILURE_PROFILE, "two metrics are named %s", metric->name);
-        if (!check_metric(stacks, metric, error))
+        if (!check_metric(profile, metric, error))
             return FAIL_IN(error, "metric %s: ", metric->name);
     }
     if (!check_latencies(stacks, &series->latencies, error))
@@ -189,7 +196,7 @@ bool profile_validate(const struct profile *profile, GError **error)
         !check_units(&arena, profile, error) || !check_label_sizes(profile, error))
         return false;
     for (size_t i = 0; i < profile->series_count; i++)
-        if (!check_series(profile->stacks, &profile->series[i], error))
+        if (!check_series(profile, &profile->series[i], error))
             return FAIL_IN(error, "series %zu: ", i);
     return true;
 }

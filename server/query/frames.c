@@ -52,12 +52,27 @@ static uint32_t lone_step(struct frames *frames, uint32_t function)
     return *step;
 }
 
+static uint32_t line_number(struct frames *frames, const char *file, uint32_t line)
+{
+    struct line_key key = {intern_text(frames->files, file), line};
+    return intern(frames->lines, &key, sizeof key);
+}
+
 static uint32_t add_line(struct frames *frames, const struct debug_tables *tables, struct place place)
 {
-    if (!frames->with_lines || place.line == 0)
-        return 0;
-    struct line_key key = {intern_text(frames->files, debug_tables_text(tables, place.file)), place.line};
-    return intern(frames->lines, &key, sizeof key);
+    return frames->with_lines && place.line != 0
+               ? line_number(frames, debug_tables_text(tables, place.file), place.line)
+               : 0;
+}
+
+/* For a frame that needs no debug file, or has none. */
+static uint32_t own_step(struct frames *frames, const struct stacks *stacks, uint32_t number)
+{
+    const struct frame *frame = &stacks->frames[number];
+    uint32_t function = functions_add_frame(frames->functions, stacks, number);
+    if (!frames->with_lines || frame->line == 0 || !frame->file)
+        return lone_step(frames, function);
+    return add_step(frames, (struct step){function, line_number(frames, frame->file, frame->line), true});
 }
 
 /* From the symbol table, or else from DWARF; NULL if neither has a function there. */
@@ -139,12 +154,15 @@ static uint32_t expand(struct frames *frames, const struct stacks *stacks, uint3
     const struct resolved_module *resolved = module ? resolver_open(frames->resolver, module) : NULL;
     bool has_lines = frame->pc_offset != 0 && resolved_module_level(resolved) >= DEBUG_LINES;
     if (!resolved || (*frame->symbol && !has_lines))
-        return lone_step(frames, functions_add_frame(frames->functions, stacks, number));
+        return own_step(frames, stacks, number);
 
     struct frame_key key = {resolved, frame->offset, has_lines ? frame->pc_offset : 0,
                             *frame->symbol ? functions_add_frame(frames->functions, stacks, number)
                                            : NO_FUNCTION,
                             frame_is_counted(frame)};
+    if (module->by_file_offset && (!resolved_module_address(resolved, &key.offset) ||
+                                   (has_lines && !resolved_module_address(resolved, &key.pc_offset))))
+        return own_step(frames, stacks, number);
     uint32_t seen = intern(frames->seen, &key, sizeof key);
     if (seen == frames->first_steps->len)
         g_array_append_vals(frames->first_steps, &(uint32_t){resolve(frames, stacks, number, key)}, 1);

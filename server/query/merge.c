@@ -82,7 +82,7 @@ static uint32_t extend(struct merge *merge, uint32_t path, struct path_trails *t
         path = add_child(merge, path, step.function);
         if (number == first) {
             merge_sums(merge, path)->counted |= is_counted;
-            merge_sums(merge, path)->out_of_line = true;
+            merge_sums(merge, path)->out_of_line |= !stacks->frames[frame].inlined;
         } else if (is_counted) {
             trails->inlined = trails_extend(&merge->inlined, trails->inlined, path);
         }
@@ -122,27 +122,36 @@ uint32_t merge_path(struct merge *merge, const struct stacks *stacks, uint32_t p
 }
 
 /* Its paths have been mapped. */
-static void add_to_trails(struct merge *merge, const struct metric *metric)
+static void add_to_trails(struct merge *merge, const struct metric *metric, int64_t weight)
 {
     g_array_set_size(merge->line_selves, frames_line_count(merge->frames));
     for (size_t i = 0; i < metric->count; i++) {
         struct path_trails trails = g_array_index(merge->trail_map, struct path_trails, metric->path[i]);
-        trails_add(&merge->inlined, trails.inlined, metric->value[i]);
-        trails_add(&merge->lines, trails.lines, metric->value[i]);
+        amount value = metric->value[i] * weight;
+        trails_add(&merge->inlined, trails.inlined, value);
+        trails_add(&merge->lines, trails.lines, value);
         if (trails.lines &&
             merge_leaf(merge, g_array_index(merge->path_map, uint32_t, metric->path[i])) == merge->focus)
-            g_array_index(merge->line_selves, amount, trails_last_mark(&merge->lines, trails.lines)) +=
-                metric->value[i];
+            g_array_index(merge->line_selves, amount, trails_last_mark(&merge->lines, trails.lines)) += value;
     }
 }
 
-static void add_series(struct merge *merge, const struct stacks *stacks, const struct series *series)
+static void add_metric(struct merge *merge, const struct stacks *stacks, const struct metric *metric,
+                       int64_t weight)
 {
+    for (size_t i = 0; i < metric->count; i++)
+        merge_sums(merge, merge_path(merge, stacks, metric->path[i]))->self += metric->value[i] * weight;
+    if (!trails_are_empty(&merge->inlined) || !trails_are_empty(&merge->lines))
+        add_to_trails(merge, metric, weight);
+}
+
+static void add_series(struct merge *merge, const struct profile *profile, const struct series *series)
+{
+    const struct stacks *stacks = profile->stacks;
     const struct metric *metric = series_find_metric(series, merge->metric);
-    for (size_t i = 0; metric && i < metric->count; i++)
-        merge_sums(merge, merge_path(merge, stacks, metric->path[i]))->self += metric->value[i];
-    if (metric && (!trails_are_empty(&merge->inlined) || !trails_are_empty(&merge->lines)))
-        add_to_trails(merge, metric);
+    int64_t weight = metric && merge->snapshots ? snapshots_weight(merge->snapshots, profile, series) : 1;
+    if (metric && weight != 0)
+        add_metric(merge, stacks, metric, weight);
 
     const struct metric *calls = series_find_metric(series, "calls");
     for (size_t i = 0; calls && i < calls->count; i++) {
@@ -155,5 +164,24 @@ static void add_series(struct merge *merge, const struct stacks *stacks, const s
 void merge_add_profile(void *merge, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->series_count; i++)
-        add_series(merge, profile->stacks, &profile->series[i]);
+        add_series(merge, profile, &profile->series[i]);
+}
+
+static void divide_all(GArray *values, int64_t divisor)
+{
+    struct division division = {.divisor = divisor};
+    for (size_t i = 0; i < values->len; i++)
+        g_array_index(values, amount, i) = division_apply(&division, g_array_index(values, amount, i));
+}
+
+void merge_finish(struct merge *merge)
+{
+    if (!merge->snapshots || snapshots_aggregation(merge->snapshots) != AGGREGATION_AVERAGE)
+        return;
+    struct division division = {.divisor = snapshots_divisor(merge->snapshots)};
+    for (uint32_t path = 0; path < merge->paths->count; path++)
+        merge_sums(merge, path)->self = division_apply(&division, merge_sums(merge, path)->self);
+    divide_all(merge->inlined.values, division.divisor);
+    divide_all(merge->lines.values, division.divisor);
+    divide_all(merge->line_selves, division.divisor);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/frames.h"
+#include "query/snapshots.h"
 #include "query/trails.h"
 
 struct merged_path {
@@ -30,6 +31,7 @@ struct merge {
         *without_dwarf; /* A module that the focus would have lines in, given DWARF; or NULL. */
 
     const char *metric;
+    struct snapshots *snapshots; /* The caller sets it, unless the metric is a sum. */
     /* From the numbers of the current stacks to ours, filled in as they are met: 0 is "not yet". */
     int64_t stacks_id;
     GArray *path_map, *frame_map, *trail_map, *pending;
@@ -44,6 +46,9 @@ uint32_t merge_function(struct merge *merge, const struct stacks *stacks, uint32
 
 /* Adds the metric and the calls of every series. A profile_visitor. */
 void merge_add_profile(void *merge, const struct profile *profile);
+
+/* Call it once, after the last profile. It turns the sums of a gauge into averages. */
+void merge_finish(struct merge *merge);
 
 static inline struct merged_path *merge_sums(const struct merge *merge, uint32_t path)
 {

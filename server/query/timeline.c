@@ -21,6 +21,19 @@ static const int64_t round_steps_ms[] = {
 };
 #define ROUND_STEPS G_N_ELEMENTS(round_steps_ms)
 
+/* Until the timeline is finished, these stand in a series' `points`. */
+struct reading {
+    struct span span; /* For a sum, only its start matters. */
+    amount value;
+};
+
+/* Where one of a gauge's readings starts or ends. */
+struct edge {
+    int64_t time_ms;
+    int readings;
+    amount value;
+};
+
 struct timeline_builder {
     struct merge *merge;
     const GArray *keys;
@@ -28,6 +41,7 @@ struct timeline_builder {
     GArray *series;
     GString *buffer;
     int64_t first_ms, end_ms;
+    size_t gauge_points;
     size_t uploads, spans[ROUND_STEPS]; /* For each step, the uploads that it is the first to cover. */
 };
 
@@ -59,11 +73,11 @@ static void add_series(struct timeline_builder *builder, struct interned identit
     char *rest = arena_copy(arena, identity.bytes, identity.size);
     for (size_t i = 0; i < builder->keys->len; i++)
         values[i] = strsep(&rest, "\n");
-    struct timeline_series series = {identity.bytes, values, arena_array(arena, sizeof(struct point))};
+    struct timeline_series series = {identity.bytes, values, arena_array(arena, sizeof(struct reading))};
     g_array_append_val(builder->series, series);
 }
 
-static GArray *points_for(struct timeline_builder *builder, struct labels labels)
+static GArray *readings_for(struct timeline_builder *builder, struct labels labels)
 {
     GString *identity = g_string_truncate(builder->buffer, 0);
     for (size_t i = 0; i < builder->keys->len; i++)
@@ -97,20 +111,53 @@ static void add_point(GArray *points, struct point point)
         g_array_append_val(points, point);
 }
 
+static void add_reading(GArray *readings, struct reading reading)
+{
+    struct reading *last = readings->len ? &g_array_index(readings, struct reading, readings->len - 1) : NULL;
+    if (last && memcmp(&last->span, &reading.span, sizeof reading.span) == 0)
+        last->value += reading.value;
+    else
+        g_array_append_val(readings, reading);
+}
+
+static enum aggregation aggregation_of(const struct timeline_builder *builder)
+{
+    return builder->merge->snapshots ? snapshots_aggregation(builder->merge->snapshots) : AGGREGATION_SUM;
+}
+
+/* False if it adds nothing to the timeline. */
+static bool find_span(struct timeline_builder *builder, const struct profile *profile,
+                      const struct series *series, struct span *out)
+{
+    struct merge *merge = builder->merge;
+    *out = (struct span){profile->start_ms, profile_end_ms(profile)};
+    if (!merge->snapshots)
+        return true;
+    if (!series_find_metric(series, merge->metric))
+        return false;
+    *out = snapshots_span(merge->snapshots, profile, series);
+    return out->from_ms < out->until_ms;
+}
+
 void timeline_add_profile(void *context, const struct profile *profile)
 {
     struct timeline_builder *builder = context;
-    builder->first_ms = MIN(builder->first_ms, profile->start_ms);
-    builder->end_ms = MAX(builder->end_ms, profile_end_ms(profile));
+    bool is_gauge = aggregation_of(builder) == AGGREGATION_AVERAGE, added = false;
+    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
+         series++) {
+        struct span span;
+        if (!find_span(builder, profile, series, &span))
+            continue;
+        add_reading(readings_for(builder, series->labels),
+                    (struct reading){span, value_of(builder->merge, profile->stacks, series)});
+        builder->first_ms = MIN(builder->first_ms, span.from_ms);
+        builder->end_ms = MAX(builder->end_ms, is_gauge ? span.until_ms : profile_end_ms(profile));
+        added = true;
+    }
     /* An interval of 10 s that ran a little over still belongs with steps of 10 s. */
     int64_t span_ms = profile->duration_ns / NS_PER_MS;
-    builder->spans[round_step(span_ms > 0 ? span_ms - span_ms / 20 : SECOND)]++;
-    builder->uploads++;
-
-    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
-         series++)
-        add_point(points_for(builder, series->labels),
-                  (struct point){profile->start_ms, value_of(builder->merge, profile->stacks, series)});
+    builder->spans[round_step(span_ms > 0 ? span_ms - span_ms / 20 : SECOND)] += added;
+    builder->uploads += added;
 }
 
 static int64_t default_step(const struct timeline_builder *builder, int64_t range_ms)
@@ -121,40 +168,114 @@ static int64_t default_step(const struct timeline_builder *builder, int64_t rang
     return round_steps_ms[MAX(median, round_step((range_ms + TARGET_POINTS - 1) / TARGET_POINTS))];
 }
 
+/* Readings and edges both open with their time. */
 static int compare_times(const void *left, const void *right)
 {
-    return amount_descending(((const struct point *)right)->time_ms, ((const struct point *)left)->time_ms);
+    return amount_descending(*(const int64_t *)right, *(const int64_t *)left);
 }
 
-static GArray *gather_into_steps(struct arena *arena, GArray *points, struct timeline *timeline)
+static struct span step_at(const struct timeline *timeline, int64_t time_ms)
 {
-    GArray *steps = arena_array(arena, sizeof(struct point));
-    g_array_sort(points, compare_times);
-    for (size_t i = 0; i < points->len; i++) {
-        struct point point = g_array_index(points, struct point, i);
-        add_point(steps, (struct point){point.time_ms - point.time_ms % timeline->step_ms, point.value});
-        timeline->total += point.value;
-    }
-    return steps;
+    int64_t into_ms = (time_ms - timeline->origin_ms) % timeline->step_ms;
+    int64_t from_ms = time_ms - into_ms - (into_ms < 0 ? timeline->step_ms : 0);
+    return (struct span){from_ms, from_ms + timeline->step_ms};
 }
 
-struct timeline timeline_finish(struct timeline_builder *builder, int64_t from_ms, int64_t until_ms,
-                                int64_t step_ms)
+/* A count since the start of a process adds to a step, or to the total, if it still holds at the end of that.
+ */
+static void add_up(GArray *readings, bool all, int64_t until_ms, struct timeline *timeline, GArray *points)
+{
+    g_array_sort(readings, compare_times);
+    for (size_t i = 0; i < readings->len; i++) {
+        struct reading reading = g_array_index(readings, struct reading, i);
+        struct span step = step_at(timeline, reading.span.from_ms);
+        if (all || reading.span.until_ms >= MIN(step.until_ms, until_ms))
+            add_point(points, (struct point){step.from_ms, reading.value});
+        if (all || reading.span.until_ms == until_ms)
+            timeline->total += reading.value;
+    }
+}
+
+static GArray *edges_of(struct arena *arena, const GArray *readings)
+{
+    GArray *edges = arena_array(arena, sizeof(struct edge));
+    for (size_t i = 0; i < readings->len; i++) {
+        struct reading reading = g_array_index(readings, struct reading, i);
+        struct edge ends[] = {{reading.span.from_ms, 1, reading.value},
+                              {reading.span.until_ms, -1, -reading.value}};
+        g_array_append_vals(edges, ends, 2);
+    }
+    g_array_sort(edges, compare_times);
+    return edges;
+}
+
+/* Adds value times milliseconds to the points and the total. False once there are too many points. */
+static bool integrate(const GArray *readings, size_t max_points, struct timeline *timeline, GArray *points)
+{
+    SCOPED_ARENA(arena);
+    const GArray *edges = edges_of(&arena, readings);
+    struct edge level = {0};
+    for (size_t i = 0; i < edges->len; i++) {
+        struct edge edge = g_array_index(edges, struct edge, i);
+        while (level.readings > 0 && level.time_ms < edge.time_ms) {
+            struct span step = step_at(timeline, level.time_ms);
+            amount area = level.value * (MIN(step.until_ms, edge.time_ms) - level.time_ms);
+            add_point(points, (struct point){step.from_ms, area});
+            timeline->total += area;
+            level.time_ms = step.until_ms;
+            if (points->len > max_points)
+                return false;
+        }
+        level = (struct edge){edge.time_ms, level.readings + edge.readings, level.value + edge.value};
+    }
+    return true;
+}
+
+static bool average(struct timeline_builder *builder, const GArray *readings, struct timeline *timeline,
+                    GArray *points, GError **error)
+{
+    if (!integrate(readings, MAX_GAUGE_POINTS - builder->gauge_points, timeline, points))
+        return FAIL(error, FAILURE_TOO_LARGE,
+                    "the timeline would have more points than the limit of %d; choose a longer step",
+                    MAX_GAUGE_POINTS);
+    builder->gauge_points += points->len;
+    for (size_t i = 0; i < points->len; i++) {
+        struct point *point = &g_array_index(points, struct point, i);
+        int64_t covered_ms =
+            snapshots_covered_ms(builder->merge->snapshots, step_at(timeline, point->time_ms));
+        point->value = division_apply(&(struct division){.divisor = covered_ms}, point->value);
+    }
+    return true;
+}
+
+bool timeline_finish(struct timeline_builder *builder, struct span range, int64_t step_ms, int64_t origin_ms,
+                     struct timeline *out, GError **error)
 {
     /* With no data, an open end falls on the other one. */
+    int64_t from_ms = range.from_ms, until_ms = range.until_ms;
     if (from_ms == TIME_MIN_MS)
         from_ms = builder->uploads ? builder->first_ms : until_ms == TIME_MAX_MS ? 0 : until_ms;
     if (until_ms == TIME_MAX_MS)
         until_ms = builder->uploads ? builder->end_ms : from_ms;
 
-    struct timeline timeline = {.from_ms = from_ms,
-                                .until_ms = until_ms,
-                                .step_ms = step_ms ? step_ms : default_step(builder, until_ms - from_ms),
-                                .series = builder->series};
-    g_array_sort(timeline.series, text_compare);
-    for (size_t i = 0; i < timeline.series->len; i++) {
-        struct timeline_series *series = &g_array_index(timeline.series, struct timeline_series, i);
-        series->points = gather_into_steps(builder->merge->arena, series->points, &timeline);
+    *out = (struct timeline){.from_ms = from_ms,
+                             .until_ms = until_ms,
+                             .step_ms = step_ms ? step_ms : default_step(builder, until_ms - from_ms),
+                             .origin_ms = origin_ms,
+                             .series = builder->series};
+    enum aggregation aggregation = aggregation_of(builder);
+    g_array_sort(out->series, text_compare);
+    for (size_t i = 0; i < out->series->len; i++) {
+        struct timeline_series *series = &g_array_index(out->series, struct timeline_series, i);
+        GArray *readings = series->points;
+        series->points = arena_array(builder->merge->arena, sizeof(struct point));
+        if (aggregation != AGGREGATION_AVERAGE)
+            add_up(readings, aggregation == AGGREGATION_SUM, range.until_ms, out, series->points);
+        else if (!average(builder, readings, out, series->points, error))
+            return false;
     }
-    return timeline;
+    if (aggregation == AGGREGATION_AVERAGE)
+        out->total = division_apply(
+            &(struct division){.divisor = snapshots_divisor(builder->merge->snapshots)}, out->total);
+    return true;
 }

@@ -1,4 +1,5 @@
-/* A metric over time, split by labels. A profile's whole value lies at the instant when it starts. */
+/* A metric over time, split by labels. What a profile adds to a sum lies at the instant when it starts; for
+ * the other aggregations, see snapshots.h. */
 #pragma once
 
 #include "query/merge.h"
@@ -20,16 +21,20 @@ struct point {
 struct timeline_series {
     const char *identity;      /* What series are sorted by. */
     const char *const *values; /* One for each key. */
-    GArray *points;            /* In order of time: one for each step in which a profile starts. */
+    GArray *points; /* In order of time: one for each step in which a profile starts, or a gauge holds. */
 };
 
 struct timeline {
-    int64_t from_ms, until_ms, step_ms;
+    int64_t from_ms, until_ms, step_ms, origin_ms;
     amount total;
     GArray *series;
 };
 
+/* A gauge has a point for every step of its span, and so could have any number. */
+#define MAX_GAUGE_POINTS 1000000
+
 /* An open end of the range becomes the data's. A step of 0 asks for a round one that suits the range and
- * the uploads. Steps start at multiples of their length, so that they stay put as a range moves. */
-struct timeline timeline_finish(struct timeline_builder *builder, int64_t from_ms, int64_t until_ms,
-                                int64_t step_ms);
+ * the uploads. Steps start a whole number of their lengths from the origin, so that they stay put as a range
+ * moves. */
+MUST_USE bool timeline_finish(struct timeline_builder *builder, struct span range, int64_t step_ms,
+                              int64_t origin_ms, struct timeline *out, GError **error);

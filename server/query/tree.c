@@ -75,12 +75,23 @@ struct tree tree_build(const struct merge *merge, unsigned decimals)
     return (struct tree){merge->functions, decimals, count, nodes};
 }
 
-/* A parent's total is at least its child's, and on a tie it has the lower number: it always sorts first. */
-static int compare_by_total(const void *left, const void *right, void *context)
+/* Totals, but with negative values taken as positive, so that none hides another. */
+static const amount *magnitudes_of(struct arena *arena, const struct tree *tree)
 {
-    const struct node *nodes = context;
+    amount *magnitudes = ARENA_NEW(arena, amount, tree->count);
+    for (size_t i = tree->count - 1; i > 0; i--) {
+        magnitudes[i] += ABS(tree->nodes[i].self);
+        magnitudes[tree->nodes[i].parent] += magnitudes[i];
+    }
+    return magnitudes;
+}
+
+/* A parent's is at least its child's, and on a tie it has the lower number: it always sorts first. */
+static int compare_by_magnitude(const void *left, const void *right, void *context)
+{
+    const amount *magnitudes = context;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    int order = amount_descending(nodes[a].total, nodes[b].total);
+    int order = amount_descending(magnitudes[a], magnitudes[b]);
     return order ? order : amount_descending(b, a);
 }
 
@@ -91,15 +102,17 @@ static int compare_numbers(const void *left, const void *right)
 
 struct pruned_tree tree_prune(struct arena *arena, const struct tree *tree, size_t max_nodes)
 {
+    SCOPED_ARENA(scratch);
+    const amount *magnitudes = magnitudes_of(&scratch, tree);
     uint32_t *kept = ARENA_NEW(arena, uint32_t, tree->count);
     size_t visible = 1;
     for (uint32_t i = 1; i < tree->count; i++)
-        if (tree->nodes[i].total != 0)
+        if (magnitudes[i] != 0)
             kept[visible++] = i;
 
     size_t count = MIN(visible, max_nodes);
     if (count < visible) {
-        qsort_r(kept, visible, sizeof *kept, compare_by_total, (void *)tree->nodes);
+        qsort_r(kept, visible, sizeof *kept, compare_by_magnitude, (void *)magnitudes);
         qsort(kept, count, sizeof *kept, compare_numbers);
     }
     uint32_t *position = ARENA_NEW(arena, uint32_t, tree->count);

@@ -40,7 +40,7 @@ struct pruned_tree {
     size_t count;
     const uint32_t *kept;     /* Nodes of the tree, in order. The root is always one. */
     const uint32_t *position; /* For a kept node, its index in `kept`. */
-    size_t left_out;          /* Not counting nodes whose total is 0, which no drawing has room for. */
+    size_t left_out; /* Not counting nodes with no value in or under them, which no drawing has room for. */
 };
 
 /* Keeps the `max_nodes` with the largest totals, and so the ancestors of each. */

@@ -4,7 +4,7 @@
 #include "store/blob.h"
 #include "store/snapshot.h"
 
-#define COLUMNS "build_id, name, level, function_count, size_bytes, stored_ms, id"
+#define COLUMNS "build_id, name, level, function_count, size_bytes, stored_ms, id, code_bias"
 
 static GArray *list_files(struct db *db, struct arena *arena, const char *build_id)
 {
@@ -23,7 +23,8 @@ static GArray *list_files(struct db *db, struct arena *arena, const char *build_
                                   .function_count = sqlite3_column_int64(row, 3),
                                   .size_bytes = sqlite3_column_int64(row, 4),
                                   .stored_ms = sqlite3_column_int64(row, 5),
-                                  .id = sqlite3_column_int64(row, 6)};
+                                  .id = sqlite3_column_int64(row, 6),
+                                  .code_bias = sqlite3_column_int64(row, 7)};
         g_array_append_val(files, file);
     }
     return files;
@@ -86,10 +87,11 @@ static void insert_file(struct db *db, struct arena *arena, const struct debug_f
                         const GArray *blocks)
 {
     struct cursor directory = encode_directory(arena, blocks);
-    db_run(db, "INSERT INTO debug_files (" COLUMNS ", directory) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    db_run(db, "INSERT INTO debug_files (" COLUMNS ", directory) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
            DB_VALUES(DB_TEXT(file->build_id), DB_TEXT(file->name), DB_INT(file->level),
                      DB_INT(file->function_count), DB_INT(file->size_bytes), DB_INT(file->stored_ms),
-                     DB_INT(file->id), DB_BLOB(directory.at, cursor_size(directory))));
+                     DB_INT(file->id), DB_INT(file->code_bias),
+                     DB_BLOB(directory.at, cursor_size(directory))));
     for (size_t i = 0; i < blocks->len; i++) {
         struct cursor data = g_array_index(blocks, struct block, i).data;
         db_run(db, "INSERT INTO debug_blocks (file_id, number, data) VALUES (?, ?, ?)",

@@ -10,6 +10,8 @@
 /* In place of a frame's kind: the record is the number of an earlier frame, and an address within it. A
  * sampled function has a frame for each address, and its name is stored once for them all. */
 #define FRAME_AT_ADDRESS (FRAME_MARKER + 1)
+/* Likewise, for a source line and whether the call was inlined. */
+#define FRAME_AT_LINE (FRAME_MARKER + 2)
 
 /* Modules and frames are interned as the very records that are stored. */
 struct dictionary {
@@ -48,9 +50,36 @@ static uint32_t *add_modules(struct dictionary *dictionary, const struct stacks 
     for (size_t i = 0; i < stacks->module_count; i++) {
         blob_put_text(g_string_truncate(record, 0), stacks->modules[i].path);
         blob_put_bytes(record, stacks->modules[i].build_id, stacks->modules[i].build_id_size);
+        if (stacks->modules[i].by_file_offset)
+            blob_put_varint(record, 1);
         numbers[i + 1] = intern(dictionary->modules, record->str, record->len) + 1;
     }
     return numbers;
+}
+
+static uint32_t add_function(struct dictionary *dictionary, const struct frame *frame, uint32_t module,
+                             GString *buffer)
+{
+    size_t symbol_size = strlen(frame->symbol) + 1, file_size = frame->file ? strlen(frame->file) + 1 : 0;
+    if (buffer->len < 4 * VARINT_MAX_BYTES + symbol_size + file_size)
+        g_string_set_size(buffer, 4 * VARINT_MAX_BYTES + symbol_size + file_size);
+
+    uint8_t *record = (uint8_t *)buffer->str;
+    uint8_t *at = put_varint(record, frame->kind);
+    at = put_varint(at, module);
+    at = put_varint(at, frame->offset);
+    at = put_varint(at, 0);
+    at = mempcpy(at, frame->symbol, symbol_size);
+    if (frame->file)
+        at = mempcpy(at, frame->file, file_size);
+    return intern(dictionary->frames, record, at - record);
+}
+
+static uint32_t add_detail(struct dictionary *dictionary, unsigned kind, uint32_t frame, uint64_t detail)
+{
+    uint8_t record[3 * VARINT_MAX_BYTES];
+    uint8_t *at = put_varint(put_varint(put_varint(record, kind), frame), detail);
+    return intern(dictionary->frames, record, at - record);
 }
 
 static uint32_t *add_frames(struct dictionary *dictionary, const struct stacks *stacks, struct arena *arena)
@@ -60,22 +89,13 @@ static uint32_t *add_frames(struct dictionary *dictionary, const struct stacks *
     GString *buffer = arena_string(arena);
     for (size_t i = 0; i < stacks->frame_count; i++) {
         const struct frame *frame = &stacks->frames[i];
-        size_t symbol_size = strlen(frame->symbol) + 1;
-        if (buffer->len < 4 * VARINT_MAX_BYTES + symbol_size)
-            g_string_set_size(buffer, 4 * VARINT_MAX_BYTES + symbol_size);
-
-        uint8_t *record = (uint8_t *)buffer->str;
-        uint8_t *at = put_varint(record, frame->kind);
-        at = put_varint(at, modules[frame->module]);
-        at = put_varint(at, frame->offset);
-        at = put_varint(at, 0);
-        at = mempcpy(at, frame->symbol, symbol_size);
-        numbers[i] = intern(dictionary->frames, record, at - record);
-        if (frame->pc_offset != 0) {
-            at = put_varint(put_varint(put_varint(record, FRAME_AT_ADDRESS), numbers[i]),
-                            zigzag((int64_t)(frame->pc_offset - frame->offset)));
-            numbers[i] = intern(dictionary->frames, record, at - record);
-        }
+        numbers[i] = add_function(dictionary, frame, modules[frame->module], buffer);
+        if (frame->pc_offset != 0)
+            numbers[i] = add_detail(dictionary, FRAME_AT_ADDRESS, numbers[i],
+                                    zigzag((int64_t)(frame->pc_offset - frame->offset)));
+        if (frame->line != 0 || frame->inlined)
+            numbers[i] = add_detail(dictionary, FRAME_AT_LINE, numbers[i],
+                                    (uint64_t)frame->line << 1 | frame->inlined);
     }
     return numbers;
 }
@@ -148,22 +168,29 @@ static void read_module(struct dictionary_reader *reader, struct cursor *record)
     const char *path = cursor_text(record);
     struct cursor build_id = cursor_bytes(record);
     struct module module = {.path = path, .build_id = build_id.at, .build_id_size = cursor_size(build_id)};
+    module.by_file_offset = cursor_size(*record) > 0 && cursor_varint(record);
     g_array_append_val(reader->modules, module);
 }
 
 static void read_frame(struct dictionary_reader *reader, struct cursor *record)
 {
     struct frame frame = {0};
-    uint64_t kind = cursor_index(record, FRAME_AT_ADDRESS + (reader->frames->len > 0));
+    uint64_t kind = cursor_index(record, reader->frames->len > 0 ? FRAME_AT_LINE + 1 : FRAME_AT_ADDRESS);
     if (kind == FRAME_AT_ADDRESS) {
         frame = g_array_index(reader->frames, struct frame, cursor_index(record, reader->frames->len));
         frame.pc_offset = frame.offset + (uint64_t)cursor_signed(record);
+    } else if (kind == FRAME_AT_LINE) {
+        frame = g_array_index(reader->frames, struct frame, cursor_index(record, reader->frames->len));
+        uint64_t line = cursor_varint(record);
+        frame.line = line >> 1;
+        frame.inlined = line & 1;
     } else {
         frame.kind = (enum frame_kind)kind;
         frame.module = cursor_index(record, reader->modules->len + 1);
         frame.offset = cursor_varint(record);
         frame.pc_offset = cursor_varint(record);
         frame.symbol = cursor_text(record);
+        frame.file = cursor_size(*record) > 0 ? cursor_text(record) : NULL;
     }
     g_array_append_val(reader->frames, frame);
 }

@@ -30,6 +30,7 @@ static struct record_vector encode_metric(struct encoder *encoder, const struct 
 {
     struct record_vector vector = {.name = arena_text(encoder->arena, metric->name),
                                    .unit = arena_text(encoder->arena, metric->unit),
+                                   .aggregation = metric->aggregation,
                                    .decimals = metric->decimals};
     metric_encode_summary(metric, encoder->buffer);
     vector.summary = take_plain(encoder);
@@ -70,6 +71,7 @@ struct record *record_create(struct shelf *shelf, const struct profile *profile,
     *record = (struct record){.append = append,
                               .start_ms = profile->start_ms,
                               .duration_ns = profile->duration_ns,
+                              .gauge_span_ms = profile_gauge_span_ms(profile),
                               .series_count = profile->series_count};
     memcpy(record->id, profile->id, sizeof record->id);
     record->service = arena_text(&record->arena, profile->service);

@@ -8,6 +8,7 @@
 struct record_vector {
     int64_t content;         /* CONTENT_LATENCIES or CONTENT_VALUES, or 0 for a metric. */
     const char *name, *unit; /* Of a metric. */
+    enum aggregation aggregation;
     unsigned decimals;
     struct cursor summary, data;
 };
@@ -26,7 +27,7 @@ struct record {
 
     uint8_t id[PROFILE_ID_BYTES];
     const char *service;
-    int64_t start_ms, duration_ns;
+    int64_t start_ms, duration_ns, gauge_span_ms;
     struct cursor health;
     size_t series_count;
     struct record_series *series;

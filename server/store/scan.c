@@ -28,13 +28,17 @@ static const char *copy_text(struct arena *arena, sqlite3_stmt *row, int column)
 static void list_metrics(struct db *db, struct arena *arena, struct service *service)
 {
     GArray *metrics = arena_array(arena, sizeof(struct metric_info));
-    sqlite3_stmt *row =
-        db_query(db, "SELECT name, unit, decimals, id FROM metrics WHERE service_id = ? ORDER BY id",
-                 DB_VALUES(DB_INT(service->id)));
+    sqlite3_stmt *row = db_query(db,
+                                 "SELECT name, unit, aggregation, longest_span_ms, decimals, id FROM metrics"
+                                 " WHERE service_id = ? ORDER BY id",
+                                 DB_VALUES(DB_INT(service->id)));
     while (db_next(db, row)) {
-        struct metric_info metric = {copy_text(arena, row, 0), copy_text(arena, row, 1),
-                                     sqlite3_column_int(row, 2), sqlite3_column_int64(row, 3)};
-        if (metric.decimals > AMOUNT_MAX_DECIMALS)
+        struct metric_info metric = {.name = copy_text(arena, row, 0),
+                                     .unit = copy_text(arena, row, 1),
+                                     .longest_span_ms = sqlite3_column_int64(row, 3),
+                                     .decimals = sqlite3_column_int(row, 4),
+                                     .id = sqlite3_column_int64(row, 5)};
+        if (!aggregation_parse(db_text(row, 2), &metric.aggregation) || metric.decimals > AMOUNT_MAX_DECIMALS)
             db_damaged(db, "a metric");
         g_array_append_val(metrics, metric);
     }
@@ -150,7 +154,7 @@ static bool read_metric(struct scan *scan, struct series_key key, const struct m
     sqlite3_stmt *row = info ? find_vector(scan, key, info->id, scan->parts.rows) : NULL;
     if (!row)
         return false;
-    *out = (struct metric){.name = info->name, .unit = info->unit};
+    *out = (struct metric){.name = info->name, .unit = info->unit, .aggregation = info->aggregation};
     bool whole = metric_decode_summary(db_blob(row, 0), out) &&
                  (!scan->parts.rows || metric_decode_rows(vector_data(scan, row), &scan->dictionary.stacks,
                                                           &scan->upload_arena, out)) &&

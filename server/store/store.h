@@ -38,7 +38,9 @@ void snapshot_close(struct snapshot *snapshot);
 
 struct metric_info {
     const char *name, *unit;
-    unsigned decimals; /* Scans give every vector of the metric this many. */
+    enum aggregation aggregation;
+    int64_t longest_span_ms; /* For a gauge, that of any upload that has it; otherwise 0. */
+    unsigned decimals;       /* Scans give every vector of the metric this many. */
     int64_t id;
 };
 
@@ -87,7 +89,8 @@ struct debug_file {
     const char *name;     /* Printable; may be empty. */
     enum debug_level level;
     int64_t function_count, size_bytes, stored_ms;
-    int64_t id; /* A digest of the index. */
+    int64_t code_bias; /* From an offset in the file to an address as linked; -1 if that is unknown. */
+    int64_t id;        /* A digest of the index. */
 };
 
 /* Returns once the file is durable, in place of any other of its build. But if that one has a higher level,

@@ -29,15 +29,19 @@ static int64_t write_dictionary(struct writer *writer, int64_t service_id, struc
     return open->id;
 }
 
-static int64_t write_metric(struct db *db, int64_t service_id, const struct record_vector *metric)
+static int64_t write_metric(struct db *db, int64_t service_id, const struct record *record,
+                            const struct record_vector *metric)
 {
     int64_t id = db_run(db, "SELECT id FROM metrics WHERE service_id = ? AND name = ?",
                         DB_VALUES(DB_INT(service_id), DB_TEXT(metric->name)));
     if (!id)
         id = db_insert(
-            db,
-            "INSERT INTO metrics (service_id, name, unit, aggregation, decimals) VALUES (?, ?, ?, 'sum', 0)",
-            DB_VALUES(DB_INT(service_id), DB_TEXT(metric->name), DB_TEXT(metric->unit)));
+            db, "INSERT INTO metrics (service_id, name, unit, aggregation, decimals) VALUES (?, ?, ?, ?, 0)",
+            DB_VALUES(DB_INT(service_id), DB_TEXT(metric->name), DB_TEXT(metric->unit),
+                      DB_TEXT(aggregation_names[metric->aggregation])));
+    if (metric->aggregation == AGGREGATION_AVERAGE)
+        db_run(db, "UPDATE metrics SET longest_span_ms = ?1 WHERE id = ?2 AND longest_span_ms < ?1",
+               DB_VALUES(DB_INT(record->gauge_span_ms), DB_INT(id)));
     if (metric->decimals > 0)
         db_run(db, "UPDATE metrics SET decimals = ?1 WHERE id = ?2 AND decimals < ?1",
                DB_VALUES(DB_INT(metric->decimals), DB_INT(id)));
@@ -51,15 +55,16 @@ static int64_t write_label_set(struct db *db, int64_t service_id, const char *la
     return id ? id : db_insert(db, "INSERT INTO label_sets (service_id, labels) VALUES (?, ?)", key);
 }
 
-static void write_series(struct db *db, int64_t service_id, int64_t upload_id, size_t position,
-                         const struct record_series *series)
+static void write_series(struct db *db, int64_t service_id, int64_t upload_id, const struct record *record,
+                         size_t position)
 {
+    const struct record_series *series = &record->series[position];
     int64_t label_set_id = write_label_set(db, service_id, series->labels);
     db_run(db, "INSERT INTO series (upload_id, position, label_set_id) VALUES (?, ?, ?)",
            DB_VALUES(DB_INT(upload_id), DB_INT(position), DB_INT(label_set_id)));
     for (size_t i = 0; i < series->vector_count; i++) {
         const struct record_vector *vector = &series->vectors[i];
-        int64_t content = vector->content ? vector->content : write_metric(db, service_id, vector);
+        int64_t content = vector->content ? vector->content : write_metric(db, service_id, record, vector);
         db_run(db, "INSERT INTO vectors (upload_id, position, content, summary, data) VALUES (?, ?, ?, ?, ?)",
                DB_VALUES(DB_INT(upload_id), DB_INT(position), DB_INT(content), blob_of(vector->summary),
                          blob_of(vector->data)));
@@ -76,7 +81,7 @@ static void write_upload(struct writer *writer, int64_t service_id, const struct
                   DB_VALUES(DB_INT(service_id), DB_BLOB(record->id, sizeof record->id), DB_INT(dictionary_id),
                             DB_INT(record->start_ms), DB_INT(record->duration_ns), blob_of(record->health)));
     for (size_t i = 0; i < record->series_count; i++)
-        write_series(writer->db, service_id, upload_id, i, &record->series[i]);
+        write_series(writer->db, service_id, upload_id, record, i);
 }
 
 static bool find_duplicate(struct db *db, int64_t service_id, const struct record *record)
@@ -93,27 +98,34 @@ static bool find_duplicate(struct db *db, int64_t service_id, const struct recor
 }
 
 /* NULL if the record lacks the metric. */
-static const char *unit_in(const struct record *record, const char *metric)
+static const struct record_vector *find_metric(const struct record *record, const char *metric)
 {
     for (const struct record_series *series = record->series; series < record->series + record->series_count;
          series++)
         for (size_t i = 0; i < series->vector_count; i++)
             if (g_strcmp0(series->vectors[i].name, metric) == 0)
-                return series->vectors[i].unit;
+                return &series->vectors[i];
     return NULL;
 }
 
-/* Adding bytes to nanoseconds would give a wrong number. */
-static bool check_units(struct db *db, int64_t service_id, const struct record *record, GError **error)
+/* Adding bytes to nanoseconds would give a wrong number, and so would adding a running total to an increase.
+ */
+static bool check_metrics(struct db *db, int64_t service_id, const struct record *record, GError **error)
 {
-    sqlite3_stmt *row =
-        db_query(db, "SELECT name, unit FROM metrics WHERE service_id = ?", DB_VALUES(DB_INT(service_id)));
+    sqlite3_stmt *row = db_query(db, "SELECT name, unit, aggregation FROM metrics WHERE service_id = ?",
+                                 DB_VALUES(DB_INT(service_id)));
     while (db_next(db, row)) {
-        const char *metric = db_text(row, 0), *stored = db_text(row, 1), *unit = unit_in(record, metric);
-        if (unit && strcmp(unit, stored) != 0)
+        const char *name = db_text(row, 0), *unit = db_text(row, 1), *aggregation = db_text(row, 2);
+        const struct record_vector *metric = find_metric(record, name);
+        if (metric && strcmp(metric->unit, unit) != 0)
             return FAIL(error, FAILURE_CONFLICT,
                         "%s has the metric %s in %s, not %s; rename the metric or the service",
-                        record->service, metric, stored, unit);
+                        record->service, name, unit, metric->unit);
+        if (metric && strcmp(aggregation_names[metric->aggregation], aggregation) != 0)
+            return FAIL(error, FAILURE_CONFLICT,
+                        "%s has the metric %s with the aggregation \"%s\", and this upload's is \"%s\"; "
+                        "rename the metric or the service",
+                        record->service, name, aggregation, aggregation_names[metric->aggregation]);
     }
     return true;
 }
@@ -130,7 +142,7 @@ void writer_add(struct writer *writer, const struct record *record)
     if (!service_id)
         service_id = db_insert(writer->db, "INSERT INTO services (name) VALUES (?)", name);
     if (!find_duplicate(writer->db, service_id, record) &&
-        check_units(writer->db, service_id, record, &record->append->error))
+        check_metrics(writer->db, service_id, record, &record->append->error))
         write_upload(writer, service_id, record);
 }
 

@@ -67,7 +67,8 @@ START_TEST(each_block_says_what_the_whole_did)
     g_autoptr(GRand) random = g_rand_new_with_seed(_i);
     const struct debug_tables *whole = random_tables(&arena, random, first_addresses[_i], 3000);
     GString *bytes = arena_string(&arena);
-    debug_index_write(&(struct debug_index){"ab", DEBUG_DWARF, 7, "", blocks_encode(&arena, whole)}, bytes);
+    debug_index_write(&(struct debug_index){"ab", DEBUG_DWARF, 7, 0, "", blocks_encode(&arena, whole)},
+                      bytes);
     struct debug_index index;
     ck_assert(debug_index_read(&arena, cursor_over(bytes->str, bytes->len), &index));
     ck_assert_uint_gt(index.blocks->len, 2);

@@ -1,0 +1,206 @@
+#include "formats/pprof.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/times.h"
+#include "formats/mapping.h"
+#include "formats/pprof_labels.h"
+#include "formats/pprof_metrics.h"
+#include "profile/limits.h"
+
+/* An earlier time is a writer's mistake, such as microseconds, or a clock that counts from boot. */
+#define EARLIEST_TIME_NS (INT64_C(631152000) * 1000000000) /* 1990 */
+/* One byte of a sample can stand for a location with thousands of inlined frames. */
+#define MAX_FRAMES_IN_ALL (1 << 29)
+
+/* A location's frames, the outermost first. It has none until a sample uses it. */
+struct place {
+    uint32_t first, count;
+};
+
+/* The path that a stack has after one of its locations. */
+struct level {
+    uint32_t location, path;
+    size_t depth;
+};
+
+struct reader {
+    struct pprof_file file;
+    struct builder *builder;
+    struct pprof_labels *labels;
+    GArray *metrics;
+
+    const char **texts; /* By string; NULL until it is used. */
+    struct mapping *mappings;
+    struct place *places;
+    GArray *frames; /* uint32_t. */
+
+    /* The last sample's stack, from the root, which most often the next shares a good part of. */
+    struct level *levels;
+    size_t level_count, frames_in_all;
+};
+
+static const char *text_of(struct reader *reader, uint32_t string)
+{
+    struct cursor bytes = reader->file.strings[string];
+    if (!reader->texts[string])
+        reader->texts[string] = builder_text(reader->builder, bytes.at, cursor_size(bytes));
+    return reader->texts[string];
+}
+
+static void add_mappings(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->file.mapping_ids.count; i++) {
+        const struct pprof_mapping *mapping = &reader->file.mappings[i];
+        uint8_t build_id[MAX_NAME_BYTES];
+        struct module module = {
+            text_of(reader, mapping->path), build_id,
+            .build_id_size = text_unhex(text_of(reader, mapping->build_id), build_id, sizeof build_id)};
+        reader->mappings[i] =
+            (struct mapping){mapping->start, mapping->limit, .file_offset = mapping->file_offset};
+        mapping_add_module(&reader->mappings[i], reader->builder, module);
+    }
+}
+
+/* A frame that has a name needs no address, and without one it is shared by many more paths. */
+static void add_named_frames(struct reader *reader, const struct pprof_location *location, uint32_t module)
+{
+    bool inlined = false;
+    for (size_t i = location->line_count; i-- > 0;) {
+        struct pprof_line line =
+            g_array_index(reader->file.lines, struct pprof_line, location->first_line + i);
+        const struct pprof_function *function =
+            line.function == PPROF_NONE ? NULL : &reader->file.functions[line.function];
+        if (!function || !*text_of(reader, function->name))
+            continue;
+        struct frame frame = {FRAME_CODE, module, text_of(reader, function->name), .inlined = inlined};
+        if (line.line > 0 && *text_of(reader, function->file)) {
+            frame.file = text_of(reader, function->file);
+            frame.line = line.line;
+        }
+        g_array_append_vals(reader->frames, &(uint32_t){builder_frame(reader->builder, &frame)}, 1);
+        inlined = true;
+    }
+}
+
+static struct place add_place(struct reader *reader, const struct pprof_location *location)
+{
+    const struct mapping *mapping =
+        location->mapping == PPROF_NONE ? NULL : &reader->mappings[location->mapping];
+    uint32_t first = reader->frames->len;
+    add_named_frames(reader, location, mapping ? mapping->module : 0);
+    if (reader->frames->len == first)
+        g_array_append_vals(reader->frames,
+                            &(uint32_t){mapping_frame(mapping, reader->builder, location->address)}, 1);
+    return (struct place){first, reader->frames->len - first};
+}
+
+static bool descend(struct reader *reader, struct level *level, uint32_t location, GError **error)
+{
+    struct place *place = &reader->places[location];
+    if (place->count == 0)
+        *place = add_place(reader, &reader->file.locations[location]);
+    level->location = location;
+    level->depth += place->count;
+    reader->frames_in_all += place->count;
+    if (level->depth > MAX_DEPTH)
+        return FAIL(error, FAILURE_TOO_LARGE, "its stack is deeper than the limit of %d frames", MAX_DEPTH);
+    if (reader->frames_in_all > MAX_FRAMES_IN_ALL)
+        return FAIL(error, FAILURE_TOO_LARGE, "the samples have more frames in all than the limit of %d",
+                    MAX_FRAMES_IN_ALL);
+    for (uint32_t i = place->first; i < place->first + place->count; i++)
+        level->path = builder_path(reader->builder, level->path, g_array_index(reader->frames, uint32_t, i));
+    return true;
+}
+
+static bool find_path(struct reader *reader, const struct pprof_sample *sample, uint32_t *path,
+                      GError **error)
+{
+    size_t shared = 0;
+    while (shared < MIN(reader->level_count, sample->depth) &&
+           reader->levels[shared].location == sample->locations[sample->depth - 1 - shared])
+        shared++;
+    struct level level = shared > 0 ? reader->levels[shared - 1] : (struct level){0};
+    for (size_t i = shared; i < sample->depth; i++) {
+        if (!descend(reader, &level, sample->locations[sample->depth - 1 - i], error))
+            return false;
+        reader->levels[i] = level;
+    }
+    reader->level_count = sample->depth;
+    *path = level.path;
+    return true;
+}
+
+/* A delta heap profile lists many stacks on which nothing happened. */
+static bool is_all_zero(const struct reader *reader, const struct pprof_sample *sample)
+{
+    for (size_t i = 0; i < reader->file.type_count; i++)
+        if (sample->values[i] != 0)
+            return false;
+    return true;
+}
+
+static bool add_sample(struct reader *reader, const struct pprof_sample *sample, GError **error)
+{
+    uint32_t path;
+    if (is_all_zero(reader, sample))
+        return true;
+    if (!find_path(reader, sample, &path, error))
+        return false;
+    uint32_t series = pprof_labels_series(reader->labels, reader->builder, sample);
+    for (uint32_t i = 0; i < reader->metrics->len; i++) {
+        const struct pprof_metric *metric = &g_array_index(reader->metrics, struct pprof_metric, i);
+        amount value = sample->values[metric->column] * metric->factor;
+        if (ABS(value) > UINT64_MAX)
+            return FAIL(error, FAILURE_TOO_LARGE, "a value comes to 2^64 %s or more", metric->metric.unit);
+        builder_add(reader->builder, series, i, path, value);
+    }
+    return builder_check(reader->builder, error);
+}
+
+static bool add_samples(struct reader *reader, struct arena *scratch, GError **error)
+{
+    const struct pprof_file *file = &reader->file;
+    reader->texts = ARENA_NEW(scratch, const char *, file->string_count);
+    reader->mappings = ARENA_NEW(scratch, struct mapping, file->mapping_ids.count);
+    reader->places = ARENA_NEW(scratch, struct place, file->location_ids.count);
+    reader->frames = arena_array(scratch, sizeof(uint32_t));
+    reader->levels = arena_alloc(scratch, MAX_DEPTH * sizeof(struct level));
+    add_mappings(reader);
+    for (size_t i = 0; i < reader->metrics->len; i++)
+        builder_metric(reader->builder, &g_array_index(reader->metrics, struct pprof_metric, i).metric);
+
+    struct pprof_sample sample = pprof_sample_start(scratch, file);
+    for (size_t i = 0; i < file->sample_count; i++) {
+        if (!pprof_sample_next(file, &sample, false, error))
+            return false;
+        if (!add_sample(reader, &sample, error))
+            return FAIL_IN(error, "the sample at offset %zu: ", sample.offset);
+    }
+    return true;
+}
+
+bool pprof_recognise(struct cursor file)
+{
+    return pprof_file_recognise(file);
+}
+
+bool pprof_read(struct arena *arena, struct cursor file, const struct hints *hints, struct import *out,
+                GError **error)
+{
+    SCOPED_ARENA(scratch);
+    struct reader reader = {.builder = builder_create(arena)};
+    if (!pprof_file_open(&scratch, file, &reader.file, error) ||
+        !pprof_metrics_choose(&scratch, &reader.file, hints, &reader.metrics, error) ||
+        !pprof_labels_survey(arena, &scratch, &reader.file, out, &reader.labels, error) ||
+        !add_samples(&reader, &scratch, error) || !builder_finish(reader.builder, &out->profile, error))
+        return FAIL_IN(error, "pprof: ");
+
+    out->has_time = reader.file.time_ns >= EARLIEST_TIME_NS;
+    if (out->has_time)
+        out->profile.start_ms = reader.file.time_ns / NS_PER_MS;
+    out->profile.duration_ns = MAX(reader.file.duration_ns, 0);
+    pprof_metrics_warn(arena, out);
+    return true;
+}

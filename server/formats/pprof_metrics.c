@@ -1,0 +1,147 @@
+#include "formats/pprof_metrics.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "profile/units.h"
+
+#define NS_PER_S 1000000000
+
+static const char *const gauges[] = {"goroutine",      "goroutines", "goroutineleak", "threadcreate",
+                                     "threads",        "objects",    "space",         "heap-live-samples",
+                                     "heap-live-size", NULL};
+
+/* Go counts these from the start of the process. Asked for the difference over some seconds instead, it says
+ * how many. */
+static const char *const counters[] = {"alloc_objects", "alloc_space", "contentions", "delay", NULL};
+
+static enum aggregation aggregation_of(const struct pprof_file *file, const struct hints *hints,
+                                       const char *type)
+{
+    if (g_str_has_prefix(type, "inuse_") || g_strv_contains(gauges, type))
+        return AGGREGATION_AVERAGE;
+    if (hints->aggregation)
+        return *hints->aggregation;
+    return g_strv_contains(counters, type) && file->duration_ns <= 0 ? AGGREGATION_LATEST : AGGREGATION_SUM;
+}
+
+static struct pprof_metric describe(struct arena *arena, const struct pprof_file *file,
+                                    const struct hints *hints, size_t column)
+{
+    const char *type = pprof_text(arena, file, file->types[column].name);
+    struct unit unit = unit_of(pprof_text(arena, file, file->types[column].unit));
+    return (struct pprof_metric){{.name = *type ? type : "samples",
+                                  .unit = unit.name,
+                                  .aggregation = aggregation_of(file, hints, type)},
+                                 column,
+                                 unit.factor};
+}
+
+static bool rename_all(struct arena *arena, GArray *metrics, const char *names, GError **error)
+{
+    char **parts = arena_own(arena, g_strsplit(names, ",", -1), (GDestroyNotify)g_strfreev);
+    if (g_strv_length(parts) != metrics->len)
+        return FAIL(error, FAILURE_PARAMETER,
+                    "metric: give a name for each of the file's %u sample types, separated by commas",
+                    metrics->len);
+    for (size_t i = 0; i < metrics->len; i++)
+        g_array_index(metrics, struct pprof_metric, i).metric.name = g_strstrip(parts[i]);
+    return true;
+}
+
+/* By the format's rule: the default, or else the last. */
+static size_t main_column(const struct pprof_file *file)
+{
+    for (size_t i = 0; file->default_type && i < file->type_count; i++)
+        if (file->types[i].name == file->default_type)
+            return i;
+    return file->type_count - 1;
+}
+
+/* A file that only counts samples may say in its period how long each stands for, or else the sender may. */
+static bool time_samples(struct arena *arena, const struct pprof_file *file, const struct hints *hints,
+                         struct pprof_metric *out)
+{
+    const char *clock = pprof_text(arena, file, file->period_type.name);
+    struct unit unit = unit_of(pprof_text(arena, file, file->period_type.unit));
+    bool is_wall = g_str_has_prefix(clock, "wall");
+    amount period_ns = 0;
+    if (hints->rate)
+        period_ns = (NS_PER_S * amount_power_of_ten(AMOUNT_MAX_DECIMALS) + hints->rate / 2) / hints->rate;
+    else if ((is_wall || strcmp(clock, "cpu") == 0) && strcmp(unit.name, "ns") == 0)
+        period_ns = file->period * unit.factor;
+    *out = (struct pprof_metric){{.name = is_wall ? "wall" : "cpu", .unit = "ns"}, .factor = period_ns};
+    return period_ns > 0 && period_ns <= INT64_MAX;
+}
+
+static bool only_counts_samples(const GArray *metrics)
+{
+    const struct metric *first = &g_array_index(metrics, struct pprof_metric, 0).metric;
+    return metrics->len == 1 && g_str_has_prefix(first->name, "sample") &&
+           strcmp(first->unit, "count") == 0 && first->aggregation == AGGREGATION_SUM;
+}
+
+static bool check_distinct(struct arena *arena, const GArray *metrics, GError **error)
+{
+    const struct pprof_metric *all = (const struct pprof_metric *)metrics->data;
+    for (size_t i = 0; i < metrics->len; i++)
+        for (size_t k = 0; k < i; k++)
+            if (strcmp(all[i].metric.name, all[k].metric.name) == 0)
+                return FAIL(error, FAILURE_PROFILE,
+                            "two sample types are called \"%s\"; name them apart with metric=FIRST,SECOND",
+                            text_excerpt(arena, all[i].metric.name, strlen(all[i].metric.name)));
+    return true;
+}
+
+bool pprof_metrics_choose(struct arena *arena, const struct pprof_file *file, const struct hints *hints,
+                          GArray **out, GError **error)
+{
+    GArray *metrics = *out = arena_array(arena, sizeof(struct pprof_metric));
+    for (size_t i = 0; i < file->type_count; i++) {
+        struct pprof_metric metric = describe(arena, file, hints, i);
+        g_array_append_val(metrics, metric);
+    }
+    struct pprof_metric time;
+    bool has_time = only_counts_samples(metrics) && time_samples(arena, file, hints, &time);
+    if (hints->metric && !rename_all(arena, metrics, hints->metric, error))
+        return false;
+
+    struct pprof_metric first = g_array_index(metrics, struct pprof_metric, main_column(file));
+    g_array_prepend_val(g_array_remove_index(metrics, first.column), first);
+    if (has_time)
+        g_array_prepend_val(metrics, time);
+    return check_distinct(arena, metrics, error);
+}
+
+static bool has_negative_gauge(const struct profile *profile)
+{
+    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
+         series++)
+        for (const struct metric *metric = series->metrics; metric < series->metrics + series->metric_count;
+             metric++)
+            for (size_t row = 0; metric->aggregation == AGGREGATION_AVERAGE && row < metric->count; row++)
+                if (metric->value[row] < 0)
+                    return true;
+    return false;
+}
+
+void pprof_metrics_warn(struct arena *arena, struct import *import)
+{
+    const struct series *first = import->profile.series;
+    GArray *names = arena_array(arena, sizeof(const char *));
+    for (size_t i = 0; i < first->metric_count; i++)
+        if (first->metrics[i].aggregation == AGGREGATION_LATEST)
+            g_array_append_val(names, first->metrics[i].name);
+    if (names->len > 0)
+        import_warn(import, arena_printf(arena,
+                                         "%s: counted since the process started, so queries take the latest "
+                                         "upload with these labels, not the "
+                                         "sum. Give each process, and each of Go's mutex and block profiles, "
+                                         "labels of its own. If the file is a "
+                                         "difference, send it with aggregation=sum.",
+                                         text_list(arena, names)));
+    if (has_negative_gauge(&import->profile))
+        import_warn(import,
+                    "a gauge has negative values, so the file shows a change, not how things stood; for "
+                    "Go's live heap, fetch the profile without seconds=");
+}

@@ -1,0 +1,18 @@
+/* What the sample types of a pprof file mean: the metrics that they become. */
+#pragma once
+
+#include "formats/importer.h"
+#include "formats/pprof_file.h"
+
+struct pprof_metric {
+    struct metric metric; /* Its name, unit and aggregation. */
+    size_t column;        /* Of a sample's values. */
+    amount factor;        /* From those to the metric's unit. Below 2^63. */
+};
+
+/* An array of struct pprof_metric with distinct names, the file's main one first. */
+MUST_USE bool pprof_metrics_choose(struct arena *arena, const struct pprof_file *file,
+                                   const struct hints *hints, GArray **out, GError **error);
+
+/* Tells the sender how snapshots among the profile's metrics will be combined, where that may surprise. */
+void pprof_metrics_warn(struct arena *arena, struct import *import);

@@ -1,0 +1,28 @@
+#include "profile/units.h"
+
+#include <string.h>
+
+static const struct {
+    const char *spellings[5];
+    struct unit unit;
+} units[] = {
+    {{"", "count", "sample", "samples", "objects"}, {"count", 1}},
+    {{"ns", "nanosecond", "nanoseconds"}, {"ns", 1}},
+    {{"us", "\u00b5s", "\u03bcs", "microsecond", "microseconds"}, {"ns", 1000}},
+    {{"ms", "millisecond", "milliseconds"}, {"ns", 1000000}},
+    {{"s", "sec", "second", "seconds"}, {"ns", 1000000000}},
+    {{"b", "byte", "bytes"}, {"bytes", 1}},
+    /* In pprof a kilobyte is 1,024 bytes. */
+    {{"kb", "kib", "kilobyte", "kilobytes"}, {"bytes", 1 << 10}},
+    {{"mb", "mib", "megabyte", "megabytes"}, {"bytes", 1 << 20}},
+    {{"gb", "gib", "gigabyte", "gigabytes"}, {"bytes", 1 << 30}},
+};
+
+struct unit unit_of(const char *spelling)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+        for (size_t k = 0; k < G_N_ELEMENTS(units[i].spellings) && units[i].spellings[k]; k++)
+            if (g_ascii_strcasecmp(units[i].spellings[k], spelling) == 0)
+                return units[i].unit;
+    return (struct unit){spelling, 1};
+}

@@ -1,0 +1,11 @@
+/* Files spell units in many ways. Sums need one for time, one for size and one for counting. */
+#pragma once
+
+#include "base/amount.h"
+
+struct unit {
+    const char *name; /* "ns", "bytes", "count", or else the spelling itself. */
+    amount factor;    /* How many of those one of the file's is. */
+};
+
+struct unit unit_of(const char *spelling);

@@ -1,0 +1,203 @@
+#include "query/snapshots.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/times.h"
+
+/* One that the next of its source replaces. A source is a service and a set of labels. */
+struct snapshot_key {
+    uint32_t source;
+    int64_t start_ms;
+    /* Of two counts from one instant the larger is the later. For gauges these are zero, and both count. */
+    amount total;
+    uint8_t id[PROFILE_ID_BYTES];
+};
+
+struct stretch {
+    struct span span;
+    int64_t before_ms; /* The length of the stretches before it. */
+};
+
+struct snapshots {
+    const char *metric;
+    enum aggregation aggregation;
+    struct span range;
+    struct intern_table *sources;
+    GString *buffer;
+    GArray *keys;      /* struct snapshot_key, in order once finished. */
+    GArray *stretches; /* Of the range that gauges cover; in order and apart once finished. */
+};
+
+struct snapshots *snapshots_create(struct arena *arena, const char *metric, enum aggregation aggregation,
+                                   struct span range)
+{
+    struct snapshots *snapshots = ARENA_NEW(arena, struct snapshots, 1);
+    *snapshots = (struct snapshots){.metric = metric,
+                                    .aggregation = aggregation,
+                                    .range = range,
+                                    .sources = intern_table_create(arena),
+                                    .buffer = arena_string(arena),
+                                    .keys = arena_array(arena, sizeof(struct snapshot_key)),
+                                    .stretches = arena_array(arena, sizeof(struct stretch))};
+    return snapshots;
+}
+
+enum aggregation snapshots_aggregation(const struct snapshots *snapshots)
+{
+    return snapshots->aggregation;
+}
+
+static bool is_replaceable(const struct snapshots *snapshots, const struct profile *profile)
+{
+    return snapshots->aggregation == AGGREGATION_LATEST || profile->duration_ns == 0;
+}
+
+static struct snapshot_key key_of(struct snapshots *snapshots, const struct profile *profile,
+                                  const struct series *series)
+{
+    GString *source = g_string_append_c(g_string_assign(snapshots->buffer, profile->service), '\n');
+    labels_serialize(series->labels, source);
+    struct snapshot_key key = {intern(snapshots->sources, source->str, source->len),
+                               .start_ms = profile->start_ms};
+    if (snapshots->aggregation == AGGREGATION_LATEST) {
+        key.total = series_find_metric(series, snapshots->metric)->total;
+        memcpy(key.id, profile->id, sizeof key.id);
+    }
+    return key;
+}
+
+static struct span clip(struct span span, struct span to)
+{
+    int64_t from_ms = MAX(span.from_ms, to.from_ms);
+    return (struct span){from_ms, MAX(from_ms, MIN(span.until_ms, to.until_ms))};
+}
+
+static struct span own_span(const struct snapshots *snapshots, const struct profile *profile)
+{
+    return (struct span){profile->start_ms, snapshots->aggregation == AGGREGATION_LATEST
+                                                ? TIME_MAX_MS
+                                                : profile->start_ms + profile_gauge_span_ms(profile)};
+}
+
+void snapshots_add_profile(void *context, const struct profile *profile)
+{
+    struct snapshots *snapshots = context;
+    bool has_metric = false;
+    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
+         series++) {
+        if (!series_find_metric(series, snapshots->metric))
+            continue;
+        has_metric = true;
+        if (is_replaceable(snapshots, profile)) {
+            struct snapshot_key key = key_of(snapshots, profile, series);
+            g_array_append_val(snapshots->keys, key);
+        }
+    }
+    /* What replaces a snapshot covers the rest of its span, so this need not wait to know of that. */
+    struct stretch stretch = {.span = clip(own_span(snapshots, profile), snapshots->range)};
+    if (has_metric && snapshots->aggregation == AGGREGATION_AVERAGE &&
+        stretch.span.from_ms < stretch.span.until_ms)
+        g_array_append_val(snapshots->stretches, stretch);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct snapshot_key *a = left, *b = right;
+    int order = amount_descending(b->source, a->source);
+    order = order ? order : amount_descending(b->start_ms, a->start_ms);
+    order = order ? order : amount_descending(b->total, a->total);
+    return order ? order : memcmp(a->id, b->id, sizeof a->id);
+}
+
+static int compare_stretches(const void *left, const void *right)
+{
+    return amount_descending(((const struct stretch *)right)->span.from_ms,
+                             ((const struct stretch *)left)->span.from_ms);
+}
+
+void snapshots_finish(struct snapshots *snapshots)
+{
+    g_array_sort(snapshots->keys, compare_keys);
+    g_array_sort(snapshots->stretches, compare_stretches);
+    struct stretch *all = (struct stretch *)snapshots->stretches->data;
+    size_t last = 0;
+    for (size_t i = 1; i < snapshots->stretches->len; i++) {
+        struct span *joined = &all[last].span;
+        if (all[i].span.from_ms <= joined->until_ms) {
+            joined->until_ms = MAX(joined->until_ms, all[i].span.until_ms);
+        } else {
+            all[last + 1] =
+                (struct stretch){all[i].span, all[last].before_ms + joined->until_ms - joined->from_ms};
+            last++;
+        }
+    }
+    g_array_set_size(snapshots->stretches, MIN(snapshots->stretches->len, last + 1));
+}
+
+/* How many of a sorted array's items do not come after `key`. */
+static size_t count_up_to(GArray *items, const void *key, GCompareFunc compare)
+{
+    size_t low = 0;
+    for (size_t high = items->len; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare(items->data + middle * g_array_get_element_size(items), key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile,
+                           const struct series *series)
+{
+    struct span span = own_span(snapshots, profile);
+    if (is_replaceable(snapshots, profile)) {
+        struct snapshot_key key = key_of(snapshots, profile, series);
+        size_t next = count_up_to(snapshots->keys, &key, compare_keys);
+        const struct snapshot_key *keys = (const struct snapshot_key *)snapshots->keys->data;
+        if (next < snapshots->keys->len && keys[next].source == key.source)
+            span.until_ms = MIN(span.until_ms, keys[next].start_ms);
+    }
+    return clip(span, snapshots->range);
+}
+
+int64_t snapshots_weight(struct snapshots *snapshots, const struct profile *profile,
+                         const struct series *series)
+{
+    struct span span = snapshots_span(snapshots, profile, series);
+    return snapshots->aggregation == AGGREGATION_LATEST ? span.until_ms == snapshots->range.until_ms
+                                                        : span.until_ms - span.from_ms;
+}
+
+static int64_t covered_before(const struct snapshots *snapshots, int64_t time_ms)
+{
+    size_t count =
+        count_up_to(snapshots->stretches, &(struct stretch){.span.from_ms = time_ms}, compare_stretches);
+    if (count == 0)
+        return 0;
+    struct stretch last = g_array_index(snapshots->stretches, struct stretch, count - 1);
+    return last.before_ms + MIN(time_ms, last.span.until_ms) - last.span.from_ms;
+}
+
+int64_t snapshots_covered_ms(const struct snapshots *snapshots, struct span within)
+{
+    return covered_before(snapshots, within.until_ms) - covered_before(snapshots, within.from_ms);
+}
+
+int64_t snapshots_divisor(const struct snapshots *snapshots)
+{
+    return MAX(snapshots_covered_ms(snapshots, snapshots->range), 1);
+}
+
+amount division_apply(struct division *division, amount value)
+{
+    if (value == 0)
+        return 0;
+    amount scale = amount_power_of_ten(AVERAGE_DECIMALS), divisor = division->divisor;
+    amount rest = value % divisor * scale + division->carried;
+    amount rounded = (rest + (rest < 0 ? -(divisor - 1) / 2 : divisor / 2)) / divisor;
+    division->carried = rest - rounded * divisor;
+    return value / divisor * scale + rounded;
+}
