@@ -30,9 +30,11 @@ add_library(emberline_core STATIC
   formats/gperftools.c
   formats/gzip.c
   formats/import.c
+  formats/lines.c
   formats/mapping.c
   formats/native.c
   formats/pprof.c formats/pprof_file.c formats/pprof_labels.c formats/pprof_metrics.c
+  formats/scale.c
   formats/zstd_frame.c
   profile/builder.c profile/labels.c profile/matchers.c profile/paths.c profile/profile.c
   profile/units.c profile/validate.c

@@ -1,160 +1,143 @@
 #include "formats/folded.h"
 
-#include <string.h>
-
-#include "base/intern.h"
 #include "base/text.h"
+#include "formats/lines.h"
+#include "formats/scale.h"
+#include "profile/builder.h"
 #include "profile/limits.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-struct slice {
-    const char *start, *end;
-};
 
 struct reader {
     struct arena *arena;
-    struct intern_table *names;
-    struct path_table *paths;
-    GArray *row_paths, *row_values; /* The values have AMOUNT_MAX_DECIMALS until the end. */
-    size_t line;
-    size_t stack_lines, two_weight_lines, first_rounded_line;
+    struct builder *builder;
+    struct lines lines;
+    GArray *weights; /* amount, by path. They have AMOUNT_MAX_DECIMALS until the end, as do the next two. */
+    amount total, weight_limit;
+    GArray *last_stack; /* struct level. Lines are often sorted, and so start as the one before did. */
+    size_t stack_lines, two_weight_lines, prose_lines, first_rounded_line;
+    bool has_semicolon;
     GError **error;
 };
 
-static size_t length(struct slice slice)
-{
-    return slice.end - slice.start;
-}
-
-static bool is_blank(char c)
-{
-    return c == ' ' || c == '\t';
-}
-
-static struct slice trim(struct slice slice)
-{
-    while (slice.start < slice.end && is_blank(*slice.start))
-        slice.start++;
-    while (slice.start < slice.end && is_blank(slice.end[-1]))
-        slice.end--;
-    return slice;
-}
-
-static struct slice last_word(struct slice slice)
-{
-    const char *start = slice.end;
-    while (start > slice.start && !is_blank(start[-1]))
-        start--;
-    return (struct slice){start, slice.end};
-}
+struct level {
+    struct slice name;
+    uint32_t path;
+};
 
 static bool is_number(struct slice word)
 {
     amount value;
     bool rounded;
-    return amount_parse(word.start, length(word), &value, &rounded);
-}
-
-/* Lines end in LF, CRLF or CR. Any of them may open with a byte-order mark, since files get concatenated. */
-static struct slice take_line(struct slice *rest)
-{
-    struct slice line = {rest->start, rest->start};
-    while (line.end < rest->end && *line.end != '\n' && *line.end != '\r')
-        line.end++;
-    bool crlf = rest->end - line.end >= 2 && memcmp(line.end, "\r\n", 2) == 0;
-    rest->start = line.end + (line.end < rest->end) + crlf;
-    if (length(line) >= 3 && memcmp(line.start, BYTE_ORDER_MARK, 3) == 0)
-        line.start += 3;
-    return line;
+    return amount_parse(word.start, slice_size(word), &value, &rounded);
 }
 
 /* A frame's name may start with "#", but not with "# ". */
 static bool is_comment(struct slice line)
 {
     return *line.start == '#' &&
-           (length(line) == 1 || is_blank(line.start[1]) || !is_number(last_word(line)));
+           (slice_size(line) == 1 || is_blank(line.start[1]) || !is_number(slice_last_word(line)));
 }
 
 static bool bad_weight(struct reader *reader, struct slice line, const char *reason)
 {
     return FAIL(reader->error, FAILURE_PROFILE, "\"%s\" %s",
-                text_excerpt(reader->arena, line.start, length(line)), reason);
+                text_excerpt(reader->arena, line.start, slice_size(line)), reason);
 }
 
 static bool read_weight(struct reader *reader, struct slice line, amount *value)
 {
-    struct slice word = last_word(line);
+    struct slice word = slice_last_word(line);
     bool rounded;
-    if (!amount_parse(word.start, length(word), value, &rounded)) {
+    if (!amount_parse(word.start, slice_size(word), value, &rounded)) {
         if (*word.start == '-' && is_number((struct slice){word.start + 1, word.end}))
             return bad_weight(reader, line, "has a negative weight");
-        if (g_ascii_isdigit(*word.start) && memchr(word.start, ',', length(word)))
+        if (g_ascii_isdigit(*word.start) && slice_has(word, ','))
             return bad_weight(reader, line, "has a comma in its weight; write 1234.5, with no separators");
         return bad_weight(reader, line, "does not end in a weight; folded lines look like \"main;parse 12\"");
     }
-    if (*value / amount_power_of_ten(AMOUNT_MAX_DECIMALS) > UINT64_MAX)
+    if (*value >= reader->weight_limit)
         return bad_weight(reader, line, "has a weight of 2^64 or more");
     if (rounded && *value == 0)
         return bad_weight(reader, line,
                           "has a weight that 9 decimal places would round to 0; scale the weights up");
     if (rounded && !reader->first_rounded_line)
-        reader->first_rounded_line = reader->line;
+        reader->first_rounded_line = reader->lines.number;
     return true;
 }
 
+static uint32_t descend(struct reader *reader, size_t depth, uint32_t parent, struct slice name)
+{
+    GArray *stack = reader->last_stack;
+    if (depth < stack->len) {
+        struct level last = g_array_index(stack, struct level, depth);
+        if (slice_size(last.name) == slice_size(name) &&
+            memcmp(last.name.start, name.start, slice_size(name)) == 0)
+            return last.path;
+        g_array_set_size(stack, depth);
+    }
+    uint32_t frame = builder_named_frame(reader->builder, name.start, slice_size(name));
+    struct level level = {name, builder_path(reader->builder, parent, frame)};
+    g_array_append_val(stack, level);
+    return level.path;
+}
+
+/* Some profilers write a sample with no frames as a space and a weight, which gives the empty path. */
 static bool read_stack(struct reader *reader, struct slice stack, uint32_t *path)
 {
     *path = 0;
     for (size_t depth = 0; stack.start < stack.end;) {
-        const char *semicolon = memchr(stack.start, ';', length(stack));
-        struct slice name = trim((struct slice){stack.start, semicolon ? semicolon : stack.end});
-        stack.start = semicolon ? semicolon + 1 : stack.end;
-        if (length(name) == 0)
+        struct slice name = slice_trim(slice_take_field(&stack, ';'));
+        if (slice_size(name) == 0)
             continue;
-        if (++depth > MAX_DEPTH)
+        if (depth == MAX_DEPTH)
             return FAIL(reader->error, FAILURE_TOO_LARGE, "the stack is deeper than the limit of %d frames",
                         MAX_DEPTH);
-        if (length(name) > MAX_SYMBOL_BYTES)
-            return FAIL(reader->error, FAILURE_TOO_LARGE, "a name is longer than the limit of %zu MiB",
-                        MAX_SYMBOL_BYTES / MIB);
-        *path = path_table_intern(reader->paths, *path, intern(reader->names, name.start, length(name)));
+        *path = descend(reader, depth++, *path, name);
     }
-    /* Some profilers write a sample with no frames as a space and a weight. */
-    if (*path == 0)
-        *path = path_table_intern(reader->paths, 0, intern_text(reader->names, "[unknown]"));
-    return reader->paths->count <= MAX_PATHS ||
-           FAIL(reader->error, FAILURE_TOO_LARGE, "there are more call paths than the limit of %d",
-                MAX_PATHS);
+    return builder_check(reader->builder, reader->error);
+}
+
+/* Several words, and nothing of the way that a function with blanks in its name is written. */
+static bool is_prose(struct slice stack)
+{
+    return slice_last_word(stack).start > stack.start && !slice_has(stack, '(') && !slice_has(stack, '<');
+}
+
+static void note_shape(struct reader *reader, struct slice stack)
+{
+    struct slice before_weight = slice_last_word(stack);
+    reader->stack_lines += slice_size(stack) > 0;
+    reader->two_weight_lines += before_weight.start > stack.start && is_number(before_weight);
+    reader->has_semicolon = reader->has_semicolon || slice_has(stack, ';');
+    reader->prose_lines += !reader->has_semicolon && is_prose(stack);
 }
 
 static bool read_line(struct reader *reader, struct slice untrimmed)
 {
-    struct slice line = trim(untrimmed);
-    if (length(line) == 0 || is_comment(line))
+    struct slice line = slice_trim(untrimmed);
+    if (slice_size(line) == 0 || is_comment(line))
         return true;
-    struct slice stack = trim((struct slice){line.start, last_word(line).start});
+    struct slice stack = slice_trim((struct slice){line.start, slice_last_word(line).start});
     amount value;
     uint32_t path;
     if (!read_weight(reader, line, &value) || !read_stack(reader, stack, &path))
         return false;
-    if (length(stack) == 0 && line.start == untrimmed.start)
+    if (slice_size(stack) == 0 && line.start == untrimmed.start)
         return bad_weight(reader, line, "is a weight with no stack before it");
 
-    struct slice before_weight = last_word(stack);
-    reader->stack_lines += length(stack) > 0;
-    reader->two_weight_lines += before_weight.start > stack.start && is_number(before_weight);
-    g_array_append_val(reader->row_paths, path);
-    g_array_append_val(reader->row_values, value);
+    note_shape(reader, stack);
+    if (path >= reader->weights->len)
+        g_array_set_size(reader->weights, path + 1);
+    g_array_index(reader->weights, amount, path) += value;
+    reader->total += value;
     return true;
 }
 
 /* "curl -d @FILE" drops line breaks, and "a;b 1a;c 2" would pass for one stack. */
 static bool has_lost_its_line_breaks(struct slice text)
 {
-    if (memchr(text.start, '\n', length(text)) || memchr(text.start, '\r', length(text)))
+    if (slice_has(text, '\n') || slice_has(text, '\r'))
         return false;
-    const char *weight = last_word(trim(text)).start;
+    const char *weight = slice_last_word(text).start;
     bool in_number = false;
     for (const char *at = text.start + 1; at < weight; at++) {
         if (in_number && (g_ascii_isalpha(*at) || *at == '_' || *at == '['))
@@ -164,37 +147,59 @@ static bool has_lost_its_line_breaks(struct slice text)
     return false;
 }
 
-static const struct stacks *build_stacks(const struct reader *reader)
+/* Other text can have a number at the end of every line too. */
+static bool check_shape(const struct reader *reader)
 {
-    size_t count = intern_count(reader->names);
-    struct frame *frames = ARENA_NEW(reader->arena, struct frame, count);
-    for (size_t i = 0; i < count; i++)
-        frames[i] = (struct frame){.kind = FRAME_CODE, .symbol = intern_get(reader->names, i).bytes};
-    struct stacks *stacks = ARENA_NEW(reader->arena, struct stacks, 1);
-    *stacks = (struct stacks){.frame_count = count,
-                              .frames = frames,
-                              .path_count = reader->paths->count,
-                              .paths = reader->paths->paths};
-    return stacks;
+    if (reader->stack_lines == 0)
+        return FAIL(reader->error, FAILURE_PROFILE,
+                    "the file holds no stacks; folded lines look like \"main;parse 12\"");
+    if (reader->two_weight_lines == reader->stack_lines)
+        return FAIL(
+            reader->error, FAILURE_PROFILE,
+            "every line ends in two numbers, so this is a two-column diff, not a profile; upload each side "
+            "by itself (if the first number is part of a name, join it to the name with \"_\")");
+    if (!reader->has_semicolon && 2 * reader->prose_lines > reader->stack_lines)
+        return FAIL(reader->error, FAILURE_PROFILE,
+                    "the text is not a profile: it has words and numbers but no \";\", and folded "
+                    "lines look like \"main;parse 12\" (if the words are one name, put a \";\" after it)");
+    return true;
 }
 
-/* Keeps as many decimal places as the weights use, which is usually none. */
-static const struct metric *build_metric(const struct reader *reader)
+/* Drops the decimal places that no weight uses, which is usually all of them. Returns how many are left. */
+static unsigned trim_decimals(GArray *weights, unsigned decimals)
 {
-    struct metric *metric = ARENA_NEW(reader->arena, struct metric, 1);
-    amount *values = &g_array_index(reader->row_values, amount, 0);
-    *metric = (struct metric){.name = "samples",
-                              .unit = "count",
-                              .count = reader->row_values->len,
-                              .path = &g_array_index(reader->row_paths, uint32_t, 0),
-                              .value = values};
-    amount divisor = amount_power_of_ten(AMOUNT_MAX_DECIMALS);
-    for (size_t i = 0; i < metric->count; i++)
-        for (; values[i] % divisor != 0; divisor /= 10)
-            metric->decimals++;
-    for (size_t i = 0; i < metric->count; i++)
-        metric->total += values[i] /= divisor;
-    return metric;
+    amount *values = &g_array_index(weights, amount, 0), divisor = amount_power_of_ten(decimals);
+    unsigned used = 0;
+    for (size_t i = 0; i < weights->len; i++)
+        for (; values[i] && values[i] % divisor != 0; divisor /= 10)
+            used++;
+    for (size_t i = 0; i < weights->len && divisor > 1; i++)
+        values[i] = values[i] ? values[i] / divisor : 0;
+    return used;
+}
+
+/* Each path is scaled and rounded once, and to as many places as the weights had. */
+static void add_weights(const struct reader *reader, struct scale *scale)
+{
+    unsigned decimals = trim_decimals(reader->weights, AMOUNT_MAX_DECIMALS);
+    amount *values = &g_array_index(reader->weights, amount, 0);
+    for (size_t path = 0; path < reader->weights->len; path++)
+        values[path] = values[path] ? scale_apply(scale, values[path]) : 0;
+    scale->metric.decimals = trim_decimals(reader->weights, decimals);
+    uint32_t metric = builder_metric(reader->builder, &scale->metric);
+    for (uint32_t path = 0; path < reader->weights->len; path++)
+        builder_add(reader->builder, 0, metric, path, values[path]);
+}
+
+static void add_warnings(const struct reader *reader, const struct metric *metric, struct import *out)
+{
+    if (reader->first_rounded_line)
+        import_warn(out, arena_printf(reader->arena,
+                                      "weights were rounded to %d decimal places, first on line %zu",
+                                      AMOUNT_MAX_DECIMALS, reader->first_rounded_line));
+    if ((strcmp(metric->name, "cpu") == 0 || strcmp(metric->name, "wall") == 0) &&
+        strcmp(metric->unit, "count") == 0)
+        import_warn(out, "the weights were stored as a count; for time, give rate= or unit=");
 }
 
 bool folded_recognise(struct cursor file)
@@ -202,44 +207,30 @@ bool folded_recognise(struct cursor file)
     return !memchr(file.at, '\0', cursor_size(file));
 }
 
-bool folded_read(struct arena *arena, struct cursor file, const struct hints *hints, struct import *import,
+bool folded_read(struct arena *arena, struct cursor file, const struct hints *hints, struct import *out,
                  GError **error)
 {
-    (void)hints;
-    const char *text = (const char *)file.at;
-    size_t size = cursor_size(file);
-    struct profile *out = &import->profile;
+    SCOPED_ARENA(scratch);
     struct reader reader = {.arena = arena,
-                            .names = intern_table_create(arena),
-                            .paths = path_table_create(arena),
-                            .row_paths = arena_array(arena, sizeof(uint32_t)),
-                            .row_values = arena_array(arena, sizeof(amount)),
+                            .builder = builder_create(arena),
+                            .lines = lines_over(file),
+                            .weights = arena_array(&scratch, sizeof(amount)),
+                            .weight_limit = amount_power_of_ten(AMOUNT_MAX_DECIMALS) << 64,
+                            .last_stack = arena_array(&scratch, sizeof(struct level)),
                             .error = error};
-    if (has_lost_its_line_breaks((struct slice){text, text + size}))
+    struct scale scale;
+    if (!scale_from_hints(hints, &scale, error))
+        return false;
+    if (has_lost_its_line_breaks(reader.lines.rest))
         return FAIL(error, FAILURE_PROFILE,
                     "the text looks like several lines run together; with curl use --data-binary, not -d "
                     "(if it is one line, end it with a line break)");
-    for (struct slice rest = {text, text + size}; rest.start < rest.end;) {
-        reader.line++;
-        if (!read_line(&reader, take_line(&rest)))
-            return FAIL_IN(error, "folded text, line %zu: ", reader.line);
-    }
-    if (reader.stack_lines == 0)
-        return FAIL(error, FAILURE_PROFILE,
-                    "the file holds no stacks; folded lines look like \"main;parse 12\"");
-    if (reader.two_weight_lines == reader.stack_lines)
-        return FAIL(
-            error, FAILURE_PROFILE,
-            "every line ends in two numbers, so this is a two-column diff, not a profile; upload each side "
-            "by itself (if the first number is part of a name, join it to the name with \"_\")");
-    if (reader.first_rounded_line)
-        import_warn(import,
-                    arena_printf(arena, "weights were rounded to %d decimal places, first on line %zu",
-                                 AMOUNT_MAX_DECIMALS, reader.first_rounded_line));
-
-    out->stacks = build_stacks(&reader);
-    out->series_count = 1;
-    out->series = ARENA_NEW(arena, struct series, 1);
-    *out->series = (struct series){.metric_count = 1, .metrics = build_metric(&reader)};
-    return true;
+    for (struct slice line; lines_next(&reader.lines, &line);)
+        if (!read_line(&reader, line))
+            return FAIL_IN(error, "folded text, line %zu: ", reader.lines.number);
+    if (!check_shape(&reader) || !scale_check(&scale, reader.total, AMOUNT_MAX_DECIMALS, error))
+        return false;
+    add_weights(&reader, &scale);
+    add_warnings(&reader, &scale.metric, out);
+    return builder_finish(reader.builder, &out->profile, error);
 }

@@ -33,7 +33,7 @@ static const struct format {
     {"a native upload", native_recognise, native_read, 0},
     {"a gperftools CPU profile", gperftools_recognise, gperftools_read, 0},
     {"a pprof file", pprof_recognise, pprof_read, HINT_METRIC | HINT_RATE | HINT_AGGREGATION},
-    {"folded text", folded_recognise, folded_read, 0},
+    {"folded text", folded_recognise, folded_read, HINT_METRIC | HINT_UNIT | HINT_RATE | HINT_AGGREGATION},
 };
 
 /* Files that people may well send, and that would otherwise be reported as bad files of another format. */

@@ -3,14 +3,16 @@
 #include <string.h>
 
 static const struct {
-    const char *spellings[5];
+    const char *spellings[7];
     struct unit unit;
 } units[] = {
     {{"", "count", "sample", "samples", "objects"}, {"count", 1}},
-    {{"ns", "nanosecond", "nanoseconds"}, {"ns", 1}},
-    {{"us", "\u00b5s", "\u03bcs", "microsecond", "microseconds"}, {"ns", 1000}},
-    {{"ms", "millisecond", "milliseconds"}, {"ns", 1000000}},
-    {{"s", "sec", "second", "seconds"}, {"ns", 1000000000}},
+    {{"ns", "nsec", "nanos", "nanosecond", "nanoseconds"}, {"ns", 1}},
+    {{"us", "\u00b5s", "\u03bcs", "usec", "micros", "microsecond", "microseconds"}, {"ns", 1000}},
+    {{"ms", "msec", "millis", "millisecond", "milliseconds"}, {"ns", 1000000}},
+    {{"s", "sec", "secs", "second", "seconds"}, {"ns", 1000000000}},
+    {{"min", "minute", "minutes"}, {"ns", 60000000000}},
+    {{"h", "hour", "hours"}, {"ns", 3600000000000}},
     {{"b", "byte", "bytes"}, {"bytes", 1}},
     /* In pprof a kilobyte is 1,024 bytes. */
     {{"kb", "kib", "kilobyte", "kilobytes"}, {"bytes", 1 << 10}},

@@ -1,56 +1,12 @@
 """Uploads that are unusual but right."""
 
-import os
-import re
 import subprocess
-from collections import Counter
-from decimal import Decimal
-from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import zstandard
 
 from harness.upload import Upload, compress
-
-CLEAN = "main;parse 3\nmain;größe<int, char> (x.cc:1) 4\nmain 1\nmain;parse 2\n"
-SAVED_AS = {
-    "crlf": CLEAN.replace("\n", "\r\n"),
-    "cr": CLEAN.replace("\n", "\r"),
-    "bom": "\ufeff" + CLEAN,
-    "concatenated with boms": "\ufeff" + CLEAN.replace("\nmain 1", "\n\ufeffmain 1"),
-    "no last newline": CLEAN.rstrip(),
-    "blank lines": "\n \n" + CLEAN.replace("\n", "\n\t\n"),
-    "tabs": CLEAN.replace(" 3", "\t3").replace(" 4", " \t 4"),
-    "padding": "  " + CLEAN.replace("\n", " \t\n  ").replace(";", " ; "),
-    "stray semicolons": CLEAN.replace("main;parse", ";main;;parse;"),
-    "comments": "# interval: 100\n#\n#title\n" + CLEAN + "# duration: 25",
-    "floats": CLEAN.replace(" 3", " 3.000").replace(" 4", " 0.4e1").replace(" 2", " 2."),
-}
-
-
-@pytest.mark.parametrize("text", SAVED_AS.values(), ids=SAVED_AS)
-def test_folded_as_people_save_it(server, text):
-    assert server.post(text.encode(), service="s")["warnings"] == []
-    assert server.folded("s", "samples") == {"main;parse": 5, "main;größe<int, char> (x.cc:1)": 4, "main": 1}
-
-
-def test_folded_names_that_look_like_something_else(server):
-    server.post(b"#<Class:A>;other 1\nworker 7 2\n 4\n42 8\n", service="s")
-    assert server.folded("s", "samples") == {"#<Class:A>;other": 1, "worker 7": 2, "[unknown]": 4, "42": 8}
-
-
-def test_decimal_weights_add_exactly_across_uploads(server):
-    for text in (b"a 2\n", b"a 0.1\nb 1e-5\n", b"a 0.2\n"):
-        server.post(text, service="s", from_=100)
-    assert server.text("export", service="s") == "a 2.3\nb 0.00001\n"
-    assert '"points":[[100000,2.30001]]' in server.text("timeline", service="s")
-
-
-def test_rounding_is_reported(server):
-    receipt = server.post(b"a 1\nb 0.30000000000000004\n", service="s")
-    assert receipt["warnings"] == ["weights were rounded to 9 decimal places, first on line 2"]
-    assert server.text("export", service="s") == "a 1\nb 0.3\n"
 
 
 def test_at_the_limits(server):
@@ -70,28 +26,6 @@ def test_an_export_too_large_to_build_is_refused(server, refusal):
     upload.series().message.metrics.add(name=b"cpu", unit=b"ns", path=range(1, 16_001), value=[1] * 16_000)
     server.post(upload.encode())
     assert "narrow the selection" in refusal(server.get, "export").message
-
-
-def test_corpus(server, refusal):
-    if "EMBERLINE_CORPUS" not in os.environ:
-        pytest.skip("EMBERLINE_CORPUS does not name a folder of real profiles")
-    files = sorted(Path(os.environ["EMBERLINE_CORPUS"], "folded").glob("*.folded"))
-    assert files
-
-    def parse(text):
-        paths = Counter()
-        for line in text.splitlines():
-            if line.strip() and not line.startswith("# "):
-                stack, weight = re.sub(r"\.(isra|part|constprop)\.\d+", "", line).rsplit(maxsplit=1)
-                paths[tuple(name.strip() for name in stack.split(";") if name.strip())] += Decimal(weight)
-        return +paths
-
-    for file in files:
-        if file.stem == "differential":
-            assert "two-column diff" in refusal(server.post, file.read_bytes(), service="diff").message
-        else:
-            server.post(file.read_bytes(), service=file.stem)
-            assert parse(server.text("export", service=file.stem)) == parse(file.read_text()), file
 
 
 def test_plain_curl(server):

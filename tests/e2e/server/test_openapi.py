@@ -106,6 +106,8 @@ def test_replies(shop, path, method):
         variants += [{"from": "now"}] if parameter["name"] == "from" else []
     media_types = set()
     for params in variants:
+        if "aggregation" in params:  # A service's metric has only one.
+            params["service"] = params["aggregation"]
         reply = send(shop, path, method, **params)
         assert reply.status == 200, reply.text
         check_reply(reply, documented["responses"]["200"])
