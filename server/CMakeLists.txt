@@ -20,7 +20,7 @@ add_custom_command(
 
 # Everything below http/, which is what the unit tests and the benchmark link.
 add_library(emberline_core STATIC
-  base/amount.c base/arena.c base/files.c base/intern.c base/text.c base/times.c base/varint.c
+  base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/text.c base/times.c base/varint.c
   base/zstd_contexts.c
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
@@ -55,7 +55,7 @@ target_link_libraries(emberline_core
 add_executable(emberline_server
   cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/upload.c
   http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
-  http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/json.c http/listener.c http/reply.c
+  http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c http/workers.c)
 target_sources(emberline_server PRIVATE
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c

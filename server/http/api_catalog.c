@@ -1,7 +1,7 @@
 /* GET /services, /labels and /labels/NAME. */
+#include "base/json.h"
 #include "base/times.h"
 #include "http/api.h"
-#include "http/json.h"
 #include "http/selection.h"
 #include "http/table.h"
 #include "query/catalog.h"

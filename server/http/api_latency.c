@@ -1,6 +1,6 @@
 /* GET /latency. */
+#include "base/json.h"
 #include "http/api.h"
-#include "http/json.h"
 #include "http/selection.h"
 #include "http/table.h"
 #include "query/latency.h"

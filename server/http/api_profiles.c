@@ -1,10 +1,10 @@
 /* POST /profiles. */
 #include <string.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "formats/import.h"
 #include "http/api.h"
-#include "http/json.h"
 #include "profile/limits.h"
 
 #define MAX_RATE_DIGITS 12

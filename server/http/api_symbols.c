@@ -1,10 +1,10 @@
 /* POST /symbols, GET /symbols and GET /symbols/BUILD_ID. */
 #include <string.h>
 
+#include "base/json.h"
 #include "base/times.h"
 #include "debug/index.h"
 #include "http/api.h"
-#include "http/json.h"
 #include "http/table.h"
 #include "profile/limits.h"
 

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/json.h"
 #include "base/times.h"
 #include "http/api.h"
-#include "http/json.h"
 #include "http/selection.h"
 #include "http/table.h"
 #include "query/timeline.h"

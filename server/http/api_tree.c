@@ -1,7 +1,7 @@
 /* GET /flamegraph and /export. */
+#include "base/json.h"
 #include "formats/export.h"
 #include "http/api.h"
-#include "http/json.h"
 #include "http/selection.h"
 #include "http/table.h"
 

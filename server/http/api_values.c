@@ -1,7 +1,7 @@
 /* GET /values. */
+#include "base/json.h"
 #include "base/text.h"
 #include "http/api.h"
-#include "http/json.h"
 #include "http/selection.h"
 #include "http/table.h"
 #include "query/values.h"

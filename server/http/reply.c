@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "http/json.h"
+#include "base/json.h"
 
 static const struct {
     unsigned status;

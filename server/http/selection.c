@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "base/times.h"
-#include "http/json.h"
 #include "http/table.h"
 
 struct source {

@@ -1,4 +1,4 @@
-#include "http/json.h"
+#include "base/json.h"
 
 static void append_quoted(GString *out, const char *text)
 {
