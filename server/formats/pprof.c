@@ -201,6 +201,7 @@ bool pprof_read(struct arena *arena, struct cursor file, const struct hints *hin
     if (out->has_time)
         out->profile.start_ms = reader.file.time_ns / NS_PER_MS;
     out->profile.duration_ns = MAX(reader.file.duration_ns, 0);
+    pprof_metrics_label_contention(arena, &out->profile);
     pprof_metrics_warn(arena, out);
     return true;
 }

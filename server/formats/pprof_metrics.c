@@ -113,6 +113,30 @@ bool pprof_metrics_choose(struct arena *arena, const struct pprof_file *file, co
     return check_distinct(arena, metrics, error);
 }
 
+/* Go charges contention to whoever released the lock, and blocking to whoever waited. */
+static const char *kind_of_contention(const char *leaf)
+{
+    if (!g_str_has_prefix(leaf, "sync.") && !g_str_has_prefix(leaf, "internal/sync.") &&
+        !g_str_has_prefix(leaf, "runtime."))
+        return NULL;
+    return strcasestr(leaf, "unlock") || strstr(leaf, "LostContended") ? "mutex" : "block";
+}
+
+void pprof_metrics_label_contention(struct arena *arena, struct profile *profile)
+{
+    const struct metric *delay = series_find_metric(profile->series, "delay");
+    const struct stacks *stacks = profile->stacks;
+    const char *kind = NULL;
+    for (size_t row = 0; delay && row < delay->count && !kind; row++)
+        kind = kind_of_contention(stacks->frames[stacks->paths[delay->path[row]].frame].symbol);
+    if (!kind)
+        return;
+    struct label *label = ARENA_NEW(arena, struct label, 1);
+    *label = (struct label){"profile", kind};
+    for (size_t i = 0; i < profile->series_count; i++)
+        profile->series[i].labels = labels_merge(arena, (struct labels){1, label}, profile->series[i].labels);
+}
+
 static bool has_negative_gauge(const struct profile *profile)
 {
     for (const struct series *series = profile->series; series < profile->series + profile->series_count;
@@ -133,13 +157,12 @@ void pprof_metrics_warn(struct arena *arena, struct import *import)
         if (first->metrics[i].aggregation == AGGREGATION_LATEST)
             g_array_append_val(names, first->metrics[i].name);
     if (names->len > 0)
-        import_warn(import, arena_printf(arena,
-                                         "%s: counted since the process started, so queries take the latest "
-                                         "upload with these labels, not the "
-                                         "sum. Give each process, and each of Go's mutex and block profiles, "
-                                         "labels of its own. If the file is a "
-                                         "difference, send it with aggregation=sum.",
-                                         text_list(arena, names)));
+        import_warn(import,
+                    arena_printf(arena,
+                                 "%s: counted since the process started, so queries take the latest "
+                                 "upload with these labels, not the sum. Give each process labels of its "
+                                 "own. If the file is a difference, send it with aggregation=sum.",
+                                 text_list(arena, names)));
     if (has_negative_gauge(&import->profile))
         import_warn(import,
                     "a gauge has negative values, so the file shows a change, not how things stood; for "

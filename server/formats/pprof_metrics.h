@@ -14,5 +14,9 @@ struct pprof_metric {
 MUST_USE bool pprof_metrics_choose(struct arena *arena, const struct pprof_file *file,
                                    const struct hints *hints, GArray **out, GError **error);
 
+/* Go's mutex and block profiles have the same sample types. So that one neither replaces the other nor is
+ * lost in it, their series get the label profile="mutex" or "block". */
+void pprof_metrics_label_contention(struct arena *arena, struct profile *profile);
+
 /* Tells the sender how snapshots among the profile's metrics will be combined, where that may surprise. */
 void pprof_metrics_warn(struct arena *arena, struct import *import);

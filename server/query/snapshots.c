@@ -5,10 +5,11 @@
 #include "base/intern.h"
 #include "base/times.h"
 
-/* One that the next of its source replaces. A source is a service and a set of labels. */
+/* One series of an upload. A source is a service and a set of labels. */
 struct snapshot_key {
     uint32_t source;
-    int64_t start_ms;
+    struct span span; /* Unless the next of its source replaces it. */
+    bool is_replaceable;
     /* Of two counts from one instant the larger is the later. For gauges these are zero, and both count. */
     amount total;
     uint8_t id[PROFILE_ID_BYTES];
@@ -48,64 +49,39 @@ enum aggregation snapshots_aggregation(const struct snapshots *snapshots)
     return snapshots->aggregation;
 }
 
-static bool is_replaceable(const struct snapshots *snapshots, const struct profile *profile)
-{
-    return snapshots->aggregation == AGGREGATION_LATEST || profile->duration_ns == 0;
-}
-
 static struct snapshot_key key_of(struct snapshots *snapshots, const struct profile *profile,
                                   const struct series *series)
 {
     GString *source = g_string_append_c(g_string_assign(snapshots->buffer, profile->service), '\n');
     labels_serialize(series->labels, source);
     struct snapshot_key key = {intern(snapshots->sources, source->str, source->len),
-                               .start_ms = profile->start_ms};
+                               {profile->start_ms, profile->start_ms + profile_gauge_span_ms(profile)},
+                               .is_replaceable = profile->duration_ns == 0};
     if (snapshots->aggregation == AGGREGATION_LATEST) {
+        key.span.until_ms = TIME_MAX_MS;
+        key.is_replaceable = true;
         key.total = series_find_metric(series, snapshots->metric)->total;
         memcpy(key.id, profile->id, sizeof key.id);
     }
     return key;
 }
 
-static struct span clip(struct span span, struct span to)
-{
-    int64_t from_ms = MAX(span.from_ms, to.from_ms);
-    return (struct span){from_ms, MAX(from_ms, MIN(span.until_ms, to.until_ms))};
-}
-
-static struct span own_span(const struct snapshots *snapshots, const struct profile *profile)
-{
-    return (struct span){profile->start_ms, snapshots->aggregation == AGGREGATION_LATEST
-                                                ? TIME_MAX_MS
-                                                : profile->start_ms + profile_gauge_span_ms(profile)};
-}
-
 void snapshots_add_profile(void *context, const struct profile *profile)
 {
     struct snapshots *snapshots = context;
-    bool has_metric = false;
-    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
-         series++) {
-        if (!series_find_metric(series, snapshots->metric))
-            continue;
-        has_metric = true;
-        if (is_replaceable(snapshots, profile)) {
-            struct snapshot_key key = key_of(snapshots, profile, series);
+    for (size_t i = 0; i < profile->series_count; i++) {
+        if (series_find_metric(&profile->series[i], snapshots->metric)) {
+            struct snapshot_key key = key_of(snapshots, profile, &profile->series[i]);
             g_array_append_val(snapshots->keys, key);
         }
     }
-    /* What replaces a snapshot covers the rest of its span, so this need not wait to know of that. */
-    struct stretch stretch = {.span = clip(own_span(snapshots, profile), snapshots->range)};
-    if (has_metric && snapshots->aggregation == AGGREGATION_AVERAGE &&
-        stretch.span.from_ms < stretch.span.until_ms)
-        g_array_append_val(snapshots->stretches, stretch);
 }
 
 static int compare_keys(const void *left, const void *right)
 {
     const struct snapshot_key *a = left, *b = right;
     int order = amount_descending(b->source, a->source);
-    order = order ? order : amount_descending(b->start_ms, a->start_ms);
+    order = order ? order : amount_descending(b->span.from_ms, a->span.from_ms);
     order = order ? order : amount_descending(b->total, a->total);
     return order ? order : memcmp(a->id, b->id, sizeof a->id);
 }
@@ -114,25 +90,6 @@ static int compare_stretches(const void *left, const void *right)
 {
     return amount_descending(((const struct stretch *)right)->span.from_ms,
                              ((const struct stretch *)left)->span.from_ms);
-}
-
-void snapshots_finish(struct snapshots *snapshots)
-{
-    g_array_sort(snapshots->keys, compare_keys);
-    g_array_sort(snapshots->stretches, compare_stretches);
-    struct stretch *all = (struct stretch *)snapshots->stretches->data;
-    size_t last = 0;
-    for (size_t i = 1; i < snapshots->stretches->len; i++) {
-        struct span *joined = &all[last].span;
-        if (all[i].span.from_ms <= joined->until_ms) {
-            joined->until_ms = MAX(joined->until_ms, all[i].span.until_ms);
-        } else {
-            all[last + 1] =
-                (struct stretch){all[i].span, all[last].before_ms + joined->until_ms - joined->from_ms};
-            last++;
-        }
-    }
-    g_array_set_size(snapshots->stretches, MIN(snapshots->stretches->len, last + 1));
 }
 
 /* How many of a sorted array's items do not come after `key`. */
@@ -149,18 +106,51 @@ static size_t count_up_to(GArray *items, const void *key, GCompareFunc compare)
     return low;
 }
 
+static struct span span_of(const struct snapshots *snapshots, const struct snapshot_key *key)
+{
+    const struct snapshot_key *keys = (const struct snapshot_key *)snapshots->keys->data;
+    size_t next = key->is_replaceable ? count_up_to(snapshots->keys, key, compare_keys) : SIZE_MAX;
+    int64_t until_ms = MIN(key->span.until_ms, snapshots->range.until_ms);
+    if (next < snapshots->keys->len && keys[next].source == key->source)
+        until_ms = MIN(until_ms, keys[next].span.from_ms);
+    int64_t from_ms = MAX(key->span.from_ms, snapshots->range.from_ms);
+    return (struct span){from_ms, MAX(from_ms, until_ms)};
+}
+
+static void join_stretches(GArray *stretches)
+{
+    g_array_sort(stretches, compare_stretches);
+    struct stretch *all = (struct stretch *)stretches->data;
+    size_t last = 0;
+    for (size_t i = 1; i < stretches->len; i++) {
+        struct span *joined = &all[last].span;
+        if (all[i].span.from_ms <= joined->until_ms) {
+            joined->until_ms = MAX(joined->until_ms, all[i].span.until_ms);
+        } else {
+            all[last + 1] =
+                (struct stretch){all[i].span, all[last].before_ms + joined->until_ms - joined->from_ms};
+            last++;
+        }
+    }
+    g_array_set_size(stretches, MIN(stretches->len, last + 1));
+}
+
+void snapshots_finish(struct snapshots *snapshots)
+{
+    g_array_sort(snapshots->keys, compare_keys);
+    for (size_t i = 0; snapshots->aggregation == AGGREGATION_AVERAGE && i < snapshots->keys->len; i++) {
+        struct span span = span_of(snapshots, &g_array_index(snapshots->keys, struct snapshot_key, i));
+        if (span.from_ms < span.until_ms)
+            g_array_append_vals(snapshots->stretches, &(struct stretch){.span = span}, 1);
+    }
+    join_stretches(snapshots->stretches);
+}
+
 struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile,
                            const struct series *series)
 {
-    struct span span = own_span(snapshots, profile);
-    if (is_replaceable(snapshots, profile)) {
-        struct snapshot_key key = key_of(snapshots, profile, series);
-        size_t next = count_up_to(snapshots->keys, &key, compare_keys);
-        const struct snapshot_key *keys = (const struct snapshot_key *)snapshots->keys->data;
-        if (next < snapshots->keys->len && keys[next].source == key.source)
-            span.until_ms = MIN(span.until_ms, keys[next].start_ms);
-    }
-    return clip(span, snapshots->range);
+    struct snapshot_key key = key_of(snapshots, profile, series);
+    return span_of(snapshots, &key);
 }
 
 int64_t snapshots_weight(struct snapshots *snapshots, const struct profile *profile,

@@ -124,7 +124,7 @@ static bool check_metrics(struct db *db, int64_t service_id, const struct record
         if (metric && strcmp(aggregation_names[metric->aggregation], aggregation) != 0)
             return FAIL(error, FAILURE_CONFLICT,
                         "%s has the metric %s with the aggregation \"%s\", and this upload's is \"%s\"; "
-                        "rename the metric or the service",
+                        "send it with another metric= or service=",
                         record->service, name, aggregation, aggregation_names[metric->aggregation]);
     }
     return true;

@@ -102,7 +102,7 @@ def go_pprof(*arguments: str | Path) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def go_top(source: str | Path, column: int, unit: str, *options: str) -> dict[str, tuple[int, int]]:
+def go_top(source: str | Path, column: int | str, unit: str, *options: str) -> dict[str, tuple[int, int]]:
     """Each function's flat and cumulative value, by `go tool pprof -top`, with nothing left out."""
     everything = ["-nodefraction=0", "-edgefraction=0", "-nodecount=0"]
     text = go_pprof("-top", *everything, f"-sample_index={column}", f"-unit={unit}", *options, source)

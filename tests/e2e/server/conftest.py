@@ -52,3 +52,16 @@ def refusal():
         return caught.value
 
     return call
+
+
+@pytest.fixture
+def refused(idle_server, refusal):
+    """refused(body, ...) is the 4xx that an upload must get, with nothing stored."""
+
+    def post(body, **params):
+        error = refusal(idle_server.post, body, **params)
+        assert 400 <= error.status < 500
+        assert "nothing has been uploaded" in refusal(idle_server.get, "top").message
+        return error
+
+    return post

@@ -20,17 +20,6 @@ def whole_upload():
     return upload
 
 
-@pytest.fixture
-def refused(idle_server, refusal):
-    def post(body, **params):
-        error = refusal(idle_server.post, body, **params)
-        assert 400 <= error.status < 500
-        assert "nothing has been uploaded" in refusal(idle_server.get, "top").message
-        return error
-
-    return post
-
-
 def put(column, index, value):
     column[index] = value
 

@@ -1,0 +1,125 @@
+"""Gauges, and counts since the start of a process, against a model that looks at each second in turn."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+
+from harness.pprof import Pprof
+
+T0 = 1_700_000_400
+SECONDS = 600
+STACKS = ["main", "main;cache", "main;cache;grow", "init;cache"]
+
+
+@dataclass
+class Snapshot:
+    host: str
+    start: int
+    duration: int
+    values: dict
+
+
+def post(server, kind, snapshot):
+    profile = Pprof(kind, T0 + snapshot.start, snapshot.duration)
+    for stack, value in snapshot.values.items():
+        profile.sample(stack, value)
+    server.post(profile.encode(), service="s", labels=f"host={snapshot.host}")
+
+
+def history(dice, spans):
+    """Hosts come and go, report at their own pace and leave gaps. The order of arrival is random."""
+    snapshots = []
+    for host in "abc":
+        start = dice.randrange(100)
+        while start < SECONDS - 100:
+            duration = dice.choice(spans)
+            values = {stack: dice.randint(1, 10**6) for stack in dice.sample(STACKS, dice.randint(0, 3))}
+            snapshots.append(Snapshot(host, start, duration, values))
+            start += (duration or dice.choice([3, 10])) + dice.choice([0, 0, 0, 70])
+    dice.shuffle(snapshots)
+    return snapshots
+
+
+def holding(snapshots, second):
+    """Each host's last snapshot, unless it has run out."""
+    last = {s.host: s for s in sorted(snapshots, key=lambda s: s.start) if s.start <= second}
+    return [s for s in last.values() if second < s.start + (s.duration or 10)]
+
+
+def average(snapshots, seconds, wanted=lambda host, stack: True):
+    """Over those of the seconds that have data; None if there are none."""
+    held = [now for second in seconds if (now := holding(snapshots, second))]
+    values = (v for now in held for s in now for stack, v in s.values.items() if wanted(s.host, stack))
+    return sum(values) / len(held) if held else None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gauges_add_across_hosts_and_average_over_time(server, seed):
+    dice = random.Random(seed)
+    snapshots = history(dice, [0, 0, 5, 15, 60])
+    for snapshot in snapshots:
+        post(server, "inuse_space/bytes", snapshot)
+
+    for _ in range(8):
+        first, end = sorted(dice.sample(range(SECONDS), 2))
+        seconds, selection = range(first, end), {"from_": T0 + first, "until": T0 + end}
+        top = server.get("top", **selection)
+        assert top["total"] == pytest.approx(average(snapshots, seconds) or 0, abs=0.001)
+        for row in top["functions"]:
+            expected = average(snapshots, seconds, lambda _, stack, name=row["name"]: name in stack)
+            assert row["total"] == pytest.approx(expected, abs=0.004)
+
+        step = dice.choice([1, 20, 60, 300])
+        timeline = server.get("timeline", step=f"{step}s", **selection)
+        assert timeline["total"] == top["total"]
+        steps = {s: average(snapshots, range(max(s, first), min(s + step, end))) for s in range(0, end, step)}
+        points = {ms // 1000 - T0: value for series in timeline["series"] for ms, value in series["points"]}
+        assert points == pytest.approx({s: mean for s, mean in steps.items() if mean is not None}, abs=0.001)
+
+    timeline = server.get("timeline", step="10m", by="host", function="cache")
+    for series in timeline["series"]:
+        own = series["labels"]["host"]
+        expected = average(
+            snapshots, range(SECONDS), lambda host, stack, own=own: host == own and "cache" in stack
+        )
+        assert series["points"] == [[T0 * 1000, pytest.approx(expected, abs=0.001)]]
+    assert len(timeline["series"]) == 3
+
+
+def test_a_restart_does_not_halve_a_gauge(server):
+    post(server, "goroutine/count", Snapshot("old", 0, 30, {"main": 8}))
+    post(server, "goroutine/count", Snapshot("new", 30, 30, {"main": 8}))
+    assert server.get("top", from_=T0 - 3600, until=T0 + 3600)["total"] == 8
+    assert server.text("top", format="text").startswith("s: 8 goroutine on average\n")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_from_the_start_take_each_hosts_latest(server, seed):
+    dice = random.Random(seed)
+    snapshots = history(dice, [0])
+    for snapshot in snapshots:
+        post(server, "alloc_space/bytes", snapshot)
+
+    def latest(first, end):
+        in_order = sorted(snapshots, key=lambda s: s.start)
+        last = {s.host: Counter(s.values) for s in in_order if first <= s.start < end}
+        return sum(last.values(), Counter())
+
+    for _ in range(8):
+        first, end = sorted(dice.sample(range(SECONDS), 2))
+        selection = {"from_": T0 + first, "until": T0 + end}
+        assert server.folded("s", "alloc_space", **selection) == latest(first, end)
+        timeline = server.get("timeline", step="1m", **selection)
+        assert timeline["total"] == latest(first, end).total()
+        for series in timeline["series"]:
+            for ms, value in series["points"]:
+                start = ms // 1000 - T0
+                assert value == latest(max(start, first), min(start + 60, end)).total()
+
+
+def test_a_gauge_with_a_long_span_cannot_ask_for_endless_points(server, refusal):
+    post(server, "goroutine/count", Snapshot("a", 0, 10**8, {"main": 1}))
+    assert "choose a longer step" in refusal(server.get, "timeline", step="1s").message
+    assert server.get("timeline")["total"] == 1
