@@ -263,11 +263,15 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/match"
-        - { name: format, in: query, schema: { enum: [folded], default: folded } }
+        - { name: format, in: query, schema: { enum: [folded, pprof, speedscope, svg], default: folded } }
       responses:
         "200":
-          description: One `root;child;leaf VALUE` line for each path that has a value of its own.
-          content: { text/plain: {} }
+          description: >
+            `folded` is one `root;child;leaf VALUE` line for each path that has a value of its own. `pprof` is a
+            gzipped profile.proto, `speedscope` is that viewer's JSON, and `svg` is a standalone flame graph.
+          headers:
+            Content-Disposition: { description: Names the file., schema: { type: string } }
+          content: { text/plain: {}, application/octet-stream: {}, application/json: {}, image/svg+xml: {} }
         default: { $ref: "#/components/responses/Error" }
 
   /api/v1/symbols:

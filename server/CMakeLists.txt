@@ -34,6 +34,7 @@ add_library(emberline_core STATIC
   formats/mapping.c
   formats/native.c
   formats/pprof.c formats/pprof_file.c formats/pprof_labels.c formats/pprof_metrics.c
+  formats/pprof_scale.c formats/pprof_write.c formats/speedscope_write.c formats/svg_write.c
   formats/scale.c
   formats/zstd_frame.c
   profile/builder.c profile/labels.c profile/matchers.c profile/paths.c profile/profile.c
@@ -58,6 +59,7 @@ add_executable(emberline_server
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c http/workers.c)
 target_sources(emberline_server PRIVATE
+  http/api_export.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c
   run/preload.c run/say.c run/settings.c run/witness.c)
 set_target_properties(emberline_server PROPERTIES OUTPUT_NAME emberline)
@@ -72,6 +74,7 @@ file(GLOB migrations CONFIGURE_DEPENDS ${schema}/migrations/*.sql)
 set_property(SOURCE store/migrate.c PROPERTY OBJECT_DEPENDS ${migrations})
 set_property(SOURCE http/routes.c PROPERTY OBJECT_DEPENDS
   ${schema}/openapi.yaml ${web}/index.html ${web}/app.js ${web}/app.css ${web}/favicon.svg)
+set_property(SOURCE http/api_export.c PROPERTY OBJECT_DEPENDS ${web}/svg.js ${web}/svg.css)
 
 configure_file(emberline-query ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/emberline-query COPYONLY)
 install(TARGETS emberline_server)

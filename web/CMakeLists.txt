@@ -6,7 +6,7 @@ find_program(NPM npm REQUIRED)
 
 set(stage ${CMAKE_CURRENT_BINARY_DIR}/stage)
 set(dist ${PROJECT_BINARY_DIR}/web/dist)
-set(outputs ${dist}/index.html ${dist}/app.js ${dist}/app.css ${dist}/favicon.svg)
+set(outputs ${dist}/index.html ${dist}/app.js ${dist}/app.css ${dist}/favicon.svg ${dist}/svg.js ${dist}/svg.css)
 set(manifests ${CMAKE_CURRENT_SOURCE_DIR}/package.json ${CMAKE_CURRENT_SOURCE_DIR}/package-lock.json)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*)
 file(MAKE_DIRECTORY ${stage})

@@ -7,7 +7,8 @@ static bool is_printable(gunichar c)
 {
     bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
     bool breaks_or_reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-    return !control && !breaks_or_reorders && g_unichar_validate(c);
+    bool outside_xml = c == 0xfffe || c == 0xffff;
+    return !control && !breaks_or_reorders && !outside_xml && g_unichar_validate(c);
 }
 
 static size_t printable_prefix(const char *bytes, size_t size)

@@ -1,7 +1,47 @@
-/* A merged tree, written in the formats of other tools. */
+/* Merged call paths, written in the formats of other tools. docs/export.md describes each.
+ *
+ * A writer that fails has written nothing. */
 #pragma once
 
+#include "profile/limits.h"
 #include "query/tree.h"
 
-/* A semicolon in a name becomes a colon. Fails, having written nothing, if the text would pass 1 GiB. */
+#define MAX_EXPORT_BYTES (1024 * MIB)
+
+/* What the numbers are. Its text is printable. */
+struct subject {
+    const char *title;   /* Which service, metric and labels. */
+    const char *summary; /* How much, and when. */
+    const char *metric, *unit;
+    enum aggregation aggregation;
+    unsigned decimals;
+    struct period period;
+};
+
+/* A semicolon in a name becomes a colon. */
 MUST_USE bool folded_write(const struct tree *tree, GString *out, GError **error);
+
+/* Gzipped. The merge is one of spots. Fails if the values are too large for 64 bits in any unit. */
+MUST_USE bool pprof_write(const struct subject *subject, const struct merge *merge, GString *out,
+                          GError **error);
+
+/* Fails if a value is negative. */
+MUST_USE bool speedscope_write(const struct subject *subject, const struct tree *tree, GString *out,
+                               GError **error);
+
+/* What makes the drawing interactive: web/src/svg, bundled. */
+struct svg_viewer {
+    const char *script, *style;
+};
+
+MUST_USE bool svg_write(const struct subject *subject, const struct tree *tree, struct svg_viewer viewer,
+                        GString *out, GError **error);
+
+/* Most formats repeat a whole path for each value, so a deep tree's file can dwarf the tree. Writers work out
+ * the size of what repeats first. */
+MUST_USE static inline bool export_check_size(size_t size_bytes, GError **error)
+{
+    return size_bytes <= MAX_EXPORT_BYTES ||
+           FAIL(error, FAILURE_TOO_LARGE, "the export would pass the limit of %zu MiB; narrow the selection",
+                MAX_EXPORT_BYTES / MIB);
+}

@@ -2,13 +2,8 @@
 
 #include <string.h>
 
-#include "profile/limits.h"
-
-#define MAX_EXPORT_BYTES (1024 * MIB)
-
 bool folded_write(const struct tree *tree, GString *out, GError **error)
 {
-    /* Each line repeats its whole path, so a deep tree's text can dwarf the tree. */
     SCOPED_ARENA(arena);
     size_t *path_size = ARENA_NEW(&arena, size_t, tree->count); /* With a separator after each name. */
     size_t text_size = 0;
@@ -17,10 +12,8 @@ bool folded_write(const struct tree *tree, GString *out, GError **error)
         path_size[i] = path_size[node->parent] + strlen(function_name(tree->functions, node->function)) + 1;
         text_size += node->self != 0 ? path_size[i] : 0;
     }
-    if (text_size > MAX_EXPORT_BYTES)
-        return FAIL(error, FAILURE_TOO_LARGE,
-                    "the export would pass the limit of %zu MiB; narrow the selection",
-                    MAX_EXPORT_BYTES / MIB);
+    if (!export_check_size(text_size, error))
+        return false;
 
     GString *path = arena_string(&arena);
     for (size_t i = 1; i < tree->count; i++) {

@@ -62,3 +62,23 @@ bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GE
            FAIL(error, FAILURE_PROFILE, "the gzip data ends at offset %td, and something else follows it",
                 state->next_in - file.at);
 }
+
+void gzip_compress(struct cursor plain, GString *out)
+{
+    /* What does not compress is stored, in blocks of 64 KiB with 5 bytes before each. */
+    size_t start = out->len, room = cursor_size(plain) + cursor_size(plain) / 1024 + 1024;
+    SCOPED_ARENA(arena);
+    struct isal_zstream *stream = ARENA_NEW(&arena, struct isal_zstream, 1);
+    isal_deflate_stateless_init(stream);
+    stream->gzip_flag = IGZIP_GZIP;
+    stream->level = 2;
+    stream->level_buf = arena_alloc(&arena, ISAL_DEF_LVL2_DEFAULT);
+    stream->level_buf_size = ISAL_DEF_LVL2_DEFAULT;
+    stream->next_in = (uint8_t *)plain.at;
+    stream->avail_in = cursor_size(plain);
+    stream->next_out = (uint8_t *)g_string_set_size(out, start + room)->str + start;
+    stream->avail_out = room;
+    int result = isal_deflate_stateless(stream);
+    g_assert(result == COMP_OK);
+    g_string_truncate(out, start + stream->total_out);
+}

@@ -10,3 +10,6 @@ bool gzip_recognise(struct cursor file);
 /* Takes one member, or several end to end, which expand to at most MAX_EXPANDED_BYTES. The result is in the
  * arena. */
 MUST_USE bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GError **error);
+
+/* Appends one member. The bytes number less than 2^31. */
+void gzip_compress(struct cursor plain, GString *out);

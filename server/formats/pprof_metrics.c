@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "formats/pprof_scale.h"
 #include "profile/units.h"
 
 #define NS_PER_S 1000000000
@@ -29,10 +30,13 @@ static struct pprof_metric describe(struct arena *arena, const struct pprof_file
                                     const struct hints *hints, size_t column)
 {
     const char *type = pprof_text(arena, file, file->types[column].name);
-    struct unit unit = unit_of(pprof_text(arena, file, file->types[column].unit));
+    const char *spelling = pprof_text(arena, file, file->types[column].unit);
+    unsigned decimals = pprof_unscale_unit(&spelling);
+    struct unit unit = unit_of(spelling);
     return (struct pprof_metric){{.name = *type ? type : "samples",
                                   .unit = unit.name,
-                                  .aggregation = aggregation_of(file, hints, type)},
+                                  .aggregation = aggregation_of(file, hints, type),
+                                  .decimals = decimals},
                                  column,
                                  unit.factor};
 }
@@ -103,6 +107,7 @@ bool pprof_metrics_choose(struct arena *arena, const struct pprof_file *file, co
     }
     struct pprof_metric time;
     bool has_time = only_counts_samples(metrics) && time_samples(arena, file, hints, &time);
+    time.metric.decimals = g_array_index(metrics, struct pprof_metric, 0).metric.decimals;
     if (hints->metric && !rename_all(arena, metrics, hints->metric, error))
         return false;
 

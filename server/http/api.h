@@ -6,10 +6,12 @@
 /* Writes the reply, or fails. The arena is cleared as soon as it returns, however slowly the client reads. */
 typedef bool read_handler(struct request *request, struct arena *arena, GError **error);
 
-read_handler api_services, api_labels;   /* api_catalog.c */
-read_handler api_flamegraph, api_export; /* api_tree.c */
-read_handler api_top, api_function;      /* api_top.c */
-read_handler api_timeline, api_latency, api_values, api_symbols;
+read_handler api_services, api_labels; /* api_catalog.c */
+read_handler api_flamegraph;           /* api_tree.c */
+read_handler api_top, api_function;    /* api_top.c */
+read_handler api_timeline, api_latency, api_values, api_symbols, api_export;
+
+#define EXPORT_FORMATS "folded pprof speedscope svg"
 
 /* Finishes the request by itself, once the profile is durable or has been refused. */
 void api_profiles(struct request *request);

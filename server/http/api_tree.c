@@ -1,6 +1,5 @@
-/* GET /flamegraph and /export. */
+/* GET /flamegraph. */
 #include "base/json.h"
-#include "formats/export.h"
 #include "http/api.h"
 #include "http/selection.h"
 #include "http/table.h"
@@ -117,14 +116,4 @@ bool api_flamegraph(struct request *request, struct arena *arena, GError **error
     view_write_header(&view, tree.nodes[0].total);
     (request->as_text ? text_flamegraph : json_flamegraph)(&view, &tree, tree_prune(arena, &tree, max_nodes));
     return true;
-}
-
-bool api_export(struct request *request, struct arena *arena, GError **error)
-{
-    struct view view;
-    struct merge *merge;
-    struct tree tree;
-    request->media_type = MEDIA_TEXT;
-    return view_open(&view, request, arena, error) && view_start_merge(&view, NULL, &merge, error) &&
-           view_build_tree(&view, merge, false, &tree, error) && folded_write(&tree, request->reply, error);
 }

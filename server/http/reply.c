@@ -22,14 +22,28 @@ static const struct {
     [FAILURE_STORAGE_FULL] = {507, "storage_full"},
 };
 
+static const char dashboard_policy[] =
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+
 static const struct parameter fixed_headers[] = {
-    {"Content-Security-Policy",
-     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-     "img-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"},
     {"Cross-Origin-Resource-Policy", "same-origin"},
     {"X-Content-Type-Options", "nosniff"},
     {"Cache-Control", "no-cache"},
 };
+
+static const char *header_of(struct MHD_Connection *connection, const char *name)
+{
+    const char *value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    return value ? value : "";
+}
+
+/* `go tool pprof` shows an error's message only if it is plain text and has the header X-Go-Pprof. */
+static bool is_from_pprof(struct MHD_Connection *connection, const struct request *request)
+{
+    return g_str_has_prefix(header_of(connection, "User-Agent"), "Go-http-client/") &&
+           !*header_of(connection, "Accept") && g_strcmp0(request_text(request, "format"), "pprof") == 0;
+}
 
 /* Returns the status. */
 static unsigned write_error(struct MHD_Connection *connection, struct request *request)
@@ -44,7 +58,7 @@ static unsigned write_error(struct MHD_Connection *connection, struct request *r
         g_printerr("emberline: %u for %s: %s\n", status, request->path, error->message);
 
     GString *out = g_string_truncate(request->reply, 0);
-    if (g_strcmp0(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Accept"), "text/plain") == 0) {
+    if (strcmp(header_of(connection, "Accept"), "text/plain") == 0 || is_from_pprof(connection, request)) {
         request->media_type = MEDIA_TEXT;
         g_string_printf(out, "%s\n", error->message);
         return status;
@@ -75,6 +89,10 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *re
     MHD_add_response_header(response, "Content-Type", fixed ? route->media_type : request->media_type);
     for (size_t i = 0; i < G_N_ELEMENTS(fixed_headers); i++)
         MHD_add_response_header(response, fixed_headers[i].name, fixed_headers[i].value);
+    MHD_add_response_header(response, "Content-Security-Policy",
+                            request->policy ? request->policy : dashboard_policy);
+    if (request->error && is_from_pprof(connection, request))
+        MHD_add_response_header(response, "X-Go-Pprof", "1");
     if (request->disposition && !request->error)
         MHD_add_response_header(response, "Content-Disposition", request->disposition);
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)

@@ -25,7 +25,7 @@ static const struct route routes[] = {
     {API "/timeline", SELECTION " step by function", .read = api_timeline},
     {API "/latency", SELECTION " function", .read = api_latency},
     {API "/values", SELECTION " site function limit", .read = api_values},
-    {API "/export", SELECTION, .formats = "folded", .read = api_export},
+    {API "/export", SELECTION, .formats = EXPORT_FORMATS, .read = api_export},
     {API "/symbols", "format", .read = api_symbols},
     {API "/symbols", "name supplement_at format", .write = api_symbols_add, .spools = true},
     {API "/symbols/", "at_least format", .argument = "{build_id}", .read = api_symbols},

@@ -200,14 +200,21 @@ static bool survey_snapshots(const struct view *view, struct merge *merge, GErro
     return true;
 }
 
-bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, struct tree *out,
-                     GError **error)
+bool view_fill_merge(const struct view *view, struct merge *merge, bool with_calls, GError **error)
 {
     /* Calls during the range have no bearing on how things stood. */
     if (!survey_snapshots(view, merge, error) ||
         !scan_sources(view, true, with_calls && !merge->snapshots, merge_add_profile, merge, error))
         return false;
     merge_finish(merge);
+    return true;
+}
+
+bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, struct tree *out,
+                     GError **error)
+{
+    if (!view_fill_merge(view, merge, with_calls, error))
+        return false;
     *out = tree_build(merge, view->decimals);
     return true;
 }
@@ -221,15 +228,21 @@ bool view_build_timeline(const struct view *view, struct merge *merge, const GAr
            timeline_finish(builder, range_of(view), step_ms, origin_ms, out, error);
 }
 
+const char *view_describe_total(const struct view *view, amount total)
+{
+    static const char *const meanings[] = {[AGGREGATION_SUM] = "in all",
+                                           [AGGREGATION_AVERAGE] = "on average",
+                                           [AGGREGATION_LATEST] = "since process start"};
+    return arena_printf(view->arena, "%s %s %s", view_cell(view, total), view->metric->name,
+                        meanings[view->metric->aggregation]);
+}
+
 void view_write_header(const struct view *view, amount total)
 {
     GString *out = view->request->reply;
     if (view->request->as_text) {
-        static const char *const meanings[] = {[AGGREGATION_SUM] = "in all",
-                                               [AGGREGATION_AVERAGE] = "on average",
-                                               [AGGREGATION_LATEST] = "since process start"};
-        g_string_append_printf(out, "%s: %s %s %s\n\n", view->selection.service->name, view_cell(view, total),
-                               view->metric->name, meanings[view->metric->aggregation]);
+        g_string_append_printf(out, "%s: %s\n\n", view->selection.service->name,
+                               view_describe_total(view, total));
         return;
     }
     json_open_object(out, NULL);

@@ -46,13 +46,19 @@ MUST_USE bool view_scan(const struct view *view, struct scan_parts parts, profil
 MUST_USE bool view_start_merge(const struct view *view, const char *function, struct merge **out,
                                GError **error);
 
-/* Fills the merge with the metric, and if asked the calls, and lays it out. */
+/* Fills the merge with the metric, and if asked the calls, and finishes it. */
+MUST_USE bool view_fill_merge(const struct view *view, struct merge *merge, bool with_calls, GError **error);
+
+/* The same, and lays it out. */
 MUST_USE bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, struct tree *out,
                               GError **error);
 
 /* See timeline_builder_create and timeline_finish. */
 MUST_USE bool view_build_timeline(const struct view *view, struct merge *merge, const GArray *keys,
                                   int64_t step_ms, int64_t origin_ms, struct timeline *out, GError **error);
+
+/* Such as "1.25s cpu in all". */
+const char *view_describe_total(const struct view *view, amount total);
 
 /* How replies open. In JSON this leaves the object open. */
 void view_write_header(const struct view *view, amount total);

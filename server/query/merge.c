@@ -1,5 +1,10 @@
 #include "query/merge.h"
 
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/times.h"
+
 /* A stored path's trails. */
 struct path_trails {
     uint32_t inlined, lines;
@@ -23,6 +28,18 @@ struct merge *merge_create(struct arena *arena, struct frames *frames, uint32_t 
                             .trail_map = arena_array(arena, sizeof(struct path_trails)),
                             .pending = arena_array(arena, sizeof(uint32_t))};
     return merge;
+}
+
+void merge_by_spot(struct merge *merge)
+{
+    merge->spots = intern_table_create(merge->arena);
+}
+
+struct spot merge_spot(const struct merge *merge, uint32_t number)
+{
+    struct spot spot;
+    memcpy(&spot, intern_get(merge->spots, number).bytes, sizeof spot);
+    return spot;
 }
 
 static void use_stacks(struct merge *merge, const struct stacks *stacks)
@@ -79,7 +96,9 @@ static uint32_t extend(struct merge *merge, uint32_t path, struct path_trails *t
     bool is_counted = frame_is_counted(&stacks->frames[frame]);
     for (uint32_t first = first_step(merge, stacks, frame), number = first;; number++) {
         struct step step = frames_step(merge->frames, number);
-        path = add_child(merge, path, step.function);
+        struct spot spot = {step.function, step.line, number != first || stacks->frames[frame].inlined};
+        path =
+            add_child(merge, path, merge->spots ? intern(merge->spots, &spot, sizeof spot) : step.function);
         if (number == first) {
             merge_sums(merge, path)->counted |= is_counted;
             merge_sums(merge, path)->out_of_line |= !stacks->frames[frame].inlined;
@@ -145,13 +164,30 @@ static void add_metric(struct merge *merge, const struct stacks *stacks, const s
         add_to_trails(merge, metric, weight);
 }
 
+static void widen_period(struct merge *merge, const struct profile *profile, const struct series *series)
+{
+    amount start_ns = (amount)profile->start_ms * NS_PER_MS;
+    struct period more = {start_ns, start_ns + profile->duration_ns};
+    bool is_latest = merge->snapshots && snapshots_aggregation(merge->snapshots) == AGGREGATION_LATEST;
+    if (merge->snapshots && !is_latest) {
+        struct span held = snapshots_span(merge->snapshots, profile, series);
+        more = (struct period){(amount)held.from_ms * NS_PER_MS, (amount)held.until_ms * NS_PER_MS};
+    }
+    struct period known = merge->has_period ? merge->period : more;
+    amount until_ns = MAX(known.until_ns, more.until_ns);
+    merge->period = (struct period){is_latest ? until_ns : MIN(known.from_ns, more.from_ns), until_ns};
+    merge->has_period = true;
+}
+
 static void add_series(struct merge *merge, const struct profile *profile, const struct series *series)
 {
     const struct stacks *stacks = profile->stacks;
     const struct metric *metric = series_find_metric(series, merge->metric);
     int64_t weight = metric && merge->snapshots ? snapshots_weight(merge->snapshots, profile, series) : 1;
-    if (metric && weight != 0)
+    if (metric && weight != 0) {
         add_metric(merge, stacks, metric, weight);
+        widen_period(merge, profile, series);
+    }
 
     const struct metric *calls = series_find_metric(series, "calls");
     for (size_t i = 0; calls && i < calls->count; i++) {

@@ -12,14 +12,27 @@ struct merged_path {
     bool holds_focus; /* The focus is on the path. */
 };
 
+/* A function at one of its source lines. */
+struct spot {
+    uint32_t function, line; /* As in a step. */
+    uint32_t inlined;        /* Not a bool, since padding would spoil it as a key. */
+};
+
+/* The time that a merge's values are from. Counts since process start have only that of the last. */
+struct period {
+    amount from_ns, until_ns;
+};
+
 /* Callers read the first part. */
 struct merge {
     struct arena *arena;
     struct frames *frames;
     struct functions *functions;
     uint32_t focus;           /* The function that the query is about, or NO_FUNCTION. */
-    struct path_table *paths; /* Its frames are functions. */
+    struct path_table *paths; /* Its frames are functions, or after merge_by_spot spots. */
     GArray *sums;             /* struct merged_path, by path. */
+    bool has_period;
+    struct period period;
 
     /* Marks the merged paths that were inlined into a counted frame. A compiler may also have left a counted
      * call to the same function there, whose `calls` have no part in this value. */
@@ -31,6 +44,7 @@ struct merge {
         *without_dwarf; /* A module that the focus would have lines in, given DWARF; or NULL. */
 
     const char *metric;
+    struct intern_table *spots;
     struct snapshots *snapshots; /* The caller sets it, unless the metric is a sum. */
     /* From the numbers of the current stacks to ours, filled in as they are met: 0 is "not yet". */
     int64_t stacks_id;
@@ -39,6 +53,10 @@ struct merge {
 
 /* Lives as long as the arena. `metric` is what merge_add_profile adds up as `self`. */
 struct merge *merge_create(struct arena *arena, struct frames *frames, uint32_t focus, const char *metric);
+
+/* Has a new merge with no focus keep paths apart by source line and inlining too. It then makes no tree. */
+void merge_by_spot(struct merge *merge);
+struct spot merge_spot(const struct merge *merge, uint32_t number);
 
 /* Our number for one of the paths of `stacks`, inlined calls included; and for a frame's own function. */
 uint32_t merge_path(struct merge *merge, const struct stacks *stacks, uint32_t path);

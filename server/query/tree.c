@@ -75,8 +75,7 @@ struct tree tree_build(const struct merge *merge, unsigned decimals)
     return (struct tree){merge->functions, decimals, count, nodes};
 }
 
-/* Totals, but with negative values taken as positive, so that none hides another. */
-static const amount *magnitudes_of(struct arena *arena, const struct tree *tree)
+const amount *tree_magnitudes(struct arena *arena, const struct tree *tree)
 {
     amount *magnitudes = ARENA_NEW(arena, amount, tree->count);
     for (size_t i = tree->count - 1; i > 0; i--) {
@@ -103,7 +102,7 @@ static int compare_numbers(const void *left, const void *right)
 struct pruned_tree tree_prune(struct arena *arena, const struct tree *tree, size_t max_nodes)
 {
     SCOPED_ARENA(scratch);
-    const amount *magnitudes = magnitudes_of(&scratch, tree);
+    const amount *magnitudes = tree_magnitudes(&scratch, tree);
     uint32_t *kept = ARENA_NEW(arena, uint32_t, tree->count);
     size_t visible = 1;
     for (uint32_t i = 1; i < tree->count; i++)

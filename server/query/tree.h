@@ -35,6 +35,9 @@ struct tree {
 /* In the merge's arena. */
 struct tree tree_build(const struct merge *merge, unsigned decimals);
 
+/* By node: its total, but with negative values taken as positive, so that none hides another. */
+const amount *tree_magnitudes(struct arena *arena, const struct tree *tree);
+
 /* What a drawing shows. */
 struct pruned_tree {
     size_t count;

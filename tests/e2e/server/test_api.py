@@ -27,7 +27,7 @@ from harness.upload import Upload
         ("top", {"from": "now", "until": "now-1h"}, 400, "is after until"),
         ("top", {"match": 'host="a'}, 400, "match: expected a closing quote"),
         ("top", {"match": 'host=~"("'}, 400, "missing closing parenthesis"),
-        ("export", {"format": "pprof"}, 400, "not one of: folded"),
+        ("export", {"format": "png"}, 400, "not one of: folded, pprof, speedscope, svg"),
         ("timeline", {"step": "0"}, 400, "step"),
         ("timeline", {"step": "5 minutes"}, 400, "not a duration"),
         ("timeline", {"by": "host,,env"}, 400, "not a label key"),

@@ -7,6 +7,7 @@ import * as replies from "./replies";
 /** Enough to zoom a long way in, while a refresh stays at a megabyte or two. */
 const MAX_NODES = 50_000;
 const TIMEOUT_MS = 60_000;
+const UNREACHABLE = "The server cannot be reached.";
 
 export interface ApiRequest<T> {
   /** Relative to the page, so that it works behind a reverse proxy's sub-path. */
@@ -48,12 +49,17 @@ export const api = {
   values: (view: View) => request("values", replies.valuesReply, { ...scope(view), function: view.function }),
 };
 
+export const exportUrl = (view: View, format: string) =>
+  `api/v1/export${toQuery({ ...selection(view), format })}`;
+
+function refusal(status: number, body: unknown): Error {
+  const reply = v.safeParse(replies.errorReply, body);
+  return new Error(reply.success ? reply.output.error.message : `The server answered HTTP ${status}.`);
+}
+
 /** Throws an Error whose message is fit to show. */
 export function decode<T>(schema: v.GenericSchema<unknown, T>, status: number, body: unknown): T {
-  if (status !== 200) {
-    const refusal = v.safeParse(replies.errorReply, body);
-    throw new Error(refusal.success ? refusal.output.error.message : `The server answered HTTP ${status}.`);
-  }
+  if (status !== 200) throw refusal(status, body);
   const reply = v.safeParse(schema, body, { abortEarly: true });
   if (reply.success) return reply.output;
   const [issue] = reply.issues;
@@ -69,11 +75,20 @@ export async function send<T>(
 ): Promise<T> {
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(url, { signal: AbortSignal.any([cancel, timeout]) }).catch(() => {
-    throw new Error(
-      timeout.aborted ? "The server took too long to answer." : "The server cannot be reached.",
-    );
+    throw new Error(timeout.aborted ? "The server took too long to answer." : UNREACHABLE);
   });
   // A proxy's error page is not JSON; its status still says what happened.
   const body: unknown = await response.json().catch(() => undefined);
   return decode(schema, response.status, body);
+}
+
+/** The reply, under the name that the server gives it. Rejects as `send` does. */
+export async function download(url: string): Promise<File> {
+  const response = await fetch(url).catch(() => {
+    throw new Error(UNREACHABLE);
+  });
+  if (!response.ok) throw refusal(response.status, await response.json().catch(() => undefined));
+  const name = /filename="(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
+  // With no type of its own, the file cannot be opened as a page of this origin.
+  return new File([await response.blob()], name ?? "profile", { type: "application/octet-stream" });
 }

@@ -8,6 +8,7 @@ import { navigate, useView } from "../state/useView";
 import { Icon, IconButton } from "../ui/Icon";
 import { Message } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
+import { Download } from "./Download";
 import { FlameGraph } from "./FlameGraph";
 import { SearchField } from "./SearchField";
 import { buildTree, findPath, frameAt, pathId, ROOT, type Tree } from "./tree";
@@ -41,6 +42,7 @@ export function FlamePanel({ flame, top, service }: Props) {
       )}
       <span class="spacer" />
       <SearchField top={top} />
+      <Download />
       <IconButton icon={view.expanded ? "restore" : "expand"} label={hint("expand")} onClick={expand} />
     </>
   );

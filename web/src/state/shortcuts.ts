@@ -21,6 +21,7 @@ export const SHORTCUTS = {
   zoomOut: { group: "Flame graph", key: "u", label: "Zoom out one frame" },
   zoomReset: { group: "Flame graph", key: "0", label: "Reset the zoom" },
   expand: { group: "Flame graph", key: "x", label: "Expand or restore the flame graph" },
+  download: { group: "Flame graph", key: "e", label: "Download this selection" },
   nextRow: { group: "Functions", key: "j", label: "Select the next function" },
   previousRow: { group: "Functions", key: "k", label: "Select the previous function" },
   sort: { group: "Functions", key: "o", label: "Sort by the next column" },

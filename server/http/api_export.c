@@ -1,0 +1,121 @@
+/* GET /export. */
+#include <string.h>
+
+#include "base/embed.h"
+#include "base/times.h"
+#include "formats/export.h"
+#include "http/api.h"
+#include "http/selection.h"
+
+EMBED_TEXT(embedded_svg_script, WEB_DIR "/svg.js");
+EMBED_TEXT(embedded_svg_style, WEB_DIR "/svg.css");
+
+/* In the order of EXPORT_FORMATS. */
+enum format {
+    FOLDED,
+    PPROF,
+    SPEEDSCOPE,
+    SVG,
+};
+
+static const struct {
+    const char *media_type, *disposition, *extension;
+} formats[] = {
+    [FOLDED] = {MEDIA_TEXT, "inline", "folded"},
+    [PPROF] = {"application/octet-stream", "attachment", "pb.gz"},
+    [SPEEDSCOPE] = {MEDIA_JSON, "attachment", "speedscope.json"},
+    [SVG] = {"image/svg+xml", "inline", "svg"},
+};
+
+static const char *describe_time(struct arena *arena, struct period period)
+{
+    const char *from = time_format(arena, (int64_t)(period.from_ns / NS_PER_MS));
+    if (period.until_ns == period.from_ns)
+        return arena_printf(arena, "at %s", from);
+    return arena_printf(arena, "from %s to %s", from,
+                        time_format(arena, (int64_t)(period.until_ns / NS_PER_MS)));
+}
+
+static struct subject describe(const struct view *view, const struct merge *merge)
+{
+    amount total = 0;
+    for (uint32_t path = 1; path < merge->paths->count; path++)
+        total += merge_sums(merge, path)->self;
+    struct arena *arena = view->arena;
+    const struct metric_info *metric = view->metric;
+    const char *match = request_text(view->request, "match");
+    return (struct subject){
+        .title = arena_printf(arena, "%s %s%s", view->selection.service->name, metric->name,
+                              match ? arena_printf(arena, " {%s}", match) : ""),
+        .summary = merge->has_period ? arena_printf(arena, "%s, %s", view_describe_total(view, total),
+                                                    describe_time(arena, merge->period))
+                                     : "no data in this selection",
+        .metric = metric->name,
+        .unit = metric->unit,
+        .aggregation = metric->aggregation,
+        .decimals = view->decimals,
+        .period = merge->period};
+}
+
+static const char *hash_of(struct arena *arena, const char *text)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    uint8_t digest[32];
+    gsize size = sizeof digest;
+    g_checksum_update(checksum, (const uint8_t *)text, -1);
+    g_checksum_get_digest(checksum, digest, &size);
+    return arena_own(arena, g_base64_encode(digest, size), g_free);
+}
+
+/* Opened from the server, the file may run its own script and no other, and can reach nothing. */
+static const char *svg_policy(struct arena *arena, struct svg_viewer viewer)
+{
+    return arena_printf(arena,
+                        "default-src 'none'; script-src 'sha256-%s'; style-src 'sha256-%s'; img-src data:; "
+                        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+                        hash_of(arena, viewer.script), hash_of(arena, viewer.style));
+}
+
+static bool write_format(const struct view *view, const struct merge *merge, enum format format,
+                         GError **error)
+{
+    struct request *request = view->request;
+    struct subject subject = describe(view, merge);
+    if (format == PPROF)
+        return pprof_write(&subject, merge, request->reply, error);
+    struct tree tree = tree_build(merge, view->decimals);
+    if (format == FOLDED)
+        return folded_write(&tree, request->reply, error);
+    if (format == SPEEDSCOPE)
+        return speedscope_write(&subject, &tree, request->reply, error);
+    struct svg_viewer viewer = {embedded_svg_script, embedded_svg_style};
+    request->policy = svg_policy(&request->arena, viewer);
+    return svg_write(&subject, &tree, viewer, request->reply, error);
+}
+
+static const char *disposition_of(const struct view *view, enum format format)
+{
+    struct arena *arena = &view->request->arena;
+    char *stem = arena_printf(arena, "%s-%s", view->selection.service->name, view->metric->name);
+    return arena_printf(arena, "%s; filename=\"%.200s.%s\"", formats[format].disposition,
+                        g_strcanon(stem, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-", '_'),
+                        formats[format].extension);
+}
+
+bool api_export(struct request *request, struct arena *arena, GError **error)
+{
+    int format = FOLDED;
+    struct view view;
+    struct merge *merge;
+    if (!request_choice(request, "format", EXPORT_FORMATS, &format, error) ||
+        !view_open(&view, request, arena, error))
+        return false;
+    view.with_lines = format == PPROF;
+    if (!view_start_merge(&view, NULL, &merge, error))
+        return false;
+    if (format == PPROF)
+        merge_by_spot(merge);
+    request->media_type = formats[format].media_type;
+    request->disposition = disposition_of(&view, format);
+    return view_fill_merge(&view, merge, false, error) && write_format(&view, merge, format, error);
+}
