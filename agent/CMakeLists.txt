@@ -66,6 +66,7 @@ if(EMBERLINE_EXAMPLES)
 endif()
 
 include(CMakePackageConfigHelpers)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME agent-dev)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/emberline)
 file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 string(REGEX REPLACE "/$" "" pc_to_prefix ${pc_to_prefix})
@@ -77,7 +78,8 @@ endfunction()
 install_pc(emberline [[-Wl,-rpath,${libdir} -Wl,--push-state,--no-as-needed,-lemberline,--pop-state]])
 install_pc(emberline-static "-Wl,--undefined=ember_start -l:libemberline.a -lprotobuf-c -lzstd")
 write_basic_package_version_file(emberline-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(TARGETS emberline_agent emberline_agent_static EXPORT emberline-targets)
+install(TARGETS emberline_agent emberline_agent_static EXPORT emberline-targets
+  LIBRARY COMPONENT agent NAMELINK_COMPONENT agent-dev)
 install(EXPORT emberline-targets NAMESPACE emberline:: DESTINATION ${package_dir})
 install(FILES include/emberline.h TYPE INCLUDE)
 install(FILES packaging/emberline-config.cmake packaging/emberline-instrument.cmake

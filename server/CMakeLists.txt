@@ -77,5 +77,5 @@ set_property(SOURCE http/routes.c PROPERTY OBJECT_DEPENDS
 set_property(SOURCE http/api_export.c PROPERTY OBJECT_DEPENDS ${web}/svg.js ${web}/svg.css)
 
 configure_file(emberline-query ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/emberline-query COPYONLY)
-install(TARGETS emberline_server)
-install(PROGRAMS emberline-query TYPE BIN)
+install(TARGETS emberline_server COMPONENT server)
+install(PROGRAMS emberline-query TYPE BIN COMPONENT server)

@@ -27,10 +27,17 @@ static void print_usage(FILE *stream)
         stream);
 }
 
+/* GLib would convert its help to the C locale's ASCII, and "[OPTION…]" to "[OPTION?]". */
+static void print_as_it_is(const char *text)
+{
+    fputs(text, stdout);
+}
+
 bool cli_parse(const char *operands, const char *summary, const GOptionEntry *options, int *argc,
                char ***argv, GError **error)
 {
     g_autoptr(GOptionContext) context = g_option_context_new(operands);
+    g_set_print_handler(print_as_it_is);
     g_option_context_set_summary(context, summary);
     g_option_context_add_main_entries(context, options, NULL);
     return g_option_context_parse(context, argc, argv, error);

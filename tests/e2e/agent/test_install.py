@@ -6,9 +6,10 @@ import subprocess
 import pytest
 
 from harness import programs
-from harness.paths import BUILD, ROOT
+from harness.paths import BUILD
 from harness.profiled import profile
 from harness.programs import INCLUDE, PROGRAMS
+from harness.projects import CALLS, write_project
 
 pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="the recipes have no sanitizer flags")
 
@@ -68,40 +69,12 @@ def test_pkg_config(server, tmp_path, prefix, command):
     assert seen.functions()["jump"] == 1000
 
 
-def write_project(folder, how_to_get_it, options):
-    (folder / "vendor").mkdir()
-    (folder / "vendor" / "tiny.h").write_text("inline int vendored(int x) { return x + 1; }\n")
-    (folder / "app.cpp").write_text(
-        '#include <emberline.h>\n#include <vector>\n#include "vendor/tiny.h"\n'
-        "[[gnu::noinline]] int own(int x) {\n"
-        '  std::vector<int> v(x); EMBER_VALUE("x", x); return vendored(v[0]);\n}\n'
-        "int main(int argc, char **) { return own(argc) - 1; }\n"
-    )
-    (folder / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.22)\nproject(app CXX)\nset(CMAKE_BUILD_TYPE Release)\n"
-        f"{how_to_get_it}\nadd_executable(app app.cpp)\nemberline_instrument(app {options} EXCLUDE vendor)\n"
-    )
-
-
 @pytest.mark.parametrize(("compiler", "options"), [("g++", ""), ("g++", "STATIC"), ("clang++", "")])
 def test_cmake_package(server, tmp_path, prefix, compiler, options):
     write_project(tmp_path, "find_package(emberline REQUIRED)", options)
     shell("cmake -B out && cmake --build out", tmp_path, CXX=compiler, CMAKE_PREFIX_PATH=str(prefix))
     seen, _ = profile(server, tmp_path / "out" / "app")
-    assert seen.paths() == {"main": 1, "main;own(int)": 1}
-
-
-def test_as_a_subproject_only_the_agent_is_built_and_is_never_instrumented(server, tmp_path):
-    fetch = (
-        "add_compile_options($<$<COMPILE_LANGUAGE:C>:-finstrument-functions>)\ninclude(FetchContent)\n"
-        f"FetchContent_Declare(emberline SOURCE_DIR {ROOT})\nFetchContent_MakeAvailable(emberline)"
-    )
-    write_project(tmp_path, fetch, "STATIC")
-    shell("cmake -B out && cmake --build out -j2", tmp_path, CFLAGS="-finstrument-functions -flto")
-
-    assert "microhttpd" not in (tmp_path / "out" / "CMakeCache.txt").read_text()
-    seen, _ = profile(server, tmp_path / "out" / "app")
-    assert seen.paths() == {"main": 1, "main;own(int)": 1}
+    assert seen.paths() == CALLS
 
 
 @pytest.mark.parametrize(
