@@ -59,7 +59,7 @@ bool library_add(struct library *library, struct arena *arena, int fd, size_t su
                       out, error);
 }
 
-static bool has_dwarf(struct library *library, struct arena *arena, const char *build_id)
+static bool has_all(struct library *library, struct arena *arena, const char *build_id)
 {
     struct snapshot *snapshot;
     GArray *files;
@@ -67,7 +67,9 @@ static bool has_dwarf(struct library *library, struct arena *arena, const char *
         return false;
     bool listed = snapshot_list_debug_files(snapshot, arena, build_id, &files, NULL);
     snapshot_close(snapshot);
-    return listed && files->len > 0 && g_array_index(files, struct debug_file, 0).level == DEBUG_DWARF;
+    const struct debug_file *file =
+        listed && files->len > 0 ? &g_array_index(files, struct debug_file, 0) : NULL;
+    return file && file->level == DEBUG_DWARF && file->code_bias != -1;
 }
 
 static void find_installed(struct library *library, const struct mention *mention)
@@ -79,7 +81,7 @@ static void find_installed(struct library *library, const struct mention *mentio
         return;
     const char *version = arena_printf(&arena, "%s %" PRId64 " %" PRId64, mention->build_id,
                                        (int64_t)status.st_size, (int64_t)status.st_ctime);
-    if (!g_hash_table_add(library->tried, g_strdup(version)) || has_dwarf(library, &arena, mention->build_id))
+    if (!g_hash_table_add(library->tried, g_strdup(version)) || has_all(library, &arena, mention->build_id))
         return;
 
     struct debug_source source = {.fd = -1, .debug_dir = library->debug_dir, .build_id = mention->build_id};

@@ -14,7 +14,7 @@ const DURATIONS: Scale = [
 const BYTES: Scale = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"].map((suffix, i) => [1024 ** i, suffix]);
 const COUNTS: Scale = ["k", "M", "G", "T", "P", "E"].map((suffix, i) => [1000 ** (i + 1), suffix]);
 
-/** Folded text can have decimal weights. */
+/** Averages and the weights of folded text have decimals. */
 const exact = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
 const threeDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 
@@ -35,7 +35,7 @@ export function formatDuration(ns: number): string {
 }
 
 export function formatExact(count: number | bigint): string {
-  return exact.format(count);
+  return (count > -1 && count < 1 ? threeDigits : exact).format(count);
 }
 
 /** Exact while that is short enough to read at a glance. */

@@ -6,6 +6,8 @@ const text = v.string();
 /** Null for a frame that is not counted. */
 const calls = v.nullable(number);
 const named = { name: text, short_name: text };
+const aggregation = v.picklist(["sum", "average", "latest"]);
+export type Aggregation = v.InferOutput<typeof aggregation>;
 const selected = { metric: text, unit: text, total: number };
 
 export const errorReply = v.object({ error: v.object({ message: text }) });
@@ -90,6 +92,7 @@ export type FunctionReply = v.InferOutput<typeof functionReply>;
 
 export const timelineReply = v.object({
   ...selected,
+  aggregation,
   step_ms: number,
   from_ms: number,
   until_ms: number,

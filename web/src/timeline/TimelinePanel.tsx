@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { TimelineReply } from "../api/replies";
+import type { Aggregation, TimelineReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { formatDuration, formatValue } from "../format";
@@ -14,6 +14,19 @@ import { useSize } from "../ui/useSize";
 import { createChart, type Chart } from "./chart";
 import { stepAt, wholeSteps } from "./points";
 
+/** What the total, and each bar, stands for where it is not a sum. */
+const MEANINGS: Record<Aggregation, { words: string; help: string } | null> = {
+  sum: null,
+  average: {
+    words: "on average",
+    help: "Added across processes, and averaged over the time that has data",
+  },
+  latest: {
+    words: "since process start",
+    help: "Each upload holds the ones before it, so only the latest with each set of labels counts",
+  },
+};
+
 export function TimelinePanel() {
   const timeline = useQuery(api.timeline(useView()));
   const { data } = timeline;
@@ -24,10 +37,12 @@ export function TimelinePanel() {
   const moves = { earlier: move(1, -0.5), later: move(1, 0.5), narrower: move(0.5, 0), wider: move(2, 0) };
   useShortcuts(moves);
 
+  const meaning = data && MEANINGS[data.aggregation];
   const tools = data && (
     <>
       <span class="note">
-        <strong>{formatValue(data.total, data.unit)}</strong> {data.metric} · {describeSpan(data)} ·{" "}
+        <strong>{formatValue(data.total, data.unit)}</strong> {data.metric}
+        {meaning && <span title={meaning.help}> {meaning.words}</span>} · {describeSpan(data)} ·{" "}
         {formatDuration(data.step_ms * 1e6)} a bar
       </span>
       <span class="spacer" />
@@ -81,7 +96,9 @@ function Timeline({ timeline }: { timeline: TimelineReply }) {
       {pointer && step && (
         <Tooltip at={pointer}>
           <p class="tooltip-title">
-            {step.value === null ? "No upload" : formatValue(step.value, timeline.unit)}
+            {step.value === null
+              ? "No upload"
+              : `${formatValue(step.value, timeline.unit)} ${MEANINGS[timeline.aggregation]?.words ?? ""}`}
           </p>
           <p class="tooltip-note">{describeSpan(step)}</p>
           <p class="tooltip-note">Drag to select a range</p>

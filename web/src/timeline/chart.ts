@@ -39,7 +39,9 @@ function axes(current: () => TimelineReply): uPlot.Axis[] {
       grid: { stroke: themeToken("line"), width: 1 },
       splits: (_plot, _axis, min, max) => [...new Set([min, 0, max / 2, max])],
       values: (_plot, splits) =>
-        splits.map((value) => (Number.isInteger(value) ? formatValue(value, current().unit) : "")),
+        splits.map((value) =>
+          Number.isInteger(value) || splits.at(-1)! < 1 ? formatValue(value, current().unit) : "",
+        ),
     },
   ];
 }
