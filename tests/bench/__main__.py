@@ -4,13 +4,14 @@ import re
 import sys
 from pathlib import Path
 
-from bench import calls, ingest, programs, sampling, stock, stress
+from bench import calls, ingest, pprof, programs, sampling, stock, stress
 
 BENCHMARKS = {
     "calls": calls.run,
     "programs": programs.run,
     "sampling": sampling.run,
     "ingest": ingest.run,
+    "pprof": pprof.run,
     "stock": stock.run,
     "stress": stress.run,
 }
