@@ -20,7 +20,7 @@ add_custom_command(
 
 # Everything below http/, which is what the unit tests and the benchmark link.
 add_library(emberline_core STATIC
-  base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/text.c base/times.c base/varint.c
+  base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/slots.c base/text.c base/times.c base/varint.c
   base/zstd_contexts.c
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c

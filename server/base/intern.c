@@ -1,71 +1,75 @@
 #include "base/intern.h"
 
 #include <string.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/slots.h"
 #include "base/text.h"
-
-struct entry {
-    struct interned key;
-    uint32_t hash;
-    uint32_t number;
-};
 
 struct intern_table {
     struct arena *arena;
-    GHashTable *set;
-    GArray *keys;  /* struct interned, by number. */
+    struct slots slots; /* Their numbers are ours plus 1. */
+    struct interned *keys;
+    uint32_t count, capacity;
     uint64_t seed; /* Random, so that no input can be made to collide. */
 };
 
-static guint entry_hash(const void *entry)
+static void free_arrays(void *object)
 {
-    return ((const struct entry *)entry)->hash;
-}
-
-static gboolean entry_equal(const void *left, const void *right)
-{
-    const struct interned *a = left, *b = right;
-    return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+    struct intern_table *table = object;
+    slots_deinit(&table->slots);
+    g_free(table->keys);
 }
 
 struct intern_table *intern_table_create(struct arena *arena)
 {
     struct intern_table *table = ARENA_NEW(arena, struct intern_table, 1);
     table->arena = arena;
-    table->set =
-        arena_own(arena, g_hash_table_new(entry_hash, entry_equal), (GDestroyNotify)g_hash_table_unref);
-    table->keys = arena_array(arena, sizeof(struct interned));
     table->seed = g_random_int();
-    return table;
+    slots_init(&table->slots);
+    return arena_own(arena, table, free_arrays);
 }
 
-static struct entry probe_for(const struct intern_table *table, const void *bytes, size_t size)
+static uint32_t hash_of(const struct intern_table *table, const void *bytes, size_t size)
 {
-    return (struct entry){{bytes, size}, (uint32_t)XXH3_64bits_withSeed(bytes, size, table->seed), 0};
+    return (uint32_t)XXH3_64bits_withSeed(bytes, size, table->seed);
+}
+
+/* The slot that holds the string, or the free one where it belongs. */
+static struct slot *find_slot(const struct intern_table *table, uint32_t hash, const void *bytes, size_t size)
+{
+    struct slot *slot = NULL;
+    while ((slot = slots_find(&table->slots, hash, slot))->number != 0) {
+        struct interned key = table->keys[slot->number - 1];
+        if (key.size == size && memcmp(key.bytes, bytes, size) == 0)
+            break;
+    }
+    return slot;
 }
 
 bool intern_find(const struct intern_table *table, const void *bytes, size_t size, uint32_t *number)
 {
-    struct entry probe = probe_for(table, bytes, size);
-    const struct entry *entry = g_hash_table_lookup(table->set, &probe);
-    if (entry)
-        *number = entry->number;
-    return entry != NULL;
+    const struct slot *slot = find_slot(table, hash_of(table, bytes, size), bytes, size);
+    if (slot->number != 0)
+        *number = slot->number - 1;
+    return slot->number != 0;
 }
 
 uint32_t intern(struct intern_table *table, const void *bytes, size_t size)
 {
-    struct entry probe = probe_for(table, bytes, size);
-    struct entry *entry = g_hash_table_lookup(table->set, &probe);
-    if (entry)
-        return entry->number;
+    uint32_t hash = hash_of(table, bytes, size);
+    struct slot *slot = find_slot(table, hash, bytes, size);
+    if (slot->number != 0)
+        return slot->number - 1;
 
-    entry = arena_alloc(table->arena, sizeof *entry);
-    *entry = (struct entry){{arena_copy(table->arena, bytes, size), size}, probe.hash, table->keys->len};
-    g_hash_table_add(table->set, entry);
-    g_array_append_val(table->keys, entry->key);
-    return entry->number;
+    if (table->count == table->capacity) {
+        table->capacity = MAX(2 * table->capacity, 8);
+        table->keys = g_renew(struct interned, table->keys, table->capacity);
+    }
+    table->keys[table->count++] = (struct interned){arena_copy(table->arena, bytes, size), size};
+    slots_fill(&table->slots, slot, (struct slot){hash, table->count});
+    return table->count - 1;
 }
 
 uint32_t intern_text(struct intern_table *table, const char *text)
@@ -75,19 +79,19 @@ uint32_t intern_text(struct intern_table *table, const char *text)
 
 uint32_t intern_count(const struct intern_table *table)
 {
-    return table->keys->len;
+    return table->count;
 }
 
 struct interned intern_get(const struct intern_table *table, uint32_t number)
 {
-    return g_array_index(table->keys, struct interned, number);
+    return table->keys[number];
 }
 
 GArray *intern_sorted_texts(const struct intern_table *table, struct arena *arena)
 {
     GArray *texts = arena_array(arena, sizeof(const char *));
     for (uint32_t i = 0; i < intern_count(table); i++)
-        g_array_append_val(texts, g_array_index(table->keys, struct interned, i).bytes);
+        g_array_append_val(texts, table->keys[i].bytes);
     g_array_sort(texts, text_compare);
     return texts;
 }

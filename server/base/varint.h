@@ -8,16 +8,18 @@
 #define VARINT_MAX_BYTES 10
 #define AMOUNT_MAX_BYTES 19
 
-/* Returns the end of the number. It may also write the byte after that, so leave the full maximum of room. */
+/* Returns the end of the number. It may also write two bytes after that, so leave the full maximum of room.
+ */
 static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
 {
-    for (; value >= 1 << 14; value >>= 7)
+    for (; value >= 1 << 21; value >>= 7)
         *at++ = (uint8_t)(value | 0x80);
-    /* Whether a number takes one byte or two is close to random, so that much is done without a branch. */
-    unsigned more = value >= 0x80;
-    at[0] = (uint8_t)(value | more << 7);
-    at[1] = (uint8_t)(value >> 7);
-    return at + 1 + more;
+    /* Whether a number takes one, two or three bytes is close to random, so that is done without a branch. */
+    unsigned second = value >= 1 << 7, third = value >= 1 << 14;
+    at[0] = (uint8_t)(value | second << 7);
+    at[1] = (uint8_t)(value >> 7 | third << 7);
+    at[2] = (uint8_t)(value >> 14);
+    return at + 1 + second + third;
 }
 
 /* 0, -1, 1, -2 become 0, 1, 2, 3. */
@@ -92,6 +94,9 @@ static inline size_t cursor_size(struct cursor cursor)
 {
     return cursor.end - cursor.at;
 }
+
+/* Reads numbers until the cursor's end, or until it has `room` of them, and returns how many it has. */
+size_t cursor_varints(struct cursor *cursor, uint64_t *out, size_t room);
 
 bool cursor_starts_with(struct cursor cursor, const char *text);
 

@@ -28,8 +28,8 @@ static sigset_t hold_stop_signals(void)
 /* By default malloc gives each upload's buffers back to the kernel, and the next one faults them in again. */
 static void keep_freed_memory(void)
 {
-    mallopt(M_MMAP_THRESHOLD, 1 << 20);
-    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
 static void announce(const struct listener *listener)

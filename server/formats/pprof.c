@@ -16,13 +16,8 @@
 
 /* A location's frames, the outermost first. It has none until a sample uses it. */
 struct place {
-    uint32_t first, count;
-};
-
-/* The path that a stack has after one of its locations. */
-struct level {
-    uint32_t location, path;
-    size_t depth;
+    uint32_t first; /* The only frame itself, or else where they are in the reader's `frames`. */
+    uint32_t count;
 };
 
 struct reader {
@@ -35,17 +30,14 @@ struct reader {
     struct mapping *mappings;
     struct place *places;
     GArray *frames; /* uint32_t. */
-
-    /* The last sample's stack, from the root, which most often the next shares a good part of. */
-    struct level *levels;
-    size_t level_count, frames_in_all;
+    size_t frames_in_all;
 };
 
 static const char *text_of(struct reader *reader, uint32_t string)
 {
     struct cursor bytes = reader->file.strings[string];
     if (!reader->texts[string])
-        reader->texts[string] = builder_text(reader->builder, bytes.at, cursor_size(bytes));
+        reader->texts[string] = builder_new_text(reader->builder, bytes.at, cursor_size(bytes));
     return reader->texts[string];
 }
 
@@ -79,7 +71,7 @@ static void add_named_frames(struct reader *reader, const struct pprof_location 
             frame.file = text_of(reader, function->file);
             frame.line = line.line;
         }
-        g_array_append_vals(reader->frames, &(uint32_t){builder_frame(reader->builder, &frame)}, 1);
+        g_array_append_vals(reader->frames, &(uint32_t){builder_new_frame(reader->builder, &frame)}, 1);
         inlined = true;
     }
 }
@@ -93,43 +85,39 @@ static struct place add_place(struct reader *reader, const struct pprof_location
     if (reader->frames->len == first)
         g_array_append_vals(reader->frames,
                             &(uint32_t){mapping_frame(mapping, reader->builder, location->address)}, 1);
-    return (struct place){first, reader->frames->len - first};
+    uint32_t count = reader->frames->len - first;
+    return (struct place){count == 1 ? g_array_index(reader->frames, uint32_t, first) : first, count};
 }
 
-static bool descend(struct reader *reader, struct level *level, uint32_t location, GError **error)
+static struct place place_of(struct reader *reader, uint32_t location)
 {
-    struct place *place = &reader->places[location];
-    if (place->count == 0)
-        *place = add_place(reader, &reader->file.locations[location]);
-    level->location = location;
-    level->depth += place->count;
-    reader->frames_in_all += place->count;
-    if (level->depth > MAX_DEPTH)
-        return FAIL(error, FAILURE_TOO_LARGE, "its stack is deeper than the limit of %d frames", MAX_DEPTH);
-    if (reader->frames_in_all > MAX_FRAMES_IN_ALL)
-        return FAIL(error, FAILURE_TOO_LARGE, "the samples have more frames in all than the limit of %d",
-                    MAX_FRAMES_IN_ALL);
-    for (uint32_t i = place->first; i < place->first + place->count; i++)
-        level->path = builder_path(reader->builder, level->path, g_array_index(reader->frames, uint32_t, i));
-    return true;
+    if (G_UNLIKELY(reader->places[location].count == 0))
+        reader->places[location] = add_place(reader, &reader->file.locations[location]);
+    return reader->places[location];
 }
 
-static bool find_path(struct reader *reader, const struct pprof_sample *sample, uint32_t *path,
-                      GError **error)
+static bool find_path(struct reader *reader, const struct pprof_sample *sample, uint32_t *out, GError **error)
 {
-    size_t shared = 0;
-    while (shared < MIN(reader->level_count, sample->depth) &&
-           reader->levels[shared].location == sample->locations[sample->depth - 1 - shared])
-        shared++;
-    struct level level = shared > 0 ? reader->levels[shared - 1] : (struct level){0};
-    for (size_t i = shared; i < sample->depth; i++) {
-        if (!descend(reader, &level, sample->locations[sample->depth - 1 - i], error))
-            return false;
-        reader->levels[i] = level;
+    struct path_table *paths = builder_paths(reader->builder);
+    uint32_t path = 0;
+    size_t depth = 0;
+    for (size_t i = sample->depth; i-- > 0;) {
+        struct place place = place_of(reader, sample->locations[i]);
+        depth += place.count;
+        if (depth > MAX_DEPTH)
+            return FAIL(error, FAILURE_TOO_LARGE, "its stack is deeper than the limit of %d frames",
+                        MAX_DEPTH);
+        if (place.count == 1)
+            path = path_table_intern(paths, path, place.first);
+        else
+            for (uint32_t k = place.first; k < place.first + place.count; k++)
+                path = path_table_intern(paths, path, g_array_index(reader->frames, uint32_t, k));
     }
-    reader->level_count = sample->depth;
-    *path = level.path;
-    return true;
+    *out = path;
+    reader->frames_in_all += depth;
+    return reader->frames_in_all <= MAX_FRAMES_IN_ALL ||
+           FAIL(error, FAILURE_TOO_LARGE, "the samples have more frames in all than the limit of %d",
+                MAX_FRAMES_IN_ALL);
 }
 
 /* A delta heap profile lists many stacks on which nothing happened. */
@@ -166,7 +154,6 @@ static bool add_samples(struct reader *reader, struct arena *scratch, GError **e
     reader->mappings = ARENA_NEW(scratch, struct mapping, file->mapping_ids.count);
     reader->places = ARENA_NEW(scratch, struct place, file->location_ids.count);
     reader->frames = arena_array(scratch, sizeof(uint32_t));
-    reader->levels = arena_alloc(scratch, MAX_DEPTH * sizeof(struct level));
     add_mappings(reader);
     for (size_t i = 0; i < reader->metrics->len; i++)
         builder_metric(reader->builder, &g_array_index(reader->metrics, struct pprof_metric, i).metric);

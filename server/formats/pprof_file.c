@@ -87,21 +87,18 @@ static bool add_id(struct arena *arena, struct pprof_ids *ids, uint64_t id, GErr
            FAIL(error, FAILURE_PROFILE, "its id, %" PRIu64 ", is also another's", id);
 }
 
-static uint32_t find_id(const struct pprof_ids *ids, uint64_t id)
+static inline uint32_t find_id(const struct pprof_ids *ids, uint64_t id)
 {
+    if (!ids->sparse)
+        return id - 1 < ids->count ? id - 1 : PPROF_NONE;
     uint32_t index = PPROF_NONE;
-    if (ids->sparse)
-        intern_find(ids->sparse, &id, sizeof id, &index);
-    else if (id - 1 < ids->count)
-        index = id - 1;
+    intern_find(ids->sparse, &(uint64_t){id}, sizeof id, &index);
     return index;
 }
 
-static bool take_id(const struct pprof_ids *ids, const char *what, uint64_t id, uint32_t *out, GError **error)
+static bool fail_missing(const char *what, uint64_t id, GError **error)
 {
-    *out = find_id(ids, id);
-    return *out != PPROF_NONE ||
-           FAIL(error, FAILURE_PROFILE,
+    return FAIL(error, FAILURE_PROFILE,
                 "it refers to the %s %" PRIu64 ", which is missing; is the file cut short?", what, id);
 }
 
@@ -165,11 +162,11 @@ static bool read_line(struct pprof_file *file, struct cursor message, GError **e
         COUNT
     };
     uint64_t numbers[COUNT] = {0};
-    struct pprof_line line = {PPROF_NONE, 0};
-    if (!read_numbers(message, numbers, COUNT, error) ||
-        (numbers[FUNCTION_ID] &&
-         !take_id(&file->function_ids, "function", numbers[FUNCTION_ID], &line.function, error)))
+    if (!read_numbers(message, numbers, COUNT, error))
         return false;
+    struct pprof_line line = {.function = find_id(&file->function_ids, numbers[FUNCTION_ID])};
+    if (numbers[FUNCTION_ID] && line.function == PPROF_NONE)
+        return fail_missing("function", numbers[FUNCTION_ID], error);
     line.line = numbers[LINE] <= INT32_MAX ? numbers[LINE] : 0; /* Some write -1 for unknown. */
     return g_array_append_val(file->lines, line)->len <= MAX_ENTRIES ||
            FAIL(error, FAILURE_TOO_LARGE, "there are more lines than the limit of %zu", MAX_ENTRIES);
@@ -304,7 +301,7 @@ const char *pprof_text(struct arena *arena, const struct pprof_file *file, uint3
 struct pprof_sample pprof_sample_start(struct arena *arena, const struct pprof_file *file)
 {
     return (struct pprof_sample){.rest = file->bytes,
-                                 .locations = arena_alloc(arena, MAX_DEPTH * sizeof(uint32_t)),
+                                 .locations = arena_alloc(arena, MAX_DEPTH * sizeof(uint64_t)),
                                  .values = ARENA_NEW(arena, int64_t, file->type_count),
                                  .labels = arena_alloc(arena, MAX_LABELS * sizeof(struct pprof_label))};
 }
@@ -312,14 +309,18 @@ struct pprof_sample pprof_sample_start(struct arena *arena, const struct pprof_f
 static bool read_locations(const struct pprof_file *file, struct cursor *ids, struct pprof_sample *sample,
                            GError **error)
 {
-    while (ids->at < ids->end) {
-        if (sample->depth == MAX_DEPTH)
-            return FAIL(error, FAILURE_TOO_LARGE, "its stack is deeper than the limit of %d frames",
-                        MAX_DEPTH);
-        if (!take_id(&file->location_ids, "location", cursor_varint(ids), &sample->locations[sample->depth++],
-                     error))
-            return false;
+    uint64_t *locations = sample->locations + sample->depth;
+    size_t count = cursor_varints(ids, locations, MAX_DEPTH - sample->depth);
+    if (ids->at < ids->end)
+        return FAIL(error, FAILURE_TOO_LARGE, "its stack is deeper than the limit of %d frames", MAX_DEPTH);
+    const struct pprof_ids known = file->location_ids;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t index = find_id(&known, locations[i]);
+        if (index == PPROF_NONE)
+            return fail_missing("location", locations[i], error);
+        locations[i] = index;
     }
+    sample->depth += count;
     return true;
 }
 

@@ -69,7 +69,7 @@ struct pprof_sample {
     struct cursor rest; /* Of the file. */
     size_t offset;
     size_t depth, label_count;
-    uint32_t *locations; /* The innermost comes first. */
+    uint64_t *locations; /* Indexes. The innermost comes first. */
     int64_t *values;     /* One for each type. */
     struct pprof_label *labels;
 };

@@ -10,11 +10,13 @@
 
 struct builder {
     struct arena *arena;
-    size_t arena_start_bytes;
+    size_t arena_start_bytes, frame_bytes;
     struct intern_table *texts, *module_keys, *frame_keys, *metric_names, *label_sets;
     GArray *modules, *frames, *metrics;
+    GArray *keyed_frames; /* uint32_t, by frame key. */
     struct path_table *paths;
-    /* Numbers the pairs of a vector, which is a series and a metric, and a path. */
+    /* A tree of two levels: vectors, each of which is a series and a metric; and under them cells, by path.
+     */
     struct path_table *cells;
     GArray *values; /* amount, by cell. */
     GString *buffer;
@@ -51,9 +53,10 @@ struct builder *builder_create(struct arena *arena)
                                 .modules = arena_array(arena, sizeof(struct module)),
                                 .frames = arena_array(arena, sizeof(struct frame)),
                                 .metrics = arena_array(arena, sizeof(struct metric)),
+                                .keyed_frames = arena_array(arena, sizeof(uint32_t)),
                                 .paths = path_table_create(arena),
                                 .cells = path_table_create(arena),
-                                .values = g_array_set_size(arena_array(arena, sizeof(amount)), 1),
+                                .values = arena_array(arena, sizeof(amount)),
                                 .buffer = arena_string(arena)};
     return arena_own(arena, builder, builder_clear);
 }
@@ -69,7 +72,8 @@ static const char *keep_bytes(struct builder *builder, const void *bytes, size_t
     return intern_get(builder->texts, intern(builder->texts, size ? bytes : "", size)).bytes;
 }
 
-const char *builder_text(struct builder *builder, const void *bytes, size_t size)
+/* The result may be in the builder's buffer. */
+static struct cursor accept_text(struct builder *builder, const void *bytes, size_t size)
 {
     if (size > MAX_SYMBOL_BYTES) {
         FAIL(first_error(builder), FAILURE_TOO_LARGE, "a name is longer than the limit of %zu MiB",
@@ -77,12 +81,24 @@ const char *builder_text(struct builder *builder, const void *bytes, size_t size
         size = 0;
     }
     if (size == 0 || !memchr(bytes, '\0', size))
-        return keep_bytes(builder, bytes, size);
+        return cursor_over(bytes, size);
 
     GString *text = g_string_truncate(builder->buffer, 0);
     for (const char *at = bytes; at < (const char *)bytes + size; at++)
         *at ? g_string_append_c(text, *at) : g_string_append(text, "\\x00");
-    return keep_bytes(builder, text->str, text->len);
+    return cursor_over(text->str, text->len);
+}
+
+const char *builder_text(struct builder *builder, const void *bytes, size_t size)
+{
+    struct cursor text = accept_text(builder, bytes, size);
+    return keep_bytes(builder, text.at, cursor_size(text));
+}
+
+const char *builder_new_text(struct builder *builder, const void *bytes, size_t size)
+{
+    struct cursor text = accept_text(builder, bytes, size);
+    return arena_copy(builder->arena, text.at, cursor_size(text));
 }
 
 uint32_t builder_module(struct builder *builder, const struct module *module)
@@ -101,9 +117,18 @@ uint32_t builder_frame(struct builder *builder, const struct frame *frame)
     struct frame_key key = {frame->symbol, frame->file, frame->offset, frame->pc_offset,
                             frame->module, frame->line, frame->kind,   frame->inlined};
     uint32_t number = intern(builder->frame_keys, &key, sizeof key);
-    if (number == builder->frames->len)
-        g_array_append_vals(builder->frames, frame, 1);
-    return number;
+    if (number == builder->keyed_frames->len)
+        g_array_append_vals(builder->keyed_frames, &(uint32_t){builder_new_frame(builder, frame)}, 1);
+    return g_array_index(builder->keyed_frames, uint32_t, number);
+}
+
+uint32_t builder_new_frame(struct builder *builder, const struct frame *frame)
+{
+    /* Any number of frames may share one long name, and the store reads it again for each. */
+    if (builder->frame_bytes <= MAX_DECODED_BYTES)
+        builder->frame_bytes +=
+            FRAME_OVERHEAD_BYTES + strlen(frame->symbol) + (frame->file ? strlen(frame->file) : 0);
+    return g_array_append_vals(builder->frames, frame, 1)->len - 1;
 }
 
 uint32_t builder_named_frame(struct builder *builder, const void *name, size_t size)
@@ -121,6 +146,11 @@ uint32_t builder_marker(struct builder *builder, const char *name)
 uint32_t builder_path(struct builder *builder, uint32_t parent, uint32_t frame)
 {
     return path_table_intern(builder->paths, parent, frame);
+}
+
+struct path_table *builder_paths(struct builder *builder)
+{
+    return builder->paths;
 }
 
 uint32_t builder_metric(struct builder *builder, const struct metric *metric)
@@ -160,11 +190,11 @@ void builder_add(struct builder *builder, uint32_t series, uint32_t metric, uint
         return;
     if (path == 0)
         path = builder_path(builder, 0, builder_marker(builder, "[unknown]"));
-    uint32_t cell = path_table_intern(builder->cells, series * MAX_METRICS + metric, path);
-    if (cell == builder->values->len)
-        g_array_append_val(builder->values, value);
-    else
-        g_array_index(builder->values, amount, cell) += value;
+    uint32_t vector = path_table_intern(builder->cells, 0, series * MAX_METRICS + metric);
+    uint32_t cell = path_table_intern(builder->cells, vector, path);
+    if (cell >= builder->values->len)
+        g_array_set_size(builder->values, builder->cells->capacity);
+    g_array_index(builder->values, amount, cell) += value;
 }
 
 bool builder_check(const struct builder *builder, GError **error)
@@ -175,10 +205,9 @@ bool builder_check(const struct builder *builder, GError **error)
     }
     if (builder->paths->count > MAX_PATHS)
         return FAIL(error, FAILURE_TOO_LARGE, "there are more call paths than the limit of %d", MAX_PATHS);
-    size_t size_bytes = builder->arena->size_bytes - builder->arena_start_bytes +
-                        (size_t)builder->frames->len * FRAME_OVERHEAD_BYTES +
+    size_t size_bytes = builder->arena->size_bytes - builder->arena_start_bytes + builder->frame_bytes +
                         path_table_size_bytes(builder->paths) + path_table_size_bytes(builder->cells) +
-                        2 * (size_t)builder->values->len * sizeof(amount);
+                        ((size_t)builder->values->len + builder->cells->count) * sizeof(amount);
     return size_bytes <= MAX_DECODED_BYTES ||
            FAIL(error, FAILURE_TOO_LARGE, "the profile takes more memory than the limit of %zu MiB; split it",
                 MAX_DECODED_BYTES / MIB);
@@ -204,7 +233,7 @@ struct sorted_cells {
 
 static size_t vector_of(const struct builder *builder, uint32_t cell)
 {
-    uint32_t key = builder->cells->paths[cell].parent;
+    uint32_t key = builder->cells->paths[builder->cells->paths[cell].parent].frame;
     return (size_t)key / MAX_METRICS * builder->metrics->len + key % MAX_METRICS;
 }
 
@@ -215,10 +244,13 @@ static struct sorted_cells sort_cells(const struct builder *builder, size_t vect
                                   arena_alloc(builder->arena, count * sizeof(uint32_t)),
                                   arena_alloc(builder->arena, count * sizeof(amount))};
     for (uint32_t cell = 1; cell < count; cell++)
-        sorted.ends[vector_of(builder, cell) + 1]++;
+        if (builder->cells->paths[cell].parent != 0)
+            sorted.ends[vector_of(builder, cell) + 1]++;
     for (size_t vector = 1; vector < vector_count; vector++)
         sorted.ends[vector] += sorted.ends[vector - 1];
     for (uint32_t cell = 1; cell < count; cell++) {
+        if (builder->cells->paths[cell].parent == 0)
+            continue;
         uint32_t row = sorted.ends[vector_of(builder, cell)]++;
         sorted.paths[row] = builder->cells->paths[cell].frame;
         sorted.values[row] = g_array_index(builder->values, amount, cell);

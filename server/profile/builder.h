@@ -22,12 +22,19 @@ uint32_t builder_module(struct builder *builder, const struct module *module);
 /* Its symbol, and its file unless that is NULL, come from builder_text. */
 uint32_t builder_frame(struct builder *builder, const struct frame *frame);
 
+/* The same two, without looking for an equal one: for a file that lists each only once. The store merges any
+ * that are equal after all. */
+const char *builder_new_text(struct builder *builder, const void *bytes, size_t size);
+uint32_t builder_new_frame(struct builder *builder, const struct frame *frame);
+
 /* A frame of code that has only a name; and one that stands for no code, such as "[unknown]". */
 uint32_t builder_named_frame(struct builder *builder, const void *name, size_t size);
 uint32_t builder_marker(struct builder *builder, const char *name);
 
 /* `parent` followed by `frame`. Path 0 is the empty one. */
 uint32_t builder_path(struct builder *builder, uint32_t parent, uint32_t frame);
+/* What that adds to, for a loop that cannot afford the call. */
+struct path_table *builder_paths(struct builder *builder);
 
 /* Takes its name, unit, aggregation and decimals, the first two raw. Metrics are told apart by name, and keep
  * the order in which they were first given. */

@@ -4,26 +4,42 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/slots.h"
 
 struct path {
     uint32_t parent;
     uint32_t frame;
 };
 
-/* Callers read `paths` and `count`. Adding a path may move `paths`. */
+/* Callers read `paths` and `count`. Adding a path may move `paths`.
+ *
+ * Once a stack leaves the known paths, each of its frames makes a path that comes straight after its parent.
+ * Those are most paths, and are found by looking there. Only the rest, the branches, need a hash table. */
 struct path_table {
     struct path *paths;
-    uint32_t count;
+    uint32_t count, capacity;
 
-    uint32_t *slots; /* Path numbers, by open addressing; 0 is free. Never more than half full. */
-    unsigned slot_bits;
+    struct slots branches;
     uint64_t seed;
 };
 
 /* Holds path 0, and lives as long as the arena. */
 struct path_table *path_table_create(struct arena *arena);
 
-/* The number of `parent` followed by `frame`, which is `count` before the call if the path is new. */
-uint32_t path_table_intern(struct path_table *table, uint32_t parent, uint32_t frame);
+uint32_t path_table_intern_slowly(struct path_table *table, struct path path);
+
+/* The number of `parent`, which is in the table, followed by `frame`. If that is new, it is `count` before
+ * the call. */
+static inline uint32_t path_table_intern(struct path_table *table, uint32_t parent, uint32_t frame)
+{
+    uint32_t next = parent + 1;
+    if (next == table->count && next < table->capacity) {
+        table->paths[table->count++] = (struct path){parent, frame};
+        return next;
+    }
+    if (next < table->count && table->paths[next].parent == parent && table->paths[next].frame == frame)
+        return next;
+    return path_table_intern_slowly(table, (struct path){parent, frame});
+}
 
 size_t path_table_size_bytes(const struct path_table *table);

@@ -112,7 +112,10 @@ static void put_paths(GString *chunk, const struct path_table *table, uint32_t f
     size_t count = table->count - first;
     uint8_t *at = put_varint(blob_reserve(chunk, (1 + 2 * count) * VARINT_MAX_BYTES), count);
     for (uint32_t i = first; i < table->count; i++)
-        at = put_varint(at, i - 1 - table->paths[i].parent);
+        if (table->paths[i].parent == i - 1)
+            *at++ = 0;
+        else
+            at = put_varint(at, i - 1 - table->paths[i].parent);
     for (uint32_t i = first; i < table->count; i++)
         at = put_varint(at, table->paths[i].frame);
     blob_commit(chunk, at);

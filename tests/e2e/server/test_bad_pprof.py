@@ -28,7 +28,15 @@ def deep(places, lines):
     return profile.sample([profile.location(*["f"] * lines)] * places, 1)
 
 
+def one_long_name_on_many_lines():
+    profile = Pprof("cpu/nanoseconds")
+    profile.fields.append(field(5, message(1, profile.string("n" * 2**20))))
+    profile.fields += [field(4, message(line, 0, 0, message(1, line))) for line in range(1, 1100)]
+    return profile.sample(range(1, 1100), 1)
+
+
 BREAKAGES = [
+    (one_long_name_on_many_lines, "more memory than the limit"),
     (lambda: whole().sample([77], 1, 1), r"sample at offset \d+: it refers to the location 77"),
     (lambda: whole().sample("main", 1), r"sample at offset \d+: it has 1 values for 2 sample types"),
     (lambda: whole().sample("main", 1, 2, 3), "it has 3 values for 2"),
