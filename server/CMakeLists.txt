@@ -1,5 +1,6 @@
 pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.68 libdw libelf libisal libmicrohttpd>=0.9.71 libpcre2-8 libseccomp libxxhash libzstd sqlite3>=3.37)
+  glib-2.0>=2.68 json-c libdw libelf libisal libmicrohttpd>=0.9.71 libpcre2-8 libseccomp libxxhash libzstd
+  sqlite3>=3.37)
 pkg_check_modules(UPLOAD_LIBRARIES REQUIRED IMPORTED_TARGET libcurl)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
@@ -17,6 +18,10 @@ add_custom_command(
   OUTPUT upload.pb-c.c upload.pb-c.h
   COMMAND ${PROTOC_C} --c_out=. upload.proto
   DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/upload.proto)
+add_custom_command(
+  OUTPUT pyroscope.pb-c.c pyroscope.pb-c.h
+  COMMAND ${PROTOC_C} --proto_path=${schema} --c_out=. pyroscope.proto
+  DEPENDS ${schema}/pyroscope.proto)
 
 # Everything below http/, which is what the unit tests and the benchmark link.
 add_library(emberline_core STATIC
@@ -25,6 +30,7 @@ add_library(emberline_core STATIC
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
   debug/sections.c debug/tables.c debug/unit.c
+  formats/budget.c
   formats/folded.c
   formats/folded_write.c
   formats/gperftools.c
@@ -39,14 +45,15 @@ add_library(emberline_core STATIC
   formats/zstd_frame.c
   profile/builder.c profile/labels.c profile/matchers.c profile/paths.c profile/profile.c
   profile/units.c profile/validate.c
+  pyroscope/ingest.c pyroscope/levels.c pyroscope/parcel.c pyroscope/push.c pyroscope/selector.c pyroscope/types.c
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
   query/values.c
   store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c
   store/scan.c store/shelf.c store/store.c store/vector.c store/writer.c
-  upload.pb-c.c)
+  pyroscope.pb-c.c upload.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(emberline_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(emberline_core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 # Its loops over columns take about a tenth less time than at -O2.
 target_compile_options(emberline_core PRIVATE $<$<CONFIG:RelWithDebInfo>:-O3>)
 target_compile_definitions(emberline_core PUBLIC SCHEMA_DIR="${schema}")
@@ -60,6 +67,7 @@ add_executable(emberline_server
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c http/workers.c)
 target_sources(emberline_server PRIVATE
   http/api_export.c
+  http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c
   run/preload.c run/say.c run/settings.c run/witness.c)
 set_target_properties(emberline_server PROPERTIES OUTPUT_NAME emberline)

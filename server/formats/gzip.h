@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "base/varint.h"
 
+/* No deflate stream expands by more. */
+#define GZIP_MAX_RATIO 1032
+
 bool gzip_recognise(struct cursor file);
 
 /* Takes one member, or several end to end, which expand to at most MAX_EXPANDED_BYTES. The result is in the

@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "base/times.h"
+#include "formats/budget.h"
 #include "formats/zstd_frame.h"
 #include "profile/limits.h"
 #include "upload.pb-c.h"
@@ -13,24 +14,11 @@
 /* The profile borrows its columns from the unpacked message, so both are in one arena, on one budget. */
 struct reader {
     struct arena *arena;
-    bool over_budget;
+    struct budget budget;
     GError **error;
 };
 
-static void *budget_alloc(void *context, size_t size)
-{
-    struct reader *reader = context;
-    reader->over_budget |= reader->arena->size_bytes + size > MAX_DECODED_BYTES;
-    return reader->over_budget ? NULL : arena_alloc(reader->arena, size);
-}
-
-static void budget_free(void *context, void *pointer)
-{
-    (void)context;
-    (void)pointer;
-}
-
-#define BUDGET_NEW(reader, type, count) ((type *)budget_alloc(reader, (count) * sizeof(type)))
+#define BUDGET_NEW(reader, type, count) ((type *)budget_alloc(&(reader)->budget, (count) * sizeof(type)))
 
 static bool over_budget(struct reader *reader)
 {
@@ -303,9 +291,9 @@ static bool unpack(struct reader *reader, const char *body, size_t size, const E
             "the file is zstd-compressed, but lacks the magic number of a native upload of this version; "
             "send other formats plain or gzipped");
 
-    ProtobufCAllocator allocator = {budget_alloc, budget_free, reader};
-    *out = ember__upload__unpack(&allocator, message->len, (const uint8_t *)message->str);
-    if (reader->over_budget)
+    *out =
+        budget_unpack(&reader->budget, &ember__upload__descriptor, cursor_over(message->str, message->len));
+    if (reader->budget.exceeded)
         return over_budget(reader);
     return *out ||
            FAIL(reader->error, FAILURE_PROFILE, "the upload is not a well-formed ember.Upload message");
@@ -322,7 +310,7 @@ bool native_read(struct arena *arena, struct cursor file, const struct hints *hi
     (void)hints;
     struct profile *out = &import->profile;
     import->has_time = true;
-    struct reader reader = {.arena = arena, .error = error};
+    struct reader reader = {arena, {.arena = arena}, error};
     const Ember__Upload *upload;
     if (!unpack(&reader, (const char *)file.at, cursor_size(file), &upload) ||
         !read_header(upload, out, error) || !read_stacks(&reader, upload, out) ||

@@ -40,7 +40,7 @@ struct pair {
     int64_t number;
 };
 
-static bool names_a_request(const char *name)
+bool pprof_label_is_id(const char *name)
 {
     static const char *const endings[] = {"spanid",    "traceid",       "requestid",    "reqid",
                                           "profileid", "correlationid", "transactionid"};
@@ -55,8 +55,7 @@ static bool names_a_request(const char *name)
     return false;
 }
 
-/* What may not be in a key becomes "_", as in "thread id". */
-static const char *key_name(struct arena *arena, struct cursor raw)
+const char *pprof_label_key(struct arena *arena, struct cursor raw)
 {
     GString *name = arena_string(arena);
     if (cursor_size(raw) == 0 || (!g_ascii_isalpha(*raw.at) && *raw.at != '_'))
@@ -70,13 +69,14 @@ static bool find_key(struct pprof_labels *labels, uint32_t string, struct key **
 {
     if (labels->key_of[string] == 0) {
         SCOPED_ARENA(scratch);
-        uint32_t number = intern_text(labels->names, key_name(&scratch, labels->file->strings[string]));
+        uint32_t number =
+            intern_text(labels->names, pprof_label_key(&scratch, labels->file->strings[string]));
         if (number == MAX_LABELS)
             return FAIL(error, FAILURE_TOO_LARGE, "the samples have more label keys than the limit of %d",
                         MAX_LABELS);
         const char *name = intern_get(labels->names, number).bytes;
         if (!labels->keys[number].name)
-            labels->keys[number] = (struct key){name, names_a_request(name) ? "an id" : NULL,
+            labels->keys[number] = (struct key){name, pprof_label_is_id(name) ? "an id" : NULL,
                                                 .values = intern_table_create(labels->arena)};
         labels->key_of[string] = number + 1;
     }

@@ -6,6 +6,12 @@
 #include "formats/pprof_file.h"
 #include "profile/builder.h"
 
+/* What may not be in a key becomes "_", as in "thread id". */
+const char *pprof_label_key(struct arena *arena, struct cursor raw);
+
+/* Whether such a key is one like span_id, whose every value stands for one request. */
+bool pprof_label_is_id(const char *name);
+
 struct pprof_labels;
 
 /* Reads every sample's labels, and warns of the keys that it leaves out. The result lives in `scratch`, and

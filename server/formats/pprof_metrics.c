@@ -33,6 +33,9 @@ static struct pprof_metric describe(struct arena *arena, const struct pprof_file
     const char *spelling = pprof_text(arena, file, file->types[column].unit);
     unsigned decimals = pprof_unscale_unit(&spelling);
     struct unit unit = unit_of(spelling);
+    /* Some writers name a count of samples after its clock. */
+    if (file->type_count == 1 && strcmp(type, "cpu") == 0 && strcmp(unit.name, "count") == 0)
+        type = "samples";
     return (struct pprof_metric){{.name = *type ? type : "samples",
                                   .unit = unit.name,
                                   .aggregation = aggregation_of(file, hints, type),

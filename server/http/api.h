@@ -1,4 +1,4 @@
-/* The endpoints of schema/openapi.yaml. */
+/* The endpoints of schema/openapi.yaml, and those of Pyroscope's protocol. */
 #pragma once
 
 #include "http/request.h"
@@ -18,3 +18,8 @@ void api_profiles(struct request *request);
 
 /* Likewise, once the debug file in the request's spool has been indexed and stored. */
 void api_symbols_add(struct request *request);
+
+/* See docs/pyroscope.md. The first two finish the request by themselves. */
+void pyroscope_ingest(struct request *request);
+void pyroscope_push(struct request *request);
+read_handler pyroscope_query;

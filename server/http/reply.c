@@ -7,19 +7,22 @@
 static const struct {
     unsigned status;
     const char *code;
+    /* Alloy goes by this to decide on a retry, and would retry "resource_exhausted". */
+    const char *connect_code;
 } failures[] = {
-    [FAILURE_PARAMETER] = {400, "invalid_parameter"},
-    [FAILURE_PROFILE] = {400, "invalid_profile"},
-    [FAILURE_AMBIGUOUS] = {400, "ambiguous"},
-    [FAILURE_FORBIDDEN] = {403, "forbidden"},
-    [FAILURE_NOT_FOUND] = {404, "not_found"},
-    [FAILURE_METHOD] = {405, "method_not_allowed"},
-    [FAILURE_CONFLICT] = {409, "conflict"},
-    [FAILURE_TOO_LARGE] = {413, "too_large"},
-    [FAILURE_INTERNAL] = {500, "internal"},
-    [FAILURE_UNAVAILABLE] = {503, "unavailable"},
-    [FAILURE_DEBUG_FILE] = {400, "invalid_debug_file"},
-    [FAILURE_STORAGE_FULL] = {507, "storage_full"},
+    [FAILURE_PARAMETER] = {400, "invalid_parameter", "invalid_argument"},
+    [FAILURE_PROFILE] = {400, "invalid_profile", "invalid_argument"},
+    [FAILURE_AMBIGUOUS] = {400, "ambiguous", "invalid_argument"},
+    [FAILURE_FORBIDDEN] = {403, "forbidden", "permission_denied"},
+    [FAILURE_NOT_FOUND] = {404, "not_found", "unimplemented"},
+    [FAILURE_METHOD] = {405, "method_not_allowed", "unimplemented"},
+    [FAILURE_CONFLICT] = {409, "conflict", "failed_precondition"},
+    [FAILURE_TOO_LARGE] = {413, "too_large", "invalid_argument"},
+    [FAILURE_UNSUPPORTED] = {415, "unsupported", "unimplemented"},
+    [FAILURE_INTERNAL] = {500, "internal", "internal"},
+    [FAILURE_UNAVAILABLE] = {503, "unavailable", "unavailable"},
+    [FAILURE_DEBUG_FILE] = {400, "invalid_debug_file", "invalid_argument"},
+    [FAILURE_STORAGE_FULL] = {507, "storage_full", "unavailable"},
 };
 
 static const char dashboard_policy[] =
@@ -32,43 +35,53 @@ static const struct parameter fixed_headers[] = {
     {"Cache-Control", "no-cache"},
 };
 
-static const char *header_of(struct MHD_Connection *connection, const char *name)
+static const char *header_of(struct request *request, const char *name)
 {
-    const char *value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    const char *value = request_header(request, name);
     return value ? value : "";
 }
 
 /* `go tool pprof` shows an error's message only if it is plain text and has the header X-Go-Pprof. */
-static bool is_from_pprof(struct MHD_Connection *connection, const struct request *request)
+static bool is_from_pprof(struct request *request)
 {
-    return g_str_has_prefix(header_of(connection, "User-Agent"), "Go-http-client/") &&
-           !*header_of(connection, "Accept") && g_strcmp0(request_text(request, "format"), "pprof") == 0;
+    return g_str_has_suffix(request->path, "/export") &&
+           g_str_has_prefix(header_of(request, "User-Agent"), "Go-http-client/") &&
+           !*header_of(request, "Accept") && g_strcmp0(request_text(request, "format"), "pprof") == 0;
+}
+
+/* Agents report a refusal in one line, on a host that may be far away, and most Pyroscope SDKs not at all. An
+ * empty body loses nothing, and is how `emberline run` asks whether it may upload. */
+static bool lost_profile(const struct request *request, const struct route *route)
+{
+    if (route && route->pyroscope)
+        return route->write != NULL;
+    return (request->error->code == FAILURE_PROFILE || request->error->code == FAILURE_CONFLICT) &&
+           request->body && request->body->len > 0;
 }
 
 /* Returns the status. */
-static unsigned write_error(struct MHD_Connection *connection, struct request *request)
+static unsigned write_error(struct request *request, const struct route *route)
 {
     const GError *error = request->error;
     unsigned status = failures[error->code].status;
-    /* Agents report a refusal in one line, on a host that may be far away. An empty body loses nothing, and
-     * is how `emberline run` asks whether it may upload. */
-    bool lost_profile = (error->code == FAILURE_PROFILE || error->code == FAILURE_CONFLICT) &&
-                        request->body && request->body->len > 0;
-    if (status >= 500 || lost_profile)
+    if (status >= 500 || lost_profile(request, route))
         g_printerr("emberline: %u for %s: %s\n", status, request->path, error->message);
 
     GString *out = g_string_truncate(request->reply, 0);
-    if (strcmp(header_of(connection, "Accept"), "text/plain") == 0 || is_from_pprof(connection, request)) {
+    if (strcmp(header_of(request, "Accept"), "text/plain") == 0 || is_from_pprof(request)) {
         request->media_type = MEDIA_TEXT;
         g_string_printf(out, "%s\n", error->message);
         return status;
     }
     request->media_type = MEDIA_JSON;
     json_open_object(out, NULL);
-    json_open_object(out, "error");
-    json_string(out, "code", failures[error->code].code);
+    bool is_connect = route && route->pyroscope;
+    if (!is_connect)
+        json_open_object(out, "error");
+    json_string(out, "code", is_connect ? failures[error->code].connect_code : failures[error->code].code);
     json_string(out, "message", error->message);
-    json_close_object(out);
+    if (!is_connect)
+        json_close_object(out);
     json_close_object(out);
     return status;
 }
@@ -76,7 +89,7 @@ static unsigned write_error(struct MHD_Connection *connection, struct request *r
 enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *request,
                            const struct route *route)
 {
-    unsigned status = request->error ? write_error(connection, request) : MHD_HTTP_OK;
+    unsigned status = request->error ? write_error(request, route) : MHD_HTTP_OK;
     const char *fixed = request->error ? NULL : route->text;
     if (!fixed && strcmp(request->media_type, MEDIA_JSON) == 0)
         g_string_append_c(request->reply, '\n');
@@ -91,7 +104,7 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *re
         MHD_add_response_header(response, fixed_headers[i].name, fixed_headers[i].value);
     MHD_add_response_header(response, "Content-Security-Policy",
                             request->policy ? request->policy : dashboard_policy);
-    if (request->error && is_from_pprof(connection, request))
+    if (request->error && is_from_pprof(request))
         MHD_add_response_header(response, "X-Go-Pprof", "1");
     if (request->disposition && !request->error)
         MHD_add_response_header(response, "Content-Disposition", request->disposition);

@@ -1,5 +1,6 @@
 #include "http/request.h"
 
+#include <microhttpd.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -22,6 +23,12 @@ static const char *word_list(struct arena *arena, const char *words)
     GString *list = g_string_append(arena_string(arena), *words ? words : "none");
     g_string_replace(list, " ", ", ", 0);
     return list->str;
+}
+
+const char *request_header(struct request *request, const char *name)
+{
+    const char *value = MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+    return value ? text_printable(&request->arena, value) : NULL;
 }
 
 bool request_check_parameters(struct request *request, const char *known, GError **error)

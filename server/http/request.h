@@ -1,4 +1,4 @@
-/* One exchange, as handlers see it: no sockets, and nothing of libmicrohttpd. */
+/* One exchange, as handlers see it: no sockets, and no calls to libmicrohttpd. */
 #pragma once
 
 #include "debug/library.h"
@@ -15,6 +15,7 @@ struct parameter {
 /* All its text is printable, so it can be quoted in a message as it is. */
 struct request {
     struct arena arena; /* Lasts until the reply has been sent. */
+    struct MHD_Connection *connection;
     struct store *store;
     struct library *library;
     const char *path;
@@ -35,6 +36,9 @@ struct request {
     /* Sends the reply. Call it once, from any thread; after that the request may be gone. */
     void (*finish)(struct request *request);
 };
+
+/* NULL if it is absent. */
+const char *request_header(struct request *request, const char *name);
 
 /* Refuses a parameter that is repeated, or is not among the space-separated `known`. */
 MUST_USE bool request_check_parameters(struct request *request, const char *known, GError **error);

@@ -32,6 +32,11 @@ static const struct route routes[] = {
     {API "/openapi.yaml", "", .text = embedded_openapi, .media_type = "application/yaml"},
     {"/healthz", "", .text = "ok\n", .media_type = MEDIA_TEXT},
 
+    {"/ingest", .write = pyroscope_ingest, .pyroscope = true},
+    {"/pyroscope/ingest", .write = pyroscope_ingest, .pyroscope = true},
+    {"/push.v1.PusherService/Push", .write = pyroscope_push, .pyroscope = true},
+    {"/querier.v1.QuerierService/", .argument = "{method}", .read = pyroscope_query, .pyroscope = true},
+
     {"/", .text = embedded_page, .media_type = "text/html; charset=utf-8"},
     {"/app.js", .text = embedded_script, .media_type = "text/javascript; charset=utf-8"},
     {"/app.css", .text = embedded_style, .media_type = "text/css; charset=utf-8"},
@@ -68,9 +73,14 @@ static bool fail_no_route(struct request *request, GError **error)
                 known->str);
 }
 
+static bool is_posted(const struct route *route)
+{
+    return route->write || route->pyroscope;
+}
+
 const char *route_methods(const struct route *route)
 {
-    return route->write ? "POST" : is_also_written(route) ? "GET, HEAD, POST" : "GET, HEAD";
+    return is_posted(route) ? "POST" : is_also_written(route) ? "GET, HEAD, POST" : "GET, HEAD";
 }
 
 bool route_find(struct request *request, const char *method, const struct route **out, GError **error)
@@ -80,8 +90,8 @@ bool route_find(struct request *request, const char *method, const struct route 
         return fail_no_route(request, error);
     if (is_also_written(route) && strcmp(method, "POST") == 0)
         route = ++*out;
-    if (route->write ? strcmp(method, "POST") != 0
-                     : strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+    if (is_posted(route) ? strcmp(method, "POST") != 0
+                         : strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return FAIL(error, FAILURE_METHOD, "%s takes only %s", request->path, route_methods(route));
     if (!route->parameters)
         return true;

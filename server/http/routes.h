@@ -14,7 +14,8 @@ struct route {
     const char *text, *media_type;
     read_handler *read;
     void (*write)(struct request *request);
-    bool spools; /* Its body is a debug file, which goes to disk rather than to memory. */
+    bool pyroscope; /* It is Pyroscope's protocol, in which reads are posted and errors have another shape. */
+    bool spools;    /* Its body is a debug file, which goes to disk rather than to memory. */
 };
 
 /* Finds the request's route and checks the parameters against it. On FAILURE_METHOD it still sets *out. */

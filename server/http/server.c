@@ -54,7 +54,6 @@ struct server {
 struct exchange {
     struct request request; /* First, so that `finish` finds the rest. */
     struct server *server;
-    struct MHD_Connection *connection;
     const struct route *route;
     bool handed_off;
 };
@@ -93,7 +92,7 @@ static bool hand_off(struct exchange *exchange, GError **error)
     exchange->handed_off = true;
     server->suspended++;
     server->unanswered++;
-    MHD_suspend_connection(exchange->connection);
+    MHD_suspend_connection(exchange->request.connection);
     const struct route *route = exchange->route;
     workers_submit(route->spools ? server->indexes : route->write ? server->writes : server->reads, exchange);
     return true;
@@ -118,20 +117,14 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return MHD_YES;
 }
 
-static const char *header(struct exchange *exchange, const char *name)
-{
-    const char *value = MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
-    return value ? printable_copy(&exchange->request.arena, value, strlen(value)) : NULL;
-}
-
 static struct exchange *exchange_create(struct server *server, struct MHD_Connection *connection,
                                         const char *path)
 {
     struct exchange *exchange = g_new0(struct exchange, 1);
     exchange->server = server;
-    exchange->connection = connection;
 
     struct request *request = &exchange->request;
+    request->connection = connection;
     request->store = server->store;
     request->library = server->library;
     request->path = printable_copy(&request->arena, path, strlen(path));
@@ -187,18 +180,19 @@ static bool check_body_size(const struct route *route, size_t size, GError **err
 static bool admit(struct exchange *exchange, const char *method, GError **error)
 {
     const struct listener *listener = &exchange->server->listener;
-    const char *host = header(exchange, "Host"), *length = header(exchange, "Content-Length");
-    exchange->request.host = host ? host : listener->authority;
+    struct request *request = &exchange->request;
+    const char *host = request_header(request, "Host"), *length = request_header(request, "Content-Length");
+    request->host = host ? host : listener->authority;
     size_t body_size = length ? g_ascii_strtoull(length, NULL, 10) : 0;
-    exchange->request.body = g_string_sized_new(MIN(body_size, PRESIZED_BODY_BYTES));
+    request->body = g_string_sized_new(MIN(body_size, PRESIZED_BODY_BYTES));
     g_autoptr(GError) refusal = NULL;
-    bool routed = guard_check(listener->on_loopback, host, header(exchange, "Origin"), &refusal) &&
-                  route_find(&exchange->request, method, &exchange->route, &refusal);
-    if (!check_body_size(exchange->route, body_size, error))
+    bool routed = route_find(request, method, &exchange->route, &refusal);
+    if (!check_body_size(exchange->route, body_size, error) ||
+        !guard_check(listener->on_loopback, host, request_header(request, "Origin"), error))
         return false;
     if (!routed)
         g_propagate_error(error, g_steal_pointer(&refusal));
-    return routed && (!exchange->route->spools || spool_open(&exchange->request.spool, error));
+    return routed && (!exchange->route->spools || spool_open(&request->spool, error));
 }
 
 static bool spool_body(struct exchange *exchange, const char *bytes, size_t size, GError **error)
@@ -288,7 +282,7 @@ static void *serve_connections(void *context)
             linger_until_us = g_get_monotonic_time() + LINGER_US;
         for (struct exchange *exchange; (exchange = g_async_queue_try_pop(server->finished));
              server->suspended--)
-            MHD_resume_connection(exchange->connection);
+            MHD_resume_connection(exchange->request.connection);
         MHD_run(server->daemon);
     } while (!server->stopping || server->suspended > 0 ||
              (server->unanswered > 0 && g_get_monotonic_time() < linger_until_us));

@@ -56,14 +56,23 @@ static bool take_value(struct arena *arena, char **at, const char **value, GErro
     return true;
 }
 
+static bool take_key(struct arena *arena, char **at, const char **key, GError **error)
+{
+    if (**at == '"')
+        return take_quoted(at, key, error);
+    size_t size = label_key_length(*at);
+    if (size == 0)
+        return syntax_error(*at, "a label key", error);
+    *key = arena_copy(arena, *at, size);
+    *at = skip_spaces(*at + size);
+    return true;
+}
+
 static bool take_term(struct arena *arena, char **at, struct term *term, GError **error)
 {
-    size_t key_size = label_key_length(*at);
-    if (key_size == 0)
-        return syntax_error(*at, "a label key", error);
-    term->key = arena_copy(arena, *at, key_size);
-
-    char *sign = skip_spaces(*at + key_size);
+    if (!take_key(arena, at, &term->key, error))
+        return false;
+    char *sign = *at;
     term->negated = g_str_has_prefix(sign, "!=") || g_str_has_prefix(sign, "!~");
     if ((*sign != '=' && !term->negated) || g_str_has_prefix(sign, "=="))
         return syntax_error(sign, "one of = != =~ !~", error);
@@ -129,6 +138,20 @@ bool matchers_parse(struct arena *arena, const char *text, struct matchers **out
     pcre2_set_match_limit(matchers->match_context, MATCH_LIMIT);
     *out = matchers;
     return true;
+}
+
+struct matchers *matchers_take(struct arena *arena, struct matchers *matchers, const char *const *keys)
+{
+    const GArray *all = matchers->terms;
+    struct matchers *taken = ARENA_NEW(arena, struct matchers, 1);
+    *taken = *matchers;
+    taken->terms = arena_array(arena, sizeof(struct term));
+    matchers->terms = arena_array(arena, sizeof(struct term));
+    for (size_t i = 0; i < all->len; i++) {
+        struct term term = g_array_index(all, struct term, i);
+        g_array_append_val(g_strv_contains(keys, term.key) ? taken->terms : matchers->terms, term);
+    }
+    return taken;
 }
 
 bool matchers_test(const struct matchers *matchers, struct labels labels, bool *matches, GError **error)

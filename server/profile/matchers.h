@@ -4,7 +4,7 @@
  *
  * A value is in "double", 'single' or `raw` quotes, or runs bare to the next comma, since shells eat
  * quotes. A backslash escapes a quote or itself; any other stays, so "\d+" means what it seems to.
- * Both parsers take printable text. */
+ * A key may be in double quotes too. Both parsers take printable text. */
 #pragma once
 
 #include "profile/labels.h"
@@ -13,6 +13,9 @@ struct matchers;
 
 /* Empty text matches everything. The result lives as long as the arena, for one thread at a time. */
 MUST_USE bool matchers_parse(struct arena *arena, const char *text, struct matchers **out, GError **error);
+
+/* Moves the terms about `keys`, which end with a NULL, into new matchers, which last as long as the old. */
+struct matchers *matchers_take(struct arena *arena, struct matchers *matchers, const char *const *keys);
 
 /* A missing label has the empty value, and a pattern must match a whole value. Fails if one is too costly. */
 MUST_USE bool matchers_test(const struct matchers *matchers, struct labels labels, bool *matches,

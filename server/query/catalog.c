@@ -13,7 +13,7 @@ void extent_add_profile(void *context, const struct profile *profile)
         extent->health[i] += profile->health[i];
 }
 
-static void count_labels(struct label_census *census, struct labels labels)
+void label_census_add(struct label_census *census, struct labels labels)
 {
     for (const struct label *label = labels.items; label < labels.items + labels.count; label++) {
         if (!census->key)
@@ -26,5 +26,5 @@ static void count_labels(struct label_census *census, struct labels labels)
 void label_census_add_profile(void *census, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->series_count; i++)
-        count_labels(census, profile->series[i].labels);
+        label_census_add(census, profile->series[i].labels);
 }

@@ -21,5 +21,7 @@ struct label_census {
     struct intern_table *found;
 };
 
+void label_census_add(struct label_census *census, struct labels labels);
+
 /* A profile_visitor. */
 void label_census_add_profile(void *census, const struct profile *profile);

@@ -77,13 +77,14 @@ static void add_series(struct timeline_builder *builder, struct interned identit
     g_array_append_val(builder->series, series);
 }
 
-static GArray *readings_for(struct timeline_builder *builder, struct labels labels)
+static GArray *readings_for(struct timeline_builder *builder, const char *service, struct labels labels)
 {
     GString *identity = g_string_truncate(builder->buffer, 0);
-    for (size_t i = 0; i < builder->keys->len; i++)
-        g_string_append_c(
-            g_string_append(identity, labels_get(labels, g_array_index(builder->keys, const char *, i))),
-            '\n');
+    for (size_t i = 0; i < builder->keys->len; i++) {
+        const char *key = g_array_index(builder->keys, const char *, i);
+        g_string_append(identity, strcmp(key, TIMELINE_BY_SERVICE) == 0 ? service : labels_get(labels, key));
+        g_string_append_c(identity, '\n');
+    }
     uint32_t number = intern(builder->identities, identity->str, identity->len);
     if (number == builder->series->len)
         add_series(builder, intern_get(builder->identities, number));
@@ -148,7 +149,7 @@ void timeline_add_profile(void *context, const struct profile *profile)
         struct span span;
         if (!find_span(builder, profile, series, &span))
             continue;
-        add_reading(readings_for(builder, series->labels),
+        add_reading(readings_for(builder, profile->service, series->labels),
                     (struct reading){span, value_of(builder->merge, profile->stacks, series)});
         builder->first_ms = MIN(builder->first_ms, span.from_ms);
         builder->end_ms = MAX(builder->end_ms, is_gauge ? span.until_ms : profile_end_ms(profile));

@@ -4,6 +4,9 @@
 
 #include "query/merge.h"
 
+/* In place of a label key. No label has it. */
+#define TIMELINE_BY_SERVICE ""
+
 struct timeline_builder;
 
 /* Adds up the merge's metric, over the paths that hold its focus; with no focus it needs only the metrics'

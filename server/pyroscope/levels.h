@@ -1,0 +1,15 @@
+/* A call tree as Pyroscope draws it: rows of bars, whose positions say which is whose parent. */
+#pragma once
+
+#include "pyroscope.pb-c.h"
+#include "query/tree.h"
+
+/* Pyroscope calls it "other", which Grafana's table then adds to any function of that name. */
+#define PRUNED_NAME "[pruned]"
+
+/* Keeps the largest `max_nodes`, and gives each one more bar for the children that it lost. Values are
+ * rounded to whole numbers in such a way that they still add up. *out is NULL if the total is then 0.
+ *
+ * Fails on what the message cannot hold: a negative value, or a total of 2^63. */
+MUST_USE bool levels_build(struct arena *arena, const struct tree *tree, size_t max_nodes,
+                           Pyro__FlameGraph **out, GError **error);

@@ -1,0 +1,123 @@
+#include "pyroscope/parcel.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/times.h"
+#include "formats/pprof_labels.h"
+#include "profile/limits.h"
+#include "pyroscope/types.h"
+
+struct parcel parcel_empty(void)
+{
+    return (struct parcel){.name = "", .from_ms = TIME_MIN_MS, .until_ms = TIME_MAX_MS};
+}
+
+void parcel_identify(struct parcel *parcel, const char *text)
+{
+    parcel->identity = XXH3_64bits_withSeed(text, strlen(text), parcel->identity);
+}
+
+/* False if it is an ordinary label. */
+static bool take_reserved(struct parcel *parcel, struct label label)
+{
+    if (strcmp(label.key, "service_name") == 0)
+        parcel->service = label.value;
+    else if (strcmp(label.key, "__name__") == 0)
+        parcel->name = label.value;
+    else if (strcmp(label.key, "__delta__") == 0) /* It asks whether the server has yet to subtract. */
+        parcel->counting =
+            strcmp(label.value, "false") == 0 ? COUNTING_SINCE_LAST_PROFILE : COUNTING_SINCE_PROCESS_START;
+    else
+        return g_str_has_prefix(label.key, "__");
+    return true;
+}
+
+/* SDKs put their own labels and the user's in one list, and the same key may be in both. */
+static void set_label(GArray *labels, struct label label)
+{
+    size_t i = 0;
+    while (i < labels->len && strcmp(g_array_index(labels, struct label, i).key, label.key) != 0)
+        i++;
+    g_array_index(g_array_set_size(labels, MAX(labels->len, i + 1)), struct label, i) = label;
+}
+
+bool parcel_set_labels(struct arena *arena, struct parcel *parcel, const struct label *items, size_t count,
+                       GError **error)
+{
+    if (count > 2 * MAX_LABELS)
+        return FAIL(error, FAILURE_PROFILE, "%zu labels are more than the limit of %d", count, MAX_LABELS);
+    GArray *kept = arena_array(arena, sizeof(struct label));
+    for (const struct label *label = items; label < items + count; label++) {
+        parcel_identify(parcel, label->key);
+        parcel_identify(parcel, label->value);
+        if (*label->value == '\0' || take_reserved(parcel, *label))
+            continue;
+        const char *key = pprof_label_key(arena, cursor_over(label->key, strlen(label->key)));
+        if (!pprof_label_is_id(key))
+            set_label(kept, (struct label){key, label->value});
+    }
+    return (!parcel->service || name_accept(arena, "service name", &parcel->service, error)) &&
+           (!*parcel->name || name_accept(arena, "profile name", &parcel->name, error)) &&
+           labels_accept(arena, (struct label *)kept->data, kept->len, &parcel->labels, error);
+}
+
+/* The name under which the profile has CPU time; "cpu" if that is the one, or if it has none. */
+static const char *cpu_time_name(const struct parcel *parcel, const struct series *first)
+{
+    static const char *const spellings[] = {"CPU", "cpu-time", "cpu_time", "itimer", NULL};
+    for (size_t i = 0; i < first->metric_count && !series_find_metric(first, "cpu"); i++) {
+        const struct metric *metric = &first->metrics[i];
+        bool is_promised = strcmp(parcel->name, "process_cpu") == 0 && strcmp(metric->name, "wall") != 0;
+        if (strcmp(metric->unit, "ns") == 0 && (is_promised || g_strv_contains(spellings, metric->name)))
+            return metric->name;
+    }
+    return "cpu";
+}
+
+static enum aggregation aggregation_of(const struct parcel *parcel, const struct metric *metric)
+{
+    if (parcel->gauges && g_strv_contains(parcel->gauges, metric->name))
+        return AGGREGATION_AVERAGE;
+    if (metric->aggregation == AGGREGATION_AVERAGE || parcel->counting == COUNTING_UNSAID)
+        return metric->aggregation;
+    return parcel->counting == COUNTING_SINCE_LAST_PROFILE ? AGGREGATION_SUM : AGGREGATION_LATEST;
+}
+
+static bool describe_series(struct arena *arena, const struct parcel *parcel, const char *cpu_time,
+                            struct series *series, GError **error)
+{
+    /* A sample's own label is the more particular. */
+    series->labels = labels_merge(arena, parcel->labels, series->labels);
+    struct metric *metrics = (struct metric *)series->metrics; /* The reader's own array. */
+    for (struct metric *metric = metrics; metric < metrics + series->metric_count; metric++) {
+        metric->aggregation = aggregation_of(parcel, metric);
+        metric->name = strcmp(metric->name, cpu_time) == 0
+                           ? "cpu"
+                           : profile_type_metric(arena, parcel->name, metric->name);
+        if (!name_accept(arena, "metric", &metric->name, error))
+            return false;
+    }
+    return true;
+}
+
+static void make_id(const struct parcel *parcel, struct cursor file, struct profile *profile)
+{
+    uint64_t seed = XXH3_64bits_withSeed(&parcel->from_ms, sizeof parcel->from_ms, parcel->identity);
+    XXH128_canonicalFromHash((XXH128_canonical_t *)profile->id,
+                             XXH3_128bits_withSeed(file.at, cursor_size(file), seed));
+}
+
+bool parcel_finish(struct arena *arena, const struct parcel *parcel, struct cursor file,
+                   struct import *import, GError **error)
+{
+    struct profile *profile = &import->profile;
+    const char *cpu_time = cpu_time_name(parcel, profile->series);
+    for (size_t i = 0; i < profile->series_count; i++)
+        if (!describe_series(arena, parcel, cpu_time, &profile->series[i], error))
+            return false;
+    if (parcel->has_id || import->has_time || parcel->from_ms != TIME_MIN_MS)
+        make_id(parcel, file, profile);
+    struct overrides overrides = {parcel->service, .from_ms = parcel->from_ms, .until_ms = parcel->until_ms};
+    return import_finish(arena, file, &overrides, import, error);
+}

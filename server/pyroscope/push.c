@@ -1,0 +1,109 @@
+#include "pyroscope/push.h"
+
+#include "formats/budget.h"
+#include "formats/gzip.h"
+#include "formats/pprof.h"
+#include "profile/limits.h"
+#include "pyroscope.pb-c.h"
+#include "pyroscope/parcel.h"
+
+struct entry {
+    const Pyro__PushProfile *profile;
+    const struct parcel *parcel; /* Of its series; or, if that has bad labels, */
+    const GError *error;         /* this. */
+};
+
+struct push {
+    GArray *entries;
+    size_t expanded_bytes;
+};
+
+static bool read_labels(struct arena *arena, const Pyro__PushSeries *series, bool from_alloy,
+                        struct parcel *parcel, GError **error)
+{
+    /* Alloy subtracts one scrape of these from the next, unless the program does; and then it says nothing.
+     */
+    static const char *const subtracted[] = {"memory", "mutex", "block", NULL};
+    g_autofree struct label *items = g_new(struct label, series->n_labels);
+    for (size_t i = 0; i < series->n_labels; i++)
+        items[i] = (struct label){series->labels[i]->name, series->labels[i]->value};
+    *parcel = parcel_empty();
+    if (!parcel_set_labels(arena, parcel, items, series->n_labels, error))
+        return false;
+    if (from_alloy && parcel->counting == COUNTING_UNSAID && g_strv_contains(subtracted, parcel->name))
+        parcel->counting = COUNTING_SINCE_LAST_PROFILE;
+    return parcel->service || FAIL(error, FAILURE_PROFILE, "its series has no label service_name");
+}
+
+static void add_series(struct arena *arena, struct push *push, const Pyro__PushSeries *series,
+                       bool from_alloy)
+{
+    struct parcel *parcel = ARENA_NEW(arena, struct parcel, 1);
+    GError *error = NULL;
+    if (!read_labels(arena, series, from_alloy, parcel, &error))
+        arena_own(arena, error, (GDestroyNotify)g_error_free);
+    for (size_t i = 0; i < series->n_profiles; i++)
+        g_array_append_vals(push->entries, &(struct entry){series->profiles[i], parcel, error}, 1);
+}
+
+bool push_open(struct arena *arena, struct cursor message, bool from_alloy, struct push **out, GError **error)
+{
+    struct budget budget = {.arena = arena};
+    const Pyro__PushRequest *request = budget_unpack(&budget, &pyro__push_request__descriptor, message);
+    if (budget.exceeded)
+        return FAIL(error, FAILURE_TOO_LARGE, "the request takes more than the limit of %zu MiB to decode",
+                    MAX_DECODED_BYTES / MIB);
+    if (!request)
+        return FAIL(error, FAILURE_PROFILE, "the body is not a well-formed PushRequest");
+
+    struct push *push = *out = ARENA_NEW(arena, struct push, 1);
+    push->entries = arena_array(arena, sizeof(struct entry));
+    for (size_t i = 0; i < request->n_series; i++) {
+        if (push->entries->len + request->series[i]->n_profiles > MAX_PUSHED_PROFILES)
+            return FAIL(error, FAILURE_TOO_LARGE, "the request has more profiles than the limit of %d",
+                        MAX_PUSHED_PROFILES);
+        if (request->series[i]->n_profiles > 0)
+            add_series(arena, push, request->series[i], from_alloy);
+    }
+    return true;
+}
+
+size_t push_count(const struct push *push)
+{
+    return push->entries->len;
+}
+
+static bool expand(struct push *push, struct arena *arena, struct cursor *file, GError **error)
+{
+    if (push->expanded_bytes <= MAX_EXPANDED_BYTES) {
+        size_t most_bytes = MIN(cursor_size(*file) * GZIP_MAX_RATIO, MAX_EXPANDED_BYTES + 1);
+        bool expanded = !gzip_recognise(*file) || gzip_expand(arena, *file, file, error);
+        /* There is no telling how far a failure got. */
+        push->expanded_bytes += expanded ? cursor_size(*file) : most_bytes;
+        if (!expanded || push->expanded_bytes <= MAX_EXPANDED_BYTES)
+            return expanded;
+    }
+    return FAIL(error, FAILURE_TOO_LARGE, "the request's profiles expand to more than the limit of %zu MiB",
+                MAX_EXPANDED_BYTES / MIB);
+}
+
+bool push_read(struct push *push, size_t number, struct arena *arena, int64_t now_ms, struct import *out,
+               GError **error)
+{
+    struct entry entry = g_array_index(push->entries, struct entry, number);
+    if (entry.error) {
+        g_propagate_error(error, g_error_copy(entry.error));
+        return false;
+    }
+    struct parcel parcel = *entry.parcel;
+    parcel_identify(&parcel, entry.profile->id);
+    parcel.has_id = *entry.profile->id != '\0';
+
+    SCOPED_ARENA(expanded);
+    struct cursor file = cursor_over(entry.profile->pprof.data, entry.profile->pprof.len);
+    return (expand(push, &expanded, &file, error) &&
+            (pprof_recognise(file) || FAIL(error, FAILURE_PROFILE, "it is not a pprof file")) &&
+            import_read(arena, file, &(struct hints){0}, now_ms, out, error) &&
+            parcel_finish(arena, &parcel, file, out, error)) ||
+           FAIL_IN(error, "service %s: ", parcel.service);
+}
