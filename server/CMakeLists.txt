@@ -29,19 +29,23 @@ add_library(emberline_core STATIC
   base/zstd_contexts.c
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
-  debug/sections.c debug/tables.c debug/unit.c
+  debug/sections.c debug/tables.c debug/unit.c debug/xray_map.c
+  formats/art.c formats/art_file.c formats/java_name.c formats/timings.c
   formats/budget.c
   formats/folded.c
   formats/folded_write.c
+  formats/foreign.c
   formats/gperftools.c
   formats/gzip.c
   formats/import.c
   formats/lines.c
   formats/mapping.c
   formats/native.c
+  formats/perf.c formats/perf_line.c
   formats/pprof.c formats/pprof_file.c formats/pprof_labels.c formats/pprof_metrics.c
   formats/pprof_scale.c formats/pprof_write.c formats/speedscope_write.c formats/svg_write.c
   formats/scale.c
+  formats/xray.c
   formats/zstd_frame.c
   profile/builder.c profile/labels.c profile/matchers.c profile/paths.c profile/profile.c
   profile/units.c profile/validate.c
@@ -61,6 +65,7 @@ target_link_libraries(emberline_core
   PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads)
 
 add_executable(emberline_server
+  cli/binaries.c cli/body.c cli/links.c
   cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/upload.c
   http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/listener.c http/reply.c

@@ -6,7 +6,9 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#define NS_PER_US 1000
 #define NS_PER_MS 1000000
+#define NS_PER_S 1000000000
 
 /* The open ends of a range. */
 #define TIME_MIN_MS INT64_MIN

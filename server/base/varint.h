@@ -98,6 +98,20 @@ static inline size_t cursor_size(struct cursor cursor)
 /* Reads numbers until the cursor's end, or until it has `room` of them, and returns how many it has. */
 size_t cursor_varints(struct cursor *cursor, uint64_t *out, size_t room);
 
+/* A little-endian number of up to 8 bytes. */
+static inline uint64_t cursor_fixed(struct cursor *cursor, size_t size_bytes)
+{
+    uint64_t value = 0;
+    if (cursor_size(*cursor) < size_bytes) {
+        cursor->damaged = true;
+        return 0;
+    }
+    for (size_t i = 0; i < size_bytes; i++)
+        value |= (uint64_t)cursor->at[i] << 8 * i;
+    cursor->at += size_bytes;
+    return value;
+}
+
 bool cursor_starts_with(struct cursor cursor, const char *text);
 
 /* Whether the bytes are exactly `count` numbers of at most 64 bits. Several times faster than reading them.

@@ -18,6 +18,8 @@ struct client {
     struct curl_slist *headers;
     const char *server, *no_proxy;
     GString *reply;
+    void (*report)(void *context, unsigned percent);
+    void *report_context;
     char reason[CURL_ERROR_SIZE];
 };
 
@@ -117,6 +119,23 @@ char *client_reply(const struct client *client)
     return client->reply->str;
 }
 
+void client_watch(struct client *client, void (*report)(void *context, unsigned percent), void *context)
+{
+    client->report = report;
+    client->report_context = context;
+}
+
+static int report_progress(void *context, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
+                           curl_off_t sent)
+{
+    (void)to_receive;
+    (void)received;
+    const struct client *client = context;
+    if (to_send > 0)
+        client->report(client->report_context, (unsigned)(100 * sent / to_send));
+    return 0;
+}
+
 void client_add_parameter(GString *target, const char *name, const char *value)
 {
     if (!value)
@@ -146,6 +165,9 @@ static CURL *request_begin(struct client *client, const char *method, const char
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->reason);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)!client->report);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, report_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect_reply);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, g_string_truncate(client->reply, 0));
     return curl;

@@ -22,6 +22,9 @@ MUST_USE bool client_check_url(const char *url, GError **error);
 /* With a scheme, and no slash at the end. */
 const char *client_server(const struct client *client);
 
+/* Has `report` told now and then how much of a request's body has gone, until it is replaced by NULL. */
+void client_watch(struct client *client, void (*report)(void *context, unsigned percent), void *context);
+
 /* Adds NAME=VALUE to the query of a URL or a target, escaped. A NULL value adds nothing. */
 void client_add_parameter(GString *target, const char *name, const char *value);
 

@@ -1,16 +1,43 @@
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
+#include "cli/binaries.h"
+#include "cli/body.h"
 #include "cli/cli.h"
-#include "cli/client.h"
+#include "cli/links.h"
+#include "formats/gzip.h"
+#include "formats/xray.h"
 #include "profile/labels.h"
-#include "profile/limits.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+/* Options that go to the server as they are. */
+static const struct {
+    const char *name, *description, *argument;
+} parameters[] = {
+    {"service", "The service; all but *.ember files need one", "NAME"},
+    {"from", "When the profile starts (the file's time, or now)", "TIME"},
+    {"until", "When it ends", "TIME"},
+    {"metric", "A name for what the numbers are, such as wall", "NAME"},
+    {"unit", "What the weights of folded text are in, such as us or bytes", "UNIT"},
+    {"rate", "Samples or ticks a second, to turn them into time", "HZ"},
+    {"aggregation", "sum; average, for a gauge; or latest, for totals since the start", "HOW"},
+};
 
 struct options {
-    char *url, *service, *from, *until;
-    char **labels, **files;
+    char *url, *values[G_N_ELEMENTS(parameters)];
+    char **labels, **binaries, **files;
+};
+
+struct sender {
+    struct client *client;
+    struct binaries *binaries;
+    struct links *links;
+    const char *target;
+    size_t number, count; /* Of the files, from 1. */
+    bool shows_progress;
 };
 
 /* Each --label is one label, whatever commas and quotes its value holds. */
@@ -34,55 +61,84 @@ static bool build_target(struct arena *arena, const struct options *options, GSt
     if (!join_labels(arena, options->labels, labels, error))
         return false;
     g_string_append(target, "profiles?format=text");
-    client_add_parameter(target, "service", options->service);
     client_add_parameter(target, "labels", labels->len ? labels->str : NULL);
-    client_add_parameter(target, "from", options->from);
-    client_add_parameter(target, "until", options->until);
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
+        client_add_parameter(target, parameters[i].name, options->values[i]);
     return true;
 }
 
-/* Reads pipes as well as files, and stops at the server's limit. */
-static bool read_file(const char *path, GString *body, GError **error)
+/* It leaves out the file's name, so that it fits on one line of any terminal. */
+static void show_progress(void *context, unsigned percent)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
-    if (!file)
-        return FAIL(error, FAILURE_NOT_FOUND, "%s", g_strerror(errno));
-    g_string_set_size(body, MAX_BODY_BYTES + 1);
-    g_string_truncate(body, fread(body->str, 1, body->len, file));
-    int reason = ferror(file) ? errno : 0;
-    if (file != stdin)
-        fclose(file);
-    if (reason)
-        return FAIL(error, FAILURE_NOT_FOUND, "%s", g_strerror(reason));
-    return body->len <= MAX_BODY_BYTES ||
-           FAIL(error, FAILURE_TOO_LARGE, "the file is larger than the limit of %zu MiB",
-                MAX_BODY_BYTES / MIB);
+    const struct sender *sender = context;
+    fprintf(stderr, CLEAR_LINE "file %zu of %zu: %u%% sent", sender->number, sender->count, percent);
 }
 
-static bool upload_file(struct client *client, const char *target, const char *path, GError **error)
+/* A file that cannot be expanded is left for the server to refuse. */
+static bool apply_binaries(struct arena *arena, struct sender *sender, struct cursor *body, GString *target,
+                           GError **error)
+{
+    struct cursor plain = *body;
+    if (!sender->binaries || (gzip_recognise(*body) && !gzip_expand(arena, *body, &plain, NULL)))
+        return true;
+    if (!cursor_starts_with(plain, XRAY_MAGIC))
+        return binaries_attach(sender->binaries, sender->client, target, error);
+    GString *named = arena_string(arena);
+    if (!binaries_list_for_xray(sender->binaries, named, error))
+        return false;
+    g_string_append_len(named, (const char *)plain.at, (gssize)cursor_size(plain));
+    *body = cursor_over(named->str, named->len);
+    return true;
+}
+
+static bool send_file(struct sender *sender, const char *path, GError **error)
 {
     SCOPED_ARENA(arena);
-    GString *body = arena_string(&arena);
-    if (!read_file(path, body, error) || !client_send(client, "POST", target, body->str, body->len, error))
-        return FAIL_IN(error, "%s: ", path);
-    for (char *rest = client_reply(client); rest;)
-        printf("%s: %s\n", text_printable(&arena, path), text_printable(&arena, strsep(&rest, "\n")));
+    GString *target = g_string_append(arena_string(&arena), sender->target);
+    struct cursor body;
+    bool sent = body_read(&arena, path, &body, error) &&
+                apply_binaries(&arena, sender, &body, target, error) && body_shrink(&arena, &body, error) &&
+                client_send(sender->client, "POST", target->str, body.at, cursor_size(body), error);
+    if (sender->shows_progress)
+        fputs(CLEAR_LINE, stderr);
+    return sent || FAIL_IN(error, "%s: ", path);
+}
+
+/* The reply is a line with the link, and then one for each warning. */
+static void show_receipt(struct sender *sender, const char *path)
+{
+    SCOPED_ARENA(arena);
+    const char *name = text_printable(&arena, path);
+    char *rest = client_reply(sender->client);
+    const char *outcome = text_printable(&arena, strsep(&rest, "\n"));
+    while (rest)
+        fprintf(stderr, "%s: %s\n", name, text_printable(&arena, strsep(&rest, "\n")));
+    printf("%s: %s\n", name, outcome);
     fflush(stdout);
-    return true;
+    links_add(sender->links, outcome);
 }
 
 /* A file that is refused does not stop the others. A server that is away does. */
-static int upload_files(struct client *client, const char *target, char **files)
+static int send_files(struct sender *sender, char **files)
 {
-    int status = EXIT_SUCCESS;
+    size_t stored = 0;
     for (bool reachable = true; reachable && *files; files++) {
         GError *error = NULL;
-        if (!upload_file(client, target, *files, &error)) {
+        sender->number++;
+        if (send_file(sender, *files, &error)) {
+            show_receipt(sender, *files);
+            stored++;
+        } else {
             reachable = error->code != FAILURE_UNAVAILABLE;
-            status = cli_report(error, EXIT_FAILURE);
+            cli_report(error, EXIT_FAILURE);
         }
     }
-    return status;
+    if (sender->count > 1) {
+        if (stored < sender->count)
+            fprintf(stderr, "%s: stored only %zu of %zu files\n", g_get_prgname(), stored, sender->count);
+        links_print(sender->links, client_server(sender->client));
+    }
+    return stored == sender->count ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int upload(const struct options *options)
@@ -95,37 +151,54 @@ static int upload(const struct options *options)
         !build_target(&arena, options, target, &error))
         return cli_report(error, EXIT_USAGE);
 
-    struct client *client = client_create(&arena, options->url, &error);
-    return client ? upload_files(client, target->str, options->files) : cli_report(error, EXIT_USAGE);
+    struct sender sender = {.client = client_create(&arena, options->url, &error),
+                            .links = links_create(&arena),
+                            .target = target->str,
+                            .count = g_strv_length(options->files),
+                            .shows_progress =
+                                isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0};
+    if (!sender.client)
+        return cli_report(error, EXIT_USAGE);
+    if (options->binaries && !(sender.binaries = binaries_open(&arena, options->binaries, &error)))
+        return cli_report(error, EXIT_FAILURE);
+    if (sender.shows_progress)
+        client_watch(sender.client, show_progress, &sender);
+    return send_files(&sender, options->files);
 }
 
 int command_upload(int argc, char **argv)
 {
     /* "Filenames" are the arguments that GLib leaves as bytes, whatever the locale. */
     struct options options = {0};
-    const GOptionEntry entries[] = {
-        client_url_option(&options.url),
-        {"service", 0, 0, G_OPTION_ARG_FILENAME, &options.service, "The service; folded text needs one",
-         "NAME"},
+    const GOptionEntry others[] = {
         {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.labels, "Add a label; may be repeated",
          "KEY=VALUE"},
-        {"from", 0, 0, G_OPTION_ARG_FILENAME, &options.from,
-         "When the profile starts (the file's time, or now)", "TIME"},
-        {"until", 0, 0, G_OPTION_ARG_FILENAME, &options.until, "When it ends", "TIME"},
+        {"binary", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.binaries,
+         "A program or library that names the code; may be repeated", "FILE"},
+        client_url_option(&options.url),
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.files, NULL, NULL},
         {0},
     };
+    GOptionEntry entries[G_N_ELEMENTS(parameters) + G_N_ELEMENTS(others)];
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
+        entries[i] = (GOptionEntry){
+            parameters[i].name,    0, 0, G_OPTION_ARG_FILENAME, &options.values[i], parameters[i].description,
+            parameters[i].argument};
+    memcpy(entries + G_N_ELEMENTS(parameters), others, sizeof others);
+
     const char *summary =
-        "Sends an agent's *.ember files, or folded stacks; - is standard input.\n"
-        "An *.ember file counts once however often it is sent. Folded text counts each time.";
+        "Sends profiles, gzipped or not: an agent's *.ember files, pprof, gperftools, folded stacks, the "
+        "output\n"
+        "of perf script, Android method traces and XRay profiles. - is standard input.\n"
+        "A file that says when it was made counts once however often it is sent. Others count each time.";
     GError *error = NULL;
     int status = cli_parse("FILE...", summary, entries, &argc, &argv, &error) ? upload(&options)
                                                                               : cli_report(error, EXIT_USAGE);
     g_free(options.url);
-    g_free(options.service);
-    g_free(options.from);
-    g_free(options.until);
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
+        g_free(options.values[i]);
     g_strfreev(options.labels);
+    g_strfreev(options.binaries);
     g_strfreev(options.files);
     return status;
 }

@@ -23,13 +23,6 @@ struct level {
     uint32_t path;
 };
 
-static bool is_number(struct slice word)
-{
-    amount value;
-    bool rounded;
-    return amount_parse(word.start, slice_size(word), &value, &rounded);
-}
-
 /* A frame's name may start with "#", but not with "# ". */
 static bool is_comment(struct slice line)
 {
@@ -69,8 +62,7 @@ static uint32_t descend(struct reader *reader, size_t depth, uint32_t parent, st
     GArray *stack = reader->last_stack;
     if (depth < stack->len) {
         struct level last = g_array_index(stack, struct level, depth);
-        if (slice_size(last.name) == slice_size(name) &&
-            memcmp(last.name.start, name.start, slice_size(name)) == 0)
+        if (slice_equals(last.name, name))
             return last.path;
         g_array_set_size(stack, depth);
     }

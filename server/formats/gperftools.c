@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/times.h"
 #include "formats/mapping.h"
 #include "profile/limits.h"
 
@@ -11,7 +12,6 @@
  * many addresses from the innermost. The last record is 0, 1, 0. */
 #define HEADER_WORDS 5
 #define PERIOD_WORD 3
-#define NS_PER_US 1000
 
 struct words {
     struct cursor file;

@@ -6,11 +6,15 @@
 #include <xxhash.h>
 
 #include "base/times.h"
+#include "formats/art.h"
 #include "formats/folded.h"
+#include "formats/foreign.h"
 #include "formats/gperftools.h"
 #include "formats/gzip.h"
 #include "formats/native.h"
+#include "formats/perf.h"
 #include "formats/pprof.h"
+#include "formats/xray.h"
 #include "profile/validate.h"
 
 /* An SDK may compress a request that holds a compressed file. */
@@ -31,20 +35,12 @@ static const struct format {
     unsigned hints; /* Those that it takes. */
 } formats[] = {
     {"a native upload", native_recognise, native_read, 0},
+    {"an XRay profile", xray_recognise, xray_read, HINT_RATE},
+    {"an Android method trace", art_recognise, art_read, 0},
     {"a gperftools CPU profile", gperftools_recognise, gperftools_read, 0},
     {"a pprof file", pprof_recognise, pprof_read, HINT_METRIC | HINT_RATE | HINT_AGGREGATION},
+    {"perf script output", perf_recognise, perf_read, HINT_METRIC | HINT_RATE},
     {"folded text", folded_recognise, folded_read, HINT_METRIC | HINT_UNIT | HINT_RATE | HINT_AGGREGATION},
-};
-
-/* Files that people may well send, and that would otherwise be reported as bad files of another format. */
-static const struct {
-    const char *magic;
-    const char *advice;
-} unsupported[] = {
-    {"\xff\xfe", "the file is UTF-16 text; save it as UTF-8"},
-    {"\xfe\xff", "the file is UTF-16 text; save it as UTF-8"},
-    {"PERFILE2", "the file is a perf.data; send the output of perf script instead"},
-    {"\t\211EMBER", "the file is a native upload without its zstd frame"},
 };
 
 static bool find_format(struct cursor file, const struct format **out, GError **error)
@@ -52,9 +48,9 @@ static bool find_format(struct cursor file, const struct format **out, GError **
     if (cursor_size(file) == 0)
         return FAIL(error, FAILURE_PROFILE,
                     "the body is empty; send a profile, as with curl --data-binary @FILE");
-    for (size_t i = 0; i < G_N_ELEMENTS(unsupported); i++)
-        if (cursor_starts_with(file, unsupported[i].magic))
-            return FAIL(error, FAILURE_PROFILE, "%s", unsupported[i].advice);
+    const char *foreign = foreign_describe(file);
+    if (foreign)
+        return FAIL(error, FAILURE_PROFILE, "the file is %s", foreign);
     for (*out = formats; *out < formats + G_N_ELEMENTS(formats); ++*out)
         if ((*out)->recognise(file))
             return true;

@@ -52,6 +52,21 @@ bool slice_to_number(struct slice slice, unsigned base, uint64_t *out)
     return slice.start < slice.end;
 }
 
+bool is_number(struct slice word)
+{
+    amount value;
+    bool rounded;
+    return amount_parse(word.start, slice_size(word), &value, &rounded);
+}
+
+struct slice slice_take_bytes(struct cursor *cursor, size_t size)
+{
+    const char *start = (const char *)cursor->at;
+    size = cursor_check(cursor, size, cursor_size(*cursor) + 1);
+    cursor->at += size;
+    return (struct slice){start, start + size};
+}
+
 struct lines lines_over(struct cursor text)
 {
     struct slice all = {(const char *)text.at, (const char *)text.end};

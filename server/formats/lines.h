@@ -29,6 +29,12 @@ static inline bool slice_is(struct slice slice, const char *text)
     return slice_size(slice) == strlen(text) && slice_starts_with(slice, text);
 }
 
+static inline bool slice_equals(struct slice left, struct slice right)
+{
+    return slice_size(left) == slice_size(right) &&
+           (left.start == left.end || memcmp(left.start, right.start, slice_size(left)) == 0);
+}
+
 static inline bool slice_has(struct slice slice, char c)
 {
     return slice.start < slice.end && memchr(slice.start, c, slice_size(slice));
@@ -57,6 +63,12 @@ struct slice slice_take_field(struct slice *rest, char separator);
 
 /* All of it must be digits of that base, which is 10 or 16, and fit. */
 bool slice_to_number(struct slice slice, unsigned base, uint64_t *out);
+
+/* Such as "12", "0.5" or "1e-3". */
+bool is_number(struct slice word);
+
+/* For text inside binary data. If there is less, it is empty and the cursor is damaged. */
+struct slice slice_take_bytes(struct cursor *cursor, size_t size);
 
 struct lines {
     struct slice rest;

@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/times.h"
 #include "formats/pprof_scale.h"
 #include "profile/units.h"
-
-#define NS_PER_S 1000000000
 
 static const char *const gauges[] = {"goroutine",      "goroutines", "goroutineleak", "threadcreate",
                                      "threads",        "objects",    "space",         "heap-live-samples",

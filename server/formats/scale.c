@@ -2,10 +2,9 @@
 
 #include <string.h>
 
+#include "base/times.h"
 #include "profile/limits.h"
 #include "profile/units.h"
-
-#define NS_PER_S INT64_C(1000000000)
 
 static struct scale scale_of(const char *name, const char *unit, amount factor)
 {

@@ -174,6 +174,12 @@ uint32_t builder_metric(struct builder *builder, const struct metric *metric)
     return number;
 }
 
+void builder_rename_metric(struct builder *builder, uint32_t metric, const char *name)
+{
+    if (name_accept(builder->arena, "metric's name", &name, first_error(builder)))
+        g_array_index(builder->metrics, struct metric, metric).name = name;
+}
+
 uint32_t builder_series(struct builder *builder, struct labels labels)
 {
     labels_serialize(labels, g_string_truncate(builder->buffer, 0));

@@ -40,6 +40,9 @@ struct path_table *builder_paths(struct builder *builder);
  * the order in which they were first given. */
 uint32_t builder_metric(struct builder *builder, const struct metric *metric);
 
+/* For a name that depends on what comes later in the file. It comes from builder_text, and is no other's. */
+void builder_rename_metric(struct builder *builder, uint32_t metric, const char *name);
+
 uint32_t builder_series(struct builder *builder, struct labels labels);
 
 /* Adds to a path's value. What has the empty path is counted under "[unknown]". */

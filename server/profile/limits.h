@@ -12,6 +12,8 @@
 #define MAX_PATHS (1 << 24)
 #define MAX_SERIES 100000
 #define MAX_METRICS 64
+/* The methods that an Android trace lists, and the functions of a program built for XRay. */
+#define MAX_TRACED_FUNCTIONS (1 << 22)
 
 /* Symbols, module paths, value sites and the texts that they saw. */
 #define MAX_SYMBOL_BYTES MIB

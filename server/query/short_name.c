@@ -192,6 +192,16 @@ bool short_name_applies(const char *name)
     return is_plain_call || strstr(name, "::");
 }
 
+bool short_name_of_java(const char *name, GString *out)
+{
+    size_t size = strcspn(name, "( :");
+    if (name[size] != '(' || !memchr(name, '.', size) || name[size - 1] == '.' ||
+        !g_str_has_suffix(name, ")"))
+        return false;
+    g_string_append_len(out, name, (gssize)size);
+    return true;
+}
+
 bool short_name_of_signature(const char *signature, bool may_have_return_type, GString *out)
 {
     struct shortener s = {.at = signature, .out = out, .in_return_type = may_have_return_type};

@@ -12,5 +12,8 @@
 /* Whether a name of unknown origin looks like such a signature. */
 bool short_name_applies(const char *name);
 
+/* "a.B.f(int, a.C)" gives "a.B.f". False, with nothing written, unless the name is of that form. */
+bool short_name_of_java(const char *name, GString *out);
+
 /* Writes into the empty `out`. False if the text makes no sense as a signature. */
 bool short_name_of_signature(const char *signature, bool may_have_return_type, GString *out);

@@ -135,10 +135,11 @@ const char *symbol_short_name(struct arena *arena, const char *symbol)
     SCOPED_ARENA(scratch);
     GString *name = arena_string(&scratch), *shorter = arena_string(&scratch);
     enum mangling mangling = append_readable(name, symbol, DMGL_RET_DROP);
-    bool shortened = mangling == MANGLING_RUST ? rust_name_shorten(name->str, shorter)
-                     : mangling == MANGLING_CXX
-                         ? short_name_of_signature(name->str, false, shorter)
-                         : short_name_applies(name->str) && short_name_of_signature(name->str, true, shorter);
+    bool shortened = mangling == MANGLING_RUST  ? rust_name_shorten(name->str, shorter)
+                     : mangling == MANGLING_CXX ? short_name_of_signature(name->str, false, shorter)
+                                                : short_name_of_java(name->str, shorter) ||
+                                                      (short_name_applies(name->str) &&
+                                                       short_name_of_signature(name->str, true, shorter));
     return shortened ? arena_copy(arena, shorter->str, shorter->len)
                      : arena_copy(arena, name->str, name->len);
 }

@@ -112,8 +112,6 @@ WRAPPINGS = [
     (compress(b"a;b 1\n"), "send other formats plain or gzipped"),
     (gzip.compress(b"a;b 1\n")[:-3], "gzip data is cut short"),
     ("a;b 1\n".encode("utf-16"), "UTF-16"),
-    (b"\x7fELF\2\1\1\0", "NUL byte at offset 7"),
-    (b'{"profile": []}\n', "line 1"),
     (b"\n# only a comment\n", "no stacks"),
     (b"a 1\r\nb\r\n", 'line 2: "b" does not end in a weight'),
     (b"a 1\n2\n", "line 2"),

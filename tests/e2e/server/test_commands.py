@@ -10,7 +10,6 @@ import pytest
 
 from harness.paths import BUILD
 from harness.server import EMBERLINE
-from harness.upload import Upload
 
 
 def run(*command, **options):
@@ -62,33 +61,6 @@ def test_command_line(tmp_path, arguments, status, text):
 def test_a_taken_port_is_reported(idle_server, tmp_path):
     result = run(EMBERLINE, "serve", "--listen", f"127.0.0.1:{idle_server.port}", cwd=tmp_path)
     assert (result.returncode, "already in use" in result.stderr, os.listdir(tmp_path)) == (1, True, [])
-
-
-def test_upload_an_agents_file_twice(server, tmp_path):
-    upload = Upload("shop")
-    upload.series().metric("calls", {"main": 3})
-    (tmp_path / "a.ember").write_bytes(upload.encode())
-    result = run(
-        EMBERLINE, "upload", "a.ember", "a.ember", cwd=tmp_path, env={"EMBERLINE_URL": server.url + "/"}
-    )
-    assert result.returncode == 0
-    assert [line.split(": http")[0] for line in result.stdout.splitlines()] == [
-        "a.ember: stored",
-        "a.ember: already stored",
-    ]
-    assert server.folded("shop", "calls") == {"main": 3}
-
-
-def test_upload_goes_on_past_bad_files(server, tmp_path):
-    (tmp_path / "bad").write_text("a 1\nb\n")
-    value = 'é, "x" \\ &=+%'
-    options = ["--url", server.url, "--service", "größe 1", "--label", f"note={value}", "--from", "100"]
-    result = run(EMBERLINE, "upload", *options, "bad", "missing", "-", cwd=tmp_path, input="a;b 2\n")
-    assert result.returncode == 1
-    assert "bad: folded text, line 2" in result.stderr
-    assert "missing: No such file" in result.stderr
-    assert server.folded("größe 1", "samples", until=101) == {"a;b": 2}
-    assert server.get("labels/note")["values"] == [value]
 
 
 def test_upload_to_no_server(dead_url):

@@ -87,6 +87,7 @@ static const struct {
     /* Not signatures. */
     {"main.(*Server).handle", "main.(*Server).handle"},
     {"parse (app.py:12)", "parse (app.py:12)"},
+    {"a.App$B.<init>(int, a.C[])", "a.App$B.<init>"},
     {"java/lang/Object.<init>", "java/lang/Object.<init>"},
     {"<module>", "<module>"},
     {"a::b<unbalanced", "a::b<unbalanced"},
