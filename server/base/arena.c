@@ -3,7 +3,11 @@
 #include <stdalign.h>
 #include <string.h>
 
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier): gcc before 14 lacks it. */
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #define BLOCK_BYTES 0 /* A block for each allocation lets the sanitizer see overruns. */
 #else
 #define BLOCK_BYTES (32 * 1024)

@@ -1,0 +1,1 @@
+"""Fuzzes the server's parsers."""
