@@ -11,6 +11,7 @@
 #define ROW_HEIGHT 20
 
 #define MAX_DRAWN_NODES 20000
+#define MAX_DRAWN_DEPTH 500
 #define MIN_DRAWN_PERCENT 0.05
 #define MIN_LABELLED_PERCENT 2.0
 #define MAX_NAME_CHARACTERS 200
@@ -96,7 +97,7 @@ static void draw_rest(const struct drawing *drawing, const struct node *caller, 
     if (end == start || percent_of(drawing, end - start) < MIN_DRAWN_PERCENT)
         return;
     open_box(drawing, start, end - start, caller->depth + 1, NEUTRAL);
-    g_string_append(drawing->out, "<title>Frames too narrow to draw</title></svg>\n");
+    g_string_append(drawing->out, "<title>Frames too narrow or too deep to draw</title></svg>\n");
 }
 
 /* Returns the number of rows. */
@@ -111,7 +112,7 @@ static uint32_t draw_tree(const struct drawing *drawing)
     for (size_t i = 0; i < pruned.count; i++) {
         uint32_t number = pruned.kept[i], caller = pruned.position[nodes[number].parent];
         amount magnitude = drawing->magnitudes[number];
-        if (percent_of(drawing, magnitude) < MIN_DRAWN_PERCENT)
+        if (percent_of(drawing, magnitude) < MIN_DRAWN_PERCENT || nodes[number].depth > MAX_DRAWN_DEPTH)
             continue;
         next[i] = next[caller];
         end[i] = next[i] + magnitude - ABS(nodes[number].self);

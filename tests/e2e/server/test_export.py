@@ -242,6 +242,21 @@ def test_a_deep_stack(server):
     assert_survives(server, "deep")
 
 
+def test_the_fixed_drawing_accounts_for_what_it_leaves_out(server):
+    narrow = {f"b;leaf{i}": 1 for i in range(2500)}
+    post_paths(server, "fixed", {"a": 5000, "b": 1500, tuple(f"c{i}" for i in range(600)): 1000} | narrow)
+    boxes = ElementTree.fromstring(export(server, "svg", service="fixed")).findall("{*}g/{*}svg")
+    drawn = [(box.findtext("{*}title"), box.get("x"), box.get("width")) for box in boxes]
+    assert drawn[:3] + drawn[-3:] == [
+        ("all: 10000 ns", "0.000%", "100.000%"),
+        ("a: 5000 ns", "0.000%", "50.000%"),
+        ("b: 4000 ns", "50.000%", "40.000%"),
+        ("c499: 1000 ns", "90.000%", "10.000%"),
+        ("Frames too narrow or too deep to draw", "50.000%", "25.000%"),
+        ("Frames too narrow or too deep to draw", "90.000%", "10.000%"),
+    ]
+
+
 def test_a_file_that_would_dwarf_its_tree_is_refused(server, refusal):
     upload = Upload("broom")
     trunk = upload.path(tuple(f"f{i}" for i in range(16_000)))
