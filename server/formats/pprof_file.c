@@ -3,29 +3,13 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "formats/pprof_fields.h"
 #include "formats/wire.h"
 #include "profile/limits.h"
 
 /* An entry takes as little as two bytes in the file, and up to this many in all the tables on its way. */
 #define ENTRY_BYTES 128
 #define MAX_ENTRIES (MAX_DECODED_BYTES / ENTRY_BYTES)
-
-/* The fields of the message Profile. Those of the others are numbered where they are read. */
-enum {
-    SAMPLE_TYPE = 1,
-    SAMPLE = 2,
-    MAPPING = 3,
-    LOCATION = 4,
-    FUNCTION = 5,
-    STRING = 6,
-    TIME_NS = 9,
-    DURATION_NS = 10,
-    PERIOD_TYPE = 11,
-    PERIOD = 12,
-    COMMENT = 13,
-    DEFAULT_TYPE = 14,
-    FIELD_COUNT = 16,
-};
 
 static bool has_its_type(const struct wire_field *field)
 {

@@ -5,19 +5,8 @@
 
 #include "base/intern.h"
 #include "formats/gzip.h"
+#include "formats/pprof_fields.h"
 #include "formats/pprof_scale.h"
-
-enum profile_field {
-    SAMPLE_TYPE = 1,
-    SAMPLE = 2,
-    MAPPING = 3,
-    LOCATION = 4,
-    FUNCTION = 5,
-    STRING = 6,
-    TIME_NANOS = 9,
-    DURATION_NANOS = 10,
-    COMMENT = 13,
-};
 
 /* The most that a line adds to a location. */
 #define LINE_BYTES 14
@@ -189,8 +178,8 @@ static void write_header(struct writer *writer, const struct subject *subject, s
 
     /* Nanoseconds in 64 bits end in 2262. */
     if (subject->period.from_ns >= 0 && subject->period.until_ns <= INT64_MAX) {
-        put_number(writer->out, TIME_NANOS, subject->period.from_ns);
-        put_number(writer->out, DURATION_NANOS, subject->period.until_ns - subject->period.from_ns);
+        put_number(writer->out, TIME_NS, subject->period.from_ns);
+        put_number(writer->out, DURATION_NS, subject->period.until_ns - subject->period.from_ns);
     }
 }
 
