@@ -9,6 +9,7 @@ struct hints {
     const char *metric, *unit; /* Printable. */
     amount rate;               /* Samples or ticks a second, with AMOUNT_MAX_DECIMALS. */
     const enum aggregation *aggregation;
+    bool has_kind; /* The sender has said what kind of profile it is, so no label need guess. */
 };
 
 struct import {

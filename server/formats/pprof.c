@@ -188,7 +188,8 @@ bool pprof_read(struct arena *arena, struct cursor file, const struct hints *hin
     if (out->has_time)
         out->profile.start_ms = reader.file.time_ns / NS_PER_MS;
     out->profile.duration_ns = MAX(reader.file.duration_ns, 0);
-    pprof_metrics_label_contention(arena, &out->profile);
+    if (!hints->has_kind)
+        pprof_metrics_label_contention(arena, &out->profile);
     pprof_metrics_warn(arena, out);
     return true;
 }

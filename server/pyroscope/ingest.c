@@ -45,9 +45,7 @@ static const struct folded_type {
 static bool check_format(const char *format, struct cursor file, GError **error)
 {
     static const char *const read[] = {"pprof", "folded", "collapsed", "groups", NULL};
-    static const char jfr_magic[] = "FLR";
-    if (g_strcmp0(format, "jfr") == 0 ||
-        (cursor_size(file) >= sizeof jfr_magic && memcmp(file.at, jfr_magic, sizeof jfr_magic) == 0))
+    if (g_strcmp0(format, "jfr") == 0)
         return FAIL(error, FAILURE_PROFILE,
                     "this server does not read JFR, which is what the Java SDK sends; send pprof or folded "
                     "stacks, such as async-profiler's collapsed output");
@@ -170,15 +168,14 @@ static bool counts_samples(const struct ingest *ingest)
 }
 
 /* SDKs give a rate with any profile, and Node's is wrong; so it is for a file that says nothing of time. */
-static bool read_pprof(struct arena *arena, const struct ingest *ingest, struct cursor file, amount rate,
-                       int64_t now_ms, struct import *out, GError **error)
+static bool read_pprof(struct arena *arena, struct hints hints, struct cursor file, int64_t now_ms,
+                       struct import *out, GError **error)
 {
-    if (!import_read(arena, file, &(struct hints){0}, now_ms, out, error))
+    if (!import_read(arena, file, &(struct hints){.has_kind = hints.has_kind}, now_ms, out, error))
         return false;
     const struct series *first = out->profile.series;
     bool lacks_time = first->metric_count == 1 && g_str_has_prefix(first->metrics->name, "sample");
-    return !lacks_time || !rate || !counts_samples(ingest) ||
-           import_read(arena, file, &(struct hints){.rate = rate}, now_ms, out, error);
+    return !lacks_time || !hints.rate || import_read(arena, file, &hints, now_ms, out, error);
 }
 
 /* Takes a type's suffix off `app`. Any other dot is part of the name. */
@@ -230,8 +227,9 @@ bool ingest_read(struct arena *arena, const struct ingest *ingest, int64_t now_m
 
     if (!parcel.service)
         parcel.service = app;
+    struct hints hints = {.rate = counts_samples(ingest) ? rate : 0, .has_kind = *parcel.name};
     bool read = pprof_recognise(file)
-                    ? read_pprof(arena, ingest, file, rate, now_ms, out, error)
+                    ? read_pprof(arena, hints, file, now_ms, out, error)
                     : read_folded(arena, take_folded_type(ingest, app), file, rate, now_ms, out, error);
     return read && parcel_finish(arena, &parcel, file, out, error);
 }

@@ -103,7 +103,7 @@ bool push_read(struct push *push, size_t number, struct arena *arena, int64_t no
     struct cursor file = cursor_over(entry.profile->pprof.data, entry.profile->pprof.len);
     return (expand(push, &expanded, &file, error) &&
             (pprof_recognise(file) || FAIL(error, FAILURE_PROFILE, "it is not a pprof file")) &&
-            import_read(arena, file, &(struct hints){0}, now_ms, out, error) &&
+            import_read(arena, file, &(struct hints){.has_kind = *parcel.name}, now_ms, out, error) &&
             parcel_finish(arena, &parcel, file, out, error)) ||
            FAIL_IN(error, "service %s: ", parcel.service);
 }

@@ -173,7 +173,7 @@ def test_go_sdk(sink, app):
         ingest(sink, go_form(heap.encode(), {"alloc_space": {"units": "bytes"}}), FORM, **params)
         for kind in ("mutex", "block"):
             config = {"contentions": {"display-name": f"{kind}_count"}}
-            ingest(sink, go_form(Pprof(LOCKS, start).sample("a", 1, 7).encode(), config), FORM, **params)
+            ingest(sink, go_form(Pprof(LOCKS, start).sample("sync.f", 1, 7).encode(), config), FORM, **params)
         config = {"sockets": {"aggregation": "average"}}
         ingest(sink, go_form(Pprof("sockets/count").sample("a", 3).encode(), config), FORM, **params)
     assert totals(sink, app) == {
@@ -300,7 +300,7 @@ BAD = {
     "empty": (INGEST, b"", {}, 400, "the body is empty"),
     "bad line": (INGEST, b"a 1\nb\n", {}, 400, "line 2"),
     "jfr form": (INGEST + "&format=jfr", form(jfr=b"x", labels=b"y"), FORM, 400, "does not read JFR"),
-    "jfr file": (INGEST, gzip.compress(b"FLR\0\0\2"), {}, 400, "does not read JFR"),
+    "jfr file": (INGEST, gzip.compress(b"FLR\0\0\2"), {}, 400, "a JFR recording"),
     "trie": (INGEST + "&format=trie", b"a 1\n", {}, 400, 'the format "trie"'),
     "not pprof": (INGEST + "&format=pprof", b"a 1\n", {}, 400, "not a pprof file"),
     "previous": (INGEST, form(profile=cpu(), prev_profile=cpu()), FORM, 400, "prev_profile"),
