@@ -16,6 +16,9 @@
 #include "formats/pprof.h"
 #include "formats/xray.h"
 #include "profile/validate.h"
+#include "pyroscope/ingest.h"
+#include "pyroscope/push.h"
+#include "pyroscope/selector.h"
 
 #define NOW_MS INT64_C(1700000000000)
 #define TARGET_OPTION "--target="
@@ -116,6 +119,76 @@ static bool run_gzip(const struct target *target, struct arena *arena, struct cu
     return !gzip_recognise(input) || gzip_expand(arena, input, &input, error);
 }
 
+static struct cursor take_line(struct cursor *input)
+{
+    const uint8_t *end = memchr(input->at, '\n', cursor_size(*input));
+    struct cursor line = {.at = input->at, .end = end ? end : input->end};
+    input->at = end ? end + 1 : input->end;
+    return line;
+}
+
+static const char *take_text(struct arena *arena, struct cursor *input)
+{
+    struct cursor line = take_line(input);
+    return arena_copy(arena, line.at, cursor_size(line));
+}
+
+/* A line for each parameter and one for the sample_type_config, and then the file. */
+static bool run_ingest(const struct target *target, struct arena *arena, struct cursor input, GError **error)
+{
+    (void)target;
+    struct ingest ingest;
+    const char **parameters[] = {&ingest.name,        &ingest.from,  &ingest.until,      &ingest.format,
+                                 &ingest.sample_rate, &ingest.units, &ingest.aggregation};
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++) {
+        const char *text = take_text(arena, &input);
+        *parameters[i] = *text ? text_printable(arena, text) : NULL;
+    }
+    ingest.type_config = take_line(&input);
+    ingest.file = input;
+    struct import import;
+    if (!ingest_read(arena, &ingest, NOW_MS, &import, error))
+        return false;
+    if (import.profile.series_count > 0)
+        check_import(arena, &import);
+    return true;
+}
+
+static bool run_push(const struct target *target, struct arena *arena, struct cursor input, GError **error)
+{
+    (void)target;
+    struct push *push;
+    if (!push_open(arena, input, cursor_size(input) % 2, &push, error))
+        return false;
+    for (size_t i = 0; i < push_count(push); i++) {
+        struct import import;
+        g_clear_error(error);
+        if (push_read(push, i, arena, NOW_MS, &import, error))
+            check_import(arena, &import);
+    }
+    return !*error;
+}
+
+/* A line for a profile type and one for a selector. */
+static bool run_selector(const struct target *target, struct arena *arena, struct cursor input,
+                         GError **error)
+{
+    (void)target;
+    const char *id = take_text(arena, &input), *metric, *unit, *again;
+    struct selector selector;
+    if (!profile_type_parse(arena, id, &metric, &unit, error) ||
+        !selector_parse(arena, take_text(arena, &input), &selector, error))
+        return false;
+    metric = text_printable(arena, metric);
+    struct profile_type type = profile_type_of(arena, metric, text_printable(arena, unit));
+    require(profile_type_parse(arena, type.id, &again, &unit, NULL) && strcmp(again, metric) == 0,
+            "a metric's type leads back to it", type.id);
+    struct labels labels = source_labels(arena, "shop", type);
+    bool matches;
+    return matchers_test(selector.source, labels, &matches, error) &&
+           matchers_test(selector.series, labels, &matches, error);
+}
+
 /* Each has seeds in seeds.py. */
 static const struct target targets[] = {
     {"art", run_reader, art_recognise, art_read},
@@ -127,6 +200,9 @@ static const struct target targets[] = {
     {.name = "gzip", run_gzip},
     {.name = "import", run_import},
     {.name = "native", run_native},
+    {.name = "ingest", run_ingest},
+    {.name = "push", run_push},
+    {.name = "selector", run_selector},
 };
 
 static const struct target *chosen;

@@ -7,6 +7,7 @@ from harness.art import art_trace, random_events
 from harness.gperftools import cpu_profile
 from harness.perf_script import random_script
 from harness.pprof import Pprof
+from harness.pyroscope import push_request, series
 from harness.upload import Upload
 from harness.xray import xray_profile
 
@@ -34,6 +35,30 @@ def pprofs() -> list[bytes]:
     mutex = Pprof("contentions/count delay/microseconds").sample("main;lock", 3, 50)
     samples = Pprof("samples/count").period("wall/milliseconds", 10).sample("a", 3).sample("", 1)
     return [file.encode() for file in (cpu, heap, mutex, samples)]
+
+
+def pyroscope_requests() -> dict[str, list[bytes]]:
+    cpu, heap, mutex, samples = pprofs()
+    config = b'{"delay":{"display-name":"mutex_delay","aggregation":"average","cumulative":true}}'
+    labels = {"service_name": "s", "__name__": "process_cpu", "a/b": "c", "span_id": "1"}
+    return {
+        "ingest": [
+            b"a.b{__session_id__=1,k=v}\n1700000000000000000\n1700000001\n\n0\n\n\n%s\n%s" % (config, mutex),
+            b"a{service_name=b}\nnow-1h\n20250131\npprof\n100\nsamples\nsum\n\n" + samples,
+            b"a.inuse_space\n\n\nfolded\n\nbytes\naverage\n\nmain;f 3\n",
+            b"a\n2025-01-01T00:00:00Z\n\n\n99\n\n\n\n" + gzip.compress(b"main 1\n", mtime=0),
+        ],
+        "push": [
+            push_request(series(labels, cpu, gzip.compress(heap, mtime=0), id="1")),
+            push_request(
+                series(labels | {"__name__": "mutex", "__delta__": "false"}, mutex), series({}, b"")
+            ),
+        ],
+        "selector": [
+            b'mutex:delay:nanoseconds:contentions:count\n{service_name=~"sh.*","a.b"!="c\\"d"}',
+            b"a%3Ab:c%25:bytes:::delta\n__name__!~`x`, env=prod",
+        ],
+    }
 
 
 def seeds() -> dict[str, list[bytes]]:
@@ -64,4 +89,5 @@ def seeds() -> dict[str, list[bytes]]:
         "gzip": [*packed, packed[0] + packed[1]],
         "import": [*firsts, *packed, native().encode(), b'{"a": 1}', b"<?xml <svg "],
         "native": [native().message.SerializeToString()],
+        **pyroscope_requests(),
     }
