@@ -8,6 +8,9 @@ info:
     A parameter that an endpoint does not list is an error, and one with an empty value counts as absent.
     Sums are exact and can pass 2^64; they have a fraction only where folded text had decimal weights.
     In every string, control characters and bytes that are not UTF-8 are spelled `\xNN`.
+
+    The server also has routes of Pyroscope's protocol: /ingest, /pyroscope/ingest, /push.v1.PusherService/Push and
+    /querier.v1.QuerierService/. docs/pyroscope.md and schema/pyroscope.proto describe them.
   license: { name: MIT, identifier: MIT }
 
 paths:
