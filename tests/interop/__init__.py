@@ -1,0 +1,1 @@
+"""Other projects' real clients against the server. `./dev test interop` installs them."""
