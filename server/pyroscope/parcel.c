@@ -48,7 +48,8 @@ bool parcel_set_labels(struct arena *arena, struct parcel *parcel, const struct 
     if (count > 2 * MAX_LABELS)
         return FAIL(error, FAILURE_PROFILE, "%zu labels are more than the limit of %d", count, MAX_LABELS);
     GArray *kept = arena_array(arena, sizeof(struct label));
-    for (const struct label *label = items; label < items + count; label++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct label *label = &items[i];
         parcel_identify(parcel, label->key);
         parcel_identify(parcel, label->value);
         if (*label->value == '\0' || take_reserved(parcel, *label))

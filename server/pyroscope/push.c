@@ -24,7 +24,8 @@ static bool read_labels(struct arena *arena, const Pyro__PushSeries *series, boo
     /* Alloy subtracts one scrape of these from the next, unless the program does; and then it says nothing.
      */
     static const char *const subtracted[] = {"memory", "mutex", "block", NULL};
-    g_autofree struct label *items = g_new(struct label, series->n_labels);
+    SCOPED_ARENA(scratch);
+    struct label *items = ARENA_NEW(&scratch, struct label, series->n_labels);
     for (size_t i = 0; i < series->n_labels; i++)
         items[i] = (struct label){series->labels[i]->name, series->labels[i]->value};
     *parcel = parcel_empty();
