@@ -76,6 +76,9 @@ static bool read_thread(struct opener *opener, struct slice line)
 
 static bool read_method(struct opener *opener, struct slice line)
 {
+    if (slice_size(line) > MAX_SYMBOL_BYTES)
+        return FAIL(opener->error, FAILURE_TOO_LARGE, "a name is longer than the limit of %zu MiB",
+                    MAX_SYMBOL_BYTES / MIB);
     struct slice rest = line, number = slice_take_field(&rest, '\t');
     number.start += slice_starts_with(number, "0x") ? 2 : 0;
     uint64_t id;

@@ -138,6 +138,7 @@ BAD = [
     (art_trace([], THREADS), "holds no calls"),
     (art_trace([EVENTS[0], EVENTS[3]], THREADS), "leaves method 0x4 while it is in method 0x0"),
     (art_trace([Event(1, MAIN, 3, 0, 0)], THREADS), "neither an entry nor an exit"),
+    (art_trace([Event(1, f"a b ({'Z' * 2**20})V", ENTER, 0, 0)], THREADS), "limit of 1 MiB"),
     (art_trace([EVENTS[0]] * 16_385, THREADS), "limit of 16384 frames"),
 ]
 

@@ -36,6 +36,7 @@ FILES = [
     (b"goroutine profile: total 4\n1 @ 0x1\n", "debug="),
     (b"go 1.22 trace\0\0\0", "go tool trace"),
     (b"# callgrind format\nversion: 1\n", "callgrind"),
+    (b"\3\0\0\0\xff\0\0\0", "XRay log of the basic mode"),
     (b"\x7fELF\2\1\1\0", "--binary"),
     (archived("zip"), "zip archive"),
     (archived(tarfile.GNU_FORMAT), "tar archive"),

@@ -2,6 +2,7 @@
 
 import random
 import re
+import shutil
 import subprocess
 from collections import Counter
 
@@ -154,6 +155,7 @@ def test_corpus(server, corpus):
         assert (theirs - ours, (ours - theirs).total()) == ({}, last_sample), file
 
 
+@pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")
 @pytest.mark.parametrize("recording", [["-g"], []], ids=["stacks", "no stacks"])
 def test_real_perf(server, tmp_path, recording):
     def perf(*arguments):
@@ -161,7 +163,17 @@ def test_real_perf(server, tmp_path, recording):
 
     work = ["awk", "BEGIN { for (i = 0; i < 1000000; i++) x[i % 9999] += i }"]
     recorded = perf(
-        "record", "-o", "perf.data", "-N", "-B", "-e", "cpu-clock:u,page-faults:u", *recording, "--", *work
+        "record",
+        "-o",
+        "perf.data",
+        "--no-bpf-event",
+        "-N",
+        "-B",
+        "-e",
+        "cpu-clock:u,page-faults:u",
+        *recording,
+        "--",
+        *work,
     )
     if recorded.returncode != 0:
         pytest.skip(f"perf cannot record here: {recorded.stderr}")
