@@ -9,7 +9,8 @@
 #include "profile/limits.h"
 
 #define LINES_TO_TRY 8
-#define CACHE_SLOTS 8192
+#define MAX_CACHE_SLOTS 8192
+#define BYTES_PER_CACHE_SLOT 32
 
 struct event {
     struct slice spelling;
@@ -33,17 +34,18 @@ struct reader {
     const struct hints *hints;
     struct lines lines;
     struct cache_slot *cache;
-    struct event events[MAX_METRICS]; /* By metric. */
+    size_t cache_slots;
+    struct event *events; /* By metric. */
     size_t event_count;
 
     /* The sample that is being read. It ends where the next starts, since blank lines come and go. */
     struct perf_header header;
+    GArray *stack; /* struct frame_text, from the innermost. */
     uint32_t metric;
-    GArray *stack;      /* struct frame_text, from the innermost. */
     bool has_own_frame; /* The stack is only the frame in the header, which a real one replaces. */
 
-    uint64_t first_ns, last_ns;
     bool has_modules, has_lost_samples;
+    uint64_t first_ns, last_ns;
     GError **error;
 };
 
@@ -94,7 +96,6 @@ static uint32_t read_frame(struct reader *reader, struct frame_text text)
     perf_line_frame(text.frame, &line);
     if (slice_size(text.source) > 0)
         perf_line_source(text.source, &source);
-    reader->has_modules |= slice_size(line.module) > 0;
     if (slice_is(line.symbol, "[unknown]"))
         return unknown_frame(reader, line.module);
 
@@ -112,7 +113,7 @@ static uint32_t read_frame(struct reader *reader, struct frame_text text)
 static uint32_t find_frame(struct reader *reader, struct frame_text text)
 {
     struct cache_slot *slot =
-        &reader->cache[XXH3_64bits(text.frame.start, slice_size(text.frame)) % CACHE_SLOTS];
+        &reader->cache[XXH3_64bits(text.frame.start, slice_size(text.frame)) % reader->cache_slots];
     if (!slice_equals(slot->text.frame, text.frame) || !slice_equals(slot->text.source, text.source))
         *slot = (struct cache_slot){text, read_frame(reader, text)};
     return slot->frame;
@@ -181,21 +182,6 @@ static bool choose_event(struct reader *reader, const struct perf_header *header
     return add_event(reader, header);
 }
 
-static bool start_sample(struct reader *reader, const struct perf_header *header)
-{
-    if (!finish_sample(reader) || !choose_event(reader, header))
-        return false;
-    reader->header = *header;
-    if (header->time_ns > 0) {
-        reader->first_ns = reader->first_ns ? MIN(reader->first_ns, header->time_ns) : header->time_ns;
-        reader->last_ns = MAX(reader->last_ns, header->time_ns);
-    }
-    struct frame_text own = {.frame = perf_line_own_frame(header)};
-    if ((reader->has_own_frame = slice_size(own.frame) > 0))
-        g_array_append_val(reader->stack, own);
-    return true;
-}
-
 static bool not_understood(struct reader *reader, struct slice line)
 {
     if (reader->lines.unterminated)
@@ -206,10 +192,35 @@ static bool not_understood(struct reader *reader, struct slice line)
                 shown(reader, line));
 }
 
-/* A last line may have lost only its line break, to an editor. Then it ends in a module, like the others. */
-static bool is_cut_short(const struct reader *reader, struct slice line)
+static bool has_module(struct slice text)
 {
-    return reader->lines.unterminated && reader->has_modules && !slice_ends_with(line, ")");
+    struct perf_frame frame;
+    return perf_line_frame(text, &frame) && (slice_size(frame.module) > 0 || frame.inlined);
+}
+
+/* A last line may have lost only its line break, to an editor. Then its frame has a module, like the others.
+ */
+static bool is_cut_short(struct reader *reader, struct slice frame)
+{
+    reader->has_modules = reader->has_modules || has_module(frame);
+    return reader->lines.unterminated && reader->has_modules && !has_module(frame);
+}
+
+static bool start_sample(struct reader *reader, struct slice line, const struct perf_header *header)
+{
+    struct frame_text own = {.frame = perf_line_own_frame(header)};
+    if (is_cut_short(reader, own.frame) && !perf_event_is_tracepoint(header->event))
+        return not_understood(reader, line);
+    if (!finish_sample(reader) || !choose_event(reader, header))
+        return false;
+    reader->header = *header;
+    if (header->time_ns > 0) {
+        reader->first_ns = reader->first_ns ? MIN(reader->first_ns, header->time_ns) : header->time_ns;
+        reader->last_ns = MAX(reader->last_ns, header->time_ns);
+    }
+    if ((reader->has_own_frame = slice_size(own.frame) > 0))
+        g_array_append_val(reader->stack, own);
+    return true;
 }
 
 static bool add_frame(struct reader *reader, struct slice line)
@@ -247,9 +258,7 @@ static bool read_line(struct reader *reader, struct slice untrimmed)
     }
     struct perf_header header;
     if (perf_line_header(line, &header))
-        return is_cut_short(reader, line) && !perf_event_is_tracepoint(header.event)
-                   ? not_understood(reader, line)
-                   : start_sample(reader, &header);
+        return start_sample(reader, line, &header);
     if (line.start == untrimmed.start)
         return not_understood(reader, line);
     return perf_line_frame(line, &(struct perf_frame){0}) ? add_frame(reader, line)
@@ -273,11 +282,14 @@ bool perf_read(struct arena *arena, struct cursor file, const struct hints *hint
                GError **error)
 {
     SCOPED_ARENA(scratch);
+    size_t cache_slots = MIN(cursor_size(file) / BYTES_PER_CACHE_SLOT + 1, MAX_CACHE_SLOTS);
     struct reader reader = {.scratch = &scratch,
                             .builder = builder_create(arena),
                             .hints = hints,
                             .lines = lines_over(file),
-                            .cache = ARENA_NEW(&scratch, struct cache_slot, CACHE_SLOTS),
+                            .cache = ARENA_NEW(&scratch, struct cache_slot, cache_slots),
+                            .cache_slots = cache_slots,
+                            .events = ARENA_NEW(&scratch, struct event, MAX_METRICS),
                             .stack = arena_array(&scratch, sizeof(struct frame_text)),
                             .error = error};
     bool ok = true;

@@ -21,7 +21,9 @@ def fuzz(target: str, files: list[bytes], seconds: int) -> bool:
         folder.mkdir(parents=True, exist_ok=True)
         for number, file in enumerate(files):
             (folder / f"seed-{number}").write_bytes(file)
-        length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={RUNS}"]
+        length = (
+            [f"-max_total_time={seconds}", "-len_control=10"] if seconds else ["-seed=1", f"-runs={RUNS}"]
+        )
         limits = ["-max_len=4096", "-timeout=20", "-rss_limit_mb=2048", f"-artifact_prefix={BUILD}/{target}-"]
         command = [str(BUILD / "bin" / "fuzz"), f"--target={target}", *length, *limits, str(folder)]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")

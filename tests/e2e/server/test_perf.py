@@ -105,6 +105,7 @@ def test_random_scripts_come_back(server):
 
 BAD = [
     (CLEAN[:-8], {}, "line 8: the file is cut short"),
+    ("t 1 cycles:\n\t1 f (/a)\n\t2 g(int)", {}, "line 3: the file is cut short"),
     (CLEAN + "größe 1 100 [0", {}, "line 10: the file is cut short"),
     (CLEAN + "Processed 10 events and lost 2 chunks!\n", {}, 'line 10: "Processed 10'),
     ("\t            114f f (/a)\n", {}, "include comm, tid and event"),
