@@ -50,14 +50,14 @@ bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GE
     isal_inflate_init(state);
     state->next_in = (uint8_t *)file.at;
     state->avail_in = cursor_size(file);
-    if (!grow(plain, state, cursor_size(file), error))
-        return false;
-    do {
-        if (!expand_member(state, cursor_size(file), plain, error))
-            return false;
-    } while (gzip_recognise(cursor_over(state->next_in, state->avail_in)));
+    bool sound = grow(plain, state, cursor_size(file), error);
+    do
+        sound = sound && expand_member(state, cursor_size(file), plain, error);
+    while (sound && gzip_recognise(cursor_over(state->next_in, state->avail_in)));
 
     *out = cursor_over(plain->str, plain->len - state->avail_out);
+    if (!sound)
+        return false;
     return state->avail_in == 0 ||
            FAIL(error, FAILURE_PROFILE, "the gzip data ends at offset %td, and something else follows it",
                 state->next_in - file.at);

@@ -5,13 +5,10 @@
 #include "base/error.h"
 #include "base/varint.h"
 
-/* No deflate stream expands by more. */
-#define GZIP_MAX_RATIO 1032
-
 bool gzip_recognise(struct cursor file);
 
 /* Takes one member, or several end to end, which expand to at most MAX_EXPANDED_BYTES. The result is in the
- * arena. */
+ * arena. On failure, *out has what was expanded before it. */
 MUST_USE bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GError **error);
 
 /* Appends one member. The bytes number less than 2^31. */

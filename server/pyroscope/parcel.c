@@ -76,23 +76,26 @@ static const char *cpu_time_name(const struct parcel *parcel, const struct serie
     return "cpu";
 }
 
-static enum aggregation aggregation_of(const struct parcel *parcel, const struct metric *metric)
+static enum aggregation aggregation_of(const struct parcel *parcel, const struct metric *metric,
+                                       bool is_sampled)
 {
     if (parcel->gauges && g_strv_contains(parcel->gauges, metric->name))
         return AGGREGATION_AVERAGE;
-    if (metric->aggregation == AGGREGATION_AVERAGE || parcel->counting == COUNTING_UNSAID)
+    /* A label may have been put on all of a program's profiles, and those that sample a clock never run on.
+     */
+    if (metric->aggregation == AGGREGATION_AVERAGE || parcel->counting == COUNTING_UNSAID || is_sampled)
         return metric->aggregation;
     return parcel->counting == COUNTING_SINCE_LAST_PROFILE ? AGGREGATION_SUM : AGGREGATION_LATEST;
 }
 
 static bool describe_series(struct arena *arena, const struct parcel *parcel, const char *cpu_time,
-                            struct series *series, GError **error)
+                            bool is_sampled, struct series *series, GError **error)
 {
     /* A sample's own label is the more particular. */
     series->labels = labels_merge(arena, parcel->labels, series->labels);
     struct metric *metrics = (struct metric *)series->metrics; /* The reader's own array. */
     for (struct metric *metric = metrics; metric < metrics + series->metric_count; metric++) {
-        metric->aggregation = aggregation_of(parcel, metric);
+        metric->aggregation = aggregation_of(parcel, metric, is_sampled);
         metric->name = strcmp(metric->name, cpu_time) == 0
                            ? "cpu"
                            : profile_type_metric(arena, parcel->name, metric->name);
@@ -114,8 +117,10 @@ bool parcel_finish(struct arena *arena, const struct parcel *parcel, struct curs
 {
     struct profile *profile = &import->profile;
     const char *cpu_time = cpu_time_name(parcel, profile->series);
+    bool is_sampled =
+        series_find_metric(profile->series, cpu_time) || series_find_metric(profile->series, "wall");
     for (size_t i = 0; i < profile->series_count; i++)
-        if (!describe_series(arena, parcel, cpu_time, &profile->series[i], error))
+        if (!describe_series(arena, parcel, cpu_time, is_sampled, &profile->series[i], error))
             return false;
     if (parcel->has_id || import->has_time || parcel->from_ms != TIME_MIN_MS)
         make_id(parcel, file, profile);

@@ -77,10 +77,8 @@ size_t push_count(const struct push *push)
 static bool expand(struct push *push, struct arena *arena, struct cursor *file, GError **error)
 {
     if (push->expanded_bytes <= MAX_EXPANDED_BYTES) {
-        size_t most_bytes = MIN(cursor_size(*file) * GZIP_MAX_RATIO, MAX_EXPANDED_BYTES + 1);
         bool expanded = !gzip_recognise(*file) || gzip_expand(arena, *file, file, error);
-        /* There is no telling how far a failure got. */
-        push->expanded_bytes += expanded ? cursor_size(*file) : most_bytes;
+        push->expanded_bytes += cursor_size(*file);
         if (!expanded || push->expanded_bytes <= MAX_EXPANDED_BYTES)
             return expanded;
     }

@@ -218,6 +218,11 @@ def test_pushed_differences_and_running_totals(sink, app, labels, headers, durat
     assert (found["mutex_delay"], found["block_delay"], len(found)) == (want, want, 4)
 
 
+def test_cpu_time_is_never_a_running_total(sink, app):
+    push(sink, series({"service_name": app, "__delta__": "true"}, cpu(1), cpu(2, T + 10)))
+    assert totals(sink, app) == {"cpu": (3, "ns", "sum")}
+
+
 def test_a_profile_name_keeps_its_metrics_apart(sink, app):
     files = {
         "process_cpu": Pprof("samples/count time/nanoseconds").sample("a", 1, 2),
