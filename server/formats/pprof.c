@@ -14,7 +14,7 @@
 /* One byte of a sample can stand for a location with thousands of inlined frames. */
 #define MAX_FRAMES_IN_ALL (1 << 29)
 
-/* A location's frames, the outermost first. It has none until a sample uses it. */
+/* A location's frames, the outermost first. */
 struct place {
     uint32_t first; /* The only frame itself, or else where they are in the reader's `frames`. */
     uint32_t count;
@@ -89,11 +89,15 @@ static struct place add_place(struct reader *reader, const struct pprof_location
     return (struct place){count == 1 ? g_array_index(reader->frames, uint32_t, first) : first, count};
 }
 
-static struct place place_of(struct reader *reader, uint32_t location)
+/* In the file's order, which is kinder to the cache than the order in which samples use them. */
+static bool add_places(struct reader *reader, GError **error)
 {
-    if (G_UNLIKELY(reader->places[location].count == 0))
-        reader->places[location] = add_place(reader, &reader->file.locations[location]);
-    return reader->places[location];
+    for (size_t i = 0; i < reader->file.location_ids.count; i++) {
+        reader->places[i] = add_place(reader, &reader->file.locations[i]);
+        if (!builder_check(reader->builder, error))
+            return false;
+    }
+    return true;
 }
 
 static bool find_path(struct reader *reader, const struct pprof_sample *sample, uint32_t *out, GError **error)
@@ -102,7 +106,7 @@ static bool find_path(struct reader *reader, const struct pprof_sample *sample, 
     uint32_t path = 0;
     size_t depth = 0;
     for (size_t i = sample->depth; i-- > 0;) {
-        struct place place = place_of(reader, sample->locations[i]);
+        struct place place = reader->places[sample->locations[i]];
         depth += place.count;
         if (depth > MAX_DEPTH)
             return FAIL(error, FAILURE_TOO_LARGE, "its stack is deeper than the limit of %d frames",
@@ -155,6 +159,8 @@ static bool add_samples(struct reader *reader, struct arena *scratch, GError **e
     reader->places = ARENA_NEW(scratch, struct place, file->location_ids.count);
     reader->frames = arena_array(scratch, sizeof(uint32_t));
     add_mappings(reader);
+    if (!add_places(reader, error))
+        return false;
     for (size_t i = 0; i < reader->metrics->len; i++)
         builder_metric(reader->builder, &g_array_index(reader->metrics, struct pprof_metric, i).metric);
 
