@@ -12,7 +12,6 @@ struct intern_table {
     struct slots slots; /* Their numbers are ours plus 1. */
     struct interned *keys;
     uint32_t count, capacity;
-    uint64_t seed; /* Random, so that no input can be made to collide. */
 };
 
 static void free_arrays(void *object)
@@ -26,14 +25,13 @@ struct intern_table *intern_table_create(struct arena *arena)
 {
     struct intern_table *table = ARENA_NEW(arena, struct intern_table, 1);
     table->arena = arena;
-    table->seed = g_random_int();
     slots_init(&table->slots);
     return arena_own(arena, table, free_arrays);
 }
 
 static uint32_t hash_of(const struct intern_table *table, const void *bytes, size_t size)
 {
-    return (uint32_t)XXH3_64bits_withSeed(bytes, size, table->seed);
+    return (uint32_t)XXH3_64bits_withSeed(bytes, size, table->slots.seed);
 }
 
 /* The slot that holds the string, or the free one where it belongs. */

@@ -6,7 +6,9 @@
 
 void slots_init(struct slots *slots)
 {
-    *slots = (struct slots){.all = g_new0(struct slot, FIRST_COUNT), .mask = FIRST_COUNT - 1};
+    *slots = (struct slots){.all = g_new0(struct slot, FIRST_COUNT),
+                            .mask = FIRST_COUNT - 1,
+                            .seed = (uint64_t)g_random_int() << 32 | g_random_int()};
 }
 
 void slots_deinit(struct slots *slots)

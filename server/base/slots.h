@@ -15,10 +15,17 @@ struct slot {
 struct slots {
     struct slot *all;
     size_t mask, used;
+    uint64_t seed; /* For the hashes. Random, so that no input can be made to collide. */
 };
 
 void slots_init(struct slots *slots);
 void slots_deinit(struct slots *slots);
+
+static inline uint32_t slots_hash_pair(const struct slots *slots, uint32_t first, uint32_t second)
+{
+    uint64_t hash = (((uint64_t)first << 32 | second) ^ slots->seed) * 0x9e3779b97f4a7c15;
+    return (hash ^ hash >> 32) * 0xd6e8feb86659fd93 >> 32;
+}
 
 /* The next slot that has the hash, or else the free one where it belongs. `after` is NULL at first. */
 static inline struct slot *slots_find(const struct slots *slots, uint32_t hash, const struct slot *after)

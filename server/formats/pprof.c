@@ -146,7 +146,7 @@ static bool add_sample(struct reader *reader, const struct pprof_sample *sample,
         amount value = sample->values[metric->column] * metric->factor;
         if (ABS(value) > UINT64_MAX)
             return FAIL(error, FAILURE_TOO_LARGE, "a value comes to 2^64 %s or more", metric->metric.unit);
-        builder_add(reader->builder, series, i, path, value);
+        builder_add_new(reader->builder, series, i, path, value);
     }
     return builder_check(reader->builder, error);
 }

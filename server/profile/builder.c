@@ -8,6 +8,13 @@
 /* What a frame costs in memory here and in a dictionary, beyond its text. */
 #define FRAME_OVERHEAD_BYTES 256
 
+/* A row of one series' metric. */
+struct cell {
+    uint32_t vector; /* series * MAX_METRICS + metric */
+    uint32_t path;
+    amount value;
+};
+
 struct builder {
     struct arena *arena;
     size_t arena_start_bytes, frame_bytes;
@@ -15,10 +22,8 @@ struct builder {
     GArray *modules, *frames, *metrics;
     GArray *keyed_frames; /* uint32_t, by frame key. */
     struct path_table *paths;
-    /* A tree of two levels: vectors, each of which is a series and a metric; and under them cells, by path.
-     */
-    struct path_table *cells;
-    GArray *values; /* amount, by cell. */
+    GArray *cells;
+    struct slots cell_slots; /* Their numbers are 1 + an index. */
     GString *buffer;
     GError *error; /* The first. */
 };
@@ -37,7 +42,9 @@ struct frame_key {
 
 static void builder_clear(void *object)
 {
-    g_clear_error(&((struct builder *)object)->error);
+    struct builder *builder = object;
+    g_clear_error(&builder->error);
+    slots_deinit(&builder->cell_slots);
 }
 
 struct builder *builder_create(struct arena *arena)
@@ -55,9 +62,9 @@ struct builder *builder_create(struct arena *arena)
                                 .metrics = arena_array(arena, sizeof(struct metric)),
                                 .keyed_frames = arena_array(arena, sizeof(uint32_t)),
                                 .paths = path_table_create(arena),
-                                .cells = path_table_create(arena),
-                                .values = arena_array(arena, sizeof(amount)),
+                                .cells = arena_array(arena, sizeof(struct cell)),
                                 .buffer = arena_string(arena)};
+    slots_init(&builder->cell_slots);
     return arena_own(arena, builder, builder_clear);
 }
 
@@ -190,17 +197,36 @@ uint32_t builder_series(struct builder *builder, struct labels labels)
     return number;
 }
 
+static uint32_t path_or_unknown(struct builder *builder, uint32_t path)
+{
+    return path ? path : builder_path(builder, 0, builder_marker(builder, "[unknown]"));
+}
+
+void builder_add_new(struct builder *builder, uint32_t series, uint32_t metric, uint32_t path, amount value)
+{
+    if (value != 0)
+        g_array_append_vals(
+            builder->cells,
+            &(struct cell){series * MAX_METRICS + metric, path_or_unknown(builder, path), value}, 1);
+}
+
 void builder_add(struct builder *builder, uint32_t series, uint32_t metric, uint32_t path, amount value)
 {
     if (value == 0)
         return;
-    if (path == 0)
-        path = builder_path(builder, 0, builder_marker(builder, "[unknown]"));
-    uint32_t vector = path_table_intern(builder->cells, 0, series * MAX_METRICS + metric);
-    uint32_t cell = path_table_intern(builder->cells, vector, path);
-    if (cell >= builder->values->len)
-        g_array_set_size(builder->values, builder->cells->capacity);
-    g_array_index(builder->values, amount, cell) += value;
+    path = path_or_unknown(builder, path);
+    uint32_t vector = series * MAX_METRICS + metric,
+             hash = slots_hash_pair(&builder->cell_slots, vector, path);
+    struct slot *slot = NULL;
+    while ((slot = slots_find(&builder->cell_slots, hash, slot))->number != 0) {
+        struct cell *cell = &g_array_index(builder->cells, struct cell, slot->number - 1);
+        if (cell->vector == vector && cell->path == path) {
+            cell->value += value;
+            return;
+        }
+    }
+    builder_add_new(builder, series, metric, path, value);
+    slots_fill(&builder->cell_slots, slot, (struct slot){hash, builder->cells->len});
 }
 
 bool builder_check(const struct builder *builder, GError **error)
@@ -212,8 +238,8 @@ bool builder_check(const struct builder *builder, GError **error)
     if (builder->paths->count > MAX_PATHS)
         return FAIL(error, FAILURE_TOO_LARGE, "there are more call paths than the limit of %d", MAX_PATHS);
     size_t size_bytes = builder->arena->size_bytes - builder->arena_start_bytes + builder->frame_bytes +
-                        path_table_size_bytes(builder->paths) + path_table_size_bytes(builder->cells) +
-                        ((size_t)builder->values->len + builder->cells->count) * sizeof(amount);
+                        path_table_size_bytes(builder->paths) + slots_size_bytes(&builder->cell_slots) +
+                        2 * (size_t)builder->cells->len * sizeof(struct cell);
     return size_bytes <= MAX_DECODED_BYTES ||
            FAIL(error, FAILURE_TOO_LARGE, "the profile takes more memory than the limit of %zu MiB; split it",
                 MAX_DECODED_BYTES / MIB);
@@ -237,29 +263,26 @@ struct sorted_cells {
     amount *values;
 };
 
-static size_t vector_of(const struct builder *builder, uint32_t cell)
+static size_t vector_of(const struct builder *builder, const struct cell *cell)
 {
-    uint32_t key = builder->cells->paths[builder->cells->paths[cell].parent].frame;
-    return (size_t)key / MAX_METRICS * builder->metrics->len + key % MAX_METRICS;
+    return (size_t)cell->vector / MAX_METRICS * builder->metrics->len + cell->vector % MAX_METRICS;
 }
 
 static struct sorted_cells sort_cells(const struct builder *builder, size_t vector_count)
 {
-    uint32_t count = builder->cells->count;
+    const struct cell *cells = (const struct cell *)builder->cells->data;
+    size_t count = builder->cells->len;
     struct sorted_cells sorted = {ARENA_NEW(builder->arena, uint32_t, vector_count + 1),
                                   arena_alloc(builder->arena, count * sizeof(uint32_t)),
                                   arena_alloc(builder->arena, count * sizeof(amount))};
-    for (uint32_t cell = 1; cell < count; cell++)
-        if (builder->cells->paths[cell].parent != 0)
-            sorted.ends[vector_of(builder, cell) + 1]++;
+    for (size_t i = 0; i < count; i++)
+        sorted.ends[vector_of(builder, &cells[i]) + 1]++;
     for (size_t vector = 1; vector < vector_count; vector++)
         sorted.ends[vector] += sorted.ends[vector - 1];
-    for (uint32_t cell = 1; cell < count; cell++) {
-        if (builder->cells->paths[cell].parent == 0)
-            continue;
-        uint32_t row = sorted.ends[vector_of(builder, cell)]++;
-        sorted.paths[row] = builder->cells->paths[cell].frame;
-        sorted.values[row] = g_array_index(builder->values, amount, cell);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = sorted.ends[vector_of(builder, &cells[i])]++;
+        sorted.paths[row] = cells[i].path;
+        sorted.values[row] = cells[i].value;
     }
     return sorted;
 }

@@ -47,6 +47,8 @@ uint32_t builder_series(struct builder *builder, struct labels labels);
 
 /* Adds to a path's value. What has the empty path is counted under "[unknown]". */
 void builder_add(struct builder *builder, uint32_t series, uint32_t metric, uint32_t path, amount value);
+/* The same, in a row of its own: for a file that seldom lists a stack twice. */
+void builder_add_new(struct builder *builder, uint32_t series, uint32_t metric, uint32_t path, amount value);
 
 MUST_USE bool builder_check(const struct builder *builder, GError **error);
 

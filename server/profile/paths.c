@@ -1,11 +1,5 @@
 #include "profile/paths.h"
 
-static uint32_t hash_of(const struct path_table *table, struct path path)
-{
-    uint64_t hash = (((uint64_t)path.parent << 32 | path.frame) ^ table->seed) * 0x9e3779b97f4a7c15;
-    return (hash ^ hash >> 32) * 0xd6e8feb86659fd93 >> 32;
-}
-
 static uint32_t append(struct path_table *table, struct path path)
 {
     if (table->count == table->capacity) {
@@ -26,7 +20,6 @@ static void free_arrays(void *object)
 struct path_table *path_table_create(struct arena *arena)
 {
     struct path_table *table = ARENA_NEW(arena, struct path_table, 1);
-    table->seed = (uint64_t)g_random_int() << 32 | g_random_int();
     slots_init(&table->branches);
     append(table, (struct path){0, 0});
     return arena_own(arena, table, free_arrays);
@@ -36,7 +29,7 @@ uint32_t path_table_intern_slowly(struct path_table *table, struct path path)
 {
     if (path.parent + 1 == table->count)
         return append(table, path);
-    uint32_t hash = hash_of(table, path);
+    uint32_t hash = slots_hash_pair(&table->branches, path.parent, path.frame);
     struct slot *slot = NULL;
     while ((slot = slots_find(&table->branches, hash, slot))->number != 0)
         if (table->paths[slot->number].parent == path.parent &&

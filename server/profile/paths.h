@@ -20,7 +20,6 @@ struct path_table {
     uint32_t count, capacity;
 
     struct slots branches;
-    uint64_t seed;
 };
 
 /* Holds path 0, and lives as long as the arena. */

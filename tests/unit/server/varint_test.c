@@ -16,6 +16,24 @@ START_TEST(signed_numbers_survive_at_every_width)
 }
 END_TEST
 
+/* Short numbers take another way at the end of the bytes than before it. */
+START_TEST(lists_survive_at_every_width)
+{
+    for (int bits = 0; bits < 64; bits++) {
+        uint64_t power = (uint64_t)1 << bits, values[] = {power, power - 1, power | 0x55, power - 1, power},
+                 got[5];
+        uint8_t bytes[5 * VARINT_MAX_BYTES], *end = bytes;
+        for (size_t i = 0; i < 5; i++)
+            end = put_varint(end, values[i]);
+        struct cursor cursor = cursor_over(bytes, end - bytes);
+        ck_assert_uint_eq(cursor_varints(&cursor, got, 2), 2);
+        ck_assert_uint_eq(cursor_varints(&cursor, got + 2, 9), 3);
+        ck_assert(!cursor.damaged);
+        ck_assert_mem_eq(got, values, sizeof values);
+    }
+}
+END_TEST
+
 #define NINE "\xff\xff\xff\xff\xff\xff\xff\xff\xff"
 
 static const struct {
@@ -51,6 +69,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("varint");
     TCase *tests = tcase_create("varint");
     tcase_add_test(tests, signed_numbers_survive_at_every_width);
+    tcase_add_test(tests, lists_survive_at_every_width);
     tcase_add_loop_test(tests, checks_columns, 0, CASE_COUNT(column_cases));
     suite_add_tcase(suite, tests);
     return suite;
