@@ -46,7 +46,7 @@ static bool expand_member(struct inflate_state *state, size_t input_size, GStrin
 bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GError **error)
 {
     GString *plain = arena_string(arena);
-    g_autofree struct inflate_state *state = g_new(struct inflate_state, 1);
+    struct inflate_state *state = arena_alloc(arena, sizeof *state);
     isal_inflate_init(state);
     state->next_in = (uint8_t *)file.at;
     state->avail_in = cursor_size(file);

@@ -161,8 +161,12 @@ static bool add_samples(struct reader *reader, struct arena *scratch, GError **e
     add_mappings(reader);
     if (!add_places(reader, error))
         return false;
-    for (size_t i = 0; i < reader->metrics->len; i++)
-        builder_metric(reader->builder, &g_array_index(reader->metrics, struct pprof_metric, i).metric);
+    for (size_t i = 0; i < reader->metrics->len; i++) {
+        const struct metric *metric = &g_array_index(reader->metrics, struct pprof_metric, i).metric;
+        builder_metric(reader->builder, metric);
+        if (metric->aggregation == AGGREGATION_AVERAGE)
+            builder_series(reader->builder, (struct labels){0}); /* By which its process is known. */
+    }
 
     struct pprof_sample sample = pprof_sample_start(scratch, file);
     for (size_t i = 0; i < file->sample_count; i++) {

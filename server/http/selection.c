@@ -194,7 +194,13 @@ static bool survey_snapshots(const struct view *view, struct merge *merge, GErro
         return true;
     merge->snapshots =
         snapshots_create(view->arena, view->metric->name, view->metric->aggregation, range_of(view));
-    if (!scan_sources(view, false, false, snapshots_add_profile, merge->snapshots, error))
+    struct view around = *view;
+    if (view->metric->aggregation == AGGREGATION_AVERAGE) {
+        around.selection.from_ms = MAX(view->selection.from_ms, 0) - MAX_SNAPSHOT_SPAN_MS;
+        around.selection.until_ms =
+            MIN(view->selection.until_ms, TIME_MAX_MS - MAX_SNAPSHOT_SPAN_MS) + MAX_SNAPSHOT_SPAN_MS;
+    }
+    if (!scan_sources(&around, false, false, snapshots_add_profile, merge->snapshots, error))
         return false;
     snapshots_finish(merge->snapshots);
     return true;

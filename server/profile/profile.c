@@ -34,5 +34,5 @@ int64_t profile_end_ms(const struct profile *profile)
 
 int64_t profile_gauge_span_ms(const struct profile *profile)
 {
-    return profile->duration_ns > 0 ? profile_end_ms(profile) - profile->start_ms : SNAPSHOT_SPAN_MS;
+    return profile->duration_ns > 0 ? profile_end_ms(profile) - profile->start_ms : MAX_SNAPSHOT_SPAN_MS;
 }

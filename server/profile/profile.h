@@ -12,7 +12,9 @@
 #define PROFILE_ID_BYTES 16
 #define LATENCY_BUCKETS 496
 #define SIZE_BUCKETS 65
+/* For how long a gauge with no span holds: if it stands alone, and at most. */
 #define SNAPSHOT_SPAN_MS 10000
+#define MAX_SNAPSHOT_SPAN_MS 300000
 
 /* The numbers of both enums are on the wire and on disk. */
 enum frame_kind {
@@ -136,8 +138,9 @@ struct profile {
     int64_t start_ms, duration_ns;
     uint64_t health[HEALTH_COUNT];
     const struct stacks *stacks;
-    size_t series_count; /* At least 1, so that every profile has labels to be found by. */
-    struct series *series;
+    size_t series_count;   /* At least 1, so that every profile has labels to be found by. */
+    struct series *series; /* If there are gauges, the first has only the labels of the process. */
+    int64_t process;       /* In a scan, a number for the first series' labels, even if it is not selected. */
 };
 
 /* The last part of its path. */
@@ -149,5 +152,5 @@ const struct metric *series_find_metric(const struct series *series, const char 
 /* The first instant after the profile's span, which is taken to last at least a millisecond. */
 int64_t profile_end_ms(const struct profile *profile);
 
-/* For how long its gauges hold: its span, or with none SNAPSHOT_SPAN_MS. */
+/* The longest that its gauges can hold: its span, or with none MAX_SNAPSHOT_SPAN_MS. */
 int64_t profile_gauge_span_ms(const struct profile *profile);

@@ -5,11 +5,11 @@
 #include "base/intern.h"
 #include "base/times.h"
 
-/* One series of an upload. A source is a service and a set of labels. */
+/* A source is a process; for counts, which never leave their series, it is a series. */
 struct snapshot_key {
     uint32_t source;
-    struct span span; /* Unless the next of its source replaces it. */
-    bool is_replaceable;
+    int64_t start_ms;
+    int64_t span_ms; /* 0 if it depends on the neighbours. */
     /* Of two counts from one instant the larger is the later. For gauges these are zero, and both count. */
     amount total;
     uint8_t id[PROFILE_ID_BYTES];
@@ -53,16 +53,16 @@ static struct snapshot_key key_of(struct snapshots *snapshots, const struct prof
                                   const struct series *series)
 {
     GString *source = g_string_append_c(g_string_assign(snapshots->buffer, profile->service), '\n');
-    labels_serialize(series->labels, source);
-    struct snapshot_key key = {intern(snapshots->sources, source->str, source->len),
-                               {profile->start_ms, profile->start_ms + profile_gauge_span_ms(profile)},
-                               .is_replaceable = profile->duration_ns == 0};
+    struct snapshot_key key = {.start_ms = profile->start_ms};
     if (snapshots->aggregation == AGGREGATION_LATEST) {
-        key.span.until_ms = TIME_MAX_MS;
-        key.is_replaceable = true;
+        labels_serialize(series->labels, source);
         key.total = series_find_metric(series, snapshots->metric)->total;
         memcpy(key.id, profile->id, sizeof key.id);
+    } else {
+        g_string_append_len(source, (const char *)&profile->process, sizeof profile->process);
+        key.span_ms = profile->duration_ns > 0 ? profile_gauge_span_ms(profile) : 0;
     }
+    key.source = intern(snapshots->sources, source->str, source->len);
     return key;
 }
 
@@ -70,10 +70,12 @@ void snapshots_add_profile(void *context, const struct profile *profile)
 {
     struct snapshots *snapshots = context;
     for (size_t i = 0; i < profile->series_count; i++) {
-        if (series_find_metric(&profile->series[i], snapshots->metric)) {
-            struct snapshot_key key = key_of(snapshots, profile, &profile->series[i]);
-            g_array_append_val(snapshots->keys, key);
-        }
+        if (!series_find_metric(&profile->series[i], snapshots->metric))
+            continue;
+        struct snapshot_key key = key_of(snapshots, profile, &profile->series[i]);
+        g_array_append_val(snapshots->keys, key);
+        if (snapshots->aggregation == AGGREGATION_AVERAGE)
+            break;
     }
 }
 
@@ -81,7 +83,7 @@ static int compare_keys(const void *left, const void *right)
 {
     const struct snapshot_key *a = left, *b = right;
     int order = amount_descending(b->source, a->source);
-    order = order ? order : amount_descending(b->span.from_ms, a->span.from_ms);
+    order = order ? order : amount_descending(b->start_ms, a->start_ms);
     order = order ? order : amount_descending(b->total, a->total);
     return order ? order : memcmp(a->id, b->id, sizeof a->id);
 }
@@ -106,14 +108,32 @@ static size_t count_up_to(GArray *items, const void *key, GCompareFunc compare)
     return low;
 }
 
+/* The time between the key and the one at `index`; TIME_MAX_MS if that is not of the same source. */
+static int64_t gap_ms(const GArray *keys, const struct snapshot_key *key, size_t index)
+{
+    const struct snapshot_key *other =
+        index < keys->len ? &g_array_index(keys, struct snapshot_key, index) : NULL;
+    return other && other->source == key->source ? ABS(other->start_ms - key->start_ms) : TIME_MAX_MS;
+}
+
+static int64_t held_ms(const struct snapshots *snapshots, const struct snapshot_key *key)
+{
+    if (key->span_ms > 0)
+        return key->span_ms;
+    GArray *keys = snapshots->keys;
+    int64_t after_ms = gap_ms(keys, key, count_up_to(keys, key, compare_keys));
+    if (snapshots->aggregation == AGGREGATION_LATEST || after_ms <= MAX_SNAPSHOT_SPAN_MS)
+        return after_ms;
+    struct snapshot_key earlier = {.source = key->source, .start_ms = key->start_ms - 1};
+    int64_t before_ms = gap_ms(keys, key, count_up_to(keys, &earlier, compare_keys) - 1);
+    return before_ms <= MAX_SNAPSHOT_SPAN_MS ? before_ms : SNAPSHOT_SPAN_MS;
+}
+
 static struct span span_of(const struct snapshots *snapshots, const struct snapshot_key *key)
 {
-    const struct snapshot_key *keys = (const struct snapshot_key *)snapshots->keys->data;
-    size_t next = key->is_replaceable ? count_up_to(snapshots->keys, key, compare_keys) : SIZE_MAX;
-    int64_t until_ms = MIN(key->span.until_ms, snapshots->range.until_ms);
-    if (next < snapshots->keys->len && keys[next].source == key->source)
-        until_ms = MIN(until_ms, keys[next].span.from_ms);
-    int64_t from_ms = MAX(key->span.from_ms, snapshots->range.from_ms);
+    int64_t from_ms = MAX(key->start_ms, snapshots->range.from_ms);
+    int64_t until_ms =
+        key->start_ms + MIN(held_ms(snapshots, key), snapshots->range.until_ms - key->start_ms);
     return (struct span){from_ms, MAX(from_ms, until_ms)};
 }
 

@@ -1,7 +1,8 @@
 /* For metrics that say how things stand rather than what happened: for how long each upload's values hold.
  *
- * A gauge holds for its upload's span. A snapshot with no span holds for SNAPSHOT_SPAN_MS, and a count since
- * the process started holds for ever; but each only until the next upload with the same labels. */
+ * A gauge holds for its upload's span. With no span it holds until the process's next snapshot, so that
+ * processes that are scraped at different instants add up. The last holds as long as the one before it did. A
+ * count since the process started holds until the next upload with the same labels. */
 #pragma once
 
 #include "profile/profile.h"
@@ -17,8 +18,8 @@ struct snapshots;
 struct snapshots *snapshots_create(struct arena *arena, const char *metric, enum aggregation aggregation,
                                    struct span range);
 
-/* A profile_visitor, which needs only totals. Give it every upload that may reach into the range, and then
- * call snapshots_finish, before any of the functions below. */
+/* A profile_visitor, which needs only totals. Give it every upload that may reach into the range, and their
+ * neighbours, and then call snapshots_finish, before any of the functions below. */
 void snapshots_add_profile(void *snapshots, const struct profile *profile);
 void snapshots_finish(struct snapshots *snapshots);
 

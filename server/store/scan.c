@@ -189,6 +189,8 @@ static void read_all_series(struct scan *scan, int64_t dictionary_id, int64_t up
     sqlite3_stmt *row = db_query(scan->db, "SELECT position, label_set_id FROM series WHERE upload_id = ?",
                                  DB_VALUES(DB_INT(upload_id)));
     while (db_next(scan->db, row)) {
+        if (sqlite3_column_int64(row, 0) == 0)
+            profile->process = sqlite3_column_int64(row, 1);
         const struct labels *labels = selected_labels(scan, sqlite3_column_int64(row, 1));
         if (!labels)
             continue;

@@ -39,7 +39,7 @@ void snapshot_close(struct snapshot *snapshot);
 struct metric_info {
     const char *name, *unit;
     enum aggregation aggregation;
-    int64_t longest_span_ms; /* For a gauge, that of any upload that has it; otherwise 0. */
+    int64_t longest_span_ms; /* For a gauge, the longest that any upload of it can hold; otherwise 0. */
     unsigned decimals;       /* Scans give every vector of the metric this many. */
     int64_t id;
 };

@@ -3,13 +3,15 @@
 import random
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
+from math import inf
 
 import pytest
 
 from harness.pprof import Pprof
 
-T0 = 1_700_000_400
-SECONDS = 600
+T0 = 1_700_000_400  # A multiple of every step.
+SECONDS = 1200
 STACKS = ["main", "main;cache", "main;cache;grow", "init;cache"]
 
 
@@ -33,24 +35,28 @@ def history(dice, spans):
     snapshots = []
     for host in "abc":
         start = dice.randrange(100)
-        while start < SECONDS - 100:
+        while start < SECONDS - 310:
             duration = dice.choice(spans)
             values = {stack: dice.randint(1, 10**6) for stack in dice.sample(STACKS, dice.randint(0, 3))}
             snapshots.append(Snapshot(host, start, duration, values))
-            start += (duration or dice.choice([3, 10])) + dice.choice([0, 0, 0, 70])
+            start += (duration or dice.choice([3, 10])) + dice.choice([0] * 8 + [70, 310])
     dice.shuffle(snapshots)
     return snapshots
 
 
-def holding(snapshots, second):
-    """Each host's last snapshot, unless it has run out."""
-    last = {s.host: s for s in sorted(snapshots, key=lambda s: s.start) if s.start <= second}
-    return [s for s in last.values() if second < s.start + (s.duration or 10)]
+def spans(snapshots):
+    """(start, end, snapshot)"""
+    for host in "abc":
+        own = sorted((s for s in snapshots if s.host == host), key=lambda s: s.start)
+        gaps = [inf, *(b.start - a.start for a, b in pairwise(own)), inf]
+        for s, (before, after) in zip(own, pairwise(gaps), strict=True):
+            yield s.start, s.start + (s.duration or next(gap for gap in (after, before, 10) if gap <= 300)), s
 
 
 def average(snapshots, seconds, wanted=lambda host, stack: True):
     """Over those of the seconds that have data; None if there are none."""
-    held = [now for second in seconds if (now := holding(snapshots, second))]
+    lasting = list(spans(snapshots))
+    held = [now for second in seconds if (now := [s for start, end, s in lasting if start <= second < end])]
     values = (v for now in held for s in now for stack, v in s.values.items() if wanted(s.host, stack))
     return sum(values) / len(held) if held else None
 
@@ -78,7 +84,7 @@ def test_gauges_add_across_hosts_and_average_over_time(server, seed):
         points = {ms // 1000 - T0: value for series in timeline["series"] for ms, value in series["points"]}
         assert points == pytest.approx({s: mean for s, mean in steps.items() if mean is not None}, abs=0.001)
 
-    timeline = server.get("timeline", step="10m", by="host", function="cache")
+    timeline = server.get("timeline", step="20m", by="host", function="cache")
     for series in timeline["series"]:
         own = series["labels"]["host"]
         expected = average(
@@ -86,6 +92,23 @@ def test_gauges_add_across_hosts_and_average_over_time(server, seed):
         )
         assert series["points"] == [[T0 * 1000, pytest.approx(expected, abs=0.001)]]
     assert len(timeline["series"]) == 3
+
+
+def test_processes_that_are_scraped_in_turn_add_up(server):
+    for minute in range(5):
+        for index, host in enumerate("abc"):
+            post(server, "goroutine/count", Snapshot(host, 60 * minute + 20 * index, 0, {"main": 8}))
+    assert server.get("top", from_=T0 + 40, until=T0 + 300)["total"] == 24
+
+
+def test_a_label_that_a_snapshot_lacks_is_zero_in_it(server):
+    for start, jobs in [(0, "xy"), (15, "x"), (30, "x"), (45, "xy")]:
+        profile = Pprof("goroutine/count", T0 + start)
+        for job in jobs:
+            profile.sample("main", 4, labels={"job": job})
+        server.post(profile.encode(), service="s")
+    (series,) = server.get("timeline", step="15s")["series"]
+    assert [value for _, value in series["points"]] == [8, 4, 4, 8]
 
 
 def test_a_restart_does_not_halve_a_gauge(server):
