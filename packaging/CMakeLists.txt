@@ -4,6 +4,11 @@ set(doc ${CMAKE_INSTALL_DATAROOTDIR}/doc/emberline-server)
 install(FILES emberline.service DESTINATION lib/systemd/system)
 install(FILES ../README.md ../CHANGELOG.md ../LICENSE DESTINATION ${doc})
 install(DIRECTORY ../docs DESTINATION ${doc})
+# The dashboard has these packages bundled in.
+foreach(licence preact/LICENSE uplot/LICENSE valibot/LICENSE.md)
+  cmake_path(GET licence PARENT_PATH package)
+  install(FILES ${PROJECT_BINARY_DIR}/web/stage/node_modules/${licence} DESTINATION ${doc}/bundled RENAME ${package}.txt)
+endforeach()
 
 find_program(HELP2MAN help2man)
 if(NOT HELP2MAN OR NOT EMBERLINE_AGENT)
