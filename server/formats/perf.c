@@ -198,8 +198,7 @@ static bool has_module(struct slice text)
     return perf_line_frame(text, &frame) && (slice_size(frame.module) > 0 || frame.inlined);
 }
 
-/* A last line may have lost only its line break, to an editor. Then its frame has a module, like the others.
- */
+/* A last line may have lost only its line break. Then its frame has a module, like the others. */
 static bool is_cut_short(struct reader *reader, struct slice frame)
 {
     reader->has_modules = reader->has_modules || has_module(frame);

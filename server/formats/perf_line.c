@@ -126,15 +126,23 @@ static bool read_around(struct slice line, struct slice anchor, struct perf_head
     return drop_thread_fields(&out->command) && slice_size(out->command) > 0;
 }
 
+/* A time is the surer sign, since a thread called "pool 2 gc: x" looks like a header with none. */
 bool perf_line_header(struct slice line, struct perf_header *out)
 {
+    bool found = false;
     for (struct slice rest = line; rest.start < rest.end && rest.start - line.start < MAX_COMMAND_BYTES;) {
         struct slice word = slice_take_word(&rest);
-        if (slice_size(word) > 1 && word.end[-1] == ':' &&
-            read_around(line, (struct slice){word.start, word.end - 1}, out))
+        struct perf_header header;
+        if (slice_size(word) < 2 || word.end[-1] != ':' ||
+            !read_around(line, (struct slice){word.start, word.end - 1}, &header))
+            continue;
+        if (!found || header.has_time)
+            *out = header;
+        if (header.has_time)
             return true;
+        found = true;
     }
-    return false;
+    return found;
 }
 
 /* Both a symbol and a module's path may have brackets of their own: f(int) (/bin/a (deleted)). */

@@ -56,7 +56,7 @@ def test_each_event_is_a_metric(server):
     text = """\
  t 1 1.0: 7 task-clock/period=7/u:            114f f (/a)
  t 1 1.0: 8 cpu_core/cycles/P:             114f f (/a)
- t 1 1.0: 9 instructions:u:             114f f (/a)
+ pool 2 gc: x 1 1.0: 9 instructions:u:             114f f (/a)
  t 1 1.0: 10 instructions:             114f f (/a)
  t 1 1.0: cache-misses:             114f f (/a)
  t 1 1.0: 2 page-faults:     7f0000001000 [unknown] (//anon)             114f f (/a)
@@ -68,7 +68,7 @@ def test_each_event_is_a_metric(server):
     assert found == {
         "task-clock": ("ns", {"t;f": 7}),
         "cpu_core/cycles/": ("count", {"t;f": 8}),
-        "instructions:u": ("count", {"t;f": 9}),
+        "instructions:u": ("count", {"pool 2 gc: x;f": 9}),
         "instructions": ("count", {"t;f": 10}),
         "cache-misses": ("samples", {"t;f": 1}),
         "page-faults": ("count", {"t;f": 2}),
