@@ -6,8 +6,9 @@
 #include "formats/gzip.h"
 
 #define MEDIA_PROTO "application/proto"
-/* The headers of a part must fit. */
-#define FORM_BUFFER_BYTES 65536
+/* A line of a part's headers must fit. More is no faster, and the parser moves all of it for each byte that
+ * it skips before the first part. */
+#define FORM_BUFFER_BYTES 1024
 
 static bool has_media_type(struct request *request, const char *type)
 {

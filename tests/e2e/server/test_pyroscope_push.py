@@ -335,6 +335,15 @@ def test_refusals(idle_server, case):
     assert idle_server.get("services")["services"] == []
 
 
+def test_the_files_of_a_push_share_the_limit_on_expanding(idle_server):
+    zeros = gzip.compress(bytes(1 << 20)) * 130
+    error = refused(post, idle_server, PUSH, pushed(*[zeros[:-1]] * 4, cpu()), PROTO)
+    assert "Profile 4: service s: the gzip data is cut short" in error.message
+    assert error.message.endswith(
+        "Profile 5: service s: the request's profiles expand to more than the limit of 512 MiB"
+    )
+
+
 def test_a_form_cut_anywhere_is_refused(idle_server):
     """Without its last part, a difference would pass for a running total."""
     body = form(profile=b"a 1\n", sample_type_config=b"{}").removesuffix(b"\r\n")
