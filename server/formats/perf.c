@@ -151,6 +151,10 @@ static bool add_event(struct reader *reader, const struct perf_header *header)
                     shown(reader, header->event));
     if (hints->rate && header->has_period)
         return FAIL(reader->error, FAILURE_PARAMETER, "the samples have periods, so leave rate= out");
+    for (const char *at = header->event.start; at < header->event.end; at++)
+        if (!g_ascii_isgraph(*at))
+            return FAIL(reader->error, FAILURE_PROFILE, "\"%s\" is not the name of an event",
+                        shown(reader, header->event));
     struct scale scale;
     if (!scale_from_hints(hints, &scale, reader->error))
         return false;
@@ -165,7 +169,7 @@ static bool add_event(struct reader *reader, const struct perf_header *header)
         return false;
     reader->events[reader->metric] =
         (struct event){header->event, header->has_period, scale_apply(&scale, 1)};
-    reader->event_count = MAX(reader->event_count, reader->metric + 1);
+    reader->event_count++;
     return true;
 }
 
@@ -271,7 +275,8 @@ static void name_metrics(struct reader *reader)
         struct slice name = perf_event_name(reader->events[i].spelling);
         size_t namesakes = 0;
         for (size_t k = 0; k < reader->event_count; k++)
-            namesakes += slice_equals(name, perf_event_name(reader->events[k].spelling));
+            namesakes += slice_equals(name, reader->events[k].spelling) ||
+                         slice_equals(name, perf_event_name(reader->events[k].spelling));
         if (namesakes == 1)
             builder_rename_metric(reader->builder, i, keep(reader, name));
     }

@@ -1,4 +1,4 @@
-"""Runs libFuzzer on each parser: by default a short run that is the same each time."""
+"""Runs libFuzzer on each parser: by default a short seeded run."""
 
 import argparse
 import os

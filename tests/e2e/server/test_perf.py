@@ -110,6 +110,7 @@ BAD = [
     (CLEAN + "Processed 10 events and lost 2 chunks!\n", {}, 'line 10: "Processed 10'),
     ("\t            114f f (/a)\n", {}, "include comm, tid and event"),
     (CLEAN + "t 1 cpu-clock:pppH:\n", {}, "some do not"),
+    ("t 1 \\x01:\nt 1 \x01:\n", {}, "not the name of an event"),
     (CLEAN, {"rate": 99}, "leave rate= out"),
     (CLEAN, {"unit": "ms"}, "no use for unit="),
     (CLEAN + "t 1 cycles:\n", {"metric": "cpu"}, "cycles is a second"),
