@@ -6,6 +6,8 @@
 #include "profile/builder.h"
 #include "profile/limits.h"
 
+#define MANY_LINES 20
+
 struct reader {
     struct arena *arena;
     struct builder *builder;
@@ -189,6 +191,8 @@ static void add_warnings(const struct reader *reader, const struct metric *metri
         import_warn(out, arena_printf(reader->arena,
                                       "weights were rounded to %d decimal places, first on line %zu",
                                       AMOUNT_MAX_DECIMALS, reader->first_rounded_line));
+    if (!reader->has_semicolon && reader->stack_lines >= MANY_LINES)
+        import_warn(out, "no line has a \";\", so each stack is one frame; is the file a profile?");
     if ((strcmp(metric->name, "cpu") == 0 || strcmp(metric->name, "wall") == 0) &&
         strcmp(metric->unit, "count") == 0)
         import_warn(out, "the weights were stored as a count; for time, give rate= or unit=");

@@ -22,7 +22,11 @@ bool folded_write(const struct tree *tree, GString *out, GError **error)
                         function_name(tree->functions, node->function));
         g_strdelimit(path->str + path_size[node->parent], ";", ':');
         if (node->self != 0) {
-            g_string_append_c(g_string_append_len(out, path->str, (gssize)path->len), ' ');
+            /* A line that starts with "# " is a comment. */
+            bool hides = path->str[0] == '#' && (path->str[1] == ' ' || path->len == 1);
+            g_string_append_len(g_string_append(out, hides ? "\\x23" : ""), path->str + hides,
+                                (gssize)path->len - hides);
+            g_string_append_c(out, ' ');
             amount_append(out, node->self, tree->decimals);
             g_string_append_c(out, '\n');
         }

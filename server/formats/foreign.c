@@ -35,6 +35,8 @@ static const struct sign signs[] = {
     SIGN(0, "# callgrind format", "callgrind's output" CONVERT),
     SIGN(0, "version: 1\ncreator:", "callgrind's output" CONVERT),
     SIGN(7, " trace\0", "a Go execution trace; make a profile of it with go tool trace -pprof"),
+    SIGN(0, "# HELP ", "a page of Prometheus metrics, not a profile"),
+    SIGN(0, "# TYPE ", "a page of Prometheus metrics, not a profile"),
     SIGN(0, "heap profile: ", GO_TEXT),
     SIGN(0, "goroutine profile: ", GO_TEXT),
     SIGN(0, "threadcreate profile: ", GO_TEXT),

@@ -247,12 +247,22 @@ static bool add_source(struct reader *reader, struct slice line)
     return true;
 }
 
+/* A thread's name may start as a comment or a line of source code does. */
+static bool heads_a_stack(const struct reader *reader, struct slice line)
+{
+    struct lines rest = reader->lines;
+    struct slice next;
+    struct perf_header header;
+    return slice_size(line) > 0 && perf_line_header(line, &header) && header.has_time &&
+           (*line.start != '#' || (lines_next(&rest, &next) && perf_line_is_aligned_frame(next)));
+}
+
 static bool read_line(struct reader *reader, struct slice untrimmed)
 {
     struct slice line = slice_trim(untrimmed);
     if (perf_line_is_aligned_frame(untrimmed))
         return add_frame(reader, line);
-    if (is_comment(line) || perf_line_is_extra(line))
+    if ((is_comment(line) || perf_line_is_extra(line)) && !heads_a_stack(reader, line))
         return true;
     struct slice record = perf_line_record(line);
     if (slice_size(record) > 0) {

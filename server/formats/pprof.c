@@ -25,6 +25,7 @@ struct reader {
     struct builder *builder;
     struct pprof_labels *labels;
     GArray *metrics;
+    bool has_kind; /* Then the caller may yet change their aggregations. */
 
     const char **texts; /* By string; NULL until it is used. */
     struct mapping *mappings;
@@ -164,7 +165,7 @@ static bool add_samples(struct reader *reader, struct arena *scratch, GError **e
     for (size_t i = 0; i < reader->metrics->len; i++) {
         const struct metric *metric = &g_array_index(reader->metrics, struct pprof_metric, i).metric;
         builder_metric(reader->builder, metric);
-        if (metric->aggregation == AGGREGATION_AVERAGE)
+        if (metric->aggregation != AGGREGATION_SUM || reader->has_kind)
             builder_series(reader->builder, (struct labels){0}); /* By which its process is known. */
     }
 
@@ -187,7 +188,7 @@ bool pprof_read(struct arena *arena, struct cursor file, const struct hints *hin
                 GError **error)
 {
     SCOPED_ARENA(scratch);
-    struct reader reader = {.builder = builder_create(arena)};
+    struct reader reader = {.builder = builder_create(arena), .has_kind = hints->has_kind};
     if (!pprof_file_open(&scratch, file, &reader.file, error) ||
         !pprof_metrics_choose(&scratch, &reader.file, hints, &reader.metrics, error) ||
         !pprof_labels_survey(arena, &scratch, &reader.file, out, &reader.labels, error) ||

@@ -42,16 +42,20 @@ struct pair {
 
 bool pprof_label_is_id(const char *name)
 {
-    static const char *const endings[] = {"spanid",    "traceid",       "requestid",    "reqid",
-                                          "profileid", "correlationid", "transactionid"};
-    char letters[MAX_NAME_BYTES + 1], *end = letters;
-    for (; *name; name++)
-        if (g_ascii_isalpha(*name))
-            *end++ = g_ascii_tolower(*name);
-    *end = '\0';
-    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
-        if (g_str_has_suffix(letters, endings[i]))
+    static const char *const kinds[] = {"span",    "trace",       "request",    "req",
+                                        "profile", "correlation", "transaction"};
+    size_t size = strlen(name);
+    if (size < 2 || g_ascii_strcasecmp(name + size - 2, "id") != 0)
+        return false;
+    for (size -= 2; size > 0 && !g_ascii_isalpha(name[size - 1]);)
+        size--;
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        const char *word = name + size - MIN(strlen(kinds[i]), size);
+        if (g_ascii_strncasecmp(word, kinds[i], strlen(kinds[i])) == 0 &&
+            (word == name || !g_ascii_isalpha(word[-1]) ||
+             (g_ascii_islower(word[-1]) && g_ascii_isupper(*word))))
             return true;
+    }
     return false;
 }
 

@@ -7,10 +7,6 @@
 #include "formats/pprof_scale.h"
 #include "profile/units.h"
 
-static const char *const gauges[] = {"goroutine",      "goroutines", "goroutineleak", "threadcreate",
-                                     "threads",        "objects",    "space",         "heap-live-samples",
-                                     "heap-live-size", NULL};
-
 /* Go counts these from the start of the process. Asked for the difference over some seconds instead, it says
  * how many. */
 static const char *const counters[] = {"alloc_objects", "alloc_space", "contentions", "delay", NULL};
@@ -18,7 +14,7 @@ static const char *const counters[] = {"alloc_objects", "alloc_space", "contenti
 static enum aggregation aggregation_of(const struct pprof_file *file, const struct hints *hints,
                                        const char *type)
 {
-    if (g_str_has_prefix(type, "inuse_") || g_strv_contains(gauges, type))
+    if (names_a_gauge(type))
         return AGGREGATION_AVERAGE;
     if (hints->aggregation)
         return *hints->aggregation;
@@ -99,6 +95,38 @@ static bool check_distinct(struct arena *arena, const GArray *metrics, GError **
     return true;
 }
 
+/* Fetched with seconds=, Go's heap profile is a difference in every column. Other writers give what was
+ * allocated during the span beside all that is live, and then some stack has more live than allocated. */
+static bool is_go_heap_difference(struct arena *arena, const struct pprof_file *file, const GArray *metrics)
+{
+    enum {
+        ALLOC_OBJECTS,
+        INUSE_OBJECTS = 2,
+        COLUMNS = 4
+    };
+    const struct pprof_metric *all = (const struct pprof_metric *)metrics->data;
+    if (metrics->len != COLUMNS || strcmp(all[ALLOC_OBJECTS].metric.name, "alloc_objects") != 0 ||
+        strcmp(all[INUSE_OBJECTS].metric.name, "inuse_objects") != 0 || file->duration_ns <= 0 ||
+        file->period <= 0 || file->mapping_ids.count == 0)
+        return false;
+    struct pprof_sample sample = pprof_sample_start(arena, file);
+    for (size_t i = 0; i < file->sample_count && pprof_sample_next(file, &sample, false, NULL); i++)
+        if (sample.values[INUSE_OBJECTS] > sample.values[ALLOC_OBJECTS])
+            return false;
+    return true;
+}
+
+static void call_gauges_changes(struct arena *arena, GArray *metrics)
+{
+    for (size_t i = 0; i < metrics->len; i++) {
+        struct metric *metric = &g_array_index(metrics, struct pprof_metric, i).metric;
+        if (metric->aggregation == AGGREGATION_AVERAGE) {
+            metric->name = arena_printf(arena, "%s_change", metric->name);
+            metric->aggregation = AGGREGATION_SUM;
+        }
+    }
+}
+
 bool pprof_metrics_choose(struct arena *arena, const struct pprof_file *file, const struct hints *hints,
                           GArray **out, GError **error)
 {
@@ -110,6 +138,10 @@ bool pprof_metrics_choose(struct arena *arena, const struct pprof_file *file, co
     struct pprof_metric time;
     bool has_time = only_counts_samples(metrics) && time_samples(arena, file, hints, &time);
     time.metric.decimals = g_array_index(metrics, struct pprof_metric, 0).metric.decimals;
+    if (hints->rate && !has_time)
+        return FAIL(error, FAILURE_PARAMETER, "rate= is for a file that only counts samples; leave it out");
+    if (!hints->has_kind && is_go_heap_difference(arena, file, metrics))
+        call_gauges_changes(arena, metrics);
     if (hints->metric && !rename_all(arena, metrics, hints->metric, error))
         return false;
 
@@ -144,18 +176,6 @@ void pprof_metrics_label_contention(struct arena *arena, struct profile *profile
         profile->series[i].labels = labels_merge(arena, (struct labels){1, label}, profile->series[i].labels);
 }
 
-static bool has_negative_gauge(const struct profile *profile)
-{
-    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
-         series++)
-        for (const struct metric *metric = series->metrics; metric < series->metrics + series->metric_count;
-             metric++)
-            for (size_t row = 0; metric->aggregation == AGGREGATION_AVERAGE && row < metric->count; row++)
-                if (metric->value[row] < 0)
-                    return true;
-    return false;
-}
-
 void pprof_metrics_warn(struct arena *arena, struct import *import)
 {
     const struct series *first = import->profile.series;
@@ -170,8 +190,8 @@ void pprof_metrics_warn(struct arena *arena, struct import *import)
                                  "upload with these labels, not the sum. Give each process labels of its "
                                  "own. If the file is a difference, send it with aggregation=sum.",
                                  text_list(arena, names)));
-    if (has_negative_gauge(&import->profile))
+    if (series_find_metric(first, "inuse_space_change"))
         import_warn(import,
-                    "a gauge has negative values, so the file shows a change, not how things stood; for "
-                    "Go's live heap, fetch the profile without seconds=");
+                    "the file shows how the live heap changed, which is stored as inuse_space_change; "
+                    "for its size, fetch the profile without seconds=");
 }

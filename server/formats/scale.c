@@ -31,6 +31,8 @@ bool scale_from_hints(const struct hints *hints, struct scale *out, GError **err
         out->metric.name = hints->metric;
     if (hints->aggregation)
         out->metric.aggregation = *hints->aggregation;
+    else if (hints->metric && names_a_gauge(hints->metric))
+        out->metric.aggregation = AGGREGATION_AVERAGE;
     return true;
 }
 

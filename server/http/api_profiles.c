@@ -16,6 +16,7 @@ struct receipt {
     struct request *request;
     const char *id, *service, *metric;
     GArray *warnings;
+    bool has_options; /* That change how a file is read, but not its id. */
 };
 
 static bool read_rate(const struct request *request, amount *rate, GError **error)
@@ -114,6 +115,10 @@ static void on_stored(struct append *append)
 {
     const struct receipt *receipt = (const struct receipt *)append;
     receipt->request->error = append->error;
+    const char *unused = "the file was stored before, and stays as it was read then; to read it with other "
+                         "options, send it under another service or label";
+    if (append->duplicate && receipt->has_options)
+        g_array_append_val(receipt->warnings, unused);
     if (!append->error)
         write_receipt(receipt);
     receipt->request->finish(receipt->request);
@@ -126,6 +131,8 @@ static struct receipt *receipt_create(struct request *request, const struct impo
     struct receipt *receipt = ARENA_NEW(arena, struct receipt, 1);
     receipt->append.done = on_stored;
     receipt->request = request;
+    receipt->has_options = request_text(request, "binary") || request_text(request, "rate") ||
+                           request_text(request, "unit") || request_text(request, "aggregation");
     receipt->id = text_hex(arena, profile->id, sizeof profile->id);
     receipt->service = arena_text(arena, profile->service);
     if (profile->series->metric_count > 0 && !series_find_metric(profile->series, "cpu"))

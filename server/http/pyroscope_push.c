@@ -9,6 +9,8 @@
 
 /* How many failures a reply spells out. */
 #define MAX_LISTED 5
+/* How many warnings are remembered as printed. */
+#define MAX_WARNINGS 65536
 
 /* The profiles of one request, each of which is stored or refused by itself. */
 struct batch {
@@ -70,8 +72,20 @@ static struct batch *batch_create(struct request *request, size_t count)
     return batch;
 }
 
-static void batch_store(struct batch *batch, size_t number, const struct profile *profile)
+/* The protocol has no room for warnings, so they are printed. Each upload would repeat them. */
+static void print_once(const char *service, const char *warning)
 {
+    static _Atomic guint printed[MAX_WARNINGS];
+    guint digest = (31 * g_str_hash(service) + g_str_hash(warning)) * 2 + 1;
+    if (atomic_exchange(&printed[digest / 2 % MAX_WARNINGS], digest) != digest)
+        g_printerr("emberline: warning for %s: %s\n", service, warning);
+}
+
+static void batch_store(struct batch *batch, size_t number, const struct import *import)
+{
+    const struct profile *profile = &import->profile;
+    for (size_t i = 0; i < import->warnings->len; i++)
+        print_once(profile->service, g_array_index(import->warnings, const char *, i));
     for (size_t i = 0; i < profile->stacks->module_count; i++)
         library_mention(batch->request->library, &profile->stacks->modules[i]);
     batch->holds++;
@@ -132,7 +146,7 @@ void pyroscope_ingest(struct request *request)
     struct import import;
     request->media_type = MEDIA_TEXT;
     if (read_ingest(request, &arena, &import, &batch->items->append.error) && import.profile.series_count > 0)
-        batch_store(batch, 0, &import.profile);
+        batch_store(batch, 0, &import);
     batch_release(batch);
 }
 
@@ -152,7 +166,7 @@ void pyroscope_push(struct request *request)
         SCOPED_ARENA(profile_arena);
         struct import import;
         if (push_read(push, i, &profile_arena, request->now_ms, &import, &batch->items[i].append.error))
-            batch_store(batch, i, &import.profile);
+            batch_store(batch, i, &import);
     }
     batch_release(batch);
 }

@@ -15,7 +15,8 @@
 /* The methods that an Android trace lists, and the functions of a program built for XRay. */
 #define MAX_TRACED_FUNCTIONS (1 << 22)
 
-/* Symbols, module paths, value sites and the texts that they saw. */
+#define MAX_MODULE_PATH_BYTES 4096
+/* Symbols, value sites and the texts that they saw. */
 #define MAX_SYMBOL_BYTES MIB
 /* Services, metrics, units, label keys and label values. */
 #define MAX_NAME_BYTES 255

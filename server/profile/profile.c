@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/times.h"
@@ -16,7 +17,9 @@ bool aggregation_parse(const char *name, enum aggregation *out)
 const char *module_file_name(const struct module *module)
 {
     const char *slash = strrchr(module->path, '/');
-    return slash ? slash + 1 : module->path;
+    const char *name = slash ? slash + 1 : module->path;
+    size_t size = strlen(name);
+    return name + (size > NAME_MAX ? size - NAME_MAX : 0);
 }
 
 const struct metric *series_find_metric(const struct series *series, const char *name)

@@ -14,7 +14,7 @@
 #define SIZE_BUCKETS 65
 /* For how long a gauge with no span holds: if it stands alone, and at most. */
 #define SNAPSHOT_SPAN_MS 10000
-#define MAX_SNAPSHOT_SPAN_MS 300000
+#define MAX_SNAPSHOT_SPAN_MS 900000
 
 /* The numbers of both enums are on the wire and on disk. */
 enum frame_kind {
@@ -139,11 +139,12 @@ struct profile {
     uint64_t health[HEALTH_COUNT];
     const struct stacks *stacks;
     size_t series_count;   /* At least 1, so that every profile has labels to be found by. */
-    struct series *series; /* If there are gauges, the first has only the labels of the process. */
+    struct series *series; /* Unless all metrics are sums, the first has only the labels of the process. */
     int64_t process;       /* In a scan, a number for the first series' labels, even if it is not selected. */
 };
 
-/* The last part of its path. */
+/* The last part of its path, and of that no more than a file's name can have: any number of frames show it.
+ */
 const char *module_file_name(const struct module *module);
 
 /* NULL if the series lacks it. */

@@ -28,3 +28,11 @@ struct unit unit_of(const char *spelling)
                 return units[i].unit;
     return (struct unit){spelling, 1};
 }
+
+bool names_a_gauge(const char *metric)
+{
+    static const char *const gauges[] = {"inuse_objects", "inuse_space",       "goroutine",      "goroutines",
+                                         "goroutineleak", "threadcreate",      "threads",        "objects",
+                                         "space",         "heap-live-samples", "heap-live-size", NULL};
+    return g_strv_contains(gauges, metric);
+}

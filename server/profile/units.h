@@ -9,3 +9,7 @@ struct unit {
 };
 
 struct unit unit_of(const char *spelling);
+
+/* Whether profilers use the name for how things stand, as with "inuse_space", rather than for what happened.
+ */
+bool names_a_gauge(const char *metric);

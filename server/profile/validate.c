@@ -27,8 +27,10 @@ static bool check_range(const char *what, const uint32_t *column, size_t count, 
 static bool check_frames(const struct stacks *stacks, GError **error)
 {
     for (size_t i = 0; i < stacks->module_count; i++) {
-        if (!check_text("the path of module", i, stacks->modules[i].path, error))
-            return false;
+        if (strlen(stacks->modules[i].path) > MAX_MODULE_PATH_BYTES)
+            return FAIL(error, FAILURE_TOO_LARGE,
+                        "the path of module %zu is longer than the limit of %d bytes", i,
+                        MAX_MODULE_PATH_BYTES);
         if (stacks->modules[i].build_id_size > MAX_NAME_BYTES)
             return FAIL(error, FAILURE_PROFILE,
                         "the build id of module %zu is longer than the limit of %d bytes", i, MAX_NAME_BYTES);

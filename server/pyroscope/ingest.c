@@ -174,7 +174,8 @@ static bool read_pprof(struct arena *arena, struct hints hints, struct cursor fi
     if (!import_read(arena, file, &(struct hints){.has_kind = hints.has_kind}, now_ms, out, error))
         return false;
     const struct series *first = out->profile.series;
-    bool lacks_time = first->metric_count == 1 && g_str_has_prefix(first->metrics->name, "sample");
+    bool lacks_time = first->metric_count == 1 && g_str_has_prefix(first->metrics->name, "sample") &&
+                      strcmp(first->metrics->unit, "count") == 0;
     return !lacks_time || !hints.rate || import_read(arena, file, &hints, now_ms, out, error);
 }
 

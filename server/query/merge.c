@@ -164,29 +164,29 @@ static void add_metric(struct merge *merge, const struct stacks *stacks, const s
         add_to_trails(merge, metric, weight);
 }
 
-static void widen_period(struct merge *merge, const struct profile *profile, const struct series *series)
+static void widen_period(struct merge *merge, const struct profile *profile, struct span held)
 {
     amount start_ns = (amount)profile->start_ms * NS_PER_MS;
     struct period more = {start_ns, start_ns + profile->duration_ns};
     bool is_latest = merge->snapshots && snapshots_aggregation(merge->snapshots) == AGGREGATION_LATEST;
-    if (merge->snapshots && !is_latest) {
-        struct span held = snapshots_span(merge->snapshots, profile, series);
+    if (merge->snapshots && !is_latest)
         more = (struct period){(amount)held.from_ms * NS_PER_MS, (amount)held.until_ms * NS_PER_MS};
-    }
     struct period known = merge->has_period ? merge->period : more;
     amount until_ns = MAX(known.until_ns, more.until_ns);
     merge->period = (struct period){is_latest ? until_ns : MIN(known.from_ns, more.from_ns), until_ns};
     merge->has_period = true;
 }
 
-static void add_series(struct merge *merge, const struct profile *profile, const struct series *series)
+/* `held` is the upload's span among the snapshots, if there are any. */
+static void add_series(struct merge *merge, const struct profile *profile, const struct series *series,
+                       struct span held)
 {
     const struct stacks *stacks = profile->stacks;
     const struct metric *metric = series_find_metric(series, merge->metric);
-    int64_t weight = metric && merge->snapshots ? snapshots_weight(merge->snapshots, profile, series) : 1;
+    int64_t weight = merge->snapshots ? snapshots_weight(merge->snapshots, held) : 1;
     if (metric && weight != 0) {
         add_metric(merge, stacks, metric, weight);
-        widen_period(merge, profile, series);
+        widen_period(merge, profile, held);
     }
 
     const struct metric *calls = series_find_metric(series, "calls");
@@ -197,10 +197,12 @@ static void add_series(struct merge *merge, const struct profile *profile, const
     }
 }
 
-void merge_add_profile(void *merge, const struct profile *profile)
+void merge_add_profile(void *context, const struct profile *profile)
 {
+    struct merge *merge = context;
+    struct span held = merge->snapshots ? snapshots_span(merge->snapshots, profile) : (struct span){0};
     for (size_t i = 0; i < profile->series_count; i++)
-        add_series(merge, profile, &profile->series[i]);
+        add_series(merge, profile, &profile->series[i], held);
 }
 
 static void divide_all(GArray *values, int64_t divisor)

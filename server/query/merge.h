@@ -63,7 +63,7 @@ uint32_t merge_path(struct merge *merge, const struct stacks *stacks, uint32_t p
 uint32_t merge_function(struct merge *merge, const struct stacks *stacks, uint32_t frame);
 
 /* Adds the metric and the calls of every series. A profile_visitor. */
-void merge_add_profile(void *merge, const struct profile *profile);
+void merge_add_profile(void *context, const struct profile *profile);
 
 /* Call it once, after the last profile. It turns the sums of a gauge into averages. */
 void merge_finish(struct merge *merge);

@@ -5,9 +5,11 @@
 #include "base/intern.h"
 #include "base/times.h"
 
-/* A source is a process; for counts, which never leave their series, it is a series. */
+/* A gap that is about this many times the one before means that the process was away. */
+#define MISSED_SNAPSHOTS 3
+
 struct snapshot_key {
-    uint32_t source;
+    uint32_t source; /* A process of a service. */
     int64_t start_ms;
     int64_t span_ms; /* 0 if it depends on the neighbours. */
     /* Of two counts from one instant the larger is the later. For gauges these are zero, and both count. */
@@ -49,34 +51,31 @@ enum aggregation snapshots_aggregation(const struct snapshots *snapshots)
     return snapshots->aggregation;
 }
 
-static struct snapshot_key key_of(struct snapshots *snapshots, const struct profile *profile,
-                                  const struct series *series)
+/* False if no selected series has the metric. */
+static bool find_key(struct snapshots *snapshots, const struct profile *profile, struct snapshot_key *out)
 {
-    GString *source = g_string_append_c(g_string_assign(snapshots->buffer, profile->service), '\n');
-    struct snapshot_key key = {.start_ms = profile->start_ms};
-    if (snapshots->aggregation == AGGREGATION_LATEST) {
-        labels_serialize(series->labels, source);
-        key.total = series_find_metric(series, snapshots->metric)->total;
-        memcpy(key.id, profile->id, sizeof key.id);
-    } else {
-        g_string_append_len(source, (const char *)&profile->process, sizeof profile->process);
-        key.span_ms = profile->duration_ns > 0 ? profile_gauge_span_ms(profile) : 0;
+    GString *source = g_string_assign(snapshots->buffer, profile->service);
+    g_string_append_len(source, (const char *)&profile->process, sizeof profile->process);
+    *out = (struct snapshot_key){intern(snapshots->sources, source->str, source->len),
+                                 .start_ms = profile->start_ms};
+    bool is_gauge = snapshots->aggregation == AGGREGATION_AVERAGE, has_metric = false;
+    for (size_t i = 0; i < profile->series_count; i++) {
+        const struct metric *metric = series_find_metric(&profile->series[i], snapshots->metric);
+        has_metric |= metric != NULL;
+        out->total += metric && !is_gauge ? metric->total : 0;
     }
-    key.source = intern(snapshots->sources, source->str, source->len);
-    return key;
+    if (!is_gauge)
+        memcpy(out->id, profile->id, sizeof out->id);
+    else if (profile->duration_ns > 0)
+        out->span_ms = profile_gauge_span_ms(profile);
+    return has_metric;
 }
 
-void snapshots_add_profile(void *context, const struct profile *profile)
+void snapshots_add_profile(void *snapshots, const struct profile *profile)
 {
-    struct snapshots *snapshots = context;
-    for (size_t i = 0; i < profile->series_count; i++) {
-        if (!series_find_metric(&profile->series[i], snapshots->metric))
-            continue;
-        struct snapshot_key key = key_of(snapshots, profile, &profile->series[i]);
-        g_array_append_val(snapshots->keys, key);
-        if (snapshots->aggregation == AGGREGATION_AVERAGE)
-            break;
-    }
+    struct snapshot_key key;
+    if (find_key(snapshots, profile, &key))
+        g_array_append_val(((struct snapshots *)snapshots)->keys, key);
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -122,11 +121,14 @@ static int64_t held_ms(const struct snapshots *snapshots, const struct snapshot_
         return key->span_ms;
     GArray *keys = snapshots->keys;
     int64_t after_ms = gap_ms(keys, key, count_up_to(keys, key, compare_keys));
-    if (snapshots->aggregation == AGGREGATION_LATEST || after_ms <= MAX_SNAPSHOT_SPAN_MS)
+    if (snapshots->aggregation == AGGREGATION_LATEST)
         return after_ms;
     struct snapshot_key earlier = {.source = key->source, .start_ms = key->start_ms - 1};
     int64_t before_ms = gap_ms(keys, key, count_up_to(keys, &earlier, compare_keys) - 1);
-    return before_ms <= MAX_SNAPSHOT_SPAN_MS ? before_ms : SNAPSHOT_SPAN_MS;
+    if (before_ms > MAX_SNAPSHOT_SPAN_MS)
+        return after_ms <= MAX_SNAPSHOT_SPAN_MS ? after_ms : SNAPSHOT_SPAN_MS;
+    return after_ms <= MIN(MISSED_SNAPSHOTS * before_ms + SNAPSHOT_SPAN_MS, MAX_SNAPSHOT_SPAN_MS) ? after_ms
+                                                                                                  : before_ms;
 }
 
 static struct span span_of(const struct snapshots *snapshots, const struct snapshot_key *key)
@@ -166,17 +168,14 @@ void snapshots_finish(struct snapshots *snapshots)
     join_stretches(snapshots->stretches);
 }
 
-struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile,
-                           const struct series *series)
+struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile)
 {
-    struct snapshot_key key = key_of(snapshots, profile, series);
-    return span_of(snapshots, &key);
+    struct snapshot_key key;
+    return find_key(snapshots, profile, &key) ? span_of(snapshots, &key) : (struct span){0};
 }
 
-int64_t snapshots_weight(struct snapshots *snapshots, const struct profile *profile,
-                         const struct series *series)
+int64_t snapshots_weight(const struct snapshots *snapshots, struct span span)
 {
-    struct span span = snapshots_span(snapshots, profile, series);
     return snapshots->aggregation == AGGREGATION_LATEST ? span.until_ms == snapshots->range.until_ms
                                                         : span.until_ms - span.from_ms;
 }

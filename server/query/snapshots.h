@@ -1,8 +1,8 @@
 /* For metrics that say how things stand rather than what happened: for how long each upload's values hold.
  *
  * A gauge holds for its upload's span. With no span it holds until the process's next snapshot, so that
- * processes that are scraped at different instants add up. The last holds as long as the one before it did. A
- * count since the process started holds until the next upload with the same labels. */
+ * processes that are scraped at different instants add up. One that is the last for a while holds as long as
+ * the one before it did. A count since the process started holds until the process's next upload. */
 #pragma once
 
 #include "profile/profile.h"
@@ -25,13 +25,12 @@ void snapshots_finish(struct snapshots *snapshots);
 
 enum aggregation snapshots_aggregation(const struct snapshots *snapshots);
 
-/* The part of the range for which a series' values hold. It may be empty. */
-struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile,
-                           const struct series *series);
+/* The part of the range for which an upload's values hold. It may be empty. */
+struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile);
 
-/* The result for the whole range is the sum of each value times its weight; for a gauge, over the divisor. */
-int64_t snapshots_weight(struct snapshots *snapshots, const struct profile *profile,
-                         const struct series *series);
+/* The result for the whole range is the sum of each value times the weight of that span; for a gauge, over
+ * the divisor. */
+int64_t snapshots_weight(const struct snapshots *snapshots, struct span span);
 int64_t snapshots_divisor(const struct snapshots *snapshots);
 
 /* For how much of `within` some gauge holds. A time with no data is not a time when the value was 0. */

@@ -27,7 +27,7 @@ struct reading {
     amount value;
 };
 
-/* Where one of a gauge's readings starts or ends. */
+/* Where a reading starts or stops holding. */
 struct edge {
     int64_t time_ms;
     int readings;
@@ -126,39 +126,27 @@ static enum aggregation aggregation_of(const struct timeline_builder *builder)
     return builder->merge->snapshots ? snapshots_aggregation(builder->merge->snapshots) : AGGREGATION_SUM;
 }
 
-/* False if it adds nothing to the timeline. */
-static bool find_span(struct timeline_builder *builder, const struct profile *profile,
-                      const struct series *series, struct span *out)
-{
-    struct merge *merge = builder->merge;
-    *out = (struct span){profile->start_ms, profile_end_ms(profile)};
-    if (!merge->snapshots)
-        return true;
-    if (!series_find_metric(series, merge->metric))
-        return false;
-    *out = snapshots_span(merge->snapshots, profile, series);
-    return out->from_ms < out->until_ms;
-}
-
 void timeline_add_profile(void *context, const struct profile *profile)
 {
     struct timeline_builder *builder = context;
-    bool is_gauge = aggregation_of(builder) == AGGREGATION_AVERAGE, added = false;
+    struct snapshots *snapshots = builder->merge->snapshots;
+    struct span span = snapshots ? snapshots_span(snapshots, profile)
+                                 : (struct span){profile->start_ms, profile_end_ms(profile)};
+    if (span.from_ms == span.until_ms)
+        return;
     for (const struct series *series = profile->series; series < profile->series + profile->series_count;
-         series++) {
-        struct span span;
-        if (!find_span(builder, profile, series, &span))
-            continue;
-        add_reading(readings_for(builder, profile->service, series->labels),
-                    (struct reading){span, value_of(builder->merge, profile->stacks, series)});
-        builder->first_ms = MIN(builder->first_ms, span.from_ms);
-        builder->end_ms = MAX(builder->end_ms, is_gauge ? span.until_ms : profile_end_ms(profile));
-        added = true;
-    }
+         series++)
+        if (!snapshots || series_find_metric(series, builder->merge->metric))
+            add_reading(readings_for(builder, profile->service, series->labels),
+                        (struct reading){span, value_of(builder->merge, profile->stacks, series)});
+    builder->first_ms = MIN(builder->first_ms, span.from_ms);
+    builder->end_ms =
+        MAX(builder->end_ms,
+            aggregation_of(builder) == AGGREGATION_AVERAGE ? span.until_ms : profile_end_ms(profile));
     /* An interval of 10 s that ran a little over still belongs with steps of 10 s. */
     int64_t span_ms = profile->duration_ns / NS_PER_MS;
-    builder->spans[round_step(span_ms > 0 ? span_ms - span_ms / 20 : SECOND)] += added;
-    builder->uploads += added;
+    builder->spans[round_step(span_ms > 0 ? span_ms - span_ms / 20 : SECOND)]++;
+    builder->uploads++;
 }
 
 static int64_t default_step(const struct timeline_builder *builder, int64_t range_ms)
@@ -182,18 +170,13 @@ static struct span step_at(const struct timeline *timeline, int64_t time_ms)
     return (struct span){from_ms, from_ms + timeline->step_ms};
 }
 
-/* A count since the start of a process adds to a step, or to the total, if it still holds at the end of that.
- */
-static void add_up(GArray *readings, bool all, int64_t until_ms, struct timeline *timeline, GArray *points)
+static void add_up(GArray *readings, struct timeline *timeline, GArray *points)
 {
     g_array_sort(readings, compare_times);
     for (size_t i = 0; i < readings->len; i++) {
         struct reading reading = g_array_index(readings, struct reading, i);
-        struct span step = step_at(timeline, reading.span.from_ms);
-        if (all || reading.span.until_ms >= MIN(step.until_ms, until_ms))
-            add_point(points, (struct point){step.from_ms, reading.value});
-        if (all || reading.span.until_ms == until_ms)
-            timeline->total += reading.value;
+        add_point(points, (struct point){step_at(timeline, reading.span.from_ms).from_ms, reading.value});
+        timeline->total += reading.value;
     }
 }
 
@@ -208,6 +191,21 @@ static GArray *edges_of(struct arena *arena, const GArray *readings)
     }
     g_array_sort(edges, compare_times);
     return edges;
+}
+
+/* For counts since processes started. A step in which any changes gets what they all come to at its end. */
+static void follow(const GArray *readings, int64_t until_ms, struct timeline *timeline, GArray *points)
+{
+    SCOPED_ARENA(arena);
+    const GArray *edges = edges_of(&arena, readings);
+    for (size_t i = 0; i < edges->len && g_array_index(edges, struct edge, i).time_ms < until_ms; i++) {
+        struct edge edge = g_array_index(edges, struct edge, i);
+        add_point(points, (struct point){step_at(timeline, edge.time_ms).from_ms, edge.value});
+    }
+    amount level = 0;
+    for (size_t i = 0; i < points->len; i++)
+        g_array_index(points, struct point, i).value = level += g_array_index(points, struct point, i).value;
+    timeline->total += level;
 }
 
 /* Adds value times milliseconds to the points and the total. False once there are too many points. */
@@ -270,8 +268,10 @@ bool timeline_finish(struct timeline_builder *builder, struct span range, int64_
         struct timeline_series *series = &g_array_index(out->series, struct timeline_series, i);
         GArray *readings = series->points;
         series->points = arena_array(builder->merge->arena, sizeof(struct point));
-        if (aggregation != AGGREGATION_AVERAGE)
-            add_up(readings, aggregation == AGGREGATION_SUM, range.until_ms, out, series->points);
+        if (aggregation == AGGREGATION_SUM)
+            add_up(readings, out, series->points);
+        else if (aggregation == AGGREGATION_LATEST)
+            follow(readings, range.until_ms, out, series->points);
         else if (!average(builder, readings, out, series->points, error))
             return false;
     }

@@ -98,6 +98,7 @@ def test_gperftools_limits(refused, body, cause):
     [
         ({"metric": "one"}, "a name for each of the file's 2 sample types"),
         ({"unit": "ms"}, "no use for unit="),
+        ({"rate": 100}, "rate= is for a file that only counts samples"),
         ({"binary": "app"}, "binary:"),
     ],
 )

@@ -39,6 +39,7 @@ BREAKAGES = [
     (lambda m: m.labels.add(key=b"k"), "label k: the value is empty"),
     (lambda m: m.labels.add(key=b"host", value=b"b"), "host is given twice"),
     (lambda m: [m.labels.add(key=b"k%d" % i, value=b"v") for i in range(64)], "65 labels"),
+    (lambda m: setattr(m.modules[0], "path", b"p" * 4097), "path of module 0 is longer"),
     (lambda m: setattr(m.modules[0], "build_id", bytes(256)), "build id of module 0"),
     (lambda m: m.frames.name.pop(), "frames.name has 1 elements instead of 2"),
     (lambda m: m.frames.module.append(0), "frames.module"),

@@ -41,6 +41,23 @@ def test_decimal_weights_add_exactly_across_uploads(server):
     assert '"points":[[100000,2.30001]]' in server.text("timeline", service="s")
 
 
+def test_a_root_that_looks_like_a_comment_survives_an_export(server):
+    server.post(b";# c;d 7\n;# 1\n", service="first")
+    server.post(server.text("export", service="first").encode(), service="second")
+    assert server.get("top", service="second")["total"] == 8
+
+
+def test_other_lists_of_numbers(server, refusal):
+    assert "Prometheus" in refusal(server.post, b"# HELP up Is it?\nup 1\n", service="s").message
+    counters = "".join(f"nr_pages_{i} {i}\n" for i in range(30))
+    assert "is the file a profile?" in server.post(counters.encode(), service="s")["warnings"][0]
+
+
+def test_the_name_of_a_gauge_is_enough(server):
+    server.post(b"main 7\n", service="s", metric="inuse_space", unit="bytes")
+    assert server.get("top")["aggregation"] == "average"
+
+
 def test_rounding_is_reported(server):
     receipt = server.post(b"a 1\nb 0.30000000000000004\n", service="s")
     assert receipt["warnings"] == ["weights were rounded to 9 decimal places, first on line 2"]

@@ -52,6 +52,13 @@ def metrics(server, service):
     return {metric["name"]: metric["unit"] for metric in found}
 
 
+@pytest.mark.parametrize("thread", ["# x", "|1 pipe"])
+def test_a_thread_whose_name_looks_like_something_else(server, thread):
+    server.post((CLEAN + CLEAN.replace("größe 1", thread)).encode(), service="s")
+    stacks = server.folded("s", "cpu-clock")
+    assert sorted(stacks.values()) == [1000, 1000, 3000, 3000]
+
+
 def test_each_event_is_a_metric(server):
     text = """\
  t 1 1.0: 7 task-clock/period=7/u:            114f f (/a)

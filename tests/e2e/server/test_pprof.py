@@ -122,6 +122,24 @@ def test_a_heap_profile_with_no_duration_counts_from_the_start(service, duration
     assert service.get("top", metric="inuse_space")["total"] == 40
 
 
+@pytest.mark.parametrize(
+    ("live", "metric"), [(2, "inuse_space_change"), (-9, "inuse_space_change"), (9, "inuse_space")]
+)
+def test_a_heap_profile_over_some_seconds_is_not_taken_for_the_live_heap(service, live, metric):
+    heap = Pprof("alloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes", T0, 30)
+    heap.period("space/bytes", 524_288).mapping("/app", 0x400000, 0x800000)
+    warnings = service.post(heap.sample("main", 5, 500, live, 100 * live))["warnings"]
+    assert len(warnings) == metric.endswith("change")
+    top = service.get("top")
+    assert (top["metric"], top["total"]) == (metric, 100 * live)
+
+
+def test_sending_a_file_again_with_other_options_says_that_it_changes_nothing(service):
+    profile = Pprof("samples/count", T0).sample("main", 100)
+    assert service.post(profile, rate=10)["warnings"] == []
+    assert "stays as it was read then" in service.post(profile, rate=100)["warnings"][0]
+
+
 def test_differences_do_not_mix_with_counts_from_the_start(service, refusal):
     service.post(Pprof("alloc_space/bytes", T0).sample("main", 100))
     error = refusal(service.post, Pprof("alloc_space/bytes", T0 + 60, 30).sample("main", 5))
@@ -155,6 +173,7 @@ def test_gzip_in_several_members(service, shared_server):
         ("process-description", "a b", 'process-description="a b"'),
         ("thread id", "7", "thread_id=7"),
         ("2nd", "é", '_2nd="é"'),
+        ("freq_id", "7", "freq_id=7"),
         ("shard", 12, "shard=12"),
         ("shard", -3, "shard=-3"),
     ],
@@ -170,6 +189,7 @@ def test_labels_can_be_queried(service, key, value, match):
     ("key", "count", "value_of", "reason"),
     [
         ("span_id", 2, str, "an id"),
+        ("otelTraceId", 2, str, "an id"),
         ("X-Request-ID", 2, str, "an id"),
         ("job", 3, lambda i: f"{i + 1:032x}", "an id"),
         ("order", 100, lambda i: f"order {i}", "an id"),

@@ -50,7 +50,8 @@ def spans(snapshots):
         own = sorted((s for s in snapshots if s.host == host), key=lambda s: s.start)
         gaps = [inf, *(b.start - a.start for a, b in pairwise(own)), inf]
         for s, (before, after) in zip(own, pairwise(gaps), strict=True):
-            yield s.start, s.start + (s.duration or next(gap for gap in (after, before, 10) if gap <= 300)), s
+            choices = (after if after <= 3 * before + 10 else inf, before, 10)
+            yield s.start, s.start + (s.duration or next(gap for gap in choices if gap <= 900)), s
 
 
 def average(snapshots, seconds, wanted=lambda host, stack: True):
@@ -95,10 +96,11 @@ def test_gauges_add_across_hosts_and_average_over_time(server, seed):
 
 
 def test_processes_that_are_scraped_in_turn_add_up(server):
-    for minute in range(5):
+    for start in range(0, 3000, 600):
         for index, host in enumerate("abc"):
-            post(server, "goroutine/count", Snapshot(host, 60 * minute + 20 * index, 0, {"main": 8}))
-    assert server.get("top", from_=T0 + 40, until=T0 + 300)["total"] == 24
+            post(server, "goroutine/count", Snapshot(host, start + 200 * index, 0, {"main": 8}))
+    assert server.get("top", from_=T0 + 400, until=T0 + 3000)["total"] == 24
+    assert server.get("top", from_=T0 + 2990, until=T0 + 2999)["total"] == 24
 
 
 def test_a_label_that_a_snapshot_lacks_is_zero_in_it(server):
@@ -139,7 +141,16 @@ def test_counts_from_the_start_take_each_hosts_latest(server, seed):
         for series in timeline["series"]:
             for ms, value in series["points"]:
                 start = ms // 1000 - T0
-                assert value == latest(max(start, first), min(start + 60, end)).total()
+                assert value == latest(first, min(start + 60, end)).total()
+
+
+def test_a_count_is_replaced_even_if_its_samples_lose_a_label(server):
+    for start, threads in [(0, 60), (60, 70)]:
+        profile = Pprof("alloc_space/bytes", T0 + start)
+        for thread in range(threads):
+            profile.sample("main", 100, labels={"thread": f"t{thread}"})
+        server.post(profile.encode(), service="s")
+    assert server.get("top")["total"] == 7000
 
 
 def test_a_gauge_with_a_long_span_cannot_ask_for_endless_points(server, refusal):
