@@ -80,6 +80,7 @@ bool import_read(struct arena *arena, struct cursor body, const struct hints *hi
     for (int layer = 0; layer < MAX_GZIP_LAYERS && gzip_recognise(body); layer++)
         if (!gzip_expand(&expanded, body, &body, error))
             return false;
+    XXH128_canonicalFromHash((XXH128_canonical_t *)out->digest, XXH3_128bits(body.at, cursor_size(body)));
     const struct format *format;
     return find_format(body, &format, error) && check_hints(format, hints, error) &&
            format->read(arena, body, hints, out, error);
@@ -127,7 +128,7 @@ static void identify_modules(struct arena *arena, const struct overrides *overri
 
 /* A file that says when it was made is one measurement, however often it is sent. Without a time, the same
  * bytes may well be another. */
-static bool make_id(struct import *import, struct cursor body, struct labels labels, GError **error)
+static bool make_id(struct import *import, struct labels labels, GError **error)
 {
     struct profile *profile = &import->profile;
     if (memcmp(profile->id, (uint8_t[PROFILE_ID_BYTES]){0}, PROFILE_ID_BYTES) != 0)
@@ -143,13 +144,13 @@ static bool make_id(struct import *import, struct cursor body, struct labels lab
         g_string_append(circumstances, profile->series->metrics[i].name);
     uint64_t seed = XXH3_64bits_withSeed(circumstances->str, circumstances->len, profile->start_ms);
     XXH128_canonical_t digest;
-    XXH128_canonicalFromHash(&digest, XXH3_128bits_withSeed(body.at, cursor_size(body), seed));
+    XXH128_canonicalFromHash(&digest, XXH3_128bits_withSeed(import->digest, sizeof import->digest, seed));
     memcpy(profile->id, digest.digest, PROFILE_ID_BYTES);
     return true;
 }
 
-bool import_finish(struct arena *arena, struct cursor body, const struct overrides *overrides,
-                   struct import *import, GError **error)
+bool import_finish(struct arena *arena, const struct overrides *overrides, struct import *import,
+                   GError **error)
 {
     struct profile *profile = &import->profile;
     if (overrides->service)
@@ -162,12 +163,12 @@ bool import_finish(struct arena *arena, struct cursor body, const struct overrid
     identify_modules(arena, overrides, import);
     return override_span(profile, overrides->from_ms, overrides->until_ms, error) &&
            profile_validate(profile, error) && name_accept(arena, "service name", &profile->service, error) &&
-           make_id(import, body, overrides->labels, error);
+           make_id(import, overrides->labels, error);
 }
 
 bool import_profile(struct arena *arena, struct cursor body, const struct overrides *overrides,
                     int64_t now_ms, struct import *out, GError **error)
 {
     return import_read(arena, body, &overrides->hints, now_ms, out, error) &&
-           import_finish(arena, body, overrides, out, error);
+           import_finish(arena, overrides, out, error);
 }

@@ -22,5 +22,5 @@ MUST_USE bool import_profile(struct arena *arena, struct cursor body, const stru
 /* The two halves of that, for a caller that edits the profile or the overrides in between. */
 MUST_USE bool import_read(struct arena *arena, struct cursor body, const struct hints *hints, int64_t now_ms,
                           struct import *out, GError **error);
-MUST_USE bool import_finish(struct arena *arena, struct cursor body, const struct overrides *overrides,
-                            struct import *import, GError **error);
+MUST_USE bool import_finish(struct arena *arena, const struct overrides *overrides, struct import *import,
+                            GError **error);

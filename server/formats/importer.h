@@ -14,8 +14,9 @@ struct hints {
 
 struct import {
     struct profile profile;
-    bool has_time;    /* The file says when it was made, and the reader has set the profile's start. */
-    GArray *warnings; /* Of const char *: what the sender should know about how the file was read. */
+    bool has_time;      /* The file says when it was made, and the reader has set the profile's start. */
+    uint8_t digest[16]; /* Of the file, however it was compressed. */
+    GArray *warnings;   /* Of const char *: what the sender should know about how the file was read. */
 };
 
 /* Fills in the profile's stacks and series, and its span if the file has one. The result is in the arena, and

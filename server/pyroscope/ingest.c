@@ -232,5 +232,5 @@ bool ingest_read(struct arena *arena, const struct ingest *ingest, int64_t now_m
     bool read = pprof_recognise(file)
                     ? read_pprof(arena, hints, file, now_ms, out, error)
                     : read_folded(arena, take_folded_type(ingest, app), file, rate, now_ms, out, error);
-    return read && parcel_finish(arena, &parcel, file, out, error);
+    return read && parcel_finish(arena, &parcel, out, error);
 }

@@ -105,15 +105,14 @@ static bool describe_series(struct arena *arena, const struct parcel *parcel, co
     return true;
 }
 
-static void make_id(const struct parcel *parcel, struct cursor file, struct profile *profile)
+static void make_id(const struct parcel *parcel, struct import *import)
 {
     uint64_t seed = XXH3_64bits_withSeed(&parcel->from_ms, sizeof parcel->from_ms, parcel->identity);
-    XXH128_canonicalFromHash((XXH128_canonical_t *)profile->id,
-                             XXH3_128bits_withSeed(file.at, cursor_size(file), seed));
+    XXH128_canonicalFromHash((XXH128_canonical_t *)import->profile.id,
+                             XXH3_128bits_withSeed(import->digest, sizeof import->digest, seed));
 }
 
-bool parcel_finish(struct arena *arena, const struct parcel *parcel, struct cursor file,
-                   struct import *import, GError **error)
+bool parcel_finish(struct arena *arena, const struct parcel *parcel, struct import *import, GError **error)
 {
     struct profile *profile = &import->profile;
     const char *cpu_time = cpu_time_name(parcel, profile->series);
@@ -123,7 +122,7 @@ bool parcel_finish(struct arena *arena, const struct parcel *parcel, struct curs
         if (!describe_series(arena, parcel, cpu_time, is_sampled, &profile->series[i], error))
             return false;
     if (parcel->has_id || import->has_time || parcel->from_ms != TIME_MIN_MS)
-        make_id(parcel, file, profile);
+        make_id(parcel, import);
     struct overrides overrides = {parcel->service, .from_ms = parcel->from_ms, .until_ms = parcel->until_ms};
-    return import_finish(arena, file, &overrides, import, error);
+    return import_finish(arena, &overrides, import, error);
 }

@@ -36,5 +36,5 @@ MUST_USE bool parcel_set_labels(struct arena *arena, struct parcel *parcel, cons
                                 size_t count, GError **error);
 
 /* In place of import_finish. */
-MUST_USE bool parcel_finish(struct arena *arena, const struct parcel *parcel, struct cursor file,
-                            struct import *import, GError **error);
+MUST_USE bool parcel_finish(struct arena *arena, const struct parcel *parcel, struct import *import,
+                            GError **error);

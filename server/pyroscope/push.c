@@ -103,6 +103,6 @@ bool push_read(struct push *push, size_t number, struct arena *arena, int64_t no
     return (expand(push, &expanded, &file, error) &&
             (pprof_recognise(file) || FAIL(error, FAILURE_PROFILE, "it is not a pprof file")) &&
             import_read(arena, file, &(struct hints){.has_kind = *parcel.name}, now_ms, out, error) &&
-            parcel_finish(arena, &parcel, file, out, error)) ||
+            parcel_finish(arena, &parcel, out, error)) ||
            FAIL_IN(error, "service %s: ", parcel.service);
 }

@@ -152,6 +152,9 @@ def test_a_file_with_a_time_counts_once(service):
     receipts = [service.post(profile, labels=f"host={host}") for host in "aab"]
     assert [receipt["duplicate"] for receipt in receipts] == [False, True, False]
     assert receipts[0]["url"].endswith(f"from={T0}&until={T0 + 10}")
+    assert service.server.post(gzip.compress(profile.encode()), service=service.name, labels="host=a")[
+        "duplicate"
+    ]
     assert service.get("top")["total"] == 10
 
 
