@@ -81,7 +81,7 @@ framed:
     push %rbp
     mov %rsp, %rbp
     sub $64, %rsp
-    mov $100000, %ecx
+    mov $300000, %ecx
 1:  dec %ecx
     jnz 1b
     call *%rdi
@@ -91,7 +91,7 @@ frameless:
     push %rbp
     push $0
     push $0
-    mov $100000, %ebp
+    mov $300000, %ebp
 1:  dec %ebp
     jnz 1b
     call *%rdi

@@ -11,14 +11,19 @@ pytestmark = unsanitized
 HANDLER_STACK_BYTES = 2048  # beyond what the kernel takes to deliver a signal
 
 
+def bound_at_start(hosts):
+    """With AVX-512, the loader's own lazy binding takes more stack than these hosts leave."""
+    return hosts.mode.build("hosts/stacks.c", libraries=["-Wl,-z,now"])
+
+
 @pytest.mark.parametrize("habit", ["has_small_threads", "gives_up_its_signal_stack"])
 def test_a_thread_whose_stack_is_nearly_full(hosts, habit):
-    hosts.survive("stacks.c", habit)
+    hosts.survive(bound_at_start(hosts), habit)
     hosts.assert_busy("run_on_a_full_stack;busy_near")
 
 
 def test_coroutines_with_small_stacks(hosts):
-    hosts.survive("stacks.c", "has_small_coroutines")
+    hosts.survive(bound_at_start(hosts), "has_small_coroutines")
     assert hosts.whole("run_coroutine") == pytest.approx(BUSY_NS, rel=0.5)
     hosts.assert_busy("main;has_small_coroutines")
 
