@@ -233,16 +233,25 @@ static bool load_url(struct config *config, const char *option)
 }
 
 /* Made absolute now, because a daemon is about to change its directory. */
-static bool load_output(struct config *config, struct span folder)
+static bool load_path(char out[PATH_MAX], struct span path, const char *variable)
 {
     size_t length = 0;
-    if (*folder.start != '/') {
-        if (!getcwd(config->output, sizeof config->output - 1))
-            return REFUSE("cannot tell where EMBERLINE_OUTPUT is: %s", strerrordesc_np(errno));
-        length = strlen(config->output);
-        config->output[length++] = '/';
+    if (*path.start != '/') {
+        if (!getcwd(out, PATH_MAX - 1))
+            return REFUSE("cannot tell where %s is: %s", variable, strerrordesc_np(errno));
+        length = strlen(out);
+        out[length++] = '/';
     }
-    return copy(config->output + length, sizeof config->output - length, folder, "EMBERLINE_OUTPUT");
+    return copy(out + length, PATH_MAX - length, path, variable);
+}
+
+static bool load_ca_file(struct config *config)
+{
+    struct span path = setting(NULL, "EMBERLINE_CA_FILE");
+    return !path.length ||
+           (load_path(config->ca_file, path, "EMBERLINE_CA_FILE") &&
+            (access(config->ca_file, R_OK) == 0 ||
+             REFUSE("cannot read EMBERLINE_CA_FILE %s: %s", config->ca_file, strerrordesc_np(errno))));
 }
 
 static bool load_destination(struct config *config, const struct ember_options *options)
@@ -250,8 +259,8 @@ static bool load_destination(struct config *config, const struct ember_options *
     struct span folder = setting(options->output, "EMBERLINE_OUTPUT");
     bool program_chose_url = options->url && !options->output;
     if (folder.length && !program_chose_url)
-        return load_output(config, folder);
-    return load_url(config, options->url) && load_token(config, options->token);
+        return load_path(config->output, folder, "EMBERLINE_OUTPUT");
+    return load_url(config, options->url) && load_token(config, options->token) && load_ca_file(config);
 }
 
 static bool load_service(struct config *config, const char *option)

@@ -38,6 +38,7 @@ struct config {
     char output[PATH_MAX];      /* absolute; empty to post to `url` instead */
     char url[CONFIG_URL_BYTES]; /* of the upload endpoint */
     char token[CONFIG_URL_BYTES];
+    char ca_file[PATH_MAX]; /* absolute, or empty */
     char proxy[CONFIG_URL_BYTES], no_proxy[CONFIG_URL_BYTES];
     struct relay relay;
     char service[CONFIG_TEXT_BYTES];

@@ -13,6 +13,9 @@ info:
     /querier.v1.QuerierService/. docs/pyroscope.md and schema/pyroscope.proto describe them.
   license: { name: MIT, identifier: MIT }
 
+# A server with no tokens needs neither. docs/access.md says which token may do what.
+security: [{ bearer: [] }, { basic: [] }, {}]
+
 paths:
   /api/v1/profiles:
     post:
@@ -343,6 +346,9 @@ paths:
         "200": { description: "`ok`", content: { text/plain: {} } }
 
 components:
+  securitySchemes:
+    bearer: { type: http, scheme: bearer }
+    basic: { type: http, scheme: basic, description: The password is the token. }
   parameters:
     service:
       name: service
@@ -409,6 +415,7 @@ components:
                 - invalid_profile
                 - invalid_debug_file
                 - ambiguous
+                - unauthorized
                 - forbidden
                 - not_found
                 - method_not_allowed

@@ -1,5 +1,5 @@
 pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.68 json-c libdw libelf libisal libmicrohttpd>=0.9.71 libpcre2-8 libseccomp libxxhash libzstd
+  glib-2.0>=2.68 gnutls json-c libdw libelf libisal libmicrohttpd>=0.9.71 libpcre2-8 libseccomp libxxhash libzstd
   sqlite3>=3.37)
 pkg_check_modules(UPLOAD_LIBRARIES REQUIRED IMPORTED_TARGET libcurl)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
@@ -66,9 +66,9 @@ target_link_libraries(emberline_core
 
 add_executable(emberline_server
   cli/binaries.c cli/body.c cli/links.c
-  cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/upload.c
+  cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/tokens.c cli/upload.c
   http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
-  http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/listener.c http/reply.c
+  http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c http/workers.c)
 target_sources(emberline_server PRIVATE
   http/api_export.c

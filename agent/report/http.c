@@ -62,6 +62,7 @@ static bool transfer_begin(struct http *http, const struct config *config, const
     set(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)upload->size_bytes);
     /* These copy their strings, and so can fail. */
     return set(transfer, CURLOPT_URL, config->url) == CURLE_OK &&
+           (!*config->ca_file || set(transfer, CURLOPT_CAINFO, config->ca_file) == CURLE_OK) &&
            set(transfer, CURLOPT_PROXY, config->proxy) == CURLE_OK &&
            set(transfer, CURLOPT_NOPROXY, config->no_proxy) == CURLE_OK &&
            set(transfer, CURLOPT_USERAGENT, "emberline-agent/" EMBERLINE_VERSION) == CURLE_OK &&
@@ -91,7 +92,8 @@ static enum delivery_result result_of_status(long status)
 static void judge(struct http *http, CURLcode code, struct delivery *delivery)
 {
     if (code != CURLE_OK) {
-        bool needs_fixing = code == CURLE_URL_MALFORMAT || code == CURLE_PEER_FAILED_VERIFICATION;
+        bool needs_fixing = code == CURLE_URL_MALFORMAT || code == CURLE_PEER_FAILED_VERIFICATION ||
+                            code == CURLE_SSL_CACERT_BADFILE;
         delivery->result = needs_fixing ? DELIVERY_MISROUTED : DELIVERY_FAILED;
         snprintf(delivery->reason, sizeof delivery->reason, "%s",
                  *http->error ? http->error : http->curl->easy_strerror(code));

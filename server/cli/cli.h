@@ -9,6 +9,7 @@
 int command_run(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_symbols(int argc, char **argv);
+int command_tokens(int argc, char **argv);
 int command_upload(int argc, char **argv);
 
 /* Takes the options out of the arguments. For --help it prints the summary and the options, and exits. */

@@ -16,7 +16,7 @@
 struct client {
     CURL *curl;
     struct curl_slist *headers;
-    const char *server, *no_proxy;
+    const char *server, *no_proxy, *ca_file;
     GString *reply;
     void (*report)(void *context, unsigned percent);
     void *report_context;
@@ -40,7 +40,7 @@ static char *variable(struct arena *arena, const char *name)
     return g_strstrip(arena_text(arena, value ? value : ""));
 }
 
-static bool find_server(struct arena *arena, const char *option, const char **server, GError **error)
+bool client_find_server(struct arena *arena, const char *option, const char **server, GError **error)
 {
     char *url = option ? g_strstrip(arena_text(arena, option)) : variable(arena, "EMBERLINE_URL");
     if (!strstr(url, "://"))
@@ -60,7 +60,7 @@ static bool find_server(struct arena *arena, const char *option, const char **se
 bool client_check_url(const char *url, GError **error)
 {
     SCOPED_ARENA(arena);
-    return find_server(&arena, url, &(const char *){0}, error);
+    return client_find_server(&arena, url, &(const char *){0}, error);
 }
 
 /* Empty if there is none. */
@@ -94,7 +94,7 @@ struct client *client_create(struct arena *arena, const char *url, GError **erro
 {
     struct client *client = ARENA_NEW(arena, struct client, 1);
     char *token;
-    if (!find_server(arena, url, &client->server, error) || !find_token(arena, &token, error))
+    if (!client_find_server(arena, url, &client->server, error) || !find_token(arena, &token, error))
         return NULL;
 
     /* The second makes the server's errors plain text. */
@@ -103,6 +103,7 @@ struct client *client_create(struct arena *arena, const char *url, GError **erro
     if (*token)
         headers = curl_slist_append(headers, arena_printf(arena, "Authorization: Bearer %s", token));
     client->headers = arena_own(arena, headers, (GDestroyNotify)curl_slist_free_all);
+    client->ca_file = variable(arena, "EMBERLINE_CA_FILE");
     client->no_proxy = find_no_proxy(arena);
     client->reply = arena_string(arena);
     client->curl = arena_own(arena, curl_easy_init(), curl_easy_cleanup);
@@ -160,6 +161,8 @@ static CURL *request_begin(struct client *client, const char *method, const char
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
     curl_easy_setopt(curl, CURLOPT_NOPROXY, client->no_proxy);
+    if (*client->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, client->ca_file);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -187,6 +190,10 @@ static enum failure failure_of_status(long status)
 static bool request_finish(struct client *client, GError **error)
 {
     CURLcode result = curl_easy_perform(client->curl);
+    if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
+        return FAIL(error, FAILURE_FORBIDDEN,
+                    "cannot trust %s: %s; name its certificate authority in EMBERLINE_CA_FILE",
+                    client->server, client->reason);
     if (result != CURLE_OK)
         return FAIL(error, FAILURE_UNAVAILABLE,
                     "cannot reach %s: %s; start \"emberline serve\", or give --url", client->server,

@@ -16,6 +16,10 @@ GOptionEntry client_url_option(char **url);
  * the content of EMBERLINE_TOKEN_FILE. Nothing is sent yet. The arena owns the client. */
 MUST_USE struct client *client_create(struct arena *arena, const char *url, GError **error);
 
+/* What client_server would give for that option. */
+MUST_USE bool client_find_server(struct arena *arena, const char *option, const char **server,
+                                 GError **error);
+
 /* Whether client_create would accept that option. */
 MUST_USE bool client_check_url(const char *url, GError **error);
 

@@ -11,6 +11,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"serve", command_serve, "Run the server and its dashboard"},
+    {"tokens", command_tokens, "Make the tokens that a server asks for"},
     {"run", command_run, "Profile a command and its children"},
     {"upload", command_upload, "Send profile files to a server"},
     {"symbols", command_symbols, "Send debug files to a server, for names, inlined calls and lines"},

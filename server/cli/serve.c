@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/client.h"
 #include "debug/locate.h"
 #include "http/server.h"
 
@@ -32,33 +33,63 @@ static void keep_freed_memory(void)
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
-static void announce(const struct listener *listener)
+/* Each is NULL unless it was given. */
+struct options {
+    char *listen, *db, *debug_dir, *tokens, *tls_cert, *tls_key, *public_url;
+};
+
+static void options_clear(struct options *options)
 {
-    if (!listener->on_loopback)
-        fprintf(stderr,
-                "emberline serve: there is no login: anyone who can reach %s can read and upload profiles\n",
-                listener->authority);
-    printf("listening on http://%s\n", listener->authority);
+    g_free(options->listen);
+    g_free(options->db);
+    g_free(options->debug_dir);
+    g_free(options->tokens);
+    g_free(options->tls_cert);
+    g_free(options->tls_key);
+    g_free(options->public_url);
+}
+
+static bool read_access(struct arena *arena, const struct options *options, struct access *out,
+                        GError **error)
+{
+    *out = (struct access){0};
+    return tokens_load(arena, options->tokens, &out->tokens, error) &&
+           (!options->tls_key || tls_load(arena, options->tls_cert, options->tls_key, &out->tls, error)) &&
+           (!options->public_url || client_find_server(arena, options->public_url, &out->public_url, error));
+}
+
+static void announce(const struct listener *listener, const struct access *access)
+{
+    if (!listener->on_loopback && !access->tls.key)
+        fputs("emberline serve: without --tls-cert, or a proxy with TLS, tokens and profiles cross the "
+              "network unencrypted\n",
+              stderr);
+    printf("listening on %s://%s\n", access->tls.key ? "https" : "http", listener->authority);
     fflush(stdout);
 }
 
-static bool serve(const char *address, const char *db, const char *debug_dir, GError **error)
+static bool serve(const struct options *options, GError **error)
 {
+    SCOPED_ARENA(arena);
     keep_freed_memory();
     sigset_t stop_signals = hold_stop_signals();
+    struct access access;
     struct listener listener;
     struct store *store;
     struct server *server;
-    /* The socket comes first, so that a port that is taken leaves no empty database behind. */
-    if (!listener_open(address, &listener, error))
+    /* The store comes last, so that a mistake or a port that is taken leaves no empty database behind. */
+    if (!read_access(&arena, options, &access, error) ||
+        !listener_open(options->listen ? options->listen : DEFAULT_ADDRESS, tokens_exist(access.tokens),
+                       &listener, error))
         return false;
-    if (!store_open(db, &store, error)) {
+    if (!store_open(options->db ? options->db : DEFAULT_DB, &store, error)) {
         close(listener.fd);
         return false;
     }
-    bool started = server_start(&listener, store, debug_dir, &server, error);
+    bool started = server_start(&listener, &access, store,
+                                options->debug_dir ? options->debug_dir : DEFAULT_DEBUG_DIR, &server, error);
     if (started) {
-        announce(&listener);
+        announce(&listener, &access);
         sigwait(&stop_signals, &(int){0});
         /* A second signal ends the process at once. What was acknowledged is on disk either way. */
         pthread_sigmask(SIG_UNBLOCK, &stop_signals, NULL);
@@ -70,23 +101,30 @@ static bool serve(const char *address, const char *db, const char *debug_dir, GE
 
 int command_serve(int argc, char **argv)
 {
-    g_autofree char *address = NULL, *db = NULL, *debug_dir = NULL;
+    __attribute__((cleanup(options_clear))) struct options given = {0};
     const GOptionEntry options[] = {
-        {"listen", 0, 0, G_OPTION_ARG_FILENAME, &address,
+        {"listen", 0, 0, G_OPTION_ARG_FILENAME, &given.listen,
          "Where to listen (" DEFAULT_ADDRESS "); port 0 picks one", "HOST:PORT"},
-        {"db", 0, 0, G_OPTION_ARG_FILENAME, &db, "The database, created if need be (" DEFAULT_DB ")", "FILE"},
-        {"debug-dir", 0, 0, G_OPTION_ARG_FILENAME, &debug_dir,
+        {"db", 0, 0, G_OPTION_ARG_FILENAME, &given.db, "The database, created if need be (" DEFAULT_DB ")",
+         "FILE"},
+        {"debug-dir", 0, 0, G_OPTION_ARG_FILENAME, &given.debug_dir,
          "Where debug files are installed (" DEFAULT_DEBUG_DIR ")", "DIR"},
+        {"tokens", 0, 0, G_OPTION_ARG_FILENAME, &given.tokens,
+         "Ask for the tokens that \"emberline tokens DIR\" made", "DIR"},
+        {"tls-cert", 0, 0, G_OPTION_ARG_FILENAME, &given.tls_cert,
+         "Serve HTTPS, with this certificate chain in PEM", "FILE"},
+        {"tls-key", 0, 0, G_OPTION_ARG_FILENAME, &given.tls_key, "The certificate's key", "FILE"},
+        {"public-url", 0, 0, G_OPTION_ARG_FILENAME, &given.public_url,
+         "The address of a reverse proxy in front, for links", "URL"},
         {0},
     };
     GError *error = NULL;
     if (!cli_parse(NULL,
                    "Stores profiles, and serves the REST API and the dashboard until SIGINT or SIGTERM.",
                    options, &argc, &argv, &error) ||
-        (argc > 1 && !FAIL(&error, FAILURE_PARAMETER, "unexpected argument \"%s\"", argv[1])))
+        (argc > 1 && !FAIL(&error, FAILURE_PARAMETER, "unexpected argument \"%s\"", argv[1])) ||
+        (!given.tls_cert != !given.tls_key &&
+         !FAIL(&error, FAILURE_PARAMETER, "give both --tls-cert and --tls-key")))
         return cli_report(error, EXIT_USAGE);
-    return serve(address ? address : DEFAULT_ADDRESS, db ? db : DEFAULT_DB,
-                 debug_dir ? debug_dir : DEFAULT_DEBUG_DIR, &error)
-               ? EXIT_SUCCESS
-               : cli_report(error, EXIT_FAILURE);
+    return serve(&given, &error) ? EXIT_SUCCESS : cli_report(error, EXIT_FAILURE);
 }

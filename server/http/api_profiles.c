@@ -81,8 +81,8 @@ static const char *dashboard_url(const struct receipt *receipt)
 {
     struct profile stored = {.start_ms = receipt->append.start_ms,
                              .duration_ns = receipt->append.duration_ns};
-    GString *url = g_string_append(arena_string(&receipt->request->arena), "http://");
-    g_string_append(g_string_append(url, receipt->request->host), "/?service=");
+    GString *url = g_string_append(arena_string(&receipt->request->arena), receipt->request->base_url);
+    g_string_append(url, "/?service=");
     g_string_append_uri_escaped(url, receipt->service, NULL, FALSE);
     /* The service's default metric may be one that this profile lacks. */
     if (receipt->metric)

@@ -28,12 +28,12 @@ static bool is_own_origin(const char *origin, const char *host)
     return host && authority && g_ascii_strcasecmp(authority + strlen("://"), host) == 0;
 }
 
-bool guard_check(bool on_loopback, const char *host, const char *origin, GError **error)
+bool guard_check(bool needs_loopback, const char *host, const char *origin, GError **error)
 {
-    if (on_loopback && host && !host_is_loopback(host))
+    if (needs_loopback && host && !host_is_loopback(host))
         return FAIL(error, FAILURE_FORBIDDEN,
                     "this server listens on loopback and does not answer to the Host \"%s\"; use 127.0.0.1 "
-                    "or localhost",
+                    "or localhost, or start it with --tokens or --public-url",
                     host);
     if (origin && !is_own_origin(origin, host))
         return FAIL(error, FAILURE_FORBIDDEN, "pages from the Origin \"%s\" may not use this server", origin);

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 
-/* `host` and `origin` are the printable headers, or NULL. An Origin must be this server's own. On loopback
- * the Host must be a name for loopback, at any port, so that tunnels work. */
-MUST_USE bool guard_check(bool on_loopback, const char *host, const char *origin, GError **error);
+/* `host` and `origin` are the printable headers, or NULL. An Origin must be this server's own. With
+ * `needs_loopback`, the Host must be a name for loopback, at any port, so that tunnels work. */
+MUST_USE bool guard_check(bool needs_loopback, const char *host, const char *origin, GError **error);
 
 /* For "localhost", "x.localhost", 127.0.0.0/8 and ::1, with no brackets and no port. */
 bool guard_is_loopback(const char *name);

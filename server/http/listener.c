@@ -42,19 +42,34 @@ static bool bind_and_describe(const struct addrinfo *address, struct listener *l
         getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return false;
-    listener->on_loopback = guard_is_loopback(host);
     g_snprintf(listener->authority, sizeof listener->authority,
                address->ai_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
     return true;
 }
 
-bool listener_open(const char *address, struct listener *out, GError **error)
+static bool is_loopback(const struct addrinfo *address)
+{
+    char host[NI_MAXHOST];
+    return getnameinfo(address->ai_addr, address->ai_addrlen, host, sizeof host, NULL, 0, NI_NUMERICHOST) ==
+               0 &&
+           guard_is_loopback(host);
+}
+
+bool listener_open(const char *address, bool has_tokens, struct listener *out, GError **error)
 {
     struct addrinfo *addresses;
     if (!resolve(address, &addresses, error))
         return FAIL_IN(error, "cannot listen on %s: ", address);
 
     const struct addrinfo *chosen = prefer_ipv4(addresses);
+    out->on_loopback = is_loopback(chosen);
+    if (!out->on_loopback && !has_tokens) {
+        freeaddrinfo(addresses);
+        return FAIL(error, FAILURE_PARAMETER,
+                    "anyone who can reach %s could read, upload and delete profiles; run \"emberline tokens "
+                    "DIR\", and add --tokens DIR",
+                    address);
+    }
     out->fd = socket(chosen->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     bool listening = out->fd >= 0 && bind_and_describe(chosen, out);
     int reason = errno;

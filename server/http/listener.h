@@ -12,5 +12,6 @@ struct listener {
     char authority[NI_MAXHOST + NI_MAXSERV + 3]; /* HOST:PORT as bound, with IPv6 in brackets. */
 };
 
-/* `address` is HOST:PORT or [IPV6]:PORT. Port 0 picks a free one. */
-MUST_USE bool listener_open(const char *address, struct listener *out, GError **error);
+/* `address` is HOST:PORT or [IPV6]:PORT. Port 0 picks a free one. A server with no tokens may listen only on
+ * loopback. */
+MUST_USE bool listener_open(const char *address, bool has_tokens, struct listener *out, GError **error);

@@ -13,6 +13,7 @@ static const struct {
     [FAILURE_PARAMETER] = {400, "invalid_parameter", "invalid_argument"},
     [FAILURE_PROFILE] = {400, "invalid_profile", "invalid_argument"},
     [FAILURE_AMBIGUOUS] = {400, "ambiguous", "invalid_argument"},
+    [FAILURE_UNAUTHORIZED] = {401, "unauthorized", "unauthenticated"},
     [FAILURE_FORBIDDEN] = {403, "forbidden", "permission_denied"},
     [FAILURE_NOT_FOUND] = {404, "not_found", "unimplemented"},
     [FAILURE_METHOD] = {405, "method_not_allowed", "unimplemented"},
@@ -108,6 +109,10 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *re
         MHD_add_response_header(response, "X-Go-Pprof", "1");
     if (request->disposition && !request->error)
         MHD_add_response_header(response, "Content-Disposition", request->disposition);
+    /* Basic works too. But to offer it would have browsers ask for a password, and then send that for any
+     * page. */
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer realm=\"Emberline\"");
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(response, "Allow", route_methods(route));
     if (status == MHD_HTTP_SERVICE_UNAVAILABLE)

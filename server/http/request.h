@@ -20,7 +20,7 @@ struct request {
     struct library *library;
     const char *path;
     const char *path_argument; /* The NAME of /labels/NAME. */
-    const char *host;          /* As the client knows us. */
+    const char *base_url;      /* As the client knows us, with no slash at the end. */
     int64_t now_ms;
     GArray *parameters;
     GString *body;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/embed.h"
+#include "http/tokens.h"
 
 EMBED_TEXT(embedded_openapi, SCHEMA_DIR "/openapi.yaml");
 EMBED_TEXT(embedded_page, WEB_DIR "/index.html");
@@ -76,6 +77,18 @@ static bool fail_no_route(struct request *request, GError **error)
 static bool is_posted(const struct route *route)
 {
     return route->write || route->pyroscope;
+}
+
+unsigned route_roles(const struct route *route, const char *method)
+{
+    if (route->text)
+        return 0;
+    if (strcmp(method, "DELETE") == 0)
+        return ROLE_ADMIN;
+    /* A sender asks whether the server has a build's debug file before it sends one. */
+    if (route->read == api_symbols && route->argument)
+        return ROLE_READ | ROLE_WRITE;
+    return route->write ? ROLE_WRITE : ROLE_READ;
 }
 
 const char *route_methods(const struct route *route)

@@ -22,5 +22,8 @@ struct route {
 MUST_USE bool route_find(struct request *request, const char *method, const struct route **out,
                          GError **error);
 
+/* Those of tokens.h that may use it with that method; none if anyone may. */
+unsigned route_roles(const struct route *route, const char *method);
+
 /* For an Allow header. */
 const char *route_methods(const struct route *route);

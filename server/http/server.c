@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "http/guard.h"
+#include "http/patience.h"
 #include "http/reply.h"
 #include "http/workers.h"
 #include "profile/limits.h"
@@ -19,6 +20,8 @@
 #define INDEX_WORKERS 2
 #define MAX_CONNECTIONS 16384
 #define RESERVED_DESCRIPTORS 64
+/* More than libmicrohttpd accepts before it has closed those that they displaced. */
+#define SPARE_CONNECTIONS 32
 #define IDLE_TIMEOUT_S 60
 /* The request line must fit, and a C++ name in a parameter can run to many kilobytes. */
 #define CONNECTION_BYTES (64 * 1024)
@@ -34,6 +37,7 @@
 
 struct server {
     struct listener listener;
+    struct access access;
     struct store *store;
     struct library *library;
     struct MHD_Daemon *daemon;
@@ -46,6 +50,7 @@ struct server {
     int wake_fd;
 
     /* The HTTP thread's alone. */
+    struct patience patience;
     size_t buffered_bytes, spooled_bytes;
     size_t suspended;  /* libmicrohttpd aborts if it is stopped with any. */
     size_t unanswered; /* Handed to a worker, and not yet sent in full. */
@@ -55,6 +60,7 @@ struct exchange {
     struct request request; /* First, so that `finish` finds the rest. */
     struct server *server;
     const struct route *route;
+    struct guest *guest;
     bool handed_off;
 };
 
@@ -92,6 +98,7 @@ static bool hand_off(struct exchange *exchange, GError **error)
     exchange->handed_off = true;
     server->suspended++;
     server->unanswered++;
+    patience_pause(exchange->guest);
     MHD_suspend_connection(exchange->request.connection);
     const struct route *route = exchange->route;
     workers_submit(route->spools ? server->indexes : route->write ? server->writes : server->reads, exchange);
@@ -122,6 +129,7 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
 {
     struct exchange *exchange = g_new0(struct exchange, 1);
     exchange->server = server;
+    exchange->guest = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 
     struct request *request = &exchange->request;
     request->connection = connection;
@@ -157,10 +165,22 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     if (!exchange)
         return;
     server->unanswered -= exchange->handed_off;
+    patience_await_request(&server->patience, exchange->guest);
     drop_body(exchange);
     g_clear_error(&exchange->request.error);
     arena_clear(&exchange->request.arena);
     g_free(exchange);
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **guest,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct patience *patience = &((struct server *)context)->patience;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *guest = patience_admit(
+            patience, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    else
+        patience_forget(patience, *guest);
 }
 
 static bool check_body_size(const struct route *route, size_t size, GError **error)
@@ -176,19 +196,39 @@ static bool check_body_size(const struct route *route, size_t size, GError **err
                 MAX_BODY_BYTES / MIB);
 }
 
+static bool is_public_host(const char *public_url, const char *host)
+{
+    const char *authority = public_url ? strstr(public_url, "://") + strlen("://") : NULL;
+    return authority && host && strcspn(authority, "/") == strlen(host) &&
+           g_ascii_strncasecmp(authority, host, strlen(host)) == 0;
+}
+
+/* A page that has pointed its own name at this server has no token, so with tokens any Host will do. */
+static bool check_caller(struct exchange *exchange, const char *method, GError **error)
+{
+    const struct access *access = &exchange->server->access;
+    struct request *request = &exchange->request;
+    const char *host = request_header(request, "Host");
+    request->base_url = access->public_url
+                            ? access->public_url
+                            : arena_printf(&request->arena, "%s://%s", access->tls.key ? "https" : "http",
+                                           host ? host : exchange->server->listener.authority);
+    bool needs_loopback = !tokens_exist(access->tokens) && !is_public_host(access->public_url, host);
+    return guard_check(needs_loopback, host, request_header(request, "Origin"), error) &&
+           tokens_check(access->tokens, request_header(request, "Authorization"),
+                        exchange->route ? route_roles(exchange->route, method) : 0, error);
+}
+
 /* All that the headers alone can decide. */
 static bool admit(struct exchange *exchange, const char *method, GError **error)
 {
-    const struct listener *listener = &exchange->server->listener;
     struct request *request = &exchange->request;
-    const char *host = request_header(request, "Host"), *length = request_header(request, "Content-Length");
-    request->host = host ? host : listener->authority;
+    const char *length = request_header(request, "Content-Length");
     size_t body_size = length ? g_ascii_strtoull(length, NULL, 10) : 0;
     request->body = g_string_sized_new(MIN(body_size, PRESIZED_BODY_BYTES));
     g_autoptr(GError) refusal = NULL;
     bool routed = route_find(request, method, &exchange->route, &refusal);
-    if (!check_body_size(exchange->route, body_size, error) ||
-        !guard_check(listener->on_loopback, host, request_header(request, "Origin"), error))
+    if (!check_body_size(exchange->route, body_size, error) || !check_caller(exchange, method, error))
         return false;
     if (!routed)
         g_propagate_error(error, g_steal_pointer(&refusal));
@@ -234,15 +274,24 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     GError **error = &exchange->request.error;
 
     if (at_start) {
-        if (admit(exchange, method, error) || (*error)->code != FAILURE_TOO_LARGE)
+        /* One that is refused, or that anyone may make, stays idle, and so cannot keep a place from another.
+         */
+        if (admit(exchange, method, error) && !exchange->route->text)
+            patience_await_bytes(&exchange->server->patience, exchange->guest);
+        if (!*error || (*error)->code != FAILURE_TOO_LARGE)
             return MHD_YES;
     } else if (*size > 0) {
+        patience_allow_bytes(exchange->guest, *error || exchange->route->text ? 0 : *size);
         if (!*error && !(exchange->route->spools ? spool_body : buffer_body)(exchange, bytes, *size, error))
             drop_body(exchange);
         *size = 0;
         return MHD_YES;
     } else if (!exchange->handed_off && !*error && !exchange->route->text && hand_off(exchange, error)) {
         return MHD_YES;
+    }
+    if (exchange->handed_off) {
+        patience_await_bytes(&exchange->server->patience, exchange->guest);
+        patience_allow_bytes(exchange->guest, exchange->request.reply->len);
     }
     return reply_send(connection, &exchange->request, exchange->route);
 }
@@ -284,6 +333,7 @@ static void *serve_connections(void *context)
              server->suspended--)
             MHD_resume_connection(exchange->request.connection);
         MHD_run(server->daemon);
+        patience_sweep(&server->patience);
     } while (!server->stopping || server->suspended > 0 ||
              (server->unanswered > 0 && g_get_monotonic_time() < linger_until_us));
     return NULL;
@@ -291,24 +341,33 @@ static void *serve_connections(void *context)
 
 static struct MHD_Daemon *start_daemon(struct server *server)
 {
+    const struct tls *tls = &server->access.tls;
+    unsigned connections = raise_connection_limit();
+    /* libmicrohttpd stops accepting at its limit, so room is made before that. */
+    server->patience.capacity = connections - SPARE_CONNECTIONS;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, server->listener.fd, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, raise_connection_limit(), NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, connections, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
+        {tls->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, (void *)tls->key},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)tls->certificates},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END, 0, NULL},
     };
-    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
-                            MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls->key ? MHD_USE_TLS : 0), 0, NULL,
+                            NULL, on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
-bool server_start(const struct listener *listener, struct store *store, const char *debug_dir,
-                  struct server **out, GError **error)
+bool server_start(const struct listener *listener, const struct access *access, struct store *store,
+                  const char *debug_dir, struct server **out, GError **error)
 {
     struct server *server = g_new0(struct server, 1);
     size_t workers = CLAMP(g_get_num_processors(), 2, MAX_WORKERS);
     server->listener = *listener;
+    server->access = *access;
     server->store = store;
     server->library = library_create(store, debug_dir);
     server->indexes = workers_create("index", INDEX_WORKERS, 0, run_write);

@@ -3,13 +3,23 @@
 #pragma once
 
 #include "http/listener.h"
+#include "http/tls.h"
+#include "http/tokens.h"
 #include "store/store.h"
 
 struct server;
 
-/* Takes over the listener's socket, and borrows the store. Installed debug files are under `debug_dir`. */
-MUST_USE bool server_start(const struct listener *listener, struct store *store, const char *debug_dir,
-                           struct server **out, GError **error);
+/* How clients get in. */
+struct access {
+    const struct tokens *tokens;
+    struct tls tls;
+    const char *public_url; /* Of a proxy in front, with no slash at the end; or NULL. */
+};
+
+/* Takes over the listener's socket, and borrows the store and what `access` points to. Installed debug files
+ * are under `debug_dir`. */
+MUST_USE bool server_start(const struct listener *listener, const struct access *access, struct store *store,
+                           const char *debug_dir, struct server **out, GError **error);
 
 /* Finishes and answers the requests that are being worked on, refuses others with 503, and frees the server.
  */

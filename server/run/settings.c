@@ -100,6 +100,7 @@ void settings_export(const struct settings *settings, const char *command, const
     export("EMBERLINE_URL", server);
     make_absolute(&arena, "EMBERLINE_OUTPUT");
     make_absolute(&arena, "EMBERLINE_TOKEN_FILE");
+    make_absolute(&arena, "EMBERLINE_CA_FILE");
 
     /* Left to themselves, descendants would each report under their own name. */
     if (!settings_variable("EMBERLINE_SERVICE"))

@@ -3,6 +3,7 @@
 import http.client
 import json
 import signal
+import ssl
 import subprocess
 from collections import Counter
 from dataclasses import dataclass
@@ -54,6 +55,10 @@ class Server:
         self.port = port
         # So that no test depends on which debug packages the machine has.
         self.debug_dir = db.with_name("debug")
+        self.launcher: list[str] = []  # A command that ends by executing the server.
+        self.options: list[str] = []
+        self.headers: dict[str, str] = {}
+        self.tls: ssl.SSLContext | None = None
         self._process: subprocess.Popen[str] | None = None
 
     def __enter__(self) -> "Server":
@@ -65,7 +70,7 @@ class Server:
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
 
     @property
     def pid(self) -> int:
@@ -75,12 +80,12 @@ class Server:
     def start(self) -> None:
         assert not self._process, "the server is already running"
         command = [str(EMBERLINE), "serve", "--listen", f"127.0.0.1:{self.port}", "--db", str(self.db)]
-        command += ["--debug-dir", str(self.debug_dir)]
+        command = [*self.launcher, *command, "--debug-dir", str(self.debug_dir), *self.options]
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         assert self._process.stdout
         with self._process.stdout as stdout:
             line = stdout.readline()
-        assert line.startswith("listening on http://"), f"the server did not start: {line!r}"
+        assert line.startswith("listening on http"), f"the server did not start: {line!r}"
         self.port = int(line.rsplit(":", 1)[1])
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
@@ -106,8 +111,10 @@ class Server:
     ) -> Reply:
         """One exchange, whatever its status."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        if self.tls:
+            connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=120, context=self.tls)
         try:
-            connection.request(method, target, body, headers or {})
+            connection.request(method, target, body, self.headers | (headers or {}))
             response = connection.getresponse()
             return Reply(response.status, response.headers, response.read())
         finally:

@@ -4,14 +4,29 @@ import { refreshNow, useAutoRefresh, useQuery } from "./api/useQuery";
 import { Dashboard } from "./Dashboard";
 import { Header } from "./header/Header";
 import { Pickers } from "./header/Pickers";
+import { SignIn } from "./SignIn";
 import { isLive } from "./state/range";
 import { useShortcuts } from "./state/shortcuts";
+import { useTokenDemand } from "./state/token";
 import { navigate, useLocationView, ViewContext } from "./state/useView";
 import { openingView } from "./state/view";
 import { Failure, Loading, Warning } from "./ui/Message";
 import { Welcome } from "./Welcome";
 
 export function App() {
+  const demand = useTokenDemand();
+  if (demand === null) return <Services />;
+  return (
+    <>
+      <Header>{null}</Header>
+      <main>
+        <SignIn complaint={demand} />
+      </main>
+    </>
+  );
+}
+
+function Services() {
   const view = useLocationView();
   const { data, error } = useQuery(api.services());
   const services = data?.services;

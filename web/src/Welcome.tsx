@@ -1,3 +1,5 @@
+import { hasToken } from "./state/token";
+
 /** What a server with no data shows: how to send it some. */
 export function Welcome() {
   const url = new URL(".", location.href).href.replace(/\/$/, "");
@@ -17,6 +19,11 @@ export function Welcome() {
         folded stacks from any other profiler:
       </p>
       <pre>{`curl --data-binary @stacks.folded '${url}/api/v1/profiles?service=app'`}</pre>
+      {hasToken() && (
+        <p>
+          Each needs the write token: in <code>EMBERLINE_TOKEN_FILE</code>, or for curl as a bearer token.
+        </p>
+      )}
       <p class="waiting" role="status">
         <span class="spinner" />
         Waiting for the first upload

@@ -1,6 +1,7 @@
 /** What the page asks the server, and the one place where an answer becomes typed data. */
 import * as v from "valibot";
 import { isRelative } from "../state/range";
+import { fetchWithToken } from "../state/token";
 import { toQuery, type View } from "../state/view";
 import * as replies from "./replies";
 
@@ -74,7 +75,7 @@ export async function send<T>(
   cancel: AbortSignal,
 ): Promise<T> {
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await fetch(url, { signal: AbortSignal.any([cancel, timeout]) }).catch(() => {
+  const response = await fetchWithToken(url, AbortSignal.any([cancel, timeout])).catch(() => {
     throw new Error(timeout.aborted ? "The server took too long to answer." : UNREACHABLE);
   });
   // A proxy's error page is not JSON; its status still says what happened.
@@ -84,7 +85,7 @@ export async function send<T>(
 
 /** The reply, under the name that the server gives it. Rejects as `send` does. */
 export async function download(url: string): Promise<File> {
-  const response = await fetch(url).catch(() => {
+  const response = await fetchWithToken(url).catch(() => {
     throw new Error(UNREACHABLE);
   });
   if (!response.ok) throw refusal(response.status, await response.json().catch(() => undefined));

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { toggleTheme } from "../state/theme";
+import { forgetToken, hasToken } from "../state/token";
 import { IconButton } from "../ui/Icon";
 import { Help } from "./Help";
 
@@ -20,6 +21,11 @@ export function Header({ children }: { children: ComponentChildren }) {
       </h1>
       <div class="pickers">{children}</div>
       <span class="button-group">
+        {hasToken() && (
+          <button class="quiet" onClick={forgetToken}>
+            Sign out
+          </button>
+        )}
         <IconButton icon="moon" label={hint("theme")} onClick={toggleTheme} />
         <IconButton icon="help" label="Keys (?)" onClick={help} />
       </span>

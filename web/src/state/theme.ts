@@ -1,5 +1,6 @@
 /** Light or dark: as the system prefers, unless this browser has chosen the other. It is not part of a link. */
 import { useLayoutEffect, useState } from "preact/hooks";
+import { withStorage } from "./storage";
 
 export type Theme = "light" | "dark";
 
@@ -9,15 +10,6 @@ const listeners = new Set<(theme: Theme) => void>();
 
 const systemTheme = (): Theme => (prefersDark.matches ? "dark" : "light");
 const currentTheme = (): Theme => (document.documentElement.dataset.theme === "dark" ? "dark" : "light");
-
-/** A browser that blocks site data throws on any use of storage. The choice then lasts until a reload. */
-function withStorage<T>(access: (storage: Storage) => T): T | null {
-  try {
-    return access(localStorage);
-  } catch {
-    return null;
-  }
-}
 
 function apply(theme: Theme): void {
   document.documentElement.dataset.theme = theme;

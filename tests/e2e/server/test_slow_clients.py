@@ -1,0 +1,54 @@
+"""Slow or idle clients cannot use up the server."""
+
+import contextlib
+import select
+import socket
+import time
+
+from harness.server import Server
+
+POST = "POST /api/v1/profiles?service=s HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n"
+LINE = b"main;work 1\n"
+
+
+def connect(stack, server, opening=""):
+    connection = stack.enter_context(socket.create_connection(("127.0.0.1", server.port), timeout=30))
+    connection.sendall(opening.encode())
+    return connection
+
+
+def test_idle_connections_give_way_and_an_upload_does_not(tmp_path):
+    server = Server(tmp_path / "emberline.db")
+    server.launcher = ["prlimit", "--nofile=128"]
+    with server, contextlib.ExitStack() as stack:
+        uploading = connect(stack, server, POST.format(len(LINE)))
+        server.get("services")
+        for _ in range(300):
+            connect(stack, server, "GET /healthz HT")
+        began = time.monotonic()
+        server.get("services")
+        assert time.monotonic() - began < 9, "it was answered only when the others had timed out"
+        uploading.sendall(LINE)
+        assert uploading.recv(100).startswith(b"HTTP/1.1 200")
+
+
+def test_trickles_are_ended_and_a_steady_upload_is_not(server):
+    piece, pieces = LINE * 2000, 48
+    with contextlib.ExitStack() as stack:
+        steady = connect(stack, server, POST.format(len(piece) * pieces))
+        trickles = [
+            connect(stack, server, "GET / HTTP/1.1\r\nX-Slow: "),
+            connect(stack, server, POST.format(999)),
+        ]
+        for _ in range(pieces):
+            steady.sendall(piece)
+            for trickle in trickles:
+                with contextlib.suppress(ConnectionError):
+                    trickle.sendall(b"a")
+            time.sleep(0.25)
+        assert steady.recv(100).startswith(b"HTTP/1.1 200")
+        for trickle in trickles:
+            assert select.select([trickle], [], [], 20)[0]
+            with contextlib.suppress(ConnectionError):
+                assert trickle.recv(100) == b""
+    assert server.get("top")["total"] == 2000 * pieces

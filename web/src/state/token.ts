@@ -1,0 +1,41 @@
+/** The token that the page shows the server. It is asked for once, and kept in the browser. */
+import { useLayoutEffect, useState } from "preact/hooks";
+import { withStorage } from "./storage";
+
+/** Servers under different paths of one origin have different tokens. */
+const key = () => `emberline token ${location.pathname}`;
+
+let token = withStorage((storage) => storage.getItem(key()));
+/** Why the server wants another token; null while it does not. */
+let demand: string | null = null;
+const listeners = new Set<(demand: string | null) => void>();
+
+function change(nextToken: string | null, nextDemand: string | null): void {
+  token = nextToken;
+  demand = nextDemand;
+  withStorage((storage) => (token === null ? storage.removeItem(key()) : storage.setItem(key(), token)));
+  for (const listener of listeners) listener(demand);
+}
+
+export const hasToken = () => token !== null;
+export const setToken = (next: string) => change(next, null);
+export const forgetToken = () => change(null, "");
+
+/** `fetch`, with the token. If the server refuses that, the page asks for another. */
+export async function fetchWithToken(url: string, signal: AbortSignal | null = null): Promise<Response> {
+  const sent = token;
+  const response = await fetch(url, { signal, headers: sent ? { Authorization: `Bearer ${sent}` } : {} });
+  if (sent !== token || demand !== null) return response;
+  if (response.status === 401) change(null, sent ? "The server does not know that token." : "");
+  if (response.status === 403 && sent) change(null, "That token may not read.");
+  return response;
+}
+
+export function useTokenDemand(): string | null {
+  const [current, setCurrent] = useState(demand);
+  useLayoutEffect(() => {
+    listeners.add(setCurrent);
+    return () => void listeners.delete(setCurrent);
+  }, []);
+  return current;
+}
