@@ -214,7 +214,9 @@ static bool check_caller(struct exchange *exchange, const char *method, GError *
                             : arena_printf(&request->arena, "%s://%s", access->tls.key ? "https" : "http",
                                            host ? host : exchange->server->listener.authority);
     bool needs_loopback = !tokens_exist(access->tokens) && !is_public_host(access->public_url, host);
-    return guard_check(needs_loopback, host, request_header(request, "Origin"), error) &&
+    /* Browsers send an Origin for the page's own script, and a proxy may have changed the Host. */
+    bool is_fixed = exchange->route && exchange->route->text;
+    return guard_check(needs_loopback, host, is_fixed ? NULL : request_header(request, "Origin"), error) &&
            tokens_check(access->tokens, request_header(request, "Authorization"),
                         exchange->route ? route_roles(exchange->route, method) : 0, error);
 }

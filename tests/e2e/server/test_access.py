@@ -76,7 +76,12 @@ def test_with_tokens_any_host_will_do_but_no_other_origin(secured):
     headers = {"Host": "profiles.example"}
     reply = secured.request("POST", "/api/v1/profiles?service=t", FOLDED, headers)
     assert reply.json()["url"].startswith("https://profiles.example/?service=t")
-    assert secured.request("GET", "/", headers=headers | {"Origin": "https://other.example"}).status == 403
+    foreign = headers | {"Origin": "https://other.example"}
+    assert secured.request("GET", "/api/v1/services", headers=foreign).status == 403
+
+
+def test_the_pages_script_loads_through_a_proxy_that_changes_the_host(secured):
+    assert secured.request("GET", "/app.js", headers={"Origin": "https://tools.example"}).status == 200
 
 
 def test_tokens_from_the_environment_and_several_to_a_file(tmp_path, monkeypatch):
