@@ -72,6 +72,22 @@ paths:
             text/plain: {}
         default: { $ref: "#/components/responses/Error" }
 
+  /api/v1/services/{service}:
+    delete:
+      summary: Remove a service and all its profiles
+      description: A later upload under the same name starts a new service. Debug files stay.
+      parameters:
+        - { name: service, in: path, required: true, schema: { type: string } }
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: It is gone for good. Its space comes back in the background.
+          content:
+            application/json:
+              schema: { type: object, required: [deleted], properties: { deleted: { type: string } } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
   /api/v1/labels:
     get:
       summary: The label keys in the selection
@@ -421,6 +437,7 @@ components:
                 - method_not_allowed
                 - conflict
                 - too_large
+                - too_old
                 - internal
                 - unavailable
                 - storage_full

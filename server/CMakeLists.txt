@@ -26,7 +26,7 @@ add_custom_command(
 # Everything below http/, which is what the unit tests and the benchmark link.
 add_library(emberline_core STATIC
   base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/slots.c base/text.c base/times.c base/varint.c
-  base/zstd_contexts.c
+  base/log.c base/sizes.c base/zstd_contexts.c
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
   debug/sections.c debug/tables.c debug/unit.c debug/xray_map.c
@@ -54,6 +54,7 @@ add_library(emberline_core STATIC
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
   query/values.c
   store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c
+  store/drop.c store/keeper.c
   store/scan.c store/shelf.c store/store.c store/vector.c store/writer.c
   pyroscope.pb-c.c upload.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -65,13 +66,13 @@ target_link_libraries(emberline_core
   PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads)
 
 add_executable(emberline_server
-  cli/binaries.c cli/body.c cli/links.c
+  cli/binaries.c cli/body.c cli/limits.c cli/links.c
   cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/tokens.c cli/upload.c
   http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c http/workers.c)
 target_sources(emberline_server PRIVATE
-  http/api_export.c
+  http/api_delete.c http/api_export.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c
   run/preload.c run/say.c run/settings.c run/witness.c)

@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/client.h"
+#include "cli/limits.h"
 #include "debug/locate.h"
 #include "http/server.h"
 
@@ -35,13 +36,15 @@ static void keep_freed_memory(void)
 
 /* Each is NULL unless it was given. */
 struct options {
-    char *listen, *db, *debug_dir, *tokens, *tls_cert, *tls_key, *public_url;
+    char *listen, *db, *retention, *max_size, *debug_dir, *tokens, *tls_cert, *tls_key, *public_url;
 };
 
 static void options_clear(struct options *options)
 {
     g_free(options->listen);
     g_free(options->db);
+    g_free(options->retention);
+    g_free(options->max_size);
     g_free(options->debug_dir);
     g_free(options->tokens);
     g_free(options->tls_cert);
@@ -68,7 +71,7 @@ static void announce(const struct listener *listener, const struct access *acces
     fflush(stdout);
 }
 
-static bool serve(const struct options *options, GError **error)
+static bool serve(const struct options *options, struct store_limits limits, GError **error)
 {
     SCOPED_ARENA(arena);
     keep_freed_memory();
@@ -82,7 +85,7 @@ static bool serve(const struct options *options, GError **error)
         !listener_open(options->listen ? options->listen : DEFAULT_ADDRESS, tokens_exist(access.tokens),
                        &listener, error))
         return false;
-    if (!store_open(options->db ? options->db : DEFAULT_DB, &store, error)) {
+    if (!store_open(options->db ? options->db : DEFAULT_DB, limits, &store, error)) {
         close(listener.fd);
         return false;
     }
@@ -107,6 +110,10 @@ int command_serve(int argc, char **argv)
          "Where to listen (" DEFAULT_ADDRESS "); port 0 picks one", "HOST:PORT"},
         {"db", 0, 0, G_OPTION_ARG_FILENAME, &given.db, "The database, created if need be (" DEFAULT_DB ")",
          "FILE"},
+        {"retention", 0, 0, G_OPTION_ARG_FILENAME, &given.retention,
+         "Drop profiles older than this, such as 30d (never)", "AGE"},
+        {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &given.max_size,
+         "Drop the oldest profiles past this size, such as 20G (none)", "SIZE"},
         {"debug-dir", 0, 0, G_OPTION_ARG_FILENAME, &given.debug_dir,
          "Where debug files are installed (" DEFAULT_DEBUG_DIR ")", "DIR"},
         {"tokens", 0, 0, G_OPTION_ARG_FILENAME, &given.tokens,
@@ -119,12 +126,14 @@ int command_serve(int argc, char **argv)
         {0},
     };
     GError *error = NULL;
+    struct store_limits limits;
     if (!cli_parse(NULL,
                    "Stores profiles, and serves the REST API and the dashboard until SIGINT or SIGTERM.",
                    options, &argc, &argv, &error) ||
+        !limits_parse(given.retention, given.max_size, &limits, &error) ||
         (argc > 1 && !FAIL(&error, FAILURE_PARAMETER, "unexpected argument \"%s\"", argv[1])) ||
         (!given.tls_cert != !given.tls_key &&
          !FAIL(&error, FAILURE_PARAMETER, "give both --tls-cert and --tls-key")))
         return cli_report(error, EXIT_USAGE);
-    return serve(&given, &error) ? EXIT_SUCCESS : cli_report(error, EXIT_FAILURE);
+    return serve(&given, limits, &error) ? EXIT_SUCCESS : cli_report(error, EXIT_FAILURE);
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "debug/indexer.h"
 #include "debug/locate.h"
@@ -89,9 +90,9 @@ static void find_installed(struct library *library, const struct mention *mentio
     g_autoptr(GError) error = NULL;
     if (add_source(library, &arena, source, mention->name, &receipt, &error)) {
         if (*receipt.warning)
-            g_printerr("emberline: %s: %s\n", path, receipt.warning);
+            log_line("%s: %s", path, receipt.warning);
     } else if (!library->cancelled) {
-        g_printerr("emberline: cannot use %s: %s\n", path, error->message);
+        log_line("cannot use %s: %s", path, error->message);
         if (error->code == FAILURE_UNAVAILABLE || error->code == FAILURE_STORAGE_FULL)
             g_hash_table_remove(library->tried, version);
     }

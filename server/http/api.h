@@ -19,6 +19,9 @@ void api_profiles(struct request *request);
 /* Likewise, once the debug file in the request's spool has been indexed and stored. */
 void api_symbols_add(struct request *request);
 
+/* Likewise, once the service is gone. */
+void api_services_delete(struct request *request);
+
 /* See docs/pyroscope.md. The first two finish the request by themselves. */
 void pyroscope_ingest(struct request *request);
 void pyroscope_push(struct request *request);

@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "http/api.h"
 #include "http/body.h"
 #include "pyroscope/ingest.h"
@@ -78,7 +79,7 @@ static void print_once(const char *service, const char *warning)
     static _Atomic guint printed[MAX_WARNINGS];
     guint digest = (31 * g_str_hash(service) + g_str_hash(warning)) * 2 + 1;
     if (atomic_exchange(&printed[digest / 2 % MAX_WARNINGS], digest) != digest)
-        g_printerr("emberline: warning for %s: %s\n", service, warning);
+        log_line("warning for %s: %s", service, warning);
 }
 
 static void batch_store(struct batch *batch, size_t number, const struct import *import)

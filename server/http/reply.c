@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/log.h"
 
 static const struct {
     unsigned status;
@@ -19,6 +20,7 @@ static const struct {
     [FAILURE_METHOD] = {405, "method_not_allowed", "unimplemented"},
     [FAILURE_CONFLICT] = {409, "conflict", "failed_precondition"},
     [FAILURE_TOO_LARGE] = {413, "too_large", "invalid_argument"},
+    [FAILURE_TOO_OLD] = {400, "too_old", "invalid_argument"},
     [FAILURE_UNSUPPORTED] = {415, "unsupported", "unimplemented"},
     [FAILURE_INTERNAL] = {500, "internal", "internal"},
     [FAILURE_UNAVAILABLE] = {503, "unavailable", "unavailable"},
@@ -56,7 +58,8 @@ static bool lost_profile(const struct request *request, const struct route *rout
 {
     if (route && route->pyroscope)
         return route->write != NULL;
-    return (request->error->code == FAILURE_PROFILE || request->error->code == FAILURE_CONFLICT) &&
+    int code = request->error->code;
+    return (code == FAILURE_PROFILE || code == FAILURE_CONFLICT || code == FAILURE_TOO_OLD) &&
            request->body && request->body->len > 0;
 }
 
@@ -66,7 +69,7 @@ static unsigned write_error(struct request *request, const struct route *route)
     const GError *error = request->error;
     unsigned status = failures[error->code].status;
     if (status >= 500 || lost_profile(request, route))
-        g_printerr("emberline: %u for %s: %s\n", status, request->path, error->message);
+        log_line("%u for %s: %s", status, request->path, error->message);
 
     GString *out = g_string_truncate(request->reply, 0);
     if (strcmp(header_of(request, "Accept"), "text/plain") == 0 || is_from_pprof(request)) {

@@ -18,6 +18,7 @@ static const struct route routes[] = {
     {API "/profiles", "service labels from until metric unit rate aggregation binary format",
      .write = api_profiles},
     {API "/services", "service from until match format", .read = api_services},
+    {API "/services/", "format", .argument = "{service}", .write = api_services_delete, .deletes = true},
     {API "/labels", SELECTION, .read = api_labels},
     {API "/labels/", SELECTION, .argument = "{name}", .read = api_labels},
     {API "/flamegraph", SELECTION " max_nodes", .read = api_flamegraph},
@@ -93,6 +94,8 @@ unsigned route_roles(const struct route *route, const char *method)
 
 const char *route_methods(const struct route *route)
 {
+    if (route->deletes)
+        return "DELETE";
     return is_posted(route) ? "POST" : is_also_written(route) ? "GET, HEAD, POST" : "GET, HEAD";
 }
 
@@ -103,7 +106,7 @@ bool route_find(struct request *request, const char *method, const struct route 
         return fail_no_route(request, error);
     if (is_also_written(route) && strcmp(method, "POST") == 0)
         route = ++*out;
-    if (is_posted(route) ? strcmp(method, "POST") != 0
+    if (is_posted(route) ? strcmp(method, route_methods(route)) != 0
                          : strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return FAIL(error, FAILURE_METHOD, "%s takes only %s", request->path, route_methods(route));
     if (!route->parameters)

@@ -15,6 +15,7 @@ struct route {
     read_handler *read;
     void (*write)(struct request *request);
     bool pyroscope; /* It is Pyroscope's protocol, in which reads are posted and errors have another shape. */
+    bool deletes;   /* Its `write` takes DELETE, not POST. */
     bool spools;    /* Its body is a debug file, which goes to disk rather than to memory. */
 };
 

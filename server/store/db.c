@@ -97,6 +97,11 @@ struct cursor db_blob(sqlite3_stmt *statement, int column)
     return cursor_over(bytes, sqlite3_column_bytes(statement, column));
 }
 
+void db_fail(struct db *db, GError *error)
+{
+    g_propagate_error(db->error ? NULL : &db->error, error);
+}
+
 void db_damaged(struct db *db, const char *what)
 {
     if (!db->error)
@@ -108,6 +113,14 @@ bool db_check(const struct db *db, GError **error)
     if (db->error)
         g_propagate_error(error, g_error_copy(db->error));
     return !db->error;
+}
+
+bool db_empty_log(struct db *db)
+{
+    sqlite3_busy_timeout(db->handle, 0);
+    int result = sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
+    return result == SQLITE_OK;
 }
 
 bool db_end(struct db *db, GError **error)

@@ -51,11 +51,18 @@ const char *db_text(sqlite3_stmt *statement, int column);
 /* Valid until the statement moves on. */
 struct cursor db_blob(sqlite3_stmt *statement, int column);
 
+/* Raises the sticky error, and takes it over. */
+void db_fail(struct db *db, GError *error);
+
 /* Raises the sticky error for a blob that does not decode. */
 void db_damaged(struct db *db, const char *what);
 
 /* Reports the sticky error and leaves it in place, so that whatever else is read fails too. */
 MUST_USE bool db_check(const struct db *db, GError **error);
+
+/* Copies the log into the file and cuts both to size. False if that failed, or a reader is in the way: it
+ * does not wait. Outside a transaction. */
+bool db_empty_log(struct db *db);
 
 /* Ends the transaction, if there is one: commits it, or after an error rolls it back. */
 MUST_USE bool db_end(struct db *db, GError **error);

@@ -19,9 +19,10 @@
 EMBED_TEXT(migration_1, SCHEMA_DIR "/migrations/0001_profiles.sql");
 EMBED_TEXT(migration_2, SCHEMA_DIR "/migrations/0002_debug_files.sql");
 EMBED_TEXT(migration_3, SCHEMA_DIR "/migrations/0003_snapshots.sql");
+EMBED_TEXT(migration_4, SCHEMA_DIR "/migrations/0004_dropping.sql");
 
 /* A file's format version is the number of these that it has been through. */
-static const char *const migrations[] = {migration_1, migration_2, migration_3};
+static const char *const migrations[] = {migration_1, migration_2, migration_3, migration_4};
 #define FORMAT_VERSION ((int64_t)G_N_ELEMENTS(migrations))
 
 static bool check_version(int64_t version, GError **error)
@@ -66,6 +67,8 @@ bool migrate(struct db *db, GError **error)
 
     SCOPED_ARENA(arena);
     db_script(db, "PRAGMA synchronous = FULL");
+    /* Debian's default is to write zeros over freed pages, which here are about to be cut off the file. */
+    db_script(db, "PRAGMA secure_delete = FAST");
     /* It lets the file shrink once data is dropped, and can only be chosen while the file is empty. */
     if (version == 0)
         db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
@@ -81,5 +84,7 @@ bool migrate(struct db *db, GError **error)
     db_script(
         db,
         "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864");
+    /* The first read opens the log, so a folder that cannot hold one is found out now. */
+    db_run(db, "PRAGMA user_version", NULL);
     return db_end(db, error);
 }

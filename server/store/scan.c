@@ -53,7 +53,7 @@ bool snapshot_list_services(struct snapshot *snapshot, struct arena *arena, cons
     *out = arena_array(arena, sizeof(struct service));
     sqlite3_stmt *row =
         name ? db_query(db, "SELECT name, id FROM services WHERE name = ?", DB_VALUES(DB_TEXT(name)))
-             : db_query(db, "SELECT name, id FROM services ORDER BY name", NULL);
+             : db_query(db, "SELECT name, id FROM services WHERE NOT dropped ORDER BY name", NULL);
     while (db_next(db, row)) {
         struct service service = {.name = copy_text(arena, row, 0), .id = sqlite3_column_int64(row, 1)};
         list_metrics(db, arena, &service);
@@ -83,8 +83,9 @@ static sqlite3_stmt *query_dictionaries(struct scan *scan)
     const struct selection *selection = scan->selection;
     return db_query(
         scan->db,
-        "SELECT id FROM dictionaries d WHERE service_id = ?1 AND until_ms > ?2 AND from_ms < ?3 AND EXISTS"
-        " (SELECT 1 FROM uploads WHERE dictionary_id = d.id AND start_ms >= ?2 AND start_ms < ?3)",
+        "SELECT id FROM dictionaries d WHERE service_id = ?1 AND until_ms > ?2 AND from_ms < ?3 AND NOT "
+        "dropped"
+        " AND EXISTS (SELECT 1 FROM uploads WHERE dictionary_id = d.id AND start_ms >= ?2 AND start_ms < ?3)",
         DB_VALUES(DB_INT(selection->service->id), DB_INT(selection->from_ms), DB_INT(selection->until_ms)));
 }
 

@@ -1,6 +1,7 @@
 #include "store/shelf.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "profile/limits.h"
 
@@ -50,6 +51,18 @@ static void close_dictionary(struct shelf *shelf, struct open_dictionary *open)
     g_queue_unlink(&shelf->by_recency, &open->recency);
     shelf->size_bytes -= open->size_bytes;
     g_hash_table_remove(shelf->open, open->key);
+}
+
+void shelf_forget(struct shelf *shelf, const char *service)
+{
+    g_mutex_lock(&shelf->mutex);
+    for (GList *link = shelf->by_recency.head; link;) {
+        struct open_dictionary *open = link->data;
+        link = link->next;
+        if (strcmp(strchr(open->key, ' ') + 1, service) == 0)
+            close_dictionary(shelf, open);
+    }
+    g_mutex_unlock(&shelf->mutex);
 }
 
 static struct open_dictionary *take_down(struct shelf *shelf, const char *key, int64_t from_ms)

@@ -19,7 +19,7 @@ struct open_dictionary {
     struct dictionary_mark stored;
     uint64_t epoch;
 
-    char *key;
+    char *key; /* Its from_ms, a space, and its service. */
     GList recency;
     size_t size_bytes;
     int64_t used_us;
@@ -31,5 +31,8 @@ void shelf_destroy(struct shelf *shelf);
 /* Adds the profile's stacks to the dictionary where they belong. The caller releases the result. */
 struct open_dictionary *shelf_add(struct shelf *shelf, const struct profile *profile, struct arena *arena,
                                   struct renumbering *numbers);
+
+/* Closes the service's dictionaries, so that its next upload brings no old names with it. */
+void shelf_forget(struct shelf *shelf, const char *service);
 
 void open_dictionary_release(struct open_dictionary *open);

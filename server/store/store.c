@@ -7,6 +7,7 @@
 
 #include "profile/limits.h"
 #include "store/debug_files.h"
+#include "store/drop.h"
 #include "store/migrate.h"
 #include "store/snapshot.h"
 #include "store/writer.h"
@@ -20,11 +21,13 @@
 
 struct store {
     char *path;
+    struct store_limits limits;
     int lock_fd;     /* Closing it would also drop SQLite's POSIX locks, so it outlives every connection. */
     GMutex db_mutex; /* Held for a transaction. */
     struct db db;
     GAsyncQueue *idle_snapshots;
     struct shelf *shelf;
+    struct keeper *keeper;
     GThread *thread;
 
     GMutex mutex; /* Guards the rest. */
@@ -68,7 +71,8 @@ static void finish_group(struct store *store, struct record **group, size_t coun
 static void *write_groups(void *context)
 {
     struct store *store = context;
-    struct writer writer = {.db = &store->db};
+    struct writer writer = {
+        .db = &store->db, .keeper = store->keeper, .retention_ms = store->limits.retention_ms};
     for (struct record *group[MAX_GROUP]; (group[0] = next_record(store, true));) {
         int64_t next_commit_us = g_get_monotonic_time() + BUSY_COMMIT_PERIOD_US;
         size_t count = 0;
@@ -106,9 +110,24 @@ bool store_put_debug_file(struct store *store, struct arena *arena, struct debug
                           const GArray *blocks, bool *stored, GError **error)
 {
     g_mutex_lock(&store->db_mutex);
+    GError *no_room = keeper_objection(store->keeper);
+    if (no_room)
+        db_fail(&store->db, no_room);
     bool committed = debug_files_put(&store->db, arena, file, blocks, stored, error);
     g_mutex_unlock(&store->db_mutex);
     return committed;
+}
+
+bool store_drop_service(struct store *store, const char *name, GError **error)
+{
+    g_mutex_lock(&store->db_mutex);
+    shelf_forget(store->shelf, name);
+    db_run(&store->db, "BEGIN IMMEDIATE", NULL);
+    bool found = drop_service(&store->db, name);
+    bool committed = db_end(&store->db, error);
+    g_mutex_unlock(&store->db_mutex);
+    keeper_wake(store->keeper);
+    return committed && (found || FAIL(error, FAILURE_NOT_FOUND, "there is no service \"%s\"", name));
 }
 
 static void snapshot_destroy(void *object)
@@ -152,11 +171,12 @@ static bool lock_file(struct store *store, GError **error)
                 errno == EWOULDBLOCK ? "another server has it open" : g_strerror(errno));
 }
 
-bool store_open(const char *path, struct store **out, GError **error)
+bool store_open(const char *path, struct store_limits limits, struct store **out, GError **error)
 {
     struct store *store = g_new0(struct store, 1);
     /* To SQLite, some relative names are not files: ":memory:", "file:x". */
     store->path = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+    store->limits = limits;
     store->idle_snapshots = g_async_queue_new_full(snapshot_destroy);
     store->shelf = shelf_create();
     g_mutex_init(&store->db_mutex);
@@ -169,6 +189,7 @@ bool store_open(const char *path, struct store **out, GError **error)
         store_close(store);
         return FAIL_IN(error, "cannot use %s: ", path);
     }
+    store->keeper = keeper_create(&store->db, &store->db_mutex, store->lock_fd, limits);
     store->thread = g_thread_new("writer", write_groups, store);
     *out = store;
     return true;
@@ -182,6 +203,7 @@ void store_close(struct store *store)
     g_mutex_unlock(&store->mutex);
     if (store->thread)
         g_thread_join(store->thread);
+    keeper_destroy(store->keeper);
 
     /* The last connection to close folds the log into the file, which a read-only one cannot do. */
     g_async_queue_unref(store->idle_snapshots);

@@ -1,6 +1,6 @@
-/* Where profiles are kept: append one, list the services, scan a selection. And the indexes of
- * debug files: put one, list them, read a block. Nothing outside store/ knows
- * that it is SQLite. docs/storage.md describes the file. */
+/* Where profiles are kept: append one, list the services, scan a selection, drop a service. And the indexes
+ * of debug files: put one, list them, read a block. Nothing outside store/ knows that it is SQLite.
+ * docs/storage.md describes the file. */
 #pragma once
 
 #include "debug/level.h"
@@ -9,9 +9,14 @@
 
 struct store;
 
+/* Past either, the oldest profiles are dropped, an hour of them at a time. 0 is no limit. */
+struct store_limits {
+    int64_t retention_ms, max_bytes;
+};
+
 /* Creates the file, or brings it up to this version's format. Refuses, without touching it, one that is
  * not Emberline's, is of a newer format, or is in use. */
-MUST_USE bool store_open(const char *path, struct store **out, GError **error);
+MUST_USE bool store_open(const char *path, struct store_limits limits, struct store **out, GError **error);
 
 /* Finishes the appends that are queued. Every snapshot must have been closed. */
 void store_close(struct store *store);
@@ -29,6 +34,10 @@ struct append {
 /* Encodes a valid profile on the calling thread, which may be any, and queues it; `append` must last until it
  * is done, but the profile need not. Waits while the queue holds too much memory. */
 void store_append(struct store *store, const struct profile *profile, struct append *append);
+
+/* Returns once the service is gone for good from later snapshots; its space comes back afterwards. An append
+ * that is under way either goes with it, or starts a new service of that name. Any thread. */
+MUST_USE bool store_drop_service(struct store *store, const char *name, GError **error);
 
 /* The store as it was at one instant. One thread at a time; it never holds up appends. */
 struct snapshot;

@@ -18,7 +18,7 @@ ARGUMENTS = {
     "latency": {"function": "json::parse"},
     "timeline": {"by": "host"},
 }
-PATH_ARGUMENTS = {"name": "host"}
+PATH_ARGUMENTS = {"name": "host", "service": "doomed"}
 BODIES = {"profiles": b"a 0.1234567891\n"}
 
 
@@ -57,7 +57,9 @@ def operation(path, method):
 
 def send(server, path, method, **params):
     endpoint = path.removeprefix("/api/v1/").format(**PATH_ARGUMENTS)
-    if any(parameter["name"] == "service" for parameter in operation(path, method).get("parameters", [])):
+    if method == "delete":
+        server.post(BODIES["profiles"], service=PATH_ARGUMENTS["service"])
+    elif any(parameter["name"] == "service" for parameter in operation(path, method).get("parameters", [])):
         params = {"service": "new" if method == "post" else "shop", **ARGUMENTS.get(endpoint, {}), **params}
     target = (
         api_target(endpoint, params)

@@ -1,0 +1,7 @@
+/* The server's log, on standard error. Whatever collects it adds the time. */
+#pragma once
+
+#include <glib.h>
+
+/* Writes one line, whatever the arguments hold. Any thread. */
+G_GNUC_PRINTF(1, 2) void log_line(const char *format, ...);

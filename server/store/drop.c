@@ -1,0 +1,102 @@
+#include "store/drop.h"
+
+#define DROP_SERVICES "UPDATE services SET dropped = 1, name = char(10) || id WHERE "
+
+bool drop_service(struct db *db, const char *name)
+{
+    int64_t id = db_run(db, "SELECT id FROM services WHERE name = ?", DB_VALUES(DB_TEXT(name)));
+    const struct db_value *service = DB_VALUES(DB_INT(id));
+    db_run(db, "UPDATE dictionaries SET dropped = 1 WHERE service_id = ?", service);
+    db_run(db, "DELETE FROM metrics WHERE service_id = ?", service);
+    db_run(db, DROP_SERVICES "id = ?", service);
+    return id != 0;
+}
+
+void drop_until(struct db *db, int64_t until_ms)
+{
+    const struct db_value *until = DB_VALUES(DB_INT(until_ms));
+    db_run(db, "UPDATE dictionaries SET dropped = 1 WHERE dropped = 0 AND until_ms <= ?", until);
+    db_run(db, "DELETE FROM metrics WHERE until_ms <= ?", until);
+    db_run(db,
+           DROP_SERVICES "NOT dropped AND NOT EXISTS"
+                         " (SELECT 1 FROM dictionaries WHERE service_id = services.id AND until_ms > ?)",
+           until);
+}
+
+int64_t drop_oldest_end_ms(struct db *db, int64_t limit_ms)
+{
+    return db_run(db, "SELECT min(until_ms) FROM dictionaries WHERE dropped = 0 AND until_ms <= ?",
+                  DB_VALUES(DB_INT(limit_ms)));
+}
+
+int64_t drop_newest_end_ms(struct db *db, int64_t limit_ms)
+{
+    return db_run(db, "SELECT max(until_ms) FROM dictionaries WHERE dropped = 0 AND until_ms <= ?",
+                  DB_VALUES(DB_INT(limit_ms)));
+}
+
+/* The next to be swept, or 0. */
+static int64_t oldest_dropped(struct db *db)
+{
+    return db_run(db, "SELECT id FROM dictionaries WHERE dropped = 1 ORDER BY until_ms LIMIT 1", NULL);
+}
+
+bool drop_is_pending(struct db *db)
+{
+    return oldest_dropped(db) != 0;
+}
+
+void drop_sweep_upload(struct db *db, int64_t upload_id)
+{
+    const struct db_value *upload = DB_VALUES(DB_INT(upload_id));
+    db_run(db, "DELETE FROM vectors WHERE upload_id = ?", upload);
+    db_run(db, "DELETE FROM series WHERE upload_id = ?", upload);
+    db_run(db, "DELETE FROM uploads WHERE id = ?", upload);
+}
+
+static bool sweep_upload(struct db *db, int64_t dictionary_id)
+{
+    int64_t id = db_run(db, "SELECT id FROM uploads WHERE dictionary_id = ? LIMIT 1",
+                        DB_VALUES(DB_INT(dictionary_id)));
+    if (id)
+        drop_sweep_upload(db, id);
+    return id != 0;
+}
+
+static bool sweep_chunk(struct db *db, int64_t dictionary_id)
+{
+    return db_run(db,
+                  "DELETE FROM dictionary_chunks WHERE id ="
+                  " (SELECT id FROM dictionary_chunks WHERE dictionary_id = ? LIMIT 1) RETURNING 1",
+                  DB_VALUES(DB_INT(dictionary_id)));
+}
+
+/* One that was last used before all of the service's other dictionaries. */
+static bool sweep_label_set(struct db *db, int64_t service_id, int64_t dictionary_id)
+{
+    int64_t next_ms = db_run(
+        db, "SELECT until_ms FROM dictionaries WHERE service_id = ? AND id != ? ORDER BY until_ms LIMIT 1",
+        DB_VALUES(DB_INT(service_id), DB_INT(dictionary_id)));
+    return db_run(db,
+                  "DELETE FROM label_sets WHERE id ="
+                  " (SELECT id FROM label_sets WHERE service_id = ? AND until_ms < ? LIMIT 1) RETURNING 1",
+                  DB_VALUES(DB_INT(service_id), DB_INT(next_ms ? next_ms : INT64_MAX)));
+}
+
+/* A row goes only after all that refer to it, so SQLite may give its id to another. */
+bool drop_sweep(struct db *db)
+{
+    int64_t id = oldest_dropped(db);
+    if (!id || sweep_upload(db, id) || sweep_chunk(db, id))
+        return id != 0;
+    int64_t service_id =
+        db_run(db, "SELECT service_id FROM dictionaries WHERE id = ?", DB_VALUES(DB_INT(id)));
+    if (sweep_label_set(db, service_id, id))
+        return true;
+    db_run(db, "DELETE FROM dictionaries WHERE id = ?", DB_VALUES(DB_INT(id)));
+    db_run(db,
+           "DELETE FROM services WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM dictionaries WHERE service_id = "
+           "?1)",
+           DB_VALUES(DB_INT(service_id)));
+    return true;
+}
