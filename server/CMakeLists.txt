@@ -54,7 +54,7 @@ add_library(emberline_core STATIC
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
   query/values.c
   store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c
-  store/drop.c store/keeper.c
+  store/backup.c store/drop.c store/keeper.c
   store/scan.c store/shelf.c store/store.c store/vector.c store/writer.c
   pyroscope.pb-c.c upload.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -66,7 +66,7 @@ target_link_libraries(emberline_core
   PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads)
 
 add_executable(emberline_server
-  cli/binaries.c cli/body.c cli/limits.c cli/links.c
+  cli/backup.c cli/binaries.c cli/body.c cli/limits.c cli/links.c
   cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/tokens.c cli/upload.c
   http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c

@@ -4,8 +4,10 @@
 #include "base/error.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:4747"
+#define DEFAULT_DB "emberline.db"
 #define EXIT_USAGE 2
 
+int command_backup(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_symbols(int argc, char **argv);

@@ -15,6 +15,7 @@ static const struct {
     {"run", command_run, "Profile a command and its children"},
     {"upload", command_upload, "Send profile files to a server"},
     {"symbols", command_symbols, "Send debug files to a server, for names, inlined calls and lines"},
+    {"backup", command_backup, "Copy the database, even while the server runs"},
 };
 
 static void print_usage(FILE *stream)

@@ -9,8 +9,6 @@
 #include "debug/locate.h"
 #include "http/server.h"
 
-#define DEFAULT_DB "emberline.db"
-
 /* Blocks them in this thread, and so in all that it starts. */
 static sigset_t hold_stop_signals(void)
 {

@@ -1,15 +1,26 @@
 #include "store/db.h"
 
+#include <errno.h>
+
 #define BUSY_TIMEOUT_MS 5000
+
+/* To SQLite only ENOSPC is a full disk, and not always. */
+static bool is_out_of_room(int result)
+{
+    return result == SQLITE_FULL ||
+           ((result & 0xff) == SQLITE_IOERR && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG));
+}
 
 static void check(struct db *db, int result)
 {
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || db->error)
         return;
-    enum failure failure = result == SQLITE_FULL   ? FAILURE_STORAGE_FULL
-                           : result == SQLITE_BUSY ? FAILURE_UNAVAILABLE
-                                                   : FAILURE_INTERNAL;
-    FAIL(&db->error, failure, "the database failed: %s", sqlite3_errmsg(db->handle));
+    if (is_out_of_room(result))
+        FAIL(&db->error, FAILURE_STORAGE_FULL,
+             "the disk is full, or a quota or limit on file size is reached; free some space");
+    else
+        FAIL(&db->error, result == SQLITE_BUSY ? FAILURE_UNAVAILABLE : FAILURE_INTERNAL,
+             "the database failed: %s", sqlite3_errmsg(db->handle));
 }
 
 static void finalize(void *statement)
@@ -20,7 +31,9 @@ static void finalize(void *statement)
 bool db_init(struct db *db, const char *path, int flags, GError **error)
 {
     *db = (struct db){.statements = g_hash_table_new_full(NULL, NULL, NULL, finalize)};
-    int result = sqlite3_open_v2(path, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
+    /* To SQLite, some relative names are not files: ":memory:", "file:x". */
+    g_autofree char *file = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+    int result = sqlite3_open_v2(file, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
     if (result != SQLITE_OK)
         return FAIL(error, FAILURE_INTERNAL, "cannot open the database: %s", sqlite3_errstr(result));
     sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
@@ -113,6 +126,14 @@ bool db_check(const struct db *db, GError **error)
     if (db->error)
         g_propagate_error(error, g_error_copy(db->error));
     return !db->error;
+}
+
+void db_copy(struct db *db, struct db *from)
+{
+    sqlite3_backup *backup = db->error ? NULL : sqlite3_backup_init(db->handle, "main", from->handle, "main");
+    int result = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(db->handle);
+    sqlite3_backup_finish(backup);
+    check(db, result);
 }
 
 bool db_empty_log(struct db *db)

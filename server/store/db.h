@@ -60,6 +60,9 @@ void db_damaged(struct db *db, const char *what);
 /* Reports the sticky error and leaves it in place, so that whatever else is read fails too. */
 MUST_USE bool db_check(const struct db *db, GError **error);
 
+/* Replaces the database with one snapshot of `from`. */
+void db_copy(struct db *db, struct db *from);
+
 /* Copies the log into the file and cuts both to size. False if that failed, or a reader is in the way: it
  * does not wait. Outside a transaction. */
 bool db_empty_log(struct db *db);

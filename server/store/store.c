@@ -174,8 +174,7 @@ static bool lock_file(struct store *store, GError **error)
 bool store_open(const char *path, struct store_limits limits, struct store **out, GError **error)
 {
     struct store *store = g_new0(struct store, 1);
-    /* To SQLite, some relative names are not files: ":memory:", "file:x". */
-    store->path = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+    store->path = g_strdup(path);
     store->limits = limits;
     store->idle_snapshots = g_async_queue_new_full(snapshot_destroy);
     store->shelf = shelf_create();

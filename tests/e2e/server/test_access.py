@@ -44,6 +44,7 @@ def ask(server, request, authorization, body=FOLDED):
         ("POST /api/v1/symbols", "write"),
         ("POST /ingest?name=u", "write"),
         ("POST /push.v1.PusherService/Push", "write"),
+        ("DELETE /api/v1/services/absent", ""),
     ],
 )
 def test_who_may_do_what(secured, request_, roles):
