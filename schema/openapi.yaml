@@ -438,6 +438,7 @@ components:
                 - conflict
                 - too_large
                 - too_old
+                - too_costly
                 - internal
                 - unavailable
                 - storage_full

@@ -68,7 +68,7 @@ target_link_libraries(emberline_core
 add_executable(emberline_server
   cli/backup.c cli/binaries.c cli/body.c cli/limits.c cli/links.c
   cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/tokens.c cli/upload.c
-  http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
+  http/allowance.c http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c http/workers.c)
 target_sources(emberline_server PRIVATE

@@ -33,3 +33,13 @@ bool limits_parse(const char *retention, const char *max_size, struct store_limi
     return (!retention || parse_retention(retention, &out->retention_ms, error)) &&
            (!max_size || parse_max_size(max_size, &out->max_bytes, error));
 }
+
+bool limits_parse_query(const char *time, const char *memory, struct query_limits *out, GError **error)
+{
+    if (!duration_parse(time ? time : DEFAULT_QUERY_TIME, &out->time_ms, error))
+        return FAIL_IN(error, "--query-time: ");
+    if (!size_parse(memory ? memory : DEFAULT_QUERY_MEMORY, &out->memory_bytes, error))
+        return FAIL_IN(error, "--query-memory: ");
+    return (out->time_ms > 0 && out->memory_bytes > 0) ||
+           FAIL(error, FAILURE_PARAMETER, "--query-time and --query-memory must be more than 0");
+}

@@ -34,7 +34,8 @@ static void keep_freed_memory(void)
 
 /* Each is NULL unless it was given. */
 struct options {
-    char *listen, *db, *retention, *max_size, *debug_dir, *tokens, *tls_cert, *tls_key, *public_url;
+    char *listen, *db, *retention, *max_size, *query_time, *query_memory, *debug_dir, *tokens, *tls_cert,
+        *tls_key, *public_url;
 };
 
 static void options_clear(struct options *options)
@@ -43,6 +44,8 @@ static void options_clear(struct options *options)
     g_free(options->db);
     g_free(options->retention);
     g_free(options->max_size);
+    g_free(options->query_time);
+    g_free(options->query_memory);
     g_free(options->debug_dir);
     g_free(options->tokens);
     g_free(options->tls_cert);
@@ -69,7 +72,8 @@ static void announce(const struct listener *listener, const struct access *acces
     fflush(stdout);
 }
 
-static bool serve(const struct options *options, struct store_limits limits, GError **error)
+static bool serve(const struct options *options, struct store_limits limits, struct query_limits query_limits,
+                  GError **error)
 {
     SCOPED_ARENA(arena);
     keep_freed_memory();
@@ -87,7 +91,7 @@ static bool serve(const struct options *options, struct store_limits limits, GEr
         close(listener.fd);
         return false;
     }
-    bool started = server_start(&listener, &access, store,
+    bool started = server_start(&listener, &access, query_limits, store,
                                 options->debug_dir ? options->debug_dir : DEFAULT_DEBUG_DIR, &server, error);
     if (started) {
         announce(&listener, &access);
@@ -112,6 +116,10 @@ int command_serve(int argc, char **argv)
          "Drop profiles older than this, such as 30d (never)", "AGE"},
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &given.max_size,
          "Drop the oldest profiles past this size, such as 20G (none)", "SIZE"},
+        {"query-time", 0, 0, G_OPTION_ARG_FILENAME, &given.query_time,
+         "Stop a query that takes longer (" DEFAULT_QUERY_TIME ")", "TIME"},
+        {"query-memory", 0, 0, G_OPTION_ARG_FILENAME, &given.query_memory,
+         "Stop a query that takes more memory (" DEFAULT_QUERY_MEMORY ")", "SIZE"},
         {"debug-dir", 0, 0, G_OPTION_ARG_FILENAME, &given.debug_dir,
          "Where debug files are installed (" DEFAULT_DEBUG_DIR ")", "DIR"},
         {"tokens", 0, 0, G_OPTION_ARG_FILENAME, &given.tokens,
@@ -125,13 +133,15 @@ int command_serve(int argc, char **argv)
     };
     GError *error = NULL;
     struct store_limits limits;
+    struct query_limits query_limits;
     if (!cli_parse(NULL,
                    "Stores profiles, and serves the REST API and the dashboard until SIGINT or SIGTERM.",
                    options, &argc, &argv, &error) ||
         !limits_parse(given.retention, given.max_size, &limits, &error) ||
+        !limits_parse_query(given.query_time, given.query_memory, &query_limits, &error) ||
         (argc > 1 && !FAIL(&error, FAILURE_PARAMETER, "unexpected argument \"%s\"", argv[1])) ||
         (!given.tls_cert != !given.tls_key &&
          !FAIL(&error, FAILURE_PARAMETER, "give both --tls-cert and --tls-key")))
         return cli_report(error, EXIT_USAGE);
-    return serve(&given, limits, &error) ? EXIT_SUCCESS : cli_report(error, EXIT_FAILURE);
+    return serve(&given, limits, query_limits, &error) ? EXIT_SUCCESS : cli_report(error, EXIT_FAILURE);
 }

@@ -22,6 +22,7 @@ static const struct {
     [FAILURE_TOO_LARGE] = {413, "too_large", "invalid_argument"},
     [FAILURE_TOO_OLD] = {400, "too_old", "invalid_argument"},
     [FAILURE_UNSUPPORTED] = {415, "unsupported", "unimplemented"},
+    [FAILURE_TOO_COSTLY] = {422, "too_costly", "invalid_argument"},
     [FAILURE_INTERNAL] = {500, "internal", "internal"},
     [FAILURE_UNAVAILABLE] = {503, "unavailable", "unavailable"},
     [FAILURE_DEBUG_FILE] = {400, "invalid_debug_file", "invalid_argument"},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debug/library.h"
+#include "http/allowance.h"
 #include "http/spool.h"
 #include "store/store.h"
 
@@ -18,6 +19,7 @@ struct request {
     struct MHD_Connection *connection;
     struct store *store;
     struct library *library;
+    struct query_limits limits;
     const char *path;
     const char *path_argument; /* The NAME of /labels/NAME. */
     const char *base_url;      /* As the client knows us, with no slash at the end. */

@@ -41,6 +41,8 @@ bool view_open_snapshot(struct view *view, struct request *request, struct arena
 {
     *view = (struct view){
         .request = request, .arena = arena, .sources = arena_array(arena, sizeof(struct source))};
+    view->selection.context = view->allowance = allowance_create(arena, request->limits);
+    view->selection.proceed = allowance_check;
     if (!snapshot_open(request->store, &view->snapshot, error))
         return false;
     arena_own(arena, view->snapshot, (GDestroyNotify)snapshot_close);
@@ -179,7 +181,7 @@ bool view_start_merge(const struct view *view, const char *function, struct merg
     uint32_t focus = NO_FUNCTION;
     if (function && !find_focus(view, frames, function, &focus, error))
         return false;
-    *out = merge_create(view->arena, frames, focus, view->metric->name);
+    view->allowance->merge = *out = merge_create(view->arena, frames, focus, view->metric->name);
     return true;
 }
 
@@ -229,6 +231,7 @@ bool view_build_timeline(const struct view *view, struct merge *merge, const GAr
                          int64_t origin_ms, struct timeline *out, GError **error)
 {
     struct timeline_builder *builder = timeline_builder_create(merge, keys);
+    view->allowance->timeline = builder;
     return survey_snapshots(view, merge, error) &&
            scan_sources(view, merge->focus != NO_FUNCTION, false, timeline_add_profile, builder, error) &&
            timeline_finish(builder, range_of(view), step_ms, origin_ms, out, error);

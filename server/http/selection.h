@@ -10,6 +10,7 @@ struct view {
     struct arena *arena;
     struct snapshot *snapshot;
     struct resolver *resolver;
+    struct allowance *allowance;
     bool with_lines; /* Whether merges that start from now on follow their focus by source line. */
     struct selection selection;
     const struct metric_info *metric;

@@ -18,6 +18,10 @@
 #define MAX_WORKERS 8
 /* Each waits for a process that may take gigabytes. With two, a large file does not hold up a small one. */
 #define INDEX_WORKERS 2
+/* Queries that are running or waiting to. */
+#define MAX_QUERIES 256
+/* Uploads have the processors first. */
+#define QUERY_NICENESS 5
 #define MAX_CONNECTIONS 16384
 #define RESERVED_DESCRIPTORS 64
 /* More than libmicrohttpd accepts before it has closed those that they displaced. */
@@ -38,6 +42,7 @@
 struct server {
     struct listener listener;
     struct access access;
+    struct query_limits limits;
     struct store *store;
     struct library *library;
     struct MHD_Daemon *daemon;
@@ -51,7 +56,7 @@ struct server {
 
     /* The HTTP thread's alone. */
     struct patience patience;
-    size_t buffered_bytes, spooled_bytes;
+    size_t buffered_bytes, spooled_bytes, queries;
     size_t suspended;  /* libmicrohttpd aborts if it is stopped with any. */
     size_t unanswered; /* Handed to a worker, and not yet sent in full. */
 };
@@ -95,6 +100,9 @@ static bool hand_off(struct exchange *exchange, GError **error)
     struct server *server = exchange->server;
     if (server->stopping)
         return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping; try again");
+    if (exchange->route->read && server->queries == MAX_QUERIES)
+        return FAIL(error, FAILURE_UNAVAILABLE, "too many queries are waiting; try again");
+    server->queries += exchange->route->read != NULL;
     exchange->handed_off = true;
     server->suspended++;
     server->unanswered++;
@@ -135,6 +143,7 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
     request->connection = connection;
     request->store = server->store;
     request->library = server->library;
+    request->limits = server->limits;
     request->path = printable_copy(&request->arena, path, strlen(path));
     request->now_ms = g_get_real_time() / 1000;
     request->parameters = arena_array(&request->arena, sizeof(struct parameter));
@@ -331,9 +340,11 @@ static void *serve_connections(void *context)
         await_work(server);
         if (server->suspended > 0 || !server->stopping)
             linger_until_us = g_get_monotonic_time() + LINGER_US;
-        for (struct exchange *exchange; (exchange = g_async_queue_try_pop(server->finished));
-             server->suspended--)
+        for (struct exchange *exchange; (exchange = g_async_queue_try_pop(server->finished));) {
+            server->suspended--;
+            server->queries -= exchange->route->read != NULL;
             MHD_resume_connection(exchange->request.connection);
+        }
         MHD_run(server->daemon);
         patience_sweep(&server->patience);
     } while (!server->stopping || server->suspended > 0 ||
@@ -363,18 +374,19 @@ static struct MHD_Daemon *start_daemon(struct server *server)
                             NULL, on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
-bool server_start(const struct listener *listener, const struct access *access, struct store *store,
-                  const char *debug_dir, struct server **out, GError **error)
+bool server_start(const struct listener *listener, const struct access *access, struct query_limits limits,
+                  struct store *store, const char *debug_dir, struct server **out, GError **error)
 {
     struct server *server = g_new0(struct server, 1);
     size_t workers = CLAMP(g_get_num_processors(), 2, MAX_WORKERS);
     server->listener = *listener;
     server->access = *access;
+    server->limits = limits;
     server->store = store;
     server->library = library_create(store, debug_dir);
-    server->indexes = workers_create("index", INDEX_WORKERS, 0, run_write);
-    server->writes = workers_create("decode", workers, 0, run_write);
-    server->reads = workers_create("query", workers, SYMBOL_STACK_BYTES, run_read);
+    server->indexes = workers_create("index", INDEX_WORKERS, 0, 0, run_write);
+    server->writes = workers_create("decode", workers, 0, 0, run_write);
+    server->reads = workers_create("query", workers, SYMBOL_STACK_BYTES, QUERY_NICENESS, run_read);
     server->finished = g_async_queue_new();
     server->wake_fd = eventfd(0, EFD_CLOEXEC);
     if (server->wake_fd < 0 || !(server->daemon = start_daemon(server))) {

@@ -2,6 +2,7 @@
  * to a worker; profiles, debug files and queries have separate workers, so that none waits behind another. */
 #pragma once
 
+#include "http/allowance.h"
 #include "http/listener.h"
 #include "http/tls.h"
 #include "http/tokens.h"
@@ -18,8 +19,9 @@ struct access {
 
 /* Takes over the listener's socket, and borrows the store and what `access` points to. Installed debug files
  * are under `debug_dir`. */
-MUST_USE bool server_start(const struct listener *listener, const struct access *access, struct store *store,
-                           const char *debug_dir, struct server **out, GError **error);
+MUST_USE bool server_start(const struct listener *listener, const struct access *access,
+                           struct query_limits limits, struct store *store, const char *debug_dir,
+                           struct server **out, GError **error);
 
 /* Finishes and answers the requests that are being worked on, refuses others with 503, and frees the server.
  */

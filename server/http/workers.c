@@ -2,26 +2,31 @@
 
 #include <glib.h>
 #include <pthread.h>
+#include <sys/resource.h>
 
 struct workers {
     GAsyncQueue *jobs; /* The address of this struct is the job that means "stop". */
     void (*run)(void *job);
     size_t count;
+    int niceness;
     pthread_t threads[];
 };
 
 static void *work(void *context)
 {
     struct workers *workers = context;
+    /* On Linux this is the thread's own. */
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + workers->niceness);
     for (void *job; (job = g_async_queue_pop(workers->jobs)) != workers;)
         workers->run(job);
     return NULL;
 }
 
-struct workers *workers_create(const char *name, size_t count, size_t stack_bytes, void (*run)(void *job))
+struct workers *workers_create(const char *name, size_t count, size_t stack_bytes, int niceness,
+                               void (*run)(void *job))
 {
     struct workers *workers = g_malloc(sizeof *workers + count * sizeof *workers->threads);
-    *workers = (struct workers){g_async_queue_new(), run, count};
+    *workers = (struct workers){g_async_queue_new(), run, count, niceness};
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     if (stack_bytes > 0)

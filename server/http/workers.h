@@ -5,8 +5,9 @@
 
 struct workers;
 
-/* A stack size of 0 is the system's default. */
-struct workers *workers_create(const char *name, size_t count, size_t stack_bytes, void (*run)(void *job));
+/* A stack size of 0 is the system's default. The niceness is added to the process's. */
+struct workers *workers_create(const char *name, size_t count, size_t stack_bytes, int niceness,
+                               void (*run)(void *job));
 
 /* Any thread. */
 void workers_submit(struct workers *workers, void *job);

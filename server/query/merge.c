@@ -223,3 +223,10 @@ void merge_finish(struct merge *merge)
     divide_all(merge->lines.values, division.divisor);
     divide_all(merge->line_selves, division.divisor);
 }
+
+size_t merge_size_bytes(const struct merge *merge)
+{
+    return path_table_size_bytes(merge->paths) + merge->sums->len * sizeof(struct merged_path) +
+           merge->path_map->len * (sizeof(uint32_t) + sizeof(struct path_trails)) +
+           (merge->snapshots ? snapshots_size_bytes(merge->snapshots) : 0);
+}

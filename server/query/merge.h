@@ -68,6 +68,9 @@ void merge_add_profile(void *context, const struct profile *profile);
 /* Call it once, after the last profile. It turns the sums of a gauge into averages. */
 void merge_finish(struct merge *merge);
 
+/* Roughly, and beyond its arena. */
+size_t merge_size_bytes(const struct merge *merge);
+
 static inline struct merged_path *merge_sums(const struct merge *merge, uint32_t path)
 {
     return &g_array_index(merge->sums, struct merged_path, path);

@@ -24,6 +24,7 @@ void snapshots_add_profile(void *snapshots, const struct profile *profile);
 void snapshots_finish(struct snapshots *snapshots);
 
 enum aggregation snapshots_aggregation(const struct snapshots *snapshots);
+size_t snapshots_size_bytes(const struct snapshots *snapshots);
 
 /* The part of the range for which an upload's values hold. It may be empty. */
 struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile);

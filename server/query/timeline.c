@@ -41,7 +41,7 @@ struct timeline_builder {
     GArray *series;
     GString *buffer;
     int64_t first_ms, end_ms;
-    size_t gauge_points;
+    size_t gauge_points, reading_count;
     size_t uploads, spans[ROUND_STEPS]; /* For each step, the uploads that it is the first to cover. */
 };
 
@@ -112,13 +112,20 @@ static void add_point(GArray *points, struct point point)
         g_array_append_val(points, point);
 }
 
-static void add_reading(GArray *readings, struct reading reading)
+static void add_reading(struct timeline_builder *builder, GArray *readings, struct reading reading)
 {
     struct reading *last = readings->len ? &g_array_index(readings, struct reading, readings->len - 1) : NULL;
-    if (last && memcmp(&last->span, &reading.span, sizeof reading.span) == 0)
+    if (last && memcmp(&last->span, &reading.span, sizeof reading.span) == 0) {
         last->value += reading.value;
-    else
+    } else {
         g_array_append_val(readings, reading);
+        builder->reading_count++;
+    }
+}
+
+size_t timeline_builder_size_bytes(const struct timeline_builder *builder)
+{
+    return builder->reading_count * sizeof(struct reading);
 }
 
 static enum aggregation aggregation_of(const struct timeline_builder *builder)
@@ -137,7 +144,7 @@ void timeline_add_profile(void *context, const struct profile *profile)
     for (const struct series *series = profile->series; series < profile->series + profile->series_count;
          series++)
         if (!snapshots || series_find_metric(series, builder->merge->metric))
-            add_reading(readings_for(builder, profile->service, series->labels),
+            add_reading(builder, readings_for(builder, profile->service, series->labels),
                         (struct reading){span, value_of(builder->merge, profile->stacks, series)});
     builder->first_ms = MIN(builder->first_ms, span.from_ms);
     builder->end_ms =

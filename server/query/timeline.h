@@ -16,6 +16,9 @@ struct timeline_builder *timeline_builder_create(struct merge *merge, const GArr
 /* A profile_visitor, for a builder. */
 void timeline_add_profile(void *context, const struct profile *profile);
 
+/* Roughly, and beyond its arena. */
+size_t timeline_builder_size_bytes(const struct timeline_builder *builder);
+
 struct point {
     int64_t time_ms;
     amount value;

@@ -205,6 +205,13 @@ static void read_all_series(struct scan *scan, int64_t dictionary_id, int64_t up
     profile->series = (struct series *)all->data;
 }
 
+/* Once there is an error, no statement has any more rows. */
+static void ask_to_proceed(struct scan *scan)
+{
+    if (!scan->db->error)
+        scan->selection->proceed(scan->selection->context, &scan->db->error);
+}
+
 static void scan_uploads(struct scan *scan, int64_t dictionary_id, profile_visitor *visit, void *context)
 {
     const struct selection *selection = scan->selection;
@@ -225,6 +232,7 @@ static void scan_uploads(struct scan *scan, int64_t dictionary_id, profile_visit
         if (profile.series_count > 0 && !scan->db->error)
             visit(context, &profile);
         arena_clear(&scan->upload_arena);
+        ask_to_proceed(scan);
     }
 }
 
@@ -248,6 +256,7 @@ bool snapshot_scan_stacks(struct snapshot *snapshot, const struct selection *sel
         const struct stacks *stacks = load_stacks(&scan, sqlite3_column_int64(row, 0));
         if (!scan.db->error)
             visit(context, stacks);
+        ask_to_proceed(&scan);
     }
     return scan_finish(&scan, error);
 }

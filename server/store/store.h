@@ -69,6 +69,9 @@ struct selection {
     const struct service *service;
     int64_t from_ms, until_ms;
     const struct matchers *matchers;
+    /* Asked after each upload and each set of stacks. If it fails, so does the scan. */
+    bool (*proceed)(void *context, GError **error);
+    void *context;
 };
 
 /* What a scan reads beyond times, health and labels. */

@@ -1,0 +1,23 @@
+/* Stops a query that takes too long or too much memory, and says how to narrow it. */
+#pragma once
+
+#include "query/timeline.h"
+
+struct query_limits {
+    int64_t time_ms, memory_bytes;
+};
+
+struct allowance {
+    struct query_limits limits;
+    int64_t began_us;
+    /* What the memory is in. The last two may be NULL. */
+    const struct arena *arena;
+    const struct merge *merge;
+    const struct timeline_builder *timeline;
+};
+
+/* Starts the clock. It lives in the arena. */
+struct allowance *allowance_create(struct arena *arena, struct query_limits limits);
+
+/* A selection's `proceed`. */
+MUST_USE bool allowance_check(void *allowance, GError **error);
