@@ -361,6 +361,13 @@ paths:
       responses:
         "200": { description: "`ok`", content: { text/plain: {} } }
 
+  /metrics:
+    get:
+      summary: The server's own counters, for Prometheus
+      responses:
+        "200": { description: docs/operations.md lists them., content: { text/plain: {} } }
+        default: { $ref: "#/components/responses/Error" }
+
 components:
   securitySchemes:
     bearer: { type: http, scheme: bearer }

@@ -72,7 +72,7 @@ add_executable(emberline_server
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c http/workers.c)
 target_sources(emberline_server PRIVATE
-  http/api_delete.c http/api_export.c
+  http/api_delete.c http/api_export.c http/metrics.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c
   run/preload.c run/say.c run/settings.c run/witness.c)

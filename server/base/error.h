@@ -26,6 +26,7 @@ enum failure {
     FAILURE_INTERNAL,
     FAILURE_UNAVAILABLE,
     FAILURE_STORAGE_FULL,
+    FAILURE_COUNT,
 };
 
 #define FAILURE_DOMAIN g_quark_from_static_string("emberline")

@@ -10,7 +10,7 @@ static const struct {
     const char *code;
     /* Alloy goes by this to decide on a retry, and would retry "resource_exhausted". */
     const char *connect_code;
-} failures[] = {
+} failures[FAILURE_COUNT] = {
     [FAILURE_PARAMETER] = {400, "invalid_parameter", "invalid_argument"},
     [FAILURE_PROFILE] = {400, "invalid_profile", "invalid_argument"},
     [FAILURE_AMBIGUOUS] = {400, "ambiguous", "invalid_argument"},
@@ -39,6 +39,11 @@ static const struct parameter fixed_headers[] = {
     {"Cache-Control", "no-cache"},
 };
 
+const char *reply_code(enum failure failure)
+{
+    return failures[failure].code;
+}
+
 static const char *header_of(struct request *request, const char *name)
 {
     const char *value = request_header(request, name);
@@ -64,12 +69,26 @@ static bool lost_profile(const struct request *request, const struct route *rout
            request->body && request->body->len > 0;
 }
 
+/* A full disk fails every upload of a fleet in the same words. Only the HTTP thread gets here. */
+static bool is_news(const GError *error)
+{
+    static guint last_digest;
+    static int64_t quiet_until_us;
+    guint digest = g_str_hash(error->message);
+    int64_t now_us = g_get_monotonic_time();
+    if (digest == last_digest && now_us < quiet_until_us)
+        return false;
+    last_digest = digest;
+    quiet_until_us = now_us + G_TIME_SPAN_MINUTE;
+    return true;
+}
+
 /* Returns the status. */
 static unsigned write_error(struct request *request, const struct route *route)
 {
     const GError *error = request->error;
     unsigned status = failures[error->code].status;
-    if (status >= 500 || lost_profile(request, route))
+    if (status >= 500 ? is_news(error) : lost_profile(request, route))
         log_line("%u for %s: %s", status, request->path, error->message);
 
     GString *out = g_string_truncate(request->reply, 0);

@@ -5,6 +5,9 @@
 
 #include "http/routes.h"
 
+/* What replies call it. */
+const char *reply_code(enum failure failure);
+
 /* Queues the request's error if it has one, or else the route's text or the handler's reply. `route` may be
  * NULL with an error. The request must last until the connection is done with it. */
 enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *request,

@@ -20,10 +20,12 @@ struct request {
     struct store *store;
     struct library *library;
     struct query_limits limits;
+    const struct metrics *metrics;
     const char *path;
     const char *path_argument; /* The NAME of /labels/NAME. */
     const char *base_url;      /* As the client knows us, with no slash at the end. */
     int64_t now_ms;
+    int64_t handed_off_us; /* Monotonic; 0 until it goes to its handler. */
     GArray *parameters;
     GString *body;
     struct spool spool; /* Has the body instead, on a route that spools it. */

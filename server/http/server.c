@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "http/guard.h"
+#include "http/metrics.h"
 #include "http/patience.h"
 #include "http/reply.h"
 #include "http/workers.h"
@@ -57,6 +58,7 @@ struct server {
     /* The HTTP thread's alone. */
     struct patience patience;
     size_t buffered_bytes, spooled_bytes, queries;
+    struct metrics metrics;
     size_t suspended;  /* libmicrohttpd aborts if it is stopped with any. */
     size_t unanswered; /* Handed to a worker, and not yet sent in full. */
 };
@@ -100,16 +102,23 @@ static bool hand_off(struct exchange *exchange, GError **error)
     struct server *server = exchange->server;
     if (server->stopping)
         return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping; try again");
-    if (exchange->route->read && server->queries == MAX_QUERIES)
+    if (exchange->route->read && !exchange->route->is_instant && server->queries >= MAX_QUERIES)
         return FAIL(error, FAILURE_UNAVAILABLE, "too many queries are waiting; try again");
     server->queries += exchange->route->read != NULL;
     exchange->handed_off = true;
+    exchange->request.handed_off_us = g_get_monotonic_time();
     server->suspended++;
     server->unanswered++;
     patience_pause(exchange->guest);
     MHD_suspend_connection(exchange->request.connection);
     const struct route *route = exchange->route;
-    workers_submit(route->spools ? server->indexes : route->write ? server->writes : server->reads, exchange);
+    if (route->is_instant)
+        run_read(exchange);
+    else
+        workers_submit(route->spools  ? server->indexes
+                       : route->write ? server->writes
+                                      : server->reads,
+                       exchange);
     return true;
 }
 
@@ -144,6 +153,7 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
     request->store = server->store;
     request->library = server->library;
     request->limits = server->limits;
+    request->metrics = &server->metrics;
     request->path = printable_copy(&request->arena, path, strlen(path));
     request->now_ms = g_get_real_time() / 1000;
     request->parameters = arena_array(&request->arena, sizeof(struct parameter));
@@ -304,6 +314,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         patience_await_bytes(&exchange->server->patience, exchange->guest);
         patience_allow_bytes(exchange->guest, exchange->request.reply->len);
     }
+    metrics_count(&exchange->server->metrics, &exchange->request, exchange->route);
     return reply_send(connection, &exchange->request, exchange->route);
 }
 

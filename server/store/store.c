@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "profile/limits.h"
@@ -10,6 +11,7 @@
 #include "store/drop.h"
 #include "store/migrate.h"
 #include "store/snapshot.h"
+#include "store/vector.h"
 #include "store/writer.h"
 
 /* A group takes whatever has arrived, up to a cap that bounds how long its first member waits. */
@@ -21,6 +23,7 @@
 
 struct store {
     char *path;
+    const char *log_path; /* Lasts as long as `db`. */
     struct store_limits limits;
     int lock_fd;     /* Closing it would also drop SQLite's POSIX locks, so it outlives every connection. */
     GMutex db_mutex; /* Held for a transaction. */
@@ -34,6 +37,7 @@ struct store {
     GCond has_work, has_room;
     GQueue queue;
     size_t queued_bytes; /* Of the records that are not yet done. */
+    struct store_stats stats;
     bool closing;
 };
 
@@ -48,6 +52,36 @@ static struct record *next_record(struct store *store, bool wait)
     return record;
 }
 
+static void count_record(struct store *store, const struct record *record)
+{
+    uint64_t health[HEALTH_COUNT];
+    g_mutex_lock(&store->mutex);
+    if (record->append->duplicate) {
+        store->stats.duplicates++;
+    } else if (health_decode(record->health, health)) {
+        store->stats.stored++;
+        for (size_t i = 0; i < HEALTH_COUNT; i++)
+            store->stats.health[i] += health[i];
+    }
+    g_mutex_unlock(&store->mutex);
+}
+
+static int64_t size_of(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_size : 0;
+}
+
+struct store_stats store_get_stats(struct store *store)
+{
+    g_mutex_lock(&store->mutex);
+    struct store_stats stats = store->stats;
+    g_mutex_unlock(&store->mutex);
+    stats.file_bytes = size_of(store->path);
+    stats.log_bytes = size_of(store->log_path);
+    return stats;
+}
+
 static void finish_group(struct store *store, struct record **group, size_t count, const GError *error)
 {
     size_t size_bytes = 0;
@@ -58,6 +92,8 @@ static void finish_group(struct store *store, struct record **group, size_t coun
             g_clear_error(&append->error);
             append->error = g_error_copy(error);
         }
+        if (!append->error)
+            count_record(store, group[i]);
         append->done(append);
         size_bytes += group[i]->arena.size_bytes;
         record_destroy(group[i]);
@@ -188,6 +224,7 @@ bool store_open(const char *path, struct store_limits limits, struct store **out
         store_close(store);
         return FAIL_IN(error, "cannot use %s: ", path);
     }
+    store->log_path = sqlite3_filename_wal(sqlite3_db_filename(store->db.handle, "main"));
     store->keeper = keeper_create(&store->db, &store->db_mutex, store->lock_fd, limits);
     store->thread = g_thread_new("writer", write_groups, store);
     *out = store;

@@ -39,6 +39,16 @@ void store_append(struct store *store, const struct profile *profile, struct app
  * that is under way either goes with it, or starts a new service of that name. Any thread. */
 MUST_USE bool store_drop_service(struct store *store, const char *name, GError **error);
 
+/* The counts are since the store was opened, and include every append that is done. */
+struct store_stats {
+    uint64_t stored, duplicates;
+    amount health[HEALTH_COUNT]; /* Summed over those that were stored. */
+    int64_t file_bytes, log_bytes;
+};
+
+/* Any thread. It never waits for a transaction. */
+struct store_stats store_get_stats(struct store *store);
+
 /* The store as it was at one instant. One thread at a time; it never holds up appends. */
 struct snapshot;
 

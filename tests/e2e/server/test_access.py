@@ -37,6 +37,7 @@ def ask(server, request, authorization, body=FOLDED):
     [
         ("GET /api/v1/services", "read"),
         ("HEAD /api/v1/export?service=s", "read"),
+        ("GET /metrics", "read"),
         ("GET /api/v1/symbols", "read"),
         ("GET /api/v1/symbols/ab12", "read write"),
         ("POST /querier.v1.QuerierService/ProfileTypes", "read"),
