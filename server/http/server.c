@@ -112,7 +112,7 @@ static bool hand_off(struct exchange *exchange, GError **error)
     patience_pause(exchange->guest);
     MHD_suspend_connection(exchange->request.connection);
     const struct route *route = exchange->route;
-    if (route->is_instant)
+    if (route->read && route->is_instant)
         run_read(exchange);
     else
         workers_submit(route->spools  ? server->indexes
