@@ -118,6 +118,7 @@ def test_a_broken_stderr_kills_nothing(launcher, how, dead_url):
 def test_death_by_a_signal_is_imitated_with_no_core(launcher, name):
     def allow_cores():
         resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs ignore it.
 
     process = launcher.start("sh", "-c", f"ulimit -c 0; kill -{name} $$", preexec_fn=allow_cores)
     _, status = os.waitpid(process.pid, 0)
