@@ -6,17 +6,17 @@
 
 KEPT void three_parts(void)
 {
-    burn_cpu_us(30000);
+    burn_cpu_us(120000);
 }
 
 KEPT void one_part(void)
 {
-    burn_cpu_us(10000);
+    burn_cpu_us(40000);
 }
 
 KEPT void sleeps(void)
 {
-    usleep(40000);
+    usleep(160000);
 }
 
 UNCOUNTED void *run_uncounted(void *unused)
@@ -36,7 +36,8 @@ KEPT void proportions(void)
     pthread_t thread;
     pthread_create(&thread, NULL, run_uncounted, NULL);
     pthread_join(thread, NULL);
-    for (int i = 0; i < 20; i++) {
+    /* Each change of function can cost a sample either way, so there are few. */
+    for (int i = 0; i < 5; i++) {
         three_parts();
         one_part();
         sleeps();

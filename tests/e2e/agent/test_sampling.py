@@ -21,7 +21,9 @@ def total(seen, metric="cpu", **params):
 
 def test_time_goes_where_it_was_spent_and_adds_up_to_the_clocks(server):
     program = stock("timing.c", flags=["-O2", "-fno-optimize-sibling-calls"])
-    seen, run = profile(server, program, "proportions", EMBERLINE_INTERVAL="1s", **PRELOAD)
+    seen, run = profile(
+        server, program, "proportions", EMBERLINE_INTERVAL="1s", EMBERLINE_RATE="250", **PRELOAD
+    )
 
     assert total(seen) / 1e9 == pytest.approx(run.cpu_s, rel=0.05)
     expected_ms = {"three_parts": 600, "one_part": 200, "never_returns": 200, "run_uncounted": 200}

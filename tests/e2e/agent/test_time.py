@@ -12,7 +12,9 @@ pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer
 
 
 def test_time_goes_where_it_was_spent_and_adds_up_to_the_clocks(server):
-    seen, run = profile(server, build("timing.c"), "proportions", EMBERLINE_INTERVAL="1s")
+    seen, run = profile(
+        server, build("timing.c"), "proportions", EMBERLINE_INTERVAL="1s", EMBERLINE_RATE="250"
+    )
 
     cpu = seen.functions("cpu", "total")
     assert sum(seen.paths("cpu").values()) / 1e9 == pytest.approx(run.cpu_s, rel=0.05)
