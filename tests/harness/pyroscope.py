@@ -89,7 +89,8 @@ def call(server: Server, method: str, **fields: object) -> Any:
 
 def self_values(names: Sequence[str], levels: Sequence[Sequence[int]]) -> dict[str, int]:
     """By path, as in "main;parse". Like Grafana, it finds each bar's parent by position alone. It also checks
-    that every bar is exactly its own value and its children."""
+    that every bar is exactly its own value and its children. As in folded text, a semicolon in a name becomes
+    a colon: Go's generics have some."""
     paths: Counter[str] = Counter()
     above = [(0, levels[0][1], "")] if levels else []
     room = {0: levels[0][1]} if levels else {}
@@ -105,7 +106,7 @@ def self_values(names: Sequence[str], levels: Sequence[Sequence[int]]) -> dict[s
             ]
             room[parent] -= total
             left[start] = total - own
-            path = f"{path};{names[name]}"
+            path = f"{path};{names[name].replace(';', ':')}"
             bars.append((start, end, path))
             paths[path.removeprefix(";total").removeprefix(";")] += own
         assert not any(room.values())
