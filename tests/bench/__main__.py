@@ -2,11 +2,12 @@ import os
 import platform
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from bench import calls, ingest, pprof, programs, sampling, stock, stress
+from bench import calls, fleet, ingest, pprof, programs, sampling, stock, stress
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[], None]] = {
     "calls": calls.run,
     "programs": programs.run,
     "sampling": sampling.run,
@@ -14,10 +15,16 @@ BENCHMARKS = {
     "pprof": pprof.run,
     "stock": stock.run,
     "stress": stress.run,
+    "fleet": lambda: fleet.run(fleet.parse([])),
 }
 
 
 def main(names: list[str]) -> int:
+    if "fleet" in names:
+        # What follows it is its own parts and options.
+        end = names.index("fleet") + 1
+        names, options = names[:end], fleet.parse(names[end:])
+        BENCHMARKS["fleet"] = lambda: fleet.run(options)
     if unknown := [name for name in names if name not in BENCHMARKS]:
         print(f"no benchmark is called {unknown[0]}; there are {', '.join(BENCHMARKS)}", file=sys.stderr)
         return 2
