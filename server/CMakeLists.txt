@@ -26,7 +26,7 @@ add_custom_command(
 # Everything below http/, which is what the unit tests and the benchmark link.
 add_library(emberline_core STATIC
   base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/slots.c base/text.c base/times.c base/varint.c
-  base/log.c base/sizes.c base/zstd_contexts.c
+  base/log.c base/sizes.c base/sort.c base/workers.c base/zstd_contexts.c
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
   debug/sections.c debug/tables.c debug/unit.c debug/xray_map.c
@@ -52,9 +52,11 @@ add_library(emberline_core STATIC
   pyroscope/ingest.c pyroscope/levels.c pyroscope/parcel.c pyroscope/push.c pyroscope/selector.c pyroscope/types.c
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
-  query/values.c
+  query/coverage.c query/shares.c query/values.c
+  rollup/build.c rollup/hiding.c rollup/inputs.c rollup/levels.c rollup/naming.c rollup/plan.c rollup/roller.c
+  rollup/rows.c rollup/sums.c rollup/value_sum.c
   store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c
-  store/backup.c store/drop.c store/keeper.c
+  store/backup.c store/draft.c store/drop.c store/keeper.c store/reader.c store/roster.c store/services.c store/stale.c
   store/scan.c store/shelf.c store/store.c store/vector.c store/writer.c
   pyroscope.pb-c.c upload.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -70,7 +72,7 @@ add_executable(emberline_server
   cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/tokens.c cli/upload.c
   http/allowance.c http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
-  http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c http/workers.c)
+  http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c)
 target_sources(emberline_server PRIVATE
   http/api_delete.c http/api_export.c http/metrics.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c

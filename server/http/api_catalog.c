@@ -61,7 +61,8 @@ bool api_services(struct request *request, struct arena *arena, GError **error)
     struct extent *extents = ARENA_NEW(arena, struct extent, services->len);
     for (size_t i = 0; i < services->len; i++) {
         view.selection.service = &all[i];
-        if (!view_scan(&view, (struct scan_parts){0}, extent_add_profile, &extents[i], error))
+        if (!view_scan(&view, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extents[i],
+                       error))
             return false;
     }
 
@@ -118,7 +119,8 @@ bool api_labels(struct request *request, struct arena *arena, GError **error)
                 return false;
             continue;
         }
-        if (!view_scan(&view, (struct scan_parts){0}, label_census_add_profile, &census, error))
+        if (!view_scan(&view, view_label_needs(&view, census.key), (struct scan_parts){0},
+                       label_census_add_profile, &census, error))
             return false;
         scanned++;
     }

@@ -47,14 +47,14 @@ static struct subject describe(const struct view *view, const struct merge *merg
     return (struct subject){
         .title = arena_printf(arena, "%s %s%s", view->selection.service->name, metric->name,
                               match ? arena_printf(arena, " {%s}", match) : ""),
-        .summary = merge->has_period ? arena_printf(arena, "%s, %s", view_describe_total(view, total),
-                                                    describe_time(arena, merge->period))
-                                     : "no data in this selection",
+        .summary = merge->shares.has_period ? arena_printf(arena, "%s, %s", view_describe_total(view, total),
+                                                           describe_time(arena, merge->shares.period))
+                                            : "no data in this selection",
         .metric = metric->name,
         .unit = metric->unit,
         .aggregation = metric->aggregation,
         .decimals = view->decimals,
-        .period = merge->period};
+        .period = merge->shares.period};
 }
 
 static const char *hash_of(struct arena *arena, const char *text)

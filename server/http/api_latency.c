@@ -86,7 +86,7 @@ bool api_latency(struct request *request, struct arena *arena, GError **error)
 
     struct scan_parts parts = {
         .metrics = {service_calls_metric(view.selection.service)}, .rows = true, .latencies = true};
-    if (!view_scan(&view, parts, latency_add_profile, latency, error))
+    if (!view_scan(&view, (struct needs){0}, parts, latency_add_profile, latency, error))
         return false;
     (request->as_text ? text_latency : json_latency)(&view, latency);
     return true;

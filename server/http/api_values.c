@@ -143,7 +143,8 @@ bool api_values(struct request *request, struct arena *arena, GError **error)
         return false;
 
     struct values_builder *builder = values_builder_create(merge, site);
-    if (!view_scan(&view, (struct scan_parts){.values = true}, values_add_profile, builder, error) ||
+    if (!view_scan(&view, (struct needs){0}, (struct scan_parts){.values = true}, values_add_profile, builder,
+                   error) ||
         !check_site(arena, site, values_site_names(builder), error))
         return false;
     write_sites(request, values_finish(builder, limit), merge);

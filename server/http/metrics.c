@@ -2,6 +2,7 @@
 #include "http/metrics.h"
 
 #include "http/reply.h"
+#include "store/rollups.h"
 
 #define US_DECIMALS 6
 
@@ -101,9 +102,22 @@ static void put_store(struct arena *arena, const struct store_stats *stats, GStr
     put_sample(family, "{file=\"log\"}", stats->log_bytes, 0);
 }
 
+static bool put_rollups(struct store *store, GString *out, GError **error)
+{
+    struct snapshot *snapshot;
+    int64_t pending;
+    if (!snapshot_open(store, &snapshot, error))
+        return false;
+    bool counted = snapshot_count_stale(snapshot, &pending, error);
+    snapshot_close(snapshot);
+    put_sample(family_open(out, "gauge", "rollups_pending",
+                           "Rollups whose time is over, and that are yet to be made."),
+               "", pending, 0);
+    return counted;
+}
+
 bool api_metrics(struct request *request, struct arena *arena, GError **error)
 {
-    (void)error;
     const struct metrics *metrics = request->metrics;
     struct store_stats stats = store_get_stats(request->store);
     GString *out = request->reply;
@@ -117,5 +131,5 @@ bool api_metrics(struct request *request, struct arena *arena, GError **error)
                family_open(out, "counter", "other_errors_total", "All other requests that got an error."),
                metrics->other_errors);
     put_query_times(arena, metrics, out);
-    return true;
+    return put_rollups(request->store, out, error);
 }

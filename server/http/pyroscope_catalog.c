@@ -54,7 +54,11 @@ static bool survey_source(struct call *call, struct selector selector, const str
     if (view.selection.from_ms > 0) /* A gauge's upload may reach into the range. */
         view.selection.from_ms -= metric->longest_span_ms;
     survey->found = false;
-    if (!view_scan(&view, (struct scan_parts){.metrics = {metric}}, survey_profile, survey, error))
+    struct needs needs =
+        survey->with_own_labels ? view_label_needs(&view, survey->census.key) : (struct needs){0};
+    /* The keys that a rollup hides may be those of another metric. */
+    needs.all_labels |= !survey->census.key;
+    if (!view_scan(&view, needs, (struct scan_parts){.metrics = {metric}}, survey_profile, survey, error))
         return false;
     if (survey->found)
         label_census_add(&survey->census, labels);

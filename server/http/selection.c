@@ -114,7 +114,8 @@ const struct metric_info *service_default_metric(const struct service *service)
 
 const struct metric_info *service_calls_metric(const struct service *service)
 {
-    return lookup_metric(service, "calls");
+    const struct metric_info *calls = lookup_metric(service, "calls");
+    return calls && calls->aggregation == AGGREGATION_SUM ? calls : NULL;
 }
 
 bool service_find_metric(const struct service *service, const char *name, const struct metric_info **out,
@@ -128,11 +129,22 @@ bool service_find_metric(const struct service *service, const char *name, const 
                         name_list(&arena, service->metrics, service->metric_count, sizeof *service->metrics));
 }
 
-bool view_scan(const struct view *view, struct scan_parts parts, profile_visitor *visit, void *context,
-               GError **error)
+bool view_scan(const struct view *view, struct needs needs, struct scan_parts parts, profile_visitor *visit,
+               void *context, GError **error)
 {
-    return snapshot_scan(view->snapshot, &view->selection, parts, visit, context, error) &&
+    SCOPED_ARENA(arena);
+    struct selection selection = view->selection;
+    needs.metric = parts.metrics[0];
+    return plan_rollups(view->snapshot, &arena, needs, &selection, error) &&
+           snapshot_scan(view->snapshot, &selection, parts, visit, context, error) &&
            resolver_check(view->resolver, error);
+}
+
+struct needs view_label_needs(const struct view *view, const char *key)
+{
+    if (!key)
+        return (struct needs){.all_labels = !matchers_are_empty(view->selection.matchers)};
+    return (struct needs){.keys = g_array_append_val(arena_array(view->arena, sizeof key), key)};
 }
 
 /* A gauge's upload may start before the range and reach into it. */
@@ -140,24 +152,48 @@ static struct selection selection_of(const struct view *view, struct source sour
 {
     struct selection selection = view->selection;
     selection.service = source.service;
-    if (selection.from_ms > 0)
-        selection.from_ms -= source.metric->longest_span_ms;
+    selection.reach_ms = source.metric->longest_span_ms;
     return selection;
 }
 
-static bool scan_sources(const struct view *view, bool rows, bool with_calls, profile_visitor *visit,
-                         void *context, GError **error)
+/* One pass over all the sources. */
+struct pass {
+    struct needs needs;
+    bool rows, with_calls;
+    profile_visitor *visit;
+    void *context;
+    bool read_rollups; /* The pass sets it. */
+};
+
+static bool scan_source(const struct view *view, struct merge *merge, struct source source, struct pass *pass,
+                        GError **error)
 {
-    for (size_t i = 0; i < view->sources->len; i++) {
-        struct source source = g_array_index(view->sources, struct source, i);
-        struct selection selection = selection_of(view, source);
-        struct metric_info metric = *source.metric;
-        metric.decimals = view->decimals - added_decimals(&metric);
-        const struct metric_info *calls = with_calls ? service_calls_metric(source.service) : NULL;
-        struct scan_parts parts = {.metrics = {&metric, calls == source.metric ? NULL : calls}, .rows = rows};
-        if (!snapshot_scan(view->snapshot, &selection, parts, visit, context, error))
+    SCOPED_ARENA(arena);
+    struct selection selection = selection_of(view, source);
+    struct metric_info metric = *source.metric;
+    metric.decimals = view->decimals - added_decimals(&metric);
+    pass->needs.metric = &metric;
+    if (!plan_rollups(view->snapshot, &arena, pass->needs, &selection, error))
+        return false;
+    pass->read_rollups |= selection.rollup_count > 0;
+    if (metric.aggregation != AGGREGATION_SUM) {
+        merge->shares.snapshots = snapshots_create(view->arena, metric.name, metric.aggregation);
+        if (!plan_survey(view->snapshot, &selection, &metric, merge->shares.snapshots, error))
             return false;
     }
+    /* Calls during the range have no bearing on how things stood. */
+    const struct metric_info *calls =
+        pass->with_calls && !merge->shares.snapshots ? service_calls_metric(source.service) : NULL;
+    struct scan_parts parts = {.metrics = {&metric, calls == source.metric ? NULL : calls},
+                               .rows = pass->rows};
+    return snapshot_scan(view->snapshot, &selection, parts, pass->visit, pass->context, error);
+}
+
+static bool scan_sources(const struct view *view, struct merge *merge, struct pass *pass, GError **error)
+{
+    for (size_t i = 0; i < view->sources->len; i++)
+        if (!scan_source(view, merge, g_array_index(view->sources, struct source, i), pass, error))
+            return false;
     return resolver_check(view->resolver, error);
 }
 
@@ -167,8 +203,13 @@ static bool find_focus(const struct view *view, struct frames *frames, const cha
                        GError **error)
 {
     for (size_t i = 0; i < view->sources->len; i++) {
-        struct selection selection = selection_of(view, g_array_index(view->sources, struct source, i));
-        if (!snapshot_scan_stacks(view->snapshot, &selection, frames_add_stacks, frames, error))
+        SCOPED_ARENA(arena);
+        struct source source = g_array_index(view->sources, struct source, i);
+        struct selection selection = selection_of(view, source);
+        selection.matchers = NULL;
+        if (!plan_rollups(view->snapshot, &arena, (struct needs){.metric = source.metric}, &selection,
+                          error) ||
+            !snapshot_scan_stacks(view->snapshot, &selection, frames_add_stacks, frames, error))
             return false;
     }
     return resolver_check(view->resolver, error) && functions_find(frames->functions, function, out, error);
@@ -185,34 +226,14 @@ bool view_start_merge(const struct view *view, const char *function, struct merg
     return true;
 }
 
-static struct span range_of(const struct view *view)
-{
-    return (struct span){view->selection.from_ms, view->selection.until_ms};
-}
-
-static bool survey_snapshots(const struct view *view, struct merge *merge, GError **error)
-{
-    if (view->metric->aggregation == AGGREGATION_SUM)
-        return true;
-    merge->snapshots =
-        snapshots_create(view->arena, view->metric->name, view->metric->aggregation, range_of(view));
-    struct view around = *view;
-    if (view->metric->aggregation == AGGREGATION_AVERAGE) {
-        around.selection.from_ms = MAX(view->selection.from_ms, 0) - MAX_SNAPSHOT_SPAN_MS;
-        around.selection.until_ms =
-            MIN(view->selection.until_ms, TIME_MAX_MS - MAX_SNAPSHOT_SPAN_MS) + MAX_SNAPSHOT_SPAN_MS;
-    }
-    if (!scan_sources(&around, false, false, snapshots_add_profile, merge->snapshots, error))
-        return false;
-    snapshots_finish(merge->snapshots);
-    return true;
-}
-
 bool view_fill_merge(const struct view *view, struct merge *merge, bool with_calls, GError **error)
 {
-    /* Calls during the range have no bearing on how things stood. */
-    if (!survey_snapshots(view, merge, error) ||
-        !scan_sources(view, true, with_calls && !merge->snapshots, merge_add_profile, merge, error))
+    struct pass pass = {.needs.addresses = merge->frames->with_lines,
+                        .rows = true,
+                        .with_calls = with_calls,
+                        .visit = merge_add_profile,
+                        .context = merge};
+    if (!scan_sources(view, merge, &pass, error))
         return false;
     merge_finish(merge);
     return true;
@@ -227,14 +248,34 @@ bool view_build_tree(const struct view *view, struct merge *merge, bool with_cal
     return true;
 }
 
+static bool fill_timeline(const struct view *view, struct merge *merge, struct pass *pass, GError **error)
+{
+    pass->visit = timeline_add_profile;
+    pass->rows = merge->focus != NO_FUNCTION;
+    view->allowance->timeline = pass->context = timeline_builder_create(merge, pass->needs.keys);
+    return scan_sources(view, merge, pass, error);
+}
+
+/* Which rollups fit depends on the step, and the default step on the data. So finding that takes a pass of
+ * its own, over totals alone; which, if it needed nothing more, is the answer. */
 bool view_build_timeline(const struct view *view, struct merge *merge, const GArray *keys, int64_t step_ms,
                          int64_t origin_ms, struct timeline *out, GError **error)
 {
-    struct timeline_builder *builder = timeline_builder_create(merge, keys);
-    view->allowance->timeline = builder;
-    return survey_snapshots(view, merge, error) &&
-           scan_sources(view, merge->focus != NO_FUNCTION, false, timeline_add_profile, builder, error) &&
-           timeline_finish(builder, range_of(view), step_ms, origin_ms, out, error);
+    struct span range = {view->selection.from_ms, view->selection.until_ms};
+    struct pass pass = {.needs = {.keys = keys, .origin_ms = origin_ms}};
+    if (!step_ms) {
+        struct merge *totals = merge->focus == NO_FUNCTION
+                                   ? merge
+                                   : merge_create(view->arena, merge->frames, NO_FUNCTION, merge->metric);
+        if (!fill_timeline(view, totals, &pass, error))
+            return false;
+        step_ms = timeline_default_step(pass.context, range);
+        if (totals == merge && !pass.read_rollups)
+            return timeline_finish(pass.context, range, step_ms, origin_ms, out, error);
+    }
+    pass.needs.step_ms = step_ms;
+    return fill_timeline(view, merge, &pass, error) &&
+           timeline_finish(pass.context, range, step_ms, origin_ms, out, error);
 }
 
 const char *view_describe_total(const struct view *view, amount total)

@@ -4,6 +4,7 @@
 #include "http/request.h"
 #include "query/timeline.h"
 #include "query/tree.h"
+#include "rollup/plan.h"
 
 struct view {
     struct request *request;
@@ -40,8 +41,12 @@ const struct metric_info *service_default_metric(const struct service *service);
 /* NULL if the service has none. */
 const struct metric_info *service_calls_metric(const struct service *service);
 
-MUST_USE bool view_scan(const struct view *view, struct scan_parts parts, profile_visitor *visit,
-                        void *context, GError **error);
+/* Through the rollups that serve. The metric that is needed is the first of the parts. */
+MUST_USE bool view_scan(const struct view *view, struct needs needs, struct scan_parts parts,
+                        profile_visitor *visit, void *context, GError **error);
+
+/* What it takes to list the values of a label, or with NULL the keys. */
+struct needs view_label_needs(const struct view *view, const char *key);
 
 /* An empty merge of the view's metric. Its focus is the function called `function`, unless that is NULL. */
 MUST_USE bool view_start_merge(const struct view *view, const char *function, struct merge **out,

@@ -8,13 +8,14 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/workers.h"
 #include "http/guard.h"
 #include "http/metrics.h"
 #include "http/patience.h"
 #include "http/reply.h"
-#include "http/workers.h"
 #include "profile/limits.h"
 #include "query/symbol.h"
+#include "rollup/roller.h"
 
 #define MAX_WORKERS 8
 /* Each waits for a process that may take gigabytes. With two, a large file does not hold up a small one. */
@@ -46,6 +47,7 @@ struct server {
     struct query_limits limits;
     struct store *store;
     struct library *library;
+    struct roller *roller;
     struct MHD_Daemon *daemon;
     struct workers *writes, *reads, *indexes;
     GThread *thread;
@@ -155,7 +157,7 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
     request->limits = server->limits;
     request->metrics = &server->metrics;
     request->path = printable_copy(&request->arena, path, strlen(path));
-    request->now_ms = g_get_real_time() / 1000;
+    request->now_ms = time_now_ms();
     request->parameters = arena_array(&request->arena, sizeof(struct parameter));
     request->reply = arena_string(&request->arena);
     request->finish = finish;
@@ -395,6 +397,7 @@ bool server_start(const struct listener *listener, const struct access *access, 
     server->limits = limits;
     server->store = store;
     server->library = library_create(store, debug_dir);
+    server->roller = roller_create(store, server->library, limits.memory_bytes);
     server->indexes = workers_create("index", INDEX_WORKERS, 0, 0, run_write);
     server->writes = workers_create("decode", workers, 0, 0, run_write);
     server->reads = workers_create("query", workers, SYMBOL_STACK_BYTES, QUERY_NICENESS, run_read);
@@ -413,6 +416,7 @@ bool server_start(const struct listener *listener, const struct access *access, 
 void server_stop(struct server *server)
 {
     library_cancel(server->library);
+    roller_destroy(server->roller);
     if (server->thread) {
         server->stopping = true;
         eventfd_write(server->wake_fd, 1);

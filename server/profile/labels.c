@@ -66,6 +66,16 @@ struct labels labels_merge(struct arena *arena, struct labels base, struct label
     return (struct labels){count, items};
 }
 
+struct labels labels_without(struct arena *arena, struct labels labels, struct labels other)
+{
+    struct label *items = ARENA_NEW(arena, struct label, labels.count);
+    size_t count = 0;
+    for (size_t i = 0; i < labels.count; i++)
+        if (!*labels_get(other, labels.items[i].key))
+            items[count++] = labels.items[i];
+    return (struct labels){count, items};
+}
+
 const char *labels_get(struct labels labels, const char *key)
 {
     for (size_t i = 0; i < labels.count; i++)

@@ -28,6 +28,9 @@ MUST_USE bool labels_accept(struct arena *arena, struct label *items, size_t cou
 /* Both sets in one. Where they share a key, `over` wins. */
 struct labels labels_merge(struct arena *arena, struct labels base, struct labels over);
 
+/* Those of the set whose keys `other` lacks. */
+struct labels labels_without(struct arena *arena, struct labels labels, struct labels other);
+
 /* Empty if the set lacks the key. */
 const char *labels_get(struct labels labels, const char *key);
 

@@ -154,6 +154,19 @@ struct matchers *matchers_take(struct arena *arena, struct matchers *matchers, c
     return taken;
 }
 
+bool matchers_are_empty(const struct matchers *matchers)
+{
+    return matchers->terms->len == 0;
+}
+
+bool matchers_mention(const struct matchers *matchers, struct labels labels)
+{
+    for (size_t i = 0; i < matchers->terms->len; i++)
+        if (*labels_get(labels, g_array_index(matchers->terms, struct term, i).key))
+            return true;
+    return false;
+}
+
 bool matchers_test(const struct matchers *matchers, struct labels labels, bool *matches, GError **error)
 {
     *matches = true;

@@ -17,6 +17,11 @@ MUST_USE bool matchers_parse(struct arena *arena, const char *text, struct match
 /* Moves the terms about `keys`, which end with a NULL, into new matchers, which last as long as the old. */
 struct matchers *matchers_take(struct arena *arena, struct matchers *matchers, const char *const *keys);
 
+bool matchers_are_empty(const struct matchers *matchers);
+
+/* Whether any term is about one of the keys of `labels`. */
+bool matchers_mention(const struct matchers *matchers, struct labels labels);
+
 /* A missing label has the empty value, and a pattern must match a whole value. Fails if one is too costly. */
 MUST_USE bool matchers_test(const struct matchers *matchers, struct labels labels, bool *matches,
                             GError **error);

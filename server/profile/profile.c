@@ -3,8 +3,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/times.h"
-
 const char *const aggregation_names[] = {"sum", "average", "latest"};
 
 bool aggregation_parse(const char *name, enum aggregation *out)
@@ -33,6 +31,27 @@ const struct metric *series_find_metric(const struct series *series, const char 
 int64_t profile_end_ms(const struct profile *profile)
 {
     return profile->start_ms + MAX(profile->duration_ns / NS_PER_MS, 1);
+}
+
+void extent_add(struct extent *extent, const struct extent *more)
+{
+    extent->from_ms = extent->uploads ? MIN(extent->from_ms, more->from_ms) : more->from_ms;
+    extent->until_ms = MAX(extent->until_ms, more->until_ms);
+    extent->uploads += more->uploads;
+    extent->process_ns += more->process_ns;
+    for (size_t i = 0; i < HEALTH_COUNT; i++)
+        extent->health[i] += more->health[i];
+}
+
+struct extent profile_extent(const struct profile *profile)
+{
+    if (profile->rolled)
+        return *profile->rolled;
+    struct extent extent = {profile->start_ms, profile_end_ms(profile), 1,
+                            .process_ns = profile->duration_ns};
+    for (size_t i = 0; i < HEALTH_COUNT; i++)
+        extent.health[i] = profile->health[i];
+    return extent;
 }
 
 int64_t profile_gauge_span_ms(const struct profile *profile)

@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#include "base/times.h"
 #include "base/varint.h"
 #include "profile/labels.h"
 #include "profile/paths.h"
@@ -60,7 +61,9 @@ struct frame {
     /* What a file that was symbolised by its maker says in place of an address. */
     const char *file; /* Raw bytes, or NULL. */
     uint32_t line;    /* 0 if unknown. */
-    bool inlined;     /* Into the frame before it. */
+    /* Into the frame before it. It may have a counted kind only in a rollup, where that is the kind of the
+     * frame that it was inlined into. */
+    bool inlined;
 };
 
 static inline bool frame_is_counted(const struct frame *frame)
@@ -78,6 +81,18 @@ struct stacks {
     const struct path *paths; /* Path 0, the empty one, included. */
 };
 
+struct period {
+    amount from_ns, until_ns;
+};
+
+/* When a rollup's metric is from. A gauge's values have each been multiplied by the milliseconds for which
+ * they held within the rollup's time. */
+struct metric_times {
+    struct period period;
+    size_t held_count;
+    const struct span *held; /* When some gauge held; in order, and apart. */
+};
+
 /* A sparse vector over paths. Rows are in any order, and a path may repeat. */
 struct metric {
     const char *name, *unit; /* Printable. */
@@ -87,6 +102,7 @@ struct metric {
     size_t count;
     const uint32_t *path;
     const amount *value;
+    const struct metric_times *times; /* NULL, except in a rollup. */
 };
 
 /* `bucket` and `weight` hold the rows' histograms end to end, `bucket_count[row]` elements each. */
@@ -113,12 +129,20 @@ struct value_summary {
     const uint64_t *weight;
 };
 
+/* Where a stored series is. */
+struct series_key {
+    int64_t origin; /* The id of an upload, or that of a rollup, negated. */
+    int64_t stacks_id;
+    uint32_t position;
+};
+
 struct series {
     struct labels labels; /* All of them, the process's included. */
     size_t metric_count, value_count;
     const struct metric *metrics;
     struct latencies latencies;
     const struct value_summary *values;
+    struct series_key key; /* In a scan. */
 };
 
 /* The order is on disk: add only at the end. */
@@ -132,6 +156,16 @@ enum health {
     HEALTH_COUNT,
 };
 
+/* What some uploads come to. Zeroed, it is empty. */
+struct extent {
+    int64_t from_ms, until_ms;
+    uint64_t uploads;
+    amount process_ns;
+    amount health[HEALTH_COUNT];
+};
+
+void extent_add(struct extent *extent, const struct extent *more);
+
 struct profile {
     uint8_t id[PROFILE_ID_BYTES];
     const char *service; /* Printable. */
@@ -140,8 +174,16 @@ struct profile {
     const struct stacks *stacks;
     size_t series_count;   /* At least 1, so that every profile has labels to be found by. */
     struct series *series; /* Unless all metrics are sums, the first has only the labels of the process. */
-    int64_t process;       /* In a scan, a number for the first series' labels, even if it is not selected. */
+
+    /* In a scan: */
+    int64_t process;    /* A number for the first series' labels, even if it is not selected. */
+    struct span within; /* The part of the range that it is visited for. Others account for the rest. */
+    /* NULL for an upload. Otherwise it is a piece of a rollup, and this stands for its times and health. */
+    const struct extent *rolled;
+    struct labels hidden; /* The keys that a rollup's series leave out. */
 };
+
+struct extent profile_extent(const struct profile *profile);
 
 /* The last part of its path, and of that no more than a file's name can have: any number of frames show it.
  */

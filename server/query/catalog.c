@@ -4,13 +4,8 @@
 
 void extent_add_profile(void *context, const struct profile *profile)
 {
-    struct extent *extent = context;
-    extent->from_ms = extent->uploads ? MIN(extent->from_ms, profile->start_ms) : profile->start_ms;
-    extent->until_ms = MAX(extent->until_ms, profile_end_ms(profile));
-    extent->uploads++;
-    extent->process_ns += profile->duration_ns;
-    for (size_t i = 0; i < HEALTH_COUNT; i++)
-        extent->health[i] += profile->health[i];
+    struct extent more = profile_extent(profile);
+    extent_add(context, &more);
 }
 
 void label_census_add(struct label_census *census, struct labels labels)
@@ -27,4 +22,5 @@ void label_census_add_profile(void *census, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->series_count; i++)
         label_census_add(census, profile->series[i].labels);
+    label_census_add(census, profile->hidden);
 }

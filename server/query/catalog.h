@@ -4,14 +4,6 @@
 #include "base/intern.h"
 #include "profile/profile.h"
 
-/* Zeroed, it is empty. */
-struct extent {
-    int64_t from_ms, until_ms;
-    uint64_t uploads;
-    amount process_ns;
-    amount health[HEALTH_COUNT];
-};
-
 /* A profile_visitor, for a struct extent. */
 void extent_add_profile(void *context, const struct profile *profile);
 
@@ -23,5 +15,5 @@ struct label_census {
 
 void label_census_add(struct label_census *census, struct labels labels);
 
-/* A profile_visitor. */
+/* A profile_visitor. It takes the keys that a rollup hides too, which is right only if all is selected. */
 void label_census_add_profile(void *census, const struct profile *profile);

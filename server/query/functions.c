@@ -92,10 +92,10 @@ uint32_t functions_add_symbol(struct functions *functions, const char *symbol, c
 uint32_t functions_add_frame(struct functions *functions, const struct stacks *stacks, uint32_t number)
 {
     const struct frame *frame = &stacks->frames[number];
-    if (frame->kind == FRAME_SCOPE || frame->kind == FRAME_MARKER)
-        return add_text(functions, *frame->symbol ? frame->symbol : "[unnamed]");
-
     const char *module = frame->module ? module_file_name(&stacks->modules[frame->module - 1]) : "";
+    if (frame->kind == FRAME_SCOPE || frame->kind == FRAME_MARKER)
+        return note_module(functions, add_text(functions, *frame->symbol ? frame->symbol : "[unnamed]"),
+                           module);
     return *frame->symbol ? functions_add_symbol(functions, frame->symbol, module)
                           : note_module(functions, add_address(functions, module, frame->offset), module);
 }
@@ -117,6 +117,11 @@ const char *function_short_name(struct functions *functions, uint32_t function)
         found->short_name = found->symbol ? symbol_short_name(functions->arena, found->symbol)
                                           : function_name(functions, function);
     return found->short_name;
+}
+
+const char *function_symbol(const struct functions *functions, uint32_t function)
+{
+    return item(functions, function)->symbol;
 }
 
 const char *function_module(const struct functions *functions, uint32_t function)

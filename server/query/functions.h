@@ -25,6 +25,8 @@ MUST_USE bool functions_find(struct functions *functions, const char *name, uint
 uint32_t functions_count(const struct functions *functions);
 const char *function_name(const struct functions *functions, uint32_t function);
 const char *function_short_name(struct functions *functions, uint32_t function);
+/* The first raw symbol that had its name; NULL if the name is not a symbol's. */
+const char *function_symbol(const struct functions *functions, uint32_t function);
 /* The file name of the first module that it was seen in; may be empty. */
 const char *function_module(const struct functions *functions, uint32_t function);
 

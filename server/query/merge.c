@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "base/times.h"
 
 /* A stored path's trails. */
 struct path_trails {
@@ -20,6 +19,7 @@ struct merge *merge_create(struct arena *arena, struct frames *frames, uint32_t 
                             .metric = metric,
                             .paths = path_table_create(arena),
                             .sums = g_array_set_size(arena_array(arena, sizeof(struct merged_path)), 1),
+                            .shares.coverage = coverage_create(arena),
                             .inlined = trails_create(arena),
                             .lines = trails_create(arena),
                             .line_selves = arena_array(arena, sizeof(amount)),
@@ -99,9 +99,9 @@ static uint32_t extend(struct merge *merge, uint32_t path, struct path_trails *t
         struct spot spot = {step.function, step.line, number != first || stacks->frames[frame].inlined};
         path =
             add_child(merge, path, merge->spots ? intern(merge->spots, &spot, sizeof spot) : step.function);
-        if (number == first) {
+        if (!spot.inlined) {
             merge_sums(merge, path)->counted |= is_counted;
-            merge_sums(merge, path)->out_of_line |= !stacks->frames[frame].inlined;
+            merge_sums(merge, path)->out_of_line = true;
         } else if (is_counted) {
             trails->inlined = trails_extend(&merge->inlined, trails->inlined, path);
         }
@@ -164,32 +164,19 @@ static void add_metric(struct merge *merge, const struct stacks *stacks, const s
         add_to_trails(merge, metric, weight);
 }
 
-static void widen_period(struct merge *merge, const struct profile *profile, struct span held)
-{
-    amount start_ns = (amount)profile->start_ms * NS_PER_MS;
-    struct period more = {start_ns, start_ns + profile->duration_ns};
-    bool is_latest = merge->snapshots && snapshots_aggregation(merge->snapshots) == AGGREGATION_LATEST;
-    if (merge->snapshots && !is_latest)
-        more = (struct period){(amount)held.from_ms * NS_PER_MS, (amount)held.until_ms * NS_PER_MS};
-    struct period known = merge->has_period ? merge->period : more;
-    amount until_ns = MAX(known.until_ns, more.until_ns);
-    merge->period = (struct period){is_latest ? until_ns : MIN(known.from_ns, more.from_ns), until_ns};
-    merge->has_period = true;
-}
-
 /* `held` is the upload's span among the snapshots, if there are any. */
 static void add_series(struct merge *merge, const struct profile *profile, const struct series *series,
                        struct span held)
 {
     const struct stacks *stacks = profile->stacks;
     const struct metric *metric = series_find_metric(series, merge->metric);
-    int64_t weight = merge->snapshots ? snapshots_weight(merge->snapshots, held) : 1;
-    if (metric && weight != 0) {
+    int64_t weight = metric ? shares_add(&merge->shares, profile, metric, held) : 0;
+    if (weight != 0)
         add_metric(merge, stacks, metric, weight);
-        widen_period(merge, profile, held);
-    }
 
     const struct metric *calls = series_find_metric(series, "calls");
+    if (calls && calls->aggregation != AGGREGATION_SUM)
+        return;
     for (size_t i = 0; calls && i < calls->count; i++) {
         struct merged_path *sums = merge_sums(merge, merge_path(merge, stacks, calls->path[i]));
         sums->calls += calls->value[i];
@@ -200,7 +187,7 @@ static void add_series(struct merge *merge, const struct profile *profile, const
 void merge_add_profile(void *context, const struct profile *profile)
 {
     struct merge *merge = context;
-    struct span held = merge->snapshots ? snapshots_span(merge->snapshots, profile) : (struct span){0};
+    struct span held = shares_held(&merge->shares, profile);
     for (size_t i = 0; i < profile->series_count; i++)
         add_series(merge, profile, &profile->series[i], held);
 }
@@ -214,9 +201,9 @@ static void divide_all(GArray *values, int64_t divisor)
 
 void merge_finish(struct merge *merge)
 {
-    if (!merge->snapshots || snapshots_aggregation(merge->snapshots) != AGGREGATION_AVERAGE)
+    if (shares_aggregation(&merge->shares) != AGGREGATION_AVERAGE)
         return;
-    struct division division = {.divisor = snapshots_divisor(merge->snapshots)};
+    struct division division = {.divisor = shares_finish(&merge->shares)};
     for (uint32_t path = 0; path < merge->paths->count; path++)
         merge_sums(merge, path)->self = division_apply(&division, merge_sums(merge, path)->self);
     divide_all(merge->inlined.values, division.divisor);
@@ -228,5 +215,5 @@ size_t merge_size_bytes(const struct merge *merge)
 {
     return path_table_size_bytes(merge->paths) + merge->sums->len * sizeof(struct merged_path) +
            merge->path_map->len * (sizeof(uint32_t) + sizeof(struct path_trails)) +
-           (merge->snapshots ? snapshots_size_bytes(merge->snapshots) : 0);
+           shares_size_bytes(&merge->shares);
 }

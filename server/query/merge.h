@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/frames.h"
-#include "query/snapshots.h"
+#include "query/shares.h"
 #include "query/trails.h"
 
 struct merged_path {
@@ -18,11 +18,6 @@ struct spot {
     uint32_t inlined;        /* Not a bool, since padding would spoil it as a key. */
 };
 
-/* The time that a merge's values are from. Counts since process start have only that of the last. */
-struct period {
-    amount from_ns, until_ns;
-};
-
 /* Callers read the first part. */
 struct merge {
     struct arena *arena;
@@ -31,8 +26,7 @@ struct merge {
     uint32_t focus;           /* The function that the query is about, or NO_FUNCTION. */
     struct path_table *paths; /* Its frames are functions, or after merge_by_spot spots. */
     GArray *sums;             /* struct merged_path, by path. */
-    bool has_period;
-    struct period period;
+    struct shares shares;     /* The caller sets its snapshots, unless the metric is a sum. */
 
     /* Marks the merged paths that were inlined into a counted frame. A compiler may also have left a counted
      * call to the same function there, whose `calls` have no part in this value. */
@@ -45,7 +39,6 @@ struct merge {
 
     const char *metric;
     struct intern_table *spots;
-    struct snapshots *snapshots; /* The caller sets it, unless the metric is a sum. */
     /* From the numbers of the current stacks to ours, filled in as they are met: 0 is "not yet". */
     int64_t stacks_id;
     GArray *path_map, *frame_map, *trail_map, *pending;

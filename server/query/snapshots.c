@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "base/times.h"
+#include "base/search.h"
 
 /* A gap that is about this many times the one before means that the process was away. */
 #define MISSED_SNAPSHOTS 3
@@ -17,32 +17,22 @@ struct snapshot_key {
     uint8_t id[PROFILE_ID_BYTES];
 };
 
-struct stretch {
-    struct span span;
-    int64_t before_ms; /* The length of the stretches before it. */
-};
-
 struct snapshots {
     const char *metric;
     enum aggregation aggregation;
-    struct span range;
     struct intern_table *sources;
     GString *buffer;
-    GArray *keys;      /* struct snapshot_key, in order once finished. */
-    GArray *stretches; /* Of the range that gauges cover; in order and apart once finished. */
+    GArray *keys; /* struct snapshot_key. */
 };
 
-struct snapshots *snapshots_create(struct arena *arena, const char *metric, enum aggregation aggregation,
-                                   struct span range)
+struct snapshots *snapshots_create(struct arena *arena, const char *metric, enum aggregation aggregation)
 {
     struct snapshots *snapshots = ARENA_NEW(arena, struct snapshots, 1);
     *snapshots = (struct snapshots){.metric = metric,
                                     .aggregation = aggregation,
-                                    .range = range,
                                     .sources = intern_table_create(arena),
                                     .buffer = arena_string(arena),
-                                    .keys = arena_array(arena, sizeof(struct snapshot_key)),
-                                    .stretches = arena_array(arena, sizeof(struct stretch))};
+                                    .keys = arena_array(arena, sizeof(struct snapshot_key))};
     return snapshots;
 }
 
@@ -53,7 +43,7 @@ enum aggregation snapshots_aggregation(const struct snapshots *snapshots)
 
 size_t snapshots_size_bytes(const struct snapshots *snapshots)
 {
-    return snapshots->keys->len * (sizeof(struct snapshot_key) + sizeof(struct stretch));
+    return snapshots->keys->len * sizeof(struct snapshot_key);
 }
 
 /* False if no selected series has the metric. */
@@ -92,26 +82,6 @@ static int compare_keys(const void *left, const void *right)
     return order ? order : memcmp(a->id, b->id, sizeof a->id);
 }
 
-static int compare_stretches(const void *left, const void *right)
-{
-    return amount_descending(((const struct stretch *)right)->span.from_ms,
-                             ((const struct stretch *)left)->span.from_ms);
-}
-
-/* How many of a sorted array's items do not come after `key`. */
-static size_t count_up_to(GArray *items, const void *key, GCompareFunc compare)
-{
-    size_t low = 0;
-    for (size_t high = items->len; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (compare(items->data + middle * g_array_get_element_size(items), key) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* The time between the key and the one at `index`; TIME_MAX_MS if that is not of the same source. */
 static int64_t gap_ms(const GArray *keys, const struct snapshot_key *key, size_t index)
 {
@@ -136,73 +106,19 @@ static int64_t held_ms(const struct snapshots *snapshots, const struct snapshot_
                                                                                                   : before_ms;
 }
 
-static struct span span_of(const struct snapshots *snapshots, const struct snapshot_key *key)
-{
-    int64_t from_ms = MAX(key->start_ms, snapshots->range.from_ms);
-    int64_t until_ms =
-        key->start_ms + MIN(held_ms(snapshots, key), snapshots->range.until_ms - key->start_ms);
-    return (struct span){from_ms, MAX(from_ms, until_ms)};
-}
-
-static void join_stretches(GArray *stretches)
-{
-    g_array_sort(stretches, compare_stretches);
-    struct stretch *all = (struct stretch *)stretches->data;
-    size_t last = 0;
-    for (size_t i = 1; i < stretches->len; i++) {
-        struct span *joined = &all[last].span;
-        if (all[i].span.from_ms <= joined->until_ms) {
-            joined->until_ms = MAX(joined->until_ms, all[i].span.until_ms);
-        } else {
-            all[last + 1] =
-                (struct stretch){all[i].span, all[last].before_ms + joined->until_ms - joined->from_ms};
-            last++;
-        }
-    }
-    g_array_set_size(stretches, MIN(stretches->len, last + 1));
-}
-
-void snapshots_finish(struct snapshots *snapshots)
+void snapshots_sort(struct snapshots *snapshots)
 {
     g_array_sort(snapshots->keys, compare_keys);
-    for (size_t i = 0; snapshots->aggregation == AGGREGATION_AVERAGE && i < snapshots->keys->len; i++) {
-        struct span span = span_of(snapshots, &g_array_index(snapshots->keys, struct snapshot_key, i));
-        if (span.from_ms < span.until_ms)
-            g_array_append_vals(snapshots->stretches, &(struct stretch){.span = span}, 1);
-    }
-    join_stretches(snapshots->stretches);
 }
 
 struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile)
 {
     struct snapshot_key key;
-    return find_key(snapshots, profile, &key) ? span_of(snapshots, &key) : (struct span){0};
-}
-
-int64_t snapshots_weight(const struct snapshots *snapshots, struct span span)
-{
-    return snapshots->aggregation == AGGREGATION_LATEST ? span.until_ms == snapshots->range.until_ms
-                                                        : span.until_ms - span.from_ms;
-}
-
-static int64_t covered_before(const struct snapshots *snapshots, int64_t time_ms)
-{
-    size_t count =
-        count_up_to(snapshots->stretches, &(struct stretch){.span.from_ms = time_ms}, compare_stretches);
-    if (count == 0)
-        return 0;
-    struct stretch last = g_array_index(snapshots->stretches, struct stretch, count - 1);
-    return last.before_ms + MIN(time_ms, last.span.until_ms) - last.span.from_ms;
-}
-
-int64_t snapshots_covered_ms(const struct snapshots *snapshots, struct span within)
-{
-    return covered_before(snapshots, within.until_ms) - covered_before(snapshots, within.from_ms);
-}
-
-int64_t snapshots_divisor(const struct snapshots *snapshots)
-{
-    return MAX(snapshots_covered_ms(snapshots, snapshots->range), 1);
+    if (profile->rolled || !find_key(snapshots, profile, &key))
+        return (struct span){0};
+    int64_t from_ms = MAX(key.start_ms, profile->within.from_ms);
+    int64_t until_ms = key.start_ms + MIN(held_ms(snapshots, &key), profile->within.until_ms - key.start_ms);
+    return (struct span){from_ms, MAX(from_ms, until_ms)};
 }
 
 amount division_apply(struct division *division, amount value)

@@ -7,35 +7,21 @@
 
 #include "profile/profile.h"
 
-/* Half-open. */
-struct span {
-    int64_t from_ms, until_ms;
-};
-
 struct snapshots;
 
 /* Lives as long as the arena. */
-struct snapshots *snapshots_create(struct arena *arena, const char *metric, enum aggregation aggregation,
-                                   struct span range);
+struct snapshots *snapshots_create(struct arena *arena, const char *metric, enum aggregation aggregation);
 
-/* A profile_visitor, which needs only totals. Give it every upload that may reach into the range, and their
- * neighbours, and then call snapshots_finish, before any of the functions below. */
+/* A profile_visitor, which needs only totals. Give it the neighbours of every upload that has no span of its
+ * own, and then call snapshots_sort, before snapshots_span. */
 void snapshots_add_profile(void *snapshots, const struct profile *profile);
-void snapshots_finish(struct snapshots *snapshots);
+void snapshots_sort(struct snapshots *snapshots);
 
 enum aggregation snapshots_aggregation(const struct snapshots *snapshots);
 size_t snapshots_size_bytes(const struct snapshots *snapshots);
 
-/* The part of the range for which an upload's values hold. It may be empty. */
+/* The part of its `within` for which an upload's values hold. It may be empty, as it is for a rollup. */
 struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile);
-
-/* The result for the whole range is the sum of each value times the weight of that span; for a gauge, over
- * the divisor. */
-int64_t snapshots_weight(const struct snapshots *snapshots, struct span span);
-int64_t snapshots_divisor(const struct snapshots *snapshots);
-
-/* For how much of `within` some gauge holds. A time with no data is not a time when the value was 0. */
-int64_t snapshots_covered_ms(const struct snapshots *snapshots, struct span within);
 
 /* An average has this many more decimal places than its metric. */
 #define AVERAGE_DECIMALS 3

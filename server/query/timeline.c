@@ -8,29 +8,48 @@
 
 #define TARGET_POINTS 300
 
-#define SECOND INT64_C(1000)
-#define MINUTE (60 * SECOND)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
-
 static const int64_t round_steps_ms[] = {
-    100,         200,         500,      SECOND,     2 * SECOND, 5 * SECOND,  10 * SECOND,
-    15 * SECOND, 30 * SECOND, MINUTE,   2 * MINUTE, 5 * MINUTE, 10 * MINUTE, 15 * MINUTE,
-    30 * MINUTE, HOUR,        2 * HOUR, 3 * HOUR,   6 * HOUR,   12 * HOUR,   DAY,
-    2 * DAY,     7 * DAY,     30 * DAY, 90 * DAY,   365 * DAY,
+    100,
+    200,
+    500,
+    SECOND_MS,
+    2 * SECOND_MS,
+    5 * SECOND_MS,
+    10 * SECOND_MS,
+    15 * SECOND_MS,
+    30 * SECOND_MS,
+    MINUTE_MS,
+    2 * MINUTE_MS,
+    5 * MINUTE_MS,
+    10 * MINUTE_MS,
+    15 * MINUTE_MS,
+    30 * MINUTE_MS,
+    HOUR_MS,
+    2 * HOUR_MS,
+    3 * HOUR_MS,
+    6 * HOUR_MS,
+    12 * HOUR_MS,
+    DAY_MS,
+    2 * DAY_MS,
+    7 * DAY_MS,
+    30 * DAY_MS,
+    90 * DAY_MS,
+    365 * DAY_MS,
 };
 #define ROUND_STEPS G_N_ELEMENTS(round_steps_ms)
 
 /* Until the timeline is finished, these stand in a series' `points`. */
 struct reading {
-    struct span span; /* For a sum, only its start matters. */
+    /* For a sum, only its start matters. A rollup's is empty: a gauge there is multiplied by its time
+     * already. */
+    struct span span;
     amount value;
 };
 
 /* Where a reading starts or stops holding. */
 struct edge {
     int64_t time_ms;
-    int readings;
+    int readings; /* 0 for a rollup's. */
     amount value;
 };
 
@@ -42,7 +61,8 @@ struct timeline_builder {
     GString *buffer;
     int64_t first_ms, end_ms;
     size_t gauge_points, reading_count;
-    size_t uploads, spans[ROUND_STEPS]; /* For each step, the uploads that it is the first to cover. */
+    size_t counted,
+        spans[ROUND_STEPS]; /* For each step, the series of uploads that it is the first to cover. */
 };
 
 /* The index of the first that is at least `ms`, or of the last. */
@@ -91,9 +111,8 @@ static GArray *readings_for(struct timeline_builder *builder, const char *servic
     return g_array_index(builder->series, struct timeline_series, number).points;
 }
 
-static amount value_of(struct merge *merge, const struct stacks *stacks, const struct series *series)
+static amount value_of(struct merge *merge, const struct stacks *stacks, const struct metric *metric)
 {
-    const struct metric *metric = series_find_metric(series, merge->metric);
     if (!metric || merge->focus == NO_FUNCTION)
         return metric ? metric->total : 0;
     amount value = 0;
@@ -130,38 +149,63 @@ size_t timeline_builder_size_bytes(const struct timeline_builder *builder)
 
 static enum aggregation aggregation_of(const struct timeline_builder *builder)
 {
-    return builder->merge->snapshots ? snapshots_aggregation(builder->merge->snapshots) : AGGREGATION_SUM;
+    return shares_aggregation(&builder->merge->shares);
+}
+
+static void note_times(struct timeline_builder *builder, struct span span, struct extent extent)
+{
+    bool is_gauge = aggregation_of(builder) == AGGREGATION_AVERAGE;
+    builder->first_ms = MIN(builder->first_ms, span.from_ms);
+    builder->end_ms = MAX(builder->end_ms, is_gauge ? span.until_ms : extent.until_ms);
+    /* An interval of 10 s that ran a little over still belongs with steps of 10 s. */
+    int64_t span_ms = (int64_t)(extent.process_ns / MAX(extent.uploads, 1) / NS_PER_MS);
+    builder->spans[round_step(span_ms > 0 ? span_ms - span_ms / 20 : SECOND_MS)] += extent.uploads;
+    builder->counted += extent.uploads;
 }
 
 void timeline_add_profile(void *context, const struct profile *profile)
 {
     struct timeline_builder *builder = context;
-    struct snapshots *snapshots = builder->merge->snapshots;
-    struct span span = snapshots ? snapshots_span(snapshots, profile)
-                                 : (struct span){profile->start_ms, profile_end_ms(profile)};
-    if (span.from_ms == span.until_ms)
-        return;
-    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
-         series++)
-        if (!snapshots || series_find_metric(series, builder->merge->metric))
-            add_reading(builder, readings_for(builder, profile->service, series->labels),
-                        (struct reading){span, value_of(builder->merge, profile->stacks, series)});
-    builder->first_ms = MIN(builder->first_ms, span.from_ms);
-    builder->end_ms =
-        MAX(builder->end_ms,
-            aggregation_of(builder) == AGGREGATION_AVERAGE ? span.until_ms : profile_end_ms(profile));
-    /* An interval of 10 s that ran a little over still belongs with steps of 10 s. */
-    int64_t span_ms = profile->duration_ns / NS_PER_MS;
-    builder->spans[round_step(span_ms > 0 ? span_ms - span_ms / 20 : SECOND)]++;
-    builder->uploads++;
+    struct shares *shares = &builder->merge->shares;
+    struct extent extent = profile_extent(profile);
+    struct span span =
+        shares->snapshots ? shares_held(shares, profile) : (struct span){extent.from_ms, extent.until_ms};
+    for (size_t i = 0; i < profile->series_count; i++) {
+        const struct series *series = &profile->series[i];
+        const struct metric *metric = series_find_metric(series, builder->merge->metric);
+        if (shares->snapshots && metric && metric->times)
+            span = (struct span){(int64_t)(metric->times->period.from_ns / NS_PER_MS),
+                                 (int64_t)(metric->times->period.until_ns / NS_PER_MS)};
+        if (span.from_ms == span.until_ms || (shares->snapshots && !metric))
+            continue;
+        if (shares->snapshots)
+            shares_add(shares, profile, metric, span);
+        note_times(builder, span, extent);
+        struct reading reading = {{span.from_ms, profile->rolled ? span.from_ms : span.until_ms},
+                                  value_of(builder->merge, profile->stacks, metric)};
+        add_reading(builder, readings_for(builder, profile->service, series->labels), reading);
+    }
 }
 
-static int64_t default_step(const struct timeline_builder *builder, int64_t range_ms)
+/* An open end becomes the data's. With no data, it falls on the other end. */
+static struct span close_ends(const struct timeline_builder *builder, struct span range)
+{
+    bool has_data = builder->reading_count > 0;
+    if (range.from_ms == TIME_MIN_MS)
+        range.from_ms = has_data ? builder->first_ms : range.until_ms == TIME_MAX_MS ? 0 : range.until_ms;
+    if (range.until_ms == TIME_MAX_MS)
+        range.until_ms = has_data ? builder->end_ms : range.from_ms;
+    return range;
+}
+
+int64_t timeline_default_step(const struct timeline_builder *builder, struct span range)
 {
     size_t median = 0;
-    for (size_t covered = builder->spans[0]; 2 * covered < builder->uploads;)
+    for (size_t covered = builder->spans[0]; 2 * covered < builder->counted;)
         covered += builder->spans[++median];
-    return round_steps_ms[MAX(median, round_step((range_ms + TARGET_POINTS - 1) / TARGET_POINTS))];
+    range = close_ends(builder, range);
+    int64_t least_ms = (range.until_ms - range.from_ms + TARGET_POINTS - 1) / TARGET_POINTS;
+    return round_steps_ms[MAX(median, round_step(least_ms))];
 }
 
 /* Readings and edges both open with their time. */
@@ -172,8 +216,8 @@ static int compare_times(const void *left, const void *right)
 
 static struct span step_at(const struct timeline *timeline, int64_t time_ms)
 {
-    int64_t into_ms = (time_ms - timeline->origin_ms) % timeline->step_ms;
-    int64_t from_ms = time_ms - into_ms - (into_ms < 0 ? timeline->step_ms : 0);
+    int64_t from_ms =
+        span_around(time_ms - timeline->origin_ms, timeline->step_ms).from_ms + timeline->origin_ms;
     return (struct span){from_ms, from_ms + timeline->step_ms};
 }
 
@@ -192,9 +236,10 @@ static GArray *edges_of(struct arena *arena, const GArray *readings)
     GArray *edges = arena_array(arena, sizeof(struct edge));
     for (size_t i = 0; i < readings->len; i++) {
         struct reading reading = g_array_index(readings, struct reading, i);
-        struct edge ends[] = {{reading.span.from_ms, 1, reading.value},
+        bool holds = reading.span.from_ms < reading.span.until_ms;
+        struct edge ends[] = {{reading.span.from_ms, holds, reading.value},
                               {reading.span.until_ms, -1, -reading.value}};
-        g_array_append_vals(edges, ends, 2);
+        g_array_append_vals(edges, ends, 1 + holds);
     }
     g_array_sort(edges, compare_times);
     return edges;
@@ -232,6 +277,11 @@ static bool integrate(const GArray *readings, size_t max_points, struct timeline
             if (points->len > max_points)
                 return false;
         }
+        if (edge.readings == 0) {
+            add_point(points, (struct point){step_at(timeline, edge.time_ms).from_ms, edge.value});
+            timeline->total += edge.value;
+            edge.value = 0;
+        }
         level = (struct edge){edge.time_ms, level.readings + edge.readings, level.value + edge.value};
     }
     return true;
@@ -247,8 +297,7 @@ static bool average(struct timeline_builder *builder, const GArray *readings, st
     builder->gauge_points += points->len;
     for (size_t i = 0; i < points->len; i++) {
         struct point *point = &g_array_index(points, struct point, i);
-        int64_t covered_ms =
-            snapshots_covered_ms(builder->merge->snapshots, step_at(timeline, point->time_ms));
+        int64_t covered_ms = coverage_ms(&builder->merge->shares.coverage, step_at(timeline, point->time_ms));
         point->value = division_apply(&(struct division){.divisor = covered_ms}, point->value);
     }
     return true;
@@ -257,18 +306,13 @@ static bool average(struct timeline_builder *builder, const GArray *readings, st
 bool timeline_finish(struct timeline_builder *builder, struct span range, int64_t step_ms, int64_t origin_ms,
                      struct timeline *out, GError **error)
 {
-    /* With no data, an open end falls on the other one. */
-    int64_t from_ms = range.from_ms, until_ms = range.until_ms;
-    if (from_ms == TIME_MIN_MS)
-        from_ms = builder->uploads ? builder->first_ms : until_ms == TIME_MAX_MS ? 0 : until_ms;
-    if (until_ms == TIME_MAX_MS)
-        until_ms = builder->uploads ? builder->end_ms : from_ms;
-
-    *out = (struct timeline){.from_ms = from_ms,
-                             .until_ms = until_ms,
-                             .step_ms = step_ms ? step_ms : default_step(builder, until_ms - from_ms),
+    struct span closed = close_ends(builder, range);
+    *out = (struct timeline){.from_ms = closed.from_ms,
+                             .until_ms = closed.until_ms,
+                             .step_ms = step_ms,
                              .origin_ms = origin_ms,
                              .series = builder->series};
+    struct division division = {.divisor = shares_finish(&builder->merge->shares)};
     enum aggregation aggregation = aggregation_of(builder);
     g_array_sort(out->series, text_compare);
     for (size_t i = 0; i < out->series->len; i++) {
@@ -283,7 +327,6 @@ bool timeline_finish(struct timeline_builder *builder, struct span range, int64_
             return false;
     }
     if (aggregation == AGGREGATION_AVERAGE)
-        out->total = division_apply(
-            &(struct division){.divisor = snapshots_divisor(builder->merge->snapshots)}, out->total);
+        out->total = division_apply(&division, out->total);
     return true;
 }

@@ -13,7 +13,7 @@ struct timeline_builder;
  * totals. `keys` holds the label keys to split by, as const char *. Lives in the merge's arena. */
 struct timeline_builder *timeline_builder_create(struct merge *merge, const GArray *keys);
 
-/* A profile_visitor, for a builder. */
+/* A profile_visitor, for a builder. Each rollup must lie within one step. */
 void timeline_add_profile(void *context, const struct profile *profile);
 
 /* Roughly, and beyond its arena. */
@@ -39,8 +39,10 @@ struct timeline {
 /* A gauge has a point for every step of its span, and so could have any number. */
 #define MAX_GAUGE_POINTS 1000000
 
-/* An open end of the range becomes the data's. A step of 0 asks for a round one that suits the range and
- * the uploads. Steps start a whole number of their lengths from the origin, so that they stay put as a range
- * moves. */
+/* A round one that suits the range and the uploads. For this, rollups of any width will do. */
+int64_t timeline_default_step(const struct timeline_builder *builder, struct span range);
+
+/* An open end of the range becomes the data's. Steps start a whole number of their lengths from the origin,
+ * so that they stay put as a range moves. */
 MUST_USE bool timeline_finish(struct timeline_builder *builder, struct span range, int64_t step_ms,
                               int64_t origin_ms, struct timeline *out, GError **error);

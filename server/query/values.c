@@ -5,15 +5,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-
-/* A merge adds each summary's floor to every value that the summary lacks. Doing that as written would take
- * time for every pair of a value and a summary. Instead a value keeps how far its summaries put it above
- * their floors, and the sum of all the floors is added once, at the end. */
-struct tally {
-    amount above_floors;
-    amount certain;        /* The sum of count - error. */
-    uint64_t last_summary; /* Two frames can have one name, and the floor must come off only once. */
-};
+#include "query/tally.h"
 
 struct site_builder {
     struct site site;
@@ -112,13 +104,8 @@ static void add_summary(struct values_builder *builder, const struct stacks *sta
         count_function(merge, site, merge_leaf(merge, path), summary->total);
 
     builder->summaries++;
-    for (size_t i = 0; i < summary->listed; i++) {
-        struct tally *tally = find_tally(merge, site, stacks, summary, i);
-        tally->above_floors += summary->count[i];
-        tally->above_floors -= tally->last_summary == builder->summaries ? 0 : summary->floor;
-        tally->certain += summary->count[i] - summary->error[i];
-        tally->last_summary = builder->summaries;
-    }
+    for (size_t i = 0; i < summary->listed; i++)
+        tally_add(find_tally(merge, site, stacks, summary, i), summary, i, builder->summaries);
 }
 
 void values_add_profile(void *builder, const struct profile *profile)
@@ -171,7 +158,7 @@ static struct site finish_site(struct merge *merge, const struct site_builder *b
     for (uint32_t i = 0; i < builder->tallies->len; i++) {
         const struct tally *tally = &g_array_index(builder->tallies, struct tally, i);
         struct value_count value = name_value(merge, site.kind, intern_get(builder->values, i));
-        value.count = MIN(tally->above_floors + site.floor, site.count);
+        value.count = tally_count(tally, site.floor, site.count);
         value.error = value.count - tally->certain;
         g_array_append_val(site.top, value);
     }

@@ -53,6 +53,13 @@ struct cursor cursor_bytes(struct cursor *cursor)
     return cursor_over(cursor->at - size, size);
 }
 
+struct cursor blob_take(struct arena *arena, GString *buffer)
+{
+    struct cursor bytes = cursor_over(arena_copy(arena, buffer->str, buffer->len), buffer->len);
+    g_string_truncate(buffer, 0);
+    return bytes;
+}
+
 struct cursor blob_compress(struct arena *arena, const GString *plain, enum blob_content content)
 {
     ZSTD_CCtx *compressor = zstd_thread_compressor();

@@ -32,6 +32,9 @@ size_t cursor_count(struct cursor *cursor);
 const char *cursor_text(struct cursor *cursor);
 struct cursor cursor_bytes(struct cursor *cursor);
 
+/* Empties the buffer into the arena, with a NUL after it. */
+struct cursor blob_take(struct arena *arena, GString *buffer);
+
 /* Columns of numbers have few repeats worth searching for: what shrinks them is entropy coding. */
 enum blob_content {
     BLOB_NUMBERS,

@@ -28,6 +28,11 @@ struct db_value {
 #define DB_BLOB(bytes, size) ((struct db_value){SQLITE_BLOB, (int64_t)(size), bytes})
 #define DB_VALUES(...) ((const struct db_value[]){__VA_ARGS__, {0}})
 
+static inline struct db_value db_bytes(struct cursor bytes)
+{
+    return DB_BLOB(bytes.at, cursor_size(bytes));
+}
+
 /* `flags` are SQLITE_OPEN_*. Call db_deinit whether or not it succeeds. */
 MUST_USE bool db_init(struct db *db, const char *path, int flags, GError **error);
 void db_deinit(struct db *db);

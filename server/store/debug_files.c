@@ -1,8 +1,8 @@
-#include "store/debug_files.h"
-
+/* The rows of debug files. */
 #include "debug/block.h"
 #include "store/blob.h"
 #include "store/snapshot.h"
+#include "store/stale.h"
 
 #define COLUMNS "build_id, name, level, function_count, size_bytes, stored_ms, id, code_bias"
 
@@ -90,19 +90,18 @@ static void insert_file(struct db *db, struct arena *arena, const struct debug_f
     db_run(db, "INSERT INTO debug_files (" COLUMNS ", directory) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
            DB_VALUES(DB_TEXT(file->build_id), DB_TEXT(file->name), DB_INT(file->level),
                      DB_INT(file->function_count), DB_INT(file->size_bytes), DB_INT(file->stored_ms),
-                     DB_INT(file->id), DB_INT(file->code_bias),
-                     DB_BLOB(directory.at, cursor_size(directory))));
+                     DB_INT(file->id), DB_INT(file->code_bias), db_bytes(directory)));
     for (size_t i = 0; i < blocks->len; i++) {
         struct cursor data = g_array_index(blocks, struct block, i).data;
         db_run(db, "INSERT INTO debug_blocks (file_id, number, data) VALUES (?, ?, ?)",
-               DB_VALUES(DB_INT(file->id), DB_INT(i), DB_BLOB(data.at, cursor_size(data))));
+               DB_VALUES(DB_INT(file->id), DB_INT(i), db_bytes(data)));
     }
 }
 
-bool debug_files_put(struct db *db, struct arena *arena, struct debug_file *file, const GArray *blocks,
-                     bool *stored, GError **error)
+bool store_put_debug_file(struct store *store, struct arena *arena, struct debug_file *file,
+                          const GArray *blocks, bool *stored, GError **error)
 {
-    db_run(db, "BEGIN IMMEDIATE", NULL);
+    struct db *db = store_begin(store, true);
     const GArray *found = list_files(db, arena, file->build_id);
     const struct debug_file *old = found->len > 0 ? &g_array_index(found, struct debug_file, 0) : NULL;
     *stored = !old || !tells_more(old, file);
@@ -110,9 +109,11 @@ bool debug_files_put(struct db *db, struct arena *arena, struct debug_file *file
         db_run(db, "DELETE FROM debug_blocks WHERE file_id = ?", DB_VALUES(DB_INT(old->id)));
         db_run(db, "DELETE FROM debug_files WHERE id = ?", DB_VALUES(DB_INT(old->id)));
     }
+    if (*stored && (!old || old->id != file->id))
+        stale_mark_build(db, file->build_id);
     if (*stored)
         insert_file(db, arena, file, blocks);
     else
         *file = *old;
-    return db_end(db, error);
+    return store_commit(store, error);
 }

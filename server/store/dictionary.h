@@ -8,10 +8,15 @@
 /* The writer's side. One thread at a time. */
 struct dictionary;
 
-/* From a profile's own numbers to the dictionary's. */
+/* From a profile's own numbers to the dictionary's. Zeroed, it changes nothing. */
 struct renumbering {
     const uint32_t *frames, *paths;
 };
+
+static inline uint32_t renumbered(const uint32_t *numbers, uint32_t number)
+{
+    return numbers ? numbers[number] : number;
+}
 
 struct dictionary *dictionary_create(void);
 void dictionary_destroy(struct dictionary *dictionary);

@@ -1,5 +1,7 @@
 #include "store/drop.h"
 
+#include "store/stale.h"
+
 #define DROP_SERVICES "UPDATE services SET dropped = 1, name = char(10) || id WHERE "
 
 bool drop_service(struct db *db, const char *name)
@@ -9,6 +11,7 @@ bool drop_service(struct db *db, const char *name)
     db_run(db, "UPDATE dictionaries SET dropped = 1 WHERE service_id = ?", service);
     db_run(db, "DELETE FROM metrics WHERE service_id = ?", service);
     db_run(db, DROP_SERVICES "id = ?", service);
+    stale_drop_services(db);
     return id != 0;
 }
 
@@ -16,11 +19,13 @@ void drop_until(struct db *db, int64_t until_ms)
 {
     const struct db_value *until = DB_VALUES(DB_INT(until_ms));
     db_run(db, "UPDATE dictionaries SET dropped = 1 WHERE dropped = 0 AND until_ms <= ?", until);
+    stale_drop_until(db, until_ms);
     db_run(db, "DELETE FROM metrics WHERE until_ms <= ?", until);
     db_run(db,
            DROP_SERVICES "NOT dropped AND NOT EXISTS"
                          " (SELECT 1 FROM dictionaries WHERE service_id = services.id AND until_ms > ?)",
            until);
+    stale_drop_services(db);
 }
 
 int64_t drop_oldest_end_ms(struct db *db, int64_t limit_ms)
@@ -41,9 +46,26 @@ static int64_t oldest_dropped(struct db *db)
     return db_run(db, "SELECT id FROM dictionaries WHERE dropped = 1 ORDER BY until_ms LIMIT 1", NULL);
 }
 
+static int64_t dropped_rollup(struct db *db)
+{
+    return db_run(db, "SELECT id FROM rollups WHERE state = " ROLLUP_DROPPED " LIMIT 1", NULL);
+}
+
 bool drop_is_pending(struct db *db)
 {
-    return oldest_dropped(db) != 0;
+    return oldest_dropped(db) || dropped_rollup(db);
+}
+
+static bool sweep_rollup(struct db *db)
+{
+    const struct db_value *rollup = DB_VALUES(DB_INT(dropped_rollup(db)));
+    if (db_run(db,
+               "DELETE FROM rollup_blobs WHERE id = (SELECT id FROM rollup_blobs WHERE rollup_id = ? LIMIT 1)"
+               " RETURNING 1",
+               rollup))
+        return true;
+    db_run(db, "DELETE FROM rollup_builds WHERE rollup_id = ?", rollup);
+    return db_run(db, "DELETE FROM rollups WHERE id = ? RETURNING 1", rollup);
 }
 
 void drop_sweep_upload(struct db *db, int64_t upload_id)
@@ -87,8 +109,10 @@ static bool sweep_label_set(struct db *db, int64_t service_id, int64_t dictionar
 bool drop_sweep(struct db *db)
 {
     int64_t id = oldest_dropped(db);
-    if (!id || sweep_upload(db, id) || sweep_chunk(db, id))
-        return id != 0;
+    if (!id)
+        return sweep_rollup(db);
+    if (sweep_upload(db, id) || sweep_chunk(db, id))
+        return true;
     int64_t service_id =
         db_run(db, "SELECT service_id FROM dictionaries WHERE id = ?", DB_VALUES(DB_INT(id)));
     if (sweep_label_set(db, service_id, id))

@@ -31,11 +31,6 @@ struct keeper {
     bool woken, stopping;
 };
 
-static int64_t now_ms(void)
-{
-    return g_get_real_time() / 1000;
-}
-
 static int64_t page_count(struct db *db)
 {
     return db_run(db, "PRAGMA page_count", NULL);
@@ -81,7 +76,7 @@ GError *keeper_objection(struct keeper *keeper)
     if (!is_too_large(keeper))
         return NULL;
     keeper_wake(keeper);
-    if (drop_is_pending(keeper->db) || drop_oldest_end_ms(keeper->db, now_ms()))
+    if (drop_is_pending(keeper->db) || drop_oldest_end_ms(keeper->db, time_now_ms()))
         return NULL;
     return g_error_new(FAILURE_DOMAIN, FAILURE_STORAGE_FULL,
                        "the database has reached --max-size, and has nothing from before this hour to drop; "
@@ -120,12 +115,12 @@ static struct step work(const struct keeper *keeper)
     int64_t retention_ms = keeper->limits.retention_ms;
     struct step step = {.worked = true, .reason = "--retention"};
     if (retention_ms)
-        step.dropped_until_ms = drop_newest_end_ms(db, now_ms() - retention_ms);
+        step.dropped_until_ms = drop_newest_end_ms(db, time_now_ms() - retention_ms);
     if (!step.dropped_until_ms) {
         if (shrink(db) || sweep(db))
             return step;
         step.reason = "--max-size";
-        step.dropped_until_ms = is_too_large(keeper) ? drop_oldest_end_ms(db, now_ms()) : 0;
+        step.dropped_until_ms = is_too_large(keeper) ? drop_oldest_end_ms(db, time_now_ms()) : 0;
     }
     step.worked = step.dropped_until_ms != 0;
     if (step.worked)

@@ -4,53 +4,35 @@
 
 #include "store/vector.h"
 
-/* Encoders write to `buffer`, and one of the two functions below then empties it into the record. */
+/* Encoders write to the buffers, which are then emptied into the record. */
 struct encoder {
     struct arena *arena;
     struct renumbering numbers;
-    GString *buffer;
+    GString *summary, *buffer;
 };
 
-static struct cursor take_plain(struct encoder *encoder)
+static struct record_vector take_vector(struct encoder *encoder, int64_t content)
 {
-    GString *buffer = encoder->buffer;
-    struct cursor bytes = cursor_over(arena_copy(encoder->arena, buffer->str, buffer->len), buffer->len);
-    g_string_truncate(buffer, 0);
-    return bytes;
-}
-
-static struct cursor take_compressed(struct encoder *encoder, enum blob_content content)
-{
-    struct cursor frame = blob_compress(encoder->arena, encoder->buffer, content);
-    g_string_truncate(encoder->buffer, 0);
-    return frame;
+    return (struct record_vector){.content = content,
+                                  .summary = blob_take(encoder->arena, encoder->summary),
+                                  .data = vector_compress(encoder->arena, encoder->buffer, content)};
 }
 
 static struct record_vector encode_metric(struct encoder *encoder, const struct metric *metric)
 {
-    struct record_vector vector = {.name = arena_text(encoder->arena, metric->name),
-                                   .unit = arena_text(encoder->arena, metric->unit),
-                                   .aggregation = metric->aggregation,
-                                   .decimals = metric->decimals};
-    metric_encode_summary(metric, encoder->buffer);
-    vector.summary = take_plain(encoder);
-    metric_encode_rows(metric, encoder->numbers, encoder->buffer);
-    vector.data = take_compressed(encoder, BLOB_NUMBERS);
+    metric_encode(metric, encoder->numbers, encoder->summary, encoder->buffer);
+    struct record_vector vector = take_vector(encoder, 0);
+    vector.name = arena_text(encoder->arena, metric->name);
+    vector.unit = arena_text(encoder->arena, metric->unit);
+    vector.aggregation = metric->aggregation;
+    vector.decimals = metric->decimals;
     return vector;
-}
-
-static struct record_vector take_vector(struct encoder *encoder, int64_t content)
-{
-    return (struct record_vector){
-        .content = content,
-        .summary = cursor_over(NULL, 0),
-        .data = take_compressed(encoder, content == CONTENT_VALUES ? BLOB_TEXT : BLOB_NUMBERS)};
 }
 
 static void encode_series(struct encoder *encoder, const struct series *series, struct record_series *out)
 {
     labels_serialize(series->labels, encoder->buffer);
-    out->labels = (const char *)take_plain(encoder).at;
+    out->labels = (const char *)blob_take(encoder->arena, encoder->buffer).at;
     out->vectors = ARENA_NEW(encoder->arena, struct record_vector, series->metric_count + 2);
     for (size_t i = 0; i < series->metric_count; i++)
         out->vectors[out->vector_count++] = encode_metric(encoder, &series->metrics[i]);
@@ -76,13 +58,17 @@ struct record *record_create(struct shelf *shelf, const struct profile *profile,
     memcpy(record->id, profile->id, sizeof record->id);
     record->service = arena_text(&record->arena, profile->service);
 
-    struct encoder encoder = {.arena = &record->arena, .buffer = arena_string(&scratch)};
+    struct encoder encoder = {
+        .arena = &record->arena, .summary = arena_string(&scratch), .buffer = arena_string(&scratch)};
     record->dictionary = shelf_add(shelf, profile, &scratch, &encoder.numbers);
     health_encode(profile->health, encoder.buffer);
-    record->health = take_plain(&encoder);
+    record->health = blob_take(&record->arena, encoder.buffer);
     record->series = ARENA_NEW(&record->arena, struct record_series, profile->series_count);
-    for (size_t i = 0; i < profile->series_count; i++)
+    for (size_t i = 0; i < profile->series_count; i++) {
         encode_series(&encoder, &profile->series[i], &record->series[i]);
+        for (size_t k = 0; k < profile->series[i].metric_count; k++)
+            record->has_gauges |= profile->series[i].metrics[k].aggregation == AGGREGATION_AVERAGE;
+    }
     return record;
 }
 

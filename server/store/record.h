@@ -28,6 +28,7 @@ struct record {
     uint8_t id[PROFILE_ID_BYTES];
     const char *service;
     int64_t start_ms, duration_ns, gauge_span_ms;
+    bool has_gauges;
     struct cursor health;
     size_t series_count;
     struct record_series *series;

@@ -5,7 +5,6 @@
 
 #include "profile/limits.h"
 
-#define STRETCH_MS (60 * 60 * 1000)
 #define FULL_DICTIONARY_BYTES (64 * MIB)
 #define FULL_SHELF_BYTES (256 * MIB)
 #define IDLE_US (15 * G_TIME_SPAN_MINUTE)

@@ -6,6 +6,9 @@
 
 #include "store/dictionary.h"
 
+/* The time that each dictionary is for. */
+#define STRETCH_MS HOUR_MS
+
 struct shelf;
 
 /* Callers use the first two parts. */

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "profile/limits.h"
-#include "store/debug_files.h"
 #include "store/drop.h"
 #include "store/migrate.h"
 #include "store/snapshot.h"
@@ -142,26 +141,29 @@ void store_append(struct store *store, const struct profile *profile, struct app
     g_mutex_unlock(&store->mutex);
 }
 
-bool store_put_debug_file(struct store *store, struct arena *arena, struct debug_file *file,
-                          const GArray *blocks, bool *stored, GError **error)
+struct db *store_begin(struct store *store, bool adds)
 {
     g_mutex_lock(&store->db_mutex);
-    GError *no_room = keeper_objection(store->keeper);
+    db_run(&store->db, "BEGIN IMMEDIATE", NULL);
+    GError *no_room = adds ? keeper_objection(store->keeper) : NULL;
     if (no_room)
         db_fail(&store->db, no_room);
-    bool committed = debug_files_put(&store->db, arena, file, blocks, stored, error);
+    return &store->db;
+}
+
+bool store_commit(struct store *store, GError **error)
+{
+    bool committed = db_end(&store->db, error);
     g_mutex_unlock(&store->db_mutex);
     return committed;
 }
 
 bool store_drop_service(struct store *store, const char *name, GError **error)
 {
-    g_mutex_lock(&store->db_mutex);
+    struct db *db = store_begin(store, false);
     shelf_forget(store->shelf, name);
-    db_run(&store->db, "BEGIN IMMEDIATE", NULL);
-    bool found = drop_service(&store->db, name);
-    bool committed = db_end(&store->db, error);
-    g_mutex_unlock(&store->db_mutex);
+    bool found = drop_service(db, name);
+    bool committed = store_commit(store, error);
     keeper_wake(store->keeper);
     return committed && (found || FAIL(error, FAILURE_NOT_FOUND, "there is no service \"%s\"", name));
 }

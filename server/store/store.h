@@ -1,6 +1,6 @@
 /* Where profiles are kept: append one, list the services, scan a selection, drop a service. And the indexes
- * of debug files: put one, list them, read a block. Nothing outside store/ knows that it is SQLite.
- * docs/storage.md describes the file. */
+ * of debug files: put one, list them, read a block. store/rollups.h has the rest. Nothing outside store/
+ * knows that it is SQLite. docs/storage.md describes the file. */
 #pragma once
 
 #include "debug/level.h"
@@ -74,21 +74,39 @@ struct service {
 MUST_USE bool snapshot_list_services(struct snapshot *snapshot, struct arena *arena, const char *name,
                                      GArray **out, GError **error);
 
+/* The sum of a service's uploads in a span. store/rollups.h lists them. */
+struct rollup {
+    int64_t id;
+    struct span span;
+    struct labels hidden; /* The keys that its series leave out, each with a value that means nothing. */
+};
+
 /* The series that match, of the service's uploads that start in [from_ms, until_ms). */
 struct selection {
     const struct service *service;
     int64_t from_ms, until_ms;
-    const struct matchers *matchers;
+    const struct matchers *matchers; /* NULL matches all. */
     /* Asked after each upload and each set of stacks. If it fails, so does the scan. */
     bool (*proceed)(void *context, GError **error);
     void *context;
+
+    /* To be read in place of their uploads. They lie within the range, in order and apart. */
+    size_t rollup_count;
+    const struct rollup *rollups;
+    /* For gauges: uploads that start this long before a gap are visited for it too. */
+    int64_t reach_ms;
 };
+
+/* The part of the range that lies just before a rollup, or with `rollup_count` after them all. May be empty.
+ */
+struct span selection_gap(const struct selection *selection, size_t rollup);
 
 /* What a scan reads beyond times, health and labels. */
 struct scan_parts {
     const struct metric_info *metrics[2]; /* Either may be NULL. */
     bool rows;                            /* Otherwise metrics have only their totals. */
     bool latencies, values;
+    bool keys; /* For snapshot_read. */
 };
 
 /* What a visitor is given lasts only for the call. */
@@ -96,13 +114,22 @@ typedef void profile_visitor(void *context, const struct profile *profile);
 typedef void stacks_visitor(void *context, const struct stacks *stacks);
 
 /* Visits each upload that has a selected series, with only those series and only `parts` of them. Uploads
- * that share stacks come together. `stacks` is NULL unless the parts refer to it. */
+ * that share stacks mostly come together. `stacks` is NULL unless the parts refer to it.
+ *
+ * A rollup is visited a series at a time. But if no parts are asked for, it is visited once for each cohort
+ * of uploads, so that their extents add up. */
 MUST_USE bool snapshot_scan(struct snapshot *snapshot, const struct selection *selection,
                             struct scan_parts parts, profile_visitor *visit, void *context, GError **error);
 
 /* Visits all the stacks that a scan of the selection could give, and perhaps a few from around it. */
 MUST_USE bool snapshot_scan_stacks(struct snapshot *snapshot, const struct selection *selection,
                                    stacks_visitor *visit, void *context, GError **error);
+
+/* Reads `parts` of a series that a scan of the same snapshot has given, but not its labels or its stacks. Its
+ * paths and frames are checked against the counts in `bounds`. */
+MUST_USE bool snapshot_read(struct snapshot *snapshot, struct arena *arena, struct series_key key,
+                            struct scan_parts parts, const struct stacks *bounds, struct series *out,
+                            GError **error);
 
 /* The index of a debug file. To the store its blocks are only bytes, each with the address that it starts at.
  */

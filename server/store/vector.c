@@ -9,7 +9,7 @@ static void put_deltas(GString *out, const uint32_t *indexes, size_t count, cons
     uint8_t *at = put_varint(blob_reserve(out, (1 + count) * VARINT_MAX_BYTES), count);
     int64_t previous = 0;
     for (size_t i = 0; i < count; i++) {
-        int64_t index = renumber ? renumber[indexes[i]] : indexes[i];
+        int64_t index = renumbered(renumber, indexes[i]);
         uint64_t delta = zigzag(index - previous);
         if (delta < 0x80)
             *at++ = (uint8_t)delta;
@@ -62,6 +62,14 @@ static const uint32_t *take_indexes(struct cursor *blob, struct arena *arena, si
     return indexes;
 }
 
+struct cursor vector_compress(struct arena *arena, GString *buffer, int64_t content)
+{
+    struct cursor frame =
+        blob_compress(arena, buffer, content >= CONTENT_LATENCIES ? BLOB_NUMBERS : BLOB_TEXT);
+    g_string_truncate(buffer, 0);
+    return frame;
+}
+
 void health_encode(const uint64_t health[HEALTH_COUNT], GString *out)
 {
     put_numbers(out, health, HEALTH_COUNT);
@@ -74,37 +82,89 @@ bool health_decode(struct cursor blob, uint64_t health[HEALTH_COUNT])
     return !blob.damaged;
 }
 
-void metric_encode_summary(const struct metric *metric, GString *out)
+/* The greatest number that divides every value. A sampler's are all multiples of its period, and take a byte
+ * without it where they take four with it. */
+static int64_t common_factor(const struct metric *metric)
 {
-    blob_put_varint(out, metric->decimals);
-    blob_put_signed(out, metric->total);
+    uint64_t factor = 0;
+    for (size_t i = 0; i < metric->count && factor != 1; i++) {
+        if (ABS(metric->value[i]) > INT64_MAX)
+            return 1;
+        for (uint64_t rest = ABS(metric->value[i]); rest != 0 && rest != factor;) {
+            uint64_t next = factor % rest;
+            factor = rest;
+            rest = next;
+        }
+    }
+    return (int64_t)MAX(factor, 1);
 }
 
-bool metric_decode_summary(struct cursor blob, struct metric *out)
+static void put_times(GString *out, const struct metric_times *times)
 {
-    out->decimals = cursor_index(&blob, AMOUNT_MAX_DECIMALS + 1);
-    out->total = cursor_signed(&blob);
-    return !blob.damaged;
+    blob_put_signed(out, times->period.from_ns);
+    blob_put_signed(out, times->period.until_ns - times->period.from_ns);
+    blob_put_varint(out, times->held_count);
+    for (size_t i = 0; i < times->held_count; i++) {
+        blob_put_varint(out, times->held[i].from_ms - (i > 0 ? times->held[i - 1].until_ms : 0));
+        blob_put_varint(out, times->held[i].until_ms - times->held[i].from_ms);
+    }
 }
 
-void metric_encode_rows(const struct metric *metric, struct renumbering numbers, GString *out)
+static const struct metric_times *take_times(struct cursor *blob, struct arena *arena)
 {
-    put_deltas(out, metric->path, metric->count, numbers.paths);
-    uint8_t *at = blob_reserve(out, metric->count * AMOUNT_MAX_BYTES);
+    struct metric_times *times = ARENA_NEW(arena, struct metric_times, 1);
+    times->period.from_ns = cursor_signed(blob);
+    blob->damaged |=
+        __builtin_add_overflow(times->period.from_ns, cursor_signed(blob), &times->period.until_ns);
+    times->held_count = cursor_count(blob);
+    struct span *held = ARENA_NEW(arena, struct span, times->held_count);
+    int64_t at_ms = 0;
+    for (size_t i = 0; i < times->held_count; i++) {
+        held[i].from_ms = at_ms += (int64_t)cursor_index(blob, TIME_MAX_MS - at_ms);
+        held[i].until_ms = at_ms += (int64_t)cursor_index(blob, TIME_MAX_MS - at_ms);
+    }
+    times->held = held;
+    return times;
+}
+
+void metric_encode(const struct metric *metric, struct renumbering numbers, GString *summary, GString *rows)
+{
+    int64_t factor = common_factor(metric);
+    blob_put_varint(summary, metric->decimals);
+    blob_put_signed(summary, metric->total);
+    if (factor != 1 || metric->times)
+        blob_put_varint(summary, factor);
+    if (metric->times)
+        put_times(summary, metric->times);
+
+    put_deltas(rows, metric->path, metric->count, numbers.paths);
+    uint8_t *at = blob_reserve(rows, metric->count * AMOUNT_MAX_BYTES);
     for (size_t i = 0; i < metric->count; i++)
-        at = put_signed(at, metric->value[i]);
-    blob_commit(out, at);
+        at = put_signed(at, factor == 1 ? metric->value[i] : (int64_t)metric->value[i] / factor);
+    blob_commit(rows, at);
 }
 
-bool metric_decode_rows(struct cursor blob, const struct stacks *stacks, struct arena *arena,
-                        struct metric *out)
+/* The factor has no checksum, but a damaged one would not give the total. */
+static bool take_rows(struct cursor blob, uint64_t factor, const struct stacks *stacks, struct arena *arena,
+                      struct metric *out)
 {
     out->path = take_deltas(&blob, arena, stacks->path_count, &out->count);
     amount *values = arena_alloc(arena, out->count * sizeof *values);
+    unsigned __int128 total = 0;
     for (size_t i = 0; i < out->count; i++)
-        values[i] = cursor_signed(&blob);
+        total += values[i] = (amount)((unsigned __int128)cursor_signed(&blob) * factor);
     out->value = values;
-    return !blob.damaged;
+    return !blob.damaged && (factor == 1 || (amount)total == out->total);
+}
+
+bool metric_decode(struct cursor summary, const struct cursor *rows, const struct stacks *stacks,
+                   struct arena *arena, struct metric *out)
+{
+    out->decimals = cursor_index(&summary, AMOUNT_MAX_DECIMALS + 1);
+    out->total = cursor_signed(&summary);
+    uint64_t factor = cursor_size(summary) > 0 ? cursor_varint(&summary) : 1;
+    out->times = cursor_size(summary) > 0 ? take_times(&summary, arena) : NULL;
+    return !summary.damaged && (!rows || take_rows(*rows, factor, stacks, arena, out));
 }
 
 bool metric_rescale(struct metric *metric, unsigned decimals)
@@ -149,14 +209,14 @@ bool latencies_decode(struct cursor blob, const struct stacks *stacks, struct ar
 static void put_summary(GString *out, const struct value_summary *summary, struct renumbering numbers)
 {
     blob_put_text(out, summary->site);
-    const uint64_t head[] = {summary->kind, numbers.paths[summary->path], summary->total, summary->floor,
-                             summary->listed};
+    const uint64_t head[] = {summary->kind, renumbered(numbers.paths, summary->path), summary->total,
+                             summary->floor, summary->listed};
     put_numbers(out, head, G_N_ELEMENTS(head));
     for (size_t i = 0; i < summary->listed; i++) {
         if (summary->kind == VALUE_TEXT)
             blob_put_text(out, summary->text[i]);
         else if (summary->kind == VALUE_TARGET)
-            blob_put_varint(out, numbers.frames[summary->number[i]]);
+            blob_put_varint(out, renumbered(numbers.frames, summary->number[i]));
         else
             blob_put_signed(out, summary->number[i]);
     }

@@ -10,17 +10,23 @@
 enum {
     CONTENT_LATENCIES = -1,
     CONTENT_VALUES = -2,
+    /* A rollup's roster, and its own dictionary. */
+    CONTENT_SERIES = -3,
+    CONTENT_COHORTS = -4,
+    CONTENT_STACKS = -5,
 };
+
+/* Empties the buffer into a zstd frame, made as suits the content. */
+struct cursor vector_compress(struct arena *arena, GString *buffer, int64_t content);
 
 void health_encode(const uint64_t health[HEALTH_COUNT], GString *out);
 MUST_USE bool health_decode(struct cursor blob, uint64_t health[HEALTH_COUNT]);
 
-/* A metric is two blobs: a summary of a few bytes, and its rows. */
-void metric_encode_summary(const struct metric *metric, GString *out);
-void metric_encode_rows(const struct metric *metric, struct renumbering numbers, GString *out);
-MUST_USE bool metric_decode_summary(struct cursor blob, struct metric *out);
-MUST_USE bool metric_decode_rows(struct cursor blob, const struct stacks *stacks, struct arena *arena,
-                                 struct metric *out);
+/* A metric is two blobs: a summary of a few bytes, and its rows. With NULL for those, it decodes as a total.
+ */
+void metric_encode(const struct metric *metric, struct renumbering numbers, GString *summary, GString *rows);
+MUST_USE bool metric_decode(struct cursor summary, const struct cursor *rows, const struct stacks *stacks,
+                            struct arena *arena, struct metric *out);
 
 /* Gives a decoded metric more decimal places. False if it has too many already. */
 MUST_USE bool metric_rescale(struct metric *metric, unsigned decimals);

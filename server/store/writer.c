@@ -4,11 +4,7 @@
 
 #include "base/times.h"
 #include "store/drop.h"
-
-static struct db_value blob_of(struct cursor bytes)
-{
-    return DB_BLOB(bytes.at, cursor_size(bytes));
-}
+#include "store/stale.h"
 
 static int64_t insert_dictionary(struct writer *writer, int64_t service_id,
                                  const struct open_dictionary *open)
@@ -41,7 +37,7 @@ static int64_t write_dictionary(struct writer *writer, int64_t service_id, struc
     g_mutex_unlock(&open->mutex);
     if (grew)
         db_run(writer->db, "INSERT INTO dictionary_chunks (dictionary_id, data) VALUES (?, ?)",
-               DB_VALUES(DB_INT(open->id), blob_of(blob_compress(&arena, chunk, BLOB_TEXT))));
+               DB_VALUES(DB_INT(open->id), db_bytes(blob_compress(&arena, chunk, BLOB_TEXT))));
     return open->id;
 }
 
@@ -89,9 +85,34 @@ static void write_series(struct db *db, int64_t service_id, int64_t upload_id, c
         const struct record_vector *vector = &series->vectors[i];
         int64_t content = vector->content ? vector->content : write_metric(db, service_id, record, vector);
         db_run(db, "INSERT INTO vectors (upload_id, position, content, summary, data) VALUES (?, ?, ?, ?, ?)",
-               DB_VALUES(DB_INT(upload_id), DB_INT(position), DB_INT(content), blob_of(vector->summary),
-                         blob_of(vector->data)));
+               DB_VALUES(DB_INT(upload_id), DB_INT(position), DB_INT(content), db_bytes(vector->summary),
+                         db_bytes(vector->data)));
     }
+}
+
+/* The time in which the record's gauges can make a difference. A snapshot with no span holds until the next,
+ * and so changes how long both its neighbours hold. */
+static struct span gauge_reach(struct db *db, int64_t service_id, const struct record *record)
+{
+    int64_t longest_ms = db_run(db, "SELECT max(longest_span_ms) FROM metrics WHERE service_id = ?",
+                                DB_VALUES(DB_INT(service_id)));
+    int64_t neighbours_ms = longest_ms >= MAX_SNAPSHOT_SPAN_MS ? MAX_SNAPSHOT_SPAN_MS : 0;
+    return (struct span){record->start_ms - neighbours_ms,
+                         record->start_ms +
+                             CLAMP(record->gauge_span_ms, 2 * neighbours_ms, MAX_ROLLED_GAUGE_MS)};
+}
+
+static void mark_rollups(struct writer *writer, int64_t service_id, const struct record *record)
+{
+    struct span span = record->has_gauges ? gauge_reach(writer->db, service_id, record)
+                                          : (struct span){record->start_ms, record->start_ms + 1};
+    if (service_id == writer->marked_service_id && span.from_ms >= writer->marked.from_ms &&
+        span.until_ms <= writer->marked.until_ms)
+        return;
+    stale_mark_first(writer->db, service_id, span, record->start_ms - span.from_ms);
+    writer->marked_service_id = service_id;
+    writer->marked = (struct span){span_around(span.from_ms, FIRST_ROLLUP_MS).from_ms,
+                                   span_around(span.until_ms - 1, FIRST_ROLLUP_MS).until_ms};
 }
 
 static void write_upload(struct writer *writer, int64_t service_id, const struct record *record)
@@ -102,9 +123,10 @@ static void write_upload(struct writer *writer, int64_t service_id, const struct
                   "INSERT INTO uploads (service_id, public_id, dictionary_id, start_ms, duration_ns, health)"
                   " VALUES (?, ?, ?, ?, ?, ?)",
                   DB_VALUES(DB_INT(service_id), DB_BLOB(record->id, sizeof record->id), DB_INT(dictionary_id),
-                            DB_INT(record->start_ms), DB_INT(record->duration_ns), blob_of(record->health)));
+                            DB_INT(record->start_ms), DB_INT(record->duration_ns), db_bytes(record->health)));
     for (size_t i = 0; i < record->series_count; i++)
         write_series(writer->db, service_id, upload_id, record, i);
+    mark_rollups(writer, service_id, record);
 }
 
 /* An upload that has been dropped is none, even if it has yet to be swept. */
@@ -161,7 +183,7 @@ static bool check_metrics(struct db *db, int64_t service_id, const struct record
 static bool check_age(const struct writer *writer, const struct record *record, GError **error)
 {
     SCOPED_ARENA(arena);
-    int64_t oldest_ms = g_get_real_time() / 1000 - writer->retention_ms;
+    int64_t oldest_ms = time_now_ms() - writer->retention_ms;
     return !writer->retention_ms || record->start_ms >= oldest_ms ||
            FAIL(error, FAILURE_TOO_OLD,
                 "the profile of %s starts at %s, and the server's --retention keeps none from before %s; "
@@ -180,6 +202,7 @@ void writer_begin(struct writer *writer)
 {
     db_run(writer->db, "BEGIN IMMEDIATE", NULL);
     writer->no_room = keeper_objection(writer->keeper);
+    writer->marked_service_id = 0;
 }
 
 void writer_add(struct writer *writer, const struct record *record)

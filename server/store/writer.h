@@ -15,6 +15,9 @@ struct writer {
     /* An open dictionary can outlive its row, so no id is used twice in a run, as SQLite's own would be. */
     int64_t last_dictionary_id;
     GError *no_room; /* Why this group can add nothing, or NULL. */
+    /* The rollups that this group last marked stale. The next upload's are mostly the same. */
+    int64_t marked_service_id;
+    struct span marked;
 };
 
 /* A group is one transaction: begin, add any number, commit. */

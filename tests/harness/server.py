@@ -5,6 +5,7 @@ import json
 import signal
 import ssl
 import subprocess
+import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -138,6 +139,13 @@ class Server:
 
     def post_symbols(self, body: bytes, **params: object) -> Any:
         return self._call("symbols", params, body).json()
+
+    def await_rollups(self) -> None:
+        """Returns once every rollup whose time is over has been made."""
+        deadline = time.monotonic() + 120
+        while "\nemberline_rollups_pending 0\n" not in self.request("GET", "/metrics").text:
+            assert time.monotonic() < deadline, "rollups are still pending"
+            time.sleep(0.02)
 
     def folded(self, service: str, metric: str, **params: object) -> dict[str, int]:
         """The value of each path, such as {"main;parse": 3}."""

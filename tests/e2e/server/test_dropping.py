@@ -1,14 +1,13 @@
 """Deleting a service, --retention and --max-size."""
 
-import contextlib
 import random
-import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
+from stored import select, wait_for
 
 from harness.paths import BUILD
 from harness.server import EMBERLINE
@@ -46,18 +45,6 @@ def restart(server, *options):
     server.stop()
     server.options = list(options)
     server.start()
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def select(server, sql):
-    with contextlib.closing(sqlite3.connect(f"file:{server.db}?mode=ro", uri=True)) as db:
-        return [row[0] for row in db.execute(sql)]
 
 
 def wait_until_swept(server):

@@ -1,4 +1,7 @@
-"""Random uploads go in; every query must equal what plain Python makes of the same raw events."""
+"""Random uploads go in; every query must equal what plain Python makes of the same raw events.
+
+That holds whether the server reads uploads or rollups.
+"""
 
 import math
 import random
@@ -7,11 +10,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import pytest
+from stored import rolled_levels
 
 from harness.server import Server
 from harness.upload import Upload
 
-START_S = 1_700_000_000
+HOUR_MS = 3_600_000
+START_MS = 614 * 32 * 24 * HOUR_MS  # Where a rollup of every level starts.
 # Few names, so that paths collide and recurse. Frames ending in ".cold" are the same function again.
 FRAMES = ["a", "b", "c", "d", "a.cold", "libc", "[truncated]"]
 UNCOUNTED = {"libc", "[truncated]"}
@@ -22,6 +27,7 @@ MATCHERS = [
     ('{zone=""}', lambda labels: "zone" not in labels),
     ('host!~"h[02]", zone=~".+"', lambda labels: labels["host"] == "h1" and "zone" in labels),
     ('host=~"h"', lambda labels: False),
+    ('pod=~"p1.*"', lambda labels: labels.get("pod", "").startswith("p1")),
 ]
 
 
@@ -60,10 +66,10 @@ def record_series(rng, series, start_ms, labels):
     return recorded
 
 
-def upload_at_random(rng, server):
-    # Three hours, in no order, so that several dictionaries are open at once.
-    start_ms = START_S * 1000 + rng.randrange(3 * 3_600_000)
-    labels = {"host": f"h{rng.randrange(3)}"} | ({"zone": "eu"} if rng.random() < 0.5 else {})
+def upload_at(rng, server, start_ms, hosts=3):
+    labels = {"host": f"h{rng.randrange(hosts)}"} | ({"zone": "eu"} if rng.random() < 0.5 else {})
+    # For one stretch, a label with too many values to keep.
+    labels |= {"pod": f"p{rng.randrange(30)}"} if (start_ms - START_MS) // HOUR_MS == 250 else {}
     upload = Upload("s", start_ms / 1000, labels=labels)
     for name in rng.sample(FRAMES, len(FRAMES)):
         upload.frame(name, "code" if name == "libc" else None, offset=rng.randrange(2))
@@ -76,20 +82,49 @@ def upload_at_random(rng, server):
     return recorded
 
 
-@pytest.fixture(scope="module", params=[1, 2, 3])
-def cases(request, tmp_path_factory):
-    """The server, and pairs of a selection's parameters and the series that it must take in."""
-    rng = random.Random(request.param)
-    with Server(tmp_path_factory.mktemp("naive") / "emberline.db") as server:
-        everything = [series for _ in range(20) for series in upload_at_random(rng, server)]
+def three_hours(rng, server):
+    """In no order, so that several dictionaries are open at once."""
+    starts = [START_MS + rng.randrange(3 * HOUR_MS) for _ in range(40)]
+    everything = [series for start_ms in starts[:20] for series in upload_at(rng, server, start_ms)]
+    server.stop()
+    server.start()
+    return everything + [series for start_ms in starts[20:] for series in upload_at(rng, server, start_ms)]
+
+
+def a_month(rng, server):
+    """Bursts that are dense enough for a rollup of every level; and once those are made, late uploads."""
+    hours = [*range(12), 13, 26, 40, 50, 100, 170, 250, 400, 700]
+    starts = [
+        START_MS + hour * HOUR_MS + offset_ms
+        for hour in hours
+        for offset_ms in rng.sample(range(900_000), 60 if hour in (1, 250) else 12 if hour < 200 else 3)
+    ]
+    rng.shuffle(starts)
+    everything = []
+    for batch in (starts[:-10], starts[-10:]):
         server.stop()
         server.start()
-        everything += [series for _ in range(20) for series in upload_at_random(rng, server)]
+        everything += [series for start_ms in batch for series in upload_at(rng, server, start_ms, hosts=2)]
+        server.await_rollups()
+    assert rolled_levels(server) == set(range(10))
+    return everything
 
+
+@pytest.fixture(scope="module", params=[(1, three_hours), (2, a_month)], ids=lambda param: param[1].__name__)
+def cases(request, tmp_path_factory):
+    """The server, and pairs of a selection's parameters and the series that it must take in."""
+    seed, fill = request.param
+    rng = random.Random(seed)
+    with Server(tmp_path_factory.mktemp("naive") / "emberline.db") as server:
+        everything = fill(rng, server)
+        # Edges fall exactly on uploads and rollups, where half-open matters.
+        edges = {one.start_ms for one in everything}
+        edges = sorted(
+            edges | {edge_ms - edge_ms % width_ms for edge_ms in edges for width_ms in (300_000, HOUR_MS)}
+        )
         selections = []
-        for match, accepts in MATCHERS * 3:
-            # Edges fall exactly on uploads, where half-open matters.
-            from_ms, until_ms = sorted(rng.sample(sorted({one.start_ms for one in everything}), 2))
+        for number, (match, accepts) in enumerate(MATCHERS * 3):
+            from_ms, until_ms = sorted(rng.sample(edges, 2)) if number >= len(MATCHERS) else (0, 2 * START_MS)
             params = {
                 "service": "s",
                 "match": match,
@@ -102,7 +137,10 @@ def cases(request, tmp_path_factory):
 
 
 def merged(chosen, metric):
-    return sum((one.metrics[metric] for one in chosen), Counter())
+    total = Counter()
+    for one in chosen:
+        total.update(one.metrics[metric])
+    return total
 
 
 def total_where(paths, accepts):
@@ -206,7 +244,14 @@ def test_function(cases, name):
 
 
 @pytest.mark.parametrize(
-    ("step", "by", "function"), [(None, [], None), ("7m", ["host", "zone"], "b"), (1, [], "a")]
+    ("step", "by", "function"),
+    [
+        (None, [], None),
+        ("7m", ["host", "zone"], "b"),
+        (1, [], "a"),
+        ("1d", ["zone"], "c"),
+        ("13h", ["pod"], None),
+    ],
 )
 def test_timeline(cases, step, by, function):
     server, selections = cases

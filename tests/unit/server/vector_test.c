@@ -60,17 +60,43 @@ START_TEST(a_dictionary_keeps_whole_frames_and_grows_by_chunks)
 }
 END_TEST
 
+/* Encodes it, and decodes it over `over`. */
+static bool round_trip(struct arena *arena, const struct metric *written, struct renumbering numbers,
+                       const struct stacks *over, struct metric *read, size_t *row_bytes)
+{
+    GString *summary = arena_string(arena), *blob = arena_string(arena);
+    metric_encode(written, numbers, summary, blob);
+    *row_bytes = blob->len;
+    struct cursor data = cursor_on(blob);
+    return metric_decode(cursor_on(summary), &data, over, arena, read);
+}
+
 START_TEST(a_vector_keeps_signed_and_wide_values)
 {
     SCOPED_ARENA(arena);
-    GString *blob = arena_string(&arena);
-    metric_encode_rows(&metric, (struct renumbering){.paths = (const uint32_t[]){0, 2, 1}}, blob);
+    struct renumbering numbers = {.paths = (const uint32_t[]){0, 2, 1}};
     struct metric read;
-    ck_assert(metric_decode_rows(cursor_on(blob), &stacks, &arena, &read));
+    size_t size;
+    ck_assert(round_trip(&arena, &metric, numbers, &stacks, &read, &size));
     ck_assert_uint_eq(read.count, 3);
     ck_assert_mem_eq(read.path, ((const uint32_t[]){1, 2, 1}), sizeof rows);
     ck_assert_mem_eq(read.value, values, sizeof values);
-    ck_assert(!metric_decode_rows(cursor_on(blob), &(struct stacks){.path_count = 2}, &arena, &read));
+    ck_assert_ptr_null(read.times);
+    ck_assert(!round_trip(&arena, &metric, numbers, &(struct stacks){.path_count = 2}, &read, &size));
+}
+END_TEST
+
+START_TEST(a_common_factor_is_stored_once_and_checked)
+{
+    SCOPED_ARENA(arena);
+    const amount periods[] = {60000000, 0, -90000000};
+    struct metric written = {.total = -30000000, .count = 3, .path = rows, .value = periods}, read;
+    size_t size;
+    ck_assert(round_trip(&arena, &written, (struct renumbering){0}, &stacks, &read, &size));
+    ck_assert_mem_eq(read.value, periods, sizeof periods);
+    ck_assert_uint_eq(size, 1 + 3 + 3);
+    written.total++;
+    ck_assert(!round_trip(&arena, &written, (struct renumbering){0}, &stacks, &read, &size));
 }
 END_TEST
 
@@ -89,8 +115,8 @@ static bool decodes(enum kind kind, const char *bytes, size_t size)
     struct cursor blob = cursor_over(memcpy(arena_alloc(&arena, size), bytes, size), size);
     struct dictionary_reader reader;
     dictionary_reader_init(&reader, &arena, 1);
-    return kind == CHUNK       ? dictionary_reader_add(&reader, blob)
-           : kind == METRIC    ? metric_decode_rows(blob, &stacks, &arena, &(struct metric){0})
+    return kind == CHUNK    ? dictionary_reader_add(&reader, blob)
+           : kind == METRIC ? metric_decode(cursor_over("\0", 2), &blob, &stacks, &arena, &(struct metric){0})
            : kind == LATENCIES ? latencies_decode(blob, &stacks, &arena, &(struct latencies){0})
                                : values_decode(blob, &stacks, &arena, &(struct series){0});
 }
@@ -114,7 +140,7 @@ START_TEST(every_truncation_is_noticed)
     struct dictionary *dictionary = new_dictionary(&arena);
     struct renumbering numbers = dictionary_add(dictionary, &stacks, &arena);
     dictionary_write_chunk(dictionary, &(struct dictionary_mark){0}, blobs[CHUNK]);
-    metric_encode_rows(&metric, numbers, blobs[METRIC]);
+    metric_encode(&metric, numbers, arena_string(&arena), blobs[METRIC]);
     latencies_encode(&latencies, numbers, blobs[LATENCIES]);
     values_encode(&(struct series){.value_count = 1, .values = &summary}, numbers, blobs[VALUES]);
 
@@ -131,6 +157,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("vector");
     tcase_add_test(tests, a_dictionary_keeps_whole_frames_and_grows_by_chunks);
     tcase_add_test(tests, a_vector_keeps_signed_and_wide_values);
+    tcase_add_test(tests, a_common_factor_is_stored_once_and_checked);
     tcase_add_test(tests, every_truncation_is_noticed);
     suite_add_tcase(suite, tests);
     return suite;

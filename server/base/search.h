@@ -1,0 +1,17 @@
+#pragma once
+
+#include <glib.h>
+
+/* How many of a sorted array's items do not come after `key`. */
+static inline size_t count_up_to(GArray *items, const void *key, GCompareFunc compare)
+{
+    size_t low = 0;
+    for (size_t high = items->len; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare(items->data + middle * g_array_get_element_size(items), key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

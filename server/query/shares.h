@@ -1,0 +1,30 @@
+/* What one stored vector adds to a result, whatever its metric's aggregation and whether or not it is a
+ * rollup's. A gauge's result is then to be divided by the time that is covered. */
+#pragma once
+
+#include "query/coverage.h"
+#include "query/snapshots.h"
+
+/* Set the first two; `snapshots` is NULL for a sum. */
+struct shares {
+    struct snapshots *snapshots;
+    struct coverage coverage;
+    /* The time that the values are from. Counts since process start have only that of the last. */
+    bool has_period;
+    struct period period;
+};
+
+/* What to multiply the vector's values by. `held` is what snapshots_span gives for the profile. Unless the
+ * result is 0, the vector's times are noted. */
+int64_t shares_add(struct shares *shares, const struct profile *profile, const struct metric *metric,
+                   struct span held);
+
+/* snapshots_span, or for a sum nothing. */
+struct span shares_held(const struct shares *shares, const struct profile *profile);
+
+enum aggregation shares_aggregation(const struct shares *shares);
+
+/* For a gauge, after the last vector: joins the coverage, and returns what to divide by. */
+int64_t shares_finish(struct shares *shares);
+
+size_t shares_size_bytes(const struct shares *shares);

@@ -1,0 +1,259 @@
+#include "rollup/build.h"
+
+#include "profile/limits.h"
+#include "query/shares.h"
+#include "rollup/inputs.h"
+#include "rollup/levels.h"
+#include "rollup/naming.h"
+#include "rollup/plan.h"
+#include "rollup/sums.h"
+#include "rollup/value_sum.h"
+
+/* A rollup is worth its space if it stands for this many dictionaries or rollups; or this many series of
+ * uploads, since fewer are read in about a millisecond. */
+#define WORTHY_PIECES 3
+#define WORTHY_SERIES 32
+/* One with all labels must also have this many times fewer series than went into it. */
+#define WORTHY_RATIO 8
+
+struct build {
+    const struct builder *builder;
+    struct snapshot *snapshot;
+    struct arena *arena;
+    struct draft *draft;
+    const struct level *level;
+    struct selection selection;
+
+    struct inputs *inputs;
+    struct naming *naming;        /* NULL unless the level is by name. */
+    struct snapshots **snapshots; /* By metric; NULL for a sum. */
+    struct metric_sum metric;
+    struct latency_sum latencies;
+    struct value_sum values;
+};
+
+static size_t size_bytes(const struct build *build)
+{
+    size_t size = build->arena->size_bytes + inputs_size_bytes(build->inputs) +
+                  (build->naming ? naming_size_bytes(build->naming) : 0) +
+                  rows_size_bytes(&build->metric.rows) + latency_sum_size_bytes(&build->latencies) +
+                  value_sum_size_bytes(&build->values);
+    for (size_t i = 0; i < build->selection.service->metric_count; i++)
+        size += build->snapshots[i] ? snapshots_size_bytes(build->snapshots[i]) : 0;
+    return size;
+}
+
+static bool proceed(void *context, GError **error)
+{
+    const struct build *build = context;
+    if (build->builder->stopping)
+        return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping");
+    return size_bytes(build) <= build->builder->memory_bytes ||
+           FAIL(error, FAILURE_TOO_COSTLY, "it takes more memory than --query-memory, %zu MiB",
+                build->builder->memory_bytes / MIB);
+}
+
+/* The inputs that become one series over one set of stacks. */
+struct group {
+    const struct input *first, *end;
+    int64_t stacks_id; /* In the draft. */
+};
+
+/* An input, as it is being added. */
+struct addend {
+    struct profile profile;
+    struct series series;
+    struct renumbering numbers;
+};
+
+/* An upload from before its gap is there only for its gauges. Of anything else it then reads nothing. */
+static bool read_addend(struct build *build, struct arena *arena, const struct input *input,
+                        struct scan_parts parts, struct addend *out, GError **error)
+{
+    /* Paths that stay as they are will be checked by the query that loads their dictionary. */
+    static const struct renaming unchanged = {
+        .bounds = {.frame_count = UINT32_MAX, .path_count = 2 * MAX_PATHS}};
+    const struct source *source = input_source(build->inputs, input);
+    const struct renaming *renaming =
+        build->naming ? naming_find(build->naming, source->stacks_id) : &unchanged;
+    *out = (struct addend){.profile = {.service = build->selection.service->name,
+                                       .start_ms = source->start_ms,
+                                       .duration_ns = source->duration_ns,
+                                       .series_count = 1,
+                                       .series = &out->series,
+                                       .process = source->process,
+                                       .within = source->within},
+                           .numbers = renaming->numbers};
+    bool is_gauge = parts.metrics[0] && parts.metrics[0]->aggregation == AGGREGATION_AVERAGE;
+    if (source->origin > 0 && source->start_ms < source->within.from_ms && !is_gauge)
+        return true;
+    struct series_key key = {source->origin, source->stacks_id, input->position};
+    return proceed(build, error) &&
+           snapshot_read(build->snapshot, arena, key, parts, &renaming->bounds, &out->series, error);
+}
+
+static bool roll_metric(struct build *build, struct group group, size_t index, GError **error)
+{
+    SCOPED_ARENA(arena);
+    const struct metric_info *info = &build->selection.service->metrics[index];
+    struct shares shares = {.snapshots = build->snapshots[index], .coverage = coverage_create(&arena)};
+    for (const struct input *input = group.first; input < group.end; input++) {
+        SCOPED_ARENA(scratch);
+        struct addend addend;
+        if (!read_addend(build, &scratch, input, (struct scan_parts){.metrics = {info}, .rows = true},
+                         &addend, error))
+            return false;
+        const struct metric *metric = addend.series.metric_count > 0 ? addend.series.metrics : NULL;
+        int64_t weight =
+            metric ? shares_add(&shares, &addend.profile, metric, shares_held(&shares, &addend.profile)) : 0;
+        if (weight != 0)
+            metric_sum_add(&build->metric, metric, addend.numbers, weight);
+    }
+    coverage_join(&shares.coverage);
+    const GArray *held = shares.coverage.spans;
+    struct metric sum = {.decimals = info->decimals,
+                         .times =
+                             &(struct metric_times){shares.period, held->len, (struct span *)held->data}};
+    metric_sum_take(&build->metric, &arena, &sum);
+    struct series series = {.metric_count = shares.has_period, .metrics = &sum};
+    return draft_add(build->draft, group.stacks_id, group.first->series, info, &series, error);
+}
+
+static bool roll_latencies_and_values(struct build *build, struct group group, GError **error)
+{
+    for (const struct input *input = group.first; input < group.end; input++) {
+        SCOPED_ARENA(scratch);
+        struct addend addend;
+        if (!read_addend(build, &scratch, input, (struct scan_parts){.latencies = true, .values = true},
+                         &addend, error))
+            return false;
+        latency_sum_add(&build->latencies, addend.series.latencies, addend.numbers);
+        value_sum_add(&build->values, &addend.series, addend.numbers);
+    }
+    SCOPED_ARENA(arena);
+    struct series series = {0};
+    if (!latency_sum_take(&build->latencies, &arena, &series.latencies) ||
+        !value_sum_take(&build->values, &arena, &series))
+        return FAIL(error, FAILURE_TOO_COSTLY, "a count in it passes 2^64");
+    return draft_add(build->draft, group.stacks_id, group.first->series, NULL, &series, error);
+}
+
+static int64_t stacks_in_draft(const struct build *build, const struct input *input)
+{
+    return build->naming ? 0 : input_source(build->inputs, input)->stacks_id;
+}
+
+static bool roll_groups(struct build *build, GError **error)
+{
+    const struct service *service = build->selection.service;
+    const struct input *all = (const struct input *)build->inputs->all->data,
+                       *end = all + build->inputs->all->len;
+    for (struct group group = {.end = all}; (group.first = group.end) < end;) {
+        group.stacks_id = stacks_in_draft(build, group.first);
+        while (group.end < end && group.end->series == group.first->series &&
+               stacks_in_draft(build, group.end) == group.stacks_id)
+            group.end++;
+        for (size_t i = 0; i < service->metric_count; i++)
+            if (metric_is_rolled_up(&service->metrics[i]) && !roll_metric(build, group, i, error))
+                return false;
+        if (!roll_latencies_and_values(build, group, error))
+            return false;
+    }
+    return true;
+}
+
+static bool is_rolled_gauge(const struct metric_info *metric)
+{
+    return metric->aggregation == AGGREGATION_AVERAGE && metric_is_rolled_up(metric);
+}
+
+static bool survey_gauges(struct build *build, GError **error)
+{
+    const struct service *service = build->selection.service;
+    for (size_t i = 0; i < service->metric_count; i++) {
+        const struct metric_info *metric = &service->metrics[i];
+        if (!is_rolled_gauge(metric))
+            continue;
+        build->snapshots[i] = snapshots_create(build->arena, metric->name, metric->aggregation);
+        if (!plan_survey(build->snapshot, &build->selection, metric, build->snapshots[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool name_stacks(struct build *build, GError **error)
+{
+    struct resolver *resolver = resolver_create(build->arena, build->builder->library, build->snapshot);
+    build->naming = naming_create(build->arena, resolver);
+    if (!snapshot_scan_stacks(build->snapshot, &build->selection, naming_add_stacks, build->naming, error) ||
+        !resolver_check(resolver, error))
+        return false;
+    struct stacks stacks = naming_stacks(build->naming);
+    draft_set_stacks(build->draft, &stacks, naming_builds(build->naming));
+    return true;
+}
+
+static bool find_inputs(struct build *build, GError **error)
+{
+    struct selection *selection = &build->selection;
+    for (size_t i = 0; i < selection->service->metric_count; i++)
+        if (is_rolled_gauge(&selection->service->metrics[i]))
+            selection->reach_ms = MAX(selection->reach_ms, selection->service->metrics[i].longest_span_ms);
+    struct needs needs = {.all_labels = build->level->all_labels,
+                          .addresses = !build->level->by_name,
+                          .narrower_than_ms = build->level->width_ms};
+    return plan_rollups(build->snapshot, build->arena, needs, selection, error) &&
+           snapshot_scan(build->snapshot, selection, (struct scan_parts){.keys = true}, inputs_add_profile,
+                         build->inputs, error) &&
+           inputs_group(build->inputs, build->level->all_labels, error);
+}
+
+static bool is_worth_having(const struct build *build)
+{
+    const struct inputs *inputs = build->inputs;
+    if (build->level->all_labels && inputs->all->len < WORTHY_RATIO * inputs->roster.series->len)
+        return false;
+    return build->level->by_name
+               ? inputs->stacks_count >= WORTHY_PIECES
+               : build->selection.rollup_count >= WORTHY_PIECES || inputs->all->len >= WORTHY_SERIES;
+}
+
+static bool count_cohorts(struct build *build, GError **error)
+{
+    struct selection selection = build->selection;
+    selection.reach_ms = 0;
+    return snapshot_scan(build->snapshot, &selection, (struct scan_parts){0}, inputs_add_cohort,
+                         build->inputs, error);
+}
+
+bool build_rollup(const struct builder *builder, struct snapshot *snapshot, struct arena *arena,
+                  const struct stale *stale, struct draft *draft, const struct roster **out, GError **error)
+{
+    GArray *services;
+    if (!snapshot_list_services(snapshot, arena, stale->service, &services, error))
+        return false;
+    const struct service *service = &g_array_index(services, struct service, 0);
+    struct build *build = ARENA_NEW(arena, struct build, 1);
+    *build = (struct build){.builder = builder,
+                            .snapshot = snapshot,
+                            .arena = arena,
+                            .draft = draft,
+                            .level = &levels[stale->level],
+                            .selection = {service, stale->span.from_ms, stale->span.until_ms,
+                                          .proceed = proceed, .context = build},
+                            .inputs = inputs_create(arena),
+                            .snapshots = ARENA_NEW(arena, struct snapshots *, service->metric_count),
+                            .metric = metric_sum_create(arena),
+                            .latencies = latency_sum_create(arena)};
+    arena_own(arena, &build->values.arena, (GDestroyNotify)arena_clear);
+
+    *out = NULL;
+    if (!find_inputs(build, error))
+        return false;
+    if (!is_worth_having(build))
+        return true;
+    inputs_sort(build->inputs, !build->level->by_name);
+    *out = &build->inputs->roster;
+    return count_cohorts(build, error) && survey_gauges(build, error) &&
+           (!build->level->by_name || name_stacks(build, error)) && roll_groups(build, error);
+}

@@ -1,0 +1,137 @@
+#include "rollup/inputs.h"
+
+#include <string.h>
+
+#include "rollup/hiding.h"
+
+struct inputs *inputs_create(struct arena *arena)
+{
+    struct inputs *inputs = ARENA_NEW(arena, struct inputs, 1);
+    *inputs = (struct inputs){.sources = arena_array(arena, sizeof(struct source)),
+                              .all = arena_array(arena, sizeof(struct input)),
+                              .roster = {.stacks_ids = arena_array(arena, sizeof(int64_t)),
+                                         .series = arena_array(arena, sizeof(struct rolled_series)),
+                                         .cohorts = arena_array(arena, sizeof(struct cohort))},
+                              .arena = arena,
+                              .buffer = arena_string(arena),
+                              .label_sets = intern_table_create(arena),
+                              .stacks_ids = intern_table_create(arena),
+                              .cohorts = intern_table_create(arena),
+                              .members = arena_array(arena, sizeof(uint32_t))};
+    return inputs;
+}
+
+size_t inputs_size_bytes(const struct inputs *inputs)
+{
+    return inputs->sources->len * sizeof(struct source) + inputs->all->len * sizeof(struct input) +
+           inputs->roster.series->len * sizeof(struct rolled_series) +
+           inputs->roster.cohorts->len * sizeof(struct cohort);
+}
+
+static uint32_t intern_labels(struct inputs *inputs, struct intern_table *table, struct labels labels)
+{
+    labels_serialize(labels, g_string_truncate(inputs->buffer, 0));
+    return intern(table, inputs->buffer->str, inputs->buffer->len);
+}
+
+void inputs_add_profile(void *context, const struct profile *profile)
+{
+    struct inputs *inputs = context;
+    struct series_key key = profile->series->key;
+    struct source source = {key.origin,           key.stacks_id,    profile->start_ms,
+                            profile->duration_ns, profile->process, profile->within};
+    /* Until they are grouped, an input's series is its label set. */
+    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
+         series++) {
+        struct input input = {inputs->sources->len, series->key.position,
+                              intern_labels(inputs, inputs->label_sets, series->labels)};
+        g_array_append_val(inputs->all, input);
+    }
+    g_array_append_val(inputs->sources, source);
+    intern(inputs->stacks_ids, &key.stacks_id, sizeof key.stacks_id);
+    inputs->stacks_count = intern_count(inputs->stacks_ids);
+    if (profile->hidden.count > 0 && key.position == 0)
+        inputs->roster.hidden = labels_merge(inputs->arena, inputs->roster.hidden, profile->hidden);
+}
+
+bool inputs_group(struct inputs *inputs, bool all_labels, GError **error)
+{
+    struct arena *arena = inputs->arena;
+    size_t count = intern_count(inputs->label_sets);
+    struct labels *sets = ARENA_NEW(arena, struct labels, count);
+    for (uint32_t i = 0; i < count; i++)
+        sets[i] = labels_deserialize(arena, intern_get(inputs->label_sets, i).bytes);
+    if (!all_labels && !hiding_choose(arena, sets, count, &inputs->roster.hidden, error))
+        return false;
+
+    struct intern_table *series = intern_table_create(arena);
+    inputs->positions = ARENA_NEW(arena, uint32_t, count);
+    for (size_t i = 0; i < count; i++) {
+        struct labels shown = labels_without(arena, sets[i], inputs->roster.hidden);
+        inputs->positions[i] = intern_labels(inputs, series, shown);
+        if (inputs->positions[i] == inputs->roster.series->len)
+            g_array_append_vals(inputs->roster.series, &(struct rolled_series){.labels = shown}, 1);
+    }
+    for (size_t i = 0; i < inputs->all->len; i++) {
+        struct input *input = &g_array_index(inputs->all, struct input, i);
+        input->series = inputs->positions[input->series];
+    }
+    return true;
+}
+
+/* With no inputs for a context, their stacks make no difference. */
+static int compare_inputs(const void *left, const void *right, void *context)
+{
+    const struct input *a = left, *b = right;
+    int order =
+        context ? amount_descending(input_source(context, b)->stacks_id, input_source(context, a)->stacks_id)
+                : 0;
+    order = order ? order : amount_descending(b->series, a->series);
+    return order ? order : amount_descending(b->source, a->source);
+}
+
+void inputs_sort(struct inputs *inputs, bool keeps_stacks)
+{
+    g_array_sort_with_data(inputs->all, compare_inputs, keeps_stacks ? inputs : NULL);
+    for (uint32_t i = 0; i < (keeps_stacks ? inputs->stacks_count : 1); i++) {
+        int64_t id = 0;
+        if (keeps_stacks)
+            memcpy(&id, intern_get(inputs->stacks_ids, i).bytes, sizeof id);
+        g_array_append_val(inputs->roster.stacks_ids, id);
+    }
+}
+
+static int compare_positions(const void *left, const void *right)
+{
+    return amount_descending(*(const uint32_t *)right, *(const uint32_t *)left);
+}
+
+/* In order, and each once. */
+static struct cohort find_members(struct inputs *inputs, const struct profile *profile)
+{
+    uint32_t *members = (uint32_t *)g_array_set_size(inputs->members, profile->series_count)->data;
+    for (size_t i = 0; i < profile->series_count; i++)
+        members[i] = inputs->positions[intern_labels(inputs, inputs->label_sets, profile->series[i].labels)];
+    g_array_sort(inputs->members, compare_positions);
+    size_t count = 1;
+    for (size_t i = 1; i < profile->series_count; i++)
+        if (members[i] != members[count - 1])
+            members[count++] = members[i];
+    return (struct cohort){.count = count, .positions = members};
+}
+
+void inputs_add_cohort(void *context, const struct profile *profile)
+{
+    struct inputs *inputs = context;
+    struct roster *roster = &inputs->roster;
+    struct cohort cohort = find_members(inputs, profile);
+    uint32_t number = intern(inputs->cohorts, cohort.positions, cohort.count * sizeof *cohort.positions);
+    if (number == roster->cohorts->len) {
+        cohort.positions = (const uint32_t *)intern_get(inputs->cohorts, number).bytes;
+        g_array_append_val(roster->cohorts, cohort);
+    }
+    struct extent extent = profile_extent(profile);
+    extent_add(&g_array_index(roster->cohorts, struct cohort, number).extent, &extent);
+    for (size_t i = 0; i < cohort.count; i++)
+        extent_add(&g_array_index(roster->series, struct rolled_series, cohort.positions[i]).extent, &extent);
+}

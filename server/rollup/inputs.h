@@ -1,0 +1,55 @@
+/* What goes into a rollup: the series of uploads and of narrower rollups, sorted by the series that they
+ * become. So the rollup can be added up one vector at a time, however many it has. */
+#pragma once
+
+#include "store/rollups.h"
+
+/* An upload, or a series of a rollup: as much of its profile as says what its vectors count for. */
+struct source {
+    int64_t origin, stacks_id;
+    int64_t start_ms, duration_ns, process;
+    struct span within;
+};
+
+struct input {
+    uint32_t source, position;
+    uint32_t series; /* Its position in the roster. */
+};
+
+/* Callers read the first part. */
+struct inputs {
+    GArray *sources; /* struct source. */
+    GArray *all;     /* struct input. */
+    size_t stacks_count;
+    struct roster roster;
+
+    struct arena *arena;
+    GString *buffer;
+    struct intern_table *label_sets, *stacks_ids, *cohorts;
+    uint32_t *positions; /* In the roster, by label set. */
+    GArray *members;     /* Of the cohort that is being looked for. */
+};
+
+/* Lives as long as the arena. */
+struct inputs *inputs_create(struct arena *arena);
+
+/* A profile_visitor, for a scan of keys. */
+void inputs_add_profile(void *inputs, const struct profile *profile);
+
+/* After that scan: decides which labels to hide, and so which series there are. Fails if that is too costly.
+ */
+MUST_USE bool inputs_group(struct inputs *inputs, bool all_labels, GError **error);
+
+/* Then sorts them: by series, or first by their stacks if they are to keep those. */
+void inputs_sort(struct inputs *inputs, bool keeps_stacks);
+
+/* A profile_visitor, for a scan of no parts, once they are grouped. It completes the roster. */
+void inputs_add_cohort(void *inputs, const struct profile *profile);
+
+/* Roughly, and beyond its arena. */
+size_t inputs_size_bytes(const struct inputs *inputs);
+
+static inline const struct source *input_source(const struct inputs *inputs, const struct input *input)
+{
+    return &g_array_index(inputs->sources, struct source, input->source);
+}

@@ -1,0 +1,31 @@
+/* Lays many dictionaries over each other by function name, as a query would, but keeps the result as stacks.
+ * A month of builds then has the paths of one. */
+#pragma once
+
+#include "query/frames.h"
+#include "store/dictionary.h"
+
+struct naming;
+
+/* Lives as long as the arena. */
+struct naming *naming_create(struct arena *arena, struct resolver *resolver);
+
+/* A stacks_visitor. */
+void naming_add_stacks(void *naming, const struct stacks *stacks);
+
+/* From stacks that were added to the named ones. */
+struct renaming {
+    struct stacks bounds; /* Only their counts. */
+    struct renumbering numbers;
+};
+
+const struct renaming *naming_find(const struct naming *naming, int64_t stacks_id);
+
+/* Valid until more are added. */
+struct stacks naming_stacks(const struct naming *naming);
+
+/* The ids, in hexadecimal, of the builds whose frames it has named. */
+const struct intern_table *naming_builds(const struct naming *naming);
+
+/* Roughly, and beyond its arena. */
+size_t naming_size_bytes(const struct naming *naming);

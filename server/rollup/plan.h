@@ -1,0 +1,25 @@
+/* Chooses the rollups that can stand in for a selection's uploads, and give the same answer. */
+#pragma once
+
+#include "query/snapshots.h"
+#include "store/rollups.h"
+
+/* What an answer depends on, beyond the labels that the selection's matchers name. Zeroed, it is nothing. */
+struct needs {
+    const struct metric_info *metric;
+    const GArray *keys; /* Of labels, as const char *. */
+    bool all_labels;
+    bool addresses; /* Or source lines. */
+    /* Unless the step is 0, no rollup may reach over a whole number of them from the origin. */
+    int64_t step_ms, origin_ms;
+    int64_t narrower_than_ms; /* Unless it is 0. */
+};
+
+/* Sets the selection's rollups, which are in the arena. */
+MUST_USE bool plan_rollups(struct snapshot *snapshot, struct arena *arena, struct needs needs,
+                           struct selection *selection, GError **error);
+
+/* Gives `snapshots` those uploads of the metric, which is not a sum, that decide for how long the uploads in
+ * the selection's gaps hold. */
+MUST_USE bool plan_survey(struct snapshot *snapshot, const struct selection *selection,
+                          const struct metric_info *metric, struct snapshots *snapshots, GError **error);

@@ -1,0 +1,30 @@
+/* Adds up vectors, one content at a time: a metric's, latencies or value summaries.
+ *
+ * Each `add` takes its input through `numbers`. Each `take` puts the sum in the arena, adds it to a series,
+ * and leaves the sum empty for the next. One that returns a bool fails if a count has passed 64 bits, which
+ * is what a stored one has. */
+#pragma once
+
+#include "rollup/rows.h"
+#include "store/dictionary.h"
+
+struct metric_sum {
+    struct rows rows;
+};
+
+struct metric_sum metric_sum_create(struct arena *arena);
+void metric_sum_add(struct metric_sum *sum, const struct metric *metric, struct renumbering numbers,
+                    int64_t weight);
+/* Fills in the rows and the total. */
+void metric_sum_take(struct metric_sum *sum, struct arena *arena, struct metric *out);
+
+struct latency_sum {
+    struct rows rows;
+    GArray *pages; /* Of the histograms' weights. */
+    bool overflowed;
+};
+
+struct latency_sum latency_sum_create(struct arena *arena);
+void latency_sum_add(struct latency_sum *sum, struct latencies table, struct renumbering numbers);
+MUST_USE bool latency_sum_take(struct latency_sum *sum, struct arena *arena, struct latencies *out);
+size_t latency_sum_size_bytes(const struct latency_sum *sum);

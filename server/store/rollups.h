@@ -1,0 +1,62 @@
+/* The store's part in rollups: it knows which are whole and which are stale, and holds their bytes. What goes
+ * into one, and which of them a query reads, is for rollup/ to say. */
+#pragma once
+
+#include "base/intern.h"
+#include "store/roster.h"
+#include "store/store.h"
+
+/* An upload makes the rollups of level 0 stale, which are this wide. The others follow from those. */
+#define FIRST_ROLLUP_MS (5 * MINUTE_MS)
+
+/* Whether rollups have the metric. A count since process start is no sum, and a gauge that can hold for
+ * longer than this would make any number of rollups stale. */
+#define MAX_ROLLED_GAUGE_MS HOUR_MS
+static inline bool metric_is_rolled_up(const struct metric_info *metric)
+{
+    return metric->aggregation != AGGREGATION_LATEST && metric->longest_span_ms <= MAX_ROLLED_GAUGE_MS;
+}
+
+/* An array of struct rollup, in order of time: those of one level that lie within `span` and are up to date.
+ */
+MUST_USE bool snapshot_list_rollups(struct snapshot *snapshot, struct arena *arena,
+                                    const struct service *service, unsigned level, struct span span,
+                                    GArray **out, GError **error);
+
+/* A rollup that is to be made, or made again. */
+struct stale {
+    const char *service;
+    unsigned level;
+    struct span span;
+    int64_t service_id, stamp;
+};
+
+/* The one that has been due for longest, of those with nothing stale below them. `service` is NULL if none.
+ */
+MUST_USE bool snapshot_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale *out,
+                                  GError **error);
+
+/* Of those whose time is over. */
+MUST_USE bool snapshot_count_stale(struct snapshot *snapshot, int64_t *out, GError **error);
+
+/* A rollup on its way into the store, in short transactions between those of the uploads. No query sees it
+ * until it is published. One at a time.
+ *
+ * If its inputs change meanwhile, a call fails with FAILURE_CONFLICT, and it stays stale. */
+struct draft;
+
+/* Lives as long as the arena. */
+struct draft *draft_create(struct arena *arena, struct store *store, const struct stale *stale);
+
+/* Gives it stacks of its own, which have the id 0 in the calls below. `builds` holds, in hexadecimal, the ids
+ * of those whose debug files could change them. */
+void draft_set_stacks(struct draft *draft, const struct stacks *stacks, const struct intern_table *builds);
+
+/* Adds what `series` has, which is latencies, values or one metric, to the series at `position`. */
+MUST_USE bool draft_add(struct draft *draft, int64_t stacks_id, uint32_t position,
+                        const struct metric_info *metric, const struct series *series, GError **error);
+
+/* Puts it in place of the stale one; or with no roster, leaves no rollup there. `next`, unless that is NULL,
+ * has the level and the span of one that becomes stale by it. */
+MUST_USE bool draft_publish(struct draft *draft, const struct roster *roster, const struct stale *next,
+                            GError **error);

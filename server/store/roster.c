@@ -1,0 +1,80 @@
+#include "store/roster.h"
+
+#include "store/blob.h"
+
+static void put_extent(GString *out, const struct extent *extent)
+{
+    blob_put_varint(out, extent->from_ms);
+    blob_put_varint(out, extent->until_ms - extent->from_ms);
+    blob_put_varint(out, extent->uploads);
+    blob_put_signed(out, extent->process_ns);
+    blob_put_varint(out, HEALTH_COUNT);
+    for (size_t i = 0; i < HEALTH_COUNT; i++)
+        blob_put_signed(out, extent->health[i]);
+}
+
+static struct extent take_extent(struct cursor *blob)
+{
+    struct extent extent = {.from_ms = (int64_t)cursor_index(blob, INT64_MAX / 2)};
+    extent.until_ms = extent.from_ms + (int64_t)cursor_index(blob, INT64_MAX / 2);
+    extent.uploads = cursor_varint(blob);
+    extent.process_ns = cursor_signed(blob);
+    for (size_t i = 0, count = cursor_index(blob, HEALTH_COUNT + 1); i < count; i++)
+        extent.health[i] = cursor_signed(blob);
+    return extent;
+}
+
+void roster_encode_series(const struct roster *roster, GString *out)
+{
+    blob_put_varint(out, roster->stacks_ids->len);
+    for (size_t i = 0; i < roster->stacks_ids->len; i++)
+        blob_put_varint(out, g_array_index(roster->stacks_ids, int64_t, i));
+    blob_put_varint(out, roster->series->len);
+    for (size_t i = 0; i < roster->series->len; i++) {
+        const struct rolled_series *series = &g_array_index(roster->series, struct rolled_series, i);
+        labels_serialize(series->labels, out);
+        g_string_append_c(out, '\0');
+        put_extent(out, &series->extent);
+    }
+}
+
+bool roster_decode_series(struct cursor blob, struct arena *arena, struct roster *out)
+{
+    out->stacks_ids = arena_array(arena, sizeof(int64_t));
+    for (size_t count = cursor_count(&blob); count > 0; count--)
+        g_array_append_vals(out->stacks_ids, &(int64_t){(int64_t)cursor_index(&blob, INT64_MAX)}, 1);
+    out->series = arena_array(arena, sizeof(struct rolled_series));
+    for (size_t count = cursor_count(&blob); count > 0; count--) {
+        struct rolled_series series = {.labels = labels_deserialize(arena, cursor_text(&blob))};
+        series.extent = take_extent(&blob);
+        g_array_append_val(out->series, series);
+    }
+    return !blob.damaged;
+}
+
+void roster_encode_cohorts(const struct roster *roster, GString *out)
+{
+    blob_put_varint(out, roster->cohorts->len);
+    for (size_t i = 0; i < roster->cohorts->len; i++) {
+        const struct cohort *cohort = &g_array_index(roster->cohorts, struct cohort, i);
+        blob_put_varint(out, cohort->count);
+        for (size_t k = 0; k < cohort->count; k++)
+            blob_put_varint(out, cohort->positions[k]);
+        put_extent(out, &cohort->extent);
+    }
+}
+
+bool roster_decode_cohorts(struct cursor blob, struct arena *arena, struct roster *out)
+{
+    out->cohorts = arena_array(arena, sizeof(struct cohort));
+    for (size_t count = cursor_count(&blob); count > 0; count--) {
+        struct cohort cohort = {.count = cursor_count(&blob)};
+        uint32_t *positions = ARENA_NEW(arena, uint32_t, cohort.count);
+        for (size_t k = 0; k < cohort.count; k++)
+            positions[k] = cursor_index(&blob, out->series->len);
+        cohort.positions = positions;
+        cohort.extent = take_extent(&blob);
+        g_array_append_val(out->cohorts, cohort);
+    }
+    return !blob.damaged;
+}

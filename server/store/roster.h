@@ -1,0 +1,33 @@
+/* What a rollup has besides its vectors: its series, and how many uploads went into which of them. Nothing
+ * here knows which database holds it. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct rolled_series {
+    struct labels labels;
+    struct extent extent; /* Empty if it has only gauges from before the rollup's time. */
+};
+
+/* The uploads that had the same series. An upload counts once in a selection, however many of its series are
+ * selected, which the series' own extents cannot tell. */
+struct cohort {
+    size_t count;
+    const uint32_t *positions;
+    struct extent extent;
+};
+
+struct roster {
+    struct labels hidden; /* The keys that the series leave out. */
+    GArray *stacks_ids;   /* int64_t: each series may have vectors over each of these. */
+    GArray *series;       /* struct rolled_series, by position. */
+    GArray *cohorts;      /* struct cohort. */
+};
+
+/* It is two blobs, since most queries need no cohorts. Encoders append to `out`. Decoders put the result in
+ * the arena, and return false if the blob is damaged. */
+void roster_encode_series(const struct roster *roster, GString *out);
+void roster_encode_cohorts(const struct roster *roster, GString *out);
+MUST_USE bool roster_decode_series(struct cursor blob, struct arena *arena, struct roster *out);
+/* After the series. */
+MUST_USE bool roster_decode_cohorts(struct cursor blob, struct arena *arena, struct roster *out);

@@ -1,0 +1,238 @@
+"""Rollups give the answers that their uploads would, through everything that can happen to either.
+
+test_queries_against_naive_merge.py holds them to plain Python. Here the oracle is mostly a second server,
+on a copy of the file that has no rollups.
+"""
+
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from debug_files import addresses_in, build_id, send
+from stored import altered_copy, rolled_levels, select, wait_for
+
+from harness.pprof import Pprof
+from harness.server import Server
+from harness.upload import Upload
+
+HOUR = 3600
+T0 = 614 * 32 * 24 * HOUR  # Where a rollup of every level starts.
+NO_ROLLUPS = "DELETE FROM rollups; DELETE FROM rollup_blobs; DELETE FROM stale_rollups"
+NO_UPLOADS = "DELETE FROM vectors; DELETE FROM series; DELETE FROM uploads"
+
+
+def post_all(server, bodies, **params):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda body: server.post(body, **params), bodies))
+
+
+def call(start_s, name="f", service="s", **labels):
+    upload = Upload(service, start_s, labels=labels)
+    upload.series().metric("calls", {f"main;{name}": 1})
+    return upload.encode()
+
+
+def a_day(service="s", first_s=T0):
+    """Two hosts, for a minute of each of a day's hours."""
+    return [
+        call(first_s + hour * HOUR + second, f"f{hour}", service, host=f"h{second % 2}")
+        for hour in range(24)
+        for second in range(32 if hour < 2 else 2)
+    ]
+
+
+def drop_the_oldest(server, retention_h, first_s):
+    """And then no more, though the clock strikes an hour."""
+    for options in (["--retention", f"{retention_h}h"], []):
+        server.stop()
+        server.options = options
+        server.start()
+        wait_for(lambda: select(server, "SELECT min(from_ms) FROM dictionaries") > [first_s * 1000])
+
+
+def test_queries_read_no_upload_that_a_rollup_has(server):
+    post_all(server, a_day())
+    server.await_rollups()
+    whole = {"service": "s", "from_": T0, "until": T0 + 24 * HOUR}
+    questions = [
+        ("flamegraph", whole),
+        ("flamegraph", whole | {"match": "host=h1"}),
+        ("timeline", whole | {"step": "3h", "function": "f7"}),
+        ("function", whole | {"name": "f1", "until": T0 + 2 * HOUR}),
+        ("services", whole),
+        ("labels", whole),
+        ("labels/host", whole),
+    ]
+    with altered_copy(server, NO_ROLLUPS) as plain, altered_copy(server, NO_UPLOADS) as rolled:
+        assert plain.get("flamegraph", **whole)["total"] == 108
+        for endpoint, params in questions:
+            assert rolled.get(endpoint, **params) == plain.get(endpoint, **params)
+
+
+def test_a_late_upload_counts_at_once_and_once(server):
+    post_all(server, a_day())
+    server.await_rollups()
+    want, late = server.folded("s", "calls") | {"main;late": 1}, call(T0 + 5, "late", host="h9")
+    server.post(late)
+    assert server.folded("s", "calls") == want
+    assert server.folded("s", "calls", match="host=h9") == {"main;late": 1}
+    server.await_rollups()
+    assert server.post(late)["duplicate"]
+    with altered_copy(server, NO_UPLOADS) as rolled:
+        assert rolled.folded("s", "calls") == want
+    wait_for(lambda: not select(server, "SELECT id FROM rollups WHERE state != 1"))
+
+
+def test_a_crash_while_they_are_made_changes_no_total(server):
+    dice = random.Random(1)
+    post_all(server, [body for day in range(4) for body in a_day(first_s=T0 + day * 24 * HOUR)])
+    want = server.folded("s", "calls")
+    wait_for(lambda: rolled_levels(server))
+    while select(server, "SELECT 1 FROM stale_rollups"):
+        server.kill()
+        server.start()
+        assert server.folded("s", "calls") == want
+        time.sleep(dice.uniform(0, 0.05))
+    with altered_copy(server, NO_UPLOADS) as rolled:
+        assert rolled.folded("s", "calls") == want
+
+
+def gauge_history(dice, durations, first_s):
+    """Hosts with their own pace and gaps. The label `job` is in only some of their snapshots."""
+    for host in "ab":
+        start = first_s + dice.randrange(100)
+        while start < first_s + 4 * HOUR:
+            duration = dice.choice(durations)
+            profile = Pprof("inuse_space/bytes", start, duration)
+            profile.sample("main;cache", dice.randint(1, 10**6))
+            if dice.random() < 0.7:
+                profile.sample("main;work", dice.randint(1, 10**6), labels={"job": "x"})
+            yield host, profile.encode()
+            is_dense = (start - first_s) % HOUR < 120
+            start += dice.choice([5, 7] if is_dense else [100, 200, 800, 1000])
+
+
+def assert_same_gauges(server, dice, first_s):
+    with altered_copy(server, NO_ROLLUPS) as plain:
+        ranges = [(None, None), (first_s + HOUR, first_s + 2 * HOUR), (first_s + 300, first_s + 3 * HOUR)]
+        ranges += [sorted(dice.sample(range(first_s, first_s + 5 * HOUR), 2)) for _ in range(4)]
+        for from_, until in ranges:
+            for match in (None, "host=a", "job=x"):
+                where = {"service": "s", "from_": from_, "until": until, "match": match}
+                for step in ("5m", "100m", "6h"):
+                    params = where | {"step": step, "by": "job"}
+                    assert server.get("timeline", **params) == plain.get("timeline", **params)
+                # A remainder goes to whichever path comes next.
+                ours, theirs = server.get("flamegraph", **where), plain.get("flamegraph", **where)
+                assert ours["total"] == theirs["total"]
+                assert ours["nodes"]["self"] == pytest.approx(theirs["nodes"]["self"], abs=0.0011)
+
+
+@pytest.mark.parametrize("durations", [[10, 60, 700], [0], [0, 0, 10, 3000]])
+def test_gauges(server, durations):
+    dice = random.Random(len(durations))
+    first_s = int(time.time()) // (12 * HOUR) * 12 * HOUR - 24 * HOUR
+    history = list(gauge_history(dice, durations, first_s))
+    dice.shuffle(history)
+    for batch in (history[:-15], history[-15:]):
+        for host, body in batch:
+            server.post(body, service="s", labels=f"host={host}")
+        server.await_rollups()
+    assert rolled_levels(server) >= {0, 1, 2, 3}
+    assert_same_gauges(server, dice, first_s)
+
+    # The first hour's gauges reach into the second.
+    drop_the_oldest(server, int(time.time() - first_s - 1.5 * HOUR) // HOUR, first_s)
+    server.await_rollups()
+    assert_same_gauges(server, dice, first_s)
+
+
+def test_a_debug_file_that_comes_later_names_what_has_been_rolled_up(server, inlining):
+    pairs = addresses_in(inlining, 200)
+    for hour in range(3):
+        upload = Upload("s", T0 + hour * HOUR)
+        upload.module("/usr/bin/app", bytes.fromhex(build_id(inlining)))
+        for function, address in pairs:
+            kind = "counted" if (address + hour) % 3 else "code"
+            upload.frame(f"{address}", kind, symbol="", offset=function.start, pc=address)
+        paths = {f"{address}": address for _, address in pairs}
+        upload.series().metric("cpu", paths).values("to", "", paths, kind="target")
+        server.post(upload.encode())
+    server.await_rollups()
+    assert all(path.startswith("app+0x") for path in server.folded("s", "cpu"))
+    send(server, inlining)
+    at_once = server.get("flamegraph")
+    assert any(at_once["nodes"]["inlined"])
+    server.await_rollups()
+    with altered_copy(server, NO_ROLLUPS) as plain, altered_copy(server, NO_UPLOADS) as rolled:
+        assert rolled.get("flamegraph") == plain.get("flamegraph") == at_once
+        for endpoint in ("top", "values"):
+            assert rolled.get(endpoint) == plain.get(endpoint)
+
+
+def test_a_build_an_hour_is_no_more_to_read_than_one(server):
+    for hour in range(48):
+        upload = Upload("s", T0 + hour * HOUR, labels={"build": f"b{hour}", "pod": f"p{hour}", "env": "prod"})
+        upload.module("/usr/bin/app", bytes([hour] * 20))
+        upload.frame("f", offset=hour, pc=2 * hour + 1)
+        upload.series().metric("calls", {"f": 1})
+        server.post(upload.encode())
+    server.await_rollups()
+    [two_days] = select(server, "SELECT id FROM rollups WHERE level = 6 AND state = 1")
+    assert select(
+        server, f"SELECT count(*) FROM rollup_blobs WHERE rollup_id = {two_days} AND content > 0"
+    ) == [1]
+    with altered_copy(server, NO_UPLOADS) as rolled:
+        assert rolled.folded("s", "calls", match="env=prod") == {"f": 48}
+        assert rolled.folded("s", "calls", match="build=b7") == {"f": 1}
+
+
+def test_values_without_end_keep_their_bounds(server):
+    dice, true, bodies = random.Random(1), Counter(), []
+    for second in range(40):
+        seen = Counter({dice.getrandbits(60): dice.randint(1, 5) for _ in range(3000)}) + Counter(
+            {7: 50, -1: 9}
+        )
+        upload = Upload("s", T0 + second)
+        upload.series().values("id", "f", seen, keep=2900)
+        true.update(seen)
+        bodies.append(upload.encode())
+    post_all(server, bodies)
+    server.await_rollups()
+    [site] = server.get("values", limit=10**6)["sites"]
+    listed = {int(row["value"]): row for row in site["top"]}
+    assert (site["count"], len(listed), list(listed)[:2]) == (true.total(), 256, [7, -1])
+    assert all(row["count"] - row["error"] <= true[value] <= row["count"] for value, row in listed.items())
+    assert max(count for value, count in true.items() if value not in listed) <= site["floor"] < true[-1]
+
+
+def test_a_count_too_large_for_a_rollup_is_read_from_its_uploads(tmp_path, capfd):
+    with Server(tmp_path / "emberline.db") as server:
+        for second in range(32):
+            upload = Upload("s", T0 + second)
+            upload.series().latency("f", [100], weight=2**63)
+            server.post(upload.encode())
+        server.await_rollups()
+        assert server.get("latency", function="f")["buckets"][0]["count"] == 2**68
+    assert "s has no rollup from 2023-10-18T00:00:00Z to 2023-10-18T00:05:00Z" in capfd.readouterr().err
+
+
+def test_rollups_go_with_their_uploads(server):
+    first_s = int(time.time()) // HOUR * HOUR - 48 * HOUR
+    post_all(server, a_day(first_s=first_s) + a_day("other", first_s))
+    server.await_rollups()
+    assert server.request("DELETE", "/api/v1/services/other").status == 200
+    server.post(call(first_s + 23 * HOUR, "again", "other"))
+    assert server.folded("other", "calls") == {"main;again": 1}
+
+    drop_the_oldest(server, 43, first_s)
+    first_hour = (server.get("services", service="s")["services"][0]["from_ms"] // 1000 - first_s) // HOUR
+    assert first_hour in (5, 6)
+    assert server.folded("s", "calls") == {f"main;f{hour}": 2 for hour in range(first_hour, 24)}
+
+    for service in ("s", "other"):
+        server.request("DELETE", f"/api/v1/services/{service}")
+    tables = ["rollups", "rollup_blobs", "rollup_builds", "stale_rollups"]
+    wait_for(lambda: not any(select(server, f"SELECT 1 FROM {table}") for table in tables))
