@@ -56,8 +56,15 @@ static inline unsigned __int128 cursor_any_varint(struct cursor *cursor)
         cursor->at += 2;
         return (at[0] & 0x7f) | at[1] << 7;
     }
-    unsigned __int128 value = 0;
-    for (unsigned shift = 0; cursor->at < cursor->end && shift < 128; shift += 7) {
+    uint64_t low = 0;
+    unsigned shift = 0;
+    for (; cursor->at < cursor->end && shift < 63; shift += 7) {
+        uint8_t byte = *cursor->at++;
+        low |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return low;
+    }
+    for (unsigned __int128 value = low; cursor->at < cursor->end && shift < 128; shift += 7) {
         uint8_t byte = *cursor->at++;
         value |= (unsigned __int128)(byte & 0x7f) << shift;
         if (byte < 0x80)

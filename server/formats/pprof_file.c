@@ -41,7 +41,7 @@ bool pprof_file_recognise(struct cursor bytes)
 }
 
 /* Keeps each field of a message of numbers at its own place, less one. */
-static bool read_numbers(struct cursor message, uint64_t *numbers, size_t count, GError **error)
+WIRE_INLINE bool read_numbers(struct cursor message, uint64_t *numbers, size_t count, GError **error)
 {
     for (struct wire_field field; wire_next(&message, &field);)
         if (field.number <= count)
@@ -138,7 +138,7 @@ static bool read_function(struct arena *arena, struct pprof_file *file, struct c
            take_string(file, numbers[FILE_NAME], &out->file, error);
 }
 
-static bool read_line(struct pprof_file *file, struct cursor message, GError **error)
+WIRE_INLINE bool read_line(struct pprof_file *file, struct cursor message, GError **error)
 {
     enum {
         FUNCTION_ID,
@@ -223,7 +223,7 @@ static bool read_tables(struct arena *arena, struct pprof_file *file, bool locat
     struct cursor *string = file->strings;
     for (struct wire_field field; wire_next(&rest, &field);) {
         if (field.number == STRING)
-            *string++ = field.bytes;
+            *string++ = (struct cursor){field.bytes.at, field.bytes.end, false};
         else if ((field.number == LOCATION) == locations && !read_field(arena, file, &field, error))
             return FAIL_IN(error, "the %s at offset %td: ", names[field.number],
                            field.start - file->bytes.at);

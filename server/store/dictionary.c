@@ -13,11 +13,20 @@
 /* Likewise, for a source line and whether the call was inlined. */
 #define FRAME_AT_LINE (FRAME_MARKER + 2)
 
+/* A frame of one of those two kinds. */
+struct detail {
+    uint64_t value;
+    uint32_t frame, kind, number;
+};
+
 /* Modules and frames are interned as the very records that are stored. */
 struct dictionary {
     struct arena arena;
     struct intern_table *modules, *frames;
     struct path_table *paths;
+    /* Details are most frames, and this finds them without making their records. */
+    GArray *details;
+    struct slots detail_slots; /* Their numbers are 1 + an index. */
 };
 
 struct dictionary *dictionary_create(void)
@@ -26,11 +35,14 @@ struct dictionary *dictionary_create(void)
     dictionary->modules = intern_table_create(&dictionary->arena);
     dictionary->frames = intern_table_create(&dictionary->arena);
     dictionary->paths = path_table_create(&dictionary->arena);
+    dictionary->details = arena_array(&dictionary->arena, sizeof(struct detail));
+    slots_init(&dictionary->detail_slots);
     return dictionary;
 }
 
 void dictionary_destroy(struct dictionary *dictionary)
 {
+    slots_deinit(&dictionary->detail_slots);
     arena_clear(&dictionary->arena);
     g_free(dictionary);
 }
@@ -39,7 +51,8 @@ size_t dictionary_size_bytes(const struct dictionary *dictionary)
 {
     size_t records = (size_t)intern_count(dictionary->modules) + intern_count(dictionary->frames);
     return dictionary->arena.size_bytes + records * RECORD_OVERHEAD_BYTES +
-           path_table_size_bytes(dictionary->paths);
+           path_table_size_bytes(dictionary->paths) + dictionary->details->len * sizeof(struct detail) +
+           slots_size_bytes(&dictionary->detail_slots);
 }
 
 /* Indexed by, and giving, a frame's `module` field. */
@@ -75,21 +88,52 @@ static uint32_t add_function(struct dictionary *dictionary, const struct frame *
     return intern(dictionary->frames, record, at - record);
 }
 
-static uint32_t add_detail(struct dictionary *dictionary, unsigned kind, uint32_t frame, uint64_t detail)
+static uint32_t add_detail(struct dictionary *dictionary, unsigned kind, uint32_t frame, uint64_t value)
 {
+    uint32_t hash = slots_hash_pair(&dictionary->detail_slots, frame ^ value >> 32, value);
+    struct slot *slot = NULL;
+    while ((slot = slots_find(&dictionary->detail_slots, hash, slot))->number != 0) {
+        const struct detail *known = &g_array_index(dictionary->details, struct detail, slot->number - 1);
+        if (known->value == value && known->frame == frame && known->kind == kind)
+            return known->number;
+    }
     uint8_t record[3 * VARINT_MAX_BYTES];
-    uint8_t *at = put_varint(put_varint(put_varint(record, kind), frame), detail);
-    return intern(dictionary->frames, record, at - record);
+    uint8_t *at = put_varint(put_varint(put_varint(record, kind), frame), value);
+    struct detail detail = {value, frame, kind, intern(dictionary->frames, record, at - record)};
+    slots_fill(&dictionary->detail_slots, slot,
+               (struct slot){hash, g_array_append_val(dictionary->details, detail)->len});
+    return detail.number;
+}
+
+/* A function's frames mostly share the very memory of its name, and comparing addresses is quicker than
+ * interning. */
+#define RECENT_BITS 11
+
+struct recent_function {
+    const struct frame *frame;
+    uint32_t number;
+};
+
+static bool is_same_function(const struct frame *a, const struct frame *b)
+{
+    return a->symbol == b->symbol && a->file == b->file && a->offset == b->offset && a->module == b->module &&
+           a->kind == b->kind;
 }
 
 static uint32_t *add_frames(struct dictionary *dictionary, const struct stacks *stacks, struct arena *arena)
 {
     const uint32_t *modules = add_modules(dictionary, stacks, arena);
     uint32_t *numbers = ARENA_NEW(arena, uint32_t, stacks->frame_count);
+    struct recent_function *recent = ARENA_NEW(arena, struct recent_function, 1 << RECENT_BITS);
     GString *buffer = arena_string(arena);
     for (size_t i = 0; i < stacks->frame_count; i++) {
         const struct frame *frame = &stacks->frames[i];
-        numbers[i] = add_function(dictionary, frame, modules[frame->module], buffer);
+        struct recent_function *function =
+            &recent[(uintptr_t)frame->symbol * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+        if (!function->frame || !is_same_function(function->frame, frame))
+            *function = (struct recent_function){
+                frame, add_function(dictionary, frame, modules[frame->module], buffer)};
+        numbers[i] = function->number;
         if (frame->pc_offset != 0)
             numbers[i] = add_detail(dictionary, FRAME_AT_ADDRESS, numbers[i],
                                     zigzag((int64_t)(frame->pc_offset - frame->offset)));

@@ -1,9 +1,9 @@
 #include "store/vector.h"
 
+#include "base/sort.h"
+
 /* A count, then each index as its difference from the one before; `renumber`, if not NULL, maps them first.
- *
- * Rows keep the sender's order. A dictionary numbers paths in the order in which senders list them, and
- * neighbouring buckets are close too, so most differences take one byte without the cost of a sort. */
+ */
 static void put_deltas(GString *out, const uint32_t *indexes, size_t count, const uint32_t *renumber)
 {
     uint8_t *at = put_varint(blob_reserve(out, (1 + count) * VARINT_MAX_BYTES), count);
@@ -127,6 +127,24 @@ static const struct metric_times *take_times(struct cursor *blob, struct arena *
     return times;
 }
 
+/* An agent lists its paths much as the dictionary first had them, so its differences take about a byte each
+ * with no sort. A sampler lists them as they fell. Returns the order of the rows, or NULL if it is their own.
+ */
+static const uint32_t *put_paths(GString *out, struct arena *arena, const struct metric *metric,
+                                 struct renumbering numbers)
+{
+    size_t start = out->len;
+    put_deltas(out, metric->path, metric->count, numbers.paths);
+    if (out->len - start <= VARINT_MAX_BYTES + metric->count * 3 / 2)
+        return NULL;
+    uint32_t *paths = arena_alloc(arena, metric->count * sizeof *paths);
+    for (size_t i = 0; i < metric->count; i++)
+        paths[i] = renumbered(numbers.paths, metric->path[i]);
+    const uint32_t *order = sort_order(arena, paths, metric->count);
+    put_deltas(g_string_truncate(out, start), order, metric->count, paths);
+    return order;
+}
+
 void metric_encode(const struct metric *metric, struct renumbering numbers, GString *summary, GString *rows)
 {
     int64_t factor = common_factor(metric);
@@ -137,10 +155,13 @@ void metric_encode(const struct metric *metric, struct renumbering numbers, GStr
     if (metric->times)
         put_times(summary, metric->times);
 
-    put_deltas(rows, metric->path, metric->count, numbers.paths);
+    SCOPED_ARENA(arena);
+    const uint32_t *order = put_paths(rows, &arena, metric, numbers);
     uint8_t *at = blob_reserve(rows, metric->count * AMOUNT_MAX_BYTES);
-    for (size_t i = 0; i < metric->count; i++)
-        at = put_signed(at, factor == 1 ? metric->value[i] : (int64_t)metric->value[i] / factor);
+    for (size_t i = 0; i < metric->count; i++) {
+        amount value = metric->value[renumbered(order, i)];
+        at = put_signed(at, factor == 1 ? value : (int64_t)value / factor);
+    }
     blob_commit(rows, at);
 }
 
