@@ -1,5 +1,10 @@
 -- Format 5. From here on a metric's summary may give a factor by which its rows are to be multiplied.
 
+-- The end of the last hour in which the file was stored or its build was in an upload. 0 once it is to be swept away.
+ALTER TABLE debug_files ADD COLUMN until_ms INTEGER NOT NULL DEFAULT 0;
+UPDATE debug_files SET until_ms = max(stored_ms, coalesce((SELECT max(until_ms) FROM dictionaries), 1));
+CREATE INDEX debug_files_by_age ON debug_files (until_ms);
+
 -- The sum of a service's uploads in [from_ms, until_ms). All of it can be made again from them.
 CREATE TABLE rollups (
     id         INTEGER PRIMARY KEY,

@@ -1,6 +1,8 @@
 /* The rows of debug files. */
 #include "debug/block.h"
 #include "store/blob.h"
+#include "store/drop.h"
+#include "store/shelf.h"
 #include "store/snapshot.h"
 #include "store/stale.h"
 
@@ -87,7 +89,8 @@ static void insert_file(struct db *db, struct arena *arena, const struct debug_f
                         const GArray *blocks)
 {
     struct cursor directory = encode_directory(arena, blocks);
-    db_run(db, "INSERT INTO debug_files (" COLUMNS ", directory) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    db_run(db,
+           "INSERT INTO debug_files (" COLUMNS ", directory, until_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
            DB_VALUES(DB_TEXT(file->build_id), DB_TEXT(file->name), DB_INT(file->level),
                      DB_INT(file->function_count), DB_INT(file->size_bytes), DB_INT(file->stored_ms),
                      DB_INT(file->id), DB_INT(file->code_bias), db_bytes(directory)));
@@ -105,15 +108,14 @@ bool store_put_debug_file(struct store *store, struct arena *arena, struct debug
     const GArray *found = list_files(db, arena, file->build_id);
     const struct debug_file *old = found->len > 0 ? &g_array_index(found, struct debug_file, 0) : NULL;
     *stored = !old || !tells_more(old, file);
-    if (*stored && old) {
-        db_run(db, "DELETE FROM debug_blocks WHERE file_id = ?", DB_VALUES(DB_INT(old->id)));
-        db_run(db, "DELETE FROM debug_files WHERE id = ?", DB_VALUES(DB_INT(old->id)));
-    }
+    if (*stored && old)
+        drop_sweep_debug_file(db, old->id);
     if (*stored && (!old || old->id != file->id))
         stale_mark_build(db, file->build_id);
     if (*stored)
         insert_file(db, arena, file, blocks);
     else
         *file = *old;
+    drop_spare_debug_file(db, file->build_id, span_around(time_now_ms(), STRETCH_MS).until_ms);
     return store_commit(store, error);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/text.h"
 
 /* What a hash table and an array spend on each record, beyond the arena. */
 #define RECORD_OVERHEAD_BYTES 48
@@ -189,6 +190,30 @@ bool dictionary_write_chunk(const struct dictionary *dictionary, struct dictiona
     return true;
 }
 
+static struct module take_module(struct cursor *record)
+{
+    const char *path = cursor_text(record);
+    struct cursor build_id = cursor_bytes(record);
+    struct module module = {.path = path, .build_id = build_id.at, .build_id_size = cursor_size(build_id)};
+    module.by_file_offset = cursor_size(*record) > 0 && cursor_varint(record);
+    return module;
+}
+
+GArray *dictionary_list_builds(const struct dictionary *dictionary, struct dictionary_mark mark,
+                               struct arena *arena)
+{
+    GArray *builds = arena_array(arena, sizeof(const char *));
+    for (uint32_t i = mark.modules; i < intern_count(dictionary->modules); i++) {
+        struct interned bytes = intern_get(dictionary->modules, i);
+        struct cursor record = cursor_over(bytes.bytes, bytes.size);
+        struct module module = take_module(&record);
+        if (module.build_id_size > 0)
+            g_array_append_vals(builds,
+                                &(const char *){text_hex(arena, module.build_id, module.build_id_size)}, 1);
+    }
+    return builds;
+}
+
 static void publish(struct dictionary_reader *reader)
 {
     reader->stacks.module_count = reader->modules->len;
@@ -212,10 +237,7 @@ void dictionary_reader_init(struct dictionary_reader *reader, struct arena *aren
 
 static void read_module(struct dictionary_reader *reader, struct cursor *record)
 {
-    const char *path = cursor_text(record);
-    struct cursor build_id = cursor_bytes(record);
-    struct module module = {.path = path, .build_id = build_id.at, .build_id_size = cursor_size(build_id)};
-    module.by_file_offset = cursor_size(*record) > 0 && cursor_varint(record);
+    struct module module = take_module(record);
     g_array_append_val(reader->modules, module);
 }
 

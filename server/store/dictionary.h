@@ -35,6 +35,10 @@ struct dictionary_mark {
 bool dictionary_write_chunk(const struct dictionary *dictionary, struct dictionary_mark *mark,
                             GString *chunk);
 
+/* The build ids, in hexadecimal, of the modules past the mark: an array of const char *. */
+GArray *dictionary_list_builds(const struct dictionary *dictionary, struct dictionary_mark mark,
+                               struct arena *arena);
+
 /* The reader's side. */
 struct dictionary_reader {
     struct stacks stacks; /* All that has been read. Its text points into the chunks. */

@@ -20,12 +20,19 @@ void drop_until(struct db *db, int64_t until_ms)
     const struct db_value *until = DB_VALUES(DB_INT(until_ms));
     db_run(db, "UPDATE dictionaries SET dropped = 1 WHERE dropped = 0 AND until_ms <= ?", until);
     stale_drop_until(db, until_ms);
+    db_run(db, "UPDATE debug_files SET until_ms = 0 WHERE until_ms <= ?", until);
     db_run(db, "DELETE FROM metrics WHERE until_ms <= ?", until);
     db_run(db,
            DROP_SERVICES "NOT dropped AND NOT EXISTS"
                          " (SELECT 1 FROM dictionaries WHERE service_id = services.id AND until_ms > ?)",
            until);
     stale_drop_services(db);
+}
+
+void drop_spare_debug_file(struct db *db, const char *build_id, int64_t until_ms)
+{
+    db_run(db, "UPDATE debug_files SET until_ms = ?2 WHERE build_id = ?1 AND until_ms < ?2",
+           DB_VALUES(DB_TEXT(build_id), DB_INT(until_ms)));
 }
 
 int64_t drop_oldest_end_ms(struct db *db, int64_t limit_ms)
@@ -51,9 +58,28 @@ static int64_t dropped_rollup(struct db *db)
     return db_run(db, "SELECT id FROM rollups WHERE state = " ROLLUP_DROPPED " LIMIT 1", NULL);
 }
 
+static int64_t dropped_debug_file(struct db *db)
+{
+    return db_run(db, "SELECT id FROM debug_files WHERE until_ms = 0 LIMIT 1", NULL);
+}
+
 bool drop_is_pending(struct db *db)
 {
-    return oldest_dropped(db) || dropped_rollup(db);
+    return oldest_dropped(db) || dropped_rollup(db) || dropped_debug_file(db);
+}
+
+void drop_sweep_debug_file(struct db *db, int64_t id)
+{
+    db_run(db, "DELETE FROM debug_blocks WHERE file_id = ?", DB_VALUES(DB_INT(id)));
+    db_run(db, "DELETE FROM debug_files WHERE id = ?", DB_VALUES(DB_INT(id)));
+}
+
+static bool sweep_debug_file(struct db *db)
+{
+    int64_t id = dropped_debug_file(db);
+    if (id)
+        drop_sweep_debug_file(db, id);
+    return id != 0;
 }
 
 static bool sweep_rollup(struct db *db)
@@ -110,7 +136,7 @@ bool drop_sweep(struct db *db)
 {
     int64_t id = oldest_dropped(db);
     if (!id)
-        return sweep_rollup(db);
+        return sweep_rollup(db) || sweep_debug_file(db);
     if (sweep_upload(db, id) || sweep_chunk(db, id))
         return true;
     int64_t service_id =

@@ -1,12 +1,15 @@
 """Deleting a service, --retention and --max-size."""
 
+import contextlib
 import random
+import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
+from debug_files import build_id, compile_program, send
 from stored import select, wait_for
 
 from harness.paths import BUILD
@@ -158,6 +161,26 @@ def test_retention(server, refusal, capfd):
     assert (error.status, error.code) == (400, "too_old")
     assert select(server, "SELECT name FROM services") == ["s"]
     server.post(late, from_="now")
+
+
+def test_a_debug_file_goes_with_the_last_profile_of_its_build(server):
+    gone, running, new = (compile_program("g++", *flags) for flags in (["-g"], ["-g", "-O1"], ["-g", "-Os"]))
+    send(server, gone, running)
+    server.stop()
+    with contextlib.closing(sqlite3.connect(server.db)) as db, db:
+        db.execute("UPDATE debug_files SET until_ms = until_ms - ?", [100 * HOUR * 1000])
+    server.start()
+    send(server, new)
+    for program, hours_ago in ((gone, 50), (running, 50), (running, 1)):
+        made = Upload("s", NOW - hours_ago * HOUR)
+        made.module("/usr/bin/app", bytes.fromhex(build_id(program)))
+        made.series().metric("calls", {"f": 1})
+        server.post(made.encode())
+
+    restart(server, "--retention", "24h")
+    wait_for(lambda: len(server.get("symbols")["files"]) < 3)
+    wait_until_swept(server)
+    assert {file["build_id"] for file in server.get("symbols")["files"]} == {build_id(running), build_id(new)}
 
 
 def test_max_size_drops_the_oldest_and_no_more(server, capfd):
