@@ -8,6 +8,10 @@
 #define FULL_DICTIONARY_BYTES (64 * MIB)
 #define FULL_SHELF_BYTES (256 * MIB)
 #define IDLE_US (15 * G_TIME_SPAN_MINUTE)
+/* Loading history opens one hour after another, and seldom goes back. Past this size, those go sooner. */
+#define ROOMY_SHELF_BYTES (16 * MIB)
+#define PAST_IDLE_US (2 * G_TIME_SPAN_SECOND)
+#define PAST_AFTER_MS (2 * MINUTE_MS)
 
 struct shelf {
     GMutex mutex;
@@ -87,6 +91,14 @@ static struct open_dictionary *take_down(struct shelf *shelf, const char *key, i
     return open;
 }
 
+static bool has_to_close(const struct shelf *shelf, const struct open_dictionary *open, int64_t now_us)
+{
+    bool is_in_the_way =
+        shelf->size_bytes > ROOMY_SHELF_BYTES && open->until_ms + PAST_AFTER_MS < time_now_ms();
+    return shelf->size_bytes > FULL_SHELF_BYTES ||
+           now_us - open->used_us >= (is_in_the_way ? PAST_IDLE_US : IDLE_US);
+}
+
 /* Notes how the dictionary has grown, and closes what no longer fits. */
 static void put_back(struct shelf *shelf, struct open_dictionary *open, size_t size_bytes)
 {
@@ -98,11 +110,9 @@ static void put_back(struct shelf *shelf, struct open_dictionary *open, size_t s
         if (size_bytes > FULL_DICTIONARY_BYTES)
             close_dictionary(shelf, open);
     }
-    for (struct open_dictionary *oldest; (oldest = g_queue_peek_tail(&shelf->by_recency));) {
-        if (shelf->size_bytes <= FULL_SHELF_BYTES && open->used_us - oldest->used_us < IDLE_US)
-            break;
+    struct open_dictionary *oldest;
+    while ((oldest = g_queue_peek_tail(&shelf->by_recency)) && has_to_close(shelf, oldest, open->used_us))
         close_dictionary(shelf, oldest);
-    }
     g_mutex_unlock(&shelf->mutex);
 }
 
