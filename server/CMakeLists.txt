@@ -52,7 +52,7 @@ add_library(emberline_core STATIC
   pyroscope/ingest.c pyroscope/levels.c pyroscope/parcel.c pyroscope/push.c pyroscope/selector.c pyroscope/types.c
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
-  query/coverage.c query/shares.c query/values.c
+  query/coverage.c query/focus.c query/shares.c query/values.c
   rollup/build.c rollup/hiding.c rollup/inputs.c rollup/levels.c rollup/naming.c rollup/plan.c rollup/roller.c
   rollup/rows.c rollup/sums.c rollup/value_sum.c
   store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c

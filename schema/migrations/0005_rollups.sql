@@ -13,9 +13,10 @@ CREATE TABLE rollups (
     level      INTEGER NOT NULL,
     from_ms    INTEGER NOT NULL,
     until_ms   INTEGER NOT NULL,
-    -- 0 while it is being written, 1 once it is whole, 2 when it is to be swept away.
+    -- 0 while it is being written, 1 once it is whole, 2 when it is to be swept away. 3 if it was not made, and the
+    -- row only says what finding that out cost.
     state      INTEGER NOT NULL,
-    -- "key=*\n" for each label that its series leave out.
+    -- "key=*\n" for each label that its series leave out; "key=?\n" if no upload that starts in its time has it.
     hidden     TEXT NOT NULL DEFAULT '',
     -- How long it took to make.
     cost_ms    INTEGER NOT NULL DEFAULT 0

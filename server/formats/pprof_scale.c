@@ -20,7 +20,7 @@ static struct survey survey_values(const struct merge *merge, unsigned decimals)
     struct survey survey = {0};
     amount step = amount_power_of_ten(decimals);
     for (uint32_t path = 1; path < merge->paths->count; path++) {
-        amount value = merge_sums(merge, path)->self;
+        amount value = merge_self(merge, path);
         survey.total += value;
         survey.magnitude += ABS(value);
         for (; step > 1 && value % step != 0; step /= 10)
@@ -53,9 +53,9 @@ static const int64_t *divide(struct arena *arena, const struct merge *merge, amo
     int64_t *values = ARENA_NEW(arena, int64_t, merge->paths->count);
     amount carried = 0;
     for (uint32_t path = 1; path < merge->paths->count; path++) {
-        if (merge_sums(merge, path)->self == 0)
+        if (merge_self(merge, path) == 0)
             continue;
-        carried += merge_sums(merge, path)->self;
+        carried += merge_self(merge, path);
         values[path] = (int64_t)((carried + (carried < 0 ? -divisor : divisor) / 2) / divisor);
         carried -= values[path] * divisor;
     }

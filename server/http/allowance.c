@@ -8,16 +8,17 @@
 struct allowance *allowance_create(struct arena *arena, struct query_limits limits)
 {
     struct allowance *allowance = ARENA_NEW(arena, struct allowance, 1);
-    *allowance = (struct allowance){limits, g_get_monotonic_time(), .arena = arena};
+    *allowance =
+        (struct allowance){limits, g_get_monotonic_time(), .arena = arena, .wanted_nodes = ALL_NODES};
     return allowance;
 }
 
-/* With the tree that the merge is yet to become. */
 static size_t size_bytes(const struct allowance *allowance)
 {
     const struct merge *merge = allowance->merge;
-    return allowance->arena->size_bytes +
-           (merge ? merge_size_bytes(merge) + merge->paths->count * sizeof(struct node) : 0) +
+    size_t paths = merge ? merge->paths->count : 0;
+    return allowance->arena->size_bytes + (merge ? merge_size_bytes(merge) : 0) + paths * sizeof(amount) +
+           MIN(paths, allowance->wanted_nodes) * sizeof(struct node) +
            (allowance->timeline ? timeline_builder_size_bytes(allowance->timeline) : 0);
 }
 

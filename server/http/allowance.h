@@ -14,6 +14,7 @@ struct allowance {
     const struct arena *arena;
     const struct merge *merge;
     const struct timeline_builder *timeline;
+    size_t wanted_nodes; /* Of the tree that the merge is yet to become. */
 };
 
 /* Starts the clock. It lives in the arena. */

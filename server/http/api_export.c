@@ -40,7 +40,7 @@ static struct subject describe(const struct view *view, const struct merge *merg
 {
     amount total = 0;
     for (uint32_t path = 1; path < merge->paths->count; path++)
-        total += merge_sums(merge, path)->self;
+        total += merge_self(merge, path);
     struct arena *arena = view->arena;
     const struct metric_info *metric = view->metric;
     const char *match = request_text(view->request, "match");
@@ -83,7 +83,7 @@ static bool write_format(const struct view *view, const struct merge *merge, enu
     struct subject subject = describe(view, merge);
     if (format == PPROF)
         return pprof_write(&subject, merge, request->reply, error);
-    struct tree tree = tree_build(merge, view->decimals);
+    struct tree tree = tree_build(merge, view->decimals, ALL_NODES);
     if (format == FOLDED)
         return folded_write(&tree, request->reply, error);
     if (format == SPEEDSCOPE)

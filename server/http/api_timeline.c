@@ -96,11 +96,10 @@ bool api_timeline(struct request *request, struct arena *arena, GError **error)
     int64_t step_ms;
     GArray *keys;
     struct view view;
-    struct merge *merge;
     struct timeline timeline;
     if (!read_step(request, &step_ms, error) || !read_keys(request, arena, &keys, error) ||
-        !view_open(&view, request, arena, error) || !view_start_merge(&view, function, &merge, error) ||
-        !view_build_timeline(&view, merge, keys, step_ms, 0, &timeline, error))
+        !view_open(&view, request, arena, error) ||
+        !view_build_timeline(&view, function, keys, step_ms, 0, &timeline, error))
         return false;
     view_write_header(&view, timeline.total);
     (request->as_text ? text_timeline : json_timeline)(&view, &timeline, keys);

@@ -102,16 +102,17 @@ bool api_top(struct request *request, struct arena *arena, GError **error)
     if (!request_count(request, "limit", &limit, error) ||
         !request_choice(request, "sort", "self total calls", &order, error) ||
         !view_open(&view, request, arena, error) || !view_start_merge(&view, NULL, &merge, error) ||
-        !view_build_tree(&view, merge, true, &tree, error))
+        !view_build_tree(&view, merge, true, ALL_NODES, &tree, error))
         return false;
     const char *search = request_text(request, "search");
     write_top(&view, &tree, top_rank(arena, &tree, (enum top_order)order, search), limit, search);
     return true;
 }
 
-static void json_lines(const struct view *view, const struct merge *merge, const GArray *rows)
+static void json_lines(const struct view *view, struct lines *lines)
 {
     GString *out = view->request->reply;
+    const GArray *rows = lines_rank(lines);
     json_open_array(out, "lines");
     for (size_t i = 0; i < rows->len; i++) {
         const struct line_sums *row = &g_array_index(rows, struct line_sums, i);
@@ -124,7 +125,7 @@ static void json_lines(const struct view *view, const struct merge *merge, const
     }
     json_close_array(out);
 
-    const struct module *module = merge->without_dwarf;
+    const struct module *module = lines->without_dwarf;
     if (!module) {
         json_string(out, "without_dwarf", NULL);
         return;
@@ -135,10 +136,11 @@ static void json_lines(const struct view *view, const struct merge *merge, const
     json_close_object(out);
 }
 
-static void text_lines(const struct view *view, const struct merge *merge, const GArray *rows, amount whole)
+static void text_lines(const struct view *view, struct lines *lines, amount whole)
 {
     struct arena *arena = view->arena;
     GString *out = view->request->reply;
+    const GArray *rows = lines_rank(lines);
     if (rows->len > 0 && g_array_index(rows, struct line_sums, 0).at.file) {
         struct table table = table_create(arena, "rrrl");
         TABLE_ADD(&table, "TOTAL", "SHARE", "SELF", "LINE");
@@ -150,7 +152,7 @@ static void text_lines(const struct view *view, const struct merge *merge, const
         }
         table_write(&table, g_string_append_c(out, '\n'));
     }
-    const struct module *module = merge->without_dwarf;
+    const struct module *module = lines->without_dwarf;
     if (module)
         g_string_append_printf(
             out, "\nFor lines and inlined calls, %s: emberline symbols %s\n",
@@ -168,7 +170,11 @@ bool api_function(struct request *request, struct arena *arena, GError **error)
     if (!request_required(request, "name", &name, error) || !view_open(&view, request, arena, error))
         return false;
     view.with_lines = true;
-    if (!view_start_merge(&view, name, &merge, error) || !view_build_tree(&view, merge, true, &tree, error))
+    if (!view_start_merge(&view, name, &merge, error) ||
+        !view_build_tree(&view, merge, true, ALL_NODES, &tree, error))
+        return false;
+    struct lines *lines = lines_create(arena, merge->frames, merge->focus);
+    if (!view_fill_lines(&view, lines, error))
         return false;
 
     struct neighbours found = top_neighbours(arena, &tree, merge->focus);
@@ -177,13 +183,13 @@ bool api_function(struct request *request, struct arena *arena, GError **error)
         text_rows(&view, &tree, &found.own, 1);
         text_neighbours(&view, "CALLER", &tree, found.callers, found.own.total);
         text_neighbours(&view, "CALLEE", &tree, found.callees, found.own.total);
-        text_lines(&view, merge, lines_rank(merge), found.own.total);
+        text_lines(&view, lines, found.own.total);
         return true;
     }
     json_row(request->reply, "function", &tree, &found.own, false);
     json_rows(request->reply, "callers", &tree, found.callers, true);
     json_rows(request->reply, "callees", &tree, found.callees, true);
-    json_lines(&view, merge, lines_rank(merge));
+    json_lines(&view, lines);
     json_close_object(request->reply);
     return true;
 }

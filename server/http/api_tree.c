@@ -111,7 +111,8 @@ bool api_flamegraph(struct request *request, struct arena *arena, GError **error
     struct merge *merge;
     struct tree tree;
     if (!request_count(request, "max_nodes", &max_nodes, error) || !view_open(&view, request, arena, error) ||
-        !view_start_merge(&view, NULL, &merge, error) || !view_build_tree(&view, merge, true, &tree, error))
+        !view_start_merge(&view, NULL, &merge, error) ||
+        !view_build_tree(&view, merge, true, max_nodes, &tree, error))
         return false;
     view_write_header(&view, tree.nodes[0].total);
     (request->as_text ? text_flamegraph : json_flamegraph)(&view, &tree, tree_prune(arena, &tree, max_nodes));

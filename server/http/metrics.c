@@ -111,7 +111,7 @@ static bool put_rollups(struct store *store, GString *out, GError **error)
     bool counted = snapshot_count_stale(snapshot, &pending, error);
     snapshot_close(snapshot);
     put_sample(family_open(out, "gauge", "rollups_pending",
-                           "Rollups whose time is over, and that are yet to be made."),
+                           "Rollups of times over 17 minutes ago that are yet to be made."),
                "", pending, 0);
     return counted;
 }

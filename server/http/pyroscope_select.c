@@ -77,7 +77,7 @@ bool call_stacks(struct call *call, const void *message, GError **error)
     struct merge *merge;
     struct tree tree;
     if (!view_start_merge(&call->view, NULL, &merge, error) ||
-        !view_build_tree(&call->view, merge, false, &tree, error) ||
+        !view_build_tree(&call->view, merge, false, max_nodes, &tree, error) ||
         !levels_build(call->view.arena, &tree, max_nodes, &reply.graph, error))
         return false;
     call_send(call, &reply.base);
@@ -195,12 +195,10 @@ bool call_series(struct call *call, const void *message, GError **error)
     if (!call->view.metric)
         return true;
 
-    struct merge *merge;
     struct timeline timeline;
     if (!refuse_if(request->aggregation != 0 && call->view.metric->aggregation != AGGREGATION_AVERAGE,
                    "average a metric that is not a gauge", error) ||
-        !view_start_merge(&call->view, NULL, &merge, error) ||
-        !view_build_timeline(&call->view, merge, keys, step_ms, request->start, &timeline, error))
+        !view_build_timeline(&call->view, NULL, keys, step_ms, request->start, &timeline, error))
         return false;
     send_series(call, &timeline, keys, request->limit);
     return true;

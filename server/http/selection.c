@@ -160,13 +160,13 @@ static struct selection selection_of(const struct view *view, struct source sour
 struct pass {
     struct needs needs;
     bool rows, with_calls;
+    struct shares *shares;
     profile_visitor *visit;
     void *context;
     bool read_rollups; /* The pass sets it. */
 };
 
-static bool scan_source(const struct view *view, struct merge *merge, struct source source, struct pass *pass,
-                        GError **error)
+static bool scan_source(const struct view *view, struct source source, struct pass *pass, GError **error)
 {
     SCOPED_ARENA(arena);
     struct selection selection = selection_of(view, source);
@@ -177,22 +177,22 @@ static bool scan_source(const struct view *view, struct merge *merge, struct sou
         return false;
     pass->read_rollups |= selection.rollup_count > 0;
     if (metric.aggregation != AGGREGATION_SUM) {
-        merge->shares.snapshots = snapshots_create(view->arena, metric.name, metric.aggregation);
-        if (!plan_survey(view->snapshot, &selection, &metric, merge->shares.snapshots, error))
+        pass->shares->snapshots = snapshots_create(view->arena, metric.name, metric.aggregation);
+        if (!plan_survey(view->snapshot, &selection, &metric, pass->shares->snapshots, error))
             return false;
     }
     /* Calls during the range have no bearing on how things stood. */
     const struct metric_info *calls =
-        pass->with_calls && !merge->shares.snapshots ? service_calls_metric(source.service) : NULL;
+        pass->with_calls && !pass->shares->snapshots ? service_calls_metric(source.service) : NULL;
     struct scan_parts parts = {.metrics = {&metric, calls == source.metric ? NULL : calls},
                                .rows = pass->rows};
     return snapshot_scan(view->snapshot, &selection, parts, pass->visit, pass->context, error);
 }
 
-static bool scan_sources(const struct view *view, struct merge *merge, struct pass *pass, GError **error)
+static bool scan_sources(const struct view *view, struct pass *pass, GError **error)
 {
     for (size_t i = 0; i < view->sources->len; i++)
-        if (!scan_source(view, merge, g_array_index(view->sources, struct source, i), pass, error))
+        if (!scan_source(view, g_array_index(view->sources, struct source, i), pass, error))
             return false;
     return resolver_check(view->resolver, error);
 }
@@ -215,66 +215,89 @@ static bool find_focus(const struct view *view, struct frames *frames, const cha
     return resolver_check(view->resolver, error) && functions_find(frames->functions, function, out, error);
 }
 
-bool view_start_merge(const struct view *view, const char *function, struct merge **out, GError **error)
+static bool start_frames(const struct view *view, const char *function, struct frames **out, GError **error)
 {
-    struct frames *frames = frames_create(view->arena, view->resolver);
+    struct frames *frames = *out = frames_create(view->arena, view->resolver);
     frames->with_lines = view->with_lines;
     uint32_t focus = NO_FUNCTION;
-    if (function && !find_focus(view, frames, function, &focus, error))
+    bool found = !function || find_focus(view, frames, function, &focus, error);
+    frames->focus = focus;
+    return found;
+}
+
+bool view_start_merge(const struct view *view, const char *function, struct merge **out, GError **error)
+{
+    struct frames *frames;
+    if (!start_frames(view, function, &frames, error))
         return false;
-    view->allowance->merge = *out = merge_create(view->arena, frames, focus, view->metric->name);
+    view->allowance->merge = *out = merge_create(view->arena, frames, frames->focus, view->metric->name);
     return true;
 }
 
 bool view_fill_merge(const struct view *view, struct merge *merge, bool with_calls, GError **error)
 {
-    struct pass pass = {.needs.addresses = merge->frames->with_lines,
+    struct pass pass = {.needs.addresses = merge->spots != NULL,
                         .rows = true,
                         .with_calls = with_calls,
+                        .shares = &merge->shares,
                         .visit = merge_add_profile,
                         .context = merge};
-    if (!scan_sources(view, merge, &pass, error))
+    if (!scan_sources(view, &pass, error))
         return false;
     merge_finish(merge);
     return true;
 }
 
-bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, struct tree *out,
-                     GError **error)
+bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, size_t wanted_nodes,
+                     struct tree *out, GError **error)
 {
+    view->allowance->wanted_nodes = wanted_nodes;
     if (!view_fill_merge(view, merge, with_calls, error))
         return false;
-    *out = tree_build(merge, view->decimals);
+    *out = tree_build(merge, view->decimals, wanted_nodes);
+    view->allowance->wanted_nodes = 0; /* The arena has them now. */
     return true;
 }
 
-static bool fill_timeline(const struct view *view, struct merge *merge, struct pass *pass, GError **error)
+bool view_fill_lines(const struct view *view, struct lines *lines, GError **error)
 {
-    pass->visit = timeline_add_profile;
-    pass->rows = merge->focus != NO_FUNCTION;
-    view->allowance->timeline = pass->context = timeline_builder_create(merge, pass->needs.keys);
-    return scan_sources(view, merge, pass, error);
+    struct pass pass = {.needs.addresses = true,
+                        .rows = true,
+                        .shares = &lines->shares,
+                        .visit = lines_add_profile,
+                        .context = lines};
+    return scan_sources(view, &pass, error);
+}
+
+static bool fill_timeline(const struct view *view, struct focus *focus, struct pass *pass, GError **error)
+{
+    struct timeline_builder *builder = timeline_builder_create(view->arena, focus, pass->needs.keys);
+    view->allowance->timeline = pass->context = builder;
+    pass->rows = focus != NULL;
+    pass->shares = timeline_shares(builder);
+    return scan_sources(view, pass, error);
 }
 
 /* Which rollups fit depends on the step, and the default step on the data. So finding that takes a pass of
  * its own, over totals alone; which, if it needed nothing more, is the answer. */
-bool view_build_timeline(const struct view *view, struct merge *merge, const GArray *keys, int64_t step_ms,
+bool view_build_timeline(const struct view *view, const char *function, const GArray *keys, int64_t step_ms,
                          int64_t origin_ms, struct timeline *out, GError **error)
 {
+    struct frames *frames;
+    if (!start_frames(view, function, &frames, error))
+        return false;
+    struct focus focus = focus_create(view->arena, frames, frames->focus);
     struct span range = {view->selection.from_ms, view->selection.until_ms};
-    struct pass pass = {.needs = {.keys = keys, .origin_ms = origin_ms}};
+    struct pass pass = {.needs = {.keys = keys, .origin_ms = origin_ms}, .visit = timeline_add_profile};
     if (!step_ms) {
-        struct merge *totals = merge->focus == NO_FUNCTION
-                                   ? merge
-                                   : merge_create(view->arena, merge->frames, NO_FUNCTION, merge->metric);
-        if (!fill_timeline(view, totals, &pass, error))
+        if (!fill_timeline(view, NULL, &pass, error))
             return false;
         step_ms = timeline_default_step(pass.context, range);
-        if (totals == merge && !pass.read_rollups)
+        if (!function && !pass.read_rollups)
             return timeline_finish(pass.context, range, step_ms, origin_ms, out, error);
     }
     pass.needs.step_ms = step_ms;
-    return fill_timeline(view, merge, &pass, error) &&
+    return fill_timeline(view, function ? &focus : NULL, &pass, error) &&
            timeline_finish(pass.context, range, step_ms, origin_ms, out, error);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http/request.h"
+#include "query/lines.h"
 #include "query/timeline.h"
 #include "query/tree.h"
 #include "rollup/plan.h"
@@ -12,7 +13,7 @@ struct view {
     struct snapshot *snapshot;
     struct resolver *resolver;
     struct allowance *allowance;
-    bool with_lines; /* Whether merges that start from now on follow their focus by source line. */
+    bool with_lines; /* Whether the frames of merges that start from now on have source lines. */
     struct selection selection;
     const struct metric_info *metric;
     /* What trees and timelines add up. The selection's service and the metric above are the first one's. */
@@ -55,12 +56,14 @@ MUST_USE bool view_start_merge(const struct view *view, const char *function, st
 /* Fills the merge with the metric, and if asked the calls, and finishes it. */
 MUST_USE bool view_fill_merge(const struct view *view, struct merge *merge, bool with_calls, GError **error);
 
-/* The same, and lays it out. */
-MUST_USE bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, struct tree *out,
-                              GError **error);
+/* The same, and lays it out: see tree_build. */
+MUST_USE bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls,
+                              size_t wanted_nodes, struct tree *out, GError **error);
 
-/* See timeline_builder_create and timeline_finish. */
-MUST_USE bool view_build_timeline(const struct view *view, struct merge *merge, const GArray *keys,
+MUST_USE bool view_fill_lines(const struct view *view, struct lines *lines, GError **error);
+
+/* Of the function, or with NULL of everything. A step of 0 asks for the default. See timeline_finish. */
+MUST_USE bool view_build_timeline(const struct view *view, const char *function, const GArray *keys,
                                   int64_t step_ms, int64_t origin_ms, struct timeline *out, GError **error);
 
 /* Such as "1.25s cpu in all". */

@@ -33,6 +33,18 @@ int64_t profile_end_ms(const struct profile *profile)
     return profile->start_ms + MAX(profile->duration_ns / NS_PER_MS, 1);
 }
 
+static void add_votes(struct extent *extent, int64_t duration_ns, uint64_t votes)
+{
+    if (ABS(duration_ns - extent->usual_ns) <= extent->usual_ns / 8) {
+        extent->lead += votes;
+    } else if (votes > extent->lead) {
+        extent->usual_ns = duration_ns;
+        extent->lead = votes - extent->lead;
+    } else {
+        extent->lead -= votes;
+    }
+}
+
 void extent_add(struct extent *extent, const struct extent *more)
 {
     extent->from_ms = extent->uploads ? MIN(extent->from_ms, more->from_ms) : more->from_ms;
@@ -41,14 +53,19 @@ void extent_add(struct extent *extent, const struct extent *more)
     extent->process_ns += more->process_ns;
     for (size_t i = 0; i < HEALTH_COUNT; i++)
         extent->health[i] += more->health[i];
+    add_votes(extent, more->usual_ns, more->lead);
 }
 
 struct extent profile_extent(const struct profile *profile)
 {
     if (profile->rolled)
         return *profile->rolled;
-    struct extent extent = {profile->start_ms, profile_end_ms(profile), 1,
-                            .process_ns = profile->duration_ns};
+    struct extent extent = {profile->start_ms,
+                            profile_end_ms(profile),
+                            1,
+                            .process_ns = profile->duration_ns,
+                            .usual_ns = profile->duration_ns,
+                            .lead = 1};
     for (size_t i = 0; i < HEALTH_COUNT; i++)
         extent.health[i] = profile->health[i];
     return extent;

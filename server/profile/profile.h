@@ -162,9 +162,17 @@ struct extent {
     uint64_t uploads;
     amount process_ns;
     amount health[HEALTH_COUNT];
+    /* If most of them have about one duration, this is it. It leads the others by so many (Boyer and Moore's
+     * vote). */
+    int64_t usual_ns;
+    uint64_t lead;
 };
 
 void extent_add(struct extent *extent, const struct extent *more);
+
+/* The values of a rollup's hidden labels: whether any upload that starts in its time has the key. */
+#define HIDDEN_AND_SEEN "*"
+#define HIDDEN_UNSEEN "?"
 
 struct profile {
     uint8_t id[PROFILE_ID_BYTES];

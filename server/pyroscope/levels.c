@@ -21,10 +21,9 @@ struct layout {
 
 static bool check_values(const struct layout *layout, GError **error)
 {
-    for (size_t i = 0; i < layout->tree->count; i++)
-        if (layout->tree->nodes[i].self < 0)
-            return FAIL(error, FAILURE_PARAMETER,
-                        "the selection has negative values, which this flame graph cannot show");
+    if (layout->tree->has_negatives)
+        return FAIL(error, FAILURE_PARAMETER,
+                    "the selection has negative values, which this flame graph cannot show");
     return layout->tree->nodes[0].total / layout->scale < INT64_MAX ||
            FAIL(error, FAILURE_TOO_LARGE,
                 "the total is 2^63 or more, which this flame graph cannot hold; select less");

@@ -22,5 +22,7 @@ void label_census_add_profile(void *census, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->series_count; i++)
         label_census_add(census, profile->series[i].labels);
-    label_census_add(census, profile->hidden);
+    for (size_t i = 0; i < profile->hidden.count; i++)
+        if (strcmp(profile->hidden.items[i].value, HIDDEN_AND_SEEN) == 0)
+            label_census_add(census, (struct labels){1, &profile->hidden.items[i]});
 }

@@ -25,6 +25,7 @@ struct frames *frames_create(struct arena *arena, struct resolver *resolver)
     struct frames *frames = ARENA_NEW(arena, struct frames, 1);
     *frames = (struct frames){.functions = functions_create(arena),
                               .steps = g_array_set_size(arena_array(arena, sizeof(struct step)), 1),
+                              .focus = NO_FUNCTION,
                               .arena = arena,
                               .resolver = resolver,
                               .seen = intern_table_create(arena),
@@ -70,7 +71,8 @@ static uint32_t own_step(struct frames *frames, const struct stacks *stacks, uin
 {
     const struct frame *frame = &stacks->frames[number];
     uint32_t function = functions_add_frame(frames->functions, stacks, number);
-    if (!frames->with_lines || frame->line == 0 || !frame->file)
+    bool wants_line = frames->with_lines && (frames->focus == NO_FUNCTION || function == frames->focus);
+    if (!wants_line || frame->line == 0 || !frame->file)
         return lone_step(frames, function);
     return add_step(frames, (struct step){function, line_number(frames, frame->file, frame->line), true});
 }

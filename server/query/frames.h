@@ -23,6 +23,7 @@ struct frames {
     struct functions *functions;
     GArray *steps;   /* struct step. Number 0 is unused. */
     bool with_lines; /* Set it before the first frame is expanded. */
+    uint32_t focus;  /* Unless it is NO_FUNCTION, other functions may go without lines. */
 
     struct arena *arena;
     struct resolver *resolver;

@@ -47,7 +47,7 @@ struct calls latency_calls(const struct latency *latency)
     for (uint32_t path = 1; path < merge->paths->count; path++)
         if (merge_leaf(merge, path) == merge->focus)
             calls_add(&calls,
-                      (struct calls){merge_sums(merge, path)->calls, merge_sums(merge, path)->counted});
+                      (struct calls){merge_calls(merge, path), merge_is(merge, path, MERGED_COUNTED)});
     return calls;
 }
 

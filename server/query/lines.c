@@ -2,6 +2,60 @@
 
 #include <string.h>
 
+struct lines *lines_create(struct arena *arena, struct frames *frames, uint32_t function)
+{
+    struct lines *lines = ARENA_NEW(arena, struct lines, 1);
+    *lines = (struct lines){.shares.coverage = coverage_create(arena),
+                            .arena = arena,
+                            .focus = focus_create(arena, frames, function),
+                            .selves = arena_array(arena, sizeof(amount))};
+    return lines;
+}
+
+static void note_missing_dwarf(struct lines *lines, const struct stacks *stacks, uint32_t frame)
+{
+    const struct module *module = frames_module_without_dwarf(lines->focus.frames, stacks, frame);
+    if (!module)
+        return;
+    struct module *copy = ARENA_NEW(lines->arena, struct module, 1);
+    *copy = *module;
+    copy->path = arena_text(lines->arena, module->path);
+    copy->build_id = (const uint8_t *)arena_copy(lines->arena, module->build_id, module->build_id_size);
+    lines->without_dwarf = copy;
+}
+
+static void add_metric(struct lines *lines, const struct stacks *stacks, const struct metric *metric,
+                       int64_t weight)
+{
+    struct trails *trails = &lines->focus.lines;
+    const struct focus_path *paths = focus_paths(&lines->focus, stacks);
+    g_array_set_size(lines->selves, frames_line_count(lines->focus.frames));
+    for (size_t i = 0; i < metric->count; i++) {
+        struct focus_path path = paths[metric->path[i]];
+        if (path.trail == 0)
+            continue;
+        trails_add(trails, path.trail, metric->value[i] * weight);
+        if (path.is_leaf)
+            g_array_index(lines->selves, amount, trails_last_mark(trails, path.trail)) +=
+                metric->value[i] * weight;
+        if (path.lineless && !lines->without_dwarf)
+            note_missing_dwarf(lines, stacks, path.lineless - 1);
+    }
+}
+
+void lines_add_profile(void *context, const struct profile *profile)
+{
+    struct lines *lines = context;
+    struct span held = shares_held(&lines->shares, profile);
+    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
+         series++) {
+        int64_t weight =
+            series->metric_count > 0 ? shares_add(&lines->shares, profile, series->metrics, held) : 0;
+        if (weight != 0)
+            add_metric(lines, profile->stacks, series->metrics, weight);
+    }
+}
+
 static int compare_lines(const void *left, const void *right)
 {
     const struct line_sums *a = left, *b = right;
@@ -12,17 +66,19 @@ static int compare_lines(const void *left, const void *right)
     return order ? order : amount_descending(b->at.line, a->at.line);
 }
 
-GArray *lines_rank(const struct merge *merge)
+GArray *lines_rank(struct lines *lines)
 {
-    uint32_t count = frames_line_count(merge->frames);
-    const amount *totals = trails_totals(&merge->lines, merge->arena, count);
-    g_array_set_size(merge->line_selves, count);
-    GArray *rows = arena_array(merge->arena, sizeof(struct line_sums));
+    const struct frames *frames = lines->focus.frames;
+    uint32_t count = frames_line_count(frames);
+    shares_divide(&lines->shares, lines->focus.lines.values);
+    shares_divide(&lines->shares, g_array_set_size(lines->selves, count));
+    const amount *totals = trails_totals(&lines->focus.lines, lines->arena, count);
+    GArray *rows = arena_array(lines->arena, sizeof(struct line_sums));
     for (uint32_t i = 0; i < count; i++) {
         if (totals[i] == 0)
             continue;
-        struct line_sums row = {i ? frames_line(merge->frames, i) : (struct source_line){0},
-                                g_array_index(merge->line_selves, amount, i), totals[i]};
+        struct line_sums row = {i ? frames_line(frames, i) : (struct source_line){0},
+                                g_array_index(lines->selves, amount, i), totals[i]};
         g_array_append_val(rows, row);
     }
     g_array_sort(rows, compare_lines);

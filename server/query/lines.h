@@ -1,7 +1,24 @@
 /* One function's value by source line. */
 #pragma once
 
-#include "query/merge.h"
+#include "query/focus.h"
+#include "query/shares.h"
+
+/* Callers use the first part. */
+struct lines {
+    struct shares shares;               /* The caller sets its snapshots, unless the metric is a sum. */
+    const struct module *without_dwarf; /* One that the function would have lines in, given DWARF; or NULL. */
+
+    struct arena *arena;
+    struct focus focus;
+    GArray *selves; /* amount, by line. */
+};
+
+/* Lives as long as the arena. The frames have lines. */
+struct lines *lines_create(struct arena *arena, struct frames *frames, uint32_t function);
+
+/* A profile_visitor, for profiles with one metric. */
+void lines_add_profile(void *lines, const struct profile *profile);
 
 struct line_sums {
     struct source_line at; /* With a NULL file, for all that has no line. */
@@ -9,6 +26,6 @@ struct line_sums {
     amount total; /* With what was called or inlined there. Each path counts once. */
 };
 
-/* For the focus of a merge whose frames have lines: an array of struct line_sums, largest total first, and
- * the one with no line last. */
-GArray *lines_rank(const struct merge *merge);
+/* Once, after the last profile: an array of struct line_sums, largest total first, and the one with no line
+ * last. */
+GArray *lines_rank(struct lines *lines);

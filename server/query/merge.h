@@ -5,11 +5,11 @@
 #include "query/shares.h"
 #include "query/trails.h"
 
-struct merged_path {
-    amount self, calls;
-    bool counted;     /* Some profile counted calls here, so `calls` means something. */
-    bool out_of_line; /* Not every frame here was an inlined one. */
-    bool holds_focus; /* The focus is on the path. */
+/* What is known of a merged path. */
+enum {
+    MERGED_COUNTED = 1,     /* Some profile counted calls here, so its calls mean something. */
+    MERGED_OUT_OF_LINE = 2, /* Not every frame here was an inlined one. */
+    MERGED_IN_FOCUS = 4,    /* The focus is on the path. */
 };
 
 /* A function at one of its source lines. */
@@ -25,18 +25,14 @@ struct merge {
     struct functions *functions;
     uint32_t focus;           /* The function that the query is about, or NO_FUNCTION. */
     struct path_table *paths; /* Its frames are functions, or after merge_by_spot spots. */
-    GArray *sums;             /* struct merged_path, by path. */
     struct shares shares;     /* The caller sets its snapshots, unless the metric is a sum. */
-
     /* Marks the merged paths that were inlined into a counted frame. A compiler may also have left a counted
-     * call to the same function there, whose `calls` have no part in this value. */
+     * call to the same function there, whose calls have no part in this value. */
     struct trails inlined;
-    /* If the frames have lines: marks those that the focus was at. Its own values are in `line_selves`. */
-    struct trails lines;
-    GArray *line_selves; /* amount, by line; may be short. */
-    const struct module
-        *without_dwarf; /* A module that the focus would have lines in, given DWARF; or NULL. */
 
+    /* By path, as amount, amount and uint8_t. They grow in steps, and the first two only when they are added
+     * to. */
+    GArray *selves, *calls, *flags;
     const char *metric;
     struct intern_table *spots;
     /* From the numbers of the current stacks to ours, filled in as they are met: 0 is "not yet". */
@@ -64,9 +60,19 @@ void merge_finish(struct merge *merge);
 /* Roughly, and beyond its arena. */
 size_t merge_size_bytes(const struct merge *merge);
 
-static inline struct merged_path *merge_sums(const struct merge *merge, uint32_t path)
+static inline amount merge_self(const struct merge *merge, uint32_t path)
 {
-    return &g_array_index(merge->sums, struct merged_path, path);
+    return path < merge->selves->len ? g_array_index(merge->selves, amount, path) : 0;
+}
+
+static inline amount merge_calls(const struct merge *merge, uint32_t path)
+{
+    return path < merge->calls->len ? g_array_index(merge->calls, amount, path) : 0;
+}
+
+static inline bool merge_is(const struct merge *merge, uint32_t path, unsigned flag)
+{
+    return g_array_index(merge->flags, uint8_t, path) & flag;
 }
 
 /* The function that a merged path ends in; NO_FUNCTION for the empty one. */
@@ -78,5 +84,5 @@ static inline uint32_t merge_leaf(const struct merge *merge, uint32_t path)
 /* Whether a query about the focus, or with none about everything, takes in a merged path. */
 static inline bool merge_in_focus(const struct merge *merge, uint32_t path)
 {
-    return merge->focus == NO_FUNCTION || merge_sums(merge, path)->holds_focus;
+    return merge->focus == NO_FUNCTION || merge_is(merge, path, MERGED_IN_FOCUS);
 }

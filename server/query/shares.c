@@ -48,6 +48,15 @@ int64_t shares_finish(struct shares *shares)
     return MAX(coverage_ms(&shares->coverage, (struct span){TIME_MIN_MS, TIME_MAX_MS}), 1);
 }
 
+void shares_divide(struct shares *shares, GArray *sums)
+{
+    if (shares_aggregation(shares) != AGGREGATION_AVERAGE)
+        return;
+    struct division division = {.divisor = shares_finish(shares)};
+    for (size_t i = 0; i < sums->len; i++)
+        g_array_index(sums, amount, i) = division_apply(&division, g_array_index(sums, amount, i));
+}
+
 size_t shares_size_bytes(const struct shares *shares)
 {
     return shares->coverage.spans->len * (sizeof(struct span) + sizeof(int64_t)) +

@@ -54,7 +54,9 @@ struct edge {
 };
 
 struct timeline_builder {
-    struct merge *merge;
+    struct arena *arena;
+    struct shares shares;
+    struct focus *focus;
     const GArray *keys;
     struct intern_table *identities;
     GArray *series;
@@ -74,21 +76,28 @@ static size_t round_step(int64_t ms)
     return i;
 }
 
-struct timeline_builder *timeline_builder_create(struct merge *merge, const GArray *keys)
+struct timeline_builder *timeline_builder_create(struct arena *arena, struct focus *focus, const GArray *keys)
 {
-    struct timeline_builder *builder = ARENA_NEW(merge->arena, struct timeline_builder, 1);
-    *builder = (struct timeline_builder){.merge = merge,
+    struct timeline_builder *builder = ARENA_NEW(arena, struct timeline_builder, 1);
+    *builder = (struct timeline_builder){.arena = arena,
+                                         .shares.coverage = coverage_create(arena),
+                                         .focus = focus,
                                          .keys = keys,
-                                         .identities = intern_table_create(merge->arena),
-                                         .series = arena_array(merge->arena, sizeof(struct timeline_series)),
-                                         .buffer = arena_string(merge->arena),
+                                         .identities = intern_table_create(arena),
+                                         .series = arena_array(arena, sizeof(struct timeline_series)),
+                                         .buffer = arena_string(arena),
                                          .first_ms = TIME_MAX_MS};
     return builder;
 }
 
+struct shares *timeline_shares(struct timeline_builder *builder)
+{
+    return &builder->shares;
+}
+
 static void add_series(struct timeline_builder *builder, struct interned identity)
 {
-    struct arena *arena = builder->merge->arena;
+    struct arena *arena = builder->arena;
     const char **values = ARENA_NEW(arena, const char *, builder->keys->len);
     char *rest = arena_copy(arena, identity.bytes, identity.size);
     for (size_t i = 0; i < builder->keys->len; i++)
@@ -111,14 +120,14 @@ static GArray *readings_for(struct timeline_builder *builder, const char *servic
     return g_array_index(builder->series, struct timeline_series, number).points;
 }
 
-static amount value_of(struct merge *merge, const struct stacks *stacks, const struct metric *metric)
+static amount value_of(struct focus *focus, const struct stacks *stacks, const struct metric *metric)
 {
-    if (!metric || merge->focus == NO_FUNCTION)
+    if (!metric || !focus)
         return metric ? metric->total : 0;
+    const struct focus_path *paths = focus_paths(focus, stacks);
     amount value = 0;
     for (size_t i = 0; i < metric->count; i++)
-        if (merge_in_focus(merge, merge_path(merge, stacks, metric->path[i])))
-            value += metric->value[i];
+        value += paths[metric->path[i]].trail ? metric->value[i] : 0;
     return value;
 }
 
@@ -144,12 +153,12 @@ static void add_reading(struct timeline_builder *builder, GArray *readings, stru
 
 size_t timeline_builder_size_bytes(const struct timeline_builder *builder)
 {
-    return builder->reading_count * sizeof(struct reading);
+    return builder->reading_count * sizeof(struct reading) + shares_size_bytes(&builder->shares);
 }
 
 static enum aggregation aggregation_of(const struct timeline_builder *builder)
 {
-    return shares_aggregation(&builder->merge->shares);
+    return shares_aggregation(&builder->shares);
 }
 
 static void note_times(struct timeline_builder *builder, struct span span, struct extent extent)
@@ -158,7 +167,7 @@ static void note_times(struct timeline_builder *builder, struct span span, struc
     builder->first_ms = MIN(builder->first_ms, span.from_ms);
     builder->end_ms = MAX(builder->end_ms, is_gauge ? span.until_ms : extent.until_ms);
     /* An interval of 10 s that ran a little over still belongs with steps of 10 s. */
-    int64_t span_ms = (int64_t)(extent.process_ns / MAX(extent.uploads, 1) / NS_PER_MS);
+    int64_t span_ms = extent.usual_ns / NS_PER_MS;
     builder->spans[round_step(span_ms > 0 ? span_ms - span_ms / 20 : SECOND_MS)] += extent.uploads;
     builder->counted += extent.uploads;
 }
@@ -166,13 +175,13 @@ static void note_times(struct timeline_builder *builder, struct span span, struc
 void timeline_add_profile(void *context, const struct profile *profile)
 {
     struct timeline_builder *builder = context;
-    struct shares *shares = &builder->merge->shares;
+    struct shares *shares = &builder->shares;
     struct extent extent = profile_extent(profile);
     struct span span =
         shares->snapshots ? shares_held(shares, profile) : (struct span){extent.from_ms, extent.until_ms};
     for (size_t i = 0; i < profile->series_count; i++) {
         const struct series *series = &profile->series[i];
-        const struct metric *metric = series_find_metric(series, builder->merge->metric);
+        const struct metric *metric = series->metric_count > 0 ? series->metrics : NULL;
         if (shares->snapshots && metric && metric->times)
             span = (struct span){(int64_t)(metric->times->period.from_ns / NS_PER_MS),
                                  (int64_t)(metric->times->period.until_ns / NS_PER_MS)};
@@ -182,7 +191,7 @@ void timeline_add_profile(void *context, const struct profile *profile)
             shares_add(shares, profile, metric, span);
         note_times(builder, span, extent);
         struct reading reading = {{span.from_ms, profile->rolled ? span.from_ms : span.until_ms},
-                                  value_of(builder->merge, profile->stacks, metric)};
+                                  value_of(builder->focus, profile->stacks, metric)};
         add_reading(builder, readings_for(builder, profile->service, series->labels), reading);
     }
 }
@@ -297,7 +306,7 @@ static bool average(struct timeline_builder *builder, const GArray *readings, st
     builder->gauge_points += points->len;
     for (size_t i = 0; i < points->len; i++) {
         struct point *point = &g_array_index(points, struct point, i);
-        int64_t covered_ms = coverage_ms(&builder->merge->shares.coverage, step_at(timeline, point->time_ms));
+        int64_t covered_ms = coverage_ms(&builder->shares.coverage, step_at(timeline, point->time_ms));
         point->value = division_apply(&(struct division){.divisor = covered_ms}, point->value);
     }
     return true;
@@ -312,13 +321,13 @@ bool timeline_finish(struct timeline_builder *builder, struct span range, int64_
                              .step_ms = step_ms,
                              .origin_ms = origin_ms,
                              .series = builder->series};
-    struct division division = {.divisor = shares_finish(&builder->merge->shares)};
+    struct division division = {.divisor = shares_finish(&builder->shares)};
     enum aggregation aggregation = aggregation_of(builder);
     g_array_sort(out->series, text_compare);
     for (size_t i = 0; i < out->series->len; i++) {
         struct timeline_series *series = &g_array_index(out->series, struct timeline_series, i);
         GArray *readings = series->points;
-        series->points = arena_array(builder->merge->arena, sizeof(struct point));
+        series->points = arena_array(builder->arena, sizeof(struct point));
         if (aggregation == AGGREGATION_SUM)
             add_up(readings, out, series->points);
         else if (aggregation == AGGREGATION_LATEST)

@@ -2,16 +2,21 @@
  * the other aggregations, see snapshots.h. */
 #pragma once
 
-#include "query/merge.h"
+#include "query/focus.h"
+#include "query/shares.h"
 
 /* In place of a label key. No label has it. */
 #define TIMELINE_BY_SERVICE ""
 
 struct timeline_builder;
 
-/* Adds up the merge's metric, over the paths that hold its focus; with no focus it needs only the metrics'
- * totals. `keys` holds the label keys to split by, as const char *. Lives in the merge's arena. */
-struct timeline_builder *timeline_builder_create(struct merge *merge, const GArray *keys);
+/* Adds up profiles of one metric, over the paths that hold the focus; with NULL for that, it needs only their
+ * totals. `keys` holds the label keys to split by, as const char *. Lives as long as the arena. */
+struct timeline_builder *timeline_builder_create(struct arena *arena, struct focus *focus,
+                                                 const GArray *keys);
+
+/* The caller sets their snapshots, unless the metric is a sum. */
+struct shares *timeline_shares(struct timeline_builder *builder);
 
 /* A profile_visitor, for a builder. Each rollup must lie within one step. */
 void timeline_add_profile(void *context, const struct profile *profile);

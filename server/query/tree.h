@@ -30,10 +30,15 @@ struct tree {
     unsigned decimals; /* Of self and total. */
     size_t count;
     const struct node *nodes;
+    bool has_negatives;
+    size_t
+        omitted; /* Nodes with a value that were not laid out. Their values are in their ancestors' totals. */
 };
 
-/* In the merge's arena. */
-struct tree tree_build(const struct merge *merge, unsigned decimals);
+/* In the merge's arena. It has at least the `wanted_nodes` largest, and so all that tree_prune would keep of
+ * that many; laying out the millions of others would be most of a query's time and memory. */
+#define ALL_NODES SIZE_MAX
+struct tree tree_build(const struct merge *merge, unsigned decimals, size_t wanted_nodes);
 
 /* By node: its total, but with negative values taken as positive, so that none hides another. */
 const amount *tree_magnitudes(struct arena *arena, const struct tree *tree);

@@ -15,6 +15,10 @@
 #define WORTHY_SERIES 32
 /* One with all labels must also have this many times fewer series than went into it. */
 #define WORTHY_RATIO 8
+/* And one by name, no more than this share of the paths that went into it. Otherwise each level would be a
+ * copy. */
+#define WORTHY_PERCENT 60
+#define FEW_PATHS 100 /* Beyond that share. */
 
 struct build {
     const struct builder *builder;
@@ -27,6 +31,8 @@ struct build {
     struct inputs *inputs;
     struct naming *naming;        /* NULL unless the level is by name. */
     struct snapshots **snapshots; /* By metric; NULL for a sum. */
+    struct snapshots *surveying;  /* The one that is being filled, or NULL. */
+    size_t surveyed_bytes;
     struct metric_sum metric;
     struct latency_sum latencies;
     struct value_sum values;
@@ -34,13 +40,11 @@ struct build {
 
 static size_t size_bytes(const struct build *build)
 {
-    size_t size = build->arena->size_bytes + inputs_size_bytes(build->inputs) +
-                  (build->naming ? naming_size_bytes(build->naming) : 0) +
-                  rows_size_bytes(&build->metric.rows) + latency_sum_size_bytes(&build->latencies) +
-                  value_sum_size_bytes(&build->values);
-    for (size_t i = 0; i < build->selection.service->metric_count; i++)
-        size += build->snapshots[i] ? snapshots_size_bytes(build->snapshots[i]) : 0;
-    return size;
+    return build->arena->size_bytes + inputs_size_bytes(build->inputs) +
+           (build->naming ? naming_size_bytes(build->naming) : 0) + build->surveyed_bytes +
+           (build->surveying ? snapshots_size_bytes(build->surveying) : 0) +
+           rows_size_bytes(&build->metric.rows) + latency_sum_size_bytes(&build->latencies) +
+           value_sum_size_bytes(&build->values);
 }
 
 static bool proceed(void *context, GError **error)
@@ -53,10 +57,17 @@ static bool proceed(void *context, GError **error)
                 build->builder->memory_bytes / MIB);
 }
 
-/* The inputs that become one series over one set of stacks. */
+/* An input's vector of one metric; or with the id 0, its latencies and values. */
+struct term {
+    int64_t metric_id;
+    const struct input *input;
+};
+
+/* The terms that become one vector, and where that is in the draft. */
 struct group {
-    const struct input *first, *end;
-    int64_t stacks_id; /* In the draft. */
+    const struct term *first, *end;
+    int64_t stacks_id;
+    uint32_t position;
 };
 
 /* An input, as it is being added. */
@@ -87,9 +98,8 @@ static bool read_addend(struct build *build, struct arena *arena, const struct i
     bool is_gauge = parts.metrics[0] && parts.metrics[0]->aggregation == AGGREGATION_AVERAGE;
     if (source->origin > 0 && source->start_ms < source->within.from_ms && !is_gauge)
         return true;
-    struct series_key key = {source->origin, source->stacks_id, input->position};
-    return proceed(build, error) &&
-           snapshot_read(build->snapshot, arena, key, parts, &renaming->bounds, &out->series, error);
+    return proceed(build, error) && snapshot_read(build->snapshot, arena, input_key(build->inputs, input),
+                                                  parts, &renaming->bounds, &out->series, error);
 }
 
 static bool roll_metric(struct build *build, struct group group, size_t index, GError **error)
@@ -97,10 +107,10 @@ static bool roll_metric(struct build *build, struct group group, size_t index, G
     SCOPED_ARENA(arena);
     const struct metric_info *info = &build->selection.service->metrics[index];
     struct shares shares = {.snapshots = build->snapshots[index], .coverage = coverage_create(&arena)};
-    for (const struct input *input = group.first; input < group.end; input++) {
+    for (const struct term *term = group.first; term < group.end; term++) {
         SCOPED_ARENA(scratch);
         struct addend addend;
-        if (!read_addend(build, &scratch, input, (struct scan_parts){.metrics = {info}, .rows = true},
+        if (!read_addend(build, &scratch, term->input, (struct scan_parts){.metrics = {info}, .rows = true},
                          &addend, error))
             return false;
         const struct metric *metric = addend.series.metric_count > 0 ? addend.series.metrics : NULL;
@@ -116,15 +126,15 @@ static bool roll_metric(struct build *build, struct group group, size_t index, G
                              &(struct metric_times){shares.period, held->len, (struct span *)held->data}};
     metric_sum_take(&build->metric, &arena, &sum);
     struct series series = {.metric_count = shares.has_period, .metrics = &sum};
-    return draft_add(build->draft, group.stacks_id, group.first->series, info, &series, error);
+    return draft_add(build->draft, group.stacks_id, group.position, info, &series, error);
 }
 
 static bool roll_latencies_and_values(struct build *build, struct group group, GError **error)
 {
-    for (const struct input *input = group.first; input < group.end; input++) {
+    for (const struct term *term = group.first; term < group.end; term++) {
         SCOPED_ARENA(scratch);
         struct addend addend;
-        if (!read_addend(build, &scratch, input, (struct scan_parts){.latencies = true, .values = true},
+        if (!read_addend(build, &scratch, term->input, (struct scan_parts){.latencies = true, .values = true},
                          &addend, error))
             return false;
         latency_sum_add(&build->latencies, addend.series.latencies, addend.numbers);
@@ -135,7 +145,7 @@ static bool roll_latencies_and_values(struct build *build, struct group group, G
     if (!latency_sum_take(&build->latencies, &arena, &series.latencies) ||
         !value_sum_take(&build->values, &arena, &series))
         return FAIL(error, FAILURE_TOO_COSTLY, "a count in it passes 2^64");
-    return draft_add(build->draft, group.stacks_id, group.first->series, NULL, &series, error);
+    return draft_add(build->draft, group.stacks_id, group.position, NULL, &series, error);
 }
 
 static int64_t stacks_in_draft(const struct build *build, const struct input *input)
@@ -143,20 +153,62 @@ static int64_t stacks_in_draft(const struct build *build, const struct input *in
     return build->naming ? 0 : input_source(build->inputs, input)->stacks_id;
 }
 
-static bool roll_groups(struct build *build, GError **error)
+static bool list_terms(struct build *build, const struct input *first, const struct input *end, GArray *terms,
+                       GError **error)
 {
+    SCOPED_ARENA(arena);
+    GArray *ids = arena_array(&arena, sizeof(int64_t));
+    for (const struct input *input = first; input < end; input++) {
+        if (!snapshot_list_contents(build->snapshot, input_key(build->inputs, input),
+                                    g_array_set_size(ids, 0), error))
+            return false;
+        for (size_t i = 0; i < ids->len; i++)
+            g_array_append_vals(terms, &(struct term){g_array_index(ids, int64_t, i), input}, 1);
+    }
+    return true;
+}
+
+static int compare_terms(const void *left, const void *right)
+{
+    return amount_descending(((const struct term *)right)->metric_id, ((const struct term *)left)->metric_id);
+}
+
+/* These inputs become one series over one set of stacks. Terms and metrics are both in the order of their
+ * ids. */
+static bool roll_series(struct build *build, const struct input *first, const struct input *end,
+                        GError **error)
+{
+    SCOPED_ARENA(arena);
+    GArray *terms = arena_array(&arena, sizeof(struct term));
+    if (!list_terms(build, first, end, terms, error))
+        return false;
+    g_array_sort(terms, compare_terms);
     const struct service *service = build->selection.service;
-    const struct input *all = (const struct input *)build->inputs->all->data,
-                       *end = all + build->inputs->all->len;
-    for (struct group group = {.end = all}; (group.first = group.end) < end;) {
-        group.stacks_id = stacks_in_draft(build, group.first);
-        while (group.end < end && group.end->series == group.first->series &&
-               stacks_in_draft(build, group.end) == group.stacks_id)
-            group.end++;
-        for (size_t i = 0; i < service->metric_count; i++)
-            if (metric_is_rolled_up(&service->metrics[i]) && !roll_metric(build, group, i, error))
-                return false;
-        if (!roll_latencies_and_values(build, group, error))
+    const struct term *all = (const struct term *)terms->data;
+    for (size_t from = 0, until = 0, metric = 0; from < terms->len; from = until) {
+        int64_t id = all[from].metric_id;
+        while (until < terms->len && all[until].metric_id == id)
+            until++;
+        while (metric < service->metric_count && service->metrics[metric].id < id)
+            metric++;
+        struct group group = {all + from, all + until, stacks_in_draft(build, first), first->series};
+        bool is_rolled = metric < service->metric_count && service->metrics[metric].id == id &&
+                         metric_is_rolled_up(&service->metrics[metric]);
+        if (id == 0 ? !roll_latencies_and_values(build, group, error)
+                    : is_rolled && !roll_metric(build, group, metric, error))
+            return false;
+    }
+    return true;
+}
+
+static bool roll_all_series(struct build *build, GError **error)
+{
+    const struct input *all = (const struct input *)build->inputs->all->data;
+    for (size_t from = 0, until = 0; from < build->inputs->all->len; from = until) {
+        while (until < build->inputs->all->len && all[until].series == all[from].series &&
+               stacks_in_draft(build, &all[until]) == stacks_in_draft(build, &all[from]))
+            until++;
+        if (!roll_series(build, all + from, all + until, error))
             return false;
     }
     return true;
@@ -174,9 +226,11 @@ static bool survey_gauges(struct build *build, GError **error)
         const struct metric_info *metric = &service->metrics[i];
         if (!is_rolled_gauge(metric))
             continue;
-        build->snapshots[i] = snapshots_create(build->arena, metric->name, metric->aggregation);
+        build->surveying = build->snapshots[i] =
+            snapshots_create(build->arena, metric->name, metric->aggregation);
         if (!plan_survey(build->snapshot, &build->selection, metric, build->snapshots[i], error))
             return false;
+        build->surveyed_bytes += snapshots_size_bytes(g_steal_pointer(&build->surveying));
     }
     return true;
 }
@@ -185,12 +239,9 @@ static bool name_stacks(struct build *build, GError **error)
 {
     struct resolver *resolver = resolver_create(build->arena, build->builder->library, build->snapshot);
     build->naming = naming_create(build->arena, resolver);
-    if (!snapshot_scan_stacks(build->snapshot, &build->selection, naming_add_stacks, build->naming, error) ||
-        !resolver_check(resolver, error))
-        return false;
-    struct stacks stacks = naming_stacks(build->naming);
-    draft_set_stacks(build->draft, &stacks, naming_builds(build->naming));
-    return true;
+    return snapshot_scan_stacks(build->snapshot, &build->selection, naming_add_stacks, build->naming,
+                                error) &&
+           resolver_check(resolver, error);
 }
 
 static bool find_inputs(struct build *build, GError **error)
@@ -252,8 +303,16 @@ bool build_rollup(const struct builder *builder, struct snapshot *snapshot, stru
         return false;
     if (!is_worth_having(build))
         return true;
+    if (build->level->by_name) {
+        if (!name_stacks(build, error))
+            return false;
+        struct stacks stacks = naming_stacks(build->naming);
+        if (100 * (stacks.path_count - 1) >
+            WORTHY_PERCENT * naming_paths_added(build->naming) + 100 * FEW_PATHS)
+            return true;
+        draft_set_stacks(draft, &stacks, naming_builds(build->naming));
+    }
     inputs_sort(build->inputs, !build->level->by_name);
     *out = &build->inputs->roster;
-    return count_cohorts(build, error) && survey_gauges(build, error) &&
-           (!build->level->by_name || name_stacks(build, error)) && roll_groups(build, error);
+    return count_cohorts(build, error) && survey_gauges(build, error) && roll_all_series(build, error);
 }

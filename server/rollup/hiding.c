@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "profile/profile.h"
 
 /* Each costs a query of the whole service a pass over a vector. */
 #define MAX_SERIES_SHOWN 12
@@ -70,7 +71,7 @@ bool hiding_choose(struct arena *arena, const struct labels *sets, size_t count,
         if (!is_always_hidden(key) && are_few(sets, count, *hidden))
             break;
         struct label *label = ARENA_NEW(arena, struct label, 1);
-        *label = (struct label){key->name, "*"};
+        *label = (struct label){key->name, HIDDEN_UNSEEN};
         *hidden = labels_merge(arena, *hidden, (struct labels){1, label});
     }
     return true;

@@ -64,8 +64,15 @@ bool inputs_group(struct inputs *inputs, bool all_labels, GError **error)
     if (!all_labels && !hiding_choose(arena, sets, count, &inputs->roster.hidden, error))
         return false;
 
+    struct labels *hidden = &inputs->roster.hidden;
+    struct label *unseen = ARENA_NEW(arena, struct label, hidden->count);
+    for (size_t i = 0; i < hidden->count; i++)
+        unseen[i] = (struct label){hidden->items[i].key, HIDDEN_UNSEEN};
+    hidden->items = unseen;
+
     struct intern_table *series = intern_table_create(arena);
     inputs->positions = ARENA_NEW(arena, uint32_t, count);
+    inputs->counted = ARENA_NEW(arena, bool, count);
     for (size_t i = 0; i < count; i++) {
         struct labels shown = labels_without(arena, sets[i], inputs->roster.hidden);
         inputs->positions[i] = intern_labels(inputs, series, shown);
@@ -106,12 +113,28 @@ static int compare_positions(const void *left, const void *right)
     return amount_descending(*(const uint32_t *)right, *(const uint32_t *)left);
 }
 
+/* Notes as seen the hidden keys that `labels` has, with the value `only` unless that is NULL. */
+static void note_keys(struct inputs *inputs, struct labels labels, const char *only)
+{
+    struct label *hidden = (struct label *)inputs->roster.hidden.items; /* From inputs_group. */
+    for (size_t i = 0; i < inputs->roster.hidden.count; i++) {
+        const char *value = labels_get(labels, hidden[i].key);
+        if (only ? strcmp(value, only) == 0 : *value != '\0')
+            hidden[i].value = HIDDEN_AND_SEEN;
+    }
+}
+
 /* In order, and each once. */
 static struct cohort find_members(struct inputs *inputs, const struct profile *profile)
 {
     uint32_t *members = (uint32_t *)g_array_set_size(inputs->members, profile->series_count)->data;
-    for (size_t i = 0; i < profile->series_count; i++)
-        members[i] = inputs->positions[intern_labels(inputs, inputs->label_sets, profile->series[i].labels)];
+    for (size_t i = 0; i < profile->series_count; i++) {
+        uint32_t set = intern_labels(inputs, inputs->label_sets, profile->series[i].labels);
+        members[i] = inputs->positions[set];
+        if (!inputs->counted[set])
+            note_keys(inputs, profile->series[i].labels, NULL);
+        inputs->counted[set] = true;
+    }
     g_array_sort(inputs->members, compare_positions);
     size_t count = 1;
     for (size_t i = 1; i < profile->series_count; i++)
@@ -125,6 +148,7 @@ void inputs_add_cohort(void *context, const struct profile *profile)
     struct inputs *inputs = context;
     struct roster *roster = &inputs->roster;
     struct cohort cohort = find_members(inputs, profile);
+    note_keys(inputs, profile->hidden, HIDDEN_AND_SEEN);
     uint32_t number = intern(inputs->cohorts, cohort.positions, cohort.count * sizeof *cohort.positions);
     if (number == roster->cohorts->len) {
         cohort.positions = (const uint32_t *)intern_get(inputs->cohorts, number).bytes;

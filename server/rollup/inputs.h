@@ -27,6 +27,7 @@ struct inputs {
     GString *buffer;
     struct intern_table *label_sets, *stacks_ids, *cohorts;
     uint32_t *positions; /* In the roster, by label set. */
+    bool *counted;       /* By label set: some cohort has it. */
     GArray *members;     /* Of the cohort that is being looked for. */
 };
 
@@ -52,4 +53,10 @@ size_t inputs_size_bytes(const struct inputs *inputs);
 static inline const struct source *input_source(const struct inputs *inputs, const struct input *input)
 {
     return &g_array_index(inputs->sources, struct source, input->source);
+}
+
+static inline struct series_key input_key(const struct inputs *inputs, const struct input *input)
+{
+    return (struct series_key){input_source(inputs, input)->origin, input_source(inputs, input)->stacks_id,
+                               input->position};
 }

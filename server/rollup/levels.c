@@ -6,7 +6,7 @@ const struct level levels[LEVEL_COUNT] = {
     [0] = {.width_ms = FIRST_ROLLUP_MS},
     [1] = {.width_ms = HOUR_MS},
     [2] = {.width_ms = HOUR_MS, .all_labels = true},
-    [3] = {.width_ms = 3 * HOUR_MS, .by_name = true},
+    [FIRST_NAMED_LEVEL] = {.width_ms = 3 * HOUR_MS, .by_name = true},
     [4] = {.width_ms = 12 * HOUR_MS, .by_name = true},
     [5] = {.width_ms = 12 * HOUR_MS, .by_name = true, .all_labels = true},
     [6] = {.width_ms = 2 * DAY_MS, .by_name = true},

@@ -13,6 +13,7 @@ struct naming {
     struct intern_table *module_names, *builds;
     GArray *modules, *frames, *variants;
     struct path_table *paths;
+    size_t paths_added;    /* With repeats. */
     GHashTable *renamings; /* By the id of their stacks. */
 };
 
@@ -70,6 +71,7 @@ static uint32_t extend(struct naming *naming, uint32_t path, const struct frame 
 {
     for (uint32_t number = first_step;; number++) {
         struct step step = frames_step(naming->steps, number);
+        naming->paths_added++;
         bool inlined = frame->inlined || number != first_step;
         path = path_table_intern(naming->paths, path,
                                  add_frame(naming, step.function, frame_is_counted(frame), inlined));
@@ -92,10 +94,8 @@ void naming_add_stacks(void *context, const struct stacks *stacks)
     uint32_t *first_steps = ARENA_NEW(&scratch, uint32_t, stacks->frame_count);
     uint32_t *frames = ARENA_NEW(naming->arena, uint32_t, stacks->frame_count);
     for (uint32_t i = 0; i < stacks->frame_count; i++) {
-        const struct frame *frame = &stacks->frames[i];
         first_steps[i] = frames_expand(naming->steps, stacks, i);
-        frames[i] = add_frame(naming, frames_step(naming->steps, first_steps[i]).function,
-                              frame_is_counted(frame), frame->inlined);
+        frames[i] = add_frame(naming, frames_step(naming->steps, first_steps[i]).function, false, false);
     }
     uint32_t *paths = ARENA_NEW(naming->arena, uint32_t, stacks->path_count);
     for (size_t i = 1; i < stacks->path_count; i++) {
@@ -121,6 +121,11 @@ struct stacks naming_stacks(const struct naming *naming)
                            .modules = (const struct module *)naming->modules->data,
                            .frames = (const struct frame *)naming->frames->data,
                            .paths = naming->paths->paths};
+}
+
+size_t naming_paths_added(const struct naming *naming)
+{
+    return naming->paths_added;
 }
 
 const struct intern_table *naming_builds(const struct naming *naming)

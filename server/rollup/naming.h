@@ -15,14 +15,17 @@ void naming_add_stacks(void *naming, const struct stacks *stacks);
 
 /* From stacks that were added to the named ones. */
 struct renaming {
-    struct stacks bounds; /* Only their counts. */
-    struct renumbering numbers;
+    struct stacks bounds;       /* Only their counts. */
+    struct renumbering numbers; /* Frames are for targets, and so there is one for each function. */
 };
 
 const struct renaming *naming_find(const struct naming *naming, int64_t stacks_id);
 
 /* Valid until more are added. */
 struct stacks naming_stacks(const struct naming *naming);
+
+/* How many paths it would have if no two were alike. */
+size_t naming_paths_added(const struct naming *naming);
 
 /* The ids, in hexadecimal, of the builds whose frames it has named. */
 const struct intern_table *naming_builds(const struct naming *naming);

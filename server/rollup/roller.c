@@ -16,6 +16,7 @@ struct roller {
     struct workers *thread;
     GAsyncQueue *alarm; /* Anything in it ends a rest. */
     bool failing;
+    int64_t silent_until_us; /* About rollups that it gives up. */
 };
 
 /* The one above it. False if there is none. */
@@ -46,12 +47,13 @@ static bool remake(struct roller *roller, struct snapshot *snapshot, struct aren
     snapshot_close(snapshot);
     if (!built && may_pass(*error))
         return false;
-    if (!built) {
+    if (!built && g_get_monotonic_time() >= roller->silent_until_us) {
+        roller->silent_until_us = g_get_monotonic_time() + G_TIME_SPAN_MINUTE;
         log_line("%s has no rollup from %s to %s, so queries of that time are slower: %s", stale->service,
                  time_format(arena, stale->span.from_ms), time_format(arena, stale->span.until_ms),
                  (*error)->message);
-        g_clear_error(error);
     }
+    g_clear_error(error);
     struct stale next;
     return draft_publish(draft, built ? roster : NULL, find_next(stale, &next) ? &next : NULL, error);
 }

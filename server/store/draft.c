@@ -6,6 +6,8 @@
 
 /* Of one transaction, which holds up the uploads. */
 #define BATCH_BYTES MIB
+/* Of a rollup that is not made: from this on it gets a row, so that it is not tried again too soon. */
+#define NOTABLE_COST_MS 100
 
 struct pending_blob {
     int64_t dictionary_id, position, content;
@@ -66,18 +68,27 @@ static struct db *begin(struct draft *draft, bool adds)
     return db;
 }
 
+static int64_t insert_row(const struct draft *draft, struct db *db)
+{
+    /* Any other draft was left by a crash, or given up. */
+    db_run(db, "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE state = " ROLLUP_DRAFT, NULL);
+    const struct stale *stale = &draft->stale;
+    return db_insert(db,
+                     "INSERT INTO rollups (service_id, level, from_ms, until_ms, state)"
+                     " VALUES (?, ?, ?, ?, " ROLLUP_DRAFT ")",
+                     DB_VALUES(DB_INT(stale->service_id), DB_INT(stale->level), DB_INT(stale->span.from_ms),
+                               DB_INT(stale->span.until_ms)));
+}
+
+static int64_t cost_ms(const struct draft *draft)
+{
+    return (g_get_monotonic_time() - draft->began_us) / 1000;
+}
+
 static void write_batch(struct draft *draft, struct db *db)
 {
-    const struct stale *stale = &draft->stale;
-    if (!draft->id) {
-        /* Any other was left by a crash, or given up. */
-        db_run(db, "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE state = " ROLLUP_DRAFT, NULL);
-        draft->id = db_insert(db,
-                              "INSERT INTO rollups (service_id, level, from_ms, until_ms, state)"
-                              " VALUES (?, ?, ?, ?, " ROLLUP_DRAFT ")",
-                              DB_VALUES(DB_INT(stale->service_id), DB_INT(stale->level),
-                                        DB_INT(stale->span.from_ms), DB_INT(stale->span.until_ms)));
-    }
+    if (!draft->id)
+        draft->id = insert_row(draft, db);
     for (size_t i = 0; i < draft->blobs->len; i++) {
         const struct pending_blob *blob = &g_array_index(draft->blobs, struct pending_blob, i);
         db_run(db,
@@ -119,8 +130,7 @@ static void make_whole(struct draft *draft, struct db *db, struct labels hidden)
                DB_VALUES(DB_INT(draft->id), DB_TEXT(intern_get(draft->builds, i).bytes)));
     labels_serialize(hidden, draft->data);
     db_run(db, "UPDATE rollups SET state = " ROLLUP_WHOLE ", hidden = ?, cost_ms = ? WHERE id = ?",
-           DB_VALUES(DB_TEXT(draft->data->str), DB_INT((g_get_monotonic_time() - draft->began_us) / 1000),
-                     DB_INT(draft->id)));
+           DB_VALUES(DB_TEXT(draft->data->str), DB_INT(cost_ms(draft)), DB_INT(draft->id)));
 }
 
 bool draft_publish(struct draft *draft, const struct roster *roster, const struct stale *next, GError **error)
@@ -134,11 +144,14 @@ bool draft_publish(struct draft *draft, const struct roster *roster, const struc
     }
     struct db *db = begin(draft, roster != NULL);
     db_run(db,
-           "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE state = " ROLLUP_WHOLE
+           "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE " ROLLUP_IS_SETTLED
            " AND service_id = ? AND level = ? AND from_ms = ?",
            DB_VALUES(DB_INT(stale->service_id), DB_INT(stale->level), DB_INT(stale->span.from_ms)));
     if (roster)
         make_whole(draft, db, roster->hidden);
+    else if (cost_ms(draft) >= NOTABLE_COST_MS)
+        db_run(db, "UPDATE rollups SET state = " ROLLUP_ABSENT ", cost_ms = ? WHERE id = ?",
+               DB_VALUES(DB_INT(cost_ms(draft)), DB_INT(insert_row(draft, db))));
     db_run(db, "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE state = " ROLLUP_DRAFT, NULL);
     stale_pass_on(db, stale, next);
     return store_commit(draft->store, error);

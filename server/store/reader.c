@@ -115,6 +115,26 @@ const struct stacks *reader_series(struct reader *reader, struct arena *arena, s
     return reading.stacks;
 }
 
+bool snapshot_list_contents(struct snapshot *snapshot, struct series_key key, GArray *out, GError **error)
+{
+    struct db *db = &snapshot->db;
+    sqlite3_stmt *row =
+        key.origin > 0
+            ? db_query(db, "SELECT content FROM vectors WHERE upload_id = ? AND position = ?",
+                       DB_VALUES(DB_INT(key.origin), DB_INT(key.position)))
+            : db_query(db,
+                       "SELECT content FROM rollup_blobs WHERE rollup_id = ? AND position = ? AND "
+                       "dictionary_id = ?",
+                       DB_VALUES(DB_INT(-key.origin), DB_INT(key.position), DB_INT(MAX(key.stacks_id, 0))));
+    for (bool has_zero = false; db_next(db, row);) {
+        int64_t content = sqlite3_column_int64(row, 0);
+        if (content > 0 || (content >= CONTENT_VALUES && !has_zero))
+            g_array_append_vals(out, &(int64_t){MAX(content, 0)}, 1);
+        has_zero |= content == CONTENT_LATENCIES || content == CONTENT_VALUES;
+    }
+    return db_check(db, error);
+}
+
 bool snapshot_read(struct snapshot *snapshot, struct arena *arena, struct series_key key,
                    struct scan_parts parts, const struct stacks *bounds, struct series *out, GError **error)
 {

@@ -8,6 +8,8 @@
 
 /* An upload makes the rollups of level 0 stale, which are this wide. The others follow from those. */
 #define FIRST_ROLLUP_MS (5 * MINUTE_MS)
+/* Debug files make no difference to those below it. */
+#define FIRST_NAMED_LEVEL 3
 
 /* Whether rollups have the metric. A count since process start is no sum, and a gauge that can hold for
  * longer than this would make any number of rollups stale. */
@@ -36,7 +38,7 @@ struct stale {
 MUST_USE bool snapshot_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale *out,
                                   GError **error);
 
-/* Of those whose time is over. */
+/* Of those whose time has been over for long enough that they should have been made. */
 MUST_USE bool snapshot_count_stale(struct snapshot *snapshot, int64_t *out, GError **error);
 
 /* A rollup on its way into the store, in short transactions between those of the uploads. No query sees it

@@ -8,6 +8,8 @@ static void put_extent(GString *out, const struct extent *extent)
     blob_put_varint(out, extent->until_ms - extent->from_ms);
     blob_put_varint(out, extent->uploads);
     blob_put_signed(out, extent->process_ns);
+    blob_put_varint(out, extent->usual_ns);
+    blob_put_varint(out, extent->lead);
     blob_put_varint(out, HEALTH_COUNT);
     for (size_t i = 0; i < HEALTH_COUNT; i++)
         blob_put_signed(out, extent->health[i]);
@@ -19,6 +21,8 @@ static struct extent take_extent(struct cursor *blob)
     extent.until_ms = extent.from_ms + (int64_t)cursor_index(blob, INT64_MAX / 2);
     extent.uploads = cursor_varint(blob);
     extent.process_ns = cursor_signed(blob);
+    extent.usual_ns = (int64_t)cursor_index(blob, (size_t)INT64_MAX + 1);
+    extent.lead = cursor_varint(blob);
     for (size_t i = 0, count = cursor_index(blob, HEALTH_COUNT + 1); i < count; i++)
         extent.health[i] = cursor_signed(blob);
     return extent;

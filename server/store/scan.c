@@ -1,10 +1,14 @@
 /* The profiles that are read through a snapshot: rollups, and the uploads in the gaps between them. */
 #include <string.h>
 
+#include "profile/limits.h"
 #include "store/reader.h"
 #include "store/roster.h"
 #include "store/shelf.h"
 #include "store/snapshot.h"
+
+/* Past this, the label sets that have been read are forgotten. */
+#define MAX_LABELS_BYTES (8 * MIB)
 
 /* A scan holds one dictionary, and one upload or series of a rollup, in memory at a time. */
 struct scan {
@@ -16,7 +20,7 @@ struct scan {
     stacks_visitor *visit_stacks;
     void *context;
 
-    struct arena arena, visit_arena;
+    struct arena labels_arena, visit_arena;
     GHashTable *label_sets; /* struct label_set, by id. */
     struct reader reader;
 };
@@ -46,6 +50,10 @@ static void visit_profile(struct scan *scan, const struct profile *profile)
     if (profile->series_count > 0 && !scan->db->error)
         scan->visit(scan->context, profile);
     arena_clear(&scan->visit_arena);
+    if (scan->labels_arena.size_bytes > MAX_LABELS_BYTES) {
+        g_hash_table_remove_all(scan->label_sets);
+        arena_clear(&scan->labels_arena);
+    }
     ask_to_proceed(scan);
 }
 
@@ -67,12 +75,12 @@ static bool is_selected(struct scan *scan, struct labels labels)
            matches;
 }
 
-/* NULL unless the set is selected. Each is read and matched once in a scan. */
+/* NULL unless the set is selected. Each is mostly read and matched once in a scan. */
 static const struct labels *selected_labels(struct scan *scan, int64_t id)
 {
     struct label_set *set = g_hash_table_lookup(scan->label_sets, &id);
     if (!set) {
-        set = ARENA_NEW(&scan->arena, struct label_set, 1);
+        set = ARENA_NEW(&scan->labels_arena, struct label_set, 1);
         set->id = id;
         g_hash_table_add(scan->label_sets, set);
         sqlite3_stmt *row =
@@ -81,7 +89,7 @@ static const struct labels *selected_labels(struct scan *scan, int64_t id)
             db_damaged(scan->db, "a label set");
             return NULL;
         }
-        set->labels = labels_deserialize(&scan->arena, db_text(row, 0));
+        set->labels = labels_deserialize(&scan->labels_arena, db_text(row, 0));
         set->matches = is_selected(scan, set->labels);
     }
     return set->matches ? &set->labels : NULL;
@@ -245,15 +253,15 @@ static bool run_scan(struct scan scan, GError **error)
 {
     const struct selection *selection = scan.selection;
     scan.reader.db = scan.db;
-    scan.label_sets = arena_own(&scan.arena, g_hash_table_new(g_int64_hash, g_int64_equal),
-                                (GDestroyNotify)g_hash_table_unref);
+    scan.label_sets = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (size_t i = 0; i <= selection->rollup_count; i++) {
         scan_gap(&scan, selection_gap(selection, i));
         if (i < selection->rollup_count)
             scan_rollup(&scan, &selection->rollups[i]);
     }
     reader_deinit(&scan.reader);
-    arena_clear(&scan.arena);
+    g_hash_table_unref(scan.label_sets);
+    arena_clear(&scan.labels_arena);
     return db_check(scan.db, error);
 }
 

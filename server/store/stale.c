@@ -15,7 +15,7 @@ static void mark(struct db *db, int64_t service_id, unsigned level, struct span 
     db_run(db,
            "INSERT OR REPLACE INTO stale_rollups (service_id, level, from_ms, until_ms, due_ms, stamp)"
            " SELECT ?1, ?2, ?3, ?4, max(?5, ?6 + " COST_FACTOR " * coalesce(max(cost_ms), 0)), random()"
-           " FROM rollups WHERE state = " ROLLUP_WHOLE " AND service_id = ?1 AND level = ?2 AND from_ms = ?3",
+           " FROM rollups WHERE " ROLLUP_IS_SETTLED " AND service_id = ?1 AND level = ?2 AND from_ms = ?3",
            DB_VALUES(DB_INT(service_id), DB_INT(level), DB_INT(span.from_ms), DB_INT(span.until_ms),
                      DB_INT(span.until_ms + GRACE_MS), DB_INT(earliest_ms)));
 }
@@ -37,8 +37,9 @@ static void mark_rows(struct db *db, sqlite3_stmt *row)
 
 void stale_mark_build(struct db *db, const char *build_id)
 {
-    /* The one that is being made has yet to list its builds. Those of level 0 name no frames. */
-    db_run(db, "UPDATE stale_rollups SET stamp = random() WHERE level > 0", NULL);
+    /* The one that is being made has yet to list its builds. */
+    db_run(db, "UPDATE stale_rollups SET stamp = random() WHERE level >= ?",
+           DB_VALUES(DB_INT(FIRST_NAMED_LEVEL)));
     mark_rows(db,
               db_query(db,
                        "SELECT service_id, level, from_ms, until_ms FROM rollup_builds"
@@ -62,7 +63,7 @@ void stale_pass_on(struct db *db, const struct stale *stale, const struct stale 
         mark(db, stale->service_id, next->level, next->span, time_now_ms());
 }
 
-#define IS_KEPT "state IN (" ROLLUP_DRAFT ", " ROLLUP_WHOLE ")"
+#define IS_KEPT "state IN (" ROLLUP_DRAFT ", " ROLLUP_WHOLE ", " ROLLUP_ABSENT ")"
 #define HAS_GAUGES "service_id IN (SELECT service_id FROM metrics WHERE longest_span_ms > 0)"
 
 /* One that straddles the instant is not made again: those below it serve. But gauges reach past the instant,
@@ -136,6 +137,6 @@ bool snapshot_find_stale(struct snapshot *snapshot, struct arena *arena, struct 
 bool snapshot_count_stale(struct snapshot *snapshot, int64_t *out, GError **error)
 {
     *out = db_run(&snapshot->db, "SELECT count(*) FROM stale_rollups WHERE until_ms <= ?",
-                  DB_VALUES(DB_INT(time_now_ms() - GRACE_MS)));
+                  DB_VALUES(DB_INT(time_now_ms() - MAX_SNAPSHOT_SPAN_MS - GRACE_MS)));
     return db_check(&snapshot->db, error);
 }

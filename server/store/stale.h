@@ -11,6 +11,8 @@
 #define ROLLUP_DRAFT "0"
 #define ROLLUP_WHOLE "1"
 #define ROLLUP_DROPPED "2"
+#define ROLLUP_ABSENT "3"
+#define ROLLUP_IS_SETTLED "state IN (" ROLLUP_WHOLE ", " ROLLUP_ABSENT ")"
 
 /* For an upload: marks the rollups of level 0 that overlap `span`. Uploads that start up to `lag_ms` after
  * one is over are expected to mark it again. */

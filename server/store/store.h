@@ -78,7 +78,7 @@ MUST_USE bool snapshot_list_services(struct snapshot *snapshot, struct arena *ar
 struct rollup {
     int64_t id;
     struct span span;
-    struct labels hidden; /* The keys that its series leave out, each with a value that means nothing. */
+    struct labels hidden; /* The keys that its series leave out. */
 };
 
 /* The series that match, of the service's uploads that start in [from_ms, until_ms). */
@@ -130,6 +130,11 @@ MUST_USE bool snapshot_scan_stacks(struct snapshot *snapshot, const struct selec
 MUST_USE bool snapshot_read(struct snapshot *snapshot, struct arena *arena, struct series_key key,
                             struct scan_parts parts, const struct stacks *bounds, struct series *out,
                             GError **error);
+
+/* Appends to an array of int64_t the ids of the metrics that such a series has, and 0 if it has latencies or
+ * values. */
+MUST_USE bool snapshot_list_contents(struct snapshot *snapshot, struct series_key key, GArray *out,
+                                     GError **error);
 
 /* The index of a debug file. To the store its blocks are only bytes, each with the address that it starts at.
  */

@@ -141,7 +141,7 @@ class Server:
         return self._call("symbols", params, body).json()
 
     def await_rollups(self) -> None:
-        """Returns once every rollup whose time is over has been made."""
+        """Returns once every rollup of a time well in the past has been made."""
         deadline = time.monotonic() + 120
         while "\nemberline_rollups_pending 0\n" not in self.request("GET", "/metrics").text:
             assert time.monotonic() < deadline, "rollups are still pending"

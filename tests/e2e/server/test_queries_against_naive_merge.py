@@ -20,6 +20,7 @@ START_MS = 614 * 32 * 24 * HOUR_MS  # Where a rollup of every level starts.
 # Few names, so that paths collide and recurse. Frames ending in ".cold" are the same function again.
 FRAMES = ["a", "b", "c", "d", "a.cold", "libc", "[truncated]"]
 UNCOUNTED = {"libc", "[truncated]"}
+PATHS = [tuple(random.Random(number).choices(FRAMES, k=1 + number % 6)) for number in range(150)]
 MATCHERS = [
     (None, lambda labels: True),
     ('host="h1"', lambda labels: labels["host"] == "h1"),
@@ -47,7 +48,7 @@ def functions_of(path):
 
 
 def record_series(rng, series, start_ms, labels):
-    paths = [tuple(rng.choices(FRAMES, k=rng.randint(1, 6))) for _ in range(rng.randint(1, 25))]
+    paths = rng.choices(PATHS, k=rng.randint(1, 25))
     counted = [path for path in paths if path[-1] not in UNCOUNTED]
     recorded = Recorded(start_ms, labels, defaultdict(Counter), [], [])
     for metric, pool in (("cpu", paths), ("calls", counted)):

@@ -82,7 +82,7 @@ def test_a_late_upload_counts_at_once_and_once(server):
     assert server.post(late)["duplicate"]
     with altered_copy(server, NO_UPLOADS) as rolled:
         assert rolled.folded("s", "calls") == want
-    wait_for(lambda: not select(server, "SELECT id FROM rollups WHERE state != 1"))
+    wait_for(lambda: not select(server, "SELECT id FROM rollups WHERE state IN (0, 2)"))
 
 
 def test_a_crash_while_they_are_made_changes_no_total(server):
@@ -187,6 +187,32 @@ def test_a_build_an_hour_is_no_more_to_read_than_one(server):
     with altered_copy(server, NO_UPLOADS) as rolled:
         assert rolled.folded("s", "calls", match="env=prod") == {"f": 48}
         assert rolled.folded("s", "calls", match="build=b7") == {"f": 1}
+
+
+def test_those_that_would_be_copies_are_not_made(server):
+    for hour in range(12):
+        upload = Upload("s", T0 + hour * HOUR)
+        upload.series().metric("calls", {f"f{hour}_{number}": 1 for number in range(200)})
+        server.post(upload.encode())
+    server.await_rollups()
+    assert not rolled_levels(server)
+
+
+def test_one_long_upload_does_not_set_the_default_step(server):
+    for second in range(33):
+        upload = Upload("s", T0 + second, 24 * HOUR if second == 9 else 10)
+        upload.series().metric("calls", {"f": 1})
+        server.post(upload.encode())
+    server.await_rollups()
+    assert server.get("timeline", from_=T0, until=T0 + 300)["step_ms"] == 10_000
+
+
+def test_a_label_of_a_gauge_from_before_the_range_is_not_listed(server):
+    gauge = Pprof("inuse_space/bytes", T0 - 5, 60).sample("f", 1).encode()
+    server.post(gauge, service="s", labels="host=a")
+    post_all(server, [call(T0 + second, thread="t") for second in range(32)])
+    server.await_rollups()
+    assert server.get("labels", from_=T0, until=T0 + 300)["labels"] == ["thread"]
 
 
 def test_values_without_end_keep_their_bounds(server):

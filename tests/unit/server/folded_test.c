@@ -29,7 +29,7 @@ START_TEST(reads_merges_and_writes)
 
     struct merge *merge = merge_create(&arena, frames_create(&arena, NULL), NO_FUNCTION, "samples");
     merge_add_profile(merge, &profile);
-    struct tree tree = tree_build(merge, profile.series->metrics->decimals);
+    struct tree tree = tree_build(merge, profile.series->metrics->decimals, ALL_NODES);
     ck_assert(tree.nodes[0].total == profile.series->metrics->total);
     GString *out = arena_string(&arena);
     ck_assert(folded_write(&tree, out, NULL));
