@@ -138,6 +138,8 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *re
         MHD_add_response_header(response, "WWW-Authenticate", "Bearer realm=\"Emberline\"");
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(response, "Allow", route_methods(route));
+    if (request->is_last)
+        MHD_add_response_header(response, "Connection", "close");
     if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
         MHD_add_response_header(response, "Retry-After", "1");
 

@@ -35,6 +35,7 @@ struct request {
     const char *media_type;
     const char *disposition; /* The value of Content-Disposition, or NULL. */
     const char *policy;      /* Its Content-Security-Policy, or NULL for the dashboard's. */
+    bool is_last;            /* The connection closes after it. */
     GError *error;           /* If set, it is the reply. */
 
     /* Sends the reply. Call it once, from any thread; after that the request may be gone. */

@@ -25,6 +25,9 @@
 /* Uploads have the processors first. */
 #define QUERY_NICENESS 5
 #define MAX_CONNECTIONS 16384
+/* Each open one holds CONNECTION_BYTES, even while idle. With more than this many, a reply closes its own;
+ * but not with TLS, whose handshakes would cost more than the memory is worth. */
+#define KEPT_CONNECTIONS 512
 #define RESERVED_DESCRIPTORS 64
 /* More than libmicrohttpd accepts before it has closed those that they displaced. */
 #define SPARE_CONNECTIONS 32
@@ -316,11 +319,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         patience_await_bytes(&exchange->server->patience, exchange->guest);
         patience_allow_bytes(exchange->guest, exchange->request.reply->len);
     }
+    exchange->request.is_last =
+        exchange->server->patience.count > KEPT_CONNECTIONS && !exchange->server->access.tls.key;
     metrics_count(&exchange->server->metrics, &exchange->request, exchange->route);
     return reply_send(connection, &exchange->request, exchange->route);
 }
 
-/* Every agent keeps a connection open, and the usual soft limit would stop at a thousand of them. */
+/* Every agent may keep a connection open, and the usual soft limit would stop at a thousand of them. */
 static unsigned raise_connection_limit(void)
 {
     struct rlimit limit = {0};

@@ -32,6 +32,14 @@ def test_idle_connections_give_way_and_an_upload_does_not(tmp_path):
         assert uploading.recv(100).startswith(b"HTTP/1.1 200")
 
 
+def test_a_crowd_keeps_no_more_connections_than_memory_allows(server):
+    with contextlib.ExitStack() as stack:
+        opening = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        replies = [connect(stack, server, opening).recv(4096) for _ in range(520)]
+    assert all(reply.startswith(b"HTTP/1.1 200") for reply in replies)
+    assert [b"Connection: close" in reply for reply in replies] == [False] * 512 + [True] * 8
+
+
 def test_trickles_are_ended_and_a_steady_upload_is_not(server):
     piece, pieces = LINE * 2000, 48
     with contextlib.ExitStack() as stack:
