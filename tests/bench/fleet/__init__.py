@@ -15,7 +15,7 @@ SIZES = [
     ("interval", 10, "peers: seconds between an instance's uploads"),
     ("days", 30, "ranges: days of history"),
     ("queries", 6, "peers, ranges: how often each flame graph is repeated"),
-    ("connections", 256, "peers, ranges: uploads in flight, except to Parca"),
+    ("connections", 100, "peers, ranges: uploads in flight, except to Parca"),
     ("load-minutes", 30.0, "peers, ranges: how long a server may take to load"),
     ("agents", 10_000, "agents: how many"),
     ("seconds", 300, "agents: for how long"),

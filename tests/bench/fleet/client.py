@@ -59,10 +59,10 @@ class Reply:
     seconds: float
 
     def accepted(self) -> "Reply":
-        """gRPC's errors come with the status 200."""
-        if self.status != 200 or re.search(
-            rb"(?im)grpc-status: ?[1-9]\d*\r?$", self.head + self.body[-1000:]
-        ):
+        """gRPC's status is in the headers or at the end of the body, and its errors come with 200."""
+        is_grpc = b"application/grpc" in self.head
+        succeeded = not is_grpc or re.search(rb"(?i)grpc-status: ?0\s", self.head + self.body[-1000:])
+        if self.status != 200 or not succeeded:
             raise ServerError(f"{self.status}: {self.head[:500]!r} {self.body[:500]!r}")
         return self
 

@@ -9,7 +9,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, replace
 
 from bench.fleet import native
-from bench.fleet.answers import check_functions, timed_flame_graph
+from bench.fleet.answers import Examiner
 from bench.fleet.client import CONNECTION_ERRORS, Address, Connection, ServerError
 from bench.fleet.history import HOUR_MS, MINUTE_MS, START_MS, History, Question, Shape
 from bench.fleet.program import Program
@@ -155,11 +155,12 @@ def run(program: Program, options: argparse.Namespace) -> bool:
             server.start()
         asyncio.run(senders.finish())
         subject = emberline(server)
+        examiner = Examiner(subject.api, history)
         # Rollups may be half built now, and are all built afterwards.
         for _ in range(2):
             for question in questions:
-                timed_flame_graph(subject.api, history, question)
-                check_functions(subject.api, history, question)
+                examiner.flame_graph_ms(question)
+                examiner.check_functions(question)
             check_native(server, senders)
             subject.settle()
 

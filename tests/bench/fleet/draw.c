@@ -169,7 +169,7 @@ static void write_function(struct writer *writer, uint32_t function)
 static void write_file(struct writer *writer, uint32_t *tally)
 {
     const struct program *program = writer->program;
-    g_autofree uint32_t *counts = g_new0(uint32_t, writer->recipe->samples + 1);
+    uint32_t *counts = g_new0(uint32_t, writer->recipe->samples + 1);
     for (uint32_t sample = 0; sample < writer->recipe->samples; sample++) {
         uint32_t stack = draw_stack(program, writer->recipe, sample);
         counts[number_of(&writer->stacks, stack)]++;
@@ -179,6 +179,7 @@ static void write_file(struct writer *writer, uint32_t *tally)
     writer->file.at += writer->recipe->head_size;
     for (uint32_t i = 0; i < writer->stacks.count; i++)
         write_sample(writer, writer->stacks.row[i], counts[i + 1]);
+    g_free(counts);
     for (uint32_t i = 0; i < writer->locations.count; i++)
         write_location(writer, writer->locations.row[i]);
     for (uint32_t i = 0; i < writer->functions.count; i++)

@@ -28,6 +28,7 @@ class Shape:
     release_ms: int = 7 * DAY_MS  # From one version, which is a new build, to the next.
     host_life_ms: int = 7 * DAY_MS  # Until an instance moves to a host with a new name.
     seed: int = 1
+    start_ms: int = START_MS
 
     @property
     def uploads(self) -> int:
@@ -35,11 +36,13 @@ class Shape:
 
     def version(self, instance: int, time_ms: int) -> str:
         """A release reaches the instances one by one. The first comes after half the usual time."""
-        age_ms = time_ms - START_MS + self.release_ms // 2 - ROLLOUT_MS * instance // self.instances
+        age_ms = time_ms - self.start_ms + self.release_ms // 2 - ROLLOUT_MS * instance // self.instances
         return f"1.{max(0, age_ms) // self.release_ms}.0"
 
     def host(self, instance: int, time_ms: int) -> str:
-        age_ms = time_ms - START_MS + self.host_life_ms * (instance * 37 % self.instances) // self.instances
+        age_ms = (
+            time_ms - self.start_ms + self.host_life_ms * (instance * 37 % self.instances) // self.instances
+        )
         return f"web-{instance}-{age_ms // self.host_life_ms}"
 
 
@@ -107,10 +110,10 @@ class History:
         phases_ms = sorted(2 * dice.randrange(shape.interval_ms // 2) for _ in range(shape.instances))
         habits = [Habits(shape.seed, "")] * shape.instances
         for turn in range(shape.span_ms // shape.interval_ms):
-            turn_ms = START_MS + turn * shape.interval_ms
+            turn_ms = turn * shape.interval_ms
             drift = [math.exp(0.5 * math.sin(math.tau * turn_ms / length + lag)) for length, lag in waves]
             for instance, phase_ms in enumerate(phases_ms):
-                start_ms = turn_ms + phase_ms
+                start_ms = shape.start_ms + turn_ms + phase_ms
                 host, version = shape.host(instance, start_ms), shape.version(instance, start_ms)
                 if habits[instance].host != host:
                     habits[instance] = Habits(shape.seed, host)

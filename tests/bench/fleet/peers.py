@@ -5,23 +5,34 @@ import http.client
 import os
 import random
 import statistics
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench.fleet.answers import check_functions, timed_flame_graph
+from bench.fleet.answers import Examiner
 from bench.fleet.client import CONNECTION_ERRORS, ServerError
-from bench.fleet.history import DAY_MS, HOUR_MS, START_MS, History, Question, Shape
+from bench.fleet.history import DAY_MS, HOUR_MS, History, Question, Shape
 from bench.fleet.program import Program
 from bench.fleet.protocols import Parca, Pyroscope
-from bench.fleet.servers import MIB, PyroscopeServer, Subject, emberline, empty_server, file_bytes, say
+from bench.fleet.servers import (
+    MIB,
+    Emberline,
+    PyroscopeServer,
+    Subject,
+    emberline,
+    empty_server,
+    file_bytes,
+    say,
+)
 from bench.stats import print_table
 
 # Pyroscope holds each push until its next flush, twice a second, so it needs many connections. Parca answers
 # at once, and more would only add to its memory.
 PARCA_CONNECTIONS = 8
-# Pyroscope compacts new blocks when they are 36 s old.
-PEER_QUIET_S = 45
+PEER_QUIET_S = 15
+# A peer whose answers are nearly right keeps its times. Emberline's must be exact.
+PEER_TOLERANCE = 0.01
 
 RATE = "Uploads per CPU second"
 FIRST = "Flame graph, first, ms"
@@ -51,6 +62,7 @@ ROWS: dict[str, tuple[Callable[[list[float]], float], str]] = {
 class Result:
     name: str
     figures: dict[str, float] = field(default_factory=dict)
+    errors: dict[str, float] = field(default_factory=dict)
     failure: str = ""
 
 
@@ -58,7 +70,7 @@ def questions_about(shape: Shape, count: int) -> list[Question]:
     """Most of the history, and a day of 25 hours. No two have the same ends, so none comes from a cache."""
     dice = random.Random(shape.seed)
     margin_ms = min(HOUR_MS, shape.span_ms // 10)
-    ends = [START_MS + shape.span_ms - dice.randrange(margin_ms) for _ in range(count)]
+    ends = [shape.start_ms + shape.span_ms - dice.randrange(margin_ms) for _ in range(count)]
     return [Question.ending(until_ms, shape.span_ms - margin_ms) for until_ms in ends]
 
 
@@ -67,7 +79,8 @@ def mib(files: list[Path]) -> float:
 
 
 def measure(subject: Subject, history: History, questions: list[Question], limit_s: float) -> Result:
-    """A server that fails keeps the figures that it had reached, unless it gave a wrong answer."""
+    """A server that fails keeps the figures that it had reached."""
+    examiner = Examiner(subject.api, history, 0 if isinstance(subject, Emberline) else PEER_TOLERANCE)
     result = Result(subject.name)
     figures = result.figures
     os.sync()
@@ -79,13 +92,14 @@ def measure(subject: Subject, history: History, questions: list[Question], limit
         figures[DISK], figures[ALL_FILES] = mib(live), mib(subject.files())
         figures[DATA] = mib([file for file in live if not subject.is_log(file)])
         say(f"{subject.name}: querying")
-        first, *rest = (1000 * timed_flame_graph(subject.api, history, question) for question in questions)
+        first, *rest = (examiner.flame_graph_ms(question) for question in questions)
         figures[FIRST], figures[REPEATED] = first, statistics.median(rest)
         figures[RSS] = subject.peak_bytes() / MIB
-        check_functions(subject.api, history, questions[0])
+        examiner.check_functions(questions[0])
     except (ServerError, http.client.HTTPException, *CONNECTION_ERRORS) as error:
         result.failure = f"{subject.name} FAILED: {error!r}"
         say(result.failure)
+    result.errors = examiner.worst
     return result
 
 
@@ -106,7 +120,7 @@ def row(name: str, ours: Result, peers: list[Result]) -> list[str]:
     cells = [f"{one.figures[name]:,.1f}" if name in one.figures else "failed" for one in (ours, *peers)]
     theirs = [peer.figures[name] for peer in peers if name in peer.figures]
     lead = ""
-    if name in ours.figures and theirs and min(theirs) > 0:
+    if target and name in ours.figures and theirs:
         ratio = ours.figures[name] / better(theirs)
         lead = f"{ratio if better is max else 1 / ratio:.1f}x"
     return [name, *cells, *([lead, target] if peers else [])]
@@ -116,7 +130,9 @@ def run(program: Program, options: argparse.Namespace) -> bool:
     span_ms = round(options.hours * HOUR_MS)
     # However short the history is, it has a release, and a tenth of the hosts are replaced.
     lives_ms = min(DAY_MS, span_ms), min(7 * DAY_MS, 10 * span_ms)
-    shape = Shape(options.instances, span_ms, options.interval * 1000, *lives_ms, options.seed)
+    # Pyroscope finds only data that is within a day of when it arrived, so the history ends about now.
+    start_ms = (int(1000 * time.time()) - span_ms) // HOUR_MS * HOUR_MS
+    shape = Shape(options.instances, span_ms, options.interval * 1000, *lives_ms, options.seed, start_ms)
     questions = questions_about(shape, 1 + options.queries)
     limit_s = 60 * options.load_minutes
 
@@ -138,6 +154,7 @@ def run(program: Program, options: argparse.Namespace) -> bool:
         *(["Lead over the better", "Target"] if peers else []),
     ]
     print_table(header, [row(name, ours, peers) for name in ROWS])
-    for failure in filter(None, (one.failure for one in (ours, *peers))):
-        print(failure, end="\n\n")
+    for one in (ours, *peers):
+        errors = [f"{what} was off by {100 * share:.2g}% of the total" for what, share in one.errors.items()]
+        print(one.failure or f"{one.name}: {'; '.join(errors) or 'every answer was exact'}.", end="\n\n")
     return not any(one.failure for one in (ours, *peers))

@@ -7,7 +7,7 @@ import statistics
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from bench.fleet.answers import check_functions, timed_flame_graph
+from bench.fleet.answers import Examiner
 from bench.fleet.history import DAY_MS, HOUR_MS, MINUTE_MS, START_MS, History, Question, Shape
 from bench.fleet.program import Program
 from bench.fleet.servers import MIB, Emberline, emberline, empty_server, file_bytes, say
@@ -90,7 +90,7 @@ def run(program: Program, options: argparse.Namespace) -> bool:
         for round_ in range(rounds):
             for case, some in questions.items():
                 subject, history = fleets[case.fleet]
-                times_ms[case].append(1000 * timed_flame_graph(subject.api, history, some[round_]))
+                times_ms[case].append(Examiner(subject.api, history).flame_graph_ms(some[round_]))
         costs = [
             [
                 name,
@@ -103,7 +103,7 @@ def run(program: Program, options: argparse.Namespace) -> bool:
         ]
         for case, some in questions.items():
             subject, history = fleets[case.fleet]
-            check_functions(subject.api, history, some[0])
+            Examiner(subject.api, history).check_functions(some[0])
 
     print(f"An upload every 10 minutes; {rounds} interleaved rounds. Builds and hosts last a week.")
     print("With churn, a build lasts an hour and a host two.\n")

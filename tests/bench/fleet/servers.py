@@ -30,12 +30,15 @@ def say(text: str) -> None:
 
 
 def file_bytes(file: Path) -> int:
-    """Neither holes nor room that is only reserved."""
-    try:
-        stat = file.stat()
-    except FileNotFoundError:
-        return 0
-    return min(stat.st_size, stat.st_blocks * 512)
+    """What has been written to it: neither holes nor room that is only reserved."""
+    size = end = 0
+    # The search fails once no data is left, and a server may delete a file at any time.
+    with contextlib.suppress(OSError), file.open("rb") as opened:
+        while True:
+            start = os.lseek(opened.fileno(), end, os.SEEK_DATA)
+            end = os.lseek(opened.fileno(), start, os.SEEK_HOLE)
+            size += end - start
+    return size
 
 
 def rollups_pending(address: Address) -> int:
@@ -71,9 +74,7 @@ class Subject:
         return self.files()
 
     def is_log(self, file: Path) -> bool:
-        return any(
-            re.search(r"\b(wal|raft|snapshots)\b", part) for part in file.relative_to(self.folder).parts
-        )
+        return any(re.search(r"\b(wal|raft)\b", part) for part in file.relative_to(self.folder).parts)
 
     def settle(self) -> float:
         """Its CPU time when the last of its background work ended. It is not charged for the wait."""
@@ -114,9 +115,16 @@ class Emberline(Subject):
 
 
 class PyroscopeServer(Subject):
+    def settle(self) -> float:
+        """It compacts its last blocks when they are 36 s old, but only notices as another one arrives."""
+        time.sleep(40)
+        now_s = int(time.time())
+        self.api.address.fetch(f"/ingest?name=other&from={now_s}&until={now_s}", body=b"main 1").accepted()
+        return super().settle()
+
     def live_files(self) -> list[Path]:
         """Pyroscope keeps the blocks that it has compacted for 15 minutes or more. Its index omits them."""
-        page = self.api.address.fetch("/ops/object-store/tenants/anonymous/blocks?queryFrom=2025-01-01")
+        page = self.api.address.fetch("/ops/object-store/tenants/anonymous/blocks?queryFrom=1000000000")
         live = set(re.findall(r"\b[0-9A-Z]{26}\b", page.body.decode(errors="replace")))
         if page.status != 200 or not live:
             say(f"{self.name}: it gives no list of blocks, so all its files count")
@@ -131,6 +139,6 @@ def empty_server() -> Iterator[Server]:
         yield server
 
 
-def emberline(server: Server, connections: int = 256) -> Emberline:
+def emberline(server: Server, connections: int = 100) -> Emberline:
     api = Pyroscope(Address.parse(server.url))
     return Emberline("Emberline", api, server.pid, server.db.parent, connections, quiet_s=2)
