@@ -29,6 +29,7 @@ class Shape:
     host_life_ms: int = 7 * DAY_MS  # Until an instance moves to a host with a new name.
     seed: int = 1
     start_ms: int = START_MS
+    samples: int = 600  # In the average upload.
 
     @property
     def uploads(self) -> int:
@@ -77,7 +78,7 @@ class Habits:
     def __init__(self, seed: int, host: str) -> None:
         dice = random.Random(f"{seed} {host}")
         self.host = host
-        self.load = dice.uniform(400, 800)
+        self.load = dice.uniform(2 / 3, 4 / 3)
         self._bias = [dice.lognormvariate(0, 0.4) for _ in range(GROUPS)]
         self._minute = -1
         self._sums = (ctypes.c_double * GROUPS)()
@@ -117,7 +118,7 @@ class History:
                 host, version = shape.host(instance, start_ms), shape.version(instance, start_ms)
                 if habits[instance].host != host:
                     habits[instance] = Habits(shape.seed, host)
-                samples = int(habits[instance].load * dice.uniform(0.75, 1.25))
+                samples = math.ceil(shape.samples * habits[instance].load * dice.uniform(0.75, 1.25))
                 weight_sums = habits[instance].weight_sums(turn_ms // MINUTE_MS, drift)
                 cell = bisect.bisect(self._cuts, start_ms), version if version in self._versions else ""
                 seed = dice.getrandbits(64)

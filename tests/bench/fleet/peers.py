@@ -132,7 +132,15 @@ def run(program: Program, options: argparse.Namespace) -> bool:
     lives_ms = min(DAY_MS, span_ms), min(7 * DAY_MS, 10 * span_ms)
     # Pyroscope finds only data that is within a day of when it arrived, so the history ends about now.
     start_ms = (int(1000 * time.time()) - span_ms) // HOUR_MS * HOUR_MS
-    shape = Shape(options.instances, span_ms, options.interval * 1000, *lives_ms, options.seed, start_ms)
+    shape = Shape(
+        options.instances,
+        span_ms,
+        options.interval * 1000,
+        *lives_ms,
+        options.seed,
+        start_ms,
+        options.samples,
+    )
     questions = questions_about(shape, 1 + options.queries)
     limit_s = 60 * options.load_minutes
 

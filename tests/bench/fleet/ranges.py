@@ -66,7 +66,8 @@ def print_times(times_ms: dict[Case, list[float]], many: str, few: str, churn: s
 
 
 def run(program: Program, options: argparse.Namespace) -> bool:
-    steady = Shape(options.instances, options.days * DAY_MS + HOUR_MS, INTERVAL_MS, seed=options.seed)
+    span_ms = options.days * DAY_MS + HOUR_MS
+    steady = Shape(options.instances, span_ms, INTERVAL_MS, seed=options.seed, samples=options.samples)
     small = replace(steady, instances=max(1, options.instances // 10))
     shapes = {
         f"{steady.instances} instances": steady,
@@ -105,8 +106,8 @@ def run(program: Program, options: argparse.Namespace) -> bool:
             subject, history = fleets[case.fleet]
             Examiner(subject.api, history).check_functions(some[0])
 
-    print(f"An upload every 10 minutes; {rounds} interleaved rounds. Builds and hosts last a week.")
-    print("With churn, a build lasts an hour and a host two.\n")
+    print(f"An upload of about {options.samples} samples every 10 minutes; {rounds} interleaved rounds.")
+    print("Builds and hosts last a week. With churn, a build lasts an hour and a host two.\n")
     print_table(["Fleet", "Uploads", "Per CPU second", "Peak RSS, MiB", "On disk, MiB"], costs)
     many, few, churn = shapes
     print_times(times_ms, many, few, churn, options.days)
