@@ -59,7 +59,7 @@ CREATE TABLE stale_rollups (
 CREATE INDEX stale_by_due ON stale_rollups (due_ms);
 
 INSERT INTO stale_rollups
-SELECT service_id, from_ms, 0, from_ms + 300000, from_ms + 390000, 0
-FROM (SELECT DISTINCT d.service_id, u.start_ms - u.start_ms % 300000 AS from_ms
+SELECT service_id, from_ms, 0, from_ms + 60000, from_ms + 150000, 0
+FROM (SELECT DISTINCT d.service_id, u.start_ms - u.start_ms % 60000 AS from_ms
       FROM dictionaries d JOIN uploads u ON u.dictionary_id = d.id
       WHERE NOT d.dropped);

@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool file_write_all(int fd, const void *bytes, size_t size)
@@ -12,4 +13,10 @@ bool file_write_all(int fd, const void *bytes, size_t size)
         done += written;
     }
     return true;
+}
+
+int64_t file_size(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_size : 0;
 }

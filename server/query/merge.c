@@ -132,20 +132,30 @@ static uint32_t map_new_path(struct merge *merge, const struct stacks *stacks, u
     return merged;
 }
 
+/* The stacks are in use. */
+static inline uint32_t map_path(struct merge *merge, const struct stacks *stacks, uint32_t path)
+{
+    uint32_t merged = g_array_index(merge->path_map, uint32_t, path);
+    return merged ? merged : map_new_path(merge, stacks, path);
+}
+
 uint32_t merge_path(struct merge *merge, const struct stacks *stacks, uint32_t path)
 {
     use_stacks(merge, stacks);
-    uint32_t merged = g_array_index(merge->path_map, uint32_t, path);
-    return merged ? merged : map_new_path(merge, stacks, path);
+    return map_path(merge, stacks, path);
 }
 
 static void add_metric(struct merge *merge, const struct stacks *stacks, const struct metric *metric,
                        int64_t weight)
 {
-    for (size_t i = 0; i < metric->count; i++) {
-        uint32_t path = merge_path(merge, stacks, metric->path[i]);
-        ((amount *)reach(merge->selves, path))[path] += metric->value[i] * weight;
-    }
+    /* In two loops, so that nothing in the second can hold up its loads, which mostly miss the cache. */
+    use_stacks(merge, stacks);
+    for (size_t i = 0; i < metric->count; i++)
+        map_path(merge, stacks, metric->path[i]);
+    const uint32_t *map = (const uint32_t *)merge->path_map->data;
+    amount *selves = reach(merge->selves, merge->paths->count);
+    for (size_t i = 0; i < metric->count; i++)
+        selves[map[metric->path[i]]] += metric->value[i] * weight;
     for (size_t i = 0; i < metric->count && !trails_are_empty(&merge->inlined); i++)
         trails_add(&merge->inlined, g_array_index(merge->trail_map, uint32_t, metric->path[i]),
                    metric->value[i] * weight);

@@ -13,6 +13,8 @@
  * uploads, since fewer are read in about a millisecond. */
 #define WORTHY_PIECES 3
 #define WORTHY_SERIES 32
+/* The narrowest are so many that they must save more. */
+#define WORTHY_FIRST_SERIES 200
 /* One with all labels must also have this many times fewer series than went into it. */
 #define WORTHY_RATIO 8
 /* And one by name, no more than this share of the paths that went into it. Otherwise each level would be a
@@ -262,6 +264,9 @@ static bool find_inputs(struct build *build, GError **error)
 static bool is_worth_having(const struct build *build)
 {
     const struct inputs *inputs = build->inputs;
+    /* Finding the neighbours of snapshots with no span would read 45 minutes for each one. */
+    if (build->level == levels)
+        return inputs->all->len >= WORTHY_FIRST_SERIES && build->selection.reach_ms < MAX_SNAPSHOT_SPAN_MS;
     if (build->level->all_labels && inputs->all->len < WORTHY_RATIO * inputs->roster.series->len)
         return false;
     return build->level->by_name

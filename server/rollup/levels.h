@@ -1,4 +1,4 @@
-/* The kinds of rollup, from the narrowest up. docs/storage.md gives the reasons. */
+/* The kinds of rollup, from the narrowest up. docs/rollups.md gives the reasons. */
 #pragma once
 
 #include "base/times.h"
@@ -13,7 +13,7 @@ struct level {
 };
 
 /* A level's number is on disk. */
-#define LEVEL_COUNT 10
+#define LEVEL_COUNT 11
 extern const struct level levels[LEVEL_COUNT];
 
 /* The levels' numbers, in the order in which they save a query the most. */

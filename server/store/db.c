@@ -136,6 +136,11 @@ void db_copy(struct db *db, struct db *from)
     check(db, result);
 }
 
+const char *db_log_path(const struct db *db)
+{
+    return sqlite3_filename_wal(sqlite3_db_filename(db->handle, "main"));
+}
+
 bool db_empty_log(struct db *db)
 {
     sqlite3_busy_timeout(db->handle, 0);

@@ -68,6 +68,9 @@ MUST_USE bool db_check(const struct db *db, GError **error);
 /* Replaces the database with one snapshot of `from`. */
 void db_copy(struct db *db, struct db *from);
 
+/* Lasts as long as the connection. */
+const char *db_log_path(const struct db *db);
+
 /* Copies the log into the file and cuts both to size. False if that failed, or a reader is in the way: it
  * does not wait. Outside a transaction. */
 bool db_empty_log(struct db *db);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/times.h"
 #include "profile/limits.h"
@@ -14,6 +15,8 @@
 #define STEP_PAGES 256
 /* Between steps. The mutex is not fair, so without it the writer might never get its turn. */
 #define PAUSE_US 1000
+/* Once nothing is being written, a log that is larger than this is emptied. */
+#define IDLE_LOG_BYTES ((int64_t)MIB)
 /* Deleting needs room too. So uploads stop short of filling the disk, by this or by an eighth of it. */
 #define RESERVE_BYTES ((int64_t)(64 * MIB))
 
@@ -22,9 +25,10 @@ struct keeper {
     int fd;
     GThread *thread;
 
-    GMutex *db_mutex; /* Guards the next two. */
+    GMutex *db_mutex; /* Guards the next three. */
     struct db *db;
     bool wants_checkpoint;
+    int64_t changes; /* How many the connection had made by the last step. */
 
     GMutex mutex; /* Guards the rest. */
     GCond changed;
@@ -128,6 +132,13 @@ static struct step work(const struct keeper *keeper)
     return step;
 }
 
+static bool has_idle_log(struct keeper *keeper)
+{
+    int64_t before = keeper->changes;
+    keeper->changes = sqlite3_total_changes64(keeper->db->handle);
+    return keeper->changes == before && file_size(db_log_path(keeper->db)) > IDLE_LOG_BYTES;
+}
+
 static bool take_step(struct keeper *keeper, struct step *step, GError **error)
 {
     g_mutex_lock(keeper->db_mutex);
@@ -135,7 +146,7 @@ static bool take_step(struct keeper *keeper, struct step *step, GError **error)
     *step = work(keeper);
     bool committed = db_end(keeper->db, error);
     /* Only a checkpoint shortens the file itself. After a failure, it may make the room that was lacking. */
-    keeper->wants_checkpoint |= step->worked;
+    keeper->wants_checkpoint |= has_idle_log(keeper) || step->worked;
     if (keeper->wants_checkpoint && (!step->worked || !committed || is_disk_full(keeper)))
         keeper->wants_checkpoint = !db_empty_log(keeper->db);
     g_clear_error(&keeper->db->error);

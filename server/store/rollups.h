@@ -7,9 +7,9 @@
 #include "store/store.h"
 
 /* An upload makes the rollups of level 0 stale, which are this wide. The others follow from those. */
-#define FIRST_ROLLUP_MS (5 * MINUTE_MS)
+#define FIRST_ROLLUP_MS MINUTE_MS
 /* Debug files make no difference to those below it. */
-#define FIRST_NAMED_LEVEL 3
+#define FIRST_NAMED_LEVEL 4
 
 /* Whether rollups have the metric. A count since process start is no sum, and a gauge that can hold for
  * longer than this would make any number of rollups stale. */

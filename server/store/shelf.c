@@ -93,10 +93,10 @@ static struct open_dictionary *take_down(struct shelf *shelf, const char *key, i
 
 static bool has_to_close(const struct shelf *shelf, const struct open_dictionary *open, int64_t now_us)
 {
-    bool is_in_the_way =
-        shelf->size_bytes > ROOMY_SHELF_BYTES && open->until_ms + PAST_AFTER_MS < time_now_ms();
-    return shelf->size_bytes > FULL_SHELF_BYTES ||
-           now_us - open->used_us >= (is_in_the_way ? PAST_IDLE_US : IDLE_US);
+    int64_t idle_us = now_us - open->used_us;
+    if (open->until_ms + PAST_AFTER_MS < time_now_ms() && shelf->size_bytes > ROOMY_SHELF_BYTES)
+        return shelf->size_bytes > FULL_DICTIONARY_BYTES || idle_us >= PAST_IDLE_US;
+    return shelf->size_bytes > FULL_SHELF_BYTES || idle_us >= IDLE_US;
 }
 
 /* Notes how the dictionary has grown, and closes what no longer fits. */

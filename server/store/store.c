@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "profile/limits.h"
 #include "store/drop.h"
 #include "store/migrate.h"
@@ -65,19 +65,13 @@ static void count_record(struct store *store, const struct record *record)
     g_mutex_unlock(&store->mutex);
 }
 
-static int64_t size_of(const char *path)
-{
-    struct stat file;
-    return stat(path, &file) == 0 ? file.st_size : 0;
-}
-
 struct store_stats store_get_stats(struct store *store)
 {
     g_mutex_lock(&store->mutex);
     struct store_stats stats = store->stats;
     g_mutex_unlock(&store->mutex);
-    stats.file_bytes = size_of(store->path);
-    stats.log_bytes = size_of(store->log_path);
+    stats.file_bytes = file_size(store->path);
+    stats.log_bytes = file_size(store->log_path);
     return stats;
 }
 
@@ -226,7 +220,7 @@ bool store_open(const char *path, struct store_limits limits, struct store **out
         store_close(store);
         return FAIL_IN(error, "cannot use %s: ", path);
     }
-    store->log_path = sqlite3_filename_wal(sqlite3_db_filename(store->db.handle, "main"));
+    store->log_path = db_log_path(&store->db);
     store->keeper = keeper_create(&store->db, &store->db_mutex, store->lock_fd, limits);
     store->thread = g_thread_new("writer", write_groups, store);
     *out = store;

@@ -24,9 +24,18 @@ static const uint32_t *take_deltas(struct cursor *blob, struct arena *arena, siz
 {
     *count = cursor_count(blob);
     uint32_t *indexes = arena_alloc(arena, *count * sizeof *indexes);
-    uint32_t previous = 0;
-    for (size_t i = 0; i < *count; i++)
-        previous = indexes[i] = cursor_check(blob, previous + (unsigned __int128)cursor_signed(blob), end);
+    uint64_t deltas[256], index = 0;
+    for (size_t done = 0; done < *count;) {
+        size_t wanted = MIN(*count - done, G_N_ELEMENTS(deltas)), read = cursor_varints(blob, deltas, wanted);
+        for (size_t i = 0; i < read; i++) {
+            index += deltas[i] >> 1 ^ -(deltas[i] & 1);
+            blob->damaged |= index >= end;
+            indexes[done++] = index;
+        }
+        blob->damaged |= read < wanted;
+        if (blob->damaged)
+            *count = 0;
+    }
     return indexes;
 }
 
@@ -172,7 +181,7 @@ static bool take_rows(struct cursor blob, uint64_t factor, const struct stacks *
     out->path = take_deltas(&blob, arena, stacks->path_count, &out->count);
     amount *values = arena_alloc(arena, out->count * sizeof *values);
     unsigned __int128 total = 0;
-    for (size_t i = 0; i < out->count; i++)
+    for (size_t i = 0, count = out->count; i < count; i++)
         total += values[i] = (amount)((unsigned __int128)cursor_signed(&blob) * factor);
     out->value = values;
     return !blob.damaged && (factor == 1 || (amount)total == out->total);

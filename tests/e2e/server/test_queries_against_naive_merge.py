@@ -100,6 +100,7 @@ def a_month(rng, server):
         for hour in hours
         for offset_ms in rng.sample(range(900_000), 60 if hour in (1, 250) else 12 if hour < 200 else 3)
     ]
+    starts += [START_MS + 2 * HOUR_MS + 1_800_000 + offset_ms for offset_ms in rng.sample(range(60_000), 110)]
     rng.shuffle(starts)
     everything = []
     for batch in (starts[:-10], starts[-10:]):
@@ -107,7 +108,7 @@ def a_month(rng, server):
         server.start()
         everything += [series for start_ms in batch for series in upload_at(rng, server, start_ms, hosts=2)]
         server.await_rollups()
-    assert rolled_levels(server) == set(range(10))
+    assert rolled_levels(server) == set(range(11))
     return everything
 
 
@@ -121,7 +122,7 @@ def cases(request, tmp_path_factory):
         # Edges fall exactly on uploads and rollups, where half-open matters.
         edges = {one.start_ms for one in everything}
         edges = sorted(
-            edges | {edge_ms - edge_ms % width_ms for edge_ms in edges for width_ms in (300_000, HOUR_MS)}
+            edges | {edge_ms - edge_ms % width_ms for edge_ms in edges for width_ms in (60_000, HOUR_MS)}
         )
         selections = []
         for number, (match, accepts) in enumerate(MATCHERS * 3):

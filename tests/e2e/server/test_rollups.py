@@ -140,7 +140,7 @@ def test_gauges(server, durations):
         for host, body in batch:
             server.post(body, service="s", labels=f"host={host}")
         server.await_rollups()
-    assert rolled_levels(server) >= {0, 1, 2, 3}
+    assert rolled_levels(server) >= {1, 2, 3, 4}
     assert_same_gauges(server, dice, first_s)
 
     # The first hour's gauges reach into the second.
@@ -180,13 +180,24 @@ def test_a_build_an_hour_is_no_more_to_read_than_one(server):
         upload.series().metric("calls", {"f": 1})
         server.post(upload.encode())
     server.await_rollups()
-    [two_days] = select(server, "SELECT id FROM rollups WHERE level = 6 AND state = 1")
+    [two_days] = select(server, "SELECT id FROM rollups WHERE level = 7 AND state = 1")
     assert select(
         server, f"SELECT count(*) FROM rollup_blobs WHERE rollup_id = {two_days} AND content > 0"
     ) == [1]
     with altered_copy(server, NO_UPLOADS) as rolled:
         assert rolled.folded("s", "calls", match="env=prod") == {"f": 48}
         assert rolled.folded("s", "calls", match="build=b7") == {"f": 1}
+
+
+def test_a_busy_minute_has_one_of_its_own(server):
+    gauge = Pprof("inuse_space/bytes", T0 - 30, 60)
+    for number in range(200):
+        gauge.sample("f", 2, labels={"job": f"j{number % 100}", "zone": f"z{number // 100}"})
+    server.post(gauge.encode(), service="s")
+    server.post(Pprof("inuse_space/bytes", T0 + 45, 60).sample("f", 100).encode(), service="s")
+    server.await_rollups()
+    with altered_copy(server, NO_UPLOADS) as rolled:
+        assert rolled.get("top", from_=T0, until=T0 + 60)["total"] == (400 * 30 + 100 * 15) / 45
 
 
 def test_those_that_would_be_copies_are_not_made(server):
