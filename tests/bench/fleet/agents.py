@@ -134,11 +134,13 @@ def run(program: Program, options: argparse.Namespace) -> bool:
         say(f"Emberline: {crowd.agents:,} agents for {crowd.turns * INTERVAL_S} s")
         # A full collection would stop every agent, and look like the server's delay.
         gc.disable()
+        began_cpu_s = time.process_time()
         try:
             asyncio.run(crowd.run())
         finally:
             gc.enable()
-        cores = subject.cpu_s() / (time.monotonic() - crowd.began)
+        seconds = time.monotonic() - crowd.began
+        cores = f"{subject.cpu_s() / seconds:.2f}, {(time.process_time() - began_cpu_s) / seconds:.2f}"
         peak_bytes = subject.peak_bytes()
         say("Emberline: checking, after a kill")
         server.kill()
@@ -163,7 +165,7 @@ def run(program: Program, options: argparse.Namespace) -> bool:
         "Flame graphs": f"{len(crowd.queries_s):,}",
         "Refused or wrong": listed(crowd.bad_answers),
         "Their time, ms: median, 99%, longest": percentiles(crowd.queries_s),
-        "Cores in use": f"{cores:.2f}",
+        "Cores in use: server, agents": cores,
         "Peak RSS, MiB": f"{peak_bytes / MIB:,.0f}",
         "On disk, MiB": f"{disk_bytes / MIB:,.0f}",
     }

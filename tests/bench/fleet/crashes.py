@@ -23,7 +23,7 @@ HOSTS = 10
 PATHS = 200
 CONNECTIONS = 8
 LATE_SHARE = 0.02
-LONGEST_BURST_S = 0.3
+LONGEST_BURST_S = 1.0
 LONGEST_ROLLUP_WAIT_S = 15
 # So long that no run reaches its end.
 SHAPE = Shape(HOSTS, 1_000_000 * HOUR_MS, 10 * MINUTE_MS, release_ms=12 * HOUR_MS, host_life_ms=30 * HOUR_MS)
