@@ -6,6 +6,9 @@ import time
 
 from harness.server import Server
 
+NO_ROLLUPS = "DELETE FROM rollups; DELETE FROM rollup_blobs; DELETE FROM stale_rollups"
+NO_UPLOADS = "DELETE FROM vectors; DELETE FROM series; DELETE FROM uploads"
+
 
 def wait_for(condition):
     deadline = time.monotonic() + 60

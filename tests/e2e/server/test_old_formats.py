@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from stored import NO_ROLLUPS, NO_UPLOADS, altered_copy
 
 from harness.server import Server
 
@@ -70,6 +71,34 @@ def test_format_4(tmp_path):
     with stored(tmp_path, 4) as server:
         assert server.text("export") == "main;f 2\n"
         wait_for_services(server, ["old"])
+
+
+def assert_has_format_5s_data(server):
+    assert server.folded("old", "cpu", match="env=prod") == {"main": 30_000_000, "main;f(int)": 90_000_000}
+    assert server.folded("old", "inuse_space") == {"main": 200}
+    assert server.get("latency", function="f")["timed"] == 6
+    assert server.get("values")["sites"][0]["top"][0]["count"] == 6
+    assert server.get("services")["services"][0]["uploads"] == 6
+    assert server.get("labels")["labels"] == ["env", "host"]
+
+
+def test_format_5(tmp_path):
+    """Three hours of uploads, and their rollup. Either alone gives every answer."""
+    with stored(tmp_path, 5) as server:
+        for script in (NO_ROLLUPS, NO_UPLOADS):
+            with altered_copy(server, script) as copy:
+                assert_has_format_5s_data(copy)
+
+
+def test_what_an_older_format_stored_is_rolled_up(tmp_path):
+    back_to_4 = """
+        DROP TABLE rollup_blobs; DROP TABLE rollup_builds; DROP TABLE rollups; DROP TABLE stale_rollups;
+        DROP INDEX debug_files_by_age; ALTER TABLE debug_files DROP COLUMN until_ms; PRAGMA user_version = 4;
+    """
+    with stored(tmp_path, 5) as server, altered_copy(server, back_to_4) as upgraded:
+        upgraded.await_rollups()
+        with altered_copy(upgraded, NO_UPLOADS) as rolled:
+            assert_has_format_5s_data(rolled)
 
 
 @pytest.mark.parametrize("format_", [1, 3])

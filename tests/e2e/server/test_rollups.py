@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from debug_files import addresses_in, build_id, send
-from stored import altered_copy, rolled_levels, select, wait_for
+from stored import NO_ROLLUPS, NO_UPLOADS, altered_copy, rolled_levels, select, wait_for
 
 from harness.pprof import Pprof
 from harness.server import Server
@@ -19,8 +19,6 @@ from harness.upload import Upload
 
 HOUR = 3600
 T0 = 614 * 32 * 24 * HOUR  # Where a rollup of every level starts.
-NO_ROLLUPS = "DELETE FROM rollups; DELETE FROM rollup_blobs; DELETE FROM stale_rollups"
-NO_UPLOADS = "DELETE FROM vectors; DELETE FROM series; DELETE FROM uploads"
 
 
 def post_all(server, bodies, **params):
