@@ -18,6 +18,9 @@
 /* Each commit rewrites the last page of every table and index, which costs more than a typical upload does.
  * So while uploads are sharing commits, commits are spaced out. A lone client never waits. */
 #define BUSY_COMMIT_PERIOD_US 5000
+/* And they wait for more periods while more uploads keep coming, until a group has this many. */
+#define FAIR_GROUP 16
+#define MAX_PERIODS 6
 #define MAX_QUEUED_BYTES (128 * MIB)
 
 struct store {
@@ -97,13 +100,35 @@ static void finish_group(struct store *store, struct record **group, size_t coun
     g_mutex_unlock(&store->mutex);
 }
 
+static size_t queue_length(struct store *store)
+{
+    g_mutex_lock(&store->mutex);
+    size_t length = store->queue.length;
+    g_mutex_unlock(&store->mutex);
+    return length;
+}
+
+/* After a shared commit that began at `began_us`. */
+static void await_company(struct store *store, int64_t began_us)
+{
+    for (size_t period = 1, before = 0; period <= MAX_PERIODS; period++) {
+        int64_t early_us = began_us + (int64_t)period * BUSY_COMMIT_PERIOD_US - g_get_monotonic_time();
+        if (early_us > 0)
+            g_usleep(early_us);
+        size_t length = queue_length(store);
+        if (length == before || length >= FAIR_GROUP)
+            return;
+        before = length;
+    }
+}
+
 static void *write_groups(void *context)
 {
     struct store *store = context;
     struct writer writer = {
         .db = &store->db, .keeper = store->keeper, .retention_ms = store->limits.retention_ms};
     for (struct record *group[MAX_GROUP]; (group[0] = next_record(store, true));) {
-        int64_t next_commit_us = g_get_monotonic_time() + BUSY_COMMIT_PERIOD_US;
+        int64_t began_us = g_get_monotonic_time();
         size_t count = 0;
         g_mutex_lock(&store->db_mutex);
         writer_begin(&writer);
@@ -115,10 +140,8 @@ static void *write_groups(void *context)
         bool committed = writer_commit(&writer, &error);
         g_mutex_unlock(&store->db_mutex);
         finish_group(store, group, count, committed ? NULL : error);
-
-        int64_t early_us = next_commit_us - g_get_monotonic_time();
-        if (count > 1 && early_us > 0)
-            g_usleep(early_us);
+        if (count > 1)
+            await_company(store, began_us);
     }
     return NULL;
 }
