@@ -172,7 +172,7 @@ static bool scan_source(const struct view *view, struct source source, struct pa
     struct selection selection = selection_of(view, source);
     struct metric_info metric = *source.metric;
     metric.decimals = view->decimals - added_decimals(&metric);
-    pass->needs.metric = &metric;
+    pass->needs.metric = source.metric;
     if (!plan_rollups(view->snapshot, &arena, pass->needs, &selection, error))
         return false;
     pass->read_rollups |= selection.rollup_count > 0;

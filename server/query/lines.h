@@ -18,7 +18,7 @@ struct lines {
 struct lines *lines_create(struct arena *arena, struct frames *frames, uint32_t function);
 
 /* A profile_visitor, for profiles with one metric. */
-void lines_add_profile(void *lines, const struct profile *profile);
+void lines_add_profile(void *context, const struct profile *profile);
 
 struct line_sums {
     struct source_line at; /* With a NULL file, for all that has no line. */

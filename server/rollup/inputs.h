@@ -35,7 +35,7 @@ struct inputs {
 struct inputs *inputs_create(struct arena *arena);
 
 /* A profile_visitor, for a scan of keys. */
-void inputs_add_profile(void *inputs, const struct profile *profile);
+void inputs_add_profile(void *context, const struct profile *profile);
 
 /* After that scan: decides which labels to hide, and so which series there are. Fails if that is too costly.
  */
@@ -45,7 +45,7 @@ MUST_USE bool inputs_group(struct inputs *inputs, bool all_labels, GError **erro
 void inputs_sort(struct inputs *inputs, bool keeps_stacks);
 
 /* A profile_visitor, for a scan of no parts, once they are grouped. It completes the roster. */
-void inputs_add_cohort(void *inputs, const struct profile *profile);
+void inputs_add_cohort(void *context, const struct profile *profile);
 
 /* Roughly, and beyond its arena. */
 size_t inputs_size_bytes(const struct inputs *inputs);

@@ -11,7 +11,7 @@ struct naming;
 struct naming *naming_create(struct arena *arena, struct resolver *resolver);
 
 /* A stacks_visitor. */
-void naming_add_stacks(void *naming, const struct stacks *stacks);
+void naming_add_stacks(void *context, const struct stacks *stacks);
 
 /* From stacks that were added to the named ones. */
 struct renaming {
