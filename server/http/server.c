@@ -22,6 +22,8 @@
 #define INDEX_WORKERS 2
 /* Queries that are running or waiting to. */
 #define MAX_QUERIES 256
+/* Likewise uploads: a few seconds' work. With more, senders would time out and send them again. */
+#define MAX_UPLOADS 4096
 /* Uploads have the processors first. */
 #define QUERY_NICENESS 5
 #define MAX_CONNECTIONS 16384
@@ -109,6 +111,9 @@ static bool hand_off(struct exchange *exchange, GError **error)
         return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping; try again");
     if (exchange->route->read && !exchange->route->is_instant && server->queries >= MAX_QUERIES)
         return FAIL(error, FAILURE_UNAVAILABLE, "too many queries are waiting; try again");
+    if (exchange->route->write && !exchange->route->deletes &&
+        server->suspended - server->queries >= MAX_UPLOADS)
+        return FAIL(error, FAILURE_UNAVAILABLE, "too many uploads are waiting; try again");
     server->queries += exchange->route->read != NULL;
     exchange->handed_off = true;
     exchange->request.handed_off_us = g_get_monotonic_time();

@@ -1,8 +1,10 @@
 """Slow or idle clients cannot use up the server."""
 
 import contextlib
+import resource
 import select
 import socket
+import sqlite3
 import time
 
 from harness.server import Server
@@ -15,6 +17,13 @@ def connect(stack, server, opening=""):
     connection = stack.enter_context(socket.create_connection(("127.0.0.1", server.port), timeout=30))
     connection.sendall(opening.encode())
     return connection
+
+
+def peek(connection):
+    """What has arrived of a reply, after a moment."""
+    poll = select.poll()
+    poll.register(connection, select.POLLIN | select.POLLRDHUP)
+    return connection.recv(4096, socket.MSG_PEEK) if poll.poll(20) else b""
 
 
 def test_idle_connections_give_way_and_an_upload_does_not(tmp_path):
@@ -38,6 +47,22 @@ def test_a_crowd_keeps_no_more_connections_than_memory_allows(server):
         replies = [connect(stack, server, opening).recv(4096) for _ in range(520)]
     assert all(reply.startswith(b"HTTP/1.1 200") for reply in replies)
     assert [b"Connection: close" in reply for reply in replies] == [False] * 512 + [True] * 8
+
+
+def test_a_backlog_of_uploads_turns_the_next_away(server):
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with contextlib.ExitStack() as stack:
+        with contextlib.closing(sqlite3.connect(server.db, isolation_level=None)) as obstacle:
+            obstacle.execute("BEGIN IMMEDIATE")
+            waiting = [connect(stack, server, POST.format(len(LINE)) + LINE.decode()) for _ in range(4096)]
+            # The server gives up on a locked file after a while, and so may have made room.
+            while b"too many uploads" not in (reply := peek(waiting[-1])):
+                waiting.append(connect(stack, server, POST.format(len(LINE)) + LINE.decode()))
+        assert reply.startswith(b"HTTP/1.1 503")
+        assert b"Retry-After: 1" in reply
+        stored = sum(connection.recv(4096).startswith(b"HTTP/1.1 200") for connection in waiting)
+    assert server.get("top")["total"] == stored > 3000
 
 
 def test_trickles_are_ended_and_a_steady_upload_is_not(server):
