@@ -47,7 +47,7 @@ add_library(emberline_core STATIC
   formats/scale.c
   formats/xray.c
   formats/zstd_frame.c
-  profile/builder.c profile/labels.c profile/matchers.c profile/paths.c profile/profile.c
+  profile/builder.c profile/labels.c profile/matchers.c profile/memory.c profile/paths.c profile/profile.c
   profile/units.c profile/validate.c
   pyroscope/ingest.c pyroscope/levels.c pyroscope/parcel.c pyroscope/push.c pyroscope/selector.c pyroscope/types.c
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c

@@ -4,9 +4,11 @@
 
 #include "base/sizes.h"
 #include "base/times.h"
+#include "profile/memory.h"
 
 #define MIN_RETENTION_MS (60 * 60 * 1000)
 #define MIN_SIZE_BYTES 1000000
+#define MIN_MEMORY_BYTES 32000000
 
 /* "30" may have been meant as days, and "6m" as months. */
 static bool parse_retention(const char *text, int64_t *retention_ms, GError **error)
@@ -32,6 +34,15 @@ bool limits_parse(const char *retention, const char *max_size, struct store_limi
     *out = (struct store_limits){0};
     return (!retention || parse_retention(retention, &out->retention_ms, error)) &&
            (!max_size || parse_max_size(max_size, &out->max_bytes, error));
+}
+
+bool limits_parse_memory(const char *text, int64_t *memory_bytes, GError **error)
+{
+    *memory_bytes = DEFAULT_MEMORY_BYTES;
+    if (text && !size_parse(text, memory_bytes, error))
+        return FAIL_IN(error, "--memory: ");
+    return *memory_bytes >= MIN_MEMORY_BYTES ||
+           FAIL(error, FAILURE_PARAMETER, "--memory: \"%s\" is under 32 MB", text);
 }
 
 bool limits_parse_query(const char *time, const char *memory, struct query_limits *out, GError **error)

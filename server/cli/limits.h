@@ -1,5 +1,5 @@
-/* The options that limit the store and queries. A slip in the first kind would delete data, so they are read
- * strictly. */
+/* The options that limit the store, memory and queries. A slip in the first kind would delete data, so they
+ * are read strictly. */
 #pragma once
 
 #include "http/allowance.h"
@@ -8,6 +8,9 @@
 /* Either text may be NULL, for no limit. */
 MUST_USE bool limits_parse(const char *retention, const char *max_size, struct store_limits *out,
                            GError **error);
+
+/* The text may be NULL, for the default. */
+MUST_USE bool limits_parse_memory(const char *text, int64_t *memory_bytes, GError **error);
 
 #define DEFAULT_QUERY_TIME "60s"
 #define DEFAULT_QUERY_MEMORY "1G"

@@ -8,6 +8,7 @@
 #include "cli/limits.h"
 #include "debug/locate.h"
 #include "http/server.h"
+#include "profile/memory.h"
 
 /* Blocks them in this thread, and so in all that it starts. */
 static sigset_t hold_stop_signals(void)
@@ -34,8 +35,8 @@ static void keep_freed_memory(void)
 
 /* Each is NULL unless it was given. */
 struct options {
-    char *listen, *db, *retention, *max_size, *query_time, *query_memory, *debug_dir, *tokens, *tls_cert,
-        *tls_key, *public_url;
+    char *listen, *db, *retention, *max_size, *memory, *query_time, *query_memory, *debug_dir, *tokens,
+        *tls_cert, *tls_key, *public_url;
 };
 
 static void options_clear(struct options *options)
@@ -44,6 +45,7 @@ static void options_clear(struct options *options)
     g_free(options->db);
     g_free(options->retention);
     g_free(options->max_size);
+    g_free(options->memory);
     g_free(options->query_time);
     g_free(options->query_memory);
     g_free(options->debug_dir);
@@ -116,6 +118,8 @@ int command_serve(int argc, char **argv)
          "Drop profiles older than this, such as 30d (never)", "AGE"},
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &given.max_size,
          "Drop the oldest profiles past this size, such as 20G (none)", "SIZE"},
+        {"memory", 0, 0, G_OPTION_ARG_FILENAME, &given.memory,
+         "For uploads that are on their way in, and for caches (1G)", "SIZE"},
         {"query-time", 0, 0, G_OPTION_ARG_FILENAME, &given.query_time,
          "Stop a query that takes longer (" DEFAULT_QUERY_TIME ")", "TIME"},
         {"query-memory", 0, 0, G_OPTION_ARG_FILENAME, &given.query_memory,
@@ -133,15 +137,18 @@ int command_serve(int argc, char **argv)
     };
     GError *error = NULL;
     struct store_limits limits;
+    int64_t memory_bytes;
     struct query_limits query_limits;
     if (!cli_parse(NULL,
                    "Stores profiles, and serves the REST API and the dashboard until SIGINT or SIGTERM.",
                    options, &argc, &argv, &error) ||
         !limits_parse(given.retention, given.max_size, &limits, &error) ||
+        !limits_parse_memory(given.memory, &memory_bytes, &error) ||
         !limits_parse_query(given.query_time, given.query_memory, &query_limits, &error) ||
         (argc > 1 && !FAIL(&error, FAILURE_PARAMETER, "unexpected argument \"%s\"", argv[1])) ||
         (!given.tls_cert != !given.tls_key &&
          !FAIL(&error, FAILURE_PARAMETER, "give both --tls-cert and --tls-key")))
         return cli_report(error, EXIT_USAGE);
+    memory_set(memory_bytes);
     return serve(&given, limits, query_limits, &error) ? EXIT_SUCCESS : cli_report(error, EXIT_FAILURE);
 }

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "profile/limits.h"
-
-#define FULL_CACHE_BYTES (64 * MIB)
+#include "profile/memory.h"
 
 struct block_cache {
     GMutex mutex;
@@ -72,7 +70,7 @@ static void insert(struct block_cache *cache, struct cached_block *block)
 {
     g_hash_table_add(cache->blocks, g_atomic_rc_box_acquire(block));
     g_queue_push_head_link(&cache->by_recency, &block->recency);
-    for (cache->size_bytes += block->size_bytes; cache->size_bytes > FULL_CACHE_BYTES;) {
+    for (cache->size_bytes += block->size_bytes; cache->size_bytes > memory_limit(MEMORY_DEBUG_BLOCKS);) {
         struct cached_block *oldest = g_queue_pop_tail_link(&cache->by_recency)->data;
         cache->size_bytes -= oldest->size_bytes;
         g_hash_table_remove(cache->blocks, oldest);

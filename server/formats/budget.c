@@ -1,10 +1,10 @@
 #include "formats/budget.h"
 
-#include "profile/limits.h"
+#include "profile/memory.h"
 
 void *budget_alloc(struct budget *budget, size_t size)
 {
-    budget->exceeded |= budget->arena->size_bytes + size > MAX_DECODED_BYTES;
+    budget->exceeded |= budget->arena->size_bytes + size > memory_limit(MEMORY_DECODED);
     return budget->exceeded ? NULL : arena_alloc(budget->arena, size);
 }
 

@@ -11,7 +11,7 @@ struct budget {
     bool exceeded;
 };
 
-/* NULL, from then on, once the arena would pass MAX_DECODED_BYTES. */
+/* NULL, from then on, once the arena would pass MEMORY_DECODED. */
 void *budget_alloc(struct budget *budget, size_t size);
 
 /* The message, which does not refer to `bytes`. NULL if the budget is exceeded or they are not well formed.

@@ -3,6 +3,7 @@
 #include <isa-l/igzip_lib.h>
 
 #include "profile/limits.h"
+#include "profile/memory.h"
 
 /* A guess that is too large costs nothing, since pages that are never written are never had. */
 #define USUAL_RATIO 8
@@ -15,10 +16,10 @@ bool gzip_recognise(struct cursor file)
 static bool grow(GString *out, struct inflate_state *state, size_t input_size, GError **error)
 {
     size_t used = out->len;
-    if (used > MAX_EXPANDED_BYTES)
+    if (used > memory_limit(MEMORY_EXPANDED))
         return FAIL(error, FAILURE_TOO_LARGE, "the file expands to more than the limit of %zu MiB",
-                    MAX_EXPANDED_BYTES / MIB);
-    g_string_set_size(out, MIN(MAX(2 * used, USUAL_RATIO * input_size), MAX_EXPANDED_BYTES + 1));
+                    memory_limit(MEMORY_EXPANDED) / MIB);
+    g_string_set_size(out, MIN(MAX(2 * used, USUAL_RATIO * input_size), memory_limit(MEMORY_EXPANDED) + 1));
     state->next_out = (uint8_t *)out->str + used;
     state->avail_out = out->len - used;
     return true;

@@ -7,7 +7,7 @@
 
 bool gzip_recognise(struct cursor file);
 
-/* Takes one member, or several end to end, which expand to at most MAX_EXPANDED_BYTES. The result is in the
+/* Takes one member, or several end to end, which expand within MEMORY_EXPANDED. The result is in the
  * arena. On failure, *out has what was expanded before it. */
 MUST_USE bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GError **error);
 

@@ -7,6 +7,7 @@
 #include "formats/budget.h"
 #include "formats/zstd_frame.h"
 #include "profile/limits.h"
+#include "profile/memory.h"
 #include "upload.pb-c.h"
 
 #define MAGIC "\t\211EMBER\0\1"
@@ -23,7 +24,7 @@ struct reader {
 static bool over_budget(struct reader *reader)
 {
     return FAIL(reader->error, FAILURE_TOO_LARGE, "the upload takes more than the limit of %zu MiB to decode",
-                MAX_DECODED_BYTES / MIB);
+                memory_limit(MEMORY_DECODED) / MIB);
 }
 
 static bool check_length(struct reader *reader, const char *column, size_t length, size_t want)

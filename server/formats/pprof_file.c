@@ -6,10 +6,11 @@
 #include "formats/pprof_fields.h"
 #include "formats/wire.h"
 #include "profile/limits.h"
+#include "profile/memory.h"
 
 /* An entry takes as little as two bytes in the file, and up to this many in all the tables on its way. */
 #define ENTRY_BYTES 128
-#define MAX_ENTRIES (MAX_DECODED_BYTES / ENTRY_BYTES)
+#define MAX_ENTRIES (memory_limit(MEMORY_DECODED) / ENTRY_BYTES)
 
 static bool has_its_type(const struct wire_field *field)
 {

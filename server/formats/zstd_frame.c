@@ -5,6 +5,7 @@
 
 #include "base/zstd_contexts.h"
 #include "profile/limits.h"
+#include "profile/memory.h"
 
 /* RFC 8878, section 3.1.1: the magic number, then a descriptor byte. */
 #define MAGIC "\x28\xb5\x2f\xfd"
@@ -24,7 +25,7 @@ static bool damaged(size_t result, GError **error)
 static bool too_large(GError **error)
 {
     return FAIL(error, FAILURE_TOO_LARGE, "the upload expands to more than the limit of %zu MiB",
-                MAX_EXPANDED_BYTES / MIB);
+                memory_limit(MEMORY_EXPANDED) / MIB);
 }
 
 static bool check_whole(const char *bytes, size_t size, GError **error)
@@ -46,12 +47,13 @@ bool zstd_frame_expand(const char *bytes, size_t size, GString *out, GError **er
     if (!check_whole(bytes, size, error))
         return false;
     unsigned long long declared = ZSTD_getFrameContentSize(bytes, size);
-    if (declared != ZSTD_CONTENTSIZE_UNKNOWN && declared > MAX_EXPANDED_BYTES)
+    if (declared != ZSTD_CONTENTSIZE_UNKNOWN && declared > memory_limit(MEMORY_EXPANDED))
         return too_large(error);
 
     /* A frame that was written as a stream does not declare its size: guess, and double. */
-    size_t capacity = declared != ZSTD_CONTENTSIZE_UNKNOWN ? declared : 8 * size;
-    for (;; capacity = MIN(2 * capacity, MAX_EXPANDED_BYTES)) {
+    size_t capacity =
+        declared != ZSTD_CONTENTSIZE_UNKNOWN ? declared : MIN(8 * size, memory_limit(MEMORY_EXPANDED));
+    for (;; capacity = MIN(2 * capacity, memory_limit(MEMORY_EXPANDED))) {
         g_string_set_size(out, capacity);
         size_t result = ZSTD_decompressDCtx(zstd_thread_expander(), out->str, capacity, bytes, size);
         if (!ZSTD_isError(result)) {
@@ -60,7 +62,7 @@ bool zstd_frame_expand(const char *bytes, size_t size, GString *out, GError **er
         }
         if (declared != ZSTD_CONTENTSIZE_UNKNOWN || ZSTD_getErrorCode(result) != ZSTD_error_dstSize_tooSmall)
             return damaged(result, error);
-        if (capacity == MAX_EXPANDED_BYTES)
+        if (capacity == memory_limit(MEMORY_EXPANDED))
             return too_large(error);
     }
 }

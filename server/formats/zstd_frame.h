@@ -7,5 +7,5 @@
 /* True also of a file that was cut short inside the magic number. */
 bool zstd_frame_recognise(const char *bytes, size_t size);
 
-/* `bytes` must be exactly one frame with a checksum, which expands to at most MAX_EXPANDED_BYTES. */
+/* `bytes` must be exactly one frame with a checksum, which expands within MEMORY_EXPANDED. */
 MUST_USE bool zstd_frame_expand(const char *bytes, size_t size, GString *out, GError **error);

@@ -14,6 +14,7 @@
 #include "http/patience.h"
 #include "http/reply.h"
 #include "profile/limits.h"
+#include "profile/memory.h"
 #include "query/symbol.h"
 #include "rollup/roller.h"
 
@@ -38,9 +39,7 @@
 #define CONNECTION_BYTES (64 * 1024)
 /* How far a Content-Length is believed before the bytes arrive. */
 #define PRESIZED_BODY_BYTES (128 * 1024)
-/* Of all the bodies that are in memory at once. */
-#define MAX_BUFFERED_BYTES (8 * MAX_BODY_BYTES)
-/* And of all those that are on disk. */
+/* Of all the bodies that are on disk at once. */
 #define MAX_SPOOLED_BYTES (2 * MAX_DEBUG_FILE_BYTES)
 /* How long a stopping server lets clients read their replies. */
 #define LINGER_US (2 * G_TIME_SPAN_SECOND)
@@ -220,9 +219,9 @@ static bool check_body_size(const struct route *route, size_t size, GError **err
                     "the file is larger than the limit of %zu MiB; shrink it with objcopy --only-keep-debug "
                     "--compress-debug-sections",
                     MAX_DEBUG_FILE_BYTES / MIB);
-    return size <= MAX_BODY_BYTES ||
+    return size <= memory_limit(MEMORY_BODY) ||
            FAIL(error, FAILURE_TOO_LARGE, "the body is larger than the limit of %zu MiB; split the profile",
-                MAX_BODY_BYTES / MIB);
+                memory_limit(MEMORY_BODY) / MIB);
 }
 
 static bool is_public_host(const char *public_url, const char *host)
@@ -283,7 +282,7 @@ static bool buffer_body(struct exchange *exchange, const char *bytes, size_t siz
 {
     if (!check_body_size(exchange->route, exchange->request.body->len + size, error))
         return false;
-    if (exchange->server->buffered_bytes + size > MAX_BUFFERED_BYTES)
+    if (exchange->server->buffered_bytes + size > memory_limit(MEMORY_BODIES))
         return FAIL(error, FAILURE_UNAVAILABLE, "too many large uploads are arriving at once; try again");
     exchange->server->buffered_bytes += size;
     g_string_append_len(exchange->request.body, bytes, (gssize)size);

@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "profile/limits.h"
+#include "profile/memory.h"
 
 /* What a frame costs in memory here and in a dictionary, beyond its text. */
 #define FRAME_OVERHEAD_BYTES 256
@@ -132,7 +133,7 @@ uint32_t builder_frame(struct builder *builder, const struct frame *frame)
 uint32_t builder_new_frame(struct builder *builder, const struct frame *frame)
 {
     /* Any number of frames may share one long name, and the store reads it again for each. */
-    if (builder->frame_bytes <= MAX_DECODED_BYTES)
+    if (builder->frame_bytes <= memory_limit(MEMORY_DECODED))
         builder->frame_bytes +=
             FRAME_OVERHEAD_BYTES + strlen(frame->symbol) + (frame->file ? strlen(frame->file) : 0);
     return g_array_append_vals(builder->frames, frame, 1)->len - 1;
@@ -240,9 +241,9 @@ bool builder_check(const struct builder *builder, GError **error)
     size_t size_bytes = builder->arena->size_bytes - builder->arena_start_bytes + builder->frame_bytes +
                         path_table_size_bytes(builder->paths) + slots_size_bytes(&builder->cell_slots) +
                         2 * (size_t)builder->cells->len * sizeof(struct cell);
-    return size_bytes <= MAX_DECODED_BYTES ||
+    return size_bytes <= memory_limit(MEMORY_DECODED) ||
            FAIL(error, FAILURE_TOO_LARGE, "the profile takes more memory than the limit of %zu MiB; split it",
-                MAX_DECODED_BYTES / MIB);
+                memory_limit(MEMORY_DECODED) / MIB);
 }
 
 static const struct stacks *build_stacks(const struct builder *builder)

@@ -3,9 +3,9 @@
 
 #define MIB ((size_t)1 << 20)
 
+/* A server may have lower limits than these three: see profile/memory.h. */
 #define MAX_BODY_BYTES (64 * MIB)
 #define MAX_EXPANDED_BYTES (512 * MIB)
-/* A byte on the wire can stand for a hundred in memory, so the decoded form has its own limit. */
 #define MAX_DECODED_BYTES (1024 * MIB)
 
 #define MAX_DEPTH 16384

@@ -4,6 +4,7 @@
 #include "formats/gzip.h"
 #include "formats/pprof.h"
 #include "profile/limits.h"
+#include "profile/memory.h"
 #include "pyroscope.pb-c.h"
 #include "pyroscope/parcel.h"
 
@@ -53,7 +54,7 @@ bool push_open(struct arena *arena, struct cursor message, bool from_alloy, stru
     const Pyro__PushRequest *request = budget_unpack(&budget, &pyro__push_request__descriptor, message);
     if (budget.exceeded)
         return FAIL(error, FAILURE_TOO_LARGE, "the request takes more than the limit of %zu MiB to decode",
-                    MAX_DECODED_BYTES / MIB);
+                    memory_limit(MEMORY_DECODED) / MIB);
     if (!request)
         return FAIL(error, FAILURE_PROFILE, "the body is not a well-formed PushRequest");
 
@@ -76,14 +77,14 @@ size_t push_count(const struct push *push)
 
 static bool expand(struct push *push, struct arena *arena, struct cursor *file, GError **error)
 {
-    if (push->expanded_bytes <= MAX_EXPANDED_BYTES) {
+    if (push->expanded_bytes <= memory_limit(MEMORY_EXPANDED)) {
         bool expanded = !gzip_recognise(*file) || gzip_expand(arena, *file, file, error);
         push->expanded_bytes += cursor_size(*file);
-        if (!expanded || push->expanded_bytes <= MAX_EXPANDED_BYTES)
+        if (!expanded || push->expanded_bytes <= memory_limit(MEMORY_EXPANDED))
             return expanded;
     }
     return FAIL(error, FAILURE_TOO_LARGE, "the request's profiles expand to more than the limit of %zu MiB",
-                MAX_EXPANDED_BYTES / MIB);
+                memory_limit(MEMORY_EXPANDED) / MIB);
 }
 
 bool push_read(struct push *push, size_t number, struct arena *arena, int64_t now_ms, struct import *out,

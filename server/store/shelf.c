@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "profile/limits.h"
+#include "profile/memory.h"
 
 #define FULL_DICTIONARY_BYTES (64 * MIB)
-#define FULL_SHELF_BYTES (256 * MIB)
 #define IDLE_US (15 * G_TIME_SPAN_MINUTE)
 /* Loading history opens one hour after another, and seldom goes back. Past this size, those go sooner. */
 #define ROOMY_SHELF_BYTES (16 * MIB)
@@ -94,9 +94,11 @@ static struct open_dictionary *take_down(struct shelf *shelf, const char *key, i
 static bool has_to_close(const struct shelf *shelf, const struct open_dictionary *open, int64_t now_us)
 {
     int64_t idle_us = now_us - open->used_us;
+    if (shelf->size_bytes > memory_limit(MEMORY_DICTIONARIES))
+        return true;
     if (open->until_ms + PAST_AFTER_MS < time_now_ms() && shelf->size_bytes > ROOMY_SHELF_BYTES)
         return shelf->size_bytes > FULL_DICTIONARY_BYTES || idle_us >= PAST_IDLE_US;
-    return shelf->size_bytes > FULL_SHELF_BYTES || idle_us >= IDLE_US;
+    return idle_us >= IDLE_US;
 }
 
 /* Notes how the dictionary has grown, and closes what no longer fits. */

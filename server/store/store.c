@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "profile/limits.h"
+#include "profile/memory.h"
 #include "store/drop.h"
 #include "store/migrate.h"
 #include "store/snapshot.h"
@@ -21,7 +21,6 @@
 /* And they wait for more periods while more uploads keep coming, until a group has this many. */
 #define FAIR_GROUP 16
 #define MAX_PERIODS 6
-#define MAX_QUEUED_BYTES (128 * MIB)
 
 struct store {
     char *path;
@@ -150,7 +149,7 @@ void store_append(struct store *store, const struct profile *profile, struct app
 {
     struct record *record = record_create(store->shelf, profile, append);
     g_mutex_lock(&store->mutex);
-    while (store->queued_bytes >= MAX_QUEUED_BYTES)
+    while (store->queued_bytes >= memory_limit(MEMORY_QUEUE))
         g_cond_wait(&store->has_room, &store->mutex);
     store->queued_bytes += record->arena.size_bytes;
     g_queue_push_tail(&store->queue, record);

@@ -1,12 +1,16 @@
-"""A query that costs too much is refused, and queries never keep an upload out."""
+"""A query or an upload that costs too much is refused, and queries never keep an upload out."""
 
 import contextlib
+import gzip
 import http.client
 import os
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
+from harness import programs
 from harness.server import Server
 
 WIDE = "".join(f"main;f{i % 200};g{i // 200} 1\n" for i in range(40_000)).encode()
@@ -27,6 +31,31 @@ def test_memory(tmp_path, refusal, endpoint):
         assert (error.status, error.code) == (422, "too_costly")
         assert "limit of 2 MiB; narrow it" in error.message
         assert "main" in server.text(endpoint, match="size=small")
+
+
+def test_an_upload_gets_its_share_of_the_memory(tmp_path, refusal):
+    long_names = "".join(f"main;{i:0400} 1\n" for i in range(50_000)).encode()
+    many_names = "".join(f"f{i} 1\n" for i in range(200_000)).encode()
+    with serving(tmp_path, "--memory", "32M") as server:
+        for body, limit in [(gzip.compress(long_names, 1), "16 MiB"), (many_names, "32 MiB")]:
+            error = refusal(server.post, body, service="s")
+            assert error.status == 413
+            assert f"limit of {limit}" in error.message
+        too_long = server.request("POST", "/api/v1/profiles", headers={"Content-Length": str(9 << 20)})
+        assert "limit of 8 MiB" in too_long.text
+        server.post(WIDE, service="s")
+        assert server.get("top")["total"] == 40_000
+
+
+@pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer holds on to freed memory")
+def test_many_services_stay_within_the_memory(tmp_path):
+    body = "".join(f"main;{i:02000} 1\n" for i in range(1000)).encode()
+    with serving(tmp_path, "--memory", "32M") as server:
+        for service in range(80):
+            server.post(body, service=f"s{service}")
+        peak_kib = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]
+        assert int(peak_kib) << 10 < 80 * len(body) / 2
+        assert server.get("top", service="s0")["total"] == 1000
 
 
 def test_time(tmp_path, refusal):
