@@ -12,12 +12,15 @@
 #include "base/notice.h"
 #include "config.h"
 #include "farewell.h"
+#include "heap/live.h"
 #include "record/roster.h"
+#include "record/targets.h"
 #include "record/thread.h"
 #include "report/harvest.h"
 #include "report/libcurl.h"
 #include "report/reporter.h"
 #include "sample/cpu_timer.h"
+#include "sleds/patch.h"
 #include "wrap/forks.h"
 
 static struct {
@@ -68,6 +71,7 @@ void agent_release(enum agent_hold hold, enum crew_powers powers)
 static void leave_parent(void)
 {
     agent.start_lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    live_after_fork();
     roster_after_fork(PEEK(roster.is_recording) && !reporter_stop_deadline_ns());
 }
 
@@ -93,6 +97,10 @@ static int set_up_process(const struct config *config)
     roster_init();
     roster.mode = config->mode;
     walk_init();
+    if (config->mode != MODE_SAMPLE) {
+        targets_watch_entries(config->records_targets);
+        sleds_load();
+    }
     libcurl_note_root();
     pin_own_code();
     farewell_init();
@@ -108,6 +116,7 @@ static int start_afresh(struct config *config)
     uint64_t period_ns = SECOND_NS / config->rate_hz;
     reporter_configure(config);
     if (!error) {
+        patch_update(true);
         /* What threads recorded before they noticed the last stop. */
         harvest_all(&(struct harvester){0}, NULL, false);
         /* The crew waits for this lock, so that a stop cannot overtake the start. */
@@ -121,8 +130,10 @@ static int start_afresh(struct config *config)
             roster_join(NULL);
         hush_end(&hush);
     }
-    if (error)
+    if (error) {
+        patch_update(false);
         notice_post(NOTICE_SETTING, "not started: %s", strerrordesc_np(error));
+    }
     return -error;
 }
 

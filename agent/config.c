@@ -12,6 +12,7 @@
 #include "base/text.h"
 
 #define BLANKS " \t\r\n"
+#define USUAL_BUDGET_PERMYRIAD 200
 
 #define REFUSE(format, ...) (notice_post(NOTICE_SETTING, "not started: " format, __VA_ARGS__), false)
 
@@ -285,6 +286,35 @@ static bool load_mode(struct config *config)
     return REFUSE("EMBERLINE_MODE is \"%.*s\", and must be auto, calls or sample", name.length, name.start);
 }
 
+/* By hand, since strtod follows the host's locale. Returns 0 if it is no percentage. */
+static uint32_t parse_permyriad(struct span text)
+{
+    char whole[5] = "", fraction[3] = "";
+    int used = 0;
+    sscanf(text.start, "%4[0-9]%n.%2[0-9]%n", whole, &used, fraction, &used);
+    if (!used || !span_is(trimmed(text.start + used, (size_t)(text.length - used)), "%"))
+        return 0;
+    return (uint32_t)(100 * strtoul(whole, NULL, 10) + strtoul(fraction, NULL, 10) * (fraction[1] ? 1 : 10));
+}
+
+static bool load_budget(struct config *config)
+{
+    struct span text = setting(NULL, "EMBERLINE_BUDGET");
+    config->budget_permyriad = text.length ? parse_permyriad(text) : USUAL_BUDGET_PERMYRIAD;
+    return config->budget_permyriad || span_is(text, "none") ||
+           REFUSE("EMBERLINE_BUDGET is \"%.*s\", and must be a percentage above 0, such as 2%% or 0.5%%, or "
+                  "none",
+                  text.length, text.start);
+}
+
+static bool load_targets(struct config *config)
+{
+    struct span text = setting(NULL, "EMBERLINE_TARGETS");
+    config->records_targets = span_is(text, "on") || span_is(text, "1");
+    return config->records_targets || !text.length || span_is(text, "off") || span_is(text, "0") ||
+           REFUSE("EMBERLINE_TARGETS is \"%.*s\", and must be on or off", text.length, text.start);
+}
+
 bool config_is_requested(void)
 {
     return setting(NULL, "EMBERLINE_URL").length || setting(NULL, "EMBERLINE_OUTPUT").length;
@@ -300,5 +330,6 @@ bool config_load(const struct ember_options *options, struct config *config)
            load_labels(config, secure_getenv("EMBERLINE_LABELS")) && load_labels(config, given.labels) &&
            load_quantity(&interval, interval_ns, &config->interval_ns) &&
            load_quantity(&memory, given.memory_bytes, &config->memory_bytes) &&
-           load_quantity(&rate, 0, &config->rate_hz) && load_mode(config);
+           load_quantity(&rate, 0, &config->rate_hz) && load_mode(config) && load_budget(config) &&
+           load_targets(config);
 }

@@ -48,6 +48,8 @@ struct config {
     size_t memory_bytes;
     uint64_t rate_hz;
     enum mode mode;
+    uint32_t budget_permyriad; /* of the CPU time that counting by sleds may add; 0 for no limit */
+    bool records_targets;
 };
 
 /* Whether the environment asks for the agent to start by itself. */

@@ -14,6 +14,7 @@
 #include "record/roster.h"
 #include "record/thread.h"
 #include "report/reporter.h"
+#include "sleds/patch.h"
 
 /* A child that is about to exec is spared the reporter. */
 #define REPORTER_DELAY_NS (10 * MILLISECOND_NS)
@@ -97,6 +98,7 @@ static bool keep_reporter(void)
     if (error) {
         reporter_ask_to_stop(clock_now_ns());
         roster_set_recording(false);
+        patch_update(false);
         notice_post(NOTICE_UNDELIVERED, "stopped: cannot start a thread: %s", strerrordesc_np(error));
         return true;
     }

@@ -2,9 +2,10 @@
 
 # A parent project's flags reach here too. The agent must not be instrumented, and LTO would undo
 # the partial link that hides its symbols.
-string(REGEX REPLACE "-finstrument-functions[^ ]*" "" CMAKE_C_FLAGS "${CMAKE_C_FLAGS}")
+set(instrumenting "-f(instrument-functions|xray-|sanitize-coverage)")
+string(REGEX REPLACE "${instrumenting}[^ ]*" "" CMAKE_C_FLAGS "${CMAKE_C_FLAGS}")
 get_directory_property(options COMPILE_OPTIONS)
-string(REGEX REPLACE "-finstrument-functions[^ ;>]*" "" options "${options}")
+string(REGEX REPLACE "${instrumenting}[^ ;>]*" "" options "${options}")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options};-fno-lto")
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 

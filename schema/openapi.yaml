@@ -259,20 +259,44 @@ paths:
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/match"
         - $ref: "#/components/parameters/format"
-        - { name: site, in: query, description: Keeps one site., schema: { type: string } }
+        - name: site
+          in: query
+          description: Keeps the sites with this name, this operation (`memcpy`), or this place (`json.c:41`).
+          schema: { type: string }
         - name: function
           in: query
           description: Keeps what was recorded in this function or below it.
           schema: { type: string }
         - name: limit
           in: query
-          description: How many values to list for each site.
+          description: How many values, and how many callers, to list for each site.
           schema: { type: integer, minimum: 1, default: 20 }
+        - name: max_sites
+          in: query
+          description: How many of the sites that have a location to keep. The default for text is 10.
+          schema: { type: integer, minimum: 1, default: 100 }
       responses:
         "200":
-          description: Sorted by name.
+          description: The sites that the source names, by name; then those with a location, largest first.
           content:
             application/json: { schema: { $ref: "#/components/schemas/Values" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/overhead:
+    get:
+      summary: What counting calls costs a service, and the flags that would cut it
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: An estimate, from the agents' own timing of their hooks.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Overhead" } }
             text/plain: {}
         default: { $ref: "#/components/responses/Error" }
 
@@ -285,12 +309,19 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/match"
-        - { name: format, in: query, schema: { enum: [folded, pprof, speedscope, svg], default: folded } }
+        - name: format
+          in: query
+          schema: { enum: [folded, pprof, speedscope, svg, llvm-sample], default: folded }
+        - name: module
+          in: query
+          description: For `llvm-sample`, the file name of a library or program. The default is the only program.
+          schema: { type: string }
       responses:
         "200":
           description: >
             `folded` is one `root;child;leaf VALUE` line for each path that has a value of its own. `pprof` is a
             gzipped profile.proto, `speedscope` is that viewer's JSON, and `svg` is a standalone flame graph.
+            `llvm-sample` is text for clang's `-fprofile-sample-use`.
           headers:
             Content-Disposition: { description: Names the file., schema: { type: string } }
           content: { text/plain: {}, application/octet-stream: {}, application/json: {}, image/svg+xml: {} }
@@ -455,11 +486,18 @@ components:
       type: [integer, "null"]
       description: Null where calls are not counted.
 
+    Partial:
+      type: boolean
+      description: >
+        To keep to its budget, an agent stopped counting a function that this count depends on. The true count
+        may be higher.
+
     CountedTotal:
       type: [number, "null"]
       description: >
         The part of `total` that `calls` accounts for, so that the cost of a call is counted_total / calls. It
-        leaves out the paths on which the function was only sampled or inlined. Null where `calls` is.
+        leaves out the paths on which the function was only sampled or inlined. Null where `calls` is null
+        or partial.
 
     Inlined:
       type: boolean
@@ -552,17 +590,18 @@ components:
 
     Selection:
       type: object
-      required: [service, metric, unit, aggregation, total]
+      required: [service, metric, unit, aggregation, total, partial]
       properties:
         service: { type: string }
         metric: { type: string }
         unit: { type: string, examples: [ns, count, bytes] }
         aggregation: { $ref: "#/components/schemas/Aggregation" }
         total: { type: number }
+        partial: { type: boolean, description: "The metric counts calls, and some function's are partial." }
 
     FunctionRow:
       type: object
-      required: [name, short_name, module, self, total, calls, counted_total, inlined]
+      required: [name, short_name, module, self, total, calls, partial, counted_total, inlined]
       properties:
         name: { type: string }
         short_name: { type: string, description: "With no templates, parameters or return type." }
@@ -570,17 +609,19 @@ components:
         self: { type: number }
         total: { type: number, description: "The value of the paths that hold it, each once." }
         calls: { $ref: "#/components/schemas/Calls" }
+        partial: { $ref: "#/components/schemas/Partial" }
         counted_total: { $ref: "#/components/schemas/CountedTotal" }
         inlined: { $ref: "#/components/schemas/Inlined" }
 
     Neighbour:
       type: object
-      required: [name, short_name, total, calls, inlined]
+      required: [name, short_name, total, calls, partial, inlined]
       properties:
         name: { type: string }
         short_name: { type: string }
         total: { type: number, description: "The value of the paths that hold this call, each once." }
         calls: { $ref: "#/components/schemas/Calls" }
+        partial: { $ref: "#/components/schemas/Partial" }
         inlined: { $ref: "#/components/schemas/Inlined" }
 
     Flamegraph:
@@ -599,13 +640,14 @@ components:
           description: >
             In depth-first pre-order, siblings sorted by name. Node 0 is the root, with parent and function -1.
             Pruning leaves self and total true, so total - self - the children's totals is what was pruned.
-          required: [parent, function, self, total, calls, counted_total, inlined]
+          required: [parent, function, self, total, calls, partial, counted_total, inlined]
           properties:
             parent: { type: array, items: { type: integer } }
             function: { type: array, items: { type: integer } }
             self: { type: array, items: { type: number } }
             total: { type: array, items: { type: number } }
             calls: { type: array, items: { $ref: "#/components/schemas/Calls" } }
+            partial: { type: array, items: { $ref: "#/components/schemas/Partial" } }
             counted_total: { type: array, items: { $ref: "#/components/schemas/CountedTotal" } }
             inlined: { type: array, items: { $ref: "#/components/schemas/Inlined" } }
         pruned: { type: integer, description: How many nodes were left out. }
@@ -678,11 +720,12 @@ components:
 
     Latency:
       type: object
-      required: [name, short_name, calls, timed, p50_ns, p90_ns, p99_ns, max_ns, buckets]
+      required: [name, short_name, calls, partial, timed, p50_ns, p90_ns, p99_ns, max_ns, buckets]
       properties:
         name: { type: string }
         short_name: { type: string }
         calls: { $ref: "#/components/schemas/Calls" }
+        partial: { $ref: "#/components/schemas/Partial" }
         timed: { type: integer }
         p50_ns: { type: [integer, "null"], description: "Null, like the next three, when nothing was timed." }
         p90_ns: { type: [integer, "null"] }
@@ -699,48 +742,111 @@ components:
               until_ns: { type: integer }
               count: { type: integer }
 
-    Values:
+    Spread:
       type: object
-      required: [sites]
+      required: [count, floor, top]
       properties:
-        sites:
+        count: { type: integer, description: Exact. }
+        floor: { type: integer, description: No value missing from `top` was seen more often. }
+        top:
           type: array
+          description: The true count of each lies in [count - error, count].
           items:
             type: object
-            required: [name, kind, count, floor, top, buckets, functions]
+            required: [value, count, error]
+            properties:
+              value: { type: string }
+              short_name: { type: string, description: For targets. }
+              count: { type: integer }
+              error: { type: integer }
+
+    Site:
+      $ref: "#/components/schemas/Spread"
+      required: [name, kind, operation, location, buckets, functions, callers]
+      properties:
+        name: { type: string, examples: [batch_size, "memcpy in parse at json.c:41"] }
+        kind: { enum: [integer, target, text] }
+        operation:
+          type: [string, "null"]
+          description: What was recorded at the location. Null, like that, for a site that the source names.
+          examples: [indirect call, argument, memcpy, malloc, new]
+        location:
+          type: [object, "null"]
+          description: The call. Its file and line are null without a debug file.
+          required: [name, short_name, file, line]
+          properties:
+            name: { type: string }
+            short_name: { type: string }
+            file: { type: [string, "null"] }
+            line: { type: [integer, "null"] }
+        buckets:
+          type: array
+          description: For integers, the half-open ranges that are not empty. Null is unbounded.
+          items:
+            type: object
+            required: [from, until, count]
+            properties:
+              from: { type: [string, "null"] }
+              until: { type: [string, "null"] }
+              count: { type: integer }
+        functions:
+          type: array
+          description: The innermost counted functions or scopes that it was recorded in.
+          items:
+            type: object
+            required: [name, short_name, count, partial]
             properties:
               name: { type: string }
-              kind: { enum: [integer, target, text] }
-              count: { type: integer, description: Exact. }
-              floor: { type: integer, description: No value missing from `top` was seen more often. }
-              top:
-                type: array
-                description: The true count of each lies in [count - error, count].
-                items:
-                  type: object
-                  required: [value, count, error]
-                  properties:
-                    value: { type: string }
-                    short_name: { type: string, description: For targets. }
-                    count: { type: integer }
-                    error: { type: integer }
-              buckets:
-                type: array
-                description: For integers, the half-open ranges that are not empty. Null is unbounded.
-                items:
-                  type: object
-                  required: [from, until, count]
-                  properties:
-                    from: { type: [string, "null"] }
-                    until: { type: [string, "null"] }
-                    count: { type: integer }
+              short_name: { type: string }
+              count: { type: integer }
+              partial: { $ref: "#/components/schemas/Partial" }
+        callers:
+          type: array
+          description: The counted callers of the function that it is in, each with its five most frequent values.
+          items:
+            $ref: "#/components/schemas/Spread"
+            required: [name, short_name, partial]
+            properties:
+              name: { type: string }
+              short_name: { type: string }
+              partial: { $ref: "#/components/schemas/Partial" }
+
+    Values:
+      type: object
+      required: [sites, site_count, partial]
+      properties:
+        sites: { type: array, items: { $ref: "#/components/schemas/Site" } }
+        site_count: { type: integer, description: How many there would be with no max_sites. }
+        partial: { type: boolean, description: "The calls of `function` are partial, and so is what lies below it." }
+
+    Overhead:
+      type: object
+      required: [service, cpu_ns, overhead_ns, calls, governed, partial, advice]
+      properties:
+        service: { type: string }
+        cpu_ns: { type: integer, description: Overhead included. }
+        overhead_ns: { type: integer }
+        calls: { type: integer }
+        governed: { type: boolean, description: "Calls come from XRay sleds, so the agent keeps to a budget." }
+        partial: { $ref: "#/components/schemas/Partial" }
+        advice:
+          type: array
+          description: Flags for gcc, the largest saving first. Empty if the overhead is under 2%, or governed.
+          items:
+            type: object
+            required: [flag, calls, saving_ns, function_count, functions]
+            properties:
+              flag: { type: string }
+              calls: { type: integer, description: That it would leave uncounted. }
+              saving_ns: { type: integer }
+              function_count: { type: integer }
               functions:
                 type: array
-                description: The innermost functions that it was recorded in.
+                description: The 20 most called of those that it leaves out.
                 items:
                   type: object
-                  required: [name, short_name, count]
+                  required: [name, short_name, calls]
                   properties:
                     name: { type: string }
                     short_name: { type: string }
-                    count: { type: integer }
+                    calls: { type: integer }

@@ -39,6 +39,7 @@ add_library(emberline_core STATIC
   formats/gzip.c
   formats/import.c
   formats/lines.c
+  formats/llvm_sample_write.c
   formats/mapping.c
   formats/native.c
   formats/perf.c formats/perf_line.c
@@ -53,6 +54,7 @@ add_library(emberline_core STATIC
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
   query/coverage.c query/focus.c query/shares.c query/values.c
+  query/addresses.c query/advice.c query/sites.c query/uncounted.c
   rollup/build.c rollup/hiding.c rollup/inputs.c rollup/levels.c rollup/naming.c rollup/plan.c rollup/roller.c
   rollup/rows.c rollup/sums.c rollup/value_sum.c
   store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c
@@ -74,7 +76,7 @@ add_executable(emberline_server
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c)
 target_sources(emberline_server PRIVATE
-  http/api_delete.c http/api_export.c http/metrics.c
+  http/api_delete.c http/api_export.c http/api_overhead.c http/metrics.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c
   run/preload.c run/say.c run/settings.c run/witness.c)

@@ -44,7 +44,7 @@ EMBER_API int ember_start(const struct ember_options *options);
 EMBER_API int ember_flush(void);
 
 /* Leaves everything between the two calls out of the profile, on all threads. They do not nest.
- * The hooks keep following the stack, so paths are whole after a pause and it saves no time.
+ * XRay sleds are unpatched meanwhile. Other hooks keep following the stack, and so cost as much as ever.
  * A call that spans a pause has it in its latency.
  * -EAGAIN: the agent is busy, and will follow as soon as it can. -ESRCH: it is not running. */
 EMBER_API int ember_pause(void);

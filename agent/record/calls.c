@@ -5,6 +5,7 @@
 #include "record/hooks.h"
 #include "record/roster.h"
 #include "record/thread.h"
+#include "sleds/doubt.h"
 
 /* A stack pointer further than this above its parent's is on another stack. */
 enum {
@@ -20,8 +21,10 @@ static void unwind(struct recorder *recorder, struct frame *top)
 {
     uint32_t calls = 1 + (frame_flags(top) & FRAME_OVERFLOW ? top->untracked : 0);
     struct node *node = PEEK(top->node);
+    bool may_have_returned = doubt_covers(recorder, top);
     pop(recorder, top);
-    atomic_fetch_add_explicit(&node->unwinds, calls, memory_order_relaxed);
+    if (!may_have_returned)
+        atomic_fetch_add_explicit(&node->unwinds, calls, memory_order_relaxed);
 }
 
 /* A signal stack may lie above the thread's own. After a siglongjmp its frames would then look like

@@ -26,6 +26,18 @@ static ALWAYS_INLINE bool hook_is_routine(const struct recorder *recorder, const
            LIKELY((uintptr_t)top < (uintptr_t)PEEK(recorder->limit));
 }
 
+/* Fills the frame above the top and counts its call. Returns whether calls_enter_timed must follow; if not,
+ * the frame is ready to be the top. */
+static ALWAYS_INLINE bool hook_fill_and_count(struct frame *frame, struct node *node, uintptr_t id,
+                                              uintptr_t call_site, uintptr_t sp)
+{
+    frame->quick_id = id;
+    frame->sp = sp;
+    frame->call_site = call_site;
+    PUBLISH(frame->node, node);
+    return node_count_call(node);
+}
+
 /* For a hook that has begun: pops the frames that have ended, answers requests, and returns the
  * arrival's node under the top frame. Returns NULL, with the hook ended, if recording is off. */
 struct node *calls_locate(struct recorder *recorder, const struct arrival *arrival);

@@ -3,7 +3,12 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "record/hooks.h"
 #include "unwind/walk.h"
+
+/* From packaging/gather.ld. */
+extern const char agent_code_start[] __attribute__((weak, visibility("hidden")));
+extern const char agent_code_end[] __attribute__((weak, visibility("hidden")));
 
 uintptr_t code_function_start(uintptr_t pc)
 {
@@ -11,6 +16,20 @@ uintptr_t code_function_start(uintptr_t pc)
     if (_dl_find_object((void *)pc, &module) != 0)
         return 0;
     return cfi_function_before(&(struct view){.end = UINTPTR_MAX}, (uintptr_t)module.dlfo_eh_frame, pc);
+}
+
+bool code_is_agents(uintptr_t address)
+{
+    return (address >= (uintptr_t)agent_code_start && address < (uintptr_t)agent_code_end) ||
+           hook_holds(address);
+}
+
+bool code_calls_indirectly(uintptr_t return_address, uintptr_t callee)
+{
+    /* A coroutine's first frame may have any number there. */
+    struct dl_find_object module;
+    return (images_find_permanent(return_address) || _dl_find_object((void *)return_address, &module) == 0) &&
+           machine_calls_indirectly(return_address, callee);
 }
 
 /* Reads the host's locals, whatever a sanitizer has poisoned between them. */

@@ -7,6 +7,13 @@
  * Returns 0 if its module has no unwind table. */
 uintptr_t code_function_start(uintptr_t pc);
 
+/* Whether `address` is in the static agent's own code. */
+bool code_is_agents(uintptr_t address);
+
+/* Whether the call that returns to `return_address`, which may be anything, reached `callee` through a
+ * pointer. */
+bool code_calls_indirectly(uintptr_t return_address, uintptr_t callee);
+
 /* At most the distance, in words, from a running function's stack pointer up to its caller's, and
  * at least 1. `pc` is in the function, and `return_address` is its own. */
 uint16_t code_frame_words(uintptr_t pc, uintptr_t sp, uintptr_t return_address);

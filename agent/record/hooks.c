@@ -6,17 +6,14 @@
 
 #include "record/calls.h"
 #include "record/roster.h"
+#include "record/targets.h"
 #include "record/thread.h"
 
 static ALWAYS_INLINE void push_and_count(struct recorder *recorder, struct frame *top, struct node *node,
                                          uintptr_t id, uintptr_t call_site, uintptr_t sp)
 {
     struct frame *frame = top + 1;
-    frame->quick_id = id;
-    frame->sp = sp;
-    frame->call_site = call_site;
-    PUBLISH(frame->node, node);
-    if (UNLIKELY(node_count_call(node)))
+    if (UNLIKELY(hook_fill_and_count(frame, node, id, call_site, sp)))
         return calls_enter_timed(recorder, frame);
     PUBLISH(recorder->stack.top, frame);
     hook_end(recorder);
@@ -73,8 +70,16 @@ static ALWAYS_INLINE void leave(uintptr_t id, uintptr_t sp, bool is_tail_call, e
     hook_end(recorder);
 }
 
+static HOOK_PART void enter_as_target(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp)
+{
+    targets_note_entry(id, call_site, pc, sp);
+    enter(id, call_site, pc, sp, SITE_FUNCTION);
+}
+
 HOOK void __cyg_profile_func_enter(void *function, void *call_site)
 {
+    if (UNLIKELY(PEEK(roster.watches_entries)))
+        return enter_as_target((uintptr_t)function, (uintptr_t)call_site, CALLER_PC(), CALLER_SP());
     enter((uintptr_t)function, (uintptr_t)call_site, CALLER_PC(), CALLER_SP(), SITE_FUNCTION);
 }
 

@@ -25,7 +25,7 @@ uint32_t latency_bucket(uint64_t duration_ns)
 unsigned latency_choose_shift(const struct latency *latency)
 {
     unsigned shift = MIN(PEEK(latency->timed) / TIMED_PER_HALVING, LATENCY_MAX_SHIFT);
-    while (shift > 0 && (uint64_t)latency->mean_ns << (shift - 1) >= AFFORDABLE_PERIOD_NS)
+    while (shift > 0 && (uint64_t)PEEK(latency->mean_ns) << (shift - 1) >= AFFORDABLE_PERIOD_NS)
         shift--;
     return shift;
 }
@@ -66,8 +66,8 @@ static _Atomic uint64_t *latency_cell(struct latency *latency, struct arena *are
 
 bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration_ns, unsigned shift)
 {
-    uint32_t capped_ns = (uint32_t)MIN(duration_ns, UINT32_MAX);
-    latency->mean_ns = latency->mean_ns ? latency->mean_ns - latency->mean_ns / 8 + capped_ns / 8 : capped_ns;
+    uint32_t capped_ns = (uint32_t)MIN(duration_ns, UINT32_MAX), mean_ns = PEEK(latency->mean_ns);
+    POKE(latency->mean_ns, mean_ns ? mean_ns - mean_ns / 8 + capped_ns / 8 : capped_ns);
 
     _Atomic uint64_t *cell = latency_cell(latency, arena, latency_bucket(duration_ns));
     if (cell)

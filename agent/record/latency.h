@@ -15,8 +15,8 @@ enum {
 struct latency {
     struct latency_block *_Atomic blocks;
     _Atomic uint64_t max_ns;
-    _Atomic uint32_t timed; /* since the reporter last took it */
-    uint32_t mean_ns;       /* a moving average, saturating */
+    _Atomic uint32_t timed;   /* since the reporter last took it */
+    _Atomic uint32_t mean_ns; /* a moving average, saturating */
 };
 
 /* The bucket of a duration, as schema/upload.proto defines it. */

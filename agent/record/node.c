@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "record/code.h"
 #include "record/thread.h"
 #include "unwind/images.h"
 #include "unwind/view.h"
@@ -53,7 +54,8 @@ struct node *node_wake_child(struct node *parent, const struct site *site)
 struct node *node_create(struct arena *arena, struct node *parent, const struct site *site, enum need need)
 {
     /* A name is copied because the library that holds it may be unloaded before the next report. */
-    const char *name = site->kind >= SITE_SCOPE ? (const char *)site->id : NULL;
+    const char *name =
+        site->kind >= SITE_SCOPE && !site_is_automatic(site->kind) ? (const char *)site->id : NULL;
     struct mapping mapping = mapping_of(site);
     /* Or already, if this is a call that longjmp has ended and its path is being rebuilt. */
     if (site->id & NODE_DORMANT || (name && !image_is_permanent(mapping.image) && !is_readable(name)))
@@ -67,6 +69,10 @@ struct node *node_create(struct arena *arena, struct node *parent, const struct 
 
     node->image = mapping.image;
     node->offset = (uint32_t)(site->id - mapping.start);
+    if (site_is_automatic(site->kind) && mapping.image) {
+        uintptr_t function = code_function_start(site->id - 1);
+        node->function_offset = function ? (uint32_t)(function - mapping.start) : node->offset - 1;
+    }
     node->pc = site->pc;
     node->id = site->id;
     node->kind = site->kind;
@@ -141,7 +147,9 @@ bool node_link(struct arena *arena, struct node *parent, struct node *child, enu
      * nodes, which the reporter adds up. */
     while (!node_insert(parent, child, 1)) {
         uint32_t slots = PEEK(parent->child_mask) + 1;
-        if (slots > SPARSE_SLOTS_PER_CHILD * (uint32_t)parent->child_count || !node_grow(arena, parent, need))
+        /* Only for speed, so never out of the reserves. */
+        if (slots > SPARSE_SLOTS_PER_CHILD * (uint32_t)parent->child_count ||
+            !node_grow(arena, parent, NEED_PATH))
             return node_insert(parent, child, slots);
     }
     return true;

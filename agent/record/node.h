@@ -2,34 +2,10 @@
 #pragma once
 
 #include "record/latency.h"
+#include "record/site.h"
 #include "record/summary.h"
 
-enum site_kind {
-    SITE_ROOT,
-    SITE_TRUNCATED,
-    SITE_LABELS, /* a child of the root, under which is all that ran with the labels in its id */
-    SITE_FUNCTION,
-    SITE_SCOPE,
-    SITE_INTEGER,
-    SITE_TARGET,
-    SITE_TEXT,
-};
-
-/* A place in the host's code that calls a hook. A function that is inlined in several places has
- * a site, and so a node, for each; the reporter adds them up. */
-struct site {
-    uintptr_t pc;         /* where the hook returns to; for a value, anything unique to name and kind */
-    uintptr_t id;         /* the function's address, or that of a name */
-    uint16_t frame_words; /* at most the distance from the stack pointer to the caller's */
-    uint8_t kind;
-};
-
-static inline bool site_is_value(enum site_kind kind)
-{
-    return kind >= SITE_INTEGER;
-}
-
-/* The first cache line is all that a call touches. A scope's or value's name follows the node. */
+/* The first cache line is all that a call touches. A name, if it has one, follows the node. */
 struct node {
     uintptr_t pc, id;
     struct node *_Atomic *_Atomic children; /* open addressing on pc; an empty slot is &no_node */
@@ -51,9 +27,13 @@ struct node {
     struct node *_Atomic next; /* in order of creation */
     uint32_t image, offset;    /* of `id`, noted while its library is sure to be loaded */
     _Atomic uint32_t unwinds;  /* added by the owner, taken by the reporter */
+    uint32_t governed_count;   /* the governor's last reading */
     union {
         struct latency latency;
-        struct summary *_Atomic summaries[2]; /* the owner fills one while the reporter reads the other */
+        struct {
+            struct summary *_Atomic summaries[2]; /* the owner fills one while the reporter reads the other */
+            uint32_t function_offset;             /* of the function that holds an automatic site */
+        };
     };
 
     /* The reporter's own. */

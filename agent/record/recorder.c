@@ -122,6 +122,19 @@ void recorder_relabel(struct recorder *recorder, label_set labels)
     rebuild_path(recorder, PEEK(recorder->trie), NEED_PATH);
 }
 
+void recorder_keep_frames(struct recorder *recorder, bool (*is_kept)(void *context, struct frame *frame),
+                          void *context)
+{
+    struct frame *top = PEEK(recorder->stack.top), *kept = recorder->stack.root;
+    for (struct frame *frame = kept + 1; frame <= top; frame++)
+        if (is_kept(context, frame) && ++kept != frame)
+            *kept = *frame;
+    if (kept == top)
+        return;
+    PUBLISH(recorder->stack.top, kept);
+    rebuild_path(recorder, PEEK(recorder->trie), NEED_PATH);
+}
+
 struct node *recorder_entry_node(struct recorder *recorder, const struct frame *frame)
 {
     if (frame->entry_labels == recorder->labels)

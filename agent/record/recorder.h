@@ -1,12 +1,13 @@
 /* Everything that one thread's hooks record into. */
 #pragma once
 
+#include "heap/meter.h"
 #include "record/stack.h"
 #include "record/trie.h"
 
 /* What other threads can ask of a recorder's owner. It answers at its next entry or value. */
 enum recorder_request {
-    REQUEST_CHECK_IN = 1 << 0, /* recording has been switched on or off, or the labels have changed */
+    REQUEST_CHECK_IN = 1 << 0, /* recording, the labels or the patched sleds have changed */
     REQUEST_RENEW = 1 << 1,    /* move to a fresh trie, so that the old one's memory can be reused */
 };
 
@@ -29,12 +30,21 @@ struct recorder {
     uint64_t random;
     label_set labels; /* those that the running calls' nodes are under */
 
+    struct meter meter;
+    struct {
+        _Atomic uint64_t calls, slow_steps;
+    } sled_work;                 /* for the governor */
+    _Atomic uint32_t sled_epoch; /* as of which no frame is in doubt; see sleds/doubt.h */
+
     struct trie *_Atomic trie;
     struct trie *_Atomic retired; /* the trie before the last renewal, until the reporter frees it */
     atomic_uint requests;
     size_t committed_bytes;
 
     /* The reporter's own. */
+    struct {
+        uint64_t calls, slow_steps;
+    } governed;
     uint64_t bank_deadline_ns; /* for the owner to leave the unread bank */
     bool has_unread_bank;
     bool retired_inherited; /* `retired` holds the parent's counts */
@@ -54,7 +64,11 @@ bool recorder_renew(struct recorder *recorder);
 /* Moves the running calls under other labels. Owner only, with a hook begun and none interrupted. */
 void recorder_relabel(struct recorder *recorder, label_set labels);
 
-/* The node on which a FRAME_RELABELLED frame's call was counted. On the same terms. */
+/* Takes the frames that `is_kept` refuses out of the running calls' path. On the same terms, and hushed. */
+void recorder_keep_frames(struct recorder *recorder, bool (*is_kept)(void *context, struct frame *frame),
+                          void *context);
+
+/* The node on which a FRAME_RELABELLED frame's call was counted. As recorder_relabel. */
 struct node *recorder_entry_node(struct recorder *recorder, const struct frame *frame);
 
 /* Any thread. */

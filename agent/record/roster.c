@@ -9,6 +9,7 @@
 #include "base/sanitizer.h"
 #include "record/thread.h"
 #include "sample/cpu_timer.h"
+#include "sleds/doubt.h"
 
 #define NO_KEY ((pthread_key_t)-1)
 
@@ -197,6 +198,7 @@ bool roster_check_in(struct recorder *recorder)
         PUBLISH(recorder->stack.top, recorder->stack.root);
         hush.active = NULL;
     }
+    doubt_resolve(recorder);
     recorder_relabel(recorder, this_thread.labels);
     if (requests & REQUEST_RENEW && !ACQUIRE(recorder->retired) && recorder_renew(recorder))
         raise_flag(&roster.needs_sweep);
@@ -264,6 +266,8 @@ static bool adopt_recorder(struct recorder *recorder)
     for (struct frame *frame = recorder->stack.root; frame <= PEEK(recorder->stack.top); frame++)
         frame->flags &= (uint8_t)~FRAME_TIMED; /* The parent reports these calls. */
     recorder->has_unread_bank = false;
+    recorder->random ^= (uint64_t)process_id << 32;
+    recorder->meter = (struct meter){0};
     recorder_request(recorder, REQUEST_CHECK_IN);
     return true;
 }

@@ -13,6 +13,7 @@ struct roster {
     struct member *_Atomic first; /* newest first; changed under the lock; only the reporter unlinks */
     enum mode mode;               /* set before recording first starts */
     atomic_bool is_recording;
+    atomic_bool watches_entries; /* see record/targets.h */
     atomic_bool is_instrumented; /* some function's hook has run */
     atomic_bool has_counts;      /* some hook has, in this process */
     /* `chores` is posted when any of the next three is set. */

@@ -6,9 +6,14 @@ enum {
     INDEX_MASK = (1 << SUMMARY_INDEX_BITS) - 1
 };
 
+_Static_assert(sizeof(struct summary) + SUMMARY_WIDE * sizeof(struct summary_entry) +
+                       SUMMARY_BUCKETS * sizeof(uint64_t) <=
+                   SUMMARY_MAX_BYTES,
+               "texts take the most room");
+
 static bool keeps_histogram(unsigned capacity, bool has_texts)
 {
-    return capacity == SUMMARY_LARGE && !has_texts;
+    return capacity != SUMMARY_SMALL && !has_texts;
 }
 
 size_t summary_bytes(unsigned capacity, bool has_texts)
@@ -150,7 +155,7 @@ bool summary_fits(const struct summary *into, const struct summary *from)
     unsigned size = into->size;
     for (unsigned i = 0; i < from->size; i++)
         size += !into->index[find_slot(into, from->entries[i].value)];
-    return into->capacity == SUMMARY_LARGE || (size <= into->capacity && from->floor == 0);
+    return into->capacity != SUMMARY_SMALL || (size <= into->capacity && from->floor == 0);
 }
 
 void summary_merge(struct summary *into, const struct summary *from)

@@ -14,7 +14,8 @@ enum {
     /* Capacities. A small summary is exact and never purges; most sites need no more. */
     SUMMARY_SMALL = 4,
     SUMMARY_LARGE = 48,
-    SUMMARY_INDEX_BITS = 7,
+    SUMMARY_WIDE = 128, /* not for texts */
+    SUMMARY_INDEX_BITS = 8,
     SUMMARY_BUCKETS = 65,
     SUMMARY_TEXT_BYTES = 64,
 };
@@ -31,7 +32,7 @@ struct summary {
     uint8_t size, capacity;
     bool has_texts;
     uint8_t index[1 << SUMMARY_INDEX_BITS]; /* open addressing; 1 + a position in `entries`, or 0 */
-    struct summary_entry entries[];         /* then the texts, or a large summary's dropped histogram */
+    struct summary_entry entries[];         /* then the texts, or the histogram of what was dropped */
 };
 
 #define SUMMARY_MAX_BYTES                                                                                    \
@@ -51,7 +52,7 @@ static inline unsigned summary_slot(uint64_t value)
 static inline bool summary_add_quickly(struct summary *summary, uint64_t value, uint64_t weight)
 {
     unsigned position = summary->index[summary_slot(value)];
-    if (!position || summary->entries[position - 1].value != value)
+    if (UNLIKELY(!position) || UNLIKELY(summary->entries[position - 1].value != value))
         return false;
     summary->total += weight;
     summary->entries[position - 1].seen += weight;
@@ -59,13 +60,13 @@ static inline bool summary_add_quickly(struct summary *summary, uint64_t value, 
 }
 
 /* `text` is NULL or shorter than SUMMARY_TEXT_BYTES. Returns false, having done nothing, if the
- * summary is small and full: merge it into a large one. */
+ * summary is small and full: merge it into a larger one. */
 MUST_USE bool summary_add(struct summary *summary, uint64_t value, const char *text, uint64_t weight);
 
 /* Accounts for values that could only be counted. */
 void summary_add_unknown(struct summary *summary, uint64_t weight);
 
-/* Whether `from` can be merged into `into`, as it always can into a large one. */
+/* Whether `from` can be merged into `into`, as it always can unless that is small. */
 bool summary_fits(const struct summary *into, const struct summary *from);
 void summary_merge(struct summary *into, const struct summary *from);
 

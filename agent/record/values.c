@@ -1,60 +1,66 @@
-/* The hooks of EMBER_VALUE, EMBER_TARGET and EMBER_TEXT. A value site is a leaf of the call trie.
- *
- * Summaries cannot be read while they change, so each node has two banks of them. The reporter
- * flips recorder->bank and reads the old one once banks_in_use shows that the owner is out of it. */
+#include "record/values.h"
+
 #include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/text.h"
-#include "record/calls.h"
+#include "record/code.h"
 #include "record/hooks.h"
-#include "record/roster.h"
-#include "record/thread.h"
+#include "shims/shim.h"
 
-/* A weight past this is taken for a mistake, such as a negative number, and is one lost value. */
-#define MAX_WEIGHT NODE_COUNT_MASK
+enum {
+    /* A site that overflows a large summary after this many values is worth a wide one. */
+    BUSY_SITE_VALUES = 4096
+};
 
 struct observation {
-    const char *name;
+    uintptr_t id;
     enum site_kind kind;
     uint64_t value, weight;
     const char *text;
 };
 
-/* Needs no barrier here, because the reporter runs membarrier() after a flip. */
-static ALWAYS_INLINE unsigned bank_enter(struct recorder *recorder)
+static struct summary *replace_summary(struct summary *_Atomic *slot, struct arena *arena, unsigned capacity,
+                                       bool has_texts, enum need need)
 {
-    POKE(recorder->banks_in_use, BOTH_BANKS);
-    SIGNAL_FENCE();
-    unsigned bank = ACQUIRE(recorder->bank);
-    PUBLISH(recorder->banks_in_use, (uint8_t)(bank + 1));
-    return bank;
+    void *memory = arena_alloc(arena, summary_bytes(capacity, has_texts), need);
+    if (!memory)
+        return NULL;
+    struct summary *summary = summary_init(memory, capacity, has_texts);
+    if (PEEK(*slot))
+        summary_merge(summary, PEEK(*slot));
+    PUBLISH(*slot, summary);
+    return summary;
 }
 
-static ALWAYS_INLINE void bank_leave(struct recorder *recorder)
+static bool deserves_widening(const struct summary *summary, const struct arena *arena)
 {
-    PUBLISH(recorder->banks_in_use, 0);
+    return summary->size == SUMMARY_LARGE && summary->capacity == SUMMARY_LARGE && !summary->has_texts &&
+           summary->total >= BUSY_SITE_VALUES &&
+           budget_allows(NEED_PATH, summary_bytes(SUMMARY_WIDE, false), arena_bytes(arena));
+}
+
+/* Automatic sites may be many, so their summaries leave room for every site's total. */
+static enum need need_of(enum site_kind kind, bool is_large)
+{
+    if (site_is_automatic(kind))
+        return is_large ? NEED_PATH : NEED_DETAIL;
+    return is_large ? NEED_DETAIL : NEED_FUNCTION;
 }
 
 /* Adds to the summary in `slot`, replacing it with a larger one if it has no room. */
 static bool add_to_slot(struct summary *_Atomic *slot, struct arena *arena, const struct observation *seen)
 {
-    struct summary *old = PEEK(*slot);
-    if (old && summary_add(old, seen->value, seen->text, seen->weight))
+    if (PEEK(*slot) && deserves_widening(PEEK(*slot), arena))
+        replace_summary(slot, arena, SUMMARY_WIDE, false, NEED_PATH);
+    struct summary *summary = PEEK(*slot);
+    if (summary && summary_add(summary, seen->value, seen->text, seen->weight))
         return true;
-
-    unsigned capacity = old ? SUMMARY_LARGE : SUMMARY_SMALL;
-    bool has_texts = seen->kind == SITE_TEXT;
-    void *memory = arena_alloc(arena, summary_bytes(capacity, has_texts), old ? NEED_DETAIL : NEED_FUNCTION);
-    if (!memory)
-        return false;
-    struct summary *summary = summary_init(memory, capacity, has_texts);
-    if (old)
-        summary_merge(summary, old);
-    PUBLISH(*slot, summary);
-    return summary_add(summary, seen->value, seen->text, seen->weight);
+    summary = replace_summary(slot, arena, summary ? SUMMARY_LARGE : SUMMARY_SMALL, seen->kind == SITE_TEXT,
+                              need_of(seen->kind, summary));
+    return summary && summary_add(summary, seen->value, seen->text, seen->weight);
 }
 
 /* If an interrupted hook is in a summary, or there is no memory, only the total and the error
@@ -76,18 +82,30 @@ static void add_to_node(struct recorder *recorder, struct node *node, const stru
         atomic_fetch_add(&node->count, seen->weight);
 }
 
-static HOOK_PART void record_slowly(const struct observation *seen, uintptr_t sp)
+/* For a hook that has begun. Returns NULL, with the hook ended, if recording is off. */
+static struct node *find_node(struct recorder *recorder, const struct arrival *arrival)
+{
+    const struct site *site = &arrival->site;
+    struct frame *top = PEEK(recorder->stack.top);
+    struct node *node = node_find_child(PEEK(top->node), site->pc, site->id);
+    bool is_routine = node && !PEEK(recorder->banks_in_use) &&
+                      hook_is_routine(recorder, top, node, site->pc, site->id, arrival->sp);
+    return is_routine ? node : calls_locate(recorder, arrival);
+}
+
+static ALWAYS_INLINE void record(const struct observation *seen, uintptr_t sp)
 {
     struct recorder *recorder = this_thread.active;
-    if (seen->weight == 0 || seen->weight > MAX_WEIGHT) {
+    if (seen->weight == 0 || seen->weight > VALUE_MAX_WEIGHT) {
         atomic_fetch_add(&roster.lost_values, seen->weight != 0);
         return;
     }
     if (!recorder && !(recorder = roster_attach(&roster.lost_values, seen->weight)))
         return;
 
-    uintptr_t id = (uintptr_t)seen->name, hook_sp = PEEK(recorder->hook_sp);
-    const struct arrival arrival = {.site = {.pc = id + seen->kind, .id = id, .kind = seen->kind}, .sp = sp};
+    uintptr_t hook_sp = PEEK(recorder->hook_sp);
+    const struct arrival arrival = {.site = {.pc = seen->id + seen->kind, .id = seen->id, .kind = seen->kind},
+                                    .sp = sp};
     if (hook_sp && !stack_hook_was_abandoned(&recorder->stack, hook_sp, sp)) {
         struct hush hush = hush_begin();
         struct node *parent = recorder_current_node(recorder);
@@ -98,53 +116,34 @@ static HOOK_PART void record_slowly(const struct observation *seen, uintptr_t sp
     }
 
     hook_begin(recorder, sp);
-    struct node *node = calls_locate(recorder, &arrival);
+    struct node *node = find_node(recorder, &arrival);
     if (node) {
         add_to_node(recorder, node, seen);
         hook_end(recorder);
     }
 }
 
-/* Returns false, having done nothing, unless the site is known and the value listed. */
-static ALWAYS_INLINE bool record_quickly(const char *name, enum site_kind kind, uint64_t value,
-                                         uint64_t weight, uintptr_t sp)
+HOOK_PART void values_record_slowly(uintptr_t id, enum site_kind kind, uint64_t value, uint64_t weight,
+                                    uintptr_t sp)
 {
-    struct recorder *recorder = this_thread.active;
-    if (UNLIKELY(!recorder))
-        return !PEEK(roster.is_recording);
-    if (UNLIKELY(PEEK(recorder->hook_sp) || PEEK(recorder->banks_in_use) || weight > MAX_WEIGHT))
-        return false;
-
-    hook_begin(recorder, sp);
-    uintptr_t id = (uintptr_t)name, pc = id + kind;
-    struct frame *top = PEEK(recorder->stack.top);
-    struct node *node = node_guess_child(PEEK(top->node), pc);
-    bool is_done = false;
-    if (LIKELY(hook_is_routine(recorder, top, node, pc, id, sp))) {
-        struct summary *summary = PEEK(node->summaries[bank_enter(recorder)]);
-        is_done = summary && summary_add_quickly(summary, value, weight);
-        bank_leave(recorder);
-    }
-    hook_end(recorder);
-    return is_done;
-}
-
-static HOOK_PART void record_number_slowly(const char *name, uint64_t value, uint64_t weight,
-                                           enum site_kind kind, uintptr_t sp)
-{
-    record_slowly(&(struct observation){.name = name, .kind = kind, .value = value, .weight = weight}, sp);
+    /* The linker wraps the static agent's memcpy along with the host's. */
+    if (!site_is_automatic(kind) || !code_is_agents(id))
+        record(&(struct observation){.id = id, .kind = kind, .value = value, .weight = weight}, sp);
 }
 
 HOOK void ember_value_(const char *name, int64_t value, uint64_t weight)
 {
-    if (!record_quickly(name, SITE_INTEGER, (uint64_t)value, weight, CALLER_SP()))
-        record_number_slowly(name, (uint64_t)value, weight, SITE_INTEGER, CALLER_SP());
+    values_record((uintptr_t)name, SITE_INTEGER, (uint64_t)value, weight, CALLER_SP());
 }
 
 HOOK void ember_target_(const char *name, uintptr_t address)
 {
-    if (!record_quickly(name, SITE_TARGET, address, 1, CALLER_SP()))
-        record_number_slowly(name, address, 1, SITE_TARGET, CALLER_SP());
+    values_record((uintptr_t)name, SITE_TARGET, address, 1, CALLER_SP());
+}
+
+HOOK void ember_size_(uintptr_t return_address, enum site_kind kind, size_t size)
+{
+    values_record(return_address, kind, size, 1, CALLER_SP());
 }
 
 HOOK void ember_text_(const char *name, const char *text)
@@ -160,7 +159,7 @@ HOOK void ember_text_(const char *name, const char *text)
         text = cut;
     }
 
-    struct observation seen = {name, SITE_TEXT, XXH3_64bits(text, length), 1, text};
-    if (!record_quickly(name, SITE_TEXT, seen.value, 1, CALLER_SP()))
-        record_slowly(&seen, CALLER_SP());
+    struct observation seen = {(uintptr_t)name, SITE_TEXT, XXH3_64bits(text, length), 1, text};
+    if (!values_record_quickly(seen.id, SITE_TEXT, seen.value, 1, CALLER_SP()))
+        record(&seen, CALLER_SP());
 }

@@ -24,7 +24,8 @@ static bool is_under_eighths(const struct batch *batch, size_t eighths)
 {
     size_t used_bytes = batch->owned_bytes + table_bytes(&batch->frames) + table_bytes(&batch->paths) +
                         table_bytes(&batch->cells) + table_bytes(&batch->buckets) +
-                        table_bytes(&batch->values);
+                        table_bytes(&batch->amounts) + table_bytes(&batch->values) +
+                        table_bytes(&batch->holdings.rows);
     return used_bytes < batch->limit_bytes / 8 * eighths;
 }
 
@@ -35,8 +36,8 @@ static bool has_room(const struct batch *batch, enum need need)
     return need == NEED_THREAD || is_under_eighths(batch, eighths[need]);
 }
 
-/* Instructions multiply paths, so they are the first thing to go. */
-static bool has_room_for_instructions(const struct batch *batch)
+/* Instructions, which multiply paths, and wide summaries are the first things to go. */
+static bool has_room_for_luxuries(const struct batch *batch)
 {
     return is_under_eighths(batch, 3);
 }
@@ -102,6 +103,14 @@ static struct batch_frame counted(const struct node *node, uint32_t pc)
                 pc);
 }
 
+static struct batch_frame located(const struct node *node)
+{
+    /* As for any caller, the address is inside the call. */
+    return node->image ? code(EMBER__FRAME_KIND__FRAME_KIND_SITE, node->image, node->function_offset,
+                              node->offset - 1)
+                       : code(EMBER__FRAME_KIND__FRAME_KIND_SITE, IMAGE_NONE, node->id - 1, 0);
+}
+
 static struct batch_frame target(uintptr_t address)
 {
     struct mapping mapping = images_recall(address);
@@ -151,7 +160,7 @@ uint32_t batch_running_path(struct batch *batch, struct node *node, struct place
 {
     uint32_t path = batch_node_path(batch, node);
     if (node->kind != SITE_FUNCTION || node->image != place.image || path == PATH_TRUNCATED ||
-        !has_room_for_instructions(batch))
+        !has_room_for_luxuries(batch))
         return path;
     uint32_t running = extend_by(batch, batch_path_parent(batch, path), counted(node, place.pc));
     return running ? running : path;
@@ -159,7 +168,7 @@ uint32_t batch_running_path(struct batch *batch, struct node *node, struct place
 
 uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct place place)
 {
-    return extend_by(batch, parent, unwound(place, has_room_for_instructions(batch)));
+    return extend_by(batch, parent, unwound(place, has_room_for_luxuries(batch)));
 }
 
 uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const struct node *scope)
@@ -172,16 +181,33 @@ uint32_t batch_marker_path(struct batch *batch, uint32_t parent, uint32_t marker
     return extend(batch, parent, batch_path_frame(batch, marker), NEED_PATH);
 }
 
+uint32_t batch_copy_path(struct batch *batch, const struct batch *from, uint32_t path, uint32_t *copies)
+{
+    if (path < PATH_FIRST_FREE || copies[path])
+        return path < PATH_FIRST_FREE ? path : copies[path];
+    uint32_t parent = batch_copy_path(batch, from, batch_path_parent(from, path), copies);
+    struct batch_frame frame = *(struct batch_frame *)table_row(&from->frames, batch_path_frame(from, path));
+    /* Code is named afresh for each upload. */
+    frame.name = frame.image ? NULL : frame.name;
+    uint32_t number = frame_of(batch, frame, NEED_FUNCTION), copy = extend(batch, parent, number, NEED_PATH);
+    batch->has_cut_paths |= !copy;
+    return copies[path] = copy ? copy : truncated_path(batch, number);
+}
+
 uint32_t batch_truncated_code_path(struct batch *batch, struct place innermost)
 {
     batch->has_cut_paths = true;
     return truncated_path(batch, frame_of(batch, unwound(innermost, false), NEED_FUNCTION));
 }
 
+static uint64_t cell_key(uint32_t series, uint32_t path)
+{
+    return (uint64_t)series << BATCH_SERIES_SHIFT | (uint64_t)path << LATENCY_BUCKET_BITS;
+}
+
 static struct batch_cell *find_cell(struct batch *batch, uint32_t series, uint32_t path, enum need need)
 {
-    uint64_t key = (uint64_t)series << BATCH_SERIES_SHIFT | (uint64_t)path << LATENCY_BUCKET_BITS;
-    uint32_t number = find_or_add(batch, &batch->cells, key, need);
+    uint32_t number = find_or_add(batch, &batch->cells, cell_key(series, path), need);
     return number == TABLE_NONE ? NULL : table_row(&batch->cells, number);
 }
 
@@ -257,6 +283,8 @@ struct batch *batch_create(size_t limit_bytes)
         .series = TABLE_OF(struct batch_series),
         .cells = TABLE_OF(struct batch_cell),
         .buckets = TABLE_OF(struct batch_bucket),
+        .amounts = TABLE_OF(struct batch_amount),
+        .holdings = HOLDINGS_EMPTY,
         .values = TABLE_OF(struct batch_value),
         .targets = TABLE_OF(struct batch_target),
         .health = EMBER__HEALTH__INIT,
@@ -283,7 +311,7 @@ void batch_destroy(struct batch *batch)
         if (frame->owns_name)
             free(frame->name);
     TABLE_EACH (struct batch_value, value, &batch->values) {
-        free(value->site);
+        free(value->name);
         free(value->summary);
     }
     table_deinit(&batch->frames);
@@ -291,6 +319,8 @@ void batch_destroy(struct batch *batch)
     table_deinit(&batch->series);
     table_deinit(&batch->cells);
     table_deinit(&batch->buckets);
+    table_deinit(&batch->amounts);
+    table_deinit(&batch->holdings.rows);
     table_deinit(&batch->values);
     table_deinit(&batch->targets);
     free(batch);
@@ -306,56 +336,95 @@ void batch_add_latency(struct batch *batch, const struct batch_cell *cell, uint3
         ((struct batch_bucket *)table_row(&batch->buckets, number))->weight += weight;
 }
 
-static struct batch_value *find_value(struct batch *batch, uint32_t series, uint32_t path,
-                                      const struct node *node, enum need need)
+static bool add_amount(struct batch *batch, uint64_t key, uint64_t value, enum need need)
 {
-    const char *name = node_name(node);
-    uint64_t hash = XXH3_64bits_withSeed(name, strlen(name), (uint64_t)path << 8 | node->kind);
-    uint64_t key = (uint64_t)series << BATCH_SERIES_SHIFT | hash >> (64 - BATCH_SERIES_SHIFT);
-    uint32_t number = table_find(&batch->values, key);
+    uint32_t number = find_or_add(batch, &batch->amounts, key, need);
+    if (number != TABLE_NONE)
+        ((struct batch_amount *)table_row(&batch->amounts, number))->value += value;
+    return number != TABLE_NONE;
+}
+
+void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum metric metric, uint64_t value)
+{
+    if (add_amount(batch, cell_key(series, path) | metric, value,
+                   path < PATH_FIRST_FREE ? NEED_THREAD : NEED_DETAIL))
+        return;
+    batch->has_cut_paths = true;
+    if (!add_amount(batch, cell_key(series, PATH_TRUNCATED) | metric, value, NEED_THREAD))
+        batch->health.lost_values++;
+}
+
+void batch_add_uncounted(struct batch *batch, uint32_t series, uintptr_t function, uint64_t time_ns)
+{
+    uint32_t path = extend(batch, PATH_EMPTY, frame_of(batch, target(function), NEED_THREAD), NEED_THREAD);
+    if (!path || !add_amount(batch, cell_key(series, path) | METRIC_UNCOUNTED, time_ns, NEED_THREAD))
+        batch->health.lost_values++;
+}
+
+/* `site` has all but a key and a summary, and borrows its name. */
+static struct batch_value *find_value(struct batch *batch, uint32_t series, struct batch_value site,
+                                      enum need need)
+{
+    uint64_t seed = (uint64_t)site.path << 8 | site.kind;
+    uint64_t hash = site.name ? XXH3_64bits_withSeed(site.name, strlen(site.name), seed)
+                              : XXH3_64bits_withSeed(&site.location, sizeof site.location, seed);
+    site.key = (uint64_t)series << BATCH_SERIES_SHIFT | hash >> (64 - BATCH_SERIES_SHIFT);
+    uint32_t number = table_find(&batch->values, site.key);
     if (number != TABLE_NONE)
         return table_row(&batch->values, number);
-    if (!has_room(batch, need))
+    if (!has_room(batch, need) || (site.name && !(site.name = strdup(site.name))))
         return NULL;
 
-    bool has_texts = node->kind == SITE_TEXT;
-    char *site = strdup(name);
+    bool has_texts = site.kind == SITE_TEXT;
     void *memory = malloc(summary_bytes(SUMMARY_SMALL, has_texts));
-    if (!site || !memory || (number = table_add(&batch->values, key)) == TABLE_NONE) {
-        free(site);
+    if (!memory || (number = table_add(&batch->values, site.key)) == TABLE_NONE) {
+        free(site.name);
         free(memory);
         return NULL;
     }
-    batch->owned_bytes += strlen(site) + 1 + summary_bytes(SUMMARY_SMALL, has_texts);
-    struct batch_value *value = table_row(&batch->values, number);
-    *value =
-        (struct batch_value){key, site, node->kind, path, summary_init(memory, SUMMARY_SMALL, has_texts)};
-    return value;
+    batch->owned_bytes += (site.name ? strlen(site.name) + 1 : 0) + summary_bytes(SUMMARY_SMALL, has_texts);
+    site.summary = summary_init(memory, SUMMARY_SMALL, has_texts);
+    return memcpy(table_row(&batch->values, number), &site, sizeof site);
 }
 
-static bool enlarge_value(struct batch *batch, struct batch_value *value)
+static bool enlarge_value(struct batch *batch, struct batch_value *value, unsigned capacity)
 {
     bool has_texts = value->summary->has_texts;
-    void *memory = has_room(batch, NEED_FUNCTION) ? malloc(summary_bytes(SUMMARY_LARGE, has_texts)) : NULL;
+    enum need need = site_is_automatic(value->kind) ? NEED_PATH : NEED_FUNCTION;
+    void *memory = has_room(batch, need) ? malloc(summary_bytes(capacity, has_texts)) : NULL;
     if (!memory)
         return false;
-    batch->owned_bytes += summary_bytes(SUMMARY_LARGE, has_texts) - summary_bytes(SUMMARY_SMALL, has_texts);
-    summary_merge(summary_init(memory, SUMMARY_LARGE, has_texts), value->summary);
+    batch->owned_bytes +=
+        summary_bytes(capacity, has_texts) - summary_bytes(value->summary->capacity, has_texts);
+    summary_merge(summary_init(memory, capacity, has_texts), value->summary);
     free(value->summary);
     value->summary = memory;
     return true;
 }
 
+static struct batch_value *value_of(struct batch *batch, uint32_t series, struct node *node)
+{
+    struct batch_value site = {.kind = node->kind, .path = batch_node_path(batch, node->parent)};
+    if (!site_is_automatic(node->kind))
+        site.name = (char *)node_name(node);
+    else if (!(site.location = frame_of(batch, located(node), NEED_FUNCTION) + 1))
+        return NULL;
+    struct batch_value *value = find_value(batch, series, site, NEED_DETAIL);
+    site.path = PATH_TRUNCATED;
+    return value ? value : find_value(batch, series, site, NEED_FUNCTION);
+}
+
 void batch_add_values(struct batch *batch, uint32_t series, struct node *node, const struct summary *summary)
 {
-    struct batch_value *value =
-        find_value(batch, series, batch_node_path(batch, node->parent), node, NEED_DETAIL);
-    if (!value)
-        value = find_value(batch, series, PATH_TRUNCATED, node, NEED_FUNCTION);
-
-    if (!value)
+    struct batch_value *value = value_of(batch, series, node);
+    if (!value) {
         batch->health.lost_values += summary->total;
-    else if (summary_fits(value->summary, summary) || enlarge_value(batch, value))
+        return;
+    }
+    if (summary->size > SUMMARY_LARGE && value->summary->capacity != SUMMARY_WIDE &&
+        has_room_for_luxuries(batch))
+        enlarge_value(batch, value, SUMMARY_WIDE);
+    if (summary_fits(value->summary, summary) || enlarge_value(batch, value, SUMMARY_LARGE))
         summary_merge(value->summary, summary);
     else
         summary_add_unknown(value->summary, summary->total);
@@ -415,6 +484,7 @@ bool batch_finish(struct batch *batch)
 {
     table_sort(&batch->cells);
     table_sort(&batch->buckets);
+    table_sort(&batch->amounts);
     table_sort(&batch->values);
 
     batch->health.truncated_calls = 0;
@@ -423,7 +493,7 @@ bool batch_finish(struct batch *batch)
             batch->health.truncated_calls += cell->metrics[METRIC_CALLS];
 
     TABLE_EACH (struct batch_value, value, &batch->values)
-        for (unsigned i = 0; value->kind == SITE_TARGET && i < value->summary->size; i++)
+        for (unsigned i = 0; site_has_targets(value->kind) && i < value->summary->size; i++)
             if (!add_target(batch, value->summary->entries[i].value))
                 return false;
     return true;

@@ -7,6 +7,7 @@
 
 #include "record/labels.h"
 #include "record/node.h"
+#include "report/holdings.h"
 #include "report/pot.h"
 #include "report/table.h"
 #include "unwind/rows.h"
@@ -33,11 +34,22 @@ enum metric {
     METRIC_WALL,
     METRIC_CALLS,
     METRIC_UNWINDS,
+    METRIC_ALLOC_SPACE,
+    METRIC_ALLOC_OBJECTS,
+    METRIC_INUSE_SPACE,
+    METRIC_INUSE_OBJECTS,
+    METRIC_UNCOUNTED,
     METRICS
 };
 enum {
-    CLOCKS = METRIC_WALL + 1
-}; /* the metrics that are sampled */
+    CLOCKS = METRIC_WALL + 1,          /* the metrics that are shares of a clock */
+    CELL_METRICS = METRIC_UNWINDS + 1, /* those that cells hold; the rest are few, and are amounts */
+};
+
+static inline bool metric_is_gauge(enum metric metric)
+{
+    return metric == METRIC_INUSE_SPACE || metric == METRIC_INUSE_OBJECTS;
+}
 
 struct batch_frame {
     uint64_t key;
@@ -61,12 +73,12 @@ struct batch_series {
     struct pot unsettled[CLOCKS];
 };
 
-/* Keys of cells, buckets and values sort by series, and those of the first two then by path. */
+/* Keys of cells, buckets, amounts and values sort by series, and all but the last then by path. */
 #define BATCH_SERIES_SHIFT 52
 
 struct batch_cell {
     uint64_t key; /* series << BATCH_SERIES_SHIFT | path << LATENCY_BUCKET_BITS */
-    uint64_t metrics[METRICS];
+    uint64_t metrics[CELL_METRICS];
     uint64_t samples; /* the weight of its CPU samples, until they are settled */
     uint64_t timed, max_ns;
 };
@@ -76,22 +88,31 @@ struct batch_bucket {
     uint64_t weight;
 };
 
+struct batch_amount {
+    uint64_t key; /* a cell's key | metric */
+    uint64_t value;
+};
+
 struct batch_value {
     uint64_t key;
-    char *site; /* owned, as is the summary */
+    char *name; /* owned, as is the summary; NULL for an automatic site */
     enum site_kind kind;
     uint32_t path;
+    uint32_t location; /* 1 + the frame of an automatic site */
     struct summary *summary;
 };
 
 struct batch {
     uint32_t serial; /* tells a node whether the path that it remembers is one of this batch */
     size_t limit_bytes, owned_bytes;
-    struct table frames, paths, series, cells, buckets, values, targets;
+    struct table frames, paths, series, cells, buckets, amounts, values, targets;
+    struct holdings holdings;
     uint32_t names; /* of threads */
     uint64_t start_unix_ns, duration_ns;
-    bool has_counts;    /* without them, calls are unknown and not 0 */
-    bool has_cut_paths; /* some sample's path found no room */
+    bool has_counts; /* without them, calls are unknown and not 0 */
+    bool has_heap;
+    uint64_t sled_calls, sleds_ns; /* how many of the calls were counted by sleds, and at what cost */
+    bool has_cut_paths;            /* some sample's path found no room */
     Ember__Health health;
 };
 
@@ -113,6 +134,9 @@ uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct place plac
 uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const struct node *scope);
 uint32_t batch_marker_path(struct batch *batch, uint32_t parent, uint32_t marker);
 
+/* The same path as one of another batch's. `copies` starts zeroed, with an element for each of those. */
+uint32_t batch_copy_path(struct batch *batch, const struct batch *from, uint32_t path, uint32_t *copies);
+
 /* For a sample whose path has found no room. */
 uint32_t batch_truncated_code_path(struct batch *batch, struct place innermost);
 
@@ -120,6 +144,12 @@ uint32_t batch_truncated_code_path(struct batch *batch, struct place innermost);
 struct batch_cell *batch_cell(struct batch *batch, uint32_t series, uint32_t path);
 
 void batch_add_latency(struct batch *batch, const struct batch_cell *cell, uint32_t bucket, uint64_t weight);
+void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum metric metric,
+                      uint64_t value);
+
+/* Says that for some of this time a function's calls were not counted. No limit refuses that. */
+void batch_add_uncounted(struct batch *batch, uint32_t series, uintptr_t function, uint64_t time_ns);
+
 void batch_add_values(struct batch *batch, uint32_t series, struct node *node, const struct summary *summary);
 
 /* Time is known in total from the clocks, and in proportion from the CPU samples of the same
@@ -141,6 +171,11 @@ static inline uint32_t batch_key_series(uint64_t key)
 static inline uint32_t batch_key_path(uint64_t key)
 {
     return (uint32_t)(key >> LATENCY_BUCKET_BITS);
+}
+
+static inline enum metric batch_key_metric(uint64_t key)
+{
+    return (enum metric)(key & ((1 << LATENCY_BUCKET_BITS) - 1));
 }
 
 static inline uint32_t batch_path_parent(const struct batch *batch, uint32_t path)

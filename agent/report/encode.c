@@ -23,6 +23,25 @@ static const struct {
     [METRIC_WALL] = {"wall", "ns"},
     [METRIC_CALLS] = {"calls", "count"},
     [METRIC_UNWINDS] = {"unwinds", "count"},
+    [METRIC_ALLOC_SPACE] = {"alloc_space", "bytes"},
+    [METRIC_ALLOC_OBJECTS] = {"alloc_objects", "count"},
+    [METRIC_INUSE_SPACE] = {"inuse_space", "bytes"},
+    [METRIC_INUSE_OBJECTS] = {"inuse_objects", "count"},
+    [METRIC_UNCOUNTED] = {"uncounted", "ns"},
+};
+
+static const char *const automatic_site_names[SITE_KINDS] = {
+    [SITE_INDIRECT_CALL] = "indirect call",
+    [SITE_ARGUMENT] = "argument",
+    [SITE_MEMCPY] = "memcpy",
+    [SITE_MEMMOVE] = "memmove",
+    [SITE_MEMSET] = "memset",
+    [SITE_MEMCMP] = "memcmp",
+    [SITE_MALLOC] = "malloc",
+    [SITE_CALLOC] = "calloc",
+    [SITE_REALLOC] = "realloc",
+    [SITE_ALIGNED_ALLOC] = "aligned_alloc",
+    [SITE_NEW] = "new",
 };
 
 /* The message is a tree of many small arrays. They are freed together, and a failure to allocate
@@ -80,7 +99,7 @@ static Ember__Label *encode_label(struct encoder *encoder, const char *key, cons
 
 static void encode_labels(struct encoder *encoder, Ember__Upload *upload, const struct config *config)
 {
-    const struct image *program = image_get(1);
+    const struct image *program = image_get(IMAGE_PROGRAM);
     RESERVE(upload, labels, config->label_count + 2);
     for (const struct label *label = config->labels; label < config->labels + config->label_count; label++)
         APPEND(upload, labels, encode_label(encoder, label->key, label->value));
@@ -143,6 +162,38 @@ static Ember__Paths *encode_paths(struct encoder *encoder)
     return paths;
 }
 
+static Ember__Metric *start_metric(struct encoder *encoder, enum metric which, size_t most_rows)
+{
+    Ember__Metric *metric = CREATE(Ember__Metric, EMBER__METRIC__INIT);
+    metric->name = (char *)metric_names[which].name;
+    metric->unit = (char *)metric_names[which].unit;
+    metric->is_gauge = metric_is_gauge(which);
+    RESERVE(metric, path, most_rows);
+    RESERVE(metric, value, most_rows);
+    return metric;
+}
+
+/* A gauge with no rows says that it stood at 0, so the heap's metrics are in every series. */
+static void encode_amounts(struct encoder *encoder, Ember__Series *series, enum metric which,
+                           struct rows rows)
+{
+    const struct batch_amount *amounts = rows.first;
+    size_t count = 0;
+    for (size_t i = 0; i < rows.count; i++)
+        count += batch_key_metric(amounts[i].key) == which;
+    if (which == METRIC_UNCOUNTED ? !count : !encoder->batch->has_heap)
+        return;
+
+    Ember__Metric *metric = start_metric(encoder, which, count);
+    APPEND(series, metrics, metric);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (batch_key_metric(amounts[i].key) != which || !amounts[i].value)
+            continue;
+        APPEND(metric, path, batch_key_path(amounts[i].key));
+        APPEND(metric, value, amounts[i].value);
+    }
+}
+
 static Ember__Metric *encode_metric(struct encoder *encoder, enum metric which, struct rows rows)
 {
     const struct batch_cell *cells = rows.first;
@@ -150,11 +201,7 @@ static Ember__Metric *encode_metric(struct encoder *encoder, enum metric which, 
     for (size_t i = 0; i < rows.count; i++)
         count += cells[i].metrics[which] != 0;
 
-    Ember__Metric *metric = CREATE(Ember__Metric, EMBER__METRIC__INIT);
-    metric->name = (char *)metric_names[which].name;
-    metric->unit = (char *)metric_names[which].unit;
-    RESERVE(metric, path, count);
-    RESERVE(metric, value, count);
+    Ember__Metric *metric = start_metric(encoder, which, count);
     for (size_t i = 0; i < rows.count; i++) {
         if (!cells[i].metrics[which])
             continue;
@@ -212,10 +259,11 @@ static Ember__ValueSummary *encode_values(struct encoder *encoder, const struct 
 {
     const struct summary *summary = value->summary;
     Ember__ValueSummary *out = CREATE(Ember__ValueSummary, EMBER__VALUE_SUMMARY__INIT);
-    out->site = value->site;
-    out->kind = value->kind == SITE_TEXT     ? EMBER__VALUE_KIND__VALUE_KIND_TEXT
-                : value->kind == SITE_TARGET ? EMBER__VALUE_KIND__VALUE_KIND_TARGET
-                                             : EMBER__VALUE_KIND__VALUE_KIND_INTEGER;
+    out->site = value->name ? value->name : (char *)automatic_site_names[value->kind];
+    out->location = value->location;
+    out->kind = value->kind == SITE_TEXT        ? EMBER__VALUE_KIND__VALUE_KIND_TEXT
+                : site_has_targets(value->kind) ? EMBER__VALUE_KIND__VALUE_KIND_TARGET
+                                                : EMBER__VALUE_KIND__VALUE_KIND_INTEGER;
     out->path = value->path;
     out->total = summary->total;
     out->floor = summary->floor;
@@ -232,17 +280,19 @@ static Ember__ValueSummary *encode_values(struct encoder *encoder, const struct 
             APPEND(out, text, (char *)summary_text(summary, i));
         else
             APPEND(out, number,
-                   value->kind == SITE_TARGET ? batch_target_frame(encoder->batch, number) : (int64_t)number);
+                   site_has_targets(value->kind) ? batch_target_frame(encoder->batch, number)
+                                                 : (int64_t)number);
         APPEND(out, count, summary_count(summary, i));
         APPEND(out, error, summary_count(summary, i) - summary->entries[i].seen);
     }
-    if (value->kind == SITE_INTEGER)
+    if (out->kind == EMBER__VALUE_KIND__VALUE_KIND_INTEGER)
         encode_histogram(encoder, out, summary);
     return out;
 }
 
 static Ember__Series *encode_series(struct encoder *encoder, const struct batch_series *from,
-                                    struct rows cells, struct rows buckets, struct rows values)
+                                    struct rows cells, struct rows buckets, struct rows amounts,
+                                    struct rows values)
 {
     Ember__Series *series = CREATE(Ember__Series, EMBER__SERIES__INIT);
     RESERVE(series, labels, 1 + LABEL_KEYS);
@@ -251,8 +301,10 @@ static Ember__Series *encode_series(struct encoder *encoder, const struct batch_
         if (labels_value(from->labels, key))
             APPEND(series, labels, encode_label(encoder, labels_key(key), labels_value(from->labels, key)));
     RESERVE(series, metrics, METRICS);
-    for (unsigned which = 0; which < (encoder->batch->has_counts ? METRICS : CLOCKS); which++)
+    for (unsigned which = 0; which < (encoder->batch->has_counts ? CELL_METRICS : CLOCKS); which++)
         APPEND(series, metrics, encode_metric(encoder, which, cells));
+    for (unsigned which = CELL_METRICS; which < METRICS; which++)
+        encode_amounts(encoder, series, which, amounts);
     series->latencies = encode_latencies(encoder, cells, buckets);
     RESERVE(series, values, values.count);
     for (size_t i = 0; i < values.count; i++)
@@ -264,11 +316,13 @@ static void encode_every_series(struct encoder *encoder, Ember__Upload *upload)
 {
     const struct batch *batch = encoder->batch;
     RESERVE(upload, series, batch->series.count);
-    for (uint32_t number = 0, cell = 0, bucket = 0, value = 0; number < batch->series.count; number++) {
+    for (uint32_t number = 0, cell = 0, bucket = 0, amount = 0, value = 0; number < batch->series.count;
+         number++) {
         const struct batch_series *series = table_row(&batch->series, number);
         APPEND(upload, series,
                encode_series(encoder, series, rows_of(&batch->cells, number, &cell),
                              rows_of(&batch->buckets, number, &bucket),
+                             rows_of(&batch->amounts, number, &amount),
                              rows_of(&batch->values, number, &value)));
     }
 }

@@ -9,10 +9,13 @@
 
 #include "base/clock.h"
 #include "base/notice.h"
+#include "heap/live.h"
 #include "record/roster.h"
 #include "sample/cpu_timer.h"
+#include "sleds/governor.h"
 
 #define BANK_WAIT_NS (500 * MILLISECOND_NS)
+#define AGENT_THREAD_NAME "emberline"
 #define RENEW_ABOVE_BYTES (64 * KIB)
 
 /* Where one thread's data goes. */
@@ -54,6 +57,7 @@ static uint32_t series_of(const struct sink *sink, const struct node *node)
 
 static void take_calls(struct sink *sink, struct node *node)
 {
+    governor_note_node(node);
     uint64_t calls = take_count(node), unwinds = TAKE(node->unwinds), timed = TAKE(node->latency.timed);
     if (!(calls | unwinds | timed))
         return;
@@ -165,6 +169,7 @@ static void take_gone(struct harvester *harvester, struct batch *batch, struct m
         return;
     /* Pairs with the end of the thread's last hook, which may have come after has_exited. */
     (void)ACQUIRE(recorder->stack.top);
+    governor_note_thread(recorder);
     sink.banks = BOTH_BANKS;
     take_trie(&sink, ACQUIRE(recorder->trie));
     take_retired(sink, member);
@@ -257,10 +262,11 @@ static void take_other_threads(struct harvester *harvester, struct batch *batch)
     uint64_t lost_timings = TAKE(roster.lost_timings), lost_values = TAKE(roster.lost_values);
     if (!batch)
         return;
-    batch_cell(batch, batch_series(batch, "emberline"), PATH_AGENT)->metrics[METRIC_CPU] += agent_ns;
+    batch_cell(batch, batch_series(batch, AGENT_THREAD_NAME), PATH_AGENT)->metrics[METRIC_CPU] += agent_ns;
     batch_cell(batch, SERIES_OTHER, PATH_UNSAMPLED)->metrics[METRIC_CPU] += other_ns;
     batch_cell(batch, SERIES_OTHER, PATH_TRUNCATED)->metrics[METRIC_CALLS] += calls;
     batch->has_counts = PEEK(roster.has_counts) || PEEK(roster.is_instrumented) || calls;
+    batch->has_heap = live_is_ready();
     batch->health.lost_timings += lost_timings;
     batch->health.lost_values += lost_values;
     harvester->has_seen_refusal |= calls > 0;
@@ -287,6 +293,7 @@ void harvest_all(struct harvester *harvester, struct batch *batch, bool is_last)
         struct sink sink = sink_for(harvester, batch, member);
         struct recorder *recorder = ACQUIRE(member->recorder);
         if (recorder) {
+            governor_note_thread(recorder);
             wait_for_bank(&sink, recorder, is_last);
             take_trie(&sink, ACQUIRE(recorder->trie));
             take_retired(sink, member);
@@ -295,6 +302,7 @@ void harvest_all(struct harvester *harvester, struct batch *batch, bool is_last)
         take_time(&sink, member);
     }
     take_other_threads(harvester, batch);
+    governor_report(batch, batch ? batch_series(batch, AGENT_THREAD_NAME) : SERIES_OTHER);
     if (batch)
         batch_settle(batch);
 }

@@ -14,10 +14,6 @@
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id/"
 
-enum {
-    PROGRAM = 1
-};
-
 /* Makes a module for every image, or returns false. */
 static bool catch_up(struct modules *modules)
 {
@@ -40,7 +36,7 @@ static void find_loaded(struct modules *modules)
     for (uint32_t image = 0; image < modules->count; image++)
         modules->by_image[image].is_loaded = false;
     struct link_map library = {.l_next = _r_debug.r_map};
-    for (uint32_t position = PROGRAM; position < IMAGES_MAX && library.l_next; position++) {
+    for (uint32_t position = IMAGE_PROGRAM; position < IMAGES_MAX && library.l_next; position++) {
         if (image_is_permanent(position))
             library.l_next = __atomic_load_n(&library.l_next->l_next, __ATOMIC_RELAXED);
         else if (!view_copy(&library, (uintptr_t)library.l_next, sizeof library))
@@ -51,7 +47,7 @@ static void find_loaded(struct modules *modules)
     }
 }
 
-static bool has_stamp(int file, const struct image *image)
+bool modules_file_has_stamp(int file, const struct image *image)
 {
     uint8_t stamp[IMAGE_STAMP_BYTES];
     return pread(file, stamp, image->stamp_bytes, image->stamp_file_offset) == image->stamp_bytes &&
@@ -78,15 +74,15 @@ static int file_of(struct modules *modules, uint32_t number)
 {
     struct module *module = &modules->by_image[number];
     const struct image *image = image_get(number);
-    if (still_has_file(module) && has_stamp(module->file, image))
+    if (still_has_file(module) && modules_file_has_stamp(module->file, image))
         return module->file;
     close_file(module);
 
-    const char *paths[] = {module->path, number == PROGRAM ? "/proc/thread-self/exe" : image->name};
+    const char *paths[] = {module->path, number == IMAGE_PROGRAM ? "/proc/thread-self/exe" : image->name};
     for (size_t i = 0; i < ARRAY_LEN(paths) && module->file < 0; i++) {
         struct stat status;
         int file = paths[i] ? open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-        if (file >= 0 && fstat(file, &status) == 0 && has_stamp(file, image)) {
+        if (file >= 0 && fstat(file, &status) == 0 && modules_file_has_stamp(file, image)) {
             module->file = file;
             module->device = status.st_dev;
             module->inode = status.st_ino;
@@ -106,7 +102,7 @@ static void open_if_new(struct modules *modules, char *maps_line)
 {
     char *rest, *path = strpbrk(maps_line, "/[");
     uintptr_t start = strtoull(maps_line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
-    for (uint32_t image = PROGRAM; image < modules->count && path; image++) {
+    for (uint32_t image = IMAGE_PROGRAM; image < modules->count && path; image++) {
         if (!needs_path(modules, image) || PEEK(image_get(image)->start) - start >= end - start)
             continue;
         char *suffix = strstr(path, " (deleted)");
@@ -149,7 +145,7 @@ void modules_notice_new(struct modules *modules)
 void modules_refresh(struct modules *modules)
 {
     find_loaded(modules);
-    for (uint32_t image = PROGRAM; image < modules->count; image++)
+    for (uint32_t image = IMAGE_PROGRAM; image < modules->count; image++)
         if (needs_path(modules, image))
             return open_new_files(modules);
 }
@@ -184,12 +180,16 @@ static void look_up(struct modules *modules, uint32_t number, struct symtab_quer
     symtab_lookup(source, queries, count);
 }
 
-/* Code found by unwinding is looked up by its instruction, since its function may have had no rules
- * to say where it starts. */
+/* Uncounted code is, since its function may have had no unwind rules to say where it starts. */
+static bool is_known_by_instruction(const struct batch_frame *frame)
+{
+    return frame->kind != EMBER__FRAME_KIND__FRAME_KIND_COUNTED && frame->pc;
+}
+
 static struct symtab_query query_for(struct batch_frame *frame)
 {
-    bool is_unwound = frame->kind == EMBER__FRAME_KIND__FRAME_KIND_CODE && frame->pc;
-    return (struct symtab_query){.address = is_unwound ? frame->pc : frame->offset, .context = frame};
+    return (struct symtab_query){.address = is_known_by_instruction(frame) ? frame->pc : frame->offset,
+                                 .context = frame};
 }
 
 bool modules_name_frames(struct modules *modules, struct batch *batch)
@@ -197,7 +197,7 @@ bool modules_name_frames(struct modules *modules, struct batch *batch)
     modules_refresh(modules);
     struct symtab_query *queries = calloc(batch->frames.count, sizeof *queries);
     bool can_name = queries && catch_up(modules);
-    for (uint32_t image = PROGRAM; can_name && image < modules->count; image++) {
+    for (uint32_t image = IMAGE_PROGRAM; can_name && image < modules->count; image++) {
         size_t count = 0;
         TABLE_EACH (struct batch_frame, frame, &batch->frames)
             if (frame->image == image && !frame->name)
@@ -209,7 +209,7 @@ bool modules_name_frames(struct modules *modules, struct batch *batch)
             struct batch_frame *frame = query->context;
             frame->name = query->name;
             frame->owns_name = query == queries || query->name != query[-1].name;
-            if (query->name && frame->pc && frame->kind == EMBER__FRAME_KIND__FRAME_KIND_CODE)
+            if (query->name && is_known_by_instruction(frame))
                 frame->offset = query->function;
         }
     }
@@ -219,8 +219,8 @@ bool modules_name_frames(struct modules *modules, struct batch *batch)
 
 bool modules_program_is_instrumented(struct modules *modules)
 {
-    return catch_up(modules) &&
-           symtab_imports((struct elf_source){.file = file_of(modules, PROGRAM)}, "__cyg_profile_func_enter");
+    return catch_up(modules) && symtab_imports((struct elf_source){.file = file_of(modules, IMAGE_PROGRAM)},
+                                               "__cyg_profile_func_enter");
 }
 
 void modules_close_unloaded(struct modules *modules)

@@ -24,6 +24,9 @@ struct modules {
 
 void modules_deinit(struct modules *modules);
 
+/* Whether an open file is the image's own. Any thread. */
+bool modules_file_has_stamp(int file, const struct image *image);
+
 /* Catches up with dlopen and dlclose; the second, only if some thread has met a new image. */
 void modules_refresh(struct modules *modules);
 void modules_notice_new(struct modules *modules);

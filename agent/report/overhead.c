@@ -142,22 +142,28 @@ static void warn(uint64_t percent, uint64_t calls_per_second, const struct advic
                 advice->functions);
 }
 
-void overhead_review(struct batch *batch)
+uint64_t overhead_hook_ps(void)
 {
     static uint64_t call_ps;
     if (!call_ps)
         call_ps = measure_call_ps();
+    return call_ps;
+}
 
-    uint64_t calls = 0, cpu_ns = 0;
+void overhead_review(struct batch *batch)
+{
+    uint64_t call_ps = overhead_hook_ps(), calls = 0, cpu_ns = 0;
     TABLE_EACH (struct batch_cell, cell, &batch->cells) {
         calls += cell->metrics[METRIC_CALLS];
         cpu_ns += cell->metrics[METRIC_CPU];
     }
+    calls -= MIN(calls, batch->sled_calls);
     /* In a program of nothing but calls, the estimate can come out above the whole. */
-    uint64_t overhead_ns = (uint64_t)MIN((__uint128_t)calls * call_ps / 1000, cpu_ns - cpu_ns / 10);
+    uint64_t overhead_ns =
+        (uint64_t)MIN((__uint128_t)calls * call_ps / 1000 + batch->sleds_ns, cpu_ns - cpu_ns / 10);
     uint64_t own_ns = cpu_ns - overhead_ns;
     batch->health.overhead_ns = overhead_ns;
-    if (cpu_ns < ENOUGH_CPU_NS || overhead_ns <= own_ns / 100 * WARN_PERCENT)
+    if (batch->sled_calls || cpu_ns < ENOUGH_CPU_NS || overhead_ns <= own_ns / 100 * WARN_PERCENT)
         return;
 
     /* Aim for half of what draws a warning. */

@@ -4,9 +4,12 @@
 #include "report/batch.h"
 
 /* Sets the overhead in the health of a named batch, and posts a NOTICE_OVERHEAD if it passes 10%.
- * The estimate is the number of calls times the cost of the hooks with warm caches, measured here
- * on first use: a floor, since it cannot see what the hooks keep the compiler from doing. */
+ * The estimate is the number of calls times overhead_hook_ps(): a floor, since it cannot see what the hooks
+ * keep the compiler from doing. Sleds have the governor's estimate instead. */
 void overhead_review(struct batch *batch);
+
+/* What the entry and exit hooks take with warm caches, measured on first use. The reporter's. */
+uint64_t overhead_hook_ps(void);
 
 /* Writes the name by which gcc's -finstrument-functions-exclude-function-list knows a symbol.
  * Returns false if there is none to give, as for operators. */

@@ -16,6 +16,8 @@
 #include "report/outbox.h"
 #include "report/overhead.h"
 #include "report/relay_client.h"
+#include "sleds/governor.h"
+#include "sleds/patch.h"
 
 #define CHORES_PERIOD_NS (250 * MILLISECOND_NS) /* or a little more: nothing wakes for them alone */
 /* However long the interval, full tries are renewed, and 32-bit counters emptied, this often. */
@@ -78,6 +80,7 @@ void reporter_prepare(bool is_paused, void (*on_tls_ready)(void))
     };
     mark_time();
     reporter.interval_start_ns = reporter.harvested_ns;
+    governor_begin();
 
     /* Tickets carry on from the last run, in case a thread is still waiting with one. */
     atomic_store(&orders.is_paused, is_paused);
@@ -143,7 +146,10 @@ static void comment_on(const struct batch *batch)
 static void seal(void)
 {
     struct batch *batch = reporter.batch;
-    if (!batch->duration_ns || !batch_finish(batch) || !modules_name_frames(&reporter.modules, batch))
+    if (!batch->duration_ns)
+        return;
+    holdings_count(batch);
+    if (!batch_finish(batch) || !modules_name_frames(&reporter.modules, batch))
         return;
     overhead_review(batch);
     comment_on(batch);
@@ -157,6 +163,7 @@ static void seal(void)
     }
     outbox_add(&reporter.outbox, upload);
     reporter.outbox.refused = 0;
+    holdings_hand_over(batch, next);
     reporter.batch = next;
     reporter.merged_intervals = 0;
     batch_destroy(batch);
@@ -217,6 +224,19 @@ static void load_libcurl_if_urgent(void)
         reporter.on_tls_ready();
 }
 
+/* The sleds are patched whenever anything is kept. */
+static void change_pause(bool is_paused)
+{
+    if (!is_paused)
+        patch_update(true);
+    harvest(is_paused);
+    if (is_paused)
+        patch_update(false);
+    reporter.is_paused = is_paused;
+    watch_begin_afresh();
+    governor_begin();
+}
+
 static void follow_changes(void)
 {
     uint64_t ticket = atomic_load(&orders.changes.asked);
@@ -227,11 +247,8 @@ static void follow_changes(void)
     if (has_new_config || ticket != atomic_load(&orders.changes.answered))
         load_libcurl_if_urgent();
     bool is_paused = atomic_load(&orders.is_paused);
-    if (is_paused != reporter.is_paused) {
-        harvest(is_paused);
-        reporter.is_paused = is_paused;
-        watch_begin_afresh();
-    }
+    if (is_paused != reporter.is_paused)
+        change_pause(is_paused);
     answer(&orders.changes, ticket);
 }
 
@@ -281,7 +298,9 @@ static void serve(void)
         follow_changes();
         if (atomic_load(&orders.stop_deadline_ns) || atomic_load(&orders.is_to_park))
             return;
-        uint64_t watch_due_ns = watch_run(open_batch(), reporter.config->interval_ns);
+        uint64_t due_ns = watch_run(open_batch(), reporter.config->interval_ns);
+        uint64_t governor_due_ns = reporter.is_paused ? UINT64_MAX : governor_run(reporter.config);
+        due_ns = MIN(due_ns, governor_due_ns);
         do_chores();
         if (clock_now_ns() >= harvest_due_ns())
             harvest_on_schedule();
@@ -293,7 +312,7 @@ static void serve(void)
                         reporter.outbox.reason);
         end_flush();
         if (!reporter.outbox.first || reporter.outbox.failures)
-            event_wait(&roster.chores, stamp, MIN(MIN(harvest_due_ns(), watch_due_ns), outbox_due_ns));
+            event_wait(&roster.chores, stamp, MIN(MIN(harvest_due_ns(), due_ns), outbox_due_ns));
     }
 }
 
@@ -357,6 +376,7 @@ static void end_run(void)
         roster_set_recording(false);
         notice_post(NOTICE_UNDELIVERED, "stopped: out of memory");
     }
+    patch_update(false);
     answer(&orders.changes, atomic_load(&orders.changes.asked));
     answer(&orders.flushes, atomic_load(&orders.flushes.asked));
     release();

@@ -1,6 +1,5 @@
 #include "report/symtab.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 
 enum {
     SYMBOLS_PER_READ = 2048,
+    SECTIONS_PER_READ = 64,
     NAME_MAX_BYTES = 65535,
 };
 
@@ -159,6 +159,36 @@ bool symtab_lookup(struct elf_source source, struct symtab_query *queries, size_
     }
     name_stubs(source, queries, count);
     return true;
+}
+
+static bool has_name(struct elf_source source, const Elf64_Shdr *names, const Elf64_Shdr *section,
+                     const char *name)
+{
+    char own[32];
+    size_t bytes = strlen(name) + 1;
+    return read_at(source, own, bytes, names->sh_offset + section->sh_name) && memcmp(own, name, bytes) == 0;
+}
+
+/* Every library of a process is asked as it starts, so this makes few system calls. */
+bool symtab_find_section(struct elf_source source, const char *name, uint64_t flags, Elf64_Shdr *section)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr names, block[SECTIONS_PER_READ];
+    if (!read_at(source, &header, sizeof header, 0) ||
+        !read_section(source, &header, header.e_shstrndx, &names))
+        return false;
+    for (size_t done = 0; done < header.e_shnum; done += SECTIONS_PER_READ) {
+        size_t count = MIN(header.e_shnum - done, SECTIONS_PER_READ);
+        if (!read_at(source, block, count * sizeof *block, header.e_shoff + done * sizeof *block))
+            return false;
+        for (size_t i = 0; i < count; i++) {
+            *section = block[i];
+            if (section->sh_type == SHT_PROGBITS && (section->sh_flags & (flags | SHF_EXECINSTR)) == flags &&
+                has_name(source, &names, section, name))
+                return true;
+        }
+    }
+    return false;
 }
 
 bool symtab_imports(struct elf_source source, const char *name)

@@ -4,6 +4,8 @@
  * memory cap; mapping it would kill the host with SIGBUS if someone overwrote the file. */
 #pragma once
 
+#include <elf.h>
+
 #include "base/base.h"
 
 /* An open file; or, if `address` is not 0, one that is mapped whole. */
@@ -28,6 +30,9 @@ struct symtab_query {
 
 /* Reorders the queries. Returns false, having found nothing, if it is no ELF file with symbols. */
 bool symtab_lookup(struct elf_source source, struct symtab_query *queries, size_t count);
+
+/* A section of data that has at least these flags. Its name is under 32 bytes long. */
+bool symtab_find_section(struct elf_source source, const char *name, uint64_t flags, Elf64_Shdr *section);
 
 /* Whether the file leaves this symbol to the dynamic loader. */
 bool symtab_imports(struct elf_source source, const char *name);

@@ -15,16 +15,18 @@ struct tally_row {
     label_set labels;
     uint32_t path;
     uint64_t cpu_ns, asleep_ns;
+    uint64_t allocated_bytes, allocated_objects;
 };
 
 struct tally tally_start(void)
 {
-    return (struct tally){.rows = TABLE_OF(struct tally_row)};
+    return (struct tally){.rows = TABLE_OF(struct tally_row), .holdings = HOLDINGS_EMPTY};
 }
 
 void tally_deinit(struct tally *tally)
 {
     table_deinit(&tally->rows);
+    table_deinit(&tally->holdings.rows);
     free(tally->cpu.frames);
     free(tally->asleep.frames);
     free(tally->last_asleep);
@@ -116,15 +118,30 @@ static struct tally_row *row_for(struct tally *tally, label_set labels, uint32_t
     return row;
 }
 
-void tally_add_cpu(struct tally *tally, struct batch *batch, const struct sample *sample)
+static void add_allocation(struct tally *tally, struct batch *batch, struct tally_row *row,
+                           const struct allocation *allocation)
+{
+    row->allocated_bytes += allocation->bytes;
+    row->allocated_objects += allocation->objects;
+    holdings_add(&tally->holdings,
+                 (struct holding){allocation->ticket, allocation->bytes, allocation->objects, row->labels,
+                                  .path = row->path},
+                 batch);
+}
+
+void tally_add(struct tally *tally, struct batch *batch, const struct sample *sample)
 {
     bool is_followed = memo_follow(&tally->cpu, sample);
     if (!batch)
         return;
-    batch->health.cpu_samples++;
+    batch->health.cpu_samples += !sample->is_allocation;
     uint32_t path = is_followed ? path_of(batch, &tally->cpu, sample) : PATH_UNSAMPLED;
     struct tally_row *row = row_for(tally, sample->labels, path);
-    if (row)
+    if (!row)
+        batch->health.lost_values += sample->is_allocation;
+    else if (sample->is_allocation)
+        add_allocation(tally, batch, row, sample_allocation(sample));
+    else
         row->cpu_ns += sample->weight_ns;
 }
 
@@ -180,6 +197,8 @@ static void settle(struct tally *tally, struct batch *batch, uint32_t series, ui
     /* One that ran too little to be sure of a sample shares those of its namesakes that did the same. */
     bool is_pooled = cpu_ns <= cpu_timer_longest_gap_ns();
     TABLE_EACH (struct tally_row, row, &tally->rows) {
+        if (!row->cpu_ns && !row->asleep_ns)
+            continue;
         struct batch_cell *cell =
             batch_cell(batch, batch_labelled_series(batch, series, row->labels), row->path);
         cell->metrics[METRIC_WALL] += pot_take(&asleep, row->asleep_ns);
@@ -196,12 +215,31 @@ static void settle(struct tally *tally, struct batch *batch, uint32_t series, ui
         batch_cell(batch, series, PATH_UNSAMPLED)->metrics[METRIC_WALL] += asleep.left_ns;
 }
 
+static void settle_heap(struct tally *tally, struct batch *batch, uint32_t series)
+{
+    TABLE_EACH (struct tally_row, row, &tally->rows) {
+        if (!row->allocated_bytes)
+            continue;
+        uint32_t labelled = batch_labelled_series(batch, series, row->labels);
+        batch_add_amount(batch, labelled, row->path, METRIC_ALLOC_SPACE, row->allocated_bytes);
+        batch_add_amount(batch, labelled, row->path, METRIC_ALLOC_OBJECTS, row->allocated_objects);
+    }
+    TABLE_EACH (struct holding, holding, &tally->holdings.rows) {
+        holding->series = series;
+        holdings_add(&batch->holdings, *holding, batch);
+    }
+}
+
 void tally_settle(struct tally *tally, struct batch *batch, uint32_t series, uint64_t cpu_ns,
                   uint64_t wall_ns)
 {
     file_time_asleep(tally, batch);
-    if (batch)
+    if (batch) {
         settle(tally, batch, series, cpu_ns, wall_ns);
+        settle_heap(tally, batch, series);
+    }
+    table_deinit(&tally->holdings.rows);
+    tally->holdings = HOLDINGS_EMPTY;
     table_deinit(&tally->rows);
     tally->rows = TABLE_OF(struct tally_row);
     memset(tally->looked_ns, 0, sizeof tally->looked_ns);

@@ -17,13 +17,15 @@ struct tally {
         looked_ns[LOOKS]; /* the weight of looks, for the caller to add to; asleep means in last_asleep */
     struct sample *last_asleep; /* with its frames in the memo */
     struct table rows;
+    struct holdings holdings;
     struct memo cpu, asleep;
 };
 
 struct tally tally_start(void);
 void tally_deinit(struct tally *tally);
 
-void tally_add_cpu(struct tally *tally, struct batch *batch, const struct sample *sample);
+/* One from the thread's queue: of CPU time, or of an allocation. */
+void tally_add(struct tally *tally, struct batch *batch, const struct sample *sample);
 void tally_add_unsampled_cpu(struct tally *tally, uint64_t weight_ns);
 
 /* Sets tally->last_asleep, to NULL for NULL or if there is no memory. It may refer to the thread's

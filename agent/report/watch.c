@@ -178,11 +178,11 @@ static const struct sample *with_its_nodes(const struct watch *watch, const stru
     return sample;
 }
 
-static void collect_cpu_samples(struct watch *watch, struct batch *batch)
+static void collect_samples(struct watch *watch, struct batch *batch)
 {
     struct sampler *sampler = &watch->member->sampler;
     for (const struct sample *sample; (sample = sampler_next(sampler));)
-        tally_add_cpu(&watch->tally, batch, with_its_nodes(watch, sample));
+        tally_add(&watch->tally, batch, with_its_nodes(watch, sample));
     uint64_t dropped_ns = TAKE(sampler->dropped_ns);
     if (dropped_ns && !budget_allows(NEED_FUNCTION, 16 * KIB, 0))
         member_note_shortage();
@@ -234,7 +234,7 @@ static void look(struct watch *watch, struct batch *batch, uint64_t most_ns)
     struct member *member = watch->member;
     uint64_t cpu_ns = clock_thread_cpu_ns(watch->tid), now_ns = clock_now_ns();
     if (!cpu_ns || cpu_ns != watch->cpu_ns) {
-        collect_cpu_samples(watch, batch);
+        collect_samples(watch, batch);
         if (!cpu_ns && roster_has_gone(member))
             watch_mourn(member);
         if (ACQUIRE(member->has_exited))
@@ -317,7 +317,7 @@ uint64_t watch_run(struct batch *batch, uint64_t interval_ns)
     uint64_t now_ns = clock_now_ns(), most_ns = interval_ns / SPANS_PER_INTERVAL;
     if (TAKE(roster.has_long_queue))
         for (size_t i = 0; i < watches.count; i++)
-            collect_cpu_samples(watches.schedule[i].watch, batch);
+            collect_samples(watches.schedule[i].watch, batch);
     if (PEEK(roster.has_newcomers) && watches.round_end_ns > now_ns + 2 * watches.round_ns)
         begin_round(now_ns, most_ns);
     if (now_ns < watches.wake_ns || !watches.wall)
@@ -366,7 +366,7 @@ void watch_release_nodes(struct member *member, struct batch *batch)
 {
     struct watch *watch = watch_of(member);
     if (watch) {
-        collect_cpu_samples(watch, batch);
+        collect_samples(watch, batch);
         tally_set_asleep(&watch->tally, batch, NULL);
         return;
     }
@@ -387,7 +387,7 @@ uint64_t watch_settle(struct member *member, struct batch *batch, uint32_t serie
         return cpu_ns;
     }
 
-    collect_cpu_samples(watch, batch);
+    collect_samples(watch, batch);
     /* The last look's span reaches into this time. */
     if (watch->has_looked && !watch->has_looked_since_harvest)
         weigh_last_look(watch, wall_ns);

@@ -1,4 +1,4 @@
-/* The reporter's watch on the host's threads between harvests: it finds new ones, collects their CPU
+/* The reporter's watch on the host's threads between harvests: it finds new ones, collects their
  * samples, and looks at what each is doing. With a NULL batch, what it sees is thrown away. */
 #pragma once
 

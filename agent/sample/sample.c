@@ -2,22 +2,29 @@
 
 #include "record/hooks.h"
 #include "record/roster.h"
+#include "sleds/doubt.h"
 
 static bool follows_calls(void)
 {
     return roster.mode == MODE_CALLS || (roster.mode == MODE_AUTO && PEEK(roster.is_instrumented));
 }
 
+/* The first frame, from this one down, that is sure to have an exit coming. */
+static struct frame *first_certain(const struct recorder *recorder, struct frame *frame)
+{
+    while (frame > recorder->stack.root && doubt_covers(recorder, frame))
+        frame = frame_below(frame);
+    return frame > recorder->stack.root ? frame : NULL;
+}
+
 static struct frame *top_of(const struct recorder *recorder)
 {
-    struct frame *top = recorder ? ACQUIRE(recorder->stack.top) : NULL;
-    return top && top > recorder->stack.root ? top : NULL;
+    return recorder ? first_certain(recorder, ACQUIRE(recorder->stack.top)) : NULL;
 }
 
 static struct frame *below(const struct recorder *recorder, struct frame *frame)
 {
-    frame = frame_below(frame);
-    return frame > recorder->stack.root ? frame : NULL;
+    return first_certain(recorder, frame_below(frame));
 }
 
 enum walk_end sample_walk(struct walker *walker, const struct recorder *recorder, const struct trail *last,
@@ -29,9 +36,7 @@ enum walk_end sample_walk(struct walker *walker, const struct recorder *recorder
     return walk(walker, last, trail);
 }
 
-/* Moves `*step` outwards to the machine frame that a counted one would run in, and returns whether it
- * does. If not, the call has ended by longjmp, or is on another stack, or the trail is cut short. */
-static bool find_machine_frame(const struct trail *trail, const struct frame *frame, unsigned *step)
+bool sample_find_frame(const struct trail *trail, const struct frame *frame, unsigned *step)
 {
     for (; *step + 1 < trail->depth; ++*step) {
         const struct step *caller = &trail->steps[*step + 1];
@@ -47,7 +52,7 @@ static void anchor_to_calls(struct sample *sample, const struct recorder *record
     struct frame *frame = top_of(recorder);
     unsigned step = 0;
     if (end == WALK_WHOLE) {
-        while (frame && !find_machine_frame(trail, frame, &step))
+        while (frame && !sample_find_frame(trail, frame, &step))
             frame = step + 1 < trail->depth ? below(recorder, frame) : NULL;
         if (frame)
             trail->depth = step + 1;
@@ -64,7 +69,7 @@ static void anchor_to_scopes(struct sample *sample, const struct recorder *recor
     unsigned step = 0, count = 0;
     for (struct frame *frame = top_of(recorder); frame && count < SAMPLE_MAX_ANCHORS;
          frame = below(recorder, frame)) {
-        if (find_machine_frame(trail, frame, &step))
+        if (sample_find_frame(trail, frame, &step))
             sample->anchors[count++] = (struct anchor){ACQUIRE(frame->node), trail->depth - step};
         else if (step + 1 < trail->depth)
             continue;

@@ -18,6 +18,12 @@ struct anchor {
     uint64_t depth;
 };
 
+/* What a sampled block stands for. */
+struct allocation {
+    uint64_t bytes, objects;
+    uint64_t ticket; /* see heap/live.h */
+};
+
 /* Frames are listed outermost first. Of the `depth`, the first `shared` are those of the thread's
  * last sample, and only the rest are here: as places, after the anchors. */
 struct sample {
@@ -30,7 +36,8 @@ struct sample {
      * among the frames. */
     bool follows_calls;
     bool is_whole;
-    bool is_blocked; /* the thread was asleep, and its stack could not be read */
+    bool is_blocked;    /* the thread was asleep, and its stack could not be read */
+    bool is_allocation; /* it has no weight, and one follows its places */
     struct anchor anchors[];
 };
 
@@ -45,10 +52,20 @@ static inline size_t sample_bytes_for(size_t anchors, size_t places)
                    _Alignof(struct sample));
 }
 
+static inline struct allocation *sample_allocation(const struct sample *sample)
+{
+    return (struct allocation *)((char *)sample +
+                                 sample_bytes_for(sample->anchor_count, sample->depth - sample->shared));
+}
+
 static inline size_t sample_bytes(const struct sample *sample)
 {
-    return sample_bytes_for(sample->anchor_count, sample->depth - sample->shared);
+    return (size_t)((char *)(sample_allocation(sample) + sample->is_allocation) - (char *)sample);
 }
+
+/* Moves `*step` outwards to the machine frame that a counted one would run in, and returns whether it
+ * does. If not, the call has ended by longjmp, or is on another stack, or the trail is cut short. */
+bool sample_find_frame(const struct trail *trail, const struct frame *frame, unsigned *step);
 
 /* Each takes the thread's recorder, or NULL. If the thread is another and runs meanwhile, they do
  * no harm, and the sample must be thrown away. */

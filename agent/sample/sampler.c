@@ -2,6 +2,7 @@
 
 #include "record/roster.h"
 #include "sample/cpu_timer.h"
+#include "sleds/sleds.h"
 
 #define SAMPLER_WRITING (1U << 31)
 #define PAGE_BYTES (4 * KIB)
@@ -42,6 +43,7 @@ static bool allow_queue_until(struct sampler *sampler, size_t end)
     return true;
 }
 
+/* From where the walker starts, into the steps that the last sample did not use. */
 static enum walk_end walk_own_stack(struct sampler *sampler, const struct recorder *recorder,
                                     struct trail *trail)
 {
@@ -49,12 +51,43 @@ static enum walk_end walk_own_stack(struct sampler *sampler, const struct record
     walker->stack.window = sampler->stack_window;
     walker->stack.window_bytes = sizeof sampler->stack_window;
     view_own_stack(&walker->stack, &sampler->stack, walker->start.values[REGISTER_SP]);
+    *trail = (struct trail){.steps = sampler->steps[sampler->last.steps == sampler->steps[0]]};
     enum walk_end end;
     do {
         trail->capacity = sampler->charged_steps;
         end = sample_walk(walker, recorder, &sampler->last, trail);
     } while (end == WALK_FULL && allow_deeper_trails(sampler));
     return end;
+}
+
+/* All of a sample but its stack. */
+struct occasion {
+    const struct recorder *recorder;
+    label_set labels;
+    uint64_t weight_ns;
+    const struct allocation *allocation; /* or NULL */
+};
+
+static bool enqueue(struct sampler *sampler, const struct occasion *occasion, struct trail *trail,
+                    enum walk_end end)
+{
+    uint32_t at = atomic_fetch_or(&sampler->queue_end, SAMPLER_WRITING);
+    bool has_room = allow_queue_until(sampler, at + sample_bytes_for(SAMPLE_MAX_ANCHORS, trail->depth) +
+                                                   sizeof(struct allocation));
+    if (has_room) {
+        struct sample *sample = (struct sample *)(sampler->queue + at);
+        sample_write(sample, occasion->recorder, &sampler->last, trail, end);
+        sample->labels = occasion->labels;
+        sample->weight_ns = occasion->weight_ns;
+        if ((sample->is_allocation = occasion->allocation))
+            *sample_allocation(sample) = *occasion->allocation;
+        sampler->last = *trail;
+        at += (uint32_t)sample_bytes(sample);
+    }
+    PUBLISH(sampler->queue_end, at);
+    if (at > SAMPLER_QUEUE_BYTES / 4 && !atomic_exchange(&roster.has_long_queue, true))
+        event_post(&roster.chores);
+    return has_room;
 }
 
 void sampler_take(struct sampler *sampler, const ucontext_t *context, const struct recorder *recorder,
@@ -65,23 +98,46 @@ void sampler_take(struct sampler *sampler, const ucontext_t *context, const stru
         return;
     }
     machine_load_context(&sampler->walker.start, context);
-    struct trail trail = {.steps = sampler->steps[sampler->last.steps == sampler->steps[0]]};
+    sampler->walker.start.pc = sleds_follow_route(sampler->walker.start.pc);
+    struct trail trail;
     enum walk_end end = walk_own_stack(sampler, recorder, &trail);
-
-    uint32_t at = atomic_fetch_or(&sampler->queue_end, SAMPLER_WRITING);
-    if (allow_queue_until(sampler, at + sample_bytes_for(SAMPLE_MAX_ANCHORS, trail.depth))) {
-        struct sample *sample = (struct sample *)(sampler->queue + at);
-        sample_write(sample, recorder, &sampler->last, &trail, end);
-        sample->labels = labels;
-        sample->weight_ns = weight_ns;
-        sampler->last = trail;
-        at += (uint32_t)sample_bytes(sample);
-    } else {
+    if (!enqueue(sampler, &(struct occasion){recorder, labels, weight_ns, NULL}, &trail, end))
         atomic_fetch_add(&sampler->dropped_ns, weight_ns);
+}
+
+/* Leaves out the frames inside the call. Returns false if that leaves none. */
+static bool cut_to_caller(struct trail *trail, uintptr_t return_address)
+{
+    unsigned caller = 0;
+    while (caller < trail->depth && trail->steps[caller].address + 1 != return_address)
+        caller++;
+    trail->depth -= caller;
+    for (unsigned step = 0; step < trail->depth; step++)
+        trail->steps[step] = trail->steps[caller + step];
+    return trail->depth > 0;
+}
+
+bool sampler_take_allocation(struct sampler *sampler, uintptr_t return_address,
+                             const struct recorder *recorder, label_set labels, struct allocation allocation)
+{
+    /* When the reporter is far behind, a block goes without its stack, so that the totals stay right. */
+    bool is_behind = PEEK(sampler->queue_end) > SAMPLER_QUEUE_BYTES / 4 * 3;
+    struct trail trail = {0};
+    enum walk_end end = WALK_LOST;
+    if (!is_behind && (sampler->charged_steps || allow_deeper_trails(sampler))) {
+        machine_load_here(&sampler->walker.start);
+        end = walk_own_stack(sampler, recorder, &trail);
     }
-    PUBLISH(sampler->queue_end, at);
-    if (at > SAMPLER_QUEUE_BYTES / 4 && !atomic_exchange(&roster.has_long_queue, true))
-        event_post(&roster.chores);
+    end = cut_to_caller(&trail, return_address) ? end : WALK_LOST;
+    return enqueue(sampler, &(struct occasion){recorder, labels, 0, &allocation}, &trail, end);
+}
+
+struct trail sampler_walk_here(struct sampler *sampler)
+{
+    struct trail trail;
+    machine_load_here(&sampler->walker.start);
+    walk_own_stack(sampler, NULL, &trail);
+    return trail;
 }
 
 const struct sample *sampler_next(struct sampler *sampler)

@@ -1,5 +1,6 @@
-/* A thread's CPU samples: its signal handler takes them and queues them, and the reporter reads them.
- * Neither waits for the other. A sample that finds no room is counted and dropped. */
+/* A thread's samples: its signal handler takes those of CPU time, its allocations those of the heap, and the
+ * reporter reads them. Neither side waits for the other. A sample that finds no room is counted and dropped.
+ */
 #pragma once
 
 #include "sample/sample.h"
@@ -18,7 +19,7 @@ struct sampler {
     _Atomic uint32_t queue_end; /* and SAMPLER_WRITING */
     uint32_t queue_start;       /* the reporter's own */
 
-    /* The handler's own. */
+    /* The thread's own. */
     uint32_t charged_queue_bytes, charged_steps;
     struct known_stack stack;
     struct trail last;
@@ -33,6 +34,15 @@ struct sampler {
 /* From the thread's handler, with other signals blocked. May change errno. */
 void sampler_take(struct sampler *sampler, const ucontext_t *context, const struct recorder *recorder,
                   label_set labels, uint64_t weight_ns);
+
+/* From the thread itself, hushed, inside the call that returns to `return_address`. Returns false if there
+ * was no room even without the stack. */
+MUST_USE bool sampler_take_allocation(struct sampler *sampler, uintptr_t return_address,
+                                      const struct recorder *recorder, label_set labels,
+                                      struct allocation allocation);
+
+/* The calling thread's whole stack, or what can be had of it, until its next sample. Call it hushed. */
+struct trail sampler_walk_here(struct sampler *sampler);
 
 /* Returns the next sample, valid until the next call, or NULL. The reporter's side. */
 const struct sample *sampler_next(struct sampler *sampler);

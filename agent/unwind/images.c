@@ -8,8 +8,7 @@
 #include "unwind/view.h"
 
 enum {
-    HINT_BITS = 10,
-    MAX_PERMANENT = 128,
+    HINT_BITS = 10
 };
 
 static struct image images[IMAGES_MAX];
@@ -18,7 +17,7 @@ static _Atomic uint32_t last_image;
 /* Most look-ups end here. Element i is image i + 1. */
 static struct {
     uintptr_t code_start, code_end;
-} permanent[MAX_PERMANENT];
+} permanent[IMAGES_MAX_PERMANENT];
 static _Atomic uint32_t permanent_count;
 
 /* Which image was last found at a start address, by its hash. */
@@ -197,18 +196,26 @@ static bool is_loaded_at(uint32_t number, uintptr_t start)
            (view_copy(stamp, start + image->stamp_offset, image->stamp_bytes) && has_stamp(image, stamp));
 }
 
-struct mapping images_find(uintptr_t address)
+uint32_t images_find_permanent(uintptr_t address)
 {
     for (uint32_t i = 0, count = ACQUIRE(permanent_count); i < count; i++)
         if (address >= permanent[i].code_start && address < permanent[i].code_end)
-            return mapping_of(i + 1, PEEK(images[i + 1].start));
+            return i + 1;
+    return IMAGE_NONE;
+}
+
+struct mapping images_find(uintptr_t address)
+{
+    uint32_t number = images_find_permanent(address);
+    if (number)
+        return mapping_of(number, PEEK(images[number].start));
 
     struct dl_find_object object;
     if (_dl_find_object((void *)address, &object) != 0)
         return (struct mapping){IMAGE_NONE, 0, 0};
     uintptr_t start = (uintptr_t)object.dlfo_map_start;
     _Atomic uint16_t *hint = &hints[start * 0x9e3779b97f4a7c15 >> (64 - HINT_BITS)];
-    uint32_t number = PEEK(*hint);
+    number = PEEK(*hint);
     if (!is_loaded_at(number, start)) {
         if (!(number = identify(start, object.dlfo_link_map)))
             return (struct mapping){IMAGE_NONE, 0, 0};
@@ -273,7 +280,7 @@ static int add_permanent(struct dl_phdr_info *info, size_t size, void *unused)
     permanent[number - 1].code_start = start + reading.image.code_start;
     permanent[number - 1].code_end = start + reading.image.code_end;
     PUBLISH(permanent_count, number);
-    return number == MAX_PERMANENT;
+    return number == IMAGES_MAX_PERMANENT;
 }
 
 void images_init(void)

@@ -9,7 +9,9 @@
 
 enum {
     IMAGE_NONE, /* code in no file, or in one too many */
+    IMAGE_PROGRAM,
     IMAGES_MAX = 4096,
+    IMAGES_MAX_PERMANENT = 128,
     IMAGE_STAMP_BYTES = 64,
 };
 
@@ -38,7 +40,7 @@ struct mapping {
     uintptr_t start, end;
 };
 
-/* Numbers the program, as 1, and those of its libraries that are sure to stay. Once, first. */
+/* Numbers the program, and those of its libraries that are sure to stay. Once, first. */
 void images_init(void);
 
 /* Whether it is one of those, whose memory can be read with no precautions. */
@@ -49,6 +51,9 @@ struct image *image_get(uint32_t image);
 
 /* No image has this number or a higher one. */
 uint32_t images_end(void);
+
+/* The permanent image whose code holds the address, or IMAGE_NONE. Keeps errno. */
+uint32_t images_find_permanent(uintptr_t address);
 
 /* Returns IMAGE_NONE, with an empty range, if no loaded file holds the address. */
 struct mapping images_find(uintptr_t address);

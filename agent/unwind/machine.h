@@ -64,6 +64,22 @@ static inline uintptr_t machine_main_stack_end(void)
     return (uintptr_t)__libc_stack_end;
 }
 
+/* Of the function that this is in, which must still be running when they are used. */
+static ALWAYS_INLINE void machine_load_here(struct registers *registers)
+{
+    uintptr_t pc, sp, fp;
+#ifdef __aarch64__
+    __asm__ volatile("adr %0, .; mov %1, sp; mov %2, x29" : "=&r"(pc), "=&r"(sp), "=&r"(fp));
+#else
+    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0" : "=a"(pc), "=c"(sp), "=d"(fp));
+#endif
+    registers->known = 0;
+    registers_set(registers, REGISTER_SP, sp);
+    registers_set(registers, REGISTER_FP, fp);
+    registers->pc = pc;
+    registers->pc_is_exact = true;
+}
+
 /* Of the code that a signal interrupted. */
 void machine_load_context(struct registers *registers, const ucontext_t *context);
 
@@ -79,6 +95,10 @@ bool machine_leave_signal(struct registers *registers, struct view *code, struct
 /* Whether a call instruction ends at `address`. `*target` is where it leads, through any linker's
  * stub, or 0 if that cannot be told. */
 bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *target);
+
+/* Whether the call that ends at `address`, which is in loaded code, went through a pointer to reach `callee`.
+ */
+bool machine_calls_indirectly(uintptr_t address, uintptr_t callee);
 
 /* What the prologue at `function` takes for locals below its frame record and saved registers, as
  * far as a glance can tell, or 0. `pc` is past the prologue. */

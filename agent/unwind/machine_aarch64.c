@@ -62,6 +62,17 @@ static uintptr_t past_stub(struct view *code, uintptr_t address)
     return view_read(code, slot, &target, sizeof target) ? target : address;
 }
 
+static bool is_indirect_call(uint32_t instruction)
+{
+    return (instruction & 0xfefff000) == 0xd63f0000; /* blr, signed or not */
+}
+
+bool machine_calls_indirectly(uintptr_t address, uintptr_t callee)
+{
+    (void)callee;
+    return address % sizeof(uint32_t) == 0 && is_indirect_call(((const uint32_t *)address)[-1]);
+}
+
 bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *target)
 {
     uint32_t instruction;
@@ -70,7 +81,7 @@ bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *targe
         return false;
     bool is_direct = instruction >> 26 == 0x25; /* bl */
     *target = is_direct ? past_stub(code, at + (uintptr_t)((int32_t)(instruction << 6) >> 4)) : 0;
-    return is_direct || (instruction & 0xfefff000) == 0xd63f0000; /* blr, signed or not */
+    return is_direct || is_indirect_call(instruction);
 }
 
 /* Compilers put the frame record at either end of the frame. */

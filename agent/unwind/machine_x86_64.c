@@ -70,6 +70,22 @@ static uintptr_t past_stub(struct view *code, uintptr_t address)
                                                                                                : address;
 }
 
+static bool follows_indirect_call(const uint8_t *end)
+{
+    for (const uint8_t *start = end - 2; start >= end - LONGEST_CALL_BYTES; start--)
+        if (start[0] == 0xff && (start[1] & 0x38) == 0x10 &&
+            start + indirect_call_bytes(start[1], start[2]) == end)
+            return true;
+    return false;
+}
+
+bool machine_calls_indirectly(uintptr_t address, uintptr_t callee)
+{
+    const uint8_t *end = (const uint8_t *)address;
+    return !(end[-5] == 0xe8 && address + (uintptr_t)immediate(end - 4) == callee) &&
+           follows_indirect_call(end);
+}
+
 bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *target)
 {
     const uint8_t *bytes = view_at(code, address - LONGEST_CALL_BYTES, LONGEST_CALL_BYTES + 1);
@@ -77,10 +93,8 @@ bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *targe
         return false;
     const uint8_t *end = bytes + LONGEST_CALL_BYTES;
     *target = 0;
-    for (const uint8_t *start = bytes; start <= end - 2; start++)
-        if (start[0] == 0xff && (start[1] & 0x38) == 0x10 &&
-            start + indirect_call_bytes(start[1], start[2]) == end)
-            return true;
+    if (follows_indirect_call(end))
+        return true;
     if (end[-5] != 0xe8)
         return false;
     *target = past_stub(code, address + (uintptr_t)immediate(end - 4));

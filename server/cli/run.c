@@ -16,7 +16,7 @@
 struct options {
     char *url;
     struct settings settings;
-    gboolean exec, symbols;
+    gboolean heap, exec, symbols;
     char **command;
 };
 
@@ -52,7 +52,7 @@ static void run(const struct options *options, GError **error)
         say(UNPROFILED, obstacle.reason);
         child_exec_file(obstacle.path, launch.command);
     }
-    if (!preload_export(error))
+    if (!preload_export(options->heap, error))
         run_unprofiled(launch.command, (*error)->message);
     /* It may yet start programs that can be profiled, or have the agent linked in. */
     if ((launch.has_obstacle = obstacle.reason))
@@ -79,6 +79,7 @@ static bool parse(int argc, char **argv, struct options *options, GError **error
         {"interval", 0, 0, G_OPTION_ARG_FILENAME, &settings->interval, "Time between uploads (10s)",
          "DURATION"},
         {"mode", 0, 0, G_OPTION_ARG_FILENAME, &settings->mode, "auto, calls or sample (auto)", "MODE"},
+        {"heap", 0, 0, G_OPTION_ARG_NONE, &options->heap, "Also profile malloc and operator new", NULL},
         {"exec", 0, 0, G_OPTION_ARG_NONE, &options->exec, "Become the command, keeping the process id", NULL},
         {"no-symbols", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &options->symbols,
          "Do not send the server files that hold debug information", NULL},

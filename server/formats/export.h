@@ -4,6 +4,7 @@
 #pragma once
 
 #include "profile/limits.h"
+#include "query/addresses.h"
 #include "query/tree.h"
 
 #define MAX_EXPORT_BYTES (1024 * MIB)
@@ -16,10 +17,12 @@ struct subject {
     enum aggregation aggregation;
     unsigned decimals;
     struct period period;
+    bool is_partial; /* They are counts with gaps, as the summary says. */
 };
 
 /* A semicolon in a name becomes a colon. */
-MUST_USE bool folded_write(const struct tree *tree, GString *out, GError **error);
+MUST_USE bool folded_write(const struct subject *subject, const struct tree *tree, GString *out,
+                           GError **error);
 
 /* Gzipped. The merge is one of spots. Fails if the values are too large for 64 bits in any unit. */
 MUST_USE bool pprof_write(const struct subject *subject, const struct merge *merge, GString *out,
@@ -28,6 +31,10 @@ MUST_USE bool pprof_write(const struct subject *subject, const struct merge *mer
 /* Fails if a value is negative. */
 MUST_USE bool speedscope_write(const struct subject *subject, const struct tree *tree, GString *out,
                                GError **error);
+
+/* For clang's -fprofile-sample-use. Fails unless the frames' resolver has the build's DWARF. */
+MUST_USE bool llvm_sample_write(const char *title, const struct build *build, struct frames *frames,
+                                GString *out, GError **error);
 
 /* What makes the drawing interactive: web/src/svg, bundled. */
 struct svg_viewer {

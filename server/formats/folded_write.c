@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-bool folded_write(const struct tree *tree, GString *out, GError **error)
+bool folded_write(const struct subject *subject, const struct tree *tree, GString *out, GError **error)
 {
     SCOPED_ARENA(arena);
     size_t *path_size = ARENA_NEW(&arena, size_t, tree->count); /* With a separator after each name. */
@@ -15,6 +15,8 @@ bool folded_write(const struct tree *tree, GString *out, GError **error)
     if (!export_check_size(text_size, error))
         return false;
 
+    if (subject->is_partial)
+        g_string_append_printf(out, "# %s.\n", subject->summary);
     GString *path = arena_string(&arena);
     for (size_t i = 1; i < tree->count; i++) {
         const struct node *node = &tree->nodes[i];

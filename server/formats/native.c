@@ -117,6 +117,7 @@ static bool read_metric(struct reader *reader, const Ember__Metric *in, struct m
         total += values[i] = in->value[i];
     *out = (struct metric){.name = in->name,
                            .unit = in->unit,
+                           .aggregation = in->is_gauge ? AGGREGATION_AVERAGE : AGGREGATION_SUM,
                            .total = total,
                            .count = in->n_path,
                            .path = in->path,
@@ -177,6 +178,7 @@ static bool read_summary(struct reader *reader, const Ember__ValueSummary *in, s
     *out = (struct value_summary){.site = in->site,
                                   .kind = (enum value_kind)in->kind,
                                   .path = in->path,
+                                  .location = in->location,
                                   .total = in->total,
                                   .floor = in->floor,
                                   .listed = in->n_count,

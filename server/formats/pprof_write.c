@@ -173,6 +173,8 @@ static void write_header(struct writer *writer, const struct subject *subject, s
     put_number(writer->entry, 2, intern_text(writer->strings, values.unit));
     put_message(writer->out, SAMPLE_TYPE, writer->entry);
     put_number(writer->out, COMMENT, intern_text(writer->strings, subject->title));
+    if (subject->is_partial)
+        put_number(writer->out, COMMENT, intern_text(writer->strings, subject->summary));
     if (values.note)
         put_number(writer->out, COMMENT, intern_text(writer->strings, values.note));
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/timeline.h"
+#include "query/values.h"
 
 struct query_limits {
     int64_t time_ms, memory_bytes;
@@ -10,10 +11,11 @@ struct query_limits {
 struct allowance {
     struct query_limits limits;
     int64_t began_us;
-    /* What the memory is in. The last two may be NULL. */
+    /* What the memory is in. All but the first may be NULL. */
     const struct arena *arena;
     const struct merge *merge;
     const struct timeline_builder *timeline;
+    const struct values_builder *values;
     size_t wanted_nodes; /* Of the tree that the merge is yet to become. */
 };
 

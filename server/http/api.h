@@ -9,10 +9,10 @@ typedef bool read_handler(struct request *request, struct arena *arena, GError *
 read_handler api_services, api_labels; /* api_catalog.c */
 read_handler api_flamegraph;           /* api_tree.c */
 read_handler api_top, api_function;    /* api_top.c */
-read_handler api_timeline, api_latency, api_values, api_symbols, api_export;
+read_handler api_timeline, api_latency, api_values, api_overhead, api_symbols, api_export;
 read_handler api_metrics; /* metrics.c */
 
-#define EXPORT_FORMATS "folded pprof speedscope svg"
+#define EXPORT_FORMATS "folded pprof speedscope svg llvm-sample"
 
 /* Finishes the request by itself, once the profile is durable or has been refused. */
 void api_profiles(struct request *request);

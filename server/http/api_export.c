@@ -16,6 +16,7 @@ enum format {
     PPROF,
     SPEEDSCOPE,
     SVG,
+    LLVM_SAMPLE,
 };
 
 static const struct {
@@ -25,6 +26,7 @@ static const struct {
     [PPROF] = {"application/octet-stream", "attachment", "pb.gz"},
     [SPEEDSCOPE] = {MEDIA_JSON, "attachment", "speedscope.json"},
     [SVG] = {"image/svg+xml", "inline", "svg"},
+    [LLVM_SAMPLE] = {MEDIA_TEXT, "inline", "prof"},
 };
 
 static const char *describe_time(struct arena *arena, struct period period)
@@ -36,6 +38,13 @@ static const char *describe_time(struct arena *arena, struct period period)
                         time_format(arena, (int64_t)(period.until_ns / NS_PER_MS)));
 }
 
+static const char *title_of(const struct view *view)
+{
+    const char *match = request_text(view->request, "match");
+    return arena_printf(view->arena, "%s %s%s", view->selection.service->name, view->metric->name,
+                        match ? arena_printf(view->arena, " {%s}", match) : "");
+}
+
 static struct subject describe(const struct view *view, const struct merge *merge)
 {
     amount total = 0;
@@ -43,18 +52,17 @@ static struct subject describe(const struct view *view, const struct merge *merg
         total += merge_self(merge, path);
     struct arena *arena = view->arena;
     const struct metric_info *metric = view->metric;
-    const char *match = request_text(view->request, "match");
-    return (struct subject){
-        .title = arena_printf(arena, "%s %s%s", view->selection.service->name, metric->name,
-                              match ? arena_printf(arena, " {%s}", match) : ""),
-        .summary = merge->shares.has_period ? arena_printf(arena, "%s, %s", view_describe_total(view, total),
-                                                           describe_time(arena, merge->shares.period))
-                                            : "no data in this selection",
-        .metric = metric->name,
-        .unit = metric->unit,
-        .aggregation = metric->aggregation,
-        .decimals = view->decimals,
-        .period = merge->shares.period};
+    return (struct subject){.title = title_of(view),
+                            .summary = merge->shares.has_period
+                                           ? arena_printf(arena, "%s, %s", view_describe_total(view, total),
+                                                          describe_time(arena, merge->shares.period))
+                                           : "no data in this selection",
+                            .metric = metric->name,
+                            .unit = metric->unit,
+                            .aggregation = metric->aggregation,
+                            .decimals = view->decimals,
+                            .period = merge->shares.period,
+                            .is_partial = view_is_partial(view)};
 }
 
 static const char *hash_of(struct arena *arena, const char *text)
@@ -85,12 +93,27 @@ static bool write_format(const struct view *view, const struct merge *merge, enu
         return pprof_write(&subject, merge, request->reply, error);
     struct tree tree = tree_build(merge, view->decimals, ALL_NODES);
     if (format == FOLDED)
-        return folded_write(&tree, request->reply, error);
+        return folded_write(&subject, &tree, request->reply, error);
     if (format == SPEEDSCOPE)
         return speedscope_write(&subject, &tree, request->reply, error);
     struct svg_viewer viewer = {embedded_svg_script, embedded_svg_style};
     request->policy = svg_policy(&request->arena, viewer);
     return svg_write(&subject, &tree, viewer, request->reply, error);
+}
+
+static bool write_for_compiler(const struct view *view, struct frames *frames, GError **error)
+{
+    const struct metric_info *calls = service_calls_metric(view->selection.service);
+    if (view->metric->aggregation != AGGREGATION_SUM || view->metric == calls)
+        return FAIL(error, FAILURE_PARAMETER,
+                    "llvm-sample takes a metric of time or cycles, and %s is not one", view->metric->name);
+    struct addresses *addresses = addresses_create(view->arena, frames, view->metric->name);
+    struct scan_parts parts = {.metrics = {view->metric, calls}, .rows = true, .values = true};
+    const struct build *build;
+    return view_scan(view, (struct needs){.addresses = true}, parts, addresses_add_profile, addresses,
+                     error) &&
+           addresses_find_build(addresses, request_text(view->request, "module"), &build, error) &&
+           llvm_sample_write(title_of(view), build, frames, view->request->reply, error);
 }
 
 static const char *disposition_of(const struct view *view, enum format format)
@@ -110,6 +133,8 @@ bool api_export(struct request *request, struct arena *arena, GError **error)
     if (!request_choice(request, "format", EXPORT_FORMATS, &format, error) ||
         !view_open(&view, request, arena, error))
         return false;
+    if (format != LLVM_SAMPLE && request_text(request, "module"))
+        return FAIL(error, FAILURE_PARAMETER, "only format=llvm-sample takes a module");
     view.with_lines = format == PPROF;
     if (!view_start_merge(&view, NULL, &merge, error))
         return false;
@@ -117,5 +142,7 @@ bool api_export(struct request *request, struct arena *arena, GError **error)
         merge_by_spot(merge);
     request->media_type = formats[format].media_type;
     request->disposition = disposition_of(&view, format);
+    if (format == LLVM_SAMPLE)
+        return write_for_compiler(&view, merge->frames, error);
     return view_fill_merge(&view, merge, false, error) && write_format(&view, merge, format, error);
 }

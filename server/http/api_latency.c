@@ -17,7 +17,7 @@ static void json_latency(const struct view *view, const struct latency *latency)
     bool any = latency->weight > 0;
     json_open_object(out, NULL);
     json_function_names(out, latency->merge->functions, latency->merge->focus);
-    json_integer_or_null(out, "calls", calls.count, calls.known);
+    json_calls(out, calls);
     json_integer(out, "timed", latency->timed);
     for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++)
         json_integer_or_null(out, percentiles[i].key,
@@ -62,8 +62,7 @@ static void text_latency(const struct view *view, const struct latency *latency)
     bool any = latency->weight > 0;
     struct table table = table_create(arena, "rrrrrrl");
     TABLE_ADD(&table, "CALLS", "TIMED", "P50", "P90", "P99", "MAX", "FUNCTION");
-    TABLE_ADD(&table, cell_integer_or_dash(arena, calls.count, calls.known),
-              cell_integer(arena, latency->timed));
+    TABLE_ADD(&table, cell_calls(arena, calls), cell_integer(arena, latency->timed));
     for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++)
         TABLE_ADD(&table,
                   any ? cell_duration(arena, latency_percentile_ns(latency, percentiles[i].percent)) : "-");
@@ -72,6 +71,8 @@ static void text_latency(const struct view *view, const struct latency *latency)
     table_write(&table, view->request->reply);
     if (any)
         text_histogram(view, latency);
+    if (calls.partial)
+        g_string_append(view->request->reply, PARTIAL_NOTE);
 }
 
 bool api_latency(struct request *request, struct arena *arena, GError **error)

@@ -21,7 +21,7 @@ static void json_row(GString *out, const char *key, const struct tree *tree, con
         json_counted_total(out, "counted_total", tree, row->calls, row->counted_total);
     }
     json_decimal(out, "total", row->total, tree->decimals);
-    json_integer_or_null(out, "calls", row->calls.count, row->calls.known);
+    json_calls(out, row->calls);
     json_bool(out, "inlined", row->inlined);
     json_close_object(out);
 }
@@ -40,7 +40,7 @@ static void add_total_cells(const struct view *view, struct table *table, const 
                             const struct function_sums *row, amount whole)
 {
     TABLE_ADD(table, view_cell(view, row->total), cell_percent(view->arena, row->total, whole),
-              cell_integer_or_dash(view->arena, row->calls.count, row->calls.known),
+              cell_calls(view->arena, row->calls),
               cell_function(view->arena, tree->functions, row->function, row->inlined));
 }
 
@@ -69,6 +69,14 @@ static void text_neighbours(const struct view *view, const char *heading, const 
     table_write(&table, g_string_append_c(view->request->reply, '\n'));
 }
 
+static bool has_partial(const GArray *rows)
+{
+    for (size_t i = 0; i < rows->len; i++)
+        if (g_array_index(rows, struct function_sums, i).calls.partial)
+            return true;
+    return false;
+}
+
 static void write_top(const struct view *view, const struct tree *tree, struct top top, size_t limit,
                       const char *search)
 {
@@ -84,6 +92,8 @@ static void write_top(const struct view *view, const struct tree *tree, struct t
         return;
     }
     text_rows(view, tree, (const struct function_sums *)top.rows->data, top.rows->len);
+    if (has_partial(top.rows))
+        g_string_append(out, PARTIAL_NOTE);
     if (count > limit)
         g_string_append_printf(out, "\n%zu of %zu functions; raise limit to see more.\n", limit, count);
     if (search)
@@ -183,6 +193,8 @@ bool api_function(struct request *request, struct arena *arena, GError **error)
         text_rows(&view, &tree, &found.own, 1);
         text_neighbours(&view, "CALLER", &tree, found.callers, found.own.total);
         text_neighbours(&view, "CALLEE", &tree, found.callees, found.own.total);
+        if (found.own.calls.partial || has_partial(found.callers) || has_partial(found.callees))
+            g_string_append(request->reply, PARTIAL_NOTE);
         text_lines(&view, lines, found.own.total);
         return true;
     }

@@ -44,12 +44,13 @@ static void json_flamegraph(const struct view *view, const struct tree *tree, st
         SELF,
         TOTAL,
         CALLS,
+        PARTIAL,
         COUNTED_TOTAL,
         INLINED,
         COLUMNS
     };
-    static const char *const names[COLUMNS] = {"parent", "function",      "self",   "total",
-                                               "calls",  "counted_total", "inlined"};
+    static const char *const names[COLUMNS] = {"parent", "function", "self",          "total",
+                                               "calls",  "partial",  "counted_total", "inlined"};
 
     GString *out = view->request->reply;
     json_open_object(out, "nodes");
@@ -63,6 +64,8 @@ static void json_flamegraph(const struct view *view, const struct tree *tree, st
                 json_integer(out, NULL, i == 0 ? -1 : (amount)place[node->function] - 1);
             else if (column == CALLS)
                 json_integer_or_null(out, NULL, node->calls.count, node->calls.known);
+            else if (column == PARTIAL)
+                json_bool(out, NULL, node->calls.partial);
             else if (column == COUNTED_TOTAL)
                 json_counted_total(out, NULL, tree, node->calls, node->counted_total);
             else if (column == INLINED)
@@ -90,14 +93,17 @@ static void text_flamegraph(const struct view *view, const struct tree *tree, st
     struct arena *arena = view->arena;
     struct table table = table_create(arena, "rrrrl");
     TABLE_ADD(&table, "TOTAL", "TOTAL%", "SELF", "CALLS", "FUNCTION");
+    bool has_partial = false;
     for (size_t i = 1; i < pruned.count; i++) {
         const struct node *node = &tree->nodes[pruned.kept[i]];
         TABLE_ADD(&table, view_cell(view, node->total),
                   cell_percent(arena, node->total, tree->nodes[0].total), view_cell(view, node->self),
-                  cell_integer_or_dash(arena, node->calls.count, node->calls.known),
-                  indented_name(arena, tree, node));
+                  cell_calls(arena, node->calls), indented_name(arena, tree, node));
+        has_partial |= node->calls.partial;
     }
     table_write(&table, view->request->reply);
+    if (has_partial)
+        g_string_append(view->request->reply, PARTIAL_NOTE);
     if (pruned.left_out > 0)
         g_string_append_printf(view->request->reply,
                                "\n%zu smaller nodes are left out; raise max_nodes to see them.\n",

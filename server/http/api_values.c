@@ -1,12 +1,13 @@
 /* GET /values. */
 #include "base/json.h"
-#include "base/text.h"
 #include "http/api.h"
 #include "http/selection.h"
 #include "http/table.h"
 #include "query/values.h"
 
 #define DEFAULT_VALUES 20
+#define DEFAULT_SITES 100
+#define DEFAULT_TEXT_SITES 10
 
 static const char *const kind_names[] = {
     [VALUE_INTEGER] = "integer", [VALUE_TARGET] = "target", [VALUE_TEXT] = "text"};
@@ -17,14 +18,16 @@ static const char *bucket_edge(struct arena *arena, unsigned bucket)
     return bucket == 0 || bucket == SIZE_BUCKETS ? NULL : cell_integer(arena, size_bucket_start(bucket));
 }
 
-static void json_top(GString *out, const struct site *site, struct functions *functions)
+static void json_spread(GString *out, const struct spread *spread, struct functions *functions)
 {
+    json_integer(out, "count", spread->count);
+    json_integer(out, "floor", spread->floor);
     json_open_array(out, "top");
-    for (size_t i = 0; i < site->top->len; i++) {
-        const struct value_count *value = &g_array_index(site->top, struct value_count, i);
+    for (size_t i = 0; i < spread->top->len; i++) {
+        const struct value_count *value = &g_array_index(spread->top, struct value_count, i);
         json_open_object(out, NULL);
         json_string(out, "value", value->value);
-        if (site->kind == VALUE_TARGET)
+        if (value->function != NO_FUNCTION)
             json_string(out, "short_name", function_short_name(functions, value->function));
         json_integer(out, "count", value->count);
         json_integer(out, "error", value->error);
@@ -48,24 +51,48 @@ static void json_buckets(GString *out, const struct site *site, struct arena *ar
     json_close_array(out);
 }
 
-static void json_site(GString *out, const struct site *site, const struct merge *merge)
+static void json_location(GString *out, struct location location, const struct merge *merge)
 {
-    json_open_object(out, NULL);
-    json_string(out, "name", site->name);
-    json_string(out, "kind", kind_names[site->kind]);
-    json_integer(out, "count", site->count);
-    json_integer(out, "floor", site->floor);
-    json_top(out, site, merge->functions);
-    json_buckets(out, site, merge->arena);
-    json_open_array(out, "functions");
-    for (size_t i = 0; i < site->functions->len; i++) {
-        const struct function_count *function = &g_array_index(site->functions, struct function_count, i);
+    if (location.function == NO_FUNCTION)
+        return json_string(out, "location", NULL);
+    struct source_line at =
+        location.line ? frames_line(merge->frames, location.line) : (struct source_line){0};
+    json_open_object(out, "location");
+    json_function_names(out, merge->functions, location.function);
+    json_string(out, "file", at.file);
+    json_integer_or_null(out, "line", at.line, at.file);
+    json_close_object(out);
+}
+
+static void json_functions(GString *out, const char *key, const GArray *rows, struct functions *functions,
+                           bool with_values)
+{
+    json_open_array(out, key);
+    for (size_t i = 0; i < rows->len; i++) {
+        const struct function_spread *row = &g_array_index(rows, struct function_spread, i);
         json_open_object(out, NULL);
-        json_function_names(out, merge->functions, function->function);
-        json_integer(out, "count", function->count);
+        json_function_names(out, functions, row->function);
+        if (with_values)
+            json_spread(out, &row->spread, functions);
+        else
+            json_integer(out, "count", row->spread.count);
+        json_bool(out, "partial", function_is_partial(functions, row->function));
         json_close_object(out);
     }
     json_close_array(out);
+}
+
+static void json_site(GString *out, const struct site *site, const struct merge *merge)
+{
+    json_open_object(out, NULL);
+    json_string(out, "name", site->is.name);
+    json_string(out, "kind", kind_names[site->is.kind]);
+    json_string(out, "operation", site->is.operation);
+    json_location(out, site->is.location, merge);
+    json_spread(out, &site->spread, merge->functions);
+    json_buckets(out, site, merge->arena);
+    json_functions(out, "functions", site->functions, merge->functions, false);
+    json_functions(out, "callers", site->callers, merge->functions, true);
     json_close_object(out);
 }
 
@@ -79,74 +106,111 @@ static void text_buckets(GString *out, const struct site *site, struct arena *ar
             continue;
         const char *from = bucket_edge(arena, bucket), *until = bucket_edge(arena, bucket + 1);
         TABLE_ADD(&table, from ? from : "-", until ? until : "-", cell_integer(arena, count),
-                  cell_percent(arena, count, site->count), cell_bar(count, site->count));
+                  cell_percent(arena, count, site->spread.count), cell_bar(count, site->spread.count));
     }
     table_write(&table, g_string_append_c(out, '\n'));
 }
 
-static void text_site(GString *out, const struct site *site, const struct merge *merge)
+static const char *cell_value(struct functions *functions, const struct value_count *value)
+{
+    return value->function == NO_FUNCTION ? value->value : function_short_name(functions, value->function);
+}
+
+/* Returns whether any of them is partial. */
+static bool text_callers(GString *out, const struct site *site, const struct merge *merge)
 {
     struct arena *arena = merge->arena;
-    g_string_append_printf(out, "%s%s: %s %s values\n\n", out->len ? "\n" : "", site->name,
-                           cell_integer(arena, site->count), kind_names[site->kind]);
+    struct table table = table_create(arena, "rrll");
+    TABLE_ADD(&table, "COUNT", "SHARE", "CALLER", "ITS MOST FREQUENT");
+    bool has_partial = false;
+    for (size_t i = 0; i < site->callers->len; i++) {
+        const struct function_spread *caller = &g_array_index(site->callers, struct function_spread, i);
+        GString *values = arena_string(arena);
+        for (size_t k = 0; k < caller->spread.top->len; k++) {
+            const struct value_count *value = &g_array_index(caller->spread.top, struct value_count, k);
+            g_string_append_printf(values, "%s%s (%s%s)", k ? ", " : "", cell_value(merge->functions, value),
+                                   value->error ? "<=" : "",
+                                   cell_percent(arena, value->count, caller->spread.count));
+        }
+        struct calls calls = {caller->spread.count, true,
+                              function_is_partial(merge->functions, caller->function)};
+        TABLE_ADD(&table, cell_calls(arena, calls), cell_percent(arena, calls.count, site->spread.count),
+                  function_short_name(merge->functions, caller->function), values->str);
+        has_partial |= calls.partial;
+    }
+    table_write(&table, g_string_append_c(out, '\n'));
+    return has_partial;
+}
+
+static void text_values(GString *out, const struct site *site, const struct merge *merge)
+{
+    struct arena *arena = merge->arena;
+    const struct spread *spread = &site->spread;
     struct table table = table_create(arena, "rrrl");
     TABLE_ADD(&table, "COUNT", "SHARE", "ERROR", "VALUE");
-    for (size_t i = 0; i < site->top->len; i++) {
-        const struct value_count *value = &g_array_index(site->top, struct value_count, i);
-        TABLE_ADD(&table, cell_integer(arena, value->count), cell_percent(arena, value->count, site->count),
-                  cell_integer(arena, value->error),
-                  site->kind == VALUE_TARGET ? function_short_name(merge->functions, value->function)
-                                             : value->value);
+    for (size_t i = 0; i < spread->top->len; i++) {
+        const struct value_count *value = &g_array_index(spread->top, struct value_count, i);
+        TABLE_ADD(&table, cell_integer(arena, value->count), cell_percent(arena, value->count, spread->count),
+                  cell_integer(arena, value->error), cell_value(merge->functions, value));
     }
-    if (site->floor > 0)
-        TABLE_ADD(&table, arena_printf(arena, "<=%s", cell_integer(arena, site->floor)), "", "",
+    if (spread->floor > 0)
+        TABLE_ADD(&table, arena_printf(arena, "<=%s", cell_integer(arena, spread->floor)), "", "",
                   "(any other)");
     table_write(&table, out);
-    if (site->kind == VALUE_INTEGER)
-        text_buckets(out, site, arena);
 }
 
-static void write_sites(struct request *request, const GArray *sites, const struct merge *merge)
+static void text_sites(GString *out, struct values values, const struct merge *merge)
 {
-    GString *out = request->reply;
-    if (request->as_text) {
-        for (size_t i = 0; i < sites->len; i++)
-            text_site(out, &g_array_index(sites, struct site, i), merge);
-        if (sites->len == 0)
-            g_string_append(out, "No values were recorded in this selection.\n");
-        return;
+    bool is_partial = function_is_partial(merge->functions, merge->focus), has_partial = is_partial;
+    for (size_t i = 0; i < values.sites->len; i++) {
+        const struct site *site = &g_array_index(values.sites, struct site, i);
+        g_string_append_printf(out, "%s%s: %s %s values\n\n", i ? "\n" : "", site->is.name,
+                               cell_calls(merge->arena, (struct calls){site->spread.count, true, is_partial}),
+                               kind_names[site->is.kind]);
+        text_values(out, site, merge);
+        if (site->is.kind == VALUE_INTEGER)
+            text_buckets(out, site, merge->arena);
+        if (site->callers->len > 1)
+            has_partial |= text_callers(out, site, merge);
     }
+    if (values.sites->len == 0)
+        g_string_append(out, "No values were recorded in this selection.\n");
+    if (has_partial)
+        g_string_append(out, PARTIAL_NOTE);
+    if (values.site_count > values.sites->len)
+        g_string_append_printf(out, "\n%u of %zu sites; raise max_sites to see more.\n", values.sites->len,
+                               values.site_count);
+}
+
+static void json_sites(GString *out, struct values values, const struct merge *merge)
+{
     json_open_object(out, NULL);
     json_open_array(out, "sites");
-    for (size_t i = 0; i < sites->len; i++)
-        json_site(out, &g_array_index(sites, struct site, i), merge);
+    for (size_t i = 0; i < values.sites->len; i++)
+        json_site(out, &g_array_index(values.sites, struct site, i), merge);
     json_close_array(out);
+    json_integer(out, "site_count", values.site_count);
+    json_bool(out, "partial", function_is_partial(merge->functions, merge->focus));
     json_close_object(out);
-}
-
-/* Where no site recorded anything there is no telling a wrong name from a quiet site. */
-static bool check_site(struct arena *arena, const char *site, GArray *names, GError **error)
-{
-    return !site || names->len == 0 || g_array_binary_search(names, &site, text_compare, NULL) ||
-           FAIL(error, FAILURE_NOT_FOUND, "there is no site \"%s\" in this selection; there are: %s", site,
-                text_list(arena, names));
 }
 
 bool api_values(struct request *request, struct arena *arena, GError **error)
 {
-    const char *site = request_text(request, "site");
-    size_t limit = DEFAULT_VALUES;
+    size_t limit = DEFAULT_VALUES, max_sites = request->as_text ? DEFAULT_TEXT_SITES : DEFAULT_SITES;
     struct view view;
     struct merge *merge;
-    if (!request_count(request, "limit", &limit, error) || !view_open(&view, request, arena, error) ||
+    if (!request_count(request, "limit", &limit, error) ||
+        !request_count(request, "max_sites", &max_sites, error) || !view_open(&view, request, arena, error) ||
         !view_start_merge(&view, request_text(request, "function"), &merge, error))
         return false;
 
-    struct values_builder *builder = values_builder_create(merge, site);
+    struct values_builder *builder = values_builder_create(merge, request_text(request, "site"));
+    view.allowance->values = builder;
     if (!view_scan(&view, (struct needs){0}, (struct scan_parts){.values = true}, values_add_profile, builder,
                    error) ||
-        !check_site(arena, site, values_site_names(builder), error))
+        !values_check_wanted(builder, error))
         return false;
-    write_sites(request, values_finish(builder, limit), merge);
+    (request->as_text ? text_sites : json_sites)(request->reply, values_finish(builder, max_sites, limit),
+                                                 merge);
     return true;
 }

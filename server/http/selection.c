@@ -39,8 +39,10 @@ static bool list_services(struct view *view, const char *name, GArray **services
 
 bool view_open_snapshot(struct view *view, struct request *request, struct arena *arena, GError **error)
 {
-    *view = (struct view){
-        .request = request, .arena = arena, .sources = arena_array(arena, sizeof(struct source))};
+    *view = (struct view){.request = request,
+                          .arena = arena,
+                          .uncounted = ARENA_NEW(arena, struct uncounted, 1),
+                          .sources = arena_array(arena, sizeof(struct source))};
     view->selection.context = view->allowance = allowance_create(arena, request->limits);
     view->selection.proceed = allowance_check;
     if (!snapshot_open(request->store, &view->snapshot, error))
@@ -215,6 +217,23 @@ static bool find_focus(const struct view *view, struct frames *frames, const cha
     return resolver_check(view->resolver, error) && functions_find(frames->functions, function, out, error);
 }
 
+static bool find_uncounted(const struct view *view, struct frames *frames, GError **error)
+{
+    *view->uncounted = (struct uncounted){.frames = frames};
+    struct view whole = *view;
+    if (view->selection.matchers)
+        whole.selection.matchers = matchers_for_process(view->arena, view->selection.matchers);
+    for (size_t i = 0; i < view->sources->len; i++) {
+        whole.selection.service = g_array_index(view->sources, struct source, i).service;
+        const struct metric_info *metric = lookup_metric(whole.selection.service, UNCOUNTED_METRIC);
+        if (metric && metric->aggregation == AGGREGATION_SUM &&
+            !view_scan(&whole, (struct needs){0}, (struct scan_parts){.metrics = {metric}, .rows = true},
+                       uncounted_add_profile, view->uncounted, error))
+            return false;
+    }
+    return true;
+}
+
 static bool start_frames(const struct view *view, const char *function, struct frames **out, GError **error)
 {
     struct frames *frames = *out = frames_create(view->arena, view->resolver);
@@ -222,7 +241,7 @@ static bool start_frames(const struct view *view, const char *function, struct f
     uint32_t focus = NO_FUNCTION;
     bool found = !function || find_focus(view, frames, function, &focus, error);
     frames->focus = focus;
-    return found;
+    return found && find_uncounted(view, frames, error);
 }
 
 bool view_start_merge(const struct view *view, const char *function, struct merge **out, GError **error)
@@ -301,13 +320,20 @@ bool view_build_timeline(const struct view *view, const char *function, const GA
            timeline_finish(pass.context, range, step_ms, origin_ms, out, error);
 }
 
+bool view_is_partial(const struct view *view)
+{
+    return view->uncounted->has_any &&
+           (strcmp(view->metric->name, "calls") == 0 || strcmp(view->metric->name, "unwinds") == 0);
+}
+
 const char *view_describe_total(const struct view *view, amount total)
 {
     static const char *const meanings[] = {[AGGREGATION_SUM] = "in all",
                                            [AGGREGATION_AVERAGE] = "on average",
                                            [AGGREGATION_LATEST] = "since process start"};
-    return arena_printf(view->arena, "%s %s %s", view_cell(view, total), view->metric->name,
-                        meanings[view->metric->aggregation]);
+    return arena_printf(view->arena, "%s %s %s%s", view_cell(view, total), view->metric->name,
+                        meanings[view->metric->aggregation],
+                        view_is_partial(view) ? " (partial: the agent stopped counting some functions)" : "");
 }
 
 void view_write_header(const struct view *view, amount total)
@@ -324,6 +350,7 @@ void view_write_header(const struct view *view, amount total)
     json_string(out, "unit", view->metric->unit);
     json_string(out, "aggregation", aggregation_names[view->metric->aggregation]);
     json_decimal(out, "total", total, view->decimals);
+    json_bool(out, "partial", view_is_partial(view));
 }
 
 const char *view_cell(const struct view *view, amount value)
@@ -335,10 +362,22 @@ const char *view_cell(const struct view *view, amount value)
     return cell_decimal(view->arena, value, view->decimals);
 }
 
+void json_calls(GString *out, struct calls calls)
+{
+    json_integer_or_null(out, "calls", calls.count, calls.known);
+    json_bool(out, "partial", calls.partial);
+}
+
+const char *cell_calls(struct arena *arena, struct calls calls)
+{
+    return calls.partial ? arena_printf(arena, "%s+", cell_integer(arena, calls.count))
+                         : cell_integer_or_dash(arena, calls.count, calls.known);
+}
+
 void json_counted_total(GString *out, const char *key, const struct tree *tree, struct calls calls,
                         amount total)
 {
-    if (calls.known)
+    if (calls.known && !calls.partial)
         json_decimal(out, key, total, tree->decimals);
     else
         json_string(out, key, NULL);

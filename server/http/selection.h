@@ -5,6 +5,7 @@
 #include "query/lines.h"
 #include "query/timeline.h"
 #include "query/tree.h"
+#include "query/uncounted.h"
 #include "rollup/plan.h"
 
 struct view {
@@ -13,7 +14,8 @@ struct view {
     struct snapshot *snapshot;
     struct resolver *resolver;
     struct allowance *allowance;
-    bool with_lines; /* Whether the frames of merges that start from now on have source lines. */
+    struct uncounted *uncounted; /* Known once a merge or a timeline has been started. */
+    bool with_lines;             /* Whether the frames of merges that start from now on have source lines. */
     struct selection selection;
     const struct metric_info *metric;
     /* What trees and timelines add up. The selection's service and the metric above are the first one's. */
@@ -75,7 +77,18 @@ void view_write_header(const struct view *view, amount total);
 /* A value of the view's metric, for a table. */
 const char *view_cell(const struct view *view, amount value);
 
-/* "calls" and "counted_total" are both null where calls are unknown. */
+/* Whether the values of the view's metric are counts with gaps in them. */
+bool view_is_partial(const struct view *view);
+
+/* "calls" and "partial", into an open object; and the same for a table. */
+void json_calls(GString *out, struct calls calls);
+const char *cell_calls(struct arena *arena, struct calls calls);
+
+/* For under a table that has such cells. */
+#define PARTIAL_NOTE                                                                                         \
+    "\n+ These counts are partial: the agent stopped counting a function, to keep to its budget.\n"
+
+/* Null where calls are unknown or partial. */
 void json_counted_total(GString *out, const char *key, const struct tree *tree, struct calls calls,
                         amount total);
 

@@ -15,6 +15,7 @@ struct term {
 
 struct matchers {
     GArray *terms;
+    bool is_for_process;
     pcre2_match_data *match_data;
     pcre2_match_context *match_context;
 };
@@ -154,6 +155,14 @@ struct matchers *matchers_take(struct arena *arena, struct matchers *matchers, c
     return taken;
 }
 
+struct matchers *matchers_for_process(struct arena *arena, const struct matchers *matchers)
+{
+    struct matchers *copy = ARENA_NEW(arena, struct matchers, 1);
+    *copy = *matchers;
+    copy->is_for_process = true;
+    return copy;
+}
+
 bool matchers_are_empty(const struct matchers *matchers)
 {
     return matchers->terms->len == 0;
@@ -173,6 +182,8 @@ bool matchers_test(const struct matchers *matchers, struct labels labels, bool *
     for (size_t i = 0; i < matchers->terms->len && *matches; i++) {
         const struct term *term = &g_array_index(matchers->terms, struct term, i);
         const char *value = labels_get(labels, term->key);
+        if (matchers->is_for_process && (!*value || strcmp(term->key, "thread") == 0))
+            continue;
         if (!term->is_pattern) {
             *matches = (strcmp(value, term->value) == 0) != term->negated;
             continue;

@@ -17,6 +17,10 @@ MUST_USE bool matchers_parse(struct arena *arena, const char *text, struct match
 /* Moves the terms about `keys`, which end with a NULL, into new matchers, which last as long as the old. */
 struct matchers *matchers_take(struct arena *arena, struct matchers *matchers, const char *const *keys);
 
+/* The same, for a series that speaks for its whole process: terms about `thread`, or about a label that it
+ * lacks, which some thread may have, are passed over. */
+struct matchers *matchers_for_process(struct arena *arena, const struct matchers *matchers);
+
 bool matchers_are_empty(const struct matchers *matchers);
 
 /* Whether any term is about one of the keys of `labels`. */

@@ -20,6 +20,14 @@ const char *module_file_name(const struct module *module)
     return name + (size > NAME_MAX ? size - NAME_MAX : 0);
 }
 
+struct module module_copy(struct arena *arena, const struct module *module)
+{
+    struct module copy = *module;
+    copy.path = arena_text(arena, module->path);
+    copy.build_id = (const uint8_t *)arena_copy(arena, module->build_id, module->build_id_size);
+    return copy;
+}
+
 const struct metric *series_find_metric(const struct series *series, const char *name)
 {
     for (size_t i = 0; i < series->metric_count; i++)

@@ -23,6 +23,7 @@ enum frame_kind {
     FRAME_COUNTED,
     FRAME_SCOPE,
     FRAME_MARKER,
+    FRAME_SITE = 6, /* The location of a value summary. Dictionaries have other uses for 4 and 5. */
 };
 
 enum value_kind {
@@ -117,6 +118,7 @@ struct value_summary {
     const char *site;
     enum value_kind kind;
     uint32_t path;
+    uint32_t location; /* 1 + a FRAME_SITE, or 0. */
     uint64_t total, floor;
 
     size_t listed;
@@ -196,6 +198,9 @@ struct extent profile_extent(const struct profile *profile);
 /* The last part of its path, and of that no more than a file's name can have: any number of frames show it.
  */
 const char *module_file_name(const struct module *module);
+
+/* With its path and build id. */
+struct module module_copy(struct arena *arena, const struct module *module);
 
 /* NULL if the series lacks it. */
 const struct metric *series_find_metric(const struct series *series, const char *name);

@@ -37,7 +37,7 @@ static bool check_frames(const struct stacks *stacks, GError **error)
     }
     for (size_t i = 0; i < stacks->frame_count; i++) {
         const struct frame *frame = &stacks->frames[i];
-        if ((unsigned)frame->kind > FRAME_MARKER)
+        if ((unsigned)frame->kind > FRAME_MARKER && frame->kind != FRAME_SITE)
             return FAIL(error, FAILURE_PROFILE, "frame %zu has the unknown kind %d", i, (int)frame->kind);
         if (frame->module > stacks->module_count)
             return FAIL(error, FAILURE_PROFILE, "frame %zu is in module %" PRIu32 " of %zu", i, frame->module,
@@ -61,6 +61,8 @@ static bool check_paths(struct arena *arena, const struct stacks *stacks, GError
         if (path.frame >= stacks->frame_count)
             return FAIL(error, FAILURE_PROFILE, "path %zu ends in frame %" PRIu32 " of %zu", i, path.frame,
                         stacks->frame_count);
+        if (stacks->frames[path.frame].kind == FRAME_SITE)
+            return FAIL(error, FAILURE_PROFILE, "path %zu ends in the frame of a value site", i);
         depth[i] = depth[path.parent] + 1;
         if (depth[i] > MAX_DEPTH)
             return FAIL(error, FAILURE_TOO_LARGE, "path %zu is deeper than the limit of %d frames", i,
@@ -113,6 +115,8 @@ static bool check_listed_values(const struct stacks *stacks, const struct value_
         if (summary->kind == VALUE_TARGET && (uint64_t)summary->number[i] >= stacks->frame_count)
             return FAIL(error, FAILURE_PROFILE, "target %zu is frame %" PRId64 " of %zu", i,
                         summary->number[i], stacks->frame_count);
+        if (summary->kind == VALUE_TARGET && stacks->frames[summary->number[i]].kind == FRAME_SITE)
+            return FAIL(error, FAILURE_PROFILE, "target %zu is the frame of a value site", i);
         if (summary->kind == VALUE_TEXT && !check_text("text", i, summary->text[i], error))
             return false;
         certain += summary->count[i] - summary->error[i];
@@ -125,6 +129,10 @@ static bool check_summary(const struct stacks *stacks, const struct value_summar
 {
     if ((unsigned)summary->kind > VALUE_TEXT)
         return FAIL(error, FAILURE_PROFILE, "the kind %d is unknown", (int)summary->kind);
+    if (summary->location > stacks->frame_count ||
+        (summary->location > 0 && stacks->frames[summary->location - 1].kind != FRAME_SITE))
+        return FAIL(error, FAILURE_PROFILE, "the location %" PRIu32 " is not that of a site's frame",
+                    summary->location);
     if (summary->kind != VALUE_INTEGER && summary->bucket_count > 0)
         return FAIL(error, FAILURE_PROFILE, "only integers have a histogram");
     if (sum(summary->weight, summary->bucket_count) > summary->total)
@@ -155,11 +163,11 @@ static bool check_series(const struct profile *profile, const struct series *ser
     return true;
 }
 
-/* A metric has one unit throughout the profile. */
+/* A metric has one unit and one aggregation throughout the profile. */
 static bool check_units(struct arena *arena, const struct profile *profile, GError **error)
 {
     struct intern_table *names = intern_table_create(arena);
-    const char *units[MAX_METRICS] = {0};
+    const struct metric *firsts[MAX_METRICS] = {0};
     for (const struct series *series = profile->series; series < profile->series + profile->series_count;
          series++) {
         for (size_t i = 0; i < series->metric_count; i++) {
@@ -168,10 +176,13 @@ static bool check_units(struct arena *arena, const struct profile *profile, GErr
             if (number == MAX_METRICS)
                 return FAIL(error, FAILURE_TOO_LARGE, "there are more metrics than the limit of %d",
                             MAX_METRICS);
-            if (units[number] && strcmp(units[number], metric->unit) != 0)
+            const struct metric *first = firsts[number] = firsts[number] ? firsts[number] : metric;
+            if (strcmp(first->unit, metric->unit) != 0)
                 return FAIL(error, FAILURE_PROFILE, "the metric %s is in both %s and %s", metric->name,
-                            units[number], metric->unit);
-            units[number] = metric->unit;
+                            first->unit, metric->unit);
+            if (first->aggregation != metric->aggregation)
+                return FAIL(error, FAILURE_PROFILE, "the metric %s is a gauge in only some series",
+                            metric->name);
         }
     }
     return true;

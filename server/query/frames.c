@@ -17,7 +17,7 @@ struct frame_key {
     const struct resolved_module *module;
     uint64_t offset, pc_offset;
     uint32_t function; /* NO_FUNCTION if the frame came with no name. */
-    uint32_t is_counted;
+    uint16_t is_counted, with_lines;
 };
 
 struct frames *frames_create(struct arena *arena, struct resolver *resolver)
@@ -59,9 +59,10 @@ static uint32_t line_number(struct frames *frames, const char *file, uint32_t li
     return intern(frames->lines, &key, sizeof key);
 }
 
-static uint32_t add_line(struct frames *frames, const struct debug_tables *tables, struct place place)
+static uint32_t add_line(struct frames *frames, const struct debug_tables *tables,
+                         const struct frame_key *key, struct place place)
 {
-    return frames->with_lines && place.line != 0
+    return key->with_lines && place.line != 0
                ? line_number(frames, debug_tables_text(tables, place.file), place.line)
                : 0;
 }
@@ -71,7 +72,8 @@ static uint32_t own_step(struct frames *frames, const struct stacks *stacks, uin
 {
     const struct frame *frame = &stacks->frames[number];
     uint32_t function = functions_add_frame(frames->functions, stacks, number);
-    bool wants_line = frames->with_lines && (frames->focus == NO_FUNCTION || function == frames->focus);
+    bool wants_line = frame->kind == FRAME_SITE ||
+                      (frames->with_lines && (frames->focus == NO_FUNCTION || function == frames->focus));
     if (!wants_line || frame->line == 0 || !frame->file)
         return lone_step(frames, function);
     return add_step(frames, (struct step){function, line_number(frames, frame->file, frame->line), true});
@@ -115,13 +117,13 @@ static uint32_t add_inlined(struct frames *frames, const struct debug_tables *ta
             break;
         if (scope->parent == 0)
             return lone_step(frames, key->function);
-        inner[count] = (struct step){function, add_line(frames, tables, row.place), count == 0};
+        inner[count] = (struct step){function, add_line(frames, tables, key, row.place), count == 0};
         count++;
         row.place = scope->call;
         number = scope->parent;
     }
     uint32_t first =
-        add_step(frames, (struct step){key->function, add_line(frames, tables, row.place), count == 0});
+        add_step(frames, (struct step){key->function, add_line(frames, tables, key, row.place), count == 0});
     while (count > 0)
         add_step(frames, inner[--count]);
     return first;
@@ -145,7 +147,7 @@ static uint32_t resolve(struct frames *frames, const struct stacks *stacks, uint
 static const struct module *code_module(const struct frames *frames, const struct stacks *stacks,
                                         const struct frame *frame)
 {
-    bool is_code = frame->kind == FRAME_CODE || frame->kind == FRAME_COUNTED;
+    bool is_code = frame->kind == FRAME_CODE || frame->kind == FRAME_COUNTED || frame->kind == FRAME_SITE;
     return frames->resolver && is_code && frame->module ? &stacks->modules[frame->module - 1] : NULL;
 }
 
@@ -158,10 +160,13 @@ static uint32_t expand(struct frames *frames, const struct stacks *stacks, uint3
     if (!resolved || (*frame->symbol && !has_lines))
         return own_step(frames, stacks, number);
 
-    struct frame_key key = {resolved, frame->offset, has_lines ? frame->pc_offset : 0,
+    struct frame_key key = {resolved,
+                            frame->offset,
+                            has_lines ? frame->pc_offset : 0,
                             *frame->symbol ? functions_add_frame(frames->functions, stacks, number)
                                            : NO_FUNCTION,
-                            frame_is_counted(frame)};
+                            frame_is_counted(frame),
+                            frames->with_lines || frame->kind == FRAME_SITE};
     if (module->by_file_offset && (!resolved_module_address(resolved, &key.offset) ||
                                    (has_lines && !resolved_module_address(resolved, &key.pc_offset))))
         return own_step(frames, stacks, number);
@@ -198,6 +203,32 @@ uint32_t frames_expand(struct frames *frames, const struct stacks *stacks, uint3
     return expand(frames, stacks, number);
 }
 
+static struct line_key line_key_at(const struct frames *frames, uint32_t number)
+{
+    struct line_key key;
+    memcpy(&key, intern_get(frames->lines, number).bytes, sizeof key);
+    return key;
+}
+
+static bool is_programs_own(const struct frames *frames, uint32_t line)
+{
+    const char *file = intern_get(frames->files, line_key_at(frames, line).file).bytes;
+    return !g_str_has_prefix(file, "/usr/include/") && !g_str_has_prefix(file, "/usr/lib/");
+}
+
+struct location frames_locate(struct frames *frames, const struct stacks *stacks, uint32_t number)
+{
+    uint32_t next = frames_expand(frames, stacks, number);
+    struct step chosen = frames_step(frames, next);
+    for (struct step step = chosen; !step.is_last;) {
+        step = frames_step(frames, ++next);
+        chosen = step.line != 0 && is_programs_own(frames, step.line) ? step : chosen;
+    }
+    const struct frame *frame = &stacks->frames[number];
+    return (struct location){chosen.function, chosen.line,
+                             chosen.line == 0 && frame->pc_offset ? frame->pc_offset - frame->offset : 0};
+}
+
 void frames_add_stacks(void *frames, const struct stacks *stacks)
 {
     for (size_t i = 0; i < stacks->frame_count; i++)
@@ -220,8 +251,7 @@ uint32_t frames_line_count(const struct frames *frames)
 
 struct source_line frames_line(const struct frames *frames, uint32_t number)
 {
-    struct line_key key;
-    memcpy(&key, intern_get(frames->lines, number).bytes, sizeof key);
+    struct line_key key = line_key_at(frames, number);
     return (struct source_line){text_printable(frames->arena, intern_get(frames->files, key.file).bytes),
                                 key.line};
 }

@@ -18,11 +18,18 @@ struct source_line {
     uint32_t line;
 };
 
+/* Where a value site is. It has no padding. */
+struct location {
+    uint32_t function;
+    uint32_t line;   /* As in a step. */
+    uint64_t offset; /* With no line, from the start of the function; otherwise 0. */
+};
+
 /* Callers use the first part. */
 struct frames {
     struct functions *functions;
     GArray *steps;   /* struct step. Number 0 is unused. */
-    bool with_lines; /* Set it before the first frame is expanded. */
+    bool with_lines; /* Set it before the first frame is expanded. Sites always have them. */
     uint32_t focus;  /* Unless it is NO_FUNCTION, other functions may go without lines. */
 
     struct arena *arena;
@@ -38,6 +45,9 @@ struct frames *frames_create(struct arena *arena, struct resolver *resolver);
 
 /* The number of the frame's first step. */
 uint32_t frames_expand(struct frames *frames, const struct stacks *stacks, uint32_t number);
+
+/* Of a FRAME_SITE. Code that was inlined from the system's headers is located where the program used it. */
+struct location frames_locate(struct frames *frames, const struct stacks *stacks, uint32_t number);
 
 /* Expands every frame, so that `functions` has all their names. A stacks_visitor. */
 void frames_add_stacks(void *frames, const struct stacks *stacks);

@@ -13,6 +13,7 @@ struct function {
     const char *symbol;     /* The first that had this name; NULL if the name is not a symbol's. */
     const char *short_name; /* Made on demand: most are never shown. */
     const char *module;
+    bool is_partial;
 };
 
 struct functions {
@@ -127,6 +128,16 @@ const char *function_symbol(const struct functions *functions, uint32_t function
 const char *function_module(const struct functions *functions, uint32_t function)
 {
     return item(functions, function)->module;
+}
+
+bool function_is_partial(const struct functions *functions, uint32_t function)
+{
+    return function != NO_FUNCTION && item(functions, function)->is_partial;
+}
+
+void function_mark_partial(struct functions *functions, uint32_t function)
+{
+    item(functions, function)->is_partial = true;
 }
 
 bool function_matches(struct functions *functions, uint32_t function, const char *folded)

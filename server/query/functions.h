@@ -30,5 +30,9 @@ const char *function_symbol(const struct functions *functions, uint32_t function
 /* The file name of the first module that it was seen in; may be empty. */
 const char *function_module(const struct functions *functions, uint32_t function);
 
+/* Whether some of its calls in the selection went uncounted: see query/uncounted.h. */
+bool function_is_partial(const struct functions *functions, uint32_t function);
+void function_mark_partial(struct functions *functions, uint32_t function);
+
 /* Whether its name or short name holds `folded`, which comes from text_fold_case. */
 bool function_matches(struct functions *functions, uint32_t function, const char *folded);

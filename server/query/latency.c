@@ -43,11 +43,11 @@ void latency_add_profile(void *context, const struct profile *profile)
 struct calls latency_calls(const struct latency *latency)
 {
     const struct merge *merge = latency->merge;
-    struct calls calls = {0};
+    struct calls calls = {.partial = function_is_partial(merge->functions, merge->focus)};
     for (uint32_t path = 1; path < merge->paths->count; path++)
         if (merge_leaf(merge, path) == merge->focus)
-            calls_add(&calls,
-                      (struct calls){merge_calls(merge, path), merge_is(merge, path, MERGED_COUNTED)});
+            calls_add(&calls, (struct calls){.count = merge_calls(merge, path),
+                                             .known = merge_is(merge, path, MERGED_COUNTED)});
     return calls;
 }
 

@@ -18,9 +18,7 @@ static void note_missing_dwarf(struct lines *lines, const struct stacks *stacks,
     if (!module)
         return;
     struct module *copy = ARENA_NEW(lines->arena, struct module, 1);
-    *copy = *module;
-    copy->path = arena_text(lines->arena, module->path);
-    copy->build_id = (const uint8_t *)arena_copy(lines->arena, module->build_id, module->build_id_size);
+    *copy = module_copy(lines->arena, module);
     lines->without_dwarf = copy;
 }
 

@@ -57,11 +57,12 @@ static struct tally *tallies_create(struct arena *arena, const struct tree *tree
 
 /* From one tally for each function. */
 static GArray *ranked_rows(struct arena *arena, const struct tree *tree, struct tally *tallies,
-                           enum top_order order)
+                           enum top_order order, bool are_partial)
 {
     GArray *rows = arena_array(arena, sizeof(struct function_sums));
     for (uint32_t i = 0; i < functions_count(tree->functions); i++) {
         tallies[i].sums.function = i;
+        tallies[i].sums.calls.partial = are_partial || function_is_partial(tree->functions, i);
         if (tallies[i].sums.total != 0 || tallies[i].sums.calls.count != 0)
             g_array_append_val(rows, tallies[i].sums);
     }
@@ -84,12 +85,12 @@ struct top top_rank(struct arena *arena, const struct tree *tree, enum top_order
             tally_add(&matched, tree, i);
         }
     }
-    return (struct top){ranked_rows(arena, tree, tallies, order), matched.sums.total};
+    return (struct top){ranked_rows(arena, tree, tallies, order, false), matched.sums.total};
 }
 
 struct neighbours top_neighbours(struct arena *arena, const struct tree *tree, uint32_t function)
 {
-    struct tally own = {.sums.function = function};
+    struct tally own = {.sums = {function, .calls.partial = function_is_partial(tree->functions, function)}};
     struct tally *callers = tallies_create(arena, tree), *callees = tallies_create(arena, tree);
     for (uint32_t i = 1; i < tree->count; i++) {
         uint32_t callee = tree->nodes[i].function, caller = tree->nodes[tree->nodes[i].parent].function;
@@ -100,6 +101,7 @@ struct neighbours top_neighbours(struct arena *arena, const struct tree *tree, u
         if (caller == function)
             tally_add(&callees[callee], tree, i);
     }
-    return (struct neighbours){own.sums, ranked_rows(arena, tree, callers, TOP_BY_TOTAL),
-                               ranked_rows(arena, tree, callees, TOP_BY_TOTAL)};
+    return (struct neighbours){own.sums,
+                               ranked_rows(arena, tree, callers, TOP_BY_TOTAL, own.sums.calls.partial),
+                               ranked_rows(arena, tree, callees, TOP_BY_TOTAL, own.sums.calls.partial)};
 }

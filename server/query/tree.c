@@ -131,7 +131,9 @@ static const struct node *lay_out(const struct merge *merge, const amount *total
                           .self = merge_self(merge, merged),
                           .total = totals[merged],
                           .counted_total = is_counted ? totals[merged] - (inlined ? inlined[merged] : 0) : 0,
-                          .calls = {merge_calls(merge, merged), is_counted}};
+                          .calls = {merge_calls(merge, merged), is_counted,
+                                    path && (nodes[parent].calls.partial ||
+                                             function_is_partial(merge->functions, paths[path].frame))}};
     }
     return nodes;
 }

@@ -7,6 +7,7 @@
 struct calls {
     amount count;
     bool known;
+    bool partial; /* There were others, which went uncounted. For a node, that goes for all below it too. */
 };
 
 static inline void calls_add(struct calls *sum, struct calls more)

@@ -7,21 +7,39 @@
 #include "base/text.h"
 #include "query/tally.h"
 
-struct site_builder {
-    struct site site;
-    struct intern_table *values; /* An integer's or a function's 8 bytes, or a text's own. */
-    GArray *tallies;
-    struct intern_table *functions;
+/* To see more of one caller's, a query can focus on it. */
+#define VALUES_PER_CALLER 5
+/* What an intern table spends on each, beyond its arena. */
+#define INTERNED_BYTES 40
+
+/* Which of a site's summaries a spread is of. */
+struct part {
+    uint32_t site;
+    enum {
+        PART_ALL,
+        PART_FUNCTION,
+        PART_CALLER
+    } kind;
+    uint32_t function;
+};
+
+struct site_sums {
+    bool is_wanted;
+    amount *buckets; /* NULL until a summary is taken. */
 };
 
 struct values_builder {
     struct merge *merge;
     const char *wanted;
-    struct intern_table *names;
-    struct intern_table *site_keys; /* A name's number and a kind: two sites may share a name. */
-    GArray *sites;
+    struct sites *sites;
+    GArray *sums; /* By site. */
+    struct intern_table *parts;
+    GArray *spreads; /* By part. */
+    /* A part's number; then an integer's or a function's 8 bytes, or a text's own. */
+    struct intern_table *values;
+    GArray *tallies; /* By value. */
     uint64_t summaries;
-    GString *buffer;
+    GString *key;
 };
 
 amount size_bucket_start(unsigned bucket)
@@ -29,83 +47,87 @@ amount size_bucket_start(unsigned bucket)
     return bucket == 1 ? 0 : (amount)1 << (bucket - 2);
 }
 
-struct values_builder *values_builder_create(struct merge *merge, const char *site)
+struct values_builder *values_builder_create(struct merge *merge, const char *wanted)
 {
-    struct values_builder *builder = ARENA_NEW(merge->arena, struct values_builder, 1);
+    struct arena *arena = merge->arena;
+    struct values_builder *builder = ARENA_NEW(arena, struct values_builder, 1);
     *builder = (struct values_builder){.merge = merge,
-                                       .wanted = site,
-                                       .names = intern_table_create(merge->arena),
-                                       .site_keys = intern_table_create(merge->arena),
-                                       .sites = arena_array(merge->arena, sizeof(struct site_builder)),
-                                       .buffer = arena_string(merge->arena)};
+                                       .wanted = wanted,
+                                       .sites = sites_create(arena, merge->frames),
+                                       .sums = arena_array(arena, sizeof(struct site_sums)),
+                                       .parts = intern_table_create(arena),
+                                       .spreads = arena_array(arena, sizeof(struct spread)),
+                                       .values = intern_table_create(arena),
+                                       .tallies = arena_array(arena, sizeof(struct tally)),
+                                       .key = arena_string(arena)};
     return builder;
 }
 
-static struct site_builder *find_site(struct values_builder *builder, uint32_t name, enum value_kind kind)
-{
-    struct arena *arena = builder->merge->arena;
-    const uint32_t key[] = {name, kind};
-    uint32_t number = intern(builder->site_keys, key, sizeof key);
-    if (number == builder->sites->len) {
-        struct site_builder added = {.site = {.name = intern_get(builder->names, name).bytes,
-                                              .kind = kind,
-                                              .functions = arena_array(arena, sizeof(struct function_count))},
-                                     .values = intern_table_create(arena),
-                                     .tallies = arena_array(arena, sizeof(struct tally)),
-                                     .functions = intern_table_create(arena)};
-        g_array_append_val(builder->sites, added);
-    }
-    return &g_array_index(builder->sites, struct site_builder, number);
-}
-
-static struct tally *find_tally(struct merge *merge, struct site_builder *site, const struct stacks *stacks,
+static struct tally *find_tally(struct values_builder *builder, uint32_t part, const struct stacks *stacks,
                                 const struct value_summary *summary, size_t row)
 {
-    uint32_t number;
+    GString *key = g_string_append_len(g_string_truncate(builder->key, 0), (const char *)&part, sizeof part);
     if (summary->kind == VALUE_TEXT) {
-        number = intern_text(site->values, summary->text[row]);
+        g_string_append(key, summary->text[row]);
     } else {
-        int64_t key = summary->number[row];
-        key = summary->kind == VALUE_TARGET ? merge_function(merge, stacks, key) : key;
-        number = intern(site->values, &key, sizeof key);
+        int64_t number = summary->number[row];
+        number = summary->kind == VALUE_TARGET ? merge_function(builder->merge, stacks, number) : number;
+        g_string_append_len(key, (const char *)&number, sizeof number);
     }
-    if (number == site->tallies->len)
-        g_array_set_size(site->tallies, number + 1);
-    return &g_array_index(site->tallies, struct tally, number);
+    uint32_t value = intern(builder->values, key->str, key->len);
+    if (value == builder->tallies->len)
+        g_array_set_size(builder->tallies, value + 1);
+    return &g_array_index(builder->tallies, struct tally, value);
 }
 
-static void count_function(struct merge *merge, struct site_builder *site, uint32_t function, uint64_t count)
+static void add_to_part(struct values_builder *builder, struct part part, const struct stacks *stacks,
+                        const struct value_summary *summary)
 {
-    GArray *counts = site->site.functions;
-    uint32_t number = intern(site->functions, &function, sizeof function);
-    if (number == counts->len)
-        g_array_append_vals(
-            counts, &(struct function_count){function_name(merge->functions, function), function, 0}, 1);
-    g_array_index(counts, struct function_count, number).count += count;
+    if (part.kind != PART_ALL && part.function == NO_FUNCTION)
+        return;
+    uint32_t number = intern(builder->parts, &part, sizeof part);
+    if (number == builder->spreads->len)
+        g_array_set_size(builder->spreads, number + 1);
+    struct spread *spread = &g_array_index(builder->spreads, struct spread, number);
+    spread->count += summary->total;
+    spread->floor += summary->floor;
+    for (size_t i = 0; i < summary->listed && part.kind != PART_FUNCTION; i++)
+        tally_add(find_tally(builder, number, stacks, summary, i), summary, i, builder->summaries);
+}
+
+/* A site with a location may be in a function that is not counted, and so is not on its path. */
+static uint32_t caller_of(const struct merge *merge, uint32_t path, struct location location)
+{
+    bool is_in_leaf = location.function == NO_FUNCTION || location.function == merge_leaf(merge, path);
+    return merge_leaf(merge, is_in_leaf ? merge->paths->paths[path].parent : path);
 }
 
 static void add_summary(struct values_builder *builder, const struct stacks *stacks,
                         const struct value_summary *summary)
 {
     struct merge *merge = builder->merge;
-    text_append_printable(g_string_truncate(builder->buffer, 0), summary->site, strlen(summary->site));
-    uint32_t name = intern_text(builder->names, builder->buffer->str);
-    uint32_t path = merge_path(merge, stacks, summary->path);
-    if ((builder->wanted && strcmp(builder->wanted, builder->buffer->str) != 0) ||
-        !merge_in_focus(merge, path))
+    uint32_t path = merge_path(merge, stacks, summary->path), leaf = merge_leaf(merge, path);
+    uint32_t site = sites_add(builder->sites, stacks, summary, leaf);
+    if (site == builder->sums->len)
+        g_array_append_vals(
+            builder->sums,
+            &(struct site_sums){.is_wanted =
+                                    !builder->wanted || sites_match(builder->sites, site, builder->wanted)},
+            1);
+    struct site_sums *sums = &g_array_index(builder->sums, struct site_sums, site);
+    struct site_name name = sites_get(builder->sites, site);
+    if (!sums->is_wanted || !(merge_in_focus(merge, path) || name.location.function == merge->focus))
         return;
 
-    struct site_builder *site = find_site(builder, name, summary->kind);
-    site->site.count += summary->total;
-    site->site.floor += summary->floor;
+    sums->buckets = sums->buckets ? sums->buckets : ARENA_NEW(merge->arena, amount, SIZE_BUCKETS);
     for (size_t i = 0; i < summary->bucket_count; i++)
-        site->site.buckets[summary->bucket[i]] += summary->weight[i];
-    if (path != 0)
-        count_function(merge, site, merge_leaf(merge, path), summary->total);
-
+        sums->buckets[summary->bucket[i]] += summary->weight[i];
     builder->summaries++;
-    for (size_t i = 0; i < summary->listed; i++)
-        tally_add(find_tally(merge, site, stacks, summary, i), summary, i, builder->summaries);
+    uint32_t own_path = name.is_argument ? merge->paths->paths[path].parent : path;
+    add_to_part(builder, (struct part){site, PART_ALL, NO_FUNCTION}, stacks, summary);
+    add_to_part(builder, (struct part){site, PART_FUNCTION, leaf}, stacks, summary);
+    add_to_part(builder, (struct part){site, PART_CALLER, caller_of(merge, own_path, name.location)}, stacks,
+                summary);
 }
 
 void values_add_profile(void *builder, const struct profile *profile)
@@ -116,13 +138,23 @@ void values_add_profile(void *builder, const struct profile *profile)
             add_summary(builder, profile->stacks, &series->values[i]);
 }
 
-static struct value_count name_value(struct merge *merge, enum value_kind kind, struct interned key)
+size_t values_builder_size_bytes(const struct values_builder *builder)
+{
+    return builder->tallies->len * (sizeof(struct tally) + sizeof(struct value_count) + INTERNED_BYTES) +
+           builder->spreads->len * (sizeof(struct spread) + INTERNED_BYTES);
+}
+
+bool values_check_wanted(const struct values_builder *builder, GError **error)
+{
+    return !builder->wanted || sites_check(builder->sites, builder->wanted, error);
+}
+
+static struct value_count name_value(struct merge *merge, enum value_kind kind, const char *bytes)
 {
     if (kind == VALUE_TEXT)
-        return (struct value_count){.value = text_printable(merge->arena, key.bytes),
-                                    .function = NO_FUNCTION};
+        return (struct value_count){.value = text_printable(merge->arena, bytes), .function = NO_FUNCTION};
     int64_t number;
-    memcpy(&number, key.bytes, sizeof number);
+    memcpy(&number, bytes, sizeof number);
     if (kind == VALUE_TARGET)
         return (struct value_count){.value = function_name(merge->functions, number), .function = number};
     return (struct value_count){.value = arena_printf(merge->arena, "%" PRId64, number),
@@ -139,51 +171,119 @@ static int compare_values(const void *left, const void *right)
 
 static int compare_functions(const void *left, const void *right)
 {
-    const struct function_count *a = left, *b = right;
-    int order = amount_descending(a->count, b->count);
+    const struct function_spread *a = left, *b = right;
+    int order = amount_descending(a->spread.count, b->spread.count);
     return order ? order : strcmp(a->name, b->name);
 }
 
 static int compare_sites(const void *left, const void *right)
 {
     const struct site *a = left, *b = right;
-    int order = strcmp(a->name, b->name);
-    return order ? order : (int)a->kind - (int)b->kind;
+    int order = !b->is.operation - !a->is.operation;
+    order = order || !a->is.operation ? order : amount_descending(a->spread.count, b->spread.count);
+    order = order ? order : strcmp(a->is.name, b->is.name);
+    return order ? order : (int)a->is.kind - (int)b->is.kind;
 }
 
-static struct site finish_site(struct merge *merge, const struct site_builder *builder, size_t limit)
+static struct part part_at(const struct values_builder *builder, uint32_t number)
 {
-    struct site site = builder->site;
-    site.top = arena_array(merge->arena, sizeof(struct value_count));
-    for (uint32_t i = 0; i < builder->tallies->len; i++) {
-        const struct tally *tally = &g_array_index(builder->tallies, struct tally, i);
-        struct value_count value = name_value(merge, site.kind, intern_get(builder->values, i));
-        value.count = tally_count(tally, site.floor, site.count);
-        value.error = value.count - tally->certain;
-        g_array_append_val(site.top, value);
-    }
-    g_array_sort(site.top, compare_values);
-    if (site.top->len > limit) {
-        site.floor = MAX(site.floor, g_array_index(site.top, struct value_count, limit).count);
-        g_array_set_size(site.top, limit);
-    }
-    g_array_sort(site.functions, compare_functions);
-    return site;
+    struct part part;
+    memcpy(&part, intern_get(builder->parts, number).bytes, sizeof part);
+    return part;
 }
 
-GArray *values_finish(struct values_builder *builder, size_t limit)
+/* Sorted, with empty lists. */
+static GArray *list_sites(const struct values_builder *builder)
 {
     GArray *sites = arena_array(builder->merge->arena, sizeof(struct site));
-    for (size_t i = 0; i < builder->sites->len; i++) {
-        struct site site =
-            finish_site(builder->merge, &g_array_index(builder->sites, struct site_builder, i), limit);
-        g_array_append_val(sites, site);
+    for (uint32_t i = 0; i < builder->spreads->len; i++) {
+        struct part part = part_at(builder, i);
+        struct site site = {.number = part.site,
+                            .is = sites_get(builder->sites, part.site),
+                            .spread = g_array_index(builder->spreads, struct spread, i),
+                            .buckets = g_array_index(builder->sums, struct site_sums, part.site).buckets};
+        if (part.kind == PART_ALL)
+            g_array_append_val(sites, site);
     }
     g_array_sort(sites, compare_sites);
     return sites;
 }
 
-GArray *values_site_names(const struct values_builder *builder)
+/* `kept` is by site's number, and NULL for one that is left out. */
+static void list_values(const struct values_builder *builder, struct site *const *kept)
 {
-    return intern_sorted_texts(builder->names, builder->merge->arena);
+    for (uint32_t i = 0; i < builder->tallies->len; i++) {
+        const char *key = intern_get(builder->values, i).bytes;
+        uint32_t part;
+        memcpy(&part, key, sizeof part);
+        const struct site *site = kept[part_at(builder, part).site];
+        if (!site)
+            continue;
+        struct spread *spread = &g_array_index(builder->spreads, struct spread, part);
+        const struct tally *tally = &g_array_index(builder->tallies, struct tally, i);
+        struct value_count value = name_value(builder->merge, site->is.kind, key + sizeof part);
+        value.count = tally_count(tally, spread->floor, spread->count);
+        value.error = value.count - tally->certain;
+        g_array_append_val(spread->top, value);
+    }
+}
+
+static struct spread shortened(struct spread spread, size_t limit)
+{
+    g_array_sort(spread.top, compare_values);
+    if (spread.top->len > limit) {
+        spread.floor = MAX(spread.floor, g_array_index(spread.top, struct value_count, limit).count);
+        g_array_set_size(spread.top, limit);
+    }
+    return spread;
+}
+
+static void fill_sites(const struct values_builder *builder, struct site *const *kept, size_t limit)
+{
+    struct merge *merge = builder->merge;
+    struct spread *spreads = (struct spread *)builder->spreads->data;
+    for (uint32_t i = 0; i < builder->spreads->len; i++)
+        if (kept[part_at(builder, i).site])
+            spreads[i].top = arena_array(merge->arena, sizeof(struct value_count));
+    list_values(builder, kept);
+
+    for (uint32_t i = 0; i < builder->spreads->len; i++) {
+        struct part part = part_at(builder, i);
+        struct site *site = kept[part.site];
+        if (site && part.kind == PART_ALL)
+            site->spread = shortened(spreads[i], limit);
+        else if (site)
+            g_array_append_vals(
+                part.kind == PART_CALLER ? site->callers : site->functions,
+                &(struct function_spread){function_name(merge->functions, part.function), part.function,
+                                          shortened(spreads[i], MIN(limit, VALUES_PER_CALLER))},
+                1);
+    }
+}
+
+struct values values_finish(struct values_builder *builder, size_t max_sites, size_t limit)
+{
+    struct arena *arena = builder->merge->arena;
+    GArray *sites = list_sites(builder);
+    struct values values = {sites, sites->len};
+    struct site **kept = ARENA_NEW(arena, struct site *, builder->sums->len);
+    size_t count = 0;
+    for (size_t located = 0; count < sites->len; count++) {
+        struct site *site = &g_array_index(sites, struct site, count);
+        if (site->is.operation && located++ == max_sites)
+            break;
+        site->functions = arena_array(arena, sizeof(struct function_spread));
+        site->callers = arena_array(arena, sizeof(struct function_spread));
+        kept[site->number] = site;
+    }
+    fill_sites(builder, kept, limit);
+
+    g_array_set_size(sites, count);
+    for (size_t i = 0; i < count; i++) {
+        struct site *site = &g_array_index(sites, struct site, i);
+        g_array_sort(site->functions, compare_functions);
+        g_array_sort(site->callers, compare_functions);
+        g_array_set_size(site->callers, MIN(site->callers->len, limit));
+    }
+    return values;
 }

@@ -2,15 +2,19 @@
 #pragma once
 
 #include "query/merge.h"
+#include "query/sites.h"
 
 struct values_builder;
 
-/* Takes what was recorded in the merge's focus or below it, at the site called `site` or with NULL at any.
- * Lives in the merge's arena. */
-struct values_builder *values_builder_create(struct merge *merge, const char *site);
+/* Takes what was recorded in the merge's focus or below it. Unless `wanted` is NULL, it is a site's name, an
+ * operation, or FILE:LINE. Lives in the merge's arena. */
+struct values_builder *values_builder_create(struct merge *merge, const char *wanted);
 
 /* A profile_visitor. */
 void values_add_profile(void *builder, const struct profile *profile);
+
+/* Roughly, and beyond its arena. */
+size_t values_builder_size_bytes(const struct values_builder *builder);
 
 /* The true count lies in [count - error, count]. */
 struct value_count {
@@ -19,27 +23,42 @@ struct value_count {
     amount count, error;
 };
 
-struct function_count {
+/* What a site saw: in all, or under one caller. */
+struct spread {
+    amount count;
+    amount floor; /* No value that `top` lacks was seen more often. */
+    GArray *top;  /* struct value_count, largest first. */
+};
+
+struct function_spread {
     const char *name;
     uint32_t function;
-    amount count;
+    struct spread spread;
 };
 
 struct site {
-    const char *name; /* Printable. */
-    enum value_kind kind;
-    amount count;
-    amount floor;      /* No value that `top` lacks was seen more often. */
-    GArray *top;       /* struct value_count, largest first. */
-    GArray *functions; /* struct function_count, largest first: the innermost that it was recorded in. */
-    amount buckets[SIZE_BUCKETS];
+    uint32_t number;
+    struct site_name is;
+    struct spread spread;
+    const amount *buckets; /* SIZE_BUCKETS of them. */
+
+    /* Both are of struct function_spread, largest first. */
+    GArray *functions; /* The innermost on its paths. They have only counts. */
+    GArray *callers;   /* Of the function that it is in. */
 };
 
-/* An array of struct site, sorted by name, each with at most `limit` values. */
-GArray *values_finish(struct values_builder *builder, size_t limit);
+struct values {
+    /* struct site: those that the source names, by name; then the others, largest first. */
+    GArray *sites;
+    size_t site_count; /* With those that were left out. */
+};
 
-/* The names of all the sites that the profiles had, taken or not, as sorted const char *. */
-GArray *values_site_names(const struct values_builder *builder);
+/* Keeps the `max_sites` largest of the sites that have a location, and for each site `limit` values and
+ * callers. */
+struct values values_finish(struct values_builder *builder, size_t max_sites, size_t limit);
+
+/* Fails if there were sites, in focus or not, and none was the one wanted. */
+MUST_USE bool values_check_wanted(const struct values_builder *builder, GError **error);
 
 /* Where a bucket above 0 starts, and so where the one before it ends. Takes SIZE_BUCKETS too. */
 amount size_bucket_start(unsigned bucket);

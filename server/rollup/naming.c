@@ -10,8 +10,9 @@ struct variants {
 struct naming {
     struct arena *arena;
     struct frames *steps;
-    struct intern_table *module_names, *builds;
+    struct intern_table *module_names, *builds, *locations;
     GArray *modules, *frames, *variants;
+    GArray *site_frames; /* By location. */
     struct path_table *paths;
     size_t paths_added;    /* With repeats. */
     GHashTable *renamings; /* By the id of their stacks. */
@@ -24,6 +25,8 @@ struct naming *naming_create(struct arena *arena, struct resolver *resolver)
                               .steps = frames_create(arena, resolver),
                               .module_names = intern_table_create(arena),
                               .builds = intern_table_create(arena),
+                              .locations = intern_table_create(arena),
+                              .site_frames = arena_array(arena, sizeof(uint32_t)),
                               .modules = arena_array(arena, sizeof(struct module)),
                               .frames = arena_array(arena, sizeof(struct frame)),
                               .variants = arena_array(arena, sizeof(struct variants)),
@@ -67,6 +70,35 @@ static uint32_t add_frame(struct naming *naming, uint32_t function, bool is_coun
     return *number - 1;
 }
 
+/* Alone among frames, a site keeps its line or, failing that, its distance from its function's start. */
+static struct frame site_frame_of(struct naming *naming, const struct frame *site, struct location location)
+{
+    struct frame frame = frame_of(naming, location.function, false, false);
+    frame.kind = FRAME_SITE;
+    if (!*site->symbol && !function_symbol(naming->steps->functions, location.function)) {
+        frame.symbol = "";
+        frame.offset = site->offset;
+    }
+    struct source_line at =
+        location.line ? frames_line(naming->steps, location.line) : (struct source_line){0};
+    frame.file = at.file;
+    frame.line = at.line;
+    frame.pc_offset = location.offset ? frame.offset + location.offset : 0;
+    return frame;
+}
+
+static uint32_t add_site(struct naming *naming, const struct stacks *stacks, uint32_t number)
+{
+    struct location location = frames_locate(naming->steps, stacks, number);
+    uint32_t known = intern(naming->locations, &location, sizeof location);
+    if (known == naming->site_frames->len) {
+        struct frame frame = site_frame_of(naming, &stacks->frames[number], location);
+        g_array_append_val(naming->site_frames, naming->frames->len);
+        g_array_append_val(naming->frames, frame);
+    }
+    return g_array_index(naming->site_frames, uint32_t, known);
+}
+
 static uint32_t extend(struct naming *naming, uint32_t path, const struct frame *frame, uint32_t first_step)
 {
     for (uint32_t number = first_step;; number++) {
@@ -95,7 +127,10 @@ void naming_add_stacks(void *context, const struct stacks *stacks)
     uint32_t *frames = ARENA_NEW(naming->arena, uint32_t, stacks->frame_count);
     for (uint32_t i = 0; i < stacks->frame_count; i++) {
         first_steps[i] = frames_expand(naming->steps, stacks, i);
-        frames[i] = add_frame(naming, frames_step(naming->steps, first_steps[i]).function, false, false);
+        frames[i] =
+            stacks->frames[i].kind == FRAME_SITE
+                ? add_site(naming, stacks, i)
+                : add_frame(naming, frames_step(naming->steps, first_steps[i]).function, false, false);
     }
     uint32_t *paths = ARENA_NEW(naming->arena, uint32_t, stacks->path_count);
     for (size_t i = 1; i < stacks->path_count; i++) {

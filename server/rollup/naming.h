@@ -16,7 +16,7 @@ void naming_add_stacks(void *context, const struct stacks *stacks);
 /* From stacks that were added to the named ones. */
 struct renaming {
     struct stacks bounds;       /* Only their counts. */
-    struct renumbering numbers; /* Frames are for targets, and so there is one for each function. */
+    struct renumbering numbers; /* Frames are for targets and sites: one for each function or location. */
 };
 
 const struct renaming *naming_find(const struct naming *naming, int64_t stacks_id);

@@ -11,7 +11,7 @@
 
 /* A site's name follows it in a key. */
 struct place_key {
-    uint32_t kind, path;
+    uint32_t kind, path, location;
 };
 
 struct merged_summary {
@@ -59,7 +59,8 @@ static void add_summary(struct value_sum *sum, const struct value_summary *summa
 {
     if (!sum->places)
         start(sum);
-    struct place_key key = {summary->kind, renumbered(numbers.paths, summary->path)};
+    struct place_key key = {summary->kind, renumbered(numbers.paths, summary->path),
+                            summary->location ? renumbered(numbers.frames, summary->location - 1) + 1 : 0};
     uint32_t place = intern_pair(sum, sum->places, &key, sizeof key, summary->site, strlen(summary->site));
     if (place == sum->summaries->len)
         g_array_set_size(sum->summaries, place + 1);
@@ -152,6 +153,7 @@ static struct value_summary finish_summary(const struct value_sum *sum, struct a
     struct value_summary summary = {.site = arena_text(arena, bytes + sizeof key),
                                     .kind = (enum value_kind)key.kind,
                                     .path = key.path,
+                                    .location = key.location,
                                     .total = merged->total,
                                     .floor = merged->floor,
                                     .listed = MIN(count, MAX_ROLLED_VALUES)};

@@ -6,19 +6,23 @@
 
 #include "base/arena.h"
 
-#define LIBRARY "libemberline.so.0"
+#define AGENT "libemberline.so"
+#define HEAP "libemberline-heap.so"
+#define VERSION ".0"
 #define SEPARATORS " :"
 /* The loader has no escapes, and expands names such as $LIB. */
 #define UNSPEAKABLE SEPARATORS "$"
 
-static const char *find_library(struct arena *arena, GError **error)
+static const char *find_library(struct arena *arena, const char *name, GError **error)
 {
     char *self = g_file_read_link("/proc/self/exe", error);
     if (!self)
         return NULL;
     const char *bin = arena_own(arena, g_path_get_dirname(arena_own(arena, self, g_free)), g_free);
-    const char *installed = arena_own(arena, g_canonicalize_filename(BIN_TO_LIB "/" LIBRARY, bin), g_free);
-    const char *built = arena_own(arena, g_canonicalize_filename("../lib/" LIBRARY, bin), g_free);
+    const char *installed = arena_own(
+        arena, g_canonicalize_filename(arena_printf(arena, "%s/%s", BIN_TO_LIB, name), bin), g_free);
+    const char *built =
+        arena_own(arena, g_canonicalize_filename(arena_printf(arena, "../lib/%s", name), bin), g_free);
     if (access(installed, R_OK) == 0)
         return installed;
     int reason = errno;
@@ -35,7 +39,7 @@ static const char *make_alias(struct arena *arena, const char *library, GError *
     const char *hash =
         arena_own(arena, g_compute_checksum_for_string(G_CHECKSUM_SHA256, library, -1), g_free);
     const char *folder = arena_printf(arena, "%s/emberline/%.16s", g_get_user_cache_dir(), hash);
-    const char *alias = arena_printf(arena, "%s/" LIBRARY, folder);
+    const char *alias = arena_printf(arena, "%s/%s", folder, basename(library));
     if (g_path_is_absolute(alias) && !strpbrk(alias, UNSPEAKABLE) &&
         g_mkdir_with_parents(folder, 0755) == 0 && (symlink(library, alias) == 0 || errno == EEXIST)) {
         g_autofree char *target = g_file_read_link(alias, NULL);
@@ -51,20 +55,23 @@ static const char *make_alias(struct arena *arena, const char *library, GError *
 
 bool preload_is_agent(const char *path)
 {
-    return g_str_has_prefix(basename(path), "libemberline.so");
+    return g_str_has_prefix(basename(path), AGENT) || g_str_has_prefix(basename(path), HEAP);
 }
 
-/* Ours goes last, since allocators and sanitizers want to be first. A process can hold only one agent. */
-static void add_to_preload(struct arena *arena, const char *library)
+/* The agent goes last, since allocators and sanitizers want to be first; but `heap`, unless it is NULL, must
+ * come before even those. A process can hold only one of each. */
+static void add_to_preload(struct arena *arena, const char *agent, const char *heap)
 {
     const char *earlier = g_getenv("LD_PRELOAD");
     GString *list = arena_string(arena);
+    if (heap)
+        g_string_append_printf(list, "%s:", heap);
     for (char *rest = earlier ? arena_text(arena, earlier) : NULL; rest;) {
         const char *entry = strsep(&rest, SEPARATORS);
         if (*entry && !preload_is_agent(entry))
             g_string_append_c(g_string_append(list, entry), ':');
     }
-    g_setenv("LD_PRELOAD", g_string_append(list, library)->str, TRUE);
+    g_setenv("LD_PRELOAD", g_string_append(list, agent)->str, TRUE);
 }
 
 /* A program built with gcc's AddressSanitizer refuses to start behind any preloaded library. */
@@ -75,15 +82,19 @@ static void reassure_address_sanitizer(struct arena *arena)
              TRUE);
 }
 
-bool preload_export(GError **error)
+static const char *loadable_path(struct arena *arena, const char *name, GError **error)
+{
+    const char *library = find_library(arena, name, error);
+    return library && strpbrk(library, UNSPEAKABLE) ? make_alias(arena, library, error) : library;
+}
+
+bool preload_export(bool with_heap, GError **error)
 {
     SCOPED_ARENA(arena);
-    const char *library = find_library(&arena, error);
-    if (library && strpbrk(library, UNSPEAKABLE))
-        library = make_alias(&arena, library, error);
-    if (!library)
+    const char *agent = loadable_path(&arena, AGENT VERSION, error), *heap = NULL;
+    if (!agent || (with_heap && !(heap = loadable_path(&arena, HEAP VERSION, error))))
         return false;
-    add_to_preload(&arena, library);
+    add_to_preload(&arena, agent, heap);
     reassure_address_sanitizer(&arena);
     return true;
 }

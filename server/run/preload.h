@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 
-/* Finds the agent's library beside this program and adds it to LD_PRELOAD. On failure the environment is
- * as it was. No other thread may be running. */
-MUST_USE bool preload_export(GError **error);
+/* Finds the agent's library beside this program and adds it to LD_PRELOAD, with the heap's if asked. On
+ * failure the environment is as it was. No other thread may be running. */
+MUST_USE bool preload_export(bool with_heap, GError **error);
 
-/* Whether the file is a copy of that library, going by its name. */
+/* Whether the file is a copy of one of those, going by its name. */
 bool preload_is_agent(const char *path);

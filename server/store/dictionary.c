@@ -244,8 +244,10 @@ static void read_module(struct dictionary_reader *reader, struct cursor *record)
 static void read_frame(struct dictionary_reader *reader, struct cursor *record)
 {
     struct frame frame = {0};
-    uint64_t kind = cursor_index(record, reader->frames->len > 0 ? FRAME_AT_LINE + 1 : FRAME_AT_ADDRESS);
-    if (kind == FRAME_AT_ADDRESS) {
+    uint64_t kind = cursor_index(record, FRAME_SITE + 1);
+    if ((kind == FRAME_AT_ADDRESS || kind == FRAME_AT_LINE) && reader->frames->len == 0) {
+        record->damaged = true;
+    } else if (kind == FRAME_AT_ADDRESS) {
         frame = g_array_index(reader->frames, struct frame, cursor_index(record, reader->frames->len));
         frame.pc_offset = frame.offset + (uint64_t)cursor_signed(record);
     } else if (kind == FRAME_AT_LINE) {

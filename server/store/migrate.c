@@ -21,9 +21,11 @@ EMBED_TEXT(migration_2, SCHEMA_DIR "/migrations/0002_debug_files.sql");
 EMBED_TEXT(migration_3, SCHEMA_DIR "/migrations/0003_snapshots.sql");
 EMBED_TEXT(migration_4, SCHEMA_DIR "/migrations/0004_dropping.sql");
 EMBED_TEXT(migration_5, SCHEMA_DIR "/migrations/0005_rollups.sql");
+EMBED_TEXT(migration_6, SCHEMA_DIR "/migrations/0006_sites.sql");
 
 /* A file's format version is the number of these that it has been through. */
-static const char *const migrations[] = {migration_1, migration_2, migration_3, migration_4, migration_5};
+static const char *const migrations[] = {migration_1, migration_2, migration_3,
+                                         migration_4, migration_5, migration_6};
 #define FORMAT_VERSION ((int64_t)G_N_ELEMENTS(migrations))
 
 static bool check_version(int64_t version, GError **error)

@@ -236,11 +236,17 @@ bool latencies_decode(struct cursor blob, const struct stacks *stacks, struct ar
     return !blob.damaged && claimed == out->bucket_total;
 }
 
+/* In the kind of a summary: its location comes next. */
+#define HAS_LOCATION 4
+
 static void put_summary(GString *out, const struct value_summary *summary, struct renumbering numbers)
 {
     blob_put_text(out, summary->site);
-    const uint64_t head[] = {summary->kind, renumbered(numbers.paths, summary->path), summary->total,
-                             summary->floor, summary->listed};
+    blob_put_varint(out, summary->kind | (summary->location ? HAS_LOCATION : 0));
+    if (summary->location)
+        blob_put_varint(out, renumbered(numbers.frames, summary->location - 1));
+    const uint64_t head[] = {renumbered(numbers.paths, summary->path), summary->total, summary->floor,
+                             summary->listed};
     put_numbers(out, head, G_N_ELEMENTS(head));
     for (size_t i = 0; i < summary->listed; i++) {
         if (summary->kind == VALUE_TEXT)
@@ -260,7 +266,10 @@ static void take_summary(struct cursor *blob, const struct stacks *stacks, struc
                          struct value_summary *out)
 {
     out->site = cursor_text(blob);
-    out->kind = (enum value_kind)cursor_index(blob, VALUE_TEXT + 1);
+    uint64_t kind = cursor_index(blob, HAS_LOCATION + VALUE_TEXT + 1);
+    out->kind = (enum value_kind)(kind & ~HAS_LOCATION);
+    blob->damaged |= out->kind > VALUE_TEXT;
+    out->location = kind & HAS_LOCATION ? cursor_index(blob, stacks->frame_count) + 1 : 0;
     out->path = cursor_index(blob, stacks->path_count);
     out->total = cursor_varint(blob);
     out->floor = cursor_varint(blob);

@@ -5,12 +5,16 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import calls, fleet, ingest, pprof, programs, sampling, stock, stress
+from bench import calls, fleet, heap, ingest, pgo, pprof, programs, sampling, sleds, stock, stress, values
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "calls": calls.run,
     "programs": programs.run,
     "sampling": sampling.run,
+    "values": values.run,
+    "heap": heap.run,
+    "sleds": sleds.run,
+    "pgo": pgo.run,
     "ingest": ingest.run,
     "pprof": pprof.run,
     "stock": stock.run,

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.stats import print_table, with_interval
+from bench.stats import print_table, ratios, with_interval
 from bench.workloads import DUKTAPE, TINY, Workload, run_plain, run_profiled
 from harness import programs
-from harness.programs import AFTER_INLINING, SHARED, STATIC
+from harness.programs import AFTER_INLINING, SHARED, SLEDS, STATIC
 from harness.server import Server
 
 ROUNDS = 15
@@ -81,7 +81,7 @@ def tools_for(workload: Workload, server: Server) -> list[Tool]:
 
     xray = workload.build(
         "clang",
-        ["-fxray-instrument", "-fxray-instruction-threshold=1"],
+        SLEDS,
         [helper("xray_profiling.c"), "-fxray-instrument", "-fxray-modes=xray-profiling"],
     )
     # Those that are compared run next to each other, since the machine's speed drifts.
@@ -116,10 +116,6 @@ def added_ns(workload: Workload, server: Server) -> dict[tuple[str, int], list[f
                 )
                 samples[tool.name, threads].append((cpu_s - plain_s) * 1e9 / wanted)
     return samples
-
-
-def ratios(above: list[float], below: list[float]) -> list[float]:
-    return [a / b for a, b in zip(above, below, strict=True)]
 
 
 def report(workload: Workload, samples: dict[tuple[str, int], list[float]]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Sequence
 
 
 def median_interval(samples: list[float]) -> tuple[float, float, float]:
@@ -19,6 +20,14 @@ def median_interval(samples: list[float]) -> tuple[float, float, float]:
 def with_interval(samples: list[float], digits: int, unit: str = "") -> str:
     median, low, high = median_interval(samples)
     return f"{median:.{digits}f}{unit} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def ratios(above: Sequence[float], below: Sequence[float]) -> list[float]:
+    return [a / b for a, b in zip(above, below, strict=True)]
+
+
+def added_percents(after: Sequence[float], before: Sequence[float]) -> list[float]:
+    return [100 * (ratio - 1) for ratio in ratios(after, before)]
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

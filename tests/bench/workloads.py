@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import programs
+from harness.profiled import Profile
 from harness.server import Server
 
 
@@ -39,11 +40,17 @@ def run_plain(command: Sequence[object], cwd: Path | None = None) -> programs.Ru
     return run
 
 
-def run_profiled(command: Sequence[object], server: Server) -> tuple[programs.Run, int]:
-    """With default settings, so its time includes naming, encoding and posting. Also gives its calls."""
-    service = f"run-{next(_runs)}"
-    run = programs.run(command, {"EMBERLINE_URL": server.url, "EMBERLINE_SERVICE": service})
+def run_service(command: Sequence[object], server: Server, **variables: str) -> tuple[programs.Run, Profile]:
+    """With default settings, so its time includes naming, encoding and posting. Nothing may be lost."""
+    seen = Profile(server, f"run-{next(_runs)}")
+    run = programs.run(command, {"EMBERLINE_URL": server.url, "EMBERLINE_SERVICE": seen.service} | variables)
     assert run.status == 0, run.stderr
-    health = next(each for each in server.get("services")["services"] if each["name"] == service)["health"]
+    health = seen.listing()["health"]
     assert not any(count for loss, count in health.items() if loss.startswith(("lost", "truncated"))), health
-    return run, server.get("top", service=service, metric="calls", limit=1)["total"]
+    return run, seen
+
+
+def run_profiled(command: Sequence[object], server: Server) -> tuple[programs.Run, int]:
+    """Also gives its calls."""
+    run, seen = run_service(command, server)
+    return run, seen.get("top", metric="calls", limit=1)["total"]

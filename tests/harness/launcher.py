@@ -14,6 +14,7 @@ from harness.paths import BUILD
 from harness.server import EMBERLINE
 
 AGENT = BUILD / "lib" / "libemberline.so.0"
+HEAP_LIBRARY = BUILD / "lib" / "libemberline-heap.so.0"
 PREFIX = "emberline run: "
 NOBODY = 65534
 
@@ -38,6 +39,7 @@ def install(prefix: Path, agent: Path = AGENT) -> Path:
     for folder, source, name in [("bin", EMBERLINE, "emberline"), ("lib", agent, AGENT.name)]:
         (prefix / folder).mkdir(parents=True)
         shutil.copy(source, prefix / folder / name)
+    shutil.copy(HEAP_LIBRARY, prefix / "lib")
     return prefix / "bin" / "emberline"
 
 

@@ -1,5 +1,6 @@
 """A program under the agent, and what the server has of it."""
 
+import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -89,6 +90,11 @@ class Puppet:
     def step(self) -> str:
         print(file=self.process.stdin, flush=True)
         return self.read()
+
+    def peak_rss_mib(self) -> float:
+        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self.process.pid}/status").read_text())
+        assert found
+        return int(found[1]) / 1024
 
     def finish(self) -> list[str]:
         """Lets it exit, which it must do with status 0. Returns its complaints."""

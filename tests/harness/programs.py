@@ -20,7 +20,13 @@ INCLUDE = ROOT / "agent" / "include"
 
 STATIC = (str(BUILD / "lib" / "libemberline.a"), "-lprotobuf-c", "-lzstd")
 SHARED = (f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", "-lemberline")
+HEAP = (*SHARED[:2], "-Wl,--push-state,--no-as-needed,-lemberline-heap,--pop-state")
+_WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "bcmp", "__memcpy_chk", "__memmove_chk", "__memset_chk")
+COPIES = (*(f"-Wl,--wrap={name}" for name in _WRAPPED), str(BUILD / "lib" / "libemberline-copies.a"))
 PRELOAD = {"LD_PRELOAD": str(BUILD / "lib" / "libemberline.so")}
+
+# What loading libcurl adds to a process, beyond the agent's cap.
+LIBCURL_MIB = 12
 
 # Only a build made with tests/aarch64.cmake has these. Its programs run under qemu.
 FOREIGN_LIBRARIES = BUILD / "root" / "usr" / "lib" / "aarch64-linux-gnu"
@@ -29,6 +35,9 @@ EMULATOR = ("qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-l
 
 INSTRUMENT = ("-finstrument-functions",)
 AFTER_INLINING = ("-finstrument-functions-after-inlining",)
+SLEDS = ("-fxray-instrument", "-fxray-instruction-threshold=1")
+TARGETS = ("-fsanitize-coverage=func,inline-bool-flag,indirect-calls",)
+FOR_PGO = ("-g", "-fdebug-info-for-profiling")
 GCC_CXX_RECIPE = (*INSTRUMENT, "-finstrument-functions-exclude-file-list=/usr/include")
 
 
@@ -56,7 +65,13 @@ def _driver(compiler: str, sources: Sequence[Path]) -> list[str]:
         compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
     if IS_EMULATED:
         search = [f"-L{FOREIGN_LIBRARIES}", f"-Wl,-rpath-link,{FOREIGN_LIBRARIES}"]
-        return [f"aarch64-linux-gnu-{compiler}", "-mbranch-protection=standard", "-pthread", *search]
+        target = "aarch64-linux-gnu"
+        driver = (
+            [compiler, f"--target={target}", "-Qunused-arguments"]
+            if "clang" in compiler
+            else [f"{target}-{compiler}"]
+        )
+        return [*driver, "-mbranch-protection=standard", "-pthread", *search]
     sanitize = [f"-fsanitize={sanitizers()}", "-fno-sanitize-recover=all", "-g"] if sanitizers() else []
     return [compiler, *sanitize, "-pthread"]
 
@@ -65,7 +80,7 @@ def compile_object(source: str | Path, compiler: str, flags: Sequence[str]) -> P
     path = PROGRAMS / source
     standard = "-std=c++17" if path.suffix == ".cpp" else "-std=gnu11"
     command = [*_driver(compiler, [path]), standard, "-D_GNU_SOURCE", f"-I{INCLUDE}", f"-I{DUKTAPE}", *flags]
-    inputs = [path, INCLUDE / "emberline.h", *sorted(PROGRAMS.rglob("*.h"))]
+    inputs = [path, INCLUDE / "emberline.h", *sorted(PROGRAMS.rglob("*.h")), *PROGRAMS.glob("*.txt")]
     return _make(f"{path.name}.o", [*command, "-c", path], inputs)
 
 

@@ -152,6 +152,8 @@ class Server:
         paths: Counter[str] = Counter()
         export = self.text("export", format="folded", service=service, metric=metric, **params)
         for line in export.splitlines():
+            if line.startswith("# "):
+                continue
             path, value = line.rsplit(" ", 1)
             paths[path] += int(value)
         return dict(paths)

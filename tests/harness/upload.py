@@ -28,7 +28,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from harness.paths import ROOT
 
 MAGIC = 0x01005245424D4589
-FRAME_KINDS = {"code": 0, "counted": 1, "scope": 2, "marker": 3}
+FRAME_KINDS = {"code": 0, "counted": 1, "scope": 2, "marker": 3, "site": 6}
 VALUE_KINDS = {"integer": 0, "target": 1, "text": 2}
 
 # "main;parse", or ("main", "parse") for names that hold a semicolon.
@@ -117,7 +117,7 @@ class Upload:
             self._frames[name] = len(frames.kind)
             frames.kind.append(FRAME_KINDS[kind])
             frames.name.append(raw(name if symbol is None else symbol))
-            frames.module.append(self.module(module if kind in ("code", "counted") else ""))
+            frames.module.append(self.module(module if kind in ("code", "counted", "site") else ""))
             frames.offset.append(offset)
             if pc or frames.pc:
                 frames.pc.extend([0] * (len(frames.kind) - len(frames.pc) - 1) + [pc])
@@ -181,10 +181,12 @@ class Series:
         counts: Mapping[Any, int],
         kind: str | None = None,
         keep: int | None = None,
+        location: str | None = None,
     ) -> "Series":
         """Summarises how often each integer, text or (kind="target") frame name was seen.
 
         Only the `keep` most frequent are listed; the rest raise the floor.
+        `location` names a frame of the kind "site".
         """
         kind = kind or ("text" if isinstance(next(iter(counts)), str) else "integer")
         ranked = Counter(counts).most_common()
@@ -192,6 +194,7 @@ class Series:
         summary = self.message.values.add(
             site=raw(site),
             kind=VALUE_KINDS[kind],
+            location=self.upload.frame(location, "site") + 1 if location else 0,
             path=self.upload.path(path),
             total=sum(counts.values()),
             floor=max((count for _, count in ranked[len(listed) :]), default=0),

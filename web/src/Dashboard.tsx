@@ -11,7 +11,7 @@ import { navigate, useView } from "./state/useView";
 import { parseView } from "./state/view";
 import { TopPanel } from "./table/TopPanel";
 import { TimelinePanel } from "./timeline/TimelinePanel";
-import { Failure } from "./ui/Message";
+import { Failure, Warning } from "./ui/Message";
 
 /** `service` is undefined if the URL names one that the server does not have. */
 export function Dashboard({ service }: { service: Service | undefined }) {
@@ -38,6 +38,11 @@ export function Dashboard({ service }: { service: Service | undefined }) {
   return (
     <Counting.Provider value={service?.metrics.some(({ name }) => name === "calls") ?? true}>
       <Losses />
+      {top.data?.partial && (
+        <Warning>
+          These counts are partial: to keep to its overhead budget, the agent stopped counting some functions.
+        </Warning>
+      )}
       <div class={`dashboard ${view.expanded ? "expanded" : ""} ${view.function ? "with-function" : ""}`}>
         <TimelinePanel />
         <FlamePanel flame={flame} top={top} service={service} />

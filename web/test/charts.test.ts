@@ -42,6 +42,7 @@ const timeline: TimelineReply = {
   metric: "cpu",
   unit: "ns",
   total: 7,
+  partial: false,
   aggregation: "sum" as const,
   step_ms: 10,
   from_ms: 103,

@@ -19,12 +19,14 @@ export function flameOf(rows: readonly Row[]): FlameReply {
   }
   for (let node = rows.length; node > 0; node--) nodes.total[nodes.parent[node]!]! += nodes.total[node]!;
   const unknown = nodes.parent.map(() => null);
+  const no = nodes.parent.map(() => false);
   return {
     metric: "cpu",
     unit: "ns",
     total: nodes.total[0]!,
+    partial: false,
     functions: { name: names, short_name: names, module: names.map(() => "") },
-    nodes: { ...nodes, calls: unknown, counted_total: unknown, inlined: nodes.parent.map(() => false) },
+    nodes: { ...nodes, calls: unknown, counted_total: unknown, partial: no, inlined: no },
     pruned: 0,
   };
 }

@@ -102,7 +102,7 @@ def function_at(mappings: list[Mapping], address: int, known: Collection[str]) -
     found = mapping and module(mapping.path)
     if not mapping or not found:
         return "[unknown]"
-    if found.name.startswith("libemberline.so"):
+    if found.name.startswith("libemberline"):
         return "(the agent, on the program's threads)"
     names = found.names(address - mapping.start + mapping.file_offset)
     return next((name for name in names if name in known), names[0])

@@ -1,27 +1,14 @@
 """A real interpreter, which throws by longjmp, against a counting hook in the same run."""
 
-import subprocess
-from collections import Counter
 
 import pytest
 
 from harness import programs
+from harness.oracle import counted_by_hook
 from harness.profiled import Profile
 from harness.programs import AFTER_INLINING, DUKTAPE, INSTRUMENT, PROGRAMS, STATIC, compile_object
 
 pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="too slow under a sanitizer")
-
-
-def counted_by_hook(program, stderr):
-    symbols = [
-        line.split()
-        for line in subprocess.check_output(["nm", "--defined-only", program], text=True).splitlines()
-    ]
-    names = {int(address, 16): name for address, _, name in symbols}
-    counts = Counter()
-    for address, count in (line.split() for line in stderr.splitlines() if line.startswith("0x")):
-        counts[names[int(address, 16)].split(".")[0]] += int(count)
-    return counts
 
 
 @pytest.mark.parametrize(("compiler", "flags"), [("gcc", INSTRUMENT), ("clang", AFTER_INLINING)])

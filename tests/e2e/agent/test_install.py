@@ -69,6 +69,38 @@ def test_pkg_config(server, tmp_path, prefix, command):
     assert seen.functions()["jump"] == 1000
 
 
+@pytest.mark.parametrize(
+    ("command", "operations"),
+    [
+        (
+            "cc $APP $(pkg-config --cflags --libs emberline-copies emberline-heap emberline)",
+            {"memmove", "calloc"},
+        ),
+        ("cc -flto $APP $(pkg-config --cflags --libs emberline-copies emberline-static)", {"memmove"}),
+        ("clang $APP $(pkg-config --cflags --libs emberline-targets emberline)", {"indirect call"}),
+        (
+            "CC=clang cmake -B out && cmake --build out && cp out/app a.out",
+            {"memmove", "calloc", "indirect call"},
+        ),
+    ],
+)
+def test_each_kind_of_value_has_a_module(server, tmp_path, prefix, command, operations):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.20)
+        project(app C)
+        find_package(emberline REQUIRED)
+        add_executable(app {PROGRAMS / "sites.c"})
+        target_link_libraries(app PRIVATE emberline::targets emberline::copies emberline::heap pthread)
+        emberline_instrument(app SLEDS)
+    """)
+    search_paths = {"PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig"))), "CMAKE_PREFIX_PATH": str(prefix)}
+    shell(command, tmp_path, APP=str(PROGRAMS / "sites.c"), **search_paths)
+    seen, _ = profile(server, tmp_path / "a.out")
+    found = {site["operation"] for site in seen.get("values")["sites"]}
+    assert found & {"memmove", "calloc", "indirect call"} == operations
+    assert seen.get("overhead")["governed"] == ("cmake" in command)
+
+
 @pytest.mark.parametrize(("compiler", "options"), [("g++", ""), ("g++", "STATIC"), ("clang++", "")])
 def test_cmake_package(server, tmp_path, prefix, compiler, options):
     write_project(tmp_path, "find_package(emberline REQUIRED)", options)

@@ -1,8 +1,5 @@
 """The memory cap."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from harness import programs
@@ -10,19 +7,12 @@ from harness.profiled import Profile, puppet, wait_until
 from harness.programs import build
 
 
-def peak_rss_mib(program):
-    return (
-        int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{program.process.pid}/status").read_text())[1])
-        / 1024
-    )
-
-
 @pytest.mark.threads
 @pytest.mark.parametrize("cap_mib", [None, 8])
 def test_64_threads_of_nested_json_stay_in_the_cap_stay_exact_and_recover(server, cap_mib):
     with puppet(build("nested_json.c")) as idle:
         idle.read()
-        unprofiled_mib = peak_rss_mib(idle)
+        unprofiled_mib = idle.peak_rss_mib()
 
     seen = Profile(server, "nested_json")
     variables = {"EMBERLINE_URL": server.url, "EMBERLINE_INTERVAL": "500ms"}
@@ -39,7 +29,7 @@ def test_64_threads_of_nested_json_stay_in_the_cap_stay_exact_and_recover(server
             return seen.listing() and seen.paths().get("run;calm;calm_leaf", 0) > 10 * 64
 
         wait_until(every_thread_has_its_new_path, "the tries have recovered")
-        added_mib = peak_rss_mib(program) - unprofiled_mib
+        added_mib = program.peak_rss_mib() - unprofiled_mib
         notices = program.finish()
 
     # The least cap may have no room for a thread's samples either.
@@ -56,5 +46,4 @@ def test_64_threads_of_nested_json_stay_in_the_cap_stay_exact_and_recover(server
     assert 0 < truncated == seen.listing()["health"]["truncated_calls"]
     assert seen.paths("unwinds") == {}
     if not programs.sanitizers():
-        libcurl_mib = 12
-        assert added_mib < (cap_mib or 64) + libcurl_mib
+        assert added_mib < (cap_mib or 64) + programs.LIBCURL_MIB

@@ -58,3 +58,19 @@ def test_high_overhead_is_said_once_with_flags_that_cut_it(server):
     leaner = build("tiny_calls.c", flags=["-O2", *programs.INSTRUMENT, flag])
     run = programs.run([leaner, 1, 40_000_000], variables)
     assert (run.status, run.stderr) == (0, "")
+
+
+def test_the_server_estimates_the_overhead_and_its_flag_does_cut_it(server):
+    def overhead(service, *flags):
+        program = build("tiny_calls.c", flags=["-O2", *programs.INSTRUMENT, *flags])
+        profile(server, program, 1, 4_000_000, EMBERLINE_SERVICE=service)
+        return server.get("overhead", service=service)
+
+    before = overhead("before")
+    (advice,) = before["advice"]
+    assert before["cpu_ns"] > before["overhead_ns"] >= advice["saving_ns"] > before["cpu_ns"] / 10
+    assert advice["flag"] in server.text("overhead", service="before", format="text")
+
+    after = overhead("after", advice["flag"])
+    assert after["calls"] == before["calls"] - advice["calls"]
+    assert after["advice"] == []

@@ -7,6 +7,7 @@ import pytest
 from harness.profiled import profile
 from harness.programs import build
 from harness.server import Server
+from harness.values import assert_bounds, assert_histogram, exactly
 
 THREADS, ROUNDS, PROCESSES = 4, 200_000, 2
 CALLS = THREADS * ROUNDS * PROCESSES
@@ -30,30 +31,13 @@ def seen(tmp_path_factory):
         yield runs[0][0]
 
 
-def exactly(site):
-    assert all(top["error"] == 0 for top in site["top"])
-    return {top["value"]: top["count"] for top in site["top"]}
-
-
 def test_many_values_keep_an_exact_total_and_true_bounds(seen):
     truth = Counter(size_of(thread, round) for thread in range(THREADS) for round in range(ROUNDS))
     truth = Counter({value: count * PROCESSES for value, count in truth.items()})
     site = seen.site("size", function="receive")
 
-    assert site["count"] == CALLS
-    listed = {int(top["value"]): top for top in site["top"]}
-    assert all(top["count"] - top["error"] <= truth[value] <= top["count"] for value, top in listed.items())
-    assert (
-        {value for value, count in truth.items() if count > CALLS / 20}
-        == {0, 100, 200, 300, 777777}
-        <= set(listed)
-    )
-    assert max(count for value, count in truth.items() if value not in listed) <= site["floor"] <= CALLS / 20
-
-    for bucket in site["buckets"]:
-        low, high = float(bucket["from"] or "-inf"), float(bucket["until"] or "inf")
-        assert bucket["count"] == sum(count for value, count in truth.items() if low <= value < high)
-    assert sum(bucket["count"] for bucket in site["buckets"]) == CALLS
+    assert assert_bounds(site, truth) == {"0", "100", "200", "300", "777777"}
+    assert_histogram(site, truth)
 
 
 def test_a_site_is_kept_apart_by_call_path(seen):

@@ -60,7 +60,14 @@ def test_a_function_by_either_name(shop):
     )
     assert by_short == by_full
     assert by_short["callees"] == [
-        {"name": "memcpy", "short_name": "memcpy", "total": 20_000_000, "calls": None, "inlined": False}
+        {
+            "name": "memcpy",
+            "short_name": "memcpy",
+            "total": 20_000_000,
+            "calls": None,
+            "partial": False,
+            "inlined": False,
+        }
     ]
     assert shop.get("function", service="shop", name="memcpy")["function"]["module"] == "libc.so.6"
 
@@ -75,7 +82,7 @@ def test_nothing_in_the_range_is_an_empty_answer(shop):
     ]:
         assert shop.get(endpoint, **empty, **params)["total"] == 0
     assert shop.get("latency", function="main", **empty)["p50_ns"] is None
-    assert shop.get("values", site="size", **empty) == {"sites": []}
+    assert shop.get("values", site="size", **empty)["sites"] == []
     assert shop.text("export", **empty) == ""
 
 

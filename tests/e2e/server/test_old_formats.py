@@ -90,6 +90,16 @@ def test_format_5(tmp_path):
                 assert_has_format_5s_data(copy)
 
 
+def test_format_6(tmp_path):
+    """Three hours of a site with a location, and of a gap in f's counts."""
+    with stored(tmp_path, 6) as server:
+        for script in (NO_ROLLUPS, NO_UPLOADS):
+            with altered_copy(server, script) as copy:
+                (site,) = copy.get("values")["sites"]
+                assert (site["name"], site["top"][0]["count"]) == ("memcpy in f+0x10", 27)
+                assert copy.get("latency", function="f")["partial"]
+
+
 def test_what_an_older_format_stored_is_rolled_up(tmp_path):
     back_to_4 = """
         DROP TABLE rollup_blobs; DROP TABLE rollup_builds; DROP TABLE rollups; DROP TABLE stale_rollups;

@@ -108,6 +108,8 @@ def test_replies(shop, path, method):
         variants += [{"from": "now"}] if parameter["name"] == "from" else []
     media_types = set()
     for params in variants:
+        if params.get("format") == "llvm-sample":  # It takes a real program: see test_pgo.py.
+            continue
         if "aggregation" in params:  # A service's metric has only one.
             params["service"] = params["aggregation"]
         reply = send(shop, path, method, **params)

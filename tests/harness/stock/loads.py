@@ -11,9 +11,9 @@ import re
 import secrets
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from harness.paths import ROOT
@@ -32,21 +32,29 @@ def prose(size_bytes: int) -> bytes:
     return b" ".join(chance.choices(words, k=size_bytes // 3))[:size_bytes]
 
 
-def redis(stage: Stage) -> Facts:
-    """Pipelined commands, and a snapshot from a forked child."""
-    port, password, log = str(stage.port), secrets.token_hex(), stage.folder / "stdout"
+@contextmanager
+def redis_server(stage: Stage) -> Iterator[str]:
+    """Gives the options with which its tools reach it. The block must stop it."""
+    password = secrets.token_hex()
     (stage.folder / "redis.conf").write_text(
-        f'bind 127.0.0.1\nport {port}\nrequirepass {password}\ndir {stage.folder}\nsave ""\n'
+        f'bind 127.0.0.1\nport {stage.port}\nrequirepass {password}\ndir {stage.folder}\nsave ""\n'
     )
     # One file is the server and its checking tools, and goes by its name. redis-tools starts no service.
     (stage.folder / "redis-server").symlink_to("/usr/bin/redis-check-rdb")
-
-    def ask(*words: str) -> str:
-        return stage.tool("redis-cli", "-h", "127.0.0.1", "-p", port, *words, REDISCLI_AUTH=password)
-
-    benchmark = f"redis-benchmark -h 127.0.0.1 -p {port} -a {password} -q -c 8 -P 16 -n 40000 -r 50000"
     with stage.running(stage.folder / "redis-server", "redis.conf"):
-        stage.await_log(log, "Ready to accept connections")
+        stage.await_log(stage.folder / "stdout", "Ready to accept connections")
+        yield f"-h 127.0.0.1 -p {stage.port} -a {password}"
+
+
+def redis(stage: Stage) -> Facts:
+    """Pipelined commands, and a snapshot from a forked child."""
+    log = stage.folder / "stdout"
+    with redis_server(stage) as access:
+
+        def ask(*words: str) -> str:
+            return stage.tool("redis-cli", *access.split(), *words)
+
+        benchmark = f"redis-benchmark {access} -q -c 8 -P 16 -n 40000 -r 50000"
         deadline = time.monotonic() + stage.load_s
         while time.monotonic() < deadline:
             stage.tool(*benchmark.split(), "-t", "set,get,incr,hset,zadd")

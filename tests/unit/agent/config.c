@@ -28,6 +28,11 @@ static const struct {
     {"EMBERLINE_RATE", "1001"},
     {"EMBERLINE_RATE", "fast"},
     {"EMBERLINE_MODE", "samples"},
+    {"EMBERLINE_BUDGET", "2"},
+    {"EMBERLINE_BUDGET", "0%"},
+    {"EMBERLINE_BUDGET", "0,5%"},
+    {"EMBERLINE_BUDGET", "-1%"},
+    {"EMBERLINE_TARGETS", "maybe"},
     {"EMBERLINE_URL", "ftp://example.invalid"},
     {"EMBERLINE_LABELS", "prod"},
     {"EMBERLINE_LABELS", "=prod"},
@@ -52,6 +57,18 @@ START_TEST(intervals_have_units)
 {
     ck_assert(load_with("EMBERLINE_INTERVAL", intervals[_i].text));
     ck_assert_uint_eq(config.interval_ns, intervals[_i].ms * MILLISECOND_NS);
+}
+END_TEST
+
+static const struct {
+    const char *text;
+    uint32_t permyriad;
+} budgets[] = {{"", 200}, {"0.5%", 50}, {" 12.25 %\r", 1225}, {"100%", 10000}, {"None", 0}};
+
+START_TEST(a_budget_is_a_percentage)
+{
+    ck_assert(load_with("EMBERLINE_BUDGET", budgets[_i].text));
+    ck_assert_uint_eq(config.budget_permyriad, budgets[_i].permyriad);
 }
 END_TEST
 
@@ -95,6 +112,7 @@ Suite *test_suite(void)
     TCase *cases = tcase_create("config");
     tcase_add_loop_test(cases, wrong_settings_are_refused, 0, CASE_COUNT(refusals));
     tcase_add_loop_test(cases, intervals_have_units, 0, CASE_COUNT(intervals));
+    tcase_add_loop_test(cases, a_budget_is_a_percentage, 0, CASE_COUNT(budgets));
     tcase_add_loop_test(cases, urls_are_taken_as_people_type_them, 0, CASE_COUNT(urls));
     tcase_add_test(cases, the_last_label_with_a_key_wins);
     tcase_add_test(cases, options_come_before_the_environment);

@@ -50,6 +50,7 @@ static const struct {
     {"weighted", draw_skewed, 1, 1000000, false},
     {"merged from many", draw_skewed, 40, 3, false},
     {"texts, merged", draw_late_riser, 7, 1, true},
+    {"alternating, merged", draw_alternating, 5, 1, false},
 };
 
 static void check_bounds(const struct summary *summary, const uint64_t truth[VALUES], const char *name)
@@ -87,7 +88,8 @@ START_TEST(bounds_hold)
     uint64_t random = (uint64_t)_i, truth[VALUES] = {0};
     struct summary *merged = create(SUMMARY_LARGE, streams[_i].has_texts);
     for (unsigned i = 0; i < streams[_i].parts; i++) {
-        struct summary *part = create(SUMMARY_LARGE, streams[_i].has_texts);
+        struct summary *part =
+            create(i % 2 && !streams[_i].has_texts ? SUMMARY_WIDE : SUMMARY_LARGE, streams[_i].has_texts);
         for (unsigned step = 0; step < DRAWS; step++) {
             uint64_t value = streams[_i].draw(&random, step);
             uint64_t weight = 1 + random_next(&random) % streams[_i].most_weight;

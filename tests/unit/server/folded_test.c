@@ -32,7 +32,7 @@ START_TEST(reads_merges_and_writes)
     struct tree tree = tree_build(merge, profile.series->metrics->decimals, ALL_NODES);
     ck_assert(tree.nodes[0].total == profile.series->metrics->total);
     GString *out = arena_string(&arena);
-    ck_assert(folded_write(&tree, out, NULL));
+    ck_assert(folded_write(&(struct subject){0}, &tree, out, NULL));
     ck_assert_str_eq(out->str, round_trip_cases[_i].want);
 }
 END_TEST

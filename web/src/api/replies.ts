@@ -5,10 +5,12 @@ const number = v.number();
 const text = v.string();
 /** Null for a frame that is not counted. */
 const calls = v.nullable(number);
+/** An agent stopped counting for a while, so the true count may be higher. */
+const partial = v.boolean();
 const named = { name: text, short_name: text };
 const aggregation = v.picklist(["sum", "average", "latest"]);
 export type Aggregation = v.InferOutput<typeof aggregation>;
-const selected = { metric: text, unit: text, total: number };
+const selected = { metric: text, unit: text, total: number, partial };
 
 export const errorReply = v.object({ error: v.object({ message: text }) });
 
@@ -38,6 +40,7 @@ const flameColumns = v.object({
     self: v.array(number),
     total: v.array(number),
     calls: v.array(calls),
+    partial: v.array(partial),
     counted_total: v.array(calls),
     inlined: v.array(v.boolean()),
   }),
@@ -64,6 +67,7 @@ const functionRow = v.object({
   self: number,
   total: number,
   calls,
+  partial,
   counted_total: calls,
   inlined: v.boolean(),
 });
@@ -77,7 +81,7 @@ export const topReply = v.object({
 });
 export type TopReply = v.InferOutput<typeof topReply>;
 
-const neighbour = v.object({ ...named, total: number, calls, inlined: v.boolean() });
+const neighbour = v.object({ ...named, total: number, calls, partial, inlined: v.boolean() });
 export type Neighbour = v.InferOutput<typeof neighbour>;
 
 export const functionReply = v.object({
@@ -102,6 +106,7 @@ export type TimelineReply = v.InferOutput<typeof timelineReply>;
 
 export const latencyReply = v.object({
   calls,
+  partial,
   timed: number,
   p50_ns: v.nullable(number),
   p90_ns: v.nullable(number),
@@ -111,14 +116,30 @@ export const latencyReply = v.object({
 });
 export type LatencyReply = v.InferOutput<typeof latencyReply>;
 
-const valueSite = v.object({
-  name: text,
-  kind: text,
+const spread = {
   count: number,
   floor: number,
   top: v.array(v.object({ value: text, short_name: v.optional(text), count: number, error: number })),
+};
+const valueSite = v.object({
+  ...spread,
+  name: text,
+  kind: text,
+  location: v.nullable(v.object({ ...named, file: v.nullable(text), line: v.nullable(number) })),
   buckets: v.array(v.object({ from: v.nullable(v.pipe(text, v.digits())), count: number })),
   functions: v.array(v.object(named)),
+  callers: v.array(v.object({ ...named, ...spread, partial })),
 });
-export const valuesReply = v.object({ sites: v.array(valueSite) });
 export type ValueSite = v.InferOutput<typeof valueSite>;
+export const valuesReply = v.object({ sites: v.array(valueSite), site_count: number, partial });
+export type ValuesReply = v.InferOutput<typeof valuesReply>;
+
+export const overheadReply = v.object({
+  cpu_ns: number,
+  overhead_ns: number,
+  calls: number,
+  partial,
+  advice: v.array(
+    v.object({ flag: text, saving_ns: number, function_count: number, functions: v.array(v.object(named)) }),
+  ),
+});

@@ -7,6 +7,7 @@ import * as replies from "./replies";
 
 /** Enough to zoom a long way in, while a refresh stays at a megabyte or two. */
 const MAX_NODES = 50_000;
+const MAX_SITES = 20;
 const TIMEOUT_MS = 60_000;
 const UNREACHABLE = "The server cannot be reached.";
 
@@ -47,7 +48,13 @@ export const api = {
     request("function", replies.functionReply, { ...selection(view), name: view.function }),
   latency: (view: View) =>
     request("latency", replies.latencyReply, { ...scope(view), function: view.function }),
-  values: (view: View) => request("values", replies.valuesReply, { ...scope(view), function: view.function }),
+  values: (view: View) =>
+    request("values", replies.valuesReply, {
+      ...scope(view),
+      function: view.function,
+      max_sites: String(MAX_SITES),
+    }),
+  overhead: (view: View) => request("overhead", replies.overheadReply, scope(view)),
 };
 
 export const exportUrl = (view: View, format: string) =>

@@ -1,4 +1,4 @@
-/** The side panel: all about the selected function, or with none selected, the service's value sites. */
+/** The side panel: all about the selected function, or with none selected, the service. */
 import { useContext, useRef } from "preact/hooks";
 import type { FunctionReply } from "../api/replies";
 import { api } from "../api/requests";
@@ -12,6 +12,7 @@ import { Loaded, Panel } from "../ui/Panel";
 import { Latency } from "./Latency";
 import { Lines } from "./Lines";
 import { Neighbours } from "./Neighbours";
+import { Overhead } from "./Overhead";
 import { ValueSites } from "./ValueSites";
 
 export function DetailsPanel() {
@@ -27,7 +28,7 @@ export function DetailsPanel() {
   );
   // The key starts each function afresh, so that one's figures never show under another's name.
   return (
-    <Panel title={selected ? "Selected function" : "Values"} area="details" tools={tools}>
+    <Panel title={selected ? "Selected function" : "Service"} area="details" tools={tools}>
       <div key={selected} ref={scroller} class="scroller details" tabIndex={0}>
         {selected ? <FunctionDetails /> : <ServiceDetails />}
       </div>
@@ -43,7 +44,11 @@ function ServiceDetails() {
       <p class="note">
         Select a function for its callers, callees and {counting ? "latency" : "source lines"}.
       </p>
-      <Loaded query={values}>{({ sites }) => <ValueSites sites={sites} />}</Loaded>
+      {counting && <Overhead />}
+      <section>
+        <h3>Values</h3>
+        <Loaded query={values}>{(reply) => <ValueSites reply={reply} />}</Loaded>
+      </section>
     </>
   );
 }
@@ -64,7 +69,7 @@ function FunctionDetails() {
           <Neighbours reply={reply} side="callees" />
           <section>
             <h3>Values, here and in callees</h3>
-            <Loaded query={values}>{({ sites }) => <ValueSites sites={sites} />}</Loaded>
+            <Loaded query={values}>{(found) => <ValueSites reply={found} />}</Loaded>
           </section>
         </>
       )}

@@ -4,7 +4,7 @@ import { latencyBins } from "./bins";
 import { Histogram } from "./Histogram";
 
 export function Latency({ latency }: { latency: LatencyReply }) {
-  const { calls, timed, buckets, p50_ns: p50, p90_ns: p90, p99_ns: p99, max_ns: max } = latency;
+  const { calls, partial, timed, buckets, p50_ns: p50, p90_ns: p90, p99_ns: p99, max_ns: max } = latency;
   if (p50 === null || p90 === null || p99 === null || max === null || buckets.length === 0)
     return (
       <p class="note">
@@ -29,7 +29,7 @@ export function Latency({ latency }: { latency: LatencyReply }) {
       <Histogram label="Calls by elapsed time" bins={bins} marks={marks} />
       <p class="note">
         Elapsed time of {plural(timed, "timed call")}
-        {calls !== null && calls > timed && `, out of ${formatCount(calls)}`}.
+        {calls !== null && calls > timed && `, out of ${partial ? "at least " : ""}${formatCount(calls)}`}.
       </p>
     </>
   );

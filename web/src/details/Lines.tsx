@@ -2,6 +2,7 @@ import type { FunctionReply } from "../api/replies";
 import { formatShare, formatValue, shellWord } from "../format";
 import { Meter } from "../ui/Costs";
 import { ShortList } from "../ui/ShortList";
+import { SourceLine } from "../ui/SourceLine";
 
 /** The selected function's total by source line, or how to get that. Nothing, for a profile with no addresses. */
 export function Lines({ reply }: { reply: FunctionReply }) {
@@ -24,9 +25,7 @@ export function Lines({ reply }: { reply: FunctionReply }) {
                   no line
                 </span>
               ) : (
-                <span class="name source" title={`${file}:${line}`}>
-                  <span>{file.slice(file.lastIndexOf("/") + 1)}</span>:{line}
-                </span>
+                <SourceLine file={file} line={line} />
               )}
               {self !== 0 && <small>{self === total ? "all" : formatValue(self, unit)} self</small>}
               <span class="number">{formatValue(total, unit)}</span>

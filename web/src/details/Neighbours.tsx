@@ -2,7 +2,7 @@ import { useContext } from "preact/hooks";
 import type { FunctionReply } from "../api/replies";
 import { formatShare, formatValue, plural } from "../format";
 import { Counting } from "../state/counting";
-import { Inlined, Meter } from "../ui/Costs";
+import { AtLeast, Inlined, Meter } from "../ui/Costs";
 import { FunctionLink } from "../ui/FunctionLink";
 import { ShortList } from "../ui/ShortList";
 
@@ -26,7 +26,10 @@ export function Neighbours({ reply, side }: { reply: FunctionReply; side: keyof 
             <FunctionLink to={neighbour} />
             <Inlined if={neighbour.inlined} />
             {counting && !neighbour.inlined && (
-              <small>{neighbour.calls === null ? "calls unknown" : plural(neighbour.calls, "call")}</small>
+              <small>
+                {neighbour.partial && neighbour.calls !== null && <AtLeast />}
+                {neighbour.calls === null ? "calls unknown" : plural(neighbour.calls, "call")}
+              </small>
             )}
             <span class="number">{formatValue(neighbour.total, reply.unit)}</span>
             <small class="share">{formatShare(neighbour.total, whole)}</small>

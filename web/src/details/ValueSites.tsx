@@ -1,51 +1,95 @@
-import type { ValueSite } from "../api/replies";
+import type { ValueSite, ValuesReply } from "../api/replies";
 import { formatCount, formatExact, formatShare, plural } from "../format";
-import { Meter } from "../ui/Costs";
+import { AtLeast, Meter } from "../ui/Costs";
 import { FunctionLink } from "../ui/FunctionLink";
+import { Warning } from "../ui/Message";
 import { ShortList } from "../ui/ShortList";
+import { SourceLine } from "../ui/SourceLine";
 import { sizeBins } from "./bins";
 import { Histogram } from "./Histogram";
 
 const MAX_FUNCTIONS = 3;
 
-export function ValueSites({ sites }: { sites: readonly ValueSite[] }) {
+export function ValueSites({ reply: { sites, site_count: count, partial } }: { reply: ValuesReply }) {
   if (sites.length === 0)
     return (
       <p class="note">
         No values were recorded. Add <code>EMBER_VALUE</code>, <code>EMBER_TEXT</code> or{" "}
-        <code>EMBER_TARGET</code> to see what the code runs with.
+        <code>EMBER_TARGET</code> to see what the code runs with, or with no change to it, try{" "}
+        <code>emberline run --heap</code>.
       </p>
     );
   return (
     <>
-      {sites.map((site) => (
-        <Site key={`${site.kind} ${site.name}`} site={site} />
+      {partial && <Warning>Values from while this function was not counted are under its callers.</Warning>}
+      {sites.map((site, index) => (
+        // Two files can each have a static function of one name.
+        <Site key={`${site.name} ${index}`} site={site} />
       ))}
+      {count > sites.length && (
+        <p class="note">
+          And {plural(count - sites.length, "quieter site")}. Select a function to see only its own.
+        </p>
+      )}
     </>
   );
 }
 
+function Place({ site: { location, functions } }: { site: ValueSite }) {
+  const shown = location ? [location] : functions.slice(0, MAX_FUNCTIONS);
+  const others = location ? 0 : functions.length - MAX_FUNCTIONS;
+  if (shown.length === 0) return null;
+  return (
+    <p class="note recorded-in">
+      in
+      {shown.map((fn) => (
+        <FunctionLink key={fn.name} to={fn} />
+      ))}
+      {others > 0 && `and ${formatCount(others)} more`}
+      {location?.file && <SourceLine file={location.file} line={location.line} />}
+    </p>
+  );
+}
+
+/** Each caller, with the value that it leads to most. */
+function Callers({ site }: { site: ValueSite }) {
+  return (
+    <details>
+      <summary class="note">By caller</summary>
+      <ShortList label="By caller" items={site.callers}>
+        {({ top: [first], ...caller }) => (
+          <li key={caller.name}>
+            <FunctionLink to={caller} />
+            {first && (
+              <small class="leading" title={first.value}>
+                <span class="name">{first.short_name ?? first.value}</span> {first.error > 0 && "≤"}
+                {formatShare(first.count, caller.count)}
+              </small>
+            )}
+            <span class="number">
+              {caller.partial && <AtLeast />}
+              {formatCount(caller.count)}
+            </span>
+            <Meter part={caller.count} whole={site.count} />
+          </li>
+        )}
+      </ShortList>
+    </details>
+  );
+}
+
 function Site({ site }: { site: ValueSite }) {
-  const others = site.functions.length - MAX_FUNCTIONS;
   return (
     <article class="site" aria-label={site.name}>
       <header>
         <h4 class="name" title={site.name}>
-          {site.name}
+          {site.location ? site.name.slice(0, site.name.indexOf(" in ")) : site.name}
         </h4>
         <span class="badge">{site.kind}</span>
         <span class="spacer" />
         <small title={formatExact(site.count)}>{plural(site.count, "value")}</small>
       </header>
-      {site.functions.length > 0 && (
-        <p class="note recorded-in">
-          in
-          {site.functions.slice(0, MAX_FUNCTIONS).map((fn) => (
-            <FunctionLink key={fn.name} to={fn} />
-          ))}
-          {others > 0 && `and ${formatCount(others)} more`}
-        </p>
-      )}
+      <Place site={site} />
       <ShortList label="Most frequent values" items={site.top}>
         {(top) => <TopValue key={top.value} top={top} whole={site.count} />}
       </ShortList>
@@ -55,6 +99,7 @@ function Site({ site }: { site: ValueSite }) {
         </p>
       )}
       {site.buckets.length > 0 && <Histogram label="Values by size" bins={sizeBins(site.buckets)} />}
+      {site.callers.length > 1 && <Callers site={site} />}
     </article>
   );
 }

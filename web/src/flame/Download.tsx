@@ -12,6 +12,7 @@ const FORMATS = [
   { format: "pprof", label: "pprof", use: "For go tool pprof, with source lines" },
   { format: "speedscope", label: "speedscope", use: "For the speedscope viewer" },
   { format: "folded", label: "Folded stacks", use: "A line of text for each call path" },
+  { format: "llvm-sample", label: "LLVM sample profile", use: "For clang's -fprofile-sample-use" },
 ];
 
 /** Long enough for any browser to have started reading it. */

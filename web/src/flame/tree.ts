@@ -32,6 +32,7 @@ export interface Frame {
   self: number;
   total: number;
   calls: number | null;
+  partial: boolean;
   counted_total: number | null;
   inlined: boolean;
 }
@@ -112,6 +113,7 @@ export function frameAt({ reply: { functions, nodes }, fn }: Tree, node: number)
     self: nodes.self[node]!,
     total: nodes.total[node]!,
     calls: nodes.calls[node] ?? null,
+    partial: nodes.partial[node]!,
     counted_total: nodes.counted_total[node] ?? null,
     inlined: nodes.inlined[node]!,
   };

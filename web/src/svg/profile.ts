@@ -43,6 +43,7 @@ export class Profile {
     const inlined = new Set(this.data.inlined);
     return {
       metric: "",
+      partial: false,
       unit,
       total: this.approximate(this.total[ROOT]!),
       functions: { name: column(0), short_name: column(1), module: column(2) },
@@ -52,6 +53,7 @@ export class Profile {
         self: this.self.map((value) => this.approximate(value)),
         total: this.total.map((value) => this.approximate(value)),
         calls: [],
+        partial: [],
         counted_total: [],
         inlined: parent.map((_, node) => inlined.has(node)),
       },

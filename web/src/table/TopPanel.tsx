@@ -140,7 +140,7 @@ function Row({ row, top, selected }: { row: FunctionRow; top: TopReply; selected
       {amount(row.total)}
       {counting && (
         <td class="number">
-          <Calls calls={row.calls} />
+          <Calls of={row} />
         </td>
       )}
       {counting && top.unit === "ns" && (

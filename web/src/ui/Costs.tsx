@@ -20,8 +20,25 @@ export function Inlined({ if: inlined }: { if: boolean }) {
   ) : null;
 }
 
-export function Calls({ calls }: { calls: number | null }) {
-  return calls === null ? <Unknown /> : <span title={formatExact(calls)}>{formatCount(calls)}</span>;
+const PARTIAL = "To keep to its overhead budget, the agent stopped counting some of these calls";
+
+/** Goes before a partial count. */
+export function AtLeast() {
+  return (
+    <abbr class="at-least" title={PARTIAL}>
+      ≥{" "}
+    </abbr>
+  );
+}
+
+export function Calls({ of: { calls, partial } }: { of: Pick<FunctionRow, "calls" | "partial"> }) {
+  if (calls === null) return <Unknown />;
+  return (
+    <span title={formatExact(calls)}>
+      {partial && <AtLeast />}
+      {formatCount(calls)}
+    </span>
+  );
 }
 
 /** A bar for `part` out of `whole`, and a paler one as far as `upTo` if that is where it may end. */
@@ -36,13 +53,13 @@ export function Meter({ part, upTo = part, whole }: { part: number; upTo?: numbe
 }
 
 interface Props {
-  of: Pick<FunctionRow, "self" | "total" | "calls" | "counted_total">;
+  of: Pick<FunctionRow, "self" | "total" | "calls" | "partial" | "counted_total">;
   /** The selection's total. */
   whole: number;
   unit: string;
 }
 
-export function Costs({ of: { self, total, calls, counted_total: counted }, whole, unit }: Props) {
+export function Costs({ of: { self, total, calls, partial, counted_total: counted }, whole, unit }: Props) {
   const counting = useContext(Counting);
   const amount = (value: number) => (
     <dd>
@@ -62,7 +79,11 @@ export function Costs({ of: { self, total, calls, counted_total: counted }, whol
       {counting && (
         <div>
           <dt>Calls</dt>
-          <dd>{calls === null ? <Unknown /> : formatExact(calls)}</dd>
+          <dd>
+            {partial && calls !== null && <AtLeast />}
+            {calls === null ? <Unknown /> : formatExact(calls)}
+            {partial && calls !== null && <small title={PARTIAL}>partial</small>}
+          </dd>
         </div>
       )}
       {counting && unit === "ns" && (

@@ -97,6 +97,7 @@ def test_only_public_names_are_visible(library, flags):
     assert {name for name in names if not name.startswith("ember_")} == {
         "__cyg_profile_func_enter",
         "__cyg_profile_func_exit",
+        *("__sanitizer_cov_bool_flag_init", "__sanitizer_cov_trace_pc_indir"),
         *("fork", "daemon", "_exit", "_Exit", "pthread_create", "sigaltstack", "dlclose", "unshare", "setns"),
         *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"),
         *(f"set{which}{kind}id" for which in ["", "e", "re", "res"] for kind in "ug"),

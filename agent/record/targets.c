@@ -1,0 +1,59 @@
+#include "record/targets.h"
+
+#include "record/code.h"
+#include "record/values.h"
+
+enum {
+    VERDICT_BITS = 12
+};
+
+static atomic_bool has_compiler_hook;
+
+/* Whether an entry hook opens its function's own body, in the low bit of a key for the two. */
+static _Atomic uint64_t verdicts[1 << VERDICT_BITS];
+
+HOOK void __sanitizer_cov_trace_pc_indir(uintptr_t target)
+{
+    values_record(CALLER_PC(), SITE_INDIRECT_CALL, target, 1, CALLER_SP());
+}
+
+void __sanitizer_cov_bool_flag_init(const bool *start, const bool *end)
+{
+    (void)start, (void)end;
+    POKE(has_compiler_hook, true);
+    POKE(roster.watches_entries, false);
+}
+
+void targets_watch_entries(bool is_wanted)
+{
+    POKE(roster.watches_entries, is_wanted && !PEEK(has_compiler_hook));
+}
+
+/* A recursive function may be inlined in itself, and then an earlier hook of that body is running. */
+static bool follows_another_hook(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp)
+{
+    const struct frame *top = this_thread.active ? PEEK(this_thread.active->stack.top) : NULL;
+    return top && top->call_site == call_site && top->sp == sp && frame_site(top).pc != pc &&
+           code_function_start(frame_site(top).pc) == function;
+}
+
+/* The hook of an inlined function is given the return address of the one that it is in. */
+static bool opens_own_body(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp)
+{
+    uint64_t key = (pc ^ (uint64_t)function << 24) << 1;
+    _Atomic uint64_t *slot = &verdicts[key * 0x9e3779b97f4a7c15 >> (64 - VERDICT_BITS)];
+    uint64_t verdict = PEEK(*slot);
+    if ((verdict & ~(uint64_t)1) != key) {
+        verdict =
+            key | (code_function_start(pc) == function && !follows_another_hook(function, call_site, pc, sp));
+        POKE(*slot, verdict);
+    }
+    return verdict & 1;
+}
+
+HOOK_PART void targets_note_entry(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp)
+{
+    if (PEEK(roster.is_recording) && code_calls_indirectly(call_site, function) &&
+        opens_own_body(function, call_site, pc, sp))
+        values_record(call_site, SITE_INDIRECT_CALL, function, 1, sp);
+}

@@ -1,0 +1,61 @@
+/* Recording one value. A value site is a leaf of the call trie. `./dev bench values` measures this.
+ *
+ * Summaries cannot be read while they change, so each node has two banks of them. The reporter
+ * flips recorder->bank and reads the old one once banks_in_use shows that the owner is out of it. */
+#pragma once
+
+#include "record/calls.h"
+#include "record/roster.h"
+#include "record/thread.h"
+
+/* A weight past this is taken for a mistake, such as a negative number, and is one lost value. */
+#define VALUE_MAX_WEIGHT NODE_COUNT_MASK
+
+/* Needs no barrier here, because the reporter runs membarrier() after a flip. */
+static ALWAYS_INLINE unsigned bank_enter(struct recorder *recorder)
+{
+    POKE(recorder->banks_in_use, BOTH_BANKS);
+    SIGNAL_FENCE();
+    unsigned bank = ACQUIRE(recorder->bank);
+    PUBLISH(recorder->banks_in_use, (uint8_t)(bank + 1));
+    return bank;
+}
+
+static ALWAYS_INLINE void bank_leave(struct recorder *recorder)
+{
+    PUBLISH(recorder->banks_in_use, 0);
+}
+
+/* Returns false, having done nothing, unless the site is known and the value listed. `id` is the site's. */
+static ALWAYS_INLINE bool values_record_quickly(uintptr_t id, enum site_kind kind, uint64_t value,
+                                                uint64_t weight, uintptr_t sp)
+{
+    struct recorder *recorder = this_thread.active;
+    if (UNLIKELY(!recorder))
+        return !PEEK(roster.is_recording);
+    if (UNLIKELY(PEEK(recorder->hook_sp) | PEEK(recorder->banks_in_use)) || weight > VALUE_MAX_WEIGHT)
+        return false;
+
+    hook_begin(recorder, sp);
+    uintptr_t pc = id + kind;
+    struct frame *top = PEEK(recorder->stack.top);
+    struct node *node = node_guess_child(PEEK(top->node), pc);
+    bool is_done = false;
+    if (LIKELY(hook_is_routine(recorder, top, node, pc, id, sp))) {
+        struct summary *summary = PEEK(node->summaries[bank_enter(recorder)]);
+        is_done = LIKELY(summary) && summary_add_quickly(summary, value, weight);
+        bank_leave(recorder);
+    }
+    hook_end(recorder);
+    return is_done;
+}
+
+/* The whole of it, with any recorder or none. Not for texts. */
+void values_record_slowly(uintptr_t id, enum site_kind kind, uint64_t value, uint64_t weight, uintptr_t sp);
+
+static ALWAYS_INLINE void values_record(uintptr_t id, enum site_kind kind, uint64_t value, uint64_t weight,
+                                        uintptr_t sp)
+{
+    if (UNLIKELY(!values_record_quickly(id, kind, value, weight, sp)))
+        values_record_slowly(id, kind, value, weight, sp);
+}

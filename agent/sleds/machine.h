@@ -1,0 +1,55 @@
+/* What a sled is on each processor, and the trampolines that a patched one leads to.
+ *
+ * clang's -fxray-instrument leaves a sled at each function's entry, returns and tail calls. Its first
+ * instruction, the switch, skips the rest. So the rest can be written at leisure, and the switch then thrown
+ * with one store while threads run. A trampoline keeps every register. */
+#pragma once
+
+#include "base/base.h"
+
+/* As clang numbers them. */
+enum sled_kind {
+    SLED_ENTRY,
+    SLED_EXIT,
+    SLED_TAIL_CALL,
+    SLED_ENTRY_WITH_ARGUMENT,
+    SLED_KINDS,
+};
+
+#ifdef __x86_64__
+typedef uint16_t sled_switch;
+enum {
+    SLED_BYTES = 11,
+    SLED_FRAME_BYTES = 8, /* from a hook's `sp` up to the stack pointer of the function's caller */
+};
+#else
+typedef uint32_t sled_switch;
+enum {
+    SLED_BYTES = 32,
+    SLED_FRAME_BYTES = 16,
+};
+#endif
+
+/* What a trampoline calls. `function` is a number in sleds.functions, and `argument` the first register for
+ * one. The first step must leave the vector registers alone. If it returns a second, that is called with
+ * them saved, and its own result is not looked at. */
+typedef struct sled_step sled_hook(uint32_t function, uintptr_t sp, uintptr_t call_site, uintptr_t argument);
+struct sled_step {
+    sled_hook *next;
+};
+
+sled_hook sled_enter, sled_leave;
+
+uintptr_t sled_trampoline(enum sled_kind kind);
+
+/* By kind, where the sleds of some code are to go: to the trampolines or, if those are out of reach, to
+ * jumps to them that this maps nearby. Returns false, and sets errno, if it cannot. */
+bool sled_find_routes(uintptr_t code_start, uintptr_t code_end, uintptr_t routes[SLED_KINDS]);
+
+/* A patched sled, switch and all. */
+void sled_encode(uint8_t code[SLED_BYTES], enum sled_kind kind, uintptr_t address, uint32_t function,
+                 uintptr_t route);
+
+/* Whether a switch is as the compiler left it, and what to write to put it back. */
+bool sled_is_off(enum sled_kind kind, sled_switch value);
+sled_switch sled_off(enum sled_kind kind);

@@ -1,0 +1,177 @@
+#include "sleds/sleds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/notice.h"
+#include "record/budget.h"
+#include "report/modules.h"
+#include "report/symtab.h"
+
+enum {
+    SLED_VERSION = 2
+};
+
+struct sleds sleds;
+
+/* An image's xray_instr_map, where it is loaded. */
+struct map {
+    const struct sled *start, *end;
+    uintptr_t code_start, code_end;
+};
+
+/* Nothing that is loaded says where the section is, so the file is asked. */
+static struct map find_map(uint32_t number)
+{
+    const struct image *image = image_get(number);
+    uintptr_t start = PEEK(image->start);
+    int file = strchr(image->name, '/') || number == IMAGE_PROGRAM
+                   ? open(number == IMAGE_PROGRAM ? "/proc/thread-self/exe" : image->name,
+                          O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                   : -1;
+    if (file < 0)
+        return (struct map){0};
+    Elf64_Shdr section;
+    bool is_found =
+        symtab_find_section((struct elf_source){.file = file}, "xray_instr_map", SHF_ALLOC, &section) &&
+        modules_file_has_stamp(file, image);
+    close(file);
+
+    uint64_t offset = is_found ? section.sh_addr - image->first_address : UINT64_MAX;
+    if (offset > image->size_bytes || section.sh_size > image->size_bytes - offset)
+        return (struct map){0};
+    const struct sled *first = (const struct sled *)(start + offset);
+    return (struct map){first, first + section.sh_size / sizeof *first, start + image->code_start,
+                        start + image->code_end};
+}
+
+static uintptr_t function_of(const struct sled *sled)
+{
+    return (uintptr_t)&sled->function + (uintptr_t)sled->function;
+}
+
+static bool is_entry(const struct sled *sled)
+{
+    return sled->kind == SLED_ENTRY || sled->kind == SLED_ENTRY_WITH_ARGUMENT;
+}
+
+static bool is_usable(const struct map *map, const struct sled *sled)
+{
+    uintptr_t address = sled_address(sled);
+    return sled->version == SLED_VERSION && address >= map->code_start &&
+           address <= map->code_end - SLED_BYTES && address % sizeof(sled_switch) == 0 &&
+           (sled->kind >= SLED_KINDS || sled_is_off(sled->kind, *(const sled_switch *)address));
+}
+
+/* A function's rows are together, and its entry is the first. With NULL, only counts them. */
+static uint32_t list_functions(const struct map *map, struct sled_function *functions)
+{
+    uint32_t count = 0;
+    for (const struct sled *first = map->start, *end; first < map->end; first = end) {
+        bool is_whole = is_entry(first) && (!functions || is_usable(map, first));
+        for (end = first + 1; end < map->end && !is_entry(end); end++)
+            is_whole =
+                is_whole && function_of(end) == function_of(first) && (!functions || is_usable(map, end));
+        if (!is_whole || end - first > UINT16_MAX)
+            continue;
+        if (functions)
+            functions[count] = (struct sled_function){
+                .address = function_of(first),
+                .sleds = first,
+                .sled_count = (uint16_t)(end - first),
+                .logs_argument = first->kind == SLED_ENTRY_WITH_ARGUMENT,
+                .is_chosen = first->is_always_instrumented || first->kind == SLED_ENTRY_WITH_ARGUMENT};
+        count++;
+    }
+    return count;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    uintptr_t a = *(const uintptr_t *)left, b = *(const uintptr_t *)right;
+    return (a > b) - (a < b);
+}
+
+static int compare_maps(const void *left, const void *right)
+{
+    return compare_addresses(&((const struct map *)left)->code_start,
+                             &((const struct map *)right)->code_start);
+}
+
+static void add_image(const struct map *map)
+{
+    struct sled_image image = {map->code_start, map->code_end, .first = sleds.function_count};
+    struct sled_function *functions = sleds.functions + image.first;
+    uint32_t listed = list_functions(map, functions), count = 0;
+    qsort(functions, listed, sizeof *functions, compare_addresses);
+    /* A linker may have folded identical functions into one. */
+    for (uint32_t i = 0; i < listed; i++)
+        if (!count || functions[i].address != functions[count - 1].address)
+            functions[count++] = functions[i];
+
+    if (!count) {
+        notice_post(NOTICE_SLEDS,
+                    "some XRay sleds are left alone: they are from a clang before 11, or XRay's "
+                    "own runtime has patched them");
+    } else if (!sled_find_routes(map->code_start, map->code_end, image.routes)) {
+        notice_post(NOTICE_SLEDS, "calls are not being counted: cannot map code near the XRay sleds: %s",
+                    strerrordesc_np(errno));
+    } else {
+        image.end = sleds.function_count += count;
+        sleds.images[sleds.image_count++] = image;
+    }
+}
+
+void sleds_load(void)
+{
+    struct map maps[IMAGES_MAX_PERMANENT];
+    size_t map_count = 0, most_functions = 0;
+    for (uint32_t number = IMAGE_PROGRAM; image_is_permanent(number); number++) {
+        maps[map_count] = find_map(number);
+        uint32_t count = list_functions(&maps[map_count], NULL);
+        most_functions += count;
+        map_count += count > 0;
+    }
+    if (!map_count)
+        return;
+
+    if (!budget_take(NEED_DETAIL, most_functions * sizeof *sleds.functions, 0) ||
+        !(sleds.functions = calloc(most_functions, sizeof *sleds.functions)) ||
+        !(sleds.images = calloc(map_count, sizeof *sleds.images))) {
+        notice_post(
+            NOTICE_SLEDS,
+            "calls are not being counted: there is no memory for %zu functions with XRay sleds. Raise "
+            "EMBERLINE_MEMORY or -fxray-instruction-threshold",
+            most_functions);
+        return;
+    }
+    qsort(maps, map_count, sizeof *maps, compare_maps);
+    for (size_t i = 0; i < map_count; i++)
+        add_image(&maps[i]);
+}
+
+struct sled_function *sleds_find(uintptr_t address)
+{
+    uint32_t low = 0, high = sleds.function_count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (sleds.functions[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < sleds.function_count && sleds.functions[low].address == address ? &sleds.functions[low]
+                                                                                 : NULL;
+}
+
+uintptr_t sleds_follow_route(uintptr_t pc)
+{
+    for (uint32_t i = 0; i < sleds.image_count; i++)
+        for (enum sled_kind kind = 0; kind < SLED_KINDS; kind++)
+            if (sleds.images[i].routes[kind] == pc)
+                return sled_trampoline(kind);
+    return pc;
+}

@@ -1,0 +1,1 @@
+-- Format 6. From here on a value summary may have a location, which is a frame of a new kind. No table changes.

@@ -1,0 +1,32 @@
+import { api } from "../api/requests";
+import { useQuery } from "../api/useQuery";
+import { formatShare, plural } from "../format";
+import { navigate, useView } from "../state/useView";
+
+/** What counting calls costs the service, and the compiler's flags that would cut that. */
+export function Overhead() {
+  const { data } = useQuery(api.overhead(useView()));
+  if (!data || data.calls === 0 || data.cpu_ns === 0) return null;
+  const own = data.cpu_ns - data.overhead_ns;
+  return (
+    <section aria-label="Overhead">
+      <h3>Overhead</h3>
+      <p class="note">
+        Counting {plural(data.calls, "call")} adds an estimated{" "}
+        <strong>{formatShare(data.overhead_ns, own)}</strong> to the CPU time.{" "}
+        {data.partial && "To keep to its budget, the agent has stopped counting some functions."}
+      </p>
+      {data.partial && (
+        <button class="quiet" onClick={() => navigate({ metric: "uncounted", zoom: "" })}>
+          Show which
+        </button>
+      )}
+      {data.advice.map(({ flag, saving_ns: saving, function_count: count, functions }) => (
+        <p key={flag} class="note advice" title={functions.map((fn) => fn.short_name).join("\n")}>
+          With gcc, this saves <strong>{formatShare(saving, own)}</strong> by leaving out
+          {plural(count, "function")}:<code class="command">{flag}</code>
+        </p>
+      ))}
+    </section>
+  );
+}
