@@ -135,10 +135,10 @@ paths:
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/match"
         - $ref: "#/components/parameters/format"
-        - name: max_nodes
-          in: query
-          description: Keeps the nodes with the largest totals, the root included. The default for text is 60.
-          schema: { type: integer, minimum: 1, default: 8192 }
+        - $ref: "#/components/parameters/maxNodes"
+        - $ref: "#/components/parameters/invert"
+        - $ref: "#/components/parameters/fold"
+        - $ref: "#/components/parameters/zoom"
       responses:
         "200":
           description: The paths whose total is not zero, in columns.
@@ -281,6 +281,61 @@ paths:
           content:
             application/json: { schema: { $ref: "#/components/schemas/Values" } }
             text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/compare:
+    get:
+      summary: What changed between a base and the selection, and why
+      description: It needs a base_match, a base_from or a base_until. docs/compare.md gives the method.
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/baseFrom"
+        - $ref: "#/components/parameters/baseUntil"
+        - $ref: "#/components/parameters/baseMatch"
+        - $ref: "#/components/parameters/per"
+        - name: limit
+          in: query
+          description: For each list. The default for text is 15.
+          schema: { type: integer, minimum: 1, default: 50 }
+        - name: fail_above
+          in: query
+          description: Asks for a verdict on whether any origin costs this much more, such as `10%`.
+          schema: { type: string }
+      responses:
+        "200":
+          description: Too little data is an answer, not an error.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Comparison" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/compare/flamegraph:
+    get:
+      summary: The call tree of both sides
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/baseFrom"
+        - $ref: "#/components/parameters/baseUntil"
+        - $ref: "#/components/parameters/baseMatch"
+        - $ref: "#/components/parameters/per"
+        - $ref: "#/components/parameters/maxNodes"
+        - $ref: "#/components/parameters/invert"
+        - $ref: "#/components/parameters/fold"
+        - $ref: "#/components/parameters/zoom"
+      responses:
+        "200":
+          description: Nodes are kept by their totals on both sides together.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/DifferentialFlamegraph" } }
         default: { $ref: "#/components/responses/Error" }
 
   /api/v1/overhead:
@@ -434,6 +489,44 @@ components:
       name: match
       in: query
       description: Prometheus matchers, such as `env="prod",host=~"web-.*"`.
+      schema: { type: string }
+    baseFrom:
+      name: base_from
+      in: query
+      description: With neither this nor base_until, the base has the selection's range.
+      schema: { type: string }
+    baseUntil: { name: base_until, in: query, schema: { type: string } }
+    baseMatch:
+      name: base_match
+      in: query
+      description: The default is `match`. `{}` matches everything.
+      schema: { type: string }
+    per:
+      name: per
+      in: query
+      description: A counted function or scope, by whose calls all costs are divided.
+      schema: { type: string }
+    maxNodes:
+      name: max_nodes
+      in: query
+      description: Keeps the nodes with the largest totals, the root included. The default for text is 60.
+      schema: { type: integer, minimum: 1, default: 8192 }
+    invert:
+      name: invert
+      in: query
+      description: Paths start at the function that has the value, and go out through its callers. They have no calls.
+      schema: { type: boolean, default: false }
+    fold:
+      name: fold
+      in: query
+      description: Folds recursion, as far as that keeps each function's self and total.
+      schema: { type: boolean, default: false }
+    zoom:
+      name: zoom
+      in: query
+      description: >
+        A node's id. Spends max_nodes on it and what is below it, and adds the nodes above it. If the selection has no
+        such node, the reply has only the root.
       schema: { type: string }
     format:
       name: format
@@ -624,32 +717,40 @@ components:
         partial: { $ref: "#/components/schemas/Partial" }
         inlined: { $ref: "#/components/schemas/Inlined" }
 
+    FunctionColumns:
+      type: object
+      required: [name, short_name, module]
+      properties:
+        name: { type: array, items: { type: string } }
+        short_name: { type: array, items: { type: string } }
+        module: { type: array, items: { type: string } }
+
+    NodeColumns:
+      type: object
+      description: >
+        In depth-first pre-order, siblings sorted by name. Node 0 is the root, with parent and function -1.
+        Pruning leaves self and total true, so total - self - the children's totals is what was pruned.
+      required: [parent, function, id, self, total, inlined]
+      properties:
+        parent: { type: array, items: { type: integer } }
+        function: { type: array, items: { type: integer } }
+        id: { type: array, items: { type: string }, description: A hash of the names on its path; empty for the root. }
+        self: { type: array, items: { type: number } }
+        total: { type: array, items: { type: number } }
+        inlined: { type: array, items: { $ref: "#/components/schemas/Inlined" } }
+
     Flamegraph:
       $ref: "#/components/schemas/Selection"
       required: [functions, nodes, pruned]
       properties:
-        functions:
-          type: object
-          required: [name, short_name, module]
-          properties:
-            name: { type: array, items: { type: string } }
-            short_name: { type: array, items: { type: string } }
-            module: { type: array, items: { type: string } }
+        functions: { $ref: "#/components/schemas/FunctionColumns" }
         nodes:
-          type: object
-          description: >
-            In depth-first pre-order, siblings sorted by name. Node 0 is the root, with parent and function -1.
-            Pruning leaves self and total true, so total - self - the children's totals is what was pruned.
-          required: [parent, function, self, total, calls, partial, counted_total, inlined]
+          $ref: "#/components/schemas/NodeColumns"
+          required: [calls, partial, counted_total]
           properties:
-            parent: { type: array, items: { type: integer } }
-            function: { type: array, items: { type: integer } }
-            self: { type: array, items: { type: number } }
-            total: { type: array, items: { type: number } }
             calls: { type: array, items: { $ref: "#/components/schemas/Calls" } }
             partial: { type: array, items: { $ref: "#/components/schemas/Partial" } }
             counted_total: { type: array, items: { $ref: "#/components/schemas/CountedTotal" } }
-            inlined: { type: array, items: { $ref: "#/components/schemas/Inlined" } }
         pruned: { type: integer, description: How many nodes were left out. }
 
     Top:
@@ -850,3 +951,118 @@ components:
                     name: { type: string }
                     short_name: { type: string }
                     calls: { type: integer }
+
+    Pair:
+      type: object
+      required: [base, current]
+      properties: { base: { type: number }, current: { type: number } }
+
+    Side:
+      type: object
+      required: [from_ms, until_ms, uploads, process_ns, slices, total]
+      properties:
+        from_ms: { type: [integer, "null"], description: "Of its data. Null, like the next, if it has none." }
+        until_ms: { type: [integer, "null"] }
+        uploads: { type: integer }
+        process_ns: { type: integer }
+        slices: { type: integer, description: "Of time, between which its noise is measured." }
+        total: { type: number }
+
+    Sides:
+      type: object
+      description: Every cost and count in a comparison is a rate, for each unit of the basis.
+      required: [service, metric, unit, partial, basis, per, base, current]
+      properties:
+        service: { type: string }
+        metric: { type: string }
+        unit: { type: string }
+        partial: { type: boolean, description: "The metric counts calls, and some function's are partial." }
+        basis: { enum: [process_second, process, upload, call] }
+        per: { type: [string, "null"] }
+        base: { $ref: "#/components/schemas/Side" }
+        current: { $ref: "#/components/schemas/Side" }
+
+    Change:
+      type: object
+      required: [name, short_name, cause, significant, origin, cost, change, explained, p, partial, split, callers]
+      properties:
+        name: { type: string }
+        short_name: { type: string }
+        cause: { enum: [more_calls, fewer_calls, slower, faster, new, gone, unknown] }
+        significant: { type: boolean }
+        origin: { type: string, description: "The name of the function that it comes from, which may be its own." }
+        cost: { $ref: "#/components/schemas/Pair", description: With its callees. }
+        change: { type: [number, "null"], description: "0.25 is a quarter more. Null from a base of 0." }
+        explained: { type: number, description: The part of its difference in cost that the origin answers for. }
+        p: { type: number, description: Family-wise. }
+        partial: { $ref: "#/components/schemas/Partial" }
+        split:
+          type: [object, "null"]
+          description: Null unless both sides count its calls exactly. The two parts add up to the difference in cost.
+          required: [calls, per_call, from_calls, from_per_call]
+          properties:
+            calls: { $ref: "#/components/schemas/Pair" }
+            per_call: { $ref: "#/components/schemas/Pair" }
+            from_calls: { type: number }
+            from_per_call: { type: number }
+        callers:
+          type: array
+          description: Up to three short names, innermost first, on the path where it changed most.
+          items: { type: string }
+
+    Comparison:
+      $ref: "#/components/schemas/Sides"
+      required: [enough_data, note, tests, significant_count, changes, latencies, values, verdict]
+      properties:
+        enough_data: { type: boolean }
+        note: { type: [string, "null"], description: Why there is not enough. }
+        tests: { type: integer, description: The size of the family. }
+        significant_count: { type: integer, description: "Of changes, with no limit." }
+        changes:
+          type: array
+          description: >
+            Each significant origin, followed by up to five changes below it: increases first, then decreases, the
+            largest first. Then the origins that may be noise.
+          items: { $ref: "#/components/schemas/Change" }
+        latencies:
+          type: array
+          description: Those that moved significantly, the slower first.
+          items:
+            type: object
+            required: [name, short_name, change, p, mean_ns, p50_ns, p99_ns]
+            properties:
+              name: { type: string }
+              short_name: { type: string }
+              change: { type: number, description: Of the mean. }
+              p: { type: number }
+              mean_ns: { $ref: "#/components/schemas/Pair" }
+              p50_ns: { $ref: "#/components/schemas/Pair" }
+              p99_ns: { $ref: "#/components/schemas/Pair" }
+        values:
+          type: array
+          description: The sites that moved significantly, each with the value whose share moved most.
+          items:
+            type: object
+            required: [name, site, function, value, and_above, share, p]
+            properties:
+              name: { type: string, examples: [batch_size, malloc in parse] }
+              site: { type: string, description: "With `function`, what /values takes." }
+              function: { type: [string, "null"] }
+              value: { type: string }
+              and_above: { type: boolean, description: The share is that of all integers from the value up. }
+              share: { $ref: "#/components/schemas/Pair" }
+              p: { type: number }
+        verdict: { enum: [pass, fail, undecided, null], description: Null without fail_above. }
+
+    DifferentialFlamegraph:
+      $ref: "#/components/schemas/Sides"
+      required: [functions, nodes, pruned]
+      properties:
+        functions: { $ref: "#/components/schemas/FunctionColumns" }
+        nodes:
+          $ref: "#/components/schemas/NodeColumns"
+          required: [base_self, base_total]
+          properties:
+            base_self: { type: array, items: { type: number } }
+            base_total: { type: array, items: { type: number } }
+        pruned: { type: integer }

@@ -27,6 +27,8 @@ add_custom_command(
 add_library(emberline_core STATIC
   base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/slots.c base/text.c base/times.c base/varint.c
   base/log.c base/sizes.c base/sort.c base/workers.c base/zstd_contexts.c
+  compare/blame.c compare/changes.c compare/comparison.c compare/latency_shifts.c compare/ledger.c compare/library.c
+  compare/noise.c compare/ranking.c compare/slices.c compare/value_shifts.c
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
   debug/sections.c debug/tables.c debug/unit.c debug/xray_map.c
@@ -54,7 +56,7 @@ add_library(emberline_core STATIC
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
   query/coverage.c query/focus.c query/shares.c query/values.c
-  query/addresses.c query/advice.c query/sites.c query/uncounted.c
+  query/addresses.c query/advice.c query/path_ids.c query/reshape.c query/sites.c query/uncounted.c
   rollup/build.c rollup/hiding.c rollup/inputs.c rollup/levels.c rollup/naming.c rollup/plan.c rollup/roller.c
   rollup/rows.c rollup/sums.c rollup/value_sum.c
   store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c
@@ -67,7 +69,7 @@ target_include_directories(emberline_core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_D
 target_compile_options(emberline_core PRIVATE $<$<CONFIG:RelWithDebInfo>:-O3>)
 target_compile_definitions(emberline_core PUBLIC SCHEMA_DIR="${schema}")
 target_link_libraries(emberline_core
-  PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads)
+  PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads m)
 
 add_executable(emberline_server
   cli/backup.c cli/binaries.c cli/body.c cli/limits.c cli/links.c
@@ -76,6 +78,7 @@ add_executable(emberline_server
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c)
 target_sources(emberline_server PRIVATE
+  http/api_compare.c http/api_compare_tree.c http/compare_text.c http/drawing.c http/sides.c
   http/api_delete.c http/api_export.c http/api_overhead.c http/metrics.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c

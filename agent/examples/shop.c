@@ -1,5 +1,5 @@
-/* A small online shop that serves made-up requests until it is interrupted. Each view of the
- * dashboard has something to find in it:
+/* A small online shop that serves made-up requests until it is interrupted, or for as many seconds as
+ * its argument says. Each view of the dashboard has something to find in it:
  *
  *   cpu      edit_distance: each misspelt search is compared with every product's name.
  *   calls    find_tax_rate: looked up again for each item of a cart, though it never changes.
@@ -7,6 +7,9 @@
  *   latency  handle_view: two humps, since a miss in the page cache has to render the page.
  *   values   cart_items: most carts are small, and one wholesaler's always has 250.
  *   timeline rebuild_index: a burst every 15 seconds.
+ *
+ * With -DNEXT_VERSION it has two regressions for a comparison to find. stretch_key is slower, and a smaller
+ * page cache has render_page called more often.
  */
 #include <emberline.h>
 #include <pthread.h>
@@ -14,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -24,11 +28,22 @@ enum {
     PRODUCTS = 1200,
     WORKERS = 4,
     QUEUE_SLOTS = 64,
-    CACHE_SLOTS = 128,
     NAME_BYTES = 32,
     PAGE_BYTES = 8192,
     WINDOW_BYTES = 256,
 };
+
+#ifdef NEXT_VERSION
+enum {
+    CACHE_SLOTS = 16,
+    KEY_ROUNDS = 70000
+};
+#else
+enum {
+    CACHE_SLOTS = 512,
+    KEY_ROUNDS = 20000
+};
+#endif
 
 static struct product {
     char name[NAME_BYTES];
@@ -136,7 +151,7 @@ static unsigned handle_view(unsigned seed)
         unsigned product, bytes;
     } cache[CACHE_SLOTS];
 
-    unsigned product = draw_popular(&seed, PRODUCTS / 2), slot = product % CACHE_SLOTS;
+    unsigned product = draw_popular(&seed, PRODUCTS / 4), slot = product % CACHE_SLOTS;
     bool is_hit = cache[slot].bytes && cache[slot].product == product;
     EMBER_TEXT("page_cache", is_hit ? "hit" : "miss");
     if (!is_hit) {
@@ -297,7 +312,7 @@ static struct request wait_for_request(void)
 
 static unsigned stretch_key(unsigned key)
 {
-    for (unsigned round = 0; round < 20000; round++)
+    for (unsigned round = 0; round < KEY_ROUNDS; round++)
         key = (key ^ key >> 15) * 2246822519U + round;
     return key;
 }
@@ -346,13 +361,15 @@ static void start_thread(void *(*run)(void *), const char *role, unsigned number
     pthread_setname_np(thread, name);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    time_t end = argc > 1 ? time(NULL) + strtol(argv[1], NULL, 10) : 0;
     load_catalog();
     start_thread(run_indexer, "indexer", 1);
     for (unsigned i = 1; i <= WORKERS; i++)
         start_thread(run_worker, "worker", i);
 
-    for (unsigned seed = 2;; usleep(draw(&seed, 1000)))
+    for (unsigned seed = 2; !end || time(NULL) < end; usleep(draw(&seed, 1000)))
         accept_request(&seed);
+    return 0;
 }

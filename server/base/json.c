@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include <math.h>
+
 static void append_quoted(GString *out, const char *text)
 {
     g_string_append_c(out, '"');
@@ -70,6 +72,13 @@ void json_integer_or_null(GString *out, const char *key, amount value, bool know
         json_integer(out, key, value);
     else
         json_string(out, key, NULL);
+}
+
+void json_real(GString *out, const char *key, double value)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    g_string_append(start_value(out, key),
+                    isfinite(value) ? g_ascii_formatd(text, sizeof text, "%.9g", value) : "null");
 }
 
 void json_bool(GString *out, const char *key, bool value)

@@ -17,8 +17,8 @@ static size_t size_bytes(const struct allowance *allowance)
 {
     const struct merge *merge = allowance->merge;
     size_t paths = merge ? merge->paths->count : 0;
-    return allowance->arena->size_bytes + (merge ? merge_size_bytes(merge) : 0) + paths * sizeof(amount) +
-           MIN(paths, allowance->wanted_nodes) * sizeof(struct node) +
+    return allowance->arena->size_bytes + allowance->held_bytes + (merge ? merge_size_bytes(merge) : 0) +
+           paths * sizeof(amount) + MIN(paths, allowance->wanted_nodes) * sizeof(struct node) +
            (allowance->timeline ? timeline_builder_size_bytes(allowance->timeline) : 0) +
            (allowance->values ? values_builder_size_bytes(allowance->values) : 0);
 }

@@ -16,6 +16,7 @@ struct allowance {
     const struct merge *merge;
     const struct timeline_builder *timeline;
     const struct values_builder *values;
+    size_t held_bytes;   /* In anything else. */
     size_t wanted_nodes; /* Of the tree that the merge is yet to become. */
 };
 

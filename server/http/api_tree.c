@@ -1,82 +1,31 @@
 /* GET /flamegraph. */
 #include "base/json.h"
 #include "http/api.h"
-#include "http/selection.h"
+#include "http/drawing.h"
 #include "http/table.h"
 
-#define DEFAULT_NODES 8192
-#define DEFAULT_TEXT_NODES 60
 /* Past this depth a line of text gives the depth in figures, instead of more indentation. */
 #define MAX_INDENT 40
 
-/* Lists the functions of the kept nodes, and returns each function's place in the list, counted from 1. */
-static const uint32_t *json_functions(const struct view *view, const struct tree *tree,
-                                      struct pruned_tree pruned)
+static void json_flamegraph(const struct view *view, const struct drawing *drawing)
 {
-    uint32_t *place = ARENA_NEW(view->arena, uint32_t, functions_count(tree->functions));
-    GArray *names = arena_array(view->arena, sizeof(const char *));
-    GArray *short_names = arena_array(view->arena, sizeof(const char *));
-    GArray *modules = arena_array(view->arena, sizeof(const char *));
-    for (size_t i = 1; i < pruned.count; i++) {
-        uint32_t function = tree->nodes[pruned.kept[i]].function;
-        if (place[function])
-            continue;
-        g_array_append_vals(names, &(const char *){function_name(tree->functions, function)}, 1);
-        g_array_append_vals(short_names, &(const char *){function_short_name(tree->functions, function)}, 1);
-        g_array_append_vals(modules, &(const char *){function_module(tree->functions, function)}, 1);
-        place[function] = names->len;
-    }
     GString *out = view->request->reply;
-    json_open_object(out, "functions");
-    json_strings(out, "name", names);
-    json_strings(out, "short_name", short_names);
-    json_strings(out, "module", modules);
+    const struct tree *tree = &drawing->tree;
+    size_t count = drawing->pruned.count;
+    drawing_write_shape(drawing, view);
+    JSON_COLUMN (out, "self", i, count)
+        json_decimal(out, NULL, drawing_node(drawing, i)->self, tree->decimals);
+    JSON_COLUMN (out, "total", i, count)
+        json_decimal(out, NULL, drawing_node(drawing, i)->total, tree->decimals);
+    JSON_COLUMN (out, "calls", i, count)
+        json_integer_or_null(out, NULL, drawing_node(drawing, i)->calls.count,
+                             drawing_node(drawing, i)->calls.known);
+    JSON_COLUMN (out, "partial", i, count)
+        json_bool(out, NULL, drawing_node(drawing, i)->calls.partial);
+    JSON_COLUMN (out, "counted_total", i, count)
+        json_counted_total(out, NULL, tree, drawing_node(drawing, i)->calls,
+                           drawing_node(drawing, i)->counted_total);
     json_close_object(out);
-    return place;
-}
-
-static void json_flamegraph(const struct view *view, const struct tree *tree, struct pruned_tree pruned)
-{
-    const uint32_t *place = json_functions(view, tree, pruned);
-    enum {
-        PARENT,
-        FUNCTION,
-        SELF,
-        TOTAL,
-        CALLS,
-        PARTIAL,
-        COUNTED_TOTAL,
-        INLINED,
-        COLUMNS
-    };
-    static const char *const names[COLUMNS] = {"parent", "function", "self",          "total",
-                                               "calls",  "partial",  "counted_total", "inlined"};
-
-    GString *out = view->request->reply;
-    json_open_object(out, "nodes");
-    for (int column = 0; column < COLUMNS; column++) {
-        json_open_array(out, names[column]);
-        for (size_t i = 0; i < pruned.count; i++) {
-            const struct node *node = &tree->nodes[pruned.kept[i]];
-            if (column == PARENT)
-                json_integer(out, NULL, i == 0 ? -1 : (amount)pruned.position[node->parent]);
-            else if (column == FUNCTION)
-                json_integer(out, NULL, i == 0 ? -1 : (amount)place[node->function] - 1);
-            else if (column == CALLS)
-                json_integer_or_null(out, NULL, node->calls.count, node->calls.known);
-            else if (column == PARTIAL)
-                json_bool(out, NULL, node->calls.partial);
-            else if (column == COUNTED_TOTAL)
-                json_counted_total(out, NULL, tree, node->calls, node->counted_total);
-            else if (column == INLINED)
-                json_bool(out, NULL, node->inlined);
-            else
-                json_decimal(out, NULL, column == SELF ? node->self : node->total, tree->decimals);
-        }
-        json_close_array(out);
-    }
-    json_close_object(out);
-    json_integer(out, "pruned", pruned.left_out);
     json_close_object(out);
 }
 
@@ -88,8 +37,10 @@ static const char *indented_name(struct arena *arena, const struct tree *tree, c
     return arena_printf(arena, "%*s%s", 2 * ((int)node->depth - 1), "", name);
 }
 
-static void text_flamegraph(const struct view *view, const struct tree *tree, struct pruned_tree pruned)
+static void text_flamegraph(const struct view *view, const struct drawing *drawing)
 {
+    const struct tree *tree = &drawing->tree;
+    struct pruned_tree pruned = drawing->pruned;
     struct arena *arena = view->arena;
     struct table table = table_create(arena, "rrrrl");
     TABLE_ADD(&table, "TOTAL", "TOTAL%", "SELF", "CALLS", "FUNCTION");
@@ -112,15 +63,17 @@ static void text_flamegraph(const struct view *view, const struct tree *tree, st
 
 bool api_flamegraph(struct request *request, struct arena *arena, GError **error)
 {
-    size_t max_nodes = request->as_text ? DEFAULT_TEXT_NODES : DEFAULT_NODES;
+    struct drawing drawing;
     struct view view;
     struct merge *merge;
-    struct tree tree;
-    if (!request_count(request, "max_nodes", &max_nodes, error) || !view_open(&view, request, arena, error) ||
-        !view_start_merge(&view, NULL, &merge, error) ||
-        !view_build_tree(&view, merge, true, max_nodes, &tree, error))
+    if (!drawing_open(&drawing, request, error) || !view_open(&view, request, arena, error) ||
+        !view_start_merge(&view, NULL, &merge, error))
         return false;
-    view_write_header(&view, tree.nodes[0].total);
-    (request->as_text ? text_flamegraph : json_flamegraph)(&view, &tree, tree_prune(arena, &tree, max_nodes));
+    view.allowance->wanted_nodes = drawing.max_nodes;
+    if (!view_fill_merge(&view, merge, !drawing.is_inverted, error) ||
+        !drawing_lay_out(&drawing, &view, merge, view.decimals, NULL, error))
+        return false;
+    view_write_header(&view, drawing.tree.nodes[0].total);
+    (request->as_text ? text_flamegraph : json_flamegraph)(&view, &drawing);
     return true;
 }

@@ -84,19 +84,34 @@ bool request_choice(const struct request *request, const char *name, const char 
     return true;
 }
 
+bool request_flag(const struct request *request, const char *name, bool *out, GError **error)
+{
+    int choice = *out;
+    bool is_valid = request_choice(request, name, "false true 0 1", &choice, error);
+    *out = choice % 2;
+    return is_valid;
+}
+
 static bool request_time(const struct request *request, const char *name, int64_t *out, GError **error)
 {
     const char *text = request_text(request, name);
     return !text || time_parse(text, request->now_ms, out, error) || FAIL_IN(error, "%s: ", name);
 }
 
-bool request_range(const struct request *request, int64_t *from_ms, int64_t *until_ms, GError **error)
+bool request_range_in(const struct request *request, const char *from, const char *until, int64_t *from_ms,
+                      int64_t *until_ms, GError **error)
 {
     *from_ms = TIME_MIN_MS;
     *until_ms = TIME_MAX_MS;
-    if (!request_time(request, "from", from_ms, error) || !request_time(request, "until", until_ms, error))
+    if (!request_time(request, from, from_ms, error) || !request_time(request, until, until_ms, error))
         return false;
     SCOPED_ARENA(arena);
-    return *from_ms <= *until_ms || FAIL(error, FAILURE_PARAMETER, "from (%s) is after until (%s)",
-                                         time_format(&arena, *from_ms), time_format(&arena, *until_ms));
+    return *from_ms <= *until_ms ||
+           FAIL(error, FAILURE_PARAMETER, "%s (%s) is after %s (%s)", from, time_format(&arena, *from_ms),
+                until, time_format(&arena, *until_ms));
+}
+
+bool request_range(const struct request *request, int64_t *from_ms, int64_t *until_ms, GError **error)
+{
+    return request_range_in(request, "from", "until", from_ms, until_ms, error);
 }

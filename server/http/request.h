@@ -55,6 +55,7 @@ MUST_USE bool request_required(const struct request *request, const char *name, 
 
 /* These leave *out as it is if the parameter is absent. */
 MUST_USE bool request_count(const struct request *request, const char *name, size_t *out, GError **error);
+MUST_USE bool request_flag(const struct request *request, const char *name, bool *out, GError **error);
 /* The index of its value among the space-separated `choices`. */
 MUST_USE bool request_choice(const struct request *request, const char *name, const char *choices, int *out,
                              GError **error);
@@ -62,3 +63,6 @@ MUST_USE bool request_choice(const struct request *request, const char *name, co
 /* From `from` and `until`. An absent end is TIME_MIN_MS or TIME_MAX_MS. */
 MUST_USE bool request_range(const struct request *request, int64_t *from_ms, int64_t *until_ms,
                             GError **error);
+/* The same from two others. */
+MUST_USE bool request_range_in(const struct request *request, const char *from, const char *until,
+                               int64_t *from_ms, int64_t *until_ms, GError **error);

@@ -12,7 +12,10 @@ EMBED_TEXT(embedded_style, WEB_DIR "/app.css");
 EMBED_TEXT(embedded_icon, WEB_DIR "/favicon.svg");
 
 #define API "/api/v1"
-#define SELECTION "service metric from until match format"
+#define SCOPE "service metric from until match"
+#define SELECTION SCOPE " format"
+#define BASE_SIDE "base_from base_until base_match per"
+#define DRAWING "max_nodes invert fold zoom"
 
 static const struct route routes[] = {
     {API "/profiles", "service labels from until metric unit rate aggregation binary format",
@@ -21,12 +24,14 @@ static const struct route routes[] = {
     {API "/services/", "format", .argument = "{service}", .write = api_services_delete, .deletes = true},
     {API "/labels", SELECTION, .read = api_labels},
     {API "/labels/", SELECTION, .argument = "{name}", .read = api_labels},
-    {API "/flamegraph", SELECTION " max_nodes", .read = api_flamegraph},
+    {API "/flamegraph", SELECTION " " DRAWING, .read = api_flamegraph},
     {API "/top", SELECTION " limit sort search", .read = api_top},
     {API "/function", SELECTION " name", .read = api_function},
     {API "/timeline", SELECTION " step by function", .read = api_timeline},
     {API "/latency", SELECTION " function", .read = api_latency},
     {API "/values", SELECTION " site function limit max_sites", .read = api_values},
+    {API "/compare", SELECTION " " BASE_SIDE " limit fail_above", .read = api_compare},
+    {API "/compare/flamegraph", SCOPE " " BASE_SIDE " " DRAWING, .read = api_compare_flamegraph},
     {API "/overhead", "service from until match format", .read = api_overhead},
     {API "/export", SELECTION " module", .formats = EXPORT_FORMATS, .read = api_export},
     {API "/symbols", "format", .read = api_symbols},

@@ -217,7 +217,7 @@ static bool find_focus(const struct view *view, struct frames *frames, const cha
     return resolver_check(view->resolver, error) && functions_find(frames->functions, function, out, error);
 }
 
-static bool find_uncounted(const struct view *view, struct frames *frames, GError **error)
+bool view_find_uncounted(const struct view *view, struct frames *frames, GError **error)
 {
     *view->uncounted = (struct uncounted){.frames = frames};
     struct view whole = *view;
@@ -241,7 +241,7 @@ static bool start_frames(const struct view *view, const char *function, struct f
     uint32_t focus = NO_FUNCTION;
     bool found = !function || find_focus(view, frames, function, &focus, error);
     frames->focus = focus;
-    return found && find_uncounted(view, frames, error);
+    return found && view_find_uncounted(view, frames, error);
 }
 
 bool view_start_merge(const struct view *view, const char *function, struct merge **out, GError **error)

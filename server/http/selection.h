@@ -51,6 +51,9 @@ MUST_USE bool view_scan(const struct view *view, struct needs needs, struct scan
 /* What it takes to list the values of a label, or with NULL the keys. */
 struct needs view_label_needs(const struct view *view, const char *key);
 
+/* Marks the functions whose counts are partial in the selection. Starting a merge or a timeline does this. */
+MUST_USE bool view_find_uncounted(const struct view *view, struct frames *frames, GError **error);
+
 /* An empty merge of the view's metric. Its focus is the function called `function`, unless that is NULL. */
 MUST_USE bool view_start_merge(const struct view *view, const char *function, struct merge **out,
                                GError **error);

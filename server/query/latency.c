@@ -5,7 +5,7 @@ amount latency_bucket_start_ns(unsigned bucket)
     return bucket < 8 ? bucket : (amount)(8 + bucket % 8) << (bucket / 8 - 1);
 }
 
-static void add_bucket(struct latency *latency, uint32_t bucket, uint64_t weight)
+void latency_add_bucket(struct latency *latency, uint32_t bucket, uint64_t weight)
 {
     latency->weights[bucket] += weight;
     latency->weight += weight;
@@ -27,7 +27,7 @@ static void add_table(struct latency *latency, const struct stacks *stacks, stru
         for (size_t i = 0; i < table.bucket_count[row]; i++, table.bucket++) {
             uint64_t weight = cursor_varint(&table.weight);
             if (wanted)
-                add_bucket(latency, *table.bucket, weight);
+                latency_add_bucket(latency, *table.bucket, weight);
         }
     }
 }

@@ -14,6 +14,8 @@ struct latency {
 /* Takes the latencies and the calls. A profile_visitor, for a struct latency. */
 void latency_add_profile(void *context, const struct profile *profile);
 
+void latency_add_bucket(struct latency *latency, uint32_t bucket, uint64_t weight);
+
 struct calls latency_calls(const struct latency *latency);
 
 /* Where a bucket starts, and so where the one before it ends. Takes LATENCY_BUCKETS too. */

@@ -96,6 +96,18 @@ static inline uint32_t add_child(struct merge *merge, uint32_t parent, uint32_t 
     return path;
 }
 
+uint32_t merge_extend(struct merge *merge, uint32_t parent, uint32_t function, unsigned flags)
+{
+    return add_child(merge, parent, function, flags);
+}
+
+void merge_add(struct merge *merge, uint32_t path, amount self, amount calls)
+{
+    ((amount *)reach(merge->selves, path))[path] += self;
+    if (calls != 0)
+        ((amount *)reach(merge->calls, path))[path] += calls;
+}
+
 /* Takes a merged path, and its trail, on through each step of a stored frame. */
 static uint32_t extend(struct merge *merge, uint32_t path, uint32_t *trail, const struct frame *frame,
                        const struct mapped_frame *mapped)

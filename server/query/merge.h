@@ -51,6 +51,10 @@ struct spot merge_spot(const struct merge *merge, uint32_t number);
 uint32_t merge_path(struct merge *merge, const struct stacks *stacks, uint32_t path);
 uint32_t merge_function(struct merge *merge, const struct stacks *stacks, uint32_t frame);
 
+/* For a merge that is made by hand. The path gains the flags. */
+uint32_t merge_extend(struct merge *merge, uint32_t parent, uint32_t function, unsigned flags);
+void merge_add(struct merge *merge, uint32_t path, amount self, amount calls);
+
 /* Adds the metric and the calls of every series. A profile_visitor. */
 void merge_add_profile(void *context, const struct profile *profile);
 

@@ -65,12 +65,24 @@ static unsigned grade_of(amount total)
     return (shift << GRADE_BITS) + (unsigned)(total >> shift);
 }
 
+/* By path: whether it is off the way to the zoom, and not below it. */
+static const bool *find_hidden(struct arena *arena, const struct path_table *paths, uint32_t zoom)
+{
+    bool *is_hidden = ARENA_NEW(arena, bool, paths->count);
+    for (uint32_t path = 0; zoom && path < paths->count; path++)
+        is_hidden[path] = path != zoom && (path == 0 || is_hidden[paths->paths[path].parent]);
+    for (uint32_t path = zoom; path; path = paths->paths[path].parent)
+        is_hidden[paths->paths[path].parent] = false;
+    return is_hidden;
+}
+
 /* The highest grade that `wanted` of the paths reach, or else 0. Counts those below it that have a value. */
-static unsigned least_grade(const amount *totals, size_t count, size_t wanted, size_t *omitted)
+static unsigned least_grade(const amount *totals, const bool *is_hidden, size_t count, size_t wanted,
+                            size_t *omitted)
 {
     size_t counts[GRADES] = {0}, reached = 0;
     for (size_t path = 0; path < count; path++)
-        counts[grade_of(totals[path])]++;
+        counts[is_hidden[path] ? 0 : grade_of(totals[path])]++;
     unsigned grade = GRADES;
     while (grade > 0 && reached < wanted)
         reached += counts[--grade];
@@ -80,14 +92,14 @@ static unsigned least_grade(const amount *totals, size_t count, size_t wanted, s
 
 /* Those that reach the grade, which their ancestors do too. */
 static struct chosen choose_paths(struct arena *arena, const struct merge *merge, const amount *totals,
-                                  unsigned grade)
+                                  const bool *is_hidden, unsigned grade)
 {
     size_t count = merge->paths->count;
     struct chosen chosen = {.merged = arena_alloc(arena, count * sizeof *chosen.merged),
                             .paths = arena_alloc(arena, count * sizeof *chosen.paths)};
     uint32_t *numbers = arena_alloc(arena, count * sizeof *numbers);
     for (uint32_t path = 0; path < count; path++) {
-        if (grade > 0 && grade_of(totals[path]) < grade)
+        if (is_hidden[path] || (grade > 0 && grade_of(totals[path]) < grade))
             continue;
         numbers[path] = chosen.count;
         chosen.merged[chosen.count] = path;
@@ -126,6 +138,7 @@ static const struct node *lay_out(const struct merge *merge, const amount *total
             (struct node){.parent = parent,
                           .function = paths[path].frame,
                           .end = place[path] + descendants[path] + 1,
+                          .path = merged,
                           .depth = path ? nodes[parent].depth + 1 : 0,
                           .inlined = path && !merge_is(merge, merged, MERGED_OUT_OF_LINE),
                           .self = merge_self(merge, merged),
@@ -140,12 +153,20 @@ static const struct node *lay_out(const struct merge *merge, const amount *total
 
 struct tree tree_build(const struct merge *merge, unsigned decimals, size_t wanted_nodes)
 {
+    return tree_build_zoomed(merge, decimals, 0, wanted_nodes);
+}
+
+struct tree tree_build_zoomed(const struct merge *merge, unsigned decimals, uint32_t zoom,
+                              size_t wanted_nodes)
+{
     SCOPED_ARENA(scratch);
     struct tree tree = {.functions = merge->functions, .decimals = decimals};
     const amount *totals = sum_totals(&scratch, merge, &tree.has_negatives);
+    const bool *is_hidden = find_hidden(&scratch, merge->paths, zoom);
     bool is_whole = tree.has_negatives || wanted_nodes >= merge->paths->count;
-    unsigned grade = is_whole ? 0 : least_grade(totals, merge->paths->count, wanted_nodes, &tree.omitted);
-    struct chosen chosen = choose_paths(&scratch, merge, totals, grade);
+    unsigned grade =
+        is_whole ? 0 : least_grade(totals, is_hidden, merge->paths->count, wanted_nodes, &tree.omitted);
+    struct chosen chosen = choose_paths(&scratch, merge, totals, is_hidden, grade);
     tree.count = chosen.count;
     tree.nodes = lay_out(merge, totals, chosen);
     return tree;

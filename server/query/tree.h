@@ -20,7 +20,8 @@ struct node {
     uint32_t parent, function; /* For node 0, the root: 0 and NO_FUNCTION. */
     uint32_t end;              /* The node's subtree is the nodes from itself up to here. */
     uint32_t depth;
-    bool inlined; /* All its frames were. */
+    uint32_t path; /* In the merge. */
+    bool inlined;  /* All its frames were. */
     amount self, total;
     amount counted_total; /* The part of the total that its calls account for. */
     struct calls calls;
@@ -40,6 +41,10 @@ struct tree {
  * that many; laying out the millions of others would be most of a query's time and memory. */
 #define ALL_NODES SIZE_MAX
 struct tree tree_build(const struct merge *merge, unsigned decimals, size_t wanted_nodes);
+
+/* The same with only one of the merge's paths, what leads to it, and what lies below it. Totals stay true. */
+struct tree tree_build_zoomed(const struct merge *merge, unsigned decimals, uint32_t zoom,
+                              size_t wanted_nodes);
 
 /* By node: its total, but with negative values taken as positive, so that none hides another. */
 const amount *tree_magnitudes(struct arena *arena, const struct tree *tree);

@@ -35,7 +35,7 @@ struct values_builder {
     GArray *sums; /* By site. */
     struct intern_table *parts;
     GArray *spreads; /* By part. */
-    /* A part's number; then an integer's or a function's 8 bytes, or a text's own. */
+    /* A part's number, and then a value's key. */
     struct intern_table *values;
     GArray *tallies; /* By value. */
     uint64_t summaries;
@@ -63,17 +63,23 @@ struct values_builder *values_builder_create(struct merge *merge, const char *wa
     return builder;
 }
 
+void value_append_key(GString *key, struct merge *merge, const struct stacks *stacks,
+                      const struct value_summary *summary, size_t row)
+{
+    if (summary->kind == VALUE_TEXT) {
+        g_string_append(key, summary->text[row]);
+        return;
+    }
+    int64_t number = summary->number[row];
+    number = summary->kind == VALUE_TARGET ? merge_function(merge, stacks, number) : number;
+    g_string_append_len(key, (const char *)&number, sizeof number);
+}
+
 static struct tally *find_tally(struct values_builder *builder, uint32_t part, const struct stacks *stacks,
                                 const struct value_summary *summary, size_t row)
 {
     GString *key = g_string_append_len(g_string_truncate(builder->key, 0), (const char *)&part, sizeof part);
-    if (summary->kind == VALUE_TEXT) {
-        g_string_append(key, summary->text[row]);
-    } else {
-        int64_t number = summary->number[row];
-        number = summary->kind == VALUE_TARGET ? merge_function(builder->merge, stacks, number) : number;
-        g_string_append_len(key, (const char *)&number, sizeof number);
-    }
+    value_append_key(key, builder->merge, stacks, summary, row);
     uint32_t value = intern(builder->values, key->str, key->len);
     if (value == builder->tallies->len)
         g_array_set_size(builder->tallies, value + 1);
@@ -149,7 +155,7 @@ bool values_check_wanted(const struct values_builder *builder, GError **error)
     return !builder->wanted || sites_check(builder->sites, builder->wanted, error);
 }
 
-static struct value_count name_value(struct merge *merge, enum value_kind kind, const char *bytes)
+struct value_count value_name_key(struct merge *merge, enum value_kind kind, const char *bytes)
 {
     if (kind == VALUE_TEXT)
         return (struct value_count){.value = text_printable(merge->arena, bytes), .function = NO_FUNCTION};
@@ -221,7 +227,7 @@ static void list_values(const struct values_builder *builder, struct site *const
             continue;
         struct spread *spread = &g_array_index(builder->spreads, struct spread, part);
         const struct tally *tally = &g_array_index(builder->tallies, struct tally, i);
-        struct value_count value = name_value(builder->merge, site->is.kind, key + sizeof part);
+        struct value_count value = value_name_key(builder->merge, site->is.kind, key + sizeof part);
         value.count = tally_count(tally, spread->floor, spread->count);
         value.error = value.count - tally->certain;
         g_array_append_val(spread->top, value);

@@ -23,6 +23,12 @@ struct value_count {
     amount count, error;
 };
 
+/* A listed value as bytes that are the same in every profile; and from those, with a NUL after them, its
+ * name. */
+void value_append_key(GString *key, struct merge *merge, const struct stacks *stacks,
+                      const struct value_summary *summary, size_t row);
+struct value_count value_name_key(struct merge *merge, enum value_kind kind, const char *bytes);
+
 /* What a site saw: in all, or under one caller. */
 struct spread {
     amount count;

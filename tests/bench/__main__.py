@@ -5,7 +5,22 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import calls, fleet, heap, ingest, pgo, pprof, programs, sampling, sleds, stock, stress, values
+from bench import (
+    calls,
+    compare,
+    fleet,
+    heap,
+    ingest,
+    page,
+    pgo,
+    pprof,
+    programs,
+    sampling,
+    sleds,
+    stock,
+    stress,
+    values,
+)
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "calls": calls.run,
@@ -15,6 +30,8 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "heap": heap.run,
     "sleds": sleds.run,
     "pgo": pgo.run,
+    "compare": compare.run,
+    "page": page.run,
     "ingest": ingest.run,
     "pprof": pprof.run,
     "stock": stock.run,

@@ -66,7 +66,7 @@ private:
     std::vector<Line> read_lines(const json &order) const
     {
         std::vector<Line> lines;
-        for (const json &item : order.at("items")) {
+        for (const auto &item : order.at("items")) {
             auto sku = required<std::string>(item, "sku");
             int quantity = required<int>(item, "quantity");
             lines.push_back({sku, quantity, prices_.price(sku, quantity)});

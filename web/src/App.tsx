@@ -4,6 +4,9 @@ import { refreshNow, useAutoRefresh, useQuery } from "./api/useQuery";
 import { Dashboard } from "./Dashboard";
 import { Header } from "./header/Header";
 import { Pickers } from "./header/Pickers";
+import { Overview } from "./overview/Overview";
+import { DropTarget } from "./overview/Upload";
+import { Welcome } from "./overview/Welcome";
 import { SignIn } from "./SignIn";
 import { isLive } from "./state/range";
 import { useShortcuts } from "./state/shortcuts";
@@ -11,7 +14,6 @@ import { useTokenDemand } from "./state/token";
 import { navigate, useLocationView, ViewContext } from "./state/useView";
 import { openingView } from "./state/view";
 import { Failure, Loading, Warning } from "./ui/Message";
-import { Welcome } from "./Welcome";
 
 export function App() {
   const demand = useTokenDemand();
@@ -32,29 +34,39 @@ function Services() {
   const services = data?.services;
   const service = services?.find(({ name }) => name === view.service);
 
+  const only = services?.length === 1 && !view.service && !view.overview ? services[0] : undefined;
+
   // A page that is still waiting for its service keeps looking, whatever the range.
   useAutoRefresh(!service || (isLive(view) && !view.paused), service?.uploads);
   useShortcuts({ refresh: refreshNow });
 
   useEffect(() => {
     document.title = view.service ? `${view.service} · Emberline` : "Emberline";
-    const opening = !view.service && services && openingView(view, services, Date.now());
-    if (opening) navigate(opening, "replace");
-  }, [view, services]);
+    if (only)
+      navigate(view.from || view.until ? { service: only.name } : openingView(only, Date.now()), "replace");
+  }, [view, only]);
 
   function content() {
+    if (only) return <Loading />;
     if (services?.length)
-      return view.service ? <Dashboard key={view.service} service={service} /> : <Loading />;
+      return view.service ? (
+        <Dashboard key={view.service} service={service} />
+      ) : (
+        <Overview services={services} />
+      );
     if (error) return <Failure error={error} />;
     return services ? <Welcome /> : <Loading />;
   }
   return (
     <ViewContext.Provider value={view}>
-      <Header>{services?.length ? <Pickers services={services} service={service} /> : null}</Header>
+      <Header>
+        {services?.length && view.service ? <Pickers services={services} service={service} /> : null}
+      </Header>
       <main class={error ? "unreachable" : undefined}>
         {error && services?.length ? <Warning>{error} What is shown may be out of date.</Warning> : null}
         {content()}
       </main>
+      <DropTarget />
     </ViewContext.Provider>
   );
 }

@@ -2,13 +2,14 @@
 import type { Service } from "./api/replies";
 import { api } from "./api/requests";
 import { useQuery } from "./api/useQuery";
+import { Comparison } from "./compare/Comparison";
 import { DetailsPanel } from "./details/DetailsPanel";
 import { FlamePanel } from "./flame/FlamePanel";
 import { Losses } from "./Losses";
 import { Counting } from "./state/counting";
 import { useShortcuts } from "./state/shortcuts";
 import { navigate, useView } from "./state/useView";
-import { parseView } from "./state/view";
+import { isComparing, parseView } from "./state/view";
 import { TopPanel } from "./table/TopPanel";
 import { TimelinePanel } from "./timeline/TimelinePanel";
 import { Failure, Warning } from "./ui/Message";
@@ -16,14 +17,25 @@ import { Failure, Warning } from "./ui/Message";
 /** `service` is undefined if the URL names one that the server does not have. */
 export function Dashboard({ service }: { service: Service | undefined }) {
   const view = useView();
-  const flame = useQuery(api.flamegraph(view));
-  const top = useQuery(api.top(view));
   useShortcuts({
     clear() {
       const field = (["search", "function", "zoom"] as const).find((name) => view[name]);
       if (field) navigate({ [field]: "" });
     },
   });
+
+  return (
+    <Counting.Provider value={service?.metrics.some(({ name }) => name === "calls") ?? true}>
+      <Losses />
+      {isComparing(view) ? <Comparison service={service} /> : <Selection service={service} />}
+    </Counting.Provider>
+  );
+}
+
+function Selection({ service }: { service: Service | undefined }) {
+  const view = useView();
+  const flame = useQuery(api.flamegraph(view));
+  const top = useQuery(api.top(view));
 
   // A bad selection fails every query in the same way, which needs saying only once.
   if (flame.error && !flame.data)
@@ -36,8 +48,7 @@ export function Dashboard({ service }: { service: Service | undefined }) {
     );
 
   return (
-    <Counting.Provider value={service?.metrics.some(({ name }) => name === "calls") ?? true}>
-      <Losses />
+    <>
       {top.data?.partial && (
         <Warning>
           These counts are partial: to keep to its overhead budget, the agent stopped counting some functions.
@@ -49,6 +60,6 @@ export function Dashboard({ service }: { service: Service | undefined }) {
         <TopPanel top={top} />
         <DetailsPanel />
       </div>
-    </Counting.Provider>
+    </>
   );
 }

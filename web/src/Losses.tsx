@@ -1,21 +1,27 @@
+import type { Service } from "./api/replies";
 import { api } from "./api/requests";
 import { useQuery } from "./api/useQuery";
 import { plural } from "./format";
 import { useView } from "./state/useView";
 import { Warning } from "./ui/Message";
 
-/** What agents could not record or deliver within the selection, if anything. */
-export function Losses() {
-  const health = useQuery(api.servicesIn(useView())).data?.services[0]?.health;
-  if (!health) return null;
+/** Empty if there are none. */
+export function describeLosses(health: Service["health"]): string {
   const kinds = [
     [health.lost_uploads, "upload", "refused by the server"],
     [health.truncated_calls, "call", "counted under [truncated]"],
     [health.lost_timings, "timing", "dropped for lack of memory"],
     [health.lost_values, "value", "dropped for lack of memory"],
   ] as const;
-  const losses = kinds
+  return kinds
     .filter(([count]) => count > 0)
-    .map(([count, noun, fate]) => `${plural(count, noun)} ${fate}`);
-  return losses.length > 0 ? <Warning>In this selection, agents report {losses.join("; ")}.</Warning> : null;
+    .map(([count, noun, fate]) => `${plural(count, noun)} ${fate}`)
+    .join("; ");
+}
+
+/** What agents could not record or deliver within the selection, if anything. */
+export function Losses() {
+  const health = useQuery(api.servicesIn(useView())).data?.services[0]?.health;
+  const losses = health && describeLosses(health);
+  return losses ? <Warning>In this selection, agents report {losses}.</Warning> : null;
 }

@@ -49,6 +49,11 @@ export function formatValue(value: number, unit: string): string {
   return unit === "count" || unit === "" ? formatCount(value) : `${formatCount(value)} ${unit}`;
 }
 
+/** For an axis or a column, where there is no room to name the unit each time. */
+export function formatBriefly(value: number, unit: string): string {
+  return formatValue(value, unit === "ns" || unit === "bytes" ? unit : "");
+}
+
 /** Only nothing is "0%", and only everything is "100%". */
 export function formatShare(part: number, total: number): string {
   if (part === 0) return "0%";
@@ -76,4 +81,26 @@ export function shellWord(text: string): string {
 
 export function plural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** From one side to the other. Past a doubling, a factor is easier to read. */
+export function formatChange({ base, current }: { base: number; current: number }): string {
+  if (base === current) return "±0%";
+  if (base === 0) return "new";
+  if (current === 0) return "gone";
+  const percent = Math.round((100 * (current - base)) / Math.abs(base));
+  if (base > 0 && current >= 2 * base)
+    return `×${threeDigits.format(Number((current / base).toPrecision(2)))}`;
+  return `${percent === 0 ? "±" : percent < 0 ? "−" : "+"}${Math.abs(percent)}%`;
+}
+
+export function formatAge(ms: number): string {
+  const units = [
+    [86_400_000, "d"],
+    [3_600_000, "h"],
+    [60_000, "min"],
+    [1000, "s"],
+  ] as const;
+  const [size, unit] = units.find(([least]) => ms >= 2 * least) ?? [];
+  return size ? `${formatExact(Math.floor(ms / size))} ${unit} ago` : "just now";
 }

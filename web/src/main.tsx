@@ -7,6 +7,8 @@ import "./styles/layout.css";
 import "./styles/header.css";
 import "./styles/charts.css";
 import "./styles/lists.css";
+import "./styles/compare.css";
+import "./styles/overview.css";
 
 initTheme();
 render(<App />, document.body);

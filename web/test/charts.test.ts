@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { TimelineReply } from "../src/api/replies";
 import { latencyBins, sizeBins, type Bin } from "../src/details/bins";
-import { axisTop, drawnRange, stepAt, wholeSteps } from "../src/timeline/points";
+import { axisTop, drawnRange, wholeSteps } from "../src/timeline/points";
 
 const describe = (bins: Bin[]) => bins.map(({ label, count }) => `${label}: ${count}`);
 
@@ -49,6 +49,7 @@ const timeline: TimelineReply = {
   until_ms: 140,
   series: [
     {
+      labels: {},
       points: [
         [100, 7],
         [120, 0],
@@ -64,13 +65,6 @@ test("a drag selects whole steps", () => {
 
 test("a range within one step still draws that step", () => {
   assert.deepEqual(drawnRange({ ...timeline, until_ms: 104 }), [100, 110]);
-});
-
-test("a step with no upload is not a step of zero", () => {
-  assert.deepEqual(
-    [105, 110, 129].map((ms) => stepAt(timeline, ms).value),
-    [7, null, 0],
-  );
 });
 
 test("the axis ends on a number that is round in its unit", () => {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { strengthOfChange } from "../src/flame/change";
 import { isInZoom, moveCursor, type Direction } from "../src/flame/cursor";
 import {
   boxAt,
@@ -11,8 +12,8 @@ import {
   scrollToShow,
   type Viewport,
 } from "../src/flame/layout";
-import { matcher } from "../src/flame/search";
-import { findPath, frameAt, pathId, ROOT, type Tree } from "../src/flame/tree";
+import { matcher, outermostMatches } from "../src/flame/search";
+import { frameAt, ROOT, type Tree } from "../src/flame/tree";
 import { chain, nodeOf, randomRows, SMALL, treeOf, type Row } from "./profiles";
 
 const WHOLE: Viewport = { zoom: ROOT, width: 1000, firstRow: 0, lastRow: 1000 };
@@ -92,17 +93,20 @@ test("in random trees, boxes never overlap and frames lie within their callers",
   }
 });
 
-test("a path's id finds it in another tree, and only it", () => {
-  const before = treeOf(SMALL);
-  const after = treeOf([[1, "idle", 5], [2, "parse", 1], ...SMALL.slice(0, 4)]);
-  const find = (name: string) => findPath(after, pathId(before, nodeOf(before, name)));
-  assert.deepEqual(["all", "parse", "number", "draw"].map(find), [ROOT, 4, 6, null]);
-  assert.equal(findPath(after, "not an id!"), null);
+test("the next match is the next widest that is below no other", () => {
+  const tree = treeOf(SMALL);
+  assert.deepEqual(
+    outermostMatches(tree, "r").map((node) => frameAt(tree, node).name),
+    ["parse", "render"],
+  );
 });
 
-test("paths have distinct ids in deep recursion and in a large tree", () => {
-  for (const rows of [chain(10_000), randomRows(1, 100_000)])
-    assert.equal(new Set(treeOf(rows).pathHash).size, rows.length + 1);
+test("a change is coloured by its ratio, but faintly if it is a tiny part of the whole", () => {
+  assert.deepEqual(
+    [strengthOfChange(0, 9, 100), strengthOfChange(9, 0, 100), strengthOfChange(9, 9, 100)],
+    [1, -1, 0],
+  );
+  assert.ok(strengthOfChange(0, 0.01, 100) < 0.1);
 });
 
 test("search ignores case, takes no patterns, and sees into a run of nodes", () => {

@@ -26,7 +26,14 @@ export function flameOf(rows: readonly Row[]): FlameReply {
     total: nodes.total[0]!,
     partial: false,
     functions: { name: names, short_name: names, module: names.map(() => "") },
-    nodes: { ...nodes, calls: unknown, counted_total: unknown, partial: no, inlined: no },
+    nodes: {
+      ...nodes,
+      id: nodes.parent.map((_, node) => (node ? String(node) : "")),
+      calls: unknown,
+      counted_total: unknown,
+      partial: no,
+      inlined: no,
+    },
     pruned: 0,
   };
 }

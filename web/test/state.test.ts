@@ -2,7 +2,15 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Service } from "../src/api/replies";
 import { boundToText, describeRange, isLive, moveSpan, textToBound } from "../src/state/range";
-import { openingView, parseView, serviceView, viewUrl, type View } from "../src/state/view";
+import {
+  baseOf,
+  openingView,
+  parseView,
+  serviceView,
+  swapSides,
+  viewUrl,
+  type View,
+} from "../src/state/view";
 
 process.env.TZ = "Europe/Berlin";
 
@@ -29,6 +37,14 @@ test("a view comes back from its URL unchanged", () => {
     until: "now",
     match: 'host=~"web-.+",env!="a&b#c"',
     function: "operator+(A const&, B%)",
+    base_match: "v=1",
+    base_from: "now-2h",
+    base_until: "now-1h",
+    per: "handle",
+    by: "host",
+    invert: true,
+    fold: true,
+    overview: true,
     zoom: "1x2y",
     search: " <T> ",
     sort: "calls",
@@ -44,16 +60,34 @@ test("defaults stay out of the URL, and nonsense becomes a default", () => {
   assert.equal(parseView("?rows=99999999").rows, 2000);
 });
 
-test("the page opens on the service that reported last, with its data in view", () => {
-  const cases: [string, Service[], Partial<View> | null][] = [
-    ["", [], null],
-    ["", [service("old", 9000, 8000), service("new", 2, 0)], { service: "new" }],
-    ["", [service("old", 9000, 8000)], { service: "old" }],
-    ["", [service("running", 9000, 0)], { service: "running", from: "now-1h", until: "now" }],
-    ["?until=now-2h", [service("running", 9000, 0)], { service: "running" }],
+test("a service opens with its data in view", () => {
+  assert.deepEqual(openingView(service("new", 2, 0), NOW), { service: "new" });
+  assert.deepEqual(openingView(service("old", 9000, 8000), NOW), { service: "old" });
+  assert.deepEqual(openingView(service("running", 9000, 0), NOW), {
+    service: "running",
+    from: "now-1h",
+    until: "now",
+  });
+});
+
+test("swapping the sides makes each the other, even one that selects everything", () => {
+  const selection = ({ match, from, until }: View) => [
+    match.replace("{}", ""),
+    from.replace(/^0$/, ""),
+    until,
   ];
-  for (const [query, services, want] of cases)
-    assert.deepEqual(openingView(parseView(query), services, NOW), want);
+  for (const query of [
+    "?match=v=2&base_match=v=1&from=5",
+    "?base_match=v=1",
+    "?match=v=1&base_from=1&base_until=2",
+  ]) {
+    const view = parseView(query);
+    const swapped = { ...view, ...swapSides(view) };
+    assert.deepEqual(
+      [selection(swapped), selection(baseOf(swapped))],
+      [selection(baseOf(view)), selection(view)],
+    );
+  }
 });
 
 test("another service keeps the metric only if it has it", () => {

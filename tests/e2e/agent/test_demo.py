@@ -4,14 +4,17 @@ import os
 import re
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from harness import programs
 from harness.paths import BUILD, ROOT
-from harness.profiled import Profile, wait_until
+from harness.profiled import Profile, profile, wait_until
 from harness.server import Server
+
+pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="runs the same code as the other tests")
 
 
 def group_is_gone(group):
@@ -22,7 +25,6 @@ def group_is_gone(group):
     return False
 
 
-@pytest.mark.skipif(bool(programs.sanitizers()), reason="runs the same code as the other tests")
 def test_the_demo_has_something_in_each_view_and_ctrl_c_stops_it():
     with subprocess.Popen(
         [ROOT / "dev", "demo", "--listen", "127.0.0.1:0"],
@@ -52,3 +54,29 @@ def test_the_demo_has_something_in_each_view_and_ctrl_c_stops_it():
         finally:
             if not group_is_gone(demo.pid):
                 os.killpg(demo.pid, signal.SIGKILL)
+
+
+def test_the_next_version_has_regressions_to_find(server):
+    def run(name):
+        labels = f"version={name}"
+        profile(
+            server,
+            BUILD / "bin" / name,
+            5,
+            EMBERLINE_SERVICE="shop",
+            EMBERLINE_LABELS=labels,
+            EMBERLINE_RATE="250",
+        )
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(run, ["emberline-demo", "emberline-demo-next"]))
+    reply = server.get(
+        "compare",
+        base_match="version=emberline-demo",
+        match="version=emberline-demo-next",
+        per="serve_request",
+    )
+    causes = {row["name"]: row["cause"] for row in reply["changes"] if row["significant"]}
+    assert causes["stretch_key"] == "slower"
+    assert "more_calls" in causes.values()
+    assert reply["values"][0]["name"] == "page_cache"

@@ -1,6 +1,5 @@
 """A real interpreter, which throws by longjmp, against a counting hook in the same run."""
 
-
 import pytest
 
 from harness import programs

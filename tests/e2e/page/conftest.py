@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 import pytest
 from page_driver import PATIENCE_S, Dashboard
-from page_profiles import START_S, shop_history
+from page_profiles import START_S, deploy, shop, shop_history
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 from harness.server import Server
@@ -29,6 +29,17 @@ def stocked(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
     with Server(tmp_path_factory.mktemp("page") / "emberline.db") as server:
         server.post(b"run;load 3\nrun;save 1\n", service="batch", from_=START_S - 3600)
         for upload in shop_history():
+            server.post(upload.encode())
+        yield server
+
+
+@pytest.fixture(scope="session")
+def deployed(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+    """Likewise: the deploy of "cart", and a lossy upload of "shop"."""
+    with Server(tmp_path_factory.mktemp("page") / "emberline.db") as server:
+        lossy = shop(START_S)
+        lossy.message.health.lost_values = 4
+        for upload in [*deploy(), lossy]:
             server.post(upload.encode())
         yield server
 

@@ -14,6 +14,7 @@ def test_frames_are_drawn_to_scale_and_described_on_hover(ui, stocked):
 
     ui.hover(2, 30)
     want = "parse app Total 2.4 s 60.0% Self 800 ms 20.0% Calls 400 Per call 6 ms"
+    want += " p50, all callers 992 ns p99, all callers 3 ms"
     ui.wait_for(lambda: words(ui.tooltip), [want])
     ui.hover(3, 20)
     expect(ui.tooltip.locator("p")).to_have_text(["shop::Cache::lookup", LOOKUP, "app"])
@@ -97,6 +98,11 @@ def test_a_profile_10000_deep_scrolls_to_its_leaf_and_links_to_it(ui, server):
     upload.series().metric("cpu", {("recurse",) * 9_999 + ("leaf",): 1000})
     server.post(upload.encode())
     ui.show(server)
+    # The first reply is cut short, and a zoom near its end fetches the rest.
+    ui.flame.evaluate("(flame, top) => flame.scrollTo(0, top)", 8000 * ROW_HEIGHT)
+    ui.next_frame()
+    ui.click(1, 50)
+    expect(ui.page.get_by_text("not drawn")).to_have_count(0)
     ui.flame.evaluate("(flame, top) => flame.scrollTo(0, top)", 10_001 * ROW_HEIGHT)
     ui.hover((10_000 * ROW_HEIGHT - ui.scroll_top()) / ROW_HEIGHT, 50)
     expect(ui.tooltip).to_contain_text("leaf")
@@ -115,8 +121,8 @@ def test_a_profile_10000_deep_scrolls_to_its_leaf_and_links_to_it(ui, server):
     expect(ui.timeline.locator("canvas")).to_be_visible()
 
 
-def test_search_and_table_count_what_the_drawing_leaves_out(ui, server):
-    # 100,000 leaves under 100 callers. The smaller half, with a quarter of the total, is pruned.
+def test_search_and_table_count_what_the_drawing_leaves_out_and_a_zoom_fetches_it(ui, server):
+    # 100,000 leaves under 100 callers. The smaller half has a quarter of the total.
     lines = [
         f"part{part};{name}{leaf} {value}\n"
         for part in range(100)
@@ -125,14 +131,68 @@ def test_search_and_table_count_what_the_drawing_leaves_out(ui, server):
     ]
     server.post("".join(lines).encode(), service="wide", from_=START_S, until=START_S + 10)
     ui.show(server, service="wide", until=START_S + 10, search="small")
-    expect(ui.page.get_by_text("50,101 small frames not drawn")).to_be_visible()
     expect(ui.page.locator("output")).to_have_text("25.0% matched · 50,000")
     expect(ui.table).to_contain_text("100 of 500")
-    ui.press("n")
+    ui.press("w")
     ui.wait_for(lambda: len(ui.functions()), 400)
 
-    ui.hover(2, 0.3)
-    expect(ui.tooltip).to_contain_text("too narrow to draw")
-    ui.click(1, 0.5)
-    ui.hover(2, 90)
+    ui.press("Escape")
+    expect(ui.page.get_by_text("91,909 small frames not drawn")).to_be_visible()
+    ui.hover(2, 99.5)
     expect(ui.tooltip).to_contain_text("left out of the drawing")
+    ui.click(1, 99.5)
+    ui.hover(2, 30)
+    expect(ui.tooltip).to_contain_text("large")
+    expect(ui.page.get_by_text("not drawn")).to_have_count(0)
+    ui.page.mouse.down()
+    ui.page.mouse.up()
+    link = ui.params()
+    ui.page.reload()
+    expect(ui.page.get_by_role("button", name=f"Zoomed to {link['function']}")).to_be_visible()
+
+
+def test_the_inverse_starts_from_each_functions_own_time(ui, stocked):
+    ui.show(stocked, service="shop")
+    ui.page.get_by_role("button", name="Inverted").click()
+    # lex, main, memcpy, parse, render and lookup, by name.
+    ui.expect_row(1, [(0, 10), (10, 20), (20, 40), (40, 60), (60, 70), (70, 100)])
+    ui.hover(2, 30)
+    ui.wait_for(
+        lambda: words(ui.tooltip.locator("p"))[:3],
+        ["render", "app", "800 ms 20.0% of the top frame's own came through here"],
+    )
+    ui.press("v")
+    ui.expect_row(1, [(0, 100)])
+
+
+def test_recursion_folds(ui, server):
+    server.post(b"main;walk;walk;walk;leaf 3\nmain;walk;leaf 1\n", service="s")
+    ui.show(server)
+    ui.expect_row(3, [(0, 25), (25, 100)])
+    ui.press("z")
+    ui.expect_row(3, [(0, 100)])
+    ui.expect_row(4, [])
+
+
+def test_keys_step_through_the_matches_widest_first(ui, stocked):
+    ui.show(stocked, service="shop", search="l")
+    steps = ui.page.get_by_role("group", name="Matching frames")
+    for key, name, place in [
+        ("n", "shop::Cache::lookup", "1 of 2"),
+        ("n", "lex", "2 of 2"),
+        ("N", "shop::Cache::lookup", "1 of 2"),
+    ]:
+        ui.press(key)
+        expect(ui.page.get_by_role("button", name=f"Zoomed to {name}")).to_be_visible()
+        expect(steps).to_have_text(place)
+
+
+def test_a_library_has_a_hue_of_its_own_and_a_frame_with_values_says_so(ui, stocked):
+    ui.show(stocked, service="shop")
+    own = ui.token("flame-frames").split()
+    assert [run.colour in own for run in ui.row(3)] == [True, True, False]
+    ui.hover(3, 5)
+    expect(ui.tooltip).to_contain_text("It records values")
+    ui.hover(3, 20)
+    expect(ui.tooltip).to_contain_text("lookup")
+    expect(ui.tooltip).not_to_contain_text("It records values")

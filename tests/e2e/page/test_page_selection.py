@@ -1,16 +1,38 @@
 from page_driver import words
-from page_profiles import START_S
+from page_profiles import START_S, shop
 from playwright.sync_api import expect
 
 
-def test_the_bare_address_shows_the_latest_service_however_old(ui, stocked):
-    ui.show(stocked)
-    ui.expect_total("4 s")
+def test_the_bare_address_shows_the_only_service_however_old(ui, server):
+    server.post(shop(START_S).encode())
+    ui.show(server)
+    ui.expect_total("1 s")
     assert ui.params() == {"service": "shop"}
     expect(ui.page).to_have_title("shop · Emberline")
     expect(ui.page.get_by_role("alert")).to_have_count(0)
     ui.page.go_back()
     assert ui.page.url == "about:blank"
+
+
+def test_labels_are_completed(ui, stocked):
+    ui.show(stocked, service="shop")
+    choices = ui.page.get_by_role("listbox").get_by_role("option")
+    ui.press("l", "h")
+    expect(choices).to_have_text(["host"])
+    ui.press("Tab")
+    expect(choices).to_have_text(["a", "b"])
+    ui.press("ArrowDown", "ArrowDown", "Enter")
+    ui.expect_total("1 s")
+    assert ui.params()["match"] == 'host="b"'
+
+
+def test_the_timeline_groups_by_a_label_and_its_legend_filters(ui, stocked):
+    ui.show(stocked, service="shop")
+    ui.page.get_by_label("Group by").select_option("host")
+    canvas, colours = ui.timeline.locator("canvas"), [ui.token(f"series-{n}") for n in (0, 0, 0, 1)]
+    ui.wait_for(lambda: [run.colour for run in ui.line(canvas, 30) if run.colour in colours], colours)
+    ui.page.get_by_role("group", name="Groups").get_by_role("button", name="b").click()
+    ui.expect_total("1 s")
 
 
 def test_services_and_metrics_by_pointer_and_by_key(ui, stocked):

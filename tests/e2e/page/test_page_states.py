@@ -111,7 +111,7 @@ def test_one_failed_refresh_flags_its_own_panel(own_ui, stocked):
 def test_a_link_to_what_does_not_exist_says_so(ui, stocked):
     ui.requests_may_fail = True
     ui.open(stocked, service="shpo")
-    expect(ui.page.get_by_role("alert")).to_contain_text("shop")
+    expect(ui.page.get_by_role("alert")).to_contain_text(["shop"])
     ui.page.get_by_role("button", name="Reset the view").click()
     ui.expect_total("4 s")
     ui.show(stocked, service="shop", function="prase")
@@ -180,7 +180,7 @@ def test_it_works_under_a_sub_path_and_a_strict_policy(own_ui, stocked):
         )
 
     ui.page.route("**/tools/ember/**", proxy)
-    ui.open(stocked, "/tools/ember/", paused=1)
+    ui.open(stocked, "/tools/ember/", service="shop", paused=1)
     ui.expect_row(2, [(0, 60), (60, 90)])
     ui.click(2, 30)
     expect(ui.details.locator(".mark")).to_have_count(3)

@@ -16,6 +16,8 @@ OPERATIONS = [(path, method) for path, item in SPEC["paths"].items() for method 
 ARGUMENTS = {
     "function": {"name": "json::parse"},
     "latency": {"function": "json::parse"},
+    "compare": {"base_match": "host=web-1", "match": "host=web-2", "per": "json::parse"},
+    "compare/flamegraph": {"base_match": "host=web-1"},
     "timeline": {"by": "host"},
 }
 PATH_ARGUMENTS = {"name": "host", "service": "doomed"}
@@ -44,7 +46,7 @@ def resolve(node):
                 "required": base["required"] + own["required"],
                 "properties": base["properties"] | own["properties"],
             }
-            if own
+            if "properties" in own
             else {}
         )
         own = base | both

@@ -31,25 +31,66 @@ const service = v.object({
 export const servicesReply = v.object({ services: v.array(service) });
 export type Service = v.InferOutput<typeof service>;
 
+const pair = v.object({ base: number, current: number });
+export type Pair = v.InferOutput<typeof pair>;
+
+const side = v.object({ uploads: number, total: number });
+const compared = {
+  metric: text,
+  unit: text,
+  partial,
+  basis: v.picklist(["process_second", "process", "upload", "call"]),
+  per: v.nullable(text),
+  base: side,
+  current: side,
+};
+
+const numbers = v.array(number);
+const drawn = {
+  functions: v.object({ name: v.array(text), short_name: v.array(text), module: v.array(text) }),
+  pruned: number,
+};
+const shape = {
+  parent: numbers,
+  function: numbers,
+  id: v.array(text),
+  inlined: v.array(v.boolean()),
+  self: numbers,
+  total: numbers,
+};
 const flameColumns = v.object({
   ...selected,
-  functions: v.object({ name: v.array(text), short_name: v.array(text), module: v.array(text) }),
+  ...drawn,
   nodes: v.object({
-    parent: v.array(number),
-    function: v.array(number),
-    self: v.array(number),
-    total: v.array(number),
+    ...shape,
     calls: v.array(calls),
     partial: v.array(partial),
     counted_total: v.array(calls),
-    inlined: v.array(v.boolean()),
   }),
-  pruned: number,
 });
-export type FlameReply = v.InferOutput<typeof flameColumns>;
+const differenceColumns = v.object({
+  ...compared,
+  ...drawn,
+  nodes: v.object({ ...shape, base_self: numbers, base_total: numbers }),
+});
+type DifferenceColumns = v.InferOutput<typeof differenceColumns>;
+
+/** In a differential tree, `nodes` has both sides added together, since that is what is laid out. */
+export type FlameReply = v.InferOutput<typeof flameColumns> & { sides?: DifferenceColumns["nodes"] };
+
+function addSides({ nodes, ...rest }: DifferenceColumns): FlameReply {
+  const self = nodes.self.map((value, node) => value + nodes.base_self[node]!);
+  const total = nodes.total.map((value, node) => value + nodes.base_total[node]!);
+  return {
+    ...rest,
+    total: total[0] ?? 0,
+    nodes: { ...nodes, self, total, calls: [], partial: [], counted_total: [] },
+    sides: nodes,
+  };
+}
 
 /** What walking the tree relies on to end: whole columns, and parents before their children. */
-function isTree({ functions, nodes }: FlameReply): boolean {
+function isTree({ functions, nodes }: FlameReply | DifferenceColumns): boolean {
   const even = (table: Record<string, unknown[]>) =>
     new Set(Object.values(table).map((column) => column.length)).size === 1;
   return (
@@ -59,7 +100,51 @@ function isTree({ functions, nodes }: FlameReply): boolean {
     nodes.function.every((fn, node) => node === 0 || fn in functions.name)
   );
 }
-export const flameReply = v.pipe(flameColumns, v.check(isTree, "its nodes do not form a tree"));
+const NO_TREE = "its nodes do not form a tree";
+export const flameReply = v.pipe(
+  flameColumns,
+  v.check((reply) => isTree(reply), NO_TREE),
+);
+export const differenceReply = v.pipe(
+  differenceColumns,
+  v.check((reply) => isTree(reply), NO_TREE),
+  v.transform(addSides),
+);
+
+const change = v.object({
+  ...named,
+  origin: text,
+  cause: v.picklist(["more_calls", "fewer_calls", "slower", "faster", "new", "gone", "unknown"]),
+  significant: v.boolean(),
+  p: number,
+  partial,
+  cost: pair,
+  split: v.nullable(v.object({ calls: pair, per_call: pair, from_calls: number, from_per_call: number })),
+  callers: v.array(text),
+});
+export type Change = v.InferOutput<typeof change>;
+
+export const compareReply = v.object({
+  ...compared,
+  note: v.nullable(text),
+  changes: v.array(change),
+  latencies: v.array(v.object({ ...named, mean_ns: pair })),
+  values: v.array(
+    v.object({ name: text, function: v.nullable(text), value: text, and_above: v.boolean(), share: pair }),
+  ),
+});
+export type CompareReply = v.InferOutput<typeof compareReply>;
+
+export const keysReply = v.pipe(
+  v.object({ labels: v.array(text) }),
+  v.transform(({ labels }) => labels),
+);
+export const labelValuesReply = v.pipe(
+  v.object({ values: v.array(text) }),
+  v.transform(({ values }) => values),
+);
+
+export const receiptReply = v.object({ url: text, warnings: v.array(text) });
 
 const functionRow = v.object({
   ...named,
@@ -100,7 +185,7 @@ export const timelineReply = v.object({
   step_ms: number,
   from_ms: number,
   until_ms: number,
-  series: v.array(v.object({ points: v.array(v.tuple([number, number])) })),
+  series: v.array(v.object({ labels: v.record(text, text), points: v.array(v.tuple([number, number])) })),
 });
 export type TimelineReply = v.InferOutput<typeof timelineReply>;
 
@@ -125,6 +210,7 @@ const valueSite = v.object({
   ...spread,
   name: text,
   kind: text,
+  operation: v.nullable(text),
   location: v.nullable(v.object({ ...named, file: v.nullable(text), line: v.nullable(number) })),
   buckets: v.array(v.object({ from: v.nullable(v.pipe(text, v.digits())), count: number })),
   functions: v.array(v.object(named)),

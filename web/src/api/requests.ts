@@ -1,12 +1,13 @@
 /** What the page asks the server, and the one place where an answer becomes typed data. */
 import * as v from "valibot";
 import { isRelative } from "../state/range";
-import { fetchWithToken } from "../state/token";
-import { toQuery, type View } from "../state/view";
+import { authorization, fetchWithToken } from "../state/token";
+import { isComparing, toQuery, type View } from "../state/view";
 import * as replies from "./replies";
 
-/** Enough to zoom a long way in, while a refresh stays at a megabyte or two. */
-const MAX_NODES = 50_000;
+/** More than a wide window can show. A zoom asks for as many again. */
+const MAX_NODES = 8192;
+const MAX_MARKED_SITES = 500;
 const MAX_SITES = 20;
 const TIMEOUT_MS = 60_000;
 const UNREACHABLE = "The server cannot be reached.";
@@ -24,19 +25,42 @@ function request<T>(
   schema: v.GenericSchema<unknown, T>,
   parameters: Record<string, string>,
 ): ApiRequest<T> {
-  const { from = "", until = "" } = parameters;
-  return { url: `api/v1/${endpoint}${toQuery(parameters)}`, schema, polled: isRelative({ from, until }) };
+  const { from = "", until = "", base_from = "", base_until = "" } = parameters;
+  const polled = isRelative({ from, until }) || isRelative({ from: base_from, until: base_until });
+  return { url: `api/v1/${endpoint}${toQuery(parameters)}`, schema, polled };
 }
 
 const scope = ({ service, from, until, match }: View) => ({ service, from, until, match });
 const selection = (view: View) => ({ ...scope(view), metric: view.metric });
+function sides(view: View) {
+  const { base_match, base_from, base_until, per } = view;
+  return { ...selection(view), base_match, base_from, base_until, per };
+}
+
+function flamegraph(view: View, zoom = ""): ApiRequest<replies.FlameReply> {
+  const shape = {
+    max_nodes: String(MAX_NODES),
+    invert: view.invert ? "1" : "",
+    fold: view.fold ? "1" : "",
+    zoom,
+  };
+  return isComparing(view)
+    ? request("compare/flamegraph", replies.differenceReply, { ...sides(view), ...shape })
+    : request("flamegraph", replies.flameReply, { ...selection(view), ...shape });
+}
 
 export const api = {
   services: () => ({ ...request("services", replies.servicesReply, {}), polled: true }),
   servicesIn: (view: View) => request("services", replies.servicesReply, scope(view)),
-  timeline: (view: View) => request("timeline", replies.timelineReply, selection(view)),
-  flamegraph: (view: View) =>
-    request("flamegraph", replies.flameReply, { ...selection(view), max_nodes: String(MAX_NODES) }),
+  /** The keys, or the values of one. */
+  labels: (view: View, key: string | null): ApiRequest<string[]> =>
+    key === null
+      ? request("labels", replies.keysReply, scope(view))
+      : request(`labels/${key}`, replies.labelValuesReply, scope(view)),
+  timeline: (view: View, more: { by?: string; step?: string; function?: string }) =>
+    request("timeline", replies.timelineReply, { ...selection(view), ...more }),
+  flamegraph,
+  compare: (view: View) => request("compare", replies.compareReply, sides(view)),
   top: (view: View) =>
     request("top", replies.topReply, {
       ...selection(view),
@@ -53,6 +77,13 @@ export const api = {
       ...scope(view),
       function: view.function,
       max_sites: String(MAX_SITES),
+    }),
+  /** Enough of each site to say which functions have one. */
+  sites: (view: View) =>
+    request("values", replies.valuesReply, {
+      ...scope(view),
+      max_sites: String(MAX_MARKED_SITES),
+      limit: "1",
     }),
   overhead: (view: View) => request("overhead", replies.overheadReply, scope(view)),
 };
@@ -99,4 +130,13 @@ export async function download(url: string): Promise<File> {
   const name = /filename="(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
   // With no type of its own, the file cannot be opened as a page of this origin.
   return new File([await response.blob()], name ?? "profile", { type: "application/octet-stream" });
+}
+
+/** With `token`, or if that is empty the page's own. Rejects as `send` does. */
+export async function upload(file: File, service: string, token: string) {
+  const options = { method: "POST", body: file, headers: authorization(token) };
+  const response = await fetch(`api/v1/profiles${toQuery({ service })}`, options).catch(() => {
+    throw new Error(UNREACHABLE);
+  });
+  return decode(replies.receiptReply, response.status, await response.json().catch(() => undefined));
 }

@@ -39,10 +39,14 @@ export function useAutoRefresh(enabled: boolean, uploads: number | undefined): v
   }, [enabled, uploads]);
 }
 
-export function useQuery<T>({ url, schema, polled }: ApiRequest<T>): Query<T> {
+/** With null it asks nothing, and has no data. */
+export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
+  const { url = "", schema, polled = false } = request ?? {};
   const [result, setResult] = useState<{ url: string; data?: T; error?: string }>({ url });
 
   useEffect(() => {
+    if (!schema) return setResult((last) => (last.url ? { url } : last));
+    const wanted = { url, schema };
     let running = new AbortController();
     let restUntil = 0;
     let outdated = false;
@@ -53,7 +57,7 @@ export function useQuery<T>({ url, schema, polled }: ApiRequest<T>): Query<T> {
       const start = performance.now();
       restUntil = Infinity;
       outdated = polled;
-      const outcome = await send({ url, schema }, signal).then(
+      const outcome = await send(wanted, signal).then(
         (data) => ({ data }),
         (error: unknown) => ({ error: error instanceof Error ? error.message : String(error) }),
       );
@@ -77,6 +81,7 @@ export function useQuery<T>({ url, schema, polled }: ApiRequest<T>): Query<T> {
     };
   }, [url, schema, polled]);
 
+  if (!request) return { stale: false };
   const stale = result.url !== url;
   return { data: result.data, error: stale ? undefined : result.error, stale };
 }

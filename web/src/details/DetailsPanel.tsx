@@ -9,6 +9,7 @@ import { navigate, useView } from "../state/useView";
 import { Costs, Inlined } from "../ui/Costs";
 import { IconButton } from "../ui/Icon";
 import { Loaded, Panel } from "../ui/Panel";
+import { describePeak, Sparkline } from "../ui/Sparkline";
 import { Latency } from "./Latency";
 import { Lines } from "./Lines";
 import { Neighbours } from "./Neighbours";
@@ -63,6 +64,7 @@ function FunctionDetails() {
       {(reply) => (
         <>
           <Summary reply={reply} />
+          <Trend />
           {counting && <LatencySection />}
           <Lines reply={reply} />
           <Neighbours reply={reply} side="callers" />
@@ -74,6 +76,25 @@ function FunctionDetails() {
         </>
       )}
     </Loaded>
+  );
+}
+
+function Trend() {
+  const view = useView();
+  const trend = useQuery(api.timeline(view, { function: view.function }));
+  if (trend.data && (trend.data.series[0]?.points.length ?? 0) < 2) return null;
+  return (
+    <section aria-label="Trend">
+      <h3>Its total over time</h3>
+      <Loaded query={trend}>
+        {(data) => (
+          <>
+            <Sparkline timeline={data} />
+            <p class="note">{describePeak(data)}.</p>
+          </>
+        )}
+      </Loaded>
+    </section>
   );
 }
 

@@ -15,8 +15,18 @@ interface Props {
 
 export function Histogram({ label, bins, marks = [] }: Props) {
   const [hover, setHover] = useState<{ at: Point; index: number } | null>(null);
-  const tallest = Math.max(1, ...bins.map((bin) => bin.count));
   const total = bins.reduce((sum, bin) => sum + bin.count, 0);
+  const baseTotal = bins.reduce((sum, bin) => sum + (bin.baseCount ?? 0), 0);
+  // Each side is drawn as shares of its own total.
+  const tallest = Math.max(
+    ...bins.map((bin) => Math.max(bin.count / total, (bin.baseCount ?? 0) / (baseTotal || 1))),
+  );
+  const bar = (count: number, whole: number, side: string) => (
+    <span
+      class={`bar ${side}`}
+      style={{ height: `${(100 * count) / whole / tallest}%`, opacity: count ? 1 : 0 }}
+    />
+  );
   const tickEvery = Math.ceil(bins.length / MAX_TICKS);
   const hovered = hover && bins[hover.index];
 
@@ -36,12 +46,17 @@ export function Histogram({ label, bins, marks = [] }: Props) {
           {marks.map(
             ({ bin: marked, text }, level) =>
               marked === index && (
-                <span key={text} class="mark" style={{ "--level": level }}>
+                <span
+                  key={text}
+                  class={index < bins.length / 8 ? "mark early" : "mark"}
+                  style={{ "--level": level }}
+                >
                   {text}
                 </span>
               ),
           )}
-          {bin.count > 0 && <span class="bar" style={{ height: `${(100 * bin.count) / tallest}%` }} />}
+          {bin.baseCount !== undefined && bar(bin.baseCount, baseTotal, "base")}
+          {(bin.count > 0 || baseTotal > 0) && bar(bin.count, total, "")}
           {index % tickEvery === 0 && index + tickEvery / 2 <= bins.length && (
             <span class="tick">{bin.tick}</span>
           )}
@@ -50,6 +65,9 @@ export function Histogram({ label, bins, marks = [] }: Props) {
       {hovered && (
         <Tooltip at={hover.at}>
           <p class="tooltip-title">{hovered.label}</p>
+          {hovered.baseCount !== undefined && (
+            <p class="tooltip-note">Base: {formatShare(hovered.baseCount, baseTotal)}</p>
+          )}
           <p>
             {formatCount(hovered.count)} <small>{formatShare(hovered.count, total)}</small>
           </p>

@@ -5,10 +5,12 @@ import { FunctionLink } from "../ui/FunctionLink";
 import { Warning } from "../ui/Message";
 import { ShortList } from "../ui/ShortList";
 import { SourceLine } from "../ui/SourceLine";
-import { sizeBins } from "./bins";
+import { sizeBins, unitOf } from "./bins";
 import { Histogram } from "./Histogram";
 
 const MAX_FUNCTIONS = 3;
+/** Below this, estimated counts say less than the histogram does. */
+const FREQUENT_SHARE = 0.05;
 
 export function ValueSites({ reply: { sites, site_count: count, partial } }: { reply: ValuesReply }) {
   if (sites.length === 0)
@@ -78,6 +80,24 @@ function Callers({ site }: { site: ValueSite }) {
   );
 }
 
+function Frequent({ site: { top, floor, count, buckets } }: { site: ValueSite }) {
+  const most = top[0]?.count ?? floor;
+  if (buckets.length > 0 && floor > 0 && most < FREQUENT_SHARE * count)
+    return <p class="note">No one value is more than {formatShare(most, count)} of them.</p>;
+  return (
+    <>
+      <ShortList label="Most frequent values" items={top}>
+        {(each) => <TopValue key={each.value} top={each} whole={count} />}
+      </ShortList>
+      {floor > 0 && (
+        <p class="note">
+          Beyond the top {top.length}: at most {formatExact(floor)} each.
+        </p>
+      )}
+    </>
+  );
+}
+
 function Site({ site }: { site: ValueSite }) {
   return (
     <article class="site" aria-label={site.name}>
@@ -85,20 +105,15 @@ function Site({ site }: { site: ValueSite }) {
         <h4 class="name" title={site.name}>
           {site.location ? site.name.slice(0, site.name.indexOf(" in ")) : site.name}
         </h4>
-        <span class="badge">{site.kind}</span>
+        <span class="badge">{unitOf(site) || site.kind}</span>
         <span class="spacer" />
         <small title={formatExact(site.count)}>{plural(site.count, "value")}</small>
       </header>
       <Place site={site} />
-      <ShortList label="Most frequent values" items={site.top}>
-        {(top) => <TopValue key={top.value} top={top} whole={site.count} />}
-      </ShortList>
-      {site.floor > 0 && (
-        <p class="note">
-          Beyond the top {site.top.length}: at most {formatExact(site.floor)} each.
-        </p>
+      <Frequent site={site} />
+      {site.buckets.length > 0 && (
+        <Histogram label="Values by size" bins={sizeBins(site.buckets, unitOf(site))} />
       )}
-      {site.buckets.length > 0 && <Histogram label="Values by size" bins={sizeBins(site.buckets)} />}
       {site.callers.length > 1 && <Callers site={site} />}
     </article>
   );

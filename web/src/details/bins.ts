@@ -1,6 +1,6 @@
 /** The server lists only buckets that hold something. A chart needs the gaps too, and not too many bars. */
 import type { LatencyReply, ValueSite } from "../api/replies";
-import { formatCount, formatDuration, formatExact } from "../format";
+import { formatDuration, formatExact, formatValue } from "../format";
 
 const MAX_BINS = 48;
 
@@ -10,6 +10,8 @@ export interface Bin {
   /** All that it covers. */
   label: string;
   count: number;
+  /** That of the other side, in a comparison. */
+  baseCount?: number;
 }
 
 /** Buckets are log-linear, eight to a doubling, as in schema/upload.proto. */
@@ -23,13 +25,24 @@ function latencyBucketStart(bucket: number): number {
   return bucket < 8 ? bucket : (8 + (bucket % 8)) * 2 ** (Math.floor(bucket / 8) - 1);
 }
 
-/** The counts of bins `first`, `first` + 1 and so on, given [bin, count] pairs in any order. */
-function spread(pairs: readonly (readonly [number, number])[]): { first: number; counts: number[] } {
-  const bins = pairs.map(([bin]) => bin);
-  const first = Math.min(...bins);
-  const counts = Array.from({ length: Math.max(...bins) - first + 1 }, () => 0);
-  for (const [bin, count] of pairs) counts[bin - first]! += count;
-  return { first, counts };
+type Counts = readonly (readonly [bin: number, count: number])[];
+
+/** Every bin from the first to the last that either side has, given their counts in any order. */
+function spread(
+  own: Counts,
+  base: Counts | undefined,
+  describe: (bin: number) => Pick<Bin, "tick" | "label">,
+) {
+  const numbers = [...own, ...(base ?? [])].map(([bin]) => bin);
+  const first = Math.min(...numbers);
+  const sum = (counts: Counts, wanted: number) =>
+    counts.reduce((all, [bin, count]) => all + (bin === wanted ? count : 0), 0);
+  const bins = Array.from({ length: Math.max(...numbers) - first + 1 }, (_, i): Bin => ({
+    ...describe(first + i),
+    count: sum(own, first + i),
+    ...(base && { baseCount: sum(base, first + i) }),
+  }));
+  return { first, bins };
 }
 
 export interface LatencyBins {
@@ -38,22 +51,20 @@ export interface LatencyBins {
   indexOf: (ns: number) => number;
 }
 
-export function latencyBins(buckets: LatencyReply["buckets"]): LatencyBins {
-  const numbers = buckets.map((bucket) => latencyBucket(bucket.from_ns));
+export function latencyBins(buckets: LatencyReply["buckets"], base?: LatencyReply["buckets"]): LatencyBins {
+  const numbers = [...buckets, ...(base ?? [])].map((bucket) => latencyBucket(bucket.from_ns));
   const spanned = Math.max(...numbers) - Math.min(...numbers) + 1;
-  const merged = 2 ** Math.ceil(Math.log2(Math.max(1, spanned / MAX_BINS)));
+  const merged = 2 ** Math.ceil(Math.log2(Math.max(1, spanned / (base ? MAX_BINS / 2 : MAX_BINS))));
   const binOf = (ns: number) => Math.floor(latencyBucket(ns) / merged);
   const start = (bin: number) => formatDuration(latencyBucketStart(bin * merged));
 
-  const { first, counts } = spread(buckets.map((bucket) => [binOf(bucket.from_ns), bucket.count]));
-  return {
-    bins: counts.map((count, i) => ({
-      tick: start(first + i),
-      label: `${start(first + i)} – ${start(first + i + 1)}`,
-      count,
-    })),
-    indexOf: (ns) => binOf(ns) - first,
-  };
+  const counts = (list: typeof buckets): Counts =>
+    list.map((bucket) => [binOf(bucket.from_ns), bucket.count]);
+  const { first, bins } = spread(counts(buckets), base && counts(base), (bin) => ({
+    tick: start(bin),
+    label: `${start(bin)} – ${start(bin + 1)}`,
+  }));
+  return { bins, indexOf: (ns) => binOf(ns) - first };
 }
 
 /** Bin 0 holds negative numbers, 1 holds zero, and each one after that a doubling. */
@@ -62,14 +73,22 @@ function sizeBin(from: string | null): number {
   return from === "0" ? 1 : 1 + BigInt(from).toString(2).length;
 }
 
-function describeSizeBin(bin: number): Omit<Bin, "count"> {
+function describeSizeBin(bin: number, unit: string): Pick<Bin, "tick" | "label"> {
   if (bin === 0) return { tick: "< 0", label: "negative" };
   if (bin <= 2) return { tick: String(bin - 1), label: String(bin - 1) };
   const from = 1n << BigInt(bin - 2);
-  return { tick: formatCount(Number(from)), label: `${formatExact(from)} – ${formatExact(2n * from - 1n)}` };
+  return {
+    tick: formatValue(Number(from), unit),
+    label: `${formatExact(from)} – ${formatExact(2n * from - 1n)}`,
+  };
 }
 
-export function sizeBins(buckets: ValueSite["buckets"]): Bin[] {
-  const { first, counts } = spread(buckets.map((bucket) => [sizeBin(bucket.from), bucket.count]));
-  return counts.map((count, i) => ({ ...describeSizeBin(first + i), count }));
+/** Empty unless the site's values are sizes. */
+export function unitOf({ kind, operation }: Pick<ValueSite, "kind" | "operation">): "bytes" | "" {
+  return kind === "integer" && operation !== null && operation !== "argument" ? "bytes" : "";
+}
+
+export function sizeBins(buckets: ValueSite["buckets"], unit = "", base?: ValueSite["buckets"]): Bin[] {
+  const counts = (list: typeof buckets): Counts => list.map((bucket) => [sizeBin(bucket.from), bucket.count]);
+  return spread(counts(buckets), base && counts(base), (bin) => describeSizeBin(bin, unit)).bins;
 }

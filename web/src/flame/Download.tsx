@@ -1,8 +1,10 @@
 import { useState } from "preact/hooks";
-import { download, exportUrl } from "../api/requests";
+import { api, download, exportUrl } from "../api/requests";
 import { shellWord } from "../format";
 import { hint, useShortcuts } from "../state/shortcuts";
+import { hasToken } from "../state/token";
 import { useView } from "../state/useView";
+import { isComparing } from "../state/view";
 import { Dialog } from "../ui/Dialog";
 import { IconButton } from "../ui/Icon";
 import { Warning } from "../ui/Message";
@@ -14,6 +16,11 @@ const FORMATS = [
   { format: "folded", label: "Folded stacks", use: "A line of text for each call path" },
   { format: "llvm-sample", label: "LLVM sample profile", use: "For clang's -fprofile-sample-use" },
 ];
+
+/** The token itself is never shown. */
+const BEARER = '-H "Authorization: Bearer $EMBERLINE_TOKEN" ';
+
+const absolute = (url: string) => shellWord(new URL(url, location.href).href);
 
 /** Long enough for any browser to have started reading it. */
 const BLOB_LIFE_MS = 60_000;
@@ -41,6 +48,8 @@ function Formats({ onClose }: { onClose: () => void }) {
   const [busy, setBusy] = useState("");
   const [error, setError] = useState("");
 
+  const shown = isComparing(view) ? api.compare(view) : view.function ? api.function(view) : api.top(view);
+
   function choose(format: string) {
     setBusy(format);
     setError("");
@@ -50,7 +59,11 @@ function Formats({ onClose }: { onClose: () => void }) {
       .finally(() => setBusy(""));
   }
   return (
-    <Dialog title="Download this selection" class="download" onClose={onClose}>
+    <Dialog
+      title={isComparing(view) ? "Export the current side" : "Export this selection"}
+      class="download"
+      onClose={onClose}
+    >
       {error && <Warning>{error}</Warning>}
       <div class="formats">
         {FORMATS.map(({ format, label, use }, index) => (
@@ -61,7 +74,26 @@ function Formats({ onClose }: { onClose: () => void }) {
           </button>
         ))}
       </div>
-      <pre>go tool pprof {shellWord(new URL(exportUrl(view, "pprof"), location.href).href)}</pre>
+      <Copyable
+        label="Copy as curl"
+        command={`curl ${hasToken() ? BEARER : ""}${absolute(`${shown.url}&format=text`)}`}
+      />
+      <Copyable label="Copy for pprof" command={`go tool pprof ${absolute(exportUrl(view, "pprof"))}`} />
     </Dialog>
+  );
+}
+
+/** Over plain HTTP, browsers let only a page on the same machine write to the clipboard. A click selects the text. */
+function Copyable({ label, command }: { label: string; command: string }) {
+  const [copied, setCopied] = useState(false);
+  return (
+    <div class="copyable">
+      <pre>{command}</pre>
+      {isSecureContext && (
+        <button onClick={() => void navigator.clipboard.writeText(command).then(() => setCopied(true))}>
+          {copied ? "Copied" : label}
+        </button>
+      )}
+    </div>
   );
 }

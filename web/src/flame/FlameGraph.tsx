@@ -18,9 +18,11 @@ const ROWS_BELOW_ZOOM = 8;
 interface Props {
   tree: Tree;
   zoom: number;
+  /** The names of the functions that have value sites. */
+  sites: ReadonlySet<string>;
 }
 
-export function FlameGraph({ tree, zoom }: Props) {
+export function FlameGraph({ tree, zoom, sites }: Props) {
   const { search, function: selected } = useView();
   const theme = useTheme();
   const scroller = useRef<HTMLDivElement>(null);
@@ -38,8 +40,9 @@ export function FlameGraph({ tree, zoom }: Props) {
   }, [tree, zoom, width, height, scrollTop]);
 
   useLayoutEffect(() => {
-    if (canvas.current) paint(canvas.current, { tree, boxes, matches, selected, width, height, scrollTop });
-  }, [tree, boxes, matches, selected, width, height, scrollTop, theme]);
+    if (canvas.current)
+      paint(canvas.current, { tree, boxes, matches, selected, sites, theme, width, height, scrollTop });
+  }, [tree, boxes, matches, selected, sites, width, height, scrollTop, theme]);
 
   // Runs for a new zoom, but not for the same frame in a refreshed tree: the reader may have scrolled.
   const zoomId = pathId(tree, zoom);
@@ -115,7 +118,7 @@ export function FlameGraph({ tree, zoom }: Props) {
             pointer ?? { x: origin.x + active.x, y: origin.y + (active.row + 0.5) * ROW_HEIGHT - scrollTop }
           }
         >
-          <BoxSummary tree={tree} box={active} />
+          <BoxSummary tree={tree} box={active} sites={sites} />
         </Tooltip>
       )}
     </div>

@@ -1,17 +1,18 @@
 /** Draws laid-out boxes on the canvas. */
-import { formatShare, formatValue } from "../format";
-import { themeToken } from "../state/theme";
+import { formatChange, formatShare, formatValue } from "../format";
+import type { Theme } from "../state/theme";
+import { colourOf, paletteOf, type Palette } from "./colours";
 import { fitLabel } from "./label";
 import { isFrame, ROW_HEIGHT, type Box } from "./layout";
 import type { Matcher } from "./search";
-import { frameAt, ROOT, type Tree } from "./tree";
+import { frameAt, ROOT, sidesAt, type Tree } from "./tree";
 
 const PADDING = 5;
+const DOT_ROOM = 9;
+const STRIPE_GAP = 7;
 const FONT_SIZE = 11.5;
-/** Where the agent puts time that belongs to no code that it could find. */
-const MARKERS = new Set(["[truncated]", "[blocked]", "[unsampled]", "[unknown]", "[emberline]"]);
-/** Makes an inlined frame paler. Labels are dark in both themes, so they only gain contrast. */
-const INLINED_WASH = "rgb(255 255 255 / 0.45)";
+/** Makes an inlined frame paler, and stripes one that has gone. Labels are dark in both themes, so they only gain contrast. */
+const WASH = "rgb(255 255 255 / 0.45)";
 
 export interface Scene {
   tree: Tree;
@@ -19,36 +20,29 @@ export interface Scene {
   matches: Matcher | null;
   /** The selected function's name. */
   selected: string;
+  /** The names of the functions that have value sites. */
+  sites: ReadonlySet<string>;
+  theme: Theme;
   width: number;
   height: number;
   scrollTop: number;
 }
 
-function readPalette() {
-  return {
-    frames: themeToken("flame-frames").split(/\s+/),
-    neutral: themeToken("flame-neutral"),
-    muted: themeToken("flame-muted"),
-    match: themeToken("flame-match"),
-    selected: themeToken("flame-selected"),
-    text: themeToken("flame-text"),
-    mutedText: themeToken("text-2"),
-    font: `${FONT_SIZE}px ${themeToken("mono")}`,
-  };
-}
-type Palette = ReturnType<typeof readPalette>;
-
-/** A function has the same colour wherever and whenever it appears. */
 function fillOf({ tree, matches }: Scene, box: Box, palette: Palette): string {
   if (matches) return matches(box.node, box.end) ? palette.match : palette.muted;
   if (box.kind === "ancestor") return palette.muted;
-  if (box.kind !== "frame" || box.node === ROOT) return palette.neutral;
-  if (MARKERS.has(frameAt(tree, box.node).name)) return palette.neutral;
-  return palette.frames[tree.nameHash[tree.fn[box.node]!]! % palette.frames.length]!;
+  return box.kind === "frame" ? colourOf(tree, box.node, palette) : palette.neutral;
+}
+
+function describeValue(tree: Tree, node: number): string {
+  const { unit, total } = tree.reply;
+  const sides = sidesAt(tree, node);
+  const value = tree.reply.nodes.total[node]!;
+  return sides ? formatChange(sides.total) : `${formatValue(value, unit)} · ${formatShare(value, total)}`;
 }
 
 class Painter {
-  private readonly palette = readPalette();
+  private readonly palette: Palette;
   /** The font is monospaced, so no label has to be measured. */
   private readonly charWidth: number;
 
@@ -57,8 +51,9 @@ class Painter {
     private readonly scene: Scene,
     private readonly ratio: number,
   ) {
+    this.palette = paletteOf(scene.theme);
     context.scale(ratio, ratio);
-    context.font = this.palette.font;
+    context.font = `${FONT_SIZE}px ${this.palette.mono}`;
     context.textBaseline = "middle";
     context.lineWidth = 2;
     context.strokeStyle = this.palette.selected;
@@ -77,19 +72,31 @@ class Painter {
     const width = this.snap(box.x + box.width) - x - (box.width > 3 ? 1 : 0);
     const fill = fillOf(scene, box, palette);
     context.fillStyle = fill;
-    context.beginPath();
-    context.roundRect(x, y, width, ROW_HEIGHT - 1, width > 8 ? 2 : 0);
-    context.fill();
+    context.fillRect(x, y, width, ROW_HEIGHT - 1);
     if (!isFrame(box)) return;
 
-    if (scene.tree.reply.nodes.inlined[box.node] && fill !== palette.muted) {
-      context.fillStyle = INLINED_WASH;
-      context.fill();
+    const frame = frameAt(scene.tree, box.node);
+    if (frame.inlined && fill !== palette.muted && !scene.tree.reply.sides) {
+      context.fillStyle = WASH;
+      context.fillRect(x, y, width, ROW_HEIGHT - 1);
     }
-    if (box.node !== ROOT && frameAt(scene.tree, box.node).name === scene.selected)
+    if (sidesAt(scene.tree, box.node)?.total.current === 0) this.stripes(x, y, width);
+    if (box.node !== ROOT && frame.name === scene.selected)
       context.strokeRect(x + 1, y + 1, Math.max(0, width - 2), ROW_HEIGHT - 3);
     context.fillStyle = fill === palette.muted ? palette.mutedText : palette.text;
-    this.label(box.node, x + PADDING, y + ROW_HEIGHT / 2, width - 2 * PADDING);
+    const indent = scene.sites.has(frame.name) && width > DOT_ROOM + PADDING ? DOT_ROOM : 0;
+    if (indent) {
+      context.beginPath();
+      context.arc(x + PADDING + 2.5, y + ROW_HEIGHT / 2 - 0.5, 2.5, 0, 2 * Math.PI);
+      context.fill();
+    }
+    this.label(box.node, x + PADDING + indent, y + ROW_HEIGHT / 2, width - 2 * PADDING - indent);
+  }
+
+  /** For a frame that has gone, so that colour is not the only sign of it. */
+  private stripes(x: number, y: number, width: number): void {
+    this.context.fillStyle = WASH;
+    for (let at = 2; at + 2 < width; at += STRIPE_GAP) this.context.fillRect(x + at, y, 3, ROW_HEIGHT - 1);
   }
 
   /** The name, and at the far end its value if there is room for both. */
@@ -102,8 +109,8 @@ class Painter {
     // The width limit holds in names whose glyphs are wider than the font's own.
     context.fillText(name, x, y, name.length * charWidth + 1);
 
-    const { unit, total } = scene.tree.reply;
-    const value = `${formatValue(frame.total, unit)} · ${formatShare(frame.total, total)}`;
+    if (name.length + 6 > room) return;
+    const value = describeValue(scene.tree, node);
     if (name.length + value.length + 3 > room) return;
     context.globalAlpha = 0.72;
     context.fillText(value, x + width - value.length * charWidth, y);

@@ -20,3 +20,15 @@ export function matcher(tree: Tree, search: string): Matcher | null {
   tree.fn.forEach((fn, node) => (before[node + 1] = before[node]! + (matches[fn] ? 1 : 0)));
   return (node, end) => before[end]! > before[node]!;
 }
+
+/** The matching nodes that are below no other, widest first. */
+export function outermostMatches(tree: Tree, search: string): number[] {
+  const matches = matcher(tree, search);
+  const nodes = [];
+  for (let node = 1; matches && node < tree.fn.length;)
+    if (matches(node, node + 1)) {
+      nodes.push(node);
+      node = tree.end[node]!;
+    } else node++;
+  return nodes.sort((a, b) => tree.weight[b]! - tree.weight[a]!);
+}

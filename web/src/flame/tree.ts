@@ -1,7 +1,10 @@
 /** The call tree, in columns. Nothing here recurses: a profile can be 10,000 frames deep. */
-import type { FlameReply } from "../api/replies";
+import type { FlameReply, Pair } from "../api/replies";
 
 export const ROOT = 0;
+
+/** Of a total: what adding doubles can leave over. */
+const ROUNDING = 1e-12;
 
 /** Nodes are in depth-first pre-order, so the subtree of n is the nodes from n up to end[n]. */
 export interface Tree {
@@ -17,10 +20,6 @@ export interface Tree {
   weight: Float64Array;
   /** The part of `weight` that belongs to children which the server left out. */
   pruned: Float64Array;
-  /** A 53-bit hash of the names from the root down. */
-  pathHash: Float64Array;
-  /** A hash of each function's name. */
-  nameHash: Uint32Array;
 }
 
 /** What is known of one node. */
@@ -37,42 +36,16 @@ export interface Frame {
   inlined: boolean;
 }
 
-/** MurmurHash3's finaliser. */
-function mix(value: number): number {
-  let hash = Math.imul(value ^ (value >>> 16), 0x85ebca6b);
-  hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35);
-  return (hash ^ (hash >>> 16)) >>> 0;
-}
-
-function hashNames(names: readonly string[], seed: number): Uint32Array {
-  return Uint32Array.from(names, (name) => {
-    let hash = seed;
-    for (let i = 0; i < name.length; i++) hash = mix(hash ^ name.charCodeAt(i));
-    return hash;
-  });
-}
-
-function hashPaths({ parent, fn }: Tree, nameHash: Uint32Array): Uint32Array {
-  const hashes = new Uint32Array(parent.length);
-  for (let node = 1; node < parent.length; node++)
-    hashes[node] = mix(hashes[parent[node]!]! + nameHash[fn[node]!]!);
-  return hashes;
-}
-
-function fillDownwards(tree: Tree): void {
-  const high = hashPaths(tree, hashNames(tree.reply.functions.name, 0x9e3779b9));
-  const low = hashPaths(tree, tree.nameHash);
-  for (let node = 1; node < tree.parent.length; node++) {
-    tree.depth[node] = tree.depth[tree.parent[node]!]! + 1;
-    tree.pathHash[node] = (high[node]! >>> 11) * 2 ** 32 + low[node]!;
-  }
+function fillDownwards({ parent, depth }: Tree): void {
+  for (let node = 1; node < parent.length; node++) depth[node] = depth[parent[node]!]! + 1;
 }
 
 function fillUpwards({ reply, parent, end, depth, deepest, weight, pruned }: Tree): void {
   const { self, total } = reply.nodes;
   const childTotal = new Float64Array(parent.length);
   for (let node = parent.length - 1; node >= ROOT; node--) {
-    pruned[node] = Math.abs(total[node]! - self[node]! - childTotal[node]!);
+    const rest = Math.abs(total[node]! - self[node]! - childTotal[node]!);
+    pruned[node] = rest > ROUNDING * Math.abs(total[node]!) ? rest : 0;
     weight[node]! += Math.abs(self[node]!) + pruned[node]!;
     end[node] = Math.max(end[node]!, node + 1);
     deepest[node] = Math.max(deepest[node]!, depth[node]!);
@@ -96,8 +69,6 @@ export function buildTree(reply: FlameReply): Tree {
     deepest: new Int32Array(count),
     weight: new Float64Array(count),
     pruned: new Float64Array(count),
-    pathHash: new Float64Array(count),
-    nameHash: hashNames(reply.functions.name, 0x811c9dc5),
   };
   fillDownwards(tree);
   fillUpwards(tree);
@@ -113,23 +84,34 @@ export function frameAt({ reply: { functions, nodes }, fn }: Tree, node: number)
     self: nodes.self[node]!,
     total: nodes.total[node]!,
     calls: nodes.calls[node] ?? null,
-    partial: nodes.partial[node]!,
+    partial: nodes.partial[node] ?? false,
     counted_total: nodes.counted_total[node] ?? null,
     inlined: nodes.inlined[node]!,
   };
 }
 
-/**
- * Names a node by its path, so that it is found again after a refresh, under another metric or by a link.
- * The path itself can be megabytes long. The root's id is empty.
- */
+/** Null unless the tree is a differential one. */
+export function sidesAt({ reply: { sides } }: Tree, node: number): { self: Pair; total: Pair } | null {
+  if (!sides) return null;
+  return {
+    self: { base: sides.base_self[node]!, current: sides.self[node]! },
+    total: { base: sides.base_total[node]!, current: sides.total[node]! },
+  };
+}
+
+/** Finds the node again after a refresh, under another metric or by a link. The root's is empty. */
 export function pathId(tree: Tree, node: number): string {
-  return node === ROOT ? "" : tree.pathHash[node]!.toString(36);
+  return tree.reply.nodes.id[node]!;
 }
 
 export function findPath(tree: Tree, id: string): number | null {
-  const node = id === "" ? ROOT : tree.pathHash.indexOf(Number.parseInt(id, 36));
+  const node = tree.reply.nodes.id.indexOf(id);
   return node < 0 ? null : node;
+}
+
+/** The weight that the server left out, anywhere below a node. */
+export function prunedWithin({ pruned, end }: Tree, node: number): number {
+  return pruned.subarray(node, end[node]).reduce((sum, weight) => sum + weight, 0);
 }
 
 export function childrenOf({ end }: Tree, node: number): number[] {

@@ -3,21 +3,26 @@ import { useState } from "preact/hooks";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { toggleTheme } from "../state/theme";
 import { forgetToken, hasToken } from "../state/token";
+import { navigate } from "../state/useView";
+import { parseView } from "../state/view";
 import { IconButton } from "../ui/Icon";
+import { ViewLink } from "../ui/ViewLink";
 import { Help } from "./Help";
+
+const OVERVIEW = parseView("?overview=1");
 
 /** The bar across the top. Its children are the pickers, once there is something to pick. */
 export function Header({ children }: { children: ComponentChildren }) {
   const [helping, setHelping] = useState(false);
   const help = () => setHelping(true);
-  useShortcuts({ help, theme: toggleTheme });
+  useShortcuts({ help, theme: toggleTheme, overview: () => navigate(OVERVIEW) });
   return (
     <header class="top-bar">
       <h1>
-        <a href="?">
+        <ViewLink to={OVERVIEW} title={hint("overview")}>
           <img src="favicon.svg" alt="" width={22} height={22} />
           Emberline
-        </a>
+        </ViewLink>
       </h1>
       <div class="pickers">{children}</div>
       <span class="button-group">

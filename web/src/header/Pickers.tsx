@@ -1,13 +1,13 @@
 /** The controls that choose which data the page shows. */
-import type { TargetedKeyboardEvent } from "preact";
-import { useRef, useState } from "preact/hooks";
 import type { Service } from "../api/replies";
 import { refreshNow } from "../api/useQuery";
 import { isLive } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { nextOf, serviceView } from "../state/view";
-import { Icon, IconButton } from "../ui/Icon";
+import { IconButton } from "../ui/Icon";
+import { Menu } from "../ui/Menu";
+import { MatchField } from "./MatchField";
 import { RangePicker } from "./RangePicker";
 
 /** With more metrics than this, buttons would crowd the bar and they go in a menu. */
@@ -20,40 +20,14 @@ export function Pickers({
   services: readonly Service[];
   service: Service | undefined;
 }) {
-  const { match } = useView();
   return (
     <>
       <ServicePicker services={services} />
       {service && <MetricPicker service={service} />}
-      <MatchField match={match} />
+      <MatchField field="match" />
       <RangePicker />
       <RefreshButton />
     </>
-  );
-}
-
-interface MenuProps {
-  label: string;
-  title: string;
-  options: readonly string[];
-  value: string;
-  onChange: (value: string) => void;
-}
-
-function Menu({ label, title, options, value, onChange }: MenuProps) {
-  return (
-    <select
-      aria-label={label}
-      title={title}
-      value={value}
-      onChange={(event) => onChange(event.currentTarget.value)}
-    >
-      {(options.includes(value) ? options : [value, ...options]).map((option) => (
-        <option key={option} value={option}>
-          {option}
-        </option>
-      ))}
-    </select>
   );
 }
 
@@ -87,37 +61,6 @@ function MetricPicker({ service }: { service: Service }) {
         </button>
       ))}
     </div>
-  );
-}
-
-/** Half a matcher is an error, so the text applies on Enter or on leaving the field. */
-function MatchField({ match }: { match: string }) {
-  const input = useRef<HTMLInputElement>(null);
-  const [draft, setDraft] = useState<string | null>(null);
-  useShortcuts({ match: () => input.current?.select() });
-
-  function onKeyDown(event: TargetedKeyboardEvent<HTMLInputElement>) {
-    if (event.key === "Escape") event.currentTarget.value = match;
-    if (event.key === "Escape" || event.key === "Enter") event.currentTarget.blur();
-  }
-  return (
-    <label class="field match" title={hint("match")}>
-      <Icon name="filter" />
-      <input
-        ref={input}
-        aria-label="Label matchers"
-        placeholder={'Labels: env="prod", host=~"web-.*"'}
-        spellcheck={false}
-        autocomplete="off"
-        value={draft ?? match}
-        onInput={(event) => setDraft(event.currentTarget.value)}
-        onKeyDown={onKeyDown}
-        onBlur={(event) => {
-          navigate({ match: event.currentTarget.value.trim() });
-          setDraft(null);
-        }}
-      />
-    </label>
   );
 }
 

@@ -6,18 +6,44 @@ import { Dialog } from "../ui/Dialog";
 import { Icon } from "../ui/Icon";
 
 export function RangePicker() {
-  const view = useView();
+  useShortcuts({ allData: () => navigate(ALL_DATA) });
+  return <Picker action="range" range={useView()} presets={PRESETS} onChoose={(range) => navigate(range)} />;
+}
+
+const BASE_PRESETS = [
+  { label: "The same range", ...ALL_DATA },
+  { label: "The hour before last", from: "now-2h", until: "now-1h" },
+  { label: "This hour yesterday", from: "now-25h", until: "now-24h" },
+  { label: "This hour last week", from: "now-7d1h", until: "now-7d" },
+];
+
+export function BaseRangePicker() {
+  const { base_from: from, base_until: until } = useView();
+  const choose = (range: Range) => navigate({ base_from: range.from, base_until: range.until });
+  return <Picker action="baseRange" range={{ from, until }} presets={BASE_PRESETS} onChoose={choose} />;
+}
+
+interface Props {
+  action: "range" | "baseRange";
+  range: Range;
+  presets: typeof PRESETS;
+  onChoose: (range: Range) => void;
+}
+
+function Picker({ action, range, presets, onChoose }: Props) {
   const [open, setOpen] = useState(false);
-  useShortcuts({ range: () => setOpen(true), allData: () => navigate(ALL_DATA) });
+  useShortcuts({ [action]: () => setOpen(true) });
 
   function choose({ from, until }: Range) {
-    navigate({ from, until });
+    onChoose({ from, until });
     setOpen(false);
   }
-  const current = describeRange(view);
+  const current =
+    presets.find(({ from, until }) => from === range.from && until === range.until)?.label ??
+    describeRange(range);
   return (
     <>
-      <button class="range" title={hint("range")} aria-haspopup="dialog" onClick={() => setOpen(true)}>
+      <button class="range" title={hint(action)} aria-haspopup="dialog" onClick={() => setOpen(true)}>
         <Icon name="clock" />
         <span>{current}</span>
       </button>
@@ -25,7 +51,7 @@ export function RangePicker() {
         <Dialog title="Time range" class="range-dialog" onClose={() => setOpen(false)}>
           <div class="range-choices">
             <div class="presets">
-              {PRESETS.map((preset) => (
+              {presets.map((preset) => (
                 <button
                   key={preset.label}
                   aria-pressed={preset.label === current}
@@ -35,7 +61,7 @@ export function RangePicker() {
                 </button>
               ))}
             </div>
-            <CustomRange initial={view} onChoose={choose} />
+            <CustomRange initial={range} onChoose={choose} />
           </div>
         </Dialog>
       )}

@@ -21,10 +21,16 @@ export const hasToken = () => token !== null;
 export const setToken = (next: string) => change(next, null);
 export const forgetToken = () => change(null, "");
 
+/** With another token, or the page's own. */
+export function authorization(other = ""): Record<string, string> {
+  const chosen = other || token;
+  return chosen ? { Authorization: `Bearer ${chosen}` } : {};
+}
+
 /** `fetch`, with the token. If the server refuses that, the page asks for another. */
 export async function fetchWithToken(url: string, signal: AbortSignal | null = null): Promise<Response> {
   const sent = token;
-  const response = await fetch(url, { signal, headers: sent ? { Authorization: `Bearer ${sent}` } : {} });
+  const response = await fetch(url, { signal, headers: authorization() });
   if (sent !== token || demand !== null) return response;
   if (response.status === 401) change(null, sent ? "The server does not know that token." : "");
   if (response.status === 403 && sent) change(null, "That token may not read.");

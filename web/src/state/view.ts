@@ -1,5 +1,6 @@
 /** Everything that decides what the page shows, and its spelling in the URL. */
 import type { Service } from "../api/replies";
+import { spanToRange, type Span } from "./range";
 
 export const SORTS = ["self", "total", "calls"] as const;
 export type Sort = (typeof SORTS)[number];
@@ -15,14 +16,25 @@ export interface View {
   from: string;
   until: string;
   match: string;
+  /** With any of the first three, the page compares. They too are as in the API. */
+  base_match: string;
+  base_from: string;
+  base_until: string;
+  per: string;
+  /** The label that the timeline is grouped by. */
+  by: string;
   /** The selected function's full name. */
   function: string;
-  /** The `pathId` of the frame that fills the flame graph's width. */
+  /** The id of the frame that fills the flame graph's width. */
   zoom: string;
   search: string;
   sort: Sort;
   rows: number;
   paused: boolean;
+  invert: boolean;
+  fold: boolean;
+  /** The list of services, even if there is only one. */
+  overview: boolean;
   /** The flame graph has the room of the timeline and the table too. */
   expanded: boolean;
 }
@@ -43,48 +55,86 @@ export function parseView(query: string): View {
     from: get("from"),
     until: get("until"),
     match: get("match"),
+    base_match: get("base_match"),
+    base_from: get("base_from"),
+    base_until: get("base_until"),
+    per: get("per"),
+    by: get("by"),
     function: get("function"),
     zoom: get("zoom"),
     search: get("search"),
     sort: SORTS.find((sort) => sort === get("sort")) ?? "self",
     rows: rows > 0 ? Math.min(rows, MAX_ROWS) : FIRST_ROWS,
     paused: get("paused") === "1",
+    invert: get("invert") === "1",
+    fold: get("fold") === "1",
+    overview: get("overview") === "1",
     expanded: get("expanded") === "1",
   };
 }
 
+const DEFAULTS = parseView("");
+
 /** A relative URL for the view, without what is at its default. */
-export function viewUrl({ sort, rows, paused, expanded, ...texts }: View): string {
-  const query = toQuery({
-    ...texts,
-    sort: sort === "self" ? "" : sort,
-    rows: rows === FIRST_ROWS ? "" : String(rows),
-    paused: paused ? "1" : "",
-    expanded: expanded ? "1" : "",
-  });
-  return query || "?";
+export function viewUrl(view: View): string {
+  const spell = (value: string | number | boolean) => (value === true ? "1" : String(value));
+  const changed = Object.entries(view).filter(([name, value]) => value !== DEFAULTS[name as keyof View]);
+  return (
+    toQuery(Object.fromEntries(changed.map(([name, value]) => [name, spell(value as View[keyof View])]))) ||
+    "?"
+  );
 }
 
 const HOUR_MS = 3_600_000;
 
-/**
- * Completes a view that names no service with the one that reported last. Unless the view has a range,
- * it shows all the data, or the last hour of a running service with a longer history than that.
- */
-export function openingView(view: View, services: readonly Service[], nowMs: number): Partial<View> | null {
-  const [latest] = [...services].sort((a, b) => b.until_ms - a.until_ms);
-  if (!latest) return null;
-  const longRunning = latest.from_ms < nowMs - HOUR_MS && latest.until_ms > nowMs - HOUR_MS / 4;
-  return {
-    service: latest.name,
-    ...(longRunning && !view.from && !view.until && { from: "now-1h", until: "now" }),
-  };
+/** All of a service's data, or the last hour of a running one with a longer history than that. */
+export function openingView(service: Service, nowMs: number): Partial<View> {
+  const longRunning = service.from_ms < nowMs - HOUR_MS && service.until_ms > nowMs - HOUR_MS / 4;
+  return { service: service.name, ...(longRunning && { from: "now-1h", until: "now" }) };
+}
+
+export const NO_BASE = { base_match: "", base_from: "", base_until: "", per: "" };
+
+export function isComparing({ base_match, base_from, base_until }: View): boolean {
+  return Boolean(base_match || base_from || base_until);
+}
+
+/** The base as a selection of its own. It has the view's labels, or its range, unless it is given others. */
+export function baseOf(view: View): View {
+  const range = view.base_from || view.base_until ? { from: view.base_from, until: view.base_until } : {};
+  return { ...view, ...NO_BASE, ...range, match: view.base_match || view.match };
+}
+
+export function swapSides(view: View): Partial<View> {
+  const { match, from, until } = baseOf(view);
+  const hasRange = from !== view.from || until !== view.until;
+  // Left empty, these would stand for the other side's and not for everything.
+  const base_match = match === view.match ? "" : view.match || "{}";
+  const base_from = hasRange ? view.from || (view.until ? "" : "0") : "";
+  return { match, from, until, base_match, base_from, base_until: hasRange ? view.until : "" };
+}
+
+/** Compares the shown span with the one before it, or with no range to go by, its second half with its first. */
+export function withEarlierBase(view: View, { from_ms, until_ms }: Span): Partial<View> {
+  const middle = view.from ? from_ms : Math.round((from_ms + until_ms) / 2);
+  const base = spanToRange({ from_ms: 2 * middle - until_ms, until_ms: middle });
+  return { base_from: base.from, base_until: base.until, from: view.from || base.until, zoom: "" };
 }
 
 /** Moves to another service. The range stays, and so does the metric if that service has it. */
 export function serviceView(view: View, service: Service): Partial<View> {
   const metric = service.metrics.some(({ name }) => name === view.metric) ? view.metric : "";
-  return { service: service.name, metric, match: "", function: "", zoom: "", search: "", rows: FIRST_ROWS };
+  return {
+    ...NO_BASE,
+    service: service.name,
+    metric,
+    by: "",
+    match: "",
+    function: "",
+    zoom: "",
+    search: "",
+    rows: FIRST_ROWS,
+  };
 }
 
 /** The item after `current`, wrapping round. */

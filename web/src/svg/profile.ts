@@ -52,6 +52,7 @@ export class Profile {
         function: fn,
         self: this.self.map((value) => this.approximate(value)),
         total: this.total.map((value) => this.approximate(value)),
+        id: [],
         calls: [],
         partial: [],
         counted_total: [],

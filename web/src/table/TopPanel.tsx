@@ -1,7 +1,7 @@
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
 import type { FunctionRow, TopReply } from "../api/replies";
 import type { Query } from "../api/useQuery";
-import { formatCount, formatPerCall, formatShare, formatValue } from "../format";
+import { formatBriefly, formatCount, formatPerCall, formatShare } from "../format";
 import { Counting } from "../state/counting";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
@@ -123,7 +123,7 @@ function Row({ row, top, selected }: { row: FunctionRow; top: TopReply; selected
   const amount = (value: number) => (
     <td class="number">
       <span class="amount">
-        <span>{formatValue(value, top.unit)}</span>
+        <span>{formatBriefly(value, top.unit)}</span>
         <small>{formatShare(value, top.total)}</small>
         <Meter part={value} whole={top.total} />
       </span>

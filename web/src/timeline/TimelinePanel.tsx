@@ -1,18 +1,20 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import type { Aggregation, TimelineReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { formatDuration, formatValue } from "../format";
-import { describeSpan, moveSpan, spanToRange, type Span } from "../state/range";
+import { withLabel } from "../state/matchers";
+import { describeSpan, moveSpan, spanToRange } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
-import { useTheme } from "../state/theme";
 import { navigate, useView } from "../state/useView";
-import { IconButton } from "../ui/Icon";
+import { baseOf, isComparing, nextOf, withEarlierBase } from "../state/view";
+import { Icon, IconButton } from "../ui/Icon";
+import { Menu } from "../ui/Menu";
 import { Loaded, Panel } from "../ui/Panel";
-import { Tooltip, type Point } from "../ui/Tooltip";
-import { useSize } from "../ui/useSize";
-import { createChart, type Chart } from "./chart";
-import { stepAt, wholeSteps } from "./points";
+import { Swatch } from "../ui/Swatch";
+import { compareDeploy, DEPLOY_KEYS, describeDeploy, findDeploys, type Deploy } from "./deploys";
+import { layersOf, oneLayer, type Layer } from "./layers";
+import { Timeline } from "./Timeline";
 
 /** What the total, and each bar, stands for where it is not a sum. */
 const MEANINGS: Record<Aggregation, { words: string; help: string } | null> = {
@@ -27,9 +29,37 @@ const MEANINGS: Record<Aggregation, { words: string; help: string } | null> = {
   },
 };
 
+/** In a comparison the chart spans both sides, and has a layer for each. */
+function useLayers(current: TimelineReply | undefined) {
+  const view = useView();
+  const comparing = isComparing(view);
+  const { data: base } = useQuery(
+    comparing && current ? api.timeline(baseOf(view), { step: `${current.step_ms}ms` }) : null,
+  );
+  return useMemo(() => {
+    if (!current) return undefined;
+    if (!comparing) return { timeline: current, layers: layersOf(current) };
+    const own = oneLayer(current, "Current", "bar");
+    if (base?.step_ms !== current.step_ms || base.series.length === 0)
+      return { timeline: current, layers: [own] };
+    const spans = current.series.length ? [base, current] : [base];
+    const from_ms = Math.min(...spans.map((span) => span.from_ms));
+    const until_ms = Math.max(...spans.map((span) => span.until_ms));
+    return { timeline: { ...current, from_ms, until_ms }, layers: [oneLayer(base, "Base", "base"), own] };
+  }, [current, base, comparing]);
+}
+
 export function TimelinePanel() {
-  const timeline = useQuery(api.timeline(useView()));
+  const view = useView();
+  const comparing = isComparing(view);
+  const timeline = useQuery(api.timeline(view, { by: comparing ? "" : view.by }));
   const { data } = timeline;
+  const drawn = useLayers(data);
+  const builds = useQuery(comparing ? null : api.timeline(view, { by: DEPLOY_KEYS }));
+  const deploys = useMemo(
+    () => (builds.data && !builds.stale ? findDeploys(builds.data) : []),
+    [builds.data, builds.stale],
+  );
 
   const move = (scale: number, shift: number) => () => {
     if (data) navigate(spanToRange(moveSpan(data, scale, shift)));
@@ -46,6 +76,10 @@ export function TimelinePanel() {
         {formatDuration(data.step_ms * 1e6)} a bar
       </span>
       <span class="spacer" />
+      {!comparing && <GroupPicker />}
+      {!comparing && data.aggregation !== "latest" && (
+        <CompareButton timeline={data} deploy={deploys.at(-1)} />
+      )}
       <span class="button-group">
         <IconButton icon="left" label={hint("earlier")} onClick={moves.earlier} />
         <IconButton icon="minus" label={hint("wider")} onClick={moves.wider} />
@@ -56,54 +90,65 @@ export function TimelinePanel() {
   );
   return (
     <Panel title="Timeline" area="timeline" tools={tools}>
-      <Loaded query={timeline}>{(shown) => <Timeline timeline={shown} />}</Loaded>
+      <Loaded query={timeline}>
+        {() =>
+          drawn && (
+            <>
+              <Timeline {...drawn} deploys={deploys} meaning={meaning?.words ?? ""} />
+              {!comparing && view.by && <Legend layers={drawn.layers} />}
+            </>
+          )
+        }
+      </Loaded>
     </Panel>
   );
 }
 
-function selectSpan(span: Span, timeline: TimelineReply): void {
-  navigate(spanToRange(wholeSteps(timeline, span)));
+function GroupPicker() {
+  const view = useView();
+  const options = ["", ...(useQuery(api.labels(view, null)).data ?? [])];
+  useShortcuts({ group: () => navigate({ by: nextOf(options, view.by) ?? "" }) });
+  if (options.length === 1 && !view.by) return null;
+  return (
+    <Menu
+      label="Group by"
+      title={hint("group")}
+      options={options}
+      value={view.by}
+      describe={(key) => (key ? `By ${key}` : "No groups")}
+      onChange={(by) => navigate({ by })}
+    />
+  );
 }
 
-function Timeline({ timeline }: { timeline: TimelineReply }) {
-  const theme = useTheme();
-  const host = useRef<HTMLDivElement>(null);
-  const size = useSize(host);
-  const [chart, setChart] = useState<Chart | null>(null);
-  const [pointer, setPointer] = useState<Point | null>(null);
-  const first = useRef(timeline);
-
-  useLayoutEffect(() => {
-    if (!host.current || size.width === 0) return undefined;
-    const created = createChart(host.current, size, first.current, selectSpan);
-    setChart(created);
-    return () => created.destroy();
-  }, [size, theme]);
-  useLayoutEffect(() => chart?.show(timeline), [chart, timeline]);
-
-  const instant = pointer && chart?.timeAt(pointer.x);
-  const step = instant == null ? null : stepAt(timeline, instant);
+function CompareButton({ timeline, deploy }: { timeline: TimelineReply; deploy: Deploy | undefined }) {
+  const view = useView();
+  const start = () => navigate(deploy ? compareDeploy(view, deploy) : withEarlierBase(view, timeline));
+  useShortcuts({ compare: start });
   return (
-    <>
-      <div
-        ref={host}
-        class="timeline"
-        role="img"
-        aria-label={`${timeline.metric} over time; drag to select a range`}
-        onPointerMove={(event) => setPointer({ x: event.clientX, y: event.clientY })}
-        onPointerLeave={() => setPointer(null)}
-      />
-      {pointer && step && (
-        <Tooltip at={pointer}>
-          <p class="tooltip-title">
-            {step.value === null
-              ? "No upload"
-              : `${formatValue(step.value, timeline.unit)} ${MEANINGS[timeline.aggregation]?.words ?? ""}`}
-          </p>
-          <p class="tooltip-note">{describeSpan(step)}</p>
-          <p class="tooltip-note">Drag to select a range</p>
-        </Tooltip>
-      )}
-    </>
+    <button class={deploy ? "primary compare" : "compare"} title={hint("compare")} onClick={start}>
+      <Icon name="compare" />
+      <span>{deploy ? describeDeploy(deploy) : "Compare"}</span>
+    </button>
+  );
+}
+
+function Legend({ layers }: { layers: readonly Layer[] }) {
+  const { by, match } = useView();
+  return (
+    <div class="legend" role="group" aria-label="Groups">
+      {layers.map(({ name, colour, value }) => (
+        <button
+          key={name}
+          class="quiet"
+          disabled={value === undefined}
+          title="Show only this"
+          onClick={() => navigate({ match: withLabel(match, by, value ?? "") })}
+        >
+          <Swatch colour={colour} />
+          <span class="name">{name}</span>
+        </button>
+      ))}
+    </div>
   );
 }

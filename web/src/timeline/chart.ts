@@ -2,11 +2,12 @@
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import type { TimelineReply } from "../api/replies";
-import { formatValue } from "../format";
+import { formatBriefly } from "../format";
 import type { Span } from "../state/range";
 import { themeToken } from "../state/theme";
 import type { Size } from "../ui/useSize";
-import { axisTop, drawnRange, pointsOf } from "./points";
+import { stack, type Layer } from "./layers";
+import { axisTop, drawnRange } from "./points";
 
 /** A shorter drag is a click that slipped. */
 const MIN_DRAG_PX = 4;
@@ -23,7 +24,8 @@ const TIME_TICKS = [
 ];
 
 export interface Chart {
-  show(timeline: TimelineReply): void;
+  /** Does nothing unless there is a layer for each of its colours. */
+  show(timeline: TimelineReply, layers: readonly Layer[]): void;
   /** The instant under a point of the window. */
   timeAt(clientX: number): number | null;
   destroy(): void;
@@ -40,23 +42,23 @@ function axes(current: () => TimelineReply): uPlot.Axis[] {
       splits: (_plot, _axis, min, max) => [...new Set([min, 0, max / 2, max])],
       values: (_plot, splits) =>
         splits.map((value) =>
-          Number.isInteger(value) || splits.at(-1)! < 1 ? formatValue(value, current().unit) : "",
+          Number.isInteger(value) || splits.at(-1)! < 1 ? formatBriefly(value, current().unit) : "",
         ),
     },
   ];
 }
 
 /** Bars are a step wide whatever the gaps between them; uPlot would size them by the smallest gap. */
-function bars(current: () => TimelineReply): uPlot.Series {
+function bars(current: () => TimelineReply, colour: string): uPlot.Series {
   const inMs = 1; // BarsPathBuilderFacetUnit.ScaleValue, a const enum that a bundler cannot inline.
   const starts = (plot: uPlot) => Array.from(plot.data[0]);
   function widthMs(plot: uPlot) {
     const { step_ms } = current();
     const gapMs = plot.posToVal(BAR_GAP_PX, "x") - plot.posToVal(0, "x");
-    return step_ms - Math.min(gapMs, step_ms / 8);
+    return Math.max(step_ms - Math.min(gapMs, step_ms / 8), gapMs / BAR_GAP_PX);
   }
   return {
-    fill: themeToken("bar"),
+    fill: themeToken(colour),
     width: 0,
     points: { show: false },
     paths: uPlot.paths.bars?.({
@@ -72,7 +74,8 @@ export function createChart(
   parent: HTMLElement,
   size: Size,
   first: TimelineReply,
-  onSelect: (span: Span, shown: TimelineReply) => void,
+  colours: readonly string[],
+  onSelect: (span: Span, shown: TimelineReply, withShift: boolean) => void,
 ): Chart {
   let shown = first;
   const current = () => shown;
@@ -81,7 +84,11 @@ export function createChart(
     const { left, width } = plot.select;
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
     if (width < MIN_DRAG_PX) return;
-    onSelect({ from_ms: plot.posToVal(left, "x"), until_ms: plot.posToVal(left + width, "x") }, shown);
+    onSelect(
+      { from_ms: plot.posToVal(left, "x"), until_ms: plot.posToVal(left + width, "x") },
+      shown,
+      plot.cursor.event?.shiftKey ?? false,
+    );
   }
 
   const options: uPlot.Options = {
@@ -95,16 +102,18 @@ export function createChart(
       y: { range: (_plot, min, max) => [min < 0 ? -axisTop(-min, shown.unit) : 0, axisTop(max, shown.unit)] },
     },
     axes: axes(current),
-    series: [{}, bars(current)],
+    // The tallest first, so that each lower layer is drawn over it.
+    series: [{}, ...colours.map((colour) => bars(current, colour)).reverse()],
     hooks: { setSelect: [onDragEnd] },
   };
-  const plot = new uPlot(options, [[], []], parent);
+  const plot = new uPlot(options, [[], ...colours.map(() => [])], parent);
 
   return {
-    show(timeline) {
+    show(timeline, layers) {
+      if (layers.length !== colours.length) return;
       shown = timeline;
-      const points = pointsOf(timeline);
-      plot.setData([points.map(([ms]) => ms), points.map(([, value]) => value)]);
+      const [starts, ...tops] = stack(layers);
+      plot.setData([starts, ...tops.reverse()]);
     },
     timeAt(clientX) {
       const { left, right } = plot.over.getBoundingClientRect();

@@ -1,11 +1,6 @@
 import type { TimelineReply } from "../api/replies";
 import type { Span } from "../state/range";
 
-/** [start of the step, value]. The page does not group by label, so there is at most one series. */
-export function pointsOf(timeline: TimelineReply): [number, number][] {
-  return timeline.series[0]?.points ?? [];
-}
-
 /** Widens a dragged span to the bars that it touches, so that the selection adds up to those bars. */
 export function wholeSteps({ step_ms }: TimelineReply, { from_ms, until_ms }: Span): Span {
   const first = Math.floor(from_ms / step_ms);
@@ -19,11 +14,10 @@ export function drawnRange(timeline: TimelineReply): [number, number] {
   return [from_ms, until_ms];
 }
 
-/** The step that holds an instant, and its value: null where nothing was uploaded, which is not 0. */
-export function stepAt(timeline: TimelineReply, unixMs: number): Span & { value: number | null } {
-  const step = wholeSteps(timeline, { from_ms: unixMs, until_ms: unixMs });
-  const point = pointsOf(timeline).find(([start]) => start === step.from_ms);
-  return { ...step, value: point?.[1] ?? null };
+/** How far along the drawn range an instant is, from 0 to 1. */
+export function shareOfRange(timeline: TimelineReply, unixMs: number): number {
+  const [from, until] = drawnRange(timeline);
+  return (unixMs - from) / (until - from);
 }
 
 /** The least number from `max` up that is round in the unit that it will be shown in. */

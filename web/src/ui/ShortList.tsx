@@ -8,7 +8,7 @@ interface Props<T> {
   label: string;
   items: readonly T[];
   /** Renders one <li>. */
-  children: (item: T) => ComponentChildren;
+  children: (item: T, index: number) => ComponentChildren;
 }
 
 /** The head of a ranked list, with a button for more of it. */

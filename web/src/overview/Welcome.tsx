@@ -1,4 +1,5 @@
-import { hasToken } from "./state/token";
+import { hasToken } from "../state/token";
+import { ChooseFile } from "./Upload";
 
 /** What a server with no data shows: how to send it some. */
 export function Welcome() {
@@ -15,13 +16,18 @@ export function Welcome() {
         {`EMBERLINE_URL=${url} ./a.out`}
       </pre>
       <p>
-        For C++ with gcc, add <code>-finstrument-functions-exclude-file-list=/usr/include</code>. Or send
-        folded stacks from any other profiler:
+        For C++ with gcc, add <code>-finstrument-functions-exclude-file-list=/usr/include</code>.
       </p>
-      <pre>{`curl --data-binary @stacks.folded '${url}/api/v1/profiles?service=app'`}</pre>
+      <div class="drop-zone">
+        <p>
+          Or drop a profile here: pprof, <code>perf script</code> output, folded stacks, or a trace from
+          Android or XRay.
+        </p>
+        <ChooseFile />
+      </div>
       {hasToken() && (
         <p>
-          Each needs the write token: in <code>EMBERLINE_TOKEN_FILE</code>, or for curl as a bearer token.
+          Each needs the write token, which agents read from <code>EMBERLINE_TOKEN_FILE</code>.
         </p>
       )}
       <p class="waiting" role="status">

@@ -1,15 +1,12 @@
 import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { TopReply } from "../api/replies";
-import type { Query } from "../api/useQuery";
-import { formatShare, formatValue } from "../format";
 import { useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
-import { Icon } from "../ui/Icon";
+import { Icon } from "./Icon";
 
 /** Each search is a query over all the data, so it waits for a gap in the typing. */
 const TYPING_GAP_MS = 150;
 
-export function SearchField({ top }: { top: Query<TopReply> }) {
+export function SearchField({ label }: { label: string }) {
   const { search } = useView();
   const input = useRef<HTMLInputElement>(null);
   /** What has been typed and is not yet in the URL. */
@@ -37,32 +34,19 @@ export function SearchField({ top }: { top: Query<TopReply> }) {
   }
 
   return (
-    <>
-      {search && !top.stale && top.data && <MatchedShare top={top.data} />}
-      <label class="field search">
-        <Icon name="search" />
-        <input
-          ref={input}
-          aria-label="Search functions"
-          placeholder="Search functions"
-          spellcheck={false}
-          autocomplete="off"
-          value={draft ?? search}
-          onInput={(event) => setDraft(event.currentTarget.value)}
-          onKeyDown={onKeyDown}
-        />
-        <kbd>/</kbd>
-      </label>
-    </>
-  );
-}
-
-function MatchedShare({ top: { matched_total: matched, total, unit, functions } }: { top: TopReply }) {
-  return (
-    <output class="matched" title="Every path that holds a match, counted once, over all the selected data">
-      {functions.length === 0
-        ? "No match"
-        : `${formatShare(matched, total)} matched · ${formatValue(matched, unit)}`}
-    </output>
+    <label class="field search">
+      <Icon name="search" />
+      <input
+        ref={input}
+        aria-label={label}
+        placeholder={label}
+        spellcheck={false}
+        autocomplete="off"
+        value={draft ?? search}
+        onInput={(event) => setDraft(event.currentTarget.value)}
+        onKeyDown={onKeyDown}
+      />
+      <kbd>/</kbd>
+    </label>
   );
 }

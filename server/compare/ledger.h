@@ -1,0 +1,35 @@
+/* A sparse table of sums, with a row for each path, say, and a column for each slice of time. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/arena.h"
+
+#define NO_ROW UINT32_MAX
+
+struct ledger_entry {
+    uint32_t row;
+    double value;
+};
+
+struct ledger {
+    size_t slice_count, entry_count;
+    GArray **slices; /* Of struct ledger_entry. A row may be in one several times. */
+    GArray *latest;  /* By row: where it was last added to. */
+};
+
+/* Lives as long as the arena. */
+struct ledger ledger_create(struct arena *arena, size_t slice_count);
+
+/* It takes the least room if a slice's sums come together. */
+void ledger_add(struct ledger *ledger, uint32_t row, uint32_t slice, double value);
+
+/* Adds a slice to an array by row. */
+void ledger_add_slice_to(const struct ledger *ledger, size_t slice, double *by_row);
+
+/* A dense table of `count` rows, one after another. Each of the ledger's goes to `targets[row]`, unless that
+ * is NO_ROW. */
+const double *ledger_gather(const struct ledger *ledger, struct arena *arena, const uint32_t *targets,
+                            size_t count);
+
+size_t ledger_size_bytes(const struct ledger *ledger);

@@ -1,0 +1,25 @@
+/* A selection's time, cut into steps. Those in which uploads start are its slices. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Enough to judge noise by. A step is round, so there can be some three times as many. */
+#define WANTED_SLICES 16
+
+struct slices {
+    int64_t step_ms;
+    GArray *extents; /* struct extent, in order of time. */
+    struct extent whole;
+};
+
+/* With no slices yet, and the longest round step that is shorter than `above_ms`, or else 1 ms. */
+struct slices slices_create(struct arena *arena, int64_t above_ms);
+
+/* A profile_visitor, for a scan of no parts in which each rollup lies within one step. */
+void slices_add_profile(void *slices, const struct profile *profile);
+
+/* Whether a shorter step could give them more that they need. */
+bool slices_are_too_few(const struct slices *slices);
+
+/* The slice of a profile that they have been given. */
+uint32_t slices_find(const struct slices *slices, const struct profile *profile);

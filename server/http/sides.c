@@ -1,0 +1,163 @@
+#include "http/sides.h"
+
+#include "base/json.h"
+#include "http/table.h"
+#include "query/catalog.h"
+
+static const char *const basis_names[] = {[BASIS_PROCESS_SECOND] = "process_second",
+                                          [BASIS_PROCESS] = "process",
+                                          [BASIS_UPLOAD] = "upload",
+                                          [BASIS_CALL] = "call"};
+
+/* The base has the current selection's range, or its matchers, unless it is given its own. */
+static bool open_base(struct view *base, GError **error)
+{
+    const struct request *request = base->request;
+    const char *match = request_text(request, "base_match");
+    bool has_range = request_text(request, "base_from") || request_text(request, "base_until");
+    if (!match && !has_range)
+        return FAIL(
+            error, FAILURE_PARAMETER,
+            "say what to compare with: base_match, such as version=\"1.4\", or base_from and base_until");
+    struct matchers *matchers = NULL;
+    if (match && !matchers_parse(base->arena, match, &matchers, error))
+        return FAIL_IN(error, "base_match: ");
+    base->selection.matchers = match ? matchers : base->selection.matchers;
+    base->uncounted = ARENA_NEW(base->arena, struct uncounted, 1);
+    return !has_range || request_range_in(request, "base_from", "base_until", &base->selection.from_ms,
+                                          &base->selection.until_ms, error);
+}
+
+static bool find_slices(const struct view *view, struct slices *out, GError **error)
+{
+    struct extent whole = {0};
+    if (!view_scan(view, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &whole, error))
+        return false;
+    /* Data that comes in clumps needs a shorter step than its whole span suggests. */
+    int64_t above_ms = (whole.until_ms - whole.from_ms) / WANTED_SLICES + 1;
+    do {
+        *out = slices_create(view->arena, above_ms);
+        above_ms = out->step_ms;
+        if (!view_scan(view, (struct needs){.step_ms = out->step_ms}, (struct scan_parts){0},
+                       slices_add_profile, out, error))
+            return false;
+    } while (slices_are_too_few(out));
+    return true;
+}
+
+static void add_profile(void *context, const struct profile *profile)
+{
+    struct sides *sides = context;
+    /* A rollup may hold nothing but the end of an earlier gauge. */
+    if (profile_extent(profile).uploads == 0)
+        return;
+    comparison_add_profile(sides->comparison, profile);
+    size_t size_bytes = comparison_size_bytes(sides->comparison);
+    if (sides->values) {
+        latency_shifts_add(sides->latencies, profile);
+        value_shifts_add(sides->values, profile);
+        size_bytes += value_shifts_size_bytes(sides->values);
+    }
+    sides->views[BASE].allowance->held_bytes = size_bytes;
+}
+
+static bool read_side(struct sides *sides, enum side side, GError **error)
+{
+    const struct view *view = &sides->views[side];
+    const struct metric_info *calls =
+        view->metric->aggregation == AGGREGATION_SUM ? service_calls_metric(view->selection.service) : NULL;
+    struct needs needs = {.step_ms = sides->comparison->sides[side].step_ms,
+                          .narrower_than_ms = comparison_needs_uploads(sides->comparison)};
+    struct scan_parts parts = {.metrics = {view->metric, calls == view->metric ? NULL : calls},
+                               .rows = true,
+                               .latencies = sides->latencies,
+                               .values = sides->values};
+    sides->comparison->reading = side;
+    return view_scan(view, needs, parts, add_profile, sides, error);
+}
+
+static bool divide_by_calls(const struct sides *sides, const char *name, GError **error)
+{
+    uint32_t function;
+    if (sides->views[CURRENT].metric->aggregation != AGGREGATION_SUM)
+        return FAIL(error, FAILURE_PARAMETER, "per: %s is a gauge, which calls do not add to",
+                    sides->views[CURRENT].metric->name);
+    return (functions_find(sides->comparison->merge->functions, name, &function, error) ||
+            FAIL_IN(error, "per: ")) &&
+           comparison_set_per(sides->comparison, function, error);
+}
+
+bool sides_compare(struct sides *sides, struct request *request, struct arena *arena, bool with_shifts,
+                   GError **error)
+{
+    *sides = (struct sides){0};
+    struct view *base = &sides->views[BASE], *current = &sides->views[CURRENT];
+    if (!view_open(current, request, arena, error))
+        return false;
+    if (current->metric->aggregation == AGGREGATION_LATEST)
+        return FAIL(error, FAILURE_PARAMETER,
+                    "%s counts from the start of each process, so its ranges cannot be compared",
+                    current->metric->name);
+    *base = *current;
+    struct merge *merge;
+    struct slices slices[SIDES];
+    if (!open_base(base, error) || !view_start_merge(current, NULL, &merge, error) ||
+        !view_find_uncounted(base, merge->frames, error) || !find_slices(base, &slices[BASE], error) ||
+        !find_slices(current, &slices[CURRENT], error))
+        return false;
+
+    sides->comparison = comparison_create(merge, slices, current->metric->aggregation == AGGREGATION_AVERAGE);
+    if (with_shifts) {
+        sides->latencies = latency_shifts_create(sides->comparison);
+        sides->values = value_shifts_create(sides->comparison);
+    }
+    const char *per = request_text(request, "per");
+    if (!read_side(sides, BASE, error) || !read_side(sides, CURRENT, error) ||
+        (per && !divide_by_calls(sides, per, error)))
+        return false;
+    comparison_finish(sides->comparison, current->metric->unit);
+    return true;
+}
+
+static void write_side(GString *out, const char *key, const struct comparison *comparison, enum side side)
+{
+    const struct extent *extent = &comparison->sides[side].whole;
+    json_open_object(out, key);
+    json_integer_or_null(out, "from_ms", extent->from_ms, extent->uploads > 0);
+    json_integer_or_null(out, "until_ms", extent->until_ms, extent->uploads > 0);
+    json_integer(out, "uploads", extent->uploads);
+    json_integer(out, "process_ns", extent->process_ns);
+    json_integer(out, "slices", comparison->sides[side].extents->len);
+    json_real(out, "total", comparison->totals[side][0]);
+    json_close_object(out);
+}
+
+void sides_write_header(const struct sides *sides)
+{
+    const struct view *view = &sides->views[CURRENT];
+    const struct comparison *comparison = sides->comparison;
+    GString *out = view->request->reply;
+    json_open_object(out, NULL);
+    json_string(out, "service", view->selection.service->name);
+    json_string(out, "metric", view->metric->name);
+    json_string(out, "unit", view->metric->unit);
+    json_bool(out, "partial", view_is_partial(view) || view_is_partial(&sides->views[BASE]));
+    json_string(out, "basis", basis_names[comparison->basis]);
+    json_string(out, "per",
+                comparison->basis == BASIS_CALL ? function_name(comparison->merge->functions, comparison->per)
+                                                : NULL);
+    write_side(out, "base", comparison, BASE);
+    write_side(out, "current", comparison, CURRENT);
+}
+
+const char *sides_describe_basis(const struct sides *sides)
+{
+    static const char *const phrases[] = {[BASIS_PROCESS_SECOND] = "per second of each process",
+                                          [BASIS_PROCESS] = "per process",
+                                          [BASIS_UPLOAD] = "per upload"};
+    const struct comparison *comparison = sides->comparison;
+    return comparison->basis != BASIS_CALL
+               ? phrases[comparison->basis]
+               : arena_printf(comparison->arena, "per call of %s",
+                              function_short_name(comparison->merge->functions, comparison->per));
+}

@@ -1,0 +1,26 @@
+/* What the comparing endpoints share: a second selection in base_from, base_until and base_match, and `per`.
+ */
+#pragma once
+
+#include "compare/latency_shifts.h"
+#include "compare/value_shifts.h"
+#include "http/selection.h"
+
+struct sides {
+    struct view views[SIDES];
+    struct comparison *comparison;
+    /* NULL unless they were asked for. */
+    struct latency_shifts *latencies;
+    struct value_shifts *values;
+};
+
+/* Reads both selections, and finishes the comparison. `sides` stays where it is until the arena is cleared.
+ */
+MUST_USE bool sides_compare(struct sides *sides, struct request *request, struct arena *arena,
+                            bool with_shifts, GError **error);
+
+/* Opens the reply's object, and says what was compared. */
+void sides_write_header(const struct sides *sides);
+
+/* Such as "per call of handle". */
+const char *sides_describe_basis(const struct sides *sides);

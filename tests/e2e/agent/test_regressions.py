@@ -1,0 +1,46 @@
+"""/compare on real agents. Both builds run at once, so that the machine is as busy for each."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import programs
+from harness.profiled import profile
+from harness.regressions import json_services, requests_program
+
+pytestmark = pytest.mark.skipif(
+    bool(programs.sanitizers()), reason="a sanitizer's own cost would hide theirs"
+)
+
+
+def compare(server, builds, arguments, per=None, **variables):
+    def run(version):
+        labels = f"version={version}"
+        return profile(
+            server, builds[version], *arguments, EMBERLINE_LABELS=labels, EMBERLINE_RATE="250", **variables
+        )
+
+    with ThreadPoolExecutor() as pool:
+        (seen, _), _ = pool.map(run, (0, 1))
+    return seen.get("compare", base_match="version=0", match="version=1", per=per)
+
+
+def test_slower_more_calls_and_shifted_values_come_above_all_else(server):
+    reply = compare(
+        server, [requests_program(False), requests_program(True)], (4000, 1200), per="handle_request"
+    )
+    first_two = {(row["name"], row["cause"], row["significant"]) for row in reply["changes"][:2]}
+    assert first_two == {("checksum", "slower", True), ("look_up", "more_calls", True)}
+    assert "checksum" in [row["name"] for row in reply["latencies"]]
+    (moved,) = reply["values"]
+    assert (moved["name"], moved["function"], moved["value"]) == ("batch_size", "render", "512")
+    assert moved["share"] == pytest.approx({"base": 0.2, "current": 0.7}, abs=0.05)
+
+
+def test_a_needless_copy_is_blamed_on_the_function_that_makes_it(server, tmp_path):
+    builds = json_services(tmp_path)
+    for mode in ("calls", "sample"):
+        reply = compare(server, builds, (1, 300_000), EMBERLINE_MODE=mode, EMBERLINE_SERVICE=mode)
+        first = reply["changes"][0]
+        assert (first["short_name"], first["origin"]) == ("shop::OrderService::read_lines", first["name"])
+        assert first["cause"] == {"calls": "slower", "sample": "unknown"}[mode]

@@ -1,0 +1,96 @@
+"""Someone is paged after a deploy."""
+
+from page_driver import words
+from page_profiles import HOSTILE, START_S
+from playwright.sync_api import expect
+
+VERSIONS = {"service": "cart", "match": 'version="1.5"', "base_match": 'version="1.4"'}
+
+
+def cards(ui):
+    return ui.page.get_by_role("list", name="Significant changes").locator("> li")
+
+
+def test_three_clicks_say_what_costs_more_why_and_with_which_values(ui, deployed):
+    ui.open(deployed)
+    ui.page.get_by_role("link", name="cart").click()
+    expect(ui.page.get_by_role("button", name="Deploy of 1.5")).to_be_visible()
+    ui.page.get_by_role("button", name="Compare 1.5 with 1.4").click()
+
+    expect(cards(ui).locator("> a")).to_have_text(["parse", "find", HOSTILE, "render"])
+    expect(cards(ui).locator("> .badge")).to_have_text(
+        ["slower per call", "called more", "slower per call", "faster per call"]
+    )
+    assert words(cards(ui).last.get_by_role("listitem")) == ["legacy gone"]
+    assert words(ui.page.get_by_role("list", name="Values that moved")) == [f"cache {HOSTILE} 10.0% → 80.0%"]
+    evidence = ui.page.get_by_role("region", name="Evidence")
+    expect(evidence.get_by_role("region", name="Latency")).to_contain_text("p50205 µs → 819 µs")
+    expect(evidence.get_by_role("region", name="cache")).to_contain_text("hit90.0% → 20.0%")
+
+    cards(ui).nth(1).click()
+    expect(evidence.get_by_role("region", name="Cost")).to_contain_text("Calls400 → 800")
+    assert ui.params() == VERSIONS | {"function": "find"}
+    expect(ui.page.locator("img[src=x]")).to_have_count(0)
+    ui.page.go_back()
+    ui.page.go_back()
+    ui.wait_for(lambda: ui.functions()[:1], ["find"])
+
+
+def test_the_differential_graph_colours_by_direction_and_keeps_what_has_gone(ui, deployed):
+    ui.open(deployed, **VERSIONS)
+    more, less = ui.token("flame-more").split(), ui.token("flame-less").split()
+    # By name: the hostile one, parse, price and render.
+    ui.wait_for(
+        lambda: [(run.colour in more, run.colour in less) for run in ui.row(2)],
+        [(True, False)] * 3 + [(False, True)],
+    )
+    gone = ui.row(3)[-1]
+    ui.hover(3, 50 * (gone.start + gone.end))
+    expect(ui.tooltip).to_contain_text("legacy")
+    expect(ui.tooltip).to_contain_text("→ 0gone")
+    ui.hover(2, 5)
+    expect(ui.tooltip.locator(".tooltip-title")).to_have_text(HOSTILE)
+    ui.click(1, 50)
+    expect(ui.page.get_by_role("region", name="Cost")).to_contain_text("No change starts here")
+
+
+def test_keys_divide_by_calls_swap_the_sides_and_stop(ui, deployed):
+    ui.open(deployed, **VERSIONS)
+    expect(ui.page.get_by_label("Divide by")).to_contain_text("Per call of handle")
+    ui.press("P")
+    expect(ui.page.get_by_role("region", name="In all")).to_contain_text("1.6 ms → 2.6 ms")
+    ui.press("j")
+    assert ui.params() == VERSIONS | {"per": "handle", "function": "find"}
+    ui.press("S")
+    expect(cards(ui).locator("> a").first).to_have_text("render")
+    ui.press("c")
+    ui.expect_total("9.61 s")
+
+
+def test_a_drag_with_shift_chooses_the_base_and_too_little_data_is_said(ui, deployed):
+    ui.show(deployed, service="cart", from_=START_S + 60, until=START_S + 120)
+    area = ui.timeline.locator(".u-over").bounding_box()
+    ui.page.keyboard.down("Shift")
+    ui.page.mouse.move(area["x"] + 5, area["y"] + 30)
+    ui.page.mouse.down()
+    ui.page.mouse.move(area["x"] + area["width"] / 4, area["y"] + 30, steps=2)
+    ui.page.mouse.up()
+    ui.page.keyboard.up("Shift")
+    expect(ui.page.get_by_role("alert")).to_contain_text("too little data")
+    assert (ui.params()["base_from"], ui.params()["base_until"]) == (
+        "2023-11-14T22:14:20Z",
+        "2023-11-14T22:14:40Z",
+    )
+
+    ui.press("c")
+    ui.page.get_by_role("button", name="Compare", exact=True).click()
+    expect(cards(ui).locator("> a").first).to_have_text("parse")
+    assert ui.params()["base_from"] == "2023-11-14T22:13:20Z"
+
+
+def test_an_uncounted_divisor_is_explained(ui, deployed):
+    ui.requests_may_fail = True
+    ui.open(deployed, **VERSIONS, per="legacy")
+    expect(ui.page.get_by_role("alert")).to_contain_text("EMBER_SCOPE")
+    ui.page.get_by_role("button", name="Compare per second").click()
+    expect(cards(ui)).to_have_count(4)

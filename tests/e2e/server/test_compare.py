@@ -1,0 +1,316 @@
+"""/compare, on made-up fleets whose samples are as noisy as real ones."""
+
+import random
+import subprocess
+from collections import Counter
+
+import pytest
+from stored import NO_ROLLUPS, altered_copy
+
+from harness.paths import BUILD
+from harness.server import Server
+from harness.upload import Upload
+
+T0, MS = 1_700_006_400, 10**6
+LIBC = "/lib/libc.so.6"
+
+# For each request: a path's calls, and its own CPU time in ms.
+SHOP = {
+    "main;handle": (1, 1),
+    "main;handle;parse": (1, 3),
+    "main;handle;parse;malloc": (0, 1),
+    "main;handle;price": (1, 1),
+    "main;handle;price;tax": (4, 2),
+    "main;handle;render": (1, 3),
+    "main;handle;render;malloc": (0, 1),
+    "main;handle;render;escape": (10, 2),
+    "main;handle;price;escape": (10, 2),
+}
+PUTS = {"main;handle;render;escape;put": (100, 3), "main;handle;price;escape;put": (10, 0.3)}
+
+
+def upload(dice, service, version, start_s, paths, requests=300, is_counted=True):
+    message = Upload(service, start_s, labels={"version": version})
+    for name in {name for path in paths for name in path.split(";")}:
+        is_library = name in ("malloc", "free")
+        message.frame(
+            name, "counted" if is_counted and not is_library else "code", LIBC if is_library else "/bin/shop"
+        )
+    requests = round(requests * dice.uniform(0.9, 1.1))
+    samples = round(requests * sum(ms for _, ms in paths.values()) / 10)
+    drawn = Counter(dice.choices(list(paths), [ms for _, ms in paths.values()], k=samples))
+    message.message.health.cpu_samples = samples
+    series = message.series().metric("cpu", {path: count * 10 * MS for path, count in drawn.items()})
+    if is_counted:
+        series.metric("calls", {path: calls * requests for path, (calls, _) in paths.items() if calls})
+    return message, series
+
+
+@pytest.fixture(scope="module")
+def fleets(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("compare") / "emberline.db") as server:
+        yield server
+
+
+@pytest.fixture
+def deploy(fleets, request):
+    """deploy(changes) posts 20 intervals of SHOP and 20 with the changes. What it returns compares them."""
+    service = request.node.name[:200]
+
+    def post(changes, hosts=1, requests=300, intervals=20, is_counted=True, add=None, extra=None):
+        dice = random.Random(service)
+        for step in range(2 * intervals):
+            is_new = step >= intervals
+            paths = {
+                path: cost
+                for path, cost in (SHOP | (extra or {}) | (changes if is_new else {})).items()
+                if cost
+            }
+            for _ in range(hosts if is_new else 1):
+                rate = requests if is_new else 300
+                message, series = upload(
+                    dice, service, "2" if is_new else "1", T0 + 10 * step, paths, rate, is_counted
+                )
+                if add:
+                    add(series, is_new, dice)
+                fleets.post(message.encode())
+        return lambda endpoint="compare", **params: fleets.get(
+            endpoint, **{"service": service, "base_match": "version=1", "match": "version=2"} | params
+        )
+
+    post.service = service
+    return post
+
+
+def significant(reply):
+    return [(row["name"], row["cause"], row["origin"]) for row in reply["changes"] if row["significant"]]
+
+
+def test_slower_and_more_calls_are_told_apart_and_no_caller_is_blamed(deploy):
+    reply = deploy({"main;handle;parse": (1, 8), "main;handle;price;tax": (8, 4)})(per="handle")
+    assert significant(reply) == [("parse", "slower", "parse"), ("tax", "more_calls", "tax")]
+    parse, tax = reply["changes"][:2]
+    assert parse["cost"] == pytest.approx({"base": 4 * MS, "current": 9 * MS}, rel=0.06)
+    assert parse["callers"] == ["handle", "main"]
+    assert tax["split"]["calls"] == {"base": 4, "current": 8}
+    assert tax["split"]["from_calls"] + tax["split"]["from_per_call"] == pytest.approx(tax["explained"])
+    assert (reply["basis"], reply["per"], reply["enough_data"]) == ("call", "handle", True)
+
+
+@pytest.mark.parametrize("is_counted", [True, False])
+def test_the_allocator_is_under_the_function_that_calls_it_more(deploy, is_counted):
+    compare = deploy(
+        {"main;handle;render;malloc": (0, 4), "main;handle;render;free": (0, 2)}, is_counted=is_counted
+    )
+    assert significant(compare()) == [
+        ("render", "slower" if is_counted else "unknown", "render"),
+        ("malloc", "unknown", "render"),
+        ("free", "new", "render"),
+    ]
+
+
+def test_a_new_call_is_its_callers_doing_and_so_is_one_that_has_gone(deploy):
+    compare = deploy({"main;handle;parse;copy": (1, 4), "main;handle;price;tax": None})
+    assert significant(compare(per="handle")) == [
+        ("parse", "slower", "parse"),
+        ("copy", "new", "parse"),
+        ("price", "faster", "price"),
+        ("tax", "gone", "price"),
+    ]
+
+
+def test_a_shared_function_is_blamed_only_if_it_changed_for_all_its_callers(deploy):
+    compare = deploy({"main;handle;render;escape": (10, 7)})
+    assert significant(compare(per="handle")) == [
+        ("render", "slower", "render"),
+        ("escape", "slower", "render"),
+    ]
+
+
+def test_more_calls_from_one_caller_are_the_callees_change_and_not_its_callees(deploy):
+    compare = deploy(
+        {"main;handle;render;escape": (30, 6), "main;handle;render;escape;put": (300, 9)}, extra=PUTS
+    )
+    assert significant(compare(per="handle")) == [
+        ("escape", "more_calls", "escape"),
+        ("put", "more_calls", "escape"),
+    ]
+
+
+def test_a_function_that_changed_for_all_its_callers(deploy):
+    compare = deploy({"main;handle;render;escape": (10, 5), "main;handle;price;escape": (10, 5)})
+    assert significant(compare(per="handle")) == [("escape", "slower", "escape")]
+
+
+def test_more_hosts_are_no_change(deploy):
+    reply = deploy({}, hosts=3)()
+    assert (significant(reply), reply["current"]["uploads"], reply["basis"]) == ([], 60, "process_second")
+
+
+def test_more_traffic_is_one_change_and_per_call_none(deploy):
+    compare = deploy({}, requests=600)
+    assert {origin for _, _, origin in significant(compare())} == {"handle"}
+    assert significant(compare())[0] == ("handle", "more_calls", "handle")
+    assert significant(compare(per="handle")) == []
+
+
+def test_more_traffic_hides_no_slower_function(deploy):
+    compare = deploy({"main;handle;price;tax": (4, 6)}, requests=600)
+    assert {origin for _, _, origin in significant(compare())} == {"handle", "tax"}
+
+
+def test_partial_counts_give_no_cause_and_nothing_to_divide_by(deploy, refusal):
+    def add(series, is_new, _):
+        series.metric("uncounted", {"tax": 10**9} if is_new else {}, "ns")
+
+    compare = deploy({"main;handle;price;tax": (8, 5)}, add=add)
+    (row,) = (row for row in compare()["changes"] if row["significant"])
+    assert (row["name"], row["cause"], row["partial"], row["split"]) == ("tax", "unknown", True, None)
+    assert "partial" in refusal(compare, per="tax").message
+    assert "EMBER_SCOPE" in refusal(compare, per="malloc").message
+
+
+def test_the_latencies_and_values_that_moved(deploy):
+    def add(series, is_new, dice):
+        def durations(median_ns):
+            return [round(median_ns * dice.lognormvariate(0, 0.3)) for _ in range(50)]
+
+        series.latency("main;handle;parse", durations(1000)).latency(
+            "main;handle;price", durations(5000 + 5000 * is_new)
+        )
+        series.latency("main;handle;render", durations(1000) + [400_000] * is_new)
+        series.values("steady", "main;handle", Counter(dice.choices(["a", "b"], k=200)))
+        series.values(
+            "verb", "main;handle", Counter(dice.choices(["GET", "PUT"], [5, 1 + 9 * is_new], k=200))
+        )
+        sizes = [dice.randrange(1024, 4096) if is_new and i % 2 else dice.randrange(1000) for i in range(200)]
+        series.values("size", "main;handle;parse", Counter(sizes), keep=10)
+
+    reply = deploy({}, add=add)()
+    render, price = reply["latencies"]
+    assert (render["name"], price["name"]) == ("render", "price")
+    assert price["p50_ns"] == pytest.approx({"base": 5000, "current": 10_000}, rel=0.1)
+    assert render["p99_ns"]["current"] > 100 * render["p99_ns"]["base"]
+    moved = {row["name"]: (row["function"], row["value"], row["and_above"]) for row in reply["values"]}
+    assert moved == {"verb": ("handle", "PUT", False), "size": ("parse", "1024", True)}
+
+
+def test_too_little_data_is_said_and_still_ranked(deploy):
+    compare = deploy({"main;handle;parse": (1, 9)}, intervals=3)
+    reply = compare(fail_above="10%")
+    assert (reply["enough_data"], significant(reply), reply["verdict"]) == (False, [], "undecided")
+    assert "too little data" in reply["note"]
+    assert reply["changes"][0]["name"] == "parse"
+    assert compare(base_match="version=0")["note"] == "The base has no data."
+
+
+def test_ranges_and_what_the_base_inherits(deploy, refusal):
+    compare = deploy({"main;handle;parse": (1, 8)})
+    by_range = compare(match=None, base_match=None, from_=T0 + 200, base_until=T0 + 200)
+    assert by_range == compare()
+    assert compare(base_match=None, base_until=T0 + 200)["base"]["uploads"] == 0
+    assert "say what to compare with" in refusal(compare, base_match=None).message
+    assert "not a percentage" in refusal(compare, fail_above="10").message
+
+
+def test_the_command_is_a_gate(deploy, fleets):
+    deploy({"main;handle;parse": (1, 5)})
+
+    def gate(*options):
+        command = [
+            BUILD / "bin" / "emberline-query",
+            "compare",
+            "--url",
+            fleets.url,
+            "--service",
+            deploy.service,
+        ]
+        run = subprocess.run([*command, "--match", "version=2", *options], capture_output=True, text=True)
+        return run.returncode, run.stdout
+
+    status, table = gate("--base-match", "version=1", "--fail-above", "10%")
+    assert (status, "slower  parse" in table) == (3, True)
+    assert gate("--base-match", "version=1", "--fail-above", "10%", "--json")[0] == 3
+    assert gate("--base-match", "version=1", "--fail-above", "80%")[0] == 0
+    assert gate("--base-match", "version=1")[0] == 0
+    assert gate("--base-match", "version=0", "--fail-above", "10%")[0] == 4
+
+
+def test_the_differential_tree_has_both_sides_and_what_has_gone(deploy):
+    compare = deploy({"main;handle;parse;copy": (1, 4), "main;handle;price;tax": None})
+    for shape in ({}, {"invert": "true"}):
+        graph = compare("compare/flamegraph", per="handle", **shape)
+        nodes, names = graph["nodes"], graph["functions"]["name"]
+
+        def costs(name, nodes=nodes, names=names):
+            node = nodes["function"].index(names.index(name))
+            return [nodes["base_total"][node] / MS, nodes["total"][node] / MS]
+
+        assert costs("copy") == pytest.approx([0, 4], rel=0.1)
+        assert costs("tax") == pytest.approx([2, 0], rel=0.1)
+        assert nodes["base_total"][0] == pytest.approx(graph["base"]["total"]) == sum(nodes["base_self"])
+
+
+def test_a_gauge_is_compared_for_each_process(server, refusal):
+    dice = random.Random(1)
+    for step in range(40):
+        for _ in range(1 + 2 * (step >= 20)):
+            message = Upload("s", T0 + 10 * step)
+            held = {"main;cache": 10**8 * (1 + (step >= 20)), "main;buffers": 10**8}
+            series = message.series()
+            series.metric(
+                "inuse_space",
+                {path: round(size * dice.uniform(0.9, 1.1)) for path, size in held.items()},
+                "bytes",
+            )
+            series.message.metrics[0].is_gauge = True
+            server.post(message.encode())
+    reply = server.get("compare", from_=T0 + 200, base_until=T0 + 200)
+    assert (significant(reply), reply["basis"]) == ([("cache", "unknown", "cache")], "process")
+    assert reply["changes"][0]["cost"] == pytest.approx({"base": 1e8, "current": 2e8}, rel=0.05)
+
+
+def test_files_with_no_spans_are_compared_for_each_upload(server):
+    for step in range(12):
+        version, work = ("1", 100) if step < 8 else ("2", 300)
+        server.post(
+            f"main;work {work + step}\nmain;idle 50\n".encode(),
+            service="s",
+            labels=f"v={version}",
+            from_=T0 + step,
+        )
+    reply = server.get("compare", match="v=2", base_match="v=1")
+    assert (significant(reply), reply["basis"]) == ([("work", "unknown", "work")], "upload")
+
+
+def test_rollups_give_the_same_comparison(server):
+    dice = random.Random(2)
+    for step in range(192):
+        paths = SHOP | {"main;handle;parse": (1, 3 + 3 * (step >= 96))}
+        message, series = upload(dice, "s", str(step // 96), T0 + 1800 * step, paths)
+        series.latency("main;handle;parse", [dice.randrange(1000, 2000) * (1 + step // 96) for _ in range(9)])
+        series.values("n", "main;handle", {1: 50, 2: 10 + 90 * (step // 96)})
+        server.post(message.encode())
+    server.await_rollups()
+    rolled = server.get("compare", match="version=1", base_match="version=0", per="handle")
+    with altered_copy(server, NO_ROLLUPS) as raw:
+        assert raw.get("compare", match="version=1", base_match="version=0", per="handle") == rolled
+    assert (len(significant(rolled)), len(rolled["latencies"]), len(rolled["values"])) == (1, 1, 1)
+
+
+def test_a_fleet_is_seldom_found_to_differ_from_itself(server):
+    dice = random.Random(3)
+    paths = SHOP | {f"main;handle;f{i};g{i % 7}": (1, 2 / (1 + i)) for i in range(40)}
+    for step in range(400):
+        server.post(upload(dice, "s", "1", T0 + 10 * step, paths, requests=100)[0].encode())
+    alarms = 0
+    for _ in range(100):
+        base_s, current_s = (T0 + 200 * window for window in dice.sample(range(20), 2))
+        ranges = {
+            "base_from": base_s,
+            "base_until": base_s + 200,
+            "from_": current_s,
+            "until": current_s + 200,
+        }
+        alarms += server.get("compare", **ranges)["significant_count"] > 0
+    assert alarms <= 5

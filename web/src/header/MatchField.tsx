@@ -1,0 +1,109 @@
+import type { TargetedKeyboardEvent } from "preact";
+import { useId, useRef, useState } from "preact/hooks";
+import { api } from "../api/requests";
+import { useQuery } from "../api/useQuery";
+import { complete, splitMatchers, typingAt, type Typing } from "../state/matchers";
+import { hint, useShortcuts } from "../state/shortcuts";
+import { navigate, useView } from "../state/useView";
+import { Icon } from "../ui/Icon";
+
+const MAX_CHOICES = 10;
+
+const FIELDS = {
+  match: { label: "Label matchers", action: "match", placeholder: 'Labels: env="prod", host=~"web-.*"' },
+  base_match: { label: "Labels of the base", action: "baseMatch", placeholder: "The same labels" },
+} as const;
+
+/** Keys, or one key's values, among the series that the earlier matchers leave. */
+function useChoices(typing: Typing | null): string[] {
+  const view = useView();
+  const match = splitMatchers(typing?.kept ?? "")
+    .slice(0, -1)
+    .join(",");
+  const { data, stale } = useQuery(typing && api.labels({ ...view, match, from: "", until: "" }, typing.key));
+  const word = typing?.word.toLowerCase() ?? "";
+  return stale
+    ? []
+    : (data ?? []).filter((choice) => choice.toLowerCase().includes(word)).slice(0, MAX_CHOICES);
+}
+
+/** Half a matcher is an error, so the text applies on Enter or on leaving the field. */
+export function MatchField({ field }: { field: keyof typeof FIELDS }) {
+  const { label, action, placeholder } = FIELDS[field];
+  const applied = useView()[field];
+  const id = useId();
+  const input = useRef<HTMLInputElement>(null);
+  /** Null while the field does not have the focus. */
+  const [draft, setDraft] = useState<string | null>(null);
+  const [active, setActive] = useState(-1);
+  const typing = draft === null ? null : typingAt(draft);
+  const choices = useChoices(typing);
+  useShortcuts({ [action]: () => input.current?.select() });
+
+  function edit(text: string) {
+    setDraft(text);
+    setActive(-1);
+  }
+  function choose(choice: string) {
+    if (!typing || !input.current) return;
+    edit((input.current.value = complete(typing, choice)));
+    if (typing.key !== null) input.current.blur();
+  }
+  function onKeyDown(event: TargetedKeyboardEvent<HTMLInputElement>) {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const chosen = choices[event.key === "Tab" && typing?.word ? Math.max(active, 0) : active];
+    if (step) setActive(Math.max(-1, Math.min(choices.length - 1, active + step)));
+    else if (chosen !== undefined && (event.key === "Enter" || event.key === "Tab")) choose(chosen);
+    else if (event.key === "Escape" || event.key === "Enter") {
+      if (event.key === "Escape") event.currentTarget.value = applied;
+      event.currentTarget.blur();
+    } else return;
+    event.preventDefault();
+  }
+  return (
+    <div class="field match" title={hint(action)}>
+      <Icon name="filter" />
+      <input
+        ref={input}
+        role="combobox"
+        aria-label={label}
+        aria-expanded={choices.length > 0}
+        aria-controls={id}
+        aria-activedescendant={active < 0 ? undefined : `${id}-${active}`}
+        placeholder={placeholder}
+        spellcheck={false}
+        autocomplete="off"
+        value={draft ?? applied}
+        onFocus={() => edit(applied)}
+        onInput={(event) => edit(event.currentTarget.value)}
+        onKeyDown={onKeyDown}
+        onBlur={(event) => {
+          navigate({ [field]: event.currentTarget.value.trim() });
+          setDraft(null);
+        }}
+      />
+      {/* A press on a choice must not take the focus, which would apply the half-typed text. */}
+      <ul
+        id={id}
+        class="choices"
+        role="listbox"
+        aria-label="Completions"
+        hidden={choices.length === 0}
+        onMouseDown={(event) => event.preventDefault()}
+      >
+        {choices.map((choice, index) => (
+          <li
+            key={choice}
+            id={`${id}-${index}`}
+            class="name"
+            role="option"
+            aria-selected={index === active}
+            onClick={() => choose(choice)}
+          >
+            {choice}
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}
