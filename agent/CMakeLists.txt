@@ -15,7 +15,7 @@ set_source_files_properties(sleds/hooks.c PROPERTIES COMPILE_OPTIONS "-fno-sanit
 
 add_library(agent_objects OBJECT
   ${handler_sources} agent.c config.c crew.c farewell.c
-  base/fork_fence.c base/notice.c
+  base/fork_fence.c base/maps.c base/notice.c
   heap/hooks.c heap/live.c heap/meter.c
   record/arena.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c record/member.c
   record/node.c record/recorder.c record/roster.c record/stack.c record/summary.c record/thread.c record/trie.c
@@ -54,7 +54,7 @@ add_library(emberline_agent_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/emberline.
 target_link_libraries(emberline_agent_static INTERFACE ${libraries})
 set_target_properties(emberline_agent_static PROPERTIES EXPORT_NAME agent_static)
 # So that the heap's shim, even if it is only preloaded, finds the program's own agent.
-set(heap_exports begin_ filter_ forget_ keep_ note_)
+set(heap_exports begin_ filter_ forget_ keep_ note_ recall_)
 list(TRANSFORM heap_exports PREPEND --export-dynamic-symbol=ember_heap_)
 list(JOIN heap_exports "," heap_exports)
 target_link_options(emberline_agent_static INTERFACE LINKER:${heap_exports})
@@ -73,7 +73,8 @@ endforeach()
 
 add_library(emberline_heap SHARED shims/malloc.c shims/new.c)
 target_link_libraries(emberline_heap PRIVATE emberline_agent)
-target_link_options(emberline_heap PRIVATE LINKER:-z,now,-z,nodelete INTERFACE LINKER:--undefined=malloc)
+target_link_options(emberline_heap PRIVATE LINKER:-z,now,-z,nodelete,-z,separate-code
+  INTERFACE LINKER:--undefined=malloc)
 set_target_properties(emberline_heap PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
 
 add_library(emberline_copies STATIC shims/copies.c)

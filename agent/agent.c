@@ -14,7 +14,6 @@
 #include "farewell.h"
 #include "heap/live.h"
 #include "record/roster.h"
-#include "record/targets.h"
 #include "record/thread.h"
 #include "report/harvest.h"
 #include "report/libcurl.h"
@@ -98,7 +97,7 @@ static int set_up_process(const struct config *config)
     roster.mode = config->mode;
     walk_init();
     if (config->mode != MODE_SAMPLE) {
-        targets_watch_entries(config->records_targets);
+        POKE(roster.watches_entries, config->records_targets);
         sleds_load();
     }
     libcurl_note_root();

@@ -63,7 +63,13 @@ HOOK void ember_heap_keep_(uintptr_t return_address, const void *block, size_t s
     SIGNAL_FENCE();
 }
 
-HOOK void ember_heap_forget_(const void *block)
+HOOK uint64_t ember_heap_forget_(const void *block)
 {
-    live_remove((uintptr_t)block);
+    return live_remove((uintptr_t)block);
+}
+
+void ember_heap_recall_(uint64_t ticket)
+{
+    if (ticket && !live_put(ticket))
+        atomic_fetch_add(&roster.lost_values, 1);
 }

@@ -39,22 +39,27 @@ static _Atomic uint64_t *bucket_of(uint64_t block)
     return PEEK(table) + (heap_filter_index(block) >> (HEAP_FILTER_BITS - BUCKET_BITS)) * BUCKET_SLOTS;
 }
 
+bool live_put(uint64_t ticket)
+{
+    for (_Atomic uint64_t *slot = bucket_of(ticket), *end = slot + BUCKET_SLOTS; slot < end; slot++) {
+        if (!PEEK(*slot) && atomic_compare_exchange_strong(slot, &(uint64_t){0}, ticket)) {
+            atomic_fetch_add(&count, 1);
+            atomic_fetch_add(&ember_heap_filter_[heap_filter_index(ticket)], 1);
+            return true;
+        }
+    }
+    return false;
+}
+
 uint64_t live_add(uintptr_t block)
 {
     /* An earlier block may have been freed behind the shim's back. */
     live_remove(block);
     uint64_t ticket = (uint64_t)atomic_fetch_add(&serial, 1) << ADDRESS_BITS | (block & ADDRESS_MASK);
-    for (_Atomic uint64_t *slot = bucket_of(block), *end = slot + BUCKET_SLOTS; slot < end; slot++) {
-        if (!PEEK(*slot) && atomic_compare_exchange_strong(slot, &(uint64_t){0}, ticket)) {
-            atomic_fetch_add(&count, 1);
-            atomic_fetch_add(&ember_heap_filter_[heap_filter_index(block)], 1);
-            return ticket;
-        }
-    }
-    return 0;
+    return live_put(ticket) ? ticket : 0;
 }
 
-void live_remove(uintptr_t block)
+uint64_t live_remove(uintptr_t block)
 {
     for (_Atomic uint64_t *slot = bucket_of(block), *end = slot + BUCKET_SLOTS; slot < end; slot++) {
         uint64_t ticket = PEEK(*slot);
@@ -62,9 +67,10 @@ void live_remove(uintptr_t block)
             atomic_compare_exchange_strong(slot, &ticket, 0)) {
             atomic_fetch_sub(&ember_heap_filter_[heap_filter_index(block)], 1);
             atomic_fetch_sub(&count, 1);
-            return;
+            return ticket;
         }
     }
+    return 0;
 }
 
 bool live_holds(uint64_t ticket)

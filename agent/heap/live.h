@@ -12,8 +12,11 @@ bool live_is_ready(void);
 /* Returns 0 if there is no room. */
 uint64_t live_add(uintptr_t block);
 
-/* Takes any block, sampled or not. */
-void live_remove(uintptr_t block);
+/* Takes any block. Returns its ticket, or 0 if it was not sampled. */
+uint64_t live_remove(uintptr_t block);
+
+/* Undoes that. Returns false if there is no room. */
+bool live_put(uint64_t ticket);
 
 bool live_holds(uint64_t ticket);
 uint32_t live_count(void);

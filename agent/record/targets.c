@@ -1,32 +1,32 @@
 #include "record/targets.h"
 
 #include "record/code.h"
+#include "record/thread.h"
 #include "record/values.h"
 
 enum {
     VERDICT_BITS = 12
 };
 
-static atomic_bool has_compiler_hook;
-
 /* Whether an entry hook opens its function's own body, in the low bit of a key for the two. */
 static _Atomic uint64_t verdicts[1 << VERDICT_BITS];
 
 HOOK void __sanitizer_cov_trace_pc_indir(uintptr_t target)
 {
+    this_thread.last_target_hook = CALLER_PC();
     values_record(CALLER_PC(), SITE_INDIRECT_CALL, target, 1, CALLER_SP());
 }
 
 void __sanitizer_cov_bool_flag_init(const bool *start, const bool *end)
 {
     (void)start, (void)end;
-    POKE(has_compiler_hook, true);
-    POKE(roster.watches_entries, false);
 }
 
-void targets_watch_entries(bool is_wanted)
+/* A program may have code from both compilers. */
+static bool was_seen_by_compiler_hook(uintptr_t call_site)
 {
-    POKE(roster.watches_entries, is_wanted && !PEEK(has_compiler_hook));
+    uintptr_t hook_pc = this_thread.last_target_hook;
+    return call_site - hook_pc < 4 * KIB && code_function_start(call_site) == code_function_start(hook_pc);
 }
 
 /* A recursive function may be inlined in itself, and then an earlier hook of that body is running. */
@@ -54,6 +54,6 @@ static bool opens_own_body(uintptr_t function, uintptr_t call_site, uintptr_t pc
 HOOK_PART void targets_note_entry(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp)
 {
     if (PEEK(roster.is_recording) && code_calls_indirectly(call_site, function) &&
-        opens_own_body(function, call_site, pc, sp))
+        opens_own_body(function, call_site, pc, sp) && !was_seen_by_compiler_hook(call_site))
         values_record(call_site, SITE_INDIRECT_CALL, function, 1, sp);
 }

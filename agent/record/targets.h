@@ -8,8 +8,5 @@
 EMBER_API __attribute__((weak)) void __sanitizer_cov_trace_pc_indir(uintptr_t target);
 EMBER_API __attribute__((weak)) void __sanitizer_cov_bool_flag_init(const bool *start, const bool *end);
 
-/* Has entry hooks call targets_note_entry, unless clang's hook is there to see the same calls. */
-void targets_watch_entries(bool is_wanted);
-
 /* With the entry hook's arguments, before it has counted the call. */
 void targets_note_entry(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp);

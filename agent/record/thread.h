@@ -8,8 +8,9 @@ struct recorder;
 
 /* Kept this small so that initial-exec TLS, which never allocates, still fits under dlopen. */
 struct thread {
-    struct recorder *active; /* NULL sends every hook to its slow path */
-    struct member *member;   /* from when the thread joins the roster until it has gone */
+    struct recorder *active;    /* NULL sends every hook to its slow path */
+    struct member *member;      /* from when the thread joins the roster until it has gone */
+    uintptr_t last_target_hook; /* where clang's hook for indirect calls was last called from */
     label_set labels;
     uint32_t attach_delay; /* hooks to go before asking again for a recorder that was refused */
     bool is_ignored;       /* the agent is the one running */

@@ -9,6 +9,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/maps.h"
 #include "report/symtab.h"
 #include "unwind/view.h"
 
@@ -98,10 +99,12 @@ static bool needs_path(const struct modules *modules, uint32_t image)
     return modules->by_image[image].is_loaded && !modules->by_image[image].path;
 }
 
-static void open_if_new(struct modules *modules, char *maps_line)
+/* The loader's name for a file may be relative to a directory long since left; the kernel's is not. */
+static void open_if_new(void *context, struct region region)
 {
-    char *rest, *path = strpbrk(maps_line, "/[");
-    uintptr_t start = strtoull(maps_line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+    struct modules *modules = context;
+    const char *path = region.path;
+    uintptr_t start = region.start, end = region.end;
     for (uint32_t image = IMAGE_PROGRAM; image < modules->count && path; image++) {
         if (!needs_path(modules, image) || PEEK(image_get(image)->start) - start >= end - start)
             continue;
@@ -115,27 +118,6 @@ static void open_if_new(struct modules *modules, char *maps_line)
     }
 }
 
-/* The loader's name for a file may be relative to a directory long since left; the kernel's is not.
- * No stdio: a forked child's exit would rewind the host's descriptor of the same number. */
-static void open_new_files(struct modules *modules)
-{
-    int maps = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    if (maps < 0)
-        return;
-    char text[8 * PATH_MAX];
-    size_t kept = 0;
-    for (ssize_t length; (length = read(maps, text + kept, sizeof text - kept)) > 0;) {
-        char *line = text, *end = text + kept + length;
-        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
-            *newline = '\0';
-            open_if_new(modules, line);
-        }
-        kept = (size_t)(end - line);
-        memmove(text, line, kept);
-    }
-    close(maps);
-}
-
 void modules_notice_new(struct modules *modules)
 {
     if (modules->count != images_end())
@@ -147,7 +129,7 @@ void modules_refresh(struct modules *modules)
     find_loaded(modules);
     for (uint32_t image = IMAGE_PROGRAM; image < modules->count; image++)
         if (needs_path(modules, image))
-            return open_new_files(modules);
+            return (void)maps_each(open_if_new, modules);
 }
 
 /* As the distribution's -dbg and -dbgsym packages install them. Returns -1 if there is none. */

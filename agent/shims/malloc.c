@@ -6,9 +6,10 @@
 
 #include "shims/heap.h"
 
-_Thread_local bool heap_is_in_new __attribute__((tls_model("initial-exec")));
+_Thread_local uint8_t heap_skip __attribute__((tls_model("initial-exec")));
 
-#define FUNCTIONS(X) X(malloc) X(calloc) X(realloc) X(free) X(aligned_alloc) X(memalign) X(posix_memalign)
+#define FUNCTIONS(X)                                                                                         \
+    X(malloc) X(calloc) X(realloc) X(free) X(aligned_alloc) X(memalign) X(posix_memalign) X(valloc) X(pvalloc)
 
 static struct {
 #define X(name) __typeof__(name) *_Atomic name; /* NOLINT(bugprone-macro-parentheses): a member's name. */
@@ -30,9 +31,9 @@ static NOINLINE void find_next(void)
 
 static ALWAYS_INLINE bool is_sampled(uintptr_t return_address, enum site_kind kind, size_t size)
 {
-    if (LIKELY(!heap_is_in_new))
+    if (LIKELY(!heap_skip))
         return UNLIKELY(ember_heap_note_(return_address, kind, size));
-    heap_is_in_new = false;
+    heap_skip &= SKIP_ALL;
     return false;
 }
 
@@ -58,11 +59,16 @@ INTERPOSED void *calloc(size_t count, size_t size)
     return ALLOCATE(SITE_CALLOC, all, NEXT(calloc)(count, size));
 }
 
-/* The old block is forgotten first, since another thread may be given it at once. */
 INTERPOSED void *realloc(void *block, size_t size)
 {
-    heap_forget(block);
-    return ALLOCATE(SITE_REALLOC, size, NEXT(realloc)(block, size));
+    if (LIKELY(!heap_may_be_sampled(block)))
+        return ALLOCATE(SITE_REALLOC, size, NEXT(realloc)(block, size));
+    /* The old block is forgotten first, since another thread may be given it at once. */
+    uint64_t ticket = ember_heap_forget_(block);
+    void *moved = ALLOCATE(SITE_REALLOC, size, NEXT(realloc)(block, size));
+    if (!moved && size)
+        ember_heap_recall_(ticket);
+    return moved;
 }
 
 INTERPOSED void *aligned_alloc(size_t alignment, size_t size)
@@ -73,6 +79,16 @@ INTERPOSED void *aligned_alloc(size_t alignment, size_t size)
 INTERPOSED void *memalign(size_t alignment, size_t size)
 {
     return ALLOCATE(SITE_ALIGNED_ALLOC, size, NEXT(memalign)(alignment, size));
+}
+
+INTERPOSED void *valloc(size_t size)
+{
+    return ALLOCATE(SITE_ALIGNED_ALLOC, size, NEXT(valloc)(size));
+}
+
+INTERPOSED void *pvalloc(size_t size)
+{
+    return ALLOCATE(SITE_ALIGNED_ALLOC, size, NEXT(pvalloc)(size));
 }
 
 INTERPOSED int posix_memalign(void **block, size_t alignment, size_t size)
@@ -95,9 +111,9 @@ __attribute__((constructor)) static void begin(void)
     /* Through the loader's table, as the program's own calls go. */
     void *(*volatile allocate)(size_t) = malloc;
     void (*volatile release)(void *) = free;
-    heap_is_in_new = true;
+    heap_skip = SKIP_ONE;
     release(allocate(1));
-    bool is_first = !heap_is_in_new;
-    heap_is_in_new = false;
+    bool is_first = heap_skip == SKIP_NONE;
+    heap_skip = SKIP_NONE;
     ember_heap_begin_(is_first);
 }

@@ -16,8 +16,10 @@ EMBER_API void ember_heap_begin_(bool is_first);
 EMBER_API bool ember_heap_note_(uintptr_t return_address, enum site_kind kind, size_t size);
 EMBER_API void ember_heap_keep_(uintptr_t return_address, const void *block, size_t size);
 
-/* Before a block is freed, unless its element of the filter is 0. */
-EMBER_API void ember_heap_forget_(const void *block);
+/* Before a block is freed, unless its element of the filter is 0. Returns a ticket with which to recall the
+ * block if it is not freed after all. */
+EMBER_API uint64_t ember_heap_forget_(const void *block);
+EMBER_API void ember_heap_recall_(uint64_t ticket);
 
 enum {
     HEAP_FILTER_BITS = 16

@@ -120,3 +120,10 @@ HOOK struct sled_step sled_leave(uint32_t number, uintptr_t sp, uintptr_t call_s
     hook_end(recorder);
     return (struct sled_step){is_routine ? NULL : leave_slowly};
 }
+
+#ifdef __x86_64__
+HOOK struct sled_step sled_leave_by_jump(uint32_t number, uintptr_t sp, uintptr_t jump, uintptr_t flags)
+{
+    return sled_jump_is_taken((const uint8_t *)jump, flags) ? sled_leave(number, sp, 0, 0) : DONE;
+}
+#endif

@@ -40,6 +40,23 @@ struct sled_step {
 
 sled_hook sled_enter, sled_leave;
 
+#ifdef __x86_64__
+/* Is given the address of a tail call's jump, and the flags, in place of the last two. */
+sled_hook sled_leave_by_jump;
+
+static ALWAYS_INLINE bool sled_jump_is_taken(const uint8_t *jump, uintptr_t flags)
+{
+    bool is_long = jump[0] == 0x0f;
+    if (jump[is_long] >> 4 != (is_long ? 8 : 7))
+        return true;
+    bool carry = flags & 0x1, parity = flags & 0x4, zero = flags & 0x40, sign = flags & 0x80,
+         overflow = flags & 0x800, less = sign != overflow;
+    const bool tests[] = {overflow, carry, zero, carry || zero, sign, parity, less, less || zero};
+    unsigned condition = jump[is_long] & 15;
+    return tests[condition / 2] != condition % 2;
+}
+#endif
+
 uintptr_t sled_trampoline(enum sled_kind kind);
 
 /* By kind, where the sleds of some code are to go: to the trampolines or, if those are out of reach, to

@@ -10,6 +10,8 @@
 enum {
     JUMP_OVER = 0x09eb,
     RETURN = 0xc3,
+    CALL = 0xe8,
+    SHORT_JUMP = 0xeb,
     /* The parts of the state that can hold arguments: xmm0 to 15, and the upper halves of ymm and zmm. */
     STATE_YMM = 2,
     STATE_ZMM = 6,
@@ -19,9 +21,8 @@ enum {
 /* The room that xsave needs for those; 0 where there is only fxsave. */
 uintptr_t sled_xsave_bytes;
 
-/* A patched sled has put the function's number in r10, which no call or return needs. `called` is 8 if it
- * came here by a call, and 0 if by a jump in place of the function's return. A tail call may be conditional,
- * so there the flags matter too. */
+/* A patched sled calls here, and has the function's number 2 bytes after where this returns to. A tail call
+ * may be conditional, so its hook is given the flags and the place of the jump. */
 /* clang-format off */
 __asm__(
     ".pushsection emberline_hooks, \"ax\", @progbits\n"
@@ -31,14 +32,20 @@ __asm__(
     ".macro restore register\n"
     "    pop %\\register; .cfi_adjust_cfa_offset -8\n"
     ".endm\n"
-    ".macro load_arguments above\n"
-    "    mov (%rsp), %edi\n"
-    "    mov 8(%rsp), %rcx\n"
-    "    lea 72+\\above(%rsp), %rsi\n"
+    ".macro load_arguments flags\n"
+    "    mov 72+\\flags(%rsp), %rdx\n"
+    "    mov 2(%rdx), %edi\n"
+    "    lea 80+\\flags(%rsp), %rsi\n"
+    ".if \\flags\n"
+    "    add $6, %rdx\n"
+    "    mov 72(%rsp), %rcx\n"
+    ".else\n"
     "    mov (%rsi), %rdx\n"
+    "    mov 8(%rsp), %rcx\n"
+    ".endif\n"
     ".endm\n"
 
-    ".macro trampoline name, hook, called, flags\n"
+    ".macro trampoline name, hook, flags\n"
     ".p2align 6; .globl \\name; .hidden \\name; .type \\name, @function\n"
     "\\name: .cfi_startproc\n"
     "    endbr64\n"
@@ -46,7 +53,7 @@ __asm__(
     "    pushfq; .cfi_adjust_cfa_offset 8\n"
     ".endif\n"
     "    .irp register, rax, rcx, rdx, rsi, r8, r9, r11, rdi, r10; save \\register; .endr\n"
-    "    load_arguments (\\called+\\flags)\n"
+    "    load_arguments \\flags\n"
     "    call \\hook\n"
     "    test %rax, %rax\n"
     "    jnz 2f\n"
@@ -57,15 +64,15 @@ __asm__(
     ".endif\n"
     "    ret\n"
     "2:  .cfi_restore_state\n"
-    "    load_arguments (\\called+\\flags)\n"
+    "    load_arguments \\flags\n"
     "    call call_keeping_vectors\n"
     "    jmp 1b\n"
     "    .cfi_endproc; .size \\name, . - \\name\n"
     ".endm\n"
 
-    "trampoline sled_entry_trampoline, sled_enter, 8, 0\n"
-    "trampoline sled_exit_trampoline, sled_leave, 0, 0\n"
-    "trampoline sled_tail_trampoline, sled_leave, 8, 8\n"
+    "trampoline sled_entry_trampoline, sled_enter, 0\n"
+    "trampoline sled_exit_trampoline, sled_leave, 0\n"
+    "trampoline sled_tail_trampoline, sled_leave_by_jump, 8\n"
 
     /* Calls rax. Unlike moves, xrstor leaves clean upper halves clean, and so the host's SSE code fast. */
     ".type call_keeping_vectors, @function\n"
@@ -168,16 +175,16 @@ bool sled_find_routes(uintptr_t code_start, uintptr_t code_end, uintptr_t routes
     return false;
 }
 
-/* The layout that XRay's own runtime uses, so that it does no harm if it patches the sled in turn. */
+/* XRay's own runtime puts the number in r10, which some calling conventions keep across a call. */
 void sled_encode(uint8_t code[SLED_BYTES], enum sled_kind kind, uintptr_t address, uint32_t function,
                  uintptr_t route)
 {
-    uint32_t distance = (uint32_t)(route - (address + SLED_BYTES));
-    code[0] = 0x41; /* mov $function, %r10d */
-    code[1] = 0xba;
-    memcpy(code + 2, &function, sizeof function);
-    code[6] = kind == SLED_EXIT ? 0xe9 : 0xe8; /* jmp or call */
-    memcpy(code + 7, &distance, sizeof distance);
+    uint32_t distance = (uint32_t)(route - (address + 5));
+    code[0] = CALL;
+    memcpy(code + 1, &distance, sizeof distance);
+    code[5] = kind == SLED_EXIT ? RETURN : SHORT_JUMP;
+    code[6] = sizeof function;
+    memcpy(code + 7, &function, sizeof function);
 }
 
 bool sled_is_off(enum sled_kind kind, sled_switch value)

@@ -6,8 +6,13 @@
 #include <unistd.h>
 
 #include "base/fork_fence.h"
+#include "base/maps.h"
 #include "base/notice.h"
 #include "record/roster.h"
+
+enum {
+    MAX_SEALED_PARTS = 64
+};
 
 static bool is_wanted(const struct sled_function *function, bool is_active)
 {
@@ -89,29 +94,66 @@ static void update_function(const struct sled_image *image, uint32_t number, boo
     set_switches(image, number, false);
 }
 
-static bool protect(const struct sled_image *image, int protection)
+/* The parts of an image's code that cannot be written. The host may have changed that for some pages, and
+ * they must end as it left them. */
+struct sealed {
+    uintptr_t start, end;
+    struct region parts[MAX_SEALED_PARTS];
+    size_t count;
+};
+
+static void note_if_sealed(void *context, struct region region)
 {
-    uintptr_t start = image->code_start & ~((uintptr_t)getpagesize() - 1);
-    if (mprotect((void *)start, image->code_end - start, protection) == 0)
-        return true;
+    struct sealed *sealed = context;
+    region.start = MAX(region.start, sealed->start);
+    region.end = MIN(region.end, sealed->end);
+    if (region.start < region.end && !(region.protection & PROT_WRITE) && sealed->count++ < MAX_SEALED_PARTS)
+        sealed->parts[sealed->count - 1] = region;
+}
+
+static bool protect(struct region part, int added)
+{
+    return mprotect((void *)part.start, part.end - part.start, part.protection | added) == 0;
+}
+
+static void reseal(const struct sealed *sealed, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        protect(sealed->parts[i], PROT_NONE);
+}
+
+static bool unseal(const struct sled_image *image, struct sealed *sealed)
+{
+    *sealed =
+        (struct sealed){.start = image->code_start & ~((uintptr_t)getpagesize() - 1), .end = image->code_end};
+    errno = ENOMEM;
+    size_t done = 0;
+    if (maps_each(note_if_sealed, sealed) && sealed->count <= MAX_SEALED_PARTS) {
+        while (done < sealed->count && protect(sealed->parts[done], PROT_READ | PROT_WRITE))
+            done++;
+        if (done == sealed->count)
+            return true;
+    }
     notice_post(NOTICE_SLEDS, "XRay sleds stay as they are, because the program's code cannot be changed: %s",
                 strerrordesc_np(errno));
+    reseal(sealed, done);
     return false;
 }
 
 static void update_image(const struct sled_image *image, bool is_active, uint32_t epoch)
 {
+    struct sealed sealed;
     bool is_writable = false;
     for (uint32_t number = image->first; number < image->end; number++) {
         bool is_on = is_wanted(&sleds.functions[number], is_active);
         if (is_on == PEEK(sleds.functions[number].is_patched))
             continue;
-        if (!is_writable && !(is_writable = protect(image, PROT_READ | PROT_WRITE | PROT_EXEC)))
+        if (!is_writable && !(is_writable = unseal(image, &sealed)))
             return;
         update_function(image, number, is_on, epoch);
     }
     if (is_writable)
-        protect(image, PROT_READ | PROT_EXEC);
+        reseal(&sealed, sealed.count);
 }
 
 void patch_update(bool is_active)

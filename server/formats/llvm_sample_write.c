@@ -96,8 +96,10 @@ static void add_entries(struct writer *writer, const struct debug_tables *tables
         scope = debug_tables_scope(tables, scope)->parent;
     uint32_t function = find_scope(writer, tables, scope);
     if (function) {
-        item_at(writer, function)->entries += sums->entries;
-        item_at(writer, function)->is_exact = !sums->is_partial;
+        /* Static functions of one name are one to the compiler. */
+        struct item *item = item_at(writer, function);
+        item->is_exact = !sums->is_partial && (item->is_exact || !item->entries);
+        item->entries += sums->entries;
     }
 }
 

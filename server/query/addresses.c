@@ -148,7 +148,7 @@ bool addresses_find_build(const struct addresses *addresses, const char *name, c
     if (found->len > 1)
         return FAIL(error, FAILURE_CONFLICT,
                     "the selection mixes builds, and a compiler's profile is for one: %s. Choose one with "
-                    "match=build=\"ID\" or a shorter range, or one program of several with module=NAME",
+                    "a match of build=\"ID\" or a shorter range; of several programs, name a module",
                     text_list(&arena, found));
     return found->len == 1 ||
            FAIL(error, FAILURE_NOT_FOUND, "the selection has no instruction addresses from %s%s%s",

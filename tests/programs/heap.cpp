@@ -125,9 +125,10 @@ KEPT void fails()
         abort();
     } catch (const std::bad_alloc &) {
         errno = EDOM;
-        used(take_large());
-        CHECK(errno == EDOM);
+        void *block = used(take_large());
+        CHECK(errno == EDOM && !used(realloc(block, too_much)));
     }
+    used(valloc(2 * mib));
 }
 }
 

@@ -101,6 +101,33 @@ KEPT WIDE void registers(void)
     }
 }
 
+#ifdef __x86_64__
+/* Its callers may keep a value in any register but r11. */
+KEPT __attribute__((preserve_most)) void considerate(void)
+{
+    WORK();
+}
+
+/* Built for size, this begins with a conditional jump to last_step. */
+KEPT __attribute__((minsize)) long now_and_then(long number)
+{
+    if (number == 5)
+        return last_step(number);
+    return middle_step(number) + one;
+}
+
+KEPT void conventions(void)
+{
+    for (long round = 0; round < 1000; round++) {
+        register long kept __asm__("r10") = round;
+        __asm__ volatile("" : "+r"(kept));
+        considerate();
+        __asm__ volatile("" : "+r"(kept));
+        CHECK(kept == round && now_and_then(round) > 0);
+    }
+}
+#endif
+
 KEPT long tiny(long number)
 {
     return number + one;
@@ -198,6 +225,16 @@ UNSLEDDED void forbids_changes(void)
         handle_request(i);
 }
 
+/* As a library that patches code does. */
+UNSLEDDED void opens_its_code(void)
+{
+    volatile char *page = (volatile char *)((uintptr_t)tiny & ~((uintptr_t)getpagesize() - 1));
+    CHECK(mprotect((void *)page, 1, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+    CHECK(ember_pause() == 0 && ember_resume() == 0);
+    *page = *page;
+    tiny(0);
+}
+
 static atomic_bool is_over;
 
 KEPT void *keep_stepping(void *unused)
@@ -243,5 +280,9 @@ __attribute__((xray_never_instrument)) int main(int argc, char **argv)
     MODE(pauses);
     MODE(forbids_changes);
     MODE(switches);
+    MODE(opens_its_code);
+#ifdef __x86_64__
+    MODE(conventions);
+#endif
     return 2;
 }

@@ -107,8 +107,19 @@ def test_a_child_does_not_report_its_parents_blocks_again(server):
 
 def test_failures_reach_the_program_and_take_no_space(server):
     seen, _ = profile(server, stock(*HEAP, *SHARED), "fails")
-    assert seen.functions("alloc_space", "total")["fails"] == pytest.approx(3 * MIB, abs=PERIOD)
+    assert seen.functions("alloc_space", "total")["fails"] == pytest.approx(5 * MIB, abs=PERIOD)
+    assert seen.functions("inuse_space", "total")["take_large"] == 3 * MIB
     assert exactly(seen.site("calloc", function="fails")) == {"-1": 1}
+
+
+def test_a_plug_in_of_a_c_program_keeps_its_own_operators(server):
+    code = programs.compile_object("own_operators.cpp", "gcc", ["-O2", "-fPIC"])
+    plug_in = programs.link("libown.so", [code], "gcc", ["-shared"])
+    host = build("plug_in_host.c", flags=["-O2"], libraries=[*HEAP, *SHARED])
+    seen, _ = profile(server, host, str(plug_in))
+    names = [site["name"] for site in seen.get("values")["sites"]]
+    assert exactly(seen.site("malloc", limit=100, max_sites=1)) == {"20": 1000}
+    assert not [name for name in names if "asprintf" in name]
 
 
 def test_an_allocator_that_comes_first_is_reported(server):

@@ -77,6 +77,16 @@ def test_the_setting_for_gcc_counts_nothing_twice_with_clang(server):
     assert seen.site("indirect call", function="measure")["count"] == 10000
 
 
+@needs_clang
+@pytest.mark.skipif(programs.IS_EMULATED, reason="the same on every processor")
+def test_a_library_from_clang_leaves_the_setting_for_gcc_on(server):
+    code = programs.compile_object("library.c", "clang", ["-O2", "-fPIC", *TARGETS, *AFTER_INLINING])
+    library = programs.link("liblibrary.so", [code], "clang", ["-shared"])
+    program = build("library_user.c", libraries=[str(library), *SHARED])
+    seen, _ = profile(server, program, EMBERLINE_TARGETS="on")
+    assert exactly(seen.site("indirect call", function="program_static")) == {"library_entry": 1}
+
+
 @pytest.mark.parametrize(
     ("compiler", "flags", "agent"),
     [

@@ -1,5 +1,6 @@
 """Calls that come from clang's XRay sleds, and the governor that unpatches the costly ones."""
 
+import platform
 import re
 
 import pytest
@@ -43,6 +44,24 @@ def test_arguments_and_results_in_every_register_are_kept(server, program):
         "registers": 1,
         **dict.fromkeys(["of_integers", "of_vectors", "of_any_number"], 100_000),
     }
+
+
+@pytest.mark.skipif(programs.IS_EMULATED or platform.machine() != "x86_64", reason="only x86-64 has these")
+def test_a_register_that_the_callee_keeps_and_a_tail_call_that_is_not_taken(server):
+    seen, _ = profile(server, build("sleds.c", "clang", FLAGS), "conventions", **UNLIMITED)
+    assert seen.paths() == {
+        "conventions": 1,
+        "conventions;considerate": 1000,
+        "conventions;now_and_then": 1000,
+        "conventions;now_and_then;middle_step": 999,
+        "conventions;now_and_then;last_step": 999,
+        "conventions;last_step": 1,
+    }
+
+
+def test_code_that_the_host_made_writable_stays_so(server):
+    seen, _ = profile(server, build("sleds.c", "clang", FLAGS), "opens_its_code", **UNLIMITED)
+    assert seen.functions() == {"tiny": 1}
 
 
 @natively
@@ -120,6 +139,9 @@ def test_every_reply_that_touches_a_dropped_function_says_so(governed):
         assert "partial" in seen.server.text("export", service="sleds", metric="calls", format=format)
     assert "+  tiny" in seen.server.text("top", service="sleds", format="text")
     assert seen.get("overhead")["governed"]
+    for endpoint, params in [("function", {"name": "chosen"}), ("values", {}), ("flamegraph", {})]:
+        assert seen.get(endpoint, **params)["has_uncounted"]
+        assert "not being counted" in seen.server.text(endpoint, service="sleds", format="text", **params)
 
 
 def test_the_first_argument_of_a_chosen_function(governed):

@@ -1,0 +1,13 @@
+/* The process's mappings, as the kernel lists them. */
+#pragma once
+
+#include "base/base.h"
+
+struct region {
+    uintptr_t start, end;
+    int protection;   /* as for mprotect */
+    const char *path; /* or a name in brackets, or NULL */
+};
+
+/* In order of address. Returns false, and sets errno, if there is no /proc. */
+bool maps_each(void (*visit)(void *context, struct region region), void *context);
