@@ -579,6 +579,11 @@ components:
       type: [integer, "null"]
       description: Null where calls are not counted.
 
+    HasUncounted:
+      type: boolean
+      description: >-
+        Some function's counts are partial. What it called or recorded meanwhile is under its nearest counted caller, so a
+        count by caller or by path may include that.
     Partial:
       type: boolean
       description: >
@@ -683,7 +688,7 @@ components:
 
     Selection:
       type: object
-      required: [service, metric, unit, aggregation, total, partial]
+      required: [service, metric, unit, aggregation, total, partial, has_uncounted]
       properties:
         service: { type: string }
         metric: { type: string }
@@ -691,6 +696,7 @@ components:
         aggregation: { $ref: "#/components/schemas/Aggregation" }
         total: { type: number }
         partial: { type: boolean, description: "The metric counts calls, and some function's are partial." }
+        has_uncounted: { $ref: "#/components/schemas/HasUncounted" }
 
     FunctionRow:
       type: object
@@ -914,11 +920,12 @@ components:
 
     Values:
       type: object
-      required: [sites, site_count, partial]
+      required: [sites, site_count, partial, has_uncounted]
       properties:
         sites: { type: array, items: { $ref: "#/components/schemas/Site" } }
         site_count: { type: integer, description: How many there would be with no max_sites. }
         partial: { type: boolean, description: "The calls of `function` are partial, and so is what lies below it." }
+        has_uncounted: { $ref: "#/components/schemas/HasUncounted" }
 
     Overhead:
       type: object
@@ -984,13 +991,14 @@ components:
 
     Change:
       type: object
-      required: [name, short_name, cause, significant, origin, cost, change, explained, p, partial, split, callers]
+      required: [name, short_name, cause, significant, origin, leads, cost, change, explained, p, partial, split, callers]
       properties:
         name: { type: string }
         short_name: { type: string }
         cause: { enum: [more_calls, fewer_calls, slower, faster, new, gone, unknown] }
         significant: { type: boolean }
         origin: { type: string, description: "The name of the function that it comes from, which may be its own." }
+        leads: { type: boolean, description: "It is the first of its group: the origin, or a library's function that the origin calls." }
         cost: { $ref: "#/components/schemas/Pair", description: With its callees. }
         change: { type: [number, "null"], description: "0.25 is a quarter more. Null from a base of 0." }
         explained: { type: number, description: The part of its difference in cost that the origin answers for. }

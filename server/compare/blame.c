@@ -129,6 +129,10 @@ static struct descent descend(struct blamer *blamer, struct descent above, uint3
 
     const struct change *change = &blamer->changes->items[row],
                         *holder = above.holder == NO_ROW ? NULL : &blamer->changes->items[above.holder];
+    /* What went the other way is not the holder's doing. */
+    if (holder && blamer->is_suspect[row] &&
+        difference_size(holder->cost) * difference_size(change->cost) < 0)
+        holder = NULL;
     bool takes_it =
         blamer->is_suspect[row] && !(holder && holder != change && only_follows(blamer, holder, change));
     bool is_holders_call = holder && above.is_direct && !blamer->is_library[holder->function];

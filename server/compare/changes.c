@@ -9,6 +9,8 @@
 #define LEAST_SAMPLES 12
 /* Counts explain a cost if no more of it than this is in inlined or uninstrumented copies. */
 #define MOST_UNCOUNTED_SHARE 0.1
+/* Nor more than this in slices in which no call began. */
+#define MOST_OUTLASTING_SHARE 0.25
 
 static const bool *find_outermost(const struct comparison *comparison)
 {
@@ -119,6 +121,20 @@ static enum cause split(struct change *change)
     return change->from_calls < change->from_each_call ? CAUSE_FEWER_CALLS : CAUSE_FASTER;
 }
 
+/* A call is counted as it begins, so the count of one that runs on through many slices, as a thread's first
+ * does, is no rate. */
+static bool outlasts_slices(const struct change *change, const struct comparison *comparison)
+{
+    double all[SIDES] = {0}, without_calls[SIDES] = {0};
+    for (size_t slice = 0; slice < comparison->slice_count; slice++) {
+        enum side side = comparison_side_of(comparison, slice);
+        all[side] += change->costs[slice];
+        without_calls[side] += change->counts[slice] > 0 ? 0 : change->costs[slice];
+    }
+    return without_calls[BASE] > MOST_OUTLASTING_SHARE * all[BASE] ||
+           without_calls[CURRENT] > MOST_OUTLASTING_SHARE * all[CURRENT];
+}
+
 static void explain(struct change *change, const struct comparison *comparison, double uncounted)
 {
     struct difference calls = comparison_test(comparison, change->counts, comparison->exposures, 0, 0);
@@ -127,7 +143,8 @@ static void explain(struct change *change, const struct comparison *comparison, 
     change->is_counted = calls.rates[BASE] > 0 || calls.rates[CURRENT] > 0;
     change->is_split = calls.rates[BASE] > 0 && calls.rates[CURRENT] > 0 &&
                        !function_is_partial(comparison->merge->functions, change->function) &&
-                       uncounted <= MOST_UNCOUNTED_SHARE * (cost[BASE] + cost[CURRENT]);
+                       uncounted <= MOST_UNCOUNTED_SHARE * (cost[BASE] + cost[CURRENT]) &&
+                       !outlasts_slices(change, comparison);
     if (change->is_split)
         change->cause = split(change);
     else if (cost[BASE] == 0 && calls.rates[BASE] == 0)

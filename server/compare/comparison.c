@@ -82,6 +82,7 @@ void comparison_add_profile(void *context, const struct profile *profile)
     }
     if (has_metric && comparison_needs_uploads(comparison))
         comparison->exposures[slice] += weight;
+    comparison->lacks_spans |= has_metric && profile_extent(profile).process_ns == 0;
 }
 
 double comparison_exposure(const struct comparison *comparison, enum side side)
@@ -170,6 +171,9 @@ const char *comparison_shortage(const struct comparison *comparison)
             slices += comparison_side_of(comparison, slice) == side && comparison->exposures[slice] > 0;
         if (slices == 0)
             return arena_printf(comparison->arena, "The %s has no data.", side_names[side]);
+        if (comparison->totals[side][0] == 0)
+            return arena_printf(comparison->arena, "The %s has no %s.", side_names[side],
+                                comparison->merge->metric);
         if (slices < LEAST_SLICES)
             return arena_printf(
                 comparison->arena,
@@ -177,6 +181,10 @@ const char *comparison_shortage(const struct comparison *comparison)
                 "intervals that it takes. Choose a longer range, or a shorter EMBERLINE_INTERVAL.",
                 side_names[side], slices, LEAST_SLICES);
     }
+    if (comparison->lacks_spans && comparison->basis == BASIS_PROCESS_SECOND)
+        return "Some uploads have no span, so these rates per second are too high. Leave them out, or send "
+               "them "
+               "with one.";
     double samples = (sum_of(comparison, BASE) + sum_of(comparison, CURRENT)) / comparison->quantum;
     return samples >= LEAST_SAMPLES
                ? NULL

@@ -38,6 +38,7 @@ struct comparison {
     double *exposures;          /* By slice. */
     struct ledger costs, calls; /* By path. A cost is its own, in the metric's unit. */
     double least_value;
+    bool lacks_spans; /* Some uploads of the metric have none. */
 
     /* Once it is finished: */
     const double *selves[SIDES], *totals[SIDES]; /* By path, for each unit of exposure. */
@@ -67,6 +68,11 @@ double comparison_exposure(const struct comparison *comparison, enum side side);
 MUST_USE bool comparison_set_per(struct comparison *comparison, uint32_t function, GError **error);
 
 void comparison_finish(struct comparison *comparison, const char *unit);
+
+static inline bool comparison_has_both(const struct comparison *comparison)
+{
+    return comparison->totals[BASE][0] != 0 && comparison->totals[CURRENT][0] != 0;
+}
 
 /* Why nothing in it can be significant; NULL if it has enough data. */
 const char *comparison_shortage(const struct comparison *comparison);

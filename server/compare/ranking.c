@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "compare/blame.h"
+#include "compare/library.h"
 
 /* Of a function's change: what it must answer for itself to be an origin, and what an origin must answer for
  * to have it in its group. */
@@ -56,8 +57,8 @@ static struct finding *find_origins(const struct ranker *ranker)
         bool is_origin = ranker->is_suspect[row] && fabs(difference_share(own)) >= LEAST_CHANGE &&
                          difference_size(own) / difference_size(change->cost) >= ORIGIN_SHARE &&
                          (own.p_value < FAMILY_P_VALUE || !ranker->is_strict);
-        findings[row] =
-            (struct finding){change, is_origin ? change : NULL, ranker->is_strict, difference_size(own), 0};
+        findings[row] = (struct finding){
+            change, is_origin ? change : NULL, ranker->is_strict, difference_size(own), 0, true};
     }
     for (uint32_t path = 1; path < comparison->merge->paths->count; path++)
         if (ranker->holders[path] != NO_ROW && ranker->holders[path] == changes_row_of(changes, path))
@@ -80,7 +81,8 @@ static GArray *find_members(const struct ranker *ranker, const struct finding *o
         uint32_t number = intern(pairs, key, sizeof key);
         if (number == members->len)
             g_array_append_vals(
-                members, &(struct finding){&changes->items[row], origins[holder].origin, true, 0, 0}, 1);
+                members, &(struct finding){&changes->items[row], origins[holder].origin, true, 0, 0, false},
+                1);
         struct finding *member = &g_array_index(members, struct finding, number);
         member->explained += change_at(ranker->comparison->totals, path);
         note_path(member, ranker->comparison, path);
@@ -89,13 +91,28 @@ static GArray *find_members(const struct ranker *ranker, const struct finding *o
     return members;
 }
 
-static void append_group(GArray *all, struct finding origin, const GArray *members)
+/* A library's function can have changed by far more than the large one that calls it. */
+static struct finding with_own_origin(const struct changes *changes, struct finding finding)
 {
-    g_array_append_val(all, origin);
+    const struct merge *merge = changes->comparison->merge;
+    uint32_t path = finding.path;
+    while (path && function_is_library(merge->functions, merge_leaf(merge, path)))
+        path = merge->paths->paths[path].parent;
+    if (changes_row_of(changes, path) != NO_ROW)
+        finding.origin = &changes->items[changes_row_of(changes, path)];
+    return finding;
+}
+
+static void append_group(GArray *all, const struct changes *changes, struct finding origin,
+                         const GArray *members)
+{
+    struct finding first = with_own_origin(changes, origin);
+    g_array_append_val(all, first);
     for (size_t i = 0, count = 0; i < members->len && count < MOST_MEMBERS; i++) {
         struct finding member = g_array_index(members, struct finding, i);
         if (member.origin == origin.change &&
             member.explained / difference_size(member.change->cost) > MEMBER_SHARE) {
+            member.origin = first.origin;
             g_array_append_val(all, member);
             count++;
         }
@@ -118,7 +135,7 @@ static void append_tier(GArray *all, const struct changes *changes, const bool *
 
     const GArray *members = ranker.is_strict ? find_members(&ranker, origins) : arena_array(&arena, 1);
     for (size_t i = 0; i < ranked->len; i++)
-        append_group(all, g_array_index(ranked, struct finding, i), members);
+        append_group(all, changes, g_array_index(ranked, struct finding, i), members);
 }
 
 GArray *ranking_list(const struct changes *changes, double p_value)

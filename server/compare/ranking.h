@@ -8,6 +8,8 @@ struct finding {
     bool is_significant;
     double explained; /* The part of its change in cost that the origin answers for. */
     uint32_t path;    /* On which it has the most of that. */
+    bool leads; /* The first of its group. It is the origin, unless that has changed too little to be listed.
+                 */
 };
 
 /* An array of struct finding. Each significant origin is followed by the largest changes below it: first

@@ -54,6 +54,7 @@ static void json_finding(GString *out, const struct verdict *verdict, const stru
     json_string(out, "cause", cause_names[change->cause]);
     json_bool(out, "significant", finding->is_significant);
     json_string(out, "origin", function_name(merge->functions, finding->origin->function));
+    json_bool(out, "leads", finding->leads);
     json_pair(out, "cost", change->cost.rates[BASE], change->cost.rates[CURRENT]);
     json_real(out, "change", difference_share(change->cost));
     json_real(out, "explained", finding->explained);
@@ -141,6 +142,8 @@ static struct verdict judge(const struct sides *sides, double threshold)
     verdict.tests = changes.tests + latency_shifts_test(sides->latencies) + value_shifts_test(sides->values);
     double p_value = verdict.shortage ? 0 : FAMILY_P_VALUE / (double)MAX(verdict.tests, 1);
     verdict.findings = ranking_list(&changes, p_value);
+    if (!comparison_has_both(sides->comparison))
+        g_array_set_size(verdict.findings, 0);
     verdict.latencies = latency_shifts_list(sides->latencies, p_value);
     verdict.values = value_shifts_list(sides->values, p_value);
 
@@ -148,8 +151,7 @@ static struct verdict judge(const struct sides *sides, double threshold)
     for (size_t i = 0; i < verdict.findings->len; i++) {
         const struct finding *finding = &g_array_index(verdict.findings, struct finding, i);
         verdict.significant_count += finding->is_significant;
-        if (finding->is_significant && finding->change == finding->origin &&
-            difference_share(finding->change->cost) > threshold)
+        if (finding->is_significant && finding->leads && difference_share(finding->change->cost) > threshold)
             verdict.outcome = OUTCOME_FAIL;
     }
     return verdict;

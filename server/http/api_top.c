@@ -195,6 +195,8 @@ bool api_function(struct request *request, struct arena *arena, GError **error)
         text_neighbours(&view, "CALLEE", &tree, found.callees, found.own.total);
         if (found.own.calls.partial || has_partial(found.callers) || has_partial(found.callees))
             g_string_append(request->reply, PARTIAL_NOTE);
+        if (view.uncounted->has_any)
+            g_string_append(request->reply, INHERITED_NOTE);
         text_lines(&view, lines, found.own.total);
         return true;
     }

@@ -55,6 +55,8 @@ static void text_flamegraph(const struct view *view, const struct drawing *drawi
     table_write(&table, view->request->reply);
     if (has_partial)
         g_string_append(view->request->reply, PARTIAL_NOTE);
+    if (view->uncounted->has_any)
+        g_string_append(view->request->reply, INHERITED_NOTE);
     if (pruned.left_out > 0)
         g_string_append_printf(view->request->reply,
                                "\n%zu smaller nodes are left out; raise max_nodes to see them.\n",

@@ -159,7 +159,7 @@ static void text_values(GString *out, const struct site *site, const struct merg
     table_write(&table, out);
 }
 
-static void text_sites(GString *out, struct values values, const struct merge *merge)
+static void text_sites(GString *out, struct values values, const struct merge *merge, bool has_uncounted)
 {
     bool is_partial = function_is_partial(merge->functions, merge->focus), has_partial = is_partial;
     for (size_t i = 0; i < values.sites->len; i++) {
@@ -177,12 +177,14 @@ static void text_sites(GString *out, struct values values, const struct merge *m
         g_string_append(out, "No values were recorded in this selection.\n");
     if (has_partial)
         g_string_append(out, PARTIAL_NOTE);
+    if (has_uncounted && values.sites->len > 0)
+        g_string_append(out, INHERITED_NOTE);
     if (values.site_count > values.sites->len)
         g_string_append_printf(out, "\n%u of %zu sites; raise max_sites to see more.\n", values.sites->len,
                                values.site_count);
 }
 
-static void json_sites(GString *out, struct values values, const struct merge *merge)
+static void json_sites(GString *out, struct values values, const struct merge *merge, bool has_uncounted)
 {
     json_open_object(out, NULL);
     json_open_array(out, "sites");
@@ -191,6 +193,7 @@ static void json_sites(GString *out, struct values values, const struct merge *m
     json_close_array(out);
     json_integer(out, "site_count", values.site_count);
     json_bool(out, "partial", function_is_partial(merge->functions, merge->focus));
+    json_bool(out, "has_uncounted", has_uncounted);
     json_close_object(out);
 }
 
@@ -211,6 +214,6 @@ bool api_values(struct request *request, struct arena *arena, GError **error)
         !values_check_wanted(builder, error))
         return false;
     (request->as_text ? text_sites : json_sites)(request->reply, values_finish(builder, max_sites, limit),
-                                                 merge);
+                                                 merge, view.uncounted->has_any);
     return true;
 }

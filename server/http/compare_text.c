@@ -19,6 +19,15 @@ static const char *cell_change(struct arena *arena, double base, double current)
     return base == 0 ? "-" : arena_printf(arena, "%+.0f%%", 100 * (current - base) / fabs(base));
 }
 
+static const char *cell_name(struct arena *arena, struct functions *functions, const struct finding *finding)
+{
+    const char *name = function_short_name(functions, finding->change->function);
+    if (finding->leads && finding->origin != finding->change)
+        return arena_printf(arena, "%s, from %s", name,
+                            function_short_name(functions, finding->origin->function));
+    return arena_printf(arena, "%s%s", finding->leads ? "" : "  ", name);
+}
+
 static void add_finding(struct table *table, const struct view *view, struct functions *functions,
                         const struct finding *finding)
 {
@@ -30,9 +39,7 @@ static void add_finding(struct table *table, const struct view *view, struct fun
               change->is_split ? cell_change(arena, calls[BASE], calls[CURRENT]) : "-",
               change->is_split ? cell_change(arena, cost[BASE] / calls[BASE], cost[CURRENT] / calls[CURRENT])
                                : "-",
-              cause_names[change->cause],
-              arena_printf(arena, "%s%s", change == finding->origin ? "" : "  ",
-                           function_short_name(functions, change->function)));
+              cause_names[change->cause], cell_name(arena, functions, finding));
 }
 
 static void write_findings(const struct verdict *verdict, bool are_significant, const char *heading)
@@ -85,15 +92,29 @@ static void write_values(const struct verdict *verdict, struct arena *arena, GSt
         table_write(&table, g_string_append_c(out, '\n'));
 }
 
+static void write_losses(GString *out, const char *side, const struct extent *extent)
+{
+    const amount *health = extent->health;
+    if (health[HEALTH_TRUNCATED_CALLS] || health[HEALTH_LOST_TIMINGS] || health[HEALTH_LOST_VALUES] ||
+        health[HEALTH_LOST_UPLOADS])
+        g_string_append_printf(out, "\nAgents report losses in the %s; the list of services has them.\n",
+                               side);
+}
+
 void verdict_write_text(const struct verdict *verdict)
 {
     const struct view *view = &verdict->sides->views[CURRENT];
     const struct comparison *comparison = verdict->sides->comparison;
     GString *out = view->request->reply;
     double base = comparison->totals[BASE][0], current = comparison->totals[CURRENT][0];
-    g_string_append_printf(out, "%s: %s %s: %s -> %s (%s)\n", view->selection.service->name,
-                           view->metric->name, sides_describe_basis(verdict->sides), cell_rate(view, base),
-                           cell_rate(view, current), cell_change(view->arena, base, current));
+    g_string_append_printf(out, "%s: %s %s", view->selection.service->name, view->metric->name,
+                           sides_describe_basis(verdict->sides));
+    if (comparison_has_both(comparison))
+        g_string_append_printf(out, ": %s -> %s (%s)", cell_rate(view, base), cell_rate(view, current),
+                               cell_change(view->arena, base, current));
+    g_string_append_c(out, '\n');
+    write_losses(out, "base", &comparison->sides[BASE].whole);
+    write_losses(out, "current selection", &comparison->sides[CURRENT].whole);
     if (view_is_partial(view) || view_is_partial(&verdict->sides->views[BASE]))
         g_string_append(out, PARTIAL_NOTE);
     if (verdict->shortage)

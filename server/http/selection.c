@@ -351,6 +351,7 @@ void view_write_header(const struct view *view, amount total)
     json_string(out, "aggregation", aggregation_names[view->metric->aggregation]);
     json_decimal(out, "total", total, view->decimals);
     json_bool(out, "partial", view_is_partial(view));
+    json_bool(out, "has_uncounted", view->uncounted->has_any);
 }
 
 const char *view_cell(const struct view *view, amount value)

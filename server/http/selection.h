@@ -91,6 +91,10 @@ const char *cell_calls(struct arena *arena, struct calls calls);
 #define PARTIAL_NOTE                                                                                         \
     "\n+ These counts are partial: the agent stopped counting a function, to keep to its budget.\n"
 
+/* For under a table of counts by caller, where any function is partial. */
+#define INHERITED_NOTE                                                                                       \
+    "\nA caller's count includes what was done through functions that were not being counted.\n"
+
 /* Null where calls are unknown or partial. */
 void json_counted_total(GString *out, const char *key, const struct tree *tree, struct calls calls,
                         amount total);

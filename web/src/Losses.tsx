@@ -3,6 +3,7 @@ import { api } from "./api/requests";
 import { useQuery } from "./api/useQuery";
 import { plural } from "./format";
 import { useView } from "./state/useView";
+import { baseOf, isComparing, type View } from "./state/view";
 import { Warning } from "./ui/Message";
 
 /** Empty if there are none. */
@@ -19,9 +20,23 @@ export function describeLosses(health: Service["health"]): string {
     .join("; ");
 }
 
-/** What agents could not record or deliver within the selection, if anything. */
-export function Losses() {
-  const health = useQuery(api.servicesIn(useView())).data?.services[0]?.health;
+function LossesIn({ view, name }: { view: View; name: string }) {
+  const health = useQuery(api.servicesIn(view)).data?.services[0]?.health;
   const losses = health && describeLosses(health);
-  return losses ? <Warning>In this selection, agents report {losses}.</Warning> : null;
+  return losses ? (
+    <Warning>
+      In {name}, agents report {losses}.
+    </Warning>
+  ) : null;
+}
+
+/** What agents could not record or deliver within the selection and its base, if anything. */
+export function Losses() {
+  const view = useView();
+  return (
+    <>
+      <LossesIn view={view} name="this selection" />
+      {isComparing(view) && <LossesIn view={baseOf(view)} name="the base" />}
+    </>
+  );
 }

@@ -89,8 +89,7 @@ export function formatChange({ base, current }: { base: number; current: number 
   if (base === 0) return "new";
   if (current === 0) return "gone";
   const percent = Math.round((100 * (current - base)) / Math.abs(base));
-  if (base > 0 && current >= 2 * base)
-    return `×${threeDigits.format(Number((current / base).toPrecision(2)))}`;
+  if (base > 0 && percent >= 100) return `×${threeDigits.format(Number((current / base).toPrecision(2)))}`;
   return `${percent === 0 ? "±" : percent < 0 ? "−" : "+"}${Math.abs(percent)}%`;
 }
 

@@ -51,7 +51,22 @@ def test_the_differential_graph_colours_by_direction_and_keeps_what_has_gone(ui,
     ui.hover(2, 5)
     expect(ui.tooltip.locator(".tooltip-title")).to_have_text(HOSTILE)
     ui.click(1, 50)
-    expect(ui.page.get_by_role("region", name="Cost")).to_contain_text("No change starts here")
+    expect(ui.page.get_by_role("region", name="Cost")).to_contain_text("No significant change was traced")
+
+
+def test_a_side_that_is_empty_or_cannot_be_read_is_not_shown_as_zero(ui, deployed):
+    ui.open(deployed, **VERSIONS | {"match": 'version="9"'})
+    expect(ui.page.get_by_role("region", name="What changed")).to_contain_text(
+        "The current selection has no data"
+    )
+    expect(ui.page.get_by_text("gone")).to_have_count(0)
+
+    ui.page.route("**/function?*1.4*", lambda route: route.fulfill(json={"function": "garbled"}))
+    ui.open(deployed, **VERSIONS, function="handle")
+    expect(ui.page.get_by_role("region", name="Evidence").get_by_role("alert")).to_contain_text(
+        "not understood"
+    )
+    expect(ui.page.get_by_role("region", name="Cost")).to_have_count(0)
 
 
 def test_keys_divide_by_calls_swap_the_sides_and_stop(ui, deployed):

@@ -142,6 +142,59 @@ def test_a_function_that_changed_for_all_its_callers(deploy):
     assert significant(compare(per="handle")) == [("escape", "slower", "escape")]
 
 
+def test_a_function_that_is_called_once_is_not_called_more_on_a_shorter_side(deploy):
+    starts = iter([True] + [False] * 19 + [True] + [False] * 19)
+
+    def add(series, _is_new, _dice):
+        if next(starts):
+            calls = series.message.metrics[1]
+            calls.path.append(series.upload.path("main"))
+            calls.value.append(1)
+
+    compare = deploy({"main;handle;parse": (1, 14)}, add=add)
+    assert significant(compare(until=T0 + 260)) == [("parse", "slower", "parse")]
+
+
+def test_a_faster_caller_hides_no_regression(deploy):
+    changes = {
+        "main;handle;render": (1, 1),
+        "main;handle;render;escape": (10, 6),
+        "main;handle;render;audit": (1, 2),
+    }
+    reply = deploy(changes, extra={"main;handle;render": (1, 16)})(per="handle", fail_above="10%")
+    assert significant(reply) == [
+        ("escape", "slower", "escape"),
+        ("audit", "new", "audit"),
+        ("render", "faster", "render"),
+    ]
+    assert reply["verdict"] == "fail"
+
+
+def test_the_allocator_is_no_origin_under_a_caller_that_has_barely_changed(deploy):
+    compare = deploy({"main;handle;render;malloc": (0, 4)}, extra={"main;handle;render;layout": (1, 50)})
+    reply = compare(per="handle", fail_above="10%")
+    assert (significant(reply), reply["verdict"]) == ([("malloc", "unknown", "render")], "fail")
+
+
+def test_a_side_without_the_metric_passes_no_gate(deploy):
+    def add(series, is_new, _):
+        if is_new:
+            del series.message.metrics[0]
+
+    reply = deploy({}, add=add)(metric="cpu", fail_above="10%")
+    assert (reply["verdict"], reply["changes"]) == ("undecided", [])
+    assert reply["note"] == "The current selection has no cpu."
+
+
+def test_uploads_with_no_span_among_others_are_no_regression(deploy):
+    def add(series, is_new, dice):
+        if is_new and dice.random() < 0.5:
+            series.upload.message.duration_ns = 0
+
+    reply = deploy({}, add=add)(fail_above="10%")
+    assert (reply["verdict"], "no span" in reply["note"]) == ("undecided", True)
+
+
 def test_more_hosts_are_no_change(deploy):
     reply = deploy({}, hosts=3)()
     assert (significant(reply), reply["current"]["uploads"], reply["basis"]) == ([], 60, "process_second")

@@ -114,6 +114,7 @@ export const differenceReply = v.pipe(
 const change = v.object({
   ...named,
   origin: text,
+  leads: v.boolean(),
   cause: v.picklist(["more_calls", "fewer_calls", "slower", "faster", "new", "gone", "unknown"]),
   significant: v.boolean(),
   p: number,
@@ -171,6 +172,7 @@ export type Neighbour = v.InferOutput<typeof neighbour>;
 
 export const functionReply = v.object({
   ...selected,
+  has_uncounted: v.boolean(),
   function: functionRow,
   callers: v.array(neighbour),
   callees: v.array(neighbour),
@@ -217,7 +219,12 @@ const valueSite = v.object({
   callers: v.array(v.object({ ...named, ...spread, partial })),
 });
 export type ValueSite = v.InferOutput<typeof valueSite>;
-export const valuesReply = v.object({ sites: v.array(valueSite), site_count: number, partial });
+export const valuesReply = v.object({
+  sites: v.array(valueSite),
+  site_count: number,
+  partial,
+  has_uncounted: v.boolean(),
+});
 export type ValuesReply = v.InferOutput<typeof valuesReply>;
 
 export const overheadReply = v.object({

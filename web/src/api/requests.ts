@@ -91,9 +91,13 @@ export const api = {
 export const exportUrl = (view: View, format: string) =>
   `api/v1/export${toQuery({ ...selection(view), format })}`;
 
+/** The server's own word that what was asked for is not in the selection. */
+export class NotFound extends Error {}
+
 function refusal(status: number, body: unknown): Error {
   const reply = v.safeParse(replies.errorReply, body);
-  return new Error(reply.success ? reply.output.error.message : `The server answered HTTP ${status}.`);
+  if (!reply.success) return new Error(`The server answered HTTP ${status}.`);
+  return new (status === 404 ? NotFound : Error)(reply.output.error.message);
 }
 
 /** Throws an Error whose message is fit to show. */

@@ -1,6 +1,6 @@
 /** Keeps a reply up to date. All queries refresh on the same cues, so that the panels change together. */
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { send, type ApiRequest } from "./requests";
+import { NotFound, send, type ApiRequest } from "./requests";
 
 const BEAT_MS = 2000;
 /** A query rests this many times as long as it took, which bounds the load of a page left open. */
@@ -10,6 +10,8 @@ export interface Query<T> {
   /** The latest good reply. It outlives a failed refresh, but not a failed new request. */
   data?: T;
   error?: string;
+  /** The error says that there is no such thing. */
+  isMissing?: boolean;
   /** `data` answers an earlier request, and the current one is on its way. */
   stale: boolean;
 }
@@ -42,7 +44,7 @@ export function useAutoRefresh(enabled: boolean, uploads: number | undefined): v
 /** With null it asks nothing, and has no data. */
 export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
   const { url = "", schema, polled = false } = request ?? {};
-  const [result, setResult] = useState<{ url: string; data?: T; error?: string }>({ url });
+  const [result, setResult] = useState<{ url: string } & Omit<Query<T>, "stale">>({ url });
 
   useEffect(() => {
     if (!schema) return setResult((last) => (last.url ? { url } : last));
@@ -59,7 +61,10 @@ export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
       outdated = polled;
       const outcome = await send(wanted, signal).then(
         (data) => ({ data }),
-        (error: unknown) => ({ error: error instanceof Error ? error.message : String(error) }),
+        (error: unknown) => ({
+          error: error instanceof Error ? error.message : String(error),
+          isMissing: error instanceof NotFound,
+        }),
       );
       if (signal.aborted) return;
       outdated ||= "error" in outcome;
@@ -83,5 +88,10 @@ export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
 
   if (!request) return { stale: false };
   const stale = result.url !== url;
-  return { data: result.data, error: stale ? undefined : result.error, stale };
+  return {
+    data: result.data,
+    error: stale ? undefined : result.error,
+    isMissing: !stale && result.isMissing,
+    stale,
+  };
 }

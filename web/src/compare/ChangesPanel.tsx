@@ -35,12 +35,12 @@ function Changes({ reply, selected }: { reply: CompareReply; selected: string | 
   const format = (value: number) => formatValue(value, reply.unit);
   const whole = { base: reply.base.total, current: reply.current.total };
   const significant = reply.changes.filter((change) => change.significant);
-  const origins = significant.filter(({ name, origin }) => name === origin);
+  const origins = significant.filter(({ leads }) => leads);
   const doubtful = reply.changes.filter((change) => !change.significant);
   const card = (change: Change) => (
     <Card key={change.name} change={change} format={format} isSelected={change.name === selected}>
       {significant
-        .filter(({ name, origin }) => origin === change.name && name !== origin)
+        .filter(({ origin, leads }) => change.significant && origin === change.origin && !leads)
         .map((member) => (
           <li key={member.name}>
             <FunctionLink to={member} />
@@ -96,7 +96,7 @@ interface CardProps {
 }
 
 function Card({ change, format, isSelected, children }: CardProps) {
-  const { name, cause, cost, split } = change;
+  const { name, origin, cause, cost, split } = change;
   return (
     <li class="change" aria-current={isSelected || undefined} onClick={() => navigate({ function: name })}>
       <FunctionLink to={change} />
@@ -104,6 +104,7 @@ function Card({ change, format, isSelected, children }: CardProps) {
       <Delta pair={cost} />
       <p class="note">
         <Arrow pair={cost} format={format} />
+        {origin !== name && <span class="name"> · from {origin}</span>}
         {split && (
           <>
             {" · "}calls <Delta pair={split.calls} />, each <Delta pair={split.per_call} />

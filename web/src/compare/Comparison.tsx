@@ -5,7 +5,8 @@ import { useQuery } from "../api/useQuery";
 import { FlamePanel } from "../flame/FlamePanel";
 import { navigate, useView } from "../state/useView";
 import { TimelinePanel } from "../timeline/TimelinePanel";
-import { Failure } from "../ui/Message";
+import { Failure, Message } from "../ui/Message";
+import { Panel } from "../ui/Panel";
 import { ChangesPanel } from "./ChangesPanel";
 import { CompareBar } from "./CompareBar";
 import { EvidencePanel } from "./EvidencePanel";
@@ -22,6 +23,15 @@ export function Comparison({ service }: { service: Service | undefined }) {
         <Failure error={comparison.error}>
           {view.per && <button onClick={() => navigate({ per: "" })}>Compare per second</button>}
         </Failure>
+      ) : comparison.data && (comparison.data.base.total === 0 || comparison.data.current.total === 0) ? (
+        <div class="dashboard one-sided">
+          <TimelinePanel />
+          <Panel title="What changed" area="details">
+            <Message title={comparison.data.note ?? "One side has no data."}>
+              Drag across the timeline to choose the current range, or with Shift to choose the base's.
+            </Message>
+          </Panel>
+        </div>
       ) : (
         <div class={`dashboard comparing with-function ${view.expanded ? "expanded" : ""}`}>
           <TimelinePanel />

@@ -10,22 +10,26 @@ import { Counting } from "../state/counting";
 import { useShortcuts } from "../state/shortcuts";
 import { useView } from "../state/useView";
 import { baseOf, type View } from "../state/view";
-import { Message } from "../ui/Message";
+import { Failure, Loading, Message } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
 import { Swatch } from "../ui/Swatch";
 import { Arrow, BeforeAndAfter } from "./BeforeAndAfter";
 import { PairedBars } from "./PairedBars";
 import { pairSites } from "./sites";
-import { formatChance } from "./words";
+import { describeBasis, formatChance } from "./words";
 
 const MAX_SITES = 4;
 
-/** Undefined until both have answered. A function that one side lacks is an error there, and has no data. */
-function useBothSides<T>(name: string, ask: (view: View) => ApiRequest<T>) {
+/** Nothing until both have answered. A side that lacks the function has no data, and that is no error. */
+function useBothSides<T>(
+  name: string,
+  ask: (view: View) => ApiRequest<T>,
+): { base?: T; current?: T; error?: string; isKnown?: true } {
   const view = { ...useView(), function: name };
   const sides = [useQuery(ask(baseOf(view))), useQuery(ask(view))] as const;
-  const isPending = sides.some(({ data, error }) => data === undefined && error === undefined);
-  return isPending ? undefined : { base: sides[0].data, current: sides[1].data };
+  const lacking = sides.filter(({ data, stale, isMissing }) => stale || (data === undefined && !isMissing));
+  if (lacking.length > 0) return { error: lacking.find(({ error }) => error)?.error };
+  return { base: sides[0].data, current: sides[1].data, isKnown: true };
 }
 
 export function EvidencePanel({ comparison }: { comparison: Query<CompareReply> }) {
@@ -55,7 +59,11 @@ export function EvidencePanel({ comparison }: { comparison: Query<CompareReply> 
         {(reply) =>
           name ? (
             <div key={name} ref={scroller} class="scroller evidence" tabIndex={0}>
-              {change ? <Cost change={change} unit={reply.unit} /> : <OtherCost name={name} reply={reply} />}
+              {change ? (
+                <Cost change={change} reply={reply} />
+              ) : (
+                <OtherCost name={name} reply={reply} stale={comparison.stale} />
+              )}
               {counting && <Latencies name={name} />}
               <Values name={name} />
             </div>
@@ -68,21 +76,18 @@ export function EvidencePanel({ comparison }: { comparison: Query<CompareReply> 
   );
 }
 
-function Cost({ change: { cost, split, partial, p, significant }, unit }: { change: Change; unit: string }) {
-  const format = (value: number) => formatValue(value, unit);
+const formatCalls = (calls: number) => formatCount(Number(calls.toPrecision(3)));
+
+function Cost({ change, reply }: { change: Change; reply: CompareReply }) {
+  const { cost, split, partial, p, significant } = change;
+  const format = (value: number) => formatValue(value, reply.unit);
   const signed = (value: number) => `${value < 0 ? "−" : "+"}${format(Math.abs(value))}`;
   return (
     <section aria-label="Cost">
-      <h3>Cost</h3>
+      <h3>Cost {describeBasis(reply)}</h3>
       <dl class="pairs">
         <BeforeAndAfter name="Total" pair={cost} format={format} />
-        {split && (
-          <BeforeAndAfter
-            name="Calls"
-            pair={split.calls}
-            format={(calls) => formatCount(Number(calls.toPrecision(3)))}
-          />
-        )}
+        {split && <BeforeAndAfter name="Calls" pair={split.calls} format={formatCalls} />}
         {split && <BeforeAndAfter name="Per call" pair={split.per_call} format={format} />}
       </dl>
       <p class="note">
@@ -90,7 +95,7 @@ function Cost({ change: { cost, split, partial, p, significant }, unit }: { chan
           ? `The number of calls accounts for ${signed(split.from_calls)}, and the cost of each for ${signed(split.from_per_call)}.`
           : partial
             ? "Its counts are partial, so there is no telling more calls from slower ones."
-            : "To tell more calls from slower ones, both sides must count its calls."}
+            : "To tell more calls from slower ones, both sides must count many calls of it."}
       </p>
       <p class="note">
         {significant ? "Significant" : "May be noise"}: {formatChance(p)}.
@@ -99,33 +104,41 @@ function Cost({ change: { cost, split, partial, p, significant }, unit }: { chan
   );
 }
 
-function OtherCost({ name, reply }: { name: string; reply: CompareReply }) {
+/** Of a function that the comparison does not list. */
+function OtherCost({ name, reply, stale }: { name: string; reply: CompareReply; stale: boolean }) {
   const sides = useBothSides(name, api.function);
-  const scaled = (side: "base" | "current") => {
-    const found = sides?.[side];
-    return found?.total ? (found.function.total / found.total) * reply[side].total : 0;
+  if (sides.error) return <Failure error={sides.error} />;
+  if (!sides.isKnown || stale) return <Loading />;
+  if (!sides.base && !sides.current) return <Message title="Neither side has this function" />;
+  const rate = (side: "base" | "current", of: "total" | "calls") => {
+    const found = sides[side];
+    return found?.total ? ((found.function[of] ?? 0) / found.total) * reply[side].total : 0;
   };
+  const pair = (of: "total" | "calls") => ({ base: rate("base", of), current: rate("current", of) });
+  const isCounted = [sides.base, sides.current].every(
+    (side) => side?.function.calls && !side.function.partial,
+  );
   return (
     <section aria-label="Cost">
-      <h3>Cost</h3>
-      {sides && (
-        <dl class="pairs">
-          <BeforeAndAfter
-            name="Total"
-            pair={{ base: scaled("base"), current: scaled("current") }}
-            format={(value) => formatValue(value, reply.unit)}
-          />
-        </dl>
-      )}
-      <p class="note">
-        No change starts here. Any that it has is small, or comes from its callers or callees.
-      </p>
+      <h3>Cost {describeBasis(reply)}</h3>
+      <dl class="pairs">
+        <BeforeAndAfter
+          name="Total"
+          pair={pair("total")}
+          format={(value) => formatValue(value, reply.unit)}
+        />
+        {isCounted && reply.basis !== "process" && (
+          <BeforeAndAfter name="Calls" pair={pair("calls")} format={formatCalls} />
+        )}
+      </dl>
+      {reply.note === null && <p class="note">No significant change was traced to this function.</p>}
     </section>
   );
 }
 
 function Latencies({ name }: { name: string }) {
-  const { base, current } = useBothSides(name, api.latency) ?? {};
+  const { base, current, error } = useBothSides(name, api.latency);
+  if (error) return <Failure error={error} />;
   if (!base?.buckets.length || !current?.buckets.length) return null;
   const pair = (key: keyof LatencyReply & `p${number}_ns`) => ({
     base: base[key] ?? 0,
@@ -145,9 +158,10 @@ function Latencies({ name }: { name: string }) {
 
 function Values({ name }: { name: string }) {
   const sides = useBothSides(name, api.values);
+  if (sides.error) return <Failure error={sides.error} />;
   return (
     <>
-      {pairSites(sides?.base?.sites ?? [], sides?.current?.sites ?? [])
+      {pairSites(sides.base?.sites ?? [], sides.current?.sites ?? [])
         .slice(0, MAX_SITES)
         .map((pair, index) => (
           <section key={index} aria-label={pair.current.name}>

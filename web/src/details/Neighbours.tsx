@@ -2,7 +2,7 @@ import { useContext } from "preact/hooks";
 import type { FunctionReply } from "../api/replies";
 import { formatShare, formatValue, plural } from "../format";
 import { Counting } from "../state/counting";
-import { AtLeast, Inlined, Meter } from "../ui/Costs";
+import { AtLeast, Inherited, Inlined, Meter } from "../ui/Costs";
 import { FunctionLink } from "../ui/FunctionLink";
 import { ShortList } from "../ui/ShortList";
 
@@ -37,6 +37,7 @@ export function Neighbours({ reply, side }: { reply: FunctionReply; side: keyof 
           </li>
         )}
       </ShortList>
+      {reply.has_uncounted && side === "callers" && reply.callers.length > 0 && <Inherited />}
     </section>
   );
 }

@@ -1,6 +1,6 @@
 import type { ValueSite, ValuesReply } from "../api/replies";
 import { formatCount, formatExact, formatShare, plural } from "../format";
-import { AtLeast, Meter } from "../ui/Costs";
+import { AtLeast, Inherited, Meter } from "../ui/Costs";
 import { FunctionLink } from "../ui/FunctionLink";
 import { Warning } from "../ui/Message";
 import { ShortList } from "../ui/ShortList";
@@ -12,7 +12,8 @@ const MAX_FUNCTIONS = 3;
 /** Below this, estimated counts say less than the histogram does. */
 const FREQUENT_SHARE = 0.05;
 
-export function ValueSites({ reply: { sites, site_count: count, partial } }: { reply: ValuesReply }) {
+export function ValueSites({ reply }: { reply: ValuesReply }) {
+  const { sites, site_count: count, partial } = reply;
   if (sites.length === 0)
     return (
       <p class="note">
@@ -28,6 +29,7 @@ export function ValueSites({ reply: { sites, site_count: count, partial } }: { r
         // Two files can each have a static function of one name.
         <Site key={`${site.name} ${index}`} site={site} />
       ))}
+      {reply.has_uncounted && <Inherited />}
       {count > sites.length && (
         <p class="note">
           And {plural(count - sites.length, "quieter site")}. Select a function to see only its own.

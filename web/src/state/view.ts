@@ -116,7 +116,7 @@ export function swapSides(view: View): Partial<View> {
 
 /** Compares the shown span with the one before it, or with no range to go by, its second half with its first. */
 export function withEarlierBase(view: View, { from_ms, until_ms }: Span): Partial<View> {
-  const middle = view.from ? from_ms : Math.round((from_ms + until_ms) / 2);
+  const middle = view.from ? from_ms : Math.floor((from_ms + until_ms) / 2);
   const base = spanToRange({ from_ms: 2 * middle - until_ms, until_ms: middle });
   return { base_from: base.from, base_until: base.until, from: view.from || base.until, zoom: "" };
 }

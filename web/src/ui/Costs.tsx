@@ -22,6 +22,13 @@ export function Inlined({ if: inlined }: { if: boolean }) {
 
 const PARTIAL = "To keep to its overhead budget, the agent stopped counting some of these calls";
 
+/** Goes under counts by caller, where any function's are partial. */
+export function Inherited() {
+  return (
+    <p class="note">A caller's count includes what was done through functions that were not being counted.</p>
+  );
+}
+
 /** Goes before a partial count. */
 export function AtLeast() {
   return (
