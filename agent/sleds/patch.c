@@ -113,7 +113,7 @@ static void note_if_sealed(void *context, struct region region)
 
 static bool protect(struct region part, int added)
 {
-    return mprotect((void *)part.start, part.end - part.start, part.protection | added) == 0;
+    return mprotect((void *)part.start, part.end - part.start, part.protection | PROT_EXEC | added) == 0;
 }
 
 static void reseal(const struct sealed *sealed, size_t count)

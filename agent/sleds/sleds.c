@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/maps.h"
 #include "base/notice.h"
 #include "record/budget.h"
 #include "report/modules.h"
@@ -23,15 +24,38 @@ struct map {
     uintptr_t code_start, code_end;
 };
 
+struct search {
+    const struct image *image;
+    int file;
+};
+
+static void open_if_its(void *context, struct region region)
+{
+    struct search *search = context;
+    if (region.path && *region.path == '/' &&
+        PEEK(search->image->start) - region.start < region.end - region.start)
+        search->file = open(region.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* Under an emulator, or a loader that was run by hand, the process's executable is not the program. */
+static int open_file(uint32_t number)
+{
+    struct search search = {image_get(number), -1};
+    const char *path = number == IMAGE_PROGRAM ? "/proc/thread-self/exe" : search.image->name;
+    int file = strchr(path, '/') ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0 || modules_file_has_stamp(file, search.image))
+        return file;
+    close(file);
+    maps_each(open_if_its, &search);
+    return search.file;
+}
+
 /* Nothing that is loaded says where the section is, so the file is asked. */
 static struct map find_map(uint32_t number)
 {
     const struct image *image = image_get(number);
     uintptr_t start = PEEK(image->start);
-    int file = strchr(image->name, '/') || number == IMAGE_PROGRAM
-                   ? open(number == IMAGE_PROGRAM ? "/proc/thread-self/exe" : image->name,
-                          O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-                   : -1;
+    int file = open_file(number);
     if (file < 0)
         return (struct map){0};
     Elf64_Shdr section;

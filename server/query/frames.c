@@ -213,7 +213,8 @@ static struct line_key line_key_at(const struct frames *frames, uint32_t number)
 static bool is_programs_own(const struct frames *frames, uint32_t line)
 {
     const char *file = intern_get(frames->files, line_key_at(frames, line).file).bytes;
-    return !g_str_has_prefix(file, "/usr/include/") && !g_str_has_prefix(file, "/usr/lib/");
+    return !g_str_has_prefix(file, "/usr/include/") && !g_str_has_prefix(file, "/usr/lib/") &&
+           !strstr(file, "-linux-gnu/include/");
 }
 
 struct location frames_locate(struct frames *frames, const struct stacks *stacks, uint32_t number)

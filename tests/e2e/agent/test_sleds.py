@@ -18,7 +18,9 @@ pytestmark = [
     pytest.mark.emulated,
     pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitized agent needs gcc's runtime"),
 ]
-natively = pytest.mark.skipif(programs.IS_EMULATED, reason="needs libcurl, or the machine's own speed")
+natively = pytest.mark.skipif(
+    programs.IS_EMULATED, reason="needs libcurl, or the machine's own speed, forks or pages"
+)
 
 
 @pytest.fixture(params=[SHARED, STATIC], ids=["shared", "static"])
@@ -59,6 +61,7 @@ def test_a_register_that_the_callee_keeps_and_a_tail_call_that_is_not_taken(serv
     }
 
 
+@natively
 def test_code_that_the_host_made_writable_stays_so(server):
     seen, _ = profile(server, build("sleds.c", "clang", FLAGS), "opens_its_code", **UNLIMITED)
     assert seen.functions() == {"tiny": 1}
@@ -79,6 +82,7 @@ def test_sleds_are_patched_only_while_the_agent_records(server, program):
     assert seen.paths("unwinds") == {}
 
 
+@natively
 def test_sleds_are_switched_under_running_threads(server, program):
     seen, _ = profile(server, program, "switches", **UNLIMITED)
     assert seen.functions()["tiny"] == 5
