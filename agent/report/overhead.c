@@ -163,7 +163,7 @@ void overhead_review(struct batch *batch)
         (uint64_t)MIN((__uint128_t)calls * call_ps / 1000 + batch->sleds_ns, cpu_ns - cpu_ns / 10);
     uint64_t own_ns = cpu_ns - overhead_ns;
     batch->health.overhead_ns = overhead_ns;
-    if (batch->sled_calls || cpu_ns < ENOUGH_CPU_NS || overhead_ns <= own_ns / 100 * WARN_PERCENT)
+    if (batch->sled_calls || !call_ps || cpu_ns < ENOUGH_CPU_NS || overhead_ns <= own_ns / 100 * WARN_PERCENT)
         return;
 
     /* Aim for half of what draws a warning. */

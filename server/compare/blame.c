@@ -117,6 +117,17 @@ static bool only_follows(const struct blamer *blamer, const struct change *holde
            each.p_value >= FAMILY_P_VALUE;
 }
 
+/* NULL if there is none, or the row has changed the other way, and so not by its doing. */
+static const struct change *holder_of(const struct blamer *blamer, struct descent above, uint32_t row)
+{
+    const struct change *items = blamer->changes->items;
+    if (above.holder == NO_ROW ||
+        (blamer->is_suspect[row] &&
+         difference_size(items[above.holder].cost) * difference_size(items[row].cost) < 0))
+        return NULL;
+    return &items[above.holder];
+}
+
 static struct descent descend(struct blamer *blamer, struct descent above, uint32_t path)
 {
     uint32_t row = changes_row_of(blamer->changes, path);
@@ -127,14 +138,9 @@ static struct descent descend(struct blamer *blamer, struct descent above, uint3
     if (row == NO_ROW)
         return passed;
 
-    const struct change *change = &blamer->changes->items[row],
-                        *holder = above.holder == NO_ROW ? NULL : &blamer->changes->items[above.holder];
-    /* What went the other way is not the holder's doing. */
-    if (holder && blamer->is_suspect[row] &&
-        difference_size(holder->cost) * difference_size(change->cost) < 0)
-        holder = NULL;
+    const struct change *change = &blamer->changes->items[row], *holder = holder_of(blamer, above, row);
     bool takes_it =
-        blamer->is_suspect[row] && !(holder && holder != change && only_follows(blamer, holder, change));
+        blamer->is_suspect[row] && !(holder && above.holder != row && only_follows(blamer, holder, change));
     bool is_holders_call = holder && above.is_direct && !blamer->is_library[holder->function];
     if (blamer->changes->is_outermost[path]) {
         struct costs edge = *edge_of(blamer, path);

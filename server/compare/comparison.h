@@ -52,7 +52,7 @@ struct comparison *comparison_create(struct merge *merge, const struct slices si
 bool comparison_needs_uploads(const struct comparison *comparison);
 
 /* A profile_visitor. */
-void comparison_add_profile(void *comparison, const struct profile *profile);
+void comparison_add_profile(void *context, const struct profile *profile);
 
 /* Of a profile of the side that is being read. */
 uint32_t comparison_slice(const struct comparison *comparison, const struct profile *profile);

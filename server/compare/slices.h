@@ -16,7 +16,7 @@ struct slices {
 struct slices slices_create(struct arena *arena, int64_t above_ms);
 
 /* A profile_visitor, for a scan of no parts in which each rollup lies within one step. */
-void slices_add_profile(void *slices, const struct profile *profile);
+void slices_add_profile(void *context, const struct profile *profile);
 
 /* Whether a shorter step could give them more that they need. */
 bool slices_are_too_few(const struct slices *slices);
