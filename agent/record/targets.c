@@ -13,7 +13,8 @@ static _Atomic uint64_t verdicts[1 << VERDICT_BITS];
 
 HOOK void __sanitizer_cov_trace_pc_indir(uintptr_t target)
 {
-    this_thread.last_target_hook = CALLER_PC();
+    if (UNLIKELY(PEEK(roster.watches_entries)))
+        this_thread.last_target_hook = CALLER_PC();
     values_record(CALLER_PC(), SITE_INDIRECT_CALL, target, 1, CALLER_SP());
 }
 

@@ -12,11 +12,16 @@
 #define VALUE_MAX_WEIGHT NODE_COUNT_MASK
 
 /* Needs no barrier here, because the reporter runs membarrier() after a flip. */
-static ALWAYS_INLINE unsigned bank_enter(struct recorder *recorder)
+static ALWAYS_INLINE unsigned bank_claim_both(struct recorder *recorder)
 {
     POKE(recorder->banks_in_use, BOTH_BANKS);
     SIGNAL_FENCE();
-    unsigned bank = ACQUIRE(recorder->bank);
+    return ACQUIRE(recorder->bank);
+}
+
+static ALWAYS_INLINE unsigned bank_enter(struct recorder *recorder)
+{
+    unsigned bank = bank_claim_both(recorder);
     PUBLISH(recorder->banks_in_use, (uint8_t)(bank + 1));
     return bank;
 }
@@ -42,7 +47,8 @@ static ALWAYS_INLINE bool values_record_quickly(uintptr_t id, enum site_kind kin
     struct node *node = node_guess_child(PEEK(top->node), pc);
     bool is_done = false;
     if (LIKELY(hook_is_routine(recorder, top, node, pc, id, sp))) {
-        struct summary *summary = PEEK(node->summaries[bank_enter(recorder)]);
+        /* Over too soon to be worth saying which bank. */
+        struct summary *summary = PEEK(node->summaries[bank_claim_both(recorder)]);
         is_done = LIKELY(summary) && summary_add_quickly(summary, value, weight);
         bank_leave(recorder);
     }

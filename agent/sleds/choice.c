@@ -56,7 +56,7 @@ static uint64_t cost_of(const struct sled_function *function, const struct windo
 /* A shorter window says nothing of the rest of its second. */
 static bool may_drop(const struct sled_function *function, const struct window *window)
 {
-    return !function->is_chosen && !function->is_dropped &&
+    return !function->is_chosen && !function->is_dropped && function->all_calls >= CHOICE_SAFE_CALLS &&
            function->calls >= MAX(window->elapsed_ns, SECOND_NS) / (SECOND_NS / CHOICE_SAFE_CALLS_PER_S);
 }
 

@@ -5,7 +5,10 @@
 
 enum {
     /* A function that is called less often than this is never dropped. */
-    CHOICE_SAFE_CALLS_PER_S = 1000
+    CHOICE_SAFE_CALLS_PER_S = 1000,
+    /* Nor is one that has had fewer in all, as in a burst at the start. They have cost under a millisecond.
+     */
+    CHOICE_SAFE_CALLS = 20000,
 };
 
 /* Some stretch of time, over which the functions' `calls` and `slow_steps` were counted. */

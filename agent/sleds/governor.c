@@ -64,6 +64,7 @@ void governor_note_node(struct node *node)
         return;
     node->governed_count += calls;
     function->calls += calls;
+    function->all_calls += calls;
     if (calls >= function->busiest_calls) {
         function->busiest_calls = calls;
         function->mean_ns = PEEK(node->latency.mean_ns);

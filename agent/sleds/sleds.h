@@ -34,6 +34,7 @@ struct sled_function {
     uint32_t mean_ns; /* of a call, on its busiest path */
     uint32_t busiest_calls;
     uint64_t calls; /* in the governor's window */
+    uint64_t all_calls;
 };
 
 /* The code of one file, whose functions are those from `first` up to `end`. */

@@ -4,6 +4,7 @@ import { api } from "./api/requests";
 import { useQuery } from "./api/useQuery";
 import { Comparison } from "./compare/Comparison";
 import { DetailsPanel } from "./details/DetailsPanel";
+import { AfterZoom } from "./flame/AfterZoom";
 import { FlamePanel } from "./flame/FlamePanel";
 import { Losses } from "./Losses";
 import { Counting } from "./state/counting";
@@ -55,10 +56,14 @@ function Selection({ service }: { service: Service | undefined }) {
         </Warning>
       )}
       <div class={`dashboard ${view.expanded ? "expanded" : ""} ${view.function ? "with-function" : ""}`}>
-        <TimelinePanel />
+        <AfterZoom>
+          <TimelinePanel />
+        </AfterZoom>
         <FlamePanel flame={flame} top={top} service={service} />
-        <TopPanel top={top} />
-        <DetailsPanel />
+        <AfterZoom>
+          <TopPanel top={top} />
+          <DetailsPanel />
+        </AfterZoom>
       </div>
     </>
   );

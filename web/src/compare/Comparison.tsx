@@ -2,6 +2,7 @@
 import type { Service } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
+import { AfterZoom } from "../flame/AfterZoom";
 import { FlamePanel } from "../flame/FlamePanel";
 import { navigate, useView } from "../state/useView";
 import { TimelinePanel } from "../timeline/TimelinePanel";
@@ -34,10 +35,14 @@ export function Comparison({ service }: { service: Service | undefined }) {
         </div>
       ) : (
         <div class={`dashboard comparing with-function ${view.expanded ? "expanded" : ""}`}>
-          <TimelinePanel />
-          <ChangesPanel comparison={comparison} />
+          <AfterZoom>
+            <TimelinePanel />
+            <ChangesPanel comparison={comparison} />
+          </AfterZoom>
           <FlamePanel flame={flame} top={top} service={service} />
-          <EvidencePanel comparison={comparison} />
+          <AfterZoom>
+            <EvidencePanel comparison={comparison} />
+          </AfterZoom>
         </div>
       )}
     </>
