@@ -51,11 +51,18 @@ static inline unsigned summary_slot(uint64_t value)
 /* The usual case of summary_add. Returns false, having done nothing, in any other. */
 static inline bool summary_add_quickly(struct summary *summary, uint64_t value, uint64_t weight)
 {
-    unsigned position = summary->index[summary_slot(value)];
-    if (UNLIKELY(!position) || UNLIKELY(summary->entries[position - 1].value != value))
+    /* Most sites have one value. A branch, unlike the index, lets the next loads start at once. */
+    struct summary_entry *entry = summary->entries;
+    if (summary->size != 1) {
+        unsigned position = summary->index[summary_slot(value)];
+        if (UNLIKELY(!position))
+            return false;
+        entry += position - 1;
+    }
+    if (UNLIKELY(entry->value != value))
         return false;
     summary->total += weight;
-    summary->entries[position - 1].seen += weight;
+    entry->seen += weight;
     return true;
 }
 

@@ -145,7 +145,7 @@ static void cut_costs(struct mark now, const struct config *config)
     if (verdict == VERDICT_DROPPED || (verdict == VERDICT_AFFORDABLE && window.elapsed_ns >= WINDOW_NS)) {
         restart_threads_window(after);
         look_again_soon(after.time_ns);
-    } else {
+    } else if (verdict == VERDICT_AFFORDABLE || window.elapsed_ns >= WINDOW_NS) {
         governor.due_ns = MAX(governor.due_ns, now.time_ns + (after.time_ns - now.time_ns) * WALK_SHARE);
     }
 }

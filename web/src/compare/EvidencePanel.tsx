@@ -131,7 +131,11 @@ function OtherCost({ name, reply, stale }: { name: string; reply: CompareReply; 
           <BeforeAndAfter name="Calls" pair={pair("calls")} format={formatCalls} />
         )}
       </dl>
-      {reply.note === null && <p class="note">No significant change was traced to this function.</p>}
+      {reply.note === null && (
+        <p class="note">
+          No significant change was traced to this function itself. Its total includes its callees.
+        </p>
+      )}
     </section>
   );
 }

@@ -61,8 +61,9 @@ export function TimelinePanel() {
     [builds.data, builds.stale],
   );
 
+  const span = data?.series.length ? data : drawn?.timeline;
   const move = (scale: number, shift: number) => () => {
-    if (data) navigate(spanToRange(moveSpan(data, scale, shift)));
+    if (span) navigate(spanToRange(moveSpan(span, scale, shift)));
   };
   const moves = { earlier: move(1, -0.5), later: move(1, 0.5), narrower: move(0.5, 0), wider: move(2, 0) };
   useShortcuts(moves);
@@ -72,7 +73,9 @@ export function TimelinePanel() {
     <>
       <span class="note">
         <strong>{formatValue(data.total, data.unit)}</strong> {data.metric}
-        {meaning && <span title={meaning.help}> {meaning.words}</span>} · {describeSpan(data)} ·{" "}
+        {comparing && " on the current side"}
+        {meaning && <span title={meaning.help}> {meaning.words}</span>} ·{" "}
+        {span && span.until_ms > 0 && `${describeSpan(span)} · `}
         {formatDuration(data.step_ms * 1e6)} a bar
       </span>
       <span class="spacer" />
