@@ -78,7 +78,9 @@ KEPT void hoard()
 
 KEPT void *take_large()
 {
-    return used(malloc(3 * mib));
+    static void *volatile last;
+    last = malloc(3 * mib);
+    return last;
 }
 
 KEPT void release()
@@ -125,8 +127,10 @@ KEPT void fails()
         abort();
     } catch (const std::bad_alloc &) {
         errno = EDOM;
-        void *block = used(take_large());
-        CHECK(errno == EDOM && !used(realloc(block, too_much)));
+        hoarded[0] = used(take_large());
+        CHECK(errno == EDOM);
+        hoarded[1] = used(realloc(hoarded[0], too_much));
+        CHECK(!hoarded[1]);
     }
     used(valloc(2 * mib));
 }

@@ -7,7 +7,8 @@ constexpr size_t header_bytes = 16;
 
 __attribute__((noinline)) void *operator new(size_t size)
 {
-    return static_cast<char *>(malloc(header_bytes + size)) + header_bytes;
+    char *header = static_cast<char *>(malloc(header_bytes + size));
+    return header + header_bytes;
 }
 
 void operator delete(void *block) noexcept
