@@ -113,6 +113,7 @@ def test_a_link_to_what_does_not_exist_says_so(ui, stocked):
     ui.open(stocked, service="shpo")
     expect(ui.page.get_by_role("alert")).to_contain_text(["shop"])
     ui.page.get_by_role("button", name="Reset the view").click()
+    ui.page.get_by_role("link", name="shop").click()
     ui.expect_total("4 s")
     ui.show(stocked, service="shop", function="prase")
     expect(ui.details.get_by_role("alert")).to_contain_text("prase")
