@@ -1,9 +1,11 @@
 /* libemberline-copies.a: what the linker's --wrap puts between a program and memcpy and its kin. */
 #include "shims/shim.h"
 
+/* Not hidden: ld would then refuse to link with any library whose own use of memcpy has no version. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): neither a type nor a list of parameters can be parenthesised. */
 #define WRAP(result, name, kind, parameters, arguments)                                                      \
-    result __real_##name parameters, __wrap_##name parameters;                                               \
+    result __real_##name parameters;                                                                         \
+    __attribute__((visibility("protected"))) result __wrap_##name parameters;                                \
     result __wrap_##name parameters                                                                          \
     {                                                                                                        \
         ember_size_(RETURN_ADDRESS(), kind, size);                                                           \
