@@ -8,7 +8,7 @@ enum {
     CHOICE_SAFE_CALLS_PER_S = 1000,
     /* Nor is one that has had fewer in all, as in a burst at the start. They have cost under a millisecond.
      */
-    CHOICE_SAFE_CALLS = 5000,
+    CHOICE_SAFE_CALLS = 2500,
 };
 
 /* Some stretch of time, over which the functions' `calls` and `slow_steps` were counted. */
