@@ -1,7 +1,6 @@
 pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.68 gnutls json-c libdw libelf libisal libmicrohttpd>=0.9.71 libpcre2-8 libseccomp libxxhash libzstd
-  sqlite3>=3.37)
-pkg_check_modules(UPLOAD_LIBRARIES REQUIRED IMPORTED_TARGET libcurl)
+  glib-2.0>=2.68 gnutls json-c libcurl libdw libelf libisal libmicrohttpd>=0.9.71 libpcre2-8 libseccomp libxxhash
+  libzstd sqlite3>=3.37)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 set(schema ${PROJECT_SOURCE_DIR}/schema)
@@ -57,11 +56,17 @@ add_library(emberline_core STATIC
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
   query/coverage.c query/focus.c query/shares.c query/values.c
   query/addresses.c query/advice.c query/path_ids.c query/reshape.c query/sites.c query/uncounted.c
-  rollup/build.c rollup/hiding.c rollup/inputs.c rollup/levels.c rollup/naming.c rollup/plan.c rollup/roller.c
+  rollup/build.c rollup/hiding.c rollup/inputs.c rollup/naming.c rollup/plan.c rollup/roller.c
   rollup/rows.c rollup/sums.c rollup/value_sum.c
-  store/blob.c store/db.c store/debug_files.c store/dictionary.c store/migrate.c store/record.c
-  store/backup.c store/draft.c store/drop.c store/keeper.c store/reader.c store/roster.c store/services.c store/stale.c
-  store/scan.c store/shelf.c store/store.c store/vector.c store/writer.c
+  store/blob.c store/debug_files.c store/dictionary.c store/draft.c store/levels.c store/reader.c store/record.c
+  store/roster.c store/scan.c store/shelf.c store/snapshot.c store/store.c store/transfer.c store/vector.c
+  store/clickhouse/address.c store/clickhouse/catalog.c store/clickhouse/cluster.c store/clickhouse/debug_files.c
+  store/clickhouse/drafts.c store/clickhouse/fetch.c store/clickhouse/janitor.c store/clickhouse/link.c
+  store/clickhouse/manifest.c store/clickhouse/marks.c store/clickhouse/migrate.c store/clickhouse/rollups.c
+  store/clickhouse/survey.c store/clickhouse/uploads.c store/clickhouse/writer.c
+  store/sqlite/backup.c store/sqlite/db.c store/sqlite/debug_files.c store/sqlite/drafts.c store/sqlite/drop.c
+  store/sqlite/file.c store/sqlite/keeper.c store/sqlite/migrate.c store/sqlite/services.c store/sqlite/stale.c
+  store/sqlite/uploads.c store/sqlite/writer.c
   pyroscope.pb-c.c upload.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(emberline_core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
@@ -72,7 +77,7 @@ target_link_libraries(emberline_core
   PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads m)
 
 add_executable(emberline_server
-  cli/backup.c cli/binaries.c cli/body.c cli/limits.c cli/links.c
+  cli/backup.c cli/binaries.c cli/body.c cli/limits.c cli/links.c cli/migrate.c
   cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/tokens.c cli/upload.c
   http/allowance.c http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
@@ -87,12 +92,14 @@ set_target_properties(emberline_server PROPERTIES OUTPUT_NAME emberline)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(emberline_server PRIVATE WEB_DIR="${web}" BIN_TO_LIB="${bin_to_lib}")
 target_include_directories(emberline_server PRIVATE ${schema})
-target_link_libraries(emberline_server PRIVATE emberline_core PkgConfig::UPLOAD_LIBRARIES)
+target_link_libraries(emberline_server PRIVATE emberline_core)
 add_dependencies(emberline_server emberline_web)
 
 # The assembler reads these (base/embed.h), so the compiler's own dependency lists miss them.
 file(GLOB migrations CONFIGURE_DEPENDS ${schema}/migrations/*.sql)
-set_property(SOURCE store/migrate.c PROPERTY OBJECT_DEPENDS ${migrations})
+set_property(SOURCE store/sqlite/migrate.c PROPERTY OBJECT_DEPENDS ${migrations})
+file(GLOB migrations CONFIGURE_DEPENDS ${schema}/clickhouse/*.sql)
+set_property(SOURCE store/clickhouse/migrate.c PROPERTY OBJECT_DEPENDS ${migrations})
 set_property(SOURCE http/routes.c PROPERTY OBJECT_DEPENDS
   ${schema}/openapi.yaml ${web}/index.html ${web}/app.js ${web}/app.css ${web}/favicon.svg)
 set_property(SOURCE http/api_export.c PROPERTY OBJECT_DEPENDS ${web}/svg.js ${web}/svg.css)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "store/store.h"
 
 /* The copy has this name until it is whole and on disk. */
 static char *partial;
@@ -53,6 +54,8 @@ static void sync_folder_of(const char *path)
 
 static bool back_up(const char *db, const char *path, GError **error)
 {
+    if (store_is_remote(db))
+        return FAIL(error, FAILURE_PARAMETER, "it copies only a file; back up ClickHouse with its own tools");
     if (lstat(path, &(struct stat){0}) == 0)
         return fail_to_write(path, EEXIST, error);
     partial = g_strconcat(path, ".partial-XXXXXX", NULL);

@@ -112,8 +112,8 @@ int command_serve(int argc, char **argv)
     const GOptionEntry options[] = {
         {"listen", 0, 0, G_OPTION_ARG_FILENAME, &given.listen,
          "Where to listen (" DEFAULT_ADDRESS "); port 0 picks one", "HOST:PORT"},
-        {"db", 0, 0, G_OPTION_ARG_FILENAME, &given.db, "The database, created if need be (" DEFAULT_DB ")",
-         "FILE"},
+        {"db", 0, 0, G_OPTION_ARG_FILENAME, &given.db,
+         "A file (" DEFAULT_DB "), or clickhouse://HOST:PORT/DATABASE", "PLACE"},
         {"retention", 0, 0, G_OPTION_ARG_FILENAME, &given.retention,
          "Drop profiles older than this, such as 30d (never)", "AGE"},
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &given.max_size,

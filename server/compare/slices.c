@@ -82,3 +82,11 @@ uint32_t slices_find(const struct slices *slices, const struct profile *profile)
 {
     return first_from(slices, span_around(profile_extent(profile).from_ms, slices->step_ms));
 }
+
+bool slices_hold(const struct slices *slices, const struct profile *profile)
+{
+    uint32_t slice = slices_find(slices, profile);
+    return slice < slices->extents->len &&
+           extent_at(slices, slice)->from_ms <
+               span_around(profile_extent(profile).from_ms, slices->step_ms).until_ms;
+}

@@ -21,5 +21,8 @@ void slices_add_profile(void *context, const struct profile *profile);
 /* Whether a shorter step could give them more that they need. */
 bool slices_are_too_few(const struct slices *slices);
 
-/* The slice of a profile that they have been given. */
+/* Whether the profile has a slice. One that arrived after they were made may not. */
+bool slices_hold(const struct slices *slices, const struct profile *profile);
+
+/* The slice of a profile that they hold. */
 uint32_t slices_find(const struct slices *slices, const struct profile *profile);

@@ -126,12 +126,17 @@ static void identify_modules(struct arena *arena, const struct overrides *overri
     }
 }
 
+static bool has_id(const struct profile *profile)
+{
+    return memcmp(profile->id, (uint8_t[PROFILE_ID_BYTES]){0}, PROFILE_ID_BYTES) != 0;
+}
+
 /* A file that says when it was made is one measurement, however often it is sent. Without a time, the same
  * bytes may well be another. */
 static bool make_id(struct import *import, struct labels labels, GError **error)
 {
     struct profile *profile = &import->profile;
-    if (memcmp(profile->id, (uint8_t[PROFILE_ID_BYTES]){0}, PROFILE_ID_BYTES) != 0)
+    if (has_id(profile))
         return true;
     if (!import->has_time)
         return getrandom(profile->id, PROFILE_ID_BYTES, 0) >= 0 ||
@@ -169,6 +174,9 @@ bool import_finish(struct arena *arena, const struct overrides *overrides, struc
 bool import_profile(struct arena *arena, struct cursor body, const struct overrides *overrides,
                     int64_t now_ms, struct import *out, GError **error)
 {
-    return import_read(arena, body, &overrides->hints, now_ms, out, error) &&
-           import_finish(arena, overrides, out, error);
+    if (!import_read(arena, body, &overrides->hints, now_ms, out, error))
+        return false;
+    out->profile.has_loose_start =
+        has_id(&out->profile) && (overrides->from_ms != TIME_MIN_MS || overrides->until_ms != TIME_MAX_MS);
+    return import_finish(arena, overrides, out, error);
 }

@@ -97,27 +97,33 @@ static void put_store(struct arena *arena, const struct store_stats *stats, GStr
         put_sample(family, arena_printf(arena, "{kind=\"%s\"}", losses[i].name),
                    stats->health[losses[i].counter], 0);
 
+    if (!stats->has_files)
+        return;
     family = family_open(out, "gauge", "store_size_bytes", "Size on disk.");
     put_sample(family, "{file=\"database\"}", stats->file_bytes, 0);
     put_sample(family, "{file=\"log\"}", stats->log_bytes, 0);
 }
 
-static bool put_rollups(struct store *store, GString *out, GError **error)
+/* The other figures matter most when the database is away. */
+static void put_database(struct store *store, GString *out)
 {
     struct snapshot *snapshot;
-    int64_t pending;
-    if (!snapshot_open(store, &snapshot, error))
-        return false;
-    bool counted = snapshot_count_stale(snapshot, &pending, error);
-    snapshot_close(snapshot);
-    put_sample(family_open(out, "gauge", "rollups_pending",
-                           "Rollups of times over 17 minutes ago that are yet to be made."),
-               "", pending, 0);
-    return counted;
+    int64_t pending = 0;
+    bool is_up = snapshot_open(store, &snapshot, NULL);
+    if (is_up) {
+        is_up = snapshot_count_stale(snapshot, &pending, NULL);
+        snapshot_close(snapshot);
+    }
+    put_sample(family_open(out, "gauge", "database_up", "Whether the database can be read."), "", is_up, 0);
+    if (is_up)
+        put_sample(family_open(out, "gauge", "rollups_pending",
+                               "Rollups of times over 17 minutes ago that are yet to be made."),
+                   "", pending, 0);
 }
 
 bool api_metrics(struct request *request, struct arena *arena, GError **error)
 {
+    (void)error;
     const struct metrics *metrics = request->metrics;
     struct store_stats stats = store_get_stats(request->store);
     GString *out = request->reply;
@@ -131,5 +137,6 @@ bool api_metrics(struct request *request, struct arena *arena, GError **error)
                family_open(out, "counter", "other_errors_total", "All other requests that got an error."),
                metrics->other_errors);
     put_query_times(arena, metrics, out);
-    return put_rollups(request->store, out, error);
+    put_database(request->store, out);
+    return true;
 }

@@ -49,7 +49,8 @@ static void add_profile(void *context, const struct profile *profile)
 {
     struct sides *sides = context;
     /* A rollup may hold nothing but the end of an earlier gauge. */
-    if (profile_extent(profile).uploads == 0)
+    if (profile_extent(profile).uploads == 0 ||
+        !slices_hold(&sides->comparison->sides[sides->comparison->reading], profile))
         return;
     comparison_add_profile(sides->comparison, profile);
     size_t size_bytes = comparison_size_bytes(sides->comparison);

@@ -180,6 +180,7 @@ struct profile {
     uint8_t id[PROFILE_ID_BYTES];
     const char *service; /* Printable. */
     int64_t start_ms, duration_ns;
+    bool has_loose_start; /* The same id may have come with another. */
     uint64_t health[HEALTH_COUNT];
     const struct stacks *stacks;
     size_t series_count;   /* At least 1, so that every profile has labels to be found by. */

@@ -123,6 +123,7 @@ bool parcel_finish(struct arena *arena, const struct parcel *parcel, struct impo
             return false;
     if (parcel->has_id || import->has_time || parcel->from_ms != TIME_MIN_MS)
         make_id(parcel, import);
+    profile->has_loose_start = parcel->has_id && !import->has_time && parcel->from_ms == TIME_MIN_MS;
     struct overrides overrides = {parcel->service, .from_ms = parcel->from_ms, .until_ms = parcel->until_ms};
     return import_finish(arena, &overrides, import, error);
 }

@@ -37,7 +37,7 @@ static uint32_t add_build(struct addresses *addresses, const struct module *modu
 /* The frame has a module. */
 static uint32_t build_of(struct addresses *addresses, const struct stacks *stacks, const struct frame *frame)
 {
-    if (addresses->stacks_id != stacks->id)
+    if (addresses->stacks_id != stacks->id || addresses->module_builds->len != stacks->module_count)
         g_array_set_size(g_array_set_size(addresses->module_builds, 0), stacks->module_count);
     addresses->stacks_id = stacks->id;
     uint32_t *build = &g_array_index(addresses->module_builds, uint32_t, frame->module - 1);

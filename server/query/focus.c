@@ -34,7 +34,7 @@ static void pass_through(struct focus *focus, struct focus_path *path, uint32_t 
 
 const struct focus_path *focus_paths(struct focus *focus, const struct stacks *stacks)
 {
-    if (focus->stacks_id == stacks->id)
+    if (focus->stacks_id == stacks->id && focus->paths->len == stacks->path_count)
         return (const struct focus_path *)focus->paths->data;
     focus->stacks_id = stacks->id;
     uint32_t *first_steps = (uint32_t *)g_array_set_size(focus->first_steps, stacks->frame_count)->data;

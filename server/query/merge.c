@@ -47,7 +47,8 @@ struct spot merge_spot(const struct merge *merge, uint32_t number)
 
 static void use_stacks(struct merge *merge, const struct stacks *stacks)
 {
-    if (merge->stacks_id == stacks->id)
+    if (merge->stacks_id == stacks->id && merge->path_map->len == stacks->path_count &&
+        merge->frame_map->len == stacks->frame_count)
         return;
     merge->stacks_id = stacks->id;
     g_array_set_size(g_array_set_size(merge->path_map, 0), stacks->path_count);

@@ -3,18 +3,15 @@
 #include "profile/limits.h"
 #include "query/shares.h"
 #include "rollup/inputs.h"
-#include "rollup/levels.h"
 #include "rollup/naming.h"
 #include "rollup/plan.h"
 #include "rollup/sums.h"
 #include "rollup/value_sum.h"
+#include "store/levels.h"
 
-/* A rollup is worth its space if it stands for this many dictionaries or rollups; or this many series of
- * uploads, since fewer are read in about a millisecond. */
+/* A rollup is worth its space if it stands for this many dictionaries or rollups, or for its level's least
+ * series. */
 #define WORTHY_PIECES 3
-#define WORTHY_SERIES 32
-/* The narrowest are so many that they must save more. */
-#define WORTHY_FIRST_SERIES 200
 /* One with all labels must also have this many times fewer series than went into it. */
 #define WORTHY_RATIO 8
 /* And one by name, no more than this share of the paths that went into it. Otherwise each level would be a
@@ -175,8 +172,15 @@ static int compare_terms(const void *left, const void *right)
     return amount_descending(((const struct term *)right)->metric_id, ((const struct term *)left)->metric_id);
 }
 
-/* These inputs become one series over one set of stacks. Terms and metrics are both in the order of their
- * ids. */
+static size_t find_metric(const struct service *service, int64_t id)
+{
+    size_t index = 0;
+    while (index < service->metric_count && service->metrics[index].id != id)
+        index++;
+    return index;
+}
+
+/* These inputs become one series over one set of stacks. */
 static bool roll_series(struct build *build, const struct input *first, const struct input *end,
                         GError **error)
 {
@@ -187,15 +191,13 @@ static bool roll_series(struct build *build, const struct input *first, const st
     g_array_sort(terms, compare_terms);
     const struct service *service = build->selection.service;
     const struct term *all = (const struct term *)terms->data;
-    for (size_t from = 0, until = 0, metric = 0; from < terms->len; from = until) {
+    for (size_t from = 0, until = 0; from < terms->len; from = until) {
         int64_t id = all[from].metric_id;
         while (until < terms->len && all[until].metric_id == id)
             until++;
-        while (metric < service->metric_count && service->metrics[metric].id < id)
-            metric++;
+        size_t metric = find_metric(service, id);
         struct group group = {all + from, all + until, stacks_in_draft(build, first), first->series};
-        bool is_rolled = metric < service->metric_count && service->metrics[metric].id == id &&
-                         metric_is_rolled_up(&service->metrics[metric]);
+        bool is_rolled = metric < service->metric_count && metric_is_rolled_up(&service->metrics[metric]);
         if (id == 0 ? !roll_latencies_and_values(build, group, error)
                     : is_rolled && !roll_metric(build, group, metric, error))
             return false;
@@ -206,6 +208,11 @@ static bool roll_series(struct build *build, const struct input *first, const st
 static bool roll_all_series(struct build *build, GError **error)
 {
     const struct input *all = (const struct input *)build->inputs->all->data;
+    GArray *keys =
+        g_array_set_size(arena_array(build->arena, sizeof(struct series_key)), build->inputs->all->len);
+    for (size_t i = 0; i < keys->len; i++)
+        g_array_index(keys, struct series_key, i) = input_key(build->inputs, &all[i]);
+    snapshot_expect(build->snapshot, keys);
     for (size_t from = 0, until = 0; from < build->inputs->all->len; from = until) {
         while (until < build->inputs->all->len && all[until].series == all[from].series &&
                stacks_in_draft(build, &all[until]) == stacks_in_draft(build, &all[from]))
@@ -266,12 +273,12 @@ static bool is_worth_having(const struct build *build)
     const struct inputs *inputs = build->inputs;
     /* Finding the neighbours of snapshots with no span would read 45 minutes for each one. */
     if (build->level == levels)
-        return inputs->all->len >= WORTHY_FIRST_SERIES && build->selection.reach_ms < MAX_SNAPSHOT_SPAN_MS;
+        return inputs->all->len >= levels->least_series && build->selection.reach_ms < MAX_SNAPSHOT_SPAN_MS;
     if (build->level->all_labels && inputs->all->len < WORTHY_RATIO * inputs->roster.series->len)
         return false;
-    return build->level->by_name
-               ? inputs->stacks_count >= WORTHY_PIECES
-               : build->selection.rollup_count >= WORTHY_PIECES || inputs->all->len >= WORTHY_SERIES;
+    return build->level->by_name ? inputs->stacks_count >= WORTHY_PIECES
+                                 : build->selection.rollup_count >= WORTHY_PIECES ||
+                                       inputs->all->len >= build->level->least_series;
 }
 
 static bool count_cohorts(struct build *build, GError **error)

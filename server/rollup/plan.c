@@ -1,6 +1,6 @@
 #include "rollup/plan.h"
 
-#include "rollup/levels.h"
+#include "store/levels.h"
 
 struct planner {
     struct snapshot *snapshot;

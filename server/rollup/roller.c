@@ -4,7 +4,7 @@
 #include "base/workers.h"
 #include "query/symbol.h"
 #include "rollup/build.h"
-#include "rollup/levels.h"
+#include "store/levels.h"
 
 #define NICENESS 10
 #define IDLE_US (G_TIME_SPAN_SECOND / 2)

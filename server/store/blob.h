@@ -32,6 +32,11 @@ size_t cursor_count(struct cursor *cursor);
 const char *cursor_text(struct cursor *cursor);
 struct cursor cursor_bytes(struct cursor *cursor);
 
+static inline struct cursor blob_copy(struct arena *arena, struct cursor blob)
+{
+    return cursor_over(arena_copy(arena, blob.at, cursor_size(blob)), cursor_size(blob));
+}
+
 /* Empties the buffer into the arena, with a NUL after it. */
 struct cursor blob_take(struct arena *arena, GString *buffer);
 

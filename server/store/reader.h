@@ -1,14 +1,13 @@
 /* Reads the vectors of uploads and of rollups, with the stacks that they are over. It holds one dictionary in
- * memory at a time. Failures raise the connection's sticky error. */
+ * memory at a time. Failures raise the snapshot's error. */
 #pragma once
 
-#include "store/db.h"
-#include "store/store.h"
+#include "store/backend.h"
 #include "store/vector.h"
 
 /* Set the first, and zero the rest. */
 struct reader {
-    struct db *db;
+    struct snapshot *snapshot;
     /* If not NULL, no stacks are read, and these counts stand in for theirs. */
     const struct stacks *bounds;
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "store/rollups.h"
 #include "store/vector.h"
 
 /* Encoders write to the buffers, which are then emptied into the record. */
@@ -54,6 +55,7 @@ struct record *record_create(struct shelf *shelf, const struct profile *profile,
                               .start_ms = profile->start_ms,
                               .duration_ns = profile->duration_ns,
                               .gauge_span_ms = profile_gauge_span_ms(profile),
+                              .has_loose_start = profile->has_loose_start,
                               .series_count = profile->series_count};
     memcpy(record->id, profile->id, sizeof record->id);
     record->service = arena_text(&record->arena, profile->service);
@@ -77,4 +79,55 @@ void record_destroy(struct record *record)
     open_dictionary_release(record->dictionary);
     arena_clear(&record->arena);
     g_free(record);
+}
+
+/* NULL if the record lacks the metric. */
+static const struct record_vector *find_metric(const struct record *record, const char *metric)
+{
+    for (const struct record_series *series = record->series; series < record->series + record->series_count;
+         series++)
+        for (size_t i = 0; i < series->vector_count; i++)
+            if (g_strcmp0(series->vectors[i].name, metric) == 0)
+                return &series->vectors[i];
+    return NULL;
+}
+
+/* Adding bytes to nanoseconds would give a wrong number, and so would adding a running total to an increase.
+ */
+bool record_check_metric(const struct record *record, const char *name, const char *unit,
+                         const char *aggregation, GError **error)
+{
+    const struct record_vector *metric = find_metric(record, name);
+    if (metric && strcmp(metric->unit, unit) != 0)
+        return FAIL(error, FAILURE_CONFLICT,
+                    "%s has the metric %s in %s, not %s; rename the metric or the service", record->service,
+                    name, unit, metric->unit);
+    if (metric && strcmp(aggregation_names[metric->aggregation], aggregation) != 0)
+        return FAIL(error, FAILURE_CONFLICT,
+                    "%s has the metric %s with the aggregation \"%s\", and this upload's is \"%s\"; "
+                    "send it with another metric= or service=",
+                    record->service, name, aggregation, aggregation_names[metric->aggregation]);
+    return true;
+}
+
+bool record_check_age(const struct record *record, int64_t retention_ms, GError **error)
+{
+    SCOPED_ARENA(arena);
+    int64_t oldest_ms = time_now_ms() - retention_ms;
+    return !retention_ms || record->start_ms >= oldest_ms ||
+           FAIL(error, FAILURE_TOO_OLD,
+                "the profile of %s starts at %s, and the server's --retention keeps none from before %s; "
+                "check the sender's clock, or send it with from=now",
+                record->service, time_format(&arena, record->start_ms), time_format(&arena, oldest_ms));
+}
+
+/* A snapshot with no span holds until the next, and so changes how long both its neighbours hold. */
+struct span record_reach(const struct record *record, int64_t longest_span_ms)
+{
+    if (!record->has_gauges)
+        return (struct span){record->start_ms, record->start_ms + 1};
+    int64_t neighbours_ms = longest_span_ms >= MAX_SNAPSHOT_SPAN_MS ? MAX_SNAPSHOT_SPAN_MS : 0;
+    return (struct span){record->start_ms - neighbours_ms,
+                         record->start_ms +
+                             CLAMP(record->gauge_span_ms, 2 * neighbours_ms, MAX_ROLLED_GAUGE_MS)};
 }

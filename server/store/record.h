@@ -28,7 +28,7 @@ struct record {
     uint8_t id[PROFILE_ID_BYTES];
     const char *service;
     int64_t start_ms, duration_ns, gauge_span_ms;
-    bool has_gauges;
+    bool has_gauges, has_loose_start;
     struct cursor health;
     size_t series_count;
     struct record_series *series;
@@ -36,3 +36,11 @@ struct record {
 
 struct record *record_create(struct shelf *shelf, const struct profile *profile, struct append *append);
 void record_destroy(struct record *record);
+
+/* Against one of the metrics that its service has. */
+MUST_USE bool record_check_metric(const struct record *record, const char *name, const char *unit,
+                                  const char *aggregation, GError **error);
+MUST_USE bool record_check_age(const struct record *record, int64_t retention_ms, GError **error);
+
+/* The time in which it can change a rollup, given the longest span of any gauge of its service. */
+struct span record_reach(const struct record *record, int64_t longest_span_ms);

@@ -11,6 +11,13 @@
 /* Debug files make no difference to those below it. */
 #define FIRST_NAMED_LEVEL 4
 
+/* After a rollup's time is over, how long the uploads that start in it may usually take to arrive. */
+#define ROLLUP_GRACE_MS 90000
+/* How long one must go with no late upload. Those tend to come in runs. */
+#define ROLLUP_QUIET_MS 1000
+/* And this many times as long as it took to make, so that a steady trickle cannot keep a processor busy. */
+#define ROLLUP_COST_FACTOR "10"
+
 /* Whether rollups have the metric. A count since process start is no sum, and a gauge that can hold for
  * longer than this would make any number of rollups stale. */
 #define MAX_ROLLED_GAUGE_MS HOUR_MS
@@ -44,7 +51,7 @@ MUST_USE bool snapshot_count_stale(struct snapshot *snapshot, int64_t *out, GErr
 /* A rollup on its way into the store, in short transactions between those of the uploads. No query sees it
  * until it is published. One at a time.
  *
- * If its inputs change meanwhile, a call fails with FAILURE_CONFLICT, and it stays stale. */
+ * If its inputs change meanwhile, a call may fail with FAILURE_CONFLICT, and it stays stale. */
 struct draft;
 
 /* Lives as long as the arena. */

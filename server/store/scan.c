@@ -4,15 +4,13 @@
 #include "profile/limits.h"
 #include "store/reader.h"
 #include "store/roster.h"
-#include "store/shelf.h"
-#include "store/snapshot.h"
 
 /* Past this, the label sets that have been read are forgotten. */
 #define MAX_LABELS_BYTES (8 * MIB)
 
 /* A scan holds one dictionary, and one upload or series of a rollup, in memory at a time. */
 struct scan {
-    struct db *db;
+    struct snapshot *snapshot;
     const struct selection *selection;
     struct scan_parts parts;
     /* It has one of the two. */
@@ -23,6 +21,7 @@ struct scan {
     struct arena labels_arena, visit_arena;
     GHashTable *label_sets; /* struct label_set, by id. */
     struct reader reader;
+    struct span gap; /* The one that is being read. */
 };
 
 struct label_set {
@@ -38,16 +37,16 @@ struct span selection_gap(const struct selection *selection, size_t rollup)
                          rollup < selection->rollup_count ? all[rollup].span.from_ms : selection->until_ms};
 }
 
-/* Once there is an error, no statement has any more rows. */
+/* Once there is an error, nothing more is found. */
 static void ask_to_proceed(struct scan *scan)
 {
-    if (!scan->db->error)
-        scan->selection->proceed(scan->selection->context, &scan->db->error);
+    if (!*scan->snapshot->error)
+        scan->selection->proceed(scan->selection->context, scan->snapshot->error);
 }
 
 static void visit_profile(struct scan *scan, const struct profile *profile)
 {
-    if (profile->series_count > 0 && !scan->db->error)
+    if (profile->series_count > 0 && !*scan->snapshot->error)
         scan->visit(scan->context, profile);
     arena_clear(&scan->visit_arena);
     if (scan->labels_arena.size_bytes > MAX_LABELS_BYTES) {
@@ -62,7 +61,7 @@ static void visit_stacks(struct scan *scan, int64_t id)
     if (scan->reader.dictionary.stacks.id == id)
         return;
     const struct stacks *stacks = reader_stacks(&scan->reader, id);
-    if (!scan->db->error)
+    if (!*scan->snapshot->error)
         scan->visit_stacks(scan->context, stacks);
     ask_to_proceed(scan);
 }
@@ -71,8 +70,8 @@ static bool is_selected(struct scan *scan, struct labels labels)
 {
     const struct matchers *matchers = scan->selection->matchers;
     bool matches = true;
-    return !scan->db->error && (!matchers || matchers_test(matchers, labels, &matches, &scan->db->error)) &&
-           matches;
+    return !*scan->snapshot->error &&
+           (!matchers || matchers_test(matchers, labels, &matches, scan->snapshot->error)) && matches;
 }
 
 /* NULL unless the set is selected. Each is mostly read and matched once in a scan. */
@@ -83,13 +82,12 @@ static const struct labels *selected_labels(struct scan *scan, int64_t id)
         set = ARENA_NEW(&scan->labels_arena, struct label_set, 1);
         set->id = id;
         g_hash_table_add(scan->label_sets, set);
-        sqlite3_stmt *row =
-            db_query(scan->db, "SELECT labels FROM label_sets WHERE id = ?", DB_VALUES(DB_INT(id)));
-        if (!db_next(scan->db, row)) {
-            db_damaged(scan->db, "a label set");
+        const char *text = scan->snapshot->backend->find_labels(scan->snapshot, id);
+        if (!text) {
+            snapshot_damaged(scan->snapshot, "a label set");
             return NULL;
         }
-        set->labels = labels_deserialize(&scan->labels_arena, db_text(row, 0));
+        set->labels = labels_deserialize(&scan->labels_arena, text);
         set->matches = is_selected(scan, set->labels);
     }
     return set->matches ? &set->labels : NULL;
@@ -102,66 +100,50 @@ static void read_series(struct scan *scan, struct profile *profile, struct serie
     profile->stacks = stacks ? stacks : profile->stacks;
 }
 
-static void read_all_series(struct scan *scan, int64_t dictionary_id, int64_t upload_id,
-                            struct profile *profile)
+static void scan_upload(void *context, const struct stored_upload *upload)
 {
-    GArray *all = arena_array(&scan->visit_arena, sizeof(struct series));
-    sqlite3_stmt *row = db_query(scan->db, "SELECT position, label_set_id FROM series WHERE upload_id = ?",
-                                 DB_VALUES(DB_INT(upload_id)));
-    while (db_next(scan->db, row)) {
-        struct series series = {.key = {upload_id, dictionary_id, sqlite3_column_int(row, 0)}};
-        if (series.key.position == 0)
-            profile->process = sqlite3_column_int64(row, 1);
-        const struct labels *labels = selected_labels(scan, sqlite3_column_int64(row, 1));
+    struct scan *scan = context;
+    struct profile profile = {.service = scan->selection->service->name,
+                              .start_ms = upload->start_ms,
+                              .duration_ns = upload->duration_ns,
+                              .series = ARENA_NEW(&scan->visit_arena, struct series, upload->series_count),
+                              .process = upload->series_count > 0 ? upload->label_sets[0] : 0,
+                              .within = scan->gap};
+    memcpy(profile.id, upload->id.at, MIN(cursor_size(upload->id), sizeof profile.id));
+    if (!health_decode(upload->health, profile.health))
+        snapshot_damaged(scan->snapshot, "an upload");
+    for (uint32_t position = 0; position < upload->series_count; position++) {
+        const struct labels *labels = selected_labels(scan, upload->label_sets[position]);
         if (!labels)
             continue;
-        series.labels = *labels;
-        read_series(scan, profile, &series);
-        g_array_append_val(all, series);
+        struct series *series = &profile.series[profile.series_count++];
+        *series = (struct series){*labels, .key = {upload->origin, upload->dictionary_id, position}};
+        read_series(scan, &profile, series);
     }
-    profile->series_count = all->len;
-    profile->series = (struct series *)all->data;
+    visit_profile(scan, &profile);
 }
 
-/* Those that start in `starts`. */
-static void scan_uploads(struct scan *scan, int64_t dictionary_id, struct span starts, struct span gap)
+struct span selection_starts(const struct selection *selection, size_t rollup)
 {
-    sqlite3_stmt *row =
-        db_query(scan->db,
-                 "SELECT id, public_id, start_ms, duration_ns, health FROM uploads"
-                 " WHERE dictionary_id = ? AND start_ms >= ? AND start_ms < ?",
-                 DB_VALUES(DB_INT(dictionary_id), DB_INT(starts.from_ms), DB_INT(starts.until_ms)));
-    while (db_next(scan->db, row)) {
-        struct profile profile = {.service = scan->selection->service->name,
-                                  .start_ms = sqlite3_column_int64(row, 2),
-                                  .duration_ns = sqlite3_column_int64(row, 3),
-                                  .within = gap};
-        struct cursor id = db_blob(row, 1);
-        memcpy(profile.id, id.at, MIN(cursor_size(id), sizeof profile.id));
-        if (!health_decode(db_blob(row, 4), profile.health))
-            db_damaged(scan->db, "an upload");
-        read_all_series(scan, dictionary_id, sqlite3_column_int64(row, 0), &profile);
-        visit_profile(scan, &profile);
-    }
+    struct span gap = selection_gap(selection, rollup);
+    return gap.from_ms < gap.until_ms ? (struct span){MAX(gap.from_ms, 0) - selection->reach_ms, gap.until_ms}
+                                      : (struct span){0};
 }
 
-static void scan_gap(struct scan *scan, struct span gap)
+static void scan_gap(struct scan *scan, size_t before_rollup)
 {
-    if (gap.from_ms >= gap.until_ms)
+    const struct backend *backend = scan->snapshot->backend;
+    struct span starts = selection_starts(scan->selection, before_rollup);
+    if (starts.from_ms >= starts.until_ms)
         return;
-    struct span starts = {MAX(gap.from_ms, 0) - scan->selection->reach_ms, gap.until_ms};
-    sqlite3_stmt *row = db_query(
-        scan->db,
-        "SELECT id FROM dictionaries d WHERE service_id = ?1 AND until_ms > ?2 AND until_ms < ?3 + ?4"
-        " AND NOT dropped"
-        " AND EXISTS (SELECT 1 FROM uploads WHERE dictionary_id = d.id AND start_ms >= ?2 AND start_ms < ?3)",
-        DB_VALUES(DB_INT(scan->selection->service->id), DB_INT(starts.from_ms), DB_INT(starts.until_ms),
-                  DB_INT(STRETCH_MS)));
-    while (db_next(scan->db, row))
+    scan->gap = selection_gap(scan->selection, before_rollup);
+    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
+    backend->list_dictionaries(scan->snapshot, scan->selection->service->id, starts, ids);
+    for (size_t i = 0; i < ids->len; i++)
         if (scan->visit_stacks)
-            visit_stacks(scan, sqlite3_column_int64(row, 0));
+            visit_stacks(scan, g_array_index(ids, int64_t, i));
         else
-            scan_uploads(scan, sqlite3_column_int64(row, 0), starts, gap);
+            backend->read_uploads(scan->snapshot, g_array_index(ids, int64_t, i), starts, scan_upload, scan);
 }
 
 /* A rollup that is being scanned. */
@@ -196,8 +178,8 @@ static void scan_cohorts(struct scan *scan, struct arena *arena, struct open_rol
 {
     struct cursor blob = reader_rollup_blob(&scan->reader, arena, open->rollup->id, CONTENT_COHORTS);
     if (!roster_decode_cohorts(blob, arena, &open->roster))
-        db_damaged(scan->db, "a rollup");
-    for (size_t i = 0; i < open->roster.cohorts->len && !scan->db->error; i++) {
+        snapshot_damaged(scan->snapshot, "a rollup");
+    for (size_t i = 0; i < open->roster.cohorts->len && !*scan->snapshot->error; i++) {
         const struct cohort *cohort = &g_array_index(open->roster.cohorts, struct cohort, i);
         struct profile profile = rolled_profile(scan, open, &cohort->extent, cohort->count);
         for (size_t k = 0; k < cohort->count; k++)
@@ -227,53 +209,103 @@ static bool is_any_part(struct scan_parts parts)
     return parts.metrics[0] || parts.metrics[1] || parts.latencies || parts.values || parts.keys;
 }
 
-static void scan_rollup(struct scan *scan, const struct rollup *rollup)
+static struct open_rollup open_rollup(struct scan *scan, struct arena *arena, const struct rollup *rollup)
 {
-    SCOPED_ARENA(arena);
     struct open_rollup open = {.rollup = rollup};
-    if (!roster_decode_series(reader_rollup_blob(&scan->reader, &arena, rollup->id, CONTENT_SERIES), &arena,
+    if (!roster_decode_series(reader_rollup_blob(&scan->reader, arena, rollup->id, CONTENT_SERIES), arena,
                               &open.roster))
-        db_damaged(scan->db, "a rollup");
-    open.selected = ARENA_NEW(&arena, bool, open.roster.series->len);
+        snapshot_damaged(scan->snapshot, "a rollup");
+    open.selected = ARENA_NEW(arena, bool, open.roster.series->len);
     for (uint32_t position = 0; scan->visit && position < open.roster.series->len; position++)
         open.selected[position] = is_selected(scan, series_at(&open, position)->labels);
-
-    if (scan->visit && !is_any_part(scan->parts)) {
-        scan_cohorts(scan, &arena, &open);
-        return;
-    }
-    for (size_t i = 0; i < open.roster.stacks_ids->len; i++)
-        if (scan->visit)
-            scan_rolled_series(scan, &open, stacks_id_at(&open, i));
-        else
-            visit_stacks(scan, stacks_id_at(&open, i));
+    return open;
 }
 
-static bool run_scan(struct scan scan, GError **error)
+/* What a rollup has over one set of stacks. */
+struct piece {
+    int64_t stacks_id;
+    const struct open_rollup *open;
+};
+
+static int compare_pieces(const void *left, const void *right)
+{
+    return amount_descending(((const struct piece *)right)->stacks_id,
+                             ((const struct piece *)left)->stacks_id);
+}
+
+/* Those of one hour share its dictionaries, of which each server has its own. So they are read by dictionary.
+ */
+static void scan_rollups(struct scan *scan, const struct rollup *rollups, size_t count)
+{
+    SCOPED_ARENA(arena);
+    struct open_rollup *all = ARENA_NEW(&arena, struct open_rollup, count);
+    GArray *pieces = arena_array(&arena, sizeof(struct piece));
+    for (size_t i = 0; i < count; i++) {
+        all[i] = open_rollup(scan, &arena, &rollups[i]);
+        if (scan->visit && !is_any_part(scan->parts))
+            scan_cohorts(scan, &arena, &all[i]);
+        else
+            for (size_t k = 0; k < all[i].roster.stacks_ids->len; k++)
+                g_array_append_vals(pieces, &(struct piece){stacks_id_at(&all[i], k), &all[i]}, 1);
+    }
+    g_array_sort(pieces, compare_pieces);
+    for (size_t i = 0; i < pieces->len; i++) {
+        struct piece piece = g_array_index(pieces, struct piece, i);
+        if (scan->visit)
+            scan_rolled_series(scan, piece.open, piece.stacks_id);
+        else
+            visit_stacks(scan, piece.stacks_id);
+    }
+}
+
+static void run_scan(struct scan scan)
 {
     const struct selection *selection = scan.selection;
-    scan.reader.db = scan.db;
+    scan.reader.snapshot = scan.snapshot;
     scan.label_sets = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (size_t i = 0; i <= selection->rollup_count; i++) {
-        scan_gap(&scan, selection_gap(selection, i));
-        if (i < selection->rollup_count)
-            scan_rollup(&scan, &selection->rollups[i]);
+    for (size_t first = 0, end = 0; first < selection->rollup_count; first = end) {
+        int64_t until_ms = span_around(selection->rollups[first].span.from_ms, STRETCH_MS).until_ms;
+        while (end < selection->rollup_count && selection->rollups[end].span.from_ms < until_ms)
+            scan_gap(&scan, end++);
+        scan_rollups(&scan, selection->rollups + first, end - first);
     }
+    scan_gap(&scan, selection->rollup_count);
     reader_deinit(&scan.reader);
     g_hash_table_unref(scan.label_sets);
     arena_clear(&scan.labels_arena);
-    return db_check(scan.db, error);
+}
+
+static void collect_keys(void *keys, const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->series_count; i++)
+        g_array_append_val(keys, profile->series[i].key);
+}
+
+/* Tells a database that is far away what the scan will ask for, from a rehearsal that reads no vectors. */
+static void announce(struct snapshot *snapshot, const struct selection *selection, struct scan_parts parts)
+{
+    if (!snapshot->backend->prepare)
+        return;
+    snapshot->backend->prepare(snapshot, selection);
+    if (!parts.rows && !parts.latencies && !parts.values)
+        return;
+    g_autoptr(GArray) keys = g_array_new(false, false, sizeof(struct series_key));
+    run_scan((struct scan){snapshot, selection, {.keys = true}, collect_keys, .context = keys});
+    snapshot->backend->expect(snapshot, keys, &parts);
 }
 
 bool snapshot_scan(struct snapshot *snapshot, const struct selection *selection, struct scan_parts parts,
                    profile_visitor *visit, void *context, GError **error)
 {
-    return run_scan((struct scan){&snapshot->db, selection, parts, visit, .context = context}, error);
+    announce(snapshot, selection, parts);
+    run_scan((struct scan){snapshot, selection, parts, visit, .context = context});
+    return snapshot_check(snapshot, error);
 }
 
 bool snapshot_scan_stacks(struct snapshot *snapshot, const struct selection *selection, stacks_visitor *visit,
                           void *context, GError **error)
 {
-    return run_scan((struct scan){&snapshot->db, selection, .visit_stacks = visit, .context = context},
-                    error);
+    announce(snapshot, selection, (struct scan_parts){0});
+    run_scan((struct scan){snapshot, selection, .visit_stacks = visit, .context = context});
+    return snapshot_check(snapshot, error);
 }

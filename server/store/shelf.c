@@ -24,6 +24,7 @@ static void open_dictionary_clear(void *object)
 {
     struct open_dictionary *open = object;
     dictionary_destroy(open->dictionary);
+    arena_clear(&open->arena);
     g_mutex_clear(&open->mutex);
     g_free(open->key);
 }
@@ -125,8 +126,12 @@ struct open_dictionary *shelf_add(struct shelf *shelf, const struct profile *pro
     struct open_dictionary *open =
         take_down(shelf, arena_printf(arena, "%" PRId64 " %s", from_ms, profile->service), from_ms);
     g_mutex_lock(&open->mutex);
-    *numbers = dictionary_add(open->dictionary, profile->stacks, arena);
-    size_t size_bytes = dictionary_size_bytes(open->dictionary);
+    int64_t id = profile->stacks->id;
+    if (!id || id != open->last_stacks_id)
+        open->last_numbers = dictionary_add(open->dictionary, profile->stacks, id ? &open->arena : arena);
+    open->last_stacks_id = id;
+    *numbers = open->last_numbers;
+    size_t size_bytes = dictionary_size_bytes(open->dictionary) + open->arena.size_bytes;
     g_mutex_unlock(&open->mutex);
     put_back(shelf, open, size_bytes);
     return open;

@@ -16,10 +16,15 @@ struct open_dictionary {
     int64_t from_ms, until_ms;
     GMutex mutex; /* Guards `dictionary`. */
     struct dictionary *dictionary;
+    /* Also guarded. Stacks that have an id come from a store, again and again. */
+    int64_t last_stacks_id;
+    struct renumbering last_numbers;
+    struct arena arena; /* For those numbers, and the ones before them. */
 
-    /* The writer's alone: where the file has this dictionary, how much of it, and as of which epoch. */
+    /* The writer's alone: where the database has this dictionary, how much of it, and as of which epoch. */
     int64_t id;
     struct dictionary_mark stored;
+    uint32_t chunk_count;
     uint64_t epoch;
 
     char *key; /* Its from_ms, a space, and its service. */

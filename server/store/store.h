@@ -1,6 +1,6 @@
 /* Where profiles are kept: append one, list the services, scan a selection, drop a service. And the indexes
  * of debug files: put one, list them, read a block. store/rollups.h has the rest. Nothing outside store/
- * knows that it is SQLite. docs/storage.md describes the file. */
+ * knows whether that is SQLite or ClickHouse. docs/storage.md describes both. */
 #pragma once
 
 #include "debug/level.h"
@@ -14,9 +14,12 @@ struct store_limits {
     int64_t retention_ms, max_bytes;
 };
 
-/* Creates the file, or brings it up to this version's format. Refuses, without touching it, one that is
- * not Emberline's, is of a newer format, or is in use. */
-MUST_USE bool store_open(const char *path, struct store_limits limits, struct store **out, GError **error);
+/* Whether the place is a URL, and not the name of a file. */
+bool store_is_remote(const char *place);
+
+/* Creates the database, or brings it up to this version's format. Refuses, without touching it, one that is
+ * not Emberline's, is of a newer format, or is a file in use. */
+MUST_USE bool store_open(const char *place, struct store_limits limits, struct store **out, GError **error);
 
 /* Finishes the appends that are queued. Every snapshot must have been closed. */
 void store_close(struct store *store);
@@ -43,13 +46,16 @@ MUST_USE bool store_drop_service(struct store *store, const char *name, GError *
 struct store_stats {
     uint64_t stored, duplicates;
     amount health[HEALTH_COUNT]; /* Summed over those that were stored. */
+    bool has_files;
     int64_t file_bytes, log_bytes;
 };
 
 /* Any thread. It never waits for a transaction. */
 struct store_stats store_get_stats(struct store *store);
 
-/* The store as it was at one instant. One thread at a time; it never holds up appends. */
+/* A view of the store with all that was done before it was opened. A time that has been scanned has the same
+ * uploads when it is scanned again. Other times and rollups may have later ones, and stacks may have grown
+ * between two scans. One thread at a time; it never holds up appends. */
 struct snapshot;
 
 MUST_USE bool snapshot_open(struct store *store, struct snapshot **out, GError **error);
@@ -106,7 +112,8 @@ struct scan_parts {
     const struct metric_info *metrics[2]; /* Either may be NULL. */
     bool rows;                            /* Otherwise metrics have only their totals. */
     bool latencies, values;
-    bool keys; /* For snapshot_read. */
+    bool keys;   /* For snapshot_read. */
+    bool stacks; /* Even where no other part refers to them. */
 };
 
 /* What a visitor is given lasts only for the call. */
@@ -130,6 +137,10 @@ MUST_USE bool snapshot_scan_stacks(struct snapshot *snapshot, const struct selec
 MUST_USE bool snapshot_read(struct snapshot *snapshot, struct arena *arena, struct series_key key,
                             struct scan_parts parts, const struct stacks *bounds, struct series *out,
                             GError **error);
+
+/* Says which struct series_key, from the last scan, are to be read next, and in which order. It only saves
+ * time. */
+void snapshot_expect(struct snapshot *snapshot, const GArray *keys);
 
 /* Appends to an array of int64_t the ids of the metrics that such a series has, and 0 if it has latencies or
  * values. */

@@ -1,10 +1,28 @@
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
+from harness import clickhouse
 from harness.server import Server
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--store", choices=["sqlite", "clickhouse", "chdb"], default="sqlite", help="where servers keep data"
+    )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _store(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    start = {"clickhouse": clickhouse.single_node, "chdb": clickhouse.embedded}.get(
+        request.config.getoption("store")
+    )
+    with start(tmp_path_factory.mktemp("store") / "node") if start else contextlib.nullcontext() as endpoint:
+        Server.default_clickhouse = endpoint
+        yield
 
 
 @pytest.fixture
@@ -12,6 +30,9 @@ def server(tmp_path: Path) -> Iterator[Server]:
     """A running server with an empty database."""
     with Server(tmp_path / "emberline.db") as running:
         yield running
+    # A node with hundreds of tables is slow to merge any.
+    if running.clickhouse and not running.clickhouse.cluster:
+        running.sql(f"DROP DATABASE {running.database}")
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Runs the real `emberline serve` on loopback and talks to it."""
 
+import hashlib
 import http.client
 import json
 import signal
@@ -9,9 +10,10 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import urlencode
 
+from harness.clickhouse import Endpoint
 from harness.paths import BUILD
 
 EMBERLINE = BUILD / "bin" / "emberline"
@@ -51,8 +53,14 @@ def api_target(endpoint: str, params: dict[str, object]) -> str:
 class Server:
     """Once it has started it keeps its port, so that it can be stopped and started under an agent."""
 
-    def __init__(self, db: Path, port: int = 0) -> None:
+    # If there is one, a server keeps its data there, and `db` only gives the database a name.
+    default_clickhouse: ClassVar[Endpoint | None] = None
+
+    def __init__(self, db: Path, port: int = 0, clickhouse: Endpoint | None = None) -> None:
         self.db = db
+        self.clickhouse = clickhouse or self.default_clickhouse
+        self.database = "d" + hashlib.sha256(bytes(db)).hexdigest()[:16]
+        self.place = self.clickhouse.url(self.database) if self.clickhouse else str(db)
         self.port = port
         # So that no test depends on which debug packages the machine has.
         self.debug_dir = db.with_name("debug")
@@ -80,7 +88,7 @@ class Server:
 
     def start(self) -> None:
         assert not self._process, "the server is already running"
-        command = [str(EMBERLINE), "serve", "--listen", f"127.0.0.1:{self.port}", "--db", str(self.db)]
+        command = [str(EMBERLINE), "serve", "--listen", f"127.0.0.1:{self.port}", "--db", self.place]
         command = [*self.launcher, *command, "--debug-dir", str(self.debug_dir), *self.options]
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         assert self._process.stdout
@@ -146,6 +154,28 @@ class Server:
         while "\nemberline_rollups_pending 0\n" not in self.request("GET", "/metrics").text:
             assert time.monotonic() < deadline, "rollups are still pending"
             time.sleep(0.02)
+
+    def sql(self, statement: str) -> list[str]:
+        """In its ClickHouse database."""
+        assert self.clickhouse
+        return self.clickhouse.sql(statement, self.database)
+
+    def age_and_sweep(self) -> None:
+        """Makes all that was dropped or replaced in ClickHouse an hour older, and has its rows deleted."""
+        self.stop()
+        assert self.clickhouse
+        local = "_local" if self.clickhouse.cluster else ""
+        hour_older = {
+            "catalog": "arrived_us = arrived_us - 3600000000",
+            "rollups": "made_ms = made_ms - 3600000",
+        }
+        for table, change in hour_older.items():
+            self.sql(f"ALTER TABLE {table}{local} UPDATE {change} WHERE 1")
+        while self.sql(f"SELECT 1 FROM system.mutations WHERE database = '{self.database}' AND NOT is_done"):
+            time.sleep(0.05)
+        self.start()
+        while not self.sql("SELECT 1 FROM catalog WHERE kind = 'sweep'"):
+            time.sleep(0.05)
 
     def folded(self, service: str, metric: str, **params: object) -> dict[str, int]:
         """The value of each path, such as {"main;parse": 3}."""

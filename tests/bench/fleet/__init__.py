@@ -4,20 +4,26 @@ import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bench.fleet import agents, crashes, peers, program, ranges
+from bench.fleet import agents, crashes, peers, program, ranges, stores
 from bench.fleet.client import Address, ServerError
 
-PARTS = {"peers": peers.run, "ranges": ranges.run, "agents": agents.run, "crashes": crashes.run}
+PARTS = {
+    "peers": peers.run,
+    "ranges": ranges.run,
+    "agents": agents.run,
+    "crashes": crashes.run,
+    "stores": stores.run,
+}
 
 SIZES = [
-    ("instances", 100, "peers, ranges: instances of the service"),
+    ("instances", 100, "peers, ranges, stores: instances of the service"),
     ("hours", 0.5, "peers: hours of history; 25 gives flame graphs of a day"),
     ("interval", 10, "peers: seconds between an instance's uploads"),
-    ("days", 30, "ranges: days of history"),
-    ("samples", 600, "peers, ranges: samples in the average upload"),
-    ("queries", 6, "peers, ranges: how often each flame graph is repeated"),
-    ("connections", 100, "peers, ranges: uploads in flight, except to Parca"),
-    ("load-minutes", 60.0, "peers, ranges: how long a server may take to load"),
+    ("days", 30, "ranges, stores: days of history"),
+    ("samples", 600, "peers, ranges, stores: samples in the average upload"),
+    ("queries", 6, "peers, ranges, stores: how often each flame graph is repeated"),
+    ("connections", 100, "peers, ranges, stores: uploads in flight, except to Parca"),
+    ("load-minutes", 60.0, "peers, ranges, stores: how long a server may take to load"),
     ("agents", 10_000, "agents: how many"),
     ("seconds", 300, "agents: for how long"),
     ("paths", 500, "agents: call paths in an upload"),

@@ -10,7 +10,7 @@
 #include "base/intern.h"
 #include "base/times.h"
 #include "formats/import.h"
-#include "store/db.h"
+#include "store/sqlite/db.h"
 
 static const char schema[] =
     "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 4096; PRAGMA synchronous = FULL;"

@@ -1,4 +1,4 @@
-"""Looks into a server's file."""
+"""Looks into a server's database."""
 
 import contextlib
 import sqlite3
@@ -23,12 +23,33 @@ def select(server, sql):
 
 
 def rolled_levels(server):
+    if server.clickhouse:
+        return set(map(int, server.sql("SELECT level FROM rollups WHERE is_whole = 1")))
     return set(select(server, "SELECT level FROM rollups WHERE state = 1"))
 
 
+def count_vectors(server, level):
+    """Of metrics, in the rollups of one level."""
+    if server.clickhouse:
+        whole = f"SELECT id FROM rollups WHERE level = {level} AND is_whole = 1"
+        return int(server.sql(f"SELECT count() FROM blobs WHERE content > 0 AND origin IN ({whole})")[0])
+    whole = f"SELECT id FROM rollups WHERE level = {level} AND state = 1"
+    return select(server, f"SELECT count(*) FROM rollup_blobs WHERE content > 0 AND rollup_id IN ({whole})")[
+        0
+    ]
+
+
 def altered_copy(server, script):
-    """A server, not yet started, on a copy of the file that the script has changed."""
+    """A server, not yet started, on a copy of the database that the script has changed."""
     copy = server.db.with_name(f"copy-{time.monotonic_ns()}.db")
+    if server.clickhouse:
+        other = Server(copy)
+        server.sql(f"CREATE DATABASE {other.database}")
+        for table in server.sql("SHOW TABLES"):
+            other.sql(f"CREATE TABLE {table} AS {server.database}.{table}")
+            if f"DELETE FROM {table};" not in f"{script};":
+                other.sql(f"INSERT INTO {table} SELECT * FROM {server.database}.{table}")
+        return other
     with (
         contextlib.closing(sqlite3.connect(f"file:{server.db}?mode=ro", uri=True)) as original,
         contextlib.closing(sqlite3.connect(copy)) as db,

@@ -51,6 +51,8 @@ def restart(server, *options):
 
 
 def wait_until_swept(server):
+    if server.clickhouse:
+        return
     wait_for(lambda: not select(server, "SELECT id FROM dictionaries WHERE dropped"))
     assert select(server, "PRAGMA foreign_key_check") == []
     assert select(server, "PRAGMA integrity_check") == ["ok"]
@@ -64,6 +66,7 @@ def names(server):
     return [service["name"] for service in server.get("services")["services"]]
 
 
+@pytest.mark.sqlite
 def test_deleting_leaves_nothing_and_gives_the_space_back(server, refusal, capfd):
     restart(server)  # So that its log is captured.
     for hour in range(8):
@@ -150,8 +153,9 @@ def test_retention(server, refusal, capfd):
     assert server.folded("s", "calls") == {"f47": 1, "f1": 1}
     assert refusal(server.get, "top", metric="rare").message.endswith("it has: calls")
     wait_until_swept(server)
-    assert select(server, "SELECT labels FROM label_sets") == ["host=steady\n"]
-    assert select(server, "SELECT name FROM services") == ["s"]
+    assert server.get("labels/host")["values"] == ["steady"]
+    assert server.clickhouse or select(server, "SELECT labels FROM label_sets") == ["host=steady\n"]
+    assert server.clickhouse or select(server, "SELECT name FROM services") == ["s"]
     (line,) = capfd.readouterr().err.splitlines()
     assert line.startswith("emberline: dropped the profiles from before ")
     assert line.endswith(":00:00Z, to keep to --retention")
@@ -159,10 +163,11 @@ def test_retention(server, refusal, capfd):
     late = upload("late", "f", 48.01)
     error = refusal(server.post, late)
     assert (error.status, error.code) == (400, "too_old")
-    assert select(server, "SELECT name FROM services") == ["s"]
+    assert names(server) == ["s"]
     server.post(late, from_="now")
 
 
+@pytest.mark.sqlite
 def test_a_debug_file_goes_with_the_last_profile_of_its_build(server):
     gone, running, new = (compile_program("g++", *flags) for flags in (["-g"], ["-g", "-O1"], ["-g", "-Os"]))
     send(server, gone, running)
@@ -183,6 +188,7 @@ def test_a_debug_file_goes_with_the_last_profile_of_its_build(server):
     assert {file["build_id"] for file in server.get("symbols")["files"]} == {build_id(running), build_id(new)}
 
 
+@pytest.mark.sqlite
 def test_max_size_drops_the_oldest_and_no_more(server, capfd):
     restart(server, "--max-size", "1M")
     bodies = {hour: upload("ab"[hour % 2], f"f{hour}", hour, ballast_kib=200) for hour in range(12, 0, -1)}
@@ -201,6 +207,7 @@ def test_max_size_drops_the_oldest_and_no_more(server, capfd):
     assert server.folded("c", "calls") == {"g": 1}
 
 
+@pytest.mark.sqlite
 def test_max_size_refuses_rather_than_drop_the_present(server, refusal):
     restart(server, "--max-size", "1M")
     for name in "fgh":
@@ -217,6 +224,7 @@ def test_max_size_refuses_rather_than_drop_the_present(server, refusal):
     [("--retention", value) for value in ("30", "86400", "6m", "0d", "1y", "")]
     + [("--max-size", value) for value in ("20", "0G", "20X", "G", "-1G", "99999999999T")],
 )
+@pytest.mark.sqlite
 def test_a_doubtful_limit_is_refused(tmp_path, option, value):
     command = [EMBERLINE, "serve", "--listen", "127.0.0.1:0", f"{option}={value}"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=60)

@@ -73,6 +73,7 @@ def test_an_id_belongs_to_its_service(server):
     assert [server.post(body, service=name)["duplicate"] for name in "aba"] == [False, False, True]
 
 
+@pytest.mark.sqlite
 def test_failed_write_stores_nothing_and_recovers(server, refusal):
     server.post(numbered(0))
     unlimited = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)
@@ -88,6 +89,7 @@ def test_failed_write_stores_nothing_and_recovers(server, refusal):
     assert_holds_exactly(server, [0, 1, 3])
 
 
+@pytest.mark.sqlite
 def test_a_clean_stop_leaves_one_private_file(server):
     server.post(numbered(0))
     server.get("top")
@@ -118,6 +120,7 @@ def assert_refused_untouched(db, cause):
     assert contents() == before
 
 
+@pytest.mark.sqlite
 def test_foreign_files_are_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("not a database\n")
     run_sql(tmp_path / "other.db", "PRAGMA journal_mode = WAL; CREATE TABLE t (x)")
@@ -125,6 +128,7 @@ def test_foreign_files_are_refused(tmp_path):
         assert_refused_untouched(tmp_path / name, "not an Emberline database")
 
 
+@pytest.mark.sqlite
 def test_newer_format_is_refused(server, tmp_path_factory):
     server.stop()
     # As a newer server would leave it by crashing: the new version is only in the log.
@@ -136,11 +140,13 @@ def test_newer_format_is_refused(server, tmp_path_factory):
         assert_refused_untouched(path, "format 1000")
 
 
+@pytest.mark.sqlite
 def test_a_file_in_use_is_refused(server):
     assert_refused_untouched(server.db, "another server has it open")
 
 
 @pytest.mark.parametrize("table", ["vectors", "dictionary_chunks"])
+@pytest.mark.sqlite
 def test_damage_is_an_error_not_a_wrong_number(server, refusal, table):
     server.post(numbered(0))
     server.stop()

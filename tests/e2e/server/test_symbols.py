@@ -314,6 +314,7 @@ def test_a_reader_that_hangs_or_dies_takes_nothing_with_it(server, slow_file, re
 
 
 @pytest.mark.parametrize(("table", "column"), [("debug_blocks", "data"), ("debug_files", "directory")])
+@pytest.mark.sqlite
 def test_a_damaged_index_is_an_error_until_the_file_is_sent_again(server, inlining, refusal, table, column):
     store_stripped_profile(server, inlining)
     server.post_symbols(inlining.read_bytes())

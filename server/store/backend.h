@@ -1,0 +1,115 @@
+/* What a database does for the store. It holds bytes and finds them again; what they mean is known only to
+ * the files beside this one, which every database shares. */
+#pragma once
+
+#include "store/draft.h"
+#include "store/record.h"
+
+struct backend;
+
+/* Each kind of database has a struct that opens with one of these two. */
+struct database {
+    const struct backend *backend;
+};
+
+/* After a failure every read does nothing and finds nothing. So a run of reads needs one check. */
+struct snapshot {
+    const struct backend *backend;
+    GError **error;
+};
+
+MUST_USE bool snapshot_check(const struct snapshot *snapshot, GError **error);
+
+/* Raises the error for a blob that does not decode. */
+void snapshot_damaged(struct snapshot *snapshot, const char *what);
+
+/* When the uploads start that are visited for selection_gap. May be empty. */
+struct span selection_starts(const struct selection *selection, size_t rollup);
+
+/* The records that are to be written together. */
+struct group;
+
+/* NULL once the group is full, or no more are waiting. There is always a first. */
+struct record *group_next(struct group *group);
+
+struct stored_upload {
+    int64_t origin, dictionary_id, start_ms, duration_ns;
+    struct cursor id, health;
+    size_t series_count;
+    const int64_t *label_sets; /* By position. */
+};
+
+struct stored_vector {
+    struct cursor summary, data;
+};
+
+/* What a callback is given lasts for the call, which may read anything but more of the same. */
+typedef void upload_reader(void *context, const struct stored_upload *upload);
+typedef void chunk_reader(void *context, struct cursor chunk);
+
+/* Where store.h or rollups.h has a function of the same name, it says what that does. */
+struct backend {
+    size_t largest_group,
+        fair_group;         /* One that is smaller than fair waits for more while they keep coming. */
+    int64_t busy_period_us; /* The least between two groups, while uploads are sharing them. */
+
+    /* Fills in each record's append; one may be refused and leave the rest unharmed. On success the group is
+     * stored for good. */
+    bool (*write)(struct database *database, struct group *group, GError **error);
+    bool (*drop_service)(struct database *database, const char *name, bool *found, GError **error);
+    bool (*put_debug_file)(struct database *database, struct arena *arena, struct debug_file *file,
+                           struct cursor directory, const GArray *blocks, bool *stored, GError **error);
+    /* Both take the draft's blobs. `hidden` is NULL to leave no rollup there. */
+    bool (*write_draft)(struct database *database, struct draft *draft, GError **error);
+    bool (*publish)(struct database *database, struct draft *draft, const char *hidden,
+                    const struct stale *next, GError **error);
+    void (*measure)(struct database *database, struct store_stats *stats); /* May be NULL. */
+    void (*close)(struct database *database);
+
+    bool (*open_snapshot)(struct database *database, struct snapshot **out, GError **error);
+    void (*close_snapshot)(struct snapshot *snapshot);
+
+    /* These append to `out`. */
+    void (*list_services)(struct snapshot *snapshot, struct arena *arena, const char *name, GArray *out);
+    void (*list_rollups)(struct snapshot *snapshot, struct arena *arena, const struct service *service,
+                         unsigned level, struct span span, GArray *out);
+    void (*list_debug_files)(struct snapshot *snapshot, struct arena *arena, const char *build_id,
+                             GArray *out);
+    /* The ids of those that have uploads that start in the span. */
+    void (*list_dictionaries)(struct snapshot *snapshot, int64_t service_id, struct span starts, GArray *out);
+    void (*list_contents)(struct snapshot *snapshot, struct series_key key, GArray *out);
+
+    void (*find_stale)(struct snapshot *snapshot, struct arena *arena, struct stale *out);
+    /* Of those that end by `until_ms`. */
+    int64_t (*count_stale)(struct snapshot *snapshot, int64_t until_ms);
+
+    void (*read_uploads)(struct snapshot *snapshot, int64_t dictionary_id, struct span starts,
+                         upload_reader *read, void *context);
+    void (*read_chunks)(struct snapshot *snapshot, int64_t dictionary_id, chunk_reader *read, void *context);
+
+    /* What these find lasts until the next read. */
+    const char *(*find_labels)(struct snapshot *snapshot, int64_t id);
+    bool (*find_vector)(struct snapshot *snapshot, struct series_key key, int64_t content, bool with_data,
+                        struct stored_vector *out);
+    struct cursor (*find_debug_directory)(struct snapshot *snapshot, int64_t file_id);
+    struct cursor (*find_debug_block)(struct snapshot *snapshot, int64_t file_id, size_t number);
+
+    /* For a database that is far away; otherwise NULL. The first comes before a selection is read. The second
+     * lists the struct series_key that are to be read next, in order: these `parts` of each together, or with
+     * NULL, any one content of many at a time. */
+    void (*prepare)(struct snapshot *snapshot, const struct selection *selection);
+    void (*expect)(struct snapshot *snapshot, const GArray *keys, const struct scan_parts *parts);
+};
+
+/* The type of a member, for declaring a function that is to be one. */
+#define BACKEND_FUNCTION(member) __typeof__(*((struct backend *)0)->member)
+
+MUST_USE bool sqlite_open(const char *path, struct store_limits limits, struct database **out,
+                          GError **error);
+MUST_USE bool clickhouse_open(const char *url, struct store_limits limits, struct database **out,
+                              GError **error);
+
+struct database *store_database(const struct store *store);
+
+/* Whether the first should stay, if the other arrives for the same build. */
+bool debug_file_tells_more(const struct debug_file *file, const struct debug_file *other);

@@ -1,0 +1,21 @@
+/* Where ClickHouse is, and how to be let in. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct address {
+    GArray *hosts; /* const char *, such as "https://db1:8443". Any of them serves. */
+    /* These hold only letters, digits, _ and -, and so can stand in a statement. With no cluster it is NULL.
+     */
+    const char *database, *cluster;
+    const char *user, *password, *ca_file; /* Each may be NULL. */
+
+    int64_t quorum;        /* How many replicas must have an insert. It is set before any is made. */
+    atomic_uint last_host; /* That answered. */
+};
+
+/* From clickhouse[s]://HOST[:PORT][,HOST[:PORT]...]/DATABASE[?cluster=NAME], and the environment. */
+MUST_USE bool address_parse(struct arena *arena, const char *url, struct address *out, GError **error);

@@ -1,0 +1,53 @@
+/* The services and metrics that there are, and what has been dropped. Servers share no counter, so ids are
+ * hashes. */
+#pragma once
+
+#include "store/clickhouse/link.h"
+#include "store/record.h"
+
+struct listed_metric {
+    struct metric_info info; /* The one with no name stands for the service's uploads. */
+    int64_t until_ms, arrived_us;
+};
+
+struct listed_service {
+    int64_t key, generation;
+    int64_t id, until_ms;
+    const char *name; /* NULL unless this generation has had an upload. */
+    GArray *metrics;  /* struct listed_metric, in the order in which they arrived. */
+};
+
+struct catalog {
+    struct arena *arena;
+    int64_t horizon_ms;   /* All that starts before it has been dropped. */
+    GHashTable *services; /* By key. */
+};
+
+/* Positive. */
+int64_t catalog_key(const char *text);
+int64_t catalog_service_id(int64_t key, int64_t generation);
+
+/* Of the services with these keys, or with NULL of all. It lives in the arena. */
+struct catalog *catalog_read(struct link *link, struct arena *arena, const char *keys);
+
+/* Never NULL: a service that has had no upload has no name. */
+struct listed_service *catalog_find(struct catalog *catalog, int64_t key);
+
+static inline bool catalog_keeps(const struct catalog *catalog, const struct listed_service *service)
+{
+    return service->until_ms > catalog->horizon_ms;
+}
+
+/* Appends struct service: the one called `name`, or with NULL all. */
+void catalog_list(const struct catalog *catalog, struct arena *arena, const char *name, GArray *out);
+
+MUST_USE bool catalog_check_record(const struct catalog *catalog, const struct listed_service *service,
+                                   const struct record *record, GError **error);
+
+/* Notes that the record has a metric, or with NULL that it is there at all, and appends a row if that is
+ * news. Returns the metric's id. */
+int64_t catalog_note(struct catalog *catalog, struct listed_service *service, const struct record *record,
+                     const struct record_vector *metric, GString *rows);
+
+/* Appends a row of any other kind than "metric". */
+void catalog_put_event(GString *rows, const char *kind, int64_t key, int64_t generation, int64_t until_ms);

@@ -1,0 +1,133 @@
+/* The rows of debug files. */
+#include <string.h>
+
+#include "debug/block.h"
+#include "store/clickhouse/cluster.h"
+
+GArray *debug_files_read(struct link *link, struct arena *arena)
+{
+    GArray *files = arena_array(arena, sizeof(struct debug_file));
+    struct cursor rows = link_select(
+        link,
+        "SELECT * FROM debug_files ORDER BY build_id, level DESC, function_count DESC, stored_ms DESC, id");
+    while (link_next(link, &rows)) {
+        const char *build_id = row_text(&rows, arena), *name = row_text(&rows, arena);
+        int64_t row[6];
+        row_ints(&rows, row, G_N_ELEMENTS(row));
+        rows.damaged |= row[0] < DEBUG_SYMBOLS || row[0] > DEBUG_DWARF;
+        g_array_append_vals(files,
+                            &(struct debug_file){build_id, name, (enum debug_level)row[0], row[1], row[2],
+                                                 row[3], row[4], row[5]},
+                            1);
+    }
+    return files;
+}
+
+int64_t debug_files_stamp(struct link *link)
+{
+    return link_number(link, "SELECT sum(id) FROM debug_files");
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const struct debug_file *)left)->name, ((const struct debug_file *)right)->name);
+}
+
+static void choose(const GArray *all, struct arena *arena, const char *build_id, GArray *out)
+{
+    const char *previous = "";
+    for (size_t i = 0; i < all->len; i++) {
+        struct debug_file file = g_array_index(all, struct debug_file, i);
+        if ((build_id && strcmp(file.build_id, build_id) != 0) || strcmp(file.build_id, previous) == 0)
+            continue;
+        previous = file.build_id = arena_text(arena, file.build_id);
+        file.name = arena_text(arena, file.name);
+        g_array_append_val(out, file);
+    }
+    g_array_sort(out, compare_names);
+}
+
+/* A query asks after every module of its profiles, and most have no file. So it reads the whole list, once.
+ */
+void cluster_list_debug_files(struct snapshot *snapshot, struct arena *arena, const char *build_id,
+                              GArray *out)
+{
+    struct visit *visit = visit_of(snapshot);
+    if (!visit->debug_files)
+        visit->debug_files = debug_files_read(visit->link, &visit->arena);
+    choose(visit->debug_files, arena, build_id, out);
+}
+
+static struct cursor find_blob(struct snapshot *snapshot, int64_t file_id, int content, size_t position)
+{
+    struct cursor rows = link_select(visit_of(snapshot)->link,
+                                     "SELECT data FROM blobs WHERE service = 0 AND origin = " SQL_INT
+                                     " AND content = %d AND stacks = 0 AND position = %zu LIMIT 1",
+                                     file_id, content, position);
+    return cursor_bytes(&rows);
+}
+
+struct cursor cluster_find_debug_directory(struct snapshot *snapshot, int64_t file_id)
+{
+    return find_blob(snapshot, file_id, CONTENT_DEBUG_DIRECTORY, 0);
+}
+
+struct cursor cluster_find_debug_block(struct snapshot *snapshot, int64_t file_id, size_t number)
+{
+    return find_blob(snapshot, file_id, CONTENT_DEBUG_BLOCK, number);
+}
+
+static void insert_file(struct link *link, const struct debug_file *file, struct cursor directory,
+                        const GArray *blocks)
+{
+    g_autoptr(GString) rows = g_string_new("");
+    struct owner owner = {0, file->stored_ms, file->id};
+    blob_put_row(rows, owner, (struct pending_blob){.content = CONTENT_DEBUG_DIRECTORY, .data = directory});
+    for (guint i = 0; i < blocks->len; i++)
+        blob_put_row(rows, owner,
+                     (struct pending_blob){0, i, CONTENT_DEBUG_BLOCK,
+                                           .data = g_array_index(blocks, struct block, i).data});
+    link_insert(link, "blobs", rows);
+    row_put_text(rows, file->build_id);
+    row_put_text(rows, file->name);
+    ROW_PUT(rows, file->level, file->function_count, file->size_bytes, file->stored_ms, file->code_bias,
+            file->id);
+    link_insert(link, "debug_files", rows);
+}
+
+/* Those that have named frames of the build, and all above them. */
+static void mark_rollups(struct link *link, struct arena *arena, int64_t build_key)
+{
+    struct marks *marks = marks_create(arena);
+    struct cursor rows = link_select(link,
+                                     "SELECT DISTINCT level, service, time_ms FROM rollups WHERE level >= %d "
+                                     "AND has(builds, toInt64(" SQL_INT "))",
+                                     FIRST_NAMED_LEVEL, build_key);
+    while (link_next(link, &rows)) {
+        int64_t row[3];
+        row_ints(&rows, row, G_N_ELEMENTS(row));
+        marks_add(marks, row[1], row[0], (struct span){row[2], row[2] + 1}, 0);
+    }
+    marks_insert(marks, link);
+}
+
+bool cluster_put_debug_file(struct database *database, struct arena *arena, struct debug_file *file,
+                            struct cursor directory, const GArray *blocks, bool *stored, GError **error)
+{
+    struct link *link = cluster_take_link((struct cluster *)database);
+    GArray *found = arena_array(arena, sizeof(struct debug_file));
+    choose(debug_files_read(link, arena), arena, file->build_id, found);
+    const struct debug_file *old = found->len > 0 ? &g_array_index(found, struct debug_file, 0) : NULL;
+    GString *rows = arena_string(arena);
+    catalog_put_event(rows, "build", catalog_key(file->build_id), 0,
+                      span_around(time_now_ms(), STRETCH_MS).until_ms);
+    link_insert(link, "catalog", rows);
+    *stored = !old || !debug_file_tells_more(old, file);
+    if (*stored) {
+        insert_file(link, file, directory, blocks);
+        mark_rollups(link, arena, catalog_key(file->build_id));
+    } else {
+        *file = *old;
+    }
+    return cluster_return_link((struct cluster *)database, link, error);
+}

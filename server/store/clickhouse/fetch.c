@@ -1,0 +1,243 @@
+/* Reads vectors and chunks. A statement takes as long as a thousand small vectors, so each one fetches ahead,
+ * along the list of those that are expected. */
+#include "profile/limits.h"
+#include "store/clickhouse/cluster.h"
+
+#define AHEAD_BYTES (8 * MIB)
+/* Their keys must fit in ClickHouse's max_query_size. */
+#define AHEAD_ENTRIES 4096
+/* Past this, the cache starts again. */
+#define CACHE_BYTES (32 * MIB)
+
+struct wanted {
+    const struct manifest *manifest;
+    struct entry *entry;
+};
+
+struct chunks {
+    int64_t dictionary_id;
+    size_t count;
+    struct cursor *items;
+};
+
+struct cache {
+    GArray *expected; /* struct wanted. */
+    bool is_by_content;
+    struct arena arena;
+    uint32_t generation;
+    GHashTable *chunks; /* By dictionary. */
+};
+
+struct cache *cache_create(struct arena *arena)
+{
+    struct cache *cache = ARENA_NEW(arena, struct cache, 1);
+    *cache = (struct cache){arena_array(arena, sizeof(struct wanted)), .generation = 1,
+                            .chunks = id_table_create(arena)};
+    arena_own(arena, &cache->arena, (GDestroyNotify)arena_clear);
+    return cache;
+}
+
+void cache_forget_chunks(struct cache *cache)
+{
+    g_hash_table_remove_all(cache->chunks);
+}
+
+static void make_room(struct cache *cache)
+{
+    if (cache->arena.size_bytes < CACHE_BYTES)
+        return;
+    cache_forget_chunks(cache);
+    arena_clear(&cache->arena);
+    cache->generation++;
+}
+
+static void fail_for_lack(struct visit *visit)
+{
+    link_fail(visit->link, FAILURE_INTERNAL,
+              "ClickHouse lacks rows that others refer to: they have just been dropped, or a replica has "
+              "lost data");
+}
+
+/* NULL, with the error raised, if ClickHouse had none. */
+static const struct manifest *manifest_of(struct visit *visit, int64_t key)
+{
+    const struct manifest *manifest = g_hash_table_lookup(visit->manifests, &key);
+    if (!manifest)
+        fail_for_lack(visit);
+    return visit->link->error ? NULL : manifest;
+}
+
+static struct wanted *expected_at(const struct cache *cache, size_t place)
+{
+    return &g_array_index(cache->expected, struct wanted, place);
+}
+
+static bool is_expected(const struct cache *cache, const struct entry *entry)
+{
+    return entry->place < cache->expected->len && expected_at(cache, entry->place)->entry == entry;
+}
+
+static void expect(struct cache *cache, const struct manifest *manifest, struct entry *entry)
+{
+    if (!entry || entry_is_inline(entry) || is_expected(cache, entry))
+        return;
+    entry->place = cache->expected->len;
+    g_array_append_vals(cache->expected, &(struct wanted){manifest, entry}, 1);
+}
+
+static bool is_among(const struct scan_parts *parts, int64_t content)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(parts->metrics) && parts->rows; i++)
+        if (parts->metrics[i] && parts->metrics[i]->id == content)
+            return true;
+    return (content == CONTENT_LATENCIES && parts->latencies) || (content == CONTENT_VALUES && parts->values);
+}
+
+void cluster_expect(struct snapshot *snapshot, const GArray *keys, const struct scan_parts *parts)
+{
+    struct visit *visit = visit_of(snapshot);
+    struct cache *cache = visit->cache;
+    g_array_set_size(cache->expected, 0);
+    cache->is_by_content = !parts;
+    for (size_t i = 0; i < keys->len; i++) {
+        struct series_key key = g_array_index(keys, struct series_key, i);
+        const struct manifest *manifest = manifest_of(visit, key.origin);
+        if (!manifest)
+            return;
+        size_t before = cache->expected->len;
+        for (struct entry *end, *entry = manifest_find_series(manifest, key, &end); entry < end; entry++)
+            if (!parts || is_among(parts, entry->content))
+                expect(cache, manifest, entry);
+        if (parts && key.stacks_id < 0 && cache->expected->len > before)
+            expect(cache, manifest,
+                   manifest_find(manifest, (struct series_key){.origin = key.origin}, CONTENT_STACKS));
+    }
+}
+
+/* Of one table. It may select more than was asked for. */
+struct order {
+    struct sql_set origins, contents, positions, stacks;
+    struct span times;
+    size_t size_bytes, count;
+};
+
+static void order_add(struct order *order, struct wanted wanted)
+{
+    struct owner owner = wanted.manifest->owner;
+    sql_set_add(order->origins, owner.origin);
+    sql_set_add(order->contents, wanted.entry->content);
+    sql_set_add(order->positions, wanted.entry->position);
+    sql_set_add(order->stacks, wanted.entry->stacks_id);
+    order->times = (struct span){MIN(order->times.from_ms, owner.time_ms),
+                                 MAX(order->times.until_ms, owner.time_ms + 1)};
+    order->size_bytes += wanted.entry->size_bytes;
+    order->count++;
+}
+
+static struct order order_from(struct arena *arena, const struct cache *cache, struct wanted first)
+{
+    struct order order = {sql_set_create(arena), sql_set_create(arena), sql_set_create(arena),
+                          sql_set_create(arena), .times = {TIME_MAX_MS, 0}};
+    order_add(&order, first);
+    for (size_t place = is_expected(cache, first.entry) ? first.entry->place + 1 : SIZE_MAX;
+         place < cache->expected->len && order.size_bytes < AHEAD_BYTES && order.count < AHEAD_ENTRIES;
+         place++) {
+        struct wanted next = *expected_at(cache, place);
+        if ((next.manifest->key > 0) == (first.manifest->key > 0) &&
+            next.entry->generation != cache->generation &&
+            (!cache->is_by_content || next.entry->content == first.entry->content))
+            order_add(&order, next);
+    }
+    return order;
+}
+
+static void fetch(struct visit *visit, struct wanted first)
+{
+    SCOPED_ARENA(scratch);
+    struct cache *cache = visit->cache;
+    make_room(cache);
+    struct order order = order_from(&scratch, cache, first);
+    bool is_upload = first.manifest->key > 0;
+    struct cursor rows =
+        link_select(visit->link,
+                    "SELECT origin, stacks, position, content, data FROM %s PREWHERE service = " SQL_INT
+                    " AND time_ms >= " SQL_INT " AND time_ms < " SQL_INT
+                    " AND origin IN (%s) AND content IN (%s) AND stacks IN (%s) AND position IN (%s)",
+                    is_upload ? "vectors" : "blobs", first.manifest->owner.service_id, order.times.from_ms,
+                    order.times.until_ms, order.origins.text->str, order.contents.text->str,
+                    order.stacks.text->str, order.positions.text->str);
+    while (link_next(visit->link, &rows)) {
+        int64_t row[4];
+        row_ints(&rows, row, G_N_ELEMENTS(row));
+        struct cursor data = cursor_bytes(&rows);
+        struct series_key key = {is_upload ? row[0] : -row[0], row[1], (uint32_t)row[2]};
+        const struct manifest *manifest = manifest_of(visit, key.origin);
+        struct entry *entry = manifest ? manifest_find(manifest, key, row[3]) : NULL;
+        if (entry && entry->size_bytes == cursor_size(data)) {
+            entry->data = blob_copy(&cache->arena, data).at;
+            entry->generation = cache->generation;
+        }
+    }
+    if (first.entry->generation != cache->generation)
+        fail_for_lack(visit);
+}
+
+bool cluster_find_vector(struct snapshot *snapshot, struct series_key key, int64_t content, bool with_data,
+                         struct stored_vector *out)
+{
+    struct visit *visit = visit_of(snapshot);
+    const struct manifest *manifest = manifest_of(visit, key.origin);
+    struct entry *entry = manifest ? manifest_find(manifest, key, content) : NULL;
+    if (!entry)
+        return false;
+    *out = (struct stored_vector){entry->summary, entry->summary};
+    if (!with_data || entry_is_inline(entry))
+        return true;
+    if (entry->generation != visit->cache->generation)
+        fetch(visit, (struct wanted){manifest, entry});
+    if (!visit->link->error)
+        out->data = cursor_over(entry->data, entry->size_bytes);
+    return !visit->link->error;
+}
+
+void cluster_list_contents(struct snapshot *snapshot, struct series_key key, GArray *out)
+{
+    const struct manifest *manifest = manifest_of(visit_of(snapshot), key.origin);
+    if (!manifest)
+        return;
+    for (struct entry *end, *entry = manifest_find_series(manifest, key, &end); entry < end; entry++)
+        g_array_append_val(out, entry->content);
+}
+
+/* Up to the first that is missing. No vector that is listed needs any from there on, or it fails to decode.
+ */
+static const struct chunks *fetch_chunks(struct visit *visit, int64_t dictionary_id)
+{
+    struct cache *cache = visit->cache;
+    make_room(cache);
+    GArray *items = arena_array(&cache->arena, sizeof(struct cursor));
+    struct cursor rows =
+        link_select(visit->link,
+                    "SELECT position, data FROM blobs WHERE service = " SQL_INT " AND time_ms = " SQL_INT
+                    " AND origin = " SQL_INT " AND content = %d ORDER BY position",
+                    visit->service_id, dictionary_from_ms(dictionary_id), dictionary_id, CONTENT_CHUNK);
+    while (link_next(visit->link, &rows)) {
+        int64_t position = row_int(&rows);
+        struct cursor data = blob_copy(&cache->arena, cursor_bytes(&rows));
+        if (position == items->len)
+            g_array_append_val(items, data);
+    }
+    struct chunks *chunks = ARENA_NEW(&cache->arena, struct chunks, 1);
+    *chunks = (struct chunks){dictionary_id, items->len, (struct cursor *)items->data};
+    g_hash_table_add(cache->chunks, chunks);
+    return chunks;
+}
+
+void cluster_read_chunks(struct snapshot *snapshot, int64_t dictionary_id, chunk_reader *read, void *context)
+{
+    const struct chunks *chunks = g_hash_table_lookup(visit_of(snapshot)->cache->chunks, &dictionary_id);
+    if (!chunks)
+        chunks = fetch_chunks(visit_of(snapshot), dictionary_id);
+    for (size_t i = 0; i < chunks->count && !*snapshot->error; i++)
+        read(context, chunks->items[i]);
+}

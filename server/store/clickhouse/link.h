@@ -1,0 +1,75 @@
+/* One connection to ClickHouse's HTTP interface, and its RowBinary format. One thread at a time.
+ *
+ * Errors are sticky: after the first, every statement does nothing and yields no row. A statement may reach
+ * ClickHouse twice, so all must be harmless to repeat.
+ *
+ * A statement is made of literals and numbers alone. Text from outside travels only in rows. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "store/blob.h"
+#include "store/clickhouse/address.h"
+
+#define SQL_INT "%" PRId64
+
+struct link {
+    struct address *address;
+    void *curl;
+    struct curl_slist *headers;
+    bool is_outside; /* Of the database, which may not exist yet. */
+    GString *reply;
+    GError *error;
+};
+
+struct link *link_create(struct address *address);
+void link_destroy(struct link *link);
+
+/* The rows last until the next statement. */
+G_GNUC_PRINTF(2, 3) struct cursor link_select(struct link *link, const char *format, ...);
+
+/* Whether there is another row. Raises the error if the last one was cut short. */
+bool link_next(struct link *link, const struct cursor *rows);
+
+/* The first column of the first row, which is a 64-bit integer; or 0 if there is none. */
+G_GNUC_PRINTF(2, 3) int64_t link_number(struct link *link, const char *format, ...);
+
+G_GNUC_PRINTF(2, 3) void link_execute(struct link *link, const char *format, ...);
+
+/* Returns once every replica has the rows, which have all the table's columns in order. Empties them. */
+void link_insert(struct link *link, const char *table, GString *rows);
+
+/* Raises the error, unless there is one already. */
+G_GNUC_PRINTF(3, 4) void link_fail(struct link *link, enum failure failure, const char *format, ...);
+
+/* Reports the error, and clears it. */
+MUST_USE bool link_end(struct link *link, GError **error);
+
+/* A String is what blob_put_bytes writes, and an Array is a varint count and then its elements. */
+void row_put_ints(GString *rows, const int64_t *values, size_t count);
+void row_put_text(GString *rows, const char *text);
+#define ROW_PUT(rows, ...)                                                                                   \
+    row_put_ints(rows, (const int64_t[]){__VA_ARGS__},                                                       \
+                 sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+
+static inline int64_t row_int(struct cursor *rows)
+{
+    return (int64_t)cursor_fixed(rows, sizeof(int64_t));
+}
+
+static inline void row_ints(struct cursor *rows, int64_t *out, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = row_int(rows);
+}
+
+const char *row_text(struct cursor *rows, struct arena *arena);
+
+/* Numbers for `IN (%s)`, each once. */
+struct sql_set {
+    GString *text;
+    struct intern_table *members;
+};
+
+struct sql_set sql_set_create(struct arena *arena);
+void sql_set_add(struct sql_set set, int64_t value);

@@ -1,0 +1,130 @@
+#include "store/clickhouse/migrate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/embed.h"
+
+/* A database's format is in the names of empty tables, which any one node can list. */
+#define MARKER "emberline_format_"
+
+EMBED_TEXT(tables_1, SCHEMA_DIR "/clickhouse/0001_tables.sql");
+EMBED_TEXT(cluster_1, SCHEMA_DIR "/clickhouse/0001_cluster.sql");
+
+static const struct {
+    const char *tables, *cluster;
+} migrations[] = {{tables_1, cluster_1}};
+
+#define FORMAT_VERSION ((long)G_N_ELEMENTS(migrations))
+
+static GString *fill_in(struct arena *arena, const struct address *address, const char *script)
+{
+    const char *cluster = arena_printf(arena, "'%s'", address->cluster ? address->cluster : "");
+    const char *replica =
+        arena_printf(arena, "'/emberline/%s/{shard}/{table}', '{replica}'", address->database);
+    const char *const for_cluster[][2] = {{"${local}", "_local"},
+                                          {"${cluster}", cluster},
+                                          {"${on_cluster}", arena_printf(arena, "ON CLUSTER %s", cluster)},
+                                          {"${replicated}", "Replicated"},
+                                          {"${replica}", replica},
+                                          {"${replica,}", arena_printf(arena, "%s,", replica)}};
+    GString *text = g_string_append(arena_string(arena), script);
+    g_string_replace(text, "${db}", address->database, 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(for_cluster); i++)
+        g_string_replace(text, for_cluster[i][0], address->cluster ? for_cluster[i][1] : "", 0);
+    return text;
+}
+
+/* Its statements end with a semicolon and a line break. */
+static void run_script(struct link *link, const char *script)
+{
+    SCOPED_ARENA(arena);
+    g_auto(GStrv) statements = g_strsplit(fill_in(&arena, link->address, script)->str, ";\n", -1);
+    for (char **statement = statements; **statement; statement++)
+        link_execute(link, "%s", *statement);
+}
+
+void tables_delete(struct link *link, const char *table, const char *condition, ...)
+{
+    va_list arguments;
+    va_start(arguments, condition);
+    g_autofree char *where = g_strdup_vprintf(condition, arguments);
+    va_end(arguments);
+    g_autofree char *script =
+        g_strdup_printf("ALTER TABLE ${db}.%s${local} ${on_cluster} DELETE WHERE %s;\n", table, where);
+    run_script(link, script);
+}
+
+static void mark_format(struct link *link, long version)
+{
+    g_autofree char *script = g_strdup_printf("CREATE TABLE IF NOT EXISTS ${db}." MARKER
+                                              "%ld ${on_cluster} (nothing Int64) ENGINE = Null;\n",
+                                              version);
+    run_script(link, script);
+}
+
+/* With every replica holding every insert, any of them can answer alone. */
+static void find_quorum(struct link *link)
+{
+    const char *cluster = link->address->cluster;
+    struct cursor rows = link_select(
+        link, "SELECT count() FROM system.clusters WHERE cluster = '%s' GROUP BY shard_num", cluster);
+    int64_t replicas = row_int(&rows);
+    if (replicas == 0)
+        link_fail(link, FAILURE_PARAMETER, "it has no cluster \"%s\"; system.clusters lists them", cluster);
+    while (link_next(link, &rows))
+        if (row_int(&rows) != replicas)
+            link_fail(link, FAILURE_PARAMETER, "the shards of %s must all have the same number of replicas",
+                      cluster);
+    link->address->quorum = replicas > 1 ? replicas : 0;
+}
+
+/* -1 if the database is empty, or there is none. */
+static long find_format(struct link *link)
+{
+    SCOPED_ARENA(arena);
+    long version = -1;
+    bool is_empty = true, has_tables = false, is_clustered = false;
+    struct cursor rows =
+        link_select(link, "SELECT name FROM system.tables WHERE database = '%s'", link->address->database);
+    while (link_next(link, &rows)) {
+        const char *name = row_text(&rows, &arena);
+        if (g_str_has_prefix(name, MARKER))
+            version = MAX(version, strtol(name + strlen(MARKER), NULL, 10));
+        is_empty = false;
+        has_tables |= g_str_has_prefix(name, "catalog");
+        is_clustered |= strcmp(name, "catalog_local") == 0;
+    }
+    if (version < 0 && !is_empty)
+        link_fail(link, FAILURE_CONFLICT, "it has tables that are not Emberline's; name another database");
+    if (version > FORMAT_VERSION)
+        link_fail(link, FAILURE_CONFLICT,
+                  "it has format %ld, and this emberline reads formats up to %ld; use a newer emberline",
+                  version, FORMAT_VERSION);
+    if (has_tables && is_clustered != (link->address->cluster != NULL))
+        link_fail(link, FAILURE_CONFLICT, "it was made %s ?cluster=NAME, so its URL must be too",
+                  is_clustered ? "with" : "without");
+    return version;
+}
+
+bool tables_migrate(struct address *address, GError **error)
+{
+    struct link *link = link_create(address);
+    link->is_outside = true;
+    if (address->cluster)
+        find_quorum(link);
+    long version = find_format(link);
+    if (version < 0) {
+        run_script(link, "CREATE DATABASE IF NOT EXISTS ${db} ${on_cluster};\n");
+        mark_format(link, ++version);
+    }
+    while (version < FORMAT_VERSION) {
+        run_script(link, migrations[version].tables);
+        if (address->cluster)
+            run_script(link, migrations[version].cluster);
+        mark_format(link, ++version);
+    }
+    bool migrated = link_end(link, error);
+    link_destroy(link);
+    return migrated;
+}

@@ -1,0 +1,125 @@
+/* The rollups that a visit has found to be up to date, and their manifests. */
+#include "store/clickhouse/cluster.h"
+
+/* A listing of up to a day has every level. A longer one is for the levels of an hour and more, if it can be.
+ */
+#define FIRST_HOURLY_LEVEL 2
+#define MANIFESTS_IN_A_QUERY 1000
+
+/* A cell's marks come first, since their id is 0. */
+static void read_listing(struct visit *visit, struct listing *listing)
+{
+    struct cursor rows = link_select(visit->link,
+                                     "SELECT level, time_ms, id, token, stamp, is_whole, hidden FROM rollups"
+                                     " WHERE level IN (%s) AND service = " SQL_INT " AND time_ms >= " SQL_INT
+                                     " AND time_ms < " SQL_INT " ORDER BY level, time_ms, id",
+                                     levels_from(&visit->arena, listing->least_level, LEVEL_COUNT),
+                                     listing->service_id, listing->span.from_ms, listing->span.until_ms);
+    struct cell cell = {.level = -1};
+    uint64_t sum = 0;
+    bool is_found = false;
+    while (link_next(visit->link, &rows)) {
+        enum {
+            LEVEL,
+            FROM_MS,
+            ID,
+            TOKEN,
+            STAMP,
+            IS_WHOLE,
+            COLUMNS
+        };
+        int64_t row[COLUMNS];
+        row_ints(&rows, row, COLUMNS);
+        struct cursor hidden = cursor_bytes(&rows);
+        if (row[LEVEL] != cell.level || row[FROM_MS] != cell.from_ms) {
+            cell = (struct cell){row[LEVEL], listing->service_id, row[FROM_MS]};
+            sum = is_found = false;
+        }
+        sum += (uint64_t)row[TOKEN];
+        if (is_found || !row[IS_WHOLE] || (uint64_t)row[STAMP] != sum)
+            continue;
+        struct rollup rollup = {
+            row[ID], cell_span(cell),
+            labels_deserialize(&visit->arena, (const char *)blob_copy(&visit->arena, hidden).at)};
+        g_array_append_val(listing->by_level[cell.level], rollup);
+        is_found = true;
+    }
+}
+
+static const GArray *list_level(struct visit *visit, int64_t service_id, unsigned level, struct span span)
+{
+    for (size_t i = 0; i < visit->listings->len; i++) {
+        const struct listing *known = &g_array_index(visit->listings, struct listing, i);
+        if (known->service_id == service_id && known->least_level <= level &&
+            known->span.from_ms <= span.from_ms && known->span.until_ms >= span.until_ms)
+            return known->by_level[level];
+    }
+    bool is_long = span.until_ms - span.from_ms > DAY_MS && level >= FIRST_HOURLY_LEVEL;
+    struct listing listing = {service_id, is_long ? FIRST_HOURLY_LEVEL : 0, .span = span};
+    for (size_t i = 0; i < LEVEL_COUNT; i++)
+        listing.by_level[i] = arena_array(&visit->arena, sizeof(struct rollup));
+    read_listing(visit, &listing);
+    g_array_append_val(visit->listings, listing);
+    return listing.by_level[level];
+}
+
+/* Gauges that have been dropped reach past the horizon. */
+static int64_t first_usable_ms(const struct visit *visit, const struct service *service)
+{
+    for (size_t i = 0; i < service->metric_count && visit->horizon_ms > 0; i++)
+        if (service->metrics[i].longest_span_ms > 0)
+            return visit->horizon_ms + MAX_ROLLED_GAUGE_MS;
+    return visit->horizon_ms;
+}
+
+void cluster_list_rollups(struct snapshot *snapshot, struct arena *arena, const struct service *service,
+                          unsigned level, struct span span, GArray *out)
+{
+    (void)arena;
+    span.from_ms = MAX(span.from_ms, first_usable_ms(visit_of(snapshot), service));
+    if (span.from_ms >= span.until_ms)
+        return;
+    const GArray *all = list_level(visit_of(snapshot), service->id, level, span);
+    for (size_t i = 0; i < all->len; i++) {
+        const struct rollup *rollup = &g_array_index(all, struct rollup, i);
+        if (rollup->span.from_ms >= span.from_ms && rollup->span.until_ms <= span.until_ms)
+            g_array_append_val(out, *rollup);
+    }
+}
+
+static bool has_manifest(const struct visit *visit, int64_t rollup_id)
+{
+    return g_hash_table_contains(visit->manifests, &(int64_t){-rollup_id});
+}
+
+static void read_manifests(struct visit *visit, const struct rollup *rollups, size_t count)
+{
+    SCOPED_ARENA(scratch);
+    struct sql_set ids = sql_set_create(&scratch);
+    for (size_t i = 0; i < count; i++)
+        if (!has_manifest(visit, rollups[i].id))
+            sql_set_add(ids, rollups[i].id);
+    if (ids.text->len == 0)
+        return;
+    struct cursor rows = link_select(visit->link,
+                                     "SELECT time_ms, origin, data FROM blobs WHERE service = " SQL_INT
+                                     " AND origin IN (%s) AND content = %d"
+                                     " AND time_ms >= " SQL_INT " AND time_ms <= " SQL_INT,
+                                     visit->service_id, ids.text->str, CONTENT_MANIFEST,
+                                     rollups[0].span.from_ms, rollups[count - 1].span.from_ms);
+    while (link_next(visit->link, &rows)) {
+        int64_t time_ms = row_int(&rows), id = row_int(&rows);
+        struct manifest *manifest = ARENA_NEW(&visit->arena, struct manifest, 1);
+        *manifest = (struct manifest){-id, .owner = {visit->service_id, time_ms, id}};
+        bool is_whole = manifest_decode(cursor_bytes(&rows), &visit->arena, manifest);
+        rows.damaged |= !is_whole;
+        g_hash_table_add(visit->manifests, manifest);
+    }
+    cache_forget_chunks(visit->cache);
+}
+
+void rollups_prepare(struct visit *visit, const struct selection *selection)
+{
+    for (size_t i = 0; i < selection->rollup_count; i += MANIFESTS_IN_A_QUERY)
+        read_manifests(visit, selection->rollups + i, MIN(MANIFESTS_IN_A_QUERY, selection->rollup_count - i));
+}

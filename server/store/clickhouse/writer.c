@@ -1,0 +1,207 @@
+/* Turns a group of records into one insert for each table. What a row refers to goes in before it. */
+#include <string.h>
+
+#include "store/clickhouse/cluster.h"
+
+/* ClickHouse refuses an insert into over 100 partitions. */
+#define MAX_DAYS 50
+
+struct batch {
+    struct arena *arena;
+    struct cluster *cluster;
+    GPtrArray *records;
+    struct catalog *catalog;
+    struct intern_table *stored; /* Of struct receipt_key. */
+    GArray *receipts;            /* struct receipt, by the same numbers. */
+
+    GString *catalog_rows, *chunks, *vectors, *uploads, *manifest;
+    struct marks *marks;
+};
+
+struct receipt_key {
+    int64_t service_id, id_low, id_high;
+};
+
+struct receipt {
+    int64_t start_ms, duration_ns;
+};
+
+static struct listed_service *service_of(const struct batch *batch, const struct record *record)
+{
+    return catalog_find(batch->catalog, catalog_key(record->service));
+}
+
+static struct receipt_key key_of(const struct listed_service *service, const struct record *record)
+{
+    struct cursor id = cursor_over(record->id, sizeof record->id);
+    struct receipt_key key = {service->id, .id_low = row_int(&id)};
+    key.id_high = row_int(&id);
+    return key;
+}
+
+static void add_receipt(struct batch *batch, struct receipt_key key, struct receipt receipt)
+{
+    if (intern(batch->stored, &key, sizeof key) == batch->receipts->len)
+        g_array_append_val(batch->receipts, receipt);
+}
+
+static void take_records(struct batch *batch, struct link *link, struct group *group)
+{
+    struct sql_set keys = sql_set_create(batch->arena), days = sql_set_create(batch->arena);
+    for (struct record *record; intern_count(days.members) < MAX_DAYS && (record = group_next(group));) {
+        g_ptr_array_add(batch->records, record);
+        sql_set_add(keys, catalog_key(record->service));
+        sql_set_add(days, record->start_ms / DAY_MS);
+    }
+    batch->catalog = catalog_read(link, batch->arena, keys.text->str);
+}
+
+/* This spares the space, and tells the sender. Two servers may still both miss an upload, and both store it;
+ * readers then take one. */
+static void find_stored(struct batch *batch, struct link *link, bool with_loose_start)
+{
+    struct sql_set services = sql_set_create(batch->arena), starts = sql_set_create(batch->arena),
+                   ids = sql_set_create(batch->arena);
+    for (size_t i = 0; i < batch->records->len; i++) {
+        const struct record *record = batch->records->pdata[i];
+        if (record->has_loose_start != with_loose_start)
+            continue;
+        struct receipt_key key = key_of(service_of(batch, record), record);
+        sql_set_add(services, key.service_id);
+        sql_set_add(starts, record->start_ms);
+        sql_set_add(ids, key.id_low);
+    }
+    if (ids.text->len == 0)
+        return;
+    struct cursor rows = link_select(
+        link,
+        "SELECT service, id_low, id_high, time_ms, duration_ns FROM uploads"
+        " WHERE service IN (%s) AND id_low IN (%s) AND time_ms >= " SQL_INT " %s",
+        services.text->str, ids.text->str, batch->catalog->horizon_ms,
+        with_loose_start ? "" : arena_printf(batch->arena, "AND time_ms IN (%s)", starts.text->str));
+    while (link_next(link, &rows)) {
+        int64_t row[5];
+        row_ints(&rows, row, G_N_ELEMENTS(row));
+        add_receipt(batch, (struct receipt_key){row[0], row[1], row[2]}, (struct receipt){row[3], row[4]});
+    }
+}
+
+/* Returns its id. After a failure there is no telling how much of it ClickHouse has, so then, as after a
+ * drop, it is written afresh under a new one. */
+static int64_t add_dictionary(struct batch *batch, int64_t service_id, struct open_dictionary *open)
+{
+    uint64_t epoch = (uint64_t)service_id ^ batch->cluster->epoch << 32;
+    if (open->epoch != epoch) {
+        open->id = dictionary_new_id(open->from_ms);
+        open->stored = (struct dictionary_mark){0};
+        open->chunk_count = 0;
+        open->epoch = epoch;
+    }
+    SCOPED_ARENA(arena);
+    GString *chunk = arena_string(&arena);
+    g_mutex_lock(&open->mutex);
+    const GArray *builds = dictionary_list_builds(open->dictionary, open->stored, &arena);
+    bool grew = dictionary_write_chunk(open->dictionary, &open->stored, chunk);
+    g_mutex_unlock(&open->mutex);
+    for (size_t i = 0; i < builds->len; i++)
+        catalog_put_event(batch->catalog_rows, "build", catalog_key(g_array_index(builds, const char *, i)),
+                          0, open->until_ms);
+    if (grew)
+        blob_put_row(batch->chunks, (struct owner){service_id, open->from_ms, open->id},
+                     (struct pending_blob){0, open->chunk_count++, CONTENT_CHUNK,
+                                           .data = blob_compress(&arena, chunk, BLOB_TEXT)});
+    return open->id;
+}
+
+static void add_upload(struct batch *batch, struct listed_service *service, const struct record *record)
+{
+    struct receipt_key key = key_of(service, record);
+    struct owner owner = {service->id, record->start_ms, random_id()};
+    catalog_note(batch->catalog, service, record, NULL, batch->catalog_rows);
+    ROW_PUT(batch->uploads, service->id, record->start_ms, key.id_low, key.id_high, owner.origin,
+            add_dictionary(batch, service->id, record->dictionary), record->duration_ns);
+    blob_put_bytes(batch->uploads, record->health.at, cursor_size(record->health));
+    blob_put_varint(batch->uploads, record->series_count);
+    g_string_truncate(batch->manifest, 0);
+    for (uint32_t position = 0; position < record->series_count; position++) {
+        const struct record_series *series = &record->series[position];
+        row_put_text(batch->uploads, series->labels);
+        for (const struct record_vector *vector = series->vectors;
+             vector < series->vectors + series->vector_count; vector++) {
+            int64_t content =
+                vector->content ? vector->content
+                                : catalog_note(batch->catalog, service, record, vector, batch->catalog_rows);
+            manifest_add(batch->manifest, batch->vectors, owner,
+                         (struct pending_blob){0, position, content, vector->summary, vector->data});
+        }
+    }
+    blob_put_bytes(batch->uploads, batch->manifest->str, batch->manifest->len);
+    add_receipt(batch, key, (struct receipt){record->start_ms, record->duration_ns});
+}
+
+static void mark_rollups(struct batch *batch, const struct listed_service *service,
+                         const struct record *record)
+{
+    int64_t longest_ms = 0, moved_ms = record->append->start_ms - record->start_ms;
+    for (size_t i = 0; i < service->metrics->len; i++)
+        longest_ms =
+            MAX(longest_ms, g_array_index(service->metrics, struct listed_metric, i).info.longest_span_ms);
+    struct span reach = record_reach(record, longest_ms);
+    marks_add(batch->marks, service->id, 0,
+              (struct span){reach.from_ms + moved_ms, reach.until_ms + moved_ms},
+              (int64_t)record->series_count);
+}
+
+static void add_record(struct batch *batch, const struct record *record)
+{
+    struct append *append = record->append;
+    struct listed_service *service = service_of(batch, record);
+    struct receipt_key key = key_of(service, record);
+    uint32_t number;
+    append->duplicate = intern_find(batch->stored, &key, sizeof key, &number);
+    struct receipt receipt = append->duplicate ? g_array_index(batch->receipts, struct receipt, number)
+                                               : (struct receipt){record->start_ms, record->duration_ns};
+    append->start_ms = receipt.start_ms;
+    append->duration_ns = receipt.duration_ns;
+    if (!append->duplicate) {
+        if (!record_check_age(record, batch->cluster->retention_ms, &append->error) ||
+            !catalog_check_record(batch->catalog, service, record, &append->error))
+            return;
+        add_upload(batch, service, record);
+    }
+    /* Also for a retry: the first try may have failed between the upload and its marks. */
+    mark_rollups(batch, service, record);
+}
+
+bool cluster_write(struct database *database, struct group *group, GError **error)
+{
+    SCOPED_ARENA(arena);
+    struct cluster *cluster = (struct cluster *)database;
+    struct link *link = cluster_take_link(cluster);
+    g_autoptr(GPtrArray) records = g_ptr_array_new();
+    struct batch batch = {&arena,
+                          cluster,
+                          records,
+                          .stored = intern_table_create(&arena),
+                          .receipts = arena_array(&arena, sizeof(struct receipt)),
+                          .catalog_rows = arena_string(&arena),
+                          .chunks = arena_string(&arena),
+                          .vectors = arena_string(&arena),
+                          .uploads = arena_string(&arena),
+                          .manifest = arena_string(&arena),
+                          .marks = marks_create(&arena)};
+    take_records(&batch, link, group);
+    find_stored(&batch, link, false);
+    find_stored(&batch, link, true);
+    for (size_t i = 0; i < records->len && !link->error; i++)
+        add_record(&batch, records->pdata[i]);
+
+    bool has_chunks = batch.chunks->len > 0;
+    link_insert(link, "catalog", batch.catalog_rows);
+    link_insert(link, "blobs", batch.chunks);
+    cluster->epoch += has_chunks && link->error;
+    link_insert(link, "vectors", batch.vectors);
+    link_insert(link, "uploads", batch.uploads);
+    marks_insert(batch.marks, link);
+    return cluster_return_link(cluster, link, error);
+}

@@ -1,0 +1,76 @@
+/* The reads that are the database's own, or nearly. */
+#include "store/backend.h"
+#include "store/vector.h"
+
+bool snapshot_open(struct store *store, struct snapshot **out, GError **error)
+{
+    return store_database(store)->backend->open_snapshot(store_database(store), out, error);
+}
+
+void snapshot_close(struct snapshot *snapshot)
+{
+    snapshot->backend->close_snapshot(snapshot);
+}
+
+bool snapshot_check(const struct snapshot *snapshot, GError **error)
+{
+    if (*snapshot->error)
+        g_propagate_error(error, g_error_copy(*snapshot->error));
+    return !*snapshot->error;
+}
+
+void snapshot_damaged(struct snapshot *snapshot, const char *what)
+{
+    if (!*snapshot->error)
+        FAIL(snapshot->error, FAILURE_INTERNAL, "the database is damaged: %s does not decode", what);
+}
+
+bool snapshot_list_services(struct snapshot *snapshot, struct arena *arena, const char *name, GArray **out,
+                            GError **error)
+{
+    *out = arena_array(arena, sizeof(struct service));
+    snapshot->backend->list_services(snapshot, arena, name, *out);
+    return snapshot_check(snapshot, error);
+}
+
+bool snapshot_list_rollups(struct snapshot *snapshot, struct arena *arena, const struct service *service,
+                           unsigned level, struct span span, GArray **out, GError **error)
+{
+    *out = arena_array(arena, sizeof(struct rollup));
+    snapshot->backend->list_rollups(snapshot, arena, service, level, span, *out);
+    return snapshot_check(snapshot, error);
+}
+
+bool snapshot_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale *out, GError **error)
+{
+    *out = (struct stale){0};
+    snapshot->backend->find_stale(snapshot, arena, out);
+    return snapshot_check(snapshot, error);
+}
+
+bool snapshot_count_stale(struct snapshot *snapshot, int64_t *out, GError **error)
+{
+    *out = snapshot->backend->count_stale(snapshot, time_now_ms() - MAX_SNAPSHOT_SPAN_MS - ROLLUP_GRACE_MS);
+    return snapshot_check(snapshot, error);
+}
+
+bool snapshot_list_contents(struct snapshot *snapshot, struct series_key key, GArray *out, GError **error)
+{
+    size_t kept = out->len;
+    snapshot->backend->list_contents(snapshot, key, out);
+    bool has_zero = false;
+    for (size_t i = kept; i < out->len; i++) {
+        int64_t content = g_array_index(out, int64_t, i);
+        if (content > 0 || (content >= CONTENT_VALUES && !has_zero))
+            g_array_index(out, int64_t, kept++) = MAX(content, 0);
+        has_zero |= content == CONTENT_LATENCIES || content == CONTENT_VALUES;
+    }
+    g_array_set_size(out, kept);
+    return snapshot_check(snapshot, error);
+}
+
+void snapshot_expect(struct snapshot *snapshot, const GArray *keys)
+{
+    if (snapshot->backend->expect)
+        snapshot->backend->expect(snapshot, keys, NULL);
+}

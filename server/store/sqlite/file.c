@@ -1,0 +1,185 @@
+#include "store/sqlite/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "store/sqlite/drop.h"
+#include "store/sqlite/migrate.h"
+#include "store/sqlite/writer.h"
+
+struct file {
+    struct database database;
+    char *path;
+    const char *log_path; /* Lasts as long as `db`. */
+    int lock_fd;  /* Closing it would also drop SQLite's POSIX locks, so it outlives every connection. */
+    GMutex mutex; /* Held for a transaction. */
+    struct db db;
+    struct writer writer;
+    struct keeper *keeper;
+    GAsyncQueue *idle_snapshots;
+};
+
+struct file_snapshot {
+    struct snapshot snapshot;
+    struct db db;      /* Read-only, and in a transaction while the snapshot is open. */
+    GAsyncQueue *idle; /* Where it goes back to. */
+};
+
+struct db *file_reader(struct snapshot *snapshot)
+{
+    return &((struct file_snapshot *)snapshot)->db;
+}
+
+struct db *file_begin(struct database *database, bool adds)
+{
+    struct file *file = (struct file *)database;
+    g_mutex_lock(&file->mutex);
+    db_run(&file->db, "BEGIN IMMEDIATE", NULL);
+    GError *no_room = adds ? keeper_objection(file->keeper) : NULL;
+    if (no_room)
+        db_fail(&file->db, no_room);
+    return &file->db;
+}
+
+bool file_commit(struct database *database, GError **error)
+{
+    struct file *file = (struct file *)database;
+    bool committed = db_end(&file->db, error);
+    g_mutex_unlock(&file->mutex);
+    return committed;
+}
+
+static bool file_write(struct database *database, struct group *group, GError **error)
+{
+    struct file *file = (struct file *)database;
+    g_mutex_lock(&file->mutex);
+    writer_begin(&file->writer);
+    for (const struct record *record; (record = group_next(group));)
+        writer_add(&file->writer, record);
+    bool committed = writer_commit(&file->writer, error);
+    g_mutex_unlock(&file->mutex);
+    return committed;
+}
+
+static bool file_drop_service(struct database *database, const char *name, bool *found, GError **error)
+{
+    *found = drop_service(file_begin(database, false), name);
+    bool committed = file_commit(database, error);
+    keeper_wake(((struct file *)database)->keeper);
+    return committed;
+}
+
+static void file_measure(struct database *database, struct store_stats *stats)
+{
+    const struct file *file = (struct file *)database;
+    stats->has_files = true;
+    stats->file_bytes = file_size(file->path);
+    stats->log_bytes = file_size(file->log_path);
+}
+
+static void snapshot_destroy(void *object)
+{
+    db_deinit(file_reader(object));
+    g_free(object);
+}
+
+static bool file_open_snapshot(struct database *database, struct snapshot **out, GError **error)
+{
+    const struct file *file = (struct file *)database;
+    struct file_snapshot *reader = g_async_queue_try_pop(file->idle_snapshots);
+    if (!reader) {
+        reader = g_new(struct file_snapshot, 1);
+        *reader =
+            (struct file_snapshot){{database->backend, &reader->db.error}, .idle = file->idle_snapshots};
+        if (!db_init(&reader->db, file->path, SQLITE_OPEN_READONLY, error)) {
+            snapshot_destroy(reader);
+            return false;
+        }
+    }
+    db_run(&reader->db, "BEGIN", NULL);
+    *out = &reader->snapshot;
+    return true;
+}
+
+static void file_close_snapshot(struct snapshot *snapshot)
+{
+    if (db_end(file_reader(snapshot), NULL))
+        g_async_queue_push(((struct file_snapshot *)snapshot)->idle, snapshot);
+    else
+        snapshot_destroy(snapshot);
+}
+
+static void file_close(struct database *database)
+{
+    struct file *file = (struct file *)database;
+    keeper_destroy(file->keeper);
+    /* The last connection to close folds the log into the file, which a read-only one cannot do. */
+    g_async_queue_unref(file->idle_snapshots);
+    db_deinit(&file->db);
+    if (file->lock_fd >= 0)
+        close(file->lock_fd);
+    g_mutex_clear(&file->mutex);
+    g_free(file->path);
+    g_free(file);
+}
+
+static const struct backend backend = {
+    .largest_group = 256,
+    .fair_group = 16,
+    /* Each commit rewrites the last page of every table and index, which costs more than a typical upload. */
+    .busy_period_us = 5000,
+    .write = file_write,
+    .drop_service = file_drop_service,
+    .put_debug_file = file_put_debug_file,
+    .write_draft = file_write_draft,
+    .publish = file_publish,
+    .measure = file_measure,
+    .close = file_close,
+    .open_snapshot = file_open_snapshot,
+    .close_snapshot = file_close_snapshot,
+    .list_services = file_list_services,
+    .list_rollups = file_list_rollups,
+    .list_debug_files = file_list_debug_files,
+    .list_dictionaries = file_list_dictionaries,
+    .list_contents = file_list_contents,
+    .find_stale = file_find_stale,
+    .count_stale = file_count_stale,
+    .read_uploads = file_read_uploads,
+    .read_chunks = file_read_chunks,
+    .find_labels = file_find_labels,
+    .find_vector = file_find_vector,
+    .find_debug_directory = file_find_debug_directory,
+    .find_debug_block = file_find_debug_block,
+};
+
+/* Two processes that both write and checkpoint can corrupt the file, on SQLite before 3.51.3. */
+static bool lock_file(struct file *file, GError **error)
+{
+    file->lock_fd = open(file->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file->lock_fd >= 0 && flock(file->lock_fd, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    return FAIL(error, FAILURE_CONFLICT, "%s",
+                errno == EWOULDBLOCK ? "another server has it open" : g_strerror(errno));
+}
+
+bool sqlite_open(const char *path, struct store_limits limits, struct database **out, GError **error)
+{
+    struct file *file = g_new(struct file, 1);
+    *file =
+        (struct file){{&backend}, g_strdup(path), .idle_snapshots = g_async_queue_new_full(snapshot_destroy)};
+    g_mutex_init(&file->mutex);
+    if (!lock_file(file, error) || !migrate_check_header(file->lock_fd, error) ||
+        !db_init(&file->db, file->path, SQLITE_OPEN_READWRITE, error) || !migrate(&file->db, error)) {
+        file_close(&file->database);
+        return FAIL_IN(error, "cannot use %s: ", path);
+    }
+    file->log_path = db_log_path(&file->db);
+    file->keeper = keeper_create(&file->db, &file->mutex, file->lock_fd, limits);
+    file->writer =
+        (struct writer){.db = &file->db, .keeper = file->keeper, .retention_ms = limits.retention_ms};
+    *out = &file->database;
+    return true;
+}

@@ -1,0 +1,222 @@
+#include "store/sqlite/keeper.h"
+
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/times.h"
+#include "profile/limits.h"
+#include "store/sqlite/drop.h"
+
+#define IDLE_US G_TIME_SPAN_SECOND
+/* A step holds up the writer. It ends after this long, or once it has freed this many pages. */
+#define STEP_US 10000
+#define STEP_PAGES 256
+/* Between steps. The mutex is not fair, so without it the writer might never get its turn. */
+#define PAUSE_US 1000
+/* Once nothing is being written, a log that is larger than this is emptied. */
+#define IDLE_LOG_BYTES ((int64_t)MIB)
+/* Deleting needs room too. So uploads stop short of filling the disk, by this or by an eighth of it. */
+#define RESERVE_BYTES ((int64_t)(64 * MIB))
+
+struct keeper {
+    struct store_limits limits;
+    int fd;
+    GThread *thread;
+
+    GMutex *db_mutex; /* Guards the next three. */
+    struct db *db;
+    bool wants_checkpoint;
+    int64_t changes; /* How many the connection had made by the last step. */
+
+    GMutex mutex; /* Guards the rest. */
+    GCond changed;
+    bool woken, stopping;
+};
+
+static int64_t page_count(struct db *db)
+{
+    return db_run(db, "PRAGMA page_count", NULL);
+}
+
+static int64_t free_pages(struct db *db)
+{
+    return db_run(db, "PRAGMA freelist_count", NULL);
+}
+
+static int64_t bytes_of(struct db *db, int64_t pages)
+{
+    return pages * db_run(db, "PRAGMA page_size", NULL);
+}
+
+static bool is_too_large(const struct keeper *keeper)
+{
+    struct db *db = keeper->db;
+    return keeper->limits.max_bytes &&
+           bytes_of(db, page_count(db) - free_pages(db)) > keeper->limits.max_bytes;
+}
+
+/* Pages that so far are only in the log will need their room a second time, in the file. */
+static bool is_disk_full(const struct keeper *keeper)
+{
+    struct statvfs disk;
+    struct stat file;
+    if (fstatvfs(keeper->fd, &disk) != 0 || disk.f_blocks == 0 || fstat(keeper->fd, &file) != 0)
+        return false;
+    int64_t owed_bytes = MAX(bytes_of(keeper->db, page_count(keeper->db)) - file.st_size, 0);
+    int64_t reserve_bytes = MIN(RESERVE_BYTES, (int64_t)(disk.f_blocks * disk.f_frsize / 8));
+    return (int64_t)(disk.f_bavail * disk.f_frsize) < owed_bytes + reserve_bytes;
+}
+
+GError *keeper_objection(struct keeper *keeper)
+{
+    if (is_disk_full(keeper)) {
+        keeper->wants_checkpoint = true;
+        keeper_wake(keeper);
+        return g_error_new(FAILURE_DOMAIN, FAILURE_STORAGE_FULL,
+                           "the server's disk is full; free some space, delete a service, or set --max-size");
+    }
+    if (!is_too_large(keeper))
+        return NULL;
+    keeper_wake(keeper);
+    if (drop_is_pending(keeper->db) || drop_oldest_end_ms(keeper->db, time_now_ms()))
+        return NULL;
+    return g_error_new(FAILURE_DOMAIN, FAILURE_STORAGE_FULL,
+                       "the database has reached --max-size, and has nothing from before this hour to drop; "
+                       "raise the limit, or delete a service");
+}
+
+/* What one transaction did. */
+struct step {
+    bool worked;
+    int64_t dropped_until_ms;
+    const char *reason;
+};
+
+/* Moves pages from the end of the file into the gaps. False if the file did not get shorter. */
+static bool shrink(struct db *db)
+{
+    int64_t before = page_count(db);
+    if (free_pages(db) > 0)
+        db_script(db, "PRAGMA incremental_vacuum(" G_STRINGIFY(STEP_PAGES) ")");
+    return page_count(db) < before;
+}
+
+static bool sweep(struct db *db)
+{
+    int64_t until_us = g_get_monotonic_time() + STEP_US, until_pages = free_pages(db) + STEP_PAGES;
+    bool swept = false;
+    while (g_get_monotonic_time() < until_us && free_pages(db) < until_pages && drop_sweep(db))
+        swept = true;
+    return swept || drop_is_pending(db);
+}
+
+/* Size is judged only once all that was dropped has gone, so that no more is dropped than must be. */
+static struct step work(const struct keeper *keeper)
+{
+    struct db *db = keeper->db;
+    int64_t retention_ms = keeper->limits.retention_ms;
+    struct step step = {.worked = true, .reason = "--retention"};
+    if (retention_ms)
+        step.dropped_until_ms = drop_newest_end_ms(db, time_now_ms() - retention_ms);
+    if (!step.dropped_until_ms) {
+        if (shrink(db) || sweep(db))
+            return step;
+        step.reason = "--max-size";
+        step.dropped_until_ms = is_too_large(keeper) ? drop_oldest_end_ms(db, time_now_ms()) : 0;
+    }
+    step.worked = step.dropped_until_ms != 0;
+    if (step.worked)
+        drop_until(db, step.dropped_until_ms);
+    return step;
+}
+
+static bool has_idle_log(struct keeper *keeper)
+{
+    int64_t before = keeper->changes;
+    keeper->changes = sqlite3_total_changes64(keeper->db->handle);
+    return keeper->changes == before && file_size(db_log_path(keeper->db)) > IDLE_LOG_BYTES;
+}
+
+static bool take_step(struct keeper *keeper, struct step *step, GError **error)
+{
+    g_mutex_lock(keeper->db_mutex);
+    db_run(keeper->db, "BEGIN IMMEDIATE", NULL);
+    *step = work(keeper);
+    bool committed = db_end(keeper->db, error);
+    /* Only a checkpoint shortens the file itself. After a failure, it may make the room that was lacking. */
+    keeper->wants_checkpoint |= has_idle_log(keeper) || step->worked;
+    if (keeper->wants_checkpoint && (!step->worked || !committed || is_disk_full(keeper)))
+        keeper->wants_checkpoint = !db_empty_log(keeper->db);
+    g_clear_error(&keeper->db->error);
+    g_mutex_unlock(keeper->db_mutex);
+    return committed;
+}
+
+/* False once it is time to stop. */
+static bool rest(struct keeper *keeper, bool is_idle)
+{
+    g_usleep(PAUSE_US);
+    int64_t until_us = g_get_monotonic_time() + IDLE_US;
+    g_mutex_lock(&keeper->mutex);
+    while (is_idle && !keeper->woken && !keeper->stopping)
+        is_idle = g_cond_wait_until(&keeper->changed, &keeper->mutex, until_us);
+    keeper->woken = false;
+    bool stopping = keeper->stopping;
+    g_mutex_unlock(&keeper->mutex);
+    return !stopping;
+}
+
+static void *keep(void *context)
+{
+    struct keeper *keeper = context;
+    struct step step;
+    bool failing = false;
+    do {
+        SCOPED_ARENA(arena);
+        g_autoptr(GError) error = NULL;
+        bool committed = take_step(keeper, &step, &error);
+        if (committed && step.dropped_until_ms)
+            log_line("dropped the profiles from before %s, to keep to %s",
+                     time_format(&arena, step.dropped_until_ms), step.reason);
+        if (!committed && !failing)
+            log_line("cannot drop old data, and will keep trying: %s", error->message);
+        failing = !committed;
+    } while (rest(keeper, failing || !step.worked));
+    return NULL;
+}
+
+struct keeper *keeper_create(struct db *db, GMutex *db_mutex, int fd, struct store_limits limits)
+{
+    struct keeper *keeper = g_new(struct keeper, 1);
+    *keeper = (struct keeper){.limits = limits, .fd = fd, .db_mutex = db_mutex, .db = db};
+    g_mutex_init(&keeper->mutex);
+    g_cond_init(&keeper->changed);
+    keeper->thread = g_thread_new("keeper", keep, keeper);
+    return keeper;
+}
+
+static void raise_flag(struct keeper *keeper, bool *flag)
+{
+    g_mutex_lock(&keeper->mutex);
+    *flag = true;
+    g_cond_signal(&keeper->changed);
+    g_mutex_unlock(&keeper->mutex);
+}
+
+void keeper_wake(struct keeper *keeper)
+{
+    raise_flag(keeper, &keeper->woken);
+}
+
+void keeper_destroy(struct keeper *keeper)
+{
+    if (!keeper)
+        return;
+    raise_flag(keeper, &keeper->stopping);
+    g_thread_join(keeper->thread);
+    g_cond_clear(&keeper->changed);
+    g_mutex_clear(&keeper->mutex);
+    g_free(keeper);
+}

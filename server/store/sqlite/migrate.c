@@ -1,0 +1,93 @@
+#include "store/sqlite/migrate.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/arena.h"
+#include "base/embed.h"
+
+#define APPLICATION_ID 0x456d6272 /* "Embr" */
+
+/* From "Database File Format", section 1.3. */
+#define HEADER_BYTES 100
+#define HEADER_MAGIC "SQLite format 3"
+#define HEADER_USER_VERSION 60
+#define HEADER_APPLICATION_ID 68
+
+EMBED_TEXT(migration_1, SCHEMA_DIR "/migrations/0001_profiles.sql");
+EMBED_TEXT(migration_2, SCHEMA_DIR "/migrations/0002_debug_files.sql");
+EMBED_TEXT(migration_3, SCHEMA_DIR "/migrations/0003_snapshots.sql");
+EMBED_TEXT(migration_4, SCHEMA_DIR "/migrations/0004_dropping.sql");
+EMBED_TEXT(migration_5, SCHEMA_DIR "/migrations/0005_rollups.sql");
+EMBED_TEXT(migration_6, SCHEMA_DIR "/migrations/0006_sites.sql");
+
+/* A file's format version is the number of these that it has been through. */
+static const char *const migrations[] = {migration_1, migration_2, migration_3,
+                                         migration_4, migration_5, migration_6};
+#define FORMAT_VERSION ((int64_t)G_N_ELEMENTS(migrations))
+
+static bool check_version(int64_t version, GError **error)
+{
+    return (version >= 0 && version <= FORMAT_VERSION) ||
+           FAIL(error, FAILURE_CONFLICT,
+                "it has format %" PRId64 ", and this emberline reads formats up to %" PRId64
+                "; use a newer emberline",
+                version, FORMAT_VERSION);
+}
+
+static uint32_t header_field(const char *header, size_t offset)
+{
+    uint32_t field;
+    memcpy(&field, header + offset, sizeof field);
+    return GUINT32_FROM_BE(field);
+}
+
+bool migrate_check_header(int fd, GError **error)
+{
+    char header[HEADER_BYTES] = {0};
+    ssize_t size = pread(fd, header, sizeof header, 0);
+    if (size < 0)
+        return FAIL(error, FAILURE_INTERNAL, "%s", g_strerror(errno));
+    if (size == 0)
+        return true;
+    if (memcmp(header, HEADER_MAGIC, sizeof HEADER_MAGIC) != 0 ||
+        header_field(header, HEADER_APPLICATION_ID) != APPLICATION_ID)
+        return FAIL(error, FAILURE_CONFLICT,
+                    "it is not an Emberline database; choose another file with --db");
+    return check_version(header_field(header, HEADER_USER_VERSION), error);
+}
+
+bool migrate(struct db *db, GError **error)
+{
+    /* A newer version may have died with its migration still in the log, which closing would copy over. */
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    int64_t version = db_run(db, "PRAGMA user_version", NULL);
+    if (!db_end(db, error) || !check_version(version, error))
+        return false;
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+
+    SCOPED_ARENA(arena);
+    db_script(db, "PRAGMA synchronous = FULL");
+    /* Debian's default is to write zeros over freed pages, which here are about to be cut off the file. */
+    db_script(db, "PRAGMA secure_delete = FAST");
+    /* It lets the file shrink once data is dropped, and can only be chosen while the file is empty. */
+    if (version == 0)
+        db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
+    if (version < FORMAT_VERSION) {
+        db_script(db, "BEGIN IMMEDIATE");
+        for (; version < FORMAT_VERSION; version++)
+            db_script(db, migrations[version]);
+        db_script(db, arena_printf(&arena,
+                                   "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
+                                   APPLICATION_ID, version));
+    }
+    /* Only now, so that a new file's id is in its header rather than in its log. */
+    db_script(
+        db,
+        "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864");
+    /* The first read opens the log, so a folder that cannot hold one is found out now. */
+    db_run(db, "PRAGMA user_version", NULL);
+    return db_end(db, error);
+}

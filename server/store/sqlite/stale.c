@@ -1,0 +1,131 @@
+#include "store/sqlite/stale.h"
+
+#include "store/sqlite/file.h"
+
+/* `earliest_ms` is when it may be made, if it is old and cheap. */
+static void mark(struct db *db, int64_t service_id, unsigned level, struct span span, int64_t earliest_ms)
+{
+    db_run(db,
+           "INSERT OR REPLACE INTO stale_rollups (service_id, level, from_ms, until_ms, due_ms, stamp)"
+           " SELECT ?1, ?2, ?3, ?4, max(?5, ?6 + " ROLLUP_COST_FACTOR
+           " * coalesce(max(cost_ms), 0)), random()"
+           " FROM rollups WHERE " ROLLUP_IS_SETTLED " AND service_id = ?1 AND level = ?2 AND from_ms = ?3",
+           DB_VALUES(DB_INT(service_id), DB_INT(level), DB_INT(span.from_ms), DB_INT(span.until_ms),
+                     DB_INT(span.until_ms + ROLLUP_GRACE_MS), DB_INT(earliest_ms)));
+}
+
+void stale_mark_first(struct db *db, int64_t service_id, struct span span, int64_t lag_ms)
+{
+    for (struct span bucket = span_around(MAX(span.from_ms, 0), FIRST_ROLLUP_MS);
+         bucket.from_ms < span.until_ms; bucket = span_around(bucket.until_ms, FIRST_ROLLUP_MS))
+        mark(db, service_id, 0, bucket, MAX(time_now_ms() + ROLLUP_QUIET_MS, bucket.until_ms + lag_ms));
+}
+
+/* Each row has a service, a level and a span. */
+static void mark_rows(struct db *db, sqlite3_stmt *row)
+{
+    while (db_next(db, row))
+        mark(db, sqlite3_column_int64(row, 0), sqlite3_column_int(row, 1),
+             (struct span){sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)}, time_now_ms());
+}
+
+void stale_mark_build(struct db *db, const char *build_id)
+{
+    /* The one that is being made has yet to list its builds. */
+    db_run(db, "UPDATE stale_rollups SET stamp = random() WHERE level >= ?",
+           DB_VALUES(DB_INT(FIRST_NAMED_LEVEL)));
+    mark_rows(db,
+              db_query(db,
+                       "SELECT service_id, level, from_ms, until_ms FROM rollup_builds"
+                       " CROSS JOIN rollups ON id = rollup_id WHERE build_id = ? AND state = " ROLLUP_WHOLE,
+                       DB_VALUES(DB_TEXT(build_id))));
+}
+
+bool stale_is_unchanged(struct db *db, const struct stale *stale)
+{
+    return db_run(
+        db, "SELECT 1 FROM stale_rollups WHERE service_id = ? AND from_ms = ? AND level = ? AND stamp = ?",
+        DB_VALUES(DB_INT(stale->service_id), DB_INT(stale->span.from_ms), DB_INT(stale->level),
+                  DB_INT(stale->stamp)));
+}
+
+void stale_pass_on(struct db *db, const struct stale *stale, const struct stale *next)
+{
+    db_run(db, "DELETE FROM stale_rollups WHERE service_id = ? AND from_ms = ? AND level = ?",
+           DB_VALUES(DB_INT(stale->service_id), DB_INT(stale->span.from_ms), DB_INT(stale->level)));
+    if (next)
+        mark(db, stale->service_id, next->level, next->span, time_now_ms());
+}
+
+#define IS_KEPT "state IN (" ROLLUP_DRAFT ", " ROLLUP_WHOLE ", " ROLLUP_ABSENT ")"
+#define HAS_GAUGES "service_id IN (SELECT service_id FROM metrics WHERE longest_span_ms > 0)"
+
+/* One that straddles the instant is not made again: those below it serve. But gauges reach past the instant,
+ * into rollups that have none below them. */
+void stale_drop_until(struct db *db, int64_t until_ms)
+{
+    const struct db_value *until = DB_VALUES(DB_INT(until_ms));
+    const struct db_value *reach = DB_VALUES(DB_INT(until_ms + MAX_ROLLED_GAUGE_MS));
+    db_run(db, "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE " IS_KEPT " AND from_ms < ?", until);
+    db_run(db, "DELETE FROM stale_rollups WHERE until_ms <= ?", until);
+    db_run(db, "UPDATE stale_rollups SET stamp = random() WHERE from_ms < ?", reach);
+    mark_rows(db, db_query(db,
+                           "SELECT service_id, level, from_ms, until_ms FROM rollups"
+                           " WHERE state = " ROLLUP_WHOLE " AND from_ms < ? AND " HAS_GAUGES,
+                           reach));
+}
+
+#define OF_DROPPED_SERVICE "service_id IN (SELECT id FROM services WHERE dropped)"
+
+void stale_drop_services(struct db *db)
+{
+    db_run(db, "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE " IS_KEPT " AND " OF_DROPPED_SERVICE,
+           NULL);
+    db_run(db, "DELETE FROM stale_rollups WHERE " OF_DROPPED_SERVICE, NULL);
+}
+
+/* Whether a mark `s` lies within the row `r`. Each level's width divides the next one's. */
+#define MARK_WITHIN                                                                                          \
+    "SELECT 1 FROM stale_rollups s WHERE s.service_id = r.service_id"                                        \
+    " AND s.from_ms >= r.from_ms AND s.from_ms < r.until_ms"
+
+void file_list_rollups(struct snapshot *snapshot, struct arena *arena, const struct service *service,
+                       unsigned level, struct span span, GArray *out)
+{
+    struct db *db = file_reader(snapshot);
+    sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT id, from_ms, until_ms, hidden FROM rollups r WHERE state = " ROLLUP_WHOLE
+                 " AND service_id = ?1 AND level = ?2 AND from_ms >= ?3 AND from_ms < ?4 AND until_ms <= ?4"
+                 " AND NOT EXISTS (" MARK_WITHIN " AND s.level <= r.level) ORDER BY from_ms",
+                 DB_VALUES(DB_INT(service->id), DB_INT(level), DB_INT(span.from_ms), DB_INT(span.until_ms)));
+    while (db_next(db, row)) {
+        struct rollup rollup = {sqlite3_column_int64(row, 0),
+                                {sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2)},
+                                labels_deserialize(arena, db_text(row, 3))};
+        g_array_append_val(out, rollup);
+    }
+}
+
+void file_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale *out)
+{
+    struct db *db = file_reader(snapshot);
+    sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT name, level, from_ms, until_ms, service_id, stamp FROM stale_rollups r"
+                 " CROSS JOIN services ON id = service_id WHERE due_ms <= ?"
+                 " AND NOT EXISTS (" MARK_WITHIN " AND s.level < r.level) ORDER BY due_ms LIMIT 1",
+                 DB_VALUES(DB_INT(time_now_ms())));
+    if (db_next(db, row))
+        *out = (struct stale){arena_text(arena, db_text(row, 0)),
+                              sqlite3_column_int(row, 1),
+                              {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
+                              sqlite3_column_int64(row, 4),
+                              sqlite3_column_int64(row, 5)};
+}
+
+int64_t file_count_stale(struct snapshot *snapshot, int64_t until_ms)
+{
+    return db_run(file_reader(snapshot), "SELECT count(*) FROM stale_rollups WHERE until_ms <= ?",
+                  DB_VALUES(DB_INT(until_ms)));
+}

@@ -1,0 +1,34 @@
+/* Keeps rollups true to the uploads. Whatever would change a rollup marks it stale, in the same transaction;
+ * so no crash, and no order of arrival, can leave a query reading one that is out of date.
+ *
+ * All of these run within the caller's transaction. */
+#pragma once
+
+#include "store/rollups.h"
+#include "store/sqlite/db.h"
+
+/* The `state` of a row of `rollups`, for use in SQL. */
+#define ROLLUP_DRAFT "0"
+#define ROLLUP_WHOLE "1"
+#define ROLLUP_DROPPED "2"
+#define ROLLUP_ABSENT "3"
+#define ROLLUP_IS_SETTLED "state IN (" ROLLUP_WHOLE ", " ROLLUP_ABSENT ")"
+
+/* For an upload: marks the rollups of level 0 that overlap `span`. Uploads that start up to `lag_ms` after
+ * one is over are expected to mark it again. */
+void stale_mark_first(struct db *db, int64_t service_id, struct span span, int64_t lag_ms);
+
+/* For a debug file: marks those that have named frames of the build. */
+void stale_mark_build(struct db *db, const char *build_id);
+
+/* Whether nothing has changed since the mark was read. */
+bool stale_is_unchanged(struct db *db, const struct stale *stale);
+
+/* Removes the mark, and makes `next` unless that is NULL. */
+void stale_pass_on(struct db *db, const struct stale *stale, const struct stale *next);
+
+/* Drops the rollups that have anything of uploads from before `until_ms`. Call it before their metrics go. */
+void stale_drop_until(struct db *db, int64_t until_ms);
+
+/* Drops the rollups and the marks of services that have been dropped. */
+void stale_drop_services(struct db *db);

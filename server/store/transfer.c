@@ -1,0 +1,279 @@
+#include "store/transfer.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+#include "debug/block.h"
+#include "store/shelf.h"
+
+/* Of one check. ClickHouse reads at most a million uploads at once. */
+#define UPLOADS_AT_ONCE 20000
+
+struct copier {
+    struct snapshot *source;
+    struct store *to;
+    struct transfer_totals *totals;
+    GAsyncQueue *done; /* struct sending. */
+    size_t under_way;
+    GError *error;
+};
+
+struct sending {
+    struct append append;
+    GAsyncQueue *done;
+};
+
+/* Some consecutive hours of one service. */
+struct stretch {
+    struct copier *copier;
+    const struct service *service;
+    struct span span;
+    struct intern_table *ids;     /* Of the source's uploads. */
+    struct intern_table *present; /* Of those that the other store has. */
+};
+
+static bool proceed(void *context, GError **error)
+{
+    const struct copier *copier = context;
+    if (copier->error)
+        g_propagate_error(error, g_error_copy(copier->error));
+    return !copier->error;
+}
+
+static bool scan(struct snapshot *snapshot, const struct stretch *stretch, const struct service *service,
+                 struct scan_parts parts, profile_visitor *visit, void *context, GError **error)
+{
+    struct selection selection = {service, stretch->span.from_ms, stretch->span.until_ms, .proceed = proceed,
+                                  .context = stretch->copier};
+    return snapshot_scan(snapshot, &selection, parts, visit, context, error);
+}
+
+static void note_id(void *ids, const struct profile *profile)
+{
+    intern(ids, profile->id, sizeof profile->id);
+}
+
+static bool has_id(const struct intern_table *ids, const struct profile *profile)
+{
+    return intern_find(ids, profile->id, sizeof profile->id, &(uint32_t){0});
+}
+
+static void on_done(struct append *append)
+{
+    g_async_queue_push(((struct sending *)append)->done, append);
+}
+
+/* Takes the outcomes that there are, and waits until no more than `most` are under way. */
+static void collect(struct copier *copier, size_t most)
+{
+    for (struct append *append; (append = copier->under_way > most ? g_async_queue_pop(copier->done)
+                                                                   : g_async_queue_try_pop(copier->done));) {
+        copier->under_way--;
+        copier->totals->copied += !append->error && !append->duplicate;
+        if (append->error)
+            g_propagate_error(copier->error ? NULL : &copier->error, append->error);
+        g_free(append);
+    }
+}
+
+/* A scan gives two metrics at most. */
+static void read_metrics(const struct stretch *stretch, struct arena *arena, const struct stacks *stacks,
+                         struct series *series)
+{
+    struct copier *copier = stretch->copier;
+    struct metric *metrics = ARENA_NEW(arena, struct metric, stretch->service->metric_count);
+    series->metrics = metrics;
+    for (size_t i = 0; i < stretch->service->metric_count && !copier->error; i++) {
+        struct series one;
+        struct scan_parts parts = {.metrics = {&stretch->service->metrics[i]}, .rows = true};
+        if (snapshot_read(copier->source, arena, series->key, parts, stacks, &one, &copier->error) &&
+            one.metric_count > 0)
+            metrics[series->metric_count++] = one.metrics[0];
+    }
+}
+
+static void copy_upload(void *context, const struct profile *profile)
+{
+    SCOPED_ARENA(arena);
+    const struct stretch *stretch = context;
+    struct copier *copier = stretch->copier;
+    if (has_id(stretch->present, profile))
+        return;
+    for (size_t i = 0; i < profile->series_count; i++)
+        read_metrics(stretch, &arena, profile->stacks, &profile->series[i]);
+    if (copier->error)
+        return;
+    struct sending *sending = g_new(struct sending, 1);
+    *sending = (struct sending){{.done = on_done}, copier->done};
+    copier->under_way++;
+    store_append(copier->to, profile, &sending->append);
+    collect(copier, SIZE_MAX);
+}
+
+/* Of the uploads that the source has. The other store may have more of its own. */
+struct sums {
+    const struct intern_table *ids;
+    uint64_t uploads, series;
+    amount process_ns, total;
+};
+
+static void add_to_sums(void *context, const struct profile *profile)
+{
+    struct sums *sums = context;
+    if (!has_id(sums->ids, profile))
+        return;
+    sums->uploads++;
+    sums->series += profile->series_count;
+    sums->process_ns += profile->duration_ns;
+    for (size_t i = 0; i < profile->series_count; i++)
+        sums->total += profile->series[i].metric_count > 0 ? profile->series[i].metrics->total : 0;
+}
+
+static const struct metric_info *find_metric(const struct service *service, const char *name)
+{
+    for (size_t i = 0; i < service->metric_count; i++)
+        if (strcmp(service->metrics[i].name, name) == 0)
+            return &service->metrics[i];
+    return NULL;
+}
+
+/* With NULL for the metric, of the uploads alone. */
+static bool check_sums(const struct stretch *stretch, struct snapshot *copy, const struct service *copied,
+                       const struct metric_info *metric, GError **error)
+{
+    SCOPED_ARENA(arena);
+    const struct metric_info *theirs = metric ? find_metric(copied, metric->name) : NULL;
+    struct metric_info ours = metric ? *metric : (struct metric_info){0};
+    ours.decimals = theirs ? MAX(theirs->decimals, ours.decimals) : ours.decimals;
+    struct sums here = {.ids = stretch->ids}, there = {.ids = stretch->ids};
+    return scan(stretch->copier->source, stretch, stretch->service,
+                (struct scan_parts){.metrics = {metric ? &ours : NULL}}, add_to_sums, &here, error) &&
+           scan(copy, stretch, copied, (struct scan_parts){.metrics = {theirs}}, add_to_sums, &there,
+                error) &&
+           ((here.uploads == there.uploads && here.series == there.series &&
+             here.process_ns == there.process_ns && here.total == there.total) ||
+            FAIL(error, FAILURE_CONFLICT, "the copy of %s from %s to %s differs in its %s",
+                 stretch->service->name, time_format(&arena, stretch->span.from_ms),
+                 time_format(&arena, stretch->span.until_ms), metric ? metric->name : "uploads"));
+}
+
+/* The snapshot lasts as long as the arena. The service has no id and no metrics if the store lacks it. */
+static bool open_copy(const struct stretch *stretch, struct arena *arena, struct snapshot **snapshot,
+                      struct service *service, GError **error)
+{
+    GArray *services;
+    if (!snapshot_open(stretch->copier->to, snapshot, error))
+        return false;
+    arena_own(arena, *snapshot, (GDestroyNotify)snapshot_close);
+    if (!snapshot_list_services(*snapshot, arena, stretch->service->name, &services, error))
+        return false;
+    *service = services->len > 0 ? g_array_index(services, struct service, 0)
+                                 : (struct service){.name = stretch->service->name};
+    return true;
+}
+
+static bool copy_stretch(struct copier *copier, const struct service *service, struct span span,
+                         GError **error)
+{
+    SCOPED_ARENA(arena);
+    struct stretch stretch = {copier, service, span, intern_table_create(&arena),
+                              intern_table_create(&arena)};
+    struct snapshot *copy;
+    struct service copied;
+    if (!scan(copier->source, &stretch, service, (struct scan_parts){0}, note_id, stretch.ids, error) ||
+        !open_copy(&stretch, &arena, &copy, &copied, error) ||
+        !scan(copy, &stretch, &copied, (struct scan_parts){0}, note_id, stretch.present, error))
+        return false;
+    bool scanned = scan(copier->source, &stretch, service,
+                        (struct scan_parts){.latencies = true, .values = true, .stacks = true}, copy_upload,
+                        &stretch, error);
+    collect(copier, 0);
+    if (!scanned || !proceed(copier, error) || !open_copy(&stretch, &arena, &copy, &copied, error))
+        return false;
+    for (size_t i = 0; i <= service->metric_count; i++)
+        if (!check_sums(&stretch, copy, &copied, i < service->metric_count ? &service->metrics[i] : NULL,
+                        error))
+            return false;
+    return true;
+}
+
+/* By hour since 1970. */
+static void count_upload(void *hours, const struct profile *profile)
+{
+    void *hour = GSIZE_TO_POINTER(profile->start_ms / STRETCH_MS);
+    g_tree_insert(hours, hour, GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_tree_lookup(hours, hour)) + 1));
+}
+
+static int compare_hours(const void *left, const void *right)
+{
+    return amount_descending(GPOINTER_TO_SIZE(right), GPOINTER_TO_SIZE(left));
+}
+
+static bool copy_service(struct copier *copier, const struct service *service, transfer_watcher *watch,
+                         void *context, GError **error)
+{
+    g_autoptr(GTree) hours = g_tree_new(compare_hours);
+    struct span span = {0, TIME_MAX_MS};
+    if (!scan(copier->source, &(struct stretch){copier, .span = span}, service, (struct scan_parts){0},
+              count_upload, hours, error))
+        return false;
+    struct transfer_counts counts = {0};
+    for (GTreeNode *hour = g_tree_node_first(hours); hour; hour = g_tree_node_next(hour))
+        counts.all += GPOINTER_TO_SIZE(g_tree_node_value(hour));
+
+    for (GTreeNode *hour = g_tree_node_first(hours); hour; span.from_ms = span.until_ms) {
+        uint64_t uploads = 0;
+        span.from_ms = (int64_t)GPOINTER_TO_SIZE(g_tree_node_key(hour)) * STRETCH_MS;
+        for (; hour && uploads < UPLOADS_AT_ONCE; hour = g_tree_node_next(hour)) {
+            uploads += GPOINTER_TO_SIZE(g_tree_node_value(hour));
+            span.until_ms = (int64_t)(GPOINTER_TO_SIZE(g_tree_node_key(hour)) + 1) * STRETCH_MS;
+        }
+        if (!copy_stretch(copier, service, span, error))
+            return false;
+        counts.checked += uploads;
+        copier->totals->checked += uploads;
+        watch(context, service->name, counts);
+    }
+    return true;
+}
+
+static bool copy_debug_file(struct copier *copier, struct debug_file file, GError **error)
+{
+    SCOPED_ARENA(arena);
+    GArray *addresses, *blocks = arena_array(&arena, sizeof(struct block));
+    if (!snapshot_list_debug_blocks(copier->source, &arena, &file, &addresses, error))
+        return false;
+    for (size_t i = 0; i < addresses->len; i++) {
+        struct block block = {.address = g_array_index(addresses, uint64_t, i)};
+        if (!snapshot_read_debug_block(copier->source, &arena, &file, i, &block.data, error))
+            return false;
+        g_array_append_val(blocks, block);
+    }
+    copier->totals->debug_files++;
+    return store_put_debug_file(copier->to, &arena, &file, blocks, &(bool){0}, error);
+}
+
+bool transfer(struct store *from, struct store *to, transfer_watcher *watch, void *context,
+              struct transfer_totals *out, GError **error)
+{
+    SCOPED_ARENA(arena);
+    g_autoptr(GAsyncQueue) done = g_async_queue_new();
+    struct copier copier = {.to = to, .totals = out, .done = done};
+    *out = (struct transfer_totals){0};
+    if (!snapshot_open(from, &copier.source, error))
+        return false;
+    arena_own(&arena, copier.source, (GDestroyNotify)snapshot_close);
+
+    GArray *files, *services;
+    if (!snapshot_list_debug_files(copier.source, &arena, NULL, &files, error) ||
+        !snapshot_list_services(copier.source, &arena, NULL, &services, error))
+        return false;
+    /* First, so that a server names the rollups once. */
+    bool copied = true;
+    for (size_t i = 0; copied && i < files->len; i++)
+        copied = copy_debug_file(&copier, g_array_index(files, struct debug_file, i), error);
+    for (size_t i = 0; copied && i < services->len; i++)
+        copied = copy_service(&copier, &g_array_index(services, struct service, i), watch, context, error);
+    g_clear_error(&copier.error);
+    return copied;
+}

@@ -1,0 +1,121 @@
+"""Several servers on a real cluster, of which servers and nodes are killed."""
+
+import contextlib
+import time
+
+import pytest
+from balancer import Balancer
+
+from harness import clickhouse
+from harness.profiled import puppet, wait_until
+from harness.programs import build
+from harness.server import Server, api_target
+from harness.upload import Upload
+
+T0 = 1_700_006_400
+
+
+def call(number, service="s"):
+    upload = Upload(service, T0 + number)
+    upload.series().metric("calls", {f"f{number % 8}": 1})
+    return upload.encode()
+
+
+def ask(server, **params):
+    return server.request("GET", api_target("top", {"metric": "calls"} | params))
+
+
+def test_counts_are_exact_after_a_server_and_then_a_shard_are_killed(tmp_path):
+    steps = 0
+
+    def work_until(condition):
+        nonlocal steps
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline
+            for agent in agents:
+                agent.step()
+            steps += 1
+            time.sleep(0.02)
+
+    def work_until_more(status, count):
+        wanted = balancer.statuses.count(status) + count
+        work_until(lambda: balancer.statuses.count(status) >= wanted)
+
+    with contextlib.ExitStack() as stack:
+        nodes = stack.enter_context(clickhouse.cluster(tmp_path, shards=2, replicas=1))
+        one, other = (stack.enter_context(Server(tmp_path / "db", clickhouse=node)) for node in nodes)
+        balancer = stack.enter_context(Balancer([one, other]))
+        settings = {"EMBERLINE_URL": balancer.url, "EMBERLINE_INTERVAL": "200ms"}
+        agents = [stack.enter_context(puppet(build("steady.c"), **settings)) for _ in range(3)]
+
+        balancer.replies_to_lose = 4
+        work_until_more(200, 20)
+        one.kill()
+        work_until_more(502, 3)
+        one.start()
+        work_until_more(200, 10)
+
+        nodes[1].daemon.kill()
+        work_until_more(503, 3)
+        for server in (one, other):
+            refusal = ask(server)
+            assert (refusal.status, "ClickHouse" in refusal.text) == (503, True)
+            assert "emberline_database_up 0" in server.request("GET", "/metrics").text
+        nodes[1].daemon.start()
+
+        wanted = 1000 * len(agents) * steps
+        wait_until(lambda: ask(one).status == 200 and ask(one).json()["total"] >= wanted, "all has arrived")
+        for agent in agents:
+            agent.finish()
+        for server in (one, other):
+            assert server.folded("steady", "calls") == {"main": len(agents), "main;leaf": wanted}
+        assert all(node.sql("SELECT count() FROM uploads_local", one.database) != ["0"] for node in nodes)
+
+
+@pytest.fixture(scope="module")
+def replicas(tmp_path_factory):
+    with clickhouse.cluster(tmp_path_factory.mktemp("replicas"), shards=1, replicas=2) as nodes:
+        yield nodes
+
+
+def test_reads_go_on_while_a_replica_is_down(replicas, tmp_path):
+    server = Server(tmp_path / "db", clickhouse=replicas[0])
+    server.place = server.place.replace("://", f"://127.0.0.1:{replicas[1].port},")
+    with server:
+        for number in range(40):
+            server.post(call(number))
+        server.await_rollups()
+        for count, down in enumerate(replicas, 40):
+            down.daemon.kill()
+            assert ask(server).json()["total"] == count
+            down.daemon.start()
+            late = call(count)
+            wait_until(
+                lambda late=late: server.request("POST", "/api/v1/profiles", late).status == 200, "it is back"
+            )
+        assert ask(server).json()["total"] == 42
+
+        server.request("DELETE", "/api/v1/services/s")
+        server.age_and_sweep()
+        for node in replicas:
+            wait_until(
+                lambda node=node: node.sql("SELECT count() FROM vectors_local", server.database) == ["0"],
+                "swept",
+            )
+
+
+def test_a_current_engine_parses_the_statements_for_a_cluster(replicas, tmp_path):
+    with Server(tmp_path / "db", clickhouse=replicas[0]) as server:
+        server.post(call(0))
+        server.request("DELETE", "/api/v1/services/s")
+        server.age_and_sweep()
+    entries = replicas[0].sql("SELECT hex(value) FROM system.zookeeper WHERE path = '/ddl'")
+    statements = [
+        bytes.fromhex(entry).decode("unicode_escape").split("\nquery: ")[1].split("\nhosts: ")[0]
+        for entry in entries
+    ]
+    assert {statement.split()[0] for statement in statements} == {"CREATE", "ALTER"}
+    with clickhouse.embedded(tmp_path / "chdb") as engine:
+        for statement in statements:
+            assert engine.sql(f"EXPLAIN AST {statement}")

@@ -1,0 +1,140 @@
+"""What only a shared database has: other servers, credentials, and rows that are deleted later."""
+
+import os
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.clickhouse import PASSWORD, USER
+from harness.profiled import wait_until
+from harness.programs import build
+from harness.server import EMBERLINE, ApiError, Server
+from harness.upload import Upload
+
+T0, HOUR = 1_700_006_400, 3600
+
+
+@pytest.fixture
+def pair(node, tmp_path):
+    with Server(tmp_path / "db", clickhouse=node) as one, Server(tmp_path / "db", clickhouse=node) as other:
+        yield one, other
+
+
+def call(start_s, name="f", service="s", unit=None):
+    upload = Upload(service, start_s)
+    upload.series().metric("calls", {name: 1}, unit)
+    return upload.encode()
+
+
+def serve(place, *options, **variables):
+    """Of a server that must not start."""
+    command = [EMBERLINE, "serve", "--listen", "127.0.0.1:0", "--db", place, *options]
+    run = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=30)
+    assert run.returncode == 1
+    return run.stderr
+
+
+def test_an_upload_that_both_servers_store_counts_once_in_uploads_and_rollups(pair):
+    bodies = [call(T0 + number * 30, f"f{number % 4}") for number in range(480)]
+    with ThreadPoolExecutor(64) as pool:
+        list(pool.map(Server.post, pair * len(bodies), [body for body in bodies for _ in pair]))
+    assert int(pair[0].sql("SELECT count() FROM uploads")[0]) > len(bodies)
+    want = {f"f{number}": 120 for number in range(4)}
+    assert [server.folded("s", "calls") for server in pair] == [want, want]
+
+    pair[0].await_rollups()
+    pair[0].sql("TRUNCATE TABLE uploads")
+    assert [server.folded("s", "calls") for server in pair] == [want, want]
+    assert pair[1].get("services")["services"][0]["uploads"] == len(bodies)
+
+
+def test_each_server_knows_what_the_other_has_taken_and_dropped(pair):
+    one, other = pair
+    body = call(T0)
+    assert [server.post(body)["duplicate"] for server in pair] == [False, True]
+    assert other.post(body, from_=T0 + HOUR)["duplicate"]
+    with pytest.raises(ApiError, match="409"):
+        other.post(call(T0, unit="bytes"))
+    other.request("DELETE", "/api/v1/services/s")
+    assert one.get("services")["services"] == []
+    one.post(call(T0, "g", unit="bytes"))
+    assert other.folded("s", "calls") == {"g": 1}
+
+
+def test_text_stays_text(pair):
+    text = "a'); DROP TABLE uploads; --\\ %s {x:String} ${db}"
+    upload = Upload(text, T0, labels={"note": text})
+    upload.series().metric("calls", {"f": 1})
+    pair[0].post(upload.encode())
+    assert pair[1].get("labels/note", service=text)["values"] == [text]
+
+
+@pytest.mark.parametrize("table", ["vectors", "blobs"])
+def test_rows_that_are_missing_are_an_error(pair, table):
+    pair[0].post(call(T0))
+    pair[0].sql(f"TRUNCATE TABLE {table}")
+    with pytest.raises(ApiError, match="500"):
+        pair[1].get("top")
+
+
+def test_what_is_dropped_or_replaced_is_deleted_and_nothing_else(node, tmp_path):
+    hour_s = int(time.time()) // HOUR * HOUR
+    with Server(tmp_path / "db", clickhouse=node) as server:
+        server.post_symbols(build("steady.c", flags=["-g"]).read_bytes())
+        for body in [call(hour_s - 100 * HOUR, "old"), call(hour_s - HOUR, service="gone")]:
+            server.post(body)
+        for count in (32, 1):
+            with ThreadPoolExecutor(32) as pool:
+                list(pool.map(server.post, [call(hour_s - 5 * HOUR) for _ in range(count)]))
+            server.await_rollups()
+        server.request("DELETE", "/api/v1/services/gone")
+        server.stop()
+        server.options = ["--retention", "2d"]
+        server.start()
+        wait_until(lambda: server.folded("s", "calls") == {"f": 33}, "the old one is dropped")
+        server.stop()
+        server.options = []
+        server.start()
+        with pytest.raises(ApiError, match="too_old"):
+            server.post(call(hour_s - 200 * HOUR))
+
+        server.age_and_sweep()
+        rolled = "SELECT count(DISTINCT origin) FROM blobs WHERE content = -101"
+        cells = server.sql("SELECT count(DISTINCT level) FROM rollups WHERE is_whole = 1")
+        wait_until(
+            lambda: server.sql("SELECT count() FROM vectors") == ["33"] and server.sql(rolled) == cells,
+            "swept",
+        )
+        assert server.sql("SELECT count() FROM uploads") == ["33"]
+        assert (server.folded("s", "calls"), len(server.get("symbols")["files"])) == ({"f": 33}, 1)
+
+
+def test_https_and_credentials(node, tls, tmp_path):
+    port, certificate, _ = tls
+    server = Server(tmp_path / "db", clickhouse=node)
+    server.place = f"clickhouses://127.0.0.1:{port}/{server.database}"
+    (tmp_path / "password").write_bytes(f"\ufeff{PASSWORD}\r\n".encode())
+    trusting = {"EMBERLINE_DB_USER": USER, "EMBERLINE_DB_CA_FILE": str(certificate)}
+
+    assert "certificate" in serve(server.place)
+    assert "password" in serve(server.place, **trusting, EMBERLINE_DB_PASSWORD="wrong")
+    assert "hunter2" not in serve("clickhouse://me:hunter2@127.0.0.1/db")
+    variables = trusting | {"EMBERLINE_DB_PASSWORD_FILE": tmp_path / "password"}
+    server.launcher = ["env", *(f"{name}={value}" for name, value in variables.items())]
+    with server:
+        server.post(call(T0))
+        assert server.folded("s", "calls") == {"f": 1}
+
+
+def test_what_cannot_be_used_is_refused_untouched(node, tmp_path):
+    node.sql("CREATE DATABASE theirs")
+    node.sql("CREATE TABLE theirs.uploads (x Int64) ENGINE = Memory")
+    assert "not Emberline's" in serve(node.url("theirs"))
+    node.sql("CREATE TABLE theirs.emberline_format_99 (x Int64) ENGINE = Null")
+    assert "format 99" in serve(node.url("theirs"))
+    assert len(node.sql("SHOW TABLES FROM theirs")) == 2
+    assert 'no cluster "nowhere"' in serve(node.url("db") + "?cluster=nowhere")
+    assert "must be clickhouse://" in serve(node.url("a;b"))
+    assert "--retention" in serve(node.url("db"), "--max-size", "1G")
