@@ -110,7 +110,6 @@ class Node(Endpoint):
           <http_port>{self.port}</http_port><tcp_port>{self.tcp_port}</tcp_port>
           <path>{folder}/data/</path><users_config>users.xml</users_config>
           <mark_cache_size>268435456</mark_cache_size>
-          <merge_tree><old_parts_lifetime>1</old_parts_lifetime></merge_tree>
           {more}
         </yandex>""")
         command = [UNPACKED / "usr/sbin/clickhouse-server", f"--config-file={folder}/config.xml"]

@@ -12,6 +12,8 @@ import pytest
 
 from harness.server import EMBERLINE, Server
 
+pytestmark = pytest.mark.sqlite
+
 
 def backup(db, file, **options):
     command = [EMBERLINE, "backup", "--db", db, file]

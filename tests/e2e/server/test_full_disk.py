@@ -12,9 +12,8 @@ from harness.server import Server
 from harness.upload import Upload
 
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
-pytestmark = pytest.mark.skipif(
-    subprocess.run([*UNSHARE, "true"], capture_output=True).returncode != 0, reason="needs user namespaces"
-)
+HAS_NAMESPACES = subprocess.run([*UNSHARE, "true"], capture_output=True).returncode == 0
+pytestmark = [pytest.mark.sqlite, pytest.mark.skipif(not HAS_NAMESPACES, reason="needs user namespaces")]
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import resource
 import time
 from pathlib import Path
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.paths import ROOT
@@ -25,6 +26,7 @@ def scrape(server):
     return values
 
 
+@pytest.mark.sqlite
 def test_counts(server):
     at_start = scrape(server)
     for service in "ab":
@@ -55,6 +57,7 @@ def test_counts(server):
         "other_errors_total not_found": 1,
         "agent_losses_total truncated_calls": 2**65 - 2,
         "agent_losses_total lost_uploads": 6,
+        "database_up": 1,
         "store_size_bytes database": server.db.stat().st_size,
         "store_size_bytes log": Path(f"{server.db}-wal").stat().st_size,
     }
@@ -75,6 +78,7 @@ def test_query_times(shop):
     assert 0 < added["query_duration_seconds_sum"] < elapsed
 
 
+@pytest.mark.sqlite
 def test_every_metric_is_typed_and_documented(shop):
     manual = (ROOT / "docs/operations.md").read_text().split("## Metrics")[1]
     names = {
@@ -84,6 +88,7 @@ def test_every_metric_is_typed_and_documented(shop):
     assert names == {f"emberline_{name}" for name in re.findall(r"^\| `([a-z_]+[a-z])`", manual, re.M)}
 
 
+@pytest.mark.sqlite
 def test_a_repeated_failure_is_counted_each_time_and_logged_once(server, refusal, capfd):
     server.stop()
     server.start()  # So that its log is captured.

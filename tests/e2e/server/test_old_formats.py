@@ -10,6 +10,8 @@ from stored import NO_ROLLUPS, NO_UPLOADS, altered_copy
 
 from harness.server import Server
 
+pytestmark = pytest.mark.sqlite
+
 
 def stored(folder, format_):
     with closing(sqlite3.connect(folder / "old.db")) as db:

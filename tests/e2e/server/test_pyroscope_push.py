@@ -265,6 +265,7 @@ def test_a_push_says_what_it_did_not_store(sink, app):
     assert sink.folded(app, "cpu") == {"main;work": 3}
 
 
+@pytest.mark.sqlite
 def test_only_what_is_durable_is_acknowledged(server):
     push(server, series({"service_name": "s"}, cpu(1)))
     unlimited = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)

@@ -7,6 +7,8 @@ import socket
 import sqlite3
 import time
 
+import pytest
+
 from harness.server import Server
 
 POST = "POST /api/v1/profiles?service=s HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n"
@@ -49,6 +51,7 @@ def test_a_crowd_keeps_no_more_connections_than_memory_allows(server):
     assert [b"Connection: close" in reply for reply in replies] == [False] * 512 + [True] * 8
 
 
+@pytest.mark.sqlite
 def test_a_backlog_of_uploads_turns_the_next_away(server):
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
