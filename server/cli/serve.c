@@ -150,5 +150,6 @@ int command_serve(int argc, char **argv)
          !FAIL(&error, FAILURE_PARAMETER, "give both --tls-cert and --tls-key")))
         return cli_report(error, EXIT_USAGE);
     memory_set(memory_bytes);
+    limits.snapshot_bytes = query_limits.memory_bytes;
     return serve(&given, limits, query_limits, &error) ? EXIT_SUCCESS : cli_report(error, EXIT_FAILURE);
 }

@@ -9,9 +9,10 @@
 
 struct store;
 
-/* Past either, the oldest profiles are dropped, an hour of them at a time. 0 is no limit. */
+/* 0 is no limit. */
 struct store_limits {
-    int64_t retention_ms, max_bytes;
+    int64_t retention_ms, max_bytes; /* Past either, the oldest profiles are dropped, an hour at a time. */
+    int64_t snapshot_bytes;          /* Of the memory that each may hold, where the database has none. */
 };
 
 /* Whether the place is a URL, and not the name of a file. */

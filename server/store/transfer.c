@@ -6,7 +6,7 @@
 #include "debug/block.h"
 #include "store/shelf.h"
 
-/* Of one check. ClickHouse reads at most a million uploads at once. */
+/* Of one check, which holds their ids. An hour is never divided. */
 #define UPLOADS_AT_ONCE 20000
 
 struct copier {

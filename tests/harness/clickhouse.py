@@ -163,9 +163,9 @@ def cluster(folder: Path, shards: int, replicas: int) -> Iterator[list[Node]]:
     keeper_port = free_port()
     nodes = [Node(free_port(), CLUSTER) for _ in range(shards * replicas)]
     places = [f"<replica><host>127.0.0.1</host><port>{node.tcp_port}</port></replica>" for node in nodes]
+    shard = "<shard><internal_replication>true</internal_replication>{}</shard>"
     layout = "".join(
-        f"<shard><internal_replication>true</internal_replication>{''.join(places[first : first + replicas])}</shard>"
-        for first in range(0, len(nodes), replicas)
+        shard.format("".join(places[at : at + replicas])) for at in range(0, len(nodes), replicas)
     )
     for number, node in enumerate(nodes):
         node.configure(

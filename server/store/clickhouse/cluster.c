@@ -2,12 +2,16 @@
 
 #include <curl/curl.h>
 
+#include "profile/limits.h"
 #include "store/clickhouse/migrate.h"
+
+/* However little a visit may hold, it must be able to fetch a vector. */
+#define LEAST_REPLY_BYTES (512 * MIB)
 
 struct link *cluster_take_link(struct cluster *cluster)
 {
     struct link *link = g_async_queue_try_pop(cluster->idle_links);
-    return link ? link : link_create(&cluster->address);
+    return link ? link : link_create(&cluster->address, MAX(cluster->visit_bytes, LEAST_REPLY_BYTES));
 }
 
 bool cluster_return_link(struct cluster *cluster, struct link *link, GError **error)
@@ -144,6 +148,7 @@ bool clickhouse_open(const char *url, struct store_limits limits, struct databas
     struct cluster *cluster = g_new(struct cluster, 1);
     *cluster = (struct cluster){{&backend},
                                 .retention_ms = limits.retention_ms,
+                                .visit_bytes = limits.snapshot_bytes ? limits.snapshot_bytes : INT64_MAX,
                                 .idle_links = g_async_queue_new_full((GDestroyNotify)link_destroy)};
     if (!address_parse(&cluster->arena, url, &cluster->address, error) ||
         !(tables_migrate(&cluster->address, error) || FAIL_IN(error, "cannot use %s: ", url))) {

@@ -11,6 +11,7 @@ struct cluster {
     struct arena arena;
     struct address address;
     int64_t retention_ms;
+    size_t visit_bytes; /* The most that one may hold. */
     GAsyncQueue *idle_links;
     struct janitor *janitor;
 

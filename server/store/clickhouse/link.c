@@ -1,6 +1,8 @@
 #include "store/clickhouse/link.h"
 
 #include <curl/curl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,9 +11,11 @@
 #include "profile/limits.h"
 
 #define CONNECT_TIMEOUT_S 3L
+/* A machine that has died closes no connection, but its kernel stops answering. */
+#define PROBE_PERIOD_S 2L
+#define DEAD_PEER_MS 8000
 /* Of silence. ClickHouse sends nothing until it has the whole answer. */
 #define STALL_TIMEOUT_S 60L
-#define MAX_REPLY_BYTES (512 * MIB)
 #define KEPT_REPLY_BYTES MIB
 #define MAX_MESSAGE_BYTES 400
 
@@ -32,25 +36,39 @@ enum {
     "&fallback_to_stale_replicas_for_distributed_queries=0&connect_timeout_with_failover_ms=1000"            \
     "&insert_quorum_timeout=10000"
 
-static size_t collect(char *bytes, size_t one, size_t size, void *reply)
+static size_t collect(char *bytes, size_t one, size_t size, void *context)
 {
     (void)one;
-    return g_string_append_len(reply, bytes, (gssize)size)->len <= MAX_REPLY_BYTES ? size : 0;
+    struct link *link = context;
+    return g_string_append_len(link->reply, bytes, (gssize)size)->len <= link->most_reply_bytes ? size : 0;
 }
 
-struct link *link_create(struct address *address)
+static int limit_silence(void *context, curl_socket_t descriptor, curlsocktype purpose)
+{
+    (void)context;
+    (void)purpose;
+    setsockopt(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){DEAD_PEER_MS}, sizeof(unsigned));
+    return CURL_SOCKOPT_OK;
+}
+
+struct link *link_create(struct address *address, size_t most_reply_bytes)
 {
     struct link *link = g_new(struct link, 1);
     *link = (struct link){address, curl_easy_init(), curl_slist_append(NULL, "Expect:"),
-                          .reply = g_string_new("")};
+                          .reply = g_string_new(""), most_reply_bytes};
     link->headers = curl_slist_append(link->headers, "Content-Type: application/octet-stream");
     curl_easy_setopt(link->curl, CURLOPT_HTTPHEADER, link->headers);
     curl_easy_setopt(link->curl, CURLOPT_PROXY, "");
     curl_easy_setopt(link->curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(link->curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+    curl_easy_setopt(link->curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(link->curl, CURLOPT_TCP_KEEPIDLE, PROBE_PERIOD_S);
+    curl_easy_setopt(link->curl, CURLOPT_TCP_KEEPINTVL, PROBE_PERIOD_S);
+    curl_easy_setopt(link->curl, CURLOPT_SOCKOPTFUNCTION, limit_silence);
     curl_easy_setopt(link->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(link->curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_S);
     curl_easy_setopt(link->curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(link->curl, CURLOPT_WRITEDATA, link);
     if (address->user || address->password) {
         curl_easy_setopt(link->curl, CURLOPT_USERNAME, address->user ? address->user : "default");
         curl_easy_setopt(link->curl, CURLOPT_PASSWORD, address->password ? address->password : "");
@@ -110,14 +128,13 @@ static long post(struct link *link, const char *query, const GString *body)
             link->is_outside ? "" : "&database=", link->is_outside ? "" : address->database, query);
         empty_reply(link);
         curl_easy_setopt(link->curl, CURLOPT_URL, url);
-        curl_easy_setopt(link->curl, CURLOPT_WRITEDATA, link->reply);
         curl_easy_setopt(link->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
         curl_easy_setopt(link->curl, CURLOPT_POSTFIELDS, body->str);
         result = curl_easy_perform(link->curl);
         if (result == CURLE_WRITE_ERROR) {
             link_fail(link, FAILURE_TOO_COSTLY,
                       "ClickHouse has over %zu MiB to say of that; choose a shorter range",
-                      MAX_REPLY_BYTES / MIB);
+                      link->most_reply_bytes / MIB);
             return 0;
         }
         if (result == CURLE_OK) {

@@ -19,10 +19,11 @@ struct link {
     struct curl_slist *headers;
     bool is_outside; /* Of the database, which may not exist yet. */
     GString *reply;
+    size_t most_reply_bytes;
     GError *error;
 };
 
-struct link *link_create(struct address *address);
+struct link *link_create(struct address *address, size_t most_reply_bytes);
 void link_destroy(struct link *link);
 
 /* The rows last until the next statement. */

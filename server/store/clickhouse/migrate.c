@@ -109,7 +109,7 @@ static long find_format(struct link *link)
 
 bool tables_migrate(struct address *address, GError **error)
 {
-    struct link *link = link_create(address);
+    struct link *link = link_create(address, SIZE_MAX);
     link->is_outside = true;
     if (address->cluster)
         find_quorum(link);

@@ -1,12 +1,10 @@
 /* The rows of `uploads` that a visit has read. It reads no time twice, so all its scans see the same ones. */
 #include <string.h>
 
-#include "profile/limits.h"
 #include "store/clickhouse/cluster.h"
 
-/* Of a visit's lists. An upload of one series takes about 400 bytes. */
-#define MAX_VISIT_BYTES (256 * MIB)
-#define MAX_UPLOADS 1000000
+/* An upload of one series takes about this much of a visit's memory, and less as a row. */
+#define UPLOAD_BYTES 400
 #define SPANS_IN_A_QUERY 200
 
 struct fetched {
@@ -84,17 +82,18 @@ static void read_spans(struct visit *visit, struct history *history, const struc
     for (size_t i = 0; i < count; i++)
         g_string_append_printf(times, "%stime_ms >= " SQL_INT " AND time_ms < " SQL_INT, i ? " OR " : "",
                                spans[i].from_ms, spans[i].until_ms);
+    size_t most_bytes = visit->cluster->visit_bytes, most_rows = most_bytes / UPLOAD_BYTES + 1;
     struct cursor rows = link_select(visit->link,
                                      "SELECT origin, dictionary, time_ms, duration_ns, id_low, id_high, "
                                      "health, labels, manifest FROM uploads"
-                                     " WHERE service = " SQL_INT " AND (%s) LIMIT %d",
-                                     history->service_id, times->str, MAX_UPLOADS);
+                                     " WHERE service = " SQL_INT " AND (%s) LIMIT %zu",
+                                     history->service_id, times->str, most_rows);
     for (size_t read = 1; link_next(visit->link, &rows); read++) {
         read_row(visit, history, &rows);
-        if (read == MAX_UPLOADS || visit->arena.size_bytes > MAX_VISIT_BYTES)
-            link_fail(
-                visit->link, FAILURE_TOO_COSTLY,
-                "the query would read too many uploads that no rollup stands for; choose a shorter range");
+        if (read == most_rows || visit->arena.size_bytes > most_bytes)
+            link_fail(visit->link, FAILURE_TOO_COSTLY,
+                      "the uploads that no rollup stands for take more memory than --query-memory; choose a "
+                      "shorter range");
     }
 }
 

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from cable import Cable
 
 from harness.clickhouse import PASSWORD, USER
 from harness.profiled import wait_until
@@ -61,6 +62,34 @@ def test_each_server_knows_what_the_other_has_taken_and_dropped(pair):
     assert one.get("services")["services"] == []
     one.post(call(T0, "g", unit="bytes"))
     assert other.folded("s", "calls") == {"g": 1}
+
+
+def test_the_uploads_that_a_query_holds_are_limited_by_query_memory(node, tmp_path):
+    server = Server(tmp_path / "db", clickhouse=node)
+    server.options = ["--query-memory", "4M"]
+    with server:
+        server.post(call(int(time.time())))
+        multiply = (
+            "INSERT INTO uploads SELECT service, time_ms, toInt64(rand64()), id_high, toInt64(rand64() / 2),"
+            " dictionary, duration_ns, health, labels, manifest FROM uploads ARRAY JOIN range({}) AS copy"
+        )
+        server.sql(multiply.format(4000))
+        assert server.get("services")["services"][0]["uploads"] == 4001
+        server.sql(multiply.format(2))
+        with pytest.raises(ApiError, match=r"422.*--query-memory"):
+            server.get("services")
+
+
+def test_a_machine_that_goes_silent_is_passed_over(node, tmp_path):
+    with Cable(node.port) as cable:
+        server = Server(tmp_path / "db", clickhouse=node)
+        server.place = server.place.replace("://", f"://127.0.0.1:{cable.port},")
+        with server:
+            server.post(call(T0))
+            assert cable.cut() > 0
+            with ThreadPoolExecutor(1) as pool:
+                # Well short of the minute that a live node may take to answer.
+                assert pool.submit(server.folded, "s", "calls").result(timeout=40) == {"f": 1}
 
 
 def test_text_stays_text(pair):
