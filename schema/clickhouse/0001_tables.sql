@@ -1,4 +1,4 @@
--- Format 1. docs/storage.md gives the reasons. A released migration never changes: add the next one, and list it in
+-- Format 1. docs/clickhouse.md gives the reasons. A released migration never changes: add the next one, and list it in
 -- server/store/clickhouse/migrate.c. Each statement may be run again, by two servers at once.
 --
 -- With ?cluster=NAME, ${local} is _local, ${on_cluster} names the cluster, ${replicated} is Replicated, and ${replica} is
@@ -11,7 +11,8 @@
 --   drop      this generation of the service was dropped at until_ms, and its next is current
 --   horizon   all that starts before until_ms has been dropped, since arrived_us
 --   build     an upload in the hour that ends at until_ms has code of the build
---   sweep     a server deleted rows at until_ms
+--   moved     an upload whose id_low is the key was given the start until_ms, in place of its own
+--   sweep     a server has deleted what was dropped before until_ms
 CREATE TABLE IF NOT EXISTS ${db}.catalog${local} ${on_cluster} (
     kind            String,
     key             Int64,

@@ -11,10 +11,10 @@
 static void show_progress(void *context, const char *service, struct transfer_counts counts)
 {
     int64_t *next_us = context;
-    if (g_get_monotonic_time() < *next_us && counts.checked < counts.all)
+    if (g_get_monotonic_time() < *next_us && counts.done < counts.all)
         return;
     *next_us = g_get_monotonic_time() + LINE_PERIOD_US;
-    fprintf(stderr, "%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " uploads\n", service, counts.checked,
+    fprintf(stderr, "%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " uploads\n", service, counts.done,
             counts.all);
 }
 
@@ -37,6 +37,9 @@ static bool move(const char *from_path, const char *to_url, GError **error)
         printf("copied %" G_GUINT64_FORMAT " uploads and %" G_GUINT64_FORMAT
                " debug files; the totals of all %" G_GUINT64_FORMAT " uploads are the same in both\n",
                totals.copied, totals.debug_files, totals.checked);
+    if (moved && totals.too_old > 0)
+        printf("left out %" G_GUINT64_FORMAT " more, from times that a server's --retention has dropped\n",
+               totals.too_old);
     return moved;
 }
 

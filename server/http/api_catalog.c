@@ -64,6 +64,7 @@ bool api_services(struct request *request, struct arena *arena, GError **error)
         if (!view_scan(&view, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extents[i],
                        error))
             return false;
+        snapshot_forget(view.snapshot);
     }
 
     if (request->as_text) {
@@ -122,6 +123,7 @@ bool api_labels(struct request *request, struct arena *arena, GError **error)
         if (!view_scan(&view, view_label_needs(&view, census.key), (struct scan_parts){0},
                        label_census_add_profile, &census, error))
             return false;
+        snapshot_forget(view.snapshot);
         scanned++;
     }
     write_labels(request, intern_sorted_texts(census.found, arena));

@@ -7,6 +7,8 @@
 #define US_DECIMALS 6
 
 /* Upper bounds. The last bucket has none. */
+#define SCRAPE_PATIENCE_US (5 * G_TIME_SPAN_SECOND)
+
 static const int64_t bounds_us[QUERY_BUCKETS - 1] = {3000,    10000,   30000,    100000,  300000,
                                                      1000000, 3000000, 10000000, 30000000};
 
@@ -37,7 +39,7 @@ static bool is_probe(const struct request *request, const struct route *route)
 
 void metrics_count(struct metrics *metrics, const struct request *request, const struct route *route)
 {
-    if (request->handed_off_us && route->read && !route->is_instant)
+    if (request->handed_off_us && route->read && !route->is_scrape)
         count_query(metrics, g_get_monotonic_time() - request->handed_off_us);
     if (!request->error)
         return;
@@ -104,12 +106,14 @@ static void put_store(struct arena *arena, const struct store_stats *stats, GStr
     put_sample(family, "{file=\"log\"}", stats->log_bytes, 0);
 }
 
-/* The other figures matter most when the database is away. */
-static void put_database(struct store *store, GString *out)
+/* The other figures matter most when the database is away. If it has kept earlier scrapes waiting, it is not
+ * asked again. */
+static void put_database(const struct request *request, GString *out)
 {
     struct snapshot *snapshot;
     int64_t pending = 0;
-    bool is_up = snapshot_open(store, &snapshot, NULL);
+    bool is_up = g_get_monotonic_time() - request->handed_off_us < SCRAPE_PATIENCE_US &&
+                 snapshot_open(request->store, &snapshot, NULL);
     if (is_up) {
         is_up = snapshot_count_stale(snapshot, &pending, NULL);
         snapshot_close(snapshot);
@@ -137,6 +141,6 @@ bool api_metrics(struct request *request, struct arena *arena, GError **error)
                family_open(out, "counter", "other_errors_total", "All other requests that got an error."),
                metrics->other_errors);
     put_query_times(arena, metrics, out);
-    put_database(request->store, out);
+    put_database(request, out);
     return true;
 }

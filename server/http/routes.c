@@ -39,7 +39,7 @@ static const struct route routes[] = {
     {API "/symbols/", "at_least format", .argument = "{build_id}", .read = api_symbols},
     {API "/openapi.yaml", "", .text = embedded_openapi, .media_type = "application/yaml"},
     {"/healthz", "", .text = "ok\n", .media_type = MEDIA_TEXT},
-    {"/metrics", "", .read = api_metrics, .is_instant = true},
+    {"/metrics", "", .read = api_metrics, .is_scrape = true},
 
     {"/ingest", .write = pyroscope_ingest, .pyroscope = true},
     {"/pyroscope/ingest", .write = pyroscope_ingest, .pyroscope = true},

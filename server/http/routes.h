@@ -16,8 +16,8 @@ struct route {
     void (*write)(struct request *request);
     bool pyroscope; /* It is Pyroscope's protocol, in which reads are posted and errors have another shape. */
     bool deletes;   /* Its `write` takes DELETE, not POST. */
-    bool is_instant; /* Its `read` runs on the HTTP thread, so it answers however busy the workers are. */
-    bool spools;     /* Its body is a debug file, which goes to disk rather than to memory. */
+    bool is_scrape; /* Its `read` has a thread of its own, so it answers however busy the workers are. */
+    bool spools;    /* Its body is a debug file, which goes to disk rather than to memory. */
 };
 
 /* Finds the request's route and checks the parameters against it. On FAILURE_METHOD it still sets *out. */

@@ -53,7 +53,7 @@ struct server {
     struct library *library;
     struct roller *roller;
     struct MHD_Daemon *daemon;
-    struct workers *writes, *reads, *indexes;
+    struct workers *writes, *reads, *indexes, *scrapes;
     GThread *thread;
 
     /* How other threads reach the HTTP thread: they set one of these two, then write to `wake_fd`. */
@@ -108,7 +108,7 @@ static bool hand_off(struct exchange *exchange, GError **error)
     struct server *server = exchange->server;
     if (server->stopping)
         return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping; try again");
-    if (exchange->route->read && !exchange->route->is_instant && server->queries >= MAX_QUERIES)
+    if (exchange->route->read && !exchange->route->is_scrape && server->queries >= MAX_QUERIES)
         return FAIL(error, FAILURE_UNAVAILABLE, "too many queries are waiting; try again");
     if (exchange->route->write && !exchange->route->deletes &&
         server->suspended - server->queries >= MAX_UPLOADS)
@@ -121,13 +121,14 @@ static bool hand_off(struct exchange *exchange, GError **error)
     patience_pause(exchange->guest);
     MHD_suspend_connection(exchange->request.connection);
     const struct route *route = exchange->route;
-    if (route->read && route->is_instant)
-        run_read(exchange);
-    else
-        workers_submit(route->spools  ? server->indexes
-                       : route->write ? server->writes
+    if (route->is_scrape)
+        exchange->request.metrics = memcpy(ARENA_NEW(&exchange->request.arena, struct metrics, 1),
+                                           &server->metrics, sizeof server->metrics);
+    workers_submit(route->spools      ? server->indexes
+                   : route->write     ? server->writes
+                   : route->is_scrape ? server->scrapes
                                       : server->reads,
-                       exchange);
+                   exchange);
     return true;
 }
 
@@ -162,7 +163,6 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
     request->store = server->store;
     request->library = server->library;
     request->limits = server->limits;
-    request->metrics = &server->metrics;
     request->path = printable_copy(&request->arena, path, strlen(path));
     request->now_ms = time_now_ms();
     request->parameters = arena_array(&request->arena, sizeof(struct parameter));
@@ -410,6 +410,7 @@ bool server_start(const struct listener *listener, const struct access *access, 
     server->indexes = workers_create("index", INDEX_WORKERS, 0, 0, run_write);
     server->writes = workers_create("decode", workers, 0, 0, run_write);
     server->reads = workers_create("query", workers, SYMBOL_STACK_BYTES, QUERY_NICENESS, run_read);
+    server->scrapes = workers_create("scrape", 1, 0, 0, run_read);
     server->finished = g_async_queue_new();
     server->wake_fd = eventfd(0, EFD_CLOEXEC);
     if (server->wake_fd < 0 || !(server->daemon = start_daemon(server))) {
@@ -435,6 +436,7 @@ void server_stop(struct server *server)
     workers_destroy(server->writes);
     workers_destroy(server->reads);
     workers_destroy(server->indexes);
+    workers_destroy(server->scrapes);
     library_destroy(server->library);
     g_async_queue_unref(server->finished);
     if (server->wake_fd >= 0)

@@ -96,9 +96,10 @@ struct backend {
 
     /* For a database that is far away; otherwise NULL. The first comes before a selection is read. The second
      * lists the struct series_key that are to be read next, in order: these `parts` of each together, or with
-     * NULL, any one content of many at a time. */
+     * NULL, any one content of many at a time. The third is snapshot_forget. */
     void (*prepare)(struct snapshot *snapshot, const struct selection *selection);
     void (*expect)(struct snapshot *snapshot, const GArray *keys, const struct scan_parts *parts);
+    void (*forget)(struct snapshot *snapshot);
 };
 
 /* The type of a member, for declaring a function that is to be one. */

@@ -70,12 +70,15 @@ static bool read_metric(struct reading *reading, const struct metric_info *info,
     if (!info || !find_vector(reading, info->id, rows, &vector))
         return false;
     *out = (struct metric){.name = info->name, .unit = info->unit, .aggregation = info->aggregation};
-    bool whole =
-        metric_decode(vector.summary, rows ? &vector.data : NULL, reading->stacks, reading->arena, out) &&
-        metric_rescale(out, info->decimals) && (reading->key.origin < 0) == (out->times != NULL);
-    if (!whole)
-        snapshot_damaged(reading->reader->snapshot, "a vector");
-    return whole;
+    struct snapshot *snapshot = reading->reader->snapshot;
+    if (!metric_decode(vector.summary, rows ? &vector.data : NULL, reading->stacks, reading->arena, out) ||
+        (reading->key.origin < 0) != (out->times != NULL))
+        snapshot_damaged(snapshot, "a vector");
+    /* Where a snapshot is not of one instant, an upload can be newer than the list of metrics. */
+    if (!*snapshot->error && !metric_rescale(out, info->decimals))
+        FAIL(snapshot->error, FAILURE_UNAVAILABLE, "%s has just gained a decimal place; try again",
+             info->name);
+    return !*snapshot->error;
 }
 
 const struct stacks *reader_series(struct reader *reader, struct arena *arena, struct scan_parts parts,

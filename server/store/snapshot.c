@@ -69,6 +69,12 @@ bool snapshot_list_contents(struct snapshot *snapshot, struct series_key key, GA
     return snapshot_check(snapshot, error);
 }
 
+void snapshot_forget(struct snapshot *snapshot)
+{
+    if (snapshot->backend->forget)
+        snapshot->backend->forget(snapshot);
+}
+
 void snapshot_expect(struct snapshot *snapshot, const GArray *keys)
 {
     if (snapshot->backend->expect)

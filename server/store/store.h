@@ -139,6 +139,9 @@ MUST_USE bool snapshot_read(struct snapshot *snapshot, struct arena *arena, stru
                             struct scan_parts parts, const struct stacks *bounds, struct series *out,
                             GError **error);
 
+/* Says that no service that has been scanned will be again. It only saves memory. */
+void snapshot_forget(struct snapshot *snapshot);
+
 /* Says which struct series_key, from the last scan, are to be read next, and in which order. It only saves
  * time. */
 void snapshot_expect(struct snapshot *snapshot, const GArray *keys);

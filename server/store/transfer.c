@@ -4,10 +4,9 @@
 
 #include "base/intern.h"
 #include "debug/block.h"
-#include "store/shelf.h"
 
-/* Of one check, which holds their ids. An hour is never divided. */
-#define UPLOADS_AT_ONCE 20000
+/* Of one check, which holds them in memory. A minute is never divided. */
+#define SERIES_AT_ONCE 20000
 
 struct copier {
     struct snapshot *source;
@@ -15,21 +14,22 @@ struct copier {
     struct transfer_totals *totals;
     GAsyncQueue *done; /* struct sending. */
     size_t under_way;
+    struct intern_table *too_old; /* The ids of the stretch that the other store has refused so. */
     GError *error;
 };
 
 struct sending {
     struct append append;
     GAsyncQueue *done;
+    uint8_t id[PROFILE_ID_BYTES];
 };
 
-/* Some consecutive hours of one service. */
+/* Some consecutive minutes of one service. */
 struct stretch {
     struct copier *copier;
     const struct service *service;
     struct span span;
-    struct intern_table *ids;     /* Of the source's uploads. */
-    struct intern_table *present; /* Of those that the other store has. */
+    struct intern_table *ids; /* Of the source's uploads. */
 };
 
 static bool proceed(void *context, GError **error)
@@ -70,8 +70,11 @@ static void collect(struct copier *copier, size_t most)
                                                                    : g_async_queue_try_pop(copier->done));) {
         copier->under_way--;
         copier->totals->copied += !append->error && !append->duplicate;
-        if (append->error)
-            g_propagate_error(copier->error ? NULL : &copier->error, append->error);
+        if (append->error && append->error->code == FAILURE_TOO_OLD)
+            intern(copier->too_old, ((struct sending *)append)->id, PROFILE_ID_BYTES);
+        else if (append->error && !copier->error)
+            copier->error = g_steal_pointer(&append->error);
+        g_clear_error(&append->error);
         g_free(append);
     }
 }
@@ -97,14 +100,13 @@ static void copy_upload(void *context, const struct profile *profile)
     SCOPED_ARENA(arena);
     const struct stretch *stretch = context;
     struct copier *copier = stretch->copier;
-    if (has_id(stretch->present, profile))
-        return;
     for (size_t i = 0; i < profile->series_count; i++)
         read_metrics(stretch, &arena, profile->stacks, &profile->series[i]);
     if (copier->error)
         return;
     struct sending *sending = g_new(struct sending, 1);
-    *sending = (struct sending){{.done = on_done}, copier->done};
+    *sending = (struct sending){{.done = on_done}, .done = copier->done};
+    memcpy(sending->id, profile->id, sizeof sending->id);
     copier->under_way++;
     store_append(copier->to, profile, &sending->append);
     collect(copier, SIZE_MAX);
@@ -112,7 +114,7 @@ static void copy_upload(void *context, const struct profile *profile)
 
 /* Of the uploads that the source has. The other store may have more of its own. */
 struct sums {
-    const struct intern_table *ids;
+    const struct stretch *stretch;
     uint64_t uploads, series;
     amount process_ns, total;
 };
@@ -120,7 +122,7 @@ struct sums {
 static void add_to_sums(void *context, const struct profile *profile)
 {
     struct sums *sums = context;
-    if (!has_id(sums->ids, profile))
+    if (!has_id(sums->stretch->ids, profile) || has_id(sums->stretch->copier->too_old, profile))
         return;
     sums->uploads++;
     sums->series += profile->series_count;
@@ -145,7 +147,7 @@ static bool check_sums(const struct stretch *stretch, struct snapshot *copy, con
     const struct metric_info *theirs = metric ? find_metric(copied, metric->name) : NULL;
     struct metric_info ours = metric ? *metric : (struct metric_info){0};
     ours.decimals = theirs ? MAX(theirs->decimals, ours.decimals) : ours.decimals;
-    struct sums here = {.ids = stretch->ids}, there = {.ids = stretch->ids};
+    struct sums here = {.stretch = stretch}, there = {.stretch = stretch};
     return scan(stretch->copier->source, stretch, stretch->service,
                 (struct scan_parts){.metrics = {metric ? &ours : NULL}}, add_to_sums, &here, error) &&
            scan(copy, stretch, copied, (struct scan_parts){.metrics = {theirs}}, add_to_sums, &there,
@@ -172,66 +174,101 @@ static bool open_copy(const struct stretch *stretch, struct arena *arena, struct
     return true;
 }
 
-static bool copy_stretch(struct copier *copier, const struct service *service, struct span span,
-                         GError **error)
+static bool check(const struct stretch *stretch, GError **error)
 {
     SCOPED_ARENA(arena);
-    struct stretch stretch = {copier, service, span, intern_table_create(&arena),
-                              intern_table_create(&arena)};
     struct snapshot *copy;
     struct service copied;
-    if (!scan(copier->source, &stretch, service, (struct scan_parts){0}, note_id, stretch.ids, error) ||
-        !open_copy(&stretch, &arena, &copy, &copied, error) ||
-        !scan(copy, &stretch, &copied, (struct scan_parts){0}, note_id, stretch.present, error))
-        return false;
-    bool scanned = scan(copier->source, &stretch, service,
+    const struct service *service = stretch->service;
+    bool same = open_copy(stretch, &arena, &copy, &copied, error);
+    for (size_t i = 0; same && i <= service->metric_count; i++)
+        same = check_sums(stretch, copy, &copied, i > 0 ? &service->metrics[i - 1] : NULL, error);
+    return same;
+}
+
+static bool send_all(struct stretch *stretch, GError **error)
+{
+    struct copier *copier = stretch->copier;
+    bool scanned = scan(copier->source, stretch, stretch->service,
                         (struct scan_parts){.latencies = true, .values = true, .stacks = true}, copy_upload,
-                        &stretch, error);
+                        stretch, error);
     collect(copier, 0);
-    if (!scanned || !proceed(copier, error) || !open_copy(&stretch, &arena, &copy, &copied, error))
+    return scanned && proceed(copier, error);
+}
+
+/* One that is there already is passed over, and left in *passed. An earlier run may have ended in the last of
+ * those, with its uploads stored and its rollups not yet marked; so that one is sent again, which adds only
+ * the marks. */
+static bool copy_stretch(struct stretch stretch, bool is_last, struct span *passed, GError **error)
+{
+    SCOPED_ARENA(arena);
+    struct copier *copier = stretch.copier;
+    stretch.ids = intern_table_create(&arena);
+    copier->too_old = intern_table_create(&arena);
+    if (!scan(copier->source, &stretch, stretch.service, (struct scan_parts){0}, note_id, stretch.ids, error))
         return false;
-    for (size_t i = 0; i <= service->metric_count; i++)
-        if (!check_sums(&stretch, copy, &copied, i < service->metric_count ? &service->metrics[i] : NULL,
-                        error))
-            return false;
+    if (!is_last && check(&stretch, NULL)) {
+        *passed = stretch.span;
+        copier->totals->checked += intern_count(stretch.ids);
+        return true;
+    }
+    if (!send_all(&(struct stretch){copier, stretch.service, .span = *passed}, error))
+        return false;
+    *passed = (struct span){0};
+    copier->too_old = intern_table_create(&arena);
+    /* A server's --retention may drop some between the sending and the check. They are then refused. */
+    if (!send_all(&stretch, error) ||
+        (!check(&stretch, NULL) && !(send_all(&stretch, error) && check(&stretch, error))))
+        return false;
+    copier->totals->too_old += intern_count(copier->too_old);
+    copier->totals->checked += intern_count(stretch.ids) - intern_count(copier->too_old);
     return true;
 }
 
-/* By hour since 1970. */
-static void count_upload(void *hours, const struct profile *profile)
+struct minute {
+    int64_t from_ms;
+    uint64_t uploads, series;
+};
+
+static int compare_minutes(const void *left, const void *right, void *unused)
 {
-    void *hour = GSIZE_TO_POINTER(profile->start_ms / STRETCH_MS);
-    g_tree_insert(hours, hour, GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_tree_lookup(hours, hour)) + 1));
+    (void)unused;
+    return amount_descending(((const struct minute *)right)->from_ms, ((const struct minute *)left)->from_ms);
 }
 
-static int compare_hours(const void *left, const void *right)
+static void count_upload(void *minutes, const struct profile *profile)
 {
-    return amount_descending(GPOINTER_TO_SIZE(right), GPOINTER_TO_SIZE(left));
+    struct minute sought = {.from_ms = span_around(profile->start_ms, MINUTE_MS).from_ms};
+    struct minute *minute = g_tree_lookup(minutes, &sought);
+    if (!minute) {
+        minute = g_memdup2(&sought, sizeof sought);
+        g_tree_insert(minutes, minute, minute);
+    }
+    minute->uploads++;
+    minute->series += profile->series_count;
 }
 
 static bool copy_service(struct copier *copier, const struct service *service, transfer_watcher *watch,
                          void *context, GError **error)
 {
-    g_autoptr(GTree) hours = g_tree_new(compare_hours);
-    struct span span = {0, TIME_MAX_MS};
-    if (!scan(copier->source, &(struct stretch){copier, .span = span}, service, (struct scan_parts){0},
-              count_upload, hours, error))
+    g_autoptr(GTree) minutes = g_tree_new_full(compare_minutes, NULL, g_free, NULL);
+    struct stretch stretch = {copier, service, .span = {0, TIME_MAX_MS}};
+    if (!scan(copier->source, &stretch, service, (struct scan_parts){0}, count_upload, minutes, error))
         return false;
     struct transfer_counts counts = {0};
-    for (GTreeNode *hour = g_tree_node_first(hours); hour; hour = g_tree_node_next(hour))
-        counts.all += GPOINTER_TO_SIZE(g_tree_node_value(hour));
+    for (GTreeNode *node = g_tree_node_first(minutes); node; node = g_tree_node_next(node))
+        counts.all += ((const struct minute *)g_tree_node_key(node))->uploads;
 
-    for (GTreeNode *hour = g_tree_node_first(hours); hour; span.from_ms = span.until_ms) {
-        uint64_t uploads = 0;
-        span.from_ms = (int64_t)GPOINTER_TO_SIZE(g_tree_node_key(hour)) * STRETCH_MS;
-        for (; hour && uploads < UPLOADS_AT_ONCE; hour = g_tree_node_next(hour)) {
-            uploads += GPOINTER_TO_SIZE(g_tree_node_value(hour));
-            span.until_ms = (int64_t)(GPOINTER_TO_SIZE(g_tree_node_key(hour)) + 1) * STRETCH_MS;
+    struct span passed = {0};
+    for (GTreeNode *node = g_tree_node_first(minutes); node; stretch.span.from_ms = stretch.span.until_ms) {
+        for (uint64_t series = 0; node && series < SERIES_AT_ONCE; node = g_tree_node_next(node)) {
+            const struct minute *minute = g_tree_node_key(node);
+            series += minute->series;
+            counts.done += minute->uploads;
+            stretch.span.until_ms = minute->from_ms + MINUTE_MS;
         }
-        if (!copy_stretch(copier, service, span, error))
+        if (!copy_stretch(stretch, !node, &passed, error))
             return false;
-        counts.checked += uploads;
-        copier->totals->checked += uploads;
         watch(context, service->name, counts);
     }
     return true;

@@ -17,6 +17,7 @@ from harness.paths import ROOT
 UNPACKED = ROOT / "build-clickhouse"
 CLUSTER = "fleet"
 USER, PASSWORD = "ember", "p@ss: w/rd"
+TICK_MS, SESSION_MS = 500, 4000  # ZooKeeper's.
 JARS = ["/usr/share/java/zookeeper.jar", "/usr/share/java/slf4j-nop.jar"]
 
 USERS = """<yandex>
@@ -63,10 +64,6 @@ class Daemon:
             time.sleep(0.05)
         raise AssertionError(f"it did not start: {(self.folder / 'log').read_text()[-2000:]}")
 
-    def start(self) -> None:
-        self.launch()
-        self.wait()
-
     def kill(self) -> None:
         if self.process:
             self.process.kill()
@@ -100,6 +97,17 @@ class Endpoint:
 class Node(Endpoint):
     tcp_port: int = field(default_factory=free_port)
     daemon: Daemon = field(init=False)
+
+    @contextlib.contextmanager
+    def killed(self) -> Iterator[None]:
+        """It stays down until its session has ended. Sooner, it would wait ten seconds to look again;
+        and within a second, 18.16 keeps a half-fetched part, which it then cannot fetch for a day."""
+        self.daemon.kill()
+        back_at = time.monotonic() + (SESSION_MS + TICK_MS) / 1000 + 0.1
+        yield
+        time.sleep(max(0, back_at - time.monotonic()))
+        self.daemon.launch()
+        self.daemon.wait()
 
     def configure(self, folder: Path, more: str = "") -> None:
         folder.mkdir(parents=True)
@@ -150,8 +158,7 @@ def zookeeper(folder: Path, port: int) -> Daemon:
         "clientPortAddress=127.0.0.1",
         "admin.enableServer=false",
     ]
-    # A killed node's session ends after this long, and it can then come back.
-    settings += ["forceSync=no", "tickTime=500", "maxSessionTimeout=4000"]
+    settings += ["forceSync=no", f"tickTime={TICK_MS}", f"maxSessionTimeout={SESSION_MS}"]
     (folder / "zoo.cfg").write_text("\n".join(settings))
     java = ["java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", ":".join(JARS)]
     return Daemon(folder, [*java, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg"], is_serving)

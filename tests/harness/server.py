@@ -160,21 +160,15 @@ class Server:
         assert self.clickhouse
         return self.clickhouse.sql(statement, self.database)
 
-    def age_and_sweep(self) -> None:
-        """Makes all that was dropped or replaced in ClickHouse an hour older, and has its rows deleted."""
+    def sweep(self) -> None:
+        """Restarts it two hours later, when it deletes the rows of what was dropped or replaced."""
         self.stop()
-        assert self.clickhouse
-        local = "_local" if self.clickhouse.cluster else ""
-        hour_older = {
-            "catalog": "arrived_us = arrived_us - 3600000000",
-            "rollups": "made_ms = made_ms - 3600000",
-        }
-        for table, change in hour_older.items():
-            self.sql(f"ALTER TABLE {table}{local} UPDATE {change} WHERE 1")
-        while self.sql(f"SELECT 1 FROM system.mutations WHERE database = '{self.database}' AND NOT is_done"):
-            time.sleep(0.05)
+        (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+        self.launcher = ["env", f"LD_PRELOAD={library}", "FAKETIME=+2h", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
         self.start()
-        while not self.sql("SELECT 1 FROM catalog WHERE kind = 'sweep'"):
+        deadline = time.monotonic() + 60
+        while not self.sql(f"SELECT 1 FROM catalog WHERE kind = 'sweep' AND until_ms > {time.time() * 1000}"):
+            assert time.monotonic() < deadline, "it has not swept"
             time.sleep(0.05)
 
     def folded(self, service: str, metric: str, **params: object) -> dict[str, int]:

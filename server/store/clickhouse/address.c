@@ -53,7 +53,8 @@ bool address_parse(struct arena *arena, const char *url, struct address *out, GE
                             .database = part(arena, match, 3),
                             .cluster = part(arena, match, 4),
                             .user = variable(arena, "EMBERLINE_DB_USER"),
-                            .ca_file = variable(arena, "EMBERLINE_DB_CA_FILE")};
+                            .ca_file = variable(arena, "EMBERLINE_DB_CA_FILE"),
+                            .settings = arena_string(arena)};
     bool is_secure = part(arena, match, 1);
     g_auto(GStrv) hosts = g_strsplit(part(arena, match, 2), ",", -1);
     for (char **host = hosts; *host; host++) {

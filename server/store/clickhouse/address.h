@@ -13,8 +13,12 @@ struct address {
     const char *database, *cluster;
     const char *user, *password, *ca_file; /* Each may be NULL. */
 
-    int64_t quorum;        /* How many replicas must have an insert. It is set before any is made. */
-    atomic_uint last_host; /* That answered. */
+    /* Both are set before any insert is made. */
+    int64_t quorum;    /* How many replicas must have one. */
+    GString *settings; /* For a URL, each after an &. */
+
+    atomic_uint last_host;  /* That answered. */
+    atomic_bool is_closing; /* It ends the statements that are under way. */
 };
 
 /* From clickhouse[s]://HOST[:PORT][,HOST[:PORT]...]/DATABASE[?cluster=NAME], and the environment. */

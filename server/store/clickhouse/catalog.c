@@ -3,7 +3,10 @@
 #include <gnutls/crypto.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/text.h"
+
+#define MAX_LEDGER_ROWS 100000
 
 /* A hash that nobody can aim, since two names that shared one would share their data. */
 int64_t catalog_key(const char *text)
@@ -15,7 +18,7 @@ int64_t catalog_key(const char *text)
     return (row_int(&bytes) & INT64_MAX) | 1;
 }
 
-int64_t catalog_service_id(int64_t key, int64_t generation)
+static int64_t catalog_service_id(int64_t key, int64_t generation)
 {
     return (int64_t)(((uint64_t)key + 2 * (uint64_t)generation) & INT64_MAX);
 }
@@ -39,11 +42,11 @@ static struct listed_metric *metric_at(const struct listed_service *service, siz
     return &g_array_index(service->metrics, struct listed_metric, index);
 }
 
-/* Takes in what `news` says. Returns the metric if any of that was new, and sets its id either way. */
+/* Takes in what `news` says, and returns all that is known of its metric. */
 static const struct listed_metric *learn(struct catalog *catalog, struct listed_service *service,
-                                         struct listed_metric *news)
+                                         struct listed_metric news)
 {
-    const struct metric_info *info = &news->info;
+    const struct metric_info *info = &news.info;
     struct listed_metric *known = NULL;
     for (size_t i = 0; i < service->metrics->len && !known; i++) {
         const struct metric_info *other = &metric_at(service, i)->info;
@@ -51,25 +54,22 @@ static const struct listed_metric *learn(struct catalog *catalog, struct listed_
             other->aggregation == info->aggregation)
             known = metric_at(service, i);
     }
-    service->until_ms = MAX(service->until_ms, news->until_ms);
+    service->until_ms = MAX(service->until_ms, news.until_ms);
     if (!known) {
-        news->info.id = catalog_key(arena_printf(catalog->arena, "%s\n%s\n%s", info->name, info->unit,
-                                                 aggregation_names[info->aggregation]));
-        return metric_at(service, g_array_append_val(service->metrics, *news)->len - 1);
+        news.info.id = catalog_key(arena_printf(catalog->arena, "%s\n%s\n%s", info->name, info->unit,
+                                                aggregation_names[info->aggregation]));
+        return metric_at(service, g_array_append_val(service->metrics, news)->len - 1);
     }
-    news->info.id = known->info.id;
-    bool is_new = news->until_ms > known->until_ms || info->decimals > known->info.decimals ||
-                  info->longest_span_ms > known->info.longest_span_ms;
-    known->until_ms = MAX(known->until_ms, news->until_ms);
+    known->until_ms = MAX(known->until_ms, news.until_ms);
     known->info.decimals = MAX(known->info.decimals, info->decimals);
     known->info.longest_span_ms = MAX(known->info.longest_span_ms, info->longest_span_ms);
-    return is_new ? known : NULL;
+    return known;
 }
 
 static void read_row(struct catalog *catalog, struct cursor *rows)
 {
     const char *kind = row_text(rows, catalog->arena);
-    struct listed_service *service = catalog_find(catalog, row_int(rows));
+    int64_t key = row_int(rows);
     int64_t generation = row_int(rows);
     struct listed_metric metric = {.until_ms = row_int(rows)};
     metric.arrived_us = row_int(rows);
@@ -80,28 +80,38 @@ static void read_row(struct catalog *catalog, struct cursor *rows)
     metric.info.decimals = cursor_check(rows, (uint64_t)row_int(rows), AMOUNT_MAX_DECIMALS + 1);
     metric.info.longest_span_ms = row_int(rows);
 
-    if (strcmp(kind, "horizon") == 0) {
+    if (strcmp(kind, "horizon") == 0)
         catalog->horizon_ms = MAX(catalog->horizon_ms, metric.until_ms);
-    } else if (strcmp(kind, "drop") == 0) {
-        service->generation = MAX(service->generation, generation + 1);
-        service->id = catalog_service_id(service->key, service->generation);
-    } else if (generation == service->generation) {
+    if (strcmp(kind, "moved") == 0)
+        g_array_append_val(catalog->moved_ms, metric.until_ms);
+    bool is_drop = strcmp(kind, "drop") == 0, is_metric = strcmp(kind, "metric") == 0;
+    if (!is_drop && !is_metric)
+        return;
+
+    /* A generation that has a metric is begun, even if the drop before it reached too few replicas to last.
+     */
+    struct listed_service *service = catalog_find(catalog, key);
+    service->generation = MAX(service->generation, generation + is_drop);
+    service->id = catalog_service_id(key, service->generation);
+    if (generation == service->generation) {
         rows->damaged |= !aggregation_parse(aggregation, &metric.info.aggregation);
         service->name = name;
-        learn(catalog, service, &metric);
+        learn(catalog, service, metric);
     }
 }
 
 struct catalog *catalog_read(struct link *link, struct arena *arena, const char *keys)
 {
     struct catalog *catalog = ARENA_NEW(arena, struct catalog, 1);
-    *catalog =
-        (struct catalog){arena, .services = arena_own(arena, g_hash_table_new(g_int64_hash, g_int64_equal),
-                                                      (GDestroyNotify)g_hash_table_unref)};
-    struct cursor rows = link_select(link,
-                                     "SELECT * FROM catalog WHERE kind IN ('drop', 'horizon', 'metric') %s "
-                                     "ORDER BY kind, arrived_us, metric",
-                                     keys ? arena_printf(arena, "AND key IN (0, %s)", keys) : "");
+    *catalog = (struct catalog){arena,
+                                .services = arena_own(arena, g_hash_table_new(g_int64_hash, g_int64_equal),
+                                                      (GDestroyNotify)g_hash_table_unref),
+                                .moved_ms = arena_array(arena, sizeof(int64_t))};
+    struct cursor rows =
+        link_select(link,
+                    "SELECT * FROM catalog WHERE kind IN ('drop', 'horizon', 'metric', 'moved') AND %s "
+                    "ORDER BY kind, generation DESC, arrived_us, metric",
+                    keys ? arena_printf(arena, "key IN (0, %s)", keys) : "kind != 'moved'");
     while (link_next(link, &rows))
         read_row(catalog, &rows);
     return catalog;
@@ -187,8 +197,24 @@ static void put_row(GString *rows, const char *kind, const struct listed_service
     ROW_PUT(rows, metric->info.decimals, metric->info.longest_span_ms);
 }
 
+void ledger_clear(struct ledger *ledger)
+{
+    arena_clear(&ledger->arena);
+    ledger->rows = NULL;
+}
+
+/* Returns whether it is new. */
+static bool ledger_add(struct ledger *ledger, const void *row, size_t size)
+{
+    if (ledger->rows && intern_count(ledger->rows) == MAX_LEDGER_ROWS)
+        ledger_clear(ledger);
+    ledger->rows = ledger->rows ? ledger->rows : intern_table_create(&ledger->arena);
+    uint32_t count = intern_count(ledger->rows);
+    return intern(ledger->rows, row, size) == count;
+}
+
 int64_t catalog_note(struct catalog *catalog, struct listed_service *service, const struct record *record,
-                     const struct record_vector *metric, GString *rows)
+                     const struct record_vector *metric, struct ledger *ledger, GString *rows)
 {
     int64_t last_us =
         service->metrics->len > 0 ? metric_at(service, service->metrics->len - 1)->arrived_us : 0;
@@ -200,10 +226,12 @@ int64_t catalog_note(struct catalog *catalog, struct listed_service *service, co
                                  metric->aggregation == AGGREGATION_AVERAGE ? record->gauge_span_ms : 0,
                                  .decimals = metric->decimals};
     service->name = record->service;
-    const struct listed_metric *changed = learn(catalog, service, &news);
-    if (changed)
-        put_row(rows, "metric", service, changed);
-    return news.info.id;
+    const struct listed_metric *known = learn(catalog, service, news);
+    const int64_t row[] = {service->id, known->info.id, known->until_ms, known->info.decimals,
+                           known->info.longest_span_ms};
+    if (ledger_add(ledger, row, sizeof row))
+        put_row(rows, "metric", service, known);
+    return known->info.id;
 }
 
 void catalog_put_event(GString *rows, const char *kind, int64_t key, int64_t generation, int64_t until_ms)

@@ -21,13 +21,25 @@ struct catalog {
     struct arena *arena;
     int64_t horizon_ms;   /* All that starts before it has been dropped. */
     GHashTable *services; /* By key. */
+    GArray *moved_ms;     /* int64_t: the starts that were given to the uploads whose ids were asked for. */
 };
+
+/* The rows that this server has inserted. That a row can be read does not show that every replica has it: its
+ * insert may have failed. Starts zeroed. */
+struct ledger {
+    struct arena arena;
+    struct intern_table *rows;
+};
+
+void ledger_clear(struct ledger *ledger);
 
 /* Positive. */
 int64_t catalog_key(const char *text);
-int64_t catalog_service_id(int64_t key, int64_t generation);
 
-/* Of the services with these keys, or with NULL of all. It lives in the arena. */
+/* Of a row of the catalog, as struct listed_service has it. */
+#define SERVICE_ID_SQL "bitAnd(key + 2 * generation, toInt64(9223372036854775807))"
+
+/* Of the services and moved uploads with these keys, or with NULL of all services. It lives in the arena. */
 struct catalog *catalog_read(struct link *link, struct arena *arena, const char *keys);
 
 /* Never NULL: a service that has had no upload has no name. */
@@ -44,10 +56,10 @@ void catalog_list(const struct catalog *catalog, struct arena *arena, const char
 MUST_USE bool catalog_check_record(const struct catalog *catalog, const struct listed_service *service,
                                    const struct record *record, GError **error);
 
-/* Notes that the record has a metric, or with NULL that it is there at all, and appends a row if that is
- * news. Returns the metric's id. */
+/* Notes that the record has a metric, or with NULL that it is there at all, and appends a row unless the
+ * ledger has it. Returns the metric's id. */
 int64_t catalog_note(struct catalog *catalog, struct listed_service *service, const struct record *record,
-                     const struct record_vector *metric, GString *rows);
+                     const struct record_vector *metric, struct ledger *ledger, GString *rows);
 
 /* Appends a row of any other kind than "metric". */
 void catalog_put_event(GString *rows, const char *kind, int64_t key, int64_t generation, int64_t until_ms);

@@ -41,8 +41,8 @@ struct catalog *visit_catalog(struct visit *visit, const char *name)
          g_hash_table_contains(visit->catalog->services, &(int64_t){catalog_key(name)})))
         return visit->catalog;
     bool is_first = !visit->catalog;
-    visit->catalog = name ? read_one_service(visit->link, &visit->arena, name)
-                          : catalog_read(visit->link, &visit->arena, NULL);
+    visit->catalog = name ? read_one_service(visit->link, &visit->lasting, name)
+                          : catalog_read(visit->link, &visit->lasting, NULL);
     visit->has_all_services = !name;
     visit->horizon_ms = is_first ? visit->catalog->horizon_ms : visit->horizon_ms;
     return visit->catalog;
@@ -77,6 +77,17 @@ static void cluster_prepare(struct snapshot *snapshot, const struct selection *s
     rollups_prepare(visit, selection);
 }
 
+static void cluster_forget(struct snapshot *snapshot)
+{
+    struct visit *visit = visit_of(snapshot);
+    arena_clear(&visit->arena);
+    visit->listings = arena_array(&visit->arena, sizeof(struct listing));
+    visit->histories = id_table_create(&visit->arena);
+    visit->label_sets = intern_table_create(&visit->arena);
+    visit->manifests = id_table_create(&visit->arena);
+    visit->cache = cache_create(&visit->arena);
+}
+
 static bool cluster_open_snapshot(struct database *database, struct snapshot **out, GError **error)
 {
     (void)error;
@@ -84,11 +95,7 @@ static bool cluster_open_snapshot(struct database *database, struct snapshot **o
     struct link *link = cluster_take_link(cluster);
     struct visit *visit = g_new(struct visit, 1);
     *visit = (struct visit){{database->backend, &link->error}, cluster, .link = link};
-    visit->listings = arena_array(&visit->arena, sizeof(struct listing));
-    visit->histories = id_table_create(&visit->arena);
-    visit->label_sets = intern_table_create(&visit->arena);
-    visit->manifests = id_table_create(&visit->arena);
-    visit->cache = cache_create(&visit->arena);
+    cluster_forget(&visit->snapshot);
     *out = &visit->snapshot;
     return true;
 }
@@ -98,14 +105,17 @@ static void cluster_close_snapshot(struct snapshot *snapshot)
     struct visit *visit = visit_of(snapshot);
     (void)!cluster_return_link(visit->cluster, visit->link, NULL);
     arena_clear(&visit->arena);
+    arena_clear(&visit->lasting);
     g_free(visit);
 }
 
 static void cluster_close(struct database *database)
 {
     struct cluster *cluster = (struct cluster *)database;
+    cluster->address.is_closing = true;
     g_clear_pointer(&cluster->janitor, janitor_destroy);
     g_async_queue_unref(cluster->idle_links);
+    ledger_clear(&cluster->ledger);
     arena_clear(&cluster->arena);
     g_free(cluster);
 }
@@ -138,6 +148,7 @@ static const struct backend backend = {
     .find_debug_block = cluster_find_debug_block,
     .prepare = cluster_prepare,
     .expect = cluster_expect,
+    .forget = cluster_forget,
 };
 
 bool clickhouse_open(const char *url, struct store_limits limits, struct database **out, GError **error)

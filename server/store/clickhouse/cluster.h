@@ -1,10 +1,13 @@
-/* The store in ClickHouse, which any number of servers share. docs/storage.md describes it. */
+/* The store in ClickHouse, which any number of servers share. docs/clickhouse.md describes it. */
 #pragma once
 
 #include "store/backend.h"
 #include "store/clickhouse/catalog.h"
 #include "store/clickhouse/manifest.h"
 #include "store/clickhouse/marks.h"
+
+/* Longer than a query or a write takes, and than servers' clocks differ. */
+#define GRACE_MS (10 * MINUTE_MS)
 
 struct cluster {
     struct database database;
@@ -15,7 +18,9 @@ struct cluster {
     GAsyncQueue *idle_links;
     struct janitor *janitor;
 
-    uint64_t epoch; /* The writer's. It counts the groups whose chunks may not have been stored. */
+    /* The writer's. */
+    uint64_t epoch; /* It counts the groups whose chunks may not have been stored. */
+    struct ledger ledger;
 
     /* The roller's. */
     struct survey *survey;
@@ -32,13 +37,15 @@ struct visit {
     struct snapshot snapshot;
     struct cluster *cluster;
     struct link *link;
-    struct arena arena;
 
-    struct catalog *catalog; /* NULL until it is needed. */
+    struct arena lasting;
+    struct catalog *catalog; /* NULL until it is needed, as are the debug files. */
     bool has_all_services;
     int64_t horizon_ms;
-    GArray *listings, *debug_files; /* The second is NULL until it is needed. */
+    GArray *debug_files;
 
+    struct arena arena; /* Of the rest, which snapshot_forget empties. */
+    GArray *listings;
     int64_t service_id;    /* Of the selection that was last prepared. */
     GHashTable *histories; /* By service. */
     struct intern_table *label_sets;

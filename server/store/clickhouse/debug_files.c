@@ -54,7 +54,7 @@ void cluster_list_debug_files(struct snapshot *snapshot, struct arena *arena, co
 {
     struct visit *visit = visit_of(snapshot);
     if (!visit->debug_files)
-        visit->debug_files = debug_files_read(visit->link, &visit->arena);
+        visit->debug_files = debug_files_read(visit->link, &visit->lasting);
     choose(visit->debug_files, arena, build_id, out);
 }
 
@@ -95,14 +95,21 @@ static void insert_file(struct link *link, const struct debug_file *file, struct
     link_insert(link, "debug_files", rows);
 }
 
-/* Those that have named frames of the build, and all above them. */
-static void mark_rollups(struct link *link, struct arena *arena, int64_t build_key)
+/* Those that have named frames of the build, and all above them. But if the file has been sent before, a
+ * rollup that was made well after that has used it. */
+static void mark_rollups(struct link *link, struct arena *arena, const GArray *files,
+                         const struct debug_file *file)
 {
+    int64_t first_ms = file->stored_ms;
+    for (size_t i = 0; i < files->len; i++)
+        if (g_array_index(files, struct debug_file, i).id == file->id)
+            first_ms = MIN(first_ms, g_array_index(files, struct debug_file, i).stored_ms);
     struct marks *marks = marks_create(arena);
     struct cursor rows = link_select(link,
-                                     "SELECT DISTINCT level, service, time_ms FROM rollups WHERE level >= %d "
-                                     "AND has(builds, toInt64(" SQL_INT "))",
-                                     FIRST_NAMED_LEVEL, build_key);
+                                     "SELECT level, service, time_ms FROM rollups WHERE level >= %d "
+                                     "AND has(builds, toInt64(" SQL_INT
+                                     ")) GROUP BY level, service, time_ms HAVING max(made_ms) < " SQL_INT,
+                                     FIRST_NAMED_LEVEL, catalog_key(file->build_id), first_ms + GRACE_MS);
     while (link_next(link, &rows)) {
         int64_t row[3];
         row_ints(&rows, row, G_N_ELEMENTS(row));
@@ -116,7 +123,8 @@ bool cluster_put_debug_file(struct database *database, struct arena *arena, stru
 {
     struct link *link = cluster_take_link((struct cluster *)database);
     GArray *found = arena_array(arena, sizeof(struct debug_file));
-    choose(debug_files_read(link, arena), arena, file->build_id, found);
+    const GArray *files = debug_files_read(link, arena);
+    choose(files, arena, file->build_id, found);
     const struct debug_file *old = found->len > 0 ? &g_array_index(found, struct debug_file, 0) : NULL;
     GString *rows = arena_string(arena);
     catalog_put_event(rows, "build", catalog_key(file->build_id), 0,
@@ -125,7 +133,7 @@ bool cluster_put_debug_file(struct database *database, struct arena *arena, stru
     *stored = !old || !debug_file_tells_more(old, file);
     if (*stored) {
         insert_file(link, file, directory, blocks);
-        mark_rollups(link, arena, catalog_key(file->build_id));
+        mark_rollups(link, arena, files, file);
     } else {
         *file = *old;
     }

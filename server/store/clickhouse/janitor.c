@@ -7,18 +7,14 @@
 #include "store/clickhouse/migrate.h"
 
 #define ROUND_US G_TIME_SPAN_MINUTE
-/* Rows stay this long after they are hidden, for the queries that began before. */
-#define GRACE_MS (10 * MINUTE_MS)
-/* A deletion goes through every part of its table, so they are kept this far apart. */
-#define SWEEP_PERIOD_MS (10 * MINUTE_MS)
-/* They must fit in a statement. The rest wait for the next sweep. */
-#define MAX_IDS 8000
+/* A deletion rewrites every part that it touches, so they are kept this far apart. */
+#define SWEEP_PERIOD_MS HOUR_MS
+#define IDS_IN_A_STATEMENT 8000
 
 struct janitor {
     struct cluster *cluster;
     GThread *thread;
     GAsyncQueue *alarm; /* Anything in it ends the thread. */
-    int64_t next_sweep_ms;
 };
 
 /* The tables that have a service and a time. What refers to others goes first. */
@@ -48,118 +44,140 @@ static void move_horizon(struct link *link, int64_t retention_ms)
                  time_format(&arena, horizon_ms));
 }
 
-/* Returns whether there were any. */
-static bool delete_any(struct link *link, const char *table, const char *condition)
+/* It deletes what was dropped or replaced between two times, which are GRACE_MS or more ago. */
+struct sweep {
+    struct link *link;
+    struct arena *arena;
+    struct span times;
+};
+
+static GArray *read_ids(const struct sweep *sweep, struct cursor rows)
 {
-    bool has_any = link_number(link, "SELECT toInt64(1) FROM %s WHERE %s LIMIT 1", table, condition);
-    if (has_any)
-        tables_delete(link, table, "%s", condition);
-    return has_any;
+    GArray *ids = arena_array(sweep->arena, sizeof(int64_t));
+    while (link_next(sweep->link, &rows))
+        g_array_append_vals(ids, &(int64_t){row_int(&rows)}, 1);
+    return ids;
 }
 
-static bool sweep_services(struct link *link, struct arena *arena, int64_t before_us)
+/* The condition ends in what the ids are of. */
+static void delete_ids(const struct sweep *sweep, const char *table, const char *condition, const GArray *ids)
 {
-    struct sql_set ids = sql_set_create(arena);
-    struct cursor rows =
-        link_select(link,
-                    "SELECT key, generation FROM catalog WHERE kind = 'drop' AND arrived_us < " SQL_INT
-                    " ORDER BY arrived_us DESC LIMIT %d",
-                    before_us, MAX_IDS);
-    while (link_next(link, &rows)) {
-        int64_t key = row_int(&rows);
-        sql_set_add(ids, catalog_service_id(key, row_int(&rows)));
+    for (size_t first = 0; first < ids->len; first += IDS_IN_A_STATEMENT) {
+        struct sql_set set = sql_set_create(sweep->arena);
+        for (size_t i = first; i < MIN(ids->len, first + IDS_IN_A_STATEMENT); i++)
+            sql_set_add(set, g_array_index(ids, int64_t, i));
+        tables_delete(sweep->link, table, "%s IN (%s)", condition, set.text->str);
     }
-    if (ids.text->len == 0)
-        return false;
-    bool swept =
-        delete_any(link, "catalog",
-                   arena_printf(arena, "kind = 'metric' AND key + 2 * generation IN (%s)", ids.text->str));
-    for (size_t i = 0; i < G_N_ELEMENTS(dated_tables); i++)
-        swept |= delete_any(link, dated_tables[i], arena_printf(arena, "service IN (%s)", ids.text->str));
-    return swept;
 }
 
-static bool sweep_old(struct link *link, struct arena *arena, int64_t horizon_ms)
+static void sweep_services(const struct sweep *sweep)
 {
-    bool swept = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(dated_tables) && horizon_ms > 0; i++) {
+    const GArray *ids =
+        read_ids(sweep, link_select(sweep->link,
+                                    "SELECT " SERVICE_ID_SQL
+                                    " FROM catalog WHERE kind = 'drop' AND until_ms >= " SQL_INT
+                                    " AND until_ms < " SQL_INT,
+                                    sweep->times.from_ms, sweep->times.until_ms));
+    delete_ids(sweep, "catalog", "kind = 'metric' AND " SERVICE_ID_SQL, ids);
+    for (size_t i = 0; i < G_N_ELEMENTS(dated_tables); i++)
+        delete_ids(sweep, dated_tables[i], "service", ids);
+}
+
+static int64_t horizon_at(struct link *link, int64_t time_ms)
+{
+    return link_number(link,
+                       "SELECT max(until_ms) FROM catalog WHERE kind = 'horizon' AND arrived_us < " SQL_INT,
+                       time_ms * 1000);
+}
+
+/* A day is a partition. It is left alone while it has an upload to keep, so that it is never rewritten. */
+static void sweep_old(const struct sweep *sweep, int64_t horizon_ms)
+{
+    struct link *link = sweep->link;
+    int64_t before_ms = horizon_at(link, sweep->times.from_ms);
+    if (horizon_ms == before_ms)
+        return;
+    struct span day = span_around(horizon_ms, DAY_MS);
+    bool is_in_use = link_number(
+        link, "SELECT toInt64(1) FROM uploads WHERE time_ms >= " SQL_INT " AND time_ms < " SQL_INT " LIMIT 1",
+        horizon_ms, day.until_ms);
+    int64_t until_ms = is_in_use ? day.from_ms : horizon_ms;
+    if (until_ms <= span_around(before_ms, DAY_MS).from_ms)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(dated_tables); i++) {
         /* A wide cell that the horizon is in must go on showing which of those below it are stale. */
         int64_t width_ms = strcmp(dated_tables[i], "rollups") == 0 ? levels[LEVEL_COUNT - 1].width_ms : 1;
-        swept |= delete_any(link, dated_tables[i],
-                            arena_printf(arena, "time_ms < " SQL_INT " AND service != 0",
-                                         span_around(horizon_ms, width_ms).from_ms));
+        tables_delete(link, dated_tables[i], "time_ms < " SQL_INT " AND service != 0",
+                      span_around(until_ms, width_ms).from_ms);
     }
-    return swept;
+    tables_delete(link, "catalog", "kind IN ('build', 'horizon', 'moved') AND until_ms < " SQL_INT, until_ms);
 }
 
-/* Of each cell's rollups, the last to be made stays. */
-static bool sweep_rollups(struct link *link, struct arena *arena, int64_t before_ms)
+/* Of a cell that has gained a rollup, only the one that a reader would take stays; or with none, the last. */
+static void sweep_rollups(const struct sweep *sweep)
 {
-    struct sql_set ids = sql_set_create(arena);
     struct cursor rows = link_select(
-        link,
-        "SELECT argMax(id, made_ms), groupUniqArray(id) FROM rollups WHERE id != 0 AND made_ms < " SQL_INT
-        " GROUP BY level, service, time_ms HAVING min(id) != max(id) LIMIT %d",
-        before_ms, MAX_IDS);
-    while (link_next(link, &rows)) {
-        int64_t last = row_int(&rows);
-        for (size_t count = cursor_count(&rows); count > 0; count--) {
-            int64_t id = row_int(&rows);
-            if (id != last && intern_count(ids.members) < MAX_IDS)
-                sql_set_add(ids, id);
-        }
-    }
-    if (ids.text->len == 0)
-        return false;
-    tables_delete(link, "rollups", "id IN (%s)", ids.text->str);
-    tables_delete(link, "blobs", "origin IN (%s)", ids.text->str);
-    return true;
+        sweep->link,
+        "SELECT arrayJoin(arrayPopFront(arraySort("
+        "(i, stamp, total, whole, made) -> (stamp != total, stamp = total AND NOT whole, -made, i),"
+        " ids, stamps, arrayResize([latest], length(ids), latest), wholes, times))) FROM ("
+        "SELECT sum(token) AS latest, groupArrayIf(id, id != 0) AS ids, groupArrayIf(stamp, id != 0) AS "
+        "stamps,"
+        " groupArrayIf(is_whole, id != 0) AS wholes, groupArrayIf(made_ms, id != 0) AS times FROM rollups"
+        " WHERE made_ms < " SQL_INT " AND (level, service, time_ms) GLOBAL IN ("
+        "SELECT level, service, time_ms FROM rollups WHERE id != 0 AND made_ms >= " SQL_INT ")"
+        " GROUP BY level, service, time_ms)",
+        sweep->times.until_ms, sweep->times.from_ms);
+    const GArray *ids = read_ids(sweep, rows);
+    delete_ids(sweep, "rollups", "id", ids);
+    delete_ids(sweep, "blobs", "origin", ids);
 }
 
 /* Those that a better one has replaced, and those of builds that no upload has any longer. */
-static bool sweep_debug_files(struct link *link, struct arena *arena, int64_t before_ms, int64_t horizon_ms)
+static void sweep_debug_files(const struct sweep *sweep, int64_t horizon_ms)
 {
-    const GArray *files = debug_files_read(link, arena);
-    struct intern_table *used = intern_table_create(arena);
+    const GArray *files = debug_files_read(sweep->link, sweep->arena);
+    struct intern_table *used = intern_table_create(sweep->arena);
     struct cursor rows = link_select(
-        link, "SELECT DISTINCT key FROM catalog WHERE kind = 'build' AND until_ms > " SQL_INT, horizon_ms);
-    while (link_next(link, &rows))
+        sweep->link, "SELECT DISTINCT key FROM catalog WHERE kind = 'build' AND until_ms > " SQL_INT,
+        horizon_ms);
+    while (link_next(sweep->link, &rows))
         intern(used, &(int64_t){row_int(&rows)}, sizeof(int64_t));
 
-    struct sql_set ids = sql_set_create(arena);
+    GArray *ids = arena_array(sweep->arena, sizeof(int64_t));
     const struct debug_file *best = NULL;
-    for (size_t i = 0; i < files->len && intern_count(ids.members) < MAX_IDS; i++) {
+    int64_t before_ms = sweep->times.until_ms;
+    for (size_t i = 0; i < files->len; i++) {
         const struct debug_file *file = &g_array_index(files, struct debug_file, i);
         best = best && strcmp(best->build_id, file->build_id) == 0 ? best : file;
         bool is_used =
             intern_find(used, &(int64_t){catalog_key(file->build_id)}, sizeof(int64_t), &(uint32_t){0});
         if (best->stored_ms < before_ms && (!is_used || file->id != best->id))
-            sql_set_add(ids, file->id);
+            g_array_append_val(ids, file->id);
     }
-    if (ids.text->len == 0)
-        return false;
-    tables_delete(link, "debug_files", "id IN (%s) AND stored_ms < " SQL_INT, ids.text->str, before_ms);
-    tables_delete(link, "blobs", "service = 0 AND origin IN (%s) AND time_ms < " SQL_INT, ids.text->str,
-                  before_ms);
-    return true;
+    delete_ids(sweep, "debug_files", arena_printf(sweep->arena, "stored_ms < " SQL_INT " AND id", before_ms),
+               ids);
+    delete_ids(sweep, "blobs",
+               arena_printf(sweep->arena, "service = 0 AND time_ms < " SQL_INT " AND origin", before_ms),
+               ids);
 }
 
-static void sweep(struct link *link, int64_t now_ms)
+/* Each goes on from where the last one ended, on whichever server. */
+static void sweep_if_due(struct link *link)
 {
     SCOPED_ARENA(arena);
-    if (link_number(link, "SELECT max(until_ms) FROM catalog WHERE kind = 'sweep'") >
-        now_ms - SWEEP_PERIOD_MS)
+    struct sweep sweep = {link,
+                          &arena,
+                          {link_number(link, "SELECT max(until_ms) FROM catalog WHERE kind = 'sweep'"),
+                           time_now_ms() - GRACE_MS}};
+    if (sweep.times.until_ms - sweep.times.from_ms < SWEEP_PERIOD_MS)
         return;
-    int64_t before_ms = now_ms - GRACE_MS;
-    int64_t horizon_ms = link_number(
-        link, "SELECT max(until_ms) FROM catalog WHERE kind = 'horizon' AND arrived_us < " SQL_INT,
-        before_ms * 1000);
-    bool swept = sweep_services(link, &arena, before_ms * 1000);
-    swept |= sweep_old(link, &arena, horizon_ms);
-    swept |= sweep_rollups(link, &arena, before_ms);
-    swept |= sweep_debug_files(link, &arena, before_ms, horizon_ms);
-    if (swept)
-        note(link, "sweep", 0, now_ms);
+    int64_t horizon_ms = horizon_at(link, sweep.times.until_ms);
+    sweep_services(&sweep);
+    sweep_old(&sweep, horizon_ms);
+    sweep_rollups(&sweep);
+    sweep_debug_files(&sweep, horizon_ms);
+    note(link, "sweep", 0, sweep.times.until_ms);
 }
 
 static void *keep(void *context)
@@ -171,12 +189,9 @@ static void *keep(void *context)
         struct link *link = cluster_take_link(cluster);
         if (cluster->retention_ms)
             move_horizon(link, cluster->retention_ms);
-        if (time_now_ms() >= janitor->next_sweep_ms) {
-            sweep(link, time_now_ms());
-            janitor->next_sweep_ms = time_now_ms() + SWEEP_PERIOD_MS;
-        }
+        sweep_if_due(link);
         g_autoptr(GError) error = NULL;
-        if (!cluster_return_link(cluster, link, &error) && !failing)
+        if (!cluster_return_link(cluster, link, &error) && !failing && !cluster->address.is_closing)
             log_line("cannot drop old data, and will keep trying: %s", error->message);
         failing = error != NULL;
     } while (!g_async_queue_timeout_pop(janitor->alarm, ROUND_US));

@@ -29,12 +29,28 @@ enum {
     UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE = 286,
 };
 
-/* No half of an answer, no answer from half of the shards, and no insert that is only queued. Blocks that are
- * alike are not the same block. */
-#define SETTINGS                                                                                             \
-    "wait_end_of_query=1&skip_unavailable_shards=0&insert_distributed_sync=1&insert_deduplicate=0"           \
-    "&fallback_to_stale_replicas_for_distributed_queries=0&connect_timeout_with_failover_ms=1000"            \
-    "&insert_quorum_timeout=10000"
+/* Whatever the user's profile says. Each is sent if the release knows it. */
+static const char *const settings[][2] = {
+    /* No part of an answer, and none from before. */
+    {"skip_unavailable_shards", "0"},
+    {"fallback_to_stale_replicas_for_distributed_queries", "0"},
+    {"read_overflow_mode", "throw"},
+    {"group_by_overflow_mode", "throw"},
+    {"sort_overflow_mode", "throw"},
+    {"result_overflow_mode", "throw"},
+    {"timeout_overflow_mode", "throw"},
+    {"use_query_cache", "0"},
+    /* No insert that is only queued. */
+    {"insert_distributed_sync", "1"},
+    {"async_insert", "0"},
+    /* Blocks that are alike are not the same block. */
+    {"insert_deduplicate", "0"},
+    {"deduplicate_insert", "disable"},
+    /* A node that is away is reported well within STALL_TIMEOUT_S. */
+    {"connect_timeout_with_failover_ms", "1000"},
+    {"insert_quorum_timeout", "10000"},
+    {"distributed_ddl_task_timeout", "40"},
+};
 
 static size_t collect(char *bytes, size_t one, size_t size, void *context)
 {
@@ -43,10 +59,15 @@ static size_t collect(char *bytes, size_t one, size_t size, void *context)
     return g_string_append_len(link->reply, bytes, (gssize)size)->len <= link->most_reply_bytes ? size : 0;
 }
 
+static int is_closing(void *address, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
+{
+    (void)to_get, (void)got, (void)to_send, (void)sent;
+    return ((struct address *)address)->is_closing;
+}
+
 static int limit_silence(void *context, curl_socket_t descriptor, curlsocktype purpose)
 {
-    (void)context;
-    (void)purpose;
+    (void)context, (void)purpose;
     setsockopt(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){DEAD_PEER_MS}, sizeof(unsigned));
     return CURL_SOCKOPT_OK;
 }
@@ -67,6 +88,9 @@ struct link *link_create(struct address *address, size_t most_reply_bytes)
     curl_easy_setopt(link->curl, CURLOPT_SOCKOPTFUNCTION, limit_silence);
     curl_easy_setopt(link->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(link->curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_S);
+    curl_easy_setopt(link->curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(link->curl, CURLOPT_XFERINFOFUNCTION, is_closing);
+    curl_easy_setopt(link->curl, CURLOPT_XFERINFODATA, address);
     curl_easy_setopt(link->curl, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(link->curl, CURLOPT_WRITEDATA, link);
     if (address->user || address->password) {
@@ -124,7 +148,8 @@ static long post(struct link *link, const char *query, const GString *body)
         unsigned index = (first + tried) % address->hosts->len;
         host = g_array_index(address->hosts, const char *, index);
         g_autofree char *url = g_strdup_printf(
-            "%s/?" SETTINGS "&insert_quorum=" SQL_INT "%s%s%s", host, address->quorum,
+            "%s/?wait_end_of_query=1&insert_quorum=" SQL_INT "%s%s%s%s", host, address->quorum,
+            address->settings->str,
             link->is_outside ? "" : "&database=", link->is_outside ? "" : address->database, query);
         empty_reply(link);
         curl_easy_setopt(link->curl, CURLOPT_URL, url);
@@ -202,6 +227,18 @@ void link_execute(struct link *link, const char *format, ...)
     va_start(arguments, format);
     run(link, "", format, arguments);
     va_end(arguments);
+}
+
+void link_choose_settings(struct link *link)
+{
+    SCOPED_ARENA(arena);
+    for (struct cursor rows = link_select(link, "SELECT name FROM system.settings");
+         link_next(link, &rows);) {
+        const char *name = row_text(&rows, &arena);
+        for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+            if (strcmp(name, settings[i][0]) == 0)
+                g_string_append_printf(link->address->settings, "&%s=%s", name, settings[i][1]);
+    }
 }
 
 bool link_next(struct link *link, const struct cursor *rows)

@@ -26,6 +26,9 @@ struct link {
 struct link *link_create(struct address *address, size_t most_reply_bytes);
 void link_destroy(struct link *link);
 
+/* Once, before the address has other links. */
+void link_choose_settings(struct link *link);
+
 /* The rows last until the next statement. */
 G_GNUC_PRINTF(2, 3) struct cursor link_select(struct link *link, const char *format, ...);
 

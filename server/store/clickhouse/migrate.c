@@ -111,6 +111,7 @@ bool tables_migrate(struct address *address, GError **error)
 {
     struct link *link = link_create(address, SIZE_MAX);
     link->is_outside = true;
+    link_choose_settings(link);
     if (address->cluster)
         find_quorum(link);
     long version = find_format(link);

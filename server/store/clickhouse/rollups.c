@@ -6,15 +6,16 @@
 #define FIRST_HOURLY_LEVEL 2
 #define MANIFESTS_IN_A_QUERY 1000
 
-/* A cell's marks come first, since their id is 0. */
+/* A cell's marks come first, and then its rollups in the order in which the janitor would keep them. */
 static void read_listing(struct visit *visit, struct listing *listing)
 {
-    struct cursor rows = link_select(visit->link,
-                                     "SELECT level, time_ms, id, token, stamp, is_whole, hidden FROM rollups"
-                                     " WHERE level IN (%s) AND service = " SQL_INT " AND time_ms >= " SQL_INT
-                                     " AND time_ms < " SQL_INT " ORDER BY level, time_ms, id",
-                                     levels_from(&visit->arena, listing->least_level, LEVEL_COUNT),
-                                     listing->service_id, listing->span.from_ms, listing->span.until_ms);
+    struct cursor rows =
+        link_select(visit->link,
+                    "SELECT level, time_ms, id, token, stamp, is_whole, hidden FROM rollups"
+                    " WHERE level IN (%s) AND service = " SQL_INT " AND time_ms >= " SQL_INT
+                    " AND time_ms < " SQL_INT " ORDER BY level, time_ms, id != 0, made_ms DESC, id",
+                    levels_from(&visit->arena, listing->least_level, LEVEL_COUNT), listing->service_id,
+                    listing->span.from_ms, listing->span.until_ms);
     struct cell cell = {.level = -1};
     uint64_t sum = 0;
     bool is_found = false;

@@ -31,18 +31,21 @@ static struct listed_service *service_of(const struct batch *batch, const struct
     return catalog_find(batch->catalog, catalog_key(record->service));
 }
 
-static struct receipt_key key_of(const struct listed_service *service, const struct record *record)
+static struct receipt_key key_of(int64_t service_id, const struct record *record)
 {
     struct cursor id = cursor_over(record->id, sizeof record->id);
-    struct receipt_key key = {service->id, .id_low = row_int(&id)};
+    struct receipt_key key = {service_id, .id_low = row_int(&id)};
     key.id_high = row_int(&id);
     return key;
 }
 
-static void add_receipt(struct batch *batch, struct receipt_key key, struct receipt receipt)
+/* Returns whether it is the first for its key. */
+static bool add_receipt(struct batch *batch, struct receipt_key key, struct receipt receipt)
 {
-    if (intern(batch->stored, &key, sizeof key) == batch->receipts->len)
+    bool is_first = intern(batch->stored, &key, sizeof key) == batch->receipts->len;
+    if (is_first)
         g_array_append_val(batch->receipts, receipt);
+    return is_first;
 }
 
 static void take_records(struct batch *batch, struct link *link, struct group *group)
@@ -51,9 +54,36 @@ static void take_records(struct batch *batch, struct link *link, struct group *g
     for (struct record *record; intern_count(days.members) < MAX_DAYS && (record = group_next(group));) {
         g_ptr_array_add(batch->records, record);
         sql_set_add(keys, catalog_key(record->service));
+        sql_set_add(keys, key_of(0, record).id_low);
         sql_set_add(days, record->start_ms / DAY_MS);
     }
     batch->catalog = catalog_read(link, batch->arena, keys.text->str);
+}
+
+/* The insert of a row that can be read may have failed, and reached only this replica. So it goes in again.
+ */
+static void read_stored(struct batch *batch, struct cursor *rows)
+{
+    enum {
+        SERVICE,
+        START_MS,
+        ID_LOW,
+        ID_HIGH,
+        ORIGIN,
+        DICTIONARY,
+        DURATION_NS,
+        NUMBERS
+    };
+    const uint8_t *start = rows->at;
+    int64_t row[NUMBERS];
+    row_ints(rows, row, NUMBERS);
+    cursor_bytes(rows);
+    for (size_t labels_and_manifest = cursor_count(rows) + 1; labels_and_manifest > 0; labels_and_manifest--)
+        cursor_bytes(rows);
+    if (add_receipt(batch, (struct receipt_key){row[SERVICE], row[ID_LOW], row[ID_HIGH]},
+                    (struct receipt){row[START_MS], row[DURATION_NS]}) &&
+        batch->cluster->address.quorum > 0)
+        g_string_append_len(batch->uploads, (const char *)start, rows->at - start);
 }
 
 /* This spares the space, and tells the sender. Two servers may still both miss an upload, and both store it;
@@ -66,24 +96,22 @@ static void find_stored(struct batch *batch, struct link *link, bool with_loose_
         const struct record *record = batch->records->pdata[i];
         if (record->has_loose_start != with_loose_start)
             continue;
-        struct receipt_key key = key_of(service_of(batch, record), record);
+        struct receipt_key key = key_of(service_of(batch, record)->id, record);
         sql_set_add(services, key.service_id);
         sql_set_add(starts, record->start_ms);
         sql_set_add(ids, key.id_low);
     }
     if (ids.text->len == 0)
         return;
+    for (size_t i = 0; i < batch->catalog->moved_ms->len; i++)
+        sql_set_add(starts, g_array_index(batch->catalog->moved_ms, int64_t, i));
     struct cursor rows = link_select(
         link,
-        "SELECT service, id_low, id_high, time_ms, duration_ns FROM uploads"
-        " WHERE service IN (%s) AND id_low IN (%s) AND time_ms >= " SQL_INT " %s",
+        "SELECT * FROM uploads PREWHERE service IN (%s) AND id_low IN (%s) AND time_ms >= " SQL_INT " %s",
         services.text->str, ids.text->str, batch->catalog->horizon_ms,
         with_loose_start ? "" : arena_printf(batch->arena, "AND time_ms IN (%s)", starts.text->str));
-    while (link_next(link, &rows)) {
-        int64_t row[5];
-        row_ints(&rows, row, G_N_ELEMENTS(row));
-        add_receipt(batch, (struct receipt_key){row[0], row[1], row[2]}, (struct receipt){row[3], row[4]});
-    }
+    while (link_next(link, &rows))
+        read_stored(batch, &rows);
 }
 
 /* Returns its id. After a failure there is no telling how much of it ClickHouse has, so then, as after a
@@ -115,9 +143,12 @@ static int64_t add_dictionary(struct batch *batch, int64_t service_id, struct op
 
 static void add_upload(struct batch *batch, struct listed_service *service, const struct record *record)
 {
-    struct receipt_key key = key_of(service, record);
+    struct receipt_key key = key_of(service->id, record);
+    struct ledger *ledger = &batch->cluster->ledger;
     struct owner owner = {service->id, record->start_ms, random_id()};
-    catalog_note(batch->catalog, service, record, NULL, batch->catalog_rows);
+    catalog_note(batch->catalog, service, record, NULL, ledger, batch->catalog_rows);
+    if (record->has_loose_start)
+        catalog_put_event(batch->catalog_rows, "moved", key.id_low, record->start_ms, record->start_ms);
     ROW_PUT(batch->uploads, service->id, record->start_ms, key.id_low, key.id_high, owner.origin,
             add_dictionary(batch, service->id, record->dictionary), record->duration_ns);
     blob_put_bytes(batch->uploads, record->health.at, cursor_size(record->health));
@@ -128,9 +159,9 @@ static void add_upload(struct batch *batch, struct listed_service *service, cons
         row_put_text(batch->uploads, series->labels);
         for (const struct record_vector *vector = series->vectors;
              vector < series->vectors + series->vector_count; vector++) {
-            int64_t content =
-                vector->content ? vector->content
-                                : catalog_note(batch->catalog, service, record, vector, batch->catalog_rows);
+            int64_t content = vector->content ? vector->content
+                                              : catalog_note(batch->catalog, service, record, vector, ledger,
+                                                             batch->catalog_rows);
             manifest_add(batch->manifest, batch->vectors, owner,
                          (struct pending_blob){0, position, content, vector->summary, vector->data});
         }
@@ -156,7 +187,7 @@ static void add_record(struct batch *batch, const struct record *record)
 {
     struct append *append = record->append;
     struct listed_service *service = service_of(batch, record);
-    struct receipt_key key = key_of(service, record);
+    struct receipt_key key = key_of(service->id, record);
     uint32_t number;
     append->duplicate = intern_find(batch->stored, &key, sizeof key, &number);
     struct receipt receipt = append->duplicate ? g_array_index(batch->receipts, struct receipt, number)
@@ -198,6 +229,8 @@ bool cluster_write(struct database *database, struct group *group, GError **erro
 
     bool has_chunks = batch.chunks->len > 0;
     link_insert(link, "catalog", batch.catalog_rows);
+    if (link->error)
+        ledger_clear(&cluster->ledger);
     link_insert(link, "blobs", batch.chunks);
     cluster->epoch += has_chunks && link->error;
     link_insert(link, "vectors", batch.vectors);

@@ -56,13 +56,12 @@ def test_counts_are_exact_after_a_server_and_then_a_shard_are_killed(tmp_path):
         one.start()
         work_until_more(200, 10)
 
-        nodes[1].daemon.kill()
-        work_until_more(503, 3)
-        for server in (one, other):
-            refusal = ask(server)
-            assert (refusal.status, "ClickHouse" in refusal.text) == (503, True)
-            assert "emberline_database_up 0" in server.request("GET", "/metrics").text
-        nodes[1].daemon.start()
+        with nodes[1].killed():
+            work_until_more(503, 3)
+            for server in (one, other):
+                refusal = ask(server)
+                assert (refusal.status, "ClickHouse" in refusal.text) == (503, True)
+                assert "emberline_database_up 0" in server.request("GET", "/metrics").text
 
         wanted = 1000 * len(agents) * steps
         wait_until(lambda: ask(one).status == 200 and ask(one).json()["total"] >= wanted, "all has arrived")
@@ -87,29 +86,38 @@ def test_reads_go_on_while_a_replica_is_down(replicas, tmp_path):
             server.post(call(number))
         server.await_rollups()
         for count, down in enumerate(replicas, 40):
-            down.daemon.kill()
-            assert ask(server).json()["total"] == count
-            down.daemon.start()
+            with down.killed():
+                assert ask(server).json()["total"] == count
             late = call(count)
             wait_until(
                 lambda late=late: server.request("POST", "/api/v1/profiles", late).status == 200, "it is back"
             )
         assert ask(server).json()["total"] == 42
 
-        server.request("DELETE", "/api/v1/services/s")
-        server.age_and_sweep()
-        for node in replicas:
-            wait_until(
-                lambda node=node: node.sql("SELECT count() FROM vectors_local", server.database) == ["0"],
-                "swept",
-            )
+
+def test_a_retry_is_not_acknowledged_while_a_replica_lacks_the_first_try(replicas, tmp_path):
+    """Or the other replica's server would make rollups without it."""
+    with Server(tmp_path / "db", clickhouse=replicas[0]) as server:
+        server.post(call(0))
+        body, lagging = call(1), f"FETCHES {server.database}.uploads_local"
+        replicas[1].sql(f"SYSTEM STOP {lagging}")
+        assert [server.request("POST", "/api/v1/profiles", body).status for _ in range(2)] == [503, 503]
+        assert server.sql("SELECT count() FROM uploads_local") == ["2"]
+        replicas[1].sql(f"SYSTEM START {lagging}")
+        wait_until(lambda: server.request("POST", "/api/v1/profiles", body).status == 200, "it has caught up")
+        assert ask(server).json()["total"] == 2
 
 
-def test_a_current_engine_parses_the_statements_for_a_cluster(replicas, tmp_path):
+def test_every_replica_is_swept_and_a_current_engine_parses_the_statements(replicas, tmp_path):
     with Server(tmp_path / "db", clickhouse=replicas[0]) as server:
         server.post(call(0))
         server.request("DELETE", "/api/v1/services/s")
-        server.age_and_sweep()
+        # 18.16 deletes nothing of a partition's last insert.
+        server.post(call(0, "kept"))
+        server.sweep()
+        count = "SELECT count() FROM vectors_local"
+        wait_until(lambda: all(node.sql(count, server.database) == ["1"] for node in replicas), "swept")
+
     entries = replicas[0].sql("SELECT hex(value) FROM system.zookeeper WHERE path = '/ddl'")
     statements = [
         bytes.fromhex(entry).decode("unicode_escape").split("\nquery: ")[1].split("\nhosts: ")[0]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.profiled import profile
+from harness.profiled import profile, wait_until
 from harness.programs import INSTRUMENT, build
 from harness.server import EMBERLINE, Server
 from harness.upload import Upload
@@ -83,6 +83,42 @@ def test_it_goes_on_after_a_kill_and_the_copy_gives_the_same_answers(source, nod
     assert copied <= checked - 150
     with target:
         assert answers(target) == said
+
+
+def test_uploads_that_an_earlier_run_left_unmarked_get_into_the_rollups(node, tmp_path):
+    def fill(server, name, count):
+        for number in range(count):
+            upload = Upload("s", T0 + 60 * (number // 2))
+            for thread in range(20_000 // 2 if name == "wide" else 1):
+                upload.series(thread=f"t{thread}").metric("calls", {name: 1})
+            server.post(upload.encode())
+
+    with Server(tmp_path / "file.db") as file:
+        fill(file, "wide", 2)  # A stretch of its own.
+        file.post(b"f 1\n", service="s", metric="calls", from_=T0 + 7200)
+    with Server(tmp_path / "db", clickhouse=node) as target:
+        fill(target, "live", 40)
+        target.await_rollups()
+        target.sql("RENAME TABLE rollups TO away")
+        with migrate(file.db, target) as first:
+            assert "stopped" in first.communicate()[1]
+        target.sql("RENAME TABLE away TO rollups")
+        with migrate(file.db, target) as second:
+            assert "all 3 uploads" in second.communicate()[0]
+        assert target.folded("s", "calls") == {"live": 40, "wide": 20_000, "f": 1}
+
+
+def test_what_retention_has_dropped_is_left_out_and_counted(source, node, tmp_path):
+    target = Server(tmp_path / "db", clickhouse=node)
+    with target:
+        target.post(b"f 1\n", service="old", from_=T0)
+    target.options = ["--retention", "1d"]
+    with target:
+        wait_until(lambda: not target.get("services")["services"], "its hour is dropped")
+    with migrate(source[0], target) as run:
+        # Nine of each service's history start in that hour, and all six of the folded ones.
+        assert "left out 33 more" in run.communicate()[0]
+    assert run.returncode == 0
 
 
 def test_a_copy_that_differs_is_reported(source, node, tmp_path):

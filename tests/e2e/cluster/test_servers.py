@@ -1,6 +1,7 @@
 """What only a shared database has: other servers, credentials, and rows that are deleted later."""
 
 import os
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -56,6 +57,8 @@ def test_each_server_knows_what_the_other_has_taken_and_dropped(pair):
     body = call(T0)
     assert [server.post(body)["duplicate"] for server in pair] == [False, True]
     assert other.post(body, from_=T0 + HOUR)["duplicate"]
+    moved = call(T0)
+    assert [one.post(moved, from_=T0 + HOUR)["duplicate"], other.post(moved)["duplicate"]] == [False, True]
     with pytest.raises(ApiError, match="409"):
         other.post(call(T0, unit="bytes"))
     other.request("DELETE", "/api/v1/services/s")
@@ -68,16 +71,31 @@ def test_the_uploads_that_a_query_holds_are_limited_by_query_memory(node, tmp_pa
     server = Server(tmp_path / "db", clickhouse=node)
     server.options = ["--query-memory", "4M"]
     with server:
-        server.post(call(int(time.time())))
+        for service in "ab":
+            server.post(call(int(time.time()), service=service))
         multiply = (
-            "INSERT INTO uploads SELECT service, time_ms, toInt64(rand64()), id_high, toInt64(rand64() / 2),"
-            " dictionary, duration_ns, health, labels, manifest FROM uploads ARRAY JOIN range({}) AS copy"
+            "INSERT INTO uploads SELECT service, time_ms, toInt64(cityHash64(id_low, copy, {0})), id_high,"
+            " origin, dictionary, duration_ns, health, labels, manifest"
+            " FROM uploads ARRAY JOIN range({0}) AS copy"
         )
-        server.sql(multiply.format(4000))
-        assert server.get("services")["services"][0]["uploads"] == 4001
-        server.sql(multiply.format(2))
+        server.sql(multiply.format(7000))
+        assert [service["uploads"] for service in server.get("services")["services"]] == [7001, 7001]
+        server.sql(multiply.format(1))
         with pytest.raises(ApiError, match=r"422.*--query-memory"):
             server.get("services")
+
+
+def test_a_scrape_of_a_frozen_database_holds_up_no_other_request(node, tmp_path):
+    with Server(tmp_path / "db", clickhouse=node) as server, ThreadPoolExecutor(2) as pool:
+        node.daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            scrape = pool.submit(server.request, "GET", "/metrics")
+            time.sleep(0.2)
+            assert pool.submit(server.request, "GET", "/healthz").result(timeout=20).status == 200
+            assert not scrape.done()
+        finally:
+            node.daemon.process.send_signal(signal.SIGCONT)
+        assert "emberline_database_up 1" in scrape.result().text
 
 
 def test_a_machine_that_goes_silent_is_passed_over(node, tmp_path):
@@ -129,7 +147,7 @@ def test_what_is_dropped_or_replaced_is_deleted_and_nothing_else(node, tmp_path)
         with pytest.raises(ApiError, match="too_old"):
             server.post(call(hour_s - 200 * HOUR))
 
-        server.age_and_sweep()
+        server.sweep()
         rolled = "SELECT count(DISTINCT origin) FROM blobs WHERE content = -101"
         cells = server.sql("SELECT count(DISTINCT level) FROM rollups WHERE is_whole = 1")
         wait_until(
