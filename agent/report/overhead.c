@@ -134,7 +134,7 @@ static void warn(uint64_t percent, uint64_t calls_per_second, const struct advic
     notice_post(NOTICE_OVERHEAD,
                 "counting %.0f million calls per CPU second adds about %llu%% to this program's CPU time. "
                 "To cut that, leave out the busiest small functions%s%s%s%s; with clang, use "
-                "-finstrument-functions-after-inlining",
+                "-fxray-instrument, which keeps to a budget",
                 (double)calls_per_second / 1e6, (unsigned long long)percent,
                 advice->exclude_headers || *advice->functions ? ": with gcc, add" : " and scopes",
                 advice->exclude_headers ? " -finstrument-functions-exclude-file-list=/usr/include" : "",

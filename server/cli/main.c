@@ -40,7 +40,6 @@ bool cli_parse(const char *operands, const char *summary, const GOptionEntry *op
                char ***argv, GError **error)
 {
     g_autoptr(GOptionContext) context = g_option_context_new(operands);
-    g_set_print_handler(print_as_it_is);
     g_option_context_set_summary(context, summary);
     g_option_context_add_main_entries(context, options, NULL);
     return g_option_context_parse(context, argc, argv, error);
@@ -59,6 +58,7 @@ int main(int argc, char **argv)
 {
     SCOPED_ARENA(arena);
     const char *word = argc > 1 ? argv[1] : "";
+    g_set_print_handler(print_as_it_is);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (strcmp(word, commands[i].name) == 0) {
             g_set_prgname(arena_printf(&arena, "emberline %s", word));

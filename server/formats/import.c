@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <xxhash.h>
 
+#include "base/text.h"
 #include "base/times.h"
 #include "formats/art.h"
 #include "formats/folded.h"
@@ -154,6 +155,22 @@ static bool make_id(struct import *import, struct labels labels, GError **error)
     return true;
 }
 
+static void warn_of_running_totals(struct arena *arena, struct import *import)
+{
+    const struct series *first = import->profile.series;
+    GArray *names = arena_array(arena, sizeof(const char *));
+    for (size_t i = 0; i < first->metric_count; i++)
+        if (first->metrics[i].aggregation == AGGREGATION_LATEST)
+            g_array_append_val(names, first->metrics[i].name);
+    if (names->len > 0)
+        import_warn(import,
+                    arena_printf(arena,
+                                 "%s: counted since the process started, so queries take the latest "
+                                 "upload with these labels, not the sum. Give each process labels of its "
+                                 "own. If the file is a difference, send it with aggregation=sum.",
+                                 text_list(arena, names)));
+}
+
 bool import_finish(struct arena *arena, const struct overrides *overrides, struct import *import,
                    GError **error)
 {
@@ -166,8 +183,11 @@ bool import_finish(struct arena *arena, const struct overrides *overrides, struc
     for (size_t i = 0; i < profile->series_count; i++)
         profile->series[i].labels = labels_merge(arena, profile->series[i].labels, overrides->labels);
     identify_modules(arena, overrides, import);
-    return override_span(profile, overrides->from_ms, overrides->until_ms, error) &&
-           profile_validate(profile, error) && name_accept(arena, "service name", &profile->service, error) &&
+    if (!override_span(profile, overrides->from_ms, overrides->until_ms, error) ||
+        !profile_validate(profile, error))
+        return false;
+    warn_of_running_totals(arena, import);
+    return name_accept(arena, "service name", &profile->service, error) &&
            make_id(import, overrides->labels, error);
 }
 

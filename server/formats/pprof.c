@@ -201,6 +201,6 @@ bool pprof_read(struct arena *arena, struct cursor file, const struct hints *hin
     out->profile.duration_ns = MAX(reader.file.duration_ns, 0);
     if (!hints->has_kind)
         pprof_metrics_label_contention(arena, &out->profile);
-    pprof_metrics_warn(arena, out);
+    pprof_metrics_warn(out);
     return true;
 }

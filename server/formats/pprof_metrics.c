@@ -176,21 +176,9 @@ void pprof_metrics_label_contention(struct arena *arena, struct profile *profile
         profile->series[i].labels = labels_merge(arena, (struct labels){1, label}, profile->series[i].labels);
 }
 
-void pprof_metrics_warn(struct arena *arena, struct import *import)
+void pprof_metrics_warn(struct import *import)
 {
-    const struct series *first = import->profile.series;
-    GArray *names = arena_array(arena, sizeof(const char *));
-    for (size_t i = 0; i < first->metric_count; i++)
-        if (first->metrics[i].aggregation == AGGREGATION_LATEST)
-            g_array_append_val(names, first->metrics[i].name);
-    if (names->len > 0)
-        import_warn(import,
-                    arena_printf(arena,
-                                 "%s: counted since the process started, so queries take the latest "
-                                 "upload with these labels, not the sum. Give each process labels of its "
-                                 "own. If the file is a difference, send it with aggregation=sum.",
-                                 text_list(arena, names)));
-    if (series_find_metric(first, "inuse_space_change"))
+    if (series_find_metric(import->profile.series, "inuse_space_change"))
         import_warn(import,
                     "the file shows how the live heap changed, which is stored as inuse_space_change; "
                     "for its size, fetch the profile without seconds=");

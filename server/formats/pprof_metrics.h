@@ -18,5 +18,5 @@ MUST_USE bool pprof_metrics_choose(struct arena *arena, const struct pprof_file 
  * lost in it, their series get the label profile="mutex" or "block". */
 void pprof_metrics_label_contention(struct arena *arena, struct profile *profile);
 
-/* Tells the sender how snapshots among the profile's metrics will be combined, where that may surprise. */
-void pprof_metrics_warn(struct arena *arena, struct import *import);
+/* Tells the sender of a metric that is stored under another name than the file's. */
+void pprof_metrics_warn(struct import *import);

@@ -224,6 +224,13 @@ static bool check_body_size(const struct route *route, size_t size, GError **err
                 memory_limit(MEMORY_BODY) / MIB);
 }
 
+static bool is_public_origin(const char *public_url, const char *origin)
+{
+    return public_url && origin && strstr(origin, "://") &&
+           g_ascii_strncasecmp(public_url, origin, strlen(origin)) == 0 &&
+           strchr("/", public_url[strlen(origin)]);
+}
+
 static bool is_public_host(const char *public_url, const char *host)
 {
     const char *authority = public_url ? strstr(public_url, "://") + strlen("://") : NULL;
@@ -243,8 +250,10 @@ static bool check_caller(struct exchange *exchange, const char *method, GError *
                                            host ? host : exchange->server->listener.authority);
     bool needs_loopback = !tokens_exist(access->tokens) && !is_public_host(access->public_url, host);
     /* Browsers send an Origin for the page's own script, and a proxy may have changed the Host. */
-    bool is_fixed = exchange->route && exchange->route->text;
-    return guard_check(needs_loopback, host, is_fixed ? NULL : request_header(request, "Origin"), error) &&
+    const char *origin = request_header(request, "Origin");
+    bool is_known =
+        (exchange->route && exchange->route->text) || is_public_origin(access->public_url, origin);
+    return guard_check(needs_loopback, host, is_known ? NULL : origin, error) &&
            tokens_check(access->tokens, request_header(request, "Authorization"),
                         exchange->route ? route_roles(exchange->route, method) : 0, error);
 }

@@ -18,6 +18,8 @@ UNPACKED = ROOT / "build-clickhouse"
 CLUSTER = "fleet"
 USER, PASSWORD = "ember", "p@ss: w/rd"
 TICK_MS, SESSION_MS = 500, 4000  # ZooKeeper's.
+# Now and then 18.16 crashes as it first meets ZooKeeper, and may then hang with its ports open.
+START_UP_CRASH = b"Received signal Segmentation fault"
 JARS = ["/usr/share/java/zookeeper.jar", "/usr/share/java/slf4j-nop.jar"]
 
 USERS = """<yandex>
@@ -48,7 +50,7 @@ class Daemon:
 
     def launch(self) -> None:
         (libraries,) = UNPACKED.glob("usr/lib/*-linux-gnu")
-        with (self.folder / "log").open("ab") as log:
+        with (self.folder / "log").open("wb") as log:
             environment = os.environ | {"LD_LIBRARY_PATH": str(libraries)}
             self.process = subprocess.Popen(
                 self.command, cwd=self.folder, env=environment, stdout=log, stderr=log
@@ -57,11 +59,19 @@ class Daemon:
     def wait(self) -> None:
         assert self.process
         deadline = time.monotonic() + 60
-        while self.process.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(OSError):
-                if self.is_ready():
-                    return
+        is_ready = False
+        while time.monotonic() < deadline:
             time.sleep(0.05)
+            if START_UP_CRASH in (self.folder / "log").read_bytes():
+                self.kill()
+                self.launch()
+            elif is_ready:
+                return
+            elif self.process.poll() is not None:
+                break
+            is_ready = False
+            with contextlib.suppress(OSError):
+                is_ready = bool(self.is_ready())
         raise AssertionError(f"it did not start: {(self.folder / 'log').read_text()[-2000:]}")
 
     def kill(self) -> None:
@@ -121,7 +131,8 @@ class Node(Endpoint):
           {more}
         </yandex>""")
         command = [UNPACKED / "usr/sbin/clickhouse-server", f"--config-file={folder}/config.xml"]
-        self.daemon = Daemon(folder, [str(word) for word in command], lambda: self.sql("SELECT 1"))
+        probe = "SELECT 1 FROM system.zookeeper WHERE path = '/'" if self.cluster else "SELECT 1"
+        self.daemon = Daemon(folder, [str(word) for word in command], lambda: self.sql(probe))
 
 
 @contextlib.contextmanager

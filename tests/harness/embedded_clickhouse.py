@@ -20,7 +20,7 @@ def run(params: dict[str, str], body: bytes) -> bytes:
     params.pop("wait_end_of_query", None)
     insert, database = params.pop("query", ""), params.pop("database", "default")
     for name, value in params.items() - APPLIED.items():
-        SESSION.query(f"SET {name} = {value}")
+        SESSION.query(f"SET {name} = '{value}'")
     APPLIED.update(params)
     SESSION.query(f"USE {database}")
     if insert:

@@ -126,10 +126,13 @@ def test_rows_that_are_missing_are_an_error(pair, table):
         pair[1].get("top")
 
 
-def test_what_is_dropped_or_replaced_is_deleted_and_nothing_else(node, tmp_path):
+def test_what_is_dropped_or_replaced_is_deleted_and_nothing_else(engine, tmp_path):
     hour_s = int(time.time()) // HOUR * HOUR
-    with Server(tmp_path / "db", clickhouse=node) as server:
-        server.post_symbols(build("steady.c", flags=["-g"]).read_bytes())
+    with Server(tmp_path / "db", clickhouse=engine) as server:
+        program = build("steady.c", flags=["-g"])
+        subprocess.run(["objcopy", "--strip-debug", program, tmp_path / "worse"], check=True)
+        for file in (tmp_path / "worse", program):
+            server.post_symbols(file.read_bytes())
         for body in [call(hour_s - 100 * HOUR, "old"), call(hour_s - HOUR, service="gone")]:
             server.post(body)
         for count in (32, 1):
@@ -154,6 +157,11 @@ def test_what_is_dropped_or_replaced_is_deleted_and_nothing_else(node, tmp_path)
             lambda: server.sql("SELECT count() FROM vectors") == ["33"] and server.sql(rolled) == cells,
             "swept",
         )
+        files = [
+            "SELECT count() FROM debug_files",
+            "SELECT count(DISTINCT origin) FROM blobs WHERE service = 0",
+        ]
+        wait_until(lambda: [server.sql(count) for count in files] == [["1"], ["1"]], "the worse file is gone")
         assert server.sql("SELECT count() FROM uploads") == ["33"]
         assert (server.folded("s", "calls"), len(server.get("symbols")["files"])) == ({"f": 33}, 1)
 

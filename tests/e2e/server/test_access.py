@@ -86,6 +86,23 @@ def test_the_pages_script_loads_through_a_proxy_that_changes_the_host(secured):
     assert secured.request("GET", "/app.js", headers={"Origin": "https://tools.example"}).status == 200
 
 
+def test_the_public_origin_may_upload_through_a_proxy_that_changes_the_host(tmp_path):
+    server = Server(tmp_path / "emberline.db")
+    server.options = ["--public-url", "https://tools.example/emberline"]
+    others = [
+        "http://tools.example",
+        "https://tools.exam",
+        "https://tools.example.org",
+        "https://",
+        "https:",
+        "null",
+    ]
+    with server:
+        for origin in ["https://tools.example", *others]:
+            reply = server.request("POST", "/api/v1/profiles?service=t", FOLDED, {"Origin": origin})
+            assert reply.status == (403 if origin in others else 200)
+
+
 def test_tokens_from_the_environment_and_several_to_a_file(tmp_path, monkeypatch):
     (tmp_path / "write").write_bytes(f"\ufeffold-{LONG}\r\n\r\n new-{LONG} \r\n".encode())
     monkeypatch.setenv("EMBERLINE_READ_TOKEN", LONG)

@@ -190,6 +190,15 @@ def test_go_sdk(sink, app):
     assert labels_of(sink, app) == {}
 
 
+def test_only_a_heap_that_is_stored_as_a_running_total_is_warned_of(tmp_path, capfd):
+    heap = Pprof(HEAP, T).sample("a", 1, 100, 2, 1000).encode()
+    with Server(tmp_path / "emberline.db") as server:
+        ingest(server, go_form(heap, {"alloc_space": {"units": "bytes"}}), FORM, name="differences")
+        ingest(server, go_form(heap, {"alloc_space": {"cumulative": True}}), FORM, name="totals")
+    (warning,) = capfd.readouterr().err.splitlines()
+    assert "warning for totals: alloc_objects, alloc_space: counted since" in warning
+
+
 @pytest.mark.parametrize("config", [None, {"alloc_space": {"cumulative": True}}])
 def test_running_totals_are_not_summed(sink, app, config):
     for start, allocated in [(T, 100), (T + 10, 150)]:
