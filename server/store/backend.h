@@ -49,9 +49,11 @@ typedef void chunk_reader(void *context, struct cursor chunk);
 
 /* Where store.h or rollups.h has a function of the same name, it says what that does. */
 struct backend {
-    size_t largest_group,
-        fair_group;         /* One that is smaller than fair waits for more while they keep coming. */
-    int64_t busy_period_us; /* The least between two groups, while uploads are sharing them. */
+    size_t largest_group;
+    /* While uploads are sharing groups, the next waits for a period, and for more of them if it is smaller
+     * than fair and still growing. */
+    int64_t busy_period_us;
+    size_t fair_group, most_periods;
 
     /* Fills in each record's append; one may be refused and leave the rest unharmed. On success the group is
      * stored for good. */

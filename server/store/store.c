@@ -4,10 +4,6 @@
 #include "store/backend.h"
 #include "store/vector.h"
 
-/* While uploads are sharing commits, commits are spaced out by up to this many periods. A lone client never
- * waits. */
-#define MAX_PERIODS 6
-
 struct store {
     struct database *database;
     struct shelf *shelf;
@@ -93,11 +89,11 @@ static size_t queue_length(struct store *store)
     return length;
 }
 
-/* After a shared commit that began at `began_us`. */
+/* After a shared commit that began at `began_us`. So a lone client never waits. */
 static void await_company(struct store *store, int64_t began_us)
 {
     const struct backend *backend = store->database->backend;
-    for (size_t period = 1, before = 0; period <= MAX_PERIODS; period++) {
+    for (size_t period = 1, before = 0; period <= backend->most_periods; period++) {
         int64_t early_us = began_us + (int64_t)period * backend->busy_period_us - g_get_monotonic_time();
         if (early_us > 0)
             g_usleep(early_us);

@@ -1,5 +1,7 @@
 """A current ClickHouse engine, chdb, behind as much of the HTTP interface as Emberline uses.
 
+It prints the statements that it is sent.
+
 python -m harness.embedded_clickhouse PORT FOLDER
 """
 
@@ -28,6 +30,7 @@ def run(params: dict[str, str], body: bytes) -> bytes:
         SESSION.query(insert.replace(" FORMAT ", f" FROM INFILE '{FOLDER / 'rows'}' FORMAT "))
         return b""
     statement, _, format_ = body.decode().partition(" FORMAT ")
+    print(statement, flush=True)
     return bytes(SESSION.query(statement, format_ or "TabSeparated").bytes())
 
 
@@ -42,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
                 status, reply = 200, run(dict(parse_qsl(urlsplit(self.path).query)), body)
         except RuntimeError as error:
             status, reply = 500, str(error).encode()
-            print(body[:500], error, flush=True)
+            print(error, flush=True)
         self.send_response_only(status)
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()

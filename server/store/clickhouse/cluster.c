@@ -122,9 +122,10 @@ static void cluster_close(struct database *database)
 
 static const struct backend backend = {
     .largest_group = 2048,
-    .fair_group = 16,
     /* Each insert is a new part of a table, which ClickHouse must then merge with the others. */
     .busy_period_us = 50000,
+    .fair_group = 512,
+    .most_periods = 10,
     .write = cluster_write,
     .drop_service = cluster_drop_service,
     .put_debug_file = cluster_put_debug_file,

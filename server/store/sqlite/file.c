@@ -129,6 +129,7 @@ static void file_close(struct database *database)
 static const struct backend backend = {
     .largest_group = 256,
     .fair_group = 16,
+    .most_periods = 6,
     /* Each commit rewrites the last page of every table and index, which costs more than a typical upload. */
     .busy_period_us = 5000,
     .write = file_write,

@@ -25,8 +25,9 @@ SIZES = [
     ("connections", 100, "peers, ranges, stores: uploads in flight, except to Parca"),
     ("load-minutes", 60.0, "peers, ranges, stores: how long a server may take to load"),
     ("agents", 10_000, "agents: how many"),
-    ("seconds", 300, "agents: for how long"),
-    ("paths", 500, "agents: call paths in an upload"),
+    ("store-agents", 3000, "stores: how many agents"),
+    ("seconds", 300, "agents, stores: how long they upload"),
+    ("paths", 500, "agents, stores: call paths in an upload"),
     ("kills", 200, "crashes: how many"),
 ]
 

@@ -36,11 +36,13 @@ def allow_connections(wanted: int) -> int:
 
 
 class Crowd:
-    def __init__(self, server: Server, pool: list[native.Recording], options: argparse.Namespace) -> None:
+    def __init__(
+        self, server: Server, pool: list[native.Recording], agents: int, options: argparse.Namespace
+    ) -> None:
         self.address = Address.parse(server.url)
         self.pool = pool
         self.cpu_ns = [one.metrics["cpu"].total() for one in pool]
-        self.agents: int = options.agents
+        self.agents = agents
         self.turns: int = max(1, options.seconds // INTERVAL_S)
         self.dice = random.Random(options.seed)
         self.began = 0.0
@@ -105,15 +107,24 @@ class Crowd:
                     self.bad_answers["wrong total"] += 1
                 await asyncio.sleep(READER_PAUSE_S)
 
-    async def run(self) -> None:
+    async def gather(self, readers: int) -> None:
         self.began = time.monotonic() + 1
         try:
             await asyncio.gather(
-                *map(self.send, range(len(self.connections))), *(self.read() for _ in range(READERS))
+                *map(self.send, range(len(self.connections))), *(self.read() for _ in range(readers))
             )
         finally:
             for connection in self.connections:
                 connection.close()
+
+    def run(self, readers: int) -> None:
+        say(f"Emberline: {self.agents:,} agents for {self.turns * INTERVAL_S} s")
+        # A full collection would stop every agent, and look like the server's delay.
+        gc.disable()
+        try:
+            asyncio.run(self.gather(readers))
+        finally:
+            gc.enable()
 
 
 def percentiles(seconds: list[float]) -> str:
@@ -130,15 +141,9 @@ def run(program: Program, options: argparse.Namespace) -> bool:
     pool = native.recordings(program, options.paths, options.seed)
     allow_connections(options.agents)
     with empty_server() as server:
-        subject, crowd = emberline(server), Crowd(server, pool, options)
-        say(f"Emberline: {crowd.agents:,} agents for {crowd.turns * INTERVAL_S} s")
-        # A full collection would stop every agent, and look like the server's delay.
-        gc.disable()
+        subject, crowd = emberline(server), Crowd(server, pool, options.agents, options)
         began_cpu_s = time.process_time()
-        try:
-            asyncio.run(crowd.run())
-        finally:
-            gc.enable()
+        crowd.run(READERS)
         seconds = time.monotonic() - crowd.began
         cores = f"{subject.cpu_s() / seconds:.2f}, {(time.process_time() - began_cpu_s) / seconds:.2f}"
         peak_bytes = subject.peak_bytes()

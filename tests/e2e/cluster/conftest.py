@@ -18,12 +18,3 @@ def node(tmp_path_factory, tls):
         <verificationMode>none</verificationMode></server></openSSL>"""
     with clickhouse.single_node(tmp_path_factory.mktemp("lone") / "node", more) as running:
         yield running
-
-
-@pytest.fixture(params=["Debian's", "current"])
-def engine(request, node, tmp_path):
-    if request.param == "current":
-        with clickhouse.embedded(tmp_path / "chdb") as current:
-            yield current
-    else:
-        yield node

@@ -10,8 +10,6 @@ import pytest
 from cable import Cable
 
 from harness.clickhouse import PASSWORD, USER
-from harness.profiled import wait_until
-from harness.programs import build
 from harness.server import EMBERLINE, ApiError, Server
 from harness.upload import Upload
 
@@ -124,46 +122,6 @@ def test_rows_that_are_missing_are_an_error(pair, table):
     pair[0].sql(f"TRUNCATE TABLE {table}")
     with pytest.raises(ApiError, match="500"):
         pair[1].get("top")
-
-
-def test_what_is_dropped_or_replaced_is_deleted_and_nothing_else(engine, tmp_path):
-    hour_s = int(time.time()) // HOUR * HOUR
-    with Server(tmp_path / "db", clickhouse=engine) as server:
-        program = build("steady.c", flags=["-g"])
-        subprocess.run(["objcopy", "--strip-debug", program, tmp_path / "worse"], check=True)
-        for file in (tmp_path / "worse", program):
-            server.post_symbols(file.read_bytes())
-        for body in [call(hour_s - 100 * HOUR, "old"), call(hour_s - HOUR, service="gone")]:
-            server.post(body)
-        for count in (32, 1):
-            with ThreadPoolExecutor(32) as pool:
-                list(pool.map(server.post, [call(hour_s - 5 * HOUR) for _ in range(count)]))
-            server.await_rollups()
-        server.request("DELETE", "/api/v1/services/gone")
-        server.stop()
-        server.options = ["--retention", "2d"]
-        server.start()
-        wait_until(lambda: server.folded("s", "calls") == {"f": 33}, "the old one is dropped")
-        server.stop()
-        server.options = []
-        server.start()
-        with pytest.raises(ApiError, match="too_old"):
-            server.post(call(hour_s - 200 * HOUR))
-
-        server.sweep()
-        rolled = "SELECT count(DISTINCT origin) FROM blobs WHERE content = -101"
-        cells = server.sql("SELECT count(DISTINCT level) FROM rollups WHERE is_whole = 1")
-        wait_until(
-            lambda: server.sql("SELECT count() FROM vectors") == ["33"] and server.sql(rolled) == cells,
-            "swept",
-        )
-        files = [
-            "SELECT count() FROM debug_files",
-            "SELECT count(DISTINCT origin) FROM blobs WHERE service = 0",
-        ]
-        wait_until(lambda: [server.sql(count) for count in files] == [["1"], ["1"]], "the worse file is gone")
-        assert server.sql("SELECT count() FROM uploads") == ["33"]
-        assert (server.folded("s", "calls"), len(server.get("symbols")["files"])) == ({"f": 33}, 1)
 
 
 def test_https_and_credentials(node, tls, tmp_path):

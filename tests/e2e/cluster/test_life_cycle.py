@@ -1,0 +1,96 @@
+"""Data from its upload until its rows are deleted, on Debian's ClickHouse and on a current engine."""
+
+import re
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import clickhouse
+from harness.paths import ROOT
+from harness.profiled import wait_until
+from harness.programs import build
+from harness.server import EMBERLINE, ApiError, Server
+from harness.upload import Upload
+
+HOUR = 3600
+
+
+def tool(*command):
+    return subprocess.check_output(command, text=True)
+
+
+def call(start_s, name="f", service="s"):
+    upload = Upload(service, start_s)
+    upload.series().metric("calls", {name: 1})
+    return upload.encode()
+
+
+def live_and_sweep(engine, tmp_path):
+    hour_s = int(time.time()) // HOUR * HOUR
+    program = build("steady.c", flags=["-g"])
+    with Server(tmp_path / "db", clickhouse=engine) as server:
+        tool("objcopy", "--strip-debug", program, tmp_path / "worse")
+        for file in (tmp_path / "worse", program):
+            server.post_symbols(file.read_bytes())
+        for body in [call(hour_s - 100 * HOUR, "old"), call(hour_s - HOUR, service="gone")]:
+            server.post(body)
+        assert server.post(body, from_=hour_s)["duplicate"]
+        for count in (32, 1):
+            with ThreadPoolExecutor(32) as pool:
+                list(pool.map(server.post, [call(hour_s - 5 * HOUR) for _ in range(count)]))
+            server.await_rollups()
+        unnamed = Upload("named", hour_s)
+        unnamed.module(
+            "/usr/bin/app", bytes.fromhex(re.findall(r"Build ID: (\w+)", tool("readelf", "-n", program))[0])
+        )
+        address = int(re.findall(r"(\w+) T main", tool("nm", program))[0], 16)
+        unnamed.frame("?", "code", symbol="", offset=address, pc=address)
+        unnamed.series().metric("cpu", {"?": 1})
+        server.post(unnamed.encode())
+        assert server.folded("named", "cpu") == {"main": 1}
+        for service in ("gone", "named"):
+            server.request("DELETE", f"/api/v1/services/{service}")
+        server.stop()
+        server.options = ["--retention", "2d"]
+        server.start()
+        wait_until(lambda: server.folded("s", "calls") == {"f": 33}, "the old one is dropped")
+        server.stop()
+        server.options = []
+        server.start()
+        with pytest.raises(ApiError, match="too_old"):
+            server.post(call(hour_s - 200 * HOUR))
+
+        server.sweep()
+        rolled = "SELECT count(DISTINCT origin) FROM blobs WHERE content = -101"
+        cells = server.sql("SELECT count(DISTINCT level) FROM rollups WHERE is_whole = 1")
+        wait_until(
+            lambda: server.sql("SELECT count() FROM vectors") == ["33"] and server.sql(rolled) == cells,
+            "swept",
+        )
+        files = [
+            "SELECT count() FROM debug_files",
+            "SELECT count(DISTINCT origin) FROM blobs WHERE service = 0",
+        ]
+        wait_until(lambda: [server.sql(count) for count in files] == [["1"], ["1"]], "the worse file is gone")
+        assert server.sql("SELECT count() FROM uploads") == ["33"]
+        assert (server.folded("s", "calls"), len(server.get("symbols")["files"])) == ({"f": 33}, 1)
+
+
+def test_what_is_dropped_or_replaced_is_deleted_and_nothing_else(node, tmp_path):
+    live_and_sweep(node, tmp_path)
+
+
+def test_a_current_engine_does_the_same_and_so_runs_every_query(tmp_path):
+    with clickhouse.embedded(tmp_path / "chdb") as engine:
+        live_and_sweep(engine, tmp_path)
+        command = [EMBERLINE, "serve", "--listen", "127.0.0.1:0", "--db", engine.url("db") + "?cluster=none"]
+        assert (
+            'no cluster "none"' in subprocess.run(command, capture_output=True, text=True, timeout=60).stderr
+        )
+    received = (tmp_path / "chdb/log").read_text()
+    source = "".join(path.read_text() for path in (ROOT / "server/store/clickhouse").glob("*.c"))
+    openings = re.findall(r'"(SELECT [^"%]*)', source)
+    assert len(openings) > 20
+    assert [opening for opening in openings if opening not in received] == []
