@@ -97,8 +97,8 @@ void janitor_destroy(struct janitor *janitor);
 BACKEND_FUNCTION(list_rollups) cluster_list_rollups;
 struct listing {
     int64_t service_id;
-    unsigned least_level;
     struct span span;
+    struct span middle;            /* Where it lacks the levels under an hour. May be {0}. */
     GArray *by_level[LEVEL_COUNT]; /* struct rollup. */
 };
 /* Reads the manifests that the visit lacks. */

@@ -6,6 +6,7 @@
 #define AHEAD_BYTES (8 * MIB)
 /* Their keys must fit in ClickHouse's max_query_size. */
 #define AHEAD_ENTRIES 4096
+#define AHEAD_DICTIONARIES 8
 /* Past this, the cache starts again. */
 #define CACHE_BYTES (32 * MIB)
 
@@ -16,12 +17,12 @@ struct wanted {
 
 struct chunks {
     int64_t dictionary_id;
-    size_t count;
-    struct cursor *items;
+    GArray *items; /* struct cursor. */
 };
 
 struct cache {
-    GArray *expected; /* struct wanted. */
+    GArray *expected;     /* struct wanted. */
+    GArray *dictionaries; /* int64_t: those that they are over, in order. */
     bool is_by_content;
     struct arena arena;
     uint32_t generation;
@@ -31,8 +32,8 @@ struct cache {
 struct cache *cache_create(struct arena *arena)
 {
     struct cache *cache = ARENA_NEW(arena, struct cache, 1);
-    *cache = (struct cache){arena_array(arena, sizeof(struct wanted)), .generation = 1,
-                            .chunks = id_table_create(arena)};
+    *cache = (struct cache){arena_array(arena, sizeof(struct wanted)), arena_array(arena, sizeof(int64_t)),
+                            .generation = 1, .chunks = id_table_create(arena)};
     arena_own(arena, &cache->arena, (GDestroyNotify)arena_clear);
     return cache;
 }
@@ -93,11 +94,22 @@ static bool is_among(const struct scan_parts *parts, int64_t content)
     return (content == CONTENT_LATENCIES && parts->latencies) || (content == CONTENT_VALUES && parts->values);
 }
 
+static void expect_stacks(struct cache *cache, const struct manifest *manifest, struct series_key key)
+{
+    GArray *ids = cache->dictionaries;
+    if (key.stacks_id < 0)
+        expect(cache, manifest,
+               manifest_find(manifest, (struct series_key){.origin = key.origin}, CONTENT_STACKS));
+    else if (ids->len == 0 || g_array_index(ids, int64_t, ids->len - 1) != key.stacks_id)
+        g_array_append_val(ids, key.stacks_id);
+}
+
 void cluster_expect(struct snapshot *snapshot, const GArray *keys, const struct scan_parts *parts)
 {
     struct visit *visit = visit_of(snapshot);
     struct cache *cache = visit->cache;
     g_array_set_size(cache->expected, 0);
+    g_array_set_size(cache->dictionaries, 0);
     cache->is_by_content = !parts;
     for (size_t i = 0; i < keys->len; i++) {
         struct series_key key = g_array_index(keys, struct series_key, i);
@@ -108,28 +120,25 @@ void cluster_expect(struct snapshot *snapshot, const GArray *keys, const struct 
         for (struct entry *end, *entry = manifest_find_series(manifest, key, &end); entry < end; entry++)
             if (!parts || is_among(parts, entry->content))
                 expect(cache, manifest, entry);
-        if (parts && key.stacks_id < 0 && cache->expected->len > before)
-            expect(cache, manifest,
-                   manifest_find(manifest, (struct series_key){.origin = key.origin}, CONTENT_STACKS));
+        if (parts && cache->expected->len > before)
+            expect_stacks(cache, manifest, key);
     }
 }
 
 /* Of one table. It may select more than was asked for. */
 struct order {
-    struct sql_set origins, contents, positions, stacks;
-    struct span times;
+    struct sql_set times, origins, contents, positions, stacks;
     size_t size_bytes, count;
 };
 
 static void order_add(struct order *order, struct wanted wanted)
 {
     struct owner owner = wanted.manifest->owner;
+    sql_set_add(order->times, owner.time_ms);
     sql_set_add(order->origins, owner.origin);
     sql_set_add(order->contents, wanted.entry->content);
     sql_set_add(order->positions, wanted.entry->position);
     sql_set_add(order->stacks, wanted.entry->stacks_id);
-    order->times = (struct span){MIN(order->times.from_ms, owner.time_ms),
-                                 MAX(order->times.until_ms, owner.time_ms + 1)};
     order->size_bytes += wanted.entry->size_bytes;
     order->count++;
 }
@@ -137,7 +146,7 @@ static void order_add(struct order *order, struct wanted wanted)
 static struct order order_from(struct arena *arena, const struct cache *cache, struct wanted first)
 {
     struct order order = {sql_set_create(arena), sql_set_create(arena), sql_set_create(arena),
-                          sql_set_create(arena), .times = {TIME_MAX_MS, 0}};
+                          sql_set_create(arena), .stacks = sql_set_create(arena)};
     order_add(&order, first);
     for (size_t place = is_expected(cache, first.entry) ? first.entry->place + 1 : SIZE_MAX;
          place < cache->expected->len && order.size_bytes < AHEAD_BYTES && order.count < AHEAD_ENTRIES;
@@ -158,14 +167,12 @@ static void fetch(struct visit *visit, struct wanted first)
     make_room(cache);
     struct order order = order_from(&scratch, cache, first);
     bool is_upload = first.manifest->key > 0;
-    struct cursor rows =
-        link_select(visit->link,
-                    "SELECT origin, stacks, position, content, data FROM %s PREWHERE service = " SQL_INT
-                    " AND time_ms >= " SQL_INT " AND time_ms < " SQL_INT
-                    " AND origin IN (%s) AND content IN (%s) AND stacks IN (%s) AND position IN (%s)",
-                    is_upload ? "vectors" : "blobs", first.manifest->owner.service_id, order.times.from_ms,
-                    order.times.until_ms, order.origins.text->str, order.contents.text->str,
-                    order.stacks.text->str, order.positions.text->str);
+    struct cursor rows = link_select(
+        visit->link,
+        "SELECT origin, stacks, position, content, data FROM %s PREWHERE service = " SQL_INT
+        " AND time_ms IN (%s) AND origin IN (%s) AND content IN (%s) AND stacks IN (%s) AND position IN (%s)",
+        is_upload ? "vectors" : "blobs", first.manifest->owner.service_id, order.times.text->str,
+        order.origins.text->str, order.contents.text->str, order.stacks.text->str, order.positions.text->str);
     while (link_next(visit->link, &rows)) {
         int64_t row[4];
         row_ints(&rows, row, G_N_ELEMENTS(row));
@@ -209,35 +216,56 @@ void cluster_list_contents(struct snapshot *snapshot, struct series_key key, GAr
         g_array_append_val(out, entry->content);
 }
 
-/* Up to the first that is missing. No vector that is listed needs any from there on, or it fails to decode.
- */
-static const struct chunks *fetch_chunks(struct visit *visit, int64_t dictionary_id)
+static bool has_chunks(const struct cache *cache, int64_t dictionary_id)
 {
+    return g_hash_table_contains(cache->chunks, &dictionary_id);
+}
+
+static void add_chunks(struct cache *cache, int64_t dictionary_id, struct sql_set times, struct sql_set ids)
+{
+    struct chunks *chunks = ARENA_NEW(&cache->arena, struct chunks, 1);
+    *chunks = (struct chunks){dictionary_id, arena_array(&cache->arena, sizeof(struct cursor))};
+    g_hash_table_add(cache->chunks, chunks);
+    sql_set_add(times, dictionary_from_ms(dictionary_id));
+    sql_set_add(ids, dictionary_id);
+}
+
+/* Of each, up to the first that is missing. No vector that is listed needs any from there on, or it fails to
+ * decode. */
+static void fetch_chunks(struct visit *visit, int64_t dictionary_id)
+{
+    SCOPED_ARENA(scratch);
     struct cache *cache = visit->cache;
     make_room(cache);
-    GArray *items = arena_array(&cache->arena, sizeof(struct cursor));
+    struct sql_set times = sql_set_create(&scratch), ids = sql_set_create(&scratch);
+    add_chunks(cache, dictionary_id, times, ids);
+    bool is_past = false;
+    for (size_t i = 0; i < cache->dictionaries->len && intern_count(ids.members) < AHEAD_DICTIONARIES; i++) {
+        int64_t next = g_array_index(cache->dictionaries, int64_t, i);
+        is_past |= next == dictionary_id;
+        if (is_past && !has_chunks(cache, next))
+            add_chunks(cache, next, times, ids);
+    }
     struct cursor rows =
         link_select(visit->link,
-                    "SELECT position, data FROM blobs WHERE service = " SQL_INT " AND time_ms = " SQL_INT
-                    " AND origin = " SQL_INT " AND content = %d ORDER BY position",
-                    visit->service_id, dictionary_from_ms(dictionary_id), dictionary_id, CONTENT_CHUNK);
+                    "SELECT origin, position, data FROM blobs PREWHERE service = " SQL_INT
+                    " AND time_ms IN (%s) AND origin IN (%s) AND content = %d ORDER BY position",
+                    visit->service_id, times.text->str, ids.text->str, CONTENT_CHUNK);
     while (link_next(visit->link, &rows)) {
+        const struct chunks *chunks = g_hash_table_lookup(cache->chunks, &(int64_t){row_int(&rows)});
         int64_t position = row_int(&rows);
         struct cursor data = blob_copy(&cache->arena, cursor_bytes(&rows));
-        if (position == items->len)
-            g_array_append_val(items, data);
+        if (chunks && position == chunks->items->len)
+            g_array_append_val(chunks->items, data);
     }
-    struct chunks *chunks = ARENA_NEW(&cache->arena, struct chunks, 1);
-    *chunks = (struct chunks){dictionary_id, items->len, (struct cursor *)items->data};
-    g_hash_table_add(cache->chunks, chunks);
-    return chunks;
 }
 
 void cluster_read_chunks(struct snapshot *snapshot, int64_t dictionary_id, chunk_reader *read, void *context)
 {
-    const struct chunks *chunks = g_hash_table_lookup(visit_of(snapshot)->cache->chunks, &dictionary_id);
-    if (!chunks)
-        chunks = fetch_chunks(visit_of(snapshot), dictionary_id);
-    for (size_t i = 0; i < chunks->count && !*snapshot->error; i++)
-        read(context, chunks->items[i]);
+    struct visit *visit = visit_of(snapshot);
+    if (!has_chunks(visit->cache, dictionary_id))
+        fetch_chunks(visit, dictionary_id);
+    const struct chunks *chunks = g_hash_table_lookup(visit->cache->chunks, &dictionary_id);
+    for (size_t i = 0; i < chunks->items->len && !*snapshot->error; i++)
+        read(context, g_array_index(chunks->items, struct cursor, i));
 }

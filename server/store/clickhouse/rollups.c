@@ -1,21 +1,22 @@
 /* The rollups that a visit has found to be up to date, and their manifests. */
 #include "store/clickhouse/cluster.h"
 
-/* A listing of up to a day has every level. A longer one is for the levels of an hour and more, if it can be.
- */
+/* A listing of up to a day has every level. A longer one has those under an hour only near its ends. */
 #define FIRST_HOURLY_LEVEL 2
+#define END_MS (4 * HOUR_MS)
 #define MANIFESTS_IN_A_QUERY 1000
 
 /* A cell's marks come first, and then its rollups in the order in which the janitor would keep them. */
 static void read_listing(struct visit *visit, struct listing *listing)
 {
-    struct cursor rows =
-        link_select(visit->link,
-                    "SELECT level, time_ms, id, token, stamp, is_whole, hidden FROM rollups"
-                    " WHERE level IN (%s) AND service = " SQL_INT " AND time_ms >= " SQL_INT
-                    " AND time_ms < " SQL_INT " ORDER BY level, time_ms, id != 0, made_ms DESC, id",
-                    levels_from(&visit->arena, listing->least_level, LEVEL_COUNT), listing->service_id,
-                    listing->span.from_ms, listing->span.until_ms);
+    struct cursor rows = link_select(
+        visit->link,
+        "SELECT level, time_ms, id, token, stamp, is_whole, hidden FROM rollups"
+        " WHERE level IN (%s) AND service = " SQL_INT " AND time_ms >= " SQL_INT " AND time_ms < " SQL_INT
+        " AND (level >= %d OR time_ms < " SQL_INT " OR time_ms >= " SQL_INT ")"
+        " ORDER BY level, time_ms, id != 0, made_ms DESC, id",
+        levels_from(&visit->arena, 0, LEVEL_COUNT), listing->service_id, listing->span.from_ms,
+        listing->span.until_ms, FIRST_HOURLY_LEVEL, listing->middle.from_ms, listing->middle.until_ms);
     struct cell cell = {.level = -1};
     uint64_t sum = 0;
     bool is_found = false;
@@ -47,16 +48,24 @@ static void read_listing(struct visit *visit, struct listing *listing)
     }
 }
 
+static bool covers(const struct listing *listing, unsigned level, struct span span)
+{
+    return listing->span.from_ms <= span.from_ms && listing->span.until_ms >= span.until_ms &&
+           (level >= FIRST_HOURLY_LEVEL || span.until_ms <= listing->middle.from_ms ||
+            span.from_ms >= listing->middle.until_ms);
+}
+
 static const GArray *list_level(struct visit *visit, int64_t service_id, unsigned level, struct span span)
 {
     for (size_t i = 0; i < visit->listings->len; i++) {
         const struct listing *known = &g_array_index(visit->listings, struct listing, i);
-        if (known->service_id == service_id && known->least_level <= level &&
-            known->span.from_ms <= span.from_ms && known->span.until_ms >= span.until_ms)
+        if (known->service_id == service_id && covers(known, level, span))
             return known->by_level[level];
     }
-    bool is_long = span.until_ms - span.from_ms > DAY_MS && level >= FIRST_HOURLY_LEVEL;
-    struct listing listing = {service_id, is_long ? FIRST_HOURLY_LEVEL : 0, .span = span};
+    struct listing listing = {service_id, .span = span};
+    int64_t end_ms = MIN(span.until_ms, time_now_ms());
+    if (end_ms - span.from_ms > DAY_MS && level >= FIRST_HOURLY_LEVEL)
+        listing.middle = (struct span){span.from_ms + END_MS, end_ms - END_MS};
     for (size_t i = 0; i < LEVEL_COUNT; i++)
         listing.by_level[i] = arena_array(&visit->arena, sizeof(struct rollup));
     read_listing(visit, &listing);
@@ -96,18 +105,19 @@ static bool has_manifest(const struct visit *visit, int64_t rollup_id)
 static void read_manifests(struct visit *visit, const struct rollup *rollups, size_t count)
 {
     SCOPED_ARENA(scratch);
-    struct sql_set ids = sql_set_create(&scratch);
-    for (size_t i = 0; i < count; i++)
-        if (!has_manifest(visit, rollups[i].id))
-            sql_set_add(ids, rollups[i].id);
+    struct sql_set times = sql_set_create(&scratch), ids = sql_set_create(&scratch);
+    for (size_t i = 0; i < count; i++) {
+        if (has_manifest(visit, rollups[i].id))
+            continue;
+        sql_set_add(times, rollups[i].span.from_ms);
+        sql_set_add(ids, rollups[i].id);
+    }
     if (ids.text->len == 0)
         return;
     struct cursor rows = link_select(visit->link,
-                                     "SELECT time_ms, origin, data FROM blobs WHERE service = " SQL_INT
-                                     " AND origin IN (%s) AND content = %d"
-                                     " AND time_ms >= " SQL_INT " AND time_ms <= " SQL_INT,
-                                     visit->service_id, ids.text->str, CONTENT_MANIFEST,
-                                     rollups[0].span.from_ms, rollups[count - 1].span.from_ms);
+                                     "SELECT time_ms, origin, data FROM blobs PREWHERE service = " SQL_INT
+                                     " AND time_ms IN (%s) AND origin IN (%s) AND content = %d",
+                                     visit->service_id, times.text->str, ids.text->str, CONTENT_MANIFEST);
     while (link_next(visit->link, &rows)) {
         int64_t time_ms = row_int(&rows), id = row_int(&rows);
         struct manifest *manifest = ARENA_NEW(&visit->arena, struct manifest, 1);
