@@ -2,6 +2,15 @@ import pytest
 
 from harness import clickhouse
 from harness.secured import make_certificate
+from harness.server import Server
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _whatever_the_store():
+    """Here a server that is given no node has a file."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Server, "default_clickhouse", None)
+        yield
 
 
 @pytest.fixture(scope="session")
