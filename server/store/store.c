@@ -117,7 +117,8 @@ static void *write_groups(void *context)
 {
     struct store *store = context;
     const struct backend *backend = store->database->backend;
-    g_autofree struct record **records = g_new(struct record *, backend->largest_group);
+    SCOPED_ARENA(arena);
+    struct record **records = ARENA_NEW(&arena, struct record *, backend->largest_group);
     while ((records[0] = next_record(store, true))) {
         int64_t began_us = g_get_monotonic_time();
         struct group group = {store, records, 0};

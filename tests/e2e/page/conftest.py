@@ -50,8 +50,15 @@ def shared_tab(browser: Browser) -> Page:
     return browser.new_page(timezone_id="UTC")
 
 
+def outlive_the_page(request: pytest.FixtureRequest) -> None:
+    """A fixture that is set up first is torn down last, once the page has stopped asking it."""
+    if "server" in request.fixturenames:
+        request.getfixturevalue("server")
+
+
 @pytest.fixture
-def ui(shared_tab: Page) -> Iterator[Dashboard]:
+def ui(request: pytest.FixtureRequest, shared_tab: Page) -> Iterator[Dashboard]:
+    outlive_the_page(request)
     shared_tab.set_viewport_size({"width": 1280, "height": 800})
     shared_tab.mouse.move(0, 0)
     dashboard = Dashboard(shared_tab)
@@ -60,8 +67,9 @@ def ui(shared_tab: Page) -> Iterator[Dashboard]:
 
 
 @pytest.fixture
-def own_ui(browser: Browser) -> Iterator[Dashboard]:
+def own_ui(request: pytest.FixtureRequest, browser: Browser) -> Iterator[Dashboard]:
     """For a test that changes the browser for good: its clock, storage, preferences or routes."""
+    outlive_the_page(request)
     with browser.new_context() as context:
         dashboard = Dashboard(context.new_page())
         with dashboard.watched():
