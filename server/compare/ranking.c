@@ -91,12 +91,26 @@ static GArray *find_members(const struct ranker *ranker, const struct finding *o
     return members;
 }
 
-/* A library's function can have changed by far more than the large one that calls it. */
+static bool is_callers_doing(const struct changes *changes, uint32_t path)
+{
+    const struct merge *merge = changes->comparison->merge;
+    if (function_is_library(merge->functions, merge_leaf(merge, path)))
+        return true;
+    uint32_t row = changes_row_of(changes, path),
+             caller = changes_row_of(changes, merge->paths->paths[path].parent);
+    if (row == NO_ROW || caller == NO_ROW)
+        return false;
+    double share = difference_share(changes->items[caller].cost);
+    return (changes->items[row].cause == CAUSE_NEW && share > -LEAST_CHANGE) ||
+           (changes->items[row].cause == CAUSE_GONE && share < LEAST_CHANGE);
+}
+
+/* A library's function, or a new one, can have changed by far more than the large one that calls it. */
 static struct finding with_own_origin(const struct changes *changes, struct finding finding)
 {
     const struct merge *merge = changes->comparison->merge;
     uint32_t path = finding.path;
-    while (path && function_is_library(merge->functions, merge_leaf(merge, path)))
+    while (path && is_callers_doing(changes, path))
         path = merge->paths->paths[path].parent;
     if (changes_row_of(changes, path) != NO_ROW)
         finding.origin = &changes->items[changes_row_of(changes, path)];

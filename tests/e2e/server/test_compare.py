@@ -176,6 +176,11 @@ def test_the_allocator_is_no_origin_under_a_caller_that_has_barely_changed(deplo
     assert (significant(reply), reply["verdict"]) == ([("malloc", "unknown", "render")], "fail")
 
 
+def test_nor_is_a_new_call(deploy):
+    compare = deploy({"main;handle;render;copy": (1, 3)}, extra={"main;handle;render;layout": (1, 50)})
+    assert significant(compare(per="handle")) == [("copy", "new", "render")]
+
+
 def test_a_side_without_the_metric_passes_no_gate(deploy):
     def add(series, is_new, _):
         if is_new:
