@@ -136,3 +136,14 @@ struct open_dictionary *shelf_add(struct shelf *shelf, const struct profile *pro
     put_back(shelf, open, size_bytes);
     return open;
 }
+
+struct cursor open_dictionary_take_news(struct open_dictionary *open, struct arena *arena,
+                                        const GArray **builds)
+{
+    GString *chunk = arena_string(arena);
+    g_mutex_lock(&open->mutex);
+    *builds = dictionary_list_builds(open->dictionary, open->stored, arena);
+    bool grew = dictionary_write_chunk(open->dictionary, &open->stored, chunk);
+    g_mutex_unlock(&open->mutex);
+    return grew ? blob_compress(arena, chunk, BLOB_TEXT) : cursor_over(NULL, 0);
+}

@@ -44,3 +44,8 @@ struct open_dictionary *shelf_add(struct shelf *shelf, const struct profile *pro
 void shelf_forget(struct shelf *shelf, const char *service);
 
 void open_dictionary_release(struct open_dictionary *open);
+
+/* The chunk of what is not yet stored, compressed, which then counts as stored; empty if there is none.
+ * `builds` is as from dictionary_list_builds. */
+struct cursor open_dictionary_take_news(struct open_dictionary *open, struct arena *arena,
+                                        const GArray **builds);

@@ -25,8 +25,8 @@ _WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "bcmp", "__memcpy_chk", "__
 COPIES = (*(f"-Wl,--wrap={name}" for name in _WRAPPED), str(BUILD / "lib" / "libemberline-copies.a"))
 PRELOAD = {"LD_PRELOAD": str(BUILD / "lib" / "libemberline.so")}
 
-# What loading libcurl adds to a process, beyond the agent's cap.
-LIBCURL_MIB = 12
+# What a process gains beyond the agent's cap: 9 to 12 MiB, of libcurl and of threads' stacks.
+LIBCURL_MIB = 14
 
 # Only a build made with tests/aarch64.cmake has these. Its programs run under qemu.
 FOREIGN_LIBRARIES = BUILD / "root" / "usr" / "lib" / "aarch64-linux-gnu"

@@ -126,18 +126,14 @@ static int64_t add_dictionary(struct batch *batch, int64_t service_id, struct op
         open->epoch = epoch;
     }
     SCOPED_ARENA(arena);
-    GString *chunk = arena_string(&arena);
-    g_mutex_lock(&open->mutex);
-    const GArray *builds = dictionary_list_builds(open->dictionary, open->stored, &arena);
-    bool grew = dictionary_write_chunk(open->dictionary, &open->stored, chunk);
-    g_mutex_unlock(&open->mutex);
+    const GArray *builds;
+    struct cursor chunk = open_dictionary_take_news(open, &arena, &builds);
     for (size_t i = 0; i < builds->len; i++)
         catalog_put_event(batch->catalog_rows, "build", catalog_key(g_array_index(builds, const char *, i)),
                           0, open->until_ms);
-    if (grew)
+    if (cursor_size(chunk) > 0)
         blob_put_row(batch->chunks, (struct owner){service_id, open->from_ms, open->id},
-                     (struct pending_blob){0, open->chunk_count++, CONTENT_CHUNK,
-                                           .data = blob_compress(&arena, chunk, BLOB_TEXT)});
+                     (struct pending_blob){0, open->chunk_count++, CONTENT_CHUNK, .data = chunk});
     return open->id;
 }
 

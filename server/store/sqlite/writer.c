@@ -29,16 +29,13 @@ static int64_t write_dictionary(struct writer *writer, int64_t service_id, struc
         open->epoch = writer->epoch;
     }
     SCOPED_ARENA(arena);
-    GString *chunk = arena_string(&arena);
-    g_mutex_lock(&open->mutex);
-    const GArray *builds = dictionary_list_builds(open->dictionary, open->stored, &arena);
-    bool grew = dictionary_write_chunk(open->dictionary, &open->stored, chunk);
-    g_mutex_unlock(&open->mutex);
+    const GArray *builds;
+    struct cursor chunk = open_dictionary_take_news(open, &arena, &builds);
     for (size_t i = 0; i < builds->len; i++)
         drop_spare_debug_file(writer->db, g_array_index(builds, const char *, i), open->until_ms);
-    if (grew)
+    if (cursor_size(chunk) > 0)
         db_run(writer->db, "INSERT INTO dictionary_chunks (dictionary_id, data) VALUES (?, ?)",
-               DB_VALUES(DB_INT(open->id), db_bytes(blob_compress(&arena, chunk, BLOB_TEXT))));
+               DB_VALUES(DB_INT(open->id), db_bytes(chunk)));
     return open->id;
 }
 
