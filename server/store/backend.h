@@ -71,7 +71,7 @@ struct backend {
     bool (*open_snapshot)(struct database *database, struct snapshot **out, GError **error);
     void (*close_snapshot)(struct snapshot *snapshot);
 
-    /* These append to `out`. */
+    /* These append to `out`. What they put in the arena outlasts the snapshot. */
     void (*list_services)(struct snapshot *snapshot, struct arena *arena, const char *name, GArray *out);
     void (*list_rollups)(struct snapshot *snapshot, struct arena *arena, const struct service *service,
                          unsigned level, struct span span, GArray *out);

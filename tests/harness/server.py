@@ -165,6 +165,7 @@ class Server:
         self.stop()
         (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
         self.launcher = ["env", f"LD_PRELOAD={library}", "FAKETIME=+2h", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
+        self.launcher.append("ASAN_OPTIONS=verify_asan_link_order=0")
         self.start()
         deadline = time.monotonic() + 60
         while not self.sql(f"SELECT 1 FROM catalog WHERE kind = 'sweep' AND until_ms > {time.time() * 1000}"):

@@ -99,7 +99,7 @@ struct listing {
     int64_t service_id;
     struct span span;
     struct span middle;            /* Where it lacks the levels under an hour. May be {0}. */
-    GArray *by_level[LEVEL_COUNT]; /* struct rollup. */
+    GArray *by_level[LEVEL_COUNT]; /* struct listed_rollup. */
 };
 /* Reads the manifests that the visit lacks. */
 void rollups_prepare(struct visit *visit, const struct selection *selection);

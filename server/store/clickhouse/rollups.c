@@ -6,6 +6,12 @@
 #define END_MS (4 * HOUR_MS)
 #define MANIFESTS_IN_A_QUERY 1000
 
+struct listed_rollup {
+    int64_t id;
+    struct span span;
+    const char *hidden; /* Serialized. */
+};
+
 /* A cell's marks come first, and then its rollups in the order in which the janitor would keep them. */
 static void read_listing(struct visit *visit, struct listing *listing)
 {
@@ -40,9 +46,8 @@ static void read_listing(struct visit *visit, struct listing *listing)
         sum += (uint64_t)row[TOKEN];
         if (is_found || !row[IS_WHOLE] || (uint64_t)row[STAMP] != sum)
             continue;
-        struct rollup rollup = {
-            row[ID], cell_span(cell),
-            labels_deserialize(&visit->arena, (const char *)blob_copy(&visit->arena, hidden).at)};
+        struct listed_rollup rollup = {row[ID], cell_span(cell),
+                                       (const char *)blob_copy(&visit->arena, hidden).at};
         g_array_append_val(listing->by_level[cell.level], rollup);
         is_found = true;
     }
@@ -67,7 +72,7 @@ static const GArray *list_level(struct visit *visit, int64_t service_id, unsigne
     if (end_ms - span.from_ms > DAY_MS && level >= FIRST_HOURLY_LEVEL)
         listing.middle = (struct span){span.from_ms + END_MS, end_ms - END_MS};
     for (size_t i = 0; i < LEVEL_COUNT; i++)
-        listing.by_level[i] = arena_array(&visit->arena, sizeof(struct rollup));
+        listing.by_level[i] = arena_array(&visit->arena, sizeof(struct listed_rollup));
     read_listing(visit, &listing);
     g_array_append_val(visit->listings, listing);
     return listing.by_level[level];
@@ -85,15 +90,16 @@ static int64_t first_usable_ms(const struct visit *visit, const struct service *
 void cluster_list_rollups(struct snapshot *snapshot, struct arena *arena, const struct service *service,
                           unsigned level, struct span span, GArray *out)
 {
-    (void)arena;
     span.from_ms = MAX(span.from_ms, first_usable_ms(visit_of(snapshot), service));
     if (span.from_ms >= span.until_ms)
         return;
     const GArray *all = list_level(visit_of(snapshot), service->id, level, span);
     for (size_t i = 0; i < all->len; i++) {
-        const struct rollup *rollup = &g_array_index(all, struct rollup, i);
-        if (rollup->span.from_ms >= span.from_ms && rollup->span.until_ms <= span.until_ms)
-            g_array_append_val(out, *rollup);
+        const struct listed_rollup *listed = &g_array_index(all, struct listed_rollup, i);
+        if (listed->span.from_ms < span.from_ms || listed->span.until_ms > span.until_ms)
+            continue;
+        struct rollup rollup = {listed->id, listed->span, labels_deserialize(arena, listed->hidden)};
+        g_array_append_val(out, rollup);
     }
 }
 
