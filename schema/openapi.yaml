@@ -661,7 +661,7 @@ components:
               from_ms: { type: integer }
               until_ms: { type: integer, description: "With from_ms, a half-open range that holds its data." }
               uploads: { type: integer }
-              process_ns: { type: integer, description: The sum of the uploads' spans. }
+              process_ns: { type: integer, description: The sum of the spans of the uploads that have the default metric. }
               health:
                 type: object
                 required: [overhead_ns, truncated_calls, lost_timings, lost_values, lost_uploads, cpu_samples]
@@ -704,7 +704,7 @@ components:
       properties:
         name: { type: string }
         short_name: { type: string, description: "With no templates, parameters or return type." }
-        module: { type: string, description: "The file name of its executable or library, or empty." }
+        module: { type: string, description: "The file name of its executable or library, or empty. Of several in the selection, the first by name." }
         self: { type: number }
         total: { type: number, description: "The value of the paths that hold it, each once." }
         calls: { $ref: "#/components/schemas/Calls" }
@@ -827,13 +827,14 @@ components:
 
     Latency:
       type: object
-      required: [name, short_name, calls, partial, timed, p50_ns, p90_ns, p99_ns, max_ns, buckets]
+      required: [name, short_name, calls, partial, timed, lost_timings, p50_ns, p90_ns, p99_ns, max_ns, buckets]
       properties:
         name: { type: string }
         short_name: { type: string }
         calls: { $ref: "#/components/schemas/Calls" }
         partial: { $ref: "#/components/schemas/Partial" }
         timed: { type: integer }
+        lost_timings: { type: integer, description: "Timed calls, of any function, that the selection's agents had no memory for." }
         p50_ns: { type: [integer, "null"], description: "Null, like the next three, when nothing was timed." }
         p90_ns: { type: [integer, "null"] }
         p99_ns: { type: [integer, "null"] }
@@ -920,12 +921,13 @@ components:
 
     Values:
       type: object
-      required: [sites, site_count, partial, has_uncounted]
+      required: [sites, site_count, partial, has_uncounted, lost_values]
       properties:
         sites: { type: array, items: { $ref: "#/components/schemas/Site" } }
         site_count: { type: integer, description: How many there would be with no max_sites. }
         partial: { type: boolean, description: "The calls of `function` are partial, and so is what lies below it." }
         has_uncounted: { $ref: "#/components/schemas/HasUncounted" }
+        lost_values: { type: integer, description: "Values, of any site, that the selection's agents had no memory for." }
 
     Overhead:
       type: object
@@ -970,8 +972,8 @@ components:
       properties:
         from_ms: { type: [integer, "null"], description: "Of its data. Null, like the next, if it has none." }
         until_ms: { type: [integer, "null"] }
-        uploads: { type: integer }
-        process_ns: { type: integer }
+        uploads: { type: integer, description: Those that have the metric. }
+        process_ns: { type: integer, description: The sum of their spans. }
         slices: { type: integer, description: "Of time, between which its noise is measured." }
         total: { type: number }
 

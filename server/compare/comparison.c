@@ -43,7 +43,8 @@ struct comparison *comparison_create(struct merge *merge, const struct slices si
 
 bool comparison_needs_uploads(const struct comparison *comparison)
 {
-    return comparison->basis != BASIS_PROCESS_SECOND;
+    return comparison->basis != BASIS_PROCESS_SECOND ||
+           comparison->sides[comparison->reading].has_other_calls;
 }
 
 uint32_t comparison_slice(const struct comparison *comparison, const struct profile *profile)
@@ -80,7 +81,7 @@ void comparison_add_profile(void *context, const struct profile *profile)
             add_metric(comparison, &comparison->calls, slice, profile->stacks, calls, 1);
         has_metric |= metric != NULL;
     }
-    if (has_metric && comparison_needs_uploads(comparison))
+    if (has_metric && comparison->basis != BASIS_PROCESS_SECOND)
         comparison->exposures[slice] += weight;
     comparison->lacks_spans |= has_metric && profile_extent(profile).process_ns == 0;
 }
@@ -169,7 +170,7 @@ const char *comparison_shortage(const struct comparison *comparison)
         size_t slices = 0;
         for (size_t slice = 0; slice < comparison->slice_count; slice++)
             slices += comparison_side_of(comparison, slice) == side && comparison->exposures[slice] > 0;
-        if (slices == 0)
+        if (slices == 0 && !comparison->sides[side].has_others)
             return arena_printf(comparison->arena, "The %s has no data.", side_names[side]);
         if (comparison->totals[side][0] == 0)
             return arena_printf(comparison->arena, "The %s has no %s.", side_names[side],

@@ -48,7 +48,8 @@ struct comparison {
 /* Lives in the merge's arena. */
 struct comparison *comparison_create(struct merge *merge, const struct slices sides[SIDES], bool is_gauge);
 
-/* Whether it counts uploads for itself, and so can take no rollups. */
+/* Whether the side that is being read can take no rollups: because it counts uploads for itself, or because a
+ * rollup's calls would include those of processes that did not record the metric. */
 bool comparison_needs_uploads(const struct comparison *comparison);
 
 /* A profile_visitor. */

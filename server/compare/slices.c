@@ -32,12 +32,13 @@ static const int64_t steps_ms[] = {
     8192 * DAY_MS,
 };
 
-struct slices slices_create(struct arena *arena, int64_t above_ms)
+struct slices slices_create(struct arena *arena, int64_t metric_id, int64_t calls_id, int64_t above_ms)
 {
     size_t step = 0;
     while (step + 1 < G_N_ELEMENTS(steps_ms) && steps_ms[step + 1] < above_ms)
         step++;
-    return (struct slices){.step_ms = steps_ms[step], .extents = arena_array(arena, sizeof(struct extent))};
+    return (struct slices){metric_id, calls_id, steps_ms[step],
+                           .extents = arena_array(arena, sizeof(struct extent))};
 }
 
 static struct extent *extent_at(const struct slices *slices, uint32_t slice)
@@ -65,6 +66,11 @@ void slices_add_profile(void *context, const struct profile *profile)
     struct extent extent = profile_extent(profile);
     if (extent.uploads == 0)
         return;
+    if (!profile_records(profile, slices->metric_id)) {
+        slices->has_others = true;
+        slices->has_other_calls |= profile_has_metric(profile, slices->calls_id);
+        return;
+    }
     struct span step = span_around(extent.from_ms, slices->step_ms);
     uint32_t slice = first_from(slices, step);
     if (slice == slices->extents->len || extent_at(slices, slice)->from_ms >= step.until_ms)

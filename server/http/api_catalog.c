@@ -12,8 +12,24 @@ static const char *const health_names[HEALTH_COUNT] = {
     [HEALTH_LOST_UPLOADS] = "lost_uploads", [HEALTH_CPU_SAMPLES] = "cpu_samples",
 };
 
-static void json_service(GString *out, const struct service *service, const struct extent *extent)
+/* An SDK sends each kind of profile by itself, so only the spans of one metric add up to process time. */
+struct summary {
+    int64_t metric_id;
+    struct extent extent;
+    amount process_ns;
+};
+
+static void summary_add_profile(void *context, const struct profile *profile)
 {
+    struct summary *summary = context;
+    extent_add_profile(&summary->extent, profile);
+    if (profile_records(profile, summary->metric_id))
+        summary->process_ns += profile_extent(profile).process_ns;
+}
+
+static void json_service(GString *out, const struct service *service, const struct summary *summary)
+{
+    const struct extent *extent = &summary->extent;
     json_open_object(out, NULL);
     json_string(out, "name", service->name);
     json_string(out, "default_metric", service_default_metric(service)->name);
@@ -29,7 +45,7 @@ static void json_service(GString *out, const struct service *service, const stru
     json_integer(out, "from_ms", extent->from_ms);
     json_integer(out, "until_ms", extent->until_ms);
     json_integer(out, "uploads", extent->uploads);
-    json_integer(out, "process_ns", extent->process_ns);
+    json_integer(out, "process_ns", summary->process_ns);
     json_open_object(out, "health");
     for (size_t i = 0; i < HEALTH_COUNT; i++)
         json_integer(out, health_names[i], extent->health[i]);
@@ -58,11 +74,12 @@ bool api_services(struct request *request, struct arena *arena, GError **error)
     if (!view_open_services(&view, request, arena, &services, error))
         return false;
     const struct service *all = (const struct service *)services->data;
-    struct extent *extents = ARENA_NEW(arena, struct extent, services->len);
+    struct summary *summaries = ARENA_NEW(arena, struct summary, services->len);
     for (size_t i = 0; i < services->len; i++) {
         view.selection.service = &all[i];
-        if (!view_scan(&view, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extents[i],
-                       error))
+        struct scan_parts parts = {.recorded = service_default_metric(&all[i])};
+        summaries[i].metric_id = parts.recorded->id;
+        if (!view_scan(&view, (struct needs){0}, parts, summary_add_profile, &summaries[i], error))
             return false;
         snapshot_forget(view.snapshot);
     }
@@ -71,16 +88,16 @@ bool api_services(struct request *request, struct arena *arena, GError **error)
         struct table table = table_create(arena, "lrllll");
         TABLE_ADD(&table, "SERVICE", "UPLOADS", "FROM", "UNTIL", "METRICS", "LOSSES");
         for (size_t i = 0; i < services->len; i++)
-            if (extents[i].uploads > 0)
-                add_service_row(arena, &table, &all[i], &extents[i]);
+            if (summaries[i].extent.uploads > 0)
+                add_service_row(arena, &table, &all[i], &summaries[i].extent);
         table_write(&table, request->reply);
         return true;
     }
     json_open_object(request->reply, NULL);
     json_open_array(request->reply, "services");
     for (size_t i = 0; i < services->len; i++)
-        if (extents[i].uploads > 0)
-            json_service(request->reply, &all[i], &extents[i]);
+        if (summaries[i].extent.uploads > 0)
+            json_service(request->reply, &all[i], &summaries[i]);
     json_close_array(request->reply);
     json_close_object(request->reply);
     return true;

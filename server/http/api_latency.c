@@ -3,6 +3,7 @@
 #include "http/api.h"
 #include "http/selection.h"
 #include "http/table.h"
+#include "query/catalog.h"
 #include "query/latency.h"
 
 static const struct {
@@ -10,7 +11,7 @@ static const struct {
     const char *key;
 } percentiles[] = {{50, "p50_ns"}, {90, "p90_ns"}, {99, "p99_ns"}};
 
-static void json_latency(const struct view *view, const struct latency *latency)
+static void json_latency(const struct view *view, const struct latency *latency, amount lost)
 {
     GString *out = view->request->reply;
     struct calls calls = latency_calls(latency);
@@ -19,6 +20,7 @@ static void json_latency(const struct view *view, const struct latency *latency)
     json_function_names(out, latency->merge->functions, latency->merge->focus);
     json_calls(out, calls);
     json_integer(out, "timed", latency->timed);
+    json_integer(out, "lost_timings", lost);
     for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++)
         json_integer_or_null(out, percentiles[i].key,
                              any ? latency_percentile_ns(latency, percentiles[i].percent) : 0, any);
@@ -55,7 +57,7 @@ static void text_histogram(const struct view *view, const struct latency *latenc
     table_write(&table, g_string_append_c(view->request->reply, '\n'));
 }
 
-static void text_latency(const struct view *view, const struct latency *latency)
+static void text_latency(const struct view *view, const struct latency *latency, amount lost)
 {
     struct arena *arena = view->arena;
     struct calls calls = latency_calls(latency);
@@ -71,6 +73,11 @@ static void text_latency(const struct view *view, const struct latency *latency)
     table_write(&table, view->request->reply);
     if (any)
         text_histogram(view, latency);
+    if (lost > 0)
+        g_string_append_printf(
+            view->request->reply,
+            "\nAgents lost %s timings for lack of memory, some of which may be this function's.\n",
+            cell_integer(arena, lost));
     if (calls.partial)
         g_string_append(view->request->reply, PARTIAL_NOTE);
 }
@@ -87,8 +94,10 @@ bool api_latency(struct request *request, struct arena *arena, GError **error)
 
     struct scan_parts parts = {
         .metrics = {service_calls_metric(view.selection.service)}, .rows = true, .latencies = true};
-    if (!view_scan(&view, (struct needs){0}, parts, latency_add_profile, latency, error))
+    struct extent extent = {0};
+    if (!view_scan(&view, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extent, error) ||
+        !view_scan(&view, (struct needs){0}, parts, latency_add_profile, latency, error))
         return false;
-    (request->as_text ? text_latency : json_latency)(&view, latency);
+    (request->as_text ? text_latency : json_latency)(&view, latency, extent.health[HEALTH_LOST_TIMINGS]);
     return true;
 }

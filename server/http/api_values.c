@@ -3,6 +3,7 @@
 #include "http/api.h"
 #include "http/selection.h"
 #include "http/table.h"
+#include "query/catalog.h"
 #include "query/values.h"
 
 #define DEFAULT_VALUES 20
@@ -159,7 +160,8 @@ static void text_values(GString *out, const struct site *site, const struct merg
     table_write(&table, out);
 }
 
-static void text_sites(GString *out, struct values values, const struct merge *merge, bool has_uncounted)
+static void text_sites(GString *out, struct values values, const struct merge *merge, bool has_uncounted,
+                       amount lost)
 {
     bool is_partial = function_is_partial(merge->functions, merge->focus), has_partial = is_partial;
     for (size_t i = 0; i < values.sites->len; i++) {
@@ -175,6 +177,10 @@ static void text_sites(GString *out, struct values values, const struct merge *m
     }
     if (values.sites->len == 0)
         g_string_append(out, "No values were recorded in this selection.\n");
+    if (lost > 0)
+        g_string_append_printf(out,
+                               "\nAgents lost %s values for lack of memory, so any count may be too low.\n",
+                               cell_integer(merge->arena, lost));
     if (has_partial)
         g_string_append(out, PARTIAL_NOTE);
     if (has_uncounted && values.sites->len > 0)
@@ -184,7 +190,8 @@ static void text_sites(GString *out, struct values values, const struct merge *m
                                values.site_count);
 }
 
-static void json_sites(GString *out, struct values values, const struct merge *merge, bool has_uncounted)
+static void json_sites(GString *out, struct values values, const struct merge *merge, bool has_uncounted,
+                       amount lost)
 {
     json_open_object(out, NULL);
     json_open_array(out, "sites");
@@ -194,6 +201,7 @@ static void json_sites(GString *out, struct values values, const struct merge *m
     json_integer(out, "site_count", values.site_count);
     json_bool(out, "partial", function_is_partial(merge->functions, merge->focus));
     json_bool(out, "has_uncounted", has_uncounted);
+    json_integer(out, "lost_values", lost);
     json_close_object(out);
 }
 
@@ -209,11 +217,14 @@ bool api_values(struct request *request, struct arena *arena, GError **error)
 
     struct values_builder *builder = values_builder_create(merge, request_text(request, "site"));
     view.allowance->values = builder;
-    if (!view_scan(&view, (struct needs){0}, (struct scan_parts){.values = true}, values_add_profile, builder,
+    struct extent extent = {0};
+    if (!view_scan(&view, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extent, error) ||
+        !view_scan(&view, (struct needs){0}, (struct scan_parts){.values = true}, values_add_profile, builder,
                    error) ||
         !values_check_wanted(builder, error))
         return false;
     (request->as_text ? text_sites : json_sites)(request->reply, values_finish(builder, max_sites, limit),
-                                                 merge, view.uncounted->has_any);
+                                                 merge, view.uncounted->has_any,
+                                                 extent.health[HEALTH_LOST_VALUES]);
     return true;
 }

@@ -10,6 +10,8 @@
 
 #define DEFAULT_NODES 8192
 #define FORMAT_FLAME_GRAPH 1
+/* On series of counts that may be too low. Grafana shows it in the legend. */
+#define PARTIAL_LABEL "__partial__"
 
 static bool add_source(struct call *call, struct selector selector, const struct service *service,
                        const struct metric_info *metric, GError **error)
@@ -78,7 +80,7 @@ bool call_stacks(struct call *call, const void *message, GError **error)
     struct tree tree;
     if (!view_start_merge(&call->view, NULL, &merge, error) ||
         !view_build_tree(&call->view, merge, false, max_nodes, &tree, error) ||
-        !levels_build(call->view.arena, &tree, max_nodes, &reply.graph, error))
+        !levels_build(call->view.arena, &tree, max_nodes, view_is_partial(&call->view), &reply.graph, error))
         return false;
     call_send(call, &reply.base);
     return true;
@@ -114,19 +116,26 @@ static bool has_values(const Pyro__Series *series)
     return false;
 }
 
+static void add_label(struct arena *arena, Pyro__Series *message, const char *key, const char *value)
+{
+    Pyro__Label *label = message->labels[message->n_labels++] = ARENA_NEW(arena, Pyro__Label, 1);
+    pyro__label__init(label);
+    label->name = (char *)key;
+    label->value = (char *)value;
+}
+
 /* A label that the series lacks is left out. */
-static void add_labels(struct arena *arena, Pyro__Series *message, const GArray *keys,
+static void add_labels(const struct view *view, Pyro__Series *message, const GArray *keys,
                        const char *const *values)
 {
-    message->labels = ARENA_NEW(arena, Pyro__Label *, keys->len);
+    message->labels = ARENA_NEW(view->arena, Pyro__Label *, keys->len + 1);
+    if (view_is_partial(view))
+        add_label(view->arena, message, PARTIAL_LABEL, "true");
     for (size_t i = 0; i < keys->len; i++) {
         const char *key = g_array_index(keys, const char *, i);
-        if (*values[i] == '\0')
-            continue;
-        Pyro__Label *label = message->labels[message->n_labels++] = ARENA_NEW(arena, Pyro__Label, 1);
-        pyro__label__init(label);
-        label->name = (char *)(strcmp(key, TIMELINE_BY_SERVICE) == 0 ? SERVICE_LABEL : key);
-        label->value = (char *)values[i];
+        if (*values[i] != '\0')
+            add_label(view->arena, message, strcmp(key, TIMELINE_BY_SERVICE) == 0 ? SERVICE_LABEL : key,
+                      values[i]);
     }
 }
 
@@ -141,7 +150,7 @@ static struct ranked_series series_message(const struct view *view, const struct
     struct ranked_series ranked = {0, ARENA_NEW(view->arena, Pyro__Series, 1)};
     Pyro__Series *message = ranked.message;
     pyro__series__init(message);
-    add_labels(view->arena, message, keys, series->values);
+    add_labels(view, message, keys, series->values);
     message->n_points = series->points->len;
     message->points = ARENA_NEW(view->arena, Pyro__Point *, message->n_points);
     for (size_t i = 0; i < message->n_points; i++) {

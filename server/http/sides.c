@@ -2,7 +2,6 @@
 
 #include "base/json.h"
 #include "http/table.h"
-#include "query/catalog.h"
 
 static const char *const basis_names[] = {[BASIS_PROCESS_SECOND] = "process_second",
                                           [BASIS_PROCESS] = "process",
@@ -30,16 +29,17 @@ static bool open_base(struct view *base, GError **error)
 
 static bool find_slices(const struct view *view, struct slices *out, GError **error)
 {
-    struct extent whole = {0};
-    if (!view_scan(view, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &whole, error))
+    const struct metric_info *calls = service_calls_metric(view->selection.service);
+    struct scan_parts parts = {.recorded = view->metric};
+    *out = slices_create(view->arena, view->metric->id, calls ? calls->id : 0, INT64_MAX);
+    if (!view_scan(view, (struct needs){0}, parts, slices_add_profile, out, error))
         return false;
     /* Data that comes in clumps needs a shorter step than its whole span suggests. */
-    int64_t above_ms = (whole.until_ms - whole.from_ms) / WANTED_SLICES + 1;
+    int64_t above_ms = (out->whole.until_ms - out->whole.from_ms) / WANTED_SLICES + 1;
     do {
-        *out = slices_create(view->arena, above_ms);
+        *out = slices_create(view->arena, out->metric_id, out->calls_id, above_ms);
         above_ms = out->step_ms;
-        if (!view_scan(view, (struct needs){.step_ms = out->step_ms}, (struct scan_parts){0},
-                       slices_add_profile, out, error))
+        if (!view_scan(view, (struct needs){.step_ms = out->step_ms}, parts, slices_add_profile, out, error))
             return false;
     } while (slices_are_too_few(out));
     return true;
@@ -48,9 +48,10 @@ static bool find_slices(const struct view *view, struct slices *out, GError **er
 static void add_profile(void *context, const struct profile *profile)
 {
     struct sides *sides = context;
+    const struct slices *slices = &sides->comparison->sides[sides->comparison->reading];
     /* A rollup may hold nothing but the end of an earlier gauge. */
-    if (profile_extent(profile).uploads == 0 ||
-        !slices_hold(&sides->comparison->sides[sides->comparison->reading], profile))
+    if (profile_extent(profile).uploads == 0 || !profile_records(profile, slices->metric_id) ||
+        !slices_hold(slices, profile))
         return;
     comparison_add_profile(sides->comparison, profile);
     size_t size_bytes = comparison_size_bytes(sides->comparison);
@@ -67,13 +68,15 @@ static bool read_side(struct sides *sides, enum side side, GError **error)
     const struct view *view = &sides->views[side];
     const struct metric_info *calls =
         view->metric->aggregation == AGGREGATION_SUM ? service_calls_metric(view->selection.service) : NULL;
+    sides->comparison->reading = side;
+    bool needs_uploads = comparison_needs_uploads(sides->comparison);
     struct needs needs = {.step_ms = sides->comparison->sides[side].step_ms,
-                          .narrower_than_ms = comparison_needs_uploads(sides->comparison)};
+                          .narrower_than_ms = needs_uploads};
     struct scan_parts parts = {.metrics = {view->metric, calls == view->metric ? NULL : calls},
                                .rows = true,
                                .latencies = sides->latencies,
-                               .values = sides->values};
-    sides->comparison->reading = side;
+                               .values = sides->values,
+                               .recorded = needs_uploads ? view->metric : NULL};
     return view_scan(view, needs, parts, add_profile, sides, error);
 }
 

@@ -36,6 +36,14 @@ const struct metric *series_find_metric(const struct series *series, const char 
     return NULL;
 }
 
+bool profile_has_metric(const struct profile *profile, int64_t id)
+{
+    for (size_t i = 0; i < profile->metric_ids.count; i++)
+        if (profile->metric_ids.ids[i] == id)
+            return true;
+    return false;
+}
+
 int64_t profile_end_ms(const struct profile *profile)
 {
     return profile->start_ms + MAX(profile->duration_ns / NS_PER_MS, 1);

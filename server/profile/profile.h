@@ -176,6 +176,12 @@ void extent_add(struct extent *extent, const struct extent *more);
 #define HIDDEN_AND_SEEN "*"
 #define HIDDEN_UNSEEN "?"
 
+/* The metrics that an upload has in any of its series, if only with no rows. In order. */
+struct metric_ids {
+    size_t count;
+    const int64_t *ids;
+};
+
 struct profile {
     uint8_t id[PROFILE_ID_BYTES];
     const char *service; /* Printable. */
@@ -191,14 +197,29 @@ struct profile {
     struct span within; /* The part of the range that it is visited for. Others account for the rest. */
     /* NULL for an upload. Otherwise it is a piece of a rollup, and this stands for its times and health. */
     const struct extent *rolled;
-    struct labels hidden; /* The keys that a rollup's series leave out. */
+    struct labels hidden;         /* The keys that a rollup's series leave out. */
+    struct metric_ids metric_ids; /* See scan_parts.recorded. */
 };
+
+bool profile_has_metric(const struct profile *profile, int64_t id);
+
+/* Whether its span is time for which the metric was recorded. An upload with no metric at all was idle. */
+static inline bool profile_records(const struct profile *profile, int64_t id)
+{
+    return profile->metric_ids.count == 0 || profile_has_metric(profile, id);
+}
 
 struct extent profile_extent(const struct profile *profile);
 
 /* The last part of its path, and of that no more than a file's name can have: any number of frames show it.
  */
 const char *module_file_name(const struct module *module);
+
+/* The same for a frame's module; empty if it has none. */
+static inline const char *frame_module_name(const struct stacks *stacks, const struct frame *frame)
+{
+    return frame->module ? module_file_name(&stacks->modules[frame->module - 1]) : "";
+}
 
 /* With its path and build id. */
 struct module module_copy(struct arena *arena, const struct module *module);

@@ -1,5 +1,8 @@
 #include "pyroscope/levels.h"
 
+/* Names are all that the protocol has to say it with. */
+#define PARTIAL_MARK " (partial)"
+
 enum {
     ROOT_NAME_INDEX,
     PRUNED_NAME_INDEX
@@ -13,6 +16,7 @@ struct row {
 struct layout {
     struct arena *arena;
     const struct tree *tree;
+    bool is_partial;
     amount scale;
     GArray *rows, *names;
     uint32_t *name_of; /* By function; 0 until it has one. */
@@ -58,8 +62,10 @@ static uint32_t name_index(struct layout *layout, uint32_t function)
         return ROOT_NAME_INDEX;
     if (layout->name_of[function] == 0) {
         layout->name_of[function] = layout->names->len;
-        g_array_append_vals(layout->names, &(const char *){function_name(layout->tree->functions, function)},
-                            1);
+        const char *name = function_name(layout->tree->functions, function);
+        if (layout->is_partial && function_is_partial(layout->tree->functions, function))
+            name = arena_printf(layout->arena, "%s" PARTIAL_MARK, name);
+        g_array_append_val(layout->names, name);
     }
     return layout->name_of[function];
 }
@@ -104,12 +110,14 @@ static Pyro__FlameGraph *build_message(const struct layout *layout)
     return graph;
 }
 
-bool levels_build(struct arena *arena, const struct tree *tree, size_t max_nodes, Pyro__FlameGraph **out,
-                  GError **error)
+bool levels_build(struct arena *arena, const struct tree *tree, size_t max_nodes, bool is_partial,
+                  Pyro__FlameGraph **out, GError **error)
 {
-    static const char *const first_names[] = {[ROOT_NAME_INDEX] = "total", [PRUNED_NAME_INDEX] = PRUNED_NAME};
+    const char *const first_names[] = {
+        [ROOT_NAME_INDEX] = is_partial ? "total" PARTIAL_MARK : "total", [PRUNED_NAME_INDEX] = PRUNED_NAME};
     struct layout layout = {.arena = arena,
                             .tree = tree,
+                            .is_partial = is_partial,
                             .scale = amount_power_of_ten(tree->decimals),
                             .rows = arena_array(arena, sizeof(struct row)),
                             .names = arena_array(arena, sizeof(const char *)),

@@ -102,7 +102,7 @@ static bool is_frame_itself(const struct debug_tables *tables, const struct fram
 }
 
 static uint32_t add_inlined(struct frames *frames, const struct debug_tables *tables,
-                            const struct frame_key *key, const char *module)
+                            const struct frame_key *key)
 {
     struct code_row row = debug_tables_code_at(tables, key->pc_offset);
     struct step inner[MAX_SCOPE_DEPTH];
@@ -111,7 +111,7 @@ static uint32_t add_inlined(struct frames *frames, const struct debug_tables *ta
         const struct scope *scope = debug_tables_scope(tables, number);
         uint32_t function =
             scope->parent || key->is_counted
-                ? functions_add_symbol(frames->functions, debug_tables_text(tables, scope->name), module)
+                ? functions_add_symbol(frames->functions, debug_tables_text(tables, scope->name))
                 : key->function;
         if (is_frame_itself(tables, key, scope, function))
             break;
@@ -132,16 +132,15 @@ static uint32_t add_inlined(struct frames *frames, const struct debug_tables *ta
 static uint32_t resolve(struct frames *frames, const struct stacks *stacks, uint32_t number,
                         struct frame_key key)
 {
-    const char *module = module_file_name(&stacks->modules[stacks->frames[number].module - 1]);
     const struct debug_tables *tables;
     if (key.function == NO_FUNCTION) {
         tables = resolver_tables_at(frames->resolver, key.module, key.offset);
         const char *symbol = tables ? symbol_at(tables, key.offset) : NULL;
-        key.function = symbol ? functions_add_symbol(frames->functions, symbol, module)
+        key.function = symbol ? functions_add_symbol(frames->functions, symbol)
                               : functions_add_frame(frames->functions, stacks, number);
     }
     tables = key.pc_offset ? resolver_tables_at(frames->resolver, key.module, key.pc_offset) : NULL;
-    return tables ? add_inlined(frames, tables, &key, module) : lone_step(frames, key.function);
+    return tables ? add_inlined(frames, tables, &key) : lone_step(frames, key.function);
 }
 
 static const struct module *code_module(const struct frames *frames, const struct stacks *stacks,

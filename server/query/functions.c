@@ -12,7 +12,7 @@
 struct function {
     const char *symbol;     /* The first that had this name; NULL if the name is not a symbol's. */
     const char *short_name; /* Made on demand: most are never shown. */
-    const char *module;
+    const char *module, *raw_module;
     bool is_partial;
 };
 
@@ -59,7 +59,7 @@ static uint32_t add_text(struct functions *functions, const char *text)
     return add_buffer(functions, NULL);
 }
 
-static uint32_t add_symbol(struct functions *functions, const char *symbol)
+uint32_t functions_add_symbol(struct functions *functions, const char *symbol)
 {
     uint32_t number = intern_text(functions->symbols, symbol);
     if (number == functions->symbol_functions->len) {
@@ -77,28 +77,13 @@ static uint32_t add_address(struct functions *functions, const char *module, uin
     return add_buffer(functions, NULL);
 }
 
-static uint32_t note_module(struct functions *functions, uint32_t function, const char *module)
-{
-    if (*module && !*item(functions, function)->module)
-        item(functions, function)->module =
-            text_printable(functions->arena, arena_text(functions->arena, module));
-    return function;
-}
-
-uint32_t functions_add_symbol(struct functions *functions, const char *symbol, const char *module)
-{
-    return note_module(functions, add_symbol(functions, symbol), module);
-}
-
 uint32_t functions_add_frame(struct functions *functions, const struct stacks *stacks, uint32_t number)
 {
     const struct frame *frame = &stacks->frames[number];
-    const char *module = frame->module ? module_file_name(&stacks->modules[frame->module - 1]) : "";
     if (frame->kind == FRAME_SCOPE || frame->kind == FRAME_MARKER)
-        return note_module(functions, add_text(functions, *frame->symbol ? frame->symbol : "[unnamed]"),
-                           module);
-    return *frame->symbol ? functions_add_symbol(functions, frame->symbol, module)
-                          : note_module(functions, add_address(functions, module, frame->offset), module);
+        return add_text(functions, *frame->symbol ? frame->symbol : "[unnamed]");
+    return *frame->symbol ? functions_add_symbol(functions, frame->symbol)
+                          : add_address(functions, frame_module_name(stacks, frame), frame->offset);
 }
 
 uint32_t functions_count(const struct functions *functions)
@@ -128,6 +113,15 @@ const char *function_symbol(const struct functions *functions, uint32_t function
 const char *function_module(const struct functions *functions, uint32_t function)
 {
     return item(functions, function)->module;
+}
+
+void function_note_module(struct functions *functions, uint32_t function, const char *module)
+{
+    struct function *found = item(functions, function);
+    if (!*module || (found->raw_module && strcmp(module, found->raw_module) >= 0))
+        return;
+    found->raw_module = arena_text(functions->arena, module);
+    found->module = text_printable(functions->arena, found->raw_module);
 }
 
 bool function_is_partial(const struct functions *functions, uint32_t function)

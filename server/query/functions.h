@@ -14,8 +14,7 @@ struct functions *functions_create(struct arena *arena);
 /* By the name that the frame came with, or else its module and offset. */
 uint32_t functions_add_frame(struct functions *functions, const struct stacks *stacks, uint32_t number);
 
-/* `module` is a file name, or empty. */
-uint32_t functions_add_symbol(struct functions *functions, const char *symbol, const char *module);
+uint32_t functions_add_symbol(struct functions *functions, const char *symbol);
 
 /* By name, or else by short name. Fails with suggestions if there is none, and with the candidates if there
  * are several. With no functions at all, there was no data to look in: then any name is found, and has
@@ -27,8 +26,11 @@ const char *function_name(const struct functions *functions, uint32_t function);
 const char *function_short_name(struct functions *functions, uint32_t function);
 /* The first raw symbol that had its name; NULL if the name is not a symbol's. */
 const char *function_symbol(const struct functions *functions, uint32_t function);
-/* The file name of the first module that it was seen in; may be empty. */
+
+/* Of the modules that have been noted, the first by file name, so that the order of reading makes no
+ * difference; may be empty. Names are also added from outside the selection, but only a merge notes. */
 const char *function_module(const struct functions *functions, uint32_t function);
+void function_note_module(struct functions *functions, uint32_t function, const char *module);
 
 /* Whether some of its calls in the selection went uncounted: see query/uncounted.h. */
 bool function_is_partial(const struct functions *functions, uint32_t function);

@@ -61,6 +61,10 @@ static struct mapped_frame map_new_frame(struct merge *merge, const struct stack
     const struct frame *frame = &stacks->frames[number];
     uint32_t first = frames_expand(merge->frames, stacks, number);
     struct step step = frames_step(merge->frames, first);
+    const char *module = frame_module_name(stacks, frame);
+    function_note_module(merge->functions, step.function, module);
+    for (uint32_t inner = first; !frames_step(merge->frames, inner++).is_last;)
+        function_note_module(merge->functions, frames_step(merge->frames, inner).function, module);
     unsigned flags = frame->inlined ? 0 : MERGED_OUT_OF_LINE | (frame_is_counted(frame) ? MERGED_COUNTED : 0);
     bool is_plain = step.is_last && !merge->spots && !(frame->inlined && frame_is_counted(frame));
     return (struct mapped_frame){first, step.function, is_plain, flags};

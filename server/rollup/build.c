@@ -285,7 +285,9 @@ static bool count_cohorts(struct build *build, GError **error)
 {
     struct selection selection = build->selection;
     selection.reach_ms = 0;
-    return snapshot_scan(build->snapshot, &selection, (struct scan_parts){0}, inputs_add_cohort,
+    /* No metric has the id 0, so the search for it lists them all. */
+    return snapshot_scan(build->snapshot, &selection,
+                         (struct scan_parts){.recorded = &(struct metric_info){0}}, inputs_add_cohort,
                          build->inputs, error);
 }
 

@@ -16,6 +16,7 @@ struct inputs *inputs_create(struct arena *arena)
                               .buffer = arena_string(arena),
                               .label_sets = intern_table_create(arena),
                               .stacks_ids = intern_table_create(arena),
+                              .lists = intern_table_create(arena),
                               .cohorts = intern_table_create(arena),
                               .members = arena_array(arena, sizeof(uint32_t))};
     return inputs;
@@ -149,9 +150,15 @@ void inputs_add_cohort(void *context, const struct profile *profile)
     struct roster *roster = &inputs->roster;
     struct cohort cohort = find_members(inputs, profile);
     note_keys(inputs, profile->hidden, HIDDEN_AND_SEEN);
-    uint32_t number = intern(inputs->cohorts, cohort.positions, cohort.count * sizeof *cohort.positions);
+    struct metric_ids metrics = profile->metric_ids;
+    uint32_t key[] = {intern(inputs->lists, cohort.positions, cohort.count * sizeof *cohort.positions),
+                      intern(inputs->lists, metrics.count ? (const void *)metrics.ids : "",
+                             metrics.count * sizeof *metrics.ids)};
+    uint32_t number = intern(inputs->cohorts, key, sizeof key);
     if (number == roster->cohorts->len) {
-        cohort.positions = (const uint32_t *)intern_get(inputs->cohorts, number).bytes;
+        cohort.positions = (const uint32_t *)intern_get(inputs->lists, key[0]).bytes;
+        cohort.metric_ids =
+            (struct metric_ids){metrics.count, (const int64_t *)intern_get(inputs->lists, key[1]).bytes};
         g_array_append_val(roster->cohorts, cohort);
     }
     struct extent extent = profile_extent(profile);

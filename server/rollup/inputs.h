@@ -25,10 +25,11 @@ struct inputs {
 
     struct arena *arena;
     GString *buffer;
-    struct intern_table *label_sets, *stacks_ids, *cohorts;
-    uint32_t *positions; /* In the roster, by label set. */
-    bool *counted;       /* By label set: some cohort has it. */
-    GArray *members;     /* Of the cohort that is being looked for. */
+    struct intern_table *label_sets, *stacks_ids;
+    struct intern_table *lists, *cohorts; /* A cohort is a list of positions and one of metric ids. */
+    uint32_t *positions;                  /* In the roster, by label set. */
+    bool *counted;                        /* By label set: some cohort has it. */
+    GArray *members;                      /* Of the cohort that is being looked for. */
 };
 
 /* Lives as long as the arena. */
@@ -44,7 +45,7 @@ MUST_USE bool inputs_group(struct inputs *inputs, bool all_labels, GError **erro
 /* Then sorts them: by series, or first by their stacks if they are to keep those. */
 void inputs_sort(struct inputs *inputs, bool keeps_stacks);
 
-/* A profile_visitor, for a scan of no parts, once they are grouped. It completes the roster. */
+/* A profile_visitor, for a scan of all metric ids, once they are grouped. It completes the roster. */
 void inputs_add_cohort(void *context, const struct profile *profile);
 
 /* Roughly, and beyond its arena. */

@@ -2,17 +2,19 @@
 
 #include "base/text.h"
 
-/* A function has a frame for each way in which a merge can meet it. */
-struct variants {
-    uint32_t frame[2][2]; /* By whether it is counted, and inlined: 1 + a frame, or 0. */
+/* A function has a frame for each module that it is in, and each way in which a merge can meet it. Were its
+ * modules not kept apart, a query could name one that only series outside its selection have. */
+struct variant {
+    uint32_t function, module;
+    uint16_t is_counted, inlined; /* Not bools, since padding would spoil it as a key. */
 };
 
 struct naming {
     struct arena *arena;
     struct frames *steps;
-    struct intern_table *module_names, *builds, *locations;
-    GArray *modules, *frames, *variants;
-    GArray *site_frames; /* By location. */
+    struct intern_table *module_names, *builds, *variants, *locations;
+    GArray *modules, *frames;
+    GArray *variant_frames, *site_frames; /* By variant, and by location. */
     struct path_table *paths;
     size_t paths_added;    /* With repeats. */
     GHashTable *renamings; /* By the id of their stacks. */
@@ -29,7 +31,8 @@ struct naming *naming_create(struct arena *arena, struct resolver *resolver)
                               .site_frames = arena_array(arena, sizeof(uint32_t)),
                               .modules = arena_array(arena, sizeof(struct module)),
                               .frames = arena_array(arena, sizeof(struct frame)),
-                              .variants = arena_array(arena, sizeof(struct variants)),
+                              .variants = intern_table_create(arena),
+                              .variant_frames = arena_array(arena, sizeof(uint32_t)),
                               .paths = path_table_create(arena),
                               .renamings = arena_own(arena, g_hash_table_new(g_int64_hash, g_int64_equal),
                                                      (GDestroyNotify)g_hash_table_unref)};
@@ -42,38 +45,39 @@ static uint32_t add_module(struct naming *naming, const char *name)
         return 0;
     uint32_t number = intern_text(naming->module_names, name);
     if (number == naming->modules->len)
-        g_array_append_vals(naming->modules, &(struct module){.path = name}, 1);
+        g_array_append_vals(naming->modules,
+                            &(struct module){.path = intern_get(naming->module_names, number).bytes}, 1);
     return number + 1;
 }
 
 /* A symbol is kept raw, so that later versions may demangle it better. Any other name stands as it is. */
-static struct frame frame_of(struct naming *naming, uint32_t function, bool is_counted, bool inlined)
+static struct frame frame_of(const struct naming *naming, struct variant variant)
 {
     const struct functions *functions = naming->steps->functions;
-    const char *symbol = function_symbol(functions, function);
-    return (struct frame){.kind = symbol ? (is_counted ? FRAME_COUNTED : FRAME_CODE)
-                                         : (is_counted ? FRAME_SCOPE : FRAME_MARKER),
-                          .module = add_module(naming, function_module(functions, function)),
-                          .symbol = symbol ? symbol : function_name(functions, function),
-                          .inlined = inlined};
+    const char *symbol = function_symbol(functions, variant.function);
+    return (struct frame){.kind = symbol ? (variant.is_counted ? FRAME_COUNTED : FRAME_CODE)
+                                         : (variant.is_counted ? FRAME_SCOPE : FRAME_MARKER),
+                          .module = variant.module,
+                          .symbol = symbol ? symbol : function_name(functions, variant.function),
+                          .inlined = variant.inlined};
 }
 
-static uint32_t add_frame(struct naming *naming, uint32_t function, bool is_counted, bool inlined)
+static uint32_t add_frame(struct naming *naming, struct variant variant)
 {
-    if (function >= naming->variants->len)
-        g_array_set_size(naming->variants, function + 1);
-    uint32_t *number = &g_array_index(naming->variants, struct variants, function).frame[is_counted][inlined];
-    if (*number == 0) {
-        struct frame frame = frame_of(naming, function, is_counted, inlined);
-        *number = g_array_append_val(naming->frames, frame)->len;
+    uint32_t known = intern(naming->variants, &variant, sizeof variant);
+    if (known == naming->variant_frames->len) {
+        struct frame frame = frame_of(naming, variant);
+        g_array_append_val(naming->variant_frames, naming->frames->len);
+        g_array_append_val(naming->frames, frame);
     }
-    return *number - 1;
+    return g_array_index(naming->variant_frames, uint32_t, known);
 }
 
 /* Alone among frames, a site keeps its line or, failing that, its distance from its function's start. */
-static struct frame site_frame_of(struct naming *naming, const struct frame *site, struct location location)
+static struct frame site_frame_of(struct naming *naming, const struct frame *site, uint32_t module,
+                                  struct location location)
 {
-    struct frame frame = frame_of(naming, location.function, false, false);
+    struct frame frame = frame_of(naming, (struct variant){location.function, module, false, false});
     frame.kind = FRAME_SITE;
     if (!*site->symbol && !function_symbol(naming->steps->functions, location.function)) {
         frame.symbol = "";
@@ -87,29 +91,37 @@ static struct frame site_frame_of(struct naming *naming, const struct frame *sit
     return frame;
 }
 
-static uint32_t add_site(struct naming *naming, const struct stacks *stacks, uint32_t number)
+static uint32_t add_site(struct naming *naming, const struct stacks *stacks, uint32_t number, uint32_t module)
 {
     struct location location = frames_locate(naming->steps, stacks, number);
     uint32_t known = intern(naming->locations, &location, sizeof location);
     if (known == naming->site_frames->len) {
-        struct frame frame = site_frame_of(naming, &stacks->frames[number], location);
+        struct frame frame = site_frame_of(naming, &stacks->frames[number], module, location);
         g_array_append_val(naming->site_frames, naming->frames->len);
         g_array_append_val(naming->frames, frame);
     }
     return g_array_index(naming->site_frames, uint32_t, known);
 }
 
-static uint32_t extend(struct naming *naming, uint32_t path, const struct frame *frame, uint32_t first_step)
+/* Appends to `chain` the frames that stand for this one on a path. Returns the one that stands for it as a
+ * target or a site. */
+static uint32_t rename_frame(struct naming *naming, const struct stacks *stacks, uint32_t number,
+                             GArray *chain)
 {
-    for (uint32_t number = first_step;; number++) {
-        struct step step = frames_step(naming->steps, number);
-        naming->paths_added++;
-        bool inlined = frame->inlined || number != first_step;
-        path = path_table_intern(naming->paths, path,
-                                 add_frame(naming, step.function, frame_is_counted(frame), inlined));
-        if (step.is_last)
-            return path;
+    const struct frame *frame = &stacks->frames[number];
+    uint32_t module = add_module(naming, frame_module_name(stacks, frame));
+    uint32_t first = frames_expand(naming->steps, stacks, number);
+    struct step step = {0};
+    for (uint32_t next = first; !step.is_last; next++) {
+        step = frames_step(naming->steps, next);
+        struct variant variant = {step.function, module, frame_is_counted(frame),
+                                  frame->inlined || next != first};
+        g_array_append_vals(chain, &(uint32_t){add_frame(naming, variant)}, 1);
     }
+    if (frame->kind == FRAME_SITE)
+        return add_site(naming, stacks, number, module);
+    return add_frame(naming,
+                     (struct variant){frames_step(naming->steps, first).function, module, false, false});
 }
 
 void naming_add_stacks(void *context, const struct stacks *stacks)
@@ -123,19 +135,19 @@ void naming_add_stacks(void *context, const struct stacks *stacks)
         if (module->build_id_size > 0)
             intern_text(naming->builds, text_hex(&scratch, module->build_id, module->build_id_size));
 
-    uint32_t *first_steps = ARENA_NEW(&scratch, uint32_t, stacks->frame_count);
+    GArray *chains = arena_array(&scratch, sizeof(uint32_t));
+    uint32_t *starts = ARENA_NEW(&scratch, uint32_t, stacks->frame_count + 1); /* Of each frame's chain. */
     uint32_t *frames = ARENA_NEW(naming->arena, uint32_t, stacks->frame_count);
     for (uint32_t i = 0; i < stacks->frame_count; i++) {
-        first_steps[i] = frames_expand(naming->steps, stacks, i);
-        frames[i] =
-            stacks->frames[i].kind == FRAME_SITE
-                ? add_site(naming, stacks, i)
-                : add_frame(naming, frames_step(naming->steps, first_steps[i]).function, false, false);
+        frames[i] = rename_frame(naming, stacks, i, chains);
+        starts[i + 1] = chains->len;
     }
     uint32_t *paths = ARENA_NEW(naming->arena, uint32_t, stacks->path_count);
     for (size_t i = 1; i < stacks->path_count; i++) {
         struct path path = stacks->paths[i];
-        paths[i] = extend(naming, paths[path.parent], &stacks->frames[path.frame], first_steps[path.frame]);
+        paths[i] = paths[path.parent];
+        for (uint32_t k = starts[path.frame]; k < starts[path.frame + 1]; k++, naming->paths_added++)
+            paths[i] = path_table_intern(naming->paths, paths[i], g_array_index(chains, uint32_t, k));
     }
     struct renaming *renaming = ARENA_NEW(naming->arena, struct renaming, 1);
     *renaming = (struct renaming){

@@ -1,4 +1,4 @@
-/* Lays many dictionaries over each other by function name, as a query would, but keeps the result as stacks.
+/* Lays many dictionaries over each other by function name and module, and keeps the result as stacks.
  * A month of builds then has the paths of one. */
 #pragma once
 

@@ -66,6 +66,21 @@ void roster_encode_cohorts(const struct roster *roster, GString *out)
             blob_put_varint(out, cohort->positions[k]);
         put_extent(out, &cohort->extent);
     }
+    for (size_t i = 0; i < roster->cohorts->len; i++) {
+        struct metric_ids metrics = g_array_index(roster->cohorts, struct cohort, i).metric_ids;
+        blob_put_varint(out, metrics.count);
+        for (size_t k = 0; k < metrics.count; k++)
+            blob_put_varint(out, metrics.ids[k]);
+    }
+}
+
+static struct metric_ids take_metric_ids(struct cursor *blob, struct arena *arena)
+{
+    size_t count = cursor_count(blob);
+    int64_t *ids = ARENA_NEW(arena, int64_t, count);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = (int64_t)cursor_varint(blob);
+    return (struct metric_ids){count, ids};
 }
 
 bool roster_decode_cohorts(struct cursor blob, struct arena *arena, struct roster *out)
@@ -80,5 +95,7 @@ bool roster_decode_cohorts(struct cursor blob, struct arena *arena, struct roste
         cohort.extent = take_extent(&blob);
         g_array_append_val(out->cohorts, cohort);
     }
+    for (size_t i = 0; i < out->cohorts->len && cursor_size(blob) > 0; i++)
+        g_array_index(out->cohorts, struct cohort, i).metric_ids = take_metric_ids(&blob, arena);
     return !blob.damaged;
 }

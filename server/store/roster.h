@@ -9,11 +9,12 @@ struct rolled_series {
     struct extent extent; /* Empty if it has only gauges from before the rollup's time. */
 };
 
-/* The uploads that had the same series. An upload counts once in a selection, however many of its series are
- * selected, which the series' own extents cannot tell. */
+/* The uploads that had the same series and metrics. An upload counts once in a selection, however many of its
+ * series are selected, which the series' own extents cannot tell. */
 struct cohort {
     size_t count;
     const uint32_t *positions;
+    struct metric_ids metric_ids;
     struct extent extent;
 };
 

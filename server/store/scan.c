@@ -100,6 +100,29 @@ static void read_series(struct scan *scan, struct profile *profile, struct serie
     profile->stacks = stacks ? stacks : profile->stacks;
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+    return amount_descending(*(const int64_t *)right, *(const int64_t *)left);
+}
+
+/* The first series mostly has them all, so a search for one seldom reads another. */
+static void list_metrics(struct scan *scan, const struct stored_upload *upload, struct profile *profile)
+{
+    GArray *ids = arena_array(&scan->visit_arena, sizeof(int64_t));
+    for (struct series_key key = {upload->origin, upload->dictionary_id, 0};
+         key.position < upload->series_count && !profile_has_metric(profile, scan->parts.recorded->id);
+         key.position++) {
+        scan->snapshot->backend->list_contents(scan->snapshot, key, ids);
+        g_array_sort(ids, compare_ids);
+        int64_t *all = (int64_t *)ids->data;
+        size_t count = 0;
+        for (size_t i = 0; i < ids->len; i++)
+            if (all[i] > (count > 0 ? all[count - 1] : 0)) /* Other contents are negative. */
+                all[count++] = all[i];
+        profile->metric_ids = (struct metric_ids){g_array_set_size(ids, count)->len, all};
+    }
+}
+
 static void scan_upload(void *context, const struct stored_upload *upload)
 {
     struct scan *scan = context;
@@ -120,6 +143,8 @@ static void scan_upload(void *context, const struct stored_upload *upload)
         *series = (struct series){*labels, .key = {upload->origin, upload->dictionary_id, position}};
         read_series(scan, &profile, series);
     }
+    if (scan->parts.recorded && profile.series_count > 0)
+        list_metrics(scan, upload, &profile);
     visit_profile(scan, &profile);
 }
 
@@ -182,6 +207,7 @@ static void scan_cohorts(struct scan *scan, struct arena *arena, struct open_rol
     for (size_t i = 0; i < open->roster.cohorts->len && !*scan->snapshot->error; i++) {
         const struct cohort *cohort = &g_array_index(open->roster.cohorts, struct cohort, i);
         struct profile profile = rolled_profile(scan, open, &cohort->extent, cohort->count);
+        profile.metric_ids = cohort->metric_ids;
         for (size_t k = 0; k < cohort->count; k++)
             if (open->selected[cohort->positions[k]])
                 profile.series[profile.series_count++].labels = series_at(open, cohort->positions[k])->labels;

@@ -115,6 +115,8 @@ struct scan_parts {
     bool latencies, values;
     bool keys;   /* For snapshot_read. */
     bool stacks; /* Even where no other part refers to them. */
+    /* Lists each upload's `metric_ids`, perhaps only until this one is found. Cohorts always have theirs. */
+    const struct metric_info *recorded;
 };
 
 /* What a visitor is given lasts only for the call. */

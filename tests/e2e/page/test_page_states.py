@@ -128,9 +128,13 @@ def test_losses_show_for_the_selections_that_have_them(ui, server):
     ui.show(server, service="shop")
     for loss in ["1 upload refused", "1,200 calls counted under [truncated]", "3 timings", "4 values"]:
         expect(ui.page.get_by_role("alert")).to_contain_text(loss)
+    ui.show(server, service="shop", function="parse")
+    for loss in ["Agents lost 3 timings", "Agents lost 4 values"]:
+        expect(ui.details).to_contain_text(loss)
     ui.press("l")
     ui.page.keyboard.type('host="a"\n')
     expect(ui.page.get_by_role("alert")).to_have_count(0)
+    expect(ui.details).not_to_contain_text("Agents lost")
 
 
 def test_help_lists_the_keys_and_holds_them_while_open(ui, stocked):

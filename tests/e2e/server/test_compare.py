@@ -8,6 +8,7 @@ import pytest
 from stored import NO_ROLLUPS, altered_copy
 
 from harness.paths import BUILD
+from harness.pprof import Pprof
 from harness.server import Server
 from harness.upload import Upload
 
@@ -372,3 +373,42 @@ def test_a_fleet_is_seldom_found_to_differ_from_itself(server):
         }
         alarms += server.get("compare", **ranges)["significant_count"] > 0
     assert alarms <= 5
+
+
+def test_process_time_is_that_of_the_uploads_with_the_metric(server):
+    """As from an SDK, which sends each kind of profile by itself. The second version turns on more kinds."""
+    kinds = ["cpu/nanoseconds", "alloc_space/bytes", "delay/nanoseconds"]
+    for version in (1, 2):
+        for number in range(40):
+            for kind in kinds[: 2 * version - 1]:
+                profile = Pprof(kind, T0 + 3600 * number, 10)
+                if number % 2:  # An idle interval is process time too.
+                    profile.sample("main;work", 2 * 10**9, labels={"job": "x"})
+                for host in "ab":
+                    server.post(profile.encode(), service="go", labels=f"version={version},host={host}")
+    server.await_rollups()
+    with altered_copy(server, NO_ROLLUPS) as plain:
+        for copy in (server, plain):
+            [service] = copy.get("services")["services"]
+            assert (service["uploads"], service["process_ns"]) == (320, 1600 * 10**9)
+            for endpoint in ("compare", "compare/flamegraph"):
+                reply = copy.get(endpoint, base_match="version=1", match="version=2")
+                for side in (reply["base"], reply["current"]):
+                    assert (side["uploads"], side["process_ns"], side["total"]) == (80, 800 * 10**9, 10**8)
+
+
+def test_a_metric_that_only_some_hosts_record_is_divided_by_their_time_and_calls(server):
+    for version, hosts_with_heap in [(1, "a"), (2, "abc")]:
+        for number in range(20):
+            for host in "abc":
+                message = Upload("s", T0 + 3 * 3600 * number, labels={"version": str(version), "host": host})
+                series = message.series().metric("cpu", {"handle": MS}).metric("calls", {"handle": 100})
+                if host in hosts_with_heap:
+                    series.metric("alloc_space", {"handle": 5000}, "bytes")
+                server.post(message.encode())
+    server.await_rollups()
+    for per, want in [(None, 500), ("handle", 50)]:
+        reply = server.get(
+            "compare", metric="alloc_space", base_match="version=1", match="version=2", per=per
+        )
+        assert (reply["base"]["total"], reply["current"]["total"]) == (want, want)

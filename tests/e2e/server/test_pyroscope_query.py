@@ -205,3 +205,22 @@ def test_bad_calls(idle_server):
     with pytest.raises(RefusalError, match=r"400 invalid_argument: .* well-formed"):
         post(idle_server, QUERIER + "LabelNames", b"\n\5a", PROTO)
     assert idle_server.request("GET", QUERIER + "LabelNames").headers["Allow"] == "POST"
+
+
+def test_partial_counts_are_marked(server):
+    for host in "ab":
+        upload = Upload("s", T, labels={"host": host})
+        upload.series().metric("calls", {"main": 1, "main;hot": 5}).metric("cpu", {"main;hot": 9})
+        if host == "a":
+            upload.series(thread="ember-reporter").metric("uncounted", {"hot": 10**9}, "ns")
+        server.post(upload.encode())
+    for type_id, selector, names, labels in [
+        (type_of("calls"), "{}", ["total (partial)", "main", "hot (partial)"], {"__partial__": "true"}),
+        (type_of("calls"), '{host="b"}', ["total", "main", "hot"], {}),
+        (CPU, "{}", ["total", "main", "hot"], {}),
+    ]:
+        question = {"type_id": type_id, "selector": selector, **HOUR}
+        graph = call(server, "SelectMergeStacktraces", **question).graph
+        assert [graph.names[level.values[3]] for level in graph.levels] == names
+        [series] = call(server, "SelectSeries", step_s=60, **question).series
+        assert {label.name: label.value for label in series.labels} == labels

@@ -187,6 +187,40 @@ def test_a_build_an_hour_is_no_more_to_read_than_one(server):
         assert rolled.folded("s", "calls", match="build=b7") == {"f": 1}
 
 
+def test_a_functions_module_is_one_that_the_selection_has(server):
+    for hour in range(3):
+        for env, library in [("prod", "libjemalloc.so.2"), ("test", "libc.so.6")]:
+            upload = Upload("s", T0 + hour * HOUR, labels={"env": env})
+            upload.frame("malloc", "code", f"/lib/{library}")
+            upload.series().metric("cpu", {"main;malloc": 1})
+            server.post(upload.encode())
+    server.await_rollups()
+    wanted = {"env=prod": "libjemalloc.so.2", "env=test": "libc.so.6", None: "libc.so.6"}
+    with altered_copy(server, NO_ROLLUPS) as plain, altered_copy(server, NO_UPLOADS) as rolled:
+        for match, library in wanted.items():
+            for copy in (rolled, plain):
+                assert copy.get("flamegraph", match=match)["functions"]["module"] == ["app", library]
+                assert copy.get("function", name="malloc", match=match)["function"]["module"] == library
+
+
+def test_lost_values_and_timings_are_told_once_for_each_upload(server):
+    for second in range(40):
+        upload = Upload("s", T0 + second, labels={"env": "prod" if second % 2 else "test"})
+        if second % 2:
+            upload.message.health.lost_values, upload.message.health.lost_timings = 7, 2
+        for pool in "ab":
+            upload.series(pool=pool).metric("calls", {"f": 1}).latency("f", [9]).values("n", "f", {1: 1})
+        server.post(upload.encode())
+    server.await_rollups()
+    with altered_copy(server, NO_ROLLUPS) as plain, altered_copy(server, NO_UPLOADS) as rolled:
+        for copy in (rolled, plain):
+            assert copy.get("values")["lost_values"] == 140
+            assert copy.get("latency", function="f")["lost_timings"] == 40
+    for endpoint, note in [("values", "lost 140 values"), ("latency", "lost 40 timings")]:
+        assert note in server.text(endpoint, function="f", format="text")
+        assert "lost" not in server.text(endpoint, function="f", format="text", match="env=test")
+
+
 def test_a_busy_minute_has_one_of_its_own(server):
     gauge = Pprof("inuse_space/bytes", T0 - 30, 60)
     for number in range(200):

@@ -195,6 +195,7 @@ export const latencyReply = v.object({
   calls,
   partial,
   timed: number,
+  lost_timings: number,
   p50_ns: v.nullable(number),
   p90_ns: v.nullable(number),
   p99_ns: v.nullable(number),
@@ -222,6 +223,7 @@ export type ValueSite = v.InferOutput<typeof valueSite>;
 export const valuesReply = v.object({
   sites: v.array(valueSite),
   site_count: number,
+  lost_values: number,
   partial,
   has_uncounted: v.boolean(),
 });

@@ -5,12 +5,16 @@ import { Histogram } from "./Histogram";
 
 export function Latency({ latency }: { latency: LatencyReply }) {
   const { calls, partial, timed, buckets, p50_ns: p50, p90_ns: p90, p99_ns: p99, max_ns: max } = latency;
+  const lost =
+    latency.lost_timings > 0 &&
+    ` Agents lost ${plural(latency.lost_timings, "timing")} for lack of memory, perhaps this function's.`;
   if (p50 === null || p90 === null || p99 === null || max === null || buckets.length === 0)
     return (
       <p class="note">
         {calls === null
           ? "Only instrumented functions and scopes are timed."
           : "No timed call ended in this selection."}
+        {calls !== null && lost}
       </p>
     );
 
@@ -30,6 +34,7 @@ export function Latency({ latency }: { latency: LatencyReply }) {
       <p class="note">
         Elapsed time of {plural(timed, "timed call")}
         {calls !== null && calls > timed && `, out of ${partial ? "at least " : ""}${formatCount(calls)}`}.
+        {lost}
       </p>
     </>
   );

@@ -14,16 +14,24 @@ const FREQUENT_SHARE = 0.05;
 
 export function ValueSites({ reply }: { reply: ValuesReply }) {
   const { sites, site_count: count, partial } = reply;
+  const lost = reply.lost_values > 0 && (
+    <p class="note">
+      Agents lost {plural(reply.lost_values, "value")} for lack of memory, so any count may be too low.
+    </p>
+  );
   if (sites.length === 0)
     return (
-      <p class="note">
-        No values were recorded. Add <code>EMBER_VALUE</code>, <code>EMBER_TEXT</code> or{" "}
-        <code>EMBER_TARGET</code> to see what the code runs with, or with no change to it, try{" "}
-        <code>emberline run --heap</code>.
-      </p>
+      lost || (
+        <p class="note">
+          No values were recorded. Add <code>EMBER_VALUE</code>, <code>EMBER_TEXT</code> or{" "}
+          <code>EMBER_TARGET</code> to see what the code runs with, or with no change to it, try{" "}
+          <code>emberline run --heap</code>.
+        </p>
+      )
     );
   return (
     <>
+      {lost}
       {partial && <Warning>Values from while this function was not counted are under its callers.</Warning>}
       {sites.map((site, index) => (
         // Two files can each have a static function of one name.
