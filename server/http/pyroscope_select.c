@@ -59,6 +59,13 @@ static bool refuse_if(bool asked, const char *what, GError **error)
     return !asked || FAIL(error, FAILURE_UNSUPPORTED, "this server cannot %s", what);
 }
 
+/* Then a negative sum comes from a restart that Alloy missed, and that was stored before pushes were cleared
+ * of those. What is left without it is a lower bound. */
+static bool is_never_negative(const struct view *view)
+{
+    return profile_type_is_usual(view->metric->name);
+}
+
 bool call_stacks(struct call *call, const void *message, GError **error)
 {
     const Pyro__StacksRequest *request = message;
@@ -79,8 +86,15 @@ bool call_stacks(struct call *call, const void *message, GError **error)
     struct merge *merge;
     struct tree tree;
     if (!view_start_merge(&call->view, NULL, &merge, error) ||
-        !view_build_tree(&call->view, merge, false, max_nodes, &tree, error) ||
-        !levels_build(call->view.arena, &tree, max_nodes, view_is_partial(&call->view), &reply.graph, error))
+        !view_build_tree(&call->view, merge, false, max_nodes, &tree, error))
+        return false;
+    bool is_partial = view_is_partial(&call->view);
+    if (tree.has_negatives && is_never_negative(&call->view)) {
+        merge_drop_negatives(merge);
+        tree = tree_build(merge, tree.decimals, max_nodes);
+        is_partial = true;
+    }
+    if (!levels_build(call->view.arena, &tree, max_nodes, is_partial, &reply.graph, error))
         return false;
     call_send(call, &reply.base);
     return true;
@@ -126,10 +140,10 @@ static void add_label(struct arena *arena, Pyro__Series *message, const char *ke
 
 /* A label that the series lacks is left out. */
 static void add_labels(const struct view *view, Pyro__Series *message, const GArray *keys,
-                       const char *const *values)
+                       const char *const *values, bool is_partial)
 {
     message->labels = ARENA_NEW(view->arena, Pyro__Label *, keys->len + 1);
-    if (view_is_partial(view))
+    if (is_partial)
         add_label(view->arena, message, PARTIAL_LABEL, "true");
     for (size_t i = 0; i < keys->len; i++) {
         const char *key = g_array_index(keys, const char *, i);
@@ -150,16 +164,21 @@ static struct ranked_series series_message(const struct view *view, const struct
     struct ranked_series ranked = {0, ARENA_NEW(view->arena, Pyro__Series, 1)};
     Pyro__Series *message = ranked.message;
     pyro__series__init(message);
-    add_labels(view, message, keys, series->values);
+    bool is_partial = view_is_partial(view);
     message->n_points = series->points->len;
     message->points = ARENA_NEW(view->arena, Pyro__Point *, message->n_points);
     for (size_t i = 0; i < message->n_points; i++) {
         struct point point = g_array_index(series->points, struct point, i);
+        if (point.value < 0 && is_never_negative(view)) {
+            point.value = 0;
+            is_partial = true;
+        }
         pyro__point__init(message->points[i] = ARENA_NEW(view->arena, Pyro__Point, 1));
         message->points[i]->time = point.time_ms;
         message->points[i]->value = (double)point.value / (double)amount_power_of_ten(view->decimals);
         ranked.sum += point.value;
     }
+    add_labels(view, message, keys, series->values, is_partial);
     return ranked;
 }
 

@@ -6,16 +6,22 @@
 #include "base/text.h"
 #include "profile/limits.h"
 
-bool name_accept(struct arena *arena, const char *what, const char **name, GError **error)
+static bool text_accept(struct arena *arena, const char *what, size_t most_bytes, const char **name,
+                        GError **error)
 {
     size_t size = strlen(*name);
     if (size == 0)
         return FAIL(error, FAILURE_PROFILE, "the %s is empty", what);
-    if (size > MAX_NAME_BYTES)
-        return FAIL(error, FAILURE_PROFILE, "the %s \"%s\" is longer than the limit of %d bytes", what,
-                    text_excerpt(arena, *name, size), MAX_NAME_BYTES);
+    if (size > most_bytes)
+        return FAIL(error, FAILURE_PROFILE, "the %s \"%s\" is longer than the limit of %zu bytes", what,
+                    text_excerpt(arena, *name, size), most_bytes);
     *name = text_printable(arena, *name);
     return true;
+}
+
+bool name_accept(struct arena *arena, const char *what, const char **name, GError **error)
+{
+    return text_accept(arena, what, MAX_NAME_BYTES, name, error);
 }
 
 size_t label_key_length(const char *text)
@@ -32,7 +38,8 @@ static bool label_accept(struct arena *arena, struct label *label, GError **erro
     if (label->key[label_key_length(label->key)] != '\0')
         return FAIL(error, FAILURE_PROFILE, "the label key \"%s\" does not match [A-Za-z_][A-Za-z0-9_.-]*",
                     label->key);
-    return name_accept(arena, "value", &label->value, error) || FAIL_IN(error, "label %s: ", label->key);
+    return text_accept(arena, "value", MAX_LABEL_VALUE_BYTES, &label->value, error) ||
+           FAIL_IN(error, "label %s: ", label->key);
 }
 
 bool labels_accept(struct arena *arena, struct label *items, size_t count, struct labels *out, GError **error)

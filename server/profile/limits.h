@@ -18,8 +18,10 @@
 #define MAX_MODULE_PATH_BYTES 4096
 /* Symbols, value sites and the texts that they saw. */
 #define MAX_SYMBOL_BYTES MIB
-/* Services, metrics, units, label keys and label values. */
+/* Services, metrics, units and label keys. */
 #define MAX_NAME_BYTES 255
+/* As in Pyroscope, whose clients pass on whatever Kubernetes or a command line says. */
+#define MAX_LABEL_VALUE_BYTES 2048
 #define MAX_LABELS 64
 /* Each series is stored with all its labels, those of the process included. */
 #define MAX_ALL_LABELS_BYTES (64 * MIB)

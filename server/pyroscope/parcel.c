@@ -96,13 +96,48 @@ static bool describe_series(struct arena *arena, const struct parcel *parcel, co
     struct metric *metrics = (struct metric *)series->metrics; /* The reader's own array. */
     for (struct metric *metric = metrics; metric < metrics + series->metric_count; metric++) {
         metric->aggregation = aggregation_of(parcel, metric, is_sampled);
-        metric->name = strcmp(metric->name, cpu_time) == 0
-                           ? "cpu"
-                           : profile_type_metric(arena, parcel->name, metric->name);
+        metric->name = profile_type_metric(arena, parcel->name,
+                                           strcmp(metric->name, cpu_time) == 0 ? "cpu" : metric->name);
         if (!name_accept(arena, "metric", &metric->name, error))
             return false;
     }
     return true;
+}
+
+/* Returns whether it had any. */
+static bool drop_negative_rows(struct metric *metric)
+{
+    uint32_t *paths = (uint32_t *)metric->path; /* The reader's own arrays. */
+    amount *values = (amount *)metric->value;
+    size_t count = metric->count;
+    metric->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] < 0) {
+            metric->total -= values[i];
+        } else {
+            paths[metric->count] = paths[i];
+            values[metric->count++] = values[i];
+        }
+    }
+    return metric->count < count;
+}
+
+/* Alloy subtracts from each stack's count the last one that it saw, even if that was of a process that has
+ * since been restarted. The result is then less than the stack's true increase, by an amount that is not
+ * sent. So a negative one says nothing, and all other values stand: none is too high, and gauges are exact.
+ */
+static void drop_negatives(struct import *import)
+{
+    bool has_any = false;
+    for (size_t i = 0; i < import->profile.series_count; i++) {
+        const struct series *series = &import->profile.series[i];
+        for (size_t k = 0; k < series->metric_count; k++)
+            has_any |= drop_negative_rows((struct metric *)&series->metrics[k]);
+    }
+    if (has_any)
+        import_warn(import,
+                    "negative values are left out. Alloy sends them after a process restarts, and then "
+                    "misses what each stack counted until its next scrape.");
 }
 
 static void make_id(const struct parcel *parcel, struct import *import)
@@ -121,6 +156,7 @@ bool parcel_finish(struct arena *arena, const struct parcel *parcel, struct impo
     for (size_t i = 0; i < profile->series_count; i++)
         if (!describe_series(arena, parcel, cpu_time, is_sampled, &profile->series[i], error))
             return false;
+    drop_negatives(import);
     if (parcel->has_id || import->has_time || parcel->from_ms != TIME_MIN_MS)
         make_id(parcel, import);
     profile->has_loose_start = parcel->has_id && !import->has_time && parcel->from_ms == TIME_MIN_MS;

@@ -8,13 +8,13 @@
 /* Their sample types say all there is to say. */
 static const char *const plain_names[] = {"",       "process_cpu", "cpu",        "wall",
                                           "memory", "goroutine",   "goroutines", NULL};
-static const char *const clocks[] = {"cpu", "wall", NULL};
 
 static const struct {
     const char *metric;
     const char *name, *sample_type, *period_type, *period_unit;
 } usual_types[] = {
     {"cpu", "process_cpu", "cpu", "cpu", "nanoseconds"},
+    {"gc_cpu", "gc", "cpu", "cpu", "nanoseconds"},
     {"alloc_objects", "memory", "alloc_objects", "space", "bytes"},
     {"alloc_space", "memory", "alloc_space", "space", "bytes"},
     {"inuse_objects", "memory", "inuse_objects", "space", "bytes"},
@@ -27,9 +27,16 @@ static const struct {
 
 const char *profile_type_metric(struct arena *arena, const char *name, const char *sample_type)
 {
-    bool is_distinct = g_strv_contains(plain_names, name) || g_strv_contains(clocks, sample_type) ||
-                       g_str_has_prefix(sample_type, name);
+    bool is_distinct = g_strv_contains(plain_names, name) || g_str_has_prefix(sample_type, name);
     return is_distinct ? sample_type : arena_printf(arena, "%s_%s", name, sample_type);
+}
+
+bool profile_type_is_usual(const char *metric)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(usual_types); i++)
+        if (strcmp(usual_types[i].metric, metric) == 0)
+            return true;
+    return false;
 }
 
 /* perf's events have colons in their names. */

@@ -20,3 +20,6 @@ struct profile_type profile_type_of(struct arena *arena, const char *metric, con
 /* Reads the ids of profile_type_of, and the others that Pyroscope has for the same data. */
 MUST_USE bool profile_type_parse(struct arena *arena, const char *id, const char **metric, const char **unit,
                                  GError **error);
+
+/* Whether it is one of those that Pyroscope's clients send: a time, a size or a count. */
+bool profile_type_is_usual(const char *metric);

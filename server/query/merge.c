@@ -212,6 +212,13 @@ void merge_finish(struct merge *merge)
     shares_divide(&merge->shares, merge->inlined.values);
 }
 
+void merge_drop_negatives(struct merge *merge)
+{
+    amount *selves = (amount *)merge->selves->data;
+    for (size_t path = 0; path < merge->selves->len; path++)
+        selves[path] = MAX(selves[path], 0);
+}
+
 size_t merge_size_bytes(const struct merge *merge)
 {
     return path_table_size_bytes(merge->paths) + merge->flags->len +

@@ -61,6 +61,9 @@ void merge_add_profile(void *context, const struct profile *profile);
 /* Call it once, after the last profile. It turns the sums of a gauge into averages. */
 void merge_finish(struct merge *merge);
 
+/* Once it is finished: sets to 0 each path's own value that is below that. */
+void merge_drop_negatives(struct merge *merge);
+
 /* Roughly, and beyond its arena. */
 size_t merge_size_bytes(const struct merge *merge);
 

@@ -9,7 +9,19 @@ from pathlib import Path
 import pytest
 
 from harness.pprof import Pprof
-from harness.pyroscope import FORM, PROTO, PUSH, RefusalError, form, ingest, post, push, push_request, series
+from harness.pyroscope import (
+    FORM,
+    PROTO,
+    PUSH,
+    RefusalError,
+    call,
+    form,
+    ingest,
+    post,
+    push,
+    push_request,
+    series,
+)
 from harness.server import Server
 
 T = 1_700_000_000
@@ -246,6 +258,46 @@ def test_a_profile_name_keeps_its_metrics_apart(sink, app):
     assert found == {"samples": 1, "cpu": 2, "fgprof_samples": 3, "fgprof_time": 4, "offcpu": 5}
 
 
+def test_the_time_of_a_garbage_collector_is_not_added_to_cpu(sink, app):
+    """The .NET SDK sends both with the same sample types."""
+    for name, ns in [("process_cpu", 900), ("gc", 200)]:
+        file = Pprof("cpu/nanoseconds cpu_samples/count", T, 10).sample(name, ns, ns // 100)
+        push(sink, series({"service_name": app, "__name__": name}, file.encode()))
+    found = {metric: total for metric, (total, _, _) in totals(sink, app).items()}
+    assert found == {"cpu": 900, "cpu_samples": 9, "gc_cpu": 200, "gc_cpu_samples": 2}
+    gc = "gc:cpu:nanoseconds:cpu:nanoseconds"
+    assert gc in [row.id for row in call(sink, "ProfileTypes").types]
+    selector = f'{{service_name="{app}"}}'
+    assert call(sink, "SelectMergeStacktraces", type_id=gc, selector=selector).graph.total == 200
+
+
+def test_a_restart_takes_nothing_from_what_was_counted(sink, app):
+    """Alloy goes on subtracting the old process's counts, but not its live heap."""
+    labels = {"service_name": app, "__delta__": "false"}
+    before = Pprof(HEAP, T, 10).sample("main;load", 5, 500, 4, 400)
+    after = Pprof(HEAP, T + 10, 10).sample("main;load", -90, -9000, 2, 200).sample("main;load", 1, 64, 0, 0)
+    after.sample("main;start", 3, 30, 0, 0)
+    waits = Pprof(LOCKS, T + 10, 10).sample("main;lock", -7, -700).sample("main;flush", 1, 50)
+    push(
+        sink,
+        series(labels | {"__name__": "memory"}, before.encode(), after.encode()),
+        series(labels | {"__name__": "mutex"}, waits.encode()),
+    )
+    assert sink.folded(app, "alloc_space") == {"main;load": 564, "main;start": 30}
+    assert sink.folded(app, "mutex_delay") == {"main;flush": 50}
+    assert sink.folded(app, "inuse_space") == {"main;load": 300}
+    [line] = sink.get("timeline", service=app, metric="alloc_space", step="10s")["series"]
+    assert [value for _, value in line["points"]] == [500, 94]
+
+
+def test_label_values_as_long_as_pyroscope_takes(sink, app):
+    first, second = "x" * 2047 + "1", "x" * 2047 + "2"
+    push(sink, series({"service_name": app, "command": first}, cpu(1)))
+    ingest(sink, cpu(2), name=f"{app}{{command={second}}}")
+    assert labels_of(sink, app) == {"command": [first, second]}
+    assert sink.folded(app, "cpu", match=f"command={second}") == {"main;work": 2}
+
+
 def test_retries_count_once_and_look_alikes_twice(sink, app):
     timeless = Pprof("cpu/nanoseconds").sample("by_id", 1).encode()
     for _ in range(2):
@@ -308,7 +360,7 @@ BAD = {
     "no name": ("/ingest", b"a 1\n", {}, 400, "is not like shop"),
     "open brace": (INGEST + "{a=b", b"a 1\n", {}, 400, "is not like shop"),
     "comma in a value": (INGEST + "{a=b,c}", b"a 1\n", {}, 400, "cannot hold a comma"),
-    "long value": (INGEST + "{a=" + "x" * 256 + "}", b"a 1\n", {}, 400, "limit of 255 bytes"),
+    "long value": (INGEST + "{a=" + "x" * 2049 + "}", b"a 1\n", {}, 400, "limit of 2048 bytes"),
     "time": (INGEST + "&from=noon", b"a 1\n", {}, 400, "from: "),
     "far future": (INGEST + "&from=99999999999", b"a 1\n", {}, 400, "2262"),
     "rate": (INGEST + "&sampleRate=-1", b"a 1\n", {}, 400, "sampleRate"),

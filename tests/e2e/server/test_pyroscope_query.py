@@ -224,3 +224,14 @@ def test_partial_counts_are_marked(server):
         assert [graph.names[level.values[3]] for level in graph.levels] == names
         [series] = call(server, "SelectSeries", step_s=60, **question).series
         assert {label.name: label.value for label in series.labels} == labels
+
+
+def test_a_restart_that_is_already_stored_leaves_a_lower_bound(server):
+    server.post(Pprof("alloc_space/bytes", T, 10).sample("a", 5).sample("b", 7).encode(), service="s")
+    server.post(Pprof("alloc_space/bytes", T + 10, 10).sample("a", -500).encode(), service="s")
+    question = {"type_id": "memory:alloc_space:bytes:space:bytes", **HOUR}
+    graph = call(server, "SelectMergeStacktraces", **question).graph
+    assert (graph.names[0], graph.total) == ("total (partial)", 7)
+    [series] = call(server, "SelectSeries", step_s=10, **question).series
+    assert [point.value for point in series.points][:2] == [12, 0]
+    assert [label.name for label in series.labels] == ["__partial__"]
