@@ -43,19 +43,41 @@ static bool allow_queue_until(struct sampler *sampler, size_t end)
     return true;
 }
 
-/* From where the walker starts, into the steps that the last sample did not use. */
-static enum walk_end walk_own_stack(struct sampler *sampler, const struct recorder *recorder,
-                                    struct trail *trail)
+static void look_at_own_stack(struct sampler *sampler)
 {
     struct walker *walker = &sampler->walker;
     walker->stack.window = sampler->stack_window;
     walker->stack.window_bytes = sizeof sampler->stack_window;
     view_own_stack(&walker->stack, &sampler->stack, walker->start.values[REGISTER_SP]);
+}
+
+/* When other signals are due with the timer's, the kernel starts their handlers first. Those have yet to run,
+ * and the time is that of the code below. Go sends one to every thread that has waited for a processor. */
+static void skip_new_handlers(struct sampler *sampler)
+{
+    struct walker *walker = &sampler->walker;
+    for (unsigned signals = 0; signals < NSIG; signals++) {
+        uintptr_t address = machine_context_of_new_handler(&walker->start);
+        if (!address)
+            return;
+        look_at_own_stack(sampler);
+        const ucontext_t *context = view_at(&walker->stack, address, MACHINE_CONTEXT_BYTES);
+        if (!context)
+            return;
+        machine_load_context(&walker->start, context);
+    }
+}
+
+/* From where the walker starts, into the steps that the last sample did not use. */
+static enum walk_end walk_own_stack(struct sampler *sampler, const struct recorder *recorder,
+                                    struct trail *trail)
+{
+    look_at_own_stack(sampler);
     *trail = (struct trail){.steps = sampler->steps[sampler->last.steps == sampler->steps[0]]};
     enum walk_end end;
     do {
         trail->capacity = sampler->charged_steps;
-        end = sample_walk(walker, recorder, &sampler->last, trail);
+        end = sample_walk(&sampler->walker, recorder, &sampler->last, trail);
     } while (end == WALK_FULL && allow_deeper_trails(sampler));
     return end;
 }
@@ -98,6 +120,7 @@ void sampler_take(struct sampler *sampler, const ucontext_t *context, const stru
         return;
     }
     machine_load_context(&sampler->walker.start, context);
+    skip_new_handlers(sampler);
     sampler->walker.start.pc = sleds_follow_route(sampler->walker.start.pc);
     struct trail trail;
     enum walk_end end = walk_own_stack(sampler, recorder, &trail);

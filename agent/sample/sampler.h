@@ -24,7 +24,7 @@ struct sampler {
     struct known_stack stack;
     struct trail last;
     struct walker walker;
-    uint8_t stack_window[512];
+    _Alignas(ucontext_t) uint8_t stack_window[512];
 
     /* Filled from the start again whenever the reporter has caught up. */
     _Alignas(struct sample) uint8_t queue[SAMPLER_QUEUE_BYTES];

@@ -14,6 +14,7 @@ enum {
     REGISTERS,
     /* A frame record, the caller's frame pointer and the return address, always tops its frame. */
     MACHINE_RECORD_TOPS_FRAME = true,
+    MACHINE_CONTEXT_BYTES = offsetof(ucontext_t, uc_mcontext.fpregs),
 };
 #elif defined(__aarch64__)
 enum {
@@ -22,6 +23,7 @@ enum {
     REGISTER_SP = 31,
     REGISTERS,
     MACHINE_RECORD_TOPS_FRAME = false,
+    MACHINE_CONTEXT_BYTES = offsetof(ucontext_t, uc_mcontext.pstate),
 };
 #else
 #error "Emberline's agent runs on x86-64 and aarch64"
@@ -80,8 +82,12 @@ static ALWAYS_INLINE void machine_load_here(struct registers *registers)
     registers->pc_is_exact = true;
 }
 
-/* Of the code that a signal interrupted. */
+/* Of the code that a signal interrupted. It reads the first MACHINE_CONTEXT_BYTES. */
 void machine_load_context(struct registers *registers, const ucontext_t *context);
+
+/* If these are the registers with which the kernel starts a signal handler, where it has saved those of the
+ * code that it interrupted, as a ucontext_t; or else 0. */
+uintptr_t machine_context_of_new_handler(const struct registers *registers);
 
 /* Adds those that hold a system call's arguments. */
 void machine_load_arguments(struct registers *registers, const uintptr_t arguments[6]);

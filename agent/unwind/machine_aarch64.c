@@ -13,6 +13,14 @@ void machine_load_context(struct registers *registers, const ucontext_t *context
     registers->pc_is_exact = true;
 }
 
+/* The frame is a siginfo and a ucontext. Only a handler with SA_SIGINFO has arguments that point to them. */
+uintptr_t machine_context_of_new_handler(const struct registers *registers)
+{
+    const uintptr_t *values = registers->values, context = values[REGISTER_SP] + sizeof(siginfo_t);
+    bool is_at_frame = values[0] < NSIG && values[1] == values[REGISTER_SP] && values[2] == context;
+    return is_at_frame && values[REGISTER_FP] >= context + sizeof(ucontext_t) ? context : 0;
+}
+
 void machine_load_arguments(struct registers *registers, const uintptr_t arguments[6])
 {
     for (unsigned number = 0; number < 6; number++)

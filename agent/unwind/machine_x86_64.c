@@ -18,6 +18,14 @@ void machine_load_context(struct registers *registers, const ucontext_t *context
     registers->pc_is_exact = true;
 }
 
+/* The frame is a return address, the kernel's ucontext and a siginfo, and the arguments point to those. */
+uintptr_t machine_context_of_new_handler(const struct registers *registers)
+{
+    const uintptr_t *values = registers->values, context = values[REGISTER_SP] + sizeof(uintptr_t);
+    const uintptr_t info = context + offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
+    return values[0] == 0 && values[4] == info && values[1] == context ? context : 0; /* rax, rsi, rdx */
+}
+
 void machine_load_arguments(struct registers *registers, const uintptr_t arguments[6])
 {
     static const uint8_t numbers[] = {5, 4, 1, 10, 8, 9}; /* rdi, rsi, rdx, r10, r8, r9 */

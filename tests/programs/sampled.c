@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <threads.h>
 #include <ucontext.h>
@@ -171,6 +172,27 @@ KEPT void reads_the_clock(void)
         WORK();
 }
 
+static void does_nothing(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info, (void)context;
+}
+
+/* Whenever the timer falls due in the call that lets the signals in, all three are delivered together. */
+KEPT void takes_signals(void)
+{
+    sigset_t both;
+    sigemptyset(&both);
+    sigaddset(&both, SIGUSR1);
+    sigaddset(&both, SIGURG);
+    struct sigaction action = {.sa_sigaction = does_nothing, .sa_flags = SA_SIGINFO};
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && sigaction(SIGURG, &action, NULL) == 0);
+    for (long end = clock_us(CLOCK_THREAD_CPUTIME_ID) + 600000; clock_us(CLOCK_THREAD_CPUTIME_ID) < end;) {
+        sigprocmask(SIG_BLOCK, &both, NULL);
+        CHECK(raise(SIGUSR1) == 0 && raise(SIGURG) == 0);
+        sigprocmask(SIG_UNBLOCK, &both, NULL);
+    }
+}
+
 int main(int argc, char **argv)
 {
     sem_init(&go, 0, 0);
@@ -181,6 +203,7 @@ int main(int argc, char **argv)
     MODE(recurses);
     MODE(switches_stacks);
     MODE(sorts);
+    MODE(takes_signals);
     MODE(reads_the_clock);
     return 2;
 }

@@ -56,6 +56,12 @@ def test_wall_time_shows_where_a_thread_waits(server, compiler, frame_pointer):
     )
 
 
+def test_a_signal_handler_is_not_charged_for_the_code_that_it_interrupts(server):
+    seen, _ = profile(server, stock(), "takes_signals", EMBERLINE_RATE="1000", **PRELOAD)
+    assert seen.under("takes_signals") > 500e6
+    assert seen.under("does_nothing") < 0.05 * total(seen)
+
+
 def test_threads_from_before_the_agent_and_from_thrd_create_are_found(server):
     program = build("sampled.c", flags=["-O2"], libraries=["-Wl,--no-as-needed", *SHARED])
     run = programs.run([program, "has_unannounced_threads"], {"TEST_URL": server.url})
