@@ -942,24 +942,29 @@ components:
         advice:
           type: array
           description: Flags for gcc, the largest saving first. Empty if the overhead is under 2%, or governed.
+          items: { $ref: "#/components/schemas/Advice" }
+        by_attribute:
+          $ref: "#/components/schemas/Advice"
+          description: Busy functions that no flag can single out, if any. Its `flag` is the attribute to give them.
+
+    Advice:
+      type: object
+      required: [flag, calls, saving_ns, function_count, functions]
+      properties:
+        flag: { type: string }
+        calls: { type: integer, description: That it would leave uncounted. }
+        saving_ns: { type: integer }
+        function_count: { type: integer }
+        functions:
+          type: array
+          description: The 20 most called of those that it leaves out.
           items:
             type: object
-            required: [flag, calls, saving_ns, function_count, functions]
+            required: [name, short_name, calls]
             properties:
-              flag: { type: string }
-              calls: { type: integer, description: That it would leave uncounted. }
-              saving_ns: { type: integer }
-              function_count: { type: integer }
-              functions:
-                type: array
-                description: The 20 most called of those that it leaves out.
-                items:
-                  type: object
-                  required: [name, short_name, calls]
-                  properties:
-                    name: { type: string }
-                    short_name: { type: string }
-                    calls: { type: integer }
+              name: { type: string }
+              short_name: { type: string }
+              calls: { type: integer }
 
     Pair:
       type: object

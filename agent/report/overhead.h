@@ -1,4 +1,4 @@
-/* Estimates what recording costs the host, and says how to cut it when that is much. */
+/* Estimates what recording costs the host, and says so when that is much. */
 #pragma once
 
 #include "report/batch.h"
@@ -10,7 +10,3 @@ void overhead_review(struct batch *batch);
 
 /* What the entry and exit hooks take with warm caches, measured on first use. The reporter's. */
 uint64_t overhead_hook_ps(void);
-
-/* Writes the name by which gcc's -finstrument-functions-exclude-function-list knows a symbol.
- * Returns false if there is none to give, as for operators. */
-bool overhead_plain_name(const char *symbol, char *name, size_t size);

@@ -12,7 +12,7 @@
 
 struct overhead {
     amount cpu_ns, calls, overhead_ns;
-    GArray *advice;
+    struct plan plan;
 };
 
 static void add_total(void *context, const struct profile *profile)
@@ -45,8 +45,8 @@ static struct overhead assess(const struct view *view, const struct tree *tree, 
         MIN((amount)((double)overhead.calls * call_ns), overhead.cpu_ns - overhead.cpu_ns / 10);
     double affordable_ns = (double)(overhead.cpu_ns - overhead.overhead_ns) * AFFORDABLE_PERCENT / 100;
     bool can_help = call_ns > 0 && !view->uncounted->is_governed;
-    overhead.advice =
-        advice_list(view->arena, tree, can_help ? (amount)(affordable_ns / call_ns) : overhead.calls);
+    overhead.plan =
+        advice_plan(view->arena, tree, can_help ? (amount)(affordable_ns / call_ns) : overhead.calls);
     return overhead;
 }
 
@@ -55,10 +55,10 @@ static amount saving_ns(const struct overhead *overhead, const struct advice *ad
     return (amount)((double)overhead->overhead_ns * (double)advice->calls / (double)overhead->calls);
 }
 
-static void json_advice(GString *out, const struct overhead *overhead, const struct advice *advice,
-                        struct functions *functions)
+static void json_advice(GString *out, const char *key, const struct overhead *overhead,
+                        const struct advice *advice, struct functions *functions)
 {
-    json_open_object(out, NULL);
+    json_open_object(out, key);
     json_string(out, "flag", advice->flag);
     json_integer(out, "calls", advice->calls);
     json_integer(out, "saving_ns", saving_ns(overhead, advice));
@@ -87,13 +87,16 @@ static void json_overhead(const struct view *view, const struct overhead *overhe
     json_bool(out, "governed", view->uncounted->is_governed);
     json_bool(out, "partial", view->uncounted->has_any);
     json_open_array(out, "advice");
-    for (size_t i = 0; i < overhead->advice->len; i++)
-        json_advice(out, overhead, &g_array_index(overhead->advice, struct advice, i), functions);
+    for (size_t i = 0; i < overhead->plan.flags->len; i++)
+        json_advice(out, NULL, overhead, &g_array_index(overhead->plan.flags, struct advice, i), functions);
     json_close_array(out);
+    if (overhead->plan.by_attribute.calls > 0)
+        json_advice(out, "by_attribute", overhead, &overhead->plan.by_attribute, functions);
     json_close_object(out);
 }
 
-static void text_overhead(const struct view *view, const struct overhead *overhead)
+static void text_overhead(const struct view *view, const struct overhead *overhead,
+                          struct functions *functions)
 {
     struct arena *arena = view->arena;
     GString *out = view->request->reply;
@@ -106,17 +109,28 @@ static void text_overhead(const struct view *view, const struct overhead *overhe
     if (view->uncounted->has_any)
         g_string_append(out, "To keep to its budget, the agent has stopped counting some functions. "
                              "top --metric " UNCOUNTED_METRIC " lists them.\n");
-    if (overhead->advice->len == 0)
+    const struct advice *by_attribute = &overhead->plan.by_attribute;
+    if (overhead->plan.flags->len == 0 && by_attribute->calls == 0)
         return;
 
     struct table table = table_create(arena, "rrl");
     TABLE_ADD(&table, "SAVES", "FUNCTIONS", "FLAG FOR GCC");
-    for (size_t i = 0; i < overhead->advice->len; i++) {
-        const struct advice *advice = &g_array_index(overhead->advice, struct advice, i);
+    for (size_t i = 0; i < overhead->plan.flags->len; i++) {
+        const struct advice *advice = &g_array_index(overhead->plan.flags, struct advice, i);
         TABLE_ADD(&table, cell_percent(arena, saving_ns(overhead, advice), own_ns),
                   cell_integer(arena, advice->functions->len), advice->flag);
     }
-    table_write(&table, g_string_append_c(out, '\n'));
+    if (overhead->plan.flags->len > 0)
+        table_write(&table, g_string_append_c(out, '\n'));
+    if (by_attribute->calls > 0)
+        g_string_append_printf(out, "\nNo flag can single these out. To save %s, mark them %s:\n",
+                               cell_percent(arena, saving_ns(overhead, by_attribute), own_ns),
+                               by_attribute->flag);
+    for (size_t i = 0; i < by_attribute->functions->len; i++)
+        g_string_append_printf(
+            out, "  %s\n",
+            function_name(functions,
+                          g_array_index(by_attribute->functions, struct function_sums, i).function));
     g_string_append(
         out, "\nWith clang, build with -fxray-instrument instead: the agent then keeps to a budget.\n");
 }
@@ -134,7 +148,7 @@ bool api_overhead(struct request *request, struct arena *arena, GError **error)
         return false;
     struct overhead overhead = assess(&view, &tree, call_ns);
     if (request->as_text)
-        text_overhead(&view, &overhead);
+        text_overhead(&view, &overhead, tree.functions);
     else
         json_overhead(&view, &overhead, tree.functions);
     return true;

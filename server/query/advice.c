@@ -4,6 +4,7 @@
 
 #define HEADERS_FLAG "-finstrument-functions-exclude-file-list=/usr/include"
 #define FUNCTIONS_FLAG "-finstrument-functions-exclude-function-list="
+#define ATTRIBUTE "__attribute__((no_instrument_function))"
 #define MAX_PATTERNS 20
 
 struct adviser {
@@ -71,17 +72,46 @@ static int compare_calls(const void *left, const void *right)
                              ((const struct function_sums *)right)->calls.count);
 }
 
-static struct advice exclude_functions(struct adviser *adviser, amount affordable_calls)
+/* The rows from this one on can go on being counted. */
+static size_t first_affordable(const struct adviser *adviser, amount affordable_calls)
+{
+    size_t index = 0;
+    for (amount calls = adviser->calls; index < adviser->rows->len && calls > affordable_calls; index++)
+        calls -= is_open(adviser, index) ? row_at(adviser, index).calls.count : 0;
+    return index;
+}
+
+/* As "at" would validate_request. Nothing can tell a function's overloads apart, so they do not count. */
+static bool takes_a_bystander(const struct adviser *adviser, uint32_t function, const char *pattern,
+                              size_t first_kept)
+{
+    struct functions *functions = adviser->functions;
+    for (size_t i = first_kept; i < adviser->rows->len; i++) {
+        uint32_t other = row_at(adviser, i).function;
+        if (is_open(adviser, i) && strstr(function_name(functions, other), pattern) &&
+            strcmp(function_short_name(functions, other), function_short_name(functions, function)) != 0)
+            return true;
+    }
+    return false;
+}
+
+static struct advice exclude_functions(struct adviser *adviser, amount affordable_calls,
+                                       struct advice *by_attribute)
 {
     GString *flag = g_string_append(arena_string(adviser->arena), FUNCTIONS_FLAG);
     struct advice advice = start_advice(adviser, NULL);
-    for (size_t i = 0, patterns = 0;
-         i < adviser->rows->len && patterns < MAX_PATTERNS && adviser->calls > affordable_calls; i++) {
-        const char *pattern =
-            is_open(adviser, i) ? pattern_for(adviser->functions, row_at(adviser, i).function) : NULL;
-        if (!pattern)
+    size_t first_kept = first_affordable(adviser, affordable_calls);
+    for (size_t i = 0, named = 0; i < first_kept && named < MAX_PATTERNS; i++) {
+        if (!is_open(adviser, i))
             continue;
-        g_string_append_printf(flag, "%s%s", patterns++ ? "," : "", pattern);
+        named++;
+        uint32_t function = row_at(adviser, i).function;
+        const char *pattern = pattern_for(adviser->functions, function);
+        if (!pattern || takes_a_bystander(adviser, function, pattern, first_kept)) {
+            cover(adviser, by_attribute, i);
+            continue;
+        }
+        g_string_append_printf(flag, "%s%s", advice.functions->len ? "," : "", pattern);
         for (size_t k = 0; k < adviser->rows->len; k++)
             if (is_open(adviser, k) &&
                 strstr(function_short_name(adviser->functions, row_at(adviser, k).function), pattern))
@@ -92,21 +122,21 @@ static struct advice exclude_functions(struct adviser *adviser, amount affordabl
     return advice;
 }
 
-GArray *advice_list(struct arena *arena, const struct tree *tree, amount affordable_calls)
+struct plan advice_plan(struct arena *arena, const struct tree *tree, amount affordable_calls)
 {
-    GArray *rows = top_rank(arena, tree, TOP_BY_CALLS, NULL).rows,
-           *all = arena_array(arena, sizeof(struct advice));
+    GArray *rows = top_rank(arena, tree, TOP_BY_CALLS, NULL).rows;
     struct adviser adviser = {arena, tree->functions, rows, ARENA_NEW(arena, bool, rows->len), 0};
+    struct plan plan = {arena_array(arena, sizeof(struct advice)), start_advice(&adviser, ATTRIBUTE)};
     for (size_t i = 0; i < rows->len; i++)
         adviser.calls += row_at(&adviser, i).calls.count;
     if (adviser.calls <= affordable_calls)
-        return all;
+        return plan;
 
     struct advice headers = exclude_headers(&adviser),
-                  functions = exclude_functions(&adviser, affordable_calls);
+                  functions = exclude_functions(&adviser, affordable_calls, &plan.by_attribute);
     if (headers.calls > 0)
-        g_array_append_val(all, headers);
+        g_array_append_val(plan.flags, headers);
     if (functions.calls > 0)
-        g_array_insert_val(all, functions.calls > headers.calls ? 0 : all->len, functions);
-    return all;
+        g_array_insert_val(plan.flags, functions.calls > headers.calls ? 0 : plan.flags->len, functions);
+    return plan;
 }

@@ -1,4 +1,4 @@
-/* Which of gcc's flags would spare an instrumented program the most counting. */
+/* Which functions an instrumented program should stop counting, and how to tell gcc. */
 #pragma once
 
 #include "query/top.h"
@@ -9,6 +9,11 @@ struct advice {
     GArray *functions; /* struct function_sums: all that it does that to, the most called first. */
 };
 
-/* An array of struct advice, the most calls first. The flags have no function in common, and together aim to
- * leave no more than `affordable_calls`. */
-GArray *advice_list(struct arena *arena, const struct tree *tree, amount affordable_calls);
+/* No two parts have a function in common. */
+struct plan {
+    GArray *flags;              /* struct advice, the most calls first. */
+    struct advice by_attribute; /* The functions that no flag can single out. */
+};
+
+/* Aims to leave no more than `affordable_calls`. */
+struct plan advice_plan(struct arena *arena, const struct tree *tree, amount affordable_calls);

@@ -1,7 +1,5 @@
 """CPU time, wall time and latency, against the kernel's clocks and the programs' own proportions."""
 
-import re
-
 import pytest
 
 from harness import programs
@@ -48,16 +46,13 @@ def test_sampled_latencies_stand_for_all_calls(server):
     assert sleeps["max_ns"] >= 40e6
 
 
-def test_high_overhead_is_said_once_with_flags_that_cut_it(server):
+def test_high_overhead_is_said_once_with_where_to_find_advice(server):
     variables = {"EMBERLINE_URL": server.url, "EMBERLINE_INTERVAL": "200ms"}
     run = programs.run([build("tiny_calls.c"), 1, 8_000_000], variables)
     (line,) = run.stderr.splitlines()
     assert server.get("services")["services"][0]["health"]["overhead_ns"] > run.cpu_s * 1e9 / 10
-
-    flag = re.search(r"-finstrument-functions-exclude-function-list=[\w,]+", line)[0]
-    leaner = build("tiny_calls.c", flags=["-O2", *programs.INSTRUMENT, flag])
-    run = programs.run([leaner, 1, 40_000_000], variables)
-    assert (run.status, run.stderr) == (0, "")
+    assert "emberline-query overhead" in line
+    assert "-finstrument" not in line
 
 
 def test_the_server_estimates_the_overhead_and_its_flag_does_cut_it(server):
@@ -74,3 +69,19 @@ def test_the_server_estimates_the_overhead_and_its_flag_does_cut_it(server):
     after = overhead("after", advice["flag"])
     assert after["calls"] == before["calls"] - advice["calls"]
     assert after["advice"] == []
+
+
+def test_the_advice_spares_functions_whose_names_hold_a_busy_ones(server):
+    def counted(service, *flags):
+        program = build("grid.cpp", flags=["-O2", *programs.GCC_CXX_RECIPE, *flags])
+        return profile(server, program, EMBERLINE_SERVICE=service)[0]
+
+    overhead = counted("before").get("overhead")
+    (advice,) = overhead["advice"]
+    assert advice["flag"] == "-finstrument-functions-exclude-function-list=Grid::width"
+    marked = overhead["by_attribute"]
+    assert {function["short_name"] for function in marked["functions"]} == {"Grid::at", "date"}
+    assert "  Grid::at()\n" in server.text("overhead", service="before", format="text")
+
+    after = counted("after", advice["flag"], f"-DMARK={marked['flag']}")
+    assert after.functions() == {"main": 1, "Grid::attach()": 1, "validate_request()": 1}

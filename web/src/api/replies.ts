@@ -229,12 +229,18 @@ export const valuesReply = v.object({
 });
 export type ValuesReply = v.InferOutput<typeof valuesReply>;
 
+const advice = v.object({
+  flag: text,
+  saving_ns: number,
+  function_count: number,
+  functions: v.array(v.object(named)),
+});
+
 export const overheadReply = v.object({
   cpu_ns: number,
   overhead_ns: number,
   calls: number,
   partial,
-  advice: v.array(
-    v.object({ flag: text, saving_ns: number, function_count: number, functions: v.array(v.object(named)) }),
-  ),
+  advice: v.array(advice),
+  by_attribute: v.optional(advice),
 });

@@ -27,6 +27,13 @@ export function Overhead() {
           {plural(count, "function")}:<code class="command">{flag}</code>
         </p>
       ))}
+      {data.by_attribute && (
+        <p class="note advice">
+          No flag can single out {data.by_attribute.functions.map((fn) => fn.short_name).join(", ")}. In the
+          source, this saves <strong>{formatShare(data.by_attribute.saving_ns, own)}</strong>:
+          <code class="command">{data.by_attribute.flag}</code>
+        </p>
+      )}
     </section>
   );
 }
