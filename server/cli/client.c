@@ -11,6 +11,7 @@
 
 #define CONNECT_TIMEOUT_S 10L
 #define STALL_TIMEOUT_S 120L
+#define MAX_RETRY_AFTER_S 300
 #define MAX_REPLY_BYTES ((size_t)16 << 20)
 
 struct client {
@@ -118,6 +119,13 @@ const char *client_server(const struct client *client)
 char *client_reply(const struct client *client)
 {
     return client->reply->str;
+}
+
+int64_t client_retry_after_us(const struct client *client)
+{
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &seconds);
+    return CLAMP(seconds, 0, MAX_RETRY_AFTER_S) * G_USEC_PER_SEC;
 }
 
 void client_watch(struct client *client, void (*report)(void *context, unsigned percent), void *context)

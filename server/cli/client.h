@@ -55,6 +55,9 @@ struct byte_range {
 MUST_USE bool client_send_files(struct client *client, const char *method, const char *target, const int *fds,
                                 size_t count, const GArray *blanks, long patience_s, GError **error);
 
+/* How long the last reply's Retry-After asked for, up to 5 minutes, or 0. */
+int64_t client_retry_after_us(const struct client *client);
+
 /* The body of the last reply, less the white space at its end, until the next request. It is the
  * server's text: make it printable before showing it. */
 char *client_reply(const struct client *client);

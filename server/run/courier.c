@@ -35,8 +35,9 @@ struct courier {
     GQueue waiting;
     unsigned in_flight;
     size_t held_bytes, refused_bytes;
-    unsigned failures; /* Since the last success. */
-    int64_t resume_us;
+    unsigned failures;     /* Since the last success. */
+    int64_t resume_us;     /* After its own pause. */
+    int64_t not_before_us; /* As the server has asked. */
     bool has_complained, has_refused, is_finished;
     struct courier_result result; /* Until the end, `unsent` has the refused. */
 };
@@ -94,10 +95,11 @@ static void claim_upload(struct poster *poster)
     struct courier *courier = poster->courier;
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&courier->lock);
     for (;;) {
+        int64_t due_us = MAX(courier->resume_us, courier->not_before_us);
         if (courier->is_finished || !courier->waiting.length || (courier->failures && courier->in_flight))
             g_cond_wait(&courier->changed, &courier->lock);
-        else if (g_get_monotonic_time() < courier->resume_us)
-            g_cond_wait_until(&courier->changed, &courier->lock, courier->resume_us);
+        else if (g_get_monotonic_time() < due_us)
+            g_cond_wait_until(&courier->changed, &courier->lock, due_us);
         else
             break;
     }
@@ -132,8 +134,9 @@ static void note_refused(struct courier *courier, GBytes *upload)
 }
 
 /* It goes to the back, in case the fault is its own. The jitter keeps a fleet from returning as one. */
-static void note_failed(struct courier *courier, GBytes *upload)
+static void note_failed(struct courier *courier, GBytes *upload, int64_t retry_after_us)
 {
+    courier->not_before_us = MAX(courier->not_before_us, g_get_monotonic_time() + retry_after_us);
     g_queue_push_tail(&courier->waiting, upload);
     int64_t pause_us = MIN((int64_t)FIRST_PAUSE_US << MIN(courier->failures, 20), MAX_PAUSE_US);
     courier->resume_us = g_get_monotonic_time() + (int64_t)((double)pause_us * g_random_double_range(0.5, 1));
@@ -152,7 +155,7 @@ static void settle(struct poster *poster, const GError *error)
     else if (error->code == FAILURE_PROFILE)
         note_refused(courier, upload);
     else
-        note_failed(courier, upload);
+        note_failed(courier, upload, client_retry_after_us(poster->client));
     courier->in_flight--;
     g_cond_broadcast(&courier->changed);
 }
@@ -203,13 +206,19 @@ struct courier *courier_create(const char *server, courier_on_stored *on_stored,
     return courier;
 }
 
+static bool has_more_to_try(const struct courier *courier, int64_t deadline_us)
+{
+    return courier->waiting.length && courier->failures < FINAL_ATTEMPTS &&
+           courier->not_before_us < deadline_us;
+}
+
 struct courier_result courier_finish(struct courier *courier, int64_t deadline_us)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&courier->lock);
     courier->failures = 0;
     courier->resume_us = 0;
     g_cond_broadcast(&courier->changed);
-    while ((courier->in_flight || (courier->waiting.length && courier->failures < FINAL_ATTEMPTS)) &&
+    while ((courier->in_flight || has_more_to_try(courier, deadline_us)) &&
            g_cond_wait_until(&courier->changed, &courier->lock, deadline_us))
         continue;
 

@@ -31,6 +31,6 @@ bool courier_take(void *courier, GBytes *upload);
 /* Says why the server is taking nothing, unless that has been said since it last took something. */
 void courier_complain(struct courier *courier, const GError *error);
 
-/* Waits until all is sent, the server has failed a few times running, or the monotonic deadline. Posts and
- * says nothing more after that. */
+/* Waits until all is sent, the server has failed a few times running or asked for more time than is
+ * left, or the monotonic deadline. Posts and says nothing more after that. */
 struct courier_result courier_finish(struct courier *courier, int64_t deadline_us);

@@ -14,6 +14,7 @@ class Post:
     target: str
     headers: Message
     body: bytes
+    reply_headers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -33,6 +34,8 @@ def gateway(answer: Callable[[Post], int | None], tls: ssl.SSLContext | None = N
             state.posts.append(post)
             if status := answer(post):
                 self.send_response(status)
+                for name, value in post.reply_headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(b"from the \x1b[31mgateway")
 

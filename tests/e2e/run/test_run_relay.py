@@ -7,6 +7,7 @@ import signal
 import socket
 import struct
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -140,6 +141,27 @@ def test_failures_are_retried_with_the_token(launcher, server):
     assert {post.headers["Authorization"] for post in flaky.posts} == {"Bearer s3cret"}
     assert sum("HTTP" in line for line in said) == 1
     assert saved_files(launcher) == []
+
+
+def test_retry_after_is_honoured_to_the_end(launcher):
+    times = []
+
+    def answer(post):
+        if not post.body:
+            return 400
+        times.append(time.monotonic())
+        post.reply_headers["Retry-After"] = "1" if len(times) == 1 else "200"
+        return 429
+
+    with gateway(answer) as busy:
+        relay = launcher.relay("--url", busy.url)
+        body = upload()
+        relay.send(body)
+        wait_until(lambda: len(times) > 1, "the second attempt")
+        relay.finish()
+    first, second = times
+    assert second - first >= 1
+    assert saved_files(launcher) == [body]
 
 
 def test_a_server_that_starts_late(launcher, server):
