@@ -71,7 +71,7 @@ static void leave_parent(void)
 {
     agent.start_lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     live_after_fork();
-    roster_after_fork(PEEK(roster.is_recording) && !reporter_stop_deadline_ns());
+    roster_after_fork(PEEK(roster.is_recording) && !reporter_is_stopping());
 }
 
 static void start_in_child(void)
@@ -138,7 +138,7 @@ static int start_afresh(struct config *config)
 
 static int start(const struct ember_options *options, uint64_t deadline_ns)
 {
-    if (reporter_stop_deadline_ns() && !crew_wait(deadline_ns))
+    if (reporter_is_stopping() && !crew_wait(deadline_ns))
         return -EBUSY;
     bool is_running = crew_is_running();
     if (is_running && !options)
@@ -213,7 +213,8 @@ __attribute__((constructor(101))) static void on_start_of_host(void)
 
 static int flush(void)
 {
-    return reporter_flush(clock_now_ns() + PATIENCE_NS) ? 0 : -EAGAIN;
+    enum flush result = reporter_await_flush(reporter_ask_to_flush(), clock_now_ns() + PATIENCE_NS);
+    return result == FLUSH_DELIVERED ? 0 : -EAGAIN;
 }
 
 static int pause_recording(void)

@@ -74,7 +74,7 @@ static int start_reporter(pthread_t *reporter)
     atomic_store(&crew.reporter_has_returned, false);
     for (unsigned tries = 1;; tries++) {
         int error = start_thread(reporter, reporter_main);
-        if (!error || tries == START_TRIES || reporter_stop_deadline_ns())
+        if (!error || tries == START_TRIES || reporter_is_stopping())
             return error;
         event_doze(REPORTER_DELAY_NS);
     }
@@ -96,7 +96,7 @@ static bool keep_reporter(void)
     pthread_t reporter;
     int error = start_reporter(&reporter);
     if (error) {
-        reporter_ask_to_stop(clock_now_ns());
+        reporter_ask_to_stop(1);
         roster_set_recording(false);
         patch_update(false);
         notice_post(NOTICE_UNDELIVERED, "stopped: cannot start a thread: %s", strerrordesc_np(error));
@@ -195,6 +195,12 @@ static bool wait_unless_ended(bool (*condition)(void), uint64_t deadline_ns)
 bool crew_wait(uint64_t deadline_ns)
 {
     return wait_unless_ended(NULL, deadline_ns);
+}
+
+uint64_t crew_reporter_cpu_ns(void)
+{
+    pid_t tid = atomic_load(&crew.reporter_tid);
+    return tid ? clock_thread_cpu_ns(tid) : 0;
 }
 
 static bool is_parked(void)

@@ -12,6 +12,8 @@
 
 /* The reporter stops this much short of a deadline, to say what is lost. */
 #define LAST_WORDS_NS (200 * MILLISECOND_NS)
+#define LONGEST_ENCODING_NS (60 * SECOND_NS)
+#define PROGRESS_CHECK_NS (50 * MILLISECOND_NS)
 /* A process that has used less of both, and counted nothing, has next to nothing to report: about as
  * much as the loader takes before the agent starts. */
 #define TRIFLING_CPU_NS (2 * MILLISECOND_NS)
@@ -23,34 +25,56 @@ int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *i
 static struct {
     atomic_bool posts_by_itself; /* as opposed to a folder or a relay, which cost little */
     bool is_preloaded;
-    _Atomic uint64_t exit_patience_ns;
+    atomic_bool has_tried_at_exit;
     _Atomic uint64_t exec_deadline_ns;       /* of the last flush before exec, if it failed */
     _Atomic uint64_t since_ns, since_cpu_ns; /* the start, or the last flush before exec */
 } farewell;
 
-static int stop_within(uint64_t patience_ns)
+/* A wait for the reporter. Harvesting and encoding take as long as the profile is large, so patience runs out
+ * only after them, or while the reporter stands still, as on a lock that the waiting thread holds. */
+struct wait {
+    uint64_t start_ns, patience_ns, deadline_ns;
+    uint64_t reporter_cpu_ns;
+    bool is_encoded;
+};
+
+static struct wait wait_begin(uint64_t patience_ns)
 {
-    if (!crew_is_running())
-        return 0;
-    uint64_t deadline_ns = clock_now_ns() + patience_ns;
-    reporter_ask_to_stop(deadline_ns - LAST_WORDS_NS);
-    if (crew_wait(deadline_ns))
-        return reporter_delivered_all() ? 0 : -EIO;
-    notice_post(NOTICE_UNDELIVERED, "the last interval could not be delivered in time");
-    notice_print();
-    return -EIO;
+    uint64_t now_ns = clock_now_ns();
+    return (struct wait){now_ns, patience_ns, now_ns + patience_ns, crew_reporter_cpu_ns(), false};
+}
+
+static uint64_t wait_next_check_ns(const struct wait *wait)
+{
+    return wait->is_encoded ? wait->deadline_ns : MIN(wait->deadline_ns, clock_now_ns() + PROGRESS_CHECK_NS);
+}
+
+static bool wait_goes_on(struct wait *wait)
+{
+    uint64_t now_ns = clock_now_ns(), encoded_ns = reporter_encoded_ns();
+    if (wait->is_encoded)
+        return now_ns < wait->deadline_ns;
+    if ((wait->is_encoded = encoded_ns >= wait->start_ns))
+        wait->deadline_ns = encoded_ns + wait->patience_ns;
+    else if (clock_advance(&wait->reporter_cpu_ns, crew_reporter_cpu_ns()))
+        wait->deadline_ns = MIN(now_ns, wait->start_ns + LONGEST_ENCODING_NS) + wait->patience_ns;
+    return now_ns < wait->deadline_ns;
 }
 
 int farewell_stop(void)
 {
-    return stop_within(PATIENCE_NS);
-}
-
-/* An exit waits for the agent in up to three places, which share one allowance. */
-static void spend_exit_patience(uint64_t since_ns)
-{
-    uint64_t left_ns = PEEK(farewell.exit_patience_ns), spent_ns = clock_now_ns() - since_ns;
-    POKE(farewell.exit_patience_ns, left_ns - MIN(left_ns, spent_ns));
+    if (!crew_is_running())
+        return 0;
+    struct wait wait = wait_begin(PATIENCE_NS);
+    reporter_ask_to_stop(PATIENCE_NS - LAST_WORDS_NS);
+    do {
+        if (crew_wait(wait_next_check_ns(&wait)))
+            return reporter_delivered_all() ? 0 : -EIO;
+    } while (wait_goes_on(&wait));
+    notice_post(NOTICE_UNDELIVERED, "the last interval could not be delivered: %s",
+                wait.is_encoded ? "sending it took too long" : "the agent could not finish encoding it");
+    notice_print();
+    return -EIO;
 }
 
 static void start_counting_trifles(void)
@@ -76,11 +100,10 @@ static bool leaves_without_a_word(void)
  * takes no lock: exit may have been called from a signal handler. */
 __attribute__((destructor(101))) void farewell_before_exit(void)
 {
-    if (!crew_is_running() || leaves_without_a_word())
+    if (!crew_is_running() || leaves_without_a_word() || PEEK(farewell.has_tried_at_exit))
         return;
-    uint64_t start_ns = clock_now_ns();
-    stop_within(PEEK(farewell.exit_patience_ns));
-    spend_exit_patience(start_ns);
+    farewell_stop();
+    POKE(farewell.has_tried_at_exit, true);
 }
 
 void farewell_before_exec(void)
@@ -90,10 +113,15 @@ void farewell_before_exec(void)
     /* A search of the PATH is many execs, which must not each wait for a server that is away. */
     int error = errno;
     uint64_t now_ns = clock_now_ns(), deadline_ns = PEEK(farewell.exec_deadline_ns);
-    if (now_ns > deadline_ns + PATIENCE_NS)
-        deadline_ns = now_ns + PATIENCE_NS;
-    bool is_delivered = reporter_flush(deadline_ns);
-    POKE(farewell.exec_deadline_ns, is_delivered ? 0 : deadline_ns);
+    bool is_retry = now_ns <= deadline_ns + PATIENCE_NS;
+    struct wait wait = wait_begin(is_retry ? deadline_ns - MIN(now_ns, deadline_ns) : PATIENCE_NS);
+    uint64_t ticket = reporter_ask_to_flush();
+    enum flush result;
+    do
+        result = reporter_await_flush(ticket, wait_next_check_ns(&wait));
+    while (result == FLUSH_PENDING && wait_goes_on(&wait));
+    bool is_delivered = result == FLUSH_DELIVERED;
+    POKE(farewell.exec_deadline_ns, is_delivered ? 0 : is_retry ? deadline_ns : wait.deadline_ns);
     if (!is_delivered) {
         notice_post(NOTICE_EXEC, "the profile so far could not be delivered, and may now be lost");
         notice_print();
@@ -128,10 +156,8 @@ void farewell_before_new_root(void)
 static void on_exit_of_starter(void *unused)
 {
     (void)unused;
-    uint64_t start_ns = clock_now_ns();
     if (crew_is_running() && !libcurl_is_loaded() && !leaves_without_a_word())
-        reporter_foresee(FORESEE_EXIT_OR_FORK, start_ns + PATIENCE_NS / 2);
-    spend_exit_patience(start_ns);
+        foresee(FORESEE_EXIT_OR_FORK);
 }
 
 /* A TLS library cleans up in an exit handler of its own, and the last upload must come before that. */
@@ -157,6 +183,6 @@ void farewell_configure(const struct config *config)
 
 void farewell_begin_run(void)
 {
-    POKE(farewell.exit_patience_ns, PATIENCE_NS);
+    POKE(farewell.has_tried_at_exit, false);
     start_counting_trifles();
 }

@@ -51,6 +51,7 @@ EMBER_API int ember_pause(void);
 EMBER_API int ember_resume(void);
 
 /* Sends the last interval, ends the agent's threads and idles the hooks. Exit does this by itself.
+ * Its 2 s start once that interval is encoded.
  * -EIO: something could not be delivered, and stderr says what. */
 EMBER_API int ember_stop(void);
 

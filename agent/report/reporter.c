@@ -22,7 +22,7 @@
 #define CHORES_PERIOD_NS (250 * MILLISECOND_NS) /* or a little more: nothing wakes for them alone */
 /* However long the interval, full tries are renewed, and 32-bit counters emptied, this often. */
 #define LONGEST_HARVEST_PERIOD_NS (10 * SECOND_NS)
-#define DESERTED_DEADLINE_NS (1700 * MILLISECOND_NS)
+#define DESERTED_SENDING_NS (1700 * MILLISECOND_NS)
 
 /* A counter of things asked, and how far the reporter has got with them. */
 struct tickets {
@@ -38,7 +38,8 @@ static struct orders {
     struct tickets changes; /* to any of those */
     struct tickets flushes;
     _Atomic uint64_t delivered_flush; /* the last flush that went out whole */
-    _Atomic uint64_t stop_deadline_ns;
+    _Atomic uint64_t stop_sending_ns; /* 0 until it is asked to stop */
+    _Atomic uint64_t encoded_ns;
     atomic_bool delivered_all;
     struct event answers;
 } orders;
@@ -85,7 +86,7 @@ void reporter_prepare(bool is_paused, void (*on_tls_ready)(void))
     /* Tickets carry on from the last run, in case a thread is still waiting with one. */
     atomic_store(&orders.is_paused, is_paused);
     atomic_store(&orders.is_to_park, false);
-    atomic_store(&orders.stop_deadline_ns, 0);
+    atomic_store(&orders.stop_sending_ns, 0);
     atomic_store(&orders.delivered_all, false);
     reporter.flush = atomic_load(&orders.flushes.asked);
 }
@@ -261,6 +262,7 @@ static void begin_flush(void)
     harvest(false);
     if (outbox_intervals_per_upload(&reporter.outbox, reporter.config))
         seal();
+    atomic_store(&orders.encoded_ns, clock_now_ns());
     reporter.flush_is_sealed = !reporter.batch->duration_ns;
     outbox_hurry(&reporter.outbox);
 }
@@ -288,7 +290,7 @@ static void do_chores(void)
     /* If main has called pthread_exit, the process ends with its last thread, which must not wait for ours.
      */
     if (watch_is_deserted())
-        reporter_ask_to_stop(clock_now_ns() + DESERTED_DEADLINE_NS);
+        reporter_ask_to_stop(DESERTED_SENDING_NS);
 }
 
 static void serve(void)
@@ -296,7 +298,7 @@ static void serve(void)
     for (;;) {
         uint32_t stamp = event_stamp(&roster.chores);
         follow_changes();
-        if (atomic_load(&orders.stop_deadline_ns) || atomic_load(&orders.is_to_park))
+        if (reporter_is_stopping() || atomic_load(&orders.is_to_park))
             return;
         uint64_t due_ns = watch_run(open_batch(), reporter.config->interval_ns);
         uint64_t governor_due_ns = reporter.is_paused ? UINT64_MAX : governor_run(reporter.config);
@@ -316,28 +318,36 @@ static void serve(void)
     }
 }
 
+static const char *why_undelivered(const struct outbox *outbox)
+{
+    if (!outbox->first)
+        return "out of memory";
+    if (*outbox->reason)
+        return outbox->reason;
+    return outbox->http.transfer ? "the server did not answer in time" : "there was no time for every upload";
+}
+
 static void finish(void)
 {
     roster_set_recording(false);
     harvest(true);
     seal();
+    atomic_store(&orders.encoded_ns, clock_now_ns());
+    uint64_t deadline_ns = clock_now_ns() + atomic_load(&orders.stop_sending_ns);
 
     /* A second try covers a connection that had gone stale, or an attempt begun before the server
      * came back. More would only make every exit slow while it is down. */
     struct outbox *outbox = &reporter.outbox;
     for (unsigned tries = 0; tries < 2; tries++) {
         outbox_hurry(outbox);
-        while (outbox->first && !outbox->failures && clock_now_ns() < atomic_load(&orders.stop_deadline_ns))
+        while (outbox->first && !outbox->failures && clock_now_ns() < deadline_ns)
             outbox_work(outbox, reporter.config);
     }
 
     uint64_t lost_ns = outbox_duration_ns(outbox) + reporter.batch->duration_ns;
-    const char *reason = !outbox->first    ? "out of memory"
-                         : *outbox->reason ? outbox->reason
-                                           : "the server did not answer in time";
     if (lost_ns)
         notice_post(NOTICE_UNDELIVERED, "%.3g s of profile could not be delivered: %s",
-                    (double)lost_ns / (double)SECOND_NS, reason);
+                    (double)lost_ns / (double)SECOND_NS, why_undelivered(outbox));
     atomic_store(&orders.delivered_all, !lost_ns && !outbox->refused);
 }
 
@@ -405,7 +415,7 @@ bool reporter_run(pid_t keeper_tid)
         reporter.batch = batch_create(0);
     if (reporter.batch)
         serve();
-    bool is_last = !reporter.batch || atomic_load(&orders.stop_deadline_ns);
+    bool is_last = !reporter.batch || reporter_is_stopping();
     (is_last ? end_run : park)();
     watch_close();
     atomic_store(&orders.is_running, false);
@@ -425,7 +435,7 @@ static bool await(struct tickets *tickets, uint64_t ticket, uint64_t deadline_ns
         uint32_t stamp = event_stamp(&orders.answers);
         if (atomic_load(&tickets->answered) >= ticket)
             return true;
-        if (clock_now_ns() >= deadline_ns || atomic_load(&orders.stop_deadline_ns))
+        if (clock_now_ns() >= deadline_ns || reporter_is_stopping())
             return false;
         event_wait(&orders.answers, stamp, deadline_ns);
     }
@@ -448,16 +458,22 @@ bool reporter_foresee(enum foresight foresight, uint64_t deadline_ns)
     return reporter_catch_up(deadline_ns);
 }
 
-bool reporter_flush(uint64_t deadline_ns)
+uint64_t reporter_ask_to_flush(void)
 {
-    uint64_t ticket = ask(&orders.flushes);
-    return await(&orders.flushes, ticket, deadline_ns) && atomic_load(&orders.delivered_flush) >= ticket;
+    return ask(&orders.flushes);
 }
 
-void reporter_ask_to_stop(uint64_t deadline_ns)
+enum flush reporter_await_flush(uint64_t ticket, uint64_t deadline_ns)
+{
+    if (!await(&orders.flushes, ticket, deadline_ns))
+        return reporter_is_stopping() ? FLUSH_FAILED : FLUSH_PENDING;
+    return atomic_load(&orders.delivered_flush) >= ticket ? FLUSH_DELIVERED : FLUSH_FAILED;
+}
+
+void reporter_ask_to_stop(uint64_t sending_ns)
 {
     uint64_t none = 0;
-    atomic_compare_exchange_strong(&orders.stop_deadline_ns, &none, deadline_ns);
+    atomic_compare_exchange_strong(&orders.stop_sending_ns, &none, sending_ns);
     event_post(&roster.chores);
     event_post(&orders.answers);
 }
@@ -478,9 +494,14 @@ bool reporter_is_paused(void)
     return atomic_load(&orders.is_paused);
 }
 
-uint64_t reporter_stop_deadline_ns(void)
+uint64_t reporter_encoded_ns(void)
 {
-    return atomic_load(&orders.stop_deadline_ns);
+    return atomic_load(&orders.encoded_ns);
+}
+
+bool reporter_is_stopping(void)
+{
+    return atomic_load(&orders.stop_sending_ns);
 }
 
 bool reporter_delivered_all(void)

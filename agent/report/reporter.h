@@ -32,15 +32,27 @@ enum foresight {
 bool reporter_set_paused(bool is_paused, uint64_t deadline_ns);
 bool reporter_catch_up(uint64_t deadline_ns);
 bool reporter_foresee(enum foresight foresight, uint64_t deadline_ns);
-bool reporter_flush(uint64_t deadline_ns);
+
+enum flush {
+    FLUSH_PENDING,
+    FLUSH_DELIVERED,
+    FLUSH_FAILED, /* for now: it is still retried */
+};
+
+/* The first returns a ticket for the second. */
+uint64_t reporter_ask_to_flush(void);
+enum flush reporter_await_flush(uint64_t ticket, uint64_t deadline_ns);
 
 /* Has the thread end with its work unfinished, for another to run later with no new preparation. */
 void reporter_order_to_park(void);
 bool reporter_take_order_to_park(void); /* returns whether there was one */
 
-/* The last interval goes out by the deadline or not at all. Signal-safe. */
-void reporter_ask_to_stop(uint64_t deadline_ns);
+/* Once the last interval is encoded, what is left has `sending_ns`, above 0, to go out. Signal-safe. */
+void reporter_ask_to_stop(uint64_t sending_ns);
+
+/* When it last finished harvesting and encoding for a flush or a stop. */
+uint64_t reporter_encoded_ns(void);
 
 bool reporter_is_paused(void);
-uint64_t reporter_stop_deadline_ns(void); /* 0 until it is asked to stop */
-bool reporter_delivered_all(void);        /* once it has finished */
+bool reporter_is_stopping(void);
+bool reporter_delivered_all(void); /* once it has finished */

@@ -9,7 +9,7 @@ import pytest
 
 from harness import programs
 from harness.gateway import gateway
-from harness.profiled import Profile, puppet, wait_until
+from harness.profiled import Profile, profile, puppet, wait_until
 from harness.programs import build
 from harness.server import EMBERLINE
 from harness.upload import decode
@@ -93,6 +93,20 @@ def test_exit_does_not_wait_for_a_server_that_hangs():
     assert run.status == 0
     assert run.stderr.endswith(" s of profile could not be delivered: the server did not answer in time\n")
     assert run.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("ending", ["exit", "exec"])
+def test_the_time_to_send_starts_when_the_last_interval_is_encoded(server, ending):
+    seen, _ = profile(server, build("slow_encoding.c"), "works", ending, EMBERLINE_INTERVAL="1m")
+    assert seen.paths() == {"main": 1}
+
+
+def test_exit_does_not_wait_for_an_agent_that_is_stuck_and_says_whose_fault_it_is(server):
+    run = programs.run(
+        [build("slow_encoding.c"), "stalls", "exit"], {"EMBERLINE_URL": server.url}, timeout_s=20
+    )
+    assert run.status == 0
+    assert run.stderr.endswith("could not be delivered: the agent could not finish encoding it\n")
 
 
 def test_what_cannot_be_delivered_at_exit_is_said_in_one_line(server):
