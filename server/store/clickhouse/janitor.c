@@ -32,12 +32,13 @@ static void move_horizon(struct link *link, int64_t retention_ms)
 {
     SCOPED_ARENA(arena);
     int64_t horizon_ms = link_number(link, "SELECT max(until_ms) FROM catalog WHERE kind = 'horizon'");
-    int64_t end_ms = link_number(
-        link, "SELECT max(time_ms + 1) FROM uploads WHERE time_ms >= " SQL_INT " AND time_ms < " SQL_INT,
+    struct cursor rows = link_select(
+        link, "SELECT max(time_ms), count() FROM uploads WHERE time_ms >= " SQL_INT " AND time_ms < " SQL_INT,
         horizon_ms, span_around(time_now_ms() - retention_ms, STRETCH_MS).from_ms);
-    if (end_ms == 0)
+    int64_t last_ms = row_int(&rows);
+    if (row_int(&rows) == 0)
         return;
-    horizon_ms = span_around(end_ms - 1, STRETCH_MS).until_ms;
+    horizon_ms = span_around(last_ms, STRETCH_MS).until_ms;
     note(link, "horizon", horizon_ms, horizon_ms);
     if (!link->error)
         log_line("dropped the profiles from before %s, to keep to --retention",

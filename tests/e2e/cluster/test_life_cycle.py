@@ -82,6 +82,16 @@ def test_what_is_dropped_or_replaced_is_deleted_and_nothing_else(node, tmp_path)
     live_and_sweep(node, tmp_path)
 
 
+def test_a_current_engine_logs_no_drop_when_nothing_is_old(tmp_path, capfd):
+    with clickhouse.embedded(tmp_path / "chdb") as engine:
+        server = Server(tmp_path / "db", clickhouse=engine)
+        server.options = ["--retention", "2d"]
+        with server:
+            wait_until(lambda: server.sql("SELECT 1 FROM catalog WHERE kind = 'sweep'"), "a round is over")
+        assert server.sql("SELECT DISTINCT kind FROM catalog") == ["sweep"]
+    assert capfd.readouterr().err == ""
+
+
 def test_a_current_engine_does_the_same_and_so_runs_every_query(tmp_path):
     with clickhouse.embedded(tmp_path / "chdb") as engine:
         live_and_sweep(engine, tmp_path)
