@@ -61,9 +61,10 @@ add_library(emberline_core STATIC
   store/blob.c store/debug_files.c store/dictionary.c store/draft.c store/levels.c store/reader.c store/record.c
   store/roster.c store/scan.c store/shelf.c store/snapshot.c store/store.c store/transfer.c store/vector.c
   store/clickhouse/address.c store/clickhouse/catalog.c store/clickhouse/cluster.c store/clickhouse/debug_files.c
-  store/clickhouse/drafts.c store/clickhouse/fetch.c store/clickhouse/janitor.c store/clickhouse/link.c
-  store/clickhouse/manifest.c store/clickhouse/marks.c store/clickhouse/migrate.c store/clickhouse/rollups.c
-  store/clickhouse/survey.c store/clickhouse/uploads.c store/clickhouse/writer.c
+  store/clickhouse/drafts.c store/clickhouse/fetch.c store/clickhouse/janitor.c store/clickhouse/layout.c
+  store/clickhouse/link.c store/clickhouse/manifest.c store/clickhouse/marks.c store/clickhouse/migrate.c
+  store/clickhouse/rollups.c store/clickhouse/survey.c store/clickhouse/transport.c
+  store/clickhouse/uploads.c store/clickhouse/writer.c
   store/sqlite/backup.c store/sqlite/db.c store/sqlite/debug_files.c store/sqlite/drafts.c store/sqlite/drop.c
   store/sqlite/file.c store/sqlite/keeper.c store/sqlite/migrate.c store/sqlite/services.c store/sqlite/stale.c
   store/sqlite/uploads.c store/sqlite/writer.c

@@ -16,6 +16,7 @@ from harness.paths import ROOT
 
 UNPACKED = ROOT / "build-clickhouse"
 CLUSTER = "fleet"
+BARE_CLUSTER = "bare"  # The same nodes, with no internal_replication.
 USER, PASSWORD = "ember", "p@ss: w/rd"
 TICK_MS, SESSION_MS = 500, 4000  # ZooKeeper's.
 # Now and then 18.16 crashes as it first meets ZooKeeper, and may then hang with its ports open.
@@ -185,10 +186,12 @@ def cluster(folder: Path, shards: int, replicas: int) -> Iterator[list[Node]]:
     layout = "".join(
         shard.format("".join(places[at : at + replicas])) for at in range(0, len(nodes), replicas)
     )
+    bare = layout.replace(">true<", ">false<")
+    clusters = f"<{CLUSTER}>{layout}</{CLUSTER}><{BARE_CLUSTER}>{bare}</{BARE_CLUSTER}>"
     for number, node in enumerate(nodes):
         node.configure(
             folder / f"node{number}",
-            f"""<remote_servers><{CLUSTER}>{layout}</{CLUSTER}></remote_servers>
+            f"""<remote_servers>{clusters}</remote_servers>
             <zookeeper><node><host>127.0.0.1</host><port>{keeper_port}</port></node></zookeeper>
             <macros><shard>{number // replicas}</shard><replica>{number}</replica></macros>
             <interserver_http_host>127.0.0.1</interserver_http_host>

@@ -13,13 +13,22 @@ struct address {
     const char *database, *cluster;
     const char *user, *password, *ca_file; /* Each may be NULL. */
 
-    /* Both are set before any insert is made. */
-    int64_t quorum;    /* How many replicas must have one. */
-    GString *settings; /* For a URL, each after an &. */
+    /* These are set before the address is shared. */
+    GString *settings;    /* For a URL, each after an &. */
+    bool is_replicated;   /* The database's engine makes its tables on every node, and chooses their paths. */
+    bool inserts_locally; /* Past the distributed tables. */
 
-    atomic_uint last_host;  /* That answered. */
-    atomic_bool is_closing; /* It ends the statements that are under way. */
+    _Atomic int64_t replicas;          /* Of each shard, or 0 with no cluster. */
+    _Atomic int64_t majority_until_us; /* Before this, an insert does not ask for every replica. */
+    atomic_uint last_host;             /* That worked. */
+    atomic_bool is_closing;            /* It ends the statements that are under way. */
 };
+
+/* Whether a majority is less than all. */
+static inline bool address_can_spare_replica(const struct address *address)
+{
+    return address->replicas > 2;
+}
 
 /* From clickhouse[s]://HOST[:PORT][,HOST[:PORT]...]/DATABASE[?cluster=NAME], and the environment. */
 MUST_USE bool address_parse(struct arena *arena, const char *url, struct address *out, GError **error);

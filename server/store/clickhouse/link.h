@@ -13,6 +13,11 @@
 
 #define SQL_INT "%" PRId64
 
+/* Where a majority may do, a replica that lacks an insert of this age is not read. So after SETTLE_US, which
+ * allows for the nodes' clocks to differ, whichever one is read has it. */
+#define MAX_LAG_S 2
+#define SETTLE_US (MAX_LAG_S * G_TIME_SPAN_SECOND + 500 * G_TIME_SPAN_MILLISECOND)
+
 struct link {
     struct address *address;
     void *curl;
@@ -21,6 +26,7 @@ struct link {
     GString *reply;
     size_t most_reply_bytes;
     GError *error;
+    int64_t settled_us; /* When every read will find the inserts that have been begun. */
 };
 
 struct link *link_create(struct address *address, size_t most_reply_bytes);
@@ -40,8 +46,11 @@ G_GNUC_PRINTF(2, 3) int64_t link_number(struct link *link, const char *format, .
 
 G_GNUC_PRINTF(2, 3) void link_execute(struct link *link, const char *format, ...);
 
-/* Returns once every replica has the rows, which have all the table's columns in order. Empties them. */
+/* Returns once every read will find the rows, which have all the table's columns in order. Empties them. */
 void link_insert(struct link *link, const char *table, GString *rows);
+
+/* The same, but a read may miss them until the link's next link_insert has returned. They share its wait. */
+void link_begin_insert(struct link *link, const char *table, GString *rows);
 
 /* Raises the error, unless there is one already. */
 G_GNUC_PRINTF(3, 4) void link_fail(struct link *link, enum failure failure, const char *format, ...);

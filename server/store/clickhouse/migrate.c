@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/embed.h"
+#include "store/clickhouse/layout.h"
 
 /* A database's format is in the names of empty tables, which any one node can list. */
 #define MARKER "emberline_format_"
@@ -22,16 +23,20 @@ static GString *fill_in(struct arena *arena, const struct address *address, cons
     const char *cluster = arena_printf(arena, "'%s'", address->cluster ? address->cluster : "");
     const char *replica =
         arena_printf(arena, "'/emberline/%s/{shard}/{table}', '{replica}'", address->database);
-    const char *const for_cluster[][2] = {{"${local}", "_local"},
-                                          {"${cluster}", cluster},
-                                          {"${on_cluster}", arena_printf(arena, "ON CLUSTER %s", cluster)},
-                                          {"${replicated}", "Replicated"},
-                                          {"${replica}", replica},
-                                          {"${replica,}", arena_printf(arena, "%s,", replica)}};
+    bool names_cluster = address->cluster && !address->is_replicated;
+    const struct {
+        const char *name, *value;
+        bool applies;
+    } parts[] = {{"${db}", address->database, true},
+                 {"${local}", "_local", address->cluster},
+                 {"${cluster}", cluster, address->cluster},
+                 {"${replicated}", "Replicated", address->cluster},
+                 {"${on_cluster}", arena_printf(arena, "ON CLUSTER %s", cluster), names_cluster},
+                 {"${replica}", replica, names_cluster},
+                 {"${replica,}", arena_printf(arena, "%s,", replica), names_cluster}};
     GString *text = g_string_append(arena_string(arena), script);
-    g_string_replace(text, "${db}", address->database, 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(for_cluster); i++)
-        g_string_replace(text, for_cluster[i][0], address->cluster ? for_cluster[i][1] : "", 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        g_string_replace(text, parts[i].name, parts[i].applies ? parts[i].value : "", 0);
     return text;
 }
 
@@ -63,24 +68,8 @@ static void mark_format(struct link *link, long version)
     run_script(link, script);
 }
 
-/* With every replica holding every insert, any of them can answer alone. */
-static void find_quorum(struct link *link)
-{
-    const char *cluster = link->address->cluster;
-    struct cursor rows = link_select(
-        link, "SELECT count() FROM system.clusters WHERE cluster = '%s' GROUP BY shard_num", cluster);
-    int64_t replicas = row_int(&rows);
-    if (replicas == 0)
-        link_fail(link, FAILURE_PARAMETER, "it has no cluster \"%s\"; system.clusters lists them", cluster);
-    while (link_next(link, &rows))
-        if (row_int(&rows) != replicas)
-            link_fail(link, FAILURE_PARAMETER, "the shards of %s must all have the same number of replicas",
-                      cluster);
-    link->address->quorum = replicas > 1 ? replicas : 0;
-}
-
 /* -1 if the database is empty, or there is none. */
-static long find_format(struct link *link)
+static long find_format(struct link *link, enum tables *tables)
 {
     SCOPED_ARENA(arena);
     long version = -1;
@@ -101,9 +90,7 @@ static long find_format(struct link *link)
         link_fail(link, FAILURE_CONFLICT,
                   "it has format %ld, and this emberline reads formats up to %ld; use a newer emberline",
                   version, FORMAT_VERSION);
-    if (has_tables && is_clustered != (link->address->cluster != NULL))
-        link_fail(link, FAILURE_CONFLICT, "it was made %s ?cluster=NAME, so its URL must be too",
-                  is_clustered ? "with" : "without");
+    *tables = is_clustered ? TABLES_DISTRIBUTED : has_tables ? TABLES_PLAIN : TABLES_NONE;
     return version;
 }
 
@@ -112,9 +99,9 @@ bool tables_migrate(struct address *address, GError **error)
     struct link *link = link_create(address, SIZE_MAX);
     link->is_outside = true;
     link_choose_settings(link);
-    if (address->cluster)
-        find_quorum(link);
-    long version = find_format(link);
+    enum tables tables;
+    long version = find_format(link, &tables);
+    layout_choose(link, tables);
     if (version < 0) {
         run_script(link, "CREATE DATABASE IF NOT EXISTS ${db} ${on_cluster};\n");
         mark_format(link, ++version);

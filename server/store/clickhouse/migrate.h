@@ -2,8 +2,8 @@
 
 #include "store/clickhouse/link.h"
 
-/* Creates the database and its tables, or brings them up to this version's format, and sets the address's
- * quorum. Refuses, without touching it, one that is foreign or newer. */
+/* Creates the database and its tables, or brings them up to this version's format, and fills in the
+ * address. Refuses, without touching it, one that is foreign or newer. */
 MUST_USE bool tables_migrate(struct address *address, GError **error);
 
 /* Deletes the rows that meet the condition, on every shard. ClickHouse does that in the background. */

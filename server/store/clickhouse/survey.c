@@ -167,8 +167,10 @@ static void take_survey(struct visit *visit, struct survey *survey)
     }
     put_in_order(survey->queue);
     int64_t now_us = g_get_monotonic_time();
-    survey->next_us =
-        now_us + CLAMP(REST_FACTOR * (now_us - began_us), ROLLUP_QUIET_MS * 1000, G_TIME_SPAN_MINUTE);
+    /* By the next survey, every read must find the uploads whose marks this one has seen. */
+    int64_t least_us =
+        MAX(ROLLUP_QUIET_MS * 1000, address_can_spare_replica(visit->link->address) ? SETTLE_US : 0);
+    survey->next_us = now_us + CLAMP(REST_FACTOR * (now_us - began_us), least_us, G_TIME_SPAN_MINUTE);
 }
 
 /* Leaves the cell, and those above it, to a later survey. */

@@ -82,7 +82,7 @@ static void read_stored(struct batch *batch, struct cursor *rows)
         cursor_bytes(rows);
     if (add_receipt(batch, (struct receipt_key){row[SERVICE], row[ID_LOW], row[ID_HIGH]},
                     (struct receipt){row[START_MS], row[DURATION_NS]}) &&
-        batch->cluster->address.quorum > 0)
+        batch->cluster->address.replicas > 1)
         g_string_append_len(batch->uploads, (const char *)start, rows->at - start);
 }
 
@@ -224,13 +224,14 @@ bool cluster_write(struct database *database, struct group *group, GError **erro
         add_record(&batch, records->pdata[i]);
 
     bool has_chunks = batch.chunks->len > 0;
-    link_insert(link, "catalog", batch.catalog_rows);
+    link_begin_insert(link, "catalog", batch.catalog_rows);
     if (link->error)
         ledger_clear(&cluster->ledger);
-    link_insert(link, "blobs", batch.chunks);
+    link_begin_insert(link, "blobs", batch.chunks);
     cluster->epoch += has_chunks && link->error;
     link_insert(link, "vectors", batch.vectors);
-    link_insert(link, "uploads", batch.uploads);
+    /* A survey allows for marks that are seen before their uploads. */
+    link_begin_insert(link, "uploads", batch.uploads);
     marks_insert(batch.marks, link);
     return cluster_return_link(cluster, link, error);
 }

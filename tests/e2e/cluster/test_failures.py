@@ -2,9 +2,12 @@
 
 import contextlib
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from balancer import Balancer
+from cable import Cable
+from front import Front, exception
 
 from harness import clickhouse
 from harness.profiled import puppet, wait_until
@@ -76,6 +79,36 @@ def test_counts_are_exact_after_a_server_and_then_a_shard_are_killed(tmp_path):
 def replicas(tmp_path_factory):
     with clickhouse.cluster(tmp_path_factory.mktemp("replicas"), shards=1, replicas=2) as nodes:
         yield nodes
+
+
+def test_a_machine_that_goes_silent_is_passed_over(replicas, tmp_path):
+    with Cable(replicas[0].port) as cable:
+        server = Server(tmp_path / "db", clickhouse=replicas[1])
+        server.place = server.place.replace("://", f"://127.0.0.1:{cable.port},")
+        with server:
+            server.post(call(0))
+            assert cable.cut() > 0
+            with ThreadPoolExecutor(1) as pool:
+                # Well short of the minute that a live node may take to answer.
+                assert pool.submit(server.folded, "s", "calls").result(timeout=40) == {"f0": 1}
+
+
+def test_a_node_that_answers_with_errors_is_left(replicas, tmp_path):
+    refused = []
+
+    def fail(request):
+        refused.append(request)
+        return exception(242, "Table is in readonly mode")
+
+    with Front(lambda request: request.forward(replicas[0])) as front:
+        server = Server(tmp_path / "db", clickhouse=replicas[1])
+        server.place = server.place.replace("://", f"://127.0.0.1:{front.port},")
+        with server:
+            front.answer = fail
+            for number in range(8):
+                server.post(call(number))
+            assert ask(server).json()["total"] == 8
+    assert 0 < len(refused) < 8
 
 
 def test_reads_go_on_while_a_replica_is_down(replicas, tmp_path):

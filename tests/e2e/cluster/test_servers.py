@@ -7,9 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cable import Cable
 
-from harness.clickhouse import PASSWORD, USER
+from harness.clickhouse import PASSWORD, USER, free_port
 from harness.server import EMBERLINE, ApiError, Server
 from harness.upload import Upload
 
@@ -96,16 +95,11 @@ def test_a_scrape_of_a_frozen_database_holds_up_no_other_request(node, tmp_path)
         assert "emberline_database_up 1" in scrape.result().text
 
 
-def test_a_machine_that_goes_silent_is_passed_over(node, tmp_path):
-    with Cable(node.port) as cable:
-        server = Server(tmp_path / "db", clickhouse=node)
-        server.place = server.place.replace("://", f"://127.0.0.1:{cable.port},")
-        with server:
-            server.post(call(T0))
-            assert cable.cut() > 0
-            with ThreadPoolExecutor(1) as pool:
-                # Well short of the minute that a live node may take to answer.
-                assert pool.submit(server.folded, "s", "calls").result(timeout=40) == {"f": 1}
+def test_hosts_that_would_each_have_a_database_are_refused(node):
+    """The first is away, and the second has never heard of it."""
+    place = node.url("twice").replace("://", f"://127.0.0.1:{free_port()},")
+    assert "add ?cluster=NAME" in serve(place)
+    assert "twice" not in node.sql("SHOW DATABASES")
 
 
 def test_text_stays_text(pair):

@@ -1,0 +1,23 @@
+/* Takes a statement to a node that can run it, and tells a whole answer from a failure. */
+#pragma once
+
+#include "store/clickhouse/link.h"
+
+/* From ClickHouse's ErrorCodes.cpp. */
+enum {
+    NOT_ENOUGH_SPACE = 243,
+    TOO_FEW_LIVE_REPLICAS = 285,
+    UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE = 286,
+    UNKNOWN_STATUS_OF_INSERT = 319,
+    ALL_REPLICAS_ARE_STALE = 369,
+};
+
+struct statement {
+    const char *settings; /* For a URL, each after an &. */
+    const char *table;    /* If it is an insert. The body is then its rows. */
+    const GString *body;
+};
+
+/* Leaves the answer in the link's reply, or raises its error. Returns ClickHouse's code for that error, or 0
+ * if there is none. */
+long transport_post(struct link *link, struct statement statement);

@@ -1,0 +1,101 @@
+"""Three real replicas, of which one is down or behind."""
+
+import itertools
+import re
+import struct
+
+import pytest
+from front import Answer, Front, exception
+
+from harness import clickhouse
+from harness.profiled import wait_until
+from harness.server import Server
+from harness.upload import Upload
+
+T0 = 1_700_006_400
+
+
+def call(number):
+    upload = Upload("s", T0 + number)
+    upload.series().metric("calls", {f"f{number}": 1})
+    return upload.encode()
+
+
+def calls(count):
+    return {f"f{number}": 1 for number in range(count)}
+
+
+@pytest.fixture(scope="module")
+def nodes(tmp_path_factory):
+    with clickhouse.cluster(tmp_path_factory.mktemp("three"), shards=1, replicas=3) as running:
+        yield running
+
+
+def test_a_replicated_database_behind_one_address(nodes, tmp_path):
+    """18.16 has no such engine. So the proxy refuses what the engine would, and does its work by ON CLUSTER.
+    Like the engine's, the cluster of the database's name lacks internal_replication."""
+    turns, definitions = itertools.cycle(nodes), []
+
+    def replicated(request):
+        statement = request.statement
+        if "engine = 'Replicated'" in statement:
+            return Answer(200, struct.pack("<q", 1))
+        if re.search(r"^(CREATE|ALTER) ", statement, re.MULTILINE):
+            if "ON CLUSTER" in statement or "{replica}" in statement:
+                return exception(36, "not allowed in a Replicated database")
+            definitions.append(statement)
+            on_cluster = rf"\g<0> ON CLUSTER {clickhouse.CLUSTER}"
+            statement = re.sub(r"(EXISTS|ALTER TABLE) [\w.]+", on_cluster, statement)
+            path = "'/own/{shard}/{table}', '{replica}'"
+            statement = re.sub(r"Replicated\w*MergeTree\(", rf"\g<0>{path},", statement).replace(",)", ")")
+            request.body = statement.encode()
+        return request.forward(next(turns))
+
+    with Front(replicated) as front:
+        server = Server(tmp_path / "db", clickhouse=nodes[0])
+        server.database = clickhouse.BARE_CLUSTER
+        server.place = f"clickhouse://127.0.0.1:{front.port}/{server.database}"
+        with server:
+            for number in range(4):
+                server.post(call(number))
+                assert server.folded("s", "calls") == calls(number + 1)
+    assert [node.sql("SELECT count() FROM uploads_local", server.database) for node in nodes] == [["4"]] * 3
+    with clickhouse.embedded(tmp_path / "chdb") as engine:
+        for statement in definitions:
+            assert engine.sql(f"EXPLAIN AST {statement}")
+
+
+def test_a_replica_that_is_behind_holds_up_no_upload_and_answers_no_query(nodes, tmp_path):
+    """The proxy gives up an insert that waits for all three, after which 18.16 would take no other."""
+
+    def impatient(request):
+        is_for_all = request.statement.startswith("INSERT") and request.params["insert_quorum"] == "3"
+        return exception(319, "Timeout while waiting for quorum") if is_for_all else request.forward(nodes[0])
+
+    with Server(tmp_path / "db", clickhouse=nodes[2]) as reader, Front(impatient) as front:
+        reader.post(call(0))
+        lagging = f"FETCHES {reader.database}.uploads_local"
+        nodes[2].sql(f"SYSTEM STOP {lagging}")
+        with front.before(Server(tmp_path / "db", clickhouse=nodes[0])) as writer:
+            writer.post(call(1))
+            assert reader.folded("s", "calls") == calls(2)
+        assert reader.sql("SELECT count() FROM uploads_local") == ["1"]
+        nodes[2].sql(f"SYSTEM START {lagging}")
+
+
+def test_uploads_go_on_while_a_replica_is_down_and_it_is_not_read_until_it_has_them(nodes, tmp_path):
+    server = Server(tmp_path / "db", clickhouse=nodes[0])
+    with server:
+        server.post(call(0))
+    with nodes[2].killed():
+        # 18.16 would never finish an insert that had begun to wait for the third.
+        active = "SELECT max(active_replicas) FROM system.replicas"
+        wait_until(lambda: nodes[0].sql(active) == ["2"], "its session has ended")
+        with server:
+            server.post(call(1))
+            assert server.folded("s", "calls") == calls(2)
+        for node in nodes[:2]:
+            node.sql("SYSTEM STOP REPLICATED SENDS")
+    with Server(tmp_path / "db", clickhouse=nodes[2]) as reader:
+        assert reader.folded("s", "calls") == calls(2)
+        assert reader.sql("SELECT count() FROM uploads_local") == ["1"]
