@@ -36,7 +36,7 @@ add_library(emberline_core STATIC
   formats/folded.c
   formats/folded_write.c
   formats/foreign.c
-  formats/gperftools.c
+  formats/gperftools.c formats/gperftools_maps.c
   formats/gzip.c
   formats/import.c
   formats/lines.c

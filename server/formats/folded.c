@@ -74,12 +74,37 @@ static uint32_t descend(struct reader *reader, size_t depth, uint32_t parent, st
     return level.path;
 }
 
+/* Rust's "[u8; 32]" and Go's "struct { a int; b int }" have a ";" that separates no frames. */
+static bool may_be_within_name(const char *semicolon, const char *end)
+{
+    return semicolon + 1 < end && (semicolon[1] == ' ' || g_ascii_isdigit(semicolon[1]));
+}
+
+/* Takes a name up to its first ";", or past those in brackets that do close. Once brackets have been found
+ * not to, nothing before *plain_until is searched again. */
+static struct slice take_name(struct slice *stack, const char **plain_until)
+{
+    struct slice name = slice_take_field(stack, ';');
+    if (name.end < *plain_until || !may_be_within_name(name.end, stack->end))
+        return name;
+    const char *at = name.start;
+    size_t open = 0;
+    for (; at < stack->end && (*at != ';' || (open > 0 && may_be_within_name(at, stack->end))); at++)
+        open += (*at == '[' || *at == '{') - (open > 0 && (*at == ']' || *at == '}'));
+    *plain_until = at;
+    if (open > 0)
+        return name;
+    stack->start = at + (at < stack->end);
+    return (struct slice){name.start, at};
+}
+
 /* Some profilers write a sample with no frames as a space and a weight, which gives the empty path. */
 static bool read_stack(struct reader *reader, struct slice stack, uint32_t *path)
 {
+    const char *plain_until = stack.start;
     *path = 0;
     for (size_t depth = 0; stack.start < stack.end;) {
-        struct slice name = slice_trim(slice_take_field(&stack, ';'));
+        struct slice name = slice_trim(take_name(&stack, &plain_until));
         if (slice_size(name) == 0)
             continue;
         if (depth == MAX_DEPTH)

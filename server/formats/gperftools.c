@@ -1,11 +1,9 @@
 #include "formats/gperftools.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/times.h"
-#include "formats/mapping.h"
+#include "formats/gperftools_maps.h"
 #include "profile/limits.h"
 
 /* The header is the words 0, 3, 0, the period in microseconds, and 0. A record is a count, a depth, and that
@@ -81,41 +79,6 @@ static bool check_records(const struct words *words, size_t *end, GError **error
         MIN(*end * words->size_bytes, cursor_size(words->file)));
 }
 
-static void read_mapping(struct builder *builder, char *line, GArray *mappings)
-{
-    struct mapping mapping = {0};
-    char permissions[5] = "";
-    int path_at = 0;
-    /* NOLINTNEXTLINE(cert-err34-c): a line that does not fit is not a mapping. */
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n", &mapping.start, &mapping.limit,
-               permissions, &mapping.file_offset, &path_at) < 4 ||
-        path_at == 0 || permissions[2] != 'x')
-        return;
-    const char *path = g_strchomp(line + path_at);
-    mapping_add_module(&mapping, builder, (struct module){.path = builder_text(builder, path, strlen(path))});
-    g_array_append_val(mappings, mapping);
-}
-
-static int compare_mappings(const void *left, const void *right)
-{
-    return amount_descending(((const struct mapping *)right)->start, ((const struct mapping *)left)->start);
-}
-
-static GArray *read_mappings(struct arena *arena, struct builder *builder, struct cursor text)
-{
-    GArray *mappings = arena_array(arena, sizeof(struct mapping));
-    for (char *rest = arena_copy(arena, text.at, cursor_size(text)); rest && builder_check(builder, NULL);)
-        read_mapping(builder, strsep(&rest, "\n"), mappings);
-    g_array_sort(mappings, compare_mappings);
-    return mappings;
-}
-
-static int compare_to_address(const void *address, const void *item)
-{
-    const struct mapping *mapping = item;
-    return (*(const uint64_t *)address >= mapping->limit) - (*(const uint64_t *)address < mapping->start);
-}
-
 /* All but the innermost are return addresses, which may belong to the line or function after the call. */
 static uint32_t add_stack(struct builder *builder, const struct words *words, const GArray *mappings,
                           struct record record)
@@ -127,10 +90,8 @@ static uint32_t add_stack(struct builder *builder, const struct words *words, co
         if (i == 1 && address == word_at(words, record.first))
             continue;
         address -= i > 0 && address > 0;
-        const struct mapping *mapping = mappings->len ? bsearch(&address, mappings->data, mappings->len,
-                                                                sizeof *mapping, compare_to_address)
-                                                      : NULL;
-        path = builder_path(builder, path, mapping_frame(mapping, builder, address));
+        path = builder_path(builder, path,
+                            mapping_frame(gperftools_maps_find(mappings, address), builder, address));
     }
     return path;
 }
@@ -139,7 +100,11 @@ static bool add_records(struct arena *scratch, struct builder *builder, const st
                         GError **error)
 {
     struct cursor text = {words->file.at + (end + 3) * words->size_bytes, words->file.end, false};
-    const GArray *mappings = read_mappings(scratch, builder, text);
+    const uint8_t *nul = memchr(text.at, '\0', cursor_size(text));
+    if (nul && gperftools_recognise(cursor_over(nul, text.end - nul)))
+        return FAIL(error, FAILURE_PROFILE,
+                    "the file holds several profiles, concatenated as by cat; upload each by itself");
+    const GArray *mappings = gperftools_maps_read(scratch, builder, text);
     uint32_t cpu = builder_metric(builder, &(struct metric){.name = "cpu", .unit = "ns"});
     uint32_t samples = builder_metric(builder, &(struct metric){.name = "samples", .unit = "count"});
     uint32_t series = builder_series(builder, (struct labels){0});

@@ -1,5 +1,7 @@
 #include "formats/mapping.h"
 
+#include <string.h>
+
 /* Where the usual linkers put a program that is not position-independent. */
 #define FIXED_BASE 0x400000
 
@@ -11,7 +13,10 @@ static bool runs_as_linked(const struct mapping *mapping)
 
 void mapping_add_module(struct mapping *mapping, struct builder *builder, struct module module)
 {
-    module.by_file_offset = !runs_as_linked(mapping);
+    size_t size = strlen(module.path);
+    size -= g_str_has_suffix(module.path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0;
+    module.path = builder_text(builder, module.path, size);
+    module.by_file_offset = !mapping->is_as_linked && !runs_as_linked(mapping);
     mapping->module = *module.path ? builder_module(builder, &module) : 0;
 }
 

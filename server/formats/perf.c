@@ -257,6 +257,23 @@ static bool heads_a_stack(const struct reader *reader, struct slice line)
            (*line.start != '#' || (lines_next(&rest, &next) && perf_line_is_aligned_frame(next)));
 }
 
+/* Without its indent, as after a paste, it takes more to tell a frame from other text that starts with a
+ * number, or with a word such as "add". */
+static bool is_surely_of_stack(const struct reader *reader, struct slice line)
+{
+    struct perf_source source;
+    if (!perf_line_frame(line, &(struct perf_frame){0}))
+        return perf_line_source(line, &source) &&
+               (source.inlined || slice_last_word(line).start == line.start);
+    return has_module(line) || !reader->has_modules;
+}
+
+/* A frame's symbol can look like the fields of a header, but not like its time. */
+static bool is_header(const struct reader *reader, struct slice line, struct perf_header *out)
+{
+    return perf_line_header(line, out) && (out->has_time || !reader->header.has_time || !has_module(line));
+}
+
 static bool read_line(struct reader *reader, struct slice untrimmed)
 {
     struct slice line = slice_trim(untrimmed);
@@ -270,9 +287,9 @@ static bool read_line(struct reader *reader, struct slice untrimmed)
         return true;
     }
     struct perf_header header;
-    if (perf_line_header(line, &header))
+    if (is_header(reader, line, &header))
         return start_sample(reader, line, &header);
-    if (line.start == untrimmed.start)
+    if (line.start == untrimmed.start && !is_surely_of_stack(reader, line))
         return not_understood(reader, line);
     return perf_line_frame(line, &(struct perf_frame){0}) ? add_frame(reader, line)
                                                           : add_source(reader, line);

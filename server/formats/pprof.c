@@ -184,6 +184,19 @@ bool pprof_recognise(struct cursor file)
     return pprof_file_recognise(file);
 }
 
+/* Joined profiles are well-formed protobuf, and whatever is found wrong first says nothing of the cause. */
+static bool explain_failure(struct cursor file, GError **error)
+{
+    size_t count = pprof_file_count_profiles(file);
+    if (count < 2)
+        return FAIL_IN(error, "pprof: ");
+    g_clear_error(error);
+    return FAIL(error, FAILURE_PROFILE,
+                "pprof: the file holds several profiles (%zu), concatenated as by cat or >>; upload each by "
+                "itself, or merge them with \"pprof -proto FILE...\"",
+                count);
+}
+
 bool pprof_read(struct arena *arena, struct cursor file, const struct hints *hints, struct import *out,
                 GError **error)
 {
@@ -193,7 +206,7 @@ bool pprof_read(struct arena *arena, struct cursor file, const struct hints *hin
         !pprof_metrics_choose(&scratch, &reader.file, hints, &reader.metrics, error) ||
         !pprof_labels_survey(arena, &scratch, &reader.file, out, &reader.labels, error) ||
         !add_samples(&reader, &scratch, error) || !builder_finish(reader.builder, &out->profile, error))
-        return FAIL_IN(error, "pprof: ");
+        return explain_failure(file, error);
 
     out->has_time = reader.file.time_ns >= EARLIEST_TIME_NS;
     if (out->has_time)

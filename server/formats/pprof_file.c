@@ -278,6 +278,22 @@ bool pprof_file_open(struct arena *arena, struct cursor bytes, struct pprof_file
                 out->strings[0].at - bytes.at);
 }
 
+/* Each has its sample types together, and strings that start with the empty one. */
+size_t pprof_file_count_profiles(struct cursor bytes)
+{
+    size_t type_lists = 0, empty_strings = 0;
+    uint32_t last = 0;
+    for (struct wire_field field; wire_next(&bytes, &field);) {
+        if (field.number == STRING) {
+            empty_strings += cursor_size(field.bytes) == 0;
+        } else {
+            type_lists += field.number == SAMPLE_TYPE && last != SAMPLE_TYPE;
+            last = field.number;
+        }
+    }
+    return MIN(type_lists, empty_strings);
+}
+
 const char *pprof_text(struct arena *arena, const struct pprof_file *file, uint32_t string)
 {
     return arena_copy(arena, file->strings[string].at, cursor_size(file->strings[string]));

@@ -62,6 +62,9 @@ bool pprof_file_recognise(struct cursor bytes);
 MUST_USE bool pprof_file_open(struct arena *arena, struct cursor bytes, struct pprof_file *out,
                               GError **error);
 
+/* For a file that could not be read: how many profiles it seems to hold, one after another. */
+size_t pprof_file_count_profiles(struct cursor bytes);
+
 /* A copy in the arena, which ends at the string's first NUL. */
 const char *pprof_text(struct arena *arena, const struct pprof_file *file, uint32_t string);
 

@@ -104,3 +104,15 @@ def test_gperftools_limits(refused, body, cause):
 )
 def test_parameters_that_do_not_fit(refused, params, cause):
     assert cause in refused(whole().encode(), service="s", **params).message
+
+
+def test_several_profiles_in_one_file(refused):
+    first, second = whole().encode(), Pprof("inuse_space/bytes", id_step=7).sample("other", 1).encode()
+    legacy = cpu_profile(1000, [(1, [0x1100])], "1000-2000 r-xp 0 8:1 5 /app\n")
+    for body in [
+        first + first,
+        first + second,
+        gzip.compress(second) + gzip.compress(first) + gzip.compress(first),
+        legacy + legacy,
+    ]:
+        assert "holds several profiles" in refused(body, service="s").message

@@ -34,6 +34,25 @@ def test_folded_names_that_look_like_something_else(server):
     assert server.folded("s", "samples") == {"#<Class:A>;other": 1, "worker 7": 2, "[unknown]": 4, "42": 8}
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["node", "digest::<[u8; 32]>", "leaf"],
+        ["<[[u8; 4]; N] as Hash>::hash", "f<[u8;32]>"],
+        ["main.f[go.shape.struct { a int; b []int }]", "type:.eq.struct { a int; b int }"],
+        ["cut off [u8", "0x1f", "g<[u8]>"],
+        ["[B", "main", "g<[u8; 2]>", "odd]"],
+    ],
+)
+def test_a_semicolon_in_brackets_is_part_of_the_name(server, names):
+    server.post(f"{';'.join(names)} 70".encode(), service="s")
+    assert server.get("flamegraph")["functions"]["name"] == names
+    # Other tools would split it, so an export has a colon.
+    server.post(server.text("export").encode(), service="again")
+    again = server.get("flamegraph", service="again")
+    assert (again["functions"]["name"], again["total"]) == ([name.replace(";", ":") for name in names], 70)
+
+
 def test_decimal_weights_add_exactly_across_uploads(server):
     for text in (b"a 2\n", b"a 0.1\nb 1e-5\n", b"a 0.2\n"):
         server.post(text, service="s", from_=100)

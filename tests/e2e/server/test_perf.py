@@ -32,6 +32,8 @@ SAVED_AS = {
     "tabs": CLEAN.replace("größe 1", "@").replace(" ", "\t").replace("@", "größe 1"),
     "no tabs": CLEAN.expandtabs(),
     "indented": "    " + CLEAN.replace("\n", "\n    "),
+    "no indent": re.sub(r"(?m)^\s+", "", CLEAN),
+    "no tab before the address": CLEAN.replace("\n\t", "\n"),
     "comments": "# ========\n# cmdline : perf record -F 99\n#\n" + CLEAN.replace("\n\t", "\n#note\n\t"),
     "other records": "app 1 0.000000: PERF_RECORD_COMM: app:1/1\nPERF_RECORD_FINISHED_ROUND\n" + CLEAN,
 }
@@ -98,6 +100,19 @@ def test_source_lines(server):
     assert [(row["file"], row["line"], row["self"]) for row in lines] == [("a.c", 3, 5), ("a.c", 4, 5)]
 
 
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("t 1 cycles:\n4011a0 f\n401020 main\n", "t;main;f"),
+        ("t 1 cycles:\n4011a0 f (/a)\nf.c:3\n401020 main (/a)\n??:0\n", "t;main;f"),
+        ("t 1 1.0: cycles:\n4011a0 rule 7 body: (/tmp/perf-1.map)\n", "t;rule 7 body:"),
+    ],
+)
+def test_other_frames_with_no_indent(server, text, path):
+    server.post(text.encode(), service="s")
+    assert server.folded("s", "cycles") == {path: 1}
+
+
 def test_folded_text_that_resembles_it(server):
     server.post(b"job 12 failed: a;b 3\nt 1 2.5: x: y;z 4\n", service="s")
     assert server.folded("s", "samples") == {"job 12 failed: a;b": 3, "t 1 2.5: x: y;z": 4}
@@ -115,6 +130,7 @@ BAD = [
     ("t 1 cycles:\n\t1 f (/a)\n\t2 g(int)", {}, "line 3: the file is cut short"),
     (CLEAN + "größe 1 100 [0", {}, "line 10: the file is cut short"),
     (CLEAN + "Processed 10 events and lost 2 chunks!\n", {}, 'line 10: "Processed 10'),
+    (CLEAN + "10 events were lost\n", {}, 'line 10: "10 events'),
     ("\t            114f f (/a)\n", {}, "include comm, tid and event"),
     (CLEAN + "t 1 cpu-clock:pppH:\n", {}, "some do not"),
     ("t 1 \\x01:\nt 1 \x01:\n", {}, "not the name of an event"),
