@@ -16,7 +16,7 @@ set_source_files_properties(sleds/hooks.c PROPERTIES COMPILE_OPTIONS "-fno-sanit
 add_library(agent_objects OBJECT
   ${handler_sources} agent.c config.c crew.c farewell.c
   base/fork_fence.c base/maps.c base/notice.c
-  heap/hooks.c heap/live.c heap/meter.c
+  heap/hooks.c heap/live.c heap/mappings.c heap/meter.c heap/pace.c
   record/arena.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c record/member.c
   record/node.c record/recorder.c record/roster.c record/stack.c record/summary.c record/thread.c record/trie.c
   record/targets.c record/values.c
@@ -54,7 +54,7 @@ add_library(emberline_agent_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/emberline.
 target_link_libraries(emberline_agent_static INTERFACE ${libraries})
 set_target_properties(emberline_agent_static PROPERTIES EXPORT_NAME agent_static)
 # So that the heap's shim, even if it is only preloaded, finds the program's own agent.
-set(heap_exports begin_ filter_ forget_ keep_ note_ recall_)
+set(heap_exports allocated_ begin_ filter_ forget_ mapped_ mapping_at_ protected_ recall_ stamp_ unmapped_)
 list(TRANSFORM heap_exports PREPEND --export-dynamic-symbol=ember_heap_)
 list(JOIN heap_exports "," heap_exports)
 target_link_options(emberline_agent_static INTERFACE LINKER:${heap_exports})
@@ -71,7 +71,7 @@ foreach(library agent agent_static)
   target_link_options(emberline_${library} INTERFACE LINKER:--undefined=ember_start)
 endforeach()
 
-add_library(emberline_heap SHARED shims/malloc.c shims/new.c)
+add_library(emberline_heap SHARED shims/heap.c shims/malloc.c shims/mmap.c shims/new.c shims/redirect.c)
 target_link_libraries(emberline_heap PRIVATE emberline_agent)
 target_link_options(emberline_heap PRIVATE LINKER:-z,now,-z,nodelete,-z,separate-code
   INTERFACE LINKER:--undefined=malloc)
@@ -99,7 +99,7 @@ foreach(shim heap copies)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   target_include_directories(emberline_${shim} PRIVATE . include)
   # A sanitizer calls malloc before it is ready for instrumented code.
-  target_compile_options(emberline_${shim} PRIVATE -O2 -fno-plt -fno-builtin -fno-sanitize=all)
+  target_compile_options(emberline_${shim} PRIVATE -O2 -fno-plt -fno-builtin -fno-sanitize=all -fasynchronous-unwind-tables)
 endforeach()
 include(packaging/emberline-instrument.cmake)
 

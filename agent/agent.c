@@ -12,7 +12,7 @@
 #include "base/notice.h"
 #include "config.h"
 #include "farewell.h"
-#include "heap/live.h"
+#include "heap/hooks.h"
 #include "record/roster.h"
 #include "record/thread.h"
 #include "report/harvest.h"
@@ -70,7 +70,7 @@ void agent_release(enum agent_hold hold, enum crew_powers powers)
 static void leave_parent(void)
 {
     agent.start_lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-    live_after_fork();
+    heap_after_fork();
     roster_after_fork(PEEK(roster.is_recording) && !reporter_is_stopping());
 }
 

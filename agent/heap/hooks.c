@@ -1,75 +1,181 @@
 /* What the heap's shim calls. `./dev bench heap` measures it. */
-#include "record/hooks.h"
+#include "heap/hooks.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/notice.h"
 #include "heap/live.h"
+#include "heap/mappings.h"
+#include "record/code.h"
+#include "record/hooks.h"
 #include "record/values.h"
-#include "shims/shim.h"
+
+static _Atomic uintptr_t shim_address;
 
 void ember_heap_begin_(bool is_first)
 {
     int error = errno;
+    POKE(shim_address, RETURN_ADDRESS());
     if (!is_first)
         notice_post(NOTICE_NO_HEAP, "the heap is not being profiled, because the program has a malloc of its "
                                     "own, or its allocator is loaded before libemberline-heap");
-    else if (!live_init())
+    else if (!mappings_init() || !live_init())
         notice_post(NOTICE_NO_HEAP, "the heap is not being sampled: out of memory");
     errno = error;
 }
 
-static ALWAYS_INLINE bool is_due(size_t size)
+bool heap_is_shim(uint32_t image)
 {
-    return this_thread.active && !meter_pass(&this_thread.active->meter, size);
+    return image && PEEK(shim_address) && image == images_find_permanent(PEEK(shim_address));
 }
 
-static HOOK_PART bool note_slowly(uintptr_t return_address, enum site_kind kind, size_t size, uintptr_t sp)
+void heap_after_fork(void)
 {
-    values_record_slowly(return_address, kind, size, 1, sp);
-    return is_due(size);
+    live_after_fork();
+    mappings_after_fork();
 }
 
-HOOK bool ember_heap_note_(uintptr_t return_address, enum site_kind kind, size_t size)
+static uint64_t weigh(struct recorder *recorder, uintptr_t return_address, size_t size)
 {
-    if (UNLIKELY(!values_record_quickly(return_address, kind, size, 1, CALLER_SP())))
-        return note_slowly(return_address, kind, size, CALLER_SP());
-    return is_due(size);
+    struct load load = {clock_now_ns(), live_count(), sampler_queue_eighths(&this_thread.member->sampler)};
+    return meter_weigh(&recorder->meter, meter_stratum(return_address, size), size, &load, &recorder->random);
 }
 
-static void take_sample(struct recorder *recorder, uintptr_t return_address, uintptr_t block, size_t size)
+/* Call it hushed. */
+static void take_sample(struct recorder *recorder, uintptr_t return_address, struct allocation allocation)
 {
-    struct allocation allocation = {.bytes = meter_weigh(&recorder->meter, size, &recorder->random)};
-    if (!allocation.bytes)
-        return;
-    struct hush hush = hush_begin();
     /* Rounded at random, so that sums come out right. */
-    allocation.objects = (allocation.bytes + random_next(&recorder->random) % size) / size;
-    allocation.ticket = live_add(block);
+    allocation.objects =
+        (allocation.bytes + random_next(&recorder->random) % allocation.size) / allocation.size;
     if (!sampler_take_allocation(&this_thread.member->sampler, return_address, recorder, this_thread.labels,
                                  allocation) ||
         !allocation.ticket)
         atomic_fetch_add(&roster.lost_values, 1);
-    meter_pace(&recorder->meter, clock_now_ns(), live_count());
-    hush_end(&hush);
 }
 
-HOOK void ember_heap_keep_(uintptr_t return_address, const void *block, size_t size)
+static HOOK_PART uintptr_t weigh_block(uintptr_t block, size_t size, uintptr_t return_address)
 {
-    if (block && this_thread.active && live_is_ready())
-        take_sample(this_thread.active, return_address, (uintptr_t)block, size);
-    /* No tail call: this frame marks the time as the agent's. */
-    SIGNAL_FENCE();
+    uint64_t bytes = block && live_is_ready() ? weigh(this_thread.active, return_address, size) : 0;
+    if (bytes) {
+        struct hush hush = hush_begin();
+        take_sample(hush.active, return_address,
+                    (struct allocation){.size = size, .bytes = bytes, .ticket = live_add(block)});
+        hush_end(&hush);
+    }
+    return block;
 }
 
-HOOK uint64_t ember_heap_forget_(const void *block)
+static ALWAYS_INLINE uintptr_t meter_block(uintptr_t block, size_t size, uintptr_t return_address)
 {
-    return live_remove((uintptr_t)block);
+    struct recorder *recorder = this_thread.active;
+    if (!recorder || meter_pass(&recorder->meter, meter_stratum(return_address, size), size))
+        return block;
+    return weigh_block(block, size, return_address);
+}
+
+static HOOK_PART uintptr_t note_slowly(uintptr_t block, size_t size, uintptr_t return_address,
+                                       enum site_kind kind, uintptr_t sp)
+{
+    values_record_slowly(return_address, kind, size, 1, sp);
+    return meter_block(block, size, return_address);
+}
+
+HOOK uintptr_t ember_heap_allocated_(uintptr_t block, size_t size, uintptr_t return_address,
+                                     enum site_kind kind)
+{
+    if (UNLIKELY(!values_record_quickly(return_address, kind, size, 1, CALLER_SP())))
+        return note_slowly(block, size, return_address, kind, CALLER_SP());
+    return meter_block(block, size, return_address);
+}
+
+HOOK uint64_t ember_heap_forget_(uintptr_t block)
+{
+    return live_remove(block);
 }
 
 void ember_heap_recall_(uint64_t ticket)
 {
     if (ticket && !live_put(ticket))
         atomic_fetch_add(&roster.lost_values, 1);
+}
+
+/* Whether a call about mappings is the program's. In a child of _Fork or clone their lock may be held for
+ * good.
+ */
+static bool is_followed(uintptr_t return_address)
+{
+    return live_is_ready() && !this_thread.is_ignored && !code_is_agents(return_address) &&
+           roster_is_this_process();
+}
+
+static struct range pages_of(uintptr_t start, size_t size)
+{
+    return (struct range){start, start + roundup(size, (size_t)getpagesize())};
+}
+
+static void add_mapping(struct range range, uintptr_t return_address, enum heap_mapping kind, uintptr_t sp)
+{
+    struct allocation allocation = {.size = range.end - range.start};
+    if (kind == MAPPING_USABLE)
+        values_record(return_address, SITE_MMAP, allocation.size, 1, sp);
+    struct hush hush = hush_begin();
+    if (kind == MAPPING_USABLE && hush.active)
+        allocation.bytes = weigh(hush.active, return_address, allocation.size);
+    allocation.ticket = mappings_add(range, kind, allocation.bytes);
+    if (allocation.bytes)
+        take_sample(hush.active, return_address, allocation);
+    hush_end(&hush);
+}
+
+static struct range find_mapping(struct range range, enum heap_mapping kind)
+{
+    struct hush hush = hush_begin();
+    range = mappings_find(range, kind);
+    hush_end(&hush);
+    return range;
+}
+
+HOOK void ember_heap_mapped_(uintptr_t start, size_t size, uintptr_t return_address, enum heap_mapping kind)
+{
+    if (is_followed(return_address))
+        add_mapping(pages_of(start, size), return_address, kind, CALLER_SP());
+    /* No tail call: this frame marks the time as the agent's. */
+    SIGNAL_FENCE();
+}
+
+HOOK void ember_heap_protected_(uintptr_t start, size_t size, uintptr_t return_address,
+                                enum heap_mapping kind)
+{
+    if (!is_followed(return_address))
+        return;
+    enum heap_mapping before = kind == MAPPING_USABLE ? MAPPING_RESERVED : MAPPING_USABLE;
+    for (struct range rest = pages_of(start, size), part;
+         rest.start < rest.end && (part = find_mapping(rest, before)).end; rest.end = part.start)
+        add_mapping(part, return_address, kind, CALLER_SP());
+}
+
+HOOK void ember_heap_unmapped_(uintptr_t start, size_t size, uintptr_t return_address, uint64_t stamp)
+{
+    if (!size || !is_followed(return_address))
+        return;
+    struct hush hush = hush_begin();
+    mappings_remove(pages_of(start, size), stamp);
+    hush_end(&hush);
+}
+
+uint64_t ember_heap_stamp_(void)
+{
+    return mappings_stamp();
+}
+
+HOOK enum heap_mapping ember_heap_mapping_at_(uintptr_t address)
+{
+    struct range page = pages_of(address, 1);
+    if (!is_followed(RETURN_ADDRESS()))
+        return MAPPING_OTHER;
+    if (find_mapping(page, MAPPING_USABLE).end)
+        return MAPPING_USABLE;
+    return find_mapping(page, MAPPING_RESERVED).end ? MAPPING_RESERVED : MAPPING_OTHER;
 }

@@ -73,6 +73,11 @@ uint64_t live_remove(uintptr_t block)
     return 0;
 }
 
+uintptr_t live_block(uint64_t ticket)
+{
+    return ticket & ADDRESS_MASK;
+}
+
 bool live_holds(uint64_t ticket)
 {
     for (_Atomic uint64_t *slot = bucket_of(ticket), *end = slot + BUCKET_SLOTS; ticket && slot < end; slot++)

@@ -18,6 +18,7 @@ uint64_t live_remove(uintptr_t block);
 /* Undoes that. Returns false if there is no room. */
 bool live_put(uint64_t ticket);
 
+uintptr_t live_block(uint64_t ticket);
 bool live_holds(uint64_t ticket);
 uint32_t live_count(void);
 

@@ -1,41 +1,43 @@
 #include "heap/meter.h"
 
-#include "base/clock.h"
-
-#define SAMPLE_GAP_NS MILLISECOND_NS
-
-enum {
-    WINDOW_SAMPLES = 64,
-    LIVE_SAMPLES_PER_DOUBLING = 4096,
-};
-
-uint64_t meter_weigh(struct meter *meter, size_t size, uint64_t *random)
+static struct stratum begin_stretch(uint32_t period_bytes, uint64_t *random)
 {
-    meter->period_bytes = MAX(meter->period_bytes, METER_USUAL_PERIOD_BYTES);
-    if (size >= meter->period_bytes)
-        return size;
+    uint32_t offset = (uint32_t)(random_next(random) % period_bytes);
+    return (struct stratum){offset, period_bytes - offset, period_bytes};
+}
+
+uint64_t meter_weigh(struct meter *meter, unsigned stratum, size_t size, const struct load *load,
+                     uint64_t *random)
+{
+    /* A copy, since a signal handler may come to the same stratum. */
+    struct stratum at = meter->strata[stratum];
+    if (size >= at.period_bytes)
+        at = (struct stratum){0};
 
     uint64_t weight_bytes = 0;
-    while (size > meter->countdown_bytes) {
-        size -= meter->countdown_bytes;
-        weight_bytes += meter->stretch_bytes;
-        uint64_t offset = random_next(random) % meter->period_bytes;
-        meter->countdown_bytes = meter->rest_bytes + offset;
-        meter->stretch_bytes = meter->period_bytes;
-        meter->rest_bytes = meter->period_bytes - offset;
+    while (size > at.countdown_bytes) {
+        size -= at.countdown_bytes;
+        if (at.rest_bytes) {
+            weight_bytes += at.period_bytes;
+            at.countdown_bytes = at.rest_bytes;
+            at.rest_bytes = 0;
+            continue;
+        }
+        at = begin_stretch(pace_period(&meter->pace, stratum, load), random);
+        if (size >= at.period_bytes) {
+            weight_bytes += size;
+            size = 0;
+        }
     }
-    meter->countdown_bytes -= size;
+    at.countdown_bytes -= size;
+    meter->strata[stratum] = at;
+    if (weight_bytes)
+        pace_note_sample(&meter->pace, stratum, weight_bytes, load);
     return weight_bytes;
 }
 
-void meter_pace(struct meter *meter, uint64_t now_ns, uint32_t live_samples)
+void meter_restart(struct meter *meter)
 {
-    uint64_t elapsed_ns = now_ns - meter->window_start_ns;
-    if (++meter->window_samples < WINDOW_SAMPLES && elapsed_ns < WINDOW_SAMPLES * SAMPLE_GAP_NS)
-        return;
-    uint64_t period_bytes = meter->period_bytes * meter->window_samples * SAMPLE_GAP_NS / MAX(elapsed_ns, 1);
-    uint64_t least_bytes = METER_USUAL_PERIOD_BYTES << MIN(live_samples / LIVE_SAMPLES_PER_DOUBLING, 16);
-    meter->period_bytes = MIN(MAX(period_bytes, least_bytes), METER_LONGEST_PERIOD_BYTES);
-    meter->window_start_ns = now_ns;
-    meter->window_samples = 0;
+    for (unsigned stratum = 0; stratum < PACE_STRATA; stratum++)
+        meter->strata[stratum] = (struct stratum){0};
 }

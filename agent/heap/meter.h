@@ -1,36 +1,45 @@
 /* Which of a thread's allocations are sampled, and what each stands for.
  *
- * The bytes that it allocates are cut into stretches, and one byte of each, at random, is sampled and stands
- * for the stretch. So every site's estimate is unbiased, and the total is right to within one stretch. A
- * block that is as large as a stretch is always sampled, and stands for itself. */
+ * Allocations are dealt into strata by call site and size. A stratum's bytes are cut into stretches, and one
+ * byte of each, at random, is sampled and stands for the stretch. A stretch's length is chosen before that
+ * byte is, so every estimate is unbiased however the lengths change, and a stratum's total is nearly exact.
+ * A block that is as large as a stretch is always sampled, and stands for itself. It also ends the stretch,
+ * since the period of a stratum of such blocks could otherwise never grow. */
 #pragma once
 
-#include "base/base.h"
+#include "heap/pace.h"
 
-#define METER_USUAL_PERIOD_BYTES (512 * KIB)
-#define METER_LONGEST_PERIOD_BYTES (64 * MIB)
+struct stratum {
+    uint64_t countdown_bytes; /* before the sampled byte, or past that, before the end of the stretch */
+    uint32_t rest_bytes;      /* from the sampled byte to the end; 0 once it is passed */
+    uint32_t period_bytes;
+};
 
 /* Starts zeroed. */
 struct meter {
-    uint64_t countdown_bytes;           /* before the next sampled byte */
-    uint64_t period_bytes;              /* of the stretches to come */
-    uint64_t stretch_bytes, rest_bytes; /* the one that holds that byte, and its part from there on */
-    uint64_t window_start_ns;
-    uint32_t window_samples;
+    struct stratum strata[PACE_STRATA];
+    struct thread_pace pace;
 };
 
-/* The usual case. Returns false, having done nothing, if it is for meter_weigh. */
-static ALWAYS_INLINE bool meter_pass(struct meter *meter, size_t size)
+/* By the address's low bits, which are the same in every run. */
+static ALWAYS_INLINE unsigned meter_stratum(uintptr_t return_address, size_t size)
 {
-    if (UNLIKELY(size > meter->countdown_bytes) || UNLIKELY(size >= meter->period_bytes))
+    return ((unsigned)return_address + (63 ^ (unsigned)__builtin_clzll(size | 1))) % PACE_STRATA;
+}
+
+/* The usual case. Returns false, having done nothing, if it is for meter_weigh. */
+static ALWAYS_INLINE bool meter_pass(struct meter *meter, unsigned stratum, size_t size)
+{
+    if (UNLIKELY(size >= meter->strata[stratum].countdown_bytes))
         return false;
-    meter->countdown_bytes -= size;
+    meter->strata[stratum].countdown_bytes -= size;
     return true;
 }
 
 /* The bytes that an allocation stands for; 0 if it is not sampled. */
-uint64_t meter_weigh(struct meter *meter, size_t size, uint64_t *random);
+uint64_t meter_weigh(struct meter *meter, unsigned stratum, size_t size, const struct load *load,
+                     uint64_t *random);
 
-/* After each sample. Lengthens the period of a thread that would take over 1,000 a second, and that of all
- * threads as `live_samples` grows. */
-void meter_pace(struct meter *meter, uint64_t now_ns, uint32_t live_samples);
+/* Ends every stretch, since one that began in a burst could otherwise outlast days of slow leaking. The
+ * moment must not depend on what has been sampled. */
+void meter_restart(struct meter *meter);

@@ -9,6 +9,7 @@
 enum recorder_request {
     REQUEST_CHECK_IN = 1 << 0, /* recording, the labels or the patched sleds have changed */
     REQUEST_RENEW = 1 << 1,    /* move to a fresh trie, so that the old one's memory can be reused */
+    REQUEST_RESTART_METER = 1 << 2,
 };
 
 enum {
@@ -30,7 +31,6 @@ struct recorder {
     uint64_t random;
     label_set labels; /* those that the running calls' nodes are under */
 
-    struct meter meter;
     struct {
         _Atomic uint64_t calls, slow_steps;
     } sled_work;                 /* for the governor */
@@ -48,6 +48,8 @@ struct recorder {
     uint64_t bank_deadline_ns; /* for the owner to leave the unread bank */
     bool has_unread_bank;
     bool retired_inherited; /* `retired` holds the parent's counts */
+
+    struct meter meter; /* Last, since it is large and most programs never touch it. */
 };
 
 /* Makes a recorder for the calling thread. Call it hushed. Returns NULL if there is no memory. */

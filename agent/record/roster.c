@@ -200,6 +200,8 @@ bool roster_check_in(struct recorder *recorder)
     }
     doubt_resolve(recorder);
     recorder_relabel(recorder, this_thread.labels);
+    if (requests & REQUEST_RESTART_METER)
+        meter_restart(&recorder->meter);
     if (requests & REQUEST_RENEW && !ACQUIRE(recorder->retired) && recorder_renew(recorder))
         raise_flag(&roster.needs_sweep);
     hush_end(&hush);

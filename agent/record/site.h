@@ -28,6 +28,7 @@ enum site_kind {
     SITE_REALLOC,
     SITE_ALIGNED_ALLOC,
     SITE_NEW,
+    SITE_MMAP,
     SITE_KINDS,
 };
 

@@ -336,28 +336,30 @@ void batch_add_latency(struct batch *batch, const struct batch_cell *cell, uint3
         ((struct batch_bucket *)table_row(&batch->buckets, number))->weight += weight;
 }
 
-static bool add_amount(struct batch *batch, uint64_t key, uint64_t value, enum need need)
+static bool add_amount(struct batch *batch, uint64_t key, struct estimate amount, enum need need)
 {
     uint32_t number = find_or_add(batch, &batch->amounts, key, need);
     if (number != TABLE_NONE)
-        ((struct batch_amount *)table_row(&batch->amounts, number))->value += value;
+        estimate_add(&((struct batch_amount *)table_row(&batch->amounts, number))->sum, amount);
     return number != TABLE_NONE;
 }
 
-void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum metric metric, uint64_t value)
+void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum metric metric,
+                      struct estimate amount)
 {
-    if (add_amount(batch, cell_key(series, path) | metric, value,
+    if (add_amount(batch, cell_key(series, path) | metric, amount,
                    path < PATH_FIRST_FREE ? NEED_THREAD : NEED_DETAIL))
         return;
     batch->has_cut_paths = true;
-    if (!add_amount(batch, cell_key(series, PATH_TRUNCATED) | metric, value, NEED_THREAD))
+    if (!add_amount(batch, cell_key(series, PATH_TRUNCATED) | metric, amount, NEED_THREAD))
         batch->health.lost_values++;
 }
 
 void batch_add_uncounted(struct batch *batch, uint32_t series, uintptr_t function, uint64_t time_ns)
 {
     uint32_t path = extend(batch, PATH_EMPTY, frame_of(batch, target(function), NEED_THREAD), NEED_THREAD);
-    if (!path || !add_amount(batch, cell_key(series, path) | METRIC_UNCOUNTED, time_ns, NEED_THREAD))
+    if (!path || !add_amount(batch, cell_key(series, path) | METRIC_UNCOUNTED,
+                             (struct estimate){.value = time_ns}, NEED_THREAD))
         batch->health.lost_values++;
 }
 

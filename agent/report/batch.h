@@ -7,6 +7,7 @@
 
 #include "record/labels.h"
 #include "record/node.h"
+#include "report/estimate.h"
 #include "report/holdings.h"
 #include "report/pot.h"
 #include "report/table.h"
@@ -90,7 +91,7 @@ struct batch_bucket {
 
 struct batch_amount {
     uint64_t key; /* a cell's key | metric */
-    uint64_t value;
+    struct estimate sum;
 };
 
 struct batch_value {
@@ -145,7 +146,7 @@ struct batch_cell *batch_cell(struct batch *batch, uint32_t series, uint32_t pat
 
 void batch_add_latency(struct batch *batch, const struct batch_cell *cell, uint32_t bucket, uint64_t weight);
 void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum metric metric,
-                      uint64_t value);
+                      struct estimate amount);
 
 /* Says that for some of this time a function's calls were not counted. No limit refuses that. */
 void batch_add_uncounted(struct batch *batch, uint32_t series, uintptr_t function, uint64_t time_ns);

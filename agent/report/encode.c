@@ -42,6 +42,7 @@ static const char *const automatic_site_names[SITE_KINDS] = {
     [SITE_REALLOC] = "realloc",
     [SITE_ALIGNED_ALLOC] = "aligned_alloc",
     [SITE_NEW] = "new",
+    [SITE_MMAP] = "mmap",
 };
 
 /* The message is a tree of many small arrays. They are freed together, and a failure to allocate
@@ -186,11 +187,14 @@ static void encode_amounts(struct encoder *encoder, Ember__Series *series, enum 
 
     Ember__Metric *metric = start_metric(encoder, which, count);
     APPEND(series, metrics, metric);
+    RESERVE(metric, variance, count);
     for (size_t i = 0; i < rows.count; i++) {
-        if (batch_key_metric(amounts[i].key) != which || !amounts[i].value)
+        if (batch_key_metric(amounts[i].key) != which || !amounts[i].sum.value)
             continue;
         APPEND(metric, path, batch_key_path(amounts[i].key));
-        APPEND(metric, value, amounts[i].value);
+        APPEND(metric, value, amounts[i].sum.value);
+        if (which != METRIC_UNCOUNTED)
+            APPEND(metric, variance, (float)amounts[i].sum.variance);
     }
 }
 

@@ -294,6 +294,8 @@ void harvest_all(struct harvester *harvester, struct batch *batch, bool is_last)
         struct recorder *recorder = ACQUIRE(member->recorder);
         if (recorder) {
             governor_note_thread(recorder);
+            if (live_is_ready())
+                recorder_request(recorder, REQUEST_RESTART_METER);
             wait_for_bank(&sink, recorder, is_last);
             take_trie(&sink, ACQUIRE(recorder->trie));
             take_retired(sink, member);

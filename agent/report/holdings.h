@@ -3,12 +3,12 @@
 
 #include "record/labels.h"
 #include "report/table.h"
+#include "sample/sample.h"
 
 struct batch;
 
 struct holding {
-    uint64_t ticket; /* the key; see heap/live.h */
-    uint64_t bytes, objects;
+    struct allocation block; /* Its ticket is the key. */
     label_set labels;
     uint32_t path;
     uint32_t series; /* with no labels; known once the holding is the batch's */

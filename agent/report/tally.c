@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "heap/hooks.h"
 #include "sample/cpu_timer.h"
 
 struct memo_frame {
@@ -15,7 +16,7 @@ struct tally_row {
     label_set labels;
     uint32_t path;
     uint64_t cpu_ns, asleep_ns;
-    uint64_t allocated_bytes, allocated_objects;
+    struct estimate allocated_bytes, allocated_objects;
 };
 
 struct tally tally_start(void)
@@ -55,8 +56,12 @@ static bool memo_follow(struct memo *memo, const struct sample *sample)
 
 /* Each of these returns PATH_EMPTY if the batch has no room. */
 
-static uint32_t extend_by_frame(struct batch *batch, uint32_t parent, struct memo_frame *frame)
+static uint32_t extend_by_frame(struct batch *batch, uint32_t parent, struct memo *memo, uint32_t depth)
 {
+    struct memo_frame *frame = &memo->frames[depth];
+    /* Above the allocator's own frame, the shim's would only name the same call twice. */
+    if (parent && depth + 1 < memo->depth && heap_is_shim(frame->place.image))
+        return parent;
     if (frame->path == PATH_EMPTY || frame->parent != parent) {
         frame->parent = parent;
         frame->path = batch_code_path(batch, parent, frame->place);
@@ -73,7 +78,7 @@ static uint32_t path_below_calls(struct batch *batch, struct memo *memo, const s
     if (!sample->is_whole)
         path = batch_marker_path(batch, path, sample->is_blocked ? PATH_BLOCKED : PATH_TRUNCATED);
     for (uint32_t depth = has_own_frame; path && depth < memo->depth; depth++)
-        path = extend_by_frame(batch, path, &memo->frames[depth]);
+        path = extend_by_frame(batch, path, memo, depth);
     return path;
 }
 
@@ -87,7 +92,7 @@ static uint32_t path_among_scopes(struct batch *batch, struct memo *memo, const 
                 return PATH_EMPTY;
         if (depth == memo->depth)
             return sample->is_blocked ? batch_marker_path(batch, path, PATH_BLOCKED) : path;
-        if (!(path = extend_by_frame(batch, path, &memo->frames[depth])))
+        if (!(path = extend_by_frame(batch, path, memo, depth)))
             return PATH_EMPTY;
     }
 }
@@ -121,12 +126,9 @@ static struct tally_row *row_for(struct tally *tally, label_set labels, uint32_t
 static void add_allocation(struct tally *tally, struct batch *batch, struct tally_row *row,
                            const struct allocation *allocation)
 {
-    row->allocated_bytes += allocation->bytes;
-    row->allocated_objects += allocation->objects;
-    holdings_add(&tally->holdings,
-                 (struct holding){allocation->ticket, allocation->bytes, allocation->objects, row->labels,
-                                  .path = row->path},
-                 batch);
+    estimate_add(&row->allocated_bytes, estimate_of_sample(allocation->bytes, allocation->size));
+    estimate_add(&row->allocated_objects, estimate_of_sample(allocation->objects, 1));
+    holdings_add(&tally->holdings, (struct holding){*allocation, row->labels, .path = row->path}, batch);
 }
 
 void tally_add(struct tally *tally, struct batch *batch, const struct sample *sample)
@@ -218,7 +220,7 @@ static void settle(struct tally *tally, struct batch *batch, uint32_t series, ui
 static void settle_heap(struct tally *tally, struct batch *batch, uint32_t series)
 {
     TABLE_EACH (struct tally_row, row, &tally->rows) {
-        if (!row->allocated_bytes)
+        if (!row->allocated_bytes.value)
             continue;
         uint32_t labelled = batch_labelled_series(batch, series, row->labels);
         batch_add_amount(batch, labelled, row->path, METRIC_ALLOC_SPACE, row->allocated_bytes);

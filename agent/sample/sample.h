@@ -18,10 +18,11 @@ struct anchor {
     uint64_t depth;
 };
 
-/* What a sampled block stands for. */
+/* A sampled block. */
 struct allocation {
-    uint64_t bytes, objects;
     uint64_t ticket; /* see heap/live.h */
+    uint64_t size;
+    uint64_t bytes, objects; /* that it stands for */
 };
 
 /* Frames are listed outermost first. Of the `depth`, the first `shared` are those of the thread's

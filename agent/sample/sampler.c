@@ -140,11 +140,16 @@ static bool cut_to_caller(struct trail *trail, uintptr_t return_address)
     return trail->depth > 0;
 }
 
+unsigned sampler_queue_eighths(const struct sampler *sampler)
+{
+    return (PEEK(sampler->queue_end) & ~SAMPLER_WRITING) / (SAMPLER_QUEUE_BYTES / 8);
+}
+
 bool sampler_take_allocation(struct sampler *sampler, uintptr_t return_address,
                              const struct recorder *recorder, label_set labels, struct allocation allocation)
 {
     /* When the reporter is far behind, a block goes without its stack, so that the totals stay right. */
-    bool is_behind = PEEK(sampler->queue_end) > SAMPLER_QUEUE_BYTES / 4 * 3;
+    bool is_behind = sampler_queue_eighths(sampler) >= 6;
     struct trail trail = {0};
     enum walk_end end = WALK_LOST;
     if (!is_behind && (sampler->charged_steps || allow_deeper_trails(sampler))) {

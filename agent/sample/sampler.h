@@ -41,6 +41,9 @@ MUST_USE bool sampler_take_allocation(struct sampler *sampler, uintptr_t return_
                                       const struct recorder *recorder, label_set labels,
                                       struct allocation allocation);
 
+/* How full the queue is. */
+unsigned sampler_queue_eighths(const struct sampler *sampler);
+
 /* The calling thread's whole stack, or what can be had of it, until its next sample. Call it hushed. */
 struct trail sampler_walk_here(struct sampler *sampler);
 

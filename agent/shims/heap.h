@@ -3,25 +3,107 @@
 
 #include "shims/shim.h"
 
+#define HIDDEN __attribute__((visibility("hidden")))
 #define INTERPOSED __attribute__((visibility("default")))
 
-/* Which of this thread's allocations go unrecorded. */
-enum heap_skip {
-    SKIP_NONE = 0,
-    /* The malloc that operator new may call. That clears it, so an exception cannot leave it set. */
-    SKIP_ONE = 1,
-    SKIP_ALL = 2, /* They are the shim's own. */
+/* Every function that the shim stands in for takes up to six integers or pointers, and returns one or none.
+ * So one type does for all, and the words that a function does not have are passed on unread. */
+typedef uintptr_t word;
+#define WORDS word a, word b, word c, word d, word e, word f
+typedef word any_function(WORDS);
+
+enum lookup {
+    /* The first definition after the shim, under a name that the shim exports too. */
+    LOOKUP_EXPORTED,
+    LOOKUP_OPERATOR, /* The same, but there may be none. */
+    /* The same for a name that it does not. Programs ask whether `sdallocx` exists to learn which allocator
+     * they have, so it must exist only if it would without us. */
+    LOOKUP_NEXT,
+    LOOKUP_NOT_LIBC, /* The same, unless it is the C library's, which calls malloc. */
+    LOOKUP_LIBC,     /* The C library's, which RTLD_DEEPBIND reaches even when another comes before it. */
 };
 
-extern _Thread_local uint8_t heap_skip __attribute__((tls_model("initial-exec"), visibility("hidden")));
+/* A function of the shim, and the one definition to which it passes its calls. */
+struct stand_in {
+    any_function *_Atomic next; /* NULL until it is looked up, and if there is none */
+    any_function *own;
+    const char *name;
+    enum lookup lookup;
+    bool is_allocators; /* Whichever library defines it is an allocator. */
+};
 
-static ALWAYS_INLINE bool heap_may_be_sampled(const void *block)
+/* Declares the function own_ID, and lists it as stand_in_ID. */
+#define STAND_IN(id, ...)                                                                                    \
+    static any_function own_##id;                                                                            \
+    static struct stand_in stand_in_##id                                                                     \
+        __attribute__((used, section("stand_ins"), aligned(8))) = {.own = own_##id, __VA_ARGS__}
+
+/* Under an assembler name, since the C library's headers give the real one another type. */
+#define EXPORT(name)                                                                                         \
+    INTERPOSED any_function exported_##name __asm__(#name) __attribute__((alias("own_" #name)))
+
+extern struct stand_in __start_stand_ins[] HIDDEN, __stop_stand_ins[] HIDDEN;
+#define EACH_STAND_IN(each)                                                                                  \
+    for (struct stand_in * (each) = __start_stand_ins; (each) < __stop_stand_ins; (each)++)
+
+/* For a call that comes before the constructor. Returns `next`, and keeps errno. */
+any_function *heap_find_next(struct stand_in *stand_in);
+
+static ALWAYS_INLINE any_function *heap_next(struct stand_in *stand_in)
 {
-    return PEEK(ember_heap_filter_[heap_filter_index((uintptr_t)block)]);
+    any_function *next = PEEK(stand_in->next);
+    return LIKELY(next) ? next : heap_find_next(stand_in);
 }
 
-static ALWAYS_INLINE void heap_forget(const void *block)
+/* Where on the stack the call is that this thread is passing on, or 0. Whatever the allocator calls meanwhile
+ * is part of that call, and is not recorded. A flag would stay set after a longjmp out of the allocator; this
+ * is put right by the next call from no deeper down. */
+extern _Thread_local uintptr_t heap_outer_call __attribute__((tls_model("initial-exec"))) HIDDEN;
+
+#define THIS_CALL() ((uintptr_t)__builtin_dwarf_cfa())
+
+static ALWAYS_INLINE bool heap_is_nested(void)
 {
-    if (UNLIKELY(heap_may_be_sampled(block)))
-        ember_heap_forget_(block);
+    return UNLIKELY(THIS_CALL() < heap_outer_call);
 }
+
+/* Passes on a call that is not nested. If the allocator throws, the unwinder runs heap_personality for this
+ * frame. A cleanup would do the same, but would bring libgcc_s into every host. */
+static ALWAYS_INLINE word heap_pass_on(any_function *next, WORDS)
+{
+    __asm__ volatile(".cfi_personality 0x1b, heap_personality"); /* as a 32-bit offset */
+    heap_outer_call = THIS_CALL();
+    word result = next(a, b, c, d, e, f);
+    heap_outer_call = 0;
+    return result;
+}
+
+static ALWAYS_INLINE bool heap_may_be_sampled(word block)
+{
+    return UNLIKELY(PEEK(ember_heap_filter_[heap_filter_index(block)]));
+}
+
+/* Before a block is freed, since another thread may be given it at once. Returns its ticket, or 0. */
+static ALWAYS_INLINE uint64_t heap_forget(word block)
+{
+    return heap_may_be_sampled(block) ? ember_heap_forget_(block) : 0;
+}
+
+word heap_free_slowly(word block, word b, word c, struct stand_in *stand_in);
+
+/* A function that frees its first argument, and has up to two more. It ends in a jump to the allocator. */
+#define FREE(id, symbol, where, ...)                                                                         \
+    STAND_IN(id, .name = #symbol, .lookup = (where));                                                        \
+    static word own_##id(WORDS)                                                                              \
+    {                                                                                                        \
+        any_function *next = PEEK(stand_in_##id.next);                                                       \
+        if (UNLIKELY(!next) || heap_may_be_sampled(a))                                                       \
+            return heap_free_slowly(a, b, c, &stand_in_##id);                                                \
+        return next(a, b, c, d, e, f);                                                                       \
+    }
+
+/* Looks up the operators, and withdraws those that the program lacks, unless that has been done. */
+void heap_find_operators(void);
+
+/* Whether an address is in a library that defines one of the allocator's functions. */
+bool heap_is_in_allocator(uintptr_t address);

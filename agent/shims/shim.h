@@ -12,14 +12,32 @@ EMBER_API void ember_size_(uintptr_t return_address, enum site_kind kind, size_t
 /* Once. `is_first` says that calls to malloc do come to the shim. */
 EMBER_API void ember_heap_begin_(bool is_first);
 
-/* Before an allocation: records its size, and returns whether ember_heap_keep_ must follow. */
-EMBER_API bool ember_heap_note_(uintptr_t return_address, enum site_kind kind, size_t size);
-EMBER_API void ember_heap_keep_(uintptr_t return_address, const void *block, size_t size);
+/* After an allocation; the block is 0 if that failed. Returns the block, so that the shim can end by jumping
+ * here. */
+EMBER_API uintptr_t ember_heap_allocated_(uintptr_t block, size_t size, uintptr_t return_address,
+                                          enum site_kind kind);
 
 /* Before a block is freed, unless its element of the filter is 0. Returns a ticket with which to recall the
  * block if it is not freed after all. */
-EMBER_API uint64_t ember_heap_forget_(const void *block);
+EMBER_API uint64_t ember_heap_forget_(uintptr_t block);
 EMBER_API void ember_heap_recall_(uint64_t ticket);
+
+enum heap_mapping {
+    MAPPING_OTHER,    /* a file's, the allocator's, or none at all */
+    MAPPING_RESERVED, /* anonymous, with PROT_NONE: only addresses */
+    MAPPING_USABLE,   /* anonymous memory, which counts as allocated */
+};
+
+/* Each comes after a call that has succeeded, and leaves errno alone. */
+EMBER_API void ember_heap_mapped_(uintptr_t start, size_t size, uintptr_t return_address,
+                                  enum heap_mapping kind);
+EMBER_API void ember_heap_protected_(uintptr_t start, size_t size, uintptr_t return_address,
+                                     enum heap_mapping kind);
+EMBER_API void ember_heap_unmapped_(uintptr_t start, size_t size, uintptr_t return_address, uint64_t stamp);
+
+/* Before a call that may unmap: the stamp for the above, and what is at an address. */
+EMBER_API uint64_t ember_heap_stamp_(void);
+EMBER_API enum heap_mapping ember_heap_mapping_at_(uintptr_t address);
 
 enum {
     HEAP_FILTER_BITS = 16

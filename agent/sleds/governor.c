@@ -206,7 +206,7 @@ void governor_report(struct batch *batch, uint32_t series)
 
     if (batch) {
         /* With no rows, the metric still says that there are sleds. */
-        batch_add_amount(batch, series, PATH_AGENT, METRIC_UNCOUNTED, 0);
+        batch_add_amount(batch, series, PATH_AGENT, METRIC_UNCOUNTED, (struct estimate){0});
         batch->sled_calls += governor.unreported.calls;
         batch->sleds_ns +=
             choice_cost_ns(governor.unreported.calls, governor.unreported.slow_steps, overhead_hook_ps());

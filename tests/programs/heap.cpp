@@ -56,7 +56,7 @@ KEPT void on_two_threads()
     run();
     other.join();
     Dl_info allocator = {};
-    void *own = dlsym(RTLD_DEFAULT, "mallocx") ?: dlsym(RTLD_DEFAULT, "tc_malloc");
+    void *own = dlsym(RTLD_DEFAULT, "nallocx");
     puts(own && dladdr(own, &allocator) ? allocator.dli_fname : "libc");
 }
 

@@ -1,0 +1,125 @@
+/* Finding the allocator, and starting up. */
+#include "shims/heap.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/lib-names.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unwind.h>
+
+#include "shims/redirect.h"
+
+enum {
+    MAX_ALLOCATORS = 8
+};
+
+_Thread_local uintptr_t heap_outer_call __attribute__((tls_model("initial-exec")));
+
+static struct {
+    uintptr_t start, end;
+} allocators[MAX_ALLOCATORS];
+static atomic_uint allocator_count;
+
+HIDDEN _Unwind_Reason_Code heap_personality(int version, _Unwind_Action actions);
+
+_Unwind_Reason_Code heap_personality(int version, _Unwind_Action actions)
+{
+    (void)version;
+    if (actions & _UA_CLEANUP_PHASE)
+        heap_outer_call = 0;
+    return _URC_CONTINUE_UNWIND;
+}
+
+/* All at once. A dlsym that succeeds allocates nothing, but may free the message of one that has failed. */
+__attribute__((cold)) any_function *heap_find_next(struct stand_in *stand_in)
+{
+    int error = errno;
+    EACH_STAND_IN (each)
+        if (each->lookup == LOOKUP_EXPORTED && !PEEK(each->next))
+            POKE(each->next, dlsym(RTLD_NEXT, each->name));
+    if (stand_in->lookup == LOOKUP_OPERATOR)
+        heap_find_operators();
+    errno = error;
+    return PEEK(stand_in->next);
+}
+
+word heap_free_slowly(word block, word b, word c, struct stand_in *stand_in)
+{
+    any_function *next = heap_next(stand_in);
+    heap_forget(block);
+    if (next)
+        return next(block, b, c, 0, 0, 0);
+    /* An operator delete that a plug-in bound to before it could be withdrawn. */
+    free((void *)block);
+    return 0;
+}
+
+bool heap_is_in_allocator(uintptr_t address)
+{
+    for (unsigned i = 0, count = ACQUIRE(allocator_count); i < count; i++)
+        if (address >= allocators[i].start && address < allocators[i].end)
+            return true;
+    return false;
+}
+
+static void note_allocator(any_function *function)
+{
+    struct dl_find_object library;
+    unsigned count = PEEK(allocator_count);
+    if (count == MAX_ALLOCATORS || heap_is_in_allocator((uintptr_t)function) ||
+        _dl_find_object(function, &library) != 0)
+        return;
+    allocators[count].start = (uintptr_t)library.dlfo_map_start;
+    allocators[count].end = (uintptr_t)library.dlfo_map_end;
+    PUBLISH(allocator_count, count + 1);
+}
+
+static any_function *look_up(const struct stand_in *stand_in, void *libc)
+{
+    if (stand_in->lookup == LOOKUP_LIBC)
+        return dlsym(libc, stand_in->name);
+    any_function *next = dlsym(RTLD_NEXT, stand_in->name);
+    return stand_in->lookup == LOOKUP_NOT_LIBC && next == dlsym(libc, stand_in->name) ? NULL : next;
+}
+
+static void find_all(void)
+{
+    void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+    EACH_STAND_IN (each) {
+        if (each->lookup > LOOKUP_OPERATOR)
+            POKE(each->next, look_up(each, libc));
+        if (each->is_allocators && PEEK(each->next))
+            note_allocator(PEEK(each->next));
+    }
+    dlerror();
+}
+
+/* Through the loader's table, as the program's own calls go. */
+static bool malloc_comes_here(void)
+{
+    void *(*volatile allocate)(size_t) = malloc;
+    void (*volatile release)(void *) = free;
+    struct stand_in *own = __start_stand_ins;
+    while (own->lookup != LOOKUP_EXPORTED || strcmp(own->name, "malloc") != 0)
+        own++;
+    POKE(own->next, NULL);
+    release(allocate(1));
+    return PEEK(own->next);
+}
+
+__attribute__((constructor)) static void begin(void)
+{
+    int error = errno;
+    /* What the loader allocates for us is not the program's. */
+    heap_outer_call = THIS_CALL();
+    heap_find_operators();
+    bool is_first = malloc_comes_here();
+    if (is_first) {
+        find_all();
+        redirect_to_stand_ins();
+    }
+    ember_heap_begin_(is_first);
+    heap_outer_call = 0;
+    errno = error;
+}
