@@ -79,3 +79,8 @@ def test_go_mutex_and_block_profiles_stay_apart(fleet: Fleet) -> None:
     for reply, function in [(mutex, "holdLock"), (block, "holdLock"), (block, "awaitTimer")]:
         assert (reply["unit"], reply["aggregation"]) == ("ns", "sum")
         assert LEAST < under(reply, function) / fleet.wall_ns["go.shop"] < MOST
+
+
+def test_a_process_counts_once_however_many_profiles_it_sends(fleet: Fleet) -> None:
+    [service] = fleet.server.get("services", service="go.shop")["services"]
+    assert LEAST < service["process_ns"] / 1e6 / (service["until_ms"] - service["from_ms"]) < MOST
