@@ -22,6 +22,14 @@ paths:
       summary: Store a profile of any supported format, gzipped or not
       description: The format is recognised by content. Parameters override what the file says.
       parameters:
+        - name: Emberline-Sent
+          in: header
+          description: The time of this attempt in Unix milliseconds, by the clock that dated the file. It corrects a wrong one.
+          schema: { type: integer }
+        - name: Idempotency-Key
+          in: header
+          description: Any text. A file with no date, or one sent with `from=now`, counts once for each key.
+          schema: { type: string }
         - { name: service, in: query, description: Required for all but native uploads., schema: { type: string } }
         - name: labels
           in: query
@@ -443,9 +451,10 @@ paths:
 
   /healthz:
     get:
-      summary: Whether the server is taking requests
+      summary: Whether the database answers and is whole
       responses:
-        "200": { description: "`ok`", content: { text/plain: {} } }
+        "200": { description: "`ok`; or `damaged`, where servers share the database.", content: { text/plain: {} } }
+        default: { $ref: "#/components/responses/Error" }
 
   /metrics:
     get:
@@ -569,8 +578,10 @@ components:
                 - conflict
                 - too_large
                 - too_old
+                - too_new
                 - too_costly
                 - internal
+                - damaged
                 - unavailable
                 - storage_full
             message: { type: string, description: The cause and the fix. }
@@ -645,7 +656,7 @@ components:
           type: array
           items:
             type: object
-            required: [name, default_metric, metrics, from_ms, until_ms, uploads, process_ns, health]
+            required: [name, default_metric, metrics, from_ms, until_ms, all_from_ms, all_until_ms, damaged, uploads, process_ns, health]
             properties:
               name: { type: string }
               default_metric: { type: string, description: "`cpu` if it has that or no metric, else its first." }
@@ -659,7 +670,10 @@ components:
                     unit: { type: string }
                     aggregation: { $ref: "#/components/schemas/Aggregation" }
               from_ms: { type: integer }
-              until_ms: { type: integer, description: "With from_ms, a half-open range that holds its data." }
+              until_ms: { type: integer, description: "With from_ms, a half-open range that holds its data, stray dates aside." }
+              all_from_ms: { type: integer }
+              all_until_ms: { type: integer, description: The same with the stray dates. }
+              damaged: { type: boolean, description: Some of it cannot be read. The other fields are then of a part. }
               uploads: { type: integer }
               process_ns: { type: integer, description: The sum of the spans of the uploads that have the default metric. }
               health:
@@ -799,11 +813,13 @@ components:
 
     Timeline:
       $ref: "#/components/schemas/Selection"
-      required: [step_ms, from_ms, until_ms, series]
+      required: [step_ms, from_ms, until_ms, all_from_ms, all_until_ms, series]
       properties:
         step_ms: { type: integer }
-        from_ms: { type: integer, description: "The range asked for; an open end is the data's." }
+        from_ms: { type: integer, description: "The range asked for; an open end is the data's, stray dates aside." }
         until_ms: { type: integer }
+        all_from_ms: { type: integer, description: "The same with the stray dates, which have points too." }
+        all_until_ms: { type: integer }
         series:
           type: array
           items:

@@ -54,7 +54,7 @@ add_library(emberline_core STATIC
   pyroscope/ingest.c pyroscope/levels.c pyroscope/parcel.c pyroscope/push.c pyroscope/selector.c pyroscope/types.c
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
-  query/coverage.c query/focus.c query/shares.c query/values.c
+  query/coverage.c query/dates.c query/focus.c query/shares.c query/values.c
   query/addresses.c query/advice.c query/path_ids.c query/reshape.c query/sites.c query/uncounted.c
   rollup/build.c rollup/hiding.c rollup/inputs.c rollup/naming.c rollup/plan.c rollup/roller.c
   rollup/rows.c rollup/sums.c rollup/value_sum.c
@@ -68,6 +68,8 @@ add_library(emberline_core STATIC
   store/sqlite/backup.c store/sqlite/db.c store/sqlite/debug_files.c store/sqlite/drafts.c store/sqlite/drop.c
   store/sqlite/file.c store/sqlite/keeper.c store/sqlite/migrate.c store/sqlite/services.c store/sqlite/stale.c
   store/sqlite/uploads.c store/sqlite/writer.c
+  store/damage.c store/sqlite/check.c store/sqlite/checksum_vfs.c store/sqlite/page.c store/sqlite/rewrite.c
+  store/sqlite/scrubber.c
   pyroscope.pb-c.c upload.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(emberline_core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
@@ -78,14 +80,14 @@ target_link_libraries(emberline_core
   PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads m)
 
 add_executable(emberline_server
-  cli/backup.c cli/binaries.c cli/body.c cli/limits.c cli/links.c cli/migrate.c
+  cli/backup.c cli/binaries.c cli/body.c cli/check.c cli/retry_keys.c cli/limits.c cli/links.c cli/migrate.c
   cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/tokens.c cli/upload.c
   http/allowance.c http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c)
 target_sources(emberline_server PRIVATE
   http/api_compare.c http/api_compare_tree.c http/compare_text.c http/drawing.c http/sides.c
-  http/api_delete.c http/api_export.c http/api_overhead.c http/metrics.c
+  http/api_delete.c http/api_export.c http/api_overhead.c http/health.c http/metrics.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c
   run/preload.c run/say.c run/settings.c run/witness.c)

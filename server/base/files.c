@@ -1,6 +1,8 @@
 #include "base/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +15,16 @@ bool file_write_all(int fd, const void *bytes, size_t size)
         done += written;
     }
     return true;
+}
+
+void file_sync_folder(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    int fd = open(folder, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
 }
 
 int64_t file_size(const char *path)

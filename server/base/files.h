@@ -8,5 +8,8 @@
 /* On failure errno says why. */
 bool file_write_all(int fd, const void *bytes, size_t size);
 
+/* Makes a new name, or the loss of one, outlast a crash. */
+void file_sync_folder(const char *path);
+
 /* In bytes; 0 if there is no such file. */
 int64_t file_size(const char *path);

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
-#include "store/store.h"
 
 /* The copy has this name until it is whole and on disk. */
 static char *partial;
@@ -42,14 +42,14 @@ static bool publish(const char *path)
            (errno == EINVAL && link(partial, path) == 0);
 }
 
-static void sync_folder_of(const char *path)
+static bool copy(const char *db, GError **error)
 {
-    g_autofree char *folder = g_path_get_dirname(path);
-    int fd = open(folder, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        fsync(fd);
-        close(fd);
-    }
+    struct store *store;
+    if (!store_open(db, (struct store_limits){.only_reads = true}, &store, error))
+        return false;
+    bool copied = backup_write(store, partial, error);
+    store_close(store);
+    return copied;
 }
 
 static bool back_up(const char *db, const char *path, GError **error)
@@ -64,11 +64,11 @@ static bool back_up(const char *db, const char *path, GError **error)
     if (fd < 0)
         return fail_to_write(path, errno, error);
 
-    bool done = (backup_write(db, partial, error) || FAIL_IN(error, "cannot copy %s to %s: ", db, path)) &&
+    bool done = (copy(db, error) || FAIL_IN(error, "cannot copy %s to %s: ", db, path)) &&
                 ((fsync(fd) == 0 && publish(path)) || fail_to_write(path, errno, error));
     close(fd);
     unlink(partial);
-    sync_folder_of(path);
+    file_sync_folder(path);
     return done;
 }
 
@@ -83,7 +83,8 @@ int command_backup(int argc, char **argv)
     };
     GError *error = NULL;
     if (!cli_parse("FILE",
-                   "Copies the database to a new FILE, as it is at one instant. The server may be running.",
+                   "Copies the database to a new FILE, as it is at one instant. The server may be running.\n"
+                   "It fails if the database is damaged.",
                    options, &argc, &argv, &error))
         return cli_report(error, EXIT_USAGE);
     if ((!files || files[1] || !*files[0] || g_str_equal(files[0], "-")) &&

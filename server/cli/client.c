@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/times.h"
 #include "cli/cli.h"
 
 #define CONNECT_TIMEOUT_S 10L
@@ -21,6 +22,7 @@ struct client {
     GString *reply;
     void (*report)(void *context, unsigned percent);
     void *report_context;
+    _Atomic int64_t clock_ahead_ms;
     char reason[CURL_ERROR_SIZE];
 };
 
@@ -159,6 +161,22 @@ static size_t collect_reply(char *bytes, size_t size, size_t count, void *contex
     return reply->len <= MAX_REPLY_BYTES ? size * count : 0;
 }
 
+static size_t read_header(char *line, size_t size, size_t count, void *context)
+{
+    g_autofree char *text = g_strndup(line, size * count);
+    time_t date = g_ascii_strncasecmp(text, "Date:", strlen("Date:")) == 0
+                      ? curl_getdate(text + strlen("Date:"), NULL)
+                      : -1;
+    if (date > 0)
+        ((struct client *)context)->clock_ahead_ms = time_now_ms() - date * SECOND_MS - SECOND_MS / 2;
+    return size * count;
+}
+
+int64_t client_clock_ahead_ms(const struct client *client)
+{
+    return client->clock_ahead_ms;
+}
+
 /* Leaves nothing of the last request but its connection. */
 static CURL *request_begin(struct client *client, const char *method, const char *target)
 {
@@ -179,6 +197,8 @@ static CURL *request_begin(struct client *client, const char *method, const char
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)!client->report);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, report_progress);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, read_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, client);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect_reply);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, g_string_truncate(client->reply, 0));
     return curl;
@@ -219,10 +239,13 @@ bool client_get(struct client *client, const char *target, GError **error)
     return request_finish(client, error);
 }
 
-bool client_send(struct client *client, const char *method, const char *target, const void *body,
+bool client_post(struct client *client, const char *target, const char *header, const void *body,
                  size_t size_bytes, GError **error)
 {
-    CURL *curl = request_begin(client, method, target);
+    CURL *curl = request_begin(client, "POST", target);
+    struct curl_slist headers = {(char *)header, client->headers};
+    if (header)
+        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, &headers);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size_bytes);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, size_bytes ? body : "");
     return request_finish(client, error);
@@ -280,7 +303,7 @@ bool client_send_files(struct client *client, const char *method, const char *ta
         total += sizes[i] = file.st_size;
     }
     if (total == 0)
-        return client_send(client, method, target, "", 0, error);
+        return client_post(client, target, NULL, "", 0, error);
 
     struct source source = {.fds = fds, .sizes = sizes, .count = count, .blanks = blanks};
     CURL *curl = request_begin(client, method, target);

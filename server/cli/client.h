@@ -42,8 +42,8 @@ void client_add_parameter(GString *target, const char *name, const char *value);
  *   FAILURE_FORBIDDEN     anything else: the address or the token is wrong */
 MUST_USE bool client_get(struct client *client, const char *target, GError **error);
 
-/* `method` is "POST" or "PUT". */
-MUST_USE bool client_send(struct client *client, const char *method, const char *target, const void *body,
+/* `header` is a whole line to add to the usual ones, or NULL. */
+MUST_USE bool client_post(struct client *client, const char *target, const char *header, const void *body,
                           size_t size_bytes, GError **error);
 
 struct byte_range {
@@ -57,6 +57,9 @@ MUST_USE bool client_send_files(struct client *client, const char *method, const
 
 /* How long the last reply's Retry-After asked for, up to 5 minutes, or 0. */
 int64_t client_retry_after_us(const struct client *client);
+
+/* How far ahead of the server's our clock was at its last reply, to within a second; 0 before any. */
+int64_t client_clock_ahead_ms(const struct client *client);
 
 /* The body of the last reply, less the white space at its end, until the next request. It is the
  * server's text: make it printable before showing it. */

@@ -16,6 +16,7 @@ static const struct {
     {"upload", command_upload, "Send profile files to a server"},
     {"symbols", command_symbols, "Send debug files to a server, for names, inlined calls and lines"},
     {"backup", command_backup, "Copy the database, even while the server runs"},
+    {"check", command_check, "Read the whole database, and say what is damaged"},
     {"migrate", command_migrate, "Copy the database into ClickHouse"},
 };
 

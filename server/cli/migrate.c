@@ -26,10 +26,13 @@ static bool move(const char *from_path, const char *to_url, GError **error)
         return FAIL(error, FAILURE_NOT_FOUND, "there is no database in %s", from_path);
     if (!store_open(from_path, (struct store_limits){0}, &from, error))
         return false;
+    SCOPED_ARENA(arena);
+    struct transfer_scope all;
     struct transfer_totals totals;
     bool is_open = store_open(to_url, (struct store_limits){0}, &to, error);
-    bool moved = is_open && (transfer(from, to, show_progress, &(int64_t){0}, &totals, error) ||
-                             FAIL_IN(error, "stopped, and the same command goes on from there: "));
+    bool moved = is_open && transfer_scope_all(from, &arena, &all, error) &&
+                 (transfer(from, to, all, show_progress, &(int64_t){0}, &totals, error) ||
+                  FAIL_IN(error, "stopped, and the same command goes on from there: "));
     if (is_open)
         store_close(to);
     store_close(from);

@@ -37,6 +37,7 @@ static void keep_freed_memory(void)
 struct options {
     char *listen, *db, *retention, *max_size, *memory, *query_time, *query_memory, *debug_dir, *tokens,
         *tls_cert, *tls_key, *public_url;
+    gboolean proxy_has_login;
 };
 
 static void options_clear(struct options *options)
@@ -58,7 +59,7 @@ static void options_clear(struct options *options)
 static bool read_access(struct arena *arena, const struct options *options, struct access *out,
                         GError **error)
 {
-    *out = (struct access){0};
+    *out = (struct access){.proxy_has_login = options->proxy_has_login};
     return tokens_load(arena, options->tokens, &out->tokens, error) &&
            (!options->tls_key || tls_load(arena, options->tls_cert, options->tls_key, &out->tls, error)) &&
            (!options->public_url || client_find_server(arena, options->public_url, &out->public_url, error));
@@ -69,6 +70,10 @@ static void announce(const struct listener *listener, const struct access *acces
     if (!listener->on_loopback && !access->tls.key)
         fputs("emberline serve: without --tls-cert, or a proxy with TLS, tokens and profiles cross the "
               "network unencrypted\n",
+              stderr);
+    if (access->public_url && !tokens_exist(access->tokens) && !access->proxy_has_login)
+        fputs("emberline serve: without --tokens or --proxy-has-login, requests through the proxy are "
+              "refused\n",
               stderr);
     printf("listening on %s://%s\n", access->tls.key ? "https" : "http", listener->authority);
     fflush(stdout);
@@ -133,6 +138,8 @@ int command_serve(int argc, char **argv)
         {"tls-key", 0, 0, G_OPTION_ARG_FILENAME, &given.tls_key, "The certificate's key", "FILE"},
         {"public-url", 0, 0, G_OPTION_ARG_FILENAME, &given.public_url,
          "The address of a reverse proxy in front, for links", "URL"},
+        {"proxy-has-login", 0, 0, G_OPTION_ARG_NONE, &given.proxy_has_login,
+         "Without tokens, serve all whom a reverse proxy lets in", NULL},
         {0},
     };
     GError *error = NULL;

@@ -7,6 +7,7 @@
 #include "cli/body.h"
 #include "cli/cli.h"
 #include "cli/links.h"
+#include "cli/retry_keys.h"
 #include "formats/gzip.h"
 #include "formats/xray.h"
 #include "profile/labels.h"
@@ -18,7 +19,7 @@ static const struct {
     const char *name, *description, *argument;
 } parameters[] = {
     {"service", "The service; all but *.ember files need one", "NAME"},
-    {"from", "When the profile starts (the file's time, or now)", "TIME"},
+    {"from", "When the profile starts (the file's time, or so that it ends now)", "TIME"},
     {"until", "When it ends", "TIME"},
     {"metric", "A name for what the numbers are, such as wall", "NAME"},
     {"unit", "What the weights of folded text are in, such as us or bytes", "UNIT"},
@@ -35,6 +36,7 @@ struct sender {
     struct client *client;
     struct binaries *binaries;
     struct links *links;
+    struct retry_keys *keys;
     const char *target;
     size_t number, count; /* Of the files, from 1. */
     bool shows_progress;
@@ -98,7 +100,8 @@ static bool send_file(struct sender *sender, const char *path, GError **error)
     struct cursor body;
     bool sent = body_read(&arena, path, &body, error) &&
                 apply_binaries(&arena, sender, &body, target, error) && body_shrink(&arena, &body, error) &&
-                client_send(sender->client, "POST", target->str, body.at, cursor_size(body), error);
+                client_post(sender->client, target->str, retry_keys_take(sender->keys, target->str, body),
+                            body.at, cursor_size(body), error);
     if (sender->shows_progress)
         fputs(CLEAR_LINE, stderr);
     return sent || FAIL_IN(error, "%s: ", path);
@@ -122,17 +125,22 @@ static void show_receipt(struct sender *sender, const char *path)
 static int send_files(struct sender *sender, char **files)
 {
     size_t stored = 0;
+    bool is_in_doubt = false;
+    GError *error = NULL;
     for (bool reachable = true; reachable && *files; files++) {
-        GError *error = NULL;
         sender->number++;
         if (send_file(sender, *files, &error)) {
             show_receipt(sender, *files);
             stored++;
         } else {
             reachable = error->code != FAILURE_UNAVAILABLE;
-            cli_report(error, EXIT_FAILURE);
+            is_in_doubt |= !reachable || error->code == FAILURE_INTERNAL;
+            cli_report(g_steal_pointer(&error), EXIT_FAILURE);
         }
     }
+    if (stored < sender->count && (is_in_doubt || retry_keys_are_reused(sender->keys)) &&
+        !retry_keys_leave(sender->keys, &error))
+        cli_report(error, EXIT_FAILURE);
     if (sender->count > 1) {
         if (stored < sender->count)
             fprintf(stderr, "%s: stored only %zu of %zu files\n", g_get_prgname(), stored, sender->count);
@@ -159,6 +167,7 @@ static int upload(const struct options *options)
                                 isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0};
     if (!sender.client)
         return cli_report(error, EXIT_USAGE);
+    sender.keys = retry_keys_create(&arena, client_server(sender.client));
     if (options->binaries && !(sender.binaries = binaries_open(&arena, options->binaries, &error)))
         return cli_report(error, EXIT_FAILURE);
     if (sender.shows_progress)
@@ -190,7 +199,8 @@ int command_upload(int argc, char **argv)
         "Sends profiles, gzipped or not: an agent's *.ember files, pprof, gperftools, folded stacks, the "
         "output\n"
         "of perf script, Android method traces and XRay profiles. - is standard input.\n"
-        "A file that says when it was made counts once however often it is sent. Others count each time.";
+        "A file that says when it was made counts once however often it is sent. Others count each time,\n"
+        "except when the same command is run again after the server has failed.";
     GError *error = NULL;
     int status = cli_parse("FILE...", summary, entries, &argc, &argv, &error) ? upload(&options)
                                                                               : cli_report(error, EXIT_USAGE);

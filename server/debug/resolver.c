@@ -1,6 +1,7 @@
 #include "debug/resolver.h"
 
 #include "base/text.h"
+#include "store/damage.h"
 
 struct resolved_module {
     struct debug_file file;
@@ -91,9 +92,9 @@ static struct cached_block *load_block(struct resolver *resolver, const struct d
     if (!block &&
         snapshot_read_debug_block(resolver->snapshot, &arena, file, number, &data, &resolver->error) &&
         !(block = block_cache_add(cache, key, data)))
-        FAIL(&resolver->error, FAILURE_INTERNAL,
-             "the database is damaged: the debug file of build %s does not decode; send it again",
-             file->build_id);
+        damage_fail(&resolver->error,
+                    arena_printf(&arena, "the debug file of build %s does not decode; send it again",
+                                 file->build_id));
     return block;
 }
 

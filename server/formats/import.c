@@ -76,15 +76,19 @@ bool import_read(struct arena *arena, struct cursor body, const struct hints *hi
                  struct import *out, GError **error)
 {
     SCOPED_ARENA(expanded);
-    *out = (struct import){.profile = {.service = "", .start_ms = now_ms},
-                           .warnings = arena_array(arena, sizeof(const char *))};
+    *out = (struct import){
+        .profile = {.service = ""}, .now_ms = now_ms, .warnings = arena_array(arena, sizeof(const char *))};
     for (int layer = 0; layer < MAX_GZIP_LAYERS && gzip_recognise(body); layer++)
         if (!gzip_expand(&expanded, body, &body, error))
             return false;
     XXH128_canonicalFromHash((XXH128_canonical_t *)out->digest, XXH3_128bits(body.at, cursor_size(body)));
     const struct format *format;
-    return find_format(body, &format, error) && check_hints(format, hints, error) &&
-           format->read(arena, body, hints, out, error);
+    if (!find_format(body, &format, error) || !check_hints(format, hints, error) ||
+        !format->read(arena, body, hints, out, error))
+        return false;
+    if (!out->has_time)
+        out->profile.start_ms = MAX(now_ms - out->profile.duration_ns / NS_PER_MS, 0);
+    return true;
 }
 
 /* One end alone moves the span; both set it. */
@@ -101,6 +105,22 @@ static bool override_span(struct profile *profile, int64_t from_ms, int64_t unti
     if (from_ms != TIME_MIN_MS && until_ms != TIME_MAX_MS)
         profile->duration_ns = (until_ms - from_ms) * NS_PER_MS;
     return true;
+}
+
+/* It would sit beyond every query of the present, and outlast all that is older. A span that the sender has
+ * moved to start now may end when it likes. */
+static bool check_not_future(const struct import *import, const struct overrides *overrides, GError **error)
+{
+    SCOPED_ARENA(arena);
+    const struct profile *profile = &import->profile;
+    bool has_own_end = overrides->from_ms == TIME_MIN_MS || overrides->until_ms != TIME_MAX_MS;
+    int64_t time_ms = has_own_end ? profile_end_ms(profile) : profile->start_ms;
+    return time_ms <= import->now_ms + MAX_FUTURE_MS ||
+           FAIL(error, FAILURE_TOO_NEW,
+                "the profile of %s is from the future: it %s at %s, and the server's clock says %s; check "
+                "both clocks, or send it with until=now",
+                profile->service, has_own_end ? "ends" : "starts", time_format(&arena, time_ms),
+                time_format(&arena, import->now_ms));
 }
 
 static bool identify_module(struct module *module, const struct module *binary)
@@ -133,22 +153,27 @@ static bool has_id(const struct profile *profile)
 }
 
 /* A file that says when it was made is one measurement, however often it is sent. Without a time, the same
- * bytes may well be another. */
-static bool make_id(struct import *import, struct labels labels, GError **error)
+ * bytes may well be another, unless the sender says that it is trying again. */
+static bool make_id(struct import *import, const struct overrides *overrides, GError **error)
 {
     struct profile *profile = &import->profile;
     if (has_id(profile))
         return true;
-    if (!import->has_time)
+    bool goes_by_key = overrides->retry_key && (!import->has_time || overrides->has_relative_time);
+    if (!import->has_time && !goes_by_key)
         return getrandom(profile->id, PROFILE_ID_BYTES, 0) >= 0 ||
                FAIL(error, FAILURE_INTERNAL, "cannot make an id: %s", g_strerror(errno));
 
     SCOPED_ARENA(arena);
     GString *circumstances = arena_string(&arena);
-    labels_serialize(labels, circumstances);
+    labels_serialize(overrides->labels, circumstances);
     for (size_t i = 0; i < profile->series->metric_count; i++)
         g_string_append(circumstances, profile->series->metrics[i].name);
-    uint64_t seed = XXH3_64bits_withSeed(circumstances->str, circumstances->len, profile->start_ms);
+    if (goes_by_key)
+        g_string_append(circumstances, overrides->retry_key);
+    profile->has_loose_start |= goes_by_key;
+    uint64_t seed = XXH3_64bits_withSeed(circumstances->str, circumstances->len,
+                                         goes_by_key ? 0 : profile->start_ms - profile->moved_ms);
     XXH128_canonical_t digest;
     XXH128_canonicalFromHash(&digest, XXH3_128bits_withSeed(import->digest, sizeof import->digest, seed));
     memcpy(profile->id, digest.digest, PROFILE_ID_BYTES);
@@ -188,7 +213,7 @@ bool import_finish(struct arena *arena, const struct overrides *overrides, struc
         return false;
     warn_of_running_totals(arena, import);
     return name_accept(arena, "service name", &profile->service, error) &&
-           make_id(import, overrides->labels, error);
+           check_not_future(import, overrides, error) && make_id(import, overrides, error);
 }
 
 bool import_profile(struct arena *arena, struct cursor body, const struct overrides *overrides,
@@ -196,7 +221,10 @@ bool import_profile(struct arena *arena, struct cursor body, const struct overri
 {
     if (!import_read(arena, body, &overrides->hints, now_ms, out, error))
         return false;
-    out->profile.has_loose_start =
-        has_id(&out->profile) && (overrides->from_ms != TIME_MIN_MS || overrides->until_ms != TIME_MAX_MS);
+    struct profile *profile = &out->profile;
+    bool is_dated_anew = overrides->from_ms != TIME_MIN_MS || overrides->until_ms != TIME_MAX_MS;
+    profile->has_loose_start = has_id(profile) && is_dated_anew;
+    profile->moved_ms = out->has_time && !is_dated_anew ? overrides->correction_ms : 0;
+    profile->start_ms += profile->moved_ms;
     return import_finish(arena, overrides, out, error);
 }

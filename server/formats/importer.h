@@ -15,6 +15,7 @@ struct hints {
 struct import {
     struct profile profile;
     bool has_time;      /* The file says when it was made, and the reader has set the profile's start. */
+    int64_t now_ms;     /* When it arrived. */
     uint8_t digest[16]; /* Of the file, however it was compressed. */
     GArray *warnings;   /* Of const char *: what the sender should know about how the file was read. */
 };

@@ -5,6 +5,7 @@
 #include "http/selection.h"
 #include "http/table.h"
 #include "query/catalog.h"
+#include "query/dates.h"
 
 static const char *const health_names[HEALTH_COUNT] = {
     [HEALTH_OVERHEAD_NS] = "overhead_ns",   [HEALTH_TRUNCATED_CALLS] = "truncated_calls",
@@ -16,15 +17,20 @@ static const char *const health_names[HEALTH_COUNT] = {
 struct summary {
     int64_t metric_id;
     struct extent extent;
+    struct dates *dates;
     amount process_ns;
+    bool is_damaged; /* The rest is then of what was read before the damage. */
 };
 
 static void summary_add_profile(void *context, const struct profile *profile)
 {
     struct summary *summary = context;
-    extent_add_profile(&summary->extent, profile);
+    struct extent extent = profile_extent(profile);
+    extent_add(&summary->extent, &extent);
+    if (extent.uploads > 0)
+        dates_add(summary->dates, (struct span){extent.from_ms, extent.until_ms}, extent.uploads);
     if (profile_records(profile, summary->metric_id))
-        summary->process_ns += profile_extent(profile).process_ns;
+        summary->process_ns += extent.process_ns;
 }
 
 static void json_service(GString *out, const struct service *service, const struct summary *summary)
@@ -42,8 +48,12 @@ static void json_service(GString *out, const struct service *service, const stru
         json_close_object(out);
     }
     json_close_array(out);
-    json_integer(out, "from_ms", extent->from_ms);
-    json_integer(out, "until_ms", extent->until_ms);
+    struct span span = dates_without_strays(summary->dates);
+    json_integer(out, "from_ms", span.from_ms);
+    json_integer(out, "until_ms", span.until_ms);
+    json_integer(out, "all_from_ms", extent->from_ms);
+    json_integer(out, "all_until_ms", extent->until_ms);
+    json_bool(out, "damaged", summary->is_damaged);
     json_integer(out, "uploads", extent->uploads);
     json_integer(out, "process_ns", summary->process_ns);
     json_open_object(out, "health");
@@ -54,9 +64,11 @@ static void json_service(GString *out, const struct service *service, const stru
 }
 
 static void add_service_row(struct arena *arena, struct table *table, const struct service *service,
-                            const struct extent *extent)
+                            const struct summary *summary)
 {
-    GString *metrics = arena_string(arena), *losses = arena_string(arena);
+    const struct extent *extent = &summary->extent;
+    GString *metrics = arena_string(arena),
+            *losses = g_string_append(arena_string(arena), summary->is_damaged ? "damaged" : "");
     for (size_t i = 0; i < service->metric_count; i++)
         g_string_append_printf(metrics, "%s%s", i > 0 ? "," : "", service->metrics[i].name);
     for (size_t i = HEALTH_TRUNCATED_CALLS; i <= HEALTH_LOST_UPLOADS; i++)
@@ -67,6 +79,36 @@ static void add_service_row(struct arena *arena, struct table *table, const stru
               time_format(arena, extent->until_ms), metrics->str, losses->len ? losses->str : "-");
 }
 
+static bool summarise(struct view *view, const struct service *service, struct summary *out, GError **error)
+{
+    struct scan_parts parts = {.recorded = service_default_metric(service)};
+    *out = (struct summary){parts.recorded->id, .dates = dates_create(view->arena)};
+    view->selection.service = service;
+    if (!view_scan(view, (struct needs){0}, parts, summary_add_profile, out, error))
+        return false;
+    snapshot_forget(view->snapshot);
+    return true;
+}
+
+/* Damage to one service must not hide the others. It may be only to a rollup, so the uploads are tried too.
+ */
+static bool summarise_around_damage(struct view *view, const struct service *service, struct summary *out,
+                                    GError **error)
+{
+    if (summarise(view, service, out, error) || !snapshot_clear_damage(view->snapshot, error))
+        return !*error;
+    snapshot_hide_rollups(view->snapshot, true);
+    bool is_whole = summarise(view, service, out, error);
+    snapshot_hide_rollups(view->snapshot, false);
+    out->is_damaged = !is_whole;
+    return is_whole || snapshot_clear_damage(view->snapshot, error);
+}
+
+static bool is_listed(const struct summary *summary)
+{
+    return summary->extent.uploads > 0 || summary->is_damaged;
+}
+
 bool api_services(struct request *request, struct arena *arena, GError **error)
 {
     struct view view;
@@ -75,28 +117,23 @@ bool api_services(struct request *request, struct arena *arena, GError **error)
         return false;
     const struct service *all = (const struct service *)services->data;
     struct summary *summaries = ARENA_NEW(arena, struct summary, services->len);
-    for (size_t i = 0; i < services->len; i++) {
-        view.selection.service = &all[i];
-        struct scan_parts parts = {.recorded = service_default_metric(&all[i])};
-        summaries[i].metric_id = parts.recorded->id;
-        if (!view_scan(&view, (struct needs){0}, parts, summary_add_profile, &summaries[i], error))
+    for (size_t i = 0; i < services->len; i++)
+        if (!summarise_around_damage(&view, &all[i], &summaries[i], error))
             return false;
-        snapshot_forget(view.snapshot);
-    }
 
     if (request->as_text) {
         struct table table = table_create(arena, "lrllll");
         TABLE_ADD(&table, "SERVICE", "UPLOADS", "FROM", "UNTIL", "METRICS", "LOSSES");
         for (size_t i = 0; i < services->len; i++)
-            if (summaries[i].extent.uploads > 0)
-                add_service_row(arena, &table, &all[i], &summaries[i].extent);
+            if (is_listed(&summaries[i]))
+                add_service_row(arena, &table, &all[i], &summaries[i]);
         table_write(&table, request->reply);
         return true;
     }
     json_open_object(request->reply, NULL);
     json_open_array(request->reply, "services");
     for (size_t i = 0; i < services->len; i++)
-        if (summaries[i].extent.uploads > 0)
+        if (is_listed(&summaries[i]))
             json_service(request->reply, &all[i], &summaries[i]);
     json_close_array(request->reply);
     json_close_object(request->reply);

@@ -2,10 +2,12 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "formats/import.h"
 #include "http/api.h"
 #include "profile/limits.h"
+#include "sent.h"
 
 #define MAX_RATE_DIGITS 12
 #define MAX_BINARIES 64
@@ -65,16 +67,36 @@ static bool read_binaries(struct request *request, struct overrides *out, GError
            FAIL(error, FAILURE_PARAMETER, "binary: there are more than the limit of %d", MAX_BINARIES);
 }
 
+static bool read_correction(struct request *request, int64_t *out, GError **error)
+{
+    const char *text = request_header(request, SENT_HEADER);
+    gint64 sent_ms = request->arrived_ms;
+    if (text && !g_ascii_string_to_signed(text, 10, 0, INT64_MAX / NS_PER_MS, &sent_ms, NULL))
+        return FAIL(error, FAILURE_PARAMETER, SENT_HEADER ": \"%s\" is not a time in Unix milliseconds",
+                    text);
+    *out = clock_correction_ms(sent_ms - request->arrived_ms);
+    return true;
+}
+
+static bool is_relative(const struct request *request, const char *name)
+{
+    return request_text(request, name) && g_str_has_prefix(request_text(request, name), "now");
+}
+
 static bool read_overrides(struct request *request, struct overrides *out, GError **error)
 {
     const char *labels = request_text(request, "labels");
-    *out = (struct overrides){.service = request_text(request, "service")};
+    *out =
+        (struct overrides){.service = request_text(request, "service"),
+                           .has_relative_time = is_relative(request, "from") || is_relative(request, "until"),
+                           .retry_key = request_header(request, "Idempotency-Key")};
     if (labels && !labels_parse(&request->arena, labels, &out->labels, error)) {
         (*error)->code = FAILURE_PARAMETER;
         return FAIL_IN(error, "labels: ");
     }
     return request_range(request, &out->from_ms, &out->until_ms, error) &&
-           read_hints(request, &out->hints, error) && read_binaries(request, out, error);
+           read_correction(request, &out->correction_ms, error) && read_hints(request, &out->hints, error) &&
+           read_binaries(request, out, error);
 }
 
 static const char *dashboard_url(const struct receipt *receipt)
@@ -145,6 +167,17 @@ static struct receipt *receipt_create(struct request *request, const struct impo
     return receipt;
 }
 
+static void warn_of_clock(struct arena *arena, struct import *import)
+{
+    const struct profile *profile = &import->profile;
+    const char *host = labels_get(profile->series->labels, "host");
+    const char *warning =
+        arena_printf(arena, "the clock of %s is %s the server's, so its dates are corrected",
+                     *host ? host : "the sender", profile->moved_ms < 0 ? "ahead of" : "behind");
+    import_warn(import, warning);
+    log_warning_once(profile->service, warning);
+}
+
 void api_profiles(struct request *request)
 {
     SCOPED_ARENA(arena);
@@ -156,6 +189,8 @@ void api_profiles(struct request *request)
         request->finish(request);
         return;
     }
+    if (import.profile.moved_ms)
+        warn_of_clock(&arena, &import);
     for (size_t i = 0; i < import.profile.stacks->module_count; i++)
         library_mention(request->library, &import.profile.stacks->modules[i]);
     store_append(request->store, &import.profile, &receipt_create(request, &import)->append);

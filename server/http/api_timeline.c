@@ -59,6 +59,8 @@ static void json_timeline(const struct view *view, const struct timeline *timeli
     json_integer(out, "step_ms", timeline->step_ms);
     json_integer(out, "from_ms", timeline->from_ms);
     json_integer(out, "until_ms", timeline->until_ms);
+    json_integer(out, "all_from_ms", timeline->with_strays.from_ms);
+    json_integer(out, "all_until_ms", timeline->with_strays.until_ms);
     json_open_array(out, "series");
     for (size_t i = 0; i < timeline->series->len; i++)
         json_series(out, &g_array_index(timeline->series, struct timeline_series, i), keys, view->decimals);

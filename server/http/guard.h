@@ -1,12 +1,22 @@
-/* Keeps other sites' pages out. Any page that the user has open can make the browser send requests to
- * loopback, and by pointing its own domain at 127.0.0.1 can read the replies too. */
+/* Who gets in. A server with no tokens relies on loopback, which two things get round. Any page that the user
+ * has open can make the browser send requests there, and by pointing its own domain at 127.0.0.1 can read the
+ * replies too. And a reverse proxy passes on anybody's. */
 #pragma once
 
-#include "base/error.h"
+#include "http/routes.h"
+#include "http/tls.h"
+#include "http/tokens.h"
 
-/* `host` and `origin` are the printable headers, or NULL. An Origin must be this server's own. With
- * `needs_loopback`, the Host must be a name for loopback, at any port, so that tunnels work. */
-MUST_USE bool guard_check(bool needs_loopback, const char *host, const char *origin, GError **error);
+struct access {
+    const struct tokens *tokens;
+    struct tls tls;
+    const char *public_url; /* Of a proxy in front, with no slash at the end; or NULL. */
+    bool proxy_has_login;
+};
+
+/* By the request's headers. `route` is NULL if it has none. */
+MUST_USE bool guard_check(const struct access *access, struct request *request, const struct route *route,
+                          const char *method, GError **error);
 
 /* For "localhost", "x.localhost", 127.0.0.0/8 and ::1, with no brackets and no port. */
 bool guard_is_loopback(const char *name);

@@ -1,14 +1,14 @@
 /* GET /metrics, in version 0.0.4 of Prometheus's text format. */
 #include "http/metrics.h"
 
+#include "http/health.h"
 #include "http/reply.h"
+#include "store/damage.h"
 #include "store/rollups.h"
 
 #define US_DECIMALS 6
 
 /* Upper bounds. The last bucket has none. */
-#define SCRAPE_PATIENCE_US (5 * G_TIME_SPAN_SECOND)
-
 static const int64_t bounds_us[QUERY_BUCKETS - 1] = {3000,    10000,   30000,    100000,  300000,
                                                      1000000, 3000000, 10000000, 30000000};
 
@@ -106,19 +106,19 @@ static void put_store(struct arena *arena, const struct store_stats *stats, GStr
     put_sample(family, "{file=\"log\"}", stats->log_bytes, 0);
 }
 
-/* The other figures matter most when the database is away. If it has kept earlier scrapes waiting, it is not
- * asked again. */
+/* The other figures matter most when the database is away. */
 static void put_database(const struct request *request, GString *out)
 {
     struct snapshot *snapshot;
     int64_t pending = 0;
-    bool is_up = g_get_monotonic_time() - request->handed_off_us < SCRAPE_PATIENCE_US &&
-                 snapshot_open(request->store, &snapshot, NULL);
+    bool is_up = health_check_database(request, NULL) && snapshot_open(request->store, &snapshot, NULL);
     if (is_up) {
         is_up = snapshot_count_stale(snapshot, &pending, NULL);
         snapshot_close(snapshot);
     }
     put_sample(family_open(out, "gauge", "database_up", "Whether the database can be read."), "", is_up, 0);
+    put_sample(family_open(out, "gauge", "database_damaged", "Whether damage has been found in it."), "",
+               damage_is_known(), 0);
     if (is_up)
         put_sample(family_open(out, "gauge", "rollups_pending",
                                "Rollups of times over 17 minutes ago that are yet to be made."),

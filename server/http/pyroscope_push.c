@@ -10,8 +10,6 @@
 
 /* How many failures a reply spells out. */
 #define MAX_LISTED 5
-/* How many warnings are remembered as printed. */
-#define MAX_WARNINGS 65536
 
 /* The profiles of one request, each of which is stored or refused by itself. */
 struct batch {
@@ -26,8 +24,8 @@ struct batch {
 
 static bool is_worth_retrying(const GError *error)
 {
-    return error->code == FAILURE_INTERNAL || error->code == FAILURE_UNAVAILABLE ||
-           error->code == FAILURE_STORAGE_FULL;
+    return error->code == FAILURE_INTERNAL || error->code == FAILURE_DAMAGED ||
+           error->code == FAILURE_UNAVAILABLE || error->code == FAILURE_STORAGE_FULL;
 }
 
 /* A retry stores only what is missing, so one is asked for if it could help with any. */
@@ -73,20 +71,12 @@ static struct batch *batch_create(struct request *request, size_t count)
     return batch;
 }
 
-/* The protocol has no room for warnings, so they are printed. Each upload would repeat them. */
-static void print_once(const char *service, const char *warning)
-{
-    static _Atomic guint printed[MAX_WARNINGS];
-    guint digest = (31 * g_str_hash(service) + g_str_hash(warning)) * 2 + 1;
-    if (atomic_exchange(&printed[digest / 2 % MAX_WARNINGS], digest) != digest)
-        log_line("warning for %s: %s", service, warning);
-}
-
+/* The protocol has no room for warnings, so they are logged. */
 static void batch_store(struct batch *batch, size_t number, const struct import *import)
 {
     const struct profile *profile = &import->profile;
     for (size_t i = 0; i < import->warnings->len; i++)
-        print_once(profile->service, g_array_index(import->warnings, const char *, i));
+        log_warning_once(profile->service, g_array_index(import->warnings, const char *, i));
     for (size_t i = 0; i < profile->stacks->module_count; i++)
         library_mention(batch->request->library, &profile->stacks->modules[i]);
     batch->holds++;

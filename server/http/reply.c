@@ -21,9 +21,11 @@ static const struct {
     [FAILURE_CONFLICT] = {409, "conflict", "failed_precondition"},
     [FAILURE_TOO_LARGE] = {413, "too_large", "invalid_argument"},
     [FAILURE_TOO_OLD] = {400, "too_old", "invalid_argument"},
+    [FAILURE_TOO_NEW] = {400, "too_new", "invalid_argument"},
     [FAILURE_UNSUPPORTED] = {415, "unsupported", "unimplemented"},
     [FAILURE_TOO_COSTLY] = {422, "too_costly", "invalid_argument"},
     [FAILURE_INTERNAL] = {500, "internal", "internal"},
+    [FAILURE_DAMAGED] = {500, "damaged", "internal"},
     [FAILURE_UNAVAILABLE] = {503, "unavailable", "unavailable"},
     [FAILURE_DEBUG_FILE] = {400, "invalid_debug_file", "invalid_argument"},
     [FAILURE_STORAGE_FULL] = {507, "storage_full", "unavailable"},
@@ -65,7 +67,8 @@ static bool lost_profile(const struct request *request, const struct route *rout
     if (route && route->pyroscope)
         return route->write != NULL;
     int code = request->error->code;
-    return (code == FAILURE_PROFILE || code == FAILURE_CONFLICT || code == FAILURE_TOO_OLD) &&
+    return (code == FAILURE_PROFILE || code == FAILURE_CONFLICT || code == FAILURE_TOO_OLD ||
+            code == FAILURE_TOO_NEW) &&
            request->body && request->body->len > 0;
 }
 

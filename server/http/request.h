@@ -21,16 +21,19 @@ struct request {
     struct library *library;
     struct query_limits limits;
     const struct metrics *metrics;
+    bool is_http_1_0;
     const char *path;
     const char *path_argument; /* The NAME of /labels/NAME. */
     const char *base_url;      /* As the client knows us, with no slash at the end. */
     int64_t now_ms;
+    int64_t arrived_ms;    /* When its headers reached this machine, if it says when it was sent. */
     int64_t handed_off_us; /* Monotonic; 0 until it goes to its handler. */
     GArray *parameters;
     GString *body;
     struct spool spool; /* Has the body instead, on a route that spools it. */
 
-    bool as_text; /* format=text */
+    bool without_rollups; /* It is being run again, since one may be damaged. */
+    bool as_text;         /* format=text */
     GString *reply;
     const char *media_type;
     const char *disposition; /* The value of Content-Disposition, or NULL. */

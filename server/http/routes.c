@@ -38,7 +38,7 @@ static const struct route routes[] = {
     {API "/symbols", "name supplement_at format", .write = api_symbols_add, .spools = true},
     {API "/symbols/", "at_least format", .argument = "{build_id}", .read = api_symbols},
     {API "/openapi.yaml", "", .text = embedded_openapi, .media_type = "application/yaml"},
-    {"/healthz", "", .text = "ok\n", .media_type = MEDIA_TEXT},
+    {"/healthz", "", .read = api_health, .is_scrape = true},
     {"/metrics", "", .read = api_metrics, .is_scrape = true},
 
     {"/ingest", .write = pyroscope_ingest, .pyroscope = true},
@@ -87,9 +87,14 @@ static bool is_posted(const struct route *route)
     return route->write || route->pyroscope;
 }
 
+bool route_is_public(const struct route *route)
+{
+    return route->text || route->read == api_health;
+}
+
 unsigned route_roles(const struct route *route, const char *method)
 {
-    if (route->text)
+    if (route_is_public(route))
         return 0;
     if (strcmp(method, "DELETE") == 0)
         return ROLE_ADMIN;

@@ -24,6 +24,9 @@ struct route {
 MUST_USE bool route_find(struct request *request, const char *method, const struct route **out,
                          GError **error);
 
+/* Whether it gives nothing away, so that anyone may use it. */
+bool route_is_public(const struct route *route);
+
 /* Those of tokens.h that may use it with that method; none if anyone may. */
 unsigned route_roles(const struct route *route, const char *method);
 

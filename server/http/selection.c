@@ -48,6 +48,7 @@ bool view_open_snapshot(struct view *view, struct request *request, struct arena
     if (!snapshot_open(request->store, &view->snapshot, error))
         return false;
     arena_own(arena, view->snapshot, (GDestroyNotify)snapshot_close);
+    snapshot_hide_rollups(view->snapshot, request->without_rollups);
     view->resolver = resolver_create(arena, request->library, view->snapshot);
     return true;
 }

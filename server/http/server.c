@@ -1,5 +1,6 @@
 #include "http/server.h"
 
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -9,7 +10,6 @@
 
 #include "base/text.h"
 #include "base/workers.h"
-#include "http/guard.h"
 #include "http/metrics.h"
 #include "http/patience.h"
 #include "http/reply.h"
@@ -17,6 +17,7 @@
 #include "profile/memory.h"
 #include "query/symbol.h"
 #include "rollup/roller.h"
+#include "sent.h"
 
 #define MAX_WORKERS 8
 /* Each waits for a process that may take gigabytes. With two, a large file does not hold up a small one. */
@@ -91,8 +92,15 @@ static void finish(struct request *request)
 static void run_read(void *job)
 {
     struct exchange *exchange = job;
+    struct request *request = &exchange->request;
     struct arena arena = {0};
-    exchange->route->read(&exchange->request, &arena, &exchange->request.error);
+    if (!exchange->route->read(request, &arena, &request->error) && request->error->code == FAILURE_DAMAGED) {
+        arena_clear(&arena);
+        g_clear_error(&request->error);
+        g_string_truncate(request->reply, 0);
+        request->without_rollups = true;
+        exchange->route->read(request, &arena, &request->error);
+    }
     arena_clear(&arena);
     finish(&exchange->request);
 }
@@ -151,8 +159,21 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return MHD_YES;
 }
 
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+/* A server that was frozen would otherwise take its own delay for the sender's clock. */
+static int64_t unread_for_ms(int fd)
+{
+    struct tcp_info info = {0};
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_last_data_recv;
+}
+
 static struct exchange *exchange_create(struct server *server, struct MHD_Connection *connection,
-                                        const char *path)
+                                        const char *path, const char *version)
 {
     struct exchange *exchange = g_new0(struct exchange, 1);
     exchange->server = server;
@@ -164,7 +185,10 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
     request->library = server->library;
     request->limits = server->limits;
     request->path = printable_copy(&request->arena, path, strlen(path));
+    request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
     request->now_ms = time_now_ms();
+    if (request_header(request, SENT_HEADER))
+        request->arrived_ms = request->now_ms - unread_for_ms(socket_of(connection));
     request->parameters = arena_array(&request->arena, sizeof(struct parameter));
     request->reply = arena_string(&request->arena);
     request->finish = finish;
@@ -205,8 +229,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 {
     struct patience *patience = &((struct server *)context)->patience;
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *guest = patience_admit(
-            patience, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        *guest = patience_admit(patience, socket_of(connection));
     else
         patience_forget(patience, *guest);
 }
@@ -224,38 +247,13 @@ static bool check_body_size(const struct route *route, size_t size, GError **err
                 memory_limit(MEMORY_BODY) / MIB);
 }
 
-static bool is_public_origin(const char *public_url, const char *origin)
+static const char *base_url_of(const struct server *server, struct request *request)
 {
-    return public_url && origin && strstr(origin, "://") &&
-           g_ascii_strncasecmp(public_url, origin, strlen(origin)) == 0 &&
-           strchr("/", public_url[strlen(origin)]);
-}
-
-static bool is_public_host(const char *public_url, const char *host)
-{
-    const char *authority = public_url ? strstr(public_url, "://") + strlen("://") : NULL;
-    return authority && host && strcspn(authority, "/") == strlen(host) &&
-           g_ascii_strncasecmp(authority, host, strlen(host)) == 0;
-}
-
-/* A page that has pointed its own name at this server has no token, so with tokens any Host will do. */
-static bool check_caller(struct exchange *exchange, const char *method, GError **error)
-{
-    const struct access *access = &exchange->server->access;
-    struct request *request = &exchange->request;
     const char *host = request_header(request, "Host");
-    request->base_url = access->public_url
-                            ? access->public_url
-                            : arena_printf(&request->arena, "%s://%s", access->tls.key ? "https" : "http",
-                                           host ? host : exchange->server->listener.authority);
-    bool needs_loopback = !tokens_exist(access->tokens) && !is_public_host(access->public_url, host);
-    /* Browsers send an Origin for the page's own script, and a proxy may have changed the Host. */
-    const char *origin = request_header(request, "Origin");
-    bool is_known =
-        (exchange->route && exchange->route->text) || is_public_origin(access->public_url, origin);
-    return guard_check(needs_loopback, host, is_known ? NULL : origin, error) &&
-           tokens_check(access->tokens, request_header(request, "Authorization"),
-                        exchange->route ? route_roles(exchange->route, method) : 0, error);
+    return server->access.public_url
+               ? server->access.public_url
+               : arena_printf(&request->arena, "%s://%s", server->access.tls.key ? "https" : "http",
+                              host ? host : server->listener.authority);
 }
 
 /* All that the headers alone can decide. */
@@ -267,7 +265,9 @@ static bool admit(struct exchange *exchange, const char *method, GError **error)
     request->body = g_string_sized_new(MIN(body_size, PRESIZED_BODY_BYTES));
     g_autoptr(GError) refusal = NULL;
     bool routed = route_find(request, method, &exchange->route, &refusal);
-    if (!check_body_size(exchange->route, body_size, error) || !check_caller(exchange, method, error))
+    request->base_url = base_url_of(exchange->server, request);
+    if (!check_body_size(exchange->route, body_size, error) ||
+        !guard_check(&exchange->server->access, request, exchange->route, method, error))
         return false;
     if (!routed)
         g_propagate_error(error, g_steal_pointer(&refusal));
@@ -305,22 +305,21 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   const char *method, const char *version, const char *bytes, size_t *size,
                                   void **state)
 {
-    (void)version;
     bool at_start = !*state;
     if (at_start)
-        *state = exchange_create(context, connection, path);
+        *state = exchange_create(context, connection, path, version);
     struct exchange *exchange = *state;
     GError **error = &exchange->request.error;
 
     if (at_start) {
         /* One that is refused, or that anyone may make, stays idle, and so cannot keep a place from another.
          */
-        if (admit(exchange, method, error) && !exchange->route->text)
+        if (admit(exchange, method, error) && !route_is_public(exchange->route))
             patience_await_bytes(&exchange->server->patience, exchange->guest);
         if (!*error || (*error)->code != FAILURE_TOO_LARGE)
             return MHD_YES;
     } else if (*size > 0) {
-        patience_allow_bytes(exchange->guest, *error || exchange->route->text ? 0 : *size);
+        patience_allow_bytes(exchange->guest, *error || route_is_public(exchange->route) ? 0 : *size);
         if (!*error && !(exchange->route->spools ? spool_body : buffer_body)(exchange, bytes, *size, error))
             drop_body(exchange);
         *size = 0;

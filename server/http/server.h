@@ -3,19 +3,11 @@
 #pragma once
 
 #include "http/allowance.h"
+#include "http/guard.h"
 #include "http/listener.h"
-#include "http/tls.h"
-#include "http/tokens.h"
 #include "store/store.h"
 
 struct server;
-
-/* How clients get in. */
-struct access {
-    const struct tokens *tokens;
-    struct tls tls;
-    const char *public_url; /* Of a proxy in front, with no slash at the end; or NULL. */
-};
 
 /* Takes over the listener's socket, and borrows the store and what `access` points to. Installed debug files
  * are under `debug_dir`. */

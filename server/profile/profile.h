@@ -16,6 +16,8 @@
 /* For how long a gauge with no span holds: if it stands alone, and at most. */
 #define SNAPSHOT_SPAN_MS 10000
 #define MAX_SNAPSHOT_SPAN_MS 900000
+/* How far ahead of the server's clock an upload may be dated. */
+#define MAX_FUTURE_MS HOUR_MS
 
 /* The numbers of both enums are on the wire and on disk. */
 enum frame_kind {
@@ -187,6 +189,7 @@ struct profile {
     const char *service; /* Printable. */
     int64_t start_ms, duration_ns;
     bool has_loose_start; /* The same id may have come with another. */
+    int64_t moved_ms;     /* What has been added to its start, to make up for the sender's clock. */
     uint64_t health[HEALTH_COUNT];
     const struct stacks *stacks;
     size_t series_count;   /* At least 1, so that every profile has labels to be found by. */

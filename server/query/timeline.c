@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "query/dates.h"
 
 #define TARGET_POINTS 300
 
@@ -61,7 +62,7 @@ struct timeline_builder {
     struct intern_table *identities;
     GArray *series;
     GString *buffer;
-    int64_t first_ms, end_ms;
+    struct dates *dates;
     size_t gauge_points, reading_count;
     size_t counted,
         spans[ROUND_STEPS]; /* For each step, the series of uploads that it is the first to cover. */
@@ -86,7 +87,7 @@ struct timeline_builder *timeline_builder_create(struct arena *arena, struct foc
                                          .identities = intern_table_create(arena),
                                          .series = arena_array(arena, sizeof(struct timeline_series)),
                                          .buffer = arena_string(arena),
-                                         .first_ms = TIME_MAX_MS};
+                                         .dates = dates_create(arena)};
     return builder;
 }
 
@@ -164,8 +165,8 @@ static enum aggregation aggregation_of(const struct timeline_builder *builder)
 static void note_times(struct timeline_builder *builder, struct span span, struct extent extent)
 {
     bool is_gauge = aggregation_of(builder) == AGGREGATION_AVERAGE;
-    builder->first_ms = MIN(builder->first_ms, span.from_ms);
-    builder->end_ms = MAX(builder->end_ms, is_gauge ? span.until_ms : extent.until_ms);
+    dates_add(builder->dates, (struct span){span.from_ms, is_gauge ? span.until_ms : extent.until_ms},
+              extent.uploads);
     /* An interval of 10 s that ran a little over still belongs with steps of 10 s. */
     int64_t span_ms = extent.usual_ns / NS_PER_MS;
     builder->spans[round_step(span_ms > 0 ? span_ms - span_ms / 20 : SECOND_MS)] += extent.uploads;
@@ -197,14 +198,19 @@ void timeline_add_profile(void *context, const struct profile *profile)
 }
 
 /* An open end becomes the data's. With no data, it falls on the other end. */
-static struct span close_ends(const struct timeline_builder *builder, struct span range)
+static struct span close_ends(struct span range, struct span data)
 {
-    bool has_data = builder->reading_count > 0;
+    bool has_data = data.until_ms > 0;
     if (range.from_ms == TIME_MIN_MS)
-        range.from_ms = has_data ? builder->first_ms : range.until_ms == TIME_MAX_MS ? 0 : range.until_ms;
+        range.from_ms = has_data ? data.from_ms : range.until_ms == TIME_MAX_MS ? 0 : range.until_ms;
     if (range.until_ms == TIME_MAX_MS)
-        range.until_ms = has_data ? builder->end_ms : range.from_ms;
+        range.until_ms = has_data ? data.until_ms : range.from_ms;
     return range;
+}
+
+static struct span shown_range(const struct timeline_builder *builder, struct span range)
+{
+    return close_ends(range, dates_without_strays(builder->dates));
 }
 
 int64_t timeline_default_step(const struct timeline_builder *builder, struct span range)
@@ -212,7 +218,7 @@ int64_t timeline_default_step(const struct timeline_builder *builder, struct spa
     size_t median = 0;
     for (size_t covered = builder->spans[0]; 2 * covered < builder->counted;)
         covered += builder->spans[++median];
-    range = close_ends(builder, range);
+    range = shown_range(builder, range);
     int64_t least_ms = (range.until_ms - range.from_ms + TARGET_POINTS - 1) / TARGET_POINTS;
     return round_steps_ms[MAX(median, round_step(least_ms))];
 }
@@ -315,9 +321,10 @@ static bool average(struct timeline_builder *builder, const GArray *readings, st
 bool timeline_finish(struct timeline_builder *builder, struct span range, int64_t step_ms, int64_t origin_ms,
                      struct timeline *out, GError **error)
 {
-    struct span closed = close_ends(builder, range);
+    struct span closed = shown_range(builder, range);
     *out = (struct timeline){.from_ms = closed.from_ms,
                              .until_ms = closed.until_ms,
+                             .with_strays = close_ends(range, dates_all(builder->dates)),
                              .step_ms = step_ms,
                              .origin_ms = origin_ms,
                              .series = builder->series};

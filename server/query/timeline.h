@@ -37,6 +37,7 @@ struct timeline_series {
 
 struct timeline {
     int64_t from_ms, until_ms, step_ms, origin_ms;
+    struct span with_strays; /* Of all the points: see dates.h. */
     amount total;
     GArray *series;
 };

@@ -47,7 +47,7 @@ bool courier_probe(struct client *client, GError **error)
     /* It meets every check that an upload does, and is then refused for its parameter. A refused body would
      * show in the server's log. */
     g_autoptr(GError) answer = NULL;
-    if (client_send(client, "POST", TARGET "&from=probe", "", 0, &answer) || answer->code == FAILURE_PROFILE)
+    if (client_post(client, TARGET "&from=probe", NULL, "", 0, &answer) || answer->code == FAILURE_PROFILE)
         return true;
     if (answer->code != FAILURE_UNAVAILABLE)
         g_prefix_error(&answer, "%s refuses uploads: ", client_server(client));
@@ -166,7 +166,7 @@ static void post(struct poster *poster)
     g_autoptr(GError) error = NULL;
     size_t size_bytes;
     const void *body = g_bytes_get_data(poster->upload, &size_bytes);
-    if (client_send(poster->client, "POST", TARGET, body, size_bytes, &error)) {
+    if (client_post(poster->client, TARGET, NULL, body, size_bytes, &error)) {
         if (courier->on_stored)
             courier->on_stored(courier->context, poster->upload);
     } else if (error->code == FAILURE_PROFILE) {

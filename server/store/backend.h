@@ -16,6 +16,7 @@ struct database {
 struct snapshot {
     const struct backend *backend;
     GError **error;
+    bool hides_rollups;
 };
 
 MUST_USE bool snapshot_check(const struct snapshot *snapshot, GError **error);

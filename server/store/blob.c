@@ -66,7 +66,7 @@ struct cursor blob_compress(struct arena *arena, const GString *plain, enum blob
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, content == BLOB_NUMBERS ? NUMBERS_HASH_LOG : 0);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, content == BLOB_NUMBERS ? NUMBERS_MIN_MATCH : 0);
-    /* SQLite has no checksums of its own, and a flipped bit must not become a wrong number. */
+    /* It also covers the way to the database and back. */
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
     size_t capacity = ZSTD_compressBound(plain->len);
     void *frame = arena_alloc(arena, capacity);

@@ -108,3 +108,17 @@ bool snapshot_read(struct snapshot *snapshot, struct arena *arena, struct series
     reader_series(&(struct reader){.snapshot = snapshot, .bounds = bounds}, arena, parts, out);
     return snapshot_check(snapshot, error);
 }
+
+bool snapshot_read_metrics(struct snapshot *snapshot, struct arena *arena, const struct service *service,
+                           const struct stacks *bounds, struct series *series, GError **error)
+{
+    struct reading reading = {&(struct reader){.snapshot = snapshot, .bounds = bounds}, arena, series->key,
+                              NULL};
+    struct metric *metrics = ARENA_NEW(arena, struct metric, service->metric_count);
+    series->metrics = metrics;
+    series->metric_count = 0;
+    for (size_t i = 0; i < service->metric_count; i++)
+        series->metric_count +=
+            read_metric(&reading, &service->metrics[i], true, &metrics[series->metric_count]);
+    return snapshot_check(snapshot, error);
+}

@@ -56,6 +56,7 @@ struct record *record_create(struct shelf *shelf, const struct profile *profile,
                               .duration_ns = profile->duration_ns,
                               .gauge_span_ms = profile_gauge_span_ms(profile),
                               .has_loose_start = profile->has_loose_start,
+                              .moved_ms = profile->moved_ms,
                               .series_count = profile->series_count};
     memcpy(record->id, profile->id, sizeof record->id);
     record->service = arena_text(&record->arena, profile->service);

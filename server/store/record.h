@@ -29,6 +29,7 @@ struct record {
     const char *service;
     int64_t start_ms, duration_ns, gauge_span_ms;
     bool has_gauges, has_loose_start;
+    int64_t moved_ms; /* As in the profile. */
     struct cursor health;
     size_t series_count;
     struct record_series *series;

@@ -40,7 +40,7 @@ struct span selection_gap(const struct selection *selection, size_t rollup)
 /* Once there is an error, nothing more is found. */
 static void ask_to_proceed(struct scan *scan)
 {
-    if (!*scan->snapshot->error)
+    if (!*scan->snapshot->error && scan->selection->proceed)
         scan->selection->proceed(scan->selection->context, scan->snapshot->error);
 }
 

@@ -1,5 +1,6 @@
 /* The reads that are the database's own, or nearly. */
 #include "store/backend.h"
+#include "store/damage.h"
 #include "store/vector.h"
 
 bool snapshot_open(struct store *store, struct snapshot **out, GError **error)
@@ -7,8 +8,23 @@ bool snapshot_open(struct store *store, struct snapshot **out, GError **error)
     return store_database(store)->backend->open_snapshot(store_database(store), out, error);
 }
 
+void snapshot_hide_rollups(struct snapshot *snapshot, bool hides)
+{
+    snapshot->hides_rollups = hides;
+}
+
+bool snapshot_clear_damage(struct snapshot *snapshot, GError **error)
+{
+    if ((*error)->code != FAILURE_DAMAGED)
+        return false;
+    g_clear_error(error);
+    g_clear_error(snapshot->error);
+    return true;
+}
+
 void snapshot_close(struct snapshot *snapshot)
 {
+    snapshot->hides_rollups = false;
     snapshot->backend->close_snapshot(snapshot);
 }
 
@@ -21,8 +37,8 @@ bool snapshot_check(const struct snapshot *snapshot, GError **error)
 
 void snapshot_damaged(struct snapshot *snapshot, const char *what)
 {
-    if (!*snapshot->error)
-        FAIL(snapshot->error, FAILURE_INTERNAL, "the database is damaged: %s does not decode", what);
+    SCOPED_ARENA(arena);
+    damage_fail(snapshot->error, arena_printf(&arena, "%s does not decode", what));
 }
 
 bool snapshot_list_services(struct snapshot *snapshot, struct arena *arena, const char *name, GArray **out,
@@ -37,7 +53,8 @@ bool snapshot_list_rollups(struct snapshot *snapshot, struct arena *arena, const
                            unsigned level, struct span span, GArray **out, GError **error)
 {
     *out = arena_array(arena, sizeof(struct rollup));
-    snapshot->backend->list_rollups(snapshot, arena, service, level, span, *out);
+    if (!snapshot->hides_rollups)
+        snapshot->backend->list_rollups(snapshot, arena, service, level, span, *out);
     return snapshot_check(snapshot, error);
 }
 

@@ -13,6 +13,7 @@ struct store;
 struct store_limits {
     int64_t retention_ms, max_bytes; /* Past either, the oldest profiles are dropped, an hour at a time. */
     int64_t snapshot_bytes;          /* Of the memory that each may hold, where the database has none. */
+    bool only_reads;                 /* A file is then left in its format, and a server may have it open. */
 };
 
 /* Whether the place is a URL, and not the name of a file. */
@@ -61,6 +62,13 @@ struct snapshot;
 
 MUST_USE bool snapshot_open(struct store *store, struct snapshot **out, GError **error);
 void snapshot_close(struct snapshot *snapshot);
+
+/* Has it list no rollups. Where one is damaged, its uploads give the same answers. */
+void snapshot_hide_rollups(struct snapshot *snapshot, bool hides);
+
+/* If a read has failed for damage, clears its error and lets the snapshot read other things. False if it has
+ * failed for anything else. */
+MUST_USE bool snapshot_clear_damage(struct snapshot *snapshot, GError **error);
 
 struct metric_info {
     const char *name, *unit;
@@ -140,6 +148,11 @@ MUST_USE bool snapshot_scan_stacks(struct snapshot *snapshot, const struct selec
 MUST_USE bool snapshot_read(struct snapshot *snapshot, struct arena *arena, struct series_key key,
                             struct scan_parts parts, const struct stacks *bounds, struct series *out,
                             GError **error);
+
+/* Likewise fills in all the metrics of such a series, with their rows. */
+MUST_USE bool snapshot_read_metrics(struct snapshot *snapshot, struct arena *arena,
+                                    const struct service *service, const struct stacks *bounds,
+                                    struct series *series, GError **error);
 
 /* Says that no service that has been scanned will be again. It only saves memory. */
 void snapshot_forget(struct snapshot *snapshot);

@@ -79,31 +79,15 @@ static void collect(struct copier *copier, size_t most)
     }
 }
 
-/* A scan gives two metrics at most. */
-static void read_metrics(const struct stretch *stretch, struct arena *arena, const struct stacks *stacks,
-                         struct series *series)
-{
-    struct copier *copier = stretch->copier;
-    struct metric *metrics = ARENA_NEW(arena, struct metric, stretch->service->metric_count);
-    series->metrics = metrics;
-    for (size_t i = 0; i < stretch->service->metric_count && !copier->error; i++) {
-        struct series one;
-        struct scan_parts parts = {.metrics = {&stretch->service->metrics[i]}, .rows = true};
-        if (snapshot_read(copier->source, arena, series->key, parts, stacks, &one, &copier->error) &&
-            one.metric_count > 0)
-            metrics[series->metric_count++] = one.metrics[0];
-    }
-}
-
 static void copy_upload(void *context, const struct profile *profile)
 {
     SCOPED_ARENA(arena);
     const struct stretch *stretch = context;
     struct copier *copier = stretch->copier;
     for (size_t i = 0; i < profile->series_count; i++)
-        read_metrics(stretch, &arena, profile->stacks, &profile->series[i]);
-    if (copier->error)
-        return;
+        if (copier->error || !snapshot_read_metrics(copier->source, &arena, stretch->service, profile->stacks,
+                                                    &profile->series[i], &copier->error))
+            return;
     struct sending *sending = g_new(struct sending, 1);
     *sending = (struct sending){{.done = on_done}, .done = copier->done};
     memcpy(sending->id, profile->id, sizeof sending->id);
@@ -248,11 +232,18 @@ static void count_upload(void *minutes, const struct profile *profile)
     minute->series += profile->series_count;
 }
 
-static bool copy_service(struct copier *copier, const struct service *service, transfer_watcher *watch,
-                         void *context, GError **error)
+static bool copy_span(struct copier *copier, struct service_span wanted, transfer_watcher *watch,
+                      void *context, GError **error)
 {
+    SCOPED_ARENA(arena);
+    GArray *found;
+    if (!snapshot_list_services(copier->source, &arena, wanted.service, &found, error))
+        return false;
+    if (found->len == 0)
+        return true;
+    const struct service *service = &g_array_index(found, struct service, 0);
     g_autoptr(GTree) minutes = g_tree_new_full(compare_minutes, NULL, g_free, NULL);
-    struct stretch stretch = {copier, service, .span = {0, TIME_MAX_MS}};
+    struct stretch stretch = {copier, service, .span = wanted.span};
     if (!scan(copier->source, &stretch, service, (struct scan_parts){0}, count_upload, minutes, error))
         return false;
     struct transfer_counts counts = {0};
@@ -269,15 +260,21 @@ static bool copy_service(struct copier *copier, const struct service *service, t
         }
         if (!copy_stretch(stretch, !node, &passed, error))
             return false;
-        watch(context, service->name, counts);
+        if (watch)
+            watch(context, service->name, counts);
     }
     return true;
 }
 
-static bool copy_debug_file(struct copier *copier, struct debug_file file, GError **error)
+static bool copy_debug_file(struct copier *copier, const char *build_id, GError **error)
 {
     SCOPED_ARENA(arena);
-    GArray *addresses, *blocks = arena_array(&arena, sizeof(struct block));
+    GArray *found, *addresses, *blocks = arena_array(&arena, sizeof(struct block));
+    if (!snapshot_list_debug_files(copier->source, &arena, build_id, &found, error))
+        return false;
+    if (found->len == 0)
+        return true;
+    struct debug_file file = g_array_index(found, struct debug_file, 0);
     if (!snapshot_list_debug_blocks(copier->source, &arena, &file, &addresses, error))
         return false;
     for (size_t i = 0; i < addresses->len; i++) {
@@ -290,8 +287,28 @@ static bool copy_debug_file(struct copier *copier, struct debug_file file, GErro
     return store_put_debug_file(copier->to, &arena, &file, blocks, &(bool){0}, error);
 }
 
-bool transfer(struct store *from, struct store *to, transfer_watcher *watch, void *context,
-              struct transfer_totals *out, GError **error)
+bool transfer_scope_all(struct store *store, struct arena *arena, struct transfer_scope *out, GError **error)
+{
+    *out = (struct transfer_scope){arena_array(arena, sizeof(struct service_span)),
+                                   arena_array(arena, sizeof(const char *))};
+    struct snapshot *snapshot;
+    GArray *files, *services;
+    if (!snapshot_open(store, &snapshot, error))
+        return false;
+    bool listed = snapshot_list_debug_files(snapshot, arena, NULL, &files, error) &&
+                  snapshot_list_services(snapshot, arena, NULL, &services, error);
+    snapshot_close(snapshot);
+    for (size_t i = 0; listed && i < files->len; i++)
+        g_array_append_val(out->build_ids, g_array_index(files, struct debug_file, i).build_id);
+    for (size_t i = 0; listed && i < services->len; i++) {
+        struct service_span all = {g_array_index(services, struct service, i).name, {0, TIME_MAX_MS}};
+        g_array_append_val(out->spans, all);
+    }
+    return listed;
+}
+
+bool transfer(struct store *from, struct store *to, struct transfer_scope scope, transfer_watcher *watch,
+              void *context, struct transfer_totals *out, GError **error)
 {
     SCOPED_ARENA(arena);
     g_autoptr(GAsyncQueue) done = g_async_queue_new();
@@ -301,16 +318,13 @@ bool transfer(struct store *from, struct store *to, transfer_watcher *watch, voi
         return false;
     arena_own(&arena, copier.source, (GDestroyNotify)snapshot_close);
 
-    GArray *files, *services;
-    if (!snapshot_list_debug_files(copier.source, &arena, NULL, &files, error) ||
-        !snapshot_list_services(copier.source, &arena, NULL, &services, error))
-        return false;
     /* First, so that a server names the rollups once. */
     bool copied = true;
-    for (size_t i = 0; copied && i < files->len; i++)
-        copied = copy_debug_file(&copier, g_array_index(files, struct debug_file, i), error);
-    for (size_t i = 0; copied && i < services->len; i++)
-        copied = copy_service(&copier, &g_array_index(services, struct service, i), watch, context, error);
+    for (size_t i = 0; copied && i < scope.build_ids->len; i++)
+        copied = copy_debug_file(&copier, g_array_index(scope.build_ids, const char *, i), error);
+    for (size_t i = 0; copied && i < scope.spans->len; i++)
+        copied =
+            copy_span(&copier, g_array_index(scope.spans, struct service_span, i), watch, context, error);
     g_clear_error(&copier.error);
     return copied;
 }

@@ -174,7 +174,7 @@ void metric_encode(const struct metric *metric, struct renumbering numbers, GStr
     blob_commit(rows, at);
 }
 
-/* The factor has no checksum, but a damaged one would not give the total. */
+/* The total finds damage to a summary from before its file had checksums. */
 static bool take_rows(struct cursor blob, uint64_t factor, const struct stacks *stacks, struct arena *arena,
                       struct metric *out)
 {
@@ -184,7 +184,7 @@ static bool take_rows(struct cursor blob, uint64_t factor, const struct stacks *
     for (size_t i = 0, count = out->count; i < count; i++)
         total += values[i] = (amount)((unsigned __int128)cursor_signed(&blob) * factor);
     out->value = values;
-    return !blob.damaged && (factor == 1 || (amount)total == out->total);
+    return !blob.damaged && (amount)total == out->total;
 }
 
 bool metric_decode(struct cursor summary, const struct cursor *rows, const struct stacks *stacks,

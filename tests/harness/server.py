@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import urlencode
 
+from harness import clocks
 from harness.clickhouse import Endpoint
 from harness.paths import BUILD
 
@@ -163,9 +164,7 @@ class Server:
     def sweep(self) -> None:
         """Restarts it two hours later, when it deletes the rows of what was dropped or replaced."""
         self.stop()
-        (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-        self.launcher = ["env", f"LD_PRELOAD={library}", "FAKETIME=+2h", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
-        self.launcher.append("ASAN_OPTIONS=verify_asan_link_order=0")
+        self.launcher = clocks.launcher("+2h")
         self.start()
         deadline = time.monotonic() + 60
         while not self.sql(f"SELECT 1 FROM catalog WHERE kind = 'sweep' AND until_ms > {time.time() * 1000}"):

@@ -6,6 +6,8 @@ import { useView } from "./state/useView";
 import { baseOf, isComparing, type View } from "./state/view";
 import { Warning } from "./ui/Message";
 
+export const DAMAGE = 'Some of this service\'s data is damaged. "emberline check" says which.';
+
 /** Empty if there are none. */
 export function describeLosses(health: Service["health"]): string {
   const kinds = [
@@ -21,8 +23,9 @@ export function describeLosses(health: Service["health"]): string {
 }
 
 function LossesIn({ view, name }: { view: View; name: string }) {
-  const health = useQuery(api.servicesIn(view)).data?.services[0]?.health;
-  const losses = health && describeLosses(health);
+  const service = useQuery(api.servicesIn(view)).data?.services[0];
+  if (service?.damaged) return <Warning>{DAMAGE}</Warning>;
+  const losses = service && describeLosses(service.health);
   return losses ? (
     <Warning>
       In {name}, agents report {losses}.

@@ -47,6 +47,8 @@ const timeline: TimelineReply = {
   step_ms: 10,
   from_ms: 103,
   until_ms: 140,
+  all_from_ms: 103,
+  all_until_ms: 140,
   series: [
     {
       labels: {},

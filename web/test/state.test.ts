@@ -24,6 +24,7 @@ function service(name: string, fromMinutesAgo: number, untilMinutesAgo: number):
     metrics: [{ name: "cpu" }, { name: "wall" }],
     from_ms: NOW - fromMinutesAgo * MINUTE,
     until_ms: NOW - untilMinutesAgo * MINUTE,
+    damaged: false,
     uploads: 1,
     health: { truncated_calls: 0, lost_timings: 0, lost_values: 0, lost_uploads: 0 },
   };

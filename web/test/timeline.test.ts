@@ -20,6 +20,8 @@ function timelineOf(...series: [labels: Record<string, string>, drawing: string]
       step_ms: 1,
       from_ms: 0,
       until_ms: 20,
+      all_from_ms: 0,
+      all_until_ms: 20,
     },
     series: series.map(([labels, drawing]) => ({ labels, points: pointsOf(drawing) })),
   };

@@ -94,7 +94,7 @@ static bool cluster_open_snapshot(struct database *database, struct snapshot **o
     struct cluster *cluster = (struct cluster *)database;
     struct link *link = cluster_take_link(cluster);
     struct visit *visit = g_new(struct visit, 1);
-    *visit = (struct visit){{database->backend, &link->error}, cluster, .link = link};
+    *visit = (struct visit){{database->backend, .error = &link->error}, cluster, .link = link};
     cluster_forget(&visit->snapshot);
     *out = &visit->snapshot;
     return true;

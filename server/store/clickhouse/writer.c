@@ -99,6 +99,7 @@ static void find_stored(struct batch *batch, struct link *link, bool with_loose_
         struct receipt_key key = key_of(service_of(batch, record)->id, record);
         sql_set_add(services, key.service_id);
         sql_set_add(starts, record->start_ms);
+        sql_set_add(starts, record->start_ms - record->moved_ms);
         sql_set_add(ids, key.id_low);
     }
     if (ids.text->len == 0)
@@ -143,7 +144,7 @@ static void add_upload(struct batch *batch, struct listed_service *service, cons
     struct ledger *ledger = &batch->cluster->ledger;
     struct owner owner = {service->id, record->start_ms, random_id()};
     catalog_note(batch->catalog, service, record, NULL, ledger, batch->catalog_rows);
-    if (record->has_loose_start)
+    if (record->has_loose_start || record->moved_ms)
         catalog_put_event(batch->catalog_rows, "moved", key.id_low, record->start_ms, record->start_ms);
     ROW_PUT(batch->uploads, service->id, record->start_ms, key.id_low, key.id_high, owner.origin,
             add_dictionary(batch, service->id, record->dictionary), record->duration_ns);

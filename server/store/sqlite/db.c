@@ -2,6 +2,10 @@
 
 #include <errno.h>
 
+#include "store/damage.h"
+#include "store/sqlite/checksum_vfs.h"
+#include "store/sqlite/page.h"
+
 #define BUSY_TIMEOUT_MS 5000
 
 /* To SQLite only ENOSPC is a full disk, and not always. */
@@ -18,6 +22,8 @@ static void check(struct db *db, int result)
     if (is_out_of_room(result))
         FAIL(&db->error, FAILURE_STORAGE_FULL,
              "the disk is full, or a quota or limit on file size is reached; free some space");
+    else if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
+        damage_fail(&db->error, "a page cannot be read");
     else
         FAIL(&db->error, result == SQLITE_BUSY ? FAILURE_UNAVAILABLE : FAILURE_INTERNAL,
              "the database failed: %s", sqlite3_errmsg(db->handle));
@@ -28,12 +34,14 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
-bool db_init(struct db *db, const char *path, int flags, GError **error)
+bool db_init(struct db *db, const char *path, int flags, bool has_checksums, GError **error)
 {
-    *db = (struct db){.statements = g_hash_table_new_full(NULL, NULL, NULL, finalize)};
+    *db = (struct db){.statements = g_hash_table_new_full(NULL, NULL, NULL, finalize),
+                      .has_checksums = has_checksums};
     /* To SQLite, some relative names are not files: ":memory:", "file:x". */
     g_autofree char *file = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
-    int result = sqlite3_open_v2(file, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
+    int result = sqlite3_open_v2(file, &db->handle, flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI,
+                                 has_checksums ? checksum_vfs() : NULL);
     if (result != SQLITE_OK)
         return FAIL(error, FAILURE_INTERNAL, "cannot open the database: %s", sqlite3_errstr(result));
     sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
@@ -45,6 +53,15 @@ void db_deinit(struct db *db)
     g_clear_pointer(&db->statements, g_hash_table_unref);
     g_clear_error(&db->error);
     sqlite3_close(g_steal_pointer(&db->handle));
+}
+
+/* Without secure_delete, a page that is freed as soon as it is made is never written, and so has no checksum.
+ */
+void db_reserve_checksums(struct db *db)
+{
+    db_script(db, "PRAGMA secure_delete = ON; PRAGMA page_size = " G_STRINGIFY(PAGE_BYTES));
+    check(db, sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_RESERVE_BYTES,
+                                   &(int){sizeof(struct page_trailer)}));
 }
 
 void db_script(struct db *db, const char *sql)
@@ -125,12 +142,6 @@ struct cursor db_find_blob(struct db *db, const char *sql, const struct db_value
 void db_fail(struct db *db, GError *error)
 {
     g_propagate_error(db->error ? NULL : &db->error, error);
-}
-
-void db_damaged(struct db *db, const char *what)
-{
-    if (!db->error)
-        FAIL(&db->error, FAILURE_INTERNAL, "the database is damaged: %s does not decode", what);
 }
 
 bool db_check(const struct db *db, GError **error)

@@ -14,6 +14,7 @@ struct db {
     sqlite3 *handle;
     GHashTable *statements; /* By the address of their text. */
     GError *error;
+    bool has_checksums;
 };
 
 /* A parameter. It is borrowed until the statement has given its last row. */
@@ -34,8 +35,11 @@ static inline struct db_value db_bytes(struct cursor bytes)
 }
 
 /* `flags` are SQLITE_OPEN_*. Call db_deinit whether or not it succeeds. */
-MUST_USE bool db_init(struct db *db, const char *path, int flags, GError **error);
+MUST_USE bool db_init(struct db *db, const char *path, int flags, bool has_checksums, GError **error);
 void db_deinit(struct db *db);
+
+/* Has room left for checksums in the pages of an empty file, or of the copy that a vacuum makes. */
+void db_reserve_checksums(struct db *db);
 
 /* Runs statements that take no parameters and are not worth keeping prepared. */
 void db_script(struct db *db, const char *sql);
@@ -64,9 +68,6 @@ struct cursor db_find_blob(struct db *db, const char *sql, const struct db_value
 
 /* Raises the sticky error, and takes it over. */
 void db_fail(struct db *db, GError *error);
-
-/* Raises the sticky error for a blob that does not decode. */
-void db_damaged(struct db *db, const char *what);
 
 /* Reports the sticky error and leaves it in place, so that whatever else is read fails too. */
 MUST_USE bool db_check(const struct db *db, GError **error);

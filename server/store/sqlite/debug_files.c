@@ -1,5 +1,6 @@
 /* The rows of debug files. */
 #include "debug/block.h"
+#include "store/damage.h"
 #include "store/sqlite/drop.h"
 #include "store/sqlite/file.h"
 #include "store/sqlite/stale.h"
@@ -15,7 +16,7 @@ static void list_files(struct db *db, struct arena *arena, const char *build_id,
     while (db_next(db, row)) {
         int level = sqlite3_column_int(row, 2);
         if (level < DEBUG_SYMBOLS || level > DEBUG_DWARF)
-            db_damaged(db, "a debug file");
+            damage_fail(&db->error, "a debug file does not decode");
         struct debug_file file = {.build_id = arena_text(arena, db_text(row, 0)),
                                   .name = arena_text(arena, db_text(row, 1)),
                                   .level = (enum debug_level)level,

@@ -29,6 +29,20 @@ void drop_until(struct db *db, int64_t until_ms)
     stale_drop_services(db);
 }
 
+void drop_from(struct db *db, int64_t from_ms)
+{
+    const struct db_value *from = DB_VALUES(DB_INT(from_ms));
+    db_run(db, "UPDATE dictionaries SET dropped = 1 WHERE dropped = 0 AND until_ms > ?", from);
+    stale_drop_from(db, from_ms);
+    db_run(db,
+           DROP_SERVICES
+           "NOT dropped AND NOT EXISTS"
+           " (SELECT 1 FROM dictionaries WHERE service_id = services.id AND dictionaries.dropped = 0)",
+           NULL);
+    db_run(db, "DELETE FROM metrics WHERE service_id IN (SELECT id FROM services WHERE dropped)", NULL);
+    stale_drop_services(db);
+}
+
 void drop_spare_debug_file(struct db *db, const char *build_id, int64_t until_ms)
 {
     db_run(db, "UPDATE debug_files SET until_ms = ?2 WHERE build_id = ?1 AND until_ms < ?2",
@@ -44,6 +58,14 @@ int64_t drop_oldest_end_ms(struct db *db, int64_t limit_ms)
 int64_t drop_newest_end_ms(struct db *db, int64_t limit_ms)
 {
     return db_run(db, "SELECT max(until_ms) FROM dictionaries WHERE dropped = 0 AND until_ms <= ?",
+                  DB_VALUES(DB_INT(limit_ms)));
+}
+
+int64_t drop_newest_start_ms(struct db *db, int64_t limit_ms)
+{
+    return db_run(db,
+                  "SELECT from_ms FROM dictionaries WHERE dropped = 0 AND until_ms > ?1 AND from_ms > ?1 "
+                  "ORDER BY until_ms DESC LIMIT 1",
                   DB_VALUES(DB_INT(limit_ms)));
 }
 

@@ -6,8 +6,12 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "store/sqlite/drop.h"
 #include "store/sqlite/migrate.h"
+#include "store/sqlite/page.h"
+#include "store/sqlite/rewrite.h"
+#include "store/sqlite/scrubber.h"
 #include "store/sqlite/writer.h"
 
 struct file {
@@ -19,6 +23,7 @@ struct file {
     struct db db;
     struct writer writer;
     struct keeper *keeper;
+    struct scrubber *scrubber;
     GAsyncQueue *idle_snapshots;
 };
 
@@ -92,9 +97,9 @@ static bool file_open_snapshot(struct database *database, struct snapshot **out,
     struct file_snapshot *reader = g_async_queue_try_pop(file->idle_snapshots);
     if (!reader) {
         reader = g_new(struct file_snapshot, 1);
-        *reader =
-            (struct file_snapshot){{database->backend, &reader->db.error}, .idle = file->idle_snapshots};
-        if (!db_init(&reader->db, file->path, SQLITE_OPEN_READONLY, error)) {
+        *reader = (struct file_snapshot){{database->backend, .error = &reader->db.error},
+                                         .idle = file->idle_snapshots};
+        if (!db_init(&reader->db, file->path, SQLITE_OPEN_READONLY, file->db.has_checksums, error)) {
             snapshot_destroy(reader);
             return false;
         }
@@ -115,6 +120,7 @@ static void file_close_snapshot(struct snapshot *snapshot)
 static void file_close(struct database *database)
 {
     struct file *file = (struct file *)database;
+    scrubber_destroy(file->scrubber);
     keeper_destroy(file->keeper);
     /* The last connection to close folds the log into the file, which a read-only one cannot do. */
     g_async_queue_unref(file->idle_snapshots);
@@ -166,21 +172,61 @@ static bool lock_file(struct file *file, GError **error)
                 errno == EWOULDBLOCK ? "another server has it open" : g_strerror(errno));
 }
 
+static bool connect_writer(struct file *file, GError **error)
+{
+    return db_init(&file->db, file->path, SQLITE_OPEN_READWRITE, file_has_checksums(file->lock_fd), error) &&
+           migrate(&file->db, error);
+}
+
+/* A file that cannot be given them, for want of room or because it is damaged already, is still of use. */
+static bool add_checksums(struct file *file, GError **error)
+{
+    g_autoptr(GError) obstacle = NULL;
+    if (!rewrite_with_checksums(&file->db, &file->lock_fd, &obstacle))
+        log_line("cannot add checksums to %s, and will try again at the next start: %s", file->path,
+                 obstacle->message);
+    return connect_writer(file, error);
+}
+
+static bool open_to_write(struct file *file, struct store_limits limits, GError **error)
+{
+    if (!lock_file(file, error) || !migrate_check_header(file->lock_fd, error) ||
+        !connect_writer(file, error) || (!file->db.has_checksums && !add_checksums(file, error)))
+        return false;
+    file->log_path = db_log_path(&file->db);
+    if (file->db.has_checksums)
+        file->scrubber = scrubber_create(&file->db, &file->mutex, file->lock_fd);
+    file->keeper = keeper_create(&file->db, &file->mutex, file->lock_fd, limits);
+    file->writer =
+        (struct writer){.db = &file->db, .keeper = file->keeper, .retention_ms = limits.retention_ms};
+    return true;
+}
+
+/* The connection never writes, and so never checkpoints behind a server's back. But if it is the last to
+ * close it must be able to, or the log and its index would be left beside the file. */
+static bool open_to_read(struct file *file, GError **error)
+{
+    file->lock_fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    if (file->lock_fd < 0)
+        return FAIL(error, FAILURE_NOT_FOUND, "%s; name the server's database with --db", g_strerror(errno));
+    if (!migrate_check_header(file->lock_fd, error) ||
+        (file_size(file->path) == 0 && !FAIL(error, FAILURE_CONFLICT, "it is empty")) ||
+        !db_init(&file->db, file->path, SQLITE_OPEN_READWRITE, file_has_checksums(file->lock_fd), error))
+        return false;
+    db_script(&file->db, "PRAGMA query_only = ON; PRAGMA user_version");
+    return db_end(&file->db, error);
+}
+
 bool sqlite_open(const char *path, struct store_limits limits, struct database **out, GError **error)
 {
     struct file *file = g_new(struct file, 1);
     *file =
         (struct file){{&backend}, g_strdup(path), .idle_snapshots = g_async_queue_new_full(snapshot_destroy)};
     g_mutex_init(&file->mutex);
-    if (!lock_file(file, error) || !migrate_check_header(file->lock_fd, error) ||
-        !db_init(&file->db, file->path, SQLITE_OPEN_READWRITE, error) || !migrate(&file->db, error)) {
+    if (!(limits.only_reads ? open_to_read(file, error) : open_to_write(file, limits, error))) {
         file_close(&file->database);
         return FAIL_IN(error, "cannot use %s: ", path);
     }
-    file->log_path = db_log_path(&file->db);
-    file->keeper = keeper_create(&file->db, &file->mutex, file->lock_fd, limits);
-    file->writer =
-        (struct writer){.db = &file->db, .keeper = file->keeper, .retention_ms = limits.retention_ms};
     *out = &file->database;
     return true;
 }

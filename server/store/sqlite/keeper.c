@@ -69,6 +69,13 @@ static bool is_disk_full(const struct keeper *keeper)
     return (int64_t)(disk.f_bavail * disk.f_frsize) < owed_bytes + reserve_bytes;
 }
 
+/* Uploads from the future are refused, but the file may have some from before they were, or from when the
+ * server's own clock was ahead. Being the newest, they would push out all the rest. */
+static int64_t future_start_ms(struct db *db)
+{
+    return drop_newest_start_ms(db, time_now_ms() + MAX_FUTURE_MS);
+}
+
 GError *keeper_objection(struct keeper *keeper)
 {
     if (is_disk_full(keeper)) {
@@ -80,7 +87,8 @@ GError *keeper_objection(struct keeper *keeper)
     if (!is_too_large(keeper))
         return NULL;
     keeper_wake(keeper);
-    if (drop_is_pending(keeper->db) || drop_oldest_end_ms(keeper->db, time_now_ms()))
+    if (drop_is_pending(keeper->db) || future_start_ms(keeper->db) ||
+        drop_oldest_end_ms(keeper->db, time_now_ms()))
         return NULL;
     return g_error_new(FAILURE_DOMAIN, FAILURE_STORAGE_FULL,
                        "the database has reached --max-size, and has nothing from before this hour to drop; "
@@ -90,7 +98,7 @@ GError *keeper_objection(struct keeper *keeper)
 /* What one transaction did. */
 struct step {
     bool worked;
-    int64_t dropped_until_ms;
+    int64_t dropped_until_ms, dropped_from_ms;
     const char *reason;
 };
 
@@ -124,11 +132,14 @@ static struct step work(const struct keeper *keeper)
         if (shrink(db) || sweep(db))
             return step;
         step.reason = "--max-size";
-        step.dropped_until_ms = is_too_large(keeper) ? drop_oldest_end_ms(db, time_now_ms()) : 0;
+        if (is_too_large(keeper) && !(step.dropped_from_ms = future_start_ms(db)))
+            step.dropped_until_ms = drop_oldest_end_ms(db, time_now_ms());
     }
-    step.worked = step.dropped_until_ms != 0;
-    if (step.worked)
+    if (step.dropped_from_ms)
+        drop_from(db, step.dropped_from_ms);
+    if (step.dropped_until_ms)
         drop_until(db, step.dropped_until_ms);
+    step.worked = step.dropped_from_ms || step.dropped_until_ms;
     return step;
 }
 
@@ -180,6 +191,9 @@ static void *keep(void *context)
         if (committed && step.dropped_until_ms)
             log_line("dropped the profiles from before %s, to keep to %s",
                      time_format(&arena, step.dropped_until_ms), step.reason);
+        if (committed && step.dropped_from_ms)
+            log_line("dropped the profiles from %s on, which is in the future, to keep to %s",
+                     time_format(&arena, step.dropped_from_ms), step.reason);
         if (!committed && !failing)
             log_line("cannot drop old data, and will keep trying: %s", error->message);
         failing = !committed;

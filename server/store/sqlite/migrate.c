@@ -22,10 +22,11 @@ EMBED_TEXT(migration_3, SCHEMA_DIR "/migrations/0003_snapshots.sql");
 EMBED_TEXT(migration_4, SCHEMA_DIR "/migrations/0004_dropping.sql");
 EMBED_TEXT(migration_5, SCHEMA_DIR "/migrations/0005_rollups.sql");
 EMBED_TEXT(migration_6, SCHEMA_DIR "/migrations/0006_sites.sql");
+EMBED_TEXT(migration_7, SCHEMA_DIR "/migrations/0007_checksums.sql");
 
 /* A file's format version is the number of these that it has been through. */
-static const char *const migrations[] = {migration_1, migration_2, migration_3,
-                                         migration_4, migration_5, migration_6};
+static const char *const migrations[] = {migration_1, migration_2, migration_3, migration_4,
+                                         migration_5, migration_6, migration_7};
 #define FORMAT_VERSION ((int64_t)G_N_ELEMENTS(migrations))
 
 static bool check_version(int64_t version, GError **error)
@@ -70,11 +71,11 @@ bool migrate(struct db *db, GError **error)
 
     SCOPED_ARENA(arena);
     db_script(db, "PRAGMA synchronous = FULL");
-    /* Debian's default is to write zeros over freed pages, which here are about to be cut off the file. */
-    db_script(db, "PRAGMA secure_delete = FAST");
-    /* It lets the file shrink once data is dropped, and can only be chosen while the file is empty. */
-    if (version == 0)
+    /* Both can only be chosen while the file is empty. The second lets it shrink once data is dropped. */
+    if (version == 0) {
+        db_reserve_checksums(db);
         db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
+    }
     if (version < FORMAT_VERSION) {
         db_script(db, "BEGIN IMMEDIATE");
         for (; version < FORMAT_VERSION; version++)
@@ -83,6 +84,8 @@ bool migrate(struct db *db, GError **error)
                                    "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
                                    APPLICATION_ID, version));
     }
+    /* Debian's default is to write zeros over freed pages, which here are about to be cut off the file. */
+    db_script(db, "PRAGMA secure_delete = FAST");
     /* Only now, so that a new file's id is in its header rather than in its log. */
     db_script(
         db,

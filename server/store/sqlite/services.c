@@ -1,4 +1,5 @@
 /* The services and metrics that a snapshot has. */
+#include "store/damage.h"
 #include "store/sqlite/file.h"
 
 static const char *copy_text(struct arena *arena, sqlite3_stmt *row, int column)
@@ -20,7 +21,7 @@ static void list_metrics(struct db *db, struct arena *arena, struct service *ser
                                      .decimals = sqlite3_column_int(row, 4),
                                      .id = sqlite3_column_int64(row, 5)};
         if (!aggregation_parse(db_text(row, 2), &metric.aggregation) || metric.decimals > AMOUNT_MAX_DECIMALS)
-            db_damaged(db, "a metric");
+            damage_fail(&db->error, "a metric does not decode");
         g_array_append_val(metrics, metric);
     }
     service->metric_count = metrics->len;

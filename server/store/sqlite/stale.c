@@ -75,6 +75,13 @@ void stale_drop_until(struct db *db, int64_t until_ms)
                            reach));
 }
 
+void stale_drop_from(struct db *db, int64_t from_ms)
+{
+    const struct db_value *from = DB_VALUES(DB_INT(from_ms));
+    db_run(db, "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE " IS_KEPT " AND until_ms > ?", from);
+    db_run(db, "DELETE FROM stale_rollups WHERE from_ms >= ?", from);
+}
+
 #define OF_DROPPED_SERVICE "service_id IN (SELECT id FROM services WHERE dropped)"
 
 void stale_drop_services(struct db *db)

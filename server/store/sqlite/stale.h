@@ -29,6 +29,7 @@ void stale_pass_on(struct db *db, const struct stale *stale, const struct stale 
 
 /* Drops the rollups that have anything of uploads from before `until_ms`. Call it before their metrics go. */
 void stale_drop_until(struct db *db, int64_t until_ms);
+void stale_drop_from(struct db *db, int64_t from_ms);
 
 /* Drops the rollups and the marks of services that have been dropped. */
 void stale_drop_services(struct db *db);

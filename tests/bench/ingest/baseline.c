@@ -133,7 +133,7 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     struct db db;
     int64_t elapsed_us = 0;
-    bool ok = db_init(&db, argv[1], SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &error);
+    bool ok = db_init(&db, argv[1], SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, false, &error);
     if (ok)
         db_script(&db, schema);
     for (int first = 3; ok && first < argc; first += per_commit)

@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 import time
 
+from harness import clocks
 from harness.server import Server
 
 NO_ROLLUPS = "DELETE FROM rollups; DELETE FROM rollup_blobs; DELETE FROM stale_rollups"
@@ -20,6 +21,22 @@ def wait_for(condition):
 def select(server, sql):
     with contextlib.closing(sqlite3.connect(f"file:{server.db}?mode=ro", uri=True)) as db:
         return [row[0] for row in db.execute(sql)]
+
+
+def edit(path, script):
+    """A page that SQLite alone has changed fails its checksum, so a vacuum removes them all."""
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.executescript(f"{script}; VACUUM")
+
+
+def store_in_the_future(server, bodies):
+    """Through the same server with its clock a year ahead. It is left stopped."""
+    server.stop()
+    server.launcher = clocks.launcher("+365d")
+    with server:
+        for body in bodies:
+            server.post(body)
+    server.launcher = []
 
 
 def rolled_levels(server):
@@ -55,5 +72,5 @@ def altered_copy(server, script):
         contextlib.closing(sqlite3.connect(copy)) as db,
     ):
         original.backup(db)
-        db.executescript(script)
+    edit(copy, script)
     return Server(copy)

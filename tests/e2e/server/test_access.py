@@ -2,16 +2,19 @@
 
 import base64
 import contextlib
+import http.client
 import os
 import socket
 import subprocess
 
 import pytest
+from stored import wait_for
 
 from harness import programs
 from harness.paths import BUILD
 from harness.secured import SecuredServer, make_certificate
 from harness.server import EMBERLINE, Server
+from harness.stock.loads import UNPACKED
 
 QUERY = BUILD / "bin" / "emberline-query"
 FOLDED = b"main;work 3\n"
@@ -88,7 +91,7 @@ def test_the_pages_script_loads_through_a_proxy_that_changes_the_host(secured):
 
 def test_the_public_origin_may_upload_through_a_proxy_that_changes_the_host(tmp_path):
     server = Server(tmp_path / "emberline.db")
-    server.options = ["--public-url", "https://tools.example/emberline"]
+    server.options = ["--public-url", "https://tools.example/emberline", "--proxy-has-login"]
     others = [
         "http://tools.example",
         "https://tools.exam",
@@ -210,10 +213,70 @@ def test_plain_http_gets_nothing_from_an_https_server(secured):
 
 def test_a_proxys_address_is_in_links_and_is_answered_to(tmp_path):
     server = Server(tmp_path / "emberline.db")
-    server.options = ["--public-url", "https://tools.example/emberline/"]
+    server.options = ["--public-url", "https://tools.example/emberline/", "--proxy-has-login"]
     with server:
         assert server.post(FOLDED, service="s")["url"].startswith(
             "https://tools.example/emberline/?service=s"
         )
         for host, status in [("tools.example", 200), ("tools.example.org", 403), ("tools", 403)]:
             assert server.request("GET", "/api/v1/top", headers={"Host": host}).status == status
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Forwarded: for=192.0.2.1",
+        "X-Forwarded-For: 192.0.2.1",
+        "x-real-ip: 192.0.2.1",
+        "Via: 1.1 proxy",
+        "Host: tools.example",
+        "Origin: https://tools.example",
+    ],
+)
+def test_without_tokens_a_forwarded_request_is_refused(tmp_path, header):
+    headers = dict([header.split(": ")])
+    server = Server(tmp_path / "emberline.db")
+    server.options = ["--public-url", "https://tools.example"]
+    with server:
+        server.post(FOLDED, service="s")
+        for request in [
+            "GET /api/v1/top",
+            "POST /ingest?name=t",
+            "DELETE /api/v1/services/s",
+            "GET /metrics",
+        ]:
+            reply = server.request(*request.split(), FOLDED if "POST" in request else None, headers)
+            assert (reply.status, "--proxy-has-login" in reply.text) == (403, True)
+        assert server.request("GET", "/healthz", headers=headers).status == 200
+        assert server.get("top")["total"] == 3
+
+
+PLAIN_NGINX = """
+daemon off; master_process off; pid nginx.pid; events {{}}
+http {{
+    access_log off;
+    client_body_temp_path temp; fastcgi_temp_path temp; proxy_temp_path temp;
+    scgi_temp_path temp; uwsgi_temp_path temp;
+    server {{ listen unix:{socket}; location / {{ proxy_pass {url}; }} }}
+}}
+"""
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 403), (["--proxy-has-login"], 200)])
+def test_behind_an_nginx_that_adds_no_header(tmp_path, monkeypatch, options, status):
+    monkeypatch.chdir(tmp_path)
+    server = Server(tmp_path / "emberline.db")
+    server.options = options
+    with server, socket.socket(socket.AF_UNIX) as stream:
+        (tmp_path / "nginx.conf").write_text(PLAIN_NGINX.format(socket="socket", url=server.url))
+        with subprocess.Popen(
+            [UNPACKED / "usr/sbin/nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
+        ) as nginx:
+            try:
+                wait_for(lambda: stream.connect_ex("socket") == 0)
+                connection = http.client.HTTPConnection("tools.example")
+                connection.sock = stream
+                connection.request("GET", "/api/v1/services")
+                assert connection.getresponse().status == status
+            finally:
+                nginx.terminate()

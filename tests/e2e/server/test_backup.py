@@ -60,6 +60,7 @@ def test_the_server_need_not_be_running(server, folder, end):
     server.post(b"f 1\n", service="s")
     end(server)
     assert backup(server.db, folder / "copy").returncode == 0
+    assert (list(server.db.parent.iterdir()), list(folder.iterdir())) == ([server.db], [folder / "copy"])
     with Server(folder / "copy") as restored:
         assert restored.folded("s", "samples") == {"f": 1}
 

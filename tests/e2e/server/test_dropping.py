@@ -1,8 +1,6 @@
 """Deleting a service, --retention and --max-size."""
 
-import contextlib
 import random
-import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +8,7 @@ from urllib.parse import quote
 
 import pytest
 from debug_files import build_id, compile_program, send
-from stored import select, wait_for
+from stored import edit, select, store_in_the_future, wait_for
 
 from harness.paths import BUILD
 from harness.server import EMBERLINE
@@ -172,8 +170,7 @@ def test_a_debug_file_goes_with_the_last_profile_of_its_build(server):
     gone, running, new = (compile_program("g++", *flags) for flags in (["-g"], ["-g", "-O1"], ["-g", "-Os"]))
     send(server, gone, running)
     server.stop()
-    with contextlib.closing(sqlite3.connect(server.db)) as db, db:
-        db.execute("UPDATE debug_files SET until_ms = until_ms - ?", [100 * HOUR * 1000])
+    edit(server.db, f"UPDATE debug_files SET until_ms = until_ms - {100 * HOUR * 1000}")
     server.start()
     send(server, new)
     for program, hours_ago in ((gone, 50), (running, 50), (running, 1)):
@@ -186,6 +183,22 @@ def test_a_debug_file_goes_with_the_last_profile_of_its_build(server):
     wait_for(lambda: len(server.get("symbols")["files"]) < 3)
     wait_until_swept(server)
     assert {file["build_id"] for file in server.get("symbols")["files"]} == {build_id(running), build_id(new)}
+
+
+@pytest.mark.sqlite
+def test_max_size_drops_the_future_before_any_of_the_past(server, capfd):
+    for hour in (1, 2):
+        server.post(upload("good", f"f{hour}", hour, ballast_kib=300))
+    ahead = [
+        upload(name, f"g{hour}", hour - 365 * 24, ballast_kib=450)
+        for hour, name in enumerate(["good", "ahead"] * 4)
+    ]
+    store_in_the_future(server, ahead)
+    restart(server, "--max-size", "1M")
+    wait_for(lambda: size_on_disk(server) < MIB)
+    server.post(upload("good", "f0"))
+    assert (names(server), server.folded("good", "calls")) == (["good"], {f"f{n}": 1 for n in range(3)})
+    assert "which is in the future, to keep to --max-size" in capfd.readouterr().err
 
 
 @pytest.mark.sqlite
@@ -211,7 +224,7 @@ def test_max_size_drops_the_oldest_and_no_more(server, capfd):
 def test_max_size_refuses_rather_than_drop_the_present(server, refusal):
     restart(server, "--max-size", "1M")
     for name in "fgh":
-        server.post(upload("s", name, -2, ballast_kib=400))
+        server.post(upload("s", name, -0.5, ballast_kib=400))
     error = refusal(server.post, upload("t", "f"))
     assert (error.status, "--max-size" in error.message) == (507, True)
     assert len(server.folded("s", "calls")) == 3

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from stored import edit
 
 from harness.server import EMBERLINE, ApiError
 from harness.upload import Upload
@@ -147,13 +148,14 @@ def test_a_file_in_use_is_refused(server):
 
 @pytest.mark.parametrize("table", ["vectors", "dictionary_chunks"])
 @pytest.mark.sqlite
-def test_damage_is_an_error_not_a_wrong_number(server, refusal, table):
+def test_damage_from_before_a_file_had_checksums_is_an_error(server, refusal, table):
     server.post(numbered(0))
     server.stop()
     with contextlib.closing(sqlite3.connect(server.db)) as db, db:
         data = bytearray(db.execute(f"SELECT data FROM {table}").fetchone()[0])
         data[-6] ^= 2
         db.execute(f"UPDATE {table} SET data = ?", [data])
+    edit(server.db, "")
     server.start()
     error = refusal(server.get, "top")
     assert (error.status, "damaged" in error.message) == (500, True)

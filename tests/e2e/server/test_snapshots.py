@@ -154,6 +154,6 @@ def test_a_count_is_replaced_even_if_its_samples_lose_a_label(server):
 
 
 def test_a_gauge_with_a_long_span_cannot_ask_for_endless_points(server, refusal):
-    post(server, "goroutine/count", Snapshot("a", 0, 10**8, {"main": 1}))
+    post(server, "goroutine/count", Snapshot("a", 0, 10**7, {"main": 1}))
     assert "choose a longer step" in refusal(server.get, "timeline", step="1s").message
     assert server.get("timeline")["total"] == 1

@@ -27,6 +27,7 @@ from debug_files import (
     tool,
     upload_for,
 )
+from stored import edit
 
 from harness.gateway import gateway
 from harness.paths import BUILD
@@ -324,6 +325,7 @@ def test_a_damaged_index_is_an_error_until_the_file_is_sent_again(server, inlini
             db.execute(
                 f"UPDATE {table} SET {column} = ? WHERE id = ?", [data[:-1] + bytes([data[-1] ^ 1]), key]
             )
+    edit(server.db, "")
     server.start()
     error = refusal(server.get, "top")
     assert (error.status, "damaged" in error.message) == (500, True)

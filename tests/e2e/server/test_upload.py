@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from debug_files import compile_program
 
+from harness.gateway import gateway
 from harness.gperftools import cpu_profile
 from harness.server import EMBERLINE
 from harness.upload import Upload
@@ -20,7 +21,7 @@ MIB = 1 << 20
 def upload(server, tmp_path):
     def run(*arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        environment = {"EMBERLINE_URL": server.url + "/"}
+        environment = {"EMBERLINE_URL": server.url + "/", "XDG_CACHE_HOME": str(tmp_path / "cache")}
         command = [EMBERLINE, "upload", *arguments]
         return subprocess.run(command, cwd=tmp_path, env=environment, text=True, timeout=120, **options)
 
@@ -39,6 +40,22 @@ def test_an_agents_file_twice(server, upload, tmp_path):
         "2 files of shop",
     ]
     assert server.folded("shop", "calls") == {"main": 3}
+
+
+def test_a_command_that_is_run_again_after_a_503_counts_each_file_once(server, upload, tmp_path):
+    def store_but_fail_the_third(post):
+        status = server.request("POST", post.target, post.body, dict(post.headers)).status
+        return 503 if len(between.posts) == 3 else status
+
+    for name, text in [("a", "f 1"), ("same", "f 1"), ("b", "g 1"), ("c", "h 1")]:
+        (tmp_path / name).write_text(text)
+    with gateway(store_but_fail_the_third) as between:
+        command = ["--url", between.url, "--service", "s", "a", "same", "b", "c"]
+        assert [upload(*command).returncode for _ in range(2)] == [1, 0]
+        assert server.folded("s", "samples") == {"f": 2, "g": 1, "h": 1}
+        assert upload(*command).returncode == 0
+    assert server.folded("s", "samples") == {"f": 4, "g": 2, "h": 2}
+    assert not any((tmp_path / "cache/emberline/retries").iterdir())
 
 
 def test_the_last_links_show_all_the_files(server, upload, tmp_path):

@@ -20,6 +20,7 @@ const service = v.object({
   metrics: v.array(v.object({ name: text })),
   from_ms: number,
   until_ms: number,
+  damaged: v.boolean(),
   uploads: number,
   health: v.object({
     truncated_calls: number,
@@ -187,6 +188,8 @@ export const timelineReply = v.object({
   step_ms: number,
   from_ms: number,
   until_ms: number,
+  all_from_ms: number,
+  all_until_ms: number,
   series: v.array(v.object({ labels: v.record(text, text), points: v.array(v.tuple([number, number])) })),
 });
 export type TimelineReply = v.InferOutput<typeof timelineReply>;

@@ -4,13 +4,13 @@ import type { Service } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { formatAge, plural } from "../format";
-import { describeLosses } from "../Losses";
+import { DAMAGE, describeLosses } from "../Losses";
 import { localTime, spanToRange } from "../state/range";
 import { useView } from "../state/useView";
 import { openingView, parseView } from "../state/view";
 import { compareDeploy, DEPLOY_KEYS, describeDeploy, findDeploys } from "../timeline/deploys";
 import { Icon } from "../ui/Icon";
-import { Message } from "../ui/Message";
+import { Message, Warning } from "../ui/Message";
 import { SearchField } from "../ui/SearchField";
 import { Sparkline } from "../ui/Sparkline";
 import { ViewLink } from "../ui/ViewLink";
@@ -88,6 +88,7 @@ function Row({ service }: { service: Service }) {
           </ViewLink>
         )}
       </div>
+      {service.damaged && <Warning>{DAMAGE}</Warning>}
       {losses && (
         <p class="warning">
           <Icon name="warning" />

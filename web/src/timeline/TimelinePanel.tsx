@@ -12,6 +12,7 @@ import { Icon, IconButton } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { Loaded, Panel } from "../ui/Panel";
 import { Swatch } from "../ui/Swatch";
+import { ViewLink } from "../ui/ViewLink";
 import { compareDeploy, DEPLOY_KEYS, describeDeploy, findDeploys, type Deploy } from "./deploys";
 import { layersOf, oneLayer, type Layer } from "./layers";
 import { Timeline } from "./Timeline";
@@ -98,12 +99,27 @@ export function TimelinePanel() {
           drawn && (
             <>
               <Timeline {...drawn} deploys={deploys} meaning={meaning?.words ?? ""} />
+              <Strays timeline={drawn.timeline} />
               {!comparing && view.by && <Legend layers={drawn.layers} />}
             </>
           )
         }
       </Loaded>
     </Panel>
+  );
+}
+
+/** The server keeps a few far-off dates from setting the range. */
+function Strays({ timeline: { from_ms, until_ms, all_from_ms, all_until_ms } }: { timeline: TimelineReply }) {
+  const view = useView();
+  if (all_from_ms >= from_ms && all_until_ms <= until_ms) return null;
+  const all = { from_ms: all_from_ms, until_ms: all_until_ms };
+  return (
+    <p class="note strays">
+      The totals include uploads whose dates lie far off this chart.{" "}
+      <ViewLink to={{ ...view, ...spanToRange({ from_ms, until_ms }) }}>Leave them out</ViewLink>, or{" "}
+      <ViewLink to={{ ...view, ...spanToRange(all) }}>show {describeSpan(all)}</ViewLink>.
+    </p>
   );
 }
 

@@ -1,0 +1,1 @@
+-- Format 7. From here on each page ends in a checksum, which an older server would not keep up. No table changes.

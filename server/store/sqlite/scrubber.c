@@ -1,0 +1,86 @@
+#include "store/sqlite/scrubber.h"
+
+#include <unistd.h>
+
+#include "profile/limits.h"
+#include "store/sqlite/page.h"
+
+/* Each second. The first pass is quick, since until it ends damage that was known before a restart is not. */
+#define FIRST_PASS_PAGES (32 * MIB / PAGE_BYTES)
+#define LATER_PAGES (MIB / PAGE_BYTES)
+/* SQLite keeps its locks there, and never writes it. */
+#define LOCK_PAGE (1024 * MIB / PAGE_BYTES + 1)
+
+struct scrubber {
+    struct db *db;
+    GMutex *db_mutex;
+    int fd;
+    uint32_t next;
+    size_t pages_a_second;
+    GAsyncQueue *alarm; /* Anything in it ends the thread. */
+    GThread *thread;
+};
+
+/* False past the end of the file. */
+static bool verify(const struct scrubber *scrubber, uint32_t number, enum page_state *state)
+{
+    struct page page;
+    ssize_t size = pread(scrubber->fd, &page, sizeof page, (off_t)(number - 1) * PAGE_BYTES);
+    *state = size == 0 || number == LOCK_PAGE ? PAGE_WHOLE
+             : size == sizeof page            ? page_unseal(&page, number)
+                                              : PAGE_LOST;
+    return size != 0;
+}
+
+/* A page of the file may be half written, or not yet written, while the log has it. So it is damaged only if
+ * it looks so with all of the log copied in. If a reader is in the way of that, the next pass will tell. */
+static void confirm(const struct scrubber *scrubber, uint32_t number)
+{
+    enum page_state state = PAGE_WHOLE;
+    g_mutex_lock(scrubber->db_mutex);
+    if (db_empty_log(scrubber->db))
+        verify(scrubber, number, &state);
+    g_mutex_unlock(scrubber->db_mutex);
+    page_report(state, number);
+}
+
+static void scrub_some(struct scrubber *scrubber)
+{
+    for (size_t i = 0; i < scrubber->pages_a_second; i++, scrubber->next++) {
+        enum page_state state;
+        if (!verify(scrubber, scrubber->next, &state)) {
+            scrubber->next = 1;
+            scrubber->pages_a_second = LATER_PAGES;
+            return;
+        }
+        if (state != PAGE_WHOLE)
+            confirm(scrubber, scrubber->next);
+    }
+}
+
+static void *scrub(void *context)
+{
+    struct scrubber *scrubber = context;
+    while (!g_async_queue_timeout_pop(scrubber->alarm, G_TIME_SPAN_SECOND))
+        scrub_some(scrubber);
+    return NULL;
+}
+
+struct scrubber *scrubber_create(struct db *db, GMutex *db_mutex, int fd)
+{
+    struct scrubber *scrubber = g_new(struct scrubber, 1);
+    *scrubber = (struct scrubber){db, db_mutex, fd, 1, FIRST_PASS_PAGES, .alarm = g_async_queue_new()};
+    scrub_some(scrubber);
+    scrubber->thread = g_thread_new("scrubber", scrub, scrubber);
+    return scrubber;
+}
+
+void scrubber_destroy(struct scrubber *scrubber)
+{
+    if (!scrubber)
+        return;
+    g_async_queue_push(scrubber->alarm, scrubber);
+    g_thread_join(scrubber->thread);
+    g_async_queue_unref(scrubber->alarm);
+    g_free(scrubber);
+}
