@@ -55,39 +55,44 @@ static void take_sample(struct recorder *recorder, uintptr_t return_address, str
         atomic_fetch_add(&roster.lost_values, 1);
 }
 
-static HOOK_PART uintptr_t weigh_block(uintptr_t block, size_t size, uintptr_t return_address)
+static HOOK_PART uintptr_t weigh_block(uintptr_t block, size_t size, uintptr_t return_address,
+                                       struct recorder *recorder)
 {
-    uint64_t bytes = block && live_is_ready() ? weigh(this_thread.active, return_address, size) : 0;
+    uint64_t bytes = block && live_is_ready() ? weigh(recorder, return_address, size) : 0;
     if (bytes) {
         struct hush hush = hush_begin();
-        take_sample(hush.active, return_address,
+        take_sample(recorder, return_address,
                     (struct allocation){.size = size, .bytes = bytes, .ticket = live_add(block)});
         hush_end(&hush);
     }
     return block;
 }
 
-static ALWAYS_INLINE uintptr_t meter_block(uintptr_t block, size_t size, uintptr_t return_address)
+static ALWAYS_INLINE uintptr_t meter_block(struct recorder *recorder, uintptr_t block, size_t size,
+                                           uintptr_t return_address)
 {
-    struct recorder *recorder = this_thread.active;
-    if (!recorder || meter_pass(&recorder->meter, meter_stratum(return_address, size), size))
+    if (meter_pass(&recorder->meter, meter_stratum(return_address, size), size))
         return block;
-    return weigh_block(block, size, return_address);
+    return weigh_block(block, size, return_address, recorder);
 }
 
 static HOOK_PART uintptr_t note_slowly(uintptr_t block, size_t size, uintptr_t return_address,
                                        enum site_kind kind, uintptr_t sp)
 {
     values_record_slowly(return_address, kind, size, 1, sp);
-    return meter_block(block, size, return_address);
+    struct recorder *recorder = this_thread.active;
+    return recorder ? meter_block(recorder, block, size, return_address) : block;
 }
 
 HOOK uintptr_t ember_heap_allocated_(uintptr_t block, size_t size, uintptr_t return_address,
                                      enum site_kind kind)
 {
-    if (UNLIKELY(!values_record_quickly(return_address, kind, size, 1, CALLER_SP())))
-        return note_slowly(block, size, return_address, kind, CALLER_SP());
-    return meter_block(block, size, return_address);
+    struct recorder *recorder = this_thread.active;
+    if (LIKELY(recorder && values_record_known(recorder, return_address, kind, size, 1, CALLER_SP())))
+        return meter_block(recorder, block, size, return_address);
+    if (!recorder && !PEEK(roster.is_recording))
+        return block;
+    return note_slowly(block, size, return_address, kind, CALLER_SP());
 }
 
 HOOK uint64_t ember_heap_forget_(uintptr_t block)

@@ -1,36 +1,32 @@
 #include "heap/meter.h"
 
-static struct stratum begin_stretch(uint32_t period_bytes, uint64_t *random)
-{
-    uint32_t offset = (uint32_t)(random_next(random) % period_bytes);
-    return (struct stratum){offset, period_bytes - offset, period_bytes};
-}
-
 uint64_t meter_weigh(struct meter *meter, unsigned stratum, size_t size, const struct load *load,
                      uint64_t *random)
 {
-    /* A copy, since a signal handler may come to the same stratum. */
-    struct stratum at = meter->strata[stratum];
-    if (size >= at.period_bytes)
-        at = (struct stratum){0};
+    /* Copies, since a signal handler may come to the same stratum. */
+    struct stretch stretch = meter->stretches[stratum];
+    uint64_t countdown_bytes = meter->countdown_bytes[stratum], weight_bytes = 0;
+    if (size >= stretch.period_bytes)
+        countdown_bytes = stretch.rest_bytes = 0;
 
-    uint64_t weight_bytes = 0;
-    while (size > at.countdown_bytes) {
-        size -= at.countdown_bytes;
-        if (at.rest_bytes) {
-            weight_bytes += at.period_bytes;
-            at.countdown_bytes = at.rest_bytes;
-            at.rest_bytes = 0;
+    while (size > countdown_bytes) {
+        size -= countdown_bytes;
+        if (stretch.rest_bytes) {
+            weight_bytes += stretch.period_bytes;
+            countdown_bytes = stretch.rest_bytes;
+            stretch.rest_bytes = 0;
             continue;
         }
-        at = begin_stretch(pace_period(&meter->pace, stratum, load), random);
-        if (size >= at.period_bytes) {
+        stretch.period_bytes = pace_period(&meter->pace, stratum, load);
+        countdown_bytes = random_next(random) % stretch.period_bytes;
+        stretch.rest_bytes = stretch.period_bytes - (uint32_t)countdown_bytes;
+        if (size >= stretch.period_bytes) {
             weight_bytes += size;
             size = 0;
         }
     }
-    at.countdown_bytes -= size;
-    meter->strata[stratum] = at;
+    meter->stretches[stratum] = stretch;
+    meter->countdown_bytes[stratum] = countdown_bytes - size;
     if (weight_bytes)
         pace_note_sample(&meter->pace, stratum, weight_bytes, load);
     return weight_bytes;
@@ -38,6 +34,5 @@ uint64_t meter_weigh(struct meter *meter, unsigned stratum, size_t size, const s
 
 void meter_restart(struct meter *meter)
 {
-    for (unsigned stratum = 0; stratum < PACE_STRATA; stratum++)
-        meter->strata[stratum] = (struct stratum){0};
+    *meter = (struct meter){.pace = meter->pace};
 }

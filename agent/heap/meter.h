@@ -9,15 +9,15 @@
 
 #include "heap/pace.h"
 
-struct stratum {
-    uint64_t countdown_bytes; /* before the sampled byte, or past that, before the end of the stretch */
-    uint32_t rest_bytes;      /* from the sampled byte to the end; 0 once it is passed */
+struct stretch {
     uint32_t period_bytes;
+    uint32_t rest_bytes; /* from the sampled byte to the end; 0 once it is passed */
 };
 
 /* Starts zeroed. */
 struct meter {
-    struct stratum strata[PACE_STRATA];
+    uint64_t countdown_bytes[PACE_STRATA]; /* to the sampled byte, and then to the end of the stretch */
+    struct stretch stretches[PACE_STRATA];
     struct thread_pace pace;
 };
 
@@ -30,9 +30,9 @@ static ALWAYS_INLINE unsigned meter_stratum(uintptr_t return_address, size_t siz
 /* The usual case. Returns false, having done nothing, if it is for meter_weigh. */
 static ALWAYS_INLINE bool meter_pass(struct meter *meter, unsigned stratum, size_t size)
 {
-    if (UNLIKELY(size >= meter->strata[stratum].countdown_bytes))
+    if (UNLIKELY(size >= meter->countdown_bytes[stratum]))
         return false;
-    meter->strata[stratum].countdown_bytes -= size;
+    meter->countdown_bytes[stratum] -= size;
     return true;
 }
 

@@ -32,12 +32,9 @@ static ALWAYS_INLINE void bank_leave(struct recorder *recorder)
 }
 
 /* Returns false, having done nothing, unless the site is known and the value listed. `id` is the site's. */
-static ALWAYS_INLINE bool values_record_quickly(uintptr_t id, enum site_kind kind, uint64_t value,
-                                                uint64_t weight, uintptr_t sp)
+static ALWAYS_INLINE bool values_record_known(struct recorder *recorder, uintptr_t id, enum site_kind kind,
+                                              uint64_t value, uint64_t weight, uintptr_t sp)
 {
-    struct recorder *recorder = this_thread.active;
-    if (UNLIKELY(!recorder))
-        return !PEEK(roster.is_recording);
     if (UNLIKELY(PEEK(recorder->hook_sp) | PEEK(recorder->banks_in_use)) || weight > VALUE_MAX_WEIGHT)
         return false;
 
@@ -45,15 +42,27 @@ static ALWAYS_INLINE bool values_record_quickly(uintptr_t id, enum site_kind kin
     uintptr_t pc = id + kind;
     struct frame *top = PEEK(recorder->stack.top);
     struct node *node = node_guess_child(PEEK(top->node), pc);
-    bool is_done = false;
     if (LIKELY(hook_is_routine(recorder, top, node, pc, id, sp))) {
         /* Over too soon to be worth saying which bank. */
         struct summary *summary = PEEK(node->summaries[bank_claim_both(recorder)]);
-        is_done = LIKELY(summary) && summary_add_quickly(summary, value, weight);
+        if (LIKELY(summary && summary_add_quickly(summary, value, weight))) {
+            bank_leave(recorder);
+            hook_end(recorder);
+            return true;
+        }
         bank_leave(recorder);
     }
     hook_end(recorder);
-    return is_done;
+    return false;
+}
+
+/* The same for the calling thread. With recording off there is nothing to do, and so it is done. */
+static ALWAYS_INLINE bool values_record_quickly(uintptr_t id, enum site_kind kind, uint64_t value,
+                                                uint64_t weight, uintptr_t sp)
+{
+    struct recorder *recorder = this_thread.active;
+    return LIKELY(recorder) ? values_record_known(recorder, id, kind, value, weight, sp)
+                            : !PEEK(roster.is_recording);
 }
 
 /* The whole of it, with any recorder or none. Not for texts. */

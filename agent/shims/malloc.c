@@ -20,10 +20,10 @@ static ALWAYS_INLINE word block_at(word pointer)
     STAND_IN(id, .name = #symbol, .lookup = (where), .is_allocators = (kind) == SITE_MALLOC);                \
     static word own_##id(WORDS)                                                                              \
     {                                                                                                        \
+        uint64_t ticket = (resizes) ? heap_forget(old) : 0;                                                  \
         any_function *next = heap_next(&stand_in_##id);                                                      \
         if (heap_is_nested())                                                                                \
             return next(a, b, c, d, e, f);                                                                   \
-        uint64_t ticket = (resizes) ? heap_forget(old) : 0;                                                  \
         word result = heap_pass_on(next, a, b, c, d, e, f), block = (new_block);                             \
         size_t size = (new_size);                                                                            \
         if (UNLIKELY(ticket) && !block && size)                                                              \
