@@ -4,9 +4,11 @@
 
 #include "base/log.h"
 #include "store/clickhouse/cluster.h"
+#include "store/clickhouse/layout.h"
 #include "store/clickhouse/migrate.h"
 
 #define ROUND_US G_TIME_SPAN_MINUTE
+#define LAYOUT_PERIOD_US (5 * G_TIME_SPAN_SECOND)
 /* A deletion rewrites every part that it touches, so they are kept this far apart. */
 #define SWEEP_PERIOD_MS HOUR_MS
 #define IDS_IN_A_STATEMENT 8000
@@ -186,8 +188,14 @@ static void *keep(void *context)
     struct janitor *janitor = context;
     struct cluster *cluster = janitor->cluster;
     bool failing = false;
+    int64_t next_round_us = 0;
     do {
         struct link *link = cluster_take_link(cluster);
+        layout_refresh(link);
+        if (g_get_monotonic_time() < next_round_us) {
+            (void)!cluster_return_link(cluster, link, NULL);
+            continue;
+        }
         if (cluster->retention_ms)
             move_horizon(link, cluster->retention_ms);
         sweep_if_due(link);
@@ -195,7 +203,8 @@ static void *keep(void *context)
         if (!cluster_return_link(cluster, link, &error) && !failing && !cluster->address.is_closing)
             log_line("cannot drop old data, and will keep trying: %s", error->message);
         failing = error != NULL;
-    } while (!g_async_queue_timeout_pop(janitor->alarm, ROUND_US));
+        next_round_us = g_get_monotonic_time() + ROUND_US;
+    } while (!g_async_queue_timeout_pop(janitor->alarm, LAYOUT_PERIOD_US));
     return NULL;
 }
 

@@ -45,7 +45,6 @@ static const char *const settings[][2] = {
     {"deduplicate_insert", "disable"},
     /* A node that is away is reported well before the connection is given up. */
     {"connect_timeout_with_failover_ms", "1000"},
-    {"distributed_ddl_task_timeout", "40"},
 };
 
 /* So that the replica that answers has every insert that has returned. */
@@ -61,13 +60,13 @@ static const char *read_settings(const struct address *address)
                : "&select_sequential_consistency=0";
 }
 
-G_GNUC_PRINTF(3, 0)
-static struct cursor run(struct link *link, const char *ending, const char *format, va_list arguments)
+G_GNUC_PRINTF(2, 0)
+static struct cursor run(struct link *link, const char *format, va_list arguments)
 {
     g_autoptr(GString) statement = g_string_new("");
     g_string_vprintf(statement, format, arguments);
-    transport_post(
-        link, (struct statement){read_settings(link->address), .body = g_string_append(statement, ending)});
+    transport_post(link, (struct statement){read_settings(link->address),
+                                            .body = g_string_append(statement, " FORMAT RowBinary")});
     return cursor_over(link->reply->str, link->error ? 0 : link->reply->len);
 }
 
@@ -75,7 +74,7 @@ struct cursor link_select(struct link *link, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct cursor rows = run(link, " FORMAT RowBinary", format, arguments);
+    struct cursor rows = run(link, format, arguments);
     va_end(arguments);
     return rows;
 }
@@ -84,17 +83,26 @@ int64_t link_number(struct link *link, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct cursor rows = run(link, " FORMAT RowBinary", format, arguments);
+    struct cursor rows = run(link, format, arguments);
     va_end(arguments);
     return row_int(&rows);
 }
 
-void link_execute(struct link *link, const char *format, ...)
+static long change_tables(struct link *link, const char *timeout, const char *text)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    run(link, "", format, arguments);
-    va_end(arguments);
+    g_autoptr(GString) body = g_string_new(text);
+    return transport_post(link, (struct statement){timeout, .body = body});
+}
+
+void link_execute(struct link *link, const char *statement)
+{
+    change_tables(link, "&distributed_ddl_task_timeout=40", statement);
+}
+
+void link_enqueue(struct link *link, const char *statement)
+{
+    if (change_tables(link, "&distributed_ddl_task_timeout=5", statement) == TIMEOUT_EXCEEDED)
+        g_clear_error(&link->error);
 }
 
 void link_choose_settings(struct link *link)

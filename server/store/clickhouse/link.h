@@ -44,7 +44,10 @@ bool link_next(struct link *link, const struct cursor *rows);
 /* The first column of the first row, which is a 64-bit integer; or 0 if there is none. */
 G_GNUC_PRINTF(2, 3) int64_t link_number(struct link *link, const char *format, ...);
 
-G_GNUC_PRINTF(2, 3) void link_execute(struct link *link, const char *format, ...);
+/* Of a CREATE or an ALTER. The first fails unless every node has run it; the second leaves it in the queue of
+ * those that are away. */
+void link_execute(struct link *link, const char *statement);
+void link_enqueue(struct link *link, const char *statement);
 
 /* Returns once every read will find the rows, which have all the table's columns in order. Empties them. */
 void link_insert(struct link *link, const char *table, GString *rows);

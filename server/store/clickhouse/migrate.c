@@ -46,7 +46,7 @@ static void run_script(struct link *link, const char *script)
     SCOPED_ARENA(arena);
     g_auto(GStrv) statements = g_strsplit(fill_in(&arena, link->address, script)->str, ";\n", -1);
     for (char **statement = statements; **statement; statement++)
-        link_execute(link, "%s", *statement);
+        link_execute(link, *statement);
 }
 
 void tables_delete(struct link *link, const char *table, const char *condition, ...)
@@ -55,9 +55,10 @@ void tables_delete(struct link *link, const char *table, const char *condition, 
     va_start(arguments, condition);
     g_autofree char *where = g_strdup_vprintf(condition, arguments);
     va_end(arguments);
-    g_autofree char *script =
-        g_strdup_printf("ALTER TABLE ${db}.%s${local} ${on_cluster} DELETE WHERE %s;\n", table, where);
-    run_script(link, script);
+    SCOPED_ARENA(arena);
+    const char *statement =
+        arena_printf(&arena, "ALTER TABLE ${db}.%s${local} ${on_cluster} DELETE WHERE %s", table, where);
+    link_enqueue(link, fill_in(&arena, link->address, statement)->str);
 }
 
 static void mark_format(struct link *link, long version)

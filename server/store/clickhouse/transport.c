@@ -235,7 +235,8 @@ long transport_post(struct link *link, struct statement statement)
         }
         int64_t now_us = g_get_monotonic_time();
         /* It might take as long on the next host, so that is left to the next statement. */
-        if (attempt.code == UNKNOWN_STATUS_OF_INSERT || (attempt.code && now_us - began_us > PATIENCE_US)) {
+        if (attempt.code == TIMEOUT_EXCEEDED || attempt.code == UNKNOWN_STATUS_OF_INSERT ||
+            (attempt.code && now_us - began_us > PATIENCE_US)) {
             address->last_host = host;
             break;
         }

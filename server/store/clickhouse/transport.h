@@ -5,6 +5,7 @@
 
 /* From ClickHouse's ErrorCodes.cpp. */
 enum {
+    TIMEOUT_EXCEEDED = 159,
     NOT_ENOUGH_SPACE = 243,
     TOO_FEW_LIVE_REPLICAS = 285,
     UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE = 286,

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from front import Front, exception
 
 from harness import clickhouse
 from harness.paths import ROOT
@@ -80,6 +81,22 @@ def live_and_sweep(engine, tmp_path):
 
 def test_what_is_dropped_or_replaced_is_deleted_and_nothing_else(node, tmp_path):
     live_and_sweep(node, tmp_path)
+
+
+def test_a_sweep_does_not_wait_for_a_replica_that_is_away(node, tmp_path):
+    def leave_in_its_queue(request):
+        answer = request.forward(node)
+        return (
+            exception(159, "There are 1 unfinished hosts")
+            if request.statement.startswith("ALTER")
+            else answer
+        )
+
+    with Front(leave_in_its_queue) as front, front.before(Server(tmp_path / "db", clickhouse=node)) as server:
+        server.post(call(0))
+        server.request("DELETE", "/api/v1/services/s")
+        server.sweep()
+        wait_until(lambda: server.sql("SELECT count() FROM vectors") == ["0"], "swept")
 
 
 def test_a_current_engine_logs_no_drop_when_nothing_is_old(tmp_path, capfd):

@@ -33,13 +33,19 @@ def nodes(tmp_path_factory):
 
 def test_a_replicated_database_behind_one_address(nodes, tmp_path):
     """18.16 has no such engine. So the proxy refuses what the engine would, and does its work by ON CLUSTER.
-    Like the engine's, the cluster of the database's name lacks internal_replication."""
-    turns, definitions = itertools.cycle(nodes), []
+    Like the engine's, the cluster of the database's name lacks internal_replication. It gains two
+    replicas just after the server has first asked."""
+    turns, definitions, first_shape = itertools.cycle(nodes), [], [Answer(200, struct.pack("<q", 1))]
+    quorums = []
 
     def replicated(request):
         statement = request.statement
         if "engine = 'Replicated'" in statement:
             return Answer(200, struct.pack("<q", 1))
+        if "system.clusters" in statement and first_shape:
+            return first_shape.pop()
+        if statement.startswith("INSERT"):
+            quorums.append(request.params["insert_quorum"])
         if re.search(r"^(CREATE|ALTER) ", statement, re.MULTILINE):
             if "ON CLUSTER" in statement or "{replica}" in statement:
                 return exception(36, "not allowed in a Replicated database")
@@ -56,10 +62,12 @@ def test_a_replicated_database_behind_one_address(nodes, tmp_path):
         server.database = clickhouse.BARE_CLUSTER
         server.place = f"clickhouse://127.0.0.1:{front.port}/{server.database}"
         with server:
+            wait_until(lambda: server.sql("SELECT 1 FROM catalog WHERE kind = 'sweep'"), "it has asked again")
             for number in range(4):
                 server.post(call(number))
                 assert server.folded("s", "calls") == calls(number + 1)
     assert [node.sql("SELECT count() FROM uploads_local", server.database) for node in nodes] == [["4"]] * 3
+    assert set(quorums) == {"3"}
     with clickhouse.embedded(tmp_path / "chdb") as engine:
         for statement in definitions:
             assert engine.sql(f"EXPLAIN AST {statement}")
