@@ -84,6 +84,14 @@ def test_a_connection_to_a_node_that_fails_is_given_up(server, front, node):
     assert server.folded("s", "calls") == {"f": 2}
 
 
+def test_health_is_not_ok_while_no_node_works(server, front):
+    passing, statuses = front.answer, []
+    for answer in [lambda _: exception(242), lambda _: IN_A_200["header"], lambda _: Answer(502), passing]:
+        front.answer = answer
+        statuses.append(server.request("GET", "/healthz").status)
+    assert statuses == [503, 503, 503, 200]
+
+
 def test_in_the_cloud_no_read_is_from_a_replica_that_lags(front, node, tmp_path):
     """There a replica catches up before a read that asks it to. This one has had no vector."""
 

@@ -88,7 +88,7 @@ def test_a_scrape_of_a_frozen_database_holds_up_no_other_request(node, tmp_path)
         try:
             scrape = pool.submit(server.request, "GET", "/metrics")
             time.sleep(0.2)
-            assert pool.submit(server.request, "GET", "/healthz").result(timeout=20).status == 200
+            assert pool.submit(server.request, "GET", "/").result(timeout=20).status == 200
             assert not scrape.done()
         finally:
             node.daemon.process.send_signal(signal.SIGCONT)
