@@ -32,14 +32,15 @@ static bool find_slices(const struct view *view, struct slices *out, GError **er
     const struct metric_info *calls = service_calls_metric(view->selection.service);
     struct scan_parts parts = {.recorded = view->metric};
     *out = slices_create(view->arena, view->metric->id, calls ? calls->id : 0, INT64_MAX);
-    if (!view_scan(view, (struct needs){0}, parts, slices_add_profile, out, error))
+    if (!view_scan(view, (struct needs){.none_outdated = true}, parts, slices_add_profile, out, error))
         return false;
     /* Data that comes in clumps needs a shorter step than its whole span suggests. */
     int64_t above_ms = (out->whole.until_ms - out->whole.from_ms) / WANTED_SLICES + 1;
     do {
         *out = slices_create(view->arena, out->metric_id, out->calls_id, above_ms);
         above_ms = out->step_ms;
-        if (!view_scan(view, (struct needs){.step_ms = out->step_ms}, parts, slices_add_profile, out, error))
+        if (!view_scan(view, (struct needs){.none_outdated = true, .step_ms = out->step_ms}, parts,
+                       slices_add_profile, out, error))
             return false;
     } while (slices_are_too_few(out));
     return true;

@@ -261,6 +261,7 @@ static bool find_inputs(struct build *build, GError **error)
             selection->reach_ms = MAX(selection->reach_ms, selection->service->metrics[i].longest_span_ms);
     struct needs needs = {.all_labels = build->level->all_labels,
                           .addresses = !build->level->by_name,
+                          .none_outdated = true,
                           .narrower_than_ms = build->level->width_ms};
     return plan_rollups(build->snapshot, build->arena, needs, selection, error) &&
            snapshot_scan(build->snapshot, selection, (struct scan_parts){.keys = true}, inputs_add_profile,

@@ -19,6 +19,8 @@ static bool level_serves(const struct level *level, const struct needs *needs)
 static bool rollup_serves(const struct planner *planner, const struct rollup *rollup)
 {
     const struct needs *needs = &planner->needs;
+    if (rollup->is_outdated && needs->none_outdated)
+        return false;
     for (size_t i = 0; needs->keys && i < needs->keys->len; i++)
         if (*labels_get(rollup->hidden, g_array_index(needs->keys, const char *, i)))
             return false;

@@ -10,6 +10,7 @@ struct needs {
     const GArray *keys; /* Of labels, as const char *. */
     bool all_labels;
     bool addresses; /* Or source lines. */
+    bool none_outdated;
     /* Unless the step is 0, no rollup may reach over a whole number of them from the origin. */
     int64_t step_ms, origin_ms;
     int64_t narrower_than_ms; /* Unless it is 0. */

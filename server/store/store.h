@@ -94,6 +94,9 @@ struct rollup {
     int64_t id;
     struct span span;
     struct labels hidden; /* The keys that its series leave out. */
+    /* An earlier version made it, and it is to be made again. Its sums are right, but its cohorts list no
+     * metrics and it has one module for each function. */
+    bool is_outdated;
 };
 
 /* The series that match, of the service's uploads that start in [from_ms, until_ms). */

@@ -124,7 +124,7 @@ static void sweep_rollups(const struct sweep *sweep)
         "SELECT arrayJoin(arrayPopFront(arraySort("
         "(i, stamp, total, whole, made) -> (stamp != total, stamp = total AND NOT whole, -made, i),"
         " ids, stamps, arrayResize([latest], length(ids), latest), wholes, times))) FROM ("
-        "SELECT sum(token) AS latest, groupArrayIf(id, id != 0) AS ids, groupArrayIf(stamp, id != 0) AS "
+        "SELECT " SQL_STAMP " AS latest, groupArrayIf(id, id != 0) AS ids, groupArrayIf(stamp, id != 0) AS "
         "stamps,"
         " groupArrayIf(is_whole, id != 0) AS wholes, groupArrayIf(made_ms, id != 0) AS times FROM rollups"
         " WHERE made_ms < " SQL_INT " AND (level, service, time_ms) GLOBAL IN ("

@@ -6,6 +6,11 @@
 #include "store/clickhouse/link.h"
 #include "store/levels.h"
 
+/* A stamp is the sum plus this. Raising it has every rollup made again, while the outdated ones still serve.
+ */
+#define ROLLUP_VERSION 1
+#define SQL_STAMP "sum(token) + " G_STRINGIFY(ROLLUP_VERSION)
+
 /* One service's span at one level. */
 struct cell {
     int64_t level, service_id, from_ms;

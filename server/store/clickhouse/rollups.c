@@ -10,6 +10,7 @@ struct listed_rollup {
     int64_t id;
     struct span span;
     const char *hidden; /* Serialized. */
+    bool is_outdated;
 };
 
 /* A cell's marks come first, and then its rollups in the order in which the janitor would keep them. */
@@ -44,10 +45,12 @@ static void read_listing(struct visit *visit, struct listing *listing)
             sum = is_found = false;
         }
         sum += (uint64_t)row[TOKEN];
-        if (is_found || !row[IS_WHOLE] || (uint64_t)row[STAMP] != sum)
+        uint64_t version = (uint64_t)row[STAMP] - sum;
+        if (is_found || !row[IS_WHOLE] || version > ROLLUP_VERSION)
             continue;
         struct listed_rollup rollup = {row[ID], cell_span(cell),
-                                       (const char *)blob_copy(&visit->arena, hidden).at};
+                                       (const char *)blob_copy(&visit->arena, hidden).at,
+                                       version < ROLLUP_VERSION};
         g_array_append_val(listing->by_level[cell.level], rollup);
         is_found = true;
     }
@@ -98,7 +101,8 @@ void cluster_list_rollups(struct snapshot *snapshot, struct arena *arena, const 
         const struct listed_rollup *listed = &g_array_index(all, struct listed_rollup, i);
         if (listed->span.from_ms < span.from_ms || listed->span.until_ms > span.until_ms)
             continue;
-        struct rollup rollup = {listed->id, listed->span, labels_deserialize(arena, listed->hidden)};
+        struct rollup rollup = {listed->id, listed->span, labels_deserialize(arena, listed->hidden),
+                                listed->is_outdated};
         g_array_append_val(out, rollup);
     }
 }

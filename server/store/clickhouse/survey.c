@@ -45,10 +45,10 @@ static void find_cells(struct link *link, const char *condition, GArray *out)
         g_string_append_printf(least, "%s%u", i ? "," : "", levels[i].least_series);
     struct cursor rows =
         link_select(link,
-                    "SELECT level, service, time_ms, sum(token), max(made_ms + " ROLLUP_COST_FACTOR
+                    "SELECT level, service, time_ms, " SQL_STAMP ", max(made_ms + " ROLLUP_COST_FACTOR
                     " * cost_ms) FROM rollups WHERE %s"
                     " GROUP BY level, service, time_ms"
-                    " HAVING NOT has(groupArray(stamp), sum(token)) AND sum(series) >= [%s][level + 1]",
+                    " HAVING NOT has(groupArray(stamp), " SQL_STAMP ") AND sum(series) >= [%s][level + 1]",
                     condition, least->str);
     while (link_next(link, &rows)) {
         int64_t row[5];

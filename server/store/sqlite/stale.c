@@ -2,6 +2,11 @@
 
 #include "store/sqlite/file.h"
 
+/* The stamp of a mark that a migration has put on a rollup, only because it is outdated. Queries still read
+ * the rollup, and those above it have such marks of their own. */
+#define OUTDATED_STAMP 1
+#define MARK_IS_OUTDATED "s.stamp = " G_STRINGIFY(OUTDATED_STAMP)
+
 /* `earliest_ms` is when it may be made, if it is old and cheap. */
 static void mark(struct db *db, int64_t service_id, unsigned level, struct span span, int64_t earliest_ms)
 {
@@ -31,8 +36,8 @@ static void mark_rows(struct db *db, sqlite3_stmt *row)
 
 void stale_mark_build(struct db *db, const char *build_id)
 {
-    /* The one that is being made has yet to list its builds. */
-    db_run(db, "UPDATE stale_rollups SET stamp = random() WHERE level >= ?",
+    /* The one that is being made has yet to list its builds, unless it replaces an outdated one. */
+    db_run(db, "UPDATE stale_rollups AS s SET stamp = random() WHERE level >= ? AND NOT " MARK_IS_OUTDATED,
            DB_VALUES(DB_INT(FIRST_NAMED_LEVEL)));
     mark_rows(db,
               db_query(db,
@@ -53,7 +58,7 @@ void stale_pass_on(struct db *db, const struct stale *stale, const struct stale 
 {
     db_run(db, "DELETE FROM stale_rollups WHERE service_id = ? AND from_ms = ? AND level = ?",
            DB_VALUES(DB_INT(stale->service_id), DB_INT(stale->span.from_ms), DB_INT(stale->level)));
-    if (next)
+    if (next && stale->stamp != OUTDATED_STAMP)
         mark(db, stale->service_id, next->level, next->span, time_now_ms());
 }
 
@@ -102,14 +107,18 @@ void file_list_rollups(struct snapshot *snapshot, struct arena *arena, const str
     struct db *db = file_reader(snapshot);
     sqlite3_stmt *row =
         db_query(db,
-                 "SELECT id, from_ms, until_ms, hidden FROM rollups r WHERE state = " ROLLUP_WHOLE
+                 "SELECT id, from_ms, until_ms, hidden, EXISTS (SELECT 1 FROM stale_rollups s"
+                 " WHERE s.service_id = r.service_id AND s.from_ms = r.from_ms AND s.level = r.level)"
+                 " FROM rollups r WHERE state = " ROLLUP_WHOLE
                  " AND service_id = ?1 AND level = ?2 AND from_ms >= ?3 AND from_ms < ?4 AND until_ms <= ?4"
-                 " AND NOT EXISTS (" MARK_WITHIN " AND s.level <= r.level) ORDER BY from_ms",
+                 " AND NOT EXISTS (" MARK_WITHIN " AND s.level <= r.level AND NOT " MARK_IS_OUTDATED ")"
+                 " ORDER BY from_ms",
                  DB_VALUES(DB_INT(service->id), DB_INT(level), DB_INT(span.from_ms), DB_INT(span.until_ms)));
     while (db_next(db, row)) {
         struct rollup rollup = {sqlite3_column_int64(row, 0),
                                 {sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2)},
-                                labels_deserialize(arena, db_text(row, 3))};
+                                labels_deserialize(arena, db_text(row, 3)),
+                                sqlite3_column_int(row, 4)};
         g_array_append_val(out, rollup);
     }
 }

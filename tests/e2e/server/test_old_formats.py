@@ -13,9 +13,14 @@ from harness.server import Server
 pytestmark = pytest.mark.sqlite
 
 
-def stored(folder, format_):
+# A rollup that was costly to make is not made again for a long time.
+OLD_ROLLUPS_ALONE = f"{NO_UPLOADS}; UPDATE rollups SET cost_ms = 1e9"
+
+
+def stored(folder, format_, script=""):
     with closing(sqlite3.connect(folder / "old.db")) as db:
         db.executescript(Path(__file__).with_name(f"format_{format_}.sql").read_text())
+        db.executescript(script)
     return Server(folder / "old.db")
 
 
@@ -84,22 +89,34 @@ def assert_has_format_5s_data(server):
     assert server.get("labels")["labels"] == ["env", "host"]
 
 
-def test_format_5(tmp_path):
+@pytest.mark.parametrize("script", [NO_ROLLUPS, OLD_ROLLUPS_ALONE], ids=["uploads", "rollup"])
+def test_format_5(tmp_path, script):
     """Three hours of uploads, and their rollup. Either alone gives every answer."""
-    with stored(tmp_path, 5) as server:
-        for script in (NO_ROLLUPS, NO_UPLOADS):
-            with altered_copy(server, script) as copy:
-                assert_has_format_5s_data(copy)
+    with stored(tmp_path, 5, script) as server:
+        assert_has_format_5s_data(server)
 
 
-def test_format_6(tmp_path):
+@pytest.mark.parametrize("script", [NO_ROLLUPS, OLD_ROLLUPS_ALONE], ids=["uploads", "rollup"])
+def test_format_6(tmp_path, script):
     """Three hours of a site with a location, and of a gap in f's counts."""
-    with stored(tmp_path, 6) as server:
-        for script in (NO_ROLLUPS, NO_UPLOADS):
-            with altered_copy(server, script) as copy:
-                (site,) = copy.get("values")["sites"]
-                assert (site["name"], site["top"][0]["count"]) == ("memcpy in f+0x10", 27)
-                assert copy.get("latency", function="f")["partial"]
+    with stored(tmp_path, 6, script) as server:
+        (site,) = server.get("values")["sites"]
+        assert (site["name"], site["top"][0]["count"]) == ("memcpy in f+0x10", 27)
+        assert server.get("latency", function="f")["partial"]
+
+
+def test_a_comparison_passes_over_an_outdated_rollup(tmp_path):
+    """Half of format 5's uploads have no cpu, which its rollup does not say."""
+    with stored(tmp_path, 5, "UPDATE rollups SET cost_ms = 1e9") as server:
+        assert server.get("compare", base_match="{}")["base"]["process_ns"] == 30 * 10**9
+
+
+def test_an_outdated_rollup_is_made_again(tmp_path):
+    with stored(tmp_path, 5) as server:
+        server.await_rollups()
+        with altered_copy(server, NO_UPLOADS) as rolled:
+            assert_has_format_5s_data(rolled)
+            assert rolled.get("services")["services"][0]["process_ns"] == 30 * 10**9
 
 
 def test_what_an_older_format_stored_is_rolled_up(tmp_path):
