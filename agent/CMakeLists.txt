@@ -6,7 +6,7 @@ set(libraries protobuf-c zstd)
 # What a CPU timer's handler runs. It reads the host's stack wherever a sanitizer has poisoned it, and may
 # have interrupted the sanitizer's own runtime.
 set(handler_sources
-  base/event.c record/budget.c sample/cpu_timer.c sample/sample.c sample/sampler.c unwind/cfi.c unwind/expression.c unwind/images.c
+  base/event.c record/budget.c sample/cancellation.c sample/cpu_timer.c sample/sample.c sample/sampler.c unwind/cfi.c unwind/expression.c unwind/images.c
   unwind/machine_aarch64.c unwind/machine_x86_64.c unwind/rows.c unwind/view.c unwind/walk.c
   sleds/doubt.c sleds/sleds.c)
 set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
@@ -15,17 +15,17 @@ set_source_files_properties(sleds/hooks.c PROPERTIES COMPILE_OPTIONS "-fno-sanit
 
 add_library(agent_objects OBJECT
   ${handler_sources} agent.c config.c crew.c farewell.c
-  base/fork_fence.c base/maps.c base/notice.c
+  base/dynamic.c base/fork_fence.c base/maps.c base/notice.c
   heap/hooks.c heap/live.c heap/mappings.c heap/meter.c heap/pace.c
-  record/arena.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c record/member.c
+  record/arena.c record/binding.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c record/member.c
   record/node.c record/recorder.c record/roster.c record/stack.c record/summary.c record/thread.c record/trie.c
   record/targets.c record/values.c
   report/batch.c report/encode.c report/folder.c report/harvest.c report/http.c report/libcurl.c report/modules.c
   report/outbox.c report/overhead.c report/relay_client.c report/reporter.c report/symtab.c report/table.c
-  report/holdings.c report/tally.c report/watch.c
+  report/debug_offer.c report/files.c report/holdings.c report/tally.c report/watch.c
   sample/tasks.c sample/wall.c
   sleds/choice.c sleds/governor.c sleds/hooks.c sleds/machine_aarch64.c sleds/machine_x86_64.c sleds/patch.c
-  wrap/exits.c wrap/forks.c wrap/next.c wrap/privileges.c wrap/threads.c wrap/unloads.c)
+  wrap/exits.c wrap/forks.c wrap/loads.c wrap/next.c wrap/privileges.c wrap/threads.c wrap/unloads.c)
 set_target_properties(agent_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(agent_objects PUBLIC . include ../schema)
 target_include_directories(agent_objects SYSTEM PUBLIC ${ZSTD_INCLUDE_DIRS} ${AGENT_HEADERS_INCLUDE_DIRS})
@@ -71,7 +71,7 @@ foreach(library agent agent_static)
   target_link_options(emberline_${library} INTERFACE LINKER:--undefined=ember_start)
 endforeach()
 
-add_library(emberline_heap SHARED shims/heap.c shims/malloc.c shims/mmap.c shims/new.c shims/redirect.c)
+add_library(emberline_heap SHARED base/dynamic.c shims/heap.c shims/malloc.c shims/mmap.c shims/new.c shims/redirect.c)
 target_link_libraries(emberline_heap PRIVATE emberline_agent)
 target_link_options(emberline_heap PRIVATE LINKER:-z,now,-z,nodelete,-z,separate-code
   INTERFACE LINKER:--undefined=malloc)

@@ -13,11 +13,14 @@
 #include "config.h"
 #include "farewell.h"
 #include "heap/hooks.h"
+#include "record/binding.h"
 #include "record/roster.h"
 #include "record/thread.h"
+#include "report/files.h"
 #include "report/harvest.h"
 #include "report/libcurl.h"
 #include "report/reporter.h"
+#include "sample/cancellation.h"
 #include "sample/cpu_timer.h"
 #include "sleds/patch.h"
 #include "wrap/forks.h"
@@ -81,7 +84,8 @@ static void start_in_child(void)
         roster_set_recording(false);
 }
 
-/* Linked statically into a plug-in, the agent would leave its signal handler dangling at dlclose. */
+/* Linked statically into a plug-in, the agent would leave its signal handler and hooks dangling at dlclose.
+ */
 static void pin_own_code(void)
 {
     struct dl_find_object own;
@@ -96,6 +100,8 @@ static int set_up_process(const struct config *config)
     roster_init();
     roster.mode = config->mode;
     walk_init();
+    cancellation_init();
+    files_keep_permanent();
     if (config->mode != MODE_SAMPLE) {
         POKE(roster.watches_entries, config->records_targets);
         sleds_load();
@@ -207,6 +213,8 @@ static bool program_has_another_copy(void)
 __attribute__((constructor(101))) static void on_start_of_host(void)
 {
     roster_init();
+    if (binding_repair_all())
+        pin_own_code();
     if (config_is_requested() && !program_has_another_copy())
         ember_start(NULL);
 }

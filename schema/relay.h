@@ -9,7 +9,10 @@
  * is UID. With no such peer, as when a daemon has outlived the launcher, it posts to URL itself.
  *
  * A connection carries one request, the upload's bytes, and one byte in reply. An agent that gets
- * no reply sends the upload again, and its id makes it count once. */
+ * no reply sends the upload again, and its id makes it count once.
+ *
+ * A request of 0 bytes carries a descriptor instead, as SCM_RIGHTS, and gets no reply. That is a program or
+ * library with debug information, which an upload is about to mention. */
 #pragma once
 
 #include <stdint.h>

@@ -8,13 +8,17 @@
 #include <unistd.h>
 
 /* "START-END rwxp OFFSET DEVICE INODE PATH" */
-static struct region parse(const char *line)
+static struct region parse(char *line)
 {
     char *rest;
     uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
     int protection = (rest[1] == 'r' ? PROT_READ : 0) | (rest[2] == 'w' ? PROT_WRITE : 0) |
                      (rest[3] == 'x' ? PROT_EXEC : 0);
-    return (struct region){start, end, protection, strpbrk(rest, "/[")};
+    char *path = strpbrk(rest, "/["), *last_word = path ? strrchr(path, ' ') : NULL;
+    bool is_deleted = last_word && strcmp(last_word, " (deleted)") == 0;
+    if (is_deleted)
+        *last_word = '\0';
+    return (struct region){start, end, protection, path, is_deleted};
 }
 
 /* No stdio: a forked child's exit would rewind the host's descriptor of the same number. */

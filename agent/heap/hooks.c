@@ -28,7 +28,8 @@ void ember_heap_begin_(bool is_first)
 
 bool heap_is_shim(uint32_t image)
 {
-    return image && PEEK(shim_address) && image == images_find_permanent(PEEK(shim_address));
+    const struct segment *shim = PEEK(shim_address) ? images_find_segment(PEEK(shim_address)) : NULL;
+    return shim && shim->image == image;
 }
 
 void heap_after_fork(void)

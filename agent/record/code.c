@@ -28,7 +28,7 @@ bool code_calls_indirectly(uintptr_t return_address, uintptr_t callee)
 {
     /* A coroutine's first frame may have any number there. */
     struct dl_find_object module;
-    return (images_find_permanent(return_address) || _dl_find_object((void *)return_address, &module) == 0) &&
+    return (images_find_segment(return_address) || _dl_find_object((void *)return_address, &module) == 0) &&
            machine_calls_indirectly(return_address, callee);
 }
 

@@ -88,6 +88,11 @@ HOOK void __cyg_profile_func_exit(void *function, void *call_site)
     leave((uintptr_t)function, CALLER_SP(), CALLER_PC() == (uintptr_t)call_site, SITE_FUNCTION);
 }
 
+__attribute__((alias("__cyg_profile_func_enter"), nothrow)) void hook_own_enter(void *function,
+                                                                                void *call_site);
+__attribute__((alias("__cyg_profile_func_exit"), nothrow)) void hook_own_exit(void *function,
+                                                                              void *call_site);
+
 HOOK const char *ember_scope_enter_(const char *name, void *call_site)
 {
     enter((uintptr_t)name, (uintptr_t)call_site, CALLER_PC(), CALLER_SP(), SITE_SCOPE);

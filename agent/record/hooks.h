@@ -20,3 +20,7 @@ static inline bool hook_holds(uintptr_t address)
 
 EMBER_API void __cyg_profile_func_enter(void *function, void *call_site);
 EMBER_API void __cyg_profile_func_exit(void *function, void *call_site);
+
+/* The same two, under names that no other file's definitions can take over. */
+void hook_own_enter(void *function, void *call_site);
+void hook_own_exit(void *function, void *call_site);

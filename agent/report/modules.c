@@ -1,16 +1,13 @@
 #include "report/modules.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
-#include "base/maps.h"
-#include "report/symtab.h"
+#include "report/files.h"
 #include "unwind/view.h"
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id/"
@@ -26,7 +23,7 @@ static bool catch_up(struct modules *modules)
         return false;
     modules->by_image = by_image;
     while (modules->count < count)
-        by_image[modules->count++] = (struct module){.file = -1};
+        by_image[modules->count++] = (struct module){0};
     return true;
 }
 
@@ -43,55 +40,16 @@ static void find_loaded(struct modules *modules)
         else if (!view_copy(&library, (uintptr_t)library.l_next, sizeof library))
             return;
         uint32_t image = image_is_permanent(position) ? position : images_find((uintptr_t)library.l_ld).image;
-        if (image && catch_up(modules))
+        if (image && catch_up(modules)) {
             modules->by_image[image].is_loaded = true;
-    }
-}
-
-bool modules_file_has_stamp(int file, const struct image *image)
-{
-    uint8_t stamp[IMAGE_STAMP_BYTES];
-    return pread(file, stamp, image->stamp_bytes, image->stamp_file_offset) == image->stamp_bytes &&
-           memcmp(stamp, image->stamp, image->stamp_bytes) == 0;
-}
-
-/* Where descriptors cannot be kept apart from the host's, it may have closed and reused this one. */
-static bool still_has_file(const struct module *module)
-{
-    struct stat now;
-    return module->file >= 0 && fstat(module->file, &now) == 0 && now.st_dev == module->device &&
-           now.st_ino == module->inode;
-}
-
-static void close_file(struct module *module)
-{
-    if (still_has_file(module))
-        close(module->file);
-    module->file = -1;
-}
-
-/* Returns -1 if the image's own file is not to be had. */
-static int file_of(struct modules *modules, uint32_t number)
-{
-    struct module *module = &modules->by_image[number];
-    const struct image *image = image_get(number);
-    if (still_has_file(module) && modules_file_has_stamp(module->file, image))
-        return module->file;
-    close_file(module);
-
-    const char *paths[] = {module->path, number == IMAGE_PROGRAM ? "/proc/thread-self/exe" : image->name};
-    for (size_t i = 0; i < ARRAY_LEN(paths) && module->file < 0; i++) {
-        struct stat status;
-        int file = paths[i] ? open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-        if (file >= 0 && fstat(file, &status) == 0 && modules_file_has_stamp(file, image)) {
-            module->file = file;
-            module->device = status.st_dev;
-            module->inode = status.st_ino;
-        } else if (file >= 0) {
-            close(file);
+            files_note_use(image);
         }
     }
-    return module->file;
+}
+
+static bool is_still_loaded(uint32_t number)
+{
+    return image_is_permanent(number) || images_find(PEEK(image_get(number)->start)).image == number;
 }
 
 static bool needs_path(const struct modules *modules, uint32_t image)
@@ -100,21 +58,17 @@ static bool needs_path(const struct modules *modules, uint32_t image)
 }
 
 /* The loader's name for a file may be relative to a directory long since left; the kernel's is not. */
-static void open_if_new(void *context, struct region region)
+static void note_if_new(void *context, struct region region)
 {
     struct modules *modules = context;
-    const char *path = region.path;
-    uintptr_t start = region.start, end = region.end;
-    for (uint32_t image = IMAGE_PROGRAM; image < modules->count && path; image++) {
-        if (!needs_path(modules, image) || PEEK(image_get(image)->start) - start >= end - start)
-            continue;
-        char *suffix = strstr(path, " (deleted)");
-        modules->by_image[image].path = strndup(path, suffix ? (size_t)(suffix - path) : PATH_MAX);
+    for (uint32_t image = IMAGE_PROGRAM; image < modules->count && region.path; image++) {
         /* Another library may have taken its place since the loader was asked. */
-        if (file_of(modules, image) < 0 && images_find(start).image != image) {
-            free(modules->by_image[image].path);
-            modules->by_image[image].path = NULL;
-        }
+        if (!needs_path(modules, image) || !region_holds(region, PEEK(image_get(image)->start)) ||
+            !is_still_loaded(image))
+            continue;
+        modules->by_image[image].path = strdup(region.path);
+        if (*region.path == '/')
+            files_keep_mapped(image, region);
     }
 }
 
@@ -129,7 +83,7 @@ void modules_refresh(struct modules *modules)
     find_loaded(modules);
     for (uint32_t image = IMAGE_PROGRAM; image < modules->count; image++)
         if (needs_path(modules, image))
-            return (void)maps_each(open_if_new, modules);
+            return (void)maps_each(note_if_new, modules);
 }
 
 /* As the distribution's -dbg and -dbgsym packages install them. Returns -1 if there is none. */
@@ -145,21 +99,36 @@ static int open_debug_file(const struct image *image)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-static void look_up(struct modules *modules, uint32_t number, struct symtab_query *queries, size_t count)
+/* For a file that was deleted before it could be kept. */
+static void look_up_exports(uint32_t number, struct symtab_query *queries, size_t count)
 {
     const struct image *image = image_get(number);
-    struct elf_source source = {.file = open_debug_file(image)};
-    if (source.file >= 0) {
-        bool has_symbols = symtab_lookup(source, queries, count);
-        close(source.file);
-        if (has_symbols)
-            return;
-    }
-    /* The vDSO has no file, but is mapped whole. */
-    bool is_vdso = PEEK(image->start) == getauxval(AT_SYSINFO_EHDR);
-    source = is_vdso ? (struct elf_source){.address = PEEK(image->start)}
-                     : (struct elf_source){.file = file_of(modules, number)};
-    symtab_lookup(source, queries, count);
+    uintptr_t start = PEEK(image->start);
+    struct dynamic dynamic;
+    if (!image->dynamic || !is_still_loaded(number) ||
+        !dynamic_read(view_copy, start + image->dynamic, start - image->first_address, &dynamic))
+        return;
+    symtab_lookup_exports(&dynamic, queries, count);
+    if (is_still_loaded(number))
+        return;
+    for (size_t i = count; i-- > 0; queries[i].name = NULL)
+        if (!i || queries[i].name != queries[i - 1].name)
+            free(queries[i].name);
+}
+
+static bool look_up_and_close(struct elf_source source, struct symtab_query *queries, size_t count)
+{
+    bool has_symbols = elf_source_exists(source) && symtab_lookup(source, queries, count);
+    files_close(source);
+    return has_symbols;
+}
+
+static void look_up(struct modules *modules, uint32_t number, struct symtab_query *queries, size_t count)
+{
+    files_note_use(number);
+    if (!look_up_and_close((struct elf_source){.file = open_debug_file(image_get(number))}, queries, count) &&
+        !look_up_and_close(files_open(number, modules->by_image[number].path), queries, count))
+        look_up_exports(number, queries, count);
 }
 
 /* Uncounted code is, since its function may have had no unwind rules to say where it starts. */
@@ -199,28 +168,8 @@ bool modules_name_frames(struct modules *modules, struct batch *batch)
     return can_name;
 }
 
-bool modules_program_is_instrumented(struct modules *modules)
-{
-    return catch_up(modules) && symtab_imports((struct elf_source){.file = file_of(modules, IMAGE_PROGRAM)},
-                                               "__cyg_profile_func_enter");
-}
-
-void modules_close_unloaded(struct modules *modules)
-{
-    for (uint32_t image = 0; image < modules->count; image++)
-        if (!modules->by_image[image].is_loaded)
-            close_file(&modules->by_image[image]);
-}
-
-void modules_close_all(struct modules *modules)
-{
-    for (uint32_t image = 0; image < modules->count; image++)
-        close_file(&modules->by_image[image]);
-}
-
 void modules_deinit(struct modules *modules)
 {
-    modules_close_all(modules);
     for (uint32_t image = 0; image < modules->count; image++)
         free(modules->by_image[image].path);
     free(modules->by_image);

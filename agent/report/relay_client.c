@@ -73,3 +73,23 @@ bool relay_send(const struct relay *relay, const struct upload *upload, struct d
              reply == RELAY_FULL ? "has too many uploads waiting for the server" : "did not answer");
     return true;
 }
+
+bool relay_send_file(const struct relay *relay, int file)
+{
+    int stream = connect_to(relay);
+    if (stream < 0)
+        return false;
+    struct relay_request request = {0};
+    memcpy(request.secret, relay->secret, sizeof request.secret);
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){&request, sizeof request},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *rights = (struct cmsghdr *)control;
+    *rights = (struct cmsghdr){CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &file, sizeof file);
+    bool is_sent = sendmsg(stream, &message, MSG_NOSIGNAL) == sizeof request;
+    close(stream);
+    return is_sent;
+}

@@ -1,6 +1,5 @@
 #include "report/reporter.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,8 @@
 #include "base/notice.h"
 #include "base/sanitizer.h"
 #include "record/roster.h"
+#include "report/debug_offer.h"
+#include "report/files.h"
 #include "report/harvest.h"
 #include "report/outbox.h"
 #include "report/overhead.h"
@@ -52,7 +53,6 @@ static struct reporter {
     struct batch *batch;
     struct outbox outbox;
     bool is_paused;
-    bool has_checked_hooks;
     uint64_t harvested_ns, harvested_unix_ns; /* when the last harvest was, by both clocks */
     uint64_t interval_start_ns, chores_due_ns;
     unsigned merged_intervals; /* in the batch */
@@ -109,33 +109,11 @@ static void harvest(bool is_last)
     batch->duration_ns += reporter.harvested_ns - from_ns;
 }
 
-/* glibc has empty hooks of its own, which win if it comes before the agent in the loader's order. */
-static bool hooks_go_elsewhere(void)
-{
-    fork_fence_enter();
-    void *hook = dlsym(RTLD_DEFAULT, "__cyg_profile_func_enter");
-    fork_fence_leave();
-    return images_find((uintptr_t)hook).image != images_find((uintptr_t)hooks_go_elsewhere).image &&
-           modules_program_is_instrumented(&reporter.modules);
-}
-
-static void check_hooks(const struct batch *batch)
-{
-    if (reporter.has_checked_hooks || roster.mode == MODE_SAMPLE || PEEK(roster.is_instrumented))
-        return;
-    reporter.has_checked_hooks = true;
-    if (hooks_go_elsewhere())
-        notice_post(NOTICE_NO_HOOKS,
-                    "calls are not being counted, because the program's hooks go to glibc's empty "
-                    "ones. Link the program itself with the agent, before -lc, or preload it");
-    else if (roster.mode == MODE_CALLS && !batch->has_counts)
-        notice_post(NOTICE_NO_HOOKS, "no call has been recorded. Compile with -finstrument-functions or use "
-                                     "EMBER_SCOPE, or leave EMBERLINE_MODE at auto");
-}
-
 static void comment_on(const struct batch *batch)
 {
-    check_hooks(batch);
+    if (roster.mode == MODE_CALLS && !batch->has_counts)
+        notice_post(NOTICE_NO_HOOKS, "no call has been recorded. Compile with -finstrument-functions or use "
+                                     "EMBER_SCOPE, or leave EMBERLINE_MODE at auto");
     if (batch->health.truncated_calls || batch->has_cut_paths)
         notice_post(NOTICE_TRUNCATED,
                     "some call paths did not fit in %zu MiB and are counted under [truncated]. To keep them, "
@@ -168,7 +146,8 @@ static void seal(void)
     reporter.batch = next;
     reporter.merged_intervals = 0;
     batch_destroy(batch);
-    modules_close_unloaded(&reporter.modules);
+    debug_offer_files(&reporter.modules, reporter.config);
+    files_release_unused();
 }
 
 static uint64_t harvest_due_ns(void)
@@ -367,7 +346,6 @@ static void park(void)
 {
     harvest(false);
     http_deinit(&reporter.outbox.http);
-    modules_close_all(&reporter.modules);
 }
 
 static void release(void)
@@ -387,6 +365,7 @@ static void end_run(void)
         notice_post(NOTICE_UNDELIVERED, "stopped: out of memory");
     }
     patch_update(false);
+    files_release_libraries();
     answer(&orders.changes, atomic_load(&orders.changes.asked));
     answer(&orders.flushes, atomic_load(&orders.flushes.asked));
     release();

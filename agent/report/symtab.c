@@ -14,12 +14,13 @@ enum {
 
 static ssize_t read_up_to(struct elf_source source, void *buffer, size_t bytes, uint64_t offset)
 {
-    if (source.address)
-        return view_copy(buffer, source.address + offset, bytes) ? (ssize_t)bytes : -1;
-    return pread(source.file, buffer, bytes, (off_t)offset);
+    if (!source.address)
+        return pread(source.file, buffer, bytes, (off_t)offset);
+    bytes = MIN(bytes, source.size_bytes - MIN(offset, source.size_bytes));
+    return view_copy(buffer, source.address + offset, bytes) ? (ssize_t)bytes : -1;
 }
 
-static bool read_at(struct elf_source source, void *buffer, size_t bytes, uint64_t offset)
+bool elf_source_read(struct elf_source source, void *buffer, size_t bytes, uint64_t offset)
 {
     return read_up_to(source, buffer, bytes, offset) == (ssize_t)bytes;
 }
@@ -27,21 +28,21 @@ static bool read_at(struct elf_source source, void *buffer, size_t bytes, uint64
 static bool read_section(struct elf_source source, const Elf64_Ehdr *header, uint32_t number,
                          Elf64_Shdr *section)
 {
-    return read_at(source, section, sizeof *section, header->e_shoff + number * sizeof *section);
+    return elf_source_read(source, section, sizeof *section, header->e_shoff + number * sizeof *section);
 }
 
-/* The table of the wanted type, or else the dynamic one. */
-static bool find_tables(struct elf_source source, uint32_t wanted, Elf64_Shdr *symbols, Elf64_Shdr *strings)
+/* The full table, or else the dynamic one. */
+static bool find_tables(struct elf_source source, Elf64_Shdr *symbols, Elf64_Shdr *strings)
 {
     Elf64_Ehdr header;
-    if (!read_at(source, &header, sizeof header, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+    if (!elf_source_read(source, &header, sizeof header, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
         header.e_ident[EI_CLASS] != ELFCLASS64)
         return false;
 
     Elf64_Shdr section;
     *symbols = (Elf64_Shdr){0};
     for (uint32_t i = 0; i < header.e_shnum && read_section(source, &header, i, &section); i++)
-        if (section.sh_type == wanted || (section.sh_type == SHT_DYNSYM && !symbols->sh_type))
+        if (section.sh_type == SHT_SYMTAB || (section.sh_type == SHT_DYNSYM && !symbols->sh_type))
             *symbols = section;
     return symbols->sh_type && read_section(source, &header, symbols->sh_link, strings);
 }
@@ -74,7 +75,7 @@ static int rank_of(struct elf_source source, const Elf64_Shdr *strings, const El
     read_up_to(source, start, sizeof start - 1, strings->sh_offset + symbol->st_name);
     int underscores = (int)strspn(start, "_");
     return (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ? 4 : 12) +
-           (source.address ? underscores : -underscores);
+           (source.is_vdso ? underscores : -underscores);
 }
 
 static void offer(struct elf_source source, const Elf64_Shdr *strings, const Elf64_Sym *symbol,
@@ -117,7 +118,7 @@ static void name_stubs(struct elf_source source, struct symtab_query *queries, s
 {
     Elf64_Ehdr header;
     Elf64_Shdr names, section;
-    if (!read_at(source, &header, sizeof header, 0) ||
+    if (!elf_source_read(source, &header, sizeof header, 0) ||
         !read_section(source, &header, header.e_shstrndx, &names))
         return;
     for (uint32_t i = 0; i < header.e_shnum && read_section(source, &header, i, &section); i++) {
@@ -126,7 +127,7 @@ static void name_stubs(struct elf_source source, struct symtab_query *queries, s
         char start[4];
         for (; at < count && queries[at].address - section.sh_addr < section.sh_size && !queries[at].name;
              at++) {
-            if (!read_at(source, start, sizeof start, names.sh_offset + section.sh_name) ||
+            if (!elf_source_read(source, start, sizeof start, names.sh_offset + section.sh_name) ||
                 memcmp(start, ".plt", sizeof start) != 0)
                 break;
             queries[at].function = section.sh_addr;
@@ -135,30 +136,45 @@ static void name_stubs(struct elf_source source, struct symtab_query *queries, s
     }
 }
 
-bool symtab_lookup(struct elf_source source, struct symtab_query *queries, size_t count)
+static void search(struct elf_source table, Elf64_Shdr symbols, struct elf_source names, Elf64_Shdr strings,
+                   struct symtab_query *queries, size_t count)
 {
-    Elf64_Shdr symbols, strings;
-    if (!find_tables(source, SHT_SYMTAB, &symbols, &strings))
-        return false;
     qsort(queries, count, sizeof *queries, compare_queries);
-
     Elf64_Sym block[SYMBOLS_PER_READ];
     for (uint64_t done = 0, total = symbols.sh_size / sizeof *block; done < total; done += SYMBOLS_PER_READ) {
         size_t block_count = MIN(total - done, SYMBOLS_PER_READ);
-        if (!read_at(source, block, block_count * sizeof *block, symbols.sh_offset + done * sizeof *block))
-            return true;
+        if (!elf_source_read(table, block, block_count * sizeof *block,
+                             symbols.sh_offset + done * sizeof *block))
+            return;
         for (size_t i = 0; i < block_count; i++)
-            offer(source, &strings, &block[i], queries, count);
+            offer(names, &strings, &block[i], queries, count);
     }
 
     for (struct symtab_query *query = queries; query < queries + count; query++) {
         if (query > queries && query->function == query[-1].function)
             query->name = query[-1].name;
         else if (query->rank && query->name_offset < strings.sh_size)
-            query->name = read_name(source, strings.sh_offset + query->name_offset);
+            query->name = read_name(names, strings.sh_offset + query->name_offset);
     }
+}
+
+bool symtab_lookup(struct elf_source source, struct symtab_query *queries, size_t count)
+{
+    Elf64_Shdr symbols, strings;
+    if (!find_tables(source, &symbols, &strings))
+        return false;
+    search(source, symbols, source, strings, queries, count);
     name_stubs(source, queries, count);
     return true;
+}
+
+void symtab_lookup_exports(const struct dynamic *dynamic, struct symtab_query *queries, size_t count)
+{
+    struct elf_source table = {-1, (uintptr_t)dynamic->symbols, dynamic->symbol_count * sizeof(Elf64_Sym),
+                               false};
+    struct elf_source names = {-1, (uintptr_t)dynamic->strings, dynamic->strings_bytes, false};
+    search(table, (Elf64_Shdr){.sh_size = table.size_bytes}, names, (Elf64_Shdr){.sh_size = names.size_bytes},
+           queries, count);
 }
 
 static bool has_name(struct elf_source source, const Elf64_Shdr *names, const Elf64_Shdr *section,
@@ -166,7 +182,8 @@ static bool has_name(struct elf_source source, const Elf64_Shdr *names, const El
 {
     char own[32];
     size_t bytes = strlen(name) + 1;
-    return read_at(source, own, bytes, names->sh_offset + section->sh_name) && memcmp(own, name, bytes) == 0;
+    return elf_source_read(source, own, bytes, names->sh_offset + section->sh_name) &&
+           memcmp(own, name, bytes) == 0;
 }
 
 /* Every library of a process is asked as it starts, so this makes few system calls. */
@@ -174,12 +191,12 @@ bool symtab_find_section(struct elf_source source, const char *name, uint64_t fl
 {
     Elf64_Ehdr header;
     Elf64_Shdr names, block[SECTIONS_PER_READ];
-    if (!read_at(source, &header, sizeof header, 0) ||
+    if (!elf_source_read(source, &header, sizeof header, 0) ||
         !read_section(source, &header, header.e_shstrndx, &names))
         return false;
     for (size_t done = 0; done < header.e_shnum; done += SECTIONS_PER_READ) {
         size_t count = MIN(header.e_shnum - done, SECTIONS_PER_READ);
-        if (!read_at(source, block, count * sizeof *block, header.e_shoff + done * sizeof *block))
+        if (!elf_source_read(source, block, count * sizeof *block, header.e_shoff + done * sizeof *block))
             return false;
         for (size_t i = 0; i < count; i++) {
             *section = block[i];
@@ -189,22 +206,4 @@ bool symtab_find_section(struct elf_source source, const char *name, uint64_t fl
         }
     }
     return false;
-}
-
-bool symtab_imports(struct elf_source source, const char *name)
-{
-    Elf64_Shdr symbols, strings;
-    Elf64_Sym symbol;
-    bool is_found = false;
-    if (!find_tables(source, SHT_DYNSYM, &symbols, &strings))
-        return false;
-    for (uint64_t at = 0; !is_found && at < symbols.sh_size; at += sizeof symbol) {
-        if (!read_at(source, &symbol, sizeof symbol, symbols.sh_offset + at))
-            break;
-        char *own =
-            symbol.st_shndx == SHN_UNDEF ? read_name(source, strings.sh_offset + symbol.st_name) : NULL;
-        is_found = own && strcmp(own, name) == 0;
-        free(own);
-    }
-    return is_found;
 }

@@ -2,6 +2,7 @@
 
 #include "record/hooks.h"
 #include "record/roster.h"
+#include "sample/cancellation.h"
 #include "sleds/doubt.h"
 
 static bool follows_calls(void)
@@ -95,9 +96,7 @@ static void fold_hook(struct trail *trail)
     if (hook == trail->depth)
         return;
     trail->steps[hook].place = PLACE_HOOK;
-    trail->depth -= hook;
-    for (unsigned step = 0; hook && step < trail->depth; step++)
-        trail->steps[step] = trail->steps[hook + step];
+    trail_drop_inner(trail, hook);
 }
 
 static struct place place_from_root(const struct trail *trail, unsigned depth)
@@ -110,6 +109,7 @@ void sample_write(struct sample *sample, const struct recorder *recorder, const 
 {
     *sample = (struct sample){.is_whole = end == WALK_WHOLE || end == WALK_STOPPED};
     fold_hook(trail);
+    cancellation_fold(trail);
     if (follows_calls())
         anchor_to_calls(sample, recorder, trail, end);
     else

@@ -134,9 +134,7 @@ static bool cut_to_caller(struct trail *trail, uintptr_t return_address)
     unsigned caller = 0;
     while (caller < trail->depth && trail->steps[caller].address + 1 != return_address)
         caller++;
-    trail->depth -= caller;
-    for (unsigned step = 0; step < trail->depth; step++)
-        trail->steps[step] = trail->steps[caller + step];
+    trail_drop_inner(trail, caller);
     return trail->depth > 0;
 }
 

@@ -1,10 +1,8 @@
 #include "shims/redirect.h"
 
 #include <dlfcn.h>
-#include <link.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
+#include "base/dynamic.h"
 #include "shims/heap.h"
 
 enum {
@@ -14,11 +12,7 @@ enum {
 struct library {
     const struct dl_phdr_info *info;
     const bool *filter; /* by filter_index: whether that may be a stand-in's `next` */
-    uintptr_t dynamic[DT_NUM], gnu_hash;
-    size_t relative_count;
-    /* The page that has been made writable, and what it was. */
-    uintptr_t open_page;
-    int protection;
+    struct dynamic dynamic;
 };
 
 static size_t filter_index(uintptr_t address)
@@ -38,100 +32,36 @@ static uintptr_t stand_in_for(const struct library *library, uintptr_t definitio
     return found ? (uintptr_t)found->own : 0;
 }
 
-/* As the loader has left it. */
-static int protection_of(const struct dl_phdr_info *info, uintptr_t page, size_t page_bytes)
-{
-    int protection = PROT_NONE;
-    for (const Elf64_Phdr *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++) {
-        uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
-        if (start >= page + page_bytes || end <= page)
-            continue;
-        if (segment->p_type == PT_GNU_RELRO && end >= page + page_bytes)
-            return PROT_READ;
-        if (segment->p_type == PT_LOAD)
-            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-                         (segment->p_flags & PF_X ? PROT_EXEC : 0);
-    }
-    return protection;
-}
-
-static void close_page(struct library *library)
-{
-    if (library->open_page)
-        mprotect((void *)library->open_page, 1, library->protection);
-    library->open_page = 0;
-}
-
-/* Code on the same page stays executable throughout. Where the system forbids that, the word stays as it is.
- */
-static void overwrite(struct library *library, uintptr_t address, uintptr_t value)
-{
-    size_t page_bytes = (size_t)getpagesize();
-    uintptr_t page = address & ~(page_bytes - 1);
-    int protection = protection_of(library->info, page, page_bytes);
-    if (!(protection & PROT_WRITE) && page != library->open_page) {
-        close_page(library);
-        if (mprotect((void *)page, 1, protection | PROT_WRITE) != 0)
-            return;
-        library->open_page = page;
-        library->protection = protection;
-    }
-    PUBLISH(*(_Atomic uintptr_t *)address, value);
-}
-
-/* The loader has relocated the addresses in a dynamic section, unless that is read-only. */
-static const void *address_in(const struct library *library, uintptr_t address)
-{
-    return (const void *)(address +
-                          (address && address < library->info->dlpi_addr ? library->info->dlpi_addr : 0));
-}
-
-/* Only the hash tables know. The GNU one has a chain for each bucket, whose last element is odd. */
-static size_t symbol_count(const struct library *library)
-{
-    const uint32_t *table = address_in(library, library->gnu_hash);
-    if (!table)
-        return (table = address_in(library, library->dynamic[DT_HASH])) ? table[1] : 0;
-    uint32_t bucket_count = table[0], first_hashed = table[1], last = 0;
-    const uint32_t *buckets = table + 4 + 2 * (size_t)table[2], *chains = buckets + bucket_count;
-    for (uint32_t i = 0; i < bucket_count; i++)
-        last = MAX(last, buckets[i]);
-    while (last && !(chains[last - first_hashed] & 1))
-        last++;
-    return last + 1;
-}
-
 /* By value, which takes in aliases such as __libc_free. */
 static void redirect_symbols(struct library *library)
 {
     uintptr_t base = library->info->dlpi_addr;
-    const Elf64_Sym *symbol = address_in(library, library->dynamic[DT_SYMTAB]);
-    for (const Elf64_Sym *end = symbol + symbol_count(library); symbol < end; symbol++) {
+    const Elf64_Sym *symbol = library->dynamic.symbols;
+    for (const Elf64_Sym *end = symbol + library->dynamic.symbol_count; symbol < end; symbol++) {
         uintptr_t own = stand_in_for(library, base + symbol->st_value);
         if (own && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-            overwrite(library, (uintptr_t)&symbol->st_value, own - base);
+            dynamic_overwrite(library->info, (uintptr_t)&symbol->st_value, own - base);
     }
 }
 
-static void redirect_references(struct library *library, int table_tag, int size_tag, size_t first)
+static void redirect_references(struct library *library, struct relocations table)
 {
-    const Elf64_Rela *table = address_in(library, library->dynamic[table_tag]);
-    for (size_t i = first; table && i < library->dynamic[size_tag] / sizeof *table; i++) {
-        uintptr_t slot = library->info->dlpi_addr + table[i].r_offset;
-        if (!ELF64_R_SYM(table[i].r_info) || slot % sizeof slot)
+    for (size_t i = 0; i < table.count; i++) {
+        uintptr_t slot = library->info->dlpi_addr + table.first[i].r_offset;
+        if (!ELF64_R_SYM(table.first[i].r_info) || slot % sizeof slot)
             continue;
         uintptr_t own = stand_in_for(library, PEEK(*(_Atomic uintptr_t *)slot));
         if (own)
-            overwrite(library, slot, own);
+            dynamic_overwrite(library->info, slot, own);
     }
 }
 
-static bool has_a_definition(const struct dl_find_object *object)
+static bool has_a_definition(const struct dl_phdr_info *info)
 {
+    struct dl_find_object object;
     EACH_STAND_IN (each)
-        if ((void *)PEEK(each->next) >= object->dlfo_map_start &&
-            (void *)PEEK(each->next) < object->dlfo_map_end)
+        if (_dl_find_object((void *)PEEK(each->next), &object) == 0 &&
+            object.dlfo_link_map->l_addr == info->dlpi_addr)
             return true;
     return false;
 }
@@ -139,29 +69,13 @@ static bool has_a_definition(const struct dl_find_object *object)
 static int redirect_library(struct dl_phdr_info *info, size_t size, void *filter)
 {
     (void)size;
-    const Elf64_Dyn *entry = NULL;
-    for (unsigned i = 0; i < info->dlpi_phnum; i++)
-        if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            entry = (const Elf64_Dyn *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
-    /* One that another thread is still loading is not found. */
-    struct dl_find_object object;
-    if (!entry || _dl_find_object((void *)entry, &object) != 0)
-        return 0;
-
     struct library library = {info, .filter = filter};
-    for (; entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag > 0 && entry->d_tag < DT_NUM)
-            library.dynamic[entry->d_tag] = entry->d_un.d_val;
-        else if (entry->d_tag == DT_GNU_HASH)
-            library.gnu_hash = entry->d_un.d_ptr;
-        else if (entry->d_tag == DT_RELACOUNT)
-            library.relative_count = entry->d_un.d_val;
-    }
-    if (has_a_definition(&object))
+    if (!dynamic_of(info, &library.dynamic))
+        return 0;
+    if (has_a_definition(info))
         redirect_symbols(&library);
-    redirect_references(&library, DT_RELA, DT_RELASZ, library.relative_count);
-    redirect_references(&library, DT_JMPREL, DT_PLTRELSZ, 0);
-    close_page(&library);
+    redirect_references(&library, library.dynamic.data);
+    redirect_references(&library, library.dynamic.calls);
     return 0;
 }
 

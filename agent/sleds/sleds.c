@@ -1,16 +1,12 @@
 #include "sleds/sleds.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/maps.h"
 #include "base/notice.h"
 #include "record/budget.h"
-#include "report/modules.h"
-#include "report/symtab.h"
+#include "report/files.h"
 
 enum {
     SLED_VERSION = 2
@@ -18,58 +14,27 @@ enum {
 
 struct sleds sleds;
 
-/* An image's xray_instr_map, where it is loaded. */
+/* An image's xray_instr_map, where it is loaded, and one of the image's segments of code. */
 struct map {
     const struct sled *start, *end;
     uintptr_t code_start, code_end;
 };
 
-struct search {
-    const struct image *image;
-    int file;
-};
-
-static void open_if_its(void *context, struct region region)
-{
-    struct search *search = context;
-    if (region.path && *region.path == '/' &&
-        PEEK(search->image->start) - region.start < region.end - region.start)
-        search->file = open(region.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
-/* Under an emulator, or a loader that was run by hand, the process's executable is not the program. */
-static int open_file(uint32_t number)
-{
-    struct search search = {image_get(number), -1};
-    const char *path = number == IMAGE_PROGRAM ? "/proc/thread-self/exe" : search.image->name;
-    int file = strchr(path, '/') ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (file < 0 || modules_file_has_stamp(file, search.image))
-        return file;
-    close(file);
-    maps_each(open_if_its, &search);
-    return search.file;
-}
-
 /* Nothing that is loaded says where the section is, so the file is asked. */
-static struct map find_map(uint32_t number)
+static struct map find_map(const struct segment *code)
 {
-    const struct image *image = image_get(number);
+    const struct image *image = image_get(code->image);
     uintptr_t start = PEEK(image->start);
-    int file = open_file(number);
-    if (file < 0)
-        return (struct map){0};
+    struct elf_source source = files_open(code->image, NULL);
     Elf64_Shdr section;
-    bool is_found =
-        symtab_find_section((struct elf_source){.file = file}, "xray_instr_map", SHF_ALLOC, &section) &&
-        modules_file_has_stamp(file, image);
-    close(file);
+    bool is_found = !source.is_vdso && symtab_find_section(source, "xray_instr_map", SHF_ALLOC, &section);
+    files_close(source);
 
     uint64_t offset = is_found ? section.sh_addr - image->first_address : UINT64_MAX;
     if (offset > image->size_bytes || section.sh_size > image->size_bytes - offset)
         return (struct map){0};
     const struct sled *first = (const struct sled *)(start + offset);
-    return (struct map){first, first + section.sh_size / sizeof *first, start + image->code_start,
-                        start + image->code_end};
+    return (struct map){first, first + section.sh_size / sizeof *first, code->start, code->end};
 }
 
 static uintptr_t function_of(const struct sled *sled)
@@ -82,11 +47,15 @@ static bool is_entry(const struct sled *sled)
     return sled->kind == SLED_ENTRY || sled->kind == SLED_ENTRY_WITH_ARGUMENT;
 }
 
+static bool is_in_segment(const struct map *map, const struct sled *sled)
+{
+    return sled_address(sled) >= map->code_start && sled_address(sled) <= map->code_end - SLED_BYTES;
+}
+
 static bool is_usable(const struct map *map, const struct sled *sled)
 {
     uintptr_t address = sled_address(sled);
-    return sled->version == SLED_VERSION && address >= map->code_start &&
-           address <= map->code_end - SLED_BYTES && address % sizeof(sled_switch) == 0 &&
+    return sled->version == SLED_VERSION && is_in_segment(map, sled) && address % sizeof(sled_switch) == 0 &&
            (sled->kind >= SLED_KINDS || sled_is_off(sled->kind, *(const sled_switch *)address));
 }
 
@@ -95,7 +64,9 @@ static uint32_t list_functions(const struct map *map, struct sled_function *func
 {
     uint32_t count = 0;
     for (const struct sled *first = map->start, *end; first < map->end; first = end) {
-        bool is_whole = is_entry(first) && (!functions || is_usable(map, first));
+        bool is_whole =
+            is_entry(first) &&
+            (functions ? is_usable(map, first) : first->version != SLED_VERSION || is_in_segment(map, first));
         for (end = first + 1; end < map->end && !is_entry(end); end++)
             is_whole =
                 is_whole && function_of(end) == function_of(first) && (!functions || is_usable(map, end));
@@ -151,10 +122,10 @@ static void add_image(const struct map *map)
 
 void sleds_load(void)
 {
-    struct map maps[IMAGES_MAX_PERMANENT];
+    struct map maps[IMAGES_MAX_SEGMENTS];
     size_t map_count = 0, most_functions = 0;
-    for (uint32_t number = IMAGE_PROGRAM; image_is_permanent(number); number++) {
-        maps[map_count] = find_map(number);
+    for (const struct segment *code = images_segments(); code->image; code++) {
+        maps[map_count] = find_map(code);
         uint32_t count = list_functions(&maps[map_count], NULL);
         most_functions += count;
         map_count += count > 0;

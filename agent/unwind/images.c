@@ -14,11 +14,11 @@ enum {
 static struct image images[IMAGES_MAX];
 static _Atomic uint32_t last_image;
 
-/* Most look-ups end here. Element i is image i + 1. */
-static struct {
-    uintptr_t code_start, code_end;
-} permanent[IMAGES_MAX_PERMANENT];
 static _Atomic uint32_t permanent_count;
+
+/* Most look-ups end here. */
+static struct segment segments[IMAGES_MAX_SEGMENTS + 1];
+static _Atomic uint32_t segment_count;
 
 /* Which image was last found at a start address, by its hash. */
 static _Atomic uint16_t hints[1 << HINT_BITS];
@@ -94,10 +94,8 @@ static void note_load(struct image *image, const Elf64_Phdr *segment)
     uint32_t end = image->size_bytes = (uint32_t)MIN(offset + segment->p_memsz, UINT32_MAX);
     if (!(segment->p_flags & PF_R))
         return;
-    if (segment->p_flags & PF_X && !image->code_end) {
-        image->code_start = (uint32_t)offset;
-        image->code_end = end;
-    }
+    if (segment->p_flags & PF_X)
+        image->code_start = MIN(image->code_start, (uint32_t)offset);
     if (image->unwind_index >= offset && image->unwind_index < end) {
         image->unwind_start = (uint32_t)offset;
         image->unwind_end = end;
@@ -109,11 +107,14 @@ static bool describe(struct reading *reading, uintptr_t headers, size_t count)
     /* Each kind of segment needs what the one before it has told. */
     static const uint32_t passes[] = {PT_LOAD, PT_NOTE, PT_GNU_EH_FRAME, PT_LOAD};
     struct image *image = &reading->image;
+    image->code_start = UINT32_MAX;
     for (size_t pass = 0; pass < ARRAY_LEN(passes); pass++) {
         for (size_t i = 0; i < count; i++) {
             Elf64_Phdr segment;
             if (!view_read(&reading->view, headers + i * sizeof segment, &segment, sizeof segment))
                 return false;
+            if (segment.p_type == PT_DYNAMIC)
+                image->dynamic = (uint32_t)(segment.p_vaddr - image->first_address);
             if (segment.p_type != passes[pass])
                 continue;
             if (pass == 0) {
@@ -164,8 +165,28 @@ static bool has_stamp(const struct image *image, const uint8_t *stamp)
     return !differences;
 }
 
+static uint32_t find_or_add(struct reading *reading, uintptr_t name)
+{
+    const struct image *seen = &reading->image;
+    uint32_t found = IMAGE_NONE;
+    for (uint32_t number = 1; number < images_end(); number++) {
+        struct image *known = image_get(number);
+        if (!known || known->size_bytes != seen->size_bytes || known->stamp_bytes != seen->stamp_bytes ||
+            !has_stamp(known, seen->stamp))
+            continue;
+        bool was_here = PEEK(known->start) == reading->start;
+        if (image_is_permanent(number) || (known->file_id && !seen->file_id)
+                ? was_here
+                : known->file_id == seen->file_id)
+            found = found ? found : number;
+        else if (was_here) /* Its stamp would not show that it has gone. */
+            POKE(known->start, 0);
+    }
+    return found ? found : add(reading, name);
+}
+
 /* Two threads may add one file at once. It then has two numbers, and the same names under both. */
-static NOINLINE uint32_t identify(uintptr_t start, const struct link_map *link_map)
+static NOINLINE uint32_t identify(uintptr_t start, const struct link_map *link_map, uint64_t file_id)
 {
     Elf64_Ehdr header;
     uint8_t window[3 * sizeof(Elf64_Phdr)];
@@ -175,15 +196,8 @@ static NOINLINE uint32_t identify(uintptr_t start, const struct link_map *link_m
         !describe(&reading, start + header.e_phoff, header.e_phnum) ||
         !view_read(&reading.view, (uintptr_t)&link_map->l_name, &name, sizeof name))
         return IMAGE_NONE;
-
-    const struct image *seen = &reading.image;
-    for (uint32_t number = 1; number < images_end(); number++) {
-        const struct image *known = image_get(number);
-        if (known && known->size_bytes == seen->size_bytes && known->stamp_bytes == seen->stamp_bytes &&
-            has_stamp(known, seen->stamp) && (!image_is_permanent(number) || PEEK(known->start) == start))
-            return number;
-    }
-    return add(&reading, name);
+    reading.image.file_id = reading.image.has_build_id ? 0 : file_id;
+    return find_or_add(&reading, name);
 }
 
 static bool is_loaded_at(uint32_t number, uintptr_t start)
@@ -196,33 +210,47 @@ static bool is_loaded_at(uint32_t number, uintptr_t start)
            (view_copy(stamp, start + image->stamp_offset, image->stamp_bytes) && has_stamp(image, stamp));
 }
 
-uint32_t images_find_permanent(uintptr_t address)
+const struct segment *images_segments(void)
 {
-    for (uint32_t i = 0, count = ACQUIRE(permanent_count); i < count; i++)
-        if (address >= permanent[i].code_start && address < permanent[i].code_end)
-            return i + 1;
-    return IMAGE_NONE;
+    return segments;
 }
 
-struct mapping images_find(uintptr_t address)
+const struct segment *images_find_segment(uintptr_t address)
 {
-    uint32_t number = images_find_permanent(address);
-    if (number)
-        return mapping_of(number, PEEK(images[number].start));
+    for (const struct segment *segment = segments, *end = segment + ACQUIRE(segment_count); segment < end;
+         segment++)
+        if (address >= segment->start && address < segment->end)
+            return segment;
+    return NULL;
+}
+
+struct mapping images_find_new(uintptr_t address, uint64_t file_id)
+{
+    const struct segment *segment = images_find_segment(address);
+    if (segment)
+        return mapping_of(segment->image, PEEK(images[segment->image].start));
 
     struct dl_find_object object;
     if (_dl_find_object((void *)address, &object) != 0)
         return (struct mapping){IMAGE_NONE, 0, 0};
+    /* Of a program with gaps, the loader tells only the segment. */
+    if (object.dlfo_link_map == _r_debug.r_map && image_is_permanent(IMAGE_PROGRAM))
+        return mapping_of(IMAGE_PROGRAM, PEEK(images[IMAGE_PROGRAM].start));
     uintptr_t start = (uintptr_t)object.dlfo_map_start;
     _Atomic uint16_t *hint = &hints[start * 0x9e3779b97f4a7c15 >> (64 - HINT_BITS)];
-    number = PEEK(*hint);
-    if (!is_loaded_at(number, start)) {
-        if (!(number = identify(start, object.dlfo_link_map)))
+    uint32_t number = PEEK(*hint);
+    if (file_id || !is_loaded_at(number, start)) {
+        if (!(number = identify(start, object.dlfo_link_map, file_id)))
             return (struct mapping){IMAGE_NONE, 0, 0};
         POKE(images[number].start, start);
         POKE(*hint, (uint16_t)number);
     }
     return mapping_of(number, start);
+}
+
+struct mapping images_find(uintptr_t address)
+{
+    return images_find_new(address, 0);
 }
 
 struct mapping images_recall(uintptr_t address)
@@ -264,6 +292,19 @@ static bool is_there_for_good(const char *path)
     return is_needed || !is_after_loader;
 }
 
+static void add_segments(const struct dl_phdr_info *info, uint32_t image)
+{
+    for (const Elf64_Phdr *load = info->dlpi_phdr; load < info->dlpi_phdr + info->dlpi_phnum; load++) {
+        uintptr_t start = info->dlpi_addr + load->p_vaddr, end = start + load->p_memsz;
+        uint32_t count = PEEK(segment_count);
+        if (load->p_type != PT_LOAD || (load->p_flags & (PF_R | PF_X)) != (PF_R | PF_X) ||
+            count == IMAGES_MAX_SEGMENTS || end - PEEK(images[image].start) > UINT32_MAX)
+            continue;
+        segments[count] = (struct segment){start, end, image};
+        PUBLISH(segment_count, count + 1);
+    }
+}
+
 static int add_permanent(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)size, (void)unused;
@@ -277,9 +318,8 @@ static int add_permanent(struct dl_phdr_info *info, size_t size, void *unused)
     describe(&reading, (uintptr_t)info->dlpi_phdr, info->dlpi_phnum);
 
     uint32_t number = add(&reading, (uintptr_t)info->dlpi_name);
-    permanent[number - 1].code_start = start + reading.image.code_start;
-    permanent[number - 1].code_end = start + reading.image.code_end;
     PUBLISH(permanent_count, number);
+    add_segments(info, number);
     return number == IMAGES_MAX_PERMANENT;
 }
 

@@ -12,16 +12,19 @@ enum {
     IMAGE_PROGRAM,
     IMAGES_MAX = 4096,
     IMAGES_MAX_PERMANENT = 128,
+    IMAGES_MAX_SEGMENTS = 2 * IMAGES_MAX_PERMANENT,
     IMAGE_STAMP_BYTES = 64,
 };
 
 /* Offsets count from the image's first page. */
 struct image {
     uint64_t first_address; /* of that page, in the file's own address space */
+    uint64_t file_id;       /* with no build id, what images_find_new was told of its file; or 0 */
     uint32_t size_bytes;
     uint32_t unwind_index;             /* the offset of .eh_frame_hdr, or 0 */
     uint32_t unwind_start, unwind_end; /* the segment that holds it */
-    uint32_t code_start, code_end;
+    uint32_t code_start;               /* of its first executable segment */
+    uint32_t dynamic;                  /* the offset of its dynamic section, or 0 */
 
     /* Bytes that tell it from other files: its build id, or failing that the start of its unwind index. */
     uint8_t stamp[IMAGE_STAMP_BYTES];
@@ -40,6 +43,12 @@ struct mapping {
     uintptr_t start, end;
 };
 
+/* An executable segment of a permanent image. A program has several after BOLT, for one. */
+struct segment {
+    uintptr_t start, end;
+    uint32_t image;
+};
+
 /* Numbers the program, and those of its libraries that are sure to stay. Once, first. */
 void images_init(void);
 
@@ -52,11 +61,18 @@ struct image *image_get(uint32_t image);
 /* No image has this number or a higher one. */
 uint32_t images_end(void);
 
-/* The permanent image whose code holds the address, or IMAGE_NONE. Keeps errno. */
-uint32_t images_find_permanent(uintptr_t address);
+/* Those of all permanent images. The last is followed by one of IMAGE_NONE. */
+const struct segment *images_segments(void);
+
+/* The one that holds the address, or NULL. Keeps errno. */
+const struct segment *images_find_segment(uintptr_t address);
 
 /* Returns IMAGE_NONE, with an empty range, if no loaded file holds the address. */
 struct mapping images_find(uintptr_t address);
 
-/* The same, or else the newest image that held it when last seen. */
+/* The same for a library that has just been loaded. Two builds with no build id can look alike in memory, and
+ * `file_id` tells them apart. */
+struct mapping images_find_new(uintptr_t address, uint64_t file_id);
+
+/* As images_find, or else the newest image that held it when last seen. */
 struct mapping images_recall(uintptr_t address);

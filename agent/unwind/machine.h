@@ -102,6 +102,12 @@ bool machine_leave_signal(struct registers *registers, struct view *code, struct
  * stub, or 0 if that cannot be told. */
 bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *target);
 
+/* Where the call that ends at `address` leads, even through the global offset table, or 0. */
+uintptr_t machine_callee(struct view *code, uintptr_t address);
+
+/* Where a call or a long jump would lead, if what ends at `address` is one that names its target; or 0. */
+uintptr_t machine_branch_target(struct view *code, uintptr_t address);
+
 /* Whether the call that ends at `address`, which is in loaded code, went through a pointer to reach `callee`.
  */
 bool machine_calls_indirectly(uintptr_t address, uintptr_t callee);

@@ -81,6 +81,11 @@ bool machine_calls_indirectly(uintptr_t address, uintptr_t callee)
     return address % sizeof(uint32_t) == 0 && is_indirect_call(((const uint32_t *)address)[-1]);
 }
 
+static uintptr_t branch_target(uintptr_t at, uint32_t instruction)
+{
+    return at + (uintptr_t)((int32_t)(instruction << 6) >> 4);
+}
+
 bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *target)
 {
     uint32_t instruction;
@@ -88,8 +93,22 @@ bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *targe
     if (at % sizeof instruction || !view_read(code, at, &instruction, sizeof instruction))
         return false;
     bool is_direct = instruction >> 26 == 0x25; /* bl */
-    *target = is_direct ? past_stub(code, at + (uintptr_t)((int32_t)(instruction << 6) >> 4)) : 0;
+    *target = is_direct ? past_stub(code, branch_target(at, instruction)) : 0;
     return is_direct || is_indirect_call(instruction);
+}
+
+uintptr_t machine_callee(struct view *code, uintptr_t address)
+{
+    uintptr_t target;
+    return machine_follows_call(code, address, &target) ? target : 0;
+}
+
+uintptr_t machine_branch_target(struct view *code, uintptr_t address)
+{
+    uint32_t instruction;
+    uintptr_t at = address - sizeof instruction;
+    bool is_read = at % sizeof instruction == 0 && view_read(code, at, &instruction, sizeof instruction);
+    return is_read && (instruction >> 26 & 0x1f) == 5 ? branch_target(at, instruction) : 0; /* b or bl */
 }
 
 /* Compilers put the frame record at either end of the frame. */

@@ -109,6 +109,21 @@ bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *targe
     return true;
 }
 
+uintptr_t machine_callee(struct view *code, uintptr_t address)
+{
+    uintptr_t target;
+    const uint8_t *call = view_at(code, address - 6, 6);
+    if (call && call[0] == 0xff && call[1] == 0x15) /* call *slot(%rip), as with -fno-plt */
+        return view_read(code, address + (uintptr_t)immediate(call + 2), &target, sizeof target) ? target : 0;
+    return call && call[1] == 0xe8 ? past_stub(code, address + (uintptr_t)immediate(call + 2)) : 0;
+}
+
+uintptr_t machine_branch_target(struct view *code, uintptr_t address)
+{
+    const uint8_t *branch = view_at(code, address - 5, 5);
+    return branch && (*branch == 0xe8 || *branch == 0xe9) ? address + (uintptr_t)immediate(branch + 1) : 0;
+}
+
 size_t machine_locals_bytes(struct view *code, uintptr_t function, uintptr_t pc)
 {
     for (uintptr_t at = function; at < MIN(pc, function + PROLOGUE_BYTES); at++) {

@@ -19,6 +19,13 @@ struct trail {
     unsigned depth, capacity;
 };
 
+static inline void trail_drop_inner(struct trail *trail, unsigned count)
+{
+    trail->depth -= count;
+    for (unsigned step = 0; count && step < trail->depth; step++)
+        trail->steps[step] = trail->steps[count + step];
+}
+
 enum walk_end {
     WALK_WHOLE,   /* the last frame is the thread's entry, or a coroutine's */
     WALK_STOPPED, /* it is the one that the walker was to stop at */

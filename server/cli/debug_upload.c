@@ -37,30 +37,32 @@ bool debug_upload_send(struct client *client, const struct elf_file *file, const
 }
 
 /* If the program has been replaced or removed, its debug file may still be installed. */
-static bool find_dwarf(struct arena *arena, const char *path, const char *build_id, struct elf_file *out)
+static bool find_dwarf(struct arena *arena, const char *path, const char *spare_path, const char *build_id,
+                       struct elf_file *out)
 {
-    const char *const paths[] = {path, locate_installed_path(arena, DEFAULT_DEBUG_DIR, build_id)};
+    const char *const paths[] = {path, spare_path, locate_installed_path(arena, DEFAULT_DEBUG_DIR, build_id)};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         struct elf_file program;
-        if (elf_file_open(arena, paths[i], &program, NULL) && strcmp(program.build_id, build_id) == 0) {
+        if (paths[i] && elf_file_open(arena, paths[i], &program, NULL) &&
+            strcmp(program.build_id, build_id) == 0) {
             *out = locate_debug_file(arena, DEFAULT_DEBUG_DIR, &program);
-            return out->level == DEBUG_DWARF;
+            if (out->level == DEBUG_DWARF)
+                return true;
         }
     }
     return false;
 }
 
-bool debug_upload_offer(struct client *client, const char *path, const uint8_t *build_id,
-                        size_t build_id_size, bool *sent, GError **error)
+bool debug_upload_offer(struct client *client, const char *path, const char *spare_path, const char *build_id,
+                        bool *sent, GError **error)
 {
     SCOPED_ARENA(arena);
-    const char *id = text_hex(&arena, build_id, build_id_size);
     struct elf_file file;
     GError *refusal = NULL;
     *sent = false;
     /* A file whose DWARF is split would get no further than "lines", however often it was sent. */
-    if (build_id_size == 0 || !find_dwarf(&arena, path, id, &file) ||
-        client_get(client, arena_printf(&arena, "symbols/%s?at_least=lines", id), &refusal))
+    if (!find_dwarf(&arena, path, spare_path, build_id, &file) ||
+        client_get(client, arena_printf(&arena, "symbols/%s?at_least=lines", build_id), &refusal))
         return true;
     if (refusal->code != FAILURE_NOT_FOUND) {
         g_propagate_error(error, refusal);

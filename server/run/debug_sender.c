@@ -1,6 +1,8 @@
 #include "run/debug_sender.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/debug_upload.h"
@@ -13,7 +15,8 @@
 
 struct candidate {
     char *path;
-    GBytes *build_id;
+    char *build_id; /* In hexadecimal. */
+    int held;       /* Once it is current, its descriptor in the table, or 0. */
 };
 
 struct debug_sender {
@@ -22,7 +25,8 @@ struct debug_sender {
 
     GMutex lock; /* Of all below. */
     GCond changed;
-    GHashTable *seen; /* Build ids. */
+    GHashTable *seen; /* Build ids, in hexadecimal. */
+    GHashTable *held; /* Descriptors by those, until they are sent. */
     GQueue waiting;
     struct candidate *current;
     GArray *sent; /* The names that have yet to be announced. */
@@ -31,7 +35,7 @@ struct debug_sender {
 
 static bool is_wanted(const struct module *module)
 {
-    return module->build_id_size && g_path_is_absolute(module->path) && !preload_is_agent(module->path);
+    return module->build_id_size && !preload_is_agent(module->path);
 }
 
 static bool is_systems(const char *path)
@@ -42,17 +46,47 @@ static bool is_systems(const char *path)
 /* The user's own code goes first, since there may not be time for all. */
 static void enqueue(struct debug_sender *sender, const struct module *module)
 {
-    g_autoptr(GBytes) build_id = g_bytes_new(module->build_id, module->build_id_size);
-    if (g_hash_table_size(sender->seen) >= MAX_MODULES ||
-        !g_hash_table_add(sender->seen, g_bytes_ref(build_id)))
+    SCOPED_ARENA(arena);
+    const char *build_id = text_hex(&arena, module->build_id, module->build_id_size);
+    bool can_find = g_path_is_absolute(module->path) || g_hash_table_contains(sender->held, build_id);
+    if (!can_find || g_hash_table_size(sender->seen) >= MAX_MODULES ||
+        !g_hash_table_add(sender->seen, g_strdup(build_id)))
         return;
     struct candidate *candidate = g_new(struct candidate, 1);
-    *candidate = (struct candidate){g_strdup(module->path), g_bytes_ref(build_id)};
+    *candidate = (struct candidate){g_strdup(module->path), g_strdup(build_id), 0};
     if (is_systems(module->path))
         g_queue_push_tail(&sender->waiting, candidate);
     else
         g_queue_push_head(&sender->waiting, candidate);
     g_cond_broadcast(&sender->changed);
+}
+
+static const char *path_of_descriptor(struct arena *arena, int file)
+{
+    return arena_printf(arena, "/proc/self/fd/%d", file);
+}
+
+static void close_held(void *file)
+{
+    close(GPOINTER_TO_INT(file));
+}
+
+void debug_sender_hold(void *context, int file)
+{
+    struct debug_sender *sender = context;
+    SCOPED_ARENA(arena);
+    struct elf_file elf;
+    if (!elf_file_open(&arena, path_of_descriptor(&arena, file), &elf, NULL) || elf.level != DEBUG_DWARF)
+        return;
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sender->lock);
+    /* Most descriptors are left for agents' connections. */
+    if (g_hash_table_contains(sender->held, elf.build_id) ||
+        g_hash_table_contains(sender->seen, elf.build_id) ||
+        g_hash_table_size(sender->held) >= sysconf(_SC_OPEN_MAX) / 4)
+        return;
+    int copy = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (copy >= 0)
+        g_hash_table_insert(sender->held, g_strdup(elf.build_id), GINT_TO_POINTER(copy));
 }
 
 void debug_sender_note(void *context, GBytes *upload)
@@ -76,7 +110,9 @@ static struct candidate *claim(struct debug_sender *sender)
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sender->lock);
     while (sender->is_finished || !sender->waiting.length)
         g_cond_wait(&sender->changed, &sender->lock);
-    return sender->current = g_queue_pop_head(&sender->waiting);
+    sender->current = g_queue_pop_head(&sender->waiting);
+    sender->current->held = GPOINTER_TO_INT(g_hash_table_lookup(sender->held, sender->current->build_id));
+    return sender->current;
 }
 
 static void announce(struct debug_sender *sender)
@@ -102,11 +138,11 @@ static void settle(struct debug_sender *sender, bool was_sent, const GError *err
         say("cannot send the debug information of %s: %s", done->path, error->message);
     sender->has_complained |= error != NULL;
     /* The next upload that mentions it is then another try. */
-    if (error && error->code == FAILURE_UNAVAILABLE)
-        g_hash_table_remove(sender->seen, done->build_id);
+    g_hash_table_remove(error && error->code == FAILURE_UNAVAILABLE ? sender->seen : sender->held,
+                        done->build_id);
     if (!sender->waiting.length)
         announce(sender);
-    g_bytes_unref(done->build_id);
+    g_free(done->build_id);
     g_free(done->path);
     g_free(done);
     g_cond_broadcast(&sender->changed);
@@ -116,11 +152,12 @@ static _Noreturn void *debug_sender_run(void *context)
 {
     for (struct debug_sender *sender = context;;) {
         const struct candidate *candidate = claim(sender);
-        size_t id_bytes;
-        const uint8_t *id = g_bytes_get_data(candidate->build_id, &id_bytes);
+        SCOPED_ARENA(arena);
+        const char *spare = candidate->held ? path_of_descriptor(&arena, candidate->held) : NULL;
         g_autoptr(GError) error = NULL;
         bool was_sent;
-        bool is_done = debug_upload_offer(sender->client, candidate->path, id, id_bytes, &was_sent, &error);
+        bool is_done = debug_upload_offer(sender->client, candidate->path, spare, candidate->build_id,
+                                          &was_sent, &error);
         settle(sender, is_done && was_sent, error);
     }
 }
@@ -130,7 +167,8 @@ struct debug_sender *debug_sender_create(const char *server, GError **error)
     struct debug_sender *sender = g_new0(struct debug_sender, 1);
     g_mutex_init(&sender->lock);
     g_cond_init(&sender->changed);
-    sender->seen = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    sender->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    sender->held = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_held);
     sender->sent = arena_array(&sender->arena, sizeof(const char *));
     sender->client = client_create(&sender->arena, server, error);
     return sender->client && g_thread_try_new("debug-sender", debug_sender_run, sender, error) ? sender

@@ -8,6 +8,10 @@ struct debug_sender;
 
 MUST_USE struct debug_sender *debug_sender_create(const char *server, GError **error);
 
+/* An inlet's take_file. Keeps a program or library that has debug information, in case its path has changed
+ * by the time an upload mentions it. */
+void debug_sender_hold(void *context, int file);
+
 /* A courier_on_stored, whose context is the sender. */
 void debug_sender_note(void *context, GBytes *upload);
 

@@ -23,7 +23,8 @@
 #define NO_DESCRIPTORS_PAUSE_US 50000
 
 struct peer {
-    int fd; /* -1 once it has been hung up on. */
+    int fd;   /* -1 once it has been hung up on. */
+    int file; /* That came with its request, or -1. */
     int64_t heard_us;
     struct relay_request request;
     size_t request_bytes;
@@ -34,8 +35,7 @@ struct inlet {
     int listener, stop;
     char secret[RELAY_SECRET_BYTES + 1];
     GThread *thread;
-    inlet_take *take;
-    void *context;
+    struct inlet_takers takers;
 
     size_t incoming_bytes, peer_count;
     struct peer peers[MAX_PEERS + ACCEPTS_PER_TURN];
@@ -56,7 +56,9 @@ static void hang_up(struct inlet *inlet, struct peer *peer)
 {
     g_bytes_unref(detach_body(inlet, peer));
     close(peer->fd);
-    peer->fd = -1;
+    if (peer->file >= 0)
+        close(peer->file);
+    peer->fd = peer->file = -1;
 }
 
 /* Among agents or among strangers, who have yet to show the secret. False if there is none. */
@@ -82,13 +84,22 @@ static bool is_acceptable(const struct inlet *inlet, const struct relay_request 
     int difference = 0; /* In constant time. */
     for (size_t i = 0; i < RELAY_SECRET_BYTES; i++)
         difference |= request->secret[i] ^ inlet->secret[i];
-    return !difference && request->size_bytes > 0 && request->size_bytes <= MAX_BODY_BYTES;
+    return !difference && request->size_bytes <= MAX_BODY_BYTES;
 }
 
 /* Returns how many bytes came. At the end of the stream it hangs up. */
 static size_t receive(struct inlet *inlet, struct peer *peer, void *bytes, size_t size_bytes)
 {
-    ssize_t got = recv(peer->fd, bytes, size_bytes, 0);
+    /* The kernel closes any descriptors for which there is no room. */
+    _Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof peer->file)];
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, size_bytes},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = peer->file < 0 ? sizeof control : 0};
+    ssize_t got = recvmsg(peer->fd, &message, MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == sizeof control)
+        memcpy(&peer->file, CMSG_DATA(rights), sizeof peer->file);
     if (got > 0)
         peer->heard_us = g_get_monotonic_time();
     else if (got == 0 || errno != EAGAIN)
@@ -102,11 +113,15 @@ static bool read_request(struct inlet *inlet, struct peer *peer)
                                    sizeof peer->request - peer->request_bytes);
     if (peer->request_bytes < sizeof peer->request)
         return false;
-    if (is_acceptable(inlet, &peer->request))
+    bool is_agent = is_acceptable(inlet, &peer->request);
+    if (is_agent && peer->request.size_bytes > 0) {
         peer->body = g_byte_array_new();
-    else
-        hang_up(inlet, peer);
-    return peer->body;
+        return true;
+    }
+    if (is_agent && peer->file >= 0 && inlet->takers.take_file)
+        inlet->takers.take_file(inlet->takers.file_context, peer->file);
+    hang_up(inlet, peer);
+    return false;
 }
 
 /* Memory follows what has arrived, not what was announced. Returns whether more may be waiting. */
@@ -120,7 +135,7 @@ static bool read_body(struct inlet *inlet, struct peer *peer)
     inlet->incoming_bytes += got;
     if (peer->body->len == peer->request.size_bytes) {
         g_autoptr(GBytes) upload = detach_body(inlet, peer);
-        char reply = inlet->take(inlet->context, upload) ? RELAY_TAKEN : RELAY_FULL;
+        char reply = inlet->takers.take(inlet->takers.context, upload) ? RELAY_TAKEN : RELAY_FULL;
         send(peer->fd, &reply, 1, MSG_NOSIGNAL);
         hang_up(inlet, peer);
     }
@@ -152,7 +167,8 @@ static bool admit(struct inlet *inlet)
     for (int i = 0; i < ACCEPTS_PER_TURN && fd >= 0; i++) {
         fd = accept4(inlet->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
-            inlet->peers[inlet->peer_count] = (struct peer){.fd = fd, .heard_us = g_get_monotonic_time()};
+            inlet->peers[inlet->peer_count] =
+                (struct peer){.fd = fd, .file = -1, .heard_us = g_get_monotonic_time()};
             serve(inlet, &inlet->peers[inlet->peer_count++]);
         } else if (errno != EAGAIN && !free_a_descriptor(inlet)) {
             g_usleep(NO_DESCRIPTORS_PAUSE_US);
@@ -218,10 +234,9 @@ struct inlet *inlet_create(const char *server, GError **error)
     return inlet;
 }
 
-bool inlet_start(struct inlet *inlet, inlet_take *take, void *context, GError **error)
+bool inlet_start(struct inlet *inlet, struct inlet_takers takers, GError **error)
 {
-    inlet->take = take;
-    inlet->context = context;
+    inlet->takers = takers;
     inlet->thread = g_thread_try_new("inlet", inlet_run, inlet, error);
     return inlet->thread;
 }

@@ -9,10 +9,17 @@ struct inlet;
 /* Offers a whole upload, on the inlet's thread. It must not block. False means that there is no room. */
 typedef bool inlet_take(void *context, GBytes *upload);
 
+struct inlet_takers {
+    inlet_take *take;
+    void *context;
+    void (*take_file)(void *file_context, int file); /* Borrows it. May be NULL. */
+    void *file_context;
+};
+
 /* Listens, and puts RELAY_VARIABLE into the environment. No other thread may be running. */
 MUST_USE struct inlet *inlet_create(const char *server, GError **error);
 
-MUST_USE bool inlet_start(struct inlet *inlet, inlet_take *take, void *context, GError **error);
+MUST_USE bool inlet_start(struct inlet *inlet, struct inlet_takers takers, GError **error);
 
 /* Takes what has already been sent, and hangs up on the rest: agents then post for themselves. */
 void inlet_destroy(struct inlet *inlet);

@@ -174,8 +174,10 @@ static bool relay_start(struct relay *relay, GError **error)
         return false;
     relay->courier = courier_create(relay->server, relay->debug_sender ? debug_sender_note : NULL,
                                     relay->debug_sender, error);
+    struct inlet_takers takers = {courier_take, relay->courier,
+                                  relay->debug_sender ? debug_sender_hold : NULL, relay->debug_sender};
     return relay->courier && g_thread_try_new("greeter", greet, relay, error) &&
-           inlet_start(relay->inlet, courier_take, relay->courier, error);
+           inlet_start(relay->inlet, takers, error);
 }
 
 void launch_with_relay(const struct launch *launch)

@@ -108,3 +108,28 @@ def test_the_agent_takes_names_from_installed_debug_files(tmp_path):
     assert programs.run([program, "sorts"], {"EMBERLINE_OUTPUT": str(tmp_path)} | PRELOAD).status == 0
     (upload,) = tmp_path.glob("*.ember")
     assert b"__libc_start_call_main" in zstandard.decompress(upload.read_bytes())
+
+
+@pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer must be loaded first")
+@pytest.mark.parametrize(
+    ("kind", "compiler", "flags"),
+    [
+        ("-pie", "gcc", ()),
+        ("-no-pie", "gcc", ()),
+        ("-shared", "gcc", ()),
+        ("-pie", "gcc", INSTRUMENT),
+        ("-pie", "clang", programs.SLEDS),
+    ],
+    ids=["pie", "fixed", "library", "counted", "sleds"],
+)
+def test_code_in_a_second_executable_segment(server, kind, compiler, flags):
+    link = [kind, "-Wl,--section-start=far_code=0x2000000"]
+    command = [build("segments.c", compiler, ["-O2", "-fPIC", *flags], link)]
+    if kind == "-shared":
+        command.insert(0, build("plug_in_host.c", flags=["-O2"], libraries=[]))
+    seen, _ = profile(server, *command, EMBERLINE_INTERVAL="10s", **PRELOAD)
+
+    assert seen.under("main;plug_in_run;far_work") == pytest.approx(200e6, rel=0.2)
+    assert seen.under("main;plug_in_run;far_work;near_work") > 50e6
+    if flags:
+        assert seen.paths()["main;plug_in_run;far_work;near_work"] == 1

@@ -5,7 +5,7 @@
 #define WORKER plugin_work
 #endif
 
-void plugin_run(long us);
+__attribute__((visibility("default"))) void plugin_run(long us);
 
 /* Exported, since a build id does not depend on the names of static functions. */
 __attribute__((noinline)) void WORKER(long us)

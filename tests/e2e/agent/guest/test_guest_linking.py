@@ -2,6 +2,8 @@
 
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from guest_driver import BUSY_NS, unsanitized
@@ -24,16 +26,38 @@ def test_the_agent_may_be_loaded_late_and_closed_again(hosts):
 
 
 @calls_only
-def test_hooks_that_go_to_glibc_are_reported_and_the_program_is_sampled(hosts):
+def test_a_program_that_has_glibc_before_the_agent_is_counted(hosts):
     host = programs.build("hosts/libraries.c", libraries=["-Wl,--no-as-needed", "-lc", *programs.SHARED])
-    run = hosts.run(host, "only_works")
+    hosts.survive(host, "only_works")
+    hosts.assert_busy("main;only_works")
 
-    (notice,) = run.stderr.splitlines()
-    assert run.status == 0
-    assert notice.startswith(
-        "emberline: calls are not being counted, because the program's hooks go to glibc"
-    )
-    assert hosts.whole("main;only_works;busy") == pytest.approx(BUSY_NS, rel=0.5)
+
+@calls_only
+@pytest.mark.parametrize(
+    ("flags", "link"),
+    [((), ("-Wl,-z,lazy",)), ((), ("-Wl,-z,now,-z,relro",)), (("-fno-plt",), ())],
+    ids=["lazy", "read-only", "no-plt"],
+)
+def test_plug_ins_that_bring_the_agent_to_python_are_counted(hosts, flags, link):
+    libraries = ["-shared", *link, *programs.SHARED]
+    plug_ins = [
+        programs.build(
+            "extension.c", flags=[*CALLS.flags, "-fPIC", f"-DNAME={name}", *flags], libraries=libraries
+        )
+        for name in ["first", "second"]
+    ]
+    script = "import ctypes, sys; [ctypes.CDLL(path).plug_in_run() for path in sys.argv[1:]]"
+    hosts.survive(Path(sys.executable), "-c", script, *plug_ins)
+    assert hosts.seen.paths() == {"plug_in_run": 2, "plug_in_run;first": 1000, "plug_in_run;second": 1000}
+
+
+@calls_only
+@pytest.mark.parametrize("agent", [programs.SHARED, programs.STATIC], ids=["shared", "static"])
+def test_a_plug_in_that_is_bound_lazily_is_counted(hosts, agent):
+    link = ["-shared", "-Wl,-z,lazy,--undefined=ember_start", *agent]
+    plug_in = programs.build("extension.c", flags=[*CALLS.flags, "-fPIC"], libraries=link)
+    hosts.survive(programs.build("plug_in_host.c", flags=["-O2"], libraries=[]), plug_in)
+    assert hosts.seen.paths() == {"plug_in_run": 1, "plug_in_run;step": 1000}
 
 
 @calls_only
@@ -97,6 +121,7 @@ def test_only_public_names_are_visible(library, flags):
     assert {name for name in names if not name.startswith("ember_")} == {
         "__cyg_profile_func_enter",
         "__cyg_profile_func_exit",
+        "__gmon_start__",
         *("__sanitizer_cov_bool_flag_init", "__sanitizer_cov_trace_pc_indir"),
         *("fork", "daemon", "_exit", "_Exit", "pthread_create", "sigaltstack", "dlclose", "unshare", "setns"),
         *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"),

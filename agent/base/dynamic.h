@@ -1,0 +1,34 @@
+/* The tables by which the dynamic loader links a loaded file. */
+#pragma once
+
+#include <link.h>
+
+#include "base/base.h"
+
+struct relocations {
+    const Elf64_Rela *first;
+    size_t count;
+};
+
+/* Addresses in memory. What the file lacks is 0. */
+struct dynamic {
+    const Elf64_Sym *symbols;
+    const char *strings;
+    size_t symbol_count, strings_bytes;
+    struct relocations data;  /* less those that are known to name no symbol */
+    struct relocations calls; /* which may be left until the first call */
+};
+
+/* For a file that may be unloaded meanwhile, which is read only through `copy`. `section` is where its
+ * dynamic section is, and `bias` is what the loader has added to its addresses. */
+MUST_USE bool dynamic_read(bool (*copy)(void *to, uintptr_t address, size_t bytes), uintptr_t section,
+                           uintptr_t bias, struct dynamic *out);
+
+/* These two are for a callback of dl_iterate_phdr. */
+
+/* False if the file has no such tables, or another thread has yet to relocate it. */
+MUST_USE bool dynamic_of(const struct dl_phdr_info *file, struct dynamic *out);
+
+/* Writes an aligned word, even to a page that the loader has made read-only. If the system forbids that,
+ * returns false and sets errno. */
+bool dynamic_overwrite(const struct dl_phdr_info *file, uintptr_t address, uintptr_t value);

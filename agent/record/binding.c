@@ -1,0 +1,91 @@
+#include "record/binding.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <string.h>
+
+#include "base/dynamic.h"
+#include "base/notice.h"
+#include "record/hooks.h"
+
+static struct hook {
+    const char *name;
+    void (*own)(void *function, void *call_site);
+    _Atomic uintptr_t glibcs; /* 0 unless that is the one that the loader finds */
+} hooks[] = {{.name = "__cyg_profile_func_enter", .own = hook_own_enter},
+             {.name = "__cyg_profile_func_exit", .own = hook_own_exit}};
+
+struct repair {
+    const struct link_map *only; /* or NULL for every file */
+    bool has_changed_another;
+};
+
+static const struct link_map *file_at(uintptr_t address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+static const struct hook *hook_named(const char *name)
+{
+    for (const struct hook *hook = hooks; hook < hooks + ARRAY_LEN(hooks); hook++)
+        if (PEEK(hook->glibcs) && strcmp(name, hook->name) == 0)
+            return hook;
+    return NULL;
+}
+
+static void repair_slots(struct repair *repair, const struct dl_phdr_info *file,
+                         const struct dynamic *dynamic, struct relocations table)
+{
+    for (size_t i = 0; i < table.count; i++) {
+        const Elf64_Sym *symbol = &dynamic->symbols[ELF64_R_SYM(table.first[i].r_info)];
+        const struct hook *hook = hook_named(dynamic->strings + symbol->st_name);
+        uintptr_t slot = file->dlpi_addr + table.first[i].r_offset;
+        if (!hook || slot % sizeof slot)
+            continue;
+        /* Until its first call, a lazy slot leads to a stub in the same file. */
+        uintptr_t bound = PEEK(*(_Atomic uintptr_t *)slot);
+        bool is_unbound = file_at(bound) == file_at(slot) && bound != file->dlpi_addr + symbol->st_value;
+        if (bound != PEEK(hook->glibcs) && !is_unbound)
+            continue;
+        if (dynamic_overwrite(file, slot, (uintptr_t)hook->own))
+            repair->has_changed_another |= file_at(slot) != file_at((uintptr_t)hook->own);
+        else
+            notice_post(
+                NOTICE_NO_HOOKS,
+                "calls in %s are not being counted, because they go to glibc's empty hooks, which cannot be "
+                "changed (%s). Preload the agent",
+                *file->dlpi_name ? file->dlpi_name : "the program", strerrordesc_np(errno));
+    }
+}
+
+static int repair_file(struct dl_phdr_info *file, size_t size, void *context)
+{
+    (void)size;
+    struct repair *repair = context;
+    struct dynamic dynamic;
+    if ((!repair->only || repair->only->l_addr == file->dlpi_addr) && dynamic_of(file, &dynamic)) {
+        repair_slots(repair, file, &dynamic, dynamic.data);
+        repair_slots(repair, file, &dynamic, dynamic.calls);
+    }
+    return 0;
+}
+
+bool binding_repair_all(void)
+{
+    const uintptr_t found[] = {(uintptr_t)__cyg_profile_func_enter, (uintptr_t)__cyg_profile_func_exit};
+    if (file_at(found[0]) != file_at((uintptr_t)gnu_get_libc_version()))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(hooks); i++)
+        POKE(hooks[i].glibcs, found[i]);
+    struct repair repair = {0};
+    dl_iterate_phdr(repair_file, &repair);
+    return repair.has_changed_another;
+}
+
+void binding_repair(uintptr_t address)
+{
+    if (PEEK(hooks->glibcs))
+        dl_iterate_phdr(repair_file, &(struct repair){.only = file_at(address)});
+}

@@ -1,0 +1,88 @@
+"""Names and source lines of files that are deleted or replaced while they are loaded."""
+
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from run_driver import Launcher
+
+from harness import programs
+from harness.launcher import AGENT, UNPRIVILEGED, install, messages, open_folder
+from harness.modes import PLAIN
+from harness.profiled import Profile
+
+pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer must be loaded first")
+as_each_user = pytest.mark.parametrize("user", [UNPRIVILEGED, {}], ids=["unprivileged", "as-is"])
+
+
+@pytest.fixture
+def launcher(server):
+    with ExitStack() as cleanup:
+        folder = cleanup.enter_context(open_folder())
+        yield Launcher(install(folder), server.url, folder, cleanup)
+
+
+def deploy(folder, build_id="sha1", is_linked=False):
+    """The two builds of the library differ in nothing but the name of a function that they do not export."""
+    flags, link = [*PLAIN, "-g", "-fPIC", "-fvisibility=hidden"], [f"-Wl,--build-id={build_id}"]
+    for name, worker in [("libpart.so", "old_work"), ("new.so", "new_work")]:
+        built = programs.build(
+            "hosts/plugin.c", flags=[*flags, f"-DWORKER={worker}"], libraries=["-shared", *link]
+        )
+        shutil.copy(built, folder / name)
+    if is_linked:
+        link += ["-Wl,--no-as-needed,-rpath,$ORIGIN", f"-L{folder}", "-lpart"]
+    shutil.copy(programs.build("upgrades.c", flags=flags, libraries=link), folder)
+    shutil.copy("/bin/true", folder / "new")
+
+
+def workers(server):
+    """The functions that whole stacks have below the library's entry."""
+    stacks = "\n".join(Profile(server, "upgrades").paths("cpu"))
+    return set(re.findall(r"^_start;.*main;(?:.*;)?use;plugin_run;([^;\n]+)", stacks, re.M))
+
+
+@as_each_user
+@pytest.mark.parametrize(
+    ("habit", "is_linked", "build_id"),
+    [
+        ("deletes", False, "sha1"),
+        ("forks", False, "sha1"),
+        ("forks", True, "sha1"),
+        ("forks", True, "none"),
+        ("reloads", False, "sha1"),
+        ("reloads", False, "none"),
+    ],
+)
+def test_a_file_keeps_its_own_names(launcher, server, user, habit, is_linked, build_id):
+    deploy(launcher.folder, build_id, is_linked)
+    assert launcher.run("--no-symbols", "./upgrades", habit, **user).returncode == 0
+    assert workers(server) == ({"old_work", "new_work"} if habit == "reloads" else {"old_work"})
+
+
+@as_each_user
+def test_its_source_lines_are_still_sent(launcher, server, user):
+    deploy(launcher.folder)
+    result = launcher.run("./upgrades", "forks", **user)
+    for function, source in [("old_work", "plugin.c"), ("use", "upgrades.c")]:
+        lines = server.get("function", service="upgrades", name=function)["lines"]
+        assert source in {Path(line["file"]).name for line in lines}, messages(result.stderr)
+
+
+def can_open_mapped_files():
+    return os.access(next(Path("/proc/self/map_files").iterdir()), os.R_OK)
+
+
+@as_each_user
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_an_agent_that_comes_later_has_at_least_the_exported_names(launcher, server, user, build_id):
+    deploy(launcher.folder, build_id)
+    variables = launcher.environment({"TEST_AGENT": str(launcher.folder / "lib" / AGENT.name)})
+    command = ["./upgrades", "starts_the_agent_late"]
+    subprocess.run(command, env=variables, cwd=launcher.folder, check=True, **user)
+    (worker,) = workers(server)
+    assert re.fullmatch("old_work" if not user and can_open_mapped_files() else r"libpart\.so\+0x\w+", worker)
