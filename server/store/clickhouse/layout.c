@@ -1,5 +1,8 @@
 #include "store/clickhouse/layout.h"
 
+/* To tell a balancer from a node. */
+#define CONNECTIONS_TO_COMPARE 12
+
 struct shape {
     int64_t shards, least_replicas, most_replicas;
 };
@@ -51,6 +54,25 @@ static void use_cluster(struct link *link)
     address->inserts_locally = address->is_replicated && shape.shards == 1;
 }
 
+static int64_t identify_node(struct link *link)
+{
+    return link_number(
+        link, "SELECT cityHash64(hostName(), metadata_path) FROM system.databases WHERE name = 'system'");
+}
+
+static bool leads_to_several_nodes(struct link *link)
+{
+    bool differs = link->address->hosts->len > 1;
+    int64_t first = identify_node(link);
+    for (int i = 0; i < CONNECTIONS_TO_COMPARE && !differs && !link->error; i++) {
+        struct link *other = link_create(link->address, SIZE_MAX);
+        other->is_outside = true;
+        differs = identify_node(other) != first && !other->error;
+        link_destroy(other);
+    }
+    return differs;
+}
+
 void layout_choose(struct link *link, enum tables tables)
 {
     struct address *address = link->address;
@@ -67,9 +89,10 @@ void layout_choose(struct link *link, enum tables tables)
                   is_clustered ? "without" : "with");
     if (is_cloud && address->cluster && tables == TABLES_NONE)
         link_fail(link, FAILURE_PARAMETER, "it is in ClickHouse Cloud; leave out ?cluster=");
-    if (!is_cloud && !is_clustered && address->hosts->len > 1)
+    if (!is_cloud && !is_clustered && leads_to_several_nodes(link))
         link_fail(link, FAILURE_PARAMETER,
-                  "each of its hosts would have a database of its own; name one host, or add ?cluster=NAME");
+                  "it leads to several nodes, and each would have a database of its own; name one node, or "
+                  "add ?cluster=NAME");
     if (is_clustered)
         use_cluster(link);
 }

@@ -1,6 +1,7 @@
 """Several servers on a real cluster, of which servers and nodes are killed."""
 
 import contextlib
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,7 @@ from front import Front, exception
 from harness import clickhouse
 from harness.profiled import puppet, wait_until
 from harness.programs import build
-from harness.server import Server, api_target
+from harness.server import EMBERLINE, Server, api_target
 from harness.upload import Upload
 
 T0 = 1_700_006_400
@@ -109,6 +110,16 @@ def test_a_node_that_answers_with_errors_is_left(replicas, tmp_path):
                 server.post(call(number))
             assert ask(server).json()["total"] == 8
     assert 0 < len(refused) < 8
+
+
+def test_one_address_before_nodes_that_would_each_have_a_database_is_refused(replicas):
+    with Front(lambda request: request.forward(replicas[request.connection % 2])) as front:
+        place = f"clickhouse://127.0.0.1:{front.port}/twice"
+        command = [EMBERLINE, "serve", "--listen", "127.0.0.1:0", "--db", place]
+        assert (
+            "add ?cluster=NAME" in subprocess.run(command, capture_output=True, text=True, timeout=30).stderr
+        )
+    assert not any("twice" in node.sql("SHOW DATABASES") for node in replicas)
 
 
 def test_reads_go_on_while_a_replica_is_down(replicas, tmp_path):
