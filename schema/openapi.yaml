@@ -580,6 +580,7 @@ components:
                 - too_old
                 - too_new
                 - too_costly
+                - cancelled
                 - internal
                 - damaged
                 - unavailable

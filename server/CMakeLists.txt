@@ -24,8 +24,8 @@ add_custom_command(
 
 # Everything below http/, which is what the unit tests and the benchmark link.
 add_library(emberline_core STATIC
-  base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/slots.c base/text.c base/times.c base/varint.c
-  base/log.c base/sizes.c base/sort.c base/workers.c base/zstd_contexts.c
+  base/allowance.c base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/slots.c base/text.c base/times.c base/varint.c
+  base/log.c base/output.c base/sizes.c base/sort.c base/workers.c base/zstd_contexts.c
   compare/blame.c compare/changes.c compare/comparison.c compare/latency_shifts.c compare/ledger.c compare/library.c
   compare/noise.c compare/ranking.c compare/slices.c compare/value_shifts.c
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
@@ -81,8 +81,8 @@ target_link_libraries(emberline_core
 
 add_executable(emberline_server
   cli/backup.c cli/binaries.c cli/body.c cli/check.c cli/retry_keys.c cli/limits.c cli/links.c cli/migrate.c
-  cli/client.c cli/debug_upload.c cli/main.c cli/run.c cli/serve.c cli/symbols.c cli/tokens.c cli/upload.c
-  http/allowance.c http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
+  cli/client.c cli/debug_upload.c cli/main.c cli/metered_malloc.c cli/run.c cli/serve.c cli/symbols.c cli/tokens.c cli/upload.c
+  http/queries.c http/api_catalog.c http/api_latency.c http/api_profiles.c http/api_symbols.c http/api_timeline.c
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c)
 target_sources(emberline_server PRIVATE

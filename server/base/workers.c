@@ -46,6 +46,11 @@ void workers_submit(struct workers *workers, void *job)
     g_async_queue_push(workers->jobs, job);
 }
 
+void workers_submit_first(struct workers *workers, void *job)
+{
+    g_async_queue_push_front(workers->jobs, job);
+}
+
 void workers_destroy(struct workers *workers)
 {
     for (size_t i = 0; i < workers->count; i++)

@@ -12,5 +12,8 @@ struct workers *workers_create(const char *name, size_t count, size_t stack_byte
 /* Any thread. */
 void workers_submit(struct workers *workers, void *job);
 
+/* Ahead of those that are queued. */
+void workers_submit_first(struct workers *workers, void *job);
+
 /* Runs the jobs that are queued, first. */
 void workers_destroy(struct workers *workers);

@@ -2,7 +2,7 @@
  * are read strictly. */
 #pragma once
 
-#include "http/allowance.h"
+#include "http/queries.h"
 #include "store/store.h"
 
 /* Either text may be NULL, for no limit. */

@@ -26,11 +26,13 @@ static sigset_t hold_stop_signals(void)
     return signals;
 }
 
-/* By default malloc gives each upload's buffers back to the kernel, and the next one faults them in again. */
-static void keep_freed_memory(void)
+/* By default malloc gives each upload's buffers back to the kernel, and the next one faults them in again.
+ * Each thread may keep as much, so it must be small beside what a query may take. */
+static void keep_freed_memory(struct query_limits limits)
 {
-    mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+    int kept_bytes = (int)MIN(limits.memory_bytes / 32, 32 << 20);
+    mallopt(M_MMAP_THRESHOLD, kept_bytes / 2);
+    mallopt(M_TRIM_THRESHOLD, kept_bytes);
 }
 
 /* Each is NULL unless it was given. */
@@ -83,7 +85,7 @@ static bool serve(const struct options *options, struct store_limits limits, str
                   GError **error)
 {
     SCOPED_ARENA(arena);
-    keep_freed_memory();
+    keep_freed_memory(query_limits);
     sigset_t stop_signals = hold_stop_signals();
     struct access access;
     struct listener listener;

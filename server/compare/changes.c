@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/allowance.h"
+
 /* Of the whole, on one side or the other. Every test makes the others stricter. */
 #define LEAST_SHARE 0.001
 /* On both sides together. Fewer could never be significant. */
@@ -54,6 +56,8 @@ static void choose_functions(struct changes *changes)
             is_worth |= fabs(sums[function][side]) > LEAST_SHARE * fabs(comparison->totals[side][0]);
         /* The agent's own cost is not the program's to answer for. */
         is_worth &= strcmp(function_name(merge->functions, function), "[emberline]") != 0;
+        /* Each gets a row of costs and one of calls. */
+        is_worth &= allowance_has_room(items->len * 2 * comparison->slice_count * sizeof(double));
         rows[function] = is_worth ? items->len : NO_ROW;
         if (is_worth)
             g_array_append_vals(items, &(struct change){.function = function}, 1);

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/allowance.h"
+
 /* With fewer, even a function that doubled would seldom show. */
 #define LEAST_SAMPLES 100
 
@@ -57,7 +59,7 @@ static void add_metric(struct comparison *comparison, struct ledger *ledger, uin
                        const struct stacks *stacks, const struct metric *metric, double weight)
 {
     weight /= (double)amount_power_of_ten(metric->decimals);
-    for (size_t i = 0; i < metric->count; i++) {
+    for (size_t i = 0; i < metric->count && allowance_has_room(0); i++) {
         double value = (double)metric->value[i] * weight;
         ledger_add(ledger, merge_path(comparison->merge, stacks, metric->path[i]), slice, value);
         if (ledger == &comparison->costs && value > 0)
@@ -194,11 +196,6 @@ const char *comparison_shortage(const struct comparison *comparison)
                      "There is too little data to tell change from noise: about %.0f samples, where it "
                      "takes %d. Choose a longer range.",
                      samples > 0 ? samples : 0, LEAST_SAMPLES);
-}
-
-size_t comparison_size_bytes(const struct comparison *comparison)
-{
-    return ledger_size_bytes(&comparison->costs) + ledger_size_bytes(&comparison->calls);
 }
 
 struct difference comparison_test(const struct comparison *comparison, const double *amounts,

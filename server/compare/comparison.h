@@ -25,6 +25,9 @@ enum basis {
     BASIS_CALL,
 };
 
+/* About what finishing a comparison, and finding its changes, takes for each path. */
+#define COMPARISON_PATH_BYTES 64
+
 /* Callers read it. Slices are numbered through the base's and on through the current's. */
 struct comparison {
     struct arena *arena;
@@ -77,8 +80,6 @@ static inline bool comparison_has_both(const struct comparison *comparison)
 
 /* Why nothing in it can be significant; NULL if it has enough data. */
 const char *comparison_shortage(const struct comparison *comparison);
-
-size_t comparison_size_bytes(const struct comparison *comparison);
 
 /* A rate on both sides. */
 struct difference {

@@ -27,7 +27,6 @@ void ledger_add(struct ledger *ledger, uint32_t row, uint32_t slice, double valu
     }
     *place = (struct place){slice + 1, entries->len};
     g_array_append_vals(entries, &(struct ledger_entry){row, value}, 1);
-    ledger->entry_count++;
 }
 
 void ledger_add_slice_to(const struct ledger *ledger, size_t slice, double *by_row)
@@ -48,9 +47,4 @@ const double *ledger_gather(const struct ledger *ledger, struct arena *arena, co
                 table[targets[entries[i].row] * ledger->slice_count + slice] += entries[i].value;
     }
     return table;
-}
-
-size_t ledger_size_bytes(const struct ledger *ledger)
-{
-    return ledger->entry_count * sizeof(struct ledger_entry) + ledger->latest->len * sizeof(struct place);
 }

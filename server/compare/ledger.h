@@ -13,7 +13,7 @@ struct ledger_entry {
 };
 
 struct ledger {
-    size_t slice_count, entry_count;
+    size_t slice_count;
     GArray **slices; /* Of struct ledger_entry. A row may be in one several times. */
     GArray *latest;  /* By row: where it was last added to. */
 };
@@ -31,5 +31,3 @@ void ledger_add_slice_to(const struct ledger *ledger, size_t slice, double *by_r
  * is NO_ROW. */
 const double *ledger_gather(const struct ledger *ledger, struct arena *arena, const uint32_t *targets,
                             size_t count);
-
-size_t ledger_size_bytes(const struct ledger *ledger);

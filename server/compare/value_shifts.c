@@ -10,7 +10,6 @@
 /* A value is worth a test if it has this much of its site on one side. Less could not move by LEAST_CHANGE.
  */
 #define LEAST_SHARE LEAST_CHANGE
-#define INTERNED_BYTES 56
 
 struct site_key {
     uint32_t text, function, kind;
@@ -228,10 +227,4 @@ GArray *value_shifts_list(const struct value_shifts *shifts, double p_value)
         }
     }
     return list;
-}
-
-size_t value_shifts_size_bytes(const struct value_shifts *shifts)
-{
-    return ledger_size_bytes(&shifts->counts) + (size_t)intern_count(shifts->values) * INTERNED_BYTES +
-           shifts->sites->len * sizeof(struct site_counts);
 }

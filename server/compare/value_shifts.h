@@ -28,5 +28,3 @@ size_t value_shifts_test(struct value_shifts *shifts);
 
 /* An array of struct value_shift: those that are significant below `p_value`, the largest first. */
 GArray *value_shifts_list(const struct value_shifts *shifts, double p_value);
-
-size_t value_shifts_size_bytes(const struct value_shifts *shifts);

@@ -1,5 +1,6 @@
 #include "debug/resolver.h"
 
+#include "base/allowance.h"
 #include "base/text.h"
 #include "store/damage.h"
 
@@ -89,9 +90,14 @@ static struct cached_block *load_block(struct resolver *resolver, const struct d
     struct cached_block *block = block_cache_find(cache, key);
     struct cursor data;
     resolver->misses += !block;
-    if (!block &&
-        snapshot_read_debug_block(resolver->snapshot, &arena, file, number, &data, &resolver->error) &&
-        !(block = block_cache_add(cache, key, data)))
+    if (block ||
+        !snapshot_read_debug_block(resolver->snapshot, &arena, file, number, &data, &resolver->error))
+        return block;
+    /* The cache has a limit of its own. */
+    struct allowance *allowance = g_steal_pointer(&allowance_current);
+    block = block_cache_add(cache, key, data);
+    allowance_current = allowance;
+    if (!block)
         damage_fail(&resolver->error,
                     arena_printf(&arena, "the debug file of build %s does not decode; send it again",
                                  file->build_id));

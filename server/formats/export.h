@@ -1,8 +1,8 @@
 /* Merged call paths, written in the formats of other tools. docs/export.md describes each.
- *
- * A writer that fails has written nothing. */
+ */
 #pragma once
 
+#include "base/output.h"
 #include "profile/limits.h"
 #include "query/addresses.h"
 #include "query/tree.h"
@@ -21,15 +21,15 @@ struct subject {
 };
 
 /* A semicolon in a name becomes a colon. */
-MUST_USE bool folded_write(const struct subject *subject, const struct tree *tree, GString *out,
+MUST_USE bool folded_write(const struct subject *subject, const struct tree *tree, struct output *output,
                            GError **error);
 
 /* Gzipped. The merge is one of spots. Fails if the values are too large for 64 bits in any unit. */
-MUST_USE bool pprof_write(const struct subject *subject, const struct merge *merge, GString *out,
+MUST_USE bool pprof_write(const struct subject *subject, const struct merge *merge, struct output *output,
                           GError **error);
 
 /* Fails if a value is negative. */
-MUST_USE bool speedscope_write(const struct subject *subject, const struct tree *tree, GString *out,
+MUST_USE bool speedscope_write(const struct subject *subject, const struct tree *tree, struct output *output,
                                GError **error);
 
 /* For clang's -fprofile-sample-use. Fails unless the frames' resolver has the build's DWARF. */

@@ -2,17 +2,22 @@
 
 #include <string.h>
 
-bool folded_write(const struct subject *subject, const struct tree *tree, GString *out, GError **error)
+#include "base/allowance.h"
+
+bool folded_write(const struct subject *subject, const struct tree *tree, struct output *output,
+                  GError **error)
 {
     SCOPED_ARENA(arena);
+    GString *out = output->text;
     size_t *path_size = ARENA_NEW(&arena, size_t, tree->count); /* With a separator after each name. */
-    size_t text_size = 0;
+    size_t text_size = 0, longest_size = 0;
     for (size_t i = 1; i < tree->count; i++) {
         const struct node *node = &tree->nodes[i];
         path_size[i] = path_size[node->parent] + strlen(function_name(tree->functions, node->function)) + 1;
         text_size += node->self != 0 ? path_size[i] : 0;
+        longest_size = MAX(longest_size, path_size[i]);
     }
-    if (!export_check_size(text_size, error))
+    if (!export_check_size(text_size, error) || !allowance_check(2 * longest_size, error))
         return false;
 
     if (subject->is_partial)
@@ -33,6 +38,8 @@ bool folded_write(const struct subject *subject, const struct tree *tree, GStrin
             g_string_append_c(out, '\n');
         }
         g_string_append_c(path, ';');
+        if (!output_flush(output, error))
+            return false;
     }
     return true;
 }

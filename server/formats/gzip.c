@@ -7,6 +7,7 @@
 
 /* A guess that is too large costs nothing, since pages that are never written are never had. */
 #define USUAL_RATIO 8
+#define STEP_BYTES 65536
 
 bool gzip_recognise(struct cursor file)
 {
@@ -64,22 +65,29 @@ bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GE
                 state->next_in - file.at);
 }
 
-void gzip_compress(struct cursor plain, GString *out)
+struct isal_zstream *gzip_begin(struct arena *arena)
 {
-    /* What does not compress is stored, in blocks of 64 KiB with 5 bytes before each. */
-    size_t start = out->len, room = cursor_size(plain) + cursor_size(plain) / 1024 + 1024;
-    SCOPED_ARENA(arena);
-    struct isal_zstream *stream = ARENA_NEW(&arena, struct isal_zstream, 1);
-    isal_deflate_stateless_init(stream);
+    struct isal_zstream *stream = ARENA_NEW(arena, struct isal_zstream, 1);
+    isal_deflate_init(stream);
     stream->gzip_flag = IGZIP_GZIP;
     stream->level = 2;
-    stream->level_buf = arena_alloc(&arena, ISAL_DEF_LVL2_DEFAULT);
+    stream->level_buf = arena_alloc(arena, ISAL_DEF_LVL2_DEFAULT);
     stream->level_buf_size = ISAL_DEF_LVL2_DEFAULT;
-    stream->next_in = (uint8_t *)plain.at;
-    stream->avail_in = cursor_size(plain);
-    stream->next_out = (uint8_t *)g_string_set_size(out, start + room)->str + start;
-    stream->avail_out = room;
-    int result = isal_deflate_stateless(stream);
-    g_assert(result == COMP_OK);
-    g_string_truncate(out, start + stream->total_out);
+    return stream;
+}
+
+void gzip_compress(struct isal_zstream *stream, GString *plain, bool is_last, GString *out)
+{
+    stream->next_in = (uint8_t *)plain->str;
+    stream->avail_in = plain->len;
+    stream->end_of_stream = is_last;
+    while (is_last ? stream->internal_state.state != ZSTATE_END : stream->avail_in > 0) {
+        size_t start = out->len;
+        stream->next_out = (uint8_t *)g_string_set_size(out, start + STEP_BYTES)->str + start;
+        stream->avail_out = STEP_BYTES;
+        if (isal_deflate(stream) != COMP_OK)
+            g_error("cannot compress");
+        g_string_truncate(out, out->len - stream->avail_out);
+    }
+    g_string_truncate(plain, 0);
 }

@@ -11,5 +11,8 @@ bool gzip_recognise(struct cursor file);
  * arena. On failure, *out has what was expanded before it. */
 MUST_USE bool gzip_expand(struct arena *arena, struct cursor file, struct cursor *out, GError **error);
 
-/* Appends one member. The bytes number less than 2^31. */
-void gzip_compress(struct cursor plain, GString *out);
+/* Starts a member. It lives as long as the arena. */
+struct isal_zstream *gzip_begin(struct arena *arena);
+
+/* Empties `plain`, which has under 2^31 bytes, into the member, and appends what that gives. */
+void gzip_compress(struct isal_zstream *stream, GString *plain, bool is_last, GString *out);

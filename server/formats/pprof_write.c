@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/intern.h"
 #include "formats/gzip.h"
 #include "formats/pprof_fields.h"
@@ -10,6 +11,9 @@
 
 /* The most that a line adds to a location. */
 #define LINE_BYTES 14
+/* About what is kept for each path while the file is written. */
+#define PATH_BYTES 64
+#define UNCOMPRESSED_BYTES (256 * 1024)
 
 /* What a merged path is in pprof's terms, where a location is a frame and all that is inlined into it. */
 struct stack {
@@ -31,6 +35,8 @@ struct writer {
     struct intern_table *strings, *mappings, *functions, *locations;
     struct source_line *lines; /* By number; filled in as they are used. */
     GString *out, *entry, *part;
+    struct isal_zstream *gzip; /* Takes what is in `out`. */
+    struct output *output;
 };
 
 static size_t varint_size(uint64_t value)
@@ -105,6 +111,15 @@ static size_t plan_stacks(struct writer *writer)
         size_bytes += writer->values[path] != 0 ? stack->size_bytes : 0;
     }
     return size_bytes;
+}
+
+/* Before each entry. False once the query has run out of its allowance. */
+static bool make_room(struct writer *writer)
+{
+    if (writer->out->len < UNCOMPRESSED_BYTES)
+        return true;
+    gzip_compress(writer->gzip, writer->out, false, writer->output->text);
+    return output_flush(writer->output, NULL) && allowance_has_room(0);
 }
 
 static void write_sample(struct writer *writer, uint32_t path)
@@ -188,25 +203,27 @@ static void write_header(struct writer *writer, const struct subject *subject, s
 /* Each kind of entry adds to the tables of those after it. */
 static void write_entries(struct writer *writer)
 {
-    for (uint32_t path = 1; path < writer->merge->paths->count; path++)
+    for (uint32_t path = 1; path < writer->merge->paths->count && make_room(writer); path++)
         if (writer->values[path] != 0)
             write_sample(writer, path);
-    for (uint32_t i = 0; i < intern_count(writer->locations); i++)
+    for (uint32_t i = 0; i < intern_count(writer->locations) && make_room(writer); i++)
         write_location(writer, i);
-    for (uint32_t i = 0; i < intern_count(writer->functions); i++)
+    for (uint32_t i = 0; i < intern_count(writer->functions) && make_room(writer); i++)
         write_function(writer, i);
-    for (uint32_t i = 0; i < intern_count(writer->mappings); i++)
+    for (uint32_t i = 0; i < intern_count(writer->mappings) && make_room(writer); i++)
         write_mapping(writer, i);
-    for (uint32_t i = 0; i < intern_count(writer->strings); i++)
+    for (uint32_t i = 0; i < intern_count(writer->strings) && make_room(writer); i++)
         put_bytes(writer->out, STRING, intern_get(writer->strings, i).bytes,
                   intern_get(writer->strings, i).size);
 }
 
-bool pprof_write(const struct subject *subject, const struct merge *merge, GString *out, GError **error)
+bool pprof_write(const struct subject *subject, const struct merge *merge, struct output *output,
+                 GError **error)
 {
     SCOPED_ARENA(arena);
     struct pprof_values values;
-    if (!pprof_scale(&arena, subject, merge, &values, error))
+    if (!allowance_check(merge->paths->count * PATH_BYTES, error) ||
+        !pprof_scale(&arena, subject, merge, &values, error))
         return false;
     struct writer writer = {.merge = merge,
                             .values = values.by_path,
@@ -219,7 +236,9 @@ bool pprof_write(const struct subject *subject, const struct merge *merge, GStri
                             .lines = ARENA_NEW(&arena, struct source_line, frames_line_count(merge->frames)),
                             .out = arena_string(&arena),
                             .entry = arena_string(&arena),
-                            .part = arena_string(&arena)};
+                            .part = arena_string(&arena),
+                            .gzip = gzip_begin(&arena),
+                            .output = output};
     if (!export_check_size(plan_stacks(&writer), error))
         return false;
     intern_text(writer.strings, "");
@@ -228,8 +247,6 @@ bool pprof_write(const struct subject *subject, const struct merge *merge, GStri
     writer.lines[0].file = "";
     write_header(&writer, subject, values);
     write_entries(&writer);
-    if (!export_check_size(writer.out->len, error))
-        return false;
-    gzip_compress(cursor_over(writer.out->str, writer.out->len), out);
-    return true;
+    gzip_compress(writer.gzip, writer.out, true, output->text);
+    return allowance_check(0, error);
 }

@@ -54,9 +54,10 @@ static void write_frames(const struct tree *tree, struct frame_list list, GStrin
     json_close_array(out);
 }
 
-static void write_samples(const struct tree *tree, struct frame_list list, const size_t *stack_size,
-                          GString *out)
+static bool write_samples(const struct tree *tree, struct frame_list list, const size_t *stack_size,
+                          struct output *output, GError **error)
 {
+    GString *out = output->text;
     g_autoptr(GString) stack = g_string_new(NULL);
     json_open_array(out, "samples");
     for (const struct node *node = tree->nodes + 1; node < tree->nodes + tree->count; node++) {
@@ -65,8 +66,11 @@ static void write_samples(const struct tree *tree, struct frame_list list, const
             continue;
         json_open_array(out, NULL);
         json_close_array(g_string_append_len(out, stack->str, (gssize)stack->len - 1));
+        if (!output_flush(output, error))
+            return false;
     }
     json_close_array(out);
+    return true;
 }
 
 static void write_weights(const struct tree *tree, GString *out)
@@ -83,9 +87,11 @@ static const char *speedscope_unit(const char *unit)
     return strcmp(unit, "ns") == 0 ? "nanoseconds" : strcmp(unit, "bytes") == 0 ? "bytes" : "none";
 }
 
-bool speedscope_write(const struct subject *subject, const struct tree *tree, GString *out, GError **error)
+bool speedscope_write(const struct subject *subject, const struct tree *tree, struct output *output,
+                      GError **error)
 {
     SCOPED_ARENA(arena);
+    GString *out = output->text;
     struct frame_list list = list_frames(&arena, tree);
     size_t *stack_size = ARENA_NEW(&arena, size_t, tree->count), all_stacks_size = 0;
     for (size_t i = 1; i < tree->count; i++) {
@@ -109,7 +115,8 @@ bool speedscope_write(const struct subject *subject, const struct tree *tree, GS
     json_string(out, "unit", speedscope_unit(subject->unit));
     json_integer(out, "startValue", 0);
     json_decimal(out, "endValue", tree->nodes[0].total, tree->decimals);
-    write_samples(tree, list, stack_size, out);
+    if (!write_samples(tree, list, stack_size, output, error))
+        return false;
     write_weights(tree, out);
     json_close_object(out);
     json_close_array(out);

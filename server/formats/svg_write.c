@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/json.h"
 
 /* web/src/svg has the same two. */
@@ -178,7 +179,7 @@ bool svg_write(const struct subject *subject, const struct tree *tree, struct sv
 {
     SCOPED_ARENA(arena);
     const char *profile = json_profile(&arena, subject, tree);
-    if (!export_check_size(strlen(profile), error))
+    if (!export_check_size(strlen(profile), error) || !allowance_check(3 * strlen(profile), error))
         return false;
     struct drawing drawing = {subject, tree, tree_magnitudes(&arena, tree), arena_string(&arena)};
     uint32_t rows = draw_tree(&drawing);

@@ -90,12 +90,12 @@ static bool write_format(const struct view *view, const struct merge *merge, enu
     struct request *request = view->request;
     struct subject subject = describe(view, merge);
     if (format == PPROF)
-        return pprof_write(&subject, merge, request->reply, error);
+        return pprof_write(&subject, merge, request->output, error);
     struct tree tree = tree_build(merge, view->decimals, ALL_NODES);
     if (format == FOLDED)
-        return folded_write(&subject, &tree, request->reply, error);
+        return folded_write(&subject, &tree, request->output, error);
     if (format == SPEEDSCOPE)
-        return speedscope_write(&subject, &tree, request->reply, error);
+        return speedscope_write(&subject, &tree, request->output, error);
     struct svg_viewer viewer = {embedded_svg_script, embedded_svg_style};
     request->policy = svg_policy(&request->arena, viewer);
     return svg_write(&subject, &tree, viewer, request->reply, error);

@@ -71,7 +71,6 @@ bool api_flamegraph(struct request *request, struct arena *arena, GError **error
     if (!drawing_open(&drawing, request, error) || !view_open(&view, request, arena, error) ||
         !view_start_merge(&view, NULL, &merge, error))
         return false;
-    view.allowance->wanted_nodes = drawing.max_nodes;
     if (!view_fill_merge(&view, merge, !drawing.is_inverted, error) ||
         !drawing_lay_out(&drawing, &view, merge, view.decimals, NULL, error))
         return false;

@@ -216,7 +216,6 @@ bool api_values(struct request *request, struct arena *arena, GError **error)
         return false;
 
     struct values_builder *builder = values_builder_create(merge, request_text(request, "site"));
-    view.allowance->values = builder;
     struct extent extent = {0};
     if (!view_scan(&view, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extent, error) ||
         !view_scan(&view, (struct needs){0}, (struct scan_parts){.values = true}, values_add_profile, builder,

@@ -1,5 +1,6 @@
 #include "http/drawing.h"
 
+#include "base/allowance.h"
 #include "base/json.h"
 #include "query/path_ids.h"
 #include "query/reshape.h"
@@ -25,11 +26,9 @@ static bool reshape(struct drawing *drawing, const struct view *view, bool inver
     const struct merge *from = drawing->merge;
     struct merge *into = merge_create(view->arena, from->frames, NO_FUNCTION, from->metric);
     uint32_t *places = ARENA_NEW(view->arena, uint32_t, from->paths->count);
-    view->allowance->held_bytes += merge_size_bytes(from);
-    drawing->merge = view->allowance->merge = into;
-    if (!inverts)
-        reshape_fold_recursion(from, into, places);
-    else if (!reshape_invert(from, into, places, allowance_check, view->allowance, error))
+    drawing->merge = into;
+    (inverts ? reshape_invert : reshape_fold_recursion)(from, into, places);
+    if (!allowance_check(0, error))
         return false;
     if (!part)
         return true;
@@ -48,6 +47,8 @@ bool drawing_lay_out(struct drawing *drawing, const struct view *view, const str
         (drawing->is_inverted && !reshape(drawing, view, true, part, error)))
         return false;
     merge = drawing->merge;
+    if (!allowance_check(merge->paths->count * sizeof *drawing->ids, error))
+        return false;
     drawing->ids = path_ids_create(merge);
 
     uint32_t zoom = 0;
@@ -60,7 +61,7 @@ bool drawing_lay_out(struct drawing *drawing, const struct view *view, const str
         max_nodes++;
     drawing->tree = tree_build_zoomed(merge, decimals, zoom, max_nodes);
     drawing->pruned = tree_prune(view->arena, &drawing->tree, max_nodes);
-    return true;
+    return allowance_check(0, error);
 }
 
 /* Lists the functions of the kept nodes, and returns each function's place in the list, counted from 1. */

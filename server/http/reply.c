@@ -5,6 +5,8 @@
 #include "base/json.h"
 #include "base/log.h"
 
+#define SEND_BYTES (128 * 1024)
+
 static const struct {
     unsigned status;
     const char *code;
@@ -24,6 +26,7 @@ static const struct {
     [FAILURE_TOO_NEW] = {400, "too_new", "invalid_argument"},
     [FAILURE_UNSUPPORTED] = {415, "unsupported", "unimplemented"},
     [FAILURE_TOO_COSTLY] = {422, "too_costly", "invalid_argument"},
+    [FAILURE_CANCELLED] = {499, "cancelled", "canceled"},
     [FAILURE_INTERNAL] = {500, "internal", "internal"},
     [FAILURE_DAMAGED] = {500, "damaged", "internal"},
     [FAILURE_UNAVAILABLE] = {503, "unavailable", "unavailable"},
@@ -94,7 +97,8 @@ static unsigned write_error(struct request *request, const struct route *route)
     if (status >= 500 ? is_news(error) : lost_profile(request, route))
         log_line("%u for %s: %s", status, request->path, error->message);
 
-    GString *out = g_string_truncate(request->reply, 0);
+    output_discard(request->output);
+    GString *out = request->reply;
     if (strcmp(header_of(request, "Accept"), "text/plain") == 0 || is_from_pprof(request)) {
         request->media_type = MEDIA_TEXT;
         g_string_printf(out, "%s\n", error->message);
@@ -113,6 +117,22 @@ static unsigned write_error(struct request *request, const struct route *route)
     return status;
 }
 
+static ssize_t read_output(void *output, uint64_t position, char *bytes, size_t most)
+{
+    (void)position;
+    return (ssize_t)output_read(output, bytes, most);
+}
+
+static struct MHD_Response *create_response(const struct request *request, const char *fixed)
+{
+    if (request->output->pieces.length > 0)
+        return MHD_create_response_from_callback(output_length(request->output), SEND_BYTES, read_output,
+                                                 request->output, NULL);
+    return MHD_create_response_from_buffer(fixed ? strlen(fixed) : request->reply->len,
+                                           fixed ? (void *)fixed : request->reply->str,
+                                           MHD_RESPMEM_PERSISTENT);
+}
+
 enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *request,
                            const struct route *route)
 {
@@ -121,9 +141,7 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *re
     if (!fixed && strcmp(request->media_type, MEDIA_JSON) == 0)
         g_string_append_c(request->reply, '\n');
 
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(fixed ? strlen(fixed) : request->reply->len,
-                                        fixed ? (void *)fixed : request->reply->str, MHD_RESPMEM_PERSISTENT);
+    struct MHD_Response *response = create_response(request, fixed);
     if (!response)
         return MHD_NO;
     MHD_add_response_header(response, "Content-Type", fixed ? route->media_type : request->media_type);

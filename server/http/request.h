@@ -1,8 +1,8 @@
 /* One exchange, as handlers see it: no sockets, and no calls to libmicrohttpd. */
 #pragma once
 
+#include "base/output.h"
 #include "debug/library.h"
-#include "http/allowance.h"
 #include "http/spool.h"
 #include "store/store.h"
 
@@ -19,7 +19,6 @@ struct request {
     struct MHD_Connection *connection;
     struct store *store;
     struct library *library;
-    struct query_limits limits;
     const struct metrics *metrics;
     bool is_http_1_0;
     const char *path;
@@ -34,7 +33,8 @@ struct request {
 
     bool without_rollups; /* It is being run again, since one may be damaged. */
     bool as_text;         /* format=text */
-    GString *reply;
+    struct output *output;
+    GString *reply; /* Its text. */
     const char *media_type;
     const char *disposition; /* The value of Content-Disposition, or NULL. */
     const char *policy;      /* Its Content-Security-Policy, or NULL for the dashboard's. */

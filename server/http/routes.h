@@ -17,6 +17,7 @@ struct route {
     bool pyroscope; /* It is Pyroscope's protocol, in which reads are posted and errors have another shape. */
     bool deletes;   /* Its `write` takes DELETE, not POST. */
     bool is_scrape; /* Its `read` has a thread of its own, so it answers however busy the workers are. */
+    bool is_cheap;  /* Its `read` usually is, and every page waits for it. */
     bool spools;    /* Its body is a debug file, which goes to disk rather than to memory. */
 };
 

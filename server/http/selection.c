@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/times.h"
@@ -43,8 +44,6 @@ bool view_open_snapshot(struct view *view, struct request *request, struct arena
                           .arena = arena,
                           .uncounted = ARENA_NEW(arena, struct uncounted, 1),
                           .sources = arena_array(arena, sizeof(struct source))};
-    view->selection.context = view->allowance = allowance_create(arena, request->limits);
-    view->selection.proceed = allowance_check;
     if (!snapshot_open(request->store, &view->snapshot, error))
         return false;
     arena_own(arena, view->snapshot, (GDestroyNotify)snapshot_close);
@@ -250,7 +249,7 @@ bool view_start_merge(const struct view *view, const char *function, struct merg
     struct frames *frames;
     if (!start_frames(view, function, &frames, error))
         return false;
-    view->allowance->merge = *out = merge_create(view->arena, frames, frames->focus, view->metric->name);
+    *out = merge_create(view->arena, frames, frames->focus, view->metric->name);
     return true;
 }
 
@@ -271,12 +270,10 @@ bool view_fill_merge(const struct view *view, struct merge *merge, bool with_cal
 bool view_build_tree(const struct view *view, struct merge *merge, bool with_calls, size_t wanted_nodes,
                      struct tree *out, GError **error)
 {
-    view->allowance->wanted_nodes = wanted_nodes;
     if (!view_fill_merge(view, merge, with_calls, error))
         return false;
     *out = tree_build(merge, view->decimals, wanted_nodes);
-    view->allowance->wanted_nodes = 0; /* The arena has them now. */
-    return true;
+    return allowance_check(0, error);
 }
 
 bool view_fill_lines(const struct view *view, struct lines *lines, GError **error)
@@ -292,7 +289,7 @@ bool view_fill_lines(const struct view *view, struct lines *lines, GError **erro
 static bool fill_timeline(const struct view *view, struct focus *focus, struct pass *pass, GError **error)
 {
     struct timeline_builder *builder = timeline_builder_create(view->arena, focus, pass->needs.keys);
-    view->allowance->timeline = pass->context = builder;
+    pass->context = builder;
     pass->rows = focus != NULL;
     pass->shares = timeline_shares(builder);
     return scan_sources(view, pass, error);

@@ -13,7 +13,6 @@ struct view {
     struct arena *arena;
     struct snapshot *snapshot;
     struct resolver *resolver;
-    struct allowance *allowance;
     struct uncounted *uncounted; /* Known once a merge or a timeline has been started. */
     bool with_lines;             /* Whether the frames of merges that start from now on have source lines. */
     struct selection selection;

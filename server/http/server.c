@@ -15,7 +15,6 @@
 #include "http/reply.h"
 #include "profile/limits.h"
 #include "profile/memory.h"
-#include "query/symbol.h"
 #include "rollup/roller.h"
 #include "sent.h"
 
@@ -26,8 +25,8 @@
 #define MAX_QUERIES 256
 /* Likewise uploads: a few seconds' work. With more, senders would time out and send them again. */
 #define MAX_UPLOADS 4096
-/* Uploads have the processors first. */
-#define QUERY_NICENESS 5
+/* A reply that is no larger goes to the kernel almost at once. */
+#define SMALL_REPLY_BYTES (64 * 1024)
 #define MAX_CONNECTIONS 16384
 /* Each open one holds CONNECTION_BYTES, even while idle. With more than this many, a reply closes its own;
  * but not with TLS, whose handshakes would cost more than the memory is worth. */
@@ -54,7 +53,8 @@ struct server {
     struct library *library;
     struct roller *roller;
     struct MHD_Daemon *daemon;
-    struct workers *writes, *reads, *indexes, *scrapes;
+    struct workers *writes, *indexes, *scrapes;
+    struct queries *reads;
     GThread *thread;
 
     /* How other threads reach the HTTP thread: they set one of these two, then write to `wake_fd`. */
@@ -64,7 +64,7 @@ struct server {
 
     /* The HTTP thread's alone. */
     struct patience patience;
-    size_t buffered_bytes, spooled_bytes, queries;
+    size_t buffered_bytes, spooled_bytes, reply_bytes, queries;
     struct metrics metrics;
     size_t suspended;  /* libmicrohttpd aborts if it is stopped with any. */
     size_t unanswered; /* Handed to a worker, and not yet sent in full. */
@@ -75,7 +75,8 @@ struct exchange {
     struct server *server;
     const struct route *route;
     struct guest *guest;
-    bool handed_off;
+    size_t reply_bytes; /* Its part of the server's. */
+    bool handed_off, is_answered;
 };
 
 /* The queue stays locked until the write is done, since the server may be freed once it is empty. */
@@ -89,18 +90,16 @@ static void finish(struct request *request)
     g_async_queue_unlock(server->finished);
 }
 
-static void run_read(void *job)
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static void run_scrape(void *job)
 {
     struct exchange *exchange = job;
-    struct request *request = &exchange->request;
     struct arena arena = {0};
-    if (!exchange->route->read(request, &arena, &request->error) && request->error->code == FAILURE_DAMAGED) {
-        arena_clear(&arena);
-        g_clear_error(&request->error);
-        g_string_truncate(request->reply, 0);
-        request->without_rollups = true;
-        exchange->route->read(request, &arena, &request->error);
-    }
+    exchange->route->read(&exchange->request, &arena, &exchange->request.error);
     arena_clear(&arena);
     finish(&exchange->request);
 }
@@ -132,11 +131,14 @@ static bool hand_off(struct exchange *exchange, GError **error)
     if (route->is_scrape)
         exchange->request.metrics = memcpy(ARENA_NEW(&exchange->request.arena, struct metrics, 1),
                                            &server->metrics, sizeof server->metrics);
-    workers_submit(route->spools      ? server->indexes
-                   : route->write     ? server->writes
-                   : route->is_scrape ? server->scrapes
-                                      : server->reads,
-                   exchange);
+    if (route->read && !route->is_scrape)
+        queries_submit(server->reads, &exchange->request, route->read,
+                       socket_of(exchange->request.connection), route->is_cheap);
+    else
+        workers_submit(route->spools  ? server->indexes
+                       : route->write ? server->writes
+                                      : server->scrapes,
+                       exchange);
     return true;
 }
 
@@ -159,11 +161,6 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return MHD_YES;
 }
 
-static int socket_of(struct MHD_Connection *connection)
-{
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-}
-
 /* A server that was frozen would otherwise take its own delay for the sender's clock. */
 static int64_t unread_for_ms(int fd)
 {
@@ -183,14 +180,14 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
     request->connection = connection;
     request->store = server->store;
     request->library = server->library;
-    request->limits = server->limits;
     request->path = printable_copy(&request->arena, path, strlen(path));
     request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
     request->now_ms = time_now_ms();
     if (request_header(request, SENT_HEADER))
         request->arrived_ms = request->now_ms - unread_for_ms(socket_of(connection));
     request->parameters = arena_array(&request->arena, sizeof(struct parameter));
-    request->reply = arena_string(&request->arena);
+    request->output = output_create(&request->arena);
+    request->reply = request->output->text;
     request->finish = finish;
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, request);
     return exchange;
@@ -216,7 +213,10 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     struct exchange *exchange = g_steal_pointer(state);
     if (!exchange)
         return;
+    if (exchange->handed_off && !exchange->is_answered) /* Its client has left. */
+        metrics_count(&server->metrics, &exchange->request, exchange->route);
     server->unanswered -= exchange->handed_off;
+    server->reply_bytes -= exchange->reply_bytes;
     patience_await_request(&server->patience, exchange->guest);
     drop_body(exchange);
     g_clear_error(&exchange->request.error);
@@ -298,6 +298,19 @@ static bool buffer_body(struct exchange *exchange, const char *bytes, size_t siz
     return true;
 }
 
+/* A query's own limit ends with the query, and its reply lasts until a client has read it. */
+static bool hold_reply(struct exchange *exchange, GError **error)
+{
+    struct server *server = exchange->server;
+    size_t size_bytes = output_held_bytes(exchange->request.output);
+    if (size_bytes <= SMALL_REPLY_BYTES || !exchange->route->read)
+        return true;
+    if (server->reply_bytes > 0 && server->reply_bytes + size_bytes > (size_t)server->limits.memory_bytes)
+        return FAIL(error, FAILURE_UNAVAILABLE, "too many large replies are waiting to be read; try again");
+    server->reply_bytes += exchange->reply_bytes = size_bytes;
+    return true;
+}
+
 /* Called once with the headers, once for each piece of the body, once at its end, and again on resuming. A
  * reply can be queued only at the start or the end. At the start that also closes the connection, which may
  * lose the reply, so only a body that is too large to wait for is refused there. */
@@ -329,10 +342,12 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     }
     if (exchange->handed_off) {
         patience_await_bytes(&exchange->server->patience, exchange->guest);
-        patience_allow_bytes(exchange->guest, exchange->request.reply->len);
+        if (!*error && hold_reply(exchange, error))
+            patience_allow_bytes(exchange->guest, output_length(exchange->request.output));
     }
     exchange->request.is_last =
         exchange->server->patience.count > KEPT_CONNECTIONS && !exchange->server->access.tls.key;
+    exchange->is_answered = true;
     metrics_count(&exchange->server->metrics, &exchange->request, exchange->route);
     return reply_send(connection, &exchange->request, exchange->route);
 }
@@ -417,8 +432,8 @@ bool server_start(const struct listener *listener, const struct access *access, 
     server->roller = roller_create(store, server->library, limits.memory_bytes);
     server->indexes = workers_create("index", INDEX_WORKERS, 0, 0, run_write);
     server->writes = workers_create("decode", workers, 0, 0, run_write);
-    server->reads = workers_create("query", workers, SYMBOL_STACK_BYTES, QUERY_NICENESS, run_read);
-    server->scrapes = workers_create("scrape", 1, 0, 0, run_read);
+    server->reads = queries_create(limits, workers);
+    server->scrapes = workers_create("scrape", 1, 0, 0, run_scrape);
     server->finished = g_async_queue_new();
     server->wake_fd = eventfd(0, EFD_CLOEXEC);
     if (server->wake_fd < 0 || !(server->daemon = start_daemon(server))) {
@@ -442,7 +457,7 @@ void server_stop(struct server *server)
         MHD_stop_daemon(server->daemon);
     }
     workers_destroy(server->writes);
-    workers_destroy(server->reads);
+    queries_destroy(server->reads);
     workers_destroy(server->indexes);
     workers_destroy(server->scrapes);
     library_destroy(server->library);

@@ -1,5 +1,6 @@
 #include "http/sides.h"
 
+#include "base/allowance.h"
 #include "base/json.h"
 #include "http/table.h"
 
@@ -55,13 +56,10 @@ static void add_profile(void *context, const struct profile *profile)
         !slices_hold(slices, profile))
         return;
     comparison_add_profile(sides->comparison, profile);
-    size_t size_bytes = comparison_size_bytes(sides->comparison);
     if (sides->values) {
         latency_shifts_add(sides->latencies, profile);
         value_shifts_add(sides->values, profile);
-        size_bytes += value_shifts_size_bytes(sides->values);
     }
-    sides->views[BASE].allowance->held_bytes = size_bytes;
 }
 
 static bool read_side(struct sides *sides, enum side side, GError **error)
@@ -118,7 +116,8 @@ bool sides_compare(struct sides *sides, struct request *request, struct arena *a
     }
     const char *per = request_text(request, "per");
     if (!read_side(sides, BASE, error) || !read_side(sides, CURRENT, error) ||
-        (per && !divide_by_calls(sides, per, error)))
+        (per && !divide_by_calls(sides, per, error)) ||
+        !allowance_check(merge->paths->count * COMPARISON_PATH_BYTES, error))
         return false;
     comparison_finish(sides->comparison, current->metric->unit);
     return true;

@@ -32,13 +32,13 @@ void table_write(const struct table *table, GString *out)
     const char *const *cells = (const char *const *)table->cells->data;
     size_t columns = strlen(table->alignment);
     size_t *widths = ARENA_NEW(&arena, size_t, columns);
-    for (size_t i = 0; i < table->cells->len; i++) {
+    for (size_t i = 0; i < table->cells->len && allowance_has_room(0); i++) {
         size_t width = display_width(cells[i]);
         widths[i % columns] = MAX(widths[i % columns], MIN(width, MAX_COLUMN_WIDTH));
     }
 
     /* Padding is put off until text follows it, so that no line ends in spaces. */
-    for (size_t i = 0, owed = 0; i < table->cells->len; i++) {
+    for (size_t i = 0, owed = 0; i < table->cells->len && allowance_has_room(0); i++) {
         size_t column = i % columns, width = display_width(cells[i]);
         size_t padding = MAX(widths[column], width) - width;
         bool right = table->alignment[column] == 'r';

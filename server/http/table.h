@@ -1,6 +1,7 @@
 /* Aligned tables for terminals, and the numbers in their cells. All text is printable. */
 #pragma once
 
+#include "base/allowance.h"
 #include "base/amount.h"
 #include "base/arena.h"
 
@@ -11,10 +12,12 @@ struct table {
 
 struct table table_create(struct arena *arena, const char *alignment);
 
-/* Adds cells, which it borrows. A row ends when it is full. */
+/* Adds cells, which it borrows. A row ends when it is full. Once the thread's allowance has run out, they are
+ * not even worked out. */
 #define TABLE_ADD(table, ...)                                                                                \
-    g_array_append_vals((table)->cells, (const char *[]){__VA_ARGS__},                                       \
-                        sizeof((const char *[]){__VA_ARGS__}) / sizeof(const char *))
+    (void)(allowance_has_room(0) &&                                                                          \
+           g_array_append_vals((table)->cells, (const char *[]){__VA_ARGS__},                                \
+                               sizeof((const char *[]){__VA_ARGS__}) / sizeof(const char *)))
 
 void table_write(const struct table *table, GString *out);
 

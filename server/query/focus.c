@@ -1,5 +1,7 @@
 #include "query/focus.h"
 
+#include "base/allowance.h"
+
 struct focus focus_create(struct arena *arena, struct frames *frames, uint32_t function)
 {
     return (struct focus){frames, function, trails_create(arena),
@@ -35,18 +37,21 @@ static void pass_through(struct focus *focus, struct focus_path *path, uint32_t 
 const struct focus_path *focus_paths(struct focus *focus, const struct stacks *stacks)
 {
     if (focus->stacks_id == stacks->id && focus->paths->len == stacks->path_count)
-        return (const struct focus_path *)focus->paths->data;
+        return allowance_has_room(0) ? (const struct focus_path *)focus->paths->data : NULL;
+    if (!allowance_has_room((stacks->path_count - MIN(stacks->path_count, focus->paths->len)) *
+                            sizeof(struct focus_path)))
+        return NULL;
     focus->stacks_id = stacks->id;
     uint32_t *first_steps = (uint32_t *)g_array_set_size(focus->first_steps, stacks->frame_count)->data;
-    for (uint32_t frame = 0; frame < stacks->frame_count; frame++)
+    for (uint32_t frame = 0; frame < stacks->frame_count && allowance_has_room(0); frame++)
         first_steps[frame] = find_in_frame(focus, stacks, frame);
 
     struct focus_path *paths = (struct focus_path *)g_array_set_size(focus->paths, stacks->path_count)->data;
-    for (size_t i = 1; i < stacks->path_count; i++) {
+    for (size_t i = 1; i < stacks->path_count && allowance_has_room(0); i++) {
         struct path path = stacks->paths[i];
         paths[i] = (struct focus_path){paths[path.parent].trail, paths[path.parent].lineless, false};
         if (first_steps[path.frame] != 0)
             pass_through(focus, &paths[i], path.frame, first_steps[path.frame]);
     }
-    return paths;
+    return allowance_has_room(0) ? paths : NULL;
 }

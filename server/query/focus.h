@@ -23,5 +23,5 @@ struct focus {
 /* Lives as long as the arena. */
 struct focus focus_create(struct arena *arena, struct frames *frames, uint32_t function);
 
-/* By path. Valid until it is given other stacks. */
+/* By path. Valid until it is given other stacks. NULL once the thread's allowance has run out. */
 const struct focus_path *focus_paths(struct focus *focus, const struct stacks *stacks);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/text.h"
 
 /* Of the cache of blocks, after which a query is taken to need more of them than it holds. */
@@ -231,7 +232,7 @@ struct location frames_locate(struct frames *frames, const struct stacks *stacks
 
 void frames_add_stacks(void *frames, const struct stacks *stacks)
 {
-    for (size_t i = 0; i < stacks->frame_count; i++)
+    for (size_t i = 0; i < stacks->frame_count && allowance_has_room(0); i++)
         frames_expand(frames, stacks, i);
 }
 

@@ -28,7 +28,7 @@ static void add_metric(struct lines *lines, const struct stacks *stacks, const s
     struct trails *trails = &lines->focus.lines;
     const struct focus_path *paths = focus_paths(&lines->focus, stacks);
     g_array_set_size(lines->selves, frames_line_count(lines->focus.frames));
-    for (size_t i = 0; i < metric->count; i++) {
+    for (size_t i = 0; paths && i < metric->count; i++) {
         struct focus_path path = paths[metric->path[i]];
         if (path.trail == 0)
             continue;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/intern.h"
 
 /* All that a path needs of its frame, mostly. */
@@ -168,7 +169,11 @@ static void add_metric(struct merge *merge, const struct stacks *stacks, const s
     /* In two loops, so that nothing in the second can hold up its loads, which mostly miss the cache. */
     use_stacks(merge, stacks);
     for (size_t i = 0; i < metric->count; i++)
-        map_path(merge, stacks, metric->path[i]);
+        if (allowance_has_room(0))
+            map_path(merge, stacks, metric->path[i]);
+    if (!allowance_has_room((merge->paths->count - MIN(merge->paths->count, merge->selves->len)) *
+                            sizeof(amount)))
+        return;
     const uint32_t *map = (const uint32_t *)merge->path_map->data;
     amount *selves = reach(merge->selves, merge->paths->count);
     for (size_t i = 0; i < metric->count; i++)
@@ -191,7 +196,7 @@ static void add_series(struct merge *merge, const struct profile *profile, const
     const struct metric *calls = series_find_metric(series, "calls");
     if (calls && calls->aggregation != AGGREGATION_SUM)
         return;
-    for (size_t i = 0; calls && i < calls->count; i++) {
+    for (size_t i = 0; calls && i < calls->count && allowance_has_room(0); i++) {
         uint32_t path = merge_path(merge, stacks, calls->path[i]);
         ((amount *)reach(merge->calls, path))[path] += calls->value[i];
         g_array_index(merge->flags, uint8_t, path) |= calls->value[i] != 0 ? MERGED_COUNTED : 0;
@@ -217,11 +222,4 @@ void merge_drop_negatives(struct merge *merge)
     amount *selves = (amount *)merge->selves->data;
     for (size_t path = 0; path < merge->selves->len; path++)
         selves[path] = MAX(selves[path], 0);
-}
-
-size_t merge_size_bytes(const struct merge *merge)
-{
-    return path_table_size_bytes(merge->paths) + merge->flags->len +
-           (merge->selves->len + merge->calls->len) * sizeof(amount) +
-           merge->path_map->len * 2 * sizeof(uint32_t) + shares_size_bytes(&merge->shares);
 }

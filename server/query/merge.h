@@ -64,9 +64,6 @@ void merge_finish(struct merge *merge);
 /* Once it is finished: sets to 0 each path's own value that is below that. */
 void merge_drop_negatives(struct merge *merge);
 
-/* Roughly, and beyond its arena. */
-size_t merge_size_bytes(const struct merge *merge);
-
 static inline amount merge_self(const struct merge *merge, uint32_t path)
 {
     return path < merge->selves->len ? g_array_index(merge->selves, amount, path) : 0;

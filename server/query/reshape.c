@@ -1,6 +1,6 @@
 #include "query/reshape.h"
 
-#define FRAMES_BETWEEN_CHECKS 100000
+#include "base/allowance.h"
 
 static unsigned flags_of(const struct merge *merge, uint32_t path)
 {
@@ -35,6 +35,8 @@ void reshape_fold_recursion(const struct merge *from, struct merge *into, uint32
     bool *is_met = ARENA_NEW(&scratch, bool, functions_count(from->functions));
     places[0] = 0;
     for (uint32_t path = 1; path < from->paths->count; path++) {
+        if (!allowance_has_room(0))
+            return;
         uint32_t parent = places[from->paths->paths[path].parent], function = merge_leaf(from, path);
         uint32_t earlier = is_met[function] ? find_call(into, parent, function) : 0;
         if (earlier && distinct[earlier] == distinct[parent])
@@ -48,10 +50,8 @@ void reshape_fold_recursion(const struct merge *from, struct merge *into, uint32
     fold_trails(&from->inlined, &into->inlined, places);
 }
 
-bool reshape_invert(const struct merge *from, struct merge *into, uint32_t *places,
-                    bool (*proceed)(void *context, GError **error), void *context, GError **error)
+void reshape_invert(const struct merge *from, struct merge *into, uint32_t *places)
 {
-    size_t frames = 0;
     for (uint32_t path = 0; path < from->paths->count; path++) {
         places[path] = 0;
         if (merge_self(from, path) == 0)
@@ -59,10 +59,9 @@ bool reshape_invert(const struct merge *from, struct merge *into, uint32_t *plac
         for (uint32_t at = path; at; at = from->paths->paths[at].parent) {
             places[path] = merge_extend(into, places[path], merge_leaf(from, at),
                                         flags_of(from, at) & MERGED_OUT_OF_LINE);
-            if (++frames % FRAMES_BETWEEN_CHECKS == 0 && !proceed(context, error))
-                return false;
+            if (!allowance_has_room(0))
+                return;
         }
         merge_add(into, places[path], merge_self(from, path), 0);
     }
-    return true;
 }

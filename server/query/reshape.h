@@ -3,13 +3,13 @@
 
 #include "query/merge.h"
 
-/* Both fill a new merge with the same frames, and set where each of the old paths' own values has gone. */
+/* Both fill a new merge with the same frames, and set where each of the old paths' own values has gone. They
+ * stop short if the thread's allowance does. */
 
 /* A call goes back onto an earlier one of the same function, if every function in between is also on the way
  * to that one. So each function keeps its self, total and calls. */
 void reshape_fold_recursion(const struct merge *from, struct merge *into, uint32_t *places);
 
 /* Paths start at the function that has the value, and go out through its callers. They have no calls. That
- * can take far more room, so now and then it asks whether to `proceed`. */
-MUST_USE bool reshape_invert(const struct merge *from, struct merge *into, uint32_t *places,
-                             bool (*proceed)(void *context, GError **error), void *context, GError **error);
+ * can take far more room. */
+void reshape_invert(const struct merge *from, struct merge *into, uint32_t *places);

@@ -56,9 +56,3 @@ void shares_divide(struct shares *shares, GArray *sums)
     for (size_t i = 0; i < sums->len; i++)
         g_array_index(sums, amount, i) = division_apply(&division, g_array_index(sums, amount, i));
 }
-
-size_t shares_size_bytes(const struct shares *shares)
-{
-    return shares->coverage.spans->len * (sizeof(struct span) + sizeof(int64_t)) +
-           (shares->snapshots ? snapshots_size_bytes(shares->snapshots) : 0);
-}

@@ -29,5 +29,3 @@ int64_t shares_finish(struct shares *shares);
 
 /* After the last vector: turns an array of a gauge's sums into averages, and leaves any other's as it is. */
 void shares_divide(struct shares *shares, GArray *sums);
-
-size_t shares_size_bytes(const struct shares *shares);

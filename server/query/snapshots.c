@@ -41,11 +41,6 @@ enum aggregation snapshots_aggregation(const struct snapshots *snapshots)
     return snapshots->aggregation;
 }
 
-size_t snapshots_size_bytes(const struct snapshots *snapshots)
-{
-    return snapshots->keys->len * sizeof(struct snapshot_key);
-}
-
 /* False if no selected series has the metric. */
 static bool find_key(struct snapshots *snapshots, const struct profile *profile, struct snapshot_key *out)
 {

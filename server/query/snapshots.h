@@ -18,7 +18,6 @@ void snapshots_add_profile(void *snapshots, const struct profile *profile);
 void snapshots_sort(struct snapshots *snapshots);
 
 enum aggregation snapshots_aggregation(const struct snapshots *snapshots);
-size_t snapshots_size_bytes(const struct snapshots *snapshots);
 
 /* The part of its `within` for which an upload's values hold. It may be empty, as it is for a rollup. */
 struct span snapshots_span(struct snapshots *snapshots, const struct profile *profile);

@@ -63,7 +63,7 @@ struct timeline_builder {
     GArray *series;
     GString *buffer;
     struct dates *dates;
-    size_t gauge_points, reading_count;
+    size_t gauge_points;
     size_t counted,
         spans[ROUND_STEPS]; /* For each step, the series of uploads that it is the first to cover. */
 };
@@ -127,7 +127,7 @@ static amount value_of(struct focus *focus, const struct stacks *stacks, const s
         return metric ? metric->total : 0;
     const struct focus_path *paths = focus_paths(focus, stacks);
     amount value = 0;
-    for (size_t i = 0; i < metric->count; i++)
+    for (size_t i = 0; paths && i < metric->count; i++)
         value += paths[metric->path[i]].trail ? metric->value[i] : 0;
     return value;
 }
@@ -141,20 +141,13 @@ static void add_point(GArray *points, struct point point)
         g_array_append_val(points, point);
 }
 
-static void add_reading(struct timeline_builder *builder, GArray *readings, struct reading reading)
+static void add_reading(GArray *readings, struct reading reading)
 {
     struct reading *last = readings->len ? &g_array_index(readings, struct reading, readings->len - 1) : NULL;
-    if (last && memcmp(&last->span, &reading.span, sizeof reading.span) == 0) {
+    if (last && memcmp(&last->span, &reading.span, sizeof reading.span) == 0)
         last->value += reading.value;
-    } else {
+    else
         g_array_append_val(readings, reading);
-        builder->reading_count++;
-    }
-}
-
-size_t timeline_builder_size_bytes(const struct timeline_builder *builder)
-{
-    return builder->reading_count * sizeof(struct reading) + shares_size_bytes(&builder->shares);
 }
 
 static enum aggregation aggregation_of(const struct timeline_builder *builder)
@@ -193,7 +186,7 @@ void timeline_add_profile(void *context, const struct profile *profile)
         note_times(builder, span, extent);
         struct reading reading = {{span.from_ms, profile->rolled ? span.from_ms : span.until_ms},
                                   value_of(builder->focus, profile->stacks, metric)};
-        add_reading(builder, readings_for(builder, profile->service, series->labels), reading);
+        add_reading(readings_for(builder, profile->service, series->labels), reading);
     }
 }
 

@@ -21,9 +21,6 @@ struct shares *timeline_shares(struct timeline_builder *builder);
 /* A profile_visitor, for a builder. Each rollup must lie within one step. */
 void timeline_add_profile(void *context, const struct profile *profile);
 
-/* Roughly, and beyond its arena. */
-size_t timeline_builder_size_bytes(const struct timeline_builder *builder);
-
 struct point {
     int64_t time_ms;
     amount value;

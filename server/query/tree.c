@@ -2,7 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/allowance.h"
 #include "base/text.h"
+
+/* About what choosing takes for each path, and laying out or pruning for each node. */
+#define SCRATCH_BYTES 33
 
 struct named_function {
     const char *name;
@@ -151,6 +155,14 @@ static const struct node *lay_out(const struct merge *merge, const amount *total
     return nodes;
 }
 
+static struct tree root_alone(struct tree tree)
+{
+    static const struct node root = {.function = NO_FUNCTION, .end = 1};
+    tree.nodes = &root;
+    tree.count = 1;
+    return tree;
+}
+
 struct tree tree_build(const struct merge *merge, unsigned decimals, size_t wanted_nodes)
 {
     return tree_build_zoomed(merge, decimals, 0, wanted_nodes);
@@ -161,12 +173,16 @@ struct tree tree_build_zoomed(const struct merge *merge, unsigned decimals, uint
 {
     SCOPED_ARENA(scratch);
     struct tree tree = {.functions = merge->functions, .decimals = decimals};
+    if (!allowance_has_room(merge->paths->count * SCRATCH_BYTES))
+        return root_alone(tree);
     const amount *totals = sum_totals(&scratch, merge, &tree.has_negatives);
     const bool *is_hidden = find_hidden(&scratch, merge->paths, zoom);
     bool is_whole = tree.has_negatives || wanted_nodes >= merge->paths->count;
     unsigned grade =
         is_whole ? 0 : least_grade(totals, is_hidden, merge->paths->count, wanted_nodes, &tree.omitted);
     struct chosen chosen = choose_paths(&scratch, merge, totals, is_hidden, grade);
+    if (!allowance_has_room(chosen.count * (sizeof(struct node) + SCRATCH_BYTES)))
+        return root_alone(tree);
     tree.count = chosen.count;
     tree.nodes = lay_out(merge, totals, chosen);
     return tree;

@@ -38,7 +38,8 @@ struct tree {
 };
 
 /* In the merge's arena. It has at least the `wanted_nodes` largest, and so all that tree_prune would keep of
- * that many; laying out the millions of others would be most of a query's time and memory. */
+ * that many; laying out the millions of others would be most of a query's time and memory. If the thread's
+ * allowance lacks the room, it has only a root. */
 #define ALL_NODES SIZE_MAX
 struct tree tree_build(const struct merge *merge, unsigned decimals, size_t wanted_nodes);
 

@@ -3,14 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "query/tally.h"
 
 /* To see more of one caller's, a query can focus on it. */
 #define VALUES_PER_CALLER 5
-/* What an intern table spends on each, beyond its arena. */
-#define INTERNED_BYTES 40
 
 /* Which of a site's summaries a spread is of. */
 struct part {
@@ -140,14 +139,8 @@ void values_add_profile(void *builder, const struct profile *profile)
 {
     for (const struct series *series = profile->series; series < profile->series + profile->series_count;
          series++)
-        for (size_t i = 0; i < series->value_count; i++)
+        for (size_t i = 0; i < series->value_count && allowance_has_room(0); i++)
             add_summary(builder, profile->stacks, &series->values[i]);
-}
-
-size_t values_builder_size_bytes(const struct values_builder *builder)
-{
-    return builder->tallies->len * (sizeof(struct tally) + sizeof(struct value_count) + INTERNED_BYTES) +
-           builder->spreads->len * (sizeof(struct spread) + INTERNED_BYTES);
 }
 
 bool values_check_wanted(const struct values_builder *builder, GError **error)
@@ -218,7 +211,7 @@ static GArray *list_sites(const struct values_builder *builder)
 /* `kept` is by site's number, and NULL for one that is left out. */
 static void list_values(const struct values_builder *builder, struct site *const *kept)
 {
-    for (uint32_t i = 0; i < builder->tallies->len; i++) {
+    for (uint32_t i = 0; i < builder->tallies->len && allowance_has_room(0); i++) {
         const char *key = intern_get(builder->values, i).bytes;
         uint32_t part;
         memcpy(&part, key, sizeof part);

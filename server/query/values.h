@@ -13,9 +13,6 @@ struct values_builder *values_builder_create(struct merge *merge, const char *wa
 /* A profile_visitor. */
 void values_add_profile(void *builder, const struct profile *profile);
 
-/* Roughly, and beyond its arena. */
-size_t values_builder_size_bytes(const struct values_builder *builder);
-
 /* The true count lies in [count - error, count]. */
 struct value_count {
     const char *value; /* Printable. */

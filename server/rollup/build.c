@@ -1,5 +1,6 @@
 #include "rollup/build.h"
 
+#include "base/allowance.h"
 #include "profile/limits.h"
 #include "query/shares.h"
 #include "rollup/inputs.h"
@@ -30,31 +31,10 @@ struct build {
     struct inputs *inputs;
     struct naming *naming;        /* NULL unless the level is by name. */
     struct snapshots **snapshots; /* By metric; NULL for a sum. */
-    struct snapshots *surveying;  /* The one that is being filled, or NULL. */
-    size_t surveyed_bytes;
     struct metric_sum metric;
     struct latency_sum latencies;
     struct value_sum values;
 };
-
-static size_t size_bytes(const struct build *build)
-{
-    return build->arena->size_bytes + inputs_size_bytes(build->inputs) +
-           (build->naming ? naming_size_bytes(build->naming) : 0) + build->surveyed_bytes +
-           (build->surveying ? snapshots_size_bytes(build->surveying) : 0) +
-           rows_size_bytes(&build->metric.rows) + latency_sum_size_bytes(&build->latencies) +
-           value_sum_size_bytes(&build->values);
-}
-
-static bool proceed(void *context, GError **error)
-{
-    const struct build *build = context;
-    if (build->builder->stopping)
-        return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping");
-    return size_bytes(build) <= build->builder->memory_bytes ||
-           FAIL(error, FAILURE_TOO_COSTLY, "it takes more memory than --query-memory, %zu MiB",
-                build->builder->memory_bytes / MIB);
-}
 
 /* An input's vector of one metric; or with the id 0, its latencies and values. */
 struct term {
@@ -97,8 +77,8 @@ static bool read_addend(struct build *build, struct arena *arena, const struct i
     bool is_gauge = parts.metrics[0] && parts.metrics[0]->aggregation == AGGREGATION_AVERAGE;
     if (source->origin > 0 && source->start_ms < source->within.from_ms && !is_gauge)
         return true;
-    return proceed(build, error) && snapshot_read(build->snapshot, arena, input_key(build->inputs, input),
-                                                  parts, &renaming->bounds, &out->series, error);
+    return allowance_check(0, error) && snapshot_read(build->snapshot, arena, input_key(build->inputs, input),
+                                                      parts, &renaming->bounds, &out->series, error);
 }
 
 static bool roll_metric(struct build *build, struct group group, size_t index, GError **error)
@@ -235,11 +215,9 @@ static bool survey_gauges(struct build *build, GError **error)
         const struct metric_info *metric = &service->metrics[i];
         if (!is_rolled_gauge(metric))
             continue;
-        build->surveying = build->snapshots[i] =
-            snapshots_create(build->arena, metric->name, metric->aggregation);
+        build->snapshots[i] = snapshots_create(build->arena, metric->name, metric->aggregation);
         if (!plan_survey(build->snapshot, &build->selection, metric, build->snapshots[i], error))
             return false;
-        build->surveyed_bytes += snapshots_size_bytes(g_steal_pointer(&build->surveying));
     }
     return true;
 }
@@ -305,8 +283,7 @@ bool build_rollup(const struct builder *builder, struct snapshot *snapshot, stru
                             .arena = arena,
                             .draft = draft,
                             .level = &levels[stale->level],
-                            .selection = {service, stale->span.from_ms, stale->span.until_ms,
-                                          .proceed = proceed, .context = build},
+                            .selection = {service, stale->span.from_ms, .until_ms = stale->span.until_ms},
                             .inputs = inputs_create(arena),
                             .snapshots = ARENA_NEW(arena, struct snapshots *, service->metric_count),
                             .metric = metric_sum_create(arena),

@@ -22,13 +22,6 @@ struct inputs *inputs_create(struct arena *arena)
     return inputs;
 }
 
-size_t inputs_size_bytes(const struct inputs *inputs)
-{
-    return inputs->sources->len * sizeof(struct source) + inputs->all->len * sizeof(struct input) +
-           inputs->roster.series->len * sizeof(struct rolled_series) +
-           inputs->roster.cohorts->len * sizeof(struct cohort);
-}
-
 static uint32_t intern_labels(struct inputs *inputs, struct intern_table *table, struct labels labels)
 {
     labels_serialize(labels, g_string_truncate(inputs->buffer, 0));

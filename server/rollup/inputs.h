@@ -48,9 +48,6 @@ void inputs_sort(struct inputs *inputs, bool keeps_stacks);
 /* A profile_visitor, for a scan of all metric ids, once they are grouped. It completes the roster. */
 void inputs_add_cohort(void *context, const struct profile *profile);
 
-/* Roughly, and beyond its arena. */
-size_t inputs_size_bytes(const struct inputs *inputs);
-
 static inline const struct source *input_source(const struct inputs *inputs, const struct input *input)
 {
     return &g_array_index(inputs->sources, struct source, input->source);

@@ -179,8 +179,3 @@ const struct intern_table *naming_builds(const struct naming *naming)
 {
     return naming->builds;
 }
-
-size_t naming_size_bytes(const struct naming *naming)
-{
-    return path_table_size_bytes(naming->paths) + naming->frames->len * sizeof(struct frame);
-}

@@ -29,6 +29,3 @@ size_t naming_paths_added(const struct naming *naming);
 
 /* The ids, in hexadecimal, of the builds whose frames it has named. */
 const struct intern_table *naming_builds(const struct naming *naming);
-
-/* Roughly, and beyond its arena. */
-size_t naming_size_bytes(const struct naming *naming);

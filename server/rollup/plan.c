@@ -74,8 +74,7 @@ bool plan_rollups(struct snapshot *snapshot, struct arena *arena, struct needs n
 static bool survey_gauge(struct snapshot *snapshot, const struct selection *selection,
                          const struct metric_info *metric, struct snapshots *snapshots, GError **error)
 {
-    struct selection around = {selection->service, .until_ms = TIME_MIN_MS, .proceed = selection->proceed,
-                               .context = selection->context};
+    struct selection around = {selection->service, .until_ms = TIME_MIN_MS};
     for (size_t i = 0; i <= selection->rollup_count; i++) {
         struct span gap = selection_gap(selection, i);
         if (gap.from_ms == gap.until_ms)

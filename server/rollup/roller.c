@@ -1,7 +1,11 @@
 #include "rollup/roller.h"
 
+#include <stdatomic.h>
+
+#include "base/allowance.h"
 #include "base/log.h"
 #include "base/workers.h"
+#include "profile/limits.h"
 #include "query/symbol.h"
 #include "rollup/build.h"
 #include "store/levels.h"
@@ -12,6 +16,9 @@
 #define RETRY_US (5 * G_TIME_SPAN_SECOND)
 
 struct roller {
+    struct allowance allowance; /* First, so that its review finds the rest. */
+    int64_t memory_bytes;
+    atomic_bool stopping;
     struct builder builder;
     struct workers *thread;
     GAsyncQueue *alarm; /* Anything in it ends a rest. */
@@ -36,14 +43,26 @@ static bool may_pass(const GError *error)
            error->code == FAILURE_STORAGE_FULL;
 }
 
+static bool review(struct allowance *allowance, int64_t needed_bytes, GError **error)
+{
+    if (((struct roller *)allowance)->stopping)
+        return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping");
+    return needed_bytes <= allowance->most_bytes ||
+           FAIL(error, FAILURE_TOO_COSTLY, "it takes more memory than --query-memory, %zu MiB",
+                (size_t)allowance->most_bytes / MIB);
+}
+
 /* Takes over the snapshot, so that the log can be checkpointed as soon as it has been read. */
 static bool remake(struct roller *roller, struct snapshot *snapshot, struct arena *arena,
                    const struct stale *stale, GError **error)
 {
     struct draft *draft = draft_create(arena, roller->builder.store, stale);
     const struct roster *roster = NULL;
+    roller->allowance = (struct allowance){roller->memory_bytes, .review = review};
+    allowance_begin(&roller->allowance);
     bool built = stale->level >= LEVEL_COUNT ||
                  build_rollup(&roller->builder, snapshot, arena, stale, draft, &roster, error);
+    built = allowance_end(error) && built;
     snapshot_close(snapshot);
     if (!built && may_pass(*error))
         return false;
@@ -75,10 +94,10 @@ static bool make_one(struct roller *roller, GError **error)
 static void roll(void *context)
 {
     struct roller *roller = context;
-    while (!roller->builder.stopping) {
+    while (!roller->stopping) {
         g_autoptr(GError) error = NULL;
         bool made = make_one(roller, &error);
-        bool failed = error && error->code != FAILURE_CONFLICT && !roller->builder.stopping;
+        bool failed = error && error->code != FAILURE_CONFLICT && !roller->stopping;
         if (failed && !roller->failing)
             log_line("cannot make rollups, and will keep trying: %s", error->message);
         roller->failing = failed || (roller->failing && !made);
@@ -90,7 +109,8 @@ static void roll(void *context)
 struct roller *roller_create(struct store *store, struct library *library, size_t memory_bytes)
 {
     struct roller *roller = g_new(struct roller, 1);
-    *roller = (struct roller){.builder = {store, library, memory_bytes, false},
+    *roller = (struct roller){.memory_bytes = (int64_t)memory_bytes,
+                              .builder = {store, library},
                               .thread = workers_create("roller", 1, SYMBOL_STACK_BYTES, NICENESS, roll),
                               .alarm = g_async_queue_new()};
     workers_submit(roller->thread, roller);
@@ -99,7 +119,7 @@ struct roller *roller_create(struct store *store, struct library *library, size_
 
 void roller_destroy(struct roller *roller)
 {
-    roller->builder.stopping = true;
+    roller->stopping = true;
     g_async_queue_push(roller->alarm, roller);
     workers_destroy(roller->thread);
     g_async_queue_unref(roller->alarm);

@@ -32,9 +32,3 @@ void rows_clear(struct rows *rows)
     g_array_set_size(rows->paths, 0);
     g_array_set_size(rows->items, 0);
 }
-
-size_t rows_size_bytes(const struct rows *rows)
-{
-    return rows->numbers->len * sizeof(uint32_t) +
-           rows->items->len * (sizeof(uint32_t) + g_array_get_element_size(rows->items));
-}

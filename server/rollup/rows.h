@@ -29,5 +29,3 @@ const uint32_t *rows_sorted_paths(const struct rows *rows, struct arena *arena);
 
 /* In time that depends only on how many rows it has. */
 void rows_clear(struct rows *rows);
-
-size_t rows_size_bytes(const struct rows *rows);

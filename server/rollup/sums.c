@@ -116,8 +116,3 @@ bool latency_sum_take(struct latency_sum *sum, struct arena *arena, struct laten
     g_array_set_size(sum->pages, 1);
     return !sum->overflowed;
 }
-
-size_t latency_sum_size_bytes(const struct latency_sum *sum)
-{
-    return rows_size_bytes(&sum->rows) + sum->pages->len * sizeof(struct page);
-}

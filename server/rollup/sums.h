@@ -27,4 +27,3 @@ struct latency_sum {
 struct latency_sum latency_sum_create(struct arena *arena);
 void latency_sum_add(struct latency_sum *sum, struct latencies table, struct renumbering numbers);
 MUST_USE bool latency_sum_take(struct latency_sum *sum, struct arena *arena, struct latencies *out);
-size_t latency_sum_size_bytes(const struct latency_sum *sum);

@@ -189,10 +189,3 @@ bool value_sum_take(struct value_sum *sum, struct arena *arena, struct series *o
     *sum = (struct value_sum){.overflowed = sum->overflowed};
     return !sum->overflowed;
 }
-
-size_t value_sum_size_bytes(const struct value_sum *sum)
-{
-    return !sum->places ? 0
-                        : sum->arena.size_bytes + sum->summaries->len * sizeof(struct merged_summary) +
-                              sum->tallies->len * (sizeof(struct value_tally) + INTERNED_BYTES);
-}

@@ -20,4 +20,3 @@ struct value_sum {
 
 void value_sum_add(struct value_sum *sum, const struct series *series, struct renumbering numbers);
 MUST_USE bool value_sum_take(struct value_sum *sum, struct arena *arena, struct series *out);
-size_t value_sum_size_bytes(const struct value_sum *sum);

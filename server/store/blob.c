@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/zstd_contexts.h"
 #include "profile/limits.h"
 
@@ -35,6 +36,12 @@ size_t cursor_count(struct cursor *cursor)
 {
     uint64_t count = cursor_varint(cursor);
     return cursor_check(cursor, count, cursor->end - cursor->at + 1);
+}
+
+size_t cursor_count_of(struct cursor *cursor, size_t item_bytes)
+{
+    size_t count = cursor_count(cursor);
+    return cursor_check(cursor, count, allowance_has_room(count * item_bytes) ? SIZE_MAX : 0);
 }
 
 const char *cursor_text(struct cursor *cursor)
@@ -79,7 +86,7 @@ struct cursor blob_compress(struct arena *arena, const GString *plain, enum blob
 struct cursor blob_expand(struct arena *arena, struct cursor frame)
 {
     unsigned long long size = ZSTD_getFrameContentSize(frame.at, cursor_size(frame));
-    if (size <= 2 * MAX_DECODED_BYTES) {
+    if (size <= 2 * MAX_DECODED_BYTES && allowance_has_room(size)) {
         void *plain = arena_alloc(arena, size);
         if (ZSTD_decompressDCtx(zstd_thread_expander(), plain, size, frame.at, cursor_size(frame)) == size)
             return cursor_over(plain, size);

@@ -29,6 +29,9 @@ void blob_put_bytes(GString *out, const void *bytes, size_t size);
 
 /* The number of things that follow, each of which takes at least a byte. So it is safe to allocate by. */
 size_t cursor_count(struct cursor *cursor);
+/* The same for items that take so much once decoded. It is damaged if the thread's allowance lacks the room.
+ */
+size_t cursor_count_of(struct cursor *cursor, size_t item_bytes);
 const char *cursor_text(struct cursor *cursor);
 struct cursor cursor_bytes(struct cursor *cursor);
 

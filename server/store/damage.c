@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "base/allowance.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -47,7 +48,7 @@ void damage_print_notes(void)
 
 bool damage_fail(GError **error, const char *what)
 {
-    if (error && *error)
+    if ((error && *error) || !allowance_check(0, error))
         return false;
     damage_note("%s", what);
     return FAIL(error, FAILURE_DAMAGED,

@@ -11,5 +11,6 @@ bool damage_is_known(void);
 /* For a command whose output is the damage: has the notes printed, and not logged. Before other threads. */
 void damage_print_notes(void);
 
-/* Notes that something does not decode, or cannot be read, and sets the error unless it is set. Is false. */
+/* Notes that something does not decode, or cannot be read, and sets the error unless it is set. Is false. A
+ * decoder also stops when the thread's allowance does, and the error is then that. */
 bool damage_fail(GError **error, const char *what);

@@ -269,7 +269,7 @@ static void read_frame(struct dictionary_reader *reader, struct cursor *record)
 static void read_records(struct dictionary_reader *reader, struct cursor *chunk,
                          void (*read_record)(struct dictionary_reader *, struct cursor *))
 {
-    for (size_t count = cursor_count(chunk); count > 0; count--) {
+    for (size_t count = cursor_count_of(chunk, sizeof(struct frame)); count > 0; count--) {
         struct cursor record = cursor_bytes(chunk);
         read_record(reader, &record);
         chunk->damaged |= record.damaged;
@@ -279,7 +279,7 @@ static void read_records(struct dictionary_reader *reader, struct cursor *chunk,
 static void read_paths(struct dictionary_reader *reader, struct cursor *chunk)
 {
     size_t first = reader->paths->len;
-    size_t end = first + cursor_count(chunk);
+    size_t end = first + cursor_count_of(chunk, sizeof(struct path));
     struct path *paths = (struct path *)g_array_set_size(reader->paths, end)->data;
     for (size_t i = first; i < end; i++)
         paths[i].parent = i - 1 - cursor_index(chunk, i);

@@ -1,6 +1,7 @@
 /* The profiles that are read through a snapshot: rollups, and the uploads in the gaps between them. */
 #include <string.h>
 
+#include "base/allowance.h"
 #include "profile/limits.h"
 #include "store/reader.h"
 #include "store/roster.h"
@@ -38,10 +39,10 @@ struct span selection_gap(const struct selection *selection, size_t rollup)
 }
 
 /* Once there is an error, nothing more is found. */
-static void ask_to_proceed(struct scan *scan)
+static void check_allowance(struct scan *scan)
 {
-    if (!*scan->snapshot->error && scan->selection->proceed)
-        scan->selection->proceed(scan->selection->context, scan->snapshot->error);
+    if (!*scan->snapshot->error)
+        allowance_check(0, scan->snapshot->error);
 }
 
 static void visit_profile(struct scan *scan, const struct profile *profile)
@@ -53,7 +54,7 @@ static void visit_profile(struct scan *scan, const struct profile *profile)
         g_hash_table_remove_all(scan->label_sets);
         arena_clear(&scan->labels_arena);
     }
-    ask_to_proceed(scan);
+    check_allowance(scan);
 }
 
 static void visit_stacks(struct scan *scan, int64_t id)
@@ -63,13 +64,14 @@ static void visit_stacks(struct scan *scan, int64_t id)
     const struct stacks *stacks = reader_stacks(&scan->reader, id);
     if (!*scan->snapshot->error)
         scan->visit_stacks(scan->context, stacks);
-    ask_to_proceed(scan);
+    check_allowance(scan);
 }
 
 static bool is_selected(struct scan *scan, struct labels labels)
 {
     const struct matchers *matchers = scan->selection->matchers;
     bool matches = true;
+    check_allowance(scan);
     return !*scan->snapshot->error &&
            (!matchers || matchers_test(matchers, labels, &matches, scan->snapshot->error)) && matches;
 }

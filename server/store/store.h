@@ -104,9 +104,6 @@ struct selection {
     const struct service *service;
     int64_t from_ms, until_ms;
     const struct matchers *matchers; /* NULL matches all. */
-    /* Asked after each upload and each set of stacks. If it fails, so does the scan. */
-    bool (*proceed)(void *context, GError **error);
-    void *context;
 
     /* To be read in place of their uploads. They lie within the range, in order and apart. */
     size_t rollup_count;
@@ -135,7 +132,8 @@ typedef void profile_visitor(void *context, const struct profile *profile);
 typedef void stacks_visitor(void *context, const struct stacks *stacks);
 
 /* Visits each upload that has a selected series, with only those series and only `parts` of them. Uploads
- * that share stacks mostly come together. `stacks` is NULL unless the parts refer to it.
+ * that share stacks mostly come together. `stacks` is NULL unless the parts refer to it. It fails once the
+ * thread's allowance does.
  *
  * A rollup is visited a series at a time. But if no parts are asked for, it is visited once for each cohort
  * of uploads, so that their extents add up. */

@@ -32,19 +32,10 @@ struct stretch {
     struct intern_table *ids; /* Of the source's uploads. */
 };
 
-static bool proceed(void *context, GError **error)
-{
-    const struct copier *copier = context;
-    if (copier->error)
-        g_propagate_error(error, g_error_copy(copier->error));
-    return !copier->error;
-}
-
 static bool scan(struct snapshot *snapshot, const struct stretch *stretch, const struct service *service,
                  struct scan_parts parts, profile_visitor *visit, void *context, GError **error)
 {
-    struct selection selection = {service, stretch->span.from_ms, stretch->span.until_ms, .proceed = proceed,
-                                  .context = stretch->copier};
+    struct selection selection = {service, stretch->span.from_ms, stretch->span.until_ms, .matchers = NULL};
     return snapshot_scan(snapshot, &selection, parts, visit, context, error);
 }
 
@@ -177,7 +168,9 @@ static bool send_all(struct stretch *stretch, GError **error)
                         (struct scan_parts){.latencies = true, .values = true, .stacks = true}, copy_upload,
                         stretch, error);
     collect(copier, 0);
-    return scanned && proceed(copier, error);
+    if (scanned && copier->error)
+        g_propagate_error(error, g_error_copy(copier->error));
+    return scanned && !copier->error;
 }
 
 /* One that is there already is passed over, and left in *passed. An earlier run may have ended in the last of

@@ -22,7 +22,7 @@ static void put_deltas(GString *out, const uint32_t *indexes, size_t count, cons
 
 static const uint32_t *take_deltas(struct cursor *blob, struct arena *arena, size_t end, size_t *count)
 {
-    *count = cursor_count(blob);
+    *count = cursor_count_of(blob, sizeof(uint32_t) + sizeof(amount));
     uint32_t *indexes = arena_alloc(arena, *count * sizeof *indexes);
     uint64_t deltas[256], index = 0;
     for (size_t done = 0; done < *count;) {

@@ -31,9 +31,9 @@ START_TEST(reads_merges_and_writes)
     merge_add_profile(merge, &profile);
     struct tree tree = tree_build(merge, profile.series->metrics->decimals, ALL_NODES);
     ck_assert(tree.nodes[0].total == profile.series->metrics->total);
-    GString *out = arena_string(&arena);
+    struct output *out = output_create(&arena);
     ck_assert(folded_write(&(struct subject){0}, &tree, out, NULL));
-    ck_assert_str_eq(out->str, round_trip_cases[_i].want);
+    ck_assert_str_eq(out->text->str, round_trip_cases[_i].want);
 }
 END_TEST
 
