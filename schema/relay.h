@@ -26,7 +26,8 @@ enum {
 
 struct relay_request {
     char secret[RELAY_SECRET_BYTES];
-    uint64_t size_bytes;
+    uint32_t size_bytes;
+    uint32_t sent_unix_s; /* as in sent.h; or 0, which leaves it to the launcher's clock */
 };
 
 enum relay_reply {

@@ -9,6 +9,7 @@ struct upload {
     struct upload *next;
     uint64_t id[2];
     uint64_t start_unix_ns, duration_ns;
+    int64_t boot_date_ms; /* when it was dated: see schema/sent.h */
     size_t size_bytes;
     uint8_t body[];
 };

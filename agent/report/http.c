@@ -1,10 +1,12 @@
 #include "report/http.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/fork_fence.h"
+#include "sent.h"
 
 enum {
     LOOKUP_FENCE_MS = 50,
@@ -39,11 +41,14 @@ static bool transfer_begin(struct http *http, const struct config *config, const
     const struct libcurl *curl = http->curl;
     char authorization[sizeof config->token + 32];
     snprintf(authorization, sizeof authorization, "Authorization: Bearer %s", config->token);
+    char sent[sizeof SENT_HEADER + 32];
+    snprintf(sent, sizeof sent, SENT_HEADER ": %" PRId64, time_by_boot_date_ms(upload->boot_date_ms));
     if (!http->multi)
         http->multi = curl->multi_init();
     CURL *transfer = http->transfer = curl->easy_init();
     if (!http->multi || !transfer || !add_header(http, "Content-Type: application/octet-stream") ||
-        !add_header(http, "Expect:") || (*config->token && !add_header(http, authorization)))
+        !add_header(http, "Expect:") || !add_header(http, sent) ||
+        (*config->token && !add_header(http, authorization)))
         return false;
 
     http->error[0] = http->reply[0] = '\0';

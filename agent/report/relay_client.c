@@ -8,6 +8,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "sent.h"
+
 enum {
     ABSENT = -1,
     BUSY = -2,
@@ -59,7 +61,9 @@ bool relay_send(const struct relay *relay, const struct upload *upload, struct d
     int stream = connect_to(relay);
     if (stream == ABSENT)
         return false;
-    struct relay_request request = {.size_bytes = upload->size_bytes};
+    struct relay_request request = {.size_bytes = (uint32_t)MIN(upload->size_bytes, UINT32_MAX),
+                                    .sent_unix_s =
+                                        (uint32_t)(time_by_boot_date_ms(upload->boot_date_ms) / 1000)};
     memcpy(request.secret, relay->secret, sizeof request.secret);
     char reply = 0;
     if (stream >= 0 && send_all(stream, &request, sizeof request) &&

@@ -17,6 +17,7 @@
 #include "report/outbox.h"
 #include "report/overhead.h"
 #include "report/relay_client.h"
+#include "sent.h"
 #include "sleds/governor.h"
 #include "sleds/patch.h"
 
@@ -54,6 +55,7 @@ static struct reporter {
     struct outbox outbox;
     bool is_paused;
     uint64_t harvested_ns, harvested_unix_ns; /* when the last harvest was, by both clocks */
+    int64_t harvested_boot_ms, batch_boot_ms; /* boot_date_ms() then, and at the batch's start */
     uint64_t interval_start_ns, chores_due_ns;
     unsigned merged_intervals; /* in the batch */
     uint64_t flush;            /* the last one begun */
@@ -64,6 +66,7 @@ static void mark_time(void)
 {
     reporter.harvested_ns = clock_now_ns();
     reporter.harvested_unix_ns = clock_read_ns(CLOCK_REALTIME);
+    reporter.harvested_boot_ms = boot_date_ms();
 }
 
 void reporter_configure(struct config *config)
@@ -99,13 +102,16 @@ static struct batch *open_batch(void)
 static void harvest(bool is_last)
 {
     uint64_t from_ns = reporter.harvested_ns, from_unix_ns = reporter.harvested_unix_ns;
+    int64_t from_boot_ms = reporter.harvested_boot_ms;
     struct batch *batch = open_batch();
     mark_time();
     harvest_all(&reporter.harvester, batch, is_last);
     if (!batch)
         return;
-    if (!batch->duration_ns)
+    if (!batch->duration_ns) {
         batch->start_unix_ns = from_unix_ns;
+        reporter.batch_boot_ms = from_boot_ms;
+    }
     batch->duration_ns += reporter.harvested_ns - from_ns;
 }
 
@@ -140,6 +146,7 @@ static void seal(void)
         batch_destroy(next);
         return;
     }
+    upload->boot_date_ms = reporter.batch_boot_ms;
     outbox_add(&reporter.outbox, upload);
     reporter.outbox.refused = 0;
     holdings_hand_over(batch, next);

@@ -291,8 +291,8 @@ static int source_seek(void *context, curl_off_t offset, int origin)
     return origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_CANTSEEK;
 }
 
-bool client_send_files(struct client *client, const char *method, const char *target, const int *fds,
-                       size_t count, const GArray *blanks, long patience_s, GError **error)
+bool client_post_files(struct client *client, const char *target, const int *fds, size_t count,
+                       const GArray *blanks, long patience_s, GError **error)
 {
     SCOPED_ARENA(arena);
     off_t *sizes = ARENA_NEW(&arena, off_t, count), total = 0;
@@ -306,7 +306,7 @@ bool client_send_files(struct client *client, const char *method, const char *ta
         return client_post(client, target, NULL, "", 0, error);
 
     struct source source = {.fds = fds, .sizes = sizes, .count = count, .blanks = blanks};
-    CURL *curl = request_begin(client, method, target);
+    CURL *curl = request_begin(client, "POST", target);
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)total);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, patience_s);

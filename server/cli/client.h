@@ -52,8 +52,8 @@ struct byte_range {
 
 /* Streams whole regular files end to end, wherever their offsets stand, to a server that may take
  * `patience_s` to answer. Zeros go in place of the `blanks`, which are byte_ranges of the body. */
-MUST_USE bool client_send_files(struct client *client, const char *method, const char *target, const int *fds,
-                                size_t count, const GArray *blanks, long patience_s, GError **error);
+MUST_USE bool client_post_files(struct client *client, const char *target, const int *fds, size_t count,
+                                const GArray *blanks, long patience_s, GError **error);
 
 /* How long the last reply's Retry-After asked for, up to 5 minutes, or 0. */
 int64_t client_retry_after_us(const struct client *client);

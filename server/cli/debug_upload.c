@@ -32,8 +32,8 @@ bool debug_upload_send(struct client *client, const struct elf_file *file, const
     if (has_supplement)
         client_add_parameter(target, "supplement_at", arena_printf(&arena, "%zu", file->size_bytes));
     g_autoptr(GArray) blanks = code_and_data(file);
-    return client_send_files(client, "POST", target->str, (int[]){file->fd, supplement.fd},
-                             1 + has_supplement, blanks, 2 * MAX_INDEXING_S, error);
+    return client_post_files(client, target->str, (int[]){file->fd, supplement.fd}, 1 + has_supplement,
+                             blanks, 2 * MAX_INDEXING_S, error);
 }
 
 /* If the program has been replaced or removed, its debug file may still be installed. */

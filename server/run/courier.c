@@ -1,7 +1,10 @@
 #include "run/courier.h"
 
+#include <inttypes.h>
+
 #include "profile/limits.h"
 #include "run/say.h"
+#include "sent.h"
 
 #define TARGET "profiles?format=text"
 
@@ -21,7 +24,8 @@
 struct poster {
     struct courier *courier;
     struct client *client;
-    GBytes *upload; /* The one that it is posting, or NULL. */
+    GBytes *upload;  /* The one that it is posting, or NULL. */
+    int64_t boot_ms; /* Of that one. */
 };
 
 struct courier {
@@ -33,6 +37,7 @@ struct courier {
     GCond changed;
     struct poster posters[POSTERS];
     GQueue waiting;
+    GHashTable *boot_dates; /* Of the uploads that are held. */
     unsigned in_flight;
     size_t held_bytes, refused_bytes;
     unsigned failures;     /* Since the last success. */
@@ -60,7 +65,7 @@ static size_t weight_bytes(GBytes *upload)
     return MAX(g_bytes_get_size(upload), MIN_WEIGHT_BYTES);
 }
 
-bool courier_take(void *context, GBytes *upload)
+bool courier_take(void *context, GBytes *upload, int64_t boot_ms)
 {
     struct courier *courier = context;
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&courier->lock);
@@ -70,6 +75,7 @@ bool courier_take(void *context, GBytes *upload)
     }
     courier->held_bytes += weight_bytes(upload);
     g_queue_push_tail(&courier->waiting, g_bytes_ref(upload));
+    g_hash_table_insert(courier->boot_dates, upload, g_memdup2(&boot_ms, sizeof boot_ms));
     g_cond_broadcast(&courier->changed);
     return true;
 }
@@ -104,12 +110,14 @@ static void claim_upload(struct poster *poster)
             break;
     }
     poster->upload = g_queue_pop_head(&courier->waiting);
+    poster->boot_ms = *(int64_t *)g_hash_table_lookup(courier->boot_dates, poster->upload);
     courier->in_flight++;
 }
 
 static void release(struct courier *courier, GBytes *upload)
 {
     courier->held_bytes -= weight_bytes(upload);
+    g_hash_table_remove(courier->boot_dates, upload);
     g_bytes_unref(upload);
 }
 
@@ -166,7 +174,8 @@ static void post(struct poster *poster)
     g_autoptr(GError) error = NULL;
     size_t size_bytes;
     const void *body = g_bytes_get_data(poster->upload, &size_bytes);
-    if (client_post(poster->client, TARGET, NULL, body, size_bytes, &error)) {
+    g_autofree char *sent = g_strdup_printf(SENT_HEADER ": %" PRId64, time_by_boot_date_ms(poster->boot_ms));
+    if (client_post(poster->client, TARGET, sent, body, size_bytes, &error)) {
         if (courier->on_stored)
             courier->on_stored(courier->context, poster->upload);
     } else if (error->code == FAILURE_PROFILE) {
@@ -195,6 +204,7 @@ struct courier *courier_create(const char *server, courier_on_stored *on_stored,
     courier->on_stored = on_stored;
     courier->context = context;
     courier->result.unsent = g_ptr_array_new();
+    courier->boot_dates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_mutex_init(&courier->lock);
     g_cond_init(&courier->changed);
     for (struct poster *poster = courier->posters; poster < courier->posters + POSTERS; poster++) {

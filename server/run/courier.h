@@ -26,7 +26,7 @@ MUST_USE struct courier *courier_create(const char *server, courier_on_stored *o
                                         GError **error);
 
 /* An inlet_take. */
-bool courier_take(void *courier, GBytes *upload);
+bool courier_take(void *courier, GBytes *upload, int64_t boot_ms);
 
 /* Says why the server is taking nothing, unless that has been said since it last took something. */
 void courier_complain(struct courier *courier, const GError *error);

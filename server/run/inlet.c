@@ -12,6 +12,7 @@
 
 #include "profile/limits.h"
 #include "relay.h"
+#include "sent.h"
 
 /* Past either limit, the peer that has been quiet for longest is hung up on. An agent sends again. */
 #define MAX_PEERS 512
@@ -124,6 +125,13 @@ static bool read_request(struct inlet *inlet, struct peer *peer)
     return false;
 }
 
+/* The agent's clock is ours, unless it has been set since or the command has been given a false one. */
+static int64_t boot_date_of(const struct relay_request *request)
+{
+    int64_t ahead_ms = request->sent_unix_s * INT64_C(1000) - clock_ms(CLOCK_REALTIME);
+    return boot_date_ms() - (request->sent_unix_s ? clock_correction_ms(ahead_ms) : 0);
+}
+
 /* Memory follows what has arrived, not what was announced. Returns whether more may be waiting. */
 static bool read_body(struct inlet *inlet, struct peer *peer)
 {
@@ -135,7 +143,9 @@ static bool read_body(struct inlet *inlet, struct peer *peer)
     inlet->incoming_bytes += got;
     if (peer->body->len == peer->request.size_bytes) {
         g_autoptr(GBytes) upload = detach_body(inlet, peer);
-        char reply = inlet->takers.take(inlet->takers.context, upload) ? RELAY_TAKEN : RELAY_FULL;
+        char reply = inlet->takers.take(inlet->takers.context, upload, boot_date_of(&peer->request))
+                         ? RELAY_TAKEN
+                         : RELAY_FULL;
         send(peer->fd, &reply, 1, MSG_NOSIGNAL);
         hang_up(inlet, peer);
     }

@@ -2,12 +2,15 @@
  * make it wait, and what is on its way in takes at most twice MAX_BODY_BYTES. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 
 struct inlet;
 
-/* Offers a whole upload, on the inlet's thread. It must not block. False means that there is no room. */
-typedef bool inlet_take(void *context, GBytes *upload);
+/* Offers a whole upload, on the inlet's thread. It must not block. False means that there is no room.
+ * `boot_ms` is by the clock that dated it: see schema/sent.h. */
+typedef bool inlet_take(void *context, GBytes *upload, int64_t boot_ms);
 
 struct inlet_takers {
     inlet_take *take;

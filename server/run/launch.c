@@ -15,6 +15,7 @@
 #include "run/inlet.h"
 #include "run/say.h"
 #include "run/settings.h"
+#include "sent.h"
 
 /* How long the server has to take what is left when the command ends. Whoever starts a daemon is waiting
  * to use it, and what is left then is only the profile of its start. */
@@ -36,15 +37,20 @@ struct relay {
     atomic_bool has_ended;
 };
 
-static int64_t now_ms(void)
+/* The server moves the dates of a wrong clock, by an amount that we know only to within a second or two. */
+static const char *link_to(struct arena *arena, const struct client *client, int64_t from_ms,
+                           int64_t until_ms)
 {
-    return g_get_real_time() / 1000;
+    int64_t moved_ms = clock_correction_ms(client_clock_ahead_ms(client)),
+            margin_ms = moved_ms ? 2 * SECOND_MS : 0;
+    return settings_link(arena, client_server(client), from_ms + moved_ms - margin_ms,
+                         until_ms == TIME_MAX_MS ? until_ms : until_ms + moved_ms + margin_ms);
 }
 
-static void say_live_link(const char *server, int64_t start_ms)
+static void say_live_link(const struct client *client, int64_t start_ms)
 {
     SCOPED_ARENA(arena);
-    say("the profile will appear at %s", settings_link(&arena, server, start_ms, TIME_MAX_MS));
+    say("the profile will appear at %s", link_to(&arena, client, start_ms, TIME_MAX_MS));
 }
 
 static void say_folder(const char *folder, size_t count, const char *server)
@@ -80,7 +86,7 @@ static _Noreturn void probe_briefly(struct client *client)
 void launch_in_place(const struct launch *launch)
 {
     if (launch->client && !launch->has_obstacle)
-        say_live_link(client_server(launch->client), now_ms());
+        say_live_link(launch->client, time_now_ms());
     pid_t prober = launch->client ? fork() : -1;
     if (prober == 0)
         probe_briefly(launch->client);
@@ -127,7 +133,7 @@ static void *greet(void *context)
     }
     g_usleep(SHORT_RUN_US);
     if (!relay->has_ended && !relay->launch->has_obstacle)
-        say_live_link(relay->server, relay->start_ms);
+        say_live_link(relay->launch->client, relay->start_ms);
     return NULL;
 }
 
@@ -163,9 +169,9 @@ static void conclude(const struct relay *relay, struct courier_result result, bo
         say_no_profile(relay->launch);
         return;
     }
-    int64_t until_ms = left_descendants ? TIME_MAX_MS : now_ms() + 1;
+    int64_t until_ms = left_descendants ? TIME_MAX_MS : time_now_ms() + 1;
     say("the profile %s at %s", result.stored ? "is" : "will appear",
-        settings_link(&arena, relay->server, relay->start_ms, until_ms));
+        link_to(&arena, relay->launch->client, relay->start_ms, until_ms));
 }
 
 static bool relay_start(struct relay *relay, GError **error)
@@ -183,7 +189,8 @@ static bool relay_start(struct relay *relay, GError **error)
 void launch_with_relay(const struct launch *launch)
 {
 
-    struct relay relay = {.launch = launch, .server = client_server(launch->client), .start_ms = now_ms()};
+    struct relay relay = {
+        .launch = launch, .server = client_server(launch->client), .start_ms = time_now_ms()};
     GError *error = NULL;
     if (!(relay.inlet = inlet_create(relay.server, &error))) {
         say("running as with --exec, since it %s", error->message);
@@ -194,7 +201,7 @@ void launch_with_relay(const struct launch *launch)
     if (!relay_start(&relay, &error)) {
         inlet_destroy(relay.inlet);
         say("processes report straight to the server, since there is no relay: %s", error->message);
-        say_live_link(relay.server, relay.start_ms);
+        say_live_link(launch->client, relay.start_ms);
         child_supervise(&child);
         child_imitate_end(&child);
     }
