@@ -242,7 +242,7 @@ void roster_forget_unloaded(void)
         if (!image || image_is_permanent(number) || !PEEK(image->has_nodes))
             continue;
         struct hush hush = hush_begin();
-        if (images_find(PEEK(image->start)).image != number) {
+        if (!image_is_loaded(number)) {
             POKE(image->has_nodes, false);
             roster_lock();
             ROSTER_EACH_RECORDER (recorder)

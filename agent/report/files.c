@@ -17,13 +17,14 @@
 /* Whoever changes `page` from NULL to BEING_MAPPED may write the identity. */
 static struct kept {
     void *_Atomic page;
-    _Atomic uint64_t id, size_bytes; /* these outlive the page */
+    _Atomic uint64_t id, inode, size_bytes; /* these outlive the page */
     atomic_bool is_used;
 } kept[IMAGES_MAX];
 
 struct opened {
     int file;    /* -1 if there is none */
     uint64_t id; /* never 0 if there is */
+    uint64_t inode;
     size_t size_bytes;
 };
 
@@ -38,7 +39,7 @@ static struct opened open_file(const char *path)
         uint64_t id = 0;
         for (size_t i = 0; i < ARRAY_LEN(parts); i++)
             id = random_next(&(uint64_t){id ^ parts[i]});
-        return (struct opened){file, id | 1, (size_t)status.st_size};
+        return (struct opened){file, id | 1, status.st_ino, (size_t)status.st_size};
     }
     if (file >= 0)
         close(file);
@@ -80,6 +81,7 @@ static bool keep(uint32_t number, struct opened opened)
     if (opened.file >= 0 && image && has_stamp((struct elf_source){.file = opened.file}, image) &&
         atomic_compare_exchange_strong(&own->page, &none, BEING_MAPPED)) {
         POKE(own->id, opened.id);
+        POKE(own->inode, opened.inode);
         POKE(own->size_bytes, opened.size_bytes);
         void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, opened.file, 0);
         atomic_store(&own->page, page == MAP_FAILED ? NULL : page);
@@ -177,6 +179,16 @@ static struct elf_source open_kept(uint32_t number)
                    number);
 }
 
+/* As cp does it, which is safe after dlclose. The kept page then leads to the new content. */
+static bool is_overwritten(uint32_t number, const char *path)
+{
+    struct opened opened = open_file(path ? path : loaders_path(number));
+    if (opened.file >= 0)
+        close(opened.file);
+    return opened.inode == PEEK(kept[number].inode) && opened.id != PEEK(kept[number].id) &&
+           !image_is_loaded(number);
+}
+
 struct elf_source files_open(uint32_t image, const char *path)
 {
     if (is_vdso(image))
@@ -184,9 +196,10 @@ struct elf_source files_open(uint32_t image, const char *path)
             .file = -1, .address = PEEK(image_get(image)->start), .size_bytes = SIZE_MAX, .is_vdso = true};
     uint64_t id = PEEK(kept[image].id);
     struct elf_source source = id ? open_by_path(image, path, id) : ELF_SOURCE_NONE;
-    if (!elf_source_exists(source))
+    bool has_build_id = image_get(image)->has_build_id;
+    if (!elf_source_exists(source) && (has_build_id || !is_overwritten(image, path)))
         source = open_kept(image);
-    if (!elf_source_exists(source) && image_get(image)->has_build_id)
+    if (!elf_source_exists(source) && has_build_id)
         source = open_by_path(image, path, 0);
     return source;
 }

@@ -47,11 +47,6 @@ static void find_loaded(struct modules *modules)
     }
 }
 
-static bool is_still_loaded(uint32_t number)
-{
-    return image_is_permanent(number) || images_find(PEEK(image_get(number)->start)).image == number;
-}
-
 static bool needs_path(const struct modules *modules, uint32_t image)
 {
     return modules->by_image[image].is_loaded && !modules->by_image[image].path;
@@ -64,7 +59,7 @@ static void note_if_new(void *context, struct region region)
     for (uint32_t image = IMAGE_PROGRAM; image < modules->count && region.path; image++) {
         /* Another library may have taken its place since the loader was asked. */
         if (!needs_path(modules, image) || !region_holds(region, PEEK(image_get(image)->start)) ||
-            !is_still_loaded(image))
+            !image_is_loaded(image))
             continue;
         modules->by_image[image].path = strdup(region.path);
         if (*region.path == '/')
@@ -105,11 +100,11 @@ static void look_up_exports(uint32_t number, struct symtab_query *queries, size_
     const struct image *image = image_get(number);
     uintptr_t start = PEEK(image->start);
     struct dynamic dynamic;
-    if (!image->dynamic || !is_still_loaded(number) ||
+    if (!image->dynamic || !image_is_loaded(number) ||
         !dynamic_read(view_copy, start + image->dynamic, start - image->first_address, &dynamic))
         return;
     symtab_lookup_exports(&dynamic, queries, count);
-    if (is_still_loaded(number))
+    if (image_is_loaded(number))
         return;
     for (size_t i = count; i-- > 0; queries[i].name = NULL)
         if (!i || queries[i].name != queries[i - 1].name)

@@ -253,6 +253,11 @@ struct mapping images_find(uintptr_t address)
     return images_find_new(address, 0);
 }
 
+bool image_is_loaded(uint32_t image)
+{
+    return image_is_permanent(image) || images_find(PEEK(images[image].start)).image == image;
+}
+
 struct mapping images_recall(uintptr_t address)
 {
     struct mapping mapping = images_find(address);

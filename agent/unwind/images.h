@@ -74,5 +74,8 @@ struct mapping images_find(uintptr_t address);
  * `file_id` tells them apart. */
 struct mapping images_find_new(uintptr_t address, uint64_t file_id);
 
+/* Whether it is still where it was last seen. */
+bool image_is_loaded(uint32_t image);
+
 /* As images_find, or else the newest image that held it when last seen. */
 struct mapping images_recall(uintptr_t address);

@@ -38,19 +38,14 @@ static void *run(void *function)
     abort();
 }
 
-/* A tail call, which leaves none of the program on the stack. */
-static void *pauses(void *unused)
-{
-    (void)unused;
-    return ((void *(*)(void))(void (*)(void))pause)();
-}
-
 static void waits(void)
 {
     int ends[2];
     CHECK(pipe(ends) == 0 && sem_init(&semaphore, 0, 0) == 0 && pthread_mutex_lock(&lock) == 0);
     input = ends[0];
     stream = fdopen(dup(input), "r");
+    /* As after a tail call, none of the program is on this one's stack. */
+    void *(*pauses)(void *) = (void *)pause;
     CHECK(pthread_create(&last_thread, NULL, pauses, NULL) == 0);
     void (*const functions[])(void) = {in_read,     in_poll,         in_sleep, in_pthread_cond_wait,
                                        in_sem_wait, in_pthread_join, in_fgets};

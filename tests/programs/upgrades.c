@@ -59,6 +59,33 @@ static void reloads(void)
     use(load());
 }
 
+static void overwrites(void)
+{
+    void *library = load();
+    use(library);
+    CHECK(dlclose(library) == 0 && system("cp new.so libpart.so") == 0);
+}
+
+static int is_mapped(const char *name)
+{
+    static char maps[1 << 20];
+    FILE *file = fopen("/proc/self/maps", "r");
+    maps[fread(maps, 1, sizeof maps - 1, file)] = '\0';
+    fclose(file);
+    return strstr(maps, name) != NULL;
+}
+
+static void unloads(void)
+{
+    void *library = load();
+    use(library);
+    CHECK(dlclose(library) == 0);
+    int (*flush)(void) = dlsym(RTLD_DEFAULT, "ember_flush");
+    for (int uploads = 0; uploads < 2;)
+        uploads += flush() == 0;
+    CHECK(!is_mapped("libpart.so"));
+}
+
 static void starts_the_agent_late(void)
 {
     void *library = load();
@@ -72,6 +99,8 @@ int main(int argc, char **argv)
     MODE(deletes);
     MODE(forks);
     MODE(reloads);
+    MODE(overwrites);
+    MODE(unloads);
     MODE(starts_the_agent_late);
     return 2;
 }

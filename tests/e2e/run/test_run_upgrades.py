@@ -64,6 +64,20 @@ def test_a_file_keeps_its_own_names(launcher, server, user, habit, is_linked, bu
     assert workers(server) == ({"old_work", "new_work"} if habit == "reloads" else {"old_work"})
 
 
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_file_that_is_overwritten_in_place_lends_no_names(launcher, server, build_id):
+    deploy(launcher.folder, build_id)
+    assert launcher.run("--no-symbols", "./upgrades", "overwrites").returncode == 0
+    seen = Profile(server, "upgrades")
+    assert (seen.under("use") > 50e6, seen.under("new_work")) == (True, 0)
+
+
+def test_an_unloaded_library_is_let_go(launcher, server):
+    deploy(launcher.folder)
+    assert launcher.run("--no-symbols", "./upgrades", "unloads").returncode == 0
+    assert workers(server) == {"old_work"}
+
+
 @as_each_user
 def test_its_source_lines_are_still_sent(launcher, server, user):
     deploy(launcher.folder)
