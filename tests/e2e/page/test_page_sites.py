@@ -45,6 +45,18 @@ def test_the_overhead_comes_with_the_flag_that_cuts_it(ui, server):
     expect(overhead.locator("code")).to_have_text("-finstrument-functions-exclude-function-list=peek")
 
 
+def test_a_function_that_no_flag_can_single_out_is_named(ui, server):
+    upload = Upload("s", START_S)
+    upload.message.health.overhead_ns = 200 * MS
+    series = upload.series().metric("cpu", {"main;validate": 900 * MS, "main;date": 300 * MS})
+    series.metric("calls", {"main": 1, "main;validate": 10, "main;date": 99_989})
+    server.post(upload.encode())
+    ui.show(server)
+    overhead = ui.details.get_by_role("region", name="Overhead")
+    expect(overhead).to_contain_text("No flag can single out date.")
+    expect(overhead.locator("code")).to_have_text("__attribute__((no_instrument_function))")
+
+
 def test_a_partial_count_is_marked_and_gives_no_time_per_call(ui, server):
     server.post(instrumented(True))
     ui.show(server)
