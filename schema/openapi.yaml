@@ -602,6 +602,15 @@ components:
         To keep to its budget, an agent stopped counting a function that this count depends on. The true count
         may be higher.
 
+    Interval:
+      type: [array, "null"]
+      description: >
+        [low, high]: the 95% interval of the value beside it. Present only if the metric is `estimated`. Null if the value
+        is 0, or some of it came with no variance, as an imported profile does.
+      items: { type: number }
+      minItems: 2
+      maxItems: 2
+
     CountedTotal:
       type: [number, "null"]
       description: >
@@ -703,13 +712,15 @@ components:
 
     Selection:
       type: object
-      required: [service, metric, unit, aggregation, total, partial, has_uncounted]
+      required: [service, metric, unit, aggregation, total, estimated, partial, has_uncounted]
       properties:
         service: { type: string }
         metric: { type: string }
         unit: { type: string, examples: [ns, count, bytes] }
         aggregation: { $ref: "#/components/schemas/Aggregation" }
         total: { type: number }
+        estimated: { type: boolean, description: "The metric is one of the heap's, whose values are estimated from samples." }
+        total_interval: { $ref: "#/components/schemas/Interval" }
         partial: { type: boolean, description: "The metric counts calls, and some function's are partial." }
         has_uncounted: { $ref: "#/components/schemas/HasUncounted" }
 
@@ -722,6 +733,8 @@ components:
         module: { type: string, description: "The file name of its executable or library, or empty. Of several in the selection, the first by name." }
         self: { type: number }
         total: { type: number, description: "The value of the paths that hold it, each once." }
+        self_interval: { $ref: "#/components/schemas/Interval" }
+        total_interval: { $ref: "#/components/schemas/Interval" }
         calls: { $ref: "#/components/schemas/Calls" }
         partial: { $ref: "#/components/schemas/Partial" }
         counted_total: { $ref: "#/components/schemas/CountedTotal" }
@@ -734,6 +747,7 @@ components:
         name: { type: string }
         short_name: { type: string }
         total: { type: number, description: "The value of the paths that hold this call, each once." }
+        total_interval: { $ref: "#/components/schemas/Interval" }
         calls: { $ref: "#/components/schemas/Calls" }
         partial: { $ref: "#/components/schemas/Partial" }
         inlined: { $ref: "#/components/schemas/Inlined" }
@@ -769,6 +783,8 @@ components:
           $ref: "#/components/schemas/NodeColumns"
           required: [calls, partial, counted_total]
           properties:
+            self_interval: { type: array, items: { $ref: "#/components/schemas/Interval" } }
+            total_interval: { type: array, items: { $ref: "#/components/schemas/Interval" } }
             calls: { type: array, items: { $ref: "#/components/schemas/Calls" } }
             partial: { type: array, items: { $ref: "#/components/schemas/Partial" } }
             counted_total: { type: array, items: { $ref: "#/components/schemas/CountedTotal" } }
@@ -782,6 +798,7 @@ components:
         matched_total:
           type: number
           description: The value of the paths that hold a match, each once; with no search, the total.
+        matched_interval: { $ref: "#/components/schemas/Interval" }
         functions: { type: array, items: { $ref: "#/components/schemas/FunctionRow" } }
 
     Function:
@@ -804,6 +821,7 @@ components:
               line: { type: [integer, "null"] }
               self: { type: number }
               total: { type: number, description: "With what was called or inlined there, each path once." }
+              total_interval: { $ref: "#/components/schemas/Interval" }
         without_dwarf:
           type: [object, "null"]
           description: A module in which the function would have lines, if the server had its DWARF.
@@ -841,6 +859,7 @@ components:
                   prefixItems: [{ type: integer }, { type: number }]
                   minItems: 2
                   maxItems: 2
+              intervals: { type: array, items: { $ref: "#/components/schemas/Interval" }, description: One for each point. }
 
     Latency:
       type: object

@@ -54,7 +54,7 @@ add_library(emberline_core STATIC
   pyroscope/ingest.c pyroscope/levels.c pyroscope/parcel.c pyroscope/push.c pyroscope/selector.c pyroscope/types.c
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
-  query/coverage.c query/dates.c query/focus.c query/shares.c query/values.c
+  query/coverage.c query/dates.c query/focus.c query/interval.c query/shares.c query/values.c
   query/addresses.c query/advice.c query/path_ids.c query/reshape.c query/sites.c query/uncounted.c
   rollup/build.c rollup/hiding.c rollup/inputs.c rollup/naming.c rollup/plan.c rollup/roller.c
   rollup/rows.c rollup/sums.c rollup/value_sum.c
@@ -86,7 +86,7 @@ add_executable(emberline_server
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c)
 target_sources(emberline_server PRIVATE
-  http/api_compare.c http/api_compare_tree.c http/compare_text.c http/drawing.c http/sides.c
+  http/api_compare.c http/api_compare_tree.c http/compare_text.c http/drawing.c http/estimates.c http/sides.c
   http/api_delete.c http/api_export.c http/api_overhead.c http/health.c http/metrics.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c

@@ -107,7 +107,8 @@ static bool read_stacks(struct reader *reader, const Ember__Upload *upload, stru
 
 static bool read_metric(struct reader *reader, const Ember__Metric *in, struct metric *out)
 {
-    if (!check_length(reader, "value", in->n_value, in->n_path))
+    if (!check_length(reader, "value", in->n_value, in->n_path) ||
+        (in->n_variance > 0 && !check_length(reader, "variance", in->n_variance, in->n_path)))
         return false;
     amount *values = BUDGET_NEW(reader, amount, in->n_value);
     if (!values)
@@ -115,13 +116,19 @@ static bool read_metric(struct reader *reader, const Ember__Metric *in, struct m
     amount total = 0;
     for (size_t i = 0; i < in->n_value; i++)
         total += values[i] = in->value[i];
+    double total_variance = 0;
+    for (size_t i = 0; i < in->n_variance; i++)
+        total_variance += in->variance[i];
     *out = (struct metric){.name = in->name,
                            .unit = in->unit,
                            .aggregation = in->is_gauge ? AGGREGATION_AVERAGE : AGGREGATION_SUM,
                            .total = total,
                            .count = in->n_path,
                            .path = in->path,
-                           .value = values};
+                           .value = values,
+                           .has_variance = in->n_variance > 0,
+                           .total_variance = (float)total_variance,
+                           .variance = in->variance};
     return name_accept(reader->arena, "name", &out->name, reader->error) &&
            name_accept(reader->arena, "unit", &out->unit, reader->error);
 }

@@ -48,13 +48,17 @@ static const char *title_of(const struct view *view)
 static struct subject describe(const struct view *view, const struct merge *merge)
 {
     amount total = 0;
-    for (uint32_t path = 1; path < merge->paths->count; path++)
+    double variance = 0;
+    for (uint32_t path = 1; path < merge->paths->count; path++) {
         total += merge_self(merge, path);
+        variance += merge_variance(merge, path);
+    }
     struct arena *arena = view->arena;
     const struct metric_info *metric = view->metric;
     return (struct subject){.title = title_of(view),
                             .summary = merge->shares.has_period
-                                           ? arena_printf(arena, "%s, %s", view_describe_total(view, total),
+                                           ? arena_printf(arena, "%s, %s",
+                                                          view_describe_total(view, total, variance),
                                                           describe_time(arena, merge->shares.period))
                                            : "no data in this selection",
                             .metric = metric->name,

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/times.h"
 #include "http/api.h"
+#include "http/estimates.h"
 #include "http/selection.h"
 #include "http/table.h"
 #include "query/timeline.h"
@@ -33,9 +34,9 @@ static bool read_keys(const struct request *request, struct arena *arena, GArray
     return true;
 }
 
-static void json_series(GString *out, const struct timeline_series *series, const GArray *keys,
-                        unsigned decimals)
+static void json_series(const struct view *view, const struct timeline_series *series, const GArray *keys)
 {
+    GString *out = view->request->reply;
     json_open_object(out, NULL);
     json_open_object(out, "labels");
     for (size_t i = 0; i < keys->len; i++)
@@ -46,10 +47,14 @@ static void json_series(GString *out, const struct timeline_series *series, cons
         struct point point = g_array_index(series->points, struct point, i);
         json_open_array(out, NULL);
         json_integer(out, NULL, point.time_ms);
-        json_decimal(out, NULL, point.value, decimals);
+        json_decimal(out, NULL, point.value, view->decimals);
         json_close_array(out);
     }
     json_close_array(out);
+    const struct point *points = (const struct point *)series->points->data;
+    if (view_is_estimated(view))
+        JSON_COLUMN (out, "intervals", i, series->points->len)
+            json_interval(view, NULL, points[i].value, points[i].variance);
     json_close_object(out);
 }
 
@@ -63,7 +68,7 @@ static void json_timeline(const struct view *view, const struct timeline *timeli
     json_integer(out, "all_until_ms", timeline->with_strays.until_ms);
     json_open_array(out, "series");
     for (size_t i = 0; i < timeline->series->len; i++)
-        json_series(out, &g_array_index(timeline->series, struct timeline_series, i), keys, view->decimals);
+        json_series(view, &g_array_index(timeline->series, struct timeline_series, i), keys);
     json_close_array(out);
     json_close_object(out);
 }
@@ -77,14 +82,15 @@ static void add_series_rows(const struct view *view, struct table *table,
                                series->values[i]);
     for (size_t i = 0; i < series->points->len; i++) {
         struct point point = g_array_index(series->points, struct point, i);
-        TABLE_ADD(table, time_format(view->arena, point.time_ms), view_cell(view, point.value), labels->str);
+        TABLE_ADD(table, time_format(view->arena, point.time_ms), view_cell(view, point.value),
+                  cell_interval(view, point.value, point.variance), labels->str);
     }
 }
 
 static void text_timeline(const struct view *view, const struct timeline *timeline, const GArray *keys)
 {
-    struct table table = table_create(view->arena, "lrl");
-    TABLE_ADD(&table, "TIME", "VALUE", keys->len > 0 ? "LABELS" : "");
+    struct table table = table_create(view->arena, "lrrl");
+    TABLE_ADD(&table, "TIME", "VALUE", interval_heading(view), keys->len > 0 ? "LABELS" : "");
     for (size_t i = 0; i < timeline->series->len; i++)
         add_series_rows(view, &table, &g_array_index(timeline->series, struct timeline_series, i), keys);
     table_write(&table, view->request->reply);
@@ -103,7 +109,7 @@ bool api_timeline(struct request *request, struct arena *arena, GError **error)
         !view_open(&view, request, arena, error) ||
         !view_build_timeline(&view, function, keys, step_ms, 0, &timeline, error))
         return false;
-    view_write_header(&view, timeline.total);
+    view_write_header(&view, timeline.total, timeline.total_variance);
     (request->as_text ? text_timeline : json_timeline)(&view, &timeline, keys);
     return true;
 }

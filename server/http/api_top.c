@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "http/api.h"
-#include "http/selection.h"
+#include "http/estimates.h"
 #include "http/table.h"
 #include "query/lines.h"
 #include "query/top.h"
@@ -10,37 +10,41 @@
 #define DEFAULT_ROWS 100
 #define DEFAULT_TEXT_ROWS 20
 
-static void json_row(GString *out, const char *key, const struct tree *tree, const struct function_sums *row,
-                     bool is_neighbour)
+static void json_row(const struct view *view, const char *key, const struct tree *tree,
+                     const struct function_sums *row, bool is_neighbour)
 {
+    GString *out = view->request->reply;
     json_open_object(out, key);
     json_function_names(out, tree->functions, row->function);
     if (!is_neighbour) {
         json_string(out, "module", function_module(tree->functions, row->function));
         json_decimal(out, "self", row->self, tree->decimals);
+        json_interval(view, "self_interval", row->self, row->self_variance);
         json_counted_total(out, "counted_total", tree, row->calls, row->counted_total);
     }
     json_decimal(out, "total", row->total, tree->decimals);
+    json_interval(view, "total_interval", row->total, row->total_variance);
     json_calls(out, row->calls);
     json_bool(out, "inlined", row->inlined);
     json_close_object(out);
 }
 
-static void json_rows(GString *out, const char *key, const struct tree *tree, const GArray *rows,
+static void json_rows(const struct view *view, const char *key, const struct tree *tree, const GArray *rows,
                       bool are_neighbours)
 {
+    GString *out = view->request->reply;
     json_open_array(out, key);
     for (size_t i = 0; i < rows->len; i++)
-        json_row(out, NULL, tree, &g_array_index(rows, struct function_sums, i), are_neighbours);
+        json_row(view, NULL, tree, &g_array_index(rows, struct function_sums, i), are_neighbours);
     json_close_array(out);
 }
 
-/* The four cells that every table here ends in. Percentages are of `whole`. */
+/* The five cells that every table here ends in. Percentages are of `whole`. */
 static void add_total_cells(const struct view *view, struct table *table, const struct tree *tree,
                             const struct function_sums *row, amount whole)
 {
-    TABLE_ADD(table, view_cell(view, row->total), cell_percent(view->arena, row->total, whole),
-              cell_calls(view->arena, row->calls),
+    TABLE_ADD(table, view_cell(view, row->total), cell_interval(view, row->total, row->total_variance),
+              cell_percent(view->arena, row->total, whole), cell_calls(view->arena, row->calls),
               cell_function(view->arena, tree->functions, row->function, row->inlined));
 }
 
@@ -48,8 +52,8 @@ static void text_rows(const struct view *view, const struct tree *tree, const st
                       size_t count)
 {
     amount whole = tree->nodes[0].total;
-    struct table table = table_create(view->arena, "rrrrrl");
-    TABLE_ADD(&table, "SELF", "SELF%", "TOTAL", "TOTAL%", "CALLS", "FUNCTION");
+    struct table table = table_create(view->arena, "rrrrrrl");
+    TABLE_ADD(&table, "SELF", "SELF%", "TOTAL", interval_heading(view), "TOTAL%", "CALLS", "FUNCTION");
     for (size_t i = 0; i < count; i++) {
         TABLE_ADD(&table, view_cell(view, rows[i].self), cell_percent(view->arena, rows[i].self, whole));
         add_total_cells(view, &table, tree, &rows[i], whole);
@@ -62,8 +66,8 @@ static void text_neighbours(const struct view *view, const char *heading, const 
 {
     if (rows->len == 0)
         return;
-    struct table table = table_create(view->arena, "rrrl");
-    TABLE_ADD(&table, "TOTAL", "SHARE", "CALLS", heading);
+    struct table table = table_create(view->arena, "rrrrl");
+    TABLE_ADD(&table, "TOTAL", interval_heading(view), "SHARE", "CALLS", heading);
     for (size_t i = 0; i < rows->len; i++)
         add_total_cells(view, &table, tree, &g_array_index(rows, struct function_sums, i), whole);
     table_write(&table, g_string_append_c(view->request->reply, '\n'));
@@ -83,11 +87,12 @@ static void write_top(const struct view *view, const struct tree *tree, struct t
     GString *out = view->request->reply;
     size_t count = top.rows->len;
     g_array_set_size(top.rows, MIN(count, limit));
-    view_write_header(view, tree->nodes[0].total);
+    view_write_header(view, tree->nodes[0].total, tree->nodes[0].total_variance);
     if (!view->request->as_text) {
         json_integer(out, "function_count", count);
         json_decimal(out, "matched_total", top.matched_total, tree->decimals);
-        json_rows(out, "functions", tree, top.rows, false);
+        json_interval(view, "matched_interval", top.matched_total, top.matched_variance);
+        json_rows(view, "functions", tree, top.rows, false);
         json_close_object(out);
         return;
     }
@@ -131,6 +136,7 @@ static void json_lines(const struct view *view, struct lines *lines)
         json_integer_or_null(out, "line", row->at.line, row->at.file);
         json_decimal(out, "self", row->self, view->decimals);
         json_decimal(out, "total", row->total, view->decimals);
+        json_interval(view, "total_interval", row->total, row->total_variance);
         json_close_object(out);
     }
     json_close_array(out);
@@ -152,12 +158,13 @@ static void text_lines(const struct view *view, struct lines *lines, amount whol
     GString *out = view->request->reply;
     const GArray *rows = lines_rank(lines);
     if (rows->len > 0 && g_array_index(rows, struct line_sums, 0).at.file) {
-        struct table table = table_create(arena, "rrrl");
-        TABLE_ADD(&table, "TOTAL", "SHARE", "SELF", "LINE");
+        struct table table = table_create(arena, "rrrrl");
+        TABLE_ADD(&table, "TOTAL", interval_heading(view), "SHARE", "SELF", "LINE");
         for (size_t i = 0; i < rows->len; i++) {
             const struct line_sums *row = &g_array_index(rows, struct line_sums, i);
-            TABLE_ADD(&table, view_cell(view, row->total), cell_percent(arena, row->total, whole),
-                      view_cell(view, row->self),
+            TABLE_ADD(&table, view_cell(view, row->total),
+                      cell_interval(view, row->total, row->total_variance),
+                      cell_percent(arena, row->total, whole), view_cell(view, row->self),
                       row->at.file ? arena_printf(arena, "%s:%u", row->at.file, row->at.line) : "(no line)");
         }
         table_write(&table, g_string_append_c(out, '\n'));
@@ -188,7 +195,7 @@ bool api_function(struct request *request, struct arena *arena, GError **error)
         return false;
 
     struct neighbours found = top_neighbours(arena, &tree, merge->focus);
-    view_write_header(&view, tree.nodes[0].total);
+    view_write_header(&view, tree.nodes[0].total, tree.nodes[0].total_variance);
     if (request->as_text) {
         text_rows(&view, &tree, &found.own, 1);
         text_neighbours(&view, "CALLER", &tree, found.callers, found.own.total);
@@ -200,9 +207,9 @@ bool api_function(struct request *request, struct arena *arena, GError **error)
         text_lines(&view, lines, found.own.total);
         return true;
     }
-    json_row(request->reply, "function", &tree, &found.own, false);
-    json_rows(request->reply, "callers", &tree, found.callers, true);
-    json_rows(request->reply, "callees", &tree, found.callees, true);
+    json_row(&view, "function", &tree, &found.own, false);
+    json_rows(&view, "callers", &tree, found.callers, true);
+    json_rows(&view, "callees", &tree, found.callees, true);
     json_lines(&view, lines);
     json_close_object(request->reply);
     return true;

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "http/api.h"
 #include "http/drawing.h"
+#include "http/estimates.h"
 #include "http/table.h"
 
 /* Past this depth a line of text gives the depth in figures, instead of more indentation. */
@@ -17,6 +18,14 @@ static void json_flamegraph(const struct view *view, const struct drawing *drawi
         json_decimal(out, NULL, drawing_node(drawing, i)->self, tree->decimals);
     JSON_COLUMN (out, "total", i, count)
         json_decimal(out, NULL, drawing_node(drawing, i)->total, tree->decimals);
+    if (view_is_estimated(view)) {
+        JSON_COLUMN (out, "self_interval", i, count)
+            json_interval(view, NULL, drawing_node(drawing, i)->self,
+                          drawing_node(drawing, i)->self_variance);
+        JSON_COLUMN (out, "total_interval", i, count)
+            json_interval(view, NULL, drawing_node(drawing, i)->total,
+                          drawing_node(drawing, i)->total_variance);
+    }
     JSON_COLUMN (out, "calls", i, count)
         json_integer_or_null(out, NULL, drawing_node(drawing, i)->calls.count,
                              drawing_node(drawing, i)->calls.known);
@@ -42,12 +51,13 @@ static void text_flamegraph(const struct view *view, const struct drawing *drawi
     const struct tree *tree = &drawing->tree;
     struct pruned_tree pruned = drawing->pruned;
     struct arena *arena = view->arena;
-    struct table table = table_create(arena, "rrrrl");
-    TABLE_ADD(&table, "TOTAL", "TOTAL%", "SELF", "CALLS", "FUNCTION");
+    struct table table = table_create(arena, "rrrrrl");
+    TABLE_ADD(&table, "TOTAL", interval_heading(view), "TOTAL%", "SELF", "CALLS", "FUNCTION");
     bool has_partial = false;
     for (size_t i = 1; i < pruned.count; i++) {
         const struct node *node = &tree->nodes[pruned.kept[i]];
         TABLE_ADD(&table, view_cell(view, node->total),
+                  cell_interval(view, node->total, node->total_variance),
                   cell_percent(arena, node->total, tree->nodes[0].total), view_cell(view, node->self),
                   cell_calls(arena, node->calls), indented_name(arena, tree, node));
         has_partial |= node->calls.partial;
@@ -74,7 +84,7 @@ bool api_flamegraph(struct request *request, struct arena *arena, GError **error
     if (!view_fill_merge(&view, merge, !drawing.is_inverted, error) ||
         !drawing_lay_out(&drawing, &view, merge, view.decimals, NULL, error))
         return false;
-    view_write_header(&view, drawing.tree.nodes[0].total);
+    view_write_header(&view, drawing.tree.nodes[0].total, drawing.tree.nodes[0].total_variance);
     (request->as_text ? text_flamegraph : json_flamegraph)(&view, &drawing);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "http/estimates.h"
 #include "http/table.h"
 
 struct source {
@@ -324,22 +325,23 @@ bool view_is_partial(const struct view *view)
            (strcmp(view->metric->name, "calls") == 0 || strcmp(view->metric->name, "unwinds") == 0);
 }
 
-const char *view_describe_total(const struct view *view, amount total)
+const char *view_describe_total(const struct view *view, amount total, double variance)
 {
     static const char *const meanings[] = {[AGGREGATION_SUM] = "in all",
                                            [AGGREGATION_AVERAGE] = "on average",
                                            [AGGREGATION_LATEST] = "since process start"};
     return arena_printf(view->arena, "%s %s %s%s", view_cell(view, total), view->metric->name,
                         meanings[view->metric->aggregation],
-                        view_is_partial(view) ? " (partial: the agent stopped counting some functions)" : "");
+                        view_is_partial(view) ? " (partial: the agent stopped counting some functions)"
+                                              : describe_estimate(view, total, variance));
 }
 
-void view_write_header(const struct view *view, amount total)
+void view_write_header(const struct view *view, amount total, double variance)
 {
     GString *out = view->request->reply;
     if (view->request->as_text) {
         g_string_append_printf(out, "%s: %s\n\n", view->selection.service->name,
-                               view_describe_total(view, total));
+                               view_describe_total(view, total, variance));
         return;
     }
     json_open_object(out, NULL);
@@ -348,6 +350,8 @@ void view_write_header(const struct view *view, amount total)
     json_string(out, "unit", view->metric->unit);
     json_string(out, "aggregation", aggregation_names[view->metric->aggregation]);
     json_decimal(out, "total", total, view->decimals);
+    json_bool(out, "estimated", view_is_estimated(view));
+    json_interval(view, "total_interval", total, variance);
     json_bool(out, "partial", view_is_partial(view));
     json_bool(out, "has_uncounted", view->uncounted->has_any);
 }

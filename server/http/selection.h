@@ -71,10 +71,10 @@ MUST_USE bool view_build_timeline(const struct view *view, const char *function,
                                   int64_t step_ms, int64_t origin_ms, struct timeline *out, GError **error);
 
 /* Such as "1.25s cpu in all". */
-const char *view_describe_total(const struct view *view, amount total);
+const char *view_describe_total(const struct view *view, amount total, double variance);
 
 /* How replies open. In JSON this leaves the object open. */
-void view_write_header(const struct view *view, amount total);
+void view_write_header(const struct view *view, amount total, double variance);
 
 /* A value of the view's metric, for a table. */
 const char *view_cell(const struct view *view, amount value);

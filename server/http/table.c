@@ -48,7 +48,7 @@ void table_write(const struct table *table, GString *out)
             g_string_append(out, cells[i]);
             owed = 0;
         }
-        owed += (right ? 0 : padding) + 2;
+        owed += (right ? 0 : padding) + (widths[column] > 0 ? 2 : 0);
         if (column + 1 == columns) {
             g_string_append_c(out, '\n');
             owed = 0;

@@ -6,7 +6,7 @@
 #include "base/arena.h"
 
 struct table {
-    const char *alignment; /* 'l' or 'r' for each column. */
+    const char *alignment; /* 'l' or 'r' for each column. One whose cells are all empty takes no room. */
     GArray *cells;         /* const char *, row after row. */
 };
 

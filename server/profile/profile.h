@@ -3,6 +3,7 @@
  * A profile owns nothing; an arena holds it. schema/upload.proto explains the fields that it shares. */
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
 
 #include "base/times.h"
@@ -106,7 +107,22 @@ struct metric {
     const uint32_t *path;
     const amount *value;
     const struct metric_times *times; /* NULL, except in a rollup. */
+    /* Of an estimate's total and rows; see query/interval.h. In a rollup, some may be NaN. */
+    bool has_variance;
+    float total_variance;
+    const float *variance;
 };
+
+static inline double metric_variance(const struct metric *metric, size_t row)
+{
+    return metric->has_variance ? metric->variance[row] : NAN;
+}
+
+/* One with no rows has nothing to be unsure of. */
+static inline double metric_total_variance(const struct metric *metric)
+{
+    return metric->has_variance || metric->total == 0 ? metric->total_variance : NAN;
+}
 
 /* `bucket` and `weight` hold the rows' histograms end to end, `bucket_count[row]` elements each. */
 struct latencies {

@@ -36,3 +36,10 @@ bool names_a_gauge(const char *metric)
                                          "space",         "heap-live-samples", "heap-live-size", NULL};
     return g_strv_contains(gauges, metric);
 }
+
+bool names_an_estimate(const char *metric)
+{
+    static const char *const estimates[] = {"alloc_objects", "alloc_space", "inuse_objects", "inuse_space",
+                                            NULL};
+    return g_strv_contains(estimates, metric);
+}

@@ -13,3 +13,6 @@ struct unit unit_of(const char *spelling);
 /* Whether profilers use the name for how things stand, as with "inuse_space", rather than for what happened.
  */
 bool names_a_gauge(const char *metric);
+
+/* Whether it is one of the heap's, which profilers estimate from a sample of allocations. */
+bool names_an_estimate(const char *metric);

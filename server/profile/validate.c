@@ -77,6 +77,9 @@ static bool check_metric(const struct profile *profile, const struct metric *met
     amount magnitude = 0;
     for (size_t i = 0; i < metric->count; i++)
         magnitude += ABS(metric->value[i]);
+    for (size_t i = 0; metric->has_variance && i < metric->count; i++)
+        if (!isfinite(metric->variance[i]) || metric->variance[i] < 0)
+            return FAIL(error, FAILURE_PROFILE, "variance %zu is negative or not a finite number", i);
     bool is_gauge = metric->aggregation == AGGREGATION_AVERAGE;
     if (magnitude / amount_power_of_ten(metric->decimals) >=
         ((amount)1 << MAX_TOTAL_BITS) / (is_gauge ? profile_gauge_span_ms(profile) : 1))

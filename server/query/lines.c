@@ -2,13 +2,16 @@
 
 #include <string.h>
 
+#include "profile/units.h"
+
 struct lines *lines_create(struct arena *arena, struct frames *frames, uint32_t function)
 {
     struct lines *lines = ARENA_NEW(arena, struct lines, 1);
     *lines = (struct lines){.shares.coverage = coverage_create(arena),
                             .arena = arena,
                             .focus = focus_create(arena, frames, function),
-                            .selves = arena_array(arena, sizeof(amount))};
+                            .selves = arena_array(arena, sizeof(amount)),
+                            .variances = arena_array(arena, sizeof(double))};
     return lines;
 }
 
@@ -28,11 +31,15 @@ static void add_metric(struct lines *lines, const struct stacks *stacks, const s
     struct trails *trails = &lines->focus.lines;
     const struct focus_path *paths = focus_paths(&lines->focus, stacks);
     g_array_set_size(lines->selves, frames_line_count(lines->focus.frames));
+    g_array_set_size(lines->variances, names_an_estimate(metric->name) ? trails->values->len : 0);
     for (size_t i = 0; paths && i < metric->count; i++) {
         struct focus_path path = paths[metric->path[i]];
         if (path.trail == 0)
             continue;
         trails_add(trails, path.trail, metric->value[i] * weight);
+        if (lines->variances->len > 0)
+            g_array_index(lines->variances, double, path.trail) +=
+                metric_variance(metric, i) * (double)weight;
         if (path.is_leaf)
             g_array_index(lines->selves, amount, trails_last_mark(trails, path.trail)) +=
                 metric->value[i] * weight;
@@ -71,12 +78,14 @@ GArray *lines_rank(struct lines *lines)
     shares_divide(&lines->shares, lines->focus.lines.values);
     shares_divide(&lines->shares, g_array_set_size(lines->selves, count));
     const amount *totals = trails_totals(&lines->focus.lines, lines->arena, count);
+    shares_divide_variances(&lines->shares, lines->variances);
+    const double *variances = trails_variances(&lines->focus.lines, lines->variances, lines->arena, count);
     GArray *rows = arena_array(lines->arena, sizeof(struct line_sums));
     for (uint32_t i = 0; i < count; i++) {
         if (totals[i] == 0)
             continue;
         struct line_sums row = {i ? frames_line(frames, i) : (struct source_line){0},
-                                g_array_index(lines->selves, amount, i), totals[i]};
+                                g_array_index(lines->selves, amount, i), totals[i], variances[i]};
         g_array_append_val(rows, row);
     }
     g_array_sort(rows, compare_lines);

@@ -11,7 +11,8 @@ struct lines {
 
     struct arena *arena;
     struct focus focus;
-    GArray *selves; /* amount, by line. */
+    GArray *selves;    /* amount, by line. */
+    GArray *variances; /* double, by trail. Empty unless the metric is an estimate. */
 };
 
 /* Lives as long as the arena. The frames have lines. */
@@ -24,6 +25,7 @@ struct line_sums {
     struct source_line at; /* With a NULL file, for all that has no line. */
     amount self;
     amount total; /* With what was called or inlined there. Each path counts once. */
+    double total_variance;
 };
 
 /* Once, after the last profile: an array of struct line_sums, largest total first, and the one with no line

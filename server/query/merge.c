@@ -4,6 +4,7 @@
 
 #include "base/allowance.h"
 #include "base/intern.h"
+#include "profile/units.h"
 
 /* All that a path needs of its frame, mostly. */
 struct mapped_frame {
@@ -26,6 +27,7 @@ struct merge *merge_create(struct arena *arena, struct frames *frames, uint32_t 
                             .inlined = trails_create(arena),
                             .selves = arena_array(arena, sizeof(amount)),
                             .calls = arena_array(arena, sizeof(amount)),
+                            .variances = arena_array(arena, sizeof(double)),
                             .flags = g_array_set_size(arena_array(arena, sizeof(uint8_t)), 1),
                             .path_map = arena_array(arena, sizeof(uint32_t)),
                             .frame_map = arena_array(arena, sizeof(struct mapped_frame)),
@@ -114,6 +116,12 @@ void merge_add(struct merge *merge, uint32_t path, amount self, amount calls)
         ((amount *)reach(merge->calls, path))[path] += calls;
 }
 
+void merge_add_variance(struct merge *merge, uint32_t path, double variance)
+{
+    if (variance != 0)
+        ((double *)reach(merge->variances, path))[path] += variance;
+}
+
 /* Takes a merged path, and its trail, on through each step of a stored frame. */
 static uint32_t extend(struct merge *merge, uint32_t path, uint32_t *trail, const struct frame *frame,
                        const struct mapped_frame *mapped)
@@ -181,6 +189,9 @@ static void add_metric(struct merge *merge, const struct stacks *stacks, const s
     for (size_t i = 0; i < metric->count && !trails_are_empty(&merge->inlined); i++)
         trails_add(&merge->inlined, g_array_index(merge->trail_map, uint32_t, metric->path[i]),
                    metric->value[i] * weight);
+    if (names_an_estimate(merge->metric))
+        for (size_t i = 0; i < metric->count; i++)
+            merge_add_variance(merge, map[metric->path[i]], metric_variance(metric, i) * (double)weight);
 }
 
 /* `held` is the upload's span among the snapshots, if there are any. */
@@ -215,6 +226,7 @@ void merge_finish(struct merge *merge)
 {
     shares_divide(&merge->shares, merge->selves);
     shares_divide(&merge->shares, merge->inlined.values);
+    shares_divide_variances(&merge->shares, merge->variances);
 }
 
 void merge_drop_negatives(struct merge *merge)

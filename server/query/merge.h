@@ -33,6 +33,7 @@ struct merge {
     /* By path, as amount, amount and uint8_t. They grow in steps, and the first two only when they are added
      * to. */
     GArray *selves, *calls, *flags;
+    GArray *variances; /* double, of the selves, and likewise. Empty unless the metric is an estimate. */
     const char *metric;
     struct intern_table *spots;
     /* From the numbers of the current stacks to ours, filled in as they are met: 0 is "not yet". */
@@ -54,6 +55,7 @@ uint32_t merge_function(struct merge *merge, const struct stacks *stacks, uint32
 /* For a merge that is made by hand. The path gains the flags. */
 uint32_t merge_extend(struct merge *merge, uint32_t parent, uint32_t function, unsigned flags);
 void merge_add(struct merge *merge, uint32_t path, amount self, amount calls);
+void merge_add_variance(struct merge *merge, uint32_t path, double variance);
 
 /* Adds the metric and the calls of every series. A profile_visitor. */
 void merge_add_profile(void *context, const struct profile *profile);
@@ -67,6 +69,11 @@ void merge_drop_negatives(struct merge *merge);
 static inline amount merge_self(const struct merge *merge, uint32_t path)
 {
     return path < merge->selves->len ? g_array_index(merge->selves, amount, path) : 0;
+}
+
+static inline double merge_variance(const struct merge *merge, uint32_t path)
+{
+    return path < merge->variances->len ? g_array_index(merge->variances, double, path) : 0;
 }
 
 static inline amount merge_calls(const struct merge *merge, uint32_t path)

@@ -46,6 +46,7 @@ void reshape_fold_recursion(const struct merge *from, struct merge *into, uint32
             distinct[places[path]] = distinct[parent] + !earlier;
         is_met[function] = true;
         merge_add(into, places[path], merge_self(from, path), merge_calls(from, path));
+        merge_add_variance(into, places[path], merge_variance(from, path));
     }
     fold_trails(&from->inlined, &into->inlined, places);
 }
@@ -63,5 +64,6 @@ void reshape_invert(const struct merge *from, struct merge *into, uint32_t *plac
                 return;
         }
         merge_add(into, places[path], merge_self(from, path), 0);
+        merge_add_variance(into, places[path], merge_variance(from, path));
     }
 }

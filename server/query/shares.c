@@ -56,3 +56,12 @@ void shares_divide(struct shares *shares, GArray *sums)
     for (size_t i = 0; i < sums->len; i++)
         g_array_index(sums, amount, i) = division_apply(&division, g_array_index(sums, amount, i));
 }
+
+void shares_divide_variances(struct shares *shares, GArray *variances)
+{
+    if (shares_aggregation(shares) != AGGREGATION_AVERAGE)
+        return;
+    double divisor = (double)shares_finish(shares);
+    for (size_t i = 0; i < variances->len; i++)
+        g_array_index(variances, double, i) /= divisor;
+}

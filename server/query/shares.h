@@ -29,3 +29,6 @@ int64_t shares_finish(struct shares *shares);
 
 /* After the last vector: turns an array of a gauge's sums into averages, and leaves any other's as it is. */
 void shares_divide(struct shares *shares, GArray *sums);
+
+/* The same for their variances, which are doubles. */
+void shares_divide_variances(struct shares *shares, GArray *variances);

@@ -45,13 +45,16 @@ struct reading {
      * already. */
     struct span span;
     amount value;
+    double variance;
 };
 
 /* Where a reading starts or stops holding. */
 struct edge {
     int64_t time_ms;
     int readings; /* 0 for a rollup's. */
+    int unsure;   /* Those of them whose variance is not known. A NaN could not be taken off again. */
     amount value;
+    double variance;
 };
 
 struct timeline_builder {
@@ -121,33 +124,44 @@ static GArray *readings_for(struct timeline_builder *builder, const char *servic
     return g_array_index(builder->series, struct timeline_series, number).points;
 }
 
-static amount value_of(struct focus *focus, const struct stacks *stacks, const struct metric *metric)
+static void read_metric(struct focus *focus, const struct stacks *stacks, const struct metric *metric,
+                        struct reading *reading)
 {
-    if (!metric || !focus)
-        return metric ? metric->total : 0;
+    if (!focus) {
+        reading->value = metric->total;
+        reading->variance = metric_total_variance(metric);
+        return;
+    }
     const struct focus_path *paths = focus_paths(focus, stacks);
-    amount value = 0;
-    for (size_t i = 0; paths && i < metric->count; i++)
-        value += paths[metric->path[i]].trail ? metric->value[i] : 0;
-    return value;
+    if (!paths)
+        return;
+    for (size_t i = 0; i < metric->count; i++)
+        reading->value += paths[metric->path[i]].trail ? metric->value[i] : 0;
+    reading->variance = metric->has_variance || reading->value == 0 ? 0 : NAN;
+    for (size_t i = 0; metric->has_variance && i < metric->count; i++)
+        reading->variance += paths[metric->path[i]].trail ? metric->variance[i] : 0;
 }
 
 static void add_point(GArray *points, struct point point)
 {
     struct point *last = points->len ? &g_array_index(points, struct point, points->len - 1) : NULL;
-    if (last && last->time_ms == point.time_ms)
+    if (last && last->time_ms == point.time_ms) {
         last->value += point.value;
-    else
+        last->variance += point.variance;
+    } else {
         g_array_append_val(points, point);
+    }
 }
 
 static void add_reading(GArray *readings, struct reading reading)
 {
     struct reading *last = readings->len ? &g_array_index(readings, struct reading, readings->len - 1) : NULL;
-    if (last && memcmp(&last->span, &reading.span, sizeof reading.span) == 0)
+    if (last && memcmp(&last->span, &reading.span, sizeof reading.span) == 0) {
         last->value += reading.value;
-    else
+        last->variance += reading.variance;
+    } else {
         g_array_append_val(readings, reading);
+    }
 }
 
 static enum aggregation aggregation_of(const struct timeline_builder *builder)
@@ -184,8 +198,9 @@ void timeline_add_profile(void *context, const struct profile *profile)
         if (shares->snapshots)
             shares_add(shares, profile, metric, span);
         note_times(builder, span, extent);
-        struct reading reading = {{span.from_ms, profile->rolled ? span.from_ms : span.until_ms},
-                                  value_of(builder->focus, profile->stacks, metric)};
+        struct reading reading = {.span = {span.from_ms, profile->rolled ? span.from_ms : span.until_ms}};
+        if (metric)
+            read_metric(builder->focus, profile->stacks, metric, &reading);
         add_reading(readings_for(builder, profile->service, series->labels), reading);
     }
 }
@@ -229,13 +244,20 @@ static struct span step_at(const struct timeline *timeline, int64_t time_ms)
     return (struct span){from_ms, from_ms + timeline->step_ms};
 }
 
+/* To the step that holds an instant, and to the total. */
+static void add_at(struct timeline *timeline, GArray *points, int64_t time_ms, amount value, double variance)
+{
+    add_point(points, (struct point){step_at(timeline, time_ms).from_ms, variance, value});
+    timeline->total += value;
+    timeline->total_variance += variance;
+}
+
 static void add_up(GArray *readings, struct timeline *timeline, GArray *points)
 {
     g_array_sort(readings, compare_times);
     for (size_t i = 0; i < readings->len; i++) {
         struct reading reading = g_array_index(readings, struct reading, i);
-        add_point(points, (struct point){step_at(timeline, reading.span.from_ms).from_ms, reading.value});
-        timeline->total += reading.value;
+        add_at(timeline, points, reading.span.from_ms, reading.value, reading.variance);
     }
 }
 
@@ -245,8 +267,10 @@ static GArray *edges_of(struct arena *arena, const GArray *readings)
     for (size_t i = 0; i < readings->len; i++) {
         struct reading reading = g_array_index(readings, struct reading, i);
         bool holds = reading.span.from_ms < reading.span.until_ms;
-        struct edge ends[] = {{reading.span.from_ms, holds, reading.value},
-                              {reading.span.until_ms, -1, -reading.value}};
+        bool is_unsure = holds && !isfinite(reading.variance);
+        double variance = is_unsure ? 0 : reading.variance;
+        struct edge ends[] = {{reading.span.from_ms, holds, is_unsure, reading.value, variance},
+                              {reading.span.until_ms, -1, -is_unsure, -reading.value, -variance}};
         g_array_append_vals(edges, ends, 1 + holds);
     }
     g_array_sort(edges, compare_times);
@@ -260,12 +284,11 @@ static void follow(const GArray *readings, int64_t until_ms, struct timeline *ti
     const GArray *edges = edges_of(&arena, readings);
     for (size_t i = 0; i < edges->len && g_array_index(edges, struct edge, i).time_ms < until_ms; i++) {
         struct edge edge = g_array_index(edges, struct edge, i);
-        add_point(points, (struct point){step_at(timeline, edge.time_ms).from_ms, edge.value});
+        add_at(timeline, points, edge.time_ms, edge.value, NAN);
     }
     amount level = 0;
     for (size_t i = 0; i < points->len; i++)
         g_array_index(points, struct point, i).value = level += g_array_index(points, struct point, i).value;
-    timeline->total += level;
 }
 
 /* Adds value times milliseconds to the points and the total. False once there are too many points. */
@@ -278,19 +301,19 @@ static bool integrate(const GArray *readings, size_t max_points, struct timeline
         struct edge edge = g_array_index(edges, struct edge, i);
         while (level.readings > 0 && level.time_ms < edge.time_ms) {
             struct span step = step_at(timeline, level.time_ms);
-            amount area = level.value * (MIN(step.until_ms, edge.time_ms) - level.time_ms);
-            add_point(points, (struct point){step.from_ms, area});
-            timeline->total += area;
+            int64_t held_ms = MIN(step.until_ms, edge.time_ms) - level.time_ms;
+            add_at(timeline, points, level.time_ms, level.value * held_ms,
+                   level.unsure > 0 ? NAN : level.variance * (double)held_ms);
             level.time_ms = step.until_ms;
             if (points->len > max_points)
                 return false;
         }
         if (edge.readings == 0) {
-            add_point(points, (struct point){step_at(timeline, edge.time_ms).from_ms, edge.value});
-            timeline->total += edge.value;
-            edge.value = 0;
+            add_at(timeline, points, edge.time_ms, edge.value, edge.variance);
+            edge = (struct edge){.time_ms = edge.time_ms};
         }
-        level = (struct edge){edge.time_ms, level.readings + edge.readings, level.value + edge.value};
+        level = (struct edge){edge.time_ms, level.readings + edge.readings, level.unsure + edge.unsure,
+                              level.value + edge.value, level.variance + edge.variance};
     }
     return true;
 }
@@ -307,6 +330,7 @@ static bool average(struct timeline_builder *builder, const GArray *readings, st
         struct point *point = &g_array_index(points, struct point, i);
         int64_t covered_ms = coverage_ms(&builder->shares.coverage, step_at(timeline, point->time_ms));
         point->value = division_apply(&(struct division){.divisor = covered_ms}, point->value);
+        point->variance /= (double)covered_ms;
     }
     return true;
 }
@@ -335,7 +359,9 @@ bool timeline_finish(struct timeline_builder *builder, struct span range, int64_
         else if (!average(builder, readings, out, series->points, error))
             return false;
     }
-    if (aggregation == AGGREGATION_AVERAGE)
+    if (aggregation == AGGREGATION_AVERAGE) {
         out->total = division_apply(&division, out->total);
+        out->total_variance /= (double)division.divisor;
+    }
     return true;
 }

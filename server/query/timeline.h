@@ -23,6 +23,7 @@ void timeline_add_profile(void *context, const struct profile *profile);
 
 struct point {
     int64_t time_ms;
+    double variance; /* See interval.h. */
     amount value;
 };
 
@@ -36,6 +37,7 @@ struct timeline {
     int64_t from_ms, until_ms, step_ms, origin_ms;
     struct span with_strays; /* Of all the points: see dates.h. */
     amount total;
+    double total_variance;
     GArray *series;
 };
 

@@ -21,9 +21,11 @@ static void tally_add(struct tally *tally, const struct tree *tree, uint32_t ind
     const struct node *node = &tree->nodes[index];
     tally->sums.inlined = node->inlined && (tally->sums.inlined || tally->covered_until == 0);
     tally->sums.self += node->self;
+    tally->sums.self_variance += node->self_variance;
     calls_add(&tally->sums.calls, node->calls);
     if (index >= tally->covered_until) {
         tally->sums.total += node->total;
+        tally->sums.total_variance += node->total_variance;
         tally->covered_until = node->end;
     }
     if (node->calls.known && index >= tally->counted_until) {
@@ -85,7 +87,8 @@ struct top top_rank(struct arena *arena, const struct tree *tree, enum top_order
             tally_add(&matched, tree, i);
         }
     }
-    return (struct top){ranked_rows(arena, tree, tallies, order, false), matched.sums.total};
+    return (struct top){ranked_rows(arena, tree, tallies, order, false), matched.sums.total,
+                        matched.sums.total_variance};
 }
 
 struct neighbours top_neighbours(struct arena *arena, const struct tree *tree, uint32_t function)

@@ -9,6 +9,7 @@
 struct function_sums {
     uint32_t function;
     bool inlined; /* All its frames were. */
+    float self_variance, total_variance;
     amount self, total;
     amount counted_total; /* The part of the total that its calls account for. */
     struct calls calls;
@@ -23,6 +24,7 @@ enum top_order {
 struct top {
     GArray *rows; /* struct function_sums, largest first: those that match and have a value or calls. */
     amount matched_total;
+    float matched_variance;
 };
 
 /* `search` may be NULL. */

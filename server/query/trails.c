@@ -32,3 +32,17 @@ const amount *trails_totals(const struct trails *trails, struct arena *arena, si
     }
     return totals;
 }
+
+const double *trails_variances(const struct trails *trails, const GArray *by_trail, struct arena *arena,
+                               size_t mark_count)
+{
+    const struct path *paths = trails->table->paths;
+    double *totals = ARENA_NEW(arena, double, mark_count), *below = ARENA_NEW(arena, double, by_trail->len);
+    for (uint32_t trail = MAX(by_trail->len, 1) - 1; trail > 0; trail--) {
+        below[trail] += g_array_index(by_trail, double, trail);
+        below[paths[trail].parent] += below[trail];
+        if (!holds_mark(paths, paths[trail].parent, paths[trail].frame))
+            totals[paths[trail].frame] += below[trail];
+    }
+    return totals;
+}

@@ -32,3 +32,7 @@ static inline void trails_add(struct trails *trails, uint32_t trail, amount valu
 
 /* For each mark, the sum of the trails that hold it, each once. */
 const amount *trails_totals(const struct trails *trails, struct arena *arena, size_t mark_count);
+
+/* The same for variances that are kept apart: doubles, for the first so many trails. */
+const double *trails_variances(const struct trails *trails, const GArray *by_trail, struct arena *arena,
+                               size_t mark_count);

@@ -57,6 +57,17 @@ static const amount *sum_totals(struct arena *arena, const struct merge *merge, 
     return totals;
 }
 
+/* The same for their variances; NULL if there are none. */
+static const double *sum_variances(struct arena *arena, const struct merge *merge)
+{
+    double *totals = merge->variances->len > 0 ? ARENA_NEW(arena, double, merge->paths->count) : NULL;
+    for (uint32_t path = merge->paths->count - 1; totals && path > 0; path--) {
+        totals[path] += merge_variance(merge, path);
+        totals[merge->paths->paths[path].parent] += totals[path];
+    }
+    return totals;
+}
+
 /* Never less for a larger total, and 0 only for 0: its length in bits, and the next few after the first. */
 #define GRADE_BITS 4
 #define GRADES (128 << GRADE_BITS)
@@ -133,6 +144,7 @@ static const struct node *lay_out(const struct merge *merge, const amount *total
     const amount *inlined = trails_are_empty(&merge->inlined)
                                 ? NULL
                                 : trails_totals(&merge->inlined, &scratch, merge->paths->count);
+    const double *variances = sum_variances(&scratch, merge);
     struct node *nodes = arena_alloc(merge->arena, chosen.count * sizeof *nodes);
     for (size_t path = 0; path < chosen.count; path++) {
         uint32_t parent = place[paths[path].parent], merged = chosen.merged[path];
@@ -145,6 +157,8 @@ static const struct node *lay_out(const struct merge *merge, const amount *total
                           .path = merged,
                           .depth = path ? nodes[parent].depth + 1 : 0,
                           .inlined = path && !merge_is(merge, merged, MERGED_OUT_OF_LINE),
+                          .self_variance = (float)merge_variance(merge, merged),
+                          .total_variance = variances ? (float)variances[merged] : 0,
                           .self = merge_self(merge, merged),
                           .total = totals[merged],
                           .counted_total = is_counted ? totals[merged] - (inlined ? inlined[merged] : 0) : 0,
@@ -181,7 +195,8 @@ struct tree tree_build_zoomed(const struct merge *merge, unsigned decimals, uint
     unsigned grade =
         is_whole ? 0 : least_grade(totals, is_hidden, merge->paths->count, wanted_nodes, &tree.omitted);
     struct chosen chosen = choose_paths(&scratch, merge, totals, is_hidden, grade);
-    if (!allowance_has_room(chosen.count * (sizeof(struct node) + SCRATCH_BYTES)))
+    size_t variance_bytes = merge->variances->len > 0 ? merge->paths->count * sizeof(double) : 0;
+    if (!allowance_has_room(chosen.count * (sizeof(struct node) + SCRATCH_BYTES) + variance_bytes))
         return root_alone(tree);
     tree.count = chosen.count;
     tree.nodes = lay_out(merge, totals, chosen);

@@ -22,6 +22,7 @@ struct node {
     uint32_t depth;
     uint32_t path; /* In the merge. */
     bool inlined;  /* All its frames were. */
+    float self_variance, total_variance;
     amount self, total;
     amount counted_total; /* The part of the total that its calls account for. */
     struct calls calls;

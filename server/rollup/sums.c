@@ -1,16 +1,40 @@
 #include "rollup/sums.h"
 
+struct metric_row {
+    amount value;
+    double variance;
+};
+
 struct metric_sum metric_sum_create(struct arena *arena)
 {
-    return (struct metric_sum){rows_create(arena, sizeof(amount))};
+    return (struct metric_sum){.rows = rows_create(arena, sizeof(struct metric_row))};
+}
+
+static inline struct metric_row *metric_row_of(struct metric_sum *sum, uint32_t path)
+{
+    uint32_t row = rows_find(&sum->rows, path);
+    return &g_array_index(sum->rows.items, struct metric_row, row);
+}
+
+static void take_variances(struct metric_sum *sum, struct arena *arena, struct metric *out)
+{
+    float *variances = arena_alloc(arena, out->count * sizeof *variances);
+    double total = 0;
+    for (size_t i = 0; i < out->count; i++)
+        total += variances[i] = (float)metric_row_of(sum, out->path[i])->variance;
+    out->has_variance = true;
+    out->total_variance = (float)total;
+    out->variance = variances;
 }
 
 void metric_sum_add(struct metric_sum *sum, const struct metric *metric, struct renumbering numbers,
                     int64_t weight)
 {
+    sum->has_variance |= metric->has_variance;
     for (size_t i = 0; i < metric->count; i++) {
-        uint32_t row = rows_find(&sum->rows, renumbered(numbers.paths, metric->path[i]));
-        g_array_index(sum->rows.items, amount, row) += metric->value[i] * weight;
+        struct metric_row *row = metric_row_of(sum, renumbered(numbers.paths, metric->path[i]));
+        row->value += metric->value[i] * weight;
+        row->variance += metric_variance(metric, i) * (double)weight;
     }
 }
 
@@ -21,8 +45,11 @@ void metric_sum_take(struct metric_sum *sum, struct arena *arena, struct metric 
     out->path = rows_sorted_paths(&sum->rows, arena);
     amount *values = arena_alloc(arena, out->count * sizeof *values);
     for (size_t i = 0; i < out->count; i++)
-        out->total += values[i] = g_array_index(sum->rows.items, amount, rows_find(&sum->rows, out->path[i]));
+        out->total += values[i] = metric_row_of(sum, out->path[i])->value;
     out->value = values;
+    if (sum->has_variance)
+        take_variances(sum, arena, out);
+    sum->has_variance = false;
     rows_clear(&sum->rows);
 }
 

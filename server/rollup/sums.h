@@ -10,6 +10,7 @@
 
 struct metric_sum {
     struct rows rows;
+    bool has_variance; /* Some input had. */
 };
 
 struct metric_sum metric_sum_create(struct arena *arena);

@@ -1,5 +1,7 @@
 #include "store/vector.h"
 
+#include <string.h>
+
 #include "base/sort.h"
 
 /* A count, then each index as its difference from the one before; `renumber`, if not NULL, maps them first.
@@ -154,11 +156,31 @@ static const uint32_t *put_paths(GString *out, struct arena *arena, const struct
     return order;
 }
 
+/* In the decimals of a metric: a variance comes after its total, and a column of them after its values. */
+#define HAS_VARIANCE 16
+
+static void put_float(GString *out, float number)
+{
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    g_string_append_len(out, (const char *)&(uint32_t){GUINT32_TO_LE(bits)}, sizeof bits);
+}
+
+static float take_float(struct cursor *blob)
+{
+    uint32_t bits = (uint32_t)cursor_fixed(blob, sizeof bits);
+    float number;
+    memcpy(&number, &bits, sizeof number);
+    return number;
+}
+
 void metric_encode(const struct metric *metric, struct renumbering numbers, GString *summary, GString *rows)
 {
     int64_t factor = common_factor(metric);
-    blob_put_varint(summary, metric->decimals);
+    blob_put_varint(summary, metric->decimals | (metric->has_variance ? HAS_VARIANCE : 0));
     blob_put_signed(summary, metric->total);
+    if (metric->has_variance)
+        put_float(summary, metric->total_variance);
     if (factor != 1 || metric->times)
         blob_put_varint(summary, factor);
     if (metric->times)
@@ -172,6 +194,8 @@ void metric_encode(const struct metric *metric, struct renumbering numbers, GStr
         at = put_signed(at, factor == 1 ? value : (int64_t)value / factor);
     }
     blob_commit(rows, at);
+    for (size_t i = 0; metric->has_variance && i < metric->count; i++)
+        put_float(rows, metric->variance[renumbered(order, i)]);
 }
 
 /* The total finds damage to a summary from before its file had checksums. */
@@ -184,14 +208,22 @@ static bool take_rows(struct cursor blob, uint64_t factor, const struct stacks *
     for (size_t i = 0, count = out->count; i < count; i++)
         total += values[i] = (amount)((unsigned __int128)cursor_signed(&blob) * factor);
     out->value = values;
+    float *variances = out->has_variance ? arena_alloc(arena, out->count * sizeof *variances) : NULL;
+    for (size_t i = 0; variances && i < out->count; i++)
+        variances[i] = take_float(&blob);
+    out->variance = variances;
     return !blob.damaged && (amount)total == out->total;
 }
 
 bool metric_decode(struct cursor summary, const struct cursor *rows, const struct stacks *stacks,
                    struct arena *arena, struct metric *out)
 {
-    out->decimals = cursor_index(&summary, AMOUNT_MAX_DECIMALS + 1);
+    uint64_t head = cursor_index(&summary, HAS_VARIANCE + AMOUNT_MAX_DECIMALS + 1);
+    out->decimals = head & ~HAS_VARIANCE;
+    summary.damaged |= out->decimals > AMOUNT_MAX_DECIMALS;
     out->total = cursor_signed(&summary);
+    out->has_variance = head & HAS_VARIANCE;
+    out->total_variance = out->has_variance ? take_float(&summary) : 0;
     uint64_t factor = cursor_size(summary) > 0 ? cursor_varint(&summary) : 1;
     out->times = cursor_size(summary) > 0 ? take_times(&summary, arena) : NULL;
     return !summary.damaged && (!rows || take_rows(*rows, factor, stacks, arena, out));

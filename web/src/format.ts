@@ -49,9 +49,21 @@ export function formatValue(value: number, unit: string): string {
   return unit === "count" || unit === "" ? formatCount(value) : `${formatCount(value)} ${unit}`;
 }
 
+/** With the unit once, where both ends have the same. */
+export function formatInterval([low, high]: readonly [number, number], unit: string): string {
+  const [from, to] = [formatValue(low, unit), formatValue(high, unit)];
+  if (from === to) return to;
+  const [digits, suffix] = from.split(" ");
+  return `${suffix === to.split(" ")[1] ? digits : from} to ${to}`;
+}
+
 /** For an axis or a column, where there is no room to name the unit each time. */
+export function briefUnit(unit: string): string {
+  return unit === "ns" || unit === "bytes" ? unit : "";
+}
+
 export function formatBriefly(value: number, unit: string): string {
-  return formatValue(value, unit === "ns" || unit === "bytes" ? unit : "");
+  return formatValue(value, briefUnit(unit));
 }
 
 /** Only nothing is "0%", and only everything is "100%". */

@@ -10,7 +10,12 @@ const partial = v.boolean();
 const named = { name: text, short_name: text };
 const aggregation = v.picklist(["sum", "average", "latest"]);
 export type Aggregation = v.InferOutput<typeof aggregation>;
-const selected = { metric: text, unit: text, total: number, partial };
+const interval = v.nullable(v.tuple([number, number]));
+export type Interval = v.InferOutput<typeof interval>;
+/** Only a metric that is estimated has intervals. */
+const totalled = { total: number, total_interval: v.optional(interval) };
+const intervals = v.exactOptional(v.array(interval));
+const selected = { metric: text, unit: text, ...totalled, partial };
 
 export const errorReply = v.object({ error: v.object({ message: text }) });
 
@@ -67,6 +72,8 @@ const flameColumns = v.object({
     calls: v.array(calls),
     partial: v.array(partial),
     counted_total: v.array(calls),
+    self_interval: intervals,
+    total_interval: intervals,
   }),
 });
 const differenceColumns = v.object({
@@ -152,7 +159,8 @@ const functionRow = v.object({
   ...named,
   module: text,
   self: number,
-  total: number,
+  self_interval: v.optional(interval),
+  ...totalled,
   calls,
   partial,
   counted_total: calls,
@@ -168,7 +176,7 @@ export const topReply = v.object({
 });
 export type TopReply = v.InferOutput<typeof topReply>;
 
-const neighbour = v.object({ ...named, total: number, calls, partial, inlined: v.boolean() });
+const neighbour = v.object({ ...named, ...totalled, calls, partial, inlined: v.boolean() });
 export type Neighbour = v.InferOutput<typeof neighbour>;
 
 export const functionReply = v.object({
@@ -177,7 +185,7 @@ export const functionReply = v.object({
   function: functionRow,
   callers: v.array(neighbour),
   callees: v.array(neighbour),
-  lines: v.array(v.object({ file: v.nullable(text), line: v.nullable(number), self: number, total: number })),
+  lines: v.array(v.object({ file: v.nullable(text), line: v.nullable(number), self: number, ...totalled })),
   without_dwarf: v.nullable(v.object({ path: text, build_id: text })),
 });
 export type FunctionReply = v.InferOutput<typeof functionReply>;
@@ -190,7 +198,9 @@ export const timelineReply = v.object({
   until_ms: number,
   all_from_ms: number,
   all_until_ms: number,
-  series: v.array(v.object({ labels: v.record(text, text), points: v.array(v.tuple([number, number])) })),
+  series: v.array(
+    v.object({ labels: v.record(text, text), points: v.array(v.tuple([number, number])), intervals }),
+  ),
 });
 export type TimelineReply = v.InferOutput<typeof timelineReply>;
 

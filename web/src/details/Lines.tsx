@@ -1,6 +1,7 @@
 import type { FunctionReply } from "../api/replies";
 import { formatShare, formatValue, shellWord } from "../format";
 import { Meter } from "../ui/Costs";
+import { Amount } from "../ui/Estimate";
 import { ShortList } from "../ui/ShortList";
 import { SourceLine } from "../ui/SourceLine";
 
@@ -15,7 +16,7 @@ export function Lines({ reply }: { reply: FunctionReply }) {
       <h3>Lines</h3>
       {hasLines && (
         <ShortList label="Lines" items={lines}>
-          {({ file, line, self, total }) => (
+          {({ file, line, self, total, total_interval }) => (
             <li key={`${file}:${line}`}>
               {file === null ? (
                 <span
@@ -28,7 +29,9 @@ export function Lines({ reply }: { reply: FunctionReply }) {
                 <SourceLine file={file} line={line} />
               )}
               {self !== 0 && <small>{self === total ? "all" : formatValue(self, unit)} self</small>}
-              <span class="number">{formatValue(total, unit)}</span>
+              <span class="number">
+                <Amount value={total} interval={total_interval} unit={unit} />
+              </span>
               <small class="share">{formatShare(total, whole)}</small>
               <Meter part={self} upTo={total} whole={whole} />
             </li>

@@ -1,8 +1,9 @@
 import { useContext } from "preact/hooks";
 import type { FunctionReply } from "../api/replies";
-import { formatShare, formatValue, plural } from "../format";
+import { formatShare, plural } from "../format";
 import { Counting } from "../state/counting";
 import { AtLeast, Inherited, Inlined, Meter } from "../ui/Costs";
+import { Amount } from "../ui/Estimate";
 import { FunctionLink } from "../ui/FunctionLink";
 import { ShortList } from "../ui/ShortList";
 
@@ -31,7 +32,9 @@ export function Neighbours({ reply, side }: { reply: FunctionReply; side: keyof 
                 {neighbour.calls === null ? "calls unknown" : plural(neighbour.calls, "call")}
               </small>
             )}
-            <span class="number">{formatValue(neighbour.total, reply.unit)}</span>
+            <span class="number">
+              <Amount value={neighbour.total} interval={neighbour.total_interval} unit={reply.unit} />
+            </span>
             <small class="share">{formatShare(neighbour.total, whole)}</small>
             <Meter part={neighbour.total} whole={whole} />
           </li>

@@ -5,6 +5,7 @@ import { BeforeAndAfter } from "../compare/BeforeAndAfter";
 import { formatDuration, formatShare, formatValue } from "../format";
 import { useView } from "../state/useView";
 import { Costs, Inlined } from "../ui/Costs";
+import { Amount, IntervalNote } from "../ui/Estimate";
 import type { Box } from "./layout";
 import { frameAt, ROOT, sidesAt, type Tree } from "./tree";
 
@@ -26,7 +27,12 @@ export function BoxSummary({ tree, box, sites }: { tree: Tree; box: Box; sites: 
 
   const frame = frameAt(tree, box.node);
   if (box.node === ROOT && !isDifference)
-    return <p>Everything in this selection: {formatValue(total, unit)}</p>;
+    return (
+      <p>
+        Everything in this selection: <Amount value={total} interval={frame.total_interval} unit={unit} />
+        <IntervalNote interval={frame.total_interval} unit={unit} />
+      </p>
+    );
   return (
     <>
       <p class="tooltip-title name">
@@ -57,8 +63,12 @@ function Figures({ tree, node }: { tree: Tree; node: number }) {
   if (invert)
     return (
       <p>
-        <strong>{format(frame.total)}</strong> <small>{formatShare(frame.total, total)}</small>{" "}
+        <strong>
+          <Amount value={frame.total} interval={frame.total_interval} unit={unit} />
+        </strong>{" "}
+        <small>{formatShare(frame.total, total)}</small>{" "}
         {tree.parent[node] === ROOT ? "in its own code" : "of the top frame's own came through here"}
+        <IntervalNote interval={frame.total_interval} unit={unit} />
       </p>
     );
   return (

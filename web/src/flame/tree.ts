@@ -1,5 +1,5 @@
 /** The call tree, in columns. Nothing here recurses: a profile can be 10,000 frames deep. */
-import type { FlameReply, Pair } from "../api/replies";
+import type { FlameReply, Interval, Pair } from "../api/replies";
 
 export const ROOT = 0;
 
@@ -30,6 +30,8 @@ export interface Frame {
   module: string;
   self: number;
   total: number;
+  self_interval: Interval | undefined;
+  total_interval: Interval | undefined;
   calls: number | null;
   partial: boolean;
   counted_total: number | null;
@@ -83,6 +85,8 @@ export function frameAt({ reply: { functions, nodes }, fn }: Tree, node: number)
     module: functions.module[index] ?? "",
     self: nodes.self[node]!,
     total: nodes.total[node]!,
+    self_interval: nodes.self_interval?.[node],
+    total_interval: nodes.total_interval?.[node],
     calls: nodes.calls[node] ?? null,
     partial: nodes.partial[node] ?? false,
     counted_total: nodes.counted_total[node] ?? null,

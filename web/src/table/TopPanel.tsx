@@ -1,12 +1,13 @@
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
-import type { FunctionRow, TopReply } from "../api/replies";
+import type { FunctionRow, Interval, TopReply } from "../api/replies";
 import type { Query } from "../api/useQuery";
-import { formatBriefly, formatCount, formatPerCall, formatShare } from "../format";
+import { briefUnit, formatCount, formatInterval, formatPerCall, formatShare } from "../format";
 import { Counting } from "../state/counting";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { MAX_ROWS, nextOf, SORTS, type Sort } from "../state/view";
 import { Calls, Inlined, Meter } from "../ui/Costs";
+import { Amount } from "../ui/Estimate";
 import { FunctionLink } from "../ui/FunctionLink";
 import { Message } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
@@ -78,6 +79,11 @@ function Table({ top }: { top: TopReply }) {
             <th scope="col">Function</th>
             <SortHeader sort="self" label="Self" />
             <SortHeader sort="total" label="Total" />
+            {top.total_interval && (
+              <th scope="col" class="number doubt" title="Of the total, which is estimated from a sample">
+                95% interval
+              </th>
+            )}
             {counting && <SortHeader sort="calls" label="Calls" />}
             {counting && top.unit === "ns" && (
               <th
@@ -120,10 +126,12 @@ function SortHeader({ sort, label }: { sort: Sort; label: string }) {
 
 function Row({ row, top, selected }: { row: FunctionRow; top: TopReply; selected: boolean }) {
   const counting = useContext(Counting);
-  const amount = (value: number) => (
+  const amount = (value: number, interval: Interval | undefined) => (
     <td class="number">
       <span class="amount">
-        <span>{formatBriefly(value, top.unit)}</span>
+        <span>
+          <Amount value={value} interval={interval} unit={briefUnit(top.unit)} />
+        </span>
         <small>{formatShare(value, top.total)}</small>
         <Meter part={value} whole={top.total} />
       </span>
@@ -136,8 +144,13 @@ function Row({ row, top, selected }: { row: FunctionRow; top: TopReply; selected
         <Inlined if={row.inlined} />
         <small class="module">{row.module}</small>
       </th>
-      {amount(row.self)}
-      {amount(row.total)}
+      {amount(row.self, row.self_interval)}
+      {amount(row.total, row.total_interval)}
+      {top.total_interval && (
+        <td class="number doubt">
+          {row.total_interval ? formatInterval(row.total_interval, top.unit) : "–"}
+        </td>
+      )}
       {counting && (
         <td class="number">
           <Calls of={row} />

@@ -1,10 +1,10 @@
 /** The chart, its tooltip, and its marks for deploys. */
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { TimelineReply } from "../api/replies";
-import { formatValue } from "../format";
 import { describeSpan, spanToRange, type Span } from "../state/range";
 import { useTheme } from "../state/theme";
 import { navigate, useView } from "../state/useView";
+import { Amount, IntervalNote } from "../ui/Estimate";
 import { Swatch } from "../ui/Swatch";
 import { Tooltip, type Point } from "../ui/Tooltip";
 import { useSize } from "../ui/useSize";
@@ -49,6 +49,19 @@ export function Timeline({ timeline, layers, deploys, meaning }: Props) {
   const step = instant == null ? null : wholeSteps(timeline, { from_ms: instant, until_ms: instant });
   const present = layers.filter(({ points }) => step && points.has(step.from_ms));
   const valueOf = ({ points }: Layer) => points.get(step?.from_ms ?? NaN) ?? 0;
+  const figure = (of: readonly Layer[], words = "") => {
+    const known = of.length === 1 ? of[0]?.intervals?.get(step?.from_ms ?? NaN) : null;
+    const doubt = {
+      interval: timeline.total_interval === undefined ? undefined : (known ?? null),
+      unit: timeline.unit,
+    };
+    return (
+      <>
+        <Amount value={of.reduce((sum, layer) => sum + valueOf(layer), 0)} {...doubt} /> {words}
+        <IntervalNote {...doubt} />
+      </>
+    );
+  };
   return (
     <div class="timeline-frame">
       <div
@@ -73,19 +86,11 @@ export function Timeline({ timeline, layers, deploys, meaning }: Props) {
       ))}
       {pointer && step && (
         <Tooltip at={pointer}>
-          <p class="tooltip-title">
-            {present.length === 0
-              ? "No upload"
-              : `${formatValue(
-                  present.reduce((sum, layer) => sum + valueOf(layer), 0),
-                  timeline.unit,
-                )} ${meaning}`}
-          </p>
+          <p class="tooltip-title">{present.length === 0 ? "No upload" : figure(present, meaning)}</p>
           {layers.length > 1 &&
             present.map((layer) => (
               <p key={layer.name}>
-                <Swatch colour={layer.colour} /> <span class="name">{layer.name}</span>{" "}
-                {formatValue(valueOf(layer), timeline.unit)}
+                <Swatch colour={layer.colour} /> <span class="name">{layer.name}</span> {figure([layer])}
               </p>
             ))}
           <p class="tooltip-note">{describeSpan(step)}</p>

@@ -2,12 +2,13 @@ import { useMemo } from "preact/hooks";
 import type { Aggregation, TimelineReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
-import { formatDuration, formatValue } from "../format";
+import { formatDuration } from "../format";
 import { withLabel } from "../state/matchers";
 import { describeSpan, moveSpan, spanToRange } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { baseOf, isComparing, nextOf, withEarlierBase } from "../state/view";
+import { Amount, IntervalNote } from "../ui/Estimate";
 import { Icon, IconButton } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { Loaded, Panel } from "../ui/Panel";
@@ -73,9 +74,13 @@ export function TimelinePanel() {
   const tools = data && (
     <>
       <span class="note">
-        <strong>{formatValue(data.total, data.unit)}</strong> {data.metric}
+        <strong>
+          <Amount value={data.total} interval={data.total_interval} unit={data.unit} />
+        </strong>{" "}
+        {data.metric}
         {comparing && " on the current side"}
-        {meaning && <span title={meaning.help}> {meaning.words}</span>} ·{" "}
+        {meaning && <span title={meaning.help}> {meaning.words}</span>}
+        <IntervalNote interval={data.total_interval} unit={data.unit} /> ·{" "}
         {span && span.until_ms > 0 && `${describeSpan(span)} · `}
         {formatDuration(data.step_ms * 1e6)} a bar
       </span>

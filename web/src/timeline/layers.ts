@@ -1,5 +1,5 @@
 /** A timeline's series as the chart stacks them. */
-import type { TimelineReply } from "../api/replies";
+import type { Interval, TimelineReply } from "../api/replies";
 
 /** The theme has this many colours for series, and one for the rest. */
 const MAX_LAYERS = 6;
@@ -12,6 +12,8 @@ export interface Layer {
   value?: string;
   /** By the start of each step. */
   points: Map<number, number>;
+  /** Likewise, if the layer is one series of estimates. Intervals do not add up. */
+  intervals?: Map<number, Interval>;
 }
 
 export function sumByStep(series: TimelineReply["series"]): Map<number, number> {
@@ -21,8 +23,14 @@ export function sumByStep(series: TimelineReply["series"]): Map<number, number> 
   return sums;
 }
 
+function intervalsOf({ points, intervals = [] }: TimelineReply["series"][number]): Map<number, Interval> {
+  return new Map(intervals.map((interval, i) => [points[i]?.[0] ?? NaN, interval]));
+}
+
 export function oneLayer(timeline: TimelineReply, name: string, colour: string): Layer {
-  return { name, colour, points: sumByStep(timeline.series) };
+  const [only, another] = timeline.series;
+  const layer = { name, colour, points: sumByStep(timeline.series) };
+  return only?.intervals && !another ? { ...layer, intervals: intervalsOf(only) } : layer;
 }
 
 /** The largest series keep the server's order, by name, so that their colours stay as they grow and shrink. */
@@ -34,9 +42,9 @@ export function layersOf(timeline: TimelineReply): Layer[] {
   const rest = series.filter((each) => !largest.has(each));
   const layers = series
     .filter((each) => largest.has(each))
-    .map(({ labels, points }, index): Layer => {
-      const value = Object.values(labels).join(", ");
-      return { name: value || "(none)", colour: `series-${index}`, value, points: new Map(points) };
+    .map((each, index): Layer => {
+      const value = Object.values(each.labels).join(", ");
+      return { ...oneLayer({ ...timeline, series: [each] }, value || "(none)", `series-${index}`), value };
     });
   return rest.length
     ? [...layers, { name: `${rest.length} more`, colour: "flame-neutral", points: sumByStep(rest) }]

@@ -1,8 +1,9 @@
 /** How the cost of a frame or function is shown, wherever it appears. */
 import { useContext } from "preact/hooks";
-import type { FunctionRow } from "../api/replies";
+import type { FunctionRow, Interval } from "../api/replies";
 import { formatCount, formatExact, formatPerCall, formatShare, formatValue } from "../format";
 import { Counting } from "../state/counting";
+import { Amount, IntervalNote } from "./Estimate";
 
 export function Unknown() {
   return (
@@ -60,28 +61,30 @@ export function Meter({ part, upTo = part, whole }: { part: number; upTo?: numbe
 }
 
 interface Props {
-  of: Pick<FunctionRow, "self" | "total" | "calls" | "partial" | "counted_total">;
+  of: Omit<FunctionRow, "name" | "short_name" | "module" | "inlined">;
   /** The selection's total. */
   whole: number;
   unit: string;
 }
 
-export function Costs({ of: { self, total, calls, partial, counted_total: counted }, whole, unit }: Props) {
+export function Costs({ of, whole, unit }: Props) {
+  const { self, total, calls, partial, counted_total: counted } = of;
   const counting = useContext(Counting);
-  const amount = (value: number) => (
+  const amount = (value: number, interval: Interval | undefined) => (
     <dd>
-      {formatValue(value, unit)} <small>{formatShare(value, whole)}</small>
+      <Amount value={value} interval={interval} unit={unit} /> <small>{formatShare(value, whole)}</small>
+      <IntervalNote interval={interval} unit={unit} />
     </dd>
   );
   return (
     <dl class="figures">
       <div>
         <dt>Total</dt>
-        {amount(total)}
+        {amount(total, of.total_interval)}
       </div>
       <div>
         <dt>Self</dt>
-        {amount(self)}
+        {amount(self, of.self_interval)}
       </div>
       {counting && (
         <div>
