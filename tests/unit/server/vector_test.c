@@ -12,7 +12,13 @@ static const struct stacks stacks = {0, 1, 2, 3, modules, frames, paths};
 
 static const uint32_t rows[] = {2, 1, 2};
 static const amount values[] = {-7, (amount)1 << 100, 0};
-static const struct metric metric = {.count = 3, .path = rows, .value = values};
+static const struct metric metric = {.total = ((amount)1 << 100) - 7,
+                                     .count = 3,
+                                     .path = rows,
+                                     .value = values,
+                                     .has_variance = true,
+                                     .total_variance = 4.5F,
+                                     .variance = (const float[]){0.5F, 4, 0}};
 
 static struct cursor cursor_on(const GString *bytes)
 {
@@ -81,6 +87,8 @@ START_TEST(a_vector_keeps_signed_and_wide_values)
     ck_assert_uint_eq(read.count, 3);
     ck_assert_mem_eq(read.path, ((const uint32_t[]){1, 2, 1}), sizeof rows);
     ck_assert_mem_eq(read.value, values, sizeof values);
+    ck_assert_mem_eq(read.variance, metric.variance, 3 * sizeof(float));
+    ck_assert_float_eq(read.total_variance, 4.5F);
     ck_assert_ptr_null(read.times);
     ck_assert(!round_trip(&arena, &metric, numbers, &(struct stacks){.path_count = 2}, &read, &size));
 }
@@ -115,8 +123,10 @@ static bool decodes(enum kind kind, const char *bytes, size_t size)
     struct cursor blob = cursor_over(memcpy(arena_alloc(&arena, size), bytes, size), size);
     struct dictionary_reader reader;
     dictionary_reader_init(&reader, &arena, 1);
+    GString *summary = arena_string(&arena);
+    metric_encode(&metric, (struct renumbering){0}, summary, arena_string(&arena));
     return kind == CHUNK    ? dictionary_reader_add(&reader, blob)
-           : kind == METRIC ? metric_decode(cursor_over("\0", 2), &blob, &stacks, &arena, &(struct metric){0})
+           : kind == METRIC ? metric_decode(cursor_on(summary), &blob, &stacks, &arena, &(struct metric){0})
            : kind == LATENCIES ? latencies_decode(blob, &stacks, &arena, &(struct latencies){0})
                                : values_decode(blob, &stacks, &arena, &(struct series){0});
 }
