@@ -177,8 +177,11 @@ def zookeeper(folder: Path, port: int) -> Daemon:
 
 
 @contextlib.contextmanager
-def cluster(folder: Path, shards: int, replicas: int) -> Iterator[list[Node]]:
-    """By shard, and then by replica."""
+def cluster(
+    folder: Path, shards: int, replicas: int, way_to_keeper: Callable[[int, int], int] = lambda _, port: port
+) -> Iterator[list[Node]]:
+    """By shard, and then by replica. Given a node's number and ZooKeeper's port, `way_to_keeper` gives the
+    port that the node is to use."""
     keeper_port = free_port()
     nodes = [Node(free_port(), CLUSTER) for _ in range(shards * replicas)]
     places = [f"<replica><host>127.0.0.1</host><port>{node.tcp_port}</port></replica>" for node in nodes]
@@ -192,7 +195,9 @@ def cluster(folder: Path, shards: int, replicas: int) -> Iterator[list[Node]]:
         node.configure(
             folder / f"node{number}",
             f"""<remote_servers>{clusters}</remote_servers>
-            <zookeeper><node><host>127.0.0.1</host><port>{keeper_port}</port></node></zookeeper>
+            <zookeeper><node>
+              <host>127.0.0.1</host><port>{way_to_keeper(number, keeper_port)}</port>
+            </node></zookeeper>
             <macros><shard>{number // replicas}</shard><replica>{number}</replica></macros>
             <interserver_http_host>127.0.0.1</interserver_http_host>
             <interserver_http_port>{free_port()}</interserver_http_port>

@@ -60,11 +60,35 @@ static const char *read_settings(const struct address *address)
                : "&select_sequential_consistency=0";
 }
 
+static gboolean put_keeper_check(const GMatchInfo *match, GString *out, void *database)
+{
+    g_autofree char *from = g_match_info_fetch(match, 0);
+    bool has_condition = g_str_has_suffix(from, "WHERE");
+    g_string_append_printf(out,
+                           "%s%s 0 IN (SELECT throwIf(count() > 0) FROM system.replicas"
+                           " WHERE database = '%s' AND (is_readonly OR is_session_expired))%s",
+                           from, has_condition ? "" : " WHERE", (const char *)database,
+                           has_condition ? " AND" : "");
+    return false;
+}
+
+/* A replica that has lost Keeper learns of no insert, and so may report no lag. This makes its reads fail. A
+ * subquery of IN is run by whichever replica reads the table. */
+static void add_keeper_check(const struct address *address, GString *statement)
+{
+    g_autoptr(GRegex) table = g_regex_new(" FROM \\w++(?!\\.)( (PRE)?WHERE)?", G_REGEX_RAW, 0, NULL);
+    g_autofree char *checked = g_regex_replace_eval(table, statement->str, -1, 0, 0, put_keeper_check,
+                                                    (void *)address->database, NULL);
+    g_string_assign(statement, checked);
+}
+
 G_GNUC_PRINTF(2, 0)
 static struct cursor run(struct link *link, const char *format, va_list arguments)
 {
     g_autoptr(GString) statement = g_string_new("");
     g_string_vprintf(statement, format, arguments);
+    if (address_can_spare_replica(link->address))
+        add_keeper_check(link->address, statement);
     transport_post(link, (struct statement){read_settings(link->address),
                                             .body = g_string_append(statement, " FORMAT RowBinary")});
     return cursor_over(link->reply->str, link->error ? 0 : link->reply->len);

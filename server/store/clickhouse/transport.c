@@ -188,6 +188,8 @@ static void report(struct link *link, const struct attempt *attempt)
     char *message = arena_copy(&arena, attempt->complaint, strnlen(attempt->complaint, MAX_MESSAGE_BYTES));
     if (attempt->code && !*message)
         message = arena_printf(&arena, "Code: %ld", attempt->code);
+    if (attempt->code == FUNCTION_THROW_IF_VALUE_IS_NON_ZERO)
+        message = arena_text(&arena, "a replica has lost Keeper, and may lack uploads");
     link_fail(link, attempt->code == NOT_ENOUGH_SPACE ? FAILURE_STORAGE_FULL : FAILURE_UNAVAILABLE,
               "ClickHouse at %s failed, with HTTP %ld: %s", attempt->host, attempt->status,
               text_printable(&arena, g_strstrip(g_strdelimit(message, "\r\n", ' '))));
@@ -241,8 +243,9 @@ long transport_post(struct link *link, struct statement statement)
             break;
         }
         if (is_queued || tries >= host_count) {
-            bool will_pass = is_queued || attempt.code == ALL_REPLICAS_ARE_STALE;
-            if (now_us > until_us || (tries >= LEAST_TRIES && !will_pass))
+            bool may_pass = is_queued || attempt.code == ALL_REPLICAS_ARE_STALE ||
+                            attempt.code == FUNCTION_THROW_IF_VALUE_IS_NON_ZERO;
+            if (now_us > until_us || (tries >= LEAST_TRIES && !may_pass))
                 break;
             g_usleep(g_random_int_range(0, LONGEST_PAUSE_US));
         }

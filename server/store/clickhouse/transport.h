@@ -11,6 +11,7 @@ enum {
     UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE = 286,
     UNKNOWN_STATUS_OF_INSERT = 319,
     ALL_REPLICAS_ARE_STALE = 369,
+    FUNCTION_THROW_IF_VALUE_IS_NON_ZERO = 395, /* Only from a replica that has lost Keeper. */
 };
 
 struct statement {

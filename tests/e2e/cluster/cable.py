@@ -28,6 +28,13 @@ class Cable(ThreadingTCPServer):
             end.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, program)
         return len(self.ends)
 
+    def unplug(self):
+        """Closes its connections, and refuses any more."""
+        self.__exit__()
+        for end in self.ends:
+            with contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()

@@ -5,6 +5,7 @@ import re
 import struct
 
 import pytest
+from cable import Cable
 from front import Answer, Front, exception
 
 from harness import clickhouse
@@ -25,9 +26,26 @@ def calls(count):
     return {f"f{number}": 1 for number in range(count)}
 
 
+def await_two_replicas(node):
+    """18.16 would never finish an insert that had begun to wait for the third."""
+    active = "SELECT max(active_replicas) FROM system.replicas"
+    wait_until(lambda: node.sql(active) == ["2"], "its session has ended")
+
+
 @pytest.fixture(scope="module")
-def nodes(tmp_path_factory):
-    with clickhouse.cluster(tmp_path_factory.mktemp("three"), shards=1, replicas=3) as running:
+def cable():
+    """Between the third and ZooKeeper."""
+    with Cable(None) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def nodes(tmp_path_factory, cable):
+    def way_to_keeper(number, port):
+        cable.far_port = port
+        return cable.port if number == 2 else port
+
+    with clickhouse.cluster(tmp_path_factory.mktemp("three"), 1, 3, way_to_keeper) as running:
         yield running
 
 
@@ -96,9 +114,7 @@ def test_uploads_go_on_while_a_replica_is_down_and_it_is_not_read_until_it_has_t
     with server:
         server.post(call(0))
     with nodes[2].killed():
-        # 18.16 would never finish an insert that had begun to wait for the third.
-        active = "SELECT max(active_replicas) FROM system.replicas"
-        wait_until(lambda: nodes[0].sql(active) == ["2"], "its session has ended")
+        await_two_replicas(nodes[0])
         with server:
             server.post(call(1))
             assert server.folded("s", "calls") == calls(2)
@@ -107,3 +123,20 @@ def test_uploads_go_on_while_a_replica_is_down_and_it_is_not_read_until_it_has_t
     with Server(tmp_path / "db", clickhouse=nodes[2]) as reader:
         assert reader.folded("s", "calls") == calls(2)
         assert reader.sql("SELECT count() FROM uploads_local") == ["1"]
+    for node in nodes[:2]:
+        node.sql("SYSTEM START REPLICATED SENDS")
+
+
+def test_a_replica_that_has_lost_keeper_is_not_read(nodes, cable, tmp_path):
+    """The last, since the third does not return."""
+    writer, reader = (Server(tmp_path / "db", clickhouse=nodes[number]) for number in (0, 2))
+    reader.place = reader.place.replace(f":{nodes[2].port}", f":{nodes[2].port},127.0.0.1:{nodes[1].port}")
+    with writer:
+        writer.post(call(0))
+    cable.unplug()
+    await_two_replicas(nodes[0])
+    with writer:
+        writer.post(call(1))
+    with reader:
+        assert reader.folded("s", "calls") == calls(2)
+    assert reader.sql("SELECT count() FROM uploads_local") == ["1"]
