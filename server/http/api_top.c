@@ -81,7 +81,7 @@ static bool has_partial(const GArray *rows)
     return false;
 }
 
-static void write_top(const struct view *view, const struct tree *tree, struct top top, size_t limit,
+static void write_top(struct view *view, const struct tree *tree, struct top top, size_t limit,
                       const char *search)
 {
     GString *out = view->request->reply;

@@ -15,7 +15,7 @@ void json_interval(const struct view *view, const char *key, amount value, doubl
     struct interval interval;
     if (!view_is_estimated(view))
         return;
-    if (!interval_find(value, view->decimals, variance, &interval)) {
+    if (!interval_find(value, view->decimals, variance, view->usual_weight, &interval)) {
         json_string(out, key, NULL);
         return;
     }
@@ -34,7 +34,7 @@ const char *interval_heading(const struct view *view)
 static const char *interval_text(const struct view *view, amount value, double variance)
 {
     struct interval interval;
-    if (!interval_find(value, view->decimals, variance, &interval))
+    if (!interval_find(value, view->decimals, variance, view->usual_weight, &interval))
         return NULL;
     return arena_printf(view->arena, "%s to %s", view_cell(view, interval.low),
                         view_cell(view, interval.high));

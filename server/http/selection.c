@@ -8,6 +8,7 @@
 #include "base/times.h"
 #include "http/estimates.h"
 #include "http/table.h"
+#include "query/interval.h"
 
 struct source {
     const struct service *service;
@@ -336,9 +337,10 @@ const char *view_describe_total(const struct view *view, amount total, double va
                                               : describe_estimate(view, total, variance));
 }
 
-void view_write_header(const struct view *view, amount total, double variance)
+void view_write_header(struct view *view, amount total, double variance)
 {
     GString *out = view->request->reply;
+    view->usual_weight = interval_mean_weight(total, view->decimals, variance);
     if (view->request->as_text) {
         g_string_append_printf(out, "%s: %s\n\n", view->selection.service->name,
                                view_describe_total(view, total, variance));

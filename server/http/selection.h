@@ -19,7 +19,8 @@ struct view {
     const struct metric_info *metric;
     /* What trees and timelines add up. The selection's service and the metric above are the first one's. */
     GArray *sources;
-    unsigned decimals; /* Of their values. */
+    unsigned decimals;   /* Of their values. */
+    double usual_weight; /* Of an estimate's samples, once the header is written. See query/interval.h. */
 };
 
 /* Selects nothing yet. The snapshot stays open until the arena is cleared. */
@@ -74,7 +75,7 @@ MUST_USE bool view_build_timeline(const struct view *view, const char *function,
 const char *view_describe_total(const struct view *view, amount total, double variance);
 
 /* How replies open. In JSON this leaves the object open. */
-void view_write_header(const struct view *view, amount total, double variance);
+void view_write_header(struct view *view, amount total, double variance);
 
 /* A value of the view's metric, for a table. */
 const char *view_cell(const struct view *view, amount value);

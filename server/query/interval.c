@@ -18,16 +18,24 @@ static amount round_margin(double margin)
     return (amount)ceil(margin / unit) * (amount)unit;
 }
 
-/* Fay and Feuer's, for a weighted sum of Poisson counts. Unlike the normal interval it holds for a few
- * samples, since its upper end allows for one more, of the largest weight. Weights grow as a program runs,
- * and that is taken to be twice their mean. */
-bool interval_find(amount value, unsigned decimals, double variance, struct interval *out)
+double interval_mean_weight(amount value, unsigned decimals, double variance)
 {
-    double scale = (double)amount_power_of_ten(decimals), mean = (double)value;
-    variance = variance < 0 ? 0 : variance * scale * scale;
+    double scale = (double)amount_power_of_ten(decimals);
+    return value > 0 && variance > 0 ? variance * scale * scale / (double)value : 0;
+}
+
+/* Fay and Feuer's, for a weighted sum of Poisson counts. Unlike the normal interval it holds for a few
+ * samples, since its upper end allows for one more, of the largest weight. Weights grow as a program runs, so
+ * that is taken to be twice the mean. A part whose own samples are light may still have been missed by heavy
+ * ones. */
+bool interval_find(amount value, unsigned decimals, double variance, double usual_weight,
+                   struct interval *out)
+{
     if (value <= 0 || !isfinite(variance))
         return false;
-    double weight = 2 * variance / mean;
+    double mean = (double)value, own_weight = interval_mean_weight(value, decimals, variance);
+    double weight = MAX(2 * own_weight, usual_weight);
+    variance = own_weight * mean;
     double low = gamma_quantile(mean, variance, -NORMAL_QUANTILE);
     double high = gamma_quantile(mean + weight, variance + weight * weight, NORMAL_QUANTILE);
     if (high > 0x1p120)

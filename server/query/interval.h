@@ -11,6 +11,11 @@ struct interval {
     amount low, high;
 };
 
-/* The value has `decimals` places, as has the result; the variance is of the whole unit. False if the
- * variance is not known, or there is no sample to go by. */
-bool interval_find(amount value, unsigned decimals, double variance, struct interval *out);
+/* What a sample stands for, on average over a sum; 0 if that is not known. The value has `decimals` places,
+ * as have all results. The variance is of the whole unit. */
+double interval_mean_weight(amount value, unsigned decimals, double variance);
+
+/* `usual_weight` is the mean weight of the whole of which the value is a part. False if the variance is not
+ * known, or there is no sample to go by. */
+bool interval_find(amount value, unsigned decimals, double variance, double usual_weight,
+                   struct interval *out);

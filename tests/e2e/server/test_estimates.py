@@ -72,6 +72,15 @@ def test_every_reply_has_the_interval_of_its_own_samples(server, metric):
         assert_interval(series["intervals"][0], samples)
 
 
+def test_a_function_whose_sampled_blocks_stand_for_themselves_may_still_have_others(server):
+    made = upload(T0, {"main;churn": 1000, "main;large": 5})
+    made.message.series[0].metrics[0].variance[1] = 0
+    server.post(made.encode())
+    (large,) = server.get("top", metric="alloc_space", search="large")["functions"]
+    low, high = large["total_interval"]
+    assert (low, 7 * WEIGHT < high < 9 * WEIGHT) == (5 * WEIGHT, True)
+
+
 def test_text_tables(server):
     server.post(upload(T0, {"main;parse": 100}).encode())
     for endpoint, params in [
