@@ -75,11 +75,15 @@ function Row({ service }: { service: Service }) {
         {timeline && <Sparkline timeline={timeline} marks={deploys.map(({ unixMs }) => unixMs)} />}
         {error && <p class="note">{error}</p>}
       </div>
-      <div class="last" title={localTime(service.until_ms)}>
-        <span class={nowMs - service.until_ms < FRESH_MS ? "pulse on" : "pulse"} />
-        {formatAge(nowMs - service.until_ms)}
-        <p class="note">{plural(service.uploads, "upload")}</p>
-      </div>
+      {service.damaged ? (
+        <div class="last" />
+      ) : (
+        <div class="last" title={localTime(service.until_ms)}>
+          <span class={nowMs - service.until_ms < FRESH_MS ? "pulse on" : "pulse"} />
+          {formatAge(nowMs - service.until_ms)}
+          <p class="note">{plural(service.uploads, "upload")}</p>
+        </div>
+      )}
       <div class="action">
         {deploy && (
           <ViewLink class="button" to={{ ...home, ...compareDeploy(home, deploy) }}>
