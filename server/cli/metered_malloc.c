@@ -2,6 +2,7 @@
  * functions for the whole process, and pass each call on. */
 #include <dlfcn.h>
 #include <malloc.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/allowance.h"
@@ -43,7 +44,9 @@ __attribute__((constructor)) static void install_hooks(void)
 #define NEXT(name)                                                                                           \
     ({                                                                                                       \
         static __typeof__(name) *_Atomic next;                                                               \
-        next ? next : (next = dlsym(RTLD_NEXT, #name));                                                      \
+        if (!next)                                                                                           \
+            next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                                              \
+        atomic_load(&next);                                                                                  \
     })
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved. */
