@@ -602,6 +602,9 @@ components:
         To keep to its budget, an agent stopped counting a function that this count depends on. The true count
         may be higher.
 
+    Estimated:
+      type: boolean
+      description: The metric is one of the heap's, whose values are estimated from samples.
     Interval:
       type: [array, "null"]
       description: >
@@ -719,7 +722,7 @@ components:
         unit: { type: string, examples: [ns, count, bytes] }
         aggregation: { $ref: "#/components/schemas/Aggregation" }
         total: { type: number }
-        estimated: { type: boolean, description: "The metric is one of the heap's, whose values are estimated from samples." }
+        estimated: { $ref: "#/components/schemas/Estimated" }
         total_interval: { $ref: "#/components/schemas/Interval" }
         partial: { type: boolean, description: "The metric counts calls, and some function's are partial." }
         has_uncounted: { $ref: "#/components/schemas/HasUncounted" }
@@ -1021,11 +1024,12 @@ components:
     Sides:
       type: object
       description: Every cost and count in a comparison is a rate, for each unit of the basis.
-      required: [service, metric, unit, partial, basis, per, base, current]
+      required: [service, metric, unit, estimated, partial, basis, per, base, current]
       properties:
         service: { type: string }
         metric: { type: string }
         unit: { type: string }
+        estimated: { $ref: "#/components/schemas/Estimated" }
         partial: { type: boolean, description: "The metric counts calls, and some function's are partial." }
         basis: { enum: [process_second, process, upload, call] }
         per: { type: [string, "null"] }

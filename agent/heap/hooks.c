@@ -14,7 +14,7 @@
 
 static _Atomic uintptr_t shim_address;
 
-void ember_heap_begin_(bool is_first)
+void ember_heap_begin_(bool is_first, bool is_redirected)
 {
     int error = errno;
     POKE(shim_address, RETURN_ADDRESS());
@@ -23,6 +23,9 @@ void ember_heap_begin_(bool is_first)
                                     "own, or its allocator is loaded before libemberline-heap");
     else if (!mappings_init() || !live_init())
         notice_post(NOTICE_NO_HEAP, "the heap is not being sampled: out of memory");
+    else if (!is_redirected)
+        notice_post(NOTICE_NO_HEAP, "the heap profile may lack calls to the allocator's own functions, and "
+                                    "those of RTLD_DEEPBIND plug-ins, because mprotect has been refused");
     errno = error;
 }
 

@@ -115,11 +115,9 @@ __attribute__((constructor)) static void begin(void)
     heap_outer_call = THIS_CALL();
     heap_find_operators();
     bool is_first = malloc_comes_here();
-    if (is_first) {
+    if (is_first)
         find_all();
-        redirect_to_stand_ins();
-    }
-    ember_heap_begin_(is_first);
+    ember_heap_begin_(is_first, is_first && redirect_to_stand_ins());
     heap_outer_call = 0;
     errno = error;
 }

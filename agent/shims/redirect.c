@@ -9,9 +9,14 @@ enum {
     FILTER_BITS = 12
 };
 
+struct redirection {
+    bool filter[1 << FILTER_BITS]; /* by filter_index: whether that may be a stand-in's `next` */
+    bool was_refused;
+};
+
 struct library {
     const struct dl_phdr_info *info;
-    const bool *filter; /* by filter_index: whether that may be a stand-in's `next` */
+    struct redirection *redirection;
     struct dynamic dynamic;
 };
 
@@ -23,7 +28,7 @@ static size_t filter_index(uintptr_t address)
 /* 0 if there is none. */
 static uintptr_t stand_in_for(const struct library *library, uintptr_t definition)
 {
-    if (!definition || !library->filter[filter_index(definition)])
+    if (!definition || !library->redirection->filter[filter_index(definition)])
         return 0;
     const struct stand_in *found = NULL;
     EACH_STAND_IN (each)
@@ -40,7 +45,8 @@ static void redirect_symbols(struct library *library)
     for (const Elf64_Sym *end = symbol + library->dynamic.symbol_count; symbol < end; symbol++) {
         uintptr_t own = stand_in_for(library, base + symbol->st_value);
         if (own && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-            dynamic_overwrite(library->info, (uintptr_t)&symbol->st_value, own - base);
+            library->redirection->was_refused |=
+                !dynamic_overwrite(library->info, (uintptr_t)&symbol->st_value, own - base);
     }
 }
 
@@ -52,7 +58,7 @@ static void redirect_references(struct library *library, struct relocations tabl
             continue;
         uintptr_t own = stand_in_for(library, PEEK(*(_Atomic uintptr_t *)slot));
         if (own)
-            dynamic_overwrite(library->info, slot, own);
+            library->redirection->was_refused |= !dynamic_overwrite(library->info, slot, own);
     }
 }
 
@@ -66,10 +72,10 @@ static bool has_a_definition(const struct dl_phdr_info *info)
     return false;
 }
 
-static int redirect_library(struct dl_phdr_info *info, size_t size, void *filter)
+static int redirect_library(struct dl_phdr_info *info, size_t size, void *redirection)
 {
     (void)size;
-    struct library library = {info, .filter = filter};
+    struct library library = {info, .redirection = redirection};
     if (!dynamic_of(info, &library.dynamic))
         return 0;
     if (has_a_definition(info))
@@ -79,10 +85,11 @@ static int redirect_library(struct dl_phdr_info *info, size_t size, void *filter
     return 0;
 }
 
-void redirect_to_stand_ins(void)
+bool redirect_to_stand_ins(void)
 {
-    bool filter[1 << FILTER_BITS] = {0};
+    struct redirection redirection = {0};
     EACH_STAND_IN (each)
-        filter[filter_index((uintptr_t)PEEK(each->next))] = true;
-    dl_iterate_phdr(redirect_library, filter);
+        redirection.filter[filter_index((uintptr_t)PEEK(each->next))] = true;
+    dl_iterate_phdr(redirect_library, &redirection);
+    return !redirection.was_refused;
 }

@@ -3,8 +3,10 @@
  * exports none of an allocator's own names. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Makes every name for a stand-in's `next` lead to the stand-in: in the symbol table that defines it, for
  * look-ups to come, and in the loaded libraries that are bound to it already. A stand-in passes its calls to
  * the very definition that it replaces, so no call changes its allocator. Once, with all of them looked up.
- */
-void redirect_to_stand_ins(void);
+ * Returns false if the system refuses some of the writes. */
+bool redirect_to_stand_ins(void);

@@ -9,8 +9,8 @@
 
 EMBER_API void ember_size_(uintptr_t return_address, enum site_kind kind, size_t size);
 
-/* Once. `is_first` says that calls to malloc do come to the shim. */
-EMBER_API void ember_heap_begin_(bool is_first);
+/* Once. `is_first` says that calls to malloc do come to the shim; for the other, see redirect.h. */
+EMBER_API void ember_heap_begin_(bool is_first, bool is_redirected);
 
 /* After an allocation; the block is 0 if that failed. Returns the block, so that the shim can end by jumping
  * here. */

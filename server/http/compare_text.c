@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "http/estimates.h"
 #include "http/table.h"
 #include "http/verdict.h"
 
@@ -117,6 +118,8 @@ void verdict_write_text(const struct verdict *verdict)
     write_losses(out, "current selection", &comparison->sides[CURRENT].whole);
     if (view_is_partial(view) || view_is_partial(&verdict->sides->views[BASE]))
         g_string_append(out, PARTIAL_NOTE);
+    if (view_is_estimated(view))
+        g_string_append(out, "\nThese figures are estimated from samples.\n");
     if (verdict->shortage)
         g_string_append_printf(out, "\n%s\n", verdict->shortage);
     else if (verdict->significant_count == 0)

@@ -2,6 +2,7 @@
 
 #include "base/allowance.h"
 #include "base/json.h"
+#include "http/estimates.h"
 #include "http/table.h"
 
 static const char *const basis_names[] = {[BASIS_PROCESS_SECOND] = "process_second",
@@ -145,6 +146,7 @@ void sides_write_header(const struct sides *sides)
     json_string(out, "service", view->selection.service->name);
     json_string(out, "metric", view->metric->name);
     json_string(out, "unit", view->metric->unit);
+    json_bool(out, "estimated", view_is_estimated(view));
     json_bool(out, "partial", view_is_partial(view) || view_is_partial(&sides->views[BASE]));
     json_string(out, "basis", basis_names[comparison->basis]);
     json_string(out, "per",

@@ -49,6 +49,12 @@ def test_an_allocators_own_names(server, allocator):
     assert mebibytes(seen, "inuse_space") == {"kept": 2}
 
 
+def test_time_in_the_allocator_is_not_under_a_frame_of_the_shim(server):
+    seen, _ = run(server, "leaks", "busily")
+    assert seen.under("borrow;malloc") > 0
+    assert seen.under("malloc;malloc") == 0
+
+
 def test_a_program_finds_no_allocator_that_it_lacks(server):
     assert run(server, "own_names")[1].stdout == "0\n"
 

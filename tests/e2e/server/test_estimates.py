@@ -93,6 +93,7 @@ def test_text_tables(server):
         assert heap[0] == "s: 977KiB alloc_space in all (estimated; 95% interval 794KiB to 1.17MiB)"
         assert ("95% INTERVAL" in heap[2], "977KiB  794KiB to 1.17MiB" in heap[3]) == (True, True)
         assert "95%" not in server.text(endpoint, metric="cpu", format="text", **params)
+    assert server.get("compare", metric="alloc_space", base_match="host=a")["estimated"]
     exact = server.get("top", metric="cpu")
     assert (exact["estimated"], "total_interval" in exact) == (False, False)
 

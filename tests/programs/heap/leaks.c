@@ -60,8 +60,16 @@ KEPT void in_turns(void)
     }
 }
 
+KEPT void busily(void)
+{
+    while (clock_us(CLOCK_THREAD_CPUTIME_ID) < 500000)
+        for (int i = 0; i < 1000; i++)
+            borrow(2000);
+}
+
 int main(int argc, char **argv)
 {
+    MODE(busily);
     MODE(small);
     MODE(among_churn);
     MODE(in_turns);

@@ -38,7 +38,10 @@ function describeValue(tree: Tree, node: number): string {
   const { unit, total } = tree.reply;
   const sides = sidesAt(tree, node);
   const value = tree.reply.nodes.total[node]!;
-  return sides ? formatChange(sides.total) : `${formatValue(value, unit)} · ${formatShare(value, total)}`;
+  const mark = tree.reply.total_interval === undefined ? "" : "≈";
+  return sides
+    ? formatChange(sides.total)
+    : `${mark}${formatValue(value, unit)} · ${formatShare(value, total)}`;
 }
 
 class Painter {

@@ -22,5 +22,5 @@ export function Amount({ value, interval, unit }: Props & { value: number }) {
 }
 
 export function IntervalNote({ interval, unit }: Props) {
-  return interval ? <small class="interval"> 95%: {formatInterval(interval, unit)}</small> : null;
+  return interval ? <small class="interval"> (95% CI {formatInterval(interval, unit)})</small> : null;
 }
