@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/text.h"
 #include "profile/limits.h"
 
@@ -42,10 +43,10 @@ static size_t collect(char *bytes, size_t one, size_t size, void *context)
     return g_string_append_len(link->reply, bytes, (gssize)size)->len <= link->most_reply_bytes ? size : 0;
 }
 
-static int is_closing(void *address, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
+static int is_unwanted(void *address, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
 {
     (void)to_get, (void)got, (void)to_send, (void)sent;
-    return ((struct address *)address)->is_closing;
+    return ((struct address *)address)->is_closing || !allowance_check(0, NULL);
 }
 
 static int limit_silence(void *context, curl_socket_t descriptor, curlsocktype purpose)
@@ -83,7 +84,7 @@ struct link *link_create(struct address *address, size_t most_reply_bytes)
     curl_easy_setopt(link->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(link->curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_S);
     curl_easy_setopt(link->curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(link->curl, CURLOPT_XFERINFOFUNCTION, is_closing);
+    curl_easy_setopt(link->curl, CURLOPT_XFERINFOFUNCTION, is_unwanted);
     curl_easy_setopt(link->curl, CURLOPT_XFERINFODATA, address);
     curl_easy_setopt(link->curl, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(link->curl, CURLOPT_WRITEDATA, link);
@@ -209,6 +210,11 @@ long transport_post(struct link *link, struct statement statement)
         /* A balancer may keep a connection on the node that has failed. */
         curl_easy_setopt(link->curl, CURLOPT_FRESH_CONNECT, (long)(tries > 0));
         try_host(link, statement, &attempt);
+        if (!allowance_check(0, NULL)) {
+            g_clear_error(&link->error);
+            allowance_check(0, &link->error);
+            return 0;
+        }
         if (attempt.result == CURLE_WRITE_ERROR) {
             g_clear_error(&link->error);
             link_fail(link, FAILURE_TOO_COSTLY,

@@ -95,6 +95,17 @@ def test_a_scrape_of_a_frozen_database_holds_up_no_other_request(node, tmp_path)
         assert "emberline_database_up 1" in scrape.result().text
 
 
+def test_a_query_stops_while_it_waits_for_the_database(node, tmp_path):
+    server = Server(tmp_path / "db", clickhouse=node)
+    server.options = ["--query-time", "200ms"]
+    with server, ThreadPoolExecutor(1) as pool:
+        node.daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            assert pool.submit(server.request, "GET", "/api/v1/services").result(timeout=30).status == 422
+        finally:
+            node.daemon.process.send_signal(signal.SIGCONT)
+
+
 def test_hosts_that_would_each_have_a_database_are_refused(node):
     """The first is away, and the second has never heard of it."""
     place = node.url("twice").replace("://", f"://127.0.0.1:{free_port()},")
