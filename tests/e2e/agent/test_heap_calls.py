@@ -33,6 +33,7 @@ def mebibytes(seen, metric):
     return {name: round(size / MIB, 2) for name, size in seen.functions(metric).items() if size > MIB / 10}
 
 
+@pytest.mark.emulated
 def test_an_allocator_that_calls_itself_counts_once(server):
     seen, _ = run(server, "every_function", libraries=[str(library("nesting_allocator"))])
     kept = {"by_malloc": 1, "by_calloc": 1, "by_realloc": 1, "by_posix_memalign": 1}
@@ -59,14 +60,19 @@ def test_a_program_finds_no_allocator_that_it_lacks(server):
     assert run(server, "own_names")[1].stdout == "0\n"
 
 
-@pytest.mark.parametrize(("allocator", "binding"), [("c", "now"), ("c", "lazy"), ("jemalloc", "lazy")])
+@pytest.mark.parametrize(
+    ("allocator", "binding"),
+    [("c", "now"), pytest.param("c", "lazy", marks=pytest.mark.emulated), ("jemalloc", "lazy")],
+)
 def test_a_plug_in_that_binds_to_its_own_dependencies(server, allocator, binding):
     seen, _ = run(server, "deep_host", library("deep_plug_in"), binding, allocator=allocator)
     assert mebibytes(seen, "inuse_space") == {"leak": 3, "leak_while_loading": 1}
     assert mebibytes(seen, "alloc_space") == {"leak": 4, "leak_while_loading": 1, "produce": 4}
 
 
-@pytest.mark.parametrize("allocator", ["c", "jemalloc", "tcmalloc_minimal", "mimalloc"])
+@pytest.mark.parametrize(
+    "allocator", [pytest.param("c", marks=pytest.mark.emulated), "jemalloc", "tcmalloc_minimal", "mimalloc"]
+)
 def test_the_programs_own_mappings(server, allocator):
     seen, _ = run(server, "mappings", allocator=allocator)
     assert mebibytes(seen, "alloc_space") == {
