@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/text.h"
 #include "query/values.h"
 
@@ -107,7 +108,7 @@ void value_shifts_add(struct value_shifts *shifts, const struct profile *profile
     uint32_t slice = comparison_slice(shifts->comparison, profile);
     for (const struct series *series = profile->series; series < profile->series + profile->series_count;
          series++)
-        for (size_t i = 0; i < series->value_count; i++)
+        for (size_t i = 0; i < series->value_count && allowance_has_room(0); i++)
             add_summary(shifts, slice, profile->stacks, &series->values[i]);
 }
 
@@ -172,7 +173,8 @@ static size_t test_frequent_values(struct value_shifts *shifts)
         bool is_frequent =
             whole[BASE] > 0 && whole[CURRENT] > 0 &&
             MAX(sums[BASE][value] / whole[BASE], sums[CURRENT][value] / whole[CURRENT]) >= LEAST_SHARE;
-        rows[value] = is_frequent ? tests++ : NO_ROW;
+        bool fits = allowance_has_room(tests * comparison->slice_count * sizeof(double));
+        rows[value] = is_frequent && fits ? tests++ : NO_ROW;
     }
 
     const double *table = ledger_gather(&shifts->counts, &scratch, rows, tests);
@@ -194,7 +196,7 @@ static size_t test_frequent_values(struct value_shifts *shifts)
 size_t value_shifts_test(struct value_shifts *shifts)
 {
     size_t tests = test_frequent_values(shifts);
-    for (uint32_t number = 0; number < shifts->sites->len; number++)
+    for (uint32_t number = 0; number < shifts->sites->len && allowance_has_room(0); number++)
         tests += test_ranges(shifts, number);
     return tests;
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/times.h"
 #include "formats/budget.h"
 #include "http/api.h"
@@ -35,9 +36,10 @@ bool call_set_range(struct call *call, int64_t start_ms, int64_t end_ms, GError 
 
 void call_send(const struct call *call, const ProtobufCMessage *message)
 {
-    GString *reply =
-        g_string_set_size(call->view.request->reply, protobuf_c_message_get_packed_size(message));
-    protobuf_c_message_pack(message, (uint8_t *)reply->str);
+    size_t size_bytes = protobuf_c_message_get_packed_size(message);
+    if (allowance_check(size_bytes, NULL))
+        protobuf_c_message_pack(message,
+                                (uint8_t *)g_string_set_size(call->view.request->reply, size_bytes)->str);
 }
 
 static bool find_method(struct arena *arena, const char *name, const struct method **out, GError **error)

@@ -1,6 +1,7 @@
 /* SelectMergeStacktraces and SelectSeries. */
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/times.h"
@@ -193,8 +194,10 @@ static void send_series(const struct call *call, const struct timeline *timeline
 {
     GArray *all = arena_array(call->view.arena, sizeof(struct ranked_series));
     for (size_t i = 0; i < timeline->series->len; i++) {
-        struct ranked_series ranked =
-            series_message(&call->view, &g_array_index(timeline->series, struct timeline_series, i), keys);
+        const struct timeline_series *series = &g_array_index(timeline->series, struct timeline_series, i);
+        if (!allowance_has_room(series->points->len * (sizeof(Pyro__Point *) + sizeof(Pyro__Point))))
+            return;
+        struct ranked_series ranked = series_message(&call->view, series, keys);
         /* A series of another metric would be a line of zeros. */
         if (has_values(ranked.message))
             g_array_append_val(all, ranked);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/times.h"
@@ -187,7 +188,7 @@ void timeline_add_profile(void *context, const struct profile *profile)
     struct extent extent = profile_extent(profile);
     struct span span =
         shares->snapshots ? shares_held(shares, profile) : (struct span){extent.from_ms, extent.until_ms};
-    for (size_t i = 0; i < profile->series_count; i++) {
+    for (size_t i = 0; i < profile->series_count && allowance_has_room(0); i++) {
         const struct series *series = &profile->series[i];
         const struct metric *metric = series->metric_count > 0 ? series->metrics : NULL;
         if (shares->snapshots && metric && metric->times)
@@ -291,7 +292,8 @@ static void follow(const GArray *readings, int64_t until_ms, struct timeline *ti
         g_array_index(points, struct point, i).value = level += g_array_index(points, struct point, i).value;
 }
 
-/* Adds value times milliseconds to the points and the total. False once there are too many points. */
+/* Adds value times milliseconds to the points and the total. False once there are too many points, for the
+ * limit or for the allowance. */
 static bool integrate(const GArray *readings, size_t max_points, struct timeline *timeline, GArray *points)
 {
     SCOPED_ARENA(arena);
@@ -305,7 +307,7 @@ static bool integrate(const GArray *readings, size_t max_points, struct timeline
             add_at(timeline, points, level.time_ms, level.value * held_ms,
                    level.unsure > 0 ? NAN : level.variance * (double)held_ms);
             level.time_ms = step.until_ms;
-            if (points->len > max_points)
+            if (points->len > max_points || !allowance_has_room(0))
                 return false;
         }
         if (edge.readings == 0) {
@@ -348,7 +350,7 @@ bool timeline_finish(struct timeline_builder *builder, struct span range, int64_
     struct division division = {.divisor = shares_finish(&builder->shares)};
     enum aggregation aggregation = aggregation_of(builder);
     g_array_sort(out->series, text_compare);
-    for (size_t i = 0; i < out->series->len; i++) {
+    for (size_t i = 0; i < out->series->len && allowance_has_room(0); i++) {
         struct timeline_series *series = &g_array_index(out->series, struct timeline_series, i);
         GArray *readings = series->points;
         series->points = arena_array(builder->arena, sizeof(struct point));
@@ -363,5 +365,5 @@ bool timeline_finish(struct timeline_builder *builder, struct span range, int64_
         out->total = division_apply(&division, out->total);
         out->total_variance /= (double)division.divisor;
     }
-    return true;
+    return allowance_check(0, error);
 }

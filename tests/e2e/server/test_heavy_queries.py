@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from stored import wait_for
 
-from harness import programs
-from harness.server import Server, api_target
+from harness import programs, pyroscope
+from harness.server import ApiError, Server, api_target
 from harness.upload import Upload
 
 MIB = 1 << 20
@@ -135,6 +135,52 @@ def test_no_query_holds_more_than_its_limit(awkward, service):
                 reply = server.request("GET", api_target(endpoint, params | {"service": service}))
                 assert reply.status in (200, 404) or "more memory than the limit" in reply.text
                 assert peak_mib(server) - before < 1.25 * limit_mib + 8, (endpoint, params)
+
+
+def many_timed_functions(upload):
+    series = upload.series(key="a").metric("cpu", {"main": 1})
+    for number in range(10_000):
+        series.latency(f"f{number}", [1])
+
+
+def many_series(upload):
+    for number in range(10_000):
+        upload.series(key=str(number)).metric("cpu", {"main": 1})
+
+
+def long_gauge(upload):
+    upload.series().metric("inuse_space", {"main": 1}, "bytes").message.metrics[0].is_gauge = True
+
+
+def series_of_gauge(server):
+    live = "memory:inuse_space:bytes:space:bytes"
+    pyroscope.call(server, "SelectSeries", type_id=live, selector="{}", step_s=0.002)
+
+
+@measures_memory
+@pytest.mark.parametrize(
+    ("fill", "query"),
+    [
+        (many_timed_functions, lambda server: server.get("compare", base_match="key=a")),
+        (
+            many_series,
+            lambda server: server.get("timeline", by="key" + "".join(f",k{i}" for i in range(999))),
+        ),
+        (long_gauge, series_of_gauge),
+    ],
+    ids=["compare", "timeline", "SelectSeries"],
+)
+def test_a_query_is_stopped_within_one_upload(tmp_path, fill, query):
+    upload = Upload("s", start_s=1_700_000_000, duration_s=1800)
+    fill(upload)
+    with serving(tmp_path / "emberline.db") as server:
+        server.post(upload.encode())
+        server.await_rollups()
+    with serving(server.db, "--query-memory", "40M") as server:
+        before = peak_mib(server)
+        with pytest.raises((ApiError, pyroscope.RefusalError), match="more memory than the limit"):
+            query(server)
+        assert peak_mib(server) - before < 1.25 * 40 + 8
 
 
 @pytest.fixture(scope="module")
