@@ -25,6 +25,7 @@ struct file {
     struct keeper *keeper;
     struct scrubber *scrubber;
     GAsyncQueue *idle_snapshots;
+    bool may_be_cut_short; /* It was found damaged on opening, and is read for what is left. */
 };
 
 struct file_snapshot {
@@ -103,6 +104,9 @@ static bool file_open_snapshot(struct database *database, struct snapshot **out,
             snapshot_destroy(reader);
             return false;
         }
+        /* Otherwise SQLite reads nothing of a file that is shorter than its header says. */
+        if (file->may_be_cut_short)
+            db_script(&reader->db, "PRAGMA writable_schema = ON");
     }
     db_run(&reader->db, "BEGIN", NULL);
     *out = &reader->snapshot;
@@ -214,7 +218,8 @@ static bool open_to_read(struct file *file, GError **error)
         !db_init(&file->db, file->path, SQLITE_OPEN_READWRITE, file_has_checksums(file->lock_fd), error))
         return false;
     db_script(&file->db, "PRAGMA query_only = ON; PRAGMA user_version");
-    return db_end(&file->db, error);
+    file->may_be_cut_short = g_error_matches(file->db.error, FAILURE_DOMAIN, FAILURE_DAMAGED);
+    return db_end(&file->db, file->may_be_cut_short ? NULL : error) || file->may_be_cut_short;
 }
 
 bool sqlite_open(const char *path, struct store_limits limits, struct database **out, GError **error)

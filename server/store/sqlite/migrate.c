@@ -7,11 +7,11 @@
 
 #include "base/arena.h"
 #include "base/embed.h"
+#include "store/sqlite/page.h"
 
 #define APPLICATION_ID 0x456d6272 /* "Embr" */
 
 /* From "Database File Format", section 1.3. */
-#define HEADER_BYTES 100
 #define HEADER_MAGIC "SQLite format 3"
 #define HEADER_USER_VERSION 60
 #define HEADER_APPLICATION_ID 68
@@ -47,12 +47,14 @@ static uint32_t header_field(const char *header, size_t offset)
 
 bool migrate_check_header(int fd, GError **error)
 {
-    char header[HEADER_BYTES] = {0};
-    ssize_t size = pread(fd, header, sizeof header, 0);
+    struct page first = {0};
+    const char *header = (const char *)&first;
+    ssize_t size = pread(fd, &first, sizeof first, 0);
     if (size < 0)
         return FAIL(error, FAILURE_INTERNAL, "%s", g_strerror(errno));
     if (size == 0)
         return true;
+    page_unseal(&first, 1); /* Only to correct it. SQLite's reading of it reports any damage. */
     if (memcmp(header, HEADER_MAGIC, sizeof HEADER_MAGIC) != 0 ||
         header_field(header, HEADER_APPLICATION_ID) != APPLICATION_ID)
         return FAIL(error, FAILURE_CONFLICT,

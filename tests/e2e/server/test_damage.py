@@ -120,6 +120,13 @@ def test_a_flipped_bit_in_every_page_is_reported_and_changes_no_answer(whole, db
         assert (answers(server), health(server)) == (whole[1], 503)
 
 
+@pytest.mark.parametrize("offset", [0, 68], ids=["magic", "application id"])
+def test_a_flipped_bit_does_not_make_it_another_programs_file(whole, db, offset):
+    flip(db, offset)
+    with Server(db) as server:
+        assert (answers(server), health(server)) == (whole[1], 503)
+
+
 def test_a_flipped_total_is_not_believed(db):
     with Server(db) as server:
         server.post(b"main 1234567\n", service="total")
@@ -173,6 +180,18 @@ def test_damage_to_one_upload_spares_the_rest_and_can_be_left_behind(whole, db):
             ] == right
             assert answers(server)[2:] == whole[1][2:]
             server.post(b"main 1\n", service="later")
+
+
+def test_a_file_that_was_cut_short_can_be_salvaged(whole, db):
+    with Server(db) as server:
+        server.post(os.urandom(100_000).hex().encode() + b" 1\n", service="last")
+    os.truncate(db, db.stat().st_size - 5 * PAGE)
+    assert emberline("backup", "--db", db, db.with_name("copy")).returncode == 1
+    result = emberline("check", "--db", db, "--salvage", db.with_name("new.db"))
+    assert (result.returncode, result.stderr) == (1, "")
+    assert result.stdout.count("the uploads of ") == result.stdout.count("the uploads of last from") == 1
+    with Server(db.with_name("new.db")) as server:
+        assert (answers(server), health(server)) == (whole[1], 200)
 
 
 def test_uploads_stand_in_for_a_damaged_rollup(whole, db):
