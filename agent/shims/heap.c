@@ -75,12 +75,30 @@ static void note_allocator(any_function *function)
     PUBLISH(allocator_count, count + 1);
 }
 
+static const struct link_map *library_of(void *address)
+{
+    struct dl_find_object found;
+    return _dl_find_object(address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+/* Any library may have a tc_new or a vfree, with other arguments and another meaning. */
+static bool belongs_to_an_allocator(any_function *function)
+{
+    static const char *const signs[] = {"malloc", "mallctl", "tc_version", "mi_version"};
+    for (size_t i = 0; function && i < ARRAY_LEN(signs); i++)
+        if (library_of(dlsym(RTLD_NEXT, signs[i])) == library_of(function))
+            return true;
+    return false;
+}
+
 static any_function *look_up(const struct stand_in *stand_in, void *libc)
 {
     if (stand_in->lookup == LOOKUP_LIBC)
         return dlsym(libc, stand_in->name);
     any_function *next = dlsym(RTLD_NEXT, stand_in->name);
-    return stand_in->lookup == LOOKUP_NOT_LIBC && next == dlsym(libc, stand_in->name) ? NULL : next;
+    if (next == dlsym(libc, stand_in->name))
+        return stand_in->lookup == LOOKUP_NOT_LIBC ? NULL : next;
+    return belongs_to_an_allocator(next) ? next : NULL;
 }
 
 static void find_all(void)
@@ -89,8 +107,9 @@ static void find_all(void)
     EACH_STAND_IN (each) {
         if (each->lookup > LOOKUP_OPERATOR)
             POKE(each->next, look_up(each, libc));
-        if (each->is_allocators && PEEK(each->next))
-            note_allocator(PEEK(each->next));
+        any_function *next = PEEK(each->next);
+        if (each->is_allocators && next && next != dlsym(libc, each->name))
+            note_allocator(next);
     }
     dlerror();
 }

@@ -16,8 +16,8 @@ enum lookup {
     /* The first definition after the shim, under a name that the shim exports too. */
     LOOKUP_EXPORTED,
     LOOKUP_OPERATOR, /* The same, but there may be none. */
-    /* The same for a name that it does not. Programs ask whether `sdallocx` exists to learn which allocator
-     * they have, so it must exist only if it would without us. */
+    /* The same for a name that it does not, if an allocator defines it. Programs ask whether `sdallocx`
+     * exists to learn which allocator they have, so it must exist only if it would without us. */
     LOOKUP_NEXT,
     LOOKUP_NOT_LIBC, /* The same, unless it is the C library's, which calls malloc. */
     LOOKUP_LIBC,     /* The C library's, which RTLD_DEEPBIND reaches even when another comes before it. */
@@ -105,5 +105,6 @@ word heap_free_slowly(word block, word b, word c, struct stand_in *stand_in);
 /* Looks up the operators, and withdraws those that the program lacks, unless that has been done. */
 void heap_find_operators(void);
 
-/* Whether an address is in a library that defines one of the allocator's functions. */
+/* Whether an address is in a library that defines one of the allocator's functions. The C library is left
+ * out: its own mappings never come here, so a call that returns to it is a callback's tail call. */
 bool heap_is_in_allocator(uintptr_t address);

@@ -60,6 +60,11 @@ def test_a_program_finds_no_allocator_that_it_lacks(server):
     assert run(server, "own_names")[1].stdout == "0\n"
 
 
+def test_functions_that_only_share_an_allocators_names_are_left_alone(server):
+    _, result = run(server, "namesakes_user", libraries=[str(library("namesakes"))])
+    assert result.stdout == "36 1\n"
+
+
 @pytest.mark.parametrize(
     ("allocator", "binding"),
     [("c", "now"), pytest.param("c", "lazy", marks=pytest.mark.emulated), ("jemalloc", "lazy")],
@@ -82,6 +87,7 @@ def test_the_programs_own_mappings(server, allocator):
         "grown": 8,
         "committed": 6,
         "by_the_allocator": 40,
+        "unmapped_by_callbacks": 2,
     }
     assert mebibytes(seen, "inuse_space") == {"cut_up": 9, "grown": 8, "committed": 5, "by_the_allocator": 40}
     assert exactly(seen.site("mmap", function="cut_up")) == {str(16 * MIB): 1}

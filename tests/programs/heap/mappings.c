@@ -67,6 +67,27 @@ KEPT void by_the_allocator(void)
     used(malloc(40 * MIB));
 }
 
+/* It ends in a jump, so munmap returns to whoever called this. */
+KEPT void unmap_last(void *start)
+{
+    munmap(start, MIB);
+}
+
+static void *unmap_as_thread_ends(void *start)
+{
+    pthread_key_t key;
+    CHECK(!pthread_key_create(&key, unmap_last) && !pthread_setspecific(key, start));
+    return NULL;
+}
+
+KEPT void unmapped_by_callbacks(void)
+{
+    pthread_t threads[2];
+    CHECK(!pthread_create(&threads[0], NULL, unmap_as_thread_ends, map(NULL, MIB, USABLE)));
+    CHECK(!pthread_create(&threads[1], NULL, used(unmap_last), map(NULL, MIB, USABLE)));
+    CHECK(!pthread_join(threads[0], NULL) && !pthread_join(threads[1], NULL));
+}
+
 KEPT void each_way(void)
 {
     cut_up();
@@ -75,6 +96,7 @@ KEPT void each_way(void)
     committed();
     of_a_file();
     by_the_allocator();
+    unmapped_by_callbacks();
 }
 
 KEPT void briefly(void)
