@@ -71,6 +71,17 @@ static bool has_stamp(struct elf_source source, const struct image *image)
            memcmp(stamp, image->stamp, image->stamp_bytes) == 0;
 }
 
+/* Past the loader, and so past every library. Readers of /proc/PID/maps, libdw among them, take a file's
+ * first line for where it is loaded. */
+static void *place_for_page(uint32_t number)
+{
+    struct dl_find_object loader;
+    if (_dl_find_object((void *)_r_debug.r_ldbase, &loader) != 0)
+        return NULL;
+    size_t page_bytes = (size_t)getpagesize();
+    return (void *)(roundup((uintptr_t)loader.dlfo_map_end, page_bytes) + number * page_bytes);
+}
+
 /* Closes the file. Returns whether it, or an earlier one, is kept. */
 static bool keep(uint32_t number, struct opened opened)
 {
@@ -83,7 +94,7 @@ static bool keep(uint32_t number, struct opened opened)
         POKE(own->id, opened.id);
         POKE(own->inode, opened.inode);
         POKE(own->size_bytes, opened.size_bytes);
-        void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, opened.file, 0);
+        void *page = mmap(place_for_page(number), 1, PROT_NONE, MAP_SHARED, opened.file, 0);
         atomic_store(&own->page, page == MAP_FAILED ? NULL : page);
     }
     if (opened.file >= 0)

@@ -1,6 +1,7 @@
 /* usage: upgrades MODE. Does to its own files what a package upgrade would. Its folder has two builds of
  * hosts/plugin.c, as libpart.so and new.so, and another program as new. */
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -86,6 +87,22 @@ static void unloads(void)
     CHECK(!is_mapped("libpart.so"));
 }
 
+/* As libdw does, and many a program that wants to know where a library is. */
+static void reads_its_maps(void)
+{
+    /* Without gaps, a new mapping comes just below the last. */
+    for (int i = 0; i < 1000; i++)
+        CHECK(mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    Dl_info library;
+    CHECK(dladdr(dlsym(load(), "plugin_run"), &library));
+    char line[4096];
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps) && !strstr(line, "libpart.so"))
+        continue;
+    fclose(maps);
+    CHECK(strtoul(line, NULL, 16) == (unsigned long)library.dli_fbase);
+}
+
 static void starts_the_agent_late(void)
 {
     void *library = load();
@@ -101,6 +118,7 @@ int main(int argc, char **argv)
     MODE(reloads);
     MODE(overwrites);
     MODE(unloads);
+    MODE(reads_its_maps);
     MODE(starts_the_agent_late);
     return 2;
 }

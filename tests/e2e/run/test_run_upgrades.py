@@ -78,6 +78,11 @@ def test_an_unloaded_library_is_let_go(launcher, server):
     assert workers(server) == {"old_work"}
 
 
+def test_a_librarys_first_line_in_the_maps_is_still_where_it_is_loaded(launcher):
+    deploy(launcher.folder)
+    assert launcher.run("--no-symbols", "./upgrades", "reads_its_maps").returncode == 0
+
+
 @as_each_user
 def test_its_source_lines_are_still_sent(launcher, server, user):
     deploy(launcher.folder)
