@@ -197,12 +197,6 @@ bool crew_wait(uint64_t deadline_ns)
     return wait_unless_ended(NULL, deadline_ns);
 }
 
-uint64_t crew_reporter_cpu_ns(void)
-{
-    pid_t tid = atomic_load(&crew.reporter_tid);
-    return tid ? clock_thread_cpu_ns(tid) : 0;
-}
-
 static bool is_parked(void)
 {
     return atomic_load(&crew.is_parked);

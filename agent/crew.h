@@ -20,9 +20,6 @@ bool crew_is_running(void);
 /* Returns whether the crew that is running now had ended by the deadline. Signal-safe. */
 bool crew_wait(uint64_t deadline_ns);
 
-/* 0 while there is no such thread. Signal-safe; may change errno. */
-uint64_t crew_reporter_cpu_ns(void);
-
 /* Returns whether its threads are gone, as the kernel sees it. If not, they carry on. */
 bool crew_park(uint64_t deadline_ns);
 

@@ -8,6 +8,7 @@
 #include "crew.h"
 #include "record/roster.h"
 #include "report/libcurl.h"
+#include "report/progress.h"
 #include "report/reporter.h"
 
 /* The reporter stops this much short of a deadline, to say what is lost. */
@@ -34,14 +35,14 @@ static struct {
  * only after them, or while the reporter stands still, as on a lock that the waiting thread holds. */
 struct wait {
     uint64_t start_ns, patience_ns, deadline_ns;
-    uint64_t reporter_cpu_ns;
+    uint64_t steps;
     bool is_encoded;
 };
 
 static struct wait wait_begin(uint64_t patience_ns)
 {
     uint64_t now_ns = clock_now_ns();
-    return (struct wait){now_ns, patience_ns, now_ns + patience_ns, crew_reporter_cpu_ns(), false};
+    return (struct wait){now_ns, patience_ns, now_ns + patience_ns, PEEK(progress_steps), false};
 }
 
 static uint64_t wait_next_check_ns(const struct wait *wait)
@@ -51,13 +52,14 @@ static uint64_t wait_next_check_ns(const struct wait *wait)
 
 static bool wait_goes_on(struct wait *wait)
 {
-    uint64_t now_ns = clock_now_ns(), encoded_ns = reporter_encoded_ns();
+    uint64_t now_ns = clock_now_ns(), encoded_ns = reporter_encoded_ns(), steps = PEEK(progress_steps);
     if (wait->is_encoded)
         return now_ns < wait->deadline_ns;
     if ((wait->is_encoded = encoded_ns >= wait->start_ns))
         wait->deadline_ns = encoded_ns + wait->patience_ns;
-    else if (clock_advance(&wait->reporter_cpu_ns, crew_reporter_cpu_ns()))
+    else if (steps != wait->steps)
         wait->deadline_ns = MIN(now_ns, wait->start_ns + LONGEST_ENCODING_NS) + wait->patience_ns;
+    wait->steps = steps;
     return now_ns < wait->deadline_ns;
 }
 

@@ -10,6 +10,7 @@
 #include <zstd.h>
 
 #include "base/clock.h"
+#include "report/progress.h"
 
 #define UPLOAD_MAGIC 0x01005245424d4589
 enum {
@@ -61,6 +62,7 @@ struct encoder {
 
 static void *allocate(struct encoder *encoder, size_t bytes)
 {
+    progress_note();
     struct scrap *scrap = malloc(sizeof *scrap + bytes);
     if (!scrap)
         longjmp(encoder->no_memory, 1);
@@ -342,6 +344,7 @@ struct compressor {
 static void compressor_append(ProtobufCBuffer *buffer, size_t length, const uint8_t *data)
 {
     struct compressor *compressor = (struct compressor *)buffer;
+    progress_note();
     for (ZSTD_inBuffer in = {data, length, 0}; in.pos < in.size && !compressor->has_failed;)
         compressor->has_failed =
             ZSTD_isError(ZSTD_compressStream(compressor->context, &compressor->out, &in));

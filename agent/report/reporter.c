@@ -16,6 +16,7 @@
 #include "report/harvest.h"
 #include "report/outbox.h"
 #include "report/overhead.h"
+#include "report/progress.h"
 #include "report/relay_client.h"
 #include "sent.h"
 #include "sleds/governor.h"
@@ -25,6 +26,8 @@
 /* However long the interval, full tries are renewed, and 32-bit counters emptied, this often. */
 #define LONGEST_HARVEST_PERIOD_NS (10 * SECOND_NS)
 #define DESERTED_SENDING_NS (1700 * MILLISECOND_NS)
+
+_Atomic uint64_t progress_steps;
 
 /* A counter of things asked, and how far the reporter has got with them. */
 struct tickets {

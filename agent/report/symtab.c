@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "report/progress.h"
 #include "unwind/view.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
 
 static ssize_t read_up_to(struct elf_source source, void *buffer, size_t bytes, uint64_t offset)
 {
+    progress_note();
     if (!source.address)
         return pread(source.file, buffer, bytes, (off_t)offset);
     bytes = MIN(bytes, source.size_bytes - MIN(offset, source.size_bytes));

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "report/progress.h"
+
 static uint64_t key_of(const void *row)
 {
     return *(const uint64_t *)row;
@@ -11,6 +13,7 @@ static uint64_t key_of(const void *row)
 /* The slot that holds the key's row number, or the empty one where it belongs. */
 static uint32_t *find_slot(const struct table *table, uint64_t key)
 {
+    progress_note();
     uint32_t mask = 2 * table->capacity - 1;
     uint64_t seed = key;
     for (uint32_t slot = (uint32_t)random_next(&seed);; slot++) {
@@ -65,6 +68,7 @@ uint32_t table_add(struct table *table, uint64_t key)
 
 static int compare_rows(const void *left, const void *right)
 {
+    progress_note();
     return (key_of(left) > key_of(right)) - (key_of(left) < key_of(right));
 }
 

@@ -4,17 +4,18 @@
 
 #include "program.h"
 
-static int stalls, has_delayed;
+static int stalls, delays;
 
-size_t ZSTD_compressBound(size_t bytes);
+size_t ZSTD_compressStream(void *context, void *out, void *in);
 
-/* The agent calls it once for each upload. */
-__attribute__((no_instrument_function)) size_t ZSTD_compressBound(size_t bytes)
+/* The agent calls it for each field of an upload. A stall uses CPU time, as one on tcmalloc's locks does. */
+__attribute__((no_instrument_function)) size_t ZSTD_compressStream(void *context, void *out, void *in)
 {
-    for (long end = clock_us(CLOCK_MONOTONIC) + 2100000; !has_delayed && clock_us(CLOCK_MONOTONIC) < end;)
-        usleep(stalls ? 30000000 : 1000);
-    has_delayed = 1;
-    return ((size_t(*)(size_t))dlsym(RTLD_NEXT, "ZSTD_compressBound"))(bytes);
+    for (int waits = 0; stalls && waits < 30000; waits++)
+        usleep(1000);
+    if (delays++ < 21)
+        usleep(100000);
+    return ((size_t(*)(void *, void *, void *))dlsym(RTLD_NEXT, "ZSTD_compressStream"))(context, out, in);
 }
 
 int main(int argc, char **argv)
