@@ -6,8 +6,6 @@
 
 /* Where values are ids, they have no end. So once there are this many more, the rare ones are dropped. */
 #define PRUNING_PERIOD 100000
-/* What an intern table spends on each, beyond its arena. */
-#define INTERNED_BYTES 40
 
 /* A site's name follows it in a key. */
 struct place_key {
