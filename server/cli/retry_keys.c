@@ -34,13 +34,11 @@ static char *path_for(struct retry_keys *keys, const char *target, struct cursor
     }
 }
 
-/* Of two commands that read the same file, only one can remove it. */
 const char *retry_keys_take(struct retry_keys *keys, const char *target, struct cursor body)
 {
     char *path = path_for(keys, target, body);
     g_autofree char *left = NULL;
-    bool is_reused =
-        g_file_get_contents(path, &left, NULL, NULL) && g_uuid_string_is_valid(left) && unlink(path) == 0;
+    bool is_reused = g_file_get_contents(path, &left, NULL, NULL) && g_uuid_string_is_valid(left);
     char *key = arena_own(keys->arena, is_reused ? g_strdup(left) : g_uuid_string_random(), g_free);
     keys->are_reused |= is_reused;
     g_hash_table_insert(keys->taken, path, key);
@@ -50,6 +48,14 @@ const char *retry_keys_take(struct retry_keys *keys, const char *target, struct 
 bool retry_keys_are_reused(const struct retry_keys *keys)
 {
     return keys->are_reused;
+}
+
+void retry_keys_forget(const struct retry_keys *keys)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, keys->taken);
+    for (void *path; keys->are_reused && g_hash_table_iter_next(&each, &path, NULL);)
+        unlink(path);
 }
 
 bool retry_keys_leave(const struct retry_keys *keys, GError **error)

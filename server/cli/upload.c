@@ -138,8 +138,9 @@ static int send_files(struct sender *sender, char **files)
             cli_report(g_steal_pointer(&error), EXIT_FAILURE);
         }
     }
-    if (stored < sender->count && (is_in_doubt || retry_keys_are_reused(sender->keys)) &&
-        !retry_keys_leave(sender->keys, &error))
+    if (stored == sender->count)
+        retry_keys_forget(sender->keys);
+    else if ((is_in_doubt || retry_keys_are_reused(sender->keys)) && !retry_keys_leave(sender->keys, &error))
         cli_report(error, EXIT_FAILURE);
     if (sender->count > 1) {
         if (stored < sender->count)

@@ -4,10 +4,12 @@ import gzip
 import os
 import random
 import subprocess
+import threading
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from debug_files import compile_program
+from stored import wait_for
 
 from harness.gateway import gateway
 from harness.gperftools import cpu_profile
@@ -56,6 +58,29 @@ def test_a_command_that_is_run_again_after_a_503_counts_each_file_once(server, u
         assert upload(*command).returncode == 0
     assert server.folded("s", "samples") == {"f": 4, "g": 2, "h": 2}
     assert not any((tmp_path / "cache/emberline/retries").iterdir())
+
+
+def test_a_retry_that_is_killed_can_be_tried_again(server, upload, tmp_path):
+    def store_but_fail_then_hang(post):
+        status = server.request("POST", post.target, post.body, dict(post.headers)).status
+        if len(between.posts) == 2:
+            is_killed.wait()
+            return None
+        return 503 if len(between.posts) == 1 else status
+
+    is_killed = threading.Event()
+    (tmp_path / "a").write_text("f 1")
+    with gateway(store_but_fail_then_hang) as between:
+        command = ["--url", between.url, "--service", "s", tmp_path / "a"]
+        assert upload(*command).returncode == 1
+        with subprocess.Popen(
+            [EMBERLINE, "upload", *command], env={"XDG_CACHE_HOME": tmp_path / "cache"}
+        ) as retry:
+            wait_for(lambda: len(between.posts) == 2)
+            retry.kill()
+        is_killed.set()
+        assert upload(*command).returncode == 0
+    assert server.folded("s", "samples") == {"f": 1}
 
 
 def test_the_last_links_show_all_the_files(server, upload, tmp_path):
