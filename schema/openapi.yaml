@@ -37,6 +37,7 @@ paths:
           schema: { type: string }
         - { name: from, in: query, description: When the profile's span starts., schema: { type: string } }
         - { name: until, in: query, description: When it ends., schema: { type: string } }
+        - { name: shift, in: query, description: "Moves the file's own date, as by `-365d`.", schema: { type: string } }
         - name: metric
           in: query
           description: What the numbers are. For pprof, a name for each sample type, separated by commas.

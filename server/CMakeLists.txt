@@ -69,7 +69,7 @@ add_library(emberline_core STATIC
   store/sqlite/file.c store/sqlite/keeper.c store/sqlite/migrate.c store/sqlite/services.c store/sqlite/stale.c
   store/sqlite/uploads.c store/sqlite/writer.c
   store/damage.c store/sqlite/check.c store/sqlite/checksum_vfs.c store/sqlite/page.c store/sqlite/rewrite.c
-  store/sqlite/scrubber.c
+  store/sqlite/reindex.c store/sqlite/scrubber.c
   pyroscope.pb-c.c upload.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(emberline_core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})

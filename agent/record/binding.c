@@ -3,18 +3,35 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/dynamic.h"
 #include "base/notice.h"
 #include "record/hooks.h"
+#include "wrap/exits.h"
+
+/* `found` is what the loader has given the agent itself for that name. */
+#define REBIND(function, agents)                                                                             \
+    {                                                                                                        \
+        .name = #function, .found = (void (*)(void))(function), .own = (void (*)(void))(agents)              \
+    }
 
 static struct hook {
     const char *name;
-    void (*own)(void *function, void *call_site);
+    void (*found)(void), (*own)(void);
     _Atomic uintptr_t glibcs; /* 0 unless that is the one that the loader finds */
-} hooks[] = {{.name = "__cyg_profile_func_enter", .own = hook_own_enter},
-             {.name = "__cyg_profile_func_exit", .own = hook_own_exit}};
+} hooks[] = {
+    REBIND(__cyg_profile_func_enter, hook_own_enter),
+    REBIND(__cyg_profile_func_exit, hook_own_exit),
+    /* Without these, a worker that the host has forked would end with its counts unsent. */
+    REBIND(_exit, wrapped_exit),
+    REBIND(_Exit, wrapped_exit),
+    REBIND(execve, wrapped_execve),
+    REBIND(execv, wrapped_execv),
+    REBIND(execvp, wrapped_execvp),
+};
 
 struct repair {
     const struct link_map *only; /* or NULL for every file */
@@ -51,7 +68,7 @@ static void repair_slots(struct repair *repair, const struct dl_phdr_info *file,
             continue;
         if (dynamic_overwrite(file, slot, (uintptr_t)hook->own))
             repair->has_changed_another |= file_at(slot) != file_at((uintptr_t)hook->own);
-        else
+        else if (strstr(hook->name, "profile"))
             notice_post(
                 NOTICE_NO_HOOKS,
                 "calls in %s are not being counted, because they go to glibc's empty hooks, which cannot be "
@@ -74,11 +91,11 @@ static int repair_file(struct dl_phdr_info *file, size_t size, void *context)
 
 bool binding_repair_all(void)
 {
-    const uintptr_t found[] = {(uintptr_t)__cyg_profile_func_enter, (uintptr_t)__cyg_profile_func_exit};
-    if (file_at(found[0]) != file_at((uintptr_t)gnu_get_libc_version()))
+    const struct link_map *glibc = file_at((uintptr_t)gnu_get_libc_version());
+    if (file_at((uintptr_t)hooks->found) != glibc)
         return false;
-    for (size_t i = 0; i < ARRAY_LEN(hooks); i++)
-        POKE(hooks[i].glibcs, found[i]);
+    for (struct hook *hook = hooks; hook < hooks + ARRAY_LEN(hooks); hook++)
+        POKE(hook->glibcs, file_at((uintptr_t)hook->found) == glibc ? (uintptr_t)hook->found : 0);
     struct repair repair = {0};
     dl_iterate_phdr(repair_file, &repair);
     return repair.has_changed_another;

@@ -1,6 +1,7 @@
 /* Makes instrumented code call the agent's hooks, where the loader has bound it to glibc's empty ones. It
  * does that whenever glibc comes first in its order: in every plug-in that brings the agent with it, and in a
- * program that is linked with -lc before the agent. Hooks that anyone else has defined are left alone. */
+ * program that is linked with -lc before the agent. _exit and exec are bound to the agent's
+ * wrappers likewise. What anyone else has defined is left alone. */
 #pragma once
 
 #include "base/base.h"

@@ -47,7 +47,7 @@ static bool transfer_begin(struct http *http, const struct config *config, const
         http->multi = curl->multi_init();
     CURL *transfer = http->transfer = curl->easy_init();
     if (!http->multi || !transfer || !add_header(http, "Content-Type: application/octet-stream") ||
-        !add_header(http, "Expect:") || !add_header(http, sent) ||
+        !add_header(http, "Expect:") || !add_header(http, "Accept: text/plain") || !add_header(http, sent) ||
         (*config->token && !add_header(http, authorization)))
         return false;
 

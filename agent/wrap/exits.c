@@ -1,5 +1,7 @@
 /* The ways in which a program ends without running its exit handlers. Each is as safe in a signal
  * handler, and in a child of vfork, as what it wraps. */
+#include "wrap/exits.h"
+
 #include <alloca.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -7,11 +9,16 @@
 #include "farewell.h"
 #include "wrap/next.h"
 
-WRAPPER void _exit(int status)
+_Noreturn void wrapped_exit(int status)
 {
     farewell_before_exit();
     NEXT(_exit)(status);
     __builtin_unreachable();
+}
+
+WRAPPER void _exit(int status)
+{
+    wrapped_exit(status);
 }
 
 WRAPPER void _Exit(int status)
@@ -19,7 +26,7 @@ WRAPPER void _Exit(int status)
     _exit(status);
 }
 
-static int run_file(const char *path, char *const arguments[], char *const environment[])
+int wrapped_execve(const char *path, char *const arguments[], char *const environment[])
 {
     farewell_before_exec();
     return NEXT(execve)(path, arguments, environment);
@@ -31,14 +38,24 @@ static int run_from_path(const char *name, char *const arguments[], char *const 
     return NEXT(execvpe)(name, arguments, environment);
 }
 
+int wrapped_execv(const char *path, char *const arguments[])
+{
+    return wrapped_execve(path, arguments, environ);
+}
+
+int wrapped_execvp(const char *name, char *const arguments[])
+{
+    return run_from_path(name, arguments, environ);
+}
+
 WRAPPER int execve(const char *path, char *const arguments[], char *const environment[])
 {
-    return run_file(path, arguments, environment);
+    return wrapped_execve(path, arguments, environment);
 }
 
 WRAPPER int execv(const char *path, char *const arguments[])
 {
-    return run_file(path, arguments, environ);
+    return wrapped_execv(path, arguments);
 }
 
 WRAPPER int execvpe(const char *name, char *const arguments[], char *const environment[])
@@ -48,7 +65,7 @@ WRAPPER int execvpe(const char *name, char *const arguments[], char *const envir
 
 WRAPPER int execvp(const char *name, char *const arguments[])
 {
-    return run_from_path(name, arguments, environ);
+    return wrapped_execvp(name, arguments);
 }
 
 WRAPPER int fexecve(int file, char *const arguments[], char *const environment[])
@@ -65,7 +82,7 @@ WRAPPER int execveat(int folder, const char *path, char *const arguments[], char
 }
 
 /* `rest` runs to a NULL, after which comes the environment if `has_environment`. */
-static int run_list(__typeof__(run_file) *run, const char *file, const char *first, va_list rest,
+static int run_list(__typeof__(wrapped_execve) *run, const char *file, const char *first, va_list rest,
                     bool has_environment)
 {
     va_list again;
@@ -92,6 +109,6 @@ static int run_list(__typeof__(run_file) *run, const char *file, const char *fir
         return result;                                                                                       \
     }
 
-WRAP_LIST(execl, run_file, false)
-WRAP_LIST(execle, run_file, true)
+WRAP_LIST(execl, wrapped_execve, false)
+WRAP_LIST(execle, wrapped_execve, true)
 WRAP_LIST(execlp, run_from_path, false)

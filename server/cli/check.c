@@ -3,24 +3,55 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
 #include "store/damage.h"
 
+/* False, with no file left, unless all of the copy can be read. */
+static bool salvage_everything(struct store *from, const char *path, struct transfer_totals *out)
+{
+    SCOPED_ARENA(arena);
+    struct store *copy;
+    struct check result = {0};
+    if (!check_reindex(from, path, NULL))
+        return false;
+    bool is_whole = store_open(path, (struct store_limits){.only_reads = true}, &copy, NULL);
+    if (is_whole) {
+        is_whole = check_file(copy, &arena, &result, NULL) && !result.has_losses;
+        store_close(copy);
+        *out = (struct transfer_totals){.copied = result.uploads, .debug_files = result.whole.build_ids->len};
+    }
+    if (!is_whole)
+        unlink(path);
+    return is_whole;
+}
+
+static bool salvage_part(struct store *from, struct transfer_scope whole, const char *path,
+                         struct transfer_totals *out, GError **error)
+{
+    struct store *to;
+    if (!store_open(path, (struct store_limits){0}, &to, error))
+        return false;
+    bool copied = transfer(from, to, whole, NULL, NULL, out, error);
+    store_close(to);
+    return copied || FAIL_IN(error, "%s is incomplete: ", path);
+}
+
 static bool salvage(struct store *from, struct transfer_scope whole, const char *path, GError **error)
 {
     SCOPED_ARENA(arena);
-    struct store *to;
     struct transfer_totals totals;
-    if (!store_open(path, (struct store_limits){0}, &to, error))
+    bool has_everything = salvage_everything(from, path, &totals);
+    if (!has_everything && !salvage_part(from, whole, path, &totals, error))
         return false;
-    bool copied = transfer(from, to, whole, NULL, NULL, &totals, error);
-    store_close(to);
-    if (copied)
-        printf("copied %" PRIu64 " uploads and %" PRIu64 " debug files to %s\n", totals.copied,
-               totals.debug_files, text_printable(&arena, path));
-    return copied || FAIL_IN(error, "%s is incomplete: ", path);
+    printf("copied %" PRIu64 " uploads and %" PRIu64 " debug files to %s; %s\n", totals.copied,
+           totals.debug_files, text_printable(&arena, path),
+           has_everything ? "nothing is lost"
+                          : "it lacks any uploads listed above, so keep the old file, and add a backup's "
+                            "with \"emberline migrate\"");
+    return true;
 }
 
 static bool check(const char *db, const char *salvage_path, GError **error)
@@ -41,6 +72,9 @@ static bool check(const char *db, const char *salvage_path, GError **error)
     if (done)
         printf("%s: %" PRIu64 " uploads and %u debug files can be read\n",
                damage_is_known() ? "damaged" : "ok", result.uploads, result.whole.build_ids->len);
+    if (done && damage_is_known() && !salvage_path)
+        puts("--salvage NEW.db makes a sound copy, and loses nothing if the damage is slight or only to "
+             "indexes");
     done = done && (!salvage_path || salvage(store, result.whole, salvage_path, error));
     store_close(store);
     return done;

@@ -18,7 +18,7 @@
 struct client {
     CURL *curl;
     struct curl_slist *headers;
-    const char *server, *no_proxy, *ca_file;
+    const char *server, *shown_server, *no_proxy, *ca_file;
     GString *reply;
     void (*report)(void *context, unsigned percent);
     void *report_context;
@@ -100,6 +100,9 @@ struct client *client_create(struct arena *arena, const char *url, GError **erro
     if (!client_find_server(arena, url, &client->server, error) || !find_token(arena, &token, error))
         return NULL;
 
+    g_autoptr(GUri) parts = g_uri_parse(client->server, G_URI_FLAGS_ENCODED, NULL);
+    client->shown_server = arena_own(arena, g_uri_to_string_partial(parts, G_URI_HIDE_USERINFO), g_free);
+
     /* The second makes the server's errors plain text. */
     struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/octet-stream");
     headers = curl_slist_append(headers, "Accept: text/plain");
@@ -116,6 +119,11 @@ struct client *client_create(struct arena *arena, const char *url, GError **erro
 const char *client_server(const struct client *client)
 {
     return client->server;
+}
+
+const char *client_shown_server(const struct client *client)
+{
+    return client->shown_server;
 }
 
 char *client_reply(const struct client *client)
@@ -221,10 +229,10 @@ static bool request_finish(struct client *client, GError **error)
     if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
         return FAIL(error, FAILURE_FORBIDDEN,
                     "cannot trust %s: %s; name its certificate authority in EMBERLINE_CA_FILE",
-                    client->server, client->reason);
+                    client->shown_server, client->reason);
     if (result != CURLE_OK)
         return FAIL(error, FAILURE_UNAVAILABLE,
-                    "cannot reach %s: %s; start \"emberline serve\", or give --url", client->server,
+                    "cannot reach %s: %s; start \"emberline serve\", or give --url", client->shown_server,
                     *client->reason ? client->reason : curl_easy_strerror(result));
     long status = 0;
     curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);

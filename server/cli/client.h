@@ -23,8 +23,10 @@ MUST_USE bool client_find_server(struct arena *arena, const char *option, const 
 /* Whether client_create would accept that option. */
 MUST_USE bool client_check_url(const char *url, GError **error);
 
-/* With a scheme, and no slash at the end. */
+/* With a scheme, and no slash at the end. The second is for messages and links, and has no user or password.
+ */
 const char *client_server(const struct client *client);
+const char *client_shown_server(const struct client *client);
 
 /* Has `report` told now and then how much of a request's body has gone, until it is replaced by NULL. */
 void client_watch(struct client *client, void (*report)(void *context, unsigned percent), void *context);

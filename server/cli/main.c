@@ -17,7 +17,7 @@ static const struct {
     {"symbols", command_symbols, "Send debug files to a server, for names, inlined calls and lines"},
     {"backup", command_backup, "Copy the database, even while the server runs"},
     {"check", command_check, "Read the whole database, and say what is damaged"},
-    {"migrate", command_migrate, "Copy the database into ClickHouse"},
+    {"migrate", command_migrate, "Copy the database into ClickHouse, or into another"},
 };
 
 static void print_usage(FILE *stream)

@@ -52,16 +52,19 @@ int command_migrate(int argc, char **argv)
     const GOptionEntry options[] = {
         {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "The database, which no server may have open", "FILE"},
         {"to", 0, 0, G_OPTION_ARG_FILENAME, &to,
-         "clickhouse://HOST:PORT/DATABASE, which servers may be using", "URL"},
+         "clickhouse://HOST:PORT/DATABASE, which servers may be using; or another file, which none may",
+         "PLACE"},
         {0},
     };
     GError *error = NULL;
     if (!cli_parse(NULL,
-                   "Copies a database into ClickHouse, and checks its totals. Run it again to go on after an "
+                   "Copies a database into ClickHouse, or adds it to another file, and checks its totals. "
+                   "Run it again to go on after an "
                    "interruption.",
                    options, &argc, &argv, &error) ||
-        ((argc > 1 || !from || !to || store_is_remote(from) || !store_is_remote(to)) &&
-         !FAIL(&error, FAILURE_PARAMETER, "give --from FILE and --to clickhouse://HOST:PORT/DATABASE")))
+        ((argc > 1 || !from || !to || store_is_remote(from)) &&
+         !FAIL(&error, FAILURE_PARAMETER,
+               "give --from FILE and --to clickhouse://HOST:PORT/DATABASE, or --to FILE")))
         return cli_report(error, EXIT_USAGE);
     return move(from, to, &error) ? EXIT_SUCCESS : cli_report(error, EXIT_FAILURE);
 }

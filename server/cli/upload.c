@@ -21,6 +21,7 @@ static const struct {
     {"service", "The service; all but *.ember files need one", "NAME"},
     {"from", "When the profile starts (the file's time, or so that it ends now)", "TIME"},
     {"until", "When it ends", "TIME"},
+    {"shift", "Move the files' own dates, as by -365d for a clock that was a year ahead", "TIME"},
     {"metric", "A name for what the numbers are, such as wall", "NAME"},
     {"unit", "What the weights of folded text are in, such as us or bytes", "UNIT"},
     {"rate", "Samples or ticks a second, to turn them into time", "HZ"},
@@ -145,7 +146,7 @@ static int send_files(struct sender *sender, char **files)
     if (sender->count > 1) {
         if (stored < sender->count)
             fprintf(stderr, "%s: stored only %zu of %zu files\n", g_get_prgname(), stored, sender->count);
-        links_print(sender->links, client_server(sender->client));
+        links_print(sender->links, client_shown_server(sender->client));
     }
     return stored == sender->count ? EXIT_SUCCESS : EXIT_FAILURE;
 }

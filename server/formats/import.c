@@ -118,7 +118,7 @@ static bool check_not_future(const struct import *import, const struct overrides
     return time_ms <= import->now_ms + MAX_FUTURE_MS ||
            FAIL(error, FAILURE_TOO_NEW,
                 "the profile of %s is from the future: it %s at %s, and the server's clock says %s; check "
-                "both clocks, or send it with until=now",
+                "both clocks, and move it back by their difference, as with shift=-1d (--shift -1d)",
                 profile->service, has_own_end ? "ends" : "starts", time_format(&arena, time_ms),
                 time_format(&arena, import->now_ms));
 }

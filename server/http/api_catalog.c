@@ -67,6 +67,7 @@ static void add_service_row(struct arena *arena, struct table *table, const stru
                             const struct summary *summary)
 {
     const struct extent *extent = &summary->extent;
+    struct span span = dates_without_strays(summary->dates);
     GString *metrics = arena_string(arena),
             *losses = g_string_append(arena_string(arena), summary->is_damaged ? "damaged" : "");
     for (size_t i = 0; i < service->metric_count; i++)
@@ -75,8 +76,8 @@ static void add_service_row(struct arena *arena, struct table *table, const stru
         if (extent->health[i] > 0)
             g_string_append_printf(losses, "%s%s=%s", losses->len ? "," : "", health_names[i],
                                    cell_integer(arena, extent->health[i]));
-    TABLE_ADD(table, service->name, cell_integer(arena, extent->uploads), time_format(arena, extent->from_ms),
-              time_format(arena, extent->until_ms), metrics->str, losses->len ? losses->str : "-");
+    TABLE_ADD(table, service->name, cell_integer(arena, extent->uploads), time_format(arena, span.from_ms),
+              time_format(arena, span.until_ms), metrics->str, losses->len ? losses->str : "-");
 }
 
 static bool summarise(struct view *view, const struct service *service, struct summary *out, GError **error)

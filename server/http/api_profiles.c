@@ -78,6 +78,19 @@ static bool read_correction(struct request *request, int64_t *out, GError **erro
     return true;
 }
 
+static bool read_shift(const struct request *request, int64_t *out, GError **error)
+{
+    const char *text = request_text(request, "shift");
+    if (!text)
+        return true;
+    if (request_text(request, "from") || request_text(request, "until"))
+        return FAIL(error, FAILURE_PARAMETER, "shift: give it, or from and until, but not both");
+    if (!duration_parse(text + (strchr("+- ", *text) != NULL), out, error))
+        return FAIL_IN(error, "shift: ");
+    *out = *text == '-' ? -*out : *out;
+    return true;
+}
+
 static bool is_relative(const struct request *request, const char *name)
 {
     return request_text(request, name) && g_str_has_prefix(request_text(request, name), "now");
@@ -95,7 +108,8 @@ static bool read_overrides(struct request *request, struct overrides *out, GErro
         return FAIL_IN(error, "labels: ");
     }
     return request_range(request, &out->from_ms, &out->until_ms, error) &&
-           read_correction(request, &out->correction_ms, error) && read_hints(request, &out->hints, error) &&
+           read_correction(request, &out->correction_ms, error) &&
+           read_shift(request, &out->correction_ms, error) && read_hints(request, &out->hints, error) &&
            read_binaries(request, out, error);
 }
 
@@ -189,7 +203,7 @@ void api_profiles(struct request *request)
         request->finish(request);
         return;
     }
-    if (import.profile.moved_ms)
+    if (import.profile.moved_ms && !request_text(request, "shift"))
         warn_of_clock(&arena, &import);
     for (size_t i = 0; i < import.profile.stacks->module_count; i++)
         library_mention(request->library, &import.profile.stacks->modules[i]);

@@ -71,12 +71,10 @@ static bool check_is_local(const struct access *access, struct request *request,
                     "or localhost, or start it with --tokens, or with --public-url and --proxy-has-login",
                     host);
     const char *sign = is_open || access->proxy_has_login ? NULL : sign_of_proxy(access, request);
-    return !sign ||
-           FAIL(error, FAILURE_FORBIDDEN,
-                "this server has no tokens, and the request came through a proxy (%s); start the server with "
-                "--tokens, or with --proxy-has-login if the proxy lets in only those who may read and delete "
-                "everything",
-                sign);
+    return !sign || FAIL(error, FAILURE_FORBIDDEN,
+                         "a server behind a proxy needs --tokens, or --proxy-has-login if the proxy has one; "
+                         "this request was forwarded, since %s",
+                         sign);
 }
 
 bool guard_check(const struct access *access, struct request *request, const struct route *route,

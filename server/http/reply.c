@@ -94,7 +94,8 @@ static unsigned write_error(struct request *request, const struct route *route)
 {
     const GError *error = request->error;
     unsigned status = failures[error->code].status;
-    if (status >= 500 ? is_news(error) : lost_profile(request, route))
+    bool is_shut_out = error->code == FAILURE_FORBIDDEN && route && route->write;
+    if (status >= 500 || is_shut_out ? is_news(error) : lost_profile(request, route))
         log_line("%u for %s: %s", status, request->path, error->message);
 
     output_discard(request->output);

@@ -18,7 +18,7 @@ EMBED_TEXT(embedded_icon, WEB_DIR "/favicon.svg");
 #define DRAWING "max_nodes invert fold zoom"
 
 static const struct route routes[] = {
-    {API "/profiles", "service labels from until metric unit rate aggregation binary format",
+    {API "/profiles", "service labels from until shift metric unit rate aggregation binary format",
      .write = api_profiles},
     {API "/services", "service from until match format", .read = api_services, .is_cheap = true},
     {API "/services/", "format", .argument = "{service}", .write = api_services_delete, .deletes = true},

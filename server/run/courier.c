@@ -55,7 +55,7 @@ bool courier_probe(struct client *client, GError **error)
     if (client_post(client, TARGET "&from=probe", NULL, "", 0, &answer) || answer->code == FAILURE_PROFILE)
         return true;
     if (answer->code != FAILURE_UNAVAILABLE)
-        g_prefix_error(&answer, "%s refuses uploads: ", client_server(client));
+        g_prefix_error(&answer, "%s refuses uploads: ", client_shown_server(client));
     g_propagate_error(error, g_steal_pointer(&answer));
     return false;
 }
@@ -183,7 +183,7 @@ static void post(struct poster *poster)
             say("the server refused an upload: %s", error->message);
     } else {
         if (error->code != FAILURE_UNAVAILABLE)
-            g_prefix_error(&error, "%s refuses uploads: ", client_server(poster->client));
+            g_prefix_error(&error, "%s refuses uploads: ", client_shown_server(poster->client));
         courier_complain(courier, error);
     }
     settle(poster, error);

@@ -43,7 +43,7 @@ static const char *link_to(struct arena *arena, const struct client *client, int
 {
     int64_t moved_ms = clock_correction_ms(client_clock_ahead_ms(client)),
             margin_ms = moved_ms ? 2 * SECOND_MS : 0;
-    return settings_link(arena, client_server(client), from_ms + moved_ms - margin_ms,
+    return settings_link(arena, client_shown_server(client), from_ms + moved_ms - margin_ms,
                          until_ms == TIME_MAX_MS ? until_ms : until_ms + moved_ms + margin_ms);
 }
 
@@ -92,7 +92,7 @@ void launch_in_place(const struct launch *launch)
         probe_briefly(launch->client);
     int status;
     if (prober > 0 && waitpid(prober, &status, 0) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
-        say("%s is not answering yet", client_server(launch->client));
+        say("%s is not answering yet", client_shown_server(launch->client));
     child_exec(launch->command);
 }
 

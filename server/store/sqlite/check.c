@@ -43,6 +43,7 @@ static bool attempt_end(struct checker *checker, struct attempt *attempt)
         attempt->error = g_error_copy(*attempt->snapshot->error);
     arena_clear(&attempt->arena);
     bool is_damaged = g_error_matches(attempt->error, FAILURE_DOMAIN, FAILURE_DAMAGED);
+    checker->result->has_losses |= is_damaged;
     if (attempt->error)
         g_propagate_error(is_damaged ? NULL : &checker->error, attempt->error);
     return !is_damaged;

@@ -189,6 +189,8 @@ static bool add_checksums(struct file *file, GError **error)
     if (!rewrite_with_checksums(&file->db, &file->lock_fd, &obstacle))
         log_line("cannot add checksums to %s, and will try again at the next start: %s", file->path,
                  obstacle->message);
+    else
+        log_line("added checksums to %s; versions without them now refuse it", file->path);
     return connect_writer(file, error);
 }
 

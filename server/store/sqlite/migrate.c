@@ -58,7 +58,8 @@ bool migrate_check_header(int fd, GError **error)
     if (memcmp(header, HEADER_MAGIC, sizeof HEADER_MAGIC) != 0 ||
         header_field(header, HEADER_APPLICATION_ID) != APPLICATION_ID)
         return FAIL(error, FAILURE_CONFLICT,
-                    "it is not an Emberline database; choose another file with --db");
+                    "it is not an Emberline database; choose another file with --db, or if its start is "
+                    "damaged, restore a backup");
     return check_version(header_field(header, HEADER_USER_VERSION), error);
 }
 

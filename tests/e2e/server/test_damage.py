@@ -194,6 +194,28 @@ def test_a_file_that_was_cut_short_can_be_salvaged(whole, db):
         assert (answers(server), health(server)) == (whole[1], 200)
 
 
+def test_damage_to_every_index_loses_nothing(whole, db):
+    with contextlib.closing(sqlite3.connect(db)) as connection:
+        pages = connection.execute("SELECT rootpage FROM sqlite_schema WHERE type = 'index'").fetchall()
+    for (page,) in pages:
+        overwrite(db, (page - 1) * PAGE, bytes(PAGE))
+    result = emberline("check", "--db", db, "--salvage", db.with_name("new.db"))
+    assert (result.returncode, "nothing is lost" in result.stdout) == (1, True), result
+    with Server(db.with_name("new.db")) as server:
+        assert (health(server), answers(server)) == (200, whole[1])
+
+
+def test_a_backup_fills_in_what_a_salvage_lacks(whole, db):
+    backup, new = shutil.copy(db, db.with_name("backup.db")), db.with_name("new.db")
+    with Server(db) as server:
+        server.post(b"main 1\n", service="later")
+    zero_largest_blob(db, "vectors")
+    assert "nothing is lost" not in emberline("check", "--db", db, "--salvage", new).stdout
+    assert emberline("migrate", "--from", backup, "--to", new).stdout.startswith("copied 1 uploads")
+    with Server(new) as server:
+        assert (answers(server), server.folded("later", "samples")) == (whole[1], {"main": 1})
+
+
 def test_uploads_stand_in_for_a_damaged_rollup(whole, db):
     with contextlib.closing(sqlite3.connect(db)) as connection:
         blobs = [

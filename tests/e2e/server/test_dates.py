@@ -81,6 +81,20 @@ def test_the_future_is_refused_by_every_route(server, refusal):
     server.post(made(NOW + 600))
 
 
+def test_a_shift_keeps_files_apart_and_each_counts_once(server, refusal):
+    bodies = [made(NOW + YEAR - age) for age in (100, 90)]
+    assert "shift=" in refusal(server.post, bodies[0]).message
+    assert [server.post(body, shift="-365d")["duplicate"] for body in bodies * 2] == [
+        False,
+        False,
+        True,
+        True,
+    ]
+    server.post(made(NOW - YEAR - 80), shift="+365d")
+    points = server.get("timeline", step="1s")["series"][0]["points"]
+    assert points == [[(NOW - age) * 1000, 1] for age in (100, 90, 80)]
+
+
 def test_a_bad_send_time_is_refused(server):
     reply = server.request("POST", "/api/v1/profiles", made(NOW), {"Emberline-Sent": "noon"})
     assert (reply.status, "Emberline-Sent" in reply.text) == (400, True)

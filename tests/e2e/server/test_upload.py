@@ -83,6 +83,17 @@ def test_a_retry_that_is_killed_can_be_tried_again(server, upload, tmp_path):
     assert server.folded("s", "samples") == {"f": 1}
 
 
+def test_a_password_in_the_url_is_not_shown(server, upload, tmp_path):
+    (tmp_path / "a").write_text("f 1")
+    command = ["--url", server.url.replace("//", "//user:hunter2@"), "--service", "s", "a", "a"]
+    stored = upload(*command)
+    server.stop()
+    failed = upload(*command)
+    assert (stored.returncode, failed.returncode) == (0, 1)
+    assert server.url in failed.stderr
+    assert "hunter2" not in stored.stdout + failed.stderr
+
+
 def test_the_last_links_show_all_the_files(server, upload, tmp_path):
     for name, service, start in [
         ("a", "x & y", 200),

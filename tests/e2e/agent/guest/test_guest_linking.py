@@ -52,6 +52,26 @@ def test_plug_ins_that_bring_the_agent_to_python_are_counted(hosts, flags, link)
 
 
 @calls_only
+@pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer's runtime must be loaded first")
+@pytest.mark.parametrize("ending", ["os._exit(0)", "os.execv('/bin/true', ['true'])"])
+def test_a_plug_ins_counts_outlast_a_worker_that_runs_no_exit_handlers(hosts, ending):
+    plug_in = programs.build(
+        "extension.c", flags=[*CALLS.flags, "-fPIC"], libraries=["-shared", *programs.SHARED]
+    )
+    script = f"""if True:
+        import ctypes, os, sys
+        run = ctypes.CDLL(sys.argv[1]).plug_in_run
+        run()
+        if not os.fork():
+            run()
+            {ending}
+        os.wait()
+    """
+    hosts.survive(Path(sys.executable), "-c", script, plug_in)
+    assert hosts.seen.paths() == {"plug_in_run": 2, "plug_in_run;step": 2000}
+
+
+@calls_only
 @pytest.mark.parametrize("agent", [programs.SHARED, programs.STATIC], ids=["shared", "static"])
 def test_a_plug_in_that_is_bound_lazily_is_counted(hosts, agent):
     link = ["-shared", "-Wl,-z,lazy,--undefined=ember_start", *agent]
