@@ -21,6 +21,7 @@ enum {
 
 static struct notice {
     atomic_int state;
+    size_t bytes; /* A host's ThreadSanitizer would see a strlen, but not the state that orders it. */
     char line[1024];
 } notices[NOTICE_KINDS];
 
@@ -50,7 +51,7 @@ void notice_post(enum notice_kind kind, const char *format, ...)
     for (; *text; text++)
         if ((unsigned char)*text < ' ' || *text == 0x7f)
             *text = '?';
-    stpcpy(text, "\n");
+    notice->bytes = (size_t)(stpcpy(text, "\n") - notice->line);
     atomic_store(&notice->state, POSTED);
     event_post(&notice_board);
 }
@@ -81,7 +82,7 @@ bool notice_print(void)
     /* Bare system calls: stdio has the host's locks, and the wrappers are cancellation points. */
     for (struct notice *notice = notices; notice < notices + NOTICE_KINDS; notice++) {
         if (PEEK(notice->state) == POSTED && stderr_is_ready() && notice_advance(notice, POSTED, PRINTED))
-            syscall(SYS_write, STDERR_FILENO, notice->line, strlen(notice->line));
+            syscall(SYS_write, STDERR_FILENO, notice->line, notice->bytes);
         is_all &= PEEK(notice->state) != POSTED;
     }
     return is_all;

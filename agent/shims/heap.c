@@ -133,7 +133,7 @@ __attribute__((constructor)) static void begin(void)
     /* What the loader allocates for us is not the program's. */
     heap_outer_call = THIS_CALL();
     heap_find_operators();
-    bool is_first = malloc_comes_here();
+    bool is_first = !heap_is_a_sanitizers() && malloc_comes_here();
     if (is_first)
         find_all();
     ember_heap_begin_(is_first, is_first && redirect_to_stand_ins());

@@ -62,12 +62,21 @@ extern _Thread_local uintptr_t heap_outer_call __attribute__((tls_model("initial
 
 #define THIS_CALL() ((uintptr_t)__builtin_dwarf_cfa())
 
-static ALWAYS_INLINE bool heap_is_nested(void)
+extern size_t __sanitizer_get_allocated_size(const void *block) __attribute__((weak, visibility("default")));
+
+/* A sanitizer's allocator judges leaks by its callers, so it must not see a frame of ours. */
+static ALWAYS_INLINE bool heap_is_a_sanitizers(void)
 {
-    return UNLIKELY(THIS_CALL() < heap_outer_call);
+    return UNLIKELY(__sanitizer_get_allocated_size != NULL);
 }
 
-/* Passes on a call that is not nested. If the allocator throws, the unwinder runs heap_personality for this
+/* Whether to pass this call on by a jump, and record nothing. */
+static ALWAYS_INLINE bool heap_ignores_call(void)
+{
+    return UNLIKELY(THIS_CALL() < heap_outer_call) || heap_is_a_sanitizers();
+}
+
+/* Passes on any other call. If the allocator throws, the unwinder runs heap_personality for this
  * frame. A cleanup would do the same, but would bring libgcc_s into every host. */
 static ALWAYS_INLINE word heap_pass_on(any_function *next, WORDS)
 {

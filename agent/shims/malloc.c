@@ -22,7 +22,7 @@ static ALWAYS_INLINE word block_at(word pointer)
     {                                                                                                        \
         uint64_t ticket = (resizes) ? heap_forget(old) : 0;                                                  \
         any_function *next = heap_next(&stand_in_##id);                                                      \
-        if (heap_is_nested())                                                                                \
+        if (heap_ignores_call())                                                                             \
             return next(a, b, c, d, e, f);                                                                   \
         word result = heap_pass_on(next, a, b, c, d, e, f), block = (new_block);                             \
         size_t size = (new_size);                                                                            \

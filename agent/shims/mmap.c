@@ -6,7 +6,7 @@
 /* An allocator also maps outside the calls that we pass on: as it frees, or on a thread of its own. */
 static ALWAYS_INLINE bool is_the_allocators(void)
 {
-    return heap_is_nested() || heap_is_in_allocator(RETURN_ADDRESS());
+    return heap_ignores_call() || heap_is_in_allocator(RETURN_ADDRESS());
 }
 
 static enum heap_mapping kind_of(word protection)

@@ -68,7 +68,7 @@ static NOINLINE word allocate_alone(word size, word second, word third, const ch
         any_function *next = heap_next(&stand_in_##symbol);                                                  \
         if (UNLIKELY(!next))                                                                                 \
             return allocate_alone(a, b, c, #symbol, is_aligned);                                             \
-        if (heap_is_nested())                                                                                \
+        if (heap_ignores_call())                                                                             \
             return next(a, b, c, d, e, f);                                                                   \
         return ember_heap_allocated_(heap_pass_on(next, a, b, c, d, e, f), a, RETURN_ADDRESS(), SITE_NEW);   \
     }                                                                                                        \

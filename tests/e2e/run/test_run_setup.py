@@ -137,6 +137,13 @@ def test_a_program_with_address_sanitizer_still_starts(launcher):
     assert (result.returncode, result.stdout) == (3, "preloaded\n")
 
 
+@pytest.mark.parametrize("sanitizer", ["address", "leak", "thread"])
+def test_a_sanitizer_keeps_the_heap_to_itself_and_finds_no_fault(launcher, sanitizer):
+    result = launcher.run("--heap", compile_program(launcher.folder, "gcc", f"-fsanitize={sanitizer}"))
+    assert (result.returncode, result.stdout) == (3, "preloaded\n"), result.stderr
+    assert "the heap is not being profiled" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("variables", "text"),
     [
