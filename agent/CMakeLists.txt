@@ -16,7 +16,7 @@ set_source_files_properties(sleds/hooks.c PROPERTIES COMPILE_OPTIONS "-fno-sanit
 add_library(agent_objects OBJECT
   ${handler_sources} agent.c config.c crew.c farewell.c
   base/dynamic.c base/fork_fence.c base/maps.c base/notice.c
-  heap/hooks.c heap/live.c heap/mappings.c heap/meter.c heap/pace.c
+  heap/hooks.c heap/live.c heap/mappings.c heap/meter.c heap/pace.c heap/pieces.c
   record/arena.c record/binding.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c record/member.c
   record/node.c record/recorder.c record/roster.c record/stack.c record/summary.c record/thread.c record/trie.c
   record/targets.c record/values.c

@@ -1,35 +1,26 @@
 #include "heap/mappings.h"
 
 #include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #include "heap/live.h"
+#include "heap/pieces.h"
 #include "record/roster.h"
 
 enum {
-    MAX_PIECES = 1 << 16, /* as many as the kernel allows by default */
     /* The live table knows a sampled mapping by its number, which is below the address of any block. */
     MAX_SAMPLED = 1 << 15,
 };
 
-struct piece {
-    struct range range;
-    uint64_t stamp;
-    uint32_t sample; /* the number of the sampled mapping that it is part of, or 0 */
-    enum heap_mapping kind;
-};
-
 struct tables {
-    /* Apart, and highest first: the kernel hands addresses out downwards, so most changes are at the end. */
-    struct piece pieces[MAX_PIECES];
+    struct pieces pieces;
     _Atomic uint64_t left_bytes[MAX_SAMPLED];
     uint16_t spare_samples[MAX_SAMPLED];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tables *tables;
-static size_t piece_count, spare_count;
+static size_t spare_count;
 static uint32_t last_sample;
 static _Atomic uint64_t last_stamp;
 static uint64_t fork_stamp; /* Samples in pieces up to this one are the parent's. */
@@ -41,18 +32,11 @@ bool mappings_init(void)
     return tables;
 }
 
-/* The index of the first piece that starts below an address. */
-static size_t first_below(uintptr_t address)
+/* The highest piece that overlaps a range, or NULL. */
+static struct piece *highest_in(struct range range)
 {
-    size_t low = 0;
-    for (size_t high = piece_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (tables->pieces[middle].range.start < address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    struct piece *piece = range.start < range.end ? pieces_below(&tables->pieces, range.end) : NULL;
+    return piece && piece->range.end > range.start ? piece : NULL;
 }
 
 static void release(const struct piece *piece, uint64_t bytes)
@@ -61,47 +45,45 @@ static void release(const struct piece *piece, uint64_t bytes)
         atomic_fetch_sub(&tables->left_bytes[piece->sample], bytes) != bytes)
         return;
     live_remove(piece->sample);
-    tables->spare_samples[spare_count++] = (uint16_t)piece->sample;
+    tables->spare_samples[spare_count++] = piece->sample;
 }
 
-static void insert(size_t at, struct piece piece)
+static void insert(struct piece piece)
 {
-    if (piece_count == MAX_PIECES) {
-        release(&piece, piece.range.end - piece.range.start);
-        atomic_fetch_add(&roster.lost_values, 1);
+    if (pieces_insert(&tables->pieces, piece))
         return;
-    }
-    memmove(&tables->pieces[at + 1], &tables->pieces[at], (piece_count++ - at) * sizeof piece);
-    tables->pieces[at] = piece;
+    release(&piece, piece.range.end - piece.range.start);
+    atomic_fetch_add(&roster.lost_values, 1);
+}
+
+static void cut_piece(struct piece *piece, struct range range)
+{
+    struct piece below = *piece;
+    release(piece, MIN(piece->range.end, range.end) - MAX(piece->range.start, range.start));
+    if (piece->range.end > range.end)
+        piece->range.start = range.end;
+    else
+        pieces_remove(&tables->pieces, piece);
+    below.range.end = range.start;
+    if (below.range.start < below.range.end)
+        insert(below);
 }
 
 static void cut_out(struct range range, uint64_t stamp)
 {
-    for (size_t at = first_below(range.end); at < piece_count;) {
-        struct piece *piece = &tables->pieces[at], below = *piece;
-        if (piece->range.end <= range.start)
-            return;
-        if (piece->stamp > stamp) {
-            at++;
-            continue;
-        }
-        release(piece, MIN(piece->range.end, range.end) - MAX(piece->range.start, range.start));
-        if (piece->range.end > range.end)
-            tables->pieces[at++].range.start = range.end;
-        else
-            memmove(piece, piece + 1, (--piece_count - at) * sizeof *piece);
-        below.range.end = range.start;
-        if (below.range.start < below.range.end)
-            insert(at, below);
+    for (struct piece *piece; (piece = highest_in(range));) {
+        uintptr_t start = piece->range.start;
+        if (piece->stamp <= stamp)
+            cut_piece(piece, range);
+        range.end = start;
     }
 }
 
 /* The kernel joins neighbours too, so a program may have any number of them. */
-static bool join(size_t at, const struct piece *piece)
+static bool join(const struct piece *piece, uintptr_t neighbour)
 {
-    struct piece *other = at < piece_count ? &tables->pieces[at] : NULL;
-    if (!other || other->sample || other->kind != piece->kind ||
-        (other->range.start != piece->range.end && other->range.end != piece->range.start))
+    struct piece *other = highest_in((struct range){neighbour, neighbour + 1});
+    if (!other || other->sample || other->kind != piece->kind)
         return false;
     other->range.start = MIN(other->range.start, piece->range.start);
     other->range.end = MAX(other->range.end, piece->range.end);
@@ -115,7 +97,7 @@ static uint64_t start_sample(struct piece *piece)
                                   : (last_sample < MAX_SAMPLED - 1 ? ++last_sample : 0);
     if (!sample)
         return 0;
-    piece->sample = sample;
+    piece->sample = (uint16_t)sample;
     atomic_store(&tables->left_bytes[sample], piece->range.end - piece->range.start);
     return live_add(sample);
 }
@@ -124,11 +106,11 @@ uint64_t mappings_add(struct range range, enum heap_mapping kind, bool is_sample
 {
     pthread_mutex_lock(&lock);
     cut_out(range, UINT64_MAX);
-    struct piece piece = {range, atomic_fetch_add(&last_stamp, 1) + 1, .kind = kind};
+    struct piece piece = {range, atomic_fetch_add(&last_stamp, 1) + 1, .kind = (uint8_t)kind};
     uint64_t ticket = is_sampled ? start_sample(&piece) : 0;
-    size_t at = first_below(range.end);
-    if (kind != MAPPING_OTHER && (piece.sample || !(join(at - 1, &piece) || join(at, &piece))))
-        insert(at, piece);
+    if (kind != MAPPING_OTHER &&
+        (piece.sample || !(join(&piece, range.end) || join(&piece, range.start - 1))))
+        insert(piece);
     pthread_mutex_unlock(&lock);
     return ticket;
 }
@@ -149,8 +131,7 @@ struct range mappings_find(struct range range, enum heap_mapping kind)
 {
     struct range found = {0};
     pthread_mutex_lock(&lock);
-    for (const struct piece *piece = &tables->pieces[first_below(range.end)];
-         !found.end && piece < &tables->pieces[piece_count] && piece->range.end > range.start; piece++)
+    for (const struct piece *piece; !found.end && (piece = highest_in(range)); range.end = piece->range.start)
         if (piece->kind == kind)
             found = (struct range){MAX(piece->range.start, range.start), MIN(piece->range.end, range.end)};
     pthread_mutex_unlock(&lock);
@@ -169,7 +150,7 @@ void mappings_after_fork(void)
 {
     /* A thread that was in the middle of a change has not come along. */
     if (pthread_mutex_trylock(&lock) != 0)
-        piece_count = 0;
+        pieces_clear(&tables->pieces);
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     fork_stamp = atomic_load(&last_stamp);
     spare_count = last_sample = 0;

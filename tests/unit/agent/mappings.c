@@ -1,6 +1,8 @@
 #include "heap/mappings.h"
 
 #include "heap/live.h"
+#include "heap/pieces.h"
+#include "record/roster.h"
 #include "unit.h"
 
 enum {
@@ -60,6 +62,29 @@ START_TEST(a_late_removal_spares_the_next_mapping_at_that_address)
 }
 END_TEST
 
+static struct range island(uintptr_t number)
+{
+    return pages(2 * number, 2 * number + 1);
+}
+
+START_TEST(a_full_table_counts_its_loss_and_reuses_its_room)
+{
+    for (uintptr_t number = 0; number <= PIECES_MAX; number++)
+        mappings_add(island(number), MAPPING_USABLE, false);
+    ck_assert_uint_eq(roster.lost_values, 1);
+
+    for (uintptr_t turn = 0; turn < PIECES_MAX; turn++) {
+        uintptr_t number = turn * 7919 % PIECES_MAX;
+        mappings_add(island(number), MAPPING_RESERVED, false);
+    }
+    uintptr_t found = 0;
+    for (uintptr_t number = 0; number <= PIECES_MAX; number++)
+        found += mappings_find(island(number), MAPPING_RESERVED).end != 0;
+    ck_assert_uint_eq(found, PIECES_MAX);
+    ck_assert_uint_eq(roster.lost_values, 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     TCase *cases = tcase_create("mappings");
@@ -67,6 +92,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(cases, set_up, NULL);
     tcase_add_test(cases, random_changes_match_an_array_of_pages);
     tcase_add_test(cases, a_late_removal_spares_the_next_mapping_at_that_address);
+    tcase_add_test(cases, a_full_table_counts_its_loss_and_reuses_its_room);
     Suite *suite = suite_create("mappings");
     suite_add_tcase(suite, cases);
     return suite;
