@@ -13,6 +13,7 @@ from harness.gateway import gateway
 from harness.launcher import UNPRIVILEGED, install, link_selection, messages
 from harness.paths import BUILD
 from harness.profiled import wait_until
+from harness.programs import sanitizers
 from harness.server import EMBERLINE
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make such a file")
@@ -137,6 +138,7 @@ def test_a_program_with_address_sanitizer_still_starts(launcher):
     assert (result.returncode, result.stdout) == (3, "preloaded\n")
 
 
+@pytest.mark.skipif(bool(sanitizers()), reason="a process can have only one sanitizer")
 @pytest.mark.parametrize("sanitizer", ["address", "leak", "thread"])
 def test_a_sanitizer_keeps_the_heap_to_itself_and_finds_no_fault(launcher, sanitizer):
     result = launcher.run("--heap", compile_program(launcher.folder, "gcc", f"-fsanitize={sanitizer}"))
