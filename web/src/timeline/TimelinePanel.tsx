@@ -2,21 +2,21 @@ import { useMemo } from "preact/hooks";
 import type { Aggregation, TimelineReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
+import { CompareButton } from "../compare/CompareButton";
 import { formatDuration } from "../format";
-import { withLabel } from "../state/matchers";
 import { describeSpan, moveSpan, spanToRange } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
-import { baseOf, isComparing, nextOf, withEarlierBase } from "../state/view";
+import { isComparing } from "../state/view";
 import { Amount, IntervalNote } from "../ui/Estimate";
-import { Icon, IconButton } from "../ui/Icon";
-import { Menu } from "../ui/Menu";
+import { IconButton } from "../ui/Icon";
 import { Loaded, Panel } from "../ui/Panel";
-import { Swatch } from "../ui/Swatch";
 import { ViewLink } from "../ui/ViewLink";
-import { compareDeploy, DEPLOY_KEYS, describeDeploy, findDeploys, type Deploy } from "./deploys";
-import { layersOf, oneLayer, type Layer } from "./layers";
+import { DEPLOY_KEYS, findDeploys } from "./deploys";
+import { GroupPicker } from "./GroupPicker";
+import { Legend } from "./Legend";
 import { Timeline } from "./Timeline";
+import { useLayers } from "./useLayers";
 
 /** What the total, and each bar, stands for where it is not a sum. */
 const MEANINGS: Record<Aggregation, { words: string; help: string } | null> = {
@@ -30,26 +30,6 @@ const MEANINGS: Record<Aggregation, { words: string; help: string } | null> = {
     help: "Each upload holds the ones before it, so only the latest with each set of labels counts",
   },
 };
-
-/** In a comparison the chart spans both sides, and has a layer for each. */
-function useLayers(current: TimelineReply | undefined) {
-  const view = useView();
-  const comparing = isComparing(view);
-  const { data: base } = useQuery(
-    comparing && current ? api.timeline(baseOf(view), { step: `${current.step_ms}ms` }) : null,
-  );
-  return useMemo(() => {
-    if (!current) return undefined;
-    if (!comparing) return { timeline: current, layers: layersOf(current) };
-    const own = oneLayer(current, "Current", "bar");
-    if (base?.step_ms !== current.step_ms || base.series.length === 0)
-      return { timeline: current, layers: [own] };
-    const spans = current.series.length ? [base, current] : [base];
-    const from_ms = Math.min(...spans.map((span) => span.from_ms));
-    const until_ms = Math.max(...spans.map((span) => span.until_ms));
-    return { timeline: { ...current, from_ms, until_ms }, layers: [oneLayer(base, "Base", "base"), own] };
-  }, [current, base, comparing]);
-}
 
 export function TimelinePanel() {
   const view = useView();
@@ -125,54 +105,5 @@ function Strays({ timeline: { from_ms, until_ms, all_from_ms, all_until_ms } }: 
       <ViewLink to={{ ...view, ...spanToRange({ from_ms, until_ms }) }}>Leave them out</ViewLink>, or{" "}
       <ViewLink to={{ ...view, ...spanToRange(all) }}>show {describeSpan(all)}</ViewLink>.
     </p>
-  );
-}
-
-function GroupPicker() {
-  const view = useView();
-  const options = ["", ...(useQuery(api.labels(view, null)).data ?? [])];
-  useShortcuts({ group: () => navigate({ by: nextOf(options, view.by) ?? "" }) });
-  if (options.length === 1 && !view.by) return null;
-  return (
-    <Menu
-      label="Group by"
-      title={hint("group")}
-      options={options}
-      value={view.by}
-      describe={(key) => (key ? `By ${key}` : "No groups")}
-      onChange={(by) => navigate({ by })}
-    />
-  );
-}
-
-function CompareButton({ timeline, deploy }: { timeline: TimelineReply; deploy: Deploy | undefined }) {
-  const view = useView();
-  const start = () => navigate(deploy ? compareDeploy(view, deploy) : withEarlierBase(view, timeline));
-  useShortcuts({ compare: start });
-  return (
-    <button class={deploy ? "primary compare" : "compare"} title={hint("compare")} onClick={start}>
-      <Icon name="compare" />
-      <span>{deploy ? describeDeploy(deploy) : "Compare"}</span>
-    </button>
-  );
-}
-
-function Legend({ layers }: { layers: readonly Layer[] }) {
-  const { by, match } = useView();
-  return (
-    <div class="legend" role="group" aria-label="Groups">
-      {layers.map(({ name, colour, value }) => (
-        <button
-          key={name}
-          class="quiet"
-          disabled={value === undefined}
-          title="Show only this"
-          onClick={() => navigate({ match: withLabel(match, by, value ?? "") })}
-        >
-          <Swatch colour={colour} />
-          <span class="name">{name}</span>
-        </button>
-      ))}
-    </div>
   );
 }

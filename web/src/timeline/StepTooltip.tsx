@@ -1,0 +1,46 @@
+import type { TimelineReply } from "../api/replies";
+import { describeSpan, type Span } from "../state/range";
+import { Amount, IntervalNote } from "../ui/Estimate";
+import { Swatch } from "../ui/Swatch";
+import { Tooltip, type Point } from "../ui/Tooltip";
+import type { Layer } from "./layers";
+
+interface Props {
+  at: Point;
+  step: Span;
+  timeline: TimelineReply;
+  layers: readonly Layer[];
+  /** What a bar is, where it is not a sum. */
+  meaning: string;
+}
+
+export function StepTooltip({ at, step, timeline, layers, meaning }: Props) {
+  const present = layers.filter(({ points }) => points.has(step.from_ms));
+  const valueOf = ({ points }: Layer) => points.get(step.from_ms) ?? 0;
+  const figure = (of: readonly Layer[], words = "") => {
+    const known = of.length === 1 ? of[0]?.intervals?.get(step.from_ms) : null;
+    const doubt = {
+      interval: timeline.total_interval === undefined ? undefined : (known ?? null),
+      unit: timeline.unit,
+    };
+    return (
+      <>
+        <Amount value={of.reduce((sum, layer) => sum + valueOf(layer), 0)} {...doubt} /> {words}
+        <IntervalNote {...doubt} />
+      </>
+    );
+  };
+  return (
+    <Tooltip at={at}>
+      <p class="tooltip-title">{present.length === 0 ? "No upload" : figure(present, meaning)}</p>
+      {layers.length > 1 &&
+        present.map((layer) => (
+          <p key={layer.name}>
+            <Swatch colour={layer.colour} /> <span class="name">{layer.name}</span> {figure([layer])}
+          </p>
+        ))}
+      <p class="tooltip-note">{describeSpan(step)}</p>
+      <p class="tooltip-note">Drag to select a range; with Shift, one to compare with</p>
+    </Tooltip>
+  );
+}
