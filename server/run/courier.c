@@ -74,6 +74,7 @@ bool courier_take(void *context, GBytes *upload, int64_t boot_ms)
         return false;
     }
     courier->held_bytes += weight_bytes(upload);
+    courier->result.moved_dates |= ABS(boot_ms - boot_date_ms()) >= 1000;
     g_queue_push_tail(&courier->waiting, g_bytes_ref(upload));
     g_hash_table_insert(courier->boot_dates, upload, g_memdup2(&boot_ms, sizeof boot_ms));
     g_cond_broadcast(&courier->changed);

@@ -15,6 +15,7 @@ struct courier_result {
     size_t stored;
     size_t turned_away; /* Offers for which there was no room. Agents repeat them while they live. */
     size_t dropped;     /* Refused for good, and too many to keep. */
+    bool moved_dates;   /* Some agent's clock was not ours, so its dates are right only to a second. */
     GPtrArray *unsent;  /* Of GBytes. The server may yet store some; ids make them count once. */
 };
 

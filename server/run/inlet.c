@@ -125,10 +125,11 @@ static bool read_request(struct inlet *inlet, struct peer *peer)
     return false;
 }
 
-/* The agent's clock is ours, unless it has been set since or the command has been given a false one. */
+/* The agent's clock is ours, unless it has been set since or the command has been given a false one. The
+ * middle of its second is the best guess. */
 static int64_t boot_date_of(const struct relay_request *request)
 {
-    int64_t ahead_ms = request->sent_unix_s * INT64_C(1000) - clock_ms(CLOCK_REALTIME);
+    int64_t ahead_ms = request->sent_unix_s * INT64_C(1000) + 500 - clock_ms(CLOCK_REALTIME);
     return boot_date_ms() - (request->sent_unix_s ? clock_correction_ms(ahead_ms) : 0);
 }
 

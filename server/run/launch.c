@@ -39,10 +39,10 @@ struct relay {
 
 /* The server moves the dates of a wrong clock, by an amount that we know only to within a second or two. */
 static const char *link_to(struct arena *arena, const struct client *client, int64_t from_ms,
-                           int64_t until_ms)
+                           int64_t until_ms, bool moved_dates)
 {
     int64_t moved_ms = clock_correction_ms(client_clock_ahead_ms(client)),
-            margin_ms = moved_ms ? 2 * SECOND_MS : 0;
+            margin_ms = moved_ms || moved_dates ? 2 * SECOND_MS : 0;
     return settings_link(arena, client_shown_server(client), from_ms + moved_ms - margin_ms,
                          until_ms == TIME_MAX_MS ? until_ms : until_ms + moved_ms + margin_ms);
 }
@@ -50,7 +50,7 @@ static const char *link_to(struct arena *arena, const struct client *client, int
 static void say_live_link(const struct client *client, int64_t start_ms)
 {
     SCOPED_ARENA(arena);
-    say("the profile will appear at %s", link_to(&arena, client, start_ms, TIME_MAX_MS));
+    say("the profile will appear at %s", link_to(&arena, client, start_ms, TIME_MAX_MS, false));
 }
 
 static void say_folder(const char *folder, size_t count, const char *server)
@@ -171,7 +171,7 @@ static void conclude(const struct relay *relay, struct courier_result result, bo
     }
     int64_t until_ms = left_descendants ? TIME_MAX_MS : time_now_ms() + 1;
     say("the profile %s at %s", result.stored ? "is" : "will appear",
-        link_to(&arena, relay->launch->client, relay->start_ms, until_ms));
+        link_to(&arena, relay->launch->client, relay->start_ms, until_ms, result.moved_dates));
 }
 
 static bool relay_start(struct relay *relay, GError **error)
