@@ -5,7 +5,6 @@ import { Dashboard } from "./Dashboard";
 import { Header } from "./header/Header";
 import { Pickers } from "./header/Pickers";
 import { Overview } from "./overview/Overview";
-import { DropTarget } from "./overview/Upload";
 import { Welcome } from "./overview/Welcome";
 import { SignIn } from "./SignIn";
 import { isLive } from "./state/range";
@@ -14,13 +13,14 @@ import { useTokenDemand } from "./state/token";
 import { navigate, useLocationView, ViewContext } from "./state/useView";
 import { openingView } from "./state/view";
 import { Failure, Loading, Warning } from "./ui/Message";
+import { Uploader } from "./upload/Uploader";
 
 export function App() {
   const demand = useTokenDemand();
   if (demand === null) return <Services />;
   return (
     <>
-      <Header>{null}</Header>
+      <Header />
       <main>
         <SignIn complaint={demand} />
       </main>
@@ -66,7 +66,7 @@ function Services() {
         {error && services?.length ? <Warning>{error} What is shown may be out of date.</Warning> : null}
         {content()}
       </main>
-      <DropTarget />
+      <Uploader />
     </ViewContext.Provider>
   );
 }

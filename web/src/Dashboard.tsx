@@ -26,7 +26,7 @@ export function Dashboard({ service }: { service: Service | undefined }) {
   });
 
   return (
-    <Counting.Provider value={service?.metrics.some(({ name }) => name === "calls") ?? true}>
+    <Counting.Provider value={service?.metrics.some(({ name }) => name === "calls") ?? false}>
       <Losses />
       {isComparing(view) ? <Comparison service={service} /> : <Selection service={service} />}
     </Counting.Provider>

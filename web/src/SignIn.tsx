@@ -1,14 +1,16 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { setToken } from "./state/token";
+import { TokenField } from "./ui/TokenField";
 
 /** What a server with tokens shows first. `complaint` is about the last one tried, or empty. */
 export function SignIn({ complaint }: { complaint: string }) {
   const field = useRef<HTMLInputElement>(null);
+  const [typed, setTyped] = useState("");
   useLayoutEffect(() => field.current?.focus(), []);
 
   function submit(event: Event) {
     event.preventDefault();
-    setToken(field.current?.value.trim() ?? "");
+    setToken(typed);
   }
   return (
     <form class="message" onSubmit={submit}>
@@ -18,7 +20,7 @@ export function SignIn({ complaint }: { complaint: string }) {
         remember it.
       </p>
       <div class="actions">
-        <input ref={field} type="password" aria-label="Token" size={36} required pattern="\s*[!-~]+\s*" />
+        <TokenField inputRef={field} label="Token" required value={typed} onChange={setTyped} />
         <button type="submit">Sign in</button>
       </div>
       {complaint && <p role="alert">{complaint}</p>}

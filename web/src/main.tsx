@@ -1,6 +1,7 @@
 import { render } from "preact";
 import { App } from "./App";
 import { initTheme } from "./state/theme";
+import { followOtherTabs } from "./state/token";
 import "./styles/theme.css";
 import "./styles/base.css";
 import "./styles/layout.css";
@@ -9,6 +10,8 @@ import "./styles/charts.css";
 import "./styles/lists.css";
 import "./styles/compare.css";
 import "./styles/overview.css";
+import "./styles/upload.css";
 
 initTheme();
+followOtherTabs();
 render(<App />, document.body);

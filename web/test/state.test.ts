@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Service } from "../src/api/replies";
-import { boundToText, describeRange, isLive, moveSpan, textToBound } from "../src/state/range";
+import { boundToText, describeRange, isLive, moveSpan, resolveBound, textToBound } from "../src/state/range";
 import {
   baseOf,
   openingView,
@@ -92,8 +92,40 @@ test("swapping the sides makes each the other, even one that selects everything"
 });
 
 test("another service keeps the metric only if it has it", () => {
-  const metricAfter = (query: string) => serviceView(parseView(query), service("b", 1, 0)).metric;
+  const metricAfter = (query: string) => serviceView(parseView(query), service("b", 1, 0), NOW).metric;
   assert.deepEqual([metricAfter("?metric=wall"), metricAfter("?metric=samples")], ["wall", ""]);
+});
+
+test("another service keeps the range only if it has data there", () => {
+  const minutesAgo = (minutes: number) => String((NOW - minutes * MINUTE) / 1000);
+  const [running, ended] = [service("b", 9000, 0), service("b", 900, 800)];
+  const cases: [name: string, from: string, until: string, Service, want: string[] | "kept"][] = [
+    ["an incident's ten minutes", minutesAgo(30), minutesAgo(20), running, "kept"],
+    ["all data", "", "", running, "kept"],
+    ["the last day", "now-24h", "now", ended, "kept"],
+    ["a file's millisecond", minutesAgo(5), `${minutesAgo(5)}.001`, running, ["now-1h", "now"]],
+    ["after its end", "now-1h", "now", ended, ["", ""]],
+    ["before its start", "", minutesAgo(1000), ended, ["", ""]],
+  ];
+  for (const [name, from, until, next, want] of cases) {
+    const view = { ...parseView(""), from, until };
+    const moved = { ...view, ...serviceView(view, next, NOW) };
+    assert.deepEqual([moved.from, moved.until], want === "kept" ? [from, until] : want, name);
+  }
+});
+
+test("bounds are read as the server reads them", () => {
+  const cases: [string, number][] = [
+    ["now", NOW],
+    ["now-1h30m", NOW - 90 * MINUTE],
+    ["now-90", NOW - 90_000],
+    ["now+500ms", NOW + 500],
+    ["1772366400.25", NOW + 250],
+    ["2026-03-01T13:00:00+01:00", NOW],
+    ["now-1x", NaN],
+    ["", NaN],
+  ];
+  for (const [bound, want] of cases) assert.equal(resolveBound(bound, NOW), want, bound);
 });
 
 test("ranges are described, and live while they can change", () => {

@@ -30,6 +30,12 @@ READ_LINE = """(canvas, y) => {
     return runs;
 }"""
 
+DROP = """(files) => {
+    const dataTransfer = new DataTransfer();
+    for (const [name, bytes] of files) dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
 
 class Run(NamedTuple):
     """Its ends are shares of the canvas's width."""
@@ -133,6 +139,11 @@ class Dashboard:
 
     def click(self, row: int, percent: float) -> None:
         self.page.mouse.click(*self.point_at(row, percent))
+
+    def drop(self, files: dict[str, bytes]) -> None:
+        """Drops files with these names and contents on the page."""
+        expect(self.page.get_by_role("button", name="Upload", exact=True)).to_be_attached()
+        self.page.evaluate(DROP, [[name, list(content)] for name, content in files.items()])
 
     def scroll_top(self) -> int:
         return int(self.flame.evaluate("(flame) => flame.scrollTop"))

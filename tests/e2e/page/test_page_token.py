@@ -26,3 +26,20 @@ def test_the_page_asks_once(own_ui, tmp_path):
         page.get_by_role("button", name="Sign out").click()
         page.reload()
         expect(page.get_by_label("Token")).to_be_focused()
+
+
+def test_tabs_sign_in_and_out_together(own_ui, tmp_path):
+    ui, other = own_ui, own_ui.page.context.new_page()
+    ui.requests_may_fail = True
+    with SecuredServer(tmp_path) as server:
+        server.post(b"main;work 3\n", service="s")
+        ui.open(server, service="s")
+        expect(ui.page.get_by_label("Token")).to_be_visible()
+        other.goto(server.url)
+        other.get_by_label("Token").fill(server.token("read"))
+        other.keyboard.press("Enter")
+        ui.expect_total("3")
+
+        other.get_by_role("button", name="Sign out").click()
+        expect(ui.page.get_by_label("Token")).to_be_visible()
+        expect(ui.table).to_have_count(0)

@@ -153,7 +153,13 @@ export const labelValuesReply = v.pipe(
   v.transform(({ values }) => values),
 );
 
-export const receiptReply = v.object({ url: text, warnings: v.array(text) });
+export const receiptReply = v.object({
+  url: text,
+  service: text,
+  duplicate: v.boolean(),
+  warnings: v.array(text),
+});
+export type Receipt = v.InferOutput<typeof receiptReply>;
 
 const functionRow = v.object({
   ...named,

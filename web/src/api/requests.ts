@@ -1,7 +1,7 @@
 /** What the page asks the server, and the one place where an answer becomes typed data. */
 import * as v from "valibot";
 import { isRelative } from "../state/range";
-import { authorization, fetchWithToken } from "../state/token";
+import { fetchWithToken } from "../state/token";
 import { isComparing, toQuery, type View } from "../state/view";
 import * as replies from "./replies";
 
@@ -10,7 +10,7 @@ const MAX_NODES = 8192;
 const MAX_MARKED_SITES = 500;
 const MAX_SITES = 20;
 const TIMEOUT_MS = 60_000;
-const UNREACHABLE = "The server cannot be reached.";
+export const UNREACHABLE = "The server cannot be reached.";
 
 export interface ApiRequest<T> {
   /** Relative to the page, so that it works behind a reverse proxy's sub-path. */
@@ -134,13 +134,4 @@ export async function download(url: string): Promise<File> {
   const name = /filename="(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
   // With no type of its own, the file cannot be opened as a page of this origin.
   return new File([await response.blob()], name ?? "profile", { type: "application/octet-stream" });
-}
-
-/** With `token`, or if that is empty the page's own. Rejects as `send` does. */
-export async function upload(file: File, service: string, token: string) {
-  const options = { method: "POST", body: file, headers: authorization(token) };
-  const response = await fetch(`api/v1/profiles${toQuery({ service })}`, options).catch(() => {
-    throw new Error(UNREACHABLE);
-  });
-  return decode(replies.receiptReply, response.status, await response.json().catch(() => undefined));
 }

@@ -2,18 +2,20 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { toggleTheme } from "../state/theme";
-import { forgetToken, hasToken } from "../state/token";
+import { forgetToken, hasToken, useTokenDemand } from "../state/token";
 import { navigate } from "../state/useView";
 import { parseView } from "../state/view";
 import { IconButton } from "../ui/Icon";
 import { ViewLink } from "../ui/ViewLink";
+import { ChooseFiles } from "../upload/Uploader";
 import { Help } from "./Help";
 
 const OVERVIEW = parseView("?overview=1");
 
 /** The bar across the top. Its children are the pickers, once there is something to pick. */
-export function Header({ children }: { children: ComponentChildren }) {
+export function Header({ children }: { children?: ComponentChildren }) {
   const [helping, setHelping] = useState(false);
+  const mayRead = useTokenDemand() === null;
   const help = () => setHelping(true);
   useShortcuts({ help, theme: toggleTheme, overview: () => navigate(OVERVIEW) });
   return (
@@ -26,6 +28,7 @@ export function Header({ children }: { children: ComponentChildren }) {
       </h1>
       <div class="pickers">{children}</div>
       <span class="button-group">
+        {mayRead && <ChooseFiles class="quiet" label="Upload" />}
         {hasToken() && (
           <button class="quiet" onClick={forgetToken}>
             Sign out

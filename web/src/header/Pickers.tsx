@@ -36,7 +36,7 @@ function ServicePicker({ services }: { services: readonly Service[] }) {
   const names = services.map(({ name }) => name);
   function choose(name: string | undefined) {
     const chosen = services.find((service) => service.name === name);
-    if (chosen && name !== view.service) navigate(serviceView(view, chosen));
+    if (chosen && name !== view.service) navigate(serviceView(view, chosen, Date.now()));
   }
   useShortcuts({ service: () => choose(nextOf(names, view.service)) });
   return (

@@ -14,7 +14,6 @@ import { Message, Warning } from "../ui/Message";
 import { SearchField } from "../ui/SearchField";
 import { Sparkline } from "../ui/Sparkline";
 import { ViewLink } from "../ui/ViewLink";
-import { ChooseFile } from "./Upload";
 
 const HOUR_MS = 3_600_000;
 /** Each row is a query. */
@@ -35,7 +34,6 @@ export function Overview({ services }: { services: readonly Service[] }) {
         <h2>{plural(services.length, "service")}</h2>
         <span class="spacer" />
         <SearchField label="Search services" />
-        <ChooseFile />
       </header>
       {found.length === 0 && <Message title="No service matches the search" />}
       <ul>

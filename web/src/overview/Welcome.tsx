@@ -1,5 +1,5 @@
 import { hasToken } from "../state/token";
-import { ChooseFile } from "./Upload";
+import { ChooseFiles } from "../upload/Uploader";
 
 /** What a server with no data shows: how to send it some. */
 export function Welcome() {
@@ -23,7 +23,7 @@ export function Welcome() {
           Or drop a profile here: pprof, <code>perf script</code> output, folded stacks, or a trace from
           Android or XRay.
         </p>
-        <ChooseFile />
+        <ChooseFiles label="Choose files" />
       </div>
       {hasToken() && (
         <p>

@@ -47,11 +47,27 @@ function utcTime(unixMs: number): string {
   return new Date(unixMs).toISOString().replace(".000Z", "Z");
 }
 
+/** NaN unless the bound is in Unix seconds or RFC 3339. */
+function instantOf(bound: string): number {
+  if (/^\d{1,11}(\.\d+)?$/.test(bound)) return Math.round(Number(bound) * 1000);
+  return /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(bound) ? Date.parse(bound) : NaN;
+}
+
+const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+
+/** A bound in Unix milliseconds, or NaN if it is empty or not understood. */
+export function resolveBound(bound: string, nowMs: number): number {
+  const [isMatch, sign, terms = ""] = /^now(?:([-+ ])((?:[\d.]+(?:ms|[smhdw]|$))+))?$/.exec(bound) ?? [];
+  if (!isMatch) return instantOf(bound);
+  let offsetMs = 0;
+  for (const [, count, unit = "s"] of terms.matchAll(/([\d.]+)(ms|[smhdw])?/g))
+    offsetMs += Number(count) * UNIT_MS[unit as keyof typeof UNIT_MS];
+  return Math.round(sign === "-" ? nowMs - offsetMs : nowMs + offsetMs);
+}
+
 /** One end of a range, for reading and editing: an instant in local time, anything else as it is. */
 export function boundToText(bound: string): string {
-  let unixMs = NaN;
-  if (/^\d{1,11}(\.\d+)?$/.test(bound)) unixMs = Math.round(Number(bound) * 1000);
-  else if (/^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(bound)) unixMs = Date.parse(bound);
+  const unixMs = instantOf(bound);
   return Number.isNaN(unixMs) ? bound : localTime(unixMs);
 }
 

@@ -6,7 +6,7 @@ export const SHORTCUTS = {
   theme: { group: "General", key: "d", label: "Dark or light" },
   clear: { group: "General", key: "Escape", label: "Clear the search, function, zoom" },
   overview: { group: "General", key: "h", label: "All services" },
-  upload: { group: "General", key: "U", label: "Upload a file, from the list of services" },
+  upload: { group: "General", key: "U", label: "Upload files" },
   service: { group: "Selection", key: "s", label: "Next service" },
   metric: { group: "Selection", key: "m", label: "Next metric" },
   match: { group: "Selection", key: "l", label: "Filter by labels" },

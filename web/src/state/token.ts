@@ -1,4 +1,4 @@
-/** The token that the page shows the server. It is asked for once, and kept in the browser. */
+/** The token that the page shows the server. It is asked for once, and all tabs share it. */
 import { useLayoutEffect, useState } from "preact/hooks";
 import { withStorage } from "./storage";
 
@@ -10,11 +10,27 @@ let token = withStorage((storage) => storage.getItem(key()));
 let demand: string | null = null;
 const listeners = new Set<(demand: string | null) => void>();
 
-function change(nextToken: string | null, nextDemand: string | null): void {
+function changeHere(nextToken: string | null, nextDemand: string | null): void {
   token = nextToken;
   demand = nextDemand;
-  withStorage((storage) => (token === null ? storage.removeItem(key()) : storage.setItem(key(), token)));
   for (const listener of listeners) listener(demand);
+}
+
+function change(next: string | null, nextDemand: string | null): void {
+  withStorage((storage) => (next === null ? storage.removeItem(key()) : storage.setItem(key(), next)));
+  changeHere(next, nextDemand);
+}
+
+/** Signs in and out with the other tabs. A page that Back restores has missed their events. */
+export function followOtherTabs(): void {
+  function follow() {
+    withStorage((storage) => {
+      const stored = storage.getItem(key());
+      if (stored !== token) changeHere(stored, stored === null ? "" : null);
+    });
+  }
+  addEventListener("storage", follow);
+  addEventListener("pageshow", follow);
 }
 
 export const hasToken = () => token !== null;

@@ -1,6 +1,6 @@
 /** Everything that decides what the page shows, and its spelling in the URL. */
 import type { Service } from "../api/replies";
-import { spanToRange, type Span } from "./range";
+import { ALL_DATA, resolveBound, spanToRange, type Span } from "./range";
 
 export const SORTS = ["self", "total", "calls"] as const;
 export type Sort = (typeof SORTS)[number];
@@ -121,11 +121,19 @@ export function withEarlierBase(view: View, { from_ms, until_ms }: Span): Partia
   return { base_from: base.from, base_until: base.until, from: view.from || base.until, zoom: "" };
 }
 
-/** Moves to another service. The range stays, and so does the metric if that service has it. */
-export function serviceView(view: View, service: Service): Partial<View> {
+/** Whether the range has some of the service's time in it. One of under a second is a file's instant. */
+function suits({ from, until }: View, service: Service, nowMs: number): boolean {
+  const fromMs = from ? resolveBound(from, nowMs) : 0;
+  const untilMs = until ? resolveBound(until, nowMs) : Infinity;
+  return untilMs - fromMs >= 1000 && fromMs < service.until_ms && untilMs > service.from_ms;
+}
+
+/** Moves to another service. The range and the metric stay, if that service has data for them. */
+export function serviceView(view: View, service: Service, nowMs: number): Partial<View> {
   const metric = service.metrics.some(({ name }) => name === view.metric) ? view.metric : "";
   return {
     ...NO_BASE,
+    ...(!suits(view, service, nowMs) && { ...ALL_DATA, ...openingView(service, nowMs) }),
     service: service.name,
     metric,
     by: "",
