@@ -148,6 +148,9 @@ paths:
         - $ref: "#/components/parameters/invert"
         - $ref: "#/components/parameters/fold"
         - $ref: "#/components/parameters/zoom"
+        - $ref: "#/components/parameters/skipCallees"
+        - $ref: "#/components/parameters/maxCallees"
+        - $ref: "#/components/parameters/searchTree"
       responses:
         "200":
           description: The paths whose total is not zero, in columns.
@@ -340,6 +343,9 @@ paths:
         - $ref: "#/components/parameters/invert"
         - $ref: "#/components/parameters/fold"
         - $ref: "#/components/parameters/zoom"
+        - $ref: "#/components/parameters/skipCallees"
+        - $ref: "#/components/parameters/maxCallees"
+        - $ref: "#/components/parameters/searchTree"
       responses:
         "200":
           description: Nodes are kept by their totals on both sides together.
@@ -367,6 +373,7 @@ paths:
   /api/v1/export:
     get:
       summary: The whole selection as a file
+      description: The formats `pprof` and `llvm-sample` refuse `invert` and `fold`.
       parameters:
         - $ref: "#/components/parameters/service"
         - $ref: "#/components/parameters/metric"
@@ -379,6 +386,12 @@ paths:
         - name: module
           in: query
           description: For `llvm-sample`, the file name of a library or program. The default is the only program.
+          schema: { type: string }
+        - $ref: "#/components/parameters/invert"
+        - $ref: "#/components/parameters/fold"
+        - name: search
+          in: query
+          description: Keeps only the paths that hold a function with this text in its name. Not for `llvm-sample`.
           schema: { type: string }
       responses:
         "200":
@@ -538,6 +551,21 @@ components:
         A node's id. Spends max_nodes on it and what is below it, and adds the nodes above it. If the selection has no
         such node, the reply has only the root.
       schema: { type: string }
+    skipCallees:
+      name: skip_callees
+      in: query
+      description: Leaves out so many callees of the zoomed node, or of the root. They go by size, the largest first, and then by name.
+      schema: { type: integer, minimum: 0, default: 0 }
+    maxCallees:
+      name: max_callees
+      in: query
+      description: Leaves out all but so many of the callees after those.
+      schema: { type: integer, minimum: 1 }
+    searchTree:
+      name: search
+      in: query
+      description: Says where the functions are whose names hold this text, in any case. Not with `format=text`.
+      schema: { type: string }
     format:
       name: format
       in: query
@@ -618,9 +646,43 @@ components:
     CountedTotal:
       type: [number, "null"]
       description: >
-        The part of `total` that `calls` accounts for, so that the cost of a call is counted_total / calls. It
-        leaves out the paths on which the function was only sampled or inlined. Null where `calls` is null
-        or partial.
+        The part of `total` that `calls` accounts for, so that the cost of a call is counted_total / calls, or
+        for a function counted_total / outermost_calls. It leaves out the paths on which the function was only
+        sampled or inlined. Null where `calls` is null or partial, and at a node that `fold` has folded calls onto.
+
+    DisplayName:
+      type: [string, "null"]
+      description: >
+        The short name, with just enough of the full one to tell it from other functions in the selection. Where
+        none is needed it is left out, or in a column, null.
+      examples: [sum<int>, "sum(char const*, …)"]
+
+    PrunedCallees:
+      type: object
+      description: >
+        A row for each node that has lost callees to max_nodes. A size is a total with negative values taken as
+        positive; in a comparison, that of both sides together.
+      required: [node, count, size, matched]
+      properties:
+        node: { type: array, items: { type: integer } }
+        count: { type: array, items: { type: integer } }
+        size: { type: array, items: { type: number } }
+        matched: { type: array, items: { type: number }, description: The part of the size on paths that have a match of `search` below the node. }
+
+    CalleeCount:
+      type: integer
+      description: With skip_callees or max_callees, how many callees there are to choose from.
+
+    Matches:
+      type: object
+      description: >
+        With `search`, the frames that match, pruned or not, but for a function's calls of itself. Those below no other
+        come first, and then the larger. It lists max_nodes of them at most.
+      required: [count, id, node]
+      properties:
+        count: { type: integer }
+        id: { type: array, items: { type: string } }
+        node: { type: array, items: { type: integer }, description: "Its node, or if it was pruned, the nearest above it." }
 
     Inlined:
       type: boolean
@@ -730,10 +792,11 @@ components:
 
     FunctionRow:
       type: object
-      required: [name, short_name, module, self, total, calls, partial, counted_total, inlined]
+      required: [name, short_name, module, self, total, calls, outermost_calls, partial, counted_total, inlined]
       properties:
         name: { type: string }
         short_name: { type: string, description: "With no templates, parameters or return type." }
+        display_name: { $ref: "#/components/schemas/DisplayName" }
         module: { type: string, description: "The file name of its executable or library, or empty. Of several in the selection, the first by name." }
         self: { type: number }
         total: { type: number, description: "The value of the paths that hold it, each once." }
@@ -742,6 +805,7 @@ components:
         calls: { $ref: "#/components/schemas/Calls" }
         partial: { $ref: "#/components/schemas/Partial" }
         counted_total: { $ref: "#/components/schemas/CountedTotal" }
+        outermost_calls: { type: [integer, "null"], description: The calls that were not within another of its own. }
         inlined: { $ref: "#/components/schemas/Inlined" }
 
     Neighbour:
@@ -750,6 +814,7 @@ components:
       properties:
         name: { type: string }
         short_name: { type: string }
+        display_name: { $ref: "#/components/schemas/DisplayName" }
         total: { type: number, description: "The value of the paths that hold this call, each once." }
         total_interval: { $ref: "#/components/schemas/Interval" }
         calls: { $ref: "#/components/schemas/Calls" }
@@ -758,10 +823,11 @@ components:
 
     FunctionColumns:
       type: object
-      required: [name, short_name, module]
+      required: [name, short_name, display_name, module]
       properties:
         name: { type: array, items: { type: string } }
         short_name: { type: array, items: { type: string } }
+        display_name: { type: array, items: { $ref: "#/components/schemas/DisplayName" } }
         module: { type: array, items: { type: string } }
 
     NodeColumns:
@@ -780,7 +846,7 @@ components:
 
     Flamegraph:
       $ref: "#/components/schemas/Selection"
-      required: [functions, nodes, pruned]
+      required: [functions, nodes, pruned, pruned_callees]
       properties:
         functions: { $ref: "#/components/schemas/FunctionColumns" }
         nodes:
@@ -793,6 +859,9 @@ components:
             partial: { type: array, items: { $ref: "#/components/schemas/Partial" } }
             counted_total: { type: array, items: { $ref: "#/components/schemas/CountedTotal" } }
         pruned: { type: integer, description: How many nodes were left out. }
+        pruned_callees: { $ref: "#/components/schemas/PrunedCallees" }
+        callee_count: { $ref: "#/components/schemas/CalleeCount" }
+        matches: { $ref: "#/components/schemas/Matches" }
 
     Top:
       $ref: "#/components/schemas/Selection"
@@ -871,6 +940,7 @@ components:
       properties:
         name: { type: string }
         short_name: { type: string }
+        display_name: { $ref: "#/components/schemas/DisplayName" }
         calls: { $ref: "#/components/schemas/Calls" }
         partial: { $ref: "#/components/schemas/Partial" }
         timed: { type: integer }
@@ -892,7 +962,7 @@ components:
 
     Spread:
       type: object
-      required: [count, floor, top]
+      required: [count, floor, top, buckets]
       properties:
         count: { type: integer, description: Exact. }
         floor: { type: integer, description: No value missing from `top` was seen more often. }
@@ -905,12 +975,23 @@ components:
             properties:
               value: { type: string }
               short_name: { type: string, description: For targets. }
+              display_name: { $ref: "#/components/schemas/DisplayName" }
               count: { type: integer }
               error: { type: integer }
+        buckets:
+          type: array
+          description: For integers, the half-open ranges that are not empty. Null is unbounded.
+          items:
+            type: object
+            required: [from, until, count]
+            properties:
+              from: { type: [string, "null"] }
+              until: { type: [string, "null"] }
+              count: { type: integer }
 
     Site:
       $ref: "#/components/schemas/Spread"
-      required: [name, kind, operation, location, buckets, functions, callers]
+      required: [name, kind, operation, location, has_other_callers, functions, callers]
       properties:
         name: { type: string, examples: [batch_size, "memcpy in parse at json.c:41"] }
         kind: { enum: [integer, target, text] }
@@ -925,18 +1006,14 @@ components:
           properties:
             name: { type: string }
             short_name: { type: string }
+            display_name: { $ref: "#/components/schemas/DisplayName" }
             file: { type: [string, "null"] }
             line: { type: [integer, "null"] }
-        buckets:
-          type: array
-          description: For integers, the half-open ranges that are not empty. Null is unbounded.
-          items:
-            type: object
-            required: [from, until, count]
-            properties:
-              from: { type: [string, "null"] }
-              until: { type: [string, "null"] }
-              count: { type: integer }
+        has_other_callers:
+          type: boolean
+          description: >
+            `function` is not counted, so no value has it on its path. This site is in a function that it calls, and has
+            the values of all that one's callers.
         functions:
           type: array
           description: The innermost counted functions or scopes that it was recorded in.
@@ -946,6 +1023,7 @@ components:
             properties:
               name: { type: string }
               short_name: { type: string }
+              display_name: { $ref: "#/components/schemas/DisplayName" }
               count: { type: integer }
               partial: { $ref: "#/components/schemas/Partial" }
         callers:
@@ -957,14 +1035,16 @@ components:
             properties:
               name: { type: string }
               short_name: { type: string }
+              display_name: { $ref: "#/components/schemas/DisplayName" }
               partial: { $ref: "#/components/schemas/Partial" }
 
     Values:
       type: object
-      required: [sites, site_count, partial, has_uncounted, lost_values]
+      required: [sites, site_count, sites_elsewhere, partial, has_uncounted, lost_values]
       properties:
         sites: { type: array, items: { $ref: "#/components/schemas/Site" } }
         site_count: { type: integer, description: How many there would be with no max_sites. }
+        sites_elsewhere: { type: integer, description: "With `function` and no `site`, how many others have nothing that can be traced to it." }
         partial: { type: boolean, description: "The calls of `function` are partial, and so is what lies below it." }
         has_uncounted: { $ref: "#/components/schemas/HasUncounted" }
         lost_values: { type: integer, description: "Values, of any site, that the selection's agents had no memory for." }
@@ -1004,6 +1084,7 @@ components:
             properties:
               name: { type: string }
               short_name: { type: string }
+              display_name: { $ref: "#/components/schemas/DisplayName" }
               calls: { type: integer }
 
     Pair:
@@ -1043,6 +1124,7 @@ components:
       properties:
         name: { type: string }
         short_name: { type: string }
+        display_name: { $ref: "#/components/schemas/DisplayName" }
         cause: { enum: [more_calls, fewer_calls, slower, faster, new, gone, unknown] }
         significant: { type: boolean }
         origin: { type: string, description: "The name of the function that it comes from, which may be its own." }
@@ -1089,6 +1171,7 @@ components:
             properties:
               name: { type: string }
               short_name: { type: string }
+              display_name: { $ref: "#/components/schemas/DisplayName" }
               change: { type: number, description: Of the mean. }
               p: { type: number }
               mean_ns: { $ref: "#/components/schemas/Pair" }
@@ -1112,7 +1195,7 @@ components:
 
     DifferentialFlamegraph:
       $ref: "#/components/schemas/Sides"
-      required: [functions, nodes, pruned]
+      required: [functions, nodes, pruned, pruned_callees]
       properties:
         functions: { $ref: "#/components/schemas/FunctionColumns" }
         nodes:
@@ -1122,3 +1205,6 @@ components:
             base_self: { type: array, items: { type: number } }
             base_total: { type: array, items: { type: number } }
         pruned: { type: integer }
+        pruned_callees: { $ref: "#/components/schemas/PrunedCallees" }
+        callee_count: { $ref: "#/components/schemas/CalleeCount" }
+        matches: { $ref: "#/components/schemas/Matches" }

@@ -18,6 +18,8 @@ struct subject {
     unsigned decimals;
     struct period period;
     bool is_partial; /* They are counts with gaps, as the summary says. */
+    bool is_inverted;
+    const char *search; /* What the paths were chosen by, or NULL. */
 };
 
 /* A semicolon in a name becomes a colon. */

@@ -77,7 +77,7 @@ static void draw_frame(const struct drawing *drawing, uint32_t number, amount st
 {
     GString *out = drawing->out;
     const struct node *node = &drawing->tree->nodes[number];
-    const char *name = number ? function_short_name(drawing->tree->functions, node->function) : "all";
+    const char *name = number ? function_display_name(drawing->tree->functions, node->function) : "all";
     open_box(drawing, start, drawing->magnitudes[number], node->depth, number ? colour_of(name) : NEUTRAL);
     append_name(g_string_append(out, "<title>"), name);
     amount_append(g_string_append(out, ": "), node->total, drawing->tree->decimals);
@@ -132,9 +132,10 @@ static void json_functions(GString *out, struct functions *functions)
     for (uint32_t i = 0; i < functions_count(functions); i++) {
         json_open_array(out, NULL);
         json_string(out, NULL, function_name(functions, i));
-        json_string(out, NULL, function_short_name(functions, i));
+        json_string(out, NULL, function_display_name(functions, i));
         json_string(out, NULL, function_module(functions, i));
-        json_string(out, NULL, colour_of(function_short_name(functions, i)));
+        json_string(out, NULL, colour_of(function_display_name(functions, i)));
+        json_string(out, NULL, function_short_name(functions, i));
         json_close_array(out);
     }
     json_close_array(out);
@@ -168,6 +169,8 @@ static const char *json_profile(struct arena *arena, const struct subject *subje
     json_open_object(out, NULL);
     json_string(out, "unit", subject->unit);
     json_integer(out, "decimals", tree->decimals);
+    json_bool(out, "inverted", subject->is_inverted);
+    json_string(out, "search", subject->search ? subject->search : "");
     json_functions(out, tree->functions);
     json_nodes(out, tree);
     json_close_object(out);

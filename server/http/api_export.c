@@ -5,7 +5,8 @@
 #include "base/times.h"
 #include "formats/export.h"
 #include "http/api.h"
-#include "http/selection.h"
+#include "http/drawing.h"
+#include "query/search.h"
 
 EMBED_TEXT(embedded_svg_script, WEB_DIR "/svg.js");
 EMBED_TEXT(embedded_svg_style, WEB_DIR "/svg.css");
@@ -38,14 +39,18 @@ static const char *describe_time(struct arena *arena, struct period period)
                         time_format(arena, (int64_t)(period.until_ns / NS_PER_MS)));
 }
 
-static const char *title_of(const struct view *view)
+static const char *title_of(const struct view *view, const struct drawing *drawing)
 {
     const char *match = request_text(view->request, "match");
-    return arena_printf(view->arena, "%s %s%s", view->selection.service->name, view->metric->name,
-                        match ? arena_printf(view->arena, " {%s}", match) : "");
+    return arena_printf(
+        view->arena, "%s %s%s%s%s%s", view->selection.service->name, view->metric->name,
+        match ? arena_printf(view->arena, " {%s}", match) : "",
+        drawing->search ? arena_printf(view->arena, ", paths that hold \"%s\"", drawing->search) : "",
+        drawing->is_inverted ? ", inverted" : "", drawing->is_folded ? ", recursion folded" : "");
 }
 
-static struct subject describe(const struct view *view, const struct merge *merge)
+static struct subject describe(const struct view *view, const struct drawing *drawing,
+                               const struct merge *merge)
 {
     amount total = 0;
     double variance = 0;
@@ -55,7 +60,7 @@ static struct subject describe(const struct view *view, const struct merge *merg
     }
     struct arena *arena = view->arena;
     const struct metric_info *metric = view->metric;
-    return (struct subject){.title = title_of(view),
+    return (struct subject){.title = title_of(view, drawing),
                             .summary = merge->shares.has_period
                                            ? arena_printf(arena, "%s, %s",
                                                           view_describe_total(view, total, variance),
@@ -66,7 +71,9 @@ static struct subject describe(const struct view *view, const struct merge *merg
                             .aggregation = metric->aggregation,
                             .decimals = view->decimals,
                             .period = merge->shares.period,
-                            .is_partial = view_is_partial(view)};
+                            .is_partial = view_is_partial(view),
+                            .is_inverted = drawing->is_inverted,
+                            .search = drawing->search};
 }
 
 static const char *hash_of(struct arena *arena, const char *text)
@@ -88,14 +95,18 @@ static const char *svg_policy(struct arena *arena, struct svg_viewer viewer)
                         hash_of(arena, viewer.script), hash_of(arena, viewer.style));
 }
 
-static bool write_format(const struct view *view, const struct merge *merge, enum format format,
-                         GError **error)
+static bool write_format(const struct view *view, struct drawing *drawing, struct merge *merge,
+                         enum format format, GError **error)
 {
     struct request *request = view->request;
-    struct subject subject = describe(view, merge);
+    if (drawing->search)
+        search_drop_others(merge, search_functions(view->arena, merge->functions, drawing->search));
+    struct subject subject = describe(view, drawing, merge);
     if (format == PPROF)
         return pprof_write(&subject, merge, request->output, error);
-    struct tree tree = tree_build(merge, view->decimals, ALL_NODES);
+    if (!drawing_reshape(drawing, view, merge, NULL, error))
+        return false;
+    struct tree tree = tree_build(drawing->merge, view->decimals, ALL_NODES);
     if (format == FOLDED)
         return folded_write(&subject, &tree, request->output, error);
     if (format == SPEEDSCOPE)
@@ -105,7 +116,8 @@ static bool write_format(const struct view *view, const struct merge *merge, enu
     return svg_write(&subject, &tree, viewer, request->reply, error);
 }
 
-static bool write_for_compiler(const struct view *view, struct frames *frames, GError **error)
+static bool write_for_compiler(const struct view *view, const char *title, struct frames *frames,
+                               GError **error)
 {
     const struct metric_info *calls = service_calls_metric(view->selection.service);
     if (view->metric->aggregation != AGGREGATION_SUM || view->metric == calls)
@@ -117,36 +129,50 @@ static bool write_for_compiler(const struct view *view, struct frames *frames, G
     return view_scan(view, (struct needs){.addresses = true}, parts, addresses_add_profile, addresses,
                      error) &&
            addresses_find_build(addresses, request_text(view->request, "module"), &build, error) &&
-           llvm_sample_write(title_of(view), build, frames, view->request->reply, error);
+           llvm_sample_write(title, build, frames, view->request->reply, error);
 }
 
-static const char *disposition_of(const struct view *view, enum format format)
+static const char *disposition_of(const struct view *view, const struct drawing *drawing, enum format format)
 {
     struct arena *arena = &view->request->arena;
-    char *stem = arena_printf(arena, "%s-%s", view->selection.service->name, view->metric->name);
+    char *stem = arena_printf(arena, "%s-%s%s%s", view->selection.service->name, view->metric->name,
+                              drawing->search ? "-matches" : "", drawing->is_inverted ? "-inverted" : "");
     return arena_printf(arena, "%s; filename=\"%.200s.%s\"", formats[format].disposition,
                         g_strcanon(stem, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-", '_'),
                         formats[format].extension);
 }
 
+static bool check_format_takes(const struct request *request, const struct drawing *drawing,
+                               enum format format, GError **error)
+{
+    if (format != LLVM_SAMPLE && request_text(request, "module"))
+        return FAIL(error, FAILURE_PARAMETER, "only format=llvm-sample takes a module");
+    if (format == LLVM_SAMPLE && drawing->search)
+        return FAIL(error, FAILURE_PARAMETER, "format=llvm-sample takes no search");
+    if ((format == PPROF || format == LLVM_SAMPLE) && (drawing->is_inverted || drawing->is_folded))
+        return FAIL(error, FAILURE_PARAMETER,
+                    "only the formats folded, speedscope and svg take invert and fold");
+    return true;
+}
+
 bool api_export(struct request *request, struct arena *arena, GError **error)
 {
     int format = FOLDED;
+    struct drawing drawing;
     struct view view;
     struct merge *merge;
     if (!request_choice(request, "format", EXPORT_FORMATS, &format, error) ||
-        !view_open(&view, request, arena, error))
+        !drawing_open(&drawing, request, error) || !view_open(&view, request, arena, error) ||
+        !check_format_takes(request, &drawing, format, error))
         return false;
-    if (format != LLVM_SAMPLE && request_text(request, "module"))
-        return FAIL(error, FAILURE_PARAMETER, "only format=llvm-sample takes a module");
     view.with_lines = format == PPROF;
     if (!view_start_merge(&view, NULL, &merge, error))
         return false;
     if (format == PPROF)
         merge_by_spot(merge);
     request->media_type = formats[format].media_type;
-    request->disposition = disposition_of(&view, format);
+    request->disposition = disposition_of(&view, &drawing, format);
     if (format == LLVM_SAMPLE)
-        return write_for_compiler(&view, merge->frames, error);
-    return view_fill_merge(&view, merge, false, error) && write_format(&view, merge, format, error);
+        return write_for_compiler(&view, title_of(&view, &drawing), merge->frames, error);
+    return view_fill_merge(&view, merge, false, error) && write_format(&view, &drawing, merge, format, error);
 }

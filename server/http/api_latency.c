@@ -69,7 +69,7 @@ static void text_latency(const struct view *view, const struct latency *latency,
         TABLE_ADD(&table,
                   any ? cell_duration(arena, latency_percentile_ns(latency, percentiles[i].percent)) : "-");
     TABLE_ADD(&table, any ? cell_duration(arena, latency->max_ns) : "-",
-              function_short_name(latency->merge->functions, latency->merge->focus));
+              function_display_name(latency->merge->functions, latency->merge->focus));
     table_write(&table, view->request->reply);
     if (any)
         text_histogram(view, latency);

@@ -21,6 +21,7 @@ static void json_row(const struct view *view, const char *key, const struct tree
         json_decimal(out, "self", row->self, tree->decimals);
         json_interval(view, "self_interval", row->self, row->self_variance);
         json_counted_total(out, "counted_total", tree, row->calls, row->counted_total);
+        json_integer_or_null(out, "outermost_calls", row->outermost_calls, row->calls.known);
     }
     json_decimal(out, "total", row->total, tree->decimals);
     json_interval(view, "total_interval", row->total, row->total_variance);

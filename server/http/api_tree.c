@@ -31,9 +31,13 @@ static void json_flamegraph(const struct view *view, const struct drawing *drawi
                              drawing_node(drawing, i)->calls.known);
     JSON_COLUMN (out, "partial", i, count)
         json_bool(out, NULL, drawing_node(drawing, i)->calls.partial);
-    JSON_COLUMN (out, "counted_total", i, count)
-        json_counted_total(out, NULL, tree, drawing_node(drawing, i)->calls,
-                           drawing_node(drawing, i)->counted_total);
+    JSON_COLUMN (out, "counted_total", i, count) {
+        const struct node *node = drawing_node(drawing, i);
+        if (merge_is(drawing->merge, node->path, MERGED_NESTED))
+            json_string(out, NULL, NULL);
+        else
+            json_counted_total(out, NULL, tree, node->calls, node->counted_total);
+    }
     json_close_object(out);
     json_close_object(out);
 }
@@ -81,6 +85,8 @@ bool api_flamegraph(struct request *request, struct arena *arena, GError **error
     if (!drawing_open(&drawing, request, error) || !view_open(&view, request, arena, error) ||
         !view_start_merge(&view, NULL, &merge, error))
         return false;
+    if (request->as_text && drawing.search)
+        return FAIL(error, FAILURE_PARAMETER, "search: a tree as text shows no matches; top lists them");
     if (!view_fill_merge(&view, merge, !drawing.is_inverted, error) ||
         !drawing_lay_out(&drawing, &view, merge, view.decimals, NULL, error))
         return false;

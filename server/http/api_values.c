@@ -19,8 +19,25 @@ static const char *bucket_edge(struct arena *arena, unsigned bucket)
     return bucket == 0 || bucket == SIZE_BUCKETS ? NULL : cell_integer(arena, size_bucket_start(bucket));
 }
 
+static void json_buckets(GString *out, struct histogram histogram)
+{
+    SCOPED_ARENA(arena);
+    json_open_array(out, "buckets");
+    for (unsigned i = 0; i < histogram.count; i++) {
+        if (histogram.weights[i] == 0)
+            continue;
+        json_open_object(out, NULL);
+        json_string(out, "from", bucket_edge(&arena, histogram.first + i));
+        json_string(out, "until", bucket_edge(&arena, histogram.first + i + 1));
+        json_integer(out, "count", histogram.weights[i]);
+        json_close_object(out);
+    }
+    json_close_array(out);
+}
+
 static void json_spread(GString *out, const struct spread *spread, struct functions *functions)
 {
+    json_buckets(out, spread->histogram);
     json_integer(out, "count", spread->count);
     json_integer(out, "floor", spread->floor);
     json_open_array(out, "top");
@@ -29,24 +46,9 @@ static void json_spread(GString *out, const struct spread *spread, struct functi
         json_open_object(out, NULL);
         json_string(out, "value", value->value);
         if (value->function != NO_FUNCTION)
-            json_string(out, "short_name", function_short_name(functions, value->function));
+            json_short_names(out, functions, value->function);
         json_integer(out, "count", value->count);
         json_integer(out, "error", value->error);
-        json_close_object(out);
-    }
-    json_close_array(out);
-}
-
-static void json_buckets(GString *out, const struct site *site, struct arena *arena)
-{
-    json_open_array(out, "buckets");
-    for (unsigned bucket = 0; bucket < SIZE_BUCKETS; bucket++) {
-        if (site->buckets[bucket] == 0)
-            continue;
-        json_open_object(out, NULL);
-        json_string(out, "from", bucket_edge(arena, bucket));
-        json_string(out, "until", bucket_edge(arena, bucket + 1));
-        json_integer(out, "count", site->buckets[bucket]);
         json_close_object(out);
     }
     json_close_array(out);
@@ -91,7 +93,7 @@ static void json_site(GString *out, const struct site *site, const struct merge 
     json_string(out, "operation", site->is.operation);
     json_location(out, site->is.location, merge);
     json_spread(out, &site->spread, merge->functions);
-    json_buckets(out, site, merge->arena);
+    json_bool(out, "has_other_callers", site->has_other_callers);
     json_functions(out, "functions", site->functions, merge->functions, false);
     json_functions(out, "callers", site->callers, merge->functions, true);
     json_close_object(out);
@@ -101,8 +103,9 @@ static void text_buckets(GString *out, const struct site *site, struct arena *ar
 {
     struct table table = table_create(arena, "rrrrl");
     TABLE_ADD(&table, "FROM", "UNTIL", "COUNT", "SHARE", "");
-    for (unsigned bucket = 0; bucket < SIZE_BUCKETS; bucket++) {
-        amount count = site->buckets[bucket];
+    struct histogram histogram = site->spread.histogram;
+    for (unsigned bucket = histogram.first; bucket < histogram.first + histogram.count; bucket++) {
+        amount count = histogram.weights[bucket - histogram.first];
         if (count == 0)
             continue;
         const char *from = bucket_edge(arena, bucket), *until = bucket_edge(arena, bucket + 1);
@@ -114,7 +117,7 @@ static void text_buckets(GString *out, const struct site *site, struct arena *ar
 
 static const char *cell_value(struct functions *functions, const struct value_count *value)
 {
-    return value->function == NO_FUNCTION ? value->value : function_short_name(functions, value->function);
+    return value->function == NO_FUNCTION ? value->value : function_display_name(functions, value->function);
 }
 
 /* Returns whether any of them is partial. */
@@ -136,7 +139,7 @@ static bool text_callers(GString *out, const struct site *site, const struct mer
         struct calls calls = {caller->spread.count, true,
                               function_is_partial(merge->functions, caller->function)};
         TABLE_ADD(&table, cell_calls(arena, calls), cell_percent(arena, calls.count, site->spread.count),
-                  function_short_name(merge->functions, caller->function), values->str);
+                  function_display_name(merge->functions, caller->function), values->str);
         has_partial |= calls.partial;
     }
     table_write(&table, g_string_append_c(out, '\n'));
@@ -166,9 +169,10 @@ static void text_sites(GString *out, struct values values, const struct merge *m
     bool is_partial = function_is_partial(merge->functions, merge->focus), has_partial = is_partial;
     for (size_t i = 0; i < values.sites->len; i++) {
         const struct site *site = &g_array_index(values.sites, struct site, i);
-        g_string_append_printf(out, "%s%s: %s %s values\n\n", i ? "\n" : "", site->is.name,
+        g_string_append_printf(out, "%s%s: %s %s values%s\n\n", i ? "\n" : "", site->is.name,
                                cell_calls(merge->arena, (struct calls){site->spread.count, true, is_partial}),
-                               kind_names[site->is.kind]);
+                               kind_names[site->is.kind],
+                               site->has_other_callers ? ", from all its callers" : "");
         text_values(out, site, merge);
         if (site->is.kind == VALUE_INTEGER)
             text_buckets(out, site, merge->arena);
@@ -176,7 +180,11 @@ static void text_sites(GString *out, struct values values, const struct merge *m
             has_partial |= text_callers(out, site, merge);
     }
     if (values.sites->len == 0)
-        g_string_append(out, "No values were recorded in this selection.\n");
+        g_string_append(
+            out,
+            values.sites_elsewhere > 0
+                ? "No values can be traced to this function or its callees; leave it out to see the others.\n"
+                : "No values were recorded in this selection.\n");
     if (lost > 0)
         g_string_append_printf(out,
                                "\nAgents lost %s values for lack of memory, so any count may be too low.\n",
@@ -199,6 +207,7 @@ static void json_sites(GString *out, struct values values, const struct merge *m
         json_site(out, &g_array_index(values.sites, struct site, i), merge);
     json_close_array(out);
     json_integer(out, "site_count", values.site_count);
+    json_integer(out, "sites_elsewhere", values.sites_elsewhere);
     json_bool(out, "partial", function_is_partial(merge->functions, merge->focus));
     json_bool(out, "has_uncounted", has_uncounted);
     json_integer(out, "lost_values", lost);
@@ -215,7 +224,10 @@ bool api_values(struct request *request, struct arena *arena, GError **error)
         !view_start_merge(&view, request_text(request, "function"), &merge, error))
         return false;
 
-    struct values_builder *builder = values_builder_create(merge, request_text(request, "site"));
+    struct callees callees = callees_create(arena, merge->frames);
+    if (merge->focus != NO_FUNCTION && !view_scan_stacks(&view, callees_add_stacks, &callees, error))
+        return false;
+    struct values_builder *builder = values_builder_create(merge, &callees, request_text(request, "site"));
     struct extent extent = {0};
     if (!view_scan(&view, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extent, error) ||
         !view_scan(&view, (struct needs){0}, (struct scan_parts){.values = true}, values_add_profile, builder,

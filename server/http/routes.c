@@ -15,7 +15,7 @@ EMBED_TEXT(embedded_icon, WEB_DIR "/favicon.svg");
 #define SCOPE "service metric from until match"
 #define SELECTION SCOPE " format"
 #define BASE_SIDE "base_from base_until base_match per"
-#define DRAWING "max_nodes invert fold zoom"
+#define DRAWING "max_nodes invert fold zoom skip_callees max_callees search"
 
 static const struct route routes[] = {
     {API "/profiles", "service labels from until shift metric unit rate aggregation binary format",
@@ -33,7 +33,7 @@ static const struct route routes[] = {
     {API "/compare", SELECTION " " BASE_SIDE " limit fail_above", .read = api_compare},
     {API "/compare/flamegraph", SCOPE " " BASE_SIDE " " DRAWING, .read = api_compare_flamegraph},
     {API "/overhead", "service from until match format", .read = api_overhead},
-    {API "/export", SELECTION " module", .formats = EXPORT_FORMATS, .read = api_export},
+    {API "/export", SELECTION " module invert fold search", .formats = EXPORT_FORMATS, .read = api_export},
     {API "/symbols", "format", .read = api_symbols},
     {API "/symbols", "name supplement_at format", .write = api_symbols_add, .spools = true},
     {API "/symbols/", "at_least format", .argument = "{build_id}", .read = api_symbols, .is_cheap = true},

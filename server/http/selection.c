@@ -201,10 +201,7 @@ static bool scan_sources(const struct view *view, struct pass *pass, GError **er
     return resolver_check(view->resolver, error);
 }
 
-/* The name is looked up among all that the service ran in the range. So a function that has nothing in this
- * metric, or under these labels, gets an empty answer, and only a mistyped one gets an error. */
-static bool find_focus(const struct view *view, struct frames *frames, const char *function, uint32_t *out,
-                       GError **error)
+bool view_scan_stacks(const struct view *view, stacks_visitor *visit, void *context, GError **error)
 {
     for (size_t i = 0; i < view->sources->len; i++) {
         SCOPED_ARENA(arena);
@@ -213,10 +210,19 @@ static bool find_focus(const struct view *view, struct frames *frames, const cha
         selection.matchers = NULL;
         if (!plan_rollups(view->snapshot, &arena, (struct needs){.metric = source.metric}, &selection,
                           error) ||
-            !snapshot_scan_stacks(view->snapshot, &selection, frames_add_stacks, frames, error))
+            !snapshot_scan_stacks(view->snapshot, &selection, visit, context, error))
             return false;
     }
-    return resolver_check(view->resolver, error) && functions_find(frames->functions, function, out, error);
+    return resolver_check(view->resolver, error);
+}
+
+/* The name is looked up among all that the service ran in the range. So a function that has nothing in this
+ * metric, or under these labels, gets an empty answer, and only a mistyped one gets an error. */
+static bool find_focus(const struct view *view, struct frames *frames, const char *function, uint32_t *out,
+                       GError **error)
+{
+    return view_scan_stacks(view, frames_add_stacks, frames, error) &&
+           functions_find(frames->functions, function, out, error);
 }
 
 bool view_find_uncounted(const struct view *view, struct frames *frames, GError **error)
@@ -390,12 +396,20 @@ void json_counted_total(GString *out, const char *key, const struct tree *tree, 
 
 const char *cell_function(struct arena *arena, struct functions *functions, uint32_t function, bool inlined)
 {
-    const char *name = function_short_name(functions, function);
+    const char *name = function_display_name(functions, function);
     return inlined ? arena_printf(arena, "%s (inlined)", name) : name;
+}
+
+void json_short_names(GString *out, struct functions *functions, uint32_t function)
+{
+    json_string(out, "short_name", function_short_name(functions, function));
+    const char *display_name = function_distinct_name(functions, function);
+    if (display_name)
+        json_string(out, "display_name", display_name);
 }
 
 void json_function_names(GString *out, struct functions *functions, uint32_t function)
 {
     json_string(out, "name", function_name(functions, function));
-    json_string(out, "short_name", function_short_name(functions, function));
+    json_short_names(out, functions, function);
 }

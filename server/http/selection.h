@@ -48,6 +48,9 @@ const struct metric_info *service_calls_metric(const struct service *service);
 MUST_USE bool view_scan(const struct view *view, struct needs needs, struct scan_parts parts,
                         profile_visitor *visit, void *context, GError **error);
 
+/* Of all that the service ran in the range, whatever its labels. */
+MUST_USE bool view_scan_stacks(const struct view *view, stacks_visitor *visit, void *context, GError **error);
+
 /* What it takes to list the values of a label, or with NULL the keys. */
 struct needs view_label_needs(const struct view *view, const char *key);
 
@@ -99,8 +102,9 @@ const char *cell_calls(struct arena *arena, struct calls calls);
 void json_counted_total(GString *out, const char *key, const struct tree *tree, struct calls calls,
                         amount total);
 
-/* A function's short name, for a table. */
+/* A function's display name, for a table. */
 const char *cell_function(struct arena *arena, struct functions *functions, uint32_t function, bool inlined);
 
-/* "name" and "short_name", into an open object. */
+/* Into an open object: "short_name", and "display_name" if that differs; and the same after "name". */
+void json_short_names(GString *out, struct functions *functions, uint32_t function);
 void json_function_names(GString *out, struct functions *functions, uint32_t function);

@@ -3,16 +3,22 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "query/namesakes.h"
+#include "query/short_name.h"
 #include "query/symbol.h"
 
 #define MAX_CANDIDATES 20
 
 struct function {
-    const char *symbol;     /* The first that had this name; NULL if the name is not a symbol's. */
-    const char *short_name; /* Made on demand: most are never shown. */
+    const char *symbol;       /* The first that had this name; NULL if the name is not a symbol's. */
+    const char *short_name;   /* Made on demand: most are never shown. */
+    const char *display_name; /* Likewise. */
     const char *module, *raw_module;
+    uint32_t next_alike; /* Those with one last word form a ring, which is split by short name on demand. */
+    bool is_ring_split;
     bool is_partial;
 };
 
@@ -24,6 +30,7 @@ struct functions {
     struct intern_table *symbols;
     GArray *symbol_functions;
     GString *buffer;
+    uint32_t ringed_count; /* How many functions there were when the rings were made. */
 };
 
 static struct function *item(const struct functions *functions, uint32_t function)
@@ -105,6 +112,81 @@ const char *function_short_name(struct functions *functions, uint32_t function)
     return found->short_name;
 }
 
+/* Puts functions into rings by a key. */
+struct ring_maker {
+    struct intern_table *keys;
+    GArray *firsts; /* uint32_t, by key. */
+};
+
+static void join_ring(struct functions *functions, struct ring_maker *maker, uint32_t function,
+                      const char *key, size_t size)
+{
+    uint32_t number = intern(maker->keys, key, size);
+    if (number == maker->firsts->len)
+        g_array_append_val(maker->firsts, function);
+    struct function *first = item(functions, g_array_index(maker->firsts, uint32_t, number));
+    item(functions, function)->next_alike = first->next_alike;
+    first->next_alike = function;
+}
+
+/* Making every short name would double the time of a query over C++, so the rings are first by last word. */
+static void make_rings(struct functions *functions)
+{
+    SCOPED_ARENA(arena);
+    struct ring_maker maker = {intern_table_create(&arena), arena_array(&arena, sizeof(uint32_t))};
+    functions->ringed_count = functions_count(functions);
+    for (uint32_t i = 0; i < functions->ringed_count; i++) {
+        size_t size;
+        const char *word = short_name_last_word(function_name(functions, i), &size);
+        join_ring(functions, &maker, i, word, size);
+        item(functions, i)->is_ring_split = false;
+        item(functions, i)->display_name = NULL;
+    }
+}
+
+static void split_ring(struct functions *functions, uint32_t function)
+{
+    SCOPED_ARENA(arena);
+    struct ring_maker maker = {intern_table_create(&arena), arena_array(&arena, sizeof(uint32_t))};
+    for (uint32_t at = function, next; !item(functions, at)->is_ring_split; at = next) {
+        const char *key = allowance_has_room(0) ? function_short_name(functions, at) : "";
+        next = item(functions, at)->next_alike;
+        join_ring(functions, &maker, at, key, strlen(key));
+        item(functions, at)->is_ring_split = true;
+    }
+}
+
+static void name_ring(struct functions *functions, uint32_t function)
+{
+    SCOPED_ARENA(arena);
+    GArray *names = arena_array(&arena, sizeof(const char *));
+    for (uint32_t at = function; names->len == 0 || at != function; at = item(functions, at)->next_alike)
+        g_array_append_vals(names, &(const char *){function_name(functions, at)}, 1);
+    const char **results = namesakes_tell_apart(functions->arena, function_short_name(functions, function),
+                                                (const char *const *)names->data, names->len);
+    for (uint32_t i = 0, at = function; i < names->len; i++, at = item(functions, at)->next_alike)
+        item(functions, at)->display_name = results[i];
+}
+
+const char *function_display_name(struct functions *functions, uint32_t function)
+{
+    if (functions->ringed_count != functions_count(functions))
+        make_rings(functions);
+    if (item(functions, function)->next_alike != function && !item(functions, function)->is_ring_split)
+        split_ring(functions, function);
+    if (item(functions, function)->next_alike == function)
+        return function_short_name(functions, function);
+    if (!item(functions, function)->display_name)
+        name_ring(functions, function);
+    return item(functions, function)->display_name;
+}
+
+const char *function_distinct_name(struct functions *functions, uint32_t function)
+{
+    const char *name = function_display_name(functions, function);
+    return strcmp(name, function_short_name(functions, function)) != 0 ? name : NULL;
+}
+
 const char *function_symbol(const struct functions *functions, uint32_t function)
 {
     return item(functions, function)->symbol;
@@ -137,8 +219,15 @@ void function_mark_partial(struct functions *functions, uint32_t function)
 bool function_matches(struct functions *functions, uint32_t function, const char *folded)
 {
     SCOPED_ARENA(arena);
-    return strstr(text_fold_case(&arena, function_name(functions, function)), folded) ||
-           strstr(text_fold_case(&arena, function_short_name(functions, function)), folded);
+    const char *name = function_name(functions, function);
+    if (strstr(text_fold_case(&arena, name), folded))
+        return true;
+    /* The other two take long to make, and have no words that it lacks but for a clang lambda's. */
+    if (*short_name_after_word(folded) == '\0' && !strstr(name, "$_"))
+        return false;
+    return strstr(text_fold_case(&arena, function_short_name(functions, function)), folded) ||
+           (strpbrk(folded, "(<>), ") &&
+            strstr(text_fold_case(&arena, function_display_name(functions, function)), folded));
 }
 
 static bool fail_not_found(struct functions *functions, const char *name, GError **error)
@@ -183,7 +272,8 @@ bool functions_find(struct functions *functions, const char *name, uint32_t *out
 
     GArray *candidates = arena_array(functions->arena, sizeof(const char *));
     for (uint32_t i = 0; i < functions_count(functions); i++) {
-        if (strcmp(function_short_name(functions, i), name) == 0) {
+        if (strcmp(function_short_name(functions, i), name) == 0 ||
+            (strpbrk(name, "(<") && strcmp(function_display_name(functions, i), name) == 0)) {
             g_array_append_vals(candidates, &(const char *){function_name(functions, i)}, 1);
             *out = i;
         }

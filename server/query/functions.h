@@ -16,14 +16,18 @@ uint32_t functions_add_frame(struct functions *functions, const struct stacks *s
 
 uint32_t functions_add_symbol(struct functions *functions, const char *symbol);
 
-/* By name, or else by short name. Fails with suggestions if there is none, and with the candidates if there
- * are several. With no functions at all, there was no data to look in: then any name is found, and has
- * nothing recorded. */
+/* By name, or else by short or display name. Fails with suggestions if there is none, and with the candidates
+ * if there are several. With no functions at all, there was no data to look in: then any name is found, and
+ * has nothing recorded. */
 MUST_USE bool functions_find(struct functions *functions, const char *name, uint32_t *out, GError **error);
 
 uint32_t functions_count(const struct functions *functions);
 const char *function_name(const struct functions *functions, uint32_t function);
 const char *function_short_name(struct functions *functions, uint32_t function);
+/* The short name, with what tells it from the other functions met so far that have the same: "sum<int>". */
+const char *function_display_name(struct functions *functions, uint32_t function);
+/* The same, but NULL where that is just the short name. */
+const char *function_distinct_name(struct functions *functions, uint32_t function);
 /* The first raw symbol that had its name; NULL if the name is not a symbol's. */
 const char *function_symbol(const struct functions *functions, uint32_t function);
 
@@ -36,5 +40,5 @@ void function_note_module(struct functions *functions, uint32_t function, const 
 bool function_is_partial(const struct functions *functions, uint32_t function);
 void function_mark_partial(struct functions *functions, uint32_t function);
 
-/* Whether its name or short name holds `folded`, which comes from text_fold_case. */
+/* Whether any of its three names holds `folded`, which comes from text_fold_case. */
 bool function_matches(struct functions *functions, uint32_t function, const char *folded);

@@ -235,3 +235,13 @@ void merge_drop_negatives(struct merge *merge)
     for (size_t path = 0; path < merge->selves->len; path++)
         selves[path] = MAX(selves[path], 0);
 }
+
+const amount *merge_sizes(struct arena *arena, const struct merge *merge)
+{
+    amount *sizes = ARENA_NEW(arena, amount, merge->paths->count);
+    for (uint32_t path = merge->paths->count - 1; path > 0; path--) {
+        sizes[path] += ABS(merge_self(merge, path));
+        sizes[merge->paths->paths[path].parent] += sizes[path];
+    }
+    return sizes;
+}

@@ -10,6 +10,7 @@ enum {
     MERGED_COUNTED = 1,     /* Some profile counted calls here, so its calls mean something. */
     MERGED_OUT_OF_LINE = 2, /* Not every frame here was an inlined one. */
     MERGED_IN_FOCUS = 4,    /* The focus is on the path. */
+    MERGED_NESTED = 8,      /* Recursion was folded here, so some of its calls are within others. */
 };
 
 /* A function at one of its source lines. */
@@ -65,6 +66,10 @@ void merge_finish(struct merge *merge);
 
 /* Once it is finished: sets to 0 each path's own value that is below that. */
 void merge_drop_negatives(struct merge *merge);
+
+/* Once it is finished. By path: its total with negative values taken as positive, which is its width in a
+ * drawing. */
+const amount *merge_sizes(struct arena *arena, const struct merge *merge);
 
 static inline amount merge_self(const struct merge *merge, uint32_t path)
 {

@@ -39,9 +39,10 @@ void reshape_fold_recursion(const struct merge *from, struct merge *into, uint32
             return;
         uint32_t parent = places[from->paths->paths[path].parent], function = merge_leaf(from, path);
         uint32_t earlier = is_met[function] ? find_call(into, parent, function) : 0;
-        if (earlier && distinct[earlier] == distinct[parent])
-            parent = into->paths->paths[earlier].parent;
-        places[path] = merge_extend(into, parent, function, flags_of(from, path));
+        bool folds = earlier && distinct[earlier] == distinct[parent];
+        parent = folds ? into->paths->paths[earlier].parent : parent;
+        places[path] =
+            merge_extend(into, parent, function, flags_of(from, path) | (folds ? MERGED_NESTED : 0));
         if (distinct[places[path]] == 0)
             distinct[places[path]] = distinct[parent] + !earlier;
         is_met[function] = true;

@@ -24,7 +24,7 @@ static size_t word_size(const char *at)
 
 static bool is_word(const char *at, const char *word)
 {
-    return g_str_has_prefix(at, word) && !is_word_char(at[strlen(word)]);
+    return *at == *word && g_str_has_prefix(at, word) && !is_word_char(at[strlen(word)]);
 }
 
 static bool skip(struct shortener *s, const char *prefix)
@@ -52,14 +52,26 @@ static const char *after_operator_sign(const char *at)
     return at + strspn(at, "+-*/%^&|~!=>,");
 }
 
-/* Past the bracket that closes the one at `at`; NULL if there is none. Inside any other bracket, angle
- * brackets are not counted, as they may be comparisons. */
-static const char *after_brackets(const char *at)
+const char *short_name_after_word(const char *at)
+{
+    return is_word(at, "operator") ? after_operator_sign(at + strlen("operator")) : at + word_size(at);
+}
+
+const char *short_name_after_qualifiers(const char *at)
+{
+    struct shortener s = {.at = at};
+    while (skip(&s, " const") || skip(&s, " volatile") || skip(&s, " &&") || skip(&s, " &"))
+        continue;
+    return s.at;
+}
+
+const char *short_name_after_brackets(const char *at)
 {
     int angles = 0, others = 0;
-    for (char previous = '\0'; *at; previous = at[-1]) {
-        if (is_word_char(*at)) {
-            at = is_word(at, "operator") ? after_operator_sign(at + strlen("operator")) : at + word_size(at);
+    for (const char *start = at; *(at += strcspn(at, "<>()[]{}o"));) {
+        int previous = at > start ? at[-1] : '\0';
+        if (*at == 'o') {
+            at = is_word_char((char)previous) ? at + 1 : short_name_after_word(at);
             continue;
         }
         char c = *at++;
@@ -101,7 +113,7 @@ static void take_word(struct shortener *s)
     if (is_word(s->at, "operator")) {
         take_operator(s);
     } else if (skip(s, "decltype (") || skip(s, "decltype(")) {
-        s->at = after_brackets(s->at - 1);
+        s->at = short_name_after_brackets(s->at - 1);
     } else if (is_abi_namespace(s->at, size)) {
         s->at += size + strlen("::");
     } else if (g_str_has_prefix(s->at, "$_") && g_ascii_isdigit(s->at[2])) {
@@ -117,7 +129,7 @@ static void take_word(struct shortener *s)
 
 static void take_braces(struct shortener *s)
 {
-    const char *end = after_brackets(s->at);
+    const char *end = short_name_after_brackets(s->at);
     const char *number = end && is_word(s->at + 1, "lambda") ? memrchr(s->at, '#', end - s->at) : NULL;
     if (number) {
         g_string_append(s->out, "{lambda");
@@ -132,17 +144,15 @@ static void take_angles(struct shortener *s)
 {
     /* Rust's "<T as Trait>::method" has no other name for the type. */
     if (s->out->len == 0 || g_str_has_prefix(s->at, "<impl ") || s->out->str[s->out->len - 1] == ':')
-        copy_until(s, after_brackets(s->at));
+        copy_until(s, short_name_after_brackets(s->at));
     else
-        s->at = after_brackets(s->at);
+        s->at = short_name_after_brackets(s->at);
 }
 
 /* The name ends with its parameters, unless it is of something local to that function. */
 static void take_parameters(struct shortener *s)
 {
-    s->at = after_brackets(s->at);
-    while (skip(s, " const") || skip(s, " volatile") || skip(s, " &&") || skip(s, " &"))
-        continue;
+    s->at = short_name_after_qualifiers(short_name_after_brackets(s->at));
     s->finished = s->at && !g_str_has_prefix(s->at, "::");
 }
 
@@ -168,7 +178,7 @@ static void take_next(struct shortener *s)
     if (is_word_char(*s->at))
         take_word(s);
     else if (g_str_has_prefix(s->at, "[abi:"))
-        s->at = after_brackets(s->at);
+        s->at = short_name_after_brackets(s->at);
     else if (*s->at == '{')
         take_braces(s);
     else if (*s->at == '<')
@@ -208,4 +218,21 @@ bool short_name_of_signature(const char *signature, bool may_have_return_type, G
     while (s.at && *s.at && !s.finished)
         take_next(&s);
     return s.at && out->len > 0;
+}
+
+const char *short_name_last_word(const char *name, size_t *size)
+{
+    const char *word = name;
+    *size = 0;
+    for (const char *at = name; at && *at;) {
+        if (is_word_char(*at)) {
+            *size = word_size(word = at);
+            at = is_word(at, "operator") ? NULL : at + *size;
+        } else if (*at == '(' && at > name && !strchr(" :.", at[-1])) {
+            break;
+        } else {
+            at = *at == '<' || *at == '[' || *at == '(' ? short_name_after_brackets(at) : at + 1;
+        }
+    }
+    return word;
 }

@@ -17,3 +17,17 @@ bool short_name_of_java(const char *name, GString *out);
 
 /* Writes into the empty `out`. False if the text makes no sense as a signature. */
 bool short_name_of_signature(const char *signature, bool may_have_return_type, GString *out);
+
+/* Past a word, or an operator with its sign; `at` if there is neither. */
+const char *short_name_after_word(const char *at);
+
+/* Past the bracket that closes the one at `at`; NULL if there is none. Inside any other bracket, angle
+ * brackets are not counted, as they may be comparisons. */
+const char *short_name_after_brackets(const char *at);
+
+/* Past any " const" or " &&" after a function's parameters. Accepts NULL. */
+const char *short_name_after_qualifiers(const char *at);
+
+/* The last word before the parameters that is in no brackets, or else "operator". It is quick to find, and
+ * names with one short name have the same. */
+const char *short_name_last_word(const char *name, size_t *size);

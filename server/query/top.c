@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "query/search.h"
 
 /* Nodes are added in pre-order, so one lies under an earlier one exactly if it comes before that one's end.
  */
@@ -30,6 +30,7 @@ static void tally_add(struct tally *tally, const struct tree *tree, uint32_t ind
     }
     if (node->calls.known && index >= tally->counted_until) {
         tally->sums.counted_total += node->counted_total;
+        tally->sums.outermost_calls += node->calls.count;
         tally->counted_until = node->end;
     }
 }
@@ -74,15 +75,11 @@ static GArray *ranked_rows(struct arena *arena, const struct tree *tree, struct 
 
 struct top top_rank(struct arena *arena, const struct tree *tree, enum top_order order, const char *search)
 {
-    const char *folded = search ? text_fold_case(arena, search) : NULL;
-    bool *matches = ARENA_NEW(arena, bool, functions_count(tree->functions));
-    for (uint32_t i = 0; i < functions_count(tree->functions); i++)
-        matches[i] = !folded || function_matches(tree->functions, i, folded);
-
+    const bool *is_match = search ? search_functions(arena, tree->functions, search) : NULL;
     struct tally *tallies = tallies_create(arena, tree), matched = {0};
     for (uint32_t i = 1; i < tree->count; i++) {
         uint32_t function = tree->nodes[i].function;
-        if (matches[function]) {
+        if (!is_match || is_match[function]) {
             tally_add(&tallies[function], tree, i);
             tally_add(&matched, tree, i);
         }

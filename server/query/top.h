@@ -13,6 +13,7 @@ struct function_sums {
     amount self, total;
     amount counted_total; /* The part of the total that its calls account for. */
     struct calls calls;
+    amount outermost_calls; /* Those that were not within another of its own. */
 };
 
 enum top_order {

@@ -80,17 +80,6 @@ static unsigned grade_of(amount total)
     return (shift << GRADE_BITS) + (unsigned)(total >> shift);
 }
 
-/* By path: whether it is off the way to the zoom, and not below it. */
-static const bool *find_hidden(struct arena *arena, const struct path_table *paths, uint32_t zoom)
-{
-    bool *is_hidden = ARENA_NEW(arena, bool, paths->count);
-    for (uint32_t path = 0; zoom && path < paths->count; path++)
-        is_hidden[path] = path != zoom && (path == 0 || is_hidden[paths->paths[path].parent]);
-    for (uint32_t path = zoom; path; path = paths->paths[path].parent)
-        is_hidden[paths->paths[path].parent] = false;
-    return is_hidden;
-}
-
 /* The highest grade that `wanted` of the paths reach, or else 0. Counts those below it that have a value. */
 static unsigned least_grade(const amount *totals, const bool *is_hidden, size_t count, size_t wanted,
                             size_t *omitted)
@@ -179,18 +168,18 @@ static struct tree root_alone(struct tree tree)
 
 struct tree tree_build(const struct merge *merge, unsigned decimals, size_t wanted_nodes)
 {
-    return tree_build_zoomed(merge, decimals, 0, wanted_nodes);
+    SCOPED_ARENA(scratch);
+    return tree_build_without(merge, decimals, ARENA_NEW(&scratch, bool, merge->paths->count), wanted_nodes);
 }
 
-struct tree tree_build_zoomed(const struct merge *merge, unsigned decimals, uint32_t zoom,
-                              size_t wanted_nodes)
+struct tree tree_build_without(const struct merge *merge, unsigned decimals, const bool *is_hidden,
+                               size_t wanted_nodes)
 {
     SCOPED_ARENA(scratch);
     struct tree tree = {.functions = merge->functions, .decimals = decimals};
     if (!allowance_has_room(merge->paths->count * SCRATCH_BYTES))
         return root_alone(tree);
     const amount *totals = sum_totals(&scratch, merge, &tree.has_negatives);
-    const bool *is_hidden = find_hidden(&scratch, merge->paths, zoom);
     bool is_whole = tree.has_negatives || wanted_nodes >= merge->paths->count;
     unsigned grade =
         is_whole ? 0 : least_grade(totals, is_hidden, merge->paths->count, wanted_nodes, &tree.omitted);

@@ -44,9 +44,9 @@ struct tree {
 #define ALL_NODES SIZE_MAX
 struct tree tree_build(const struct merge *merge, unsigned decimals, size_t wanted_nodes);
 
-/* The same with only one of the merge's paths, what leads to it, and what lies below it. Totals stay true. */
-struct tree tree_build_zoomed(const struct merge *merge, unsigned decimals, uint32_t zoom,
-                              size_t wanted_nodes);
+/* The same without the merge's paths that are hidden, as all below those must be. Totals stay true. */
+struct tree tree_build_without(const struct merge *merge, unsigned decimals, const bool *is_hidden,
+                               size_t wanted_nodes);
 
 /* By node: its total, but with negative values taken as positive, so that none hides another. */
 const amount *tree_magnitudes(struct arena *arena, const struct tree *tree);

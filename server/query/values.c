@@ -23,12 +23,12 @@ struct part {
 };
 
 struct site_sums {
-    bool is_wanted;
-    amount *buckets; /* NULL until a summary is taken. */
+    bool is_wanted, has_other_callers;
 };
 
 struct values_builder {
     struct merge *merge;
+    const struct callees *callees;
     const char *wanted;
     struct sites *sites;
     GArray *sums; /* By site. */
@@ -46,11 +46,13 @@ amount size_bucket_start(unsigned bucket)
     return bucket == 1 ? 0 : (amount)1 << (bucket - 2);
 }
 
-struct values_builder *values_builder_create(struct merge *merge, const char *wanted)
+struct values_builder *values_builder_create(struct merge *merge, const struct callees *callees,
+                                             const char *wanted)
 {
     struct arena *arena = merge->arena;
     struct values_builder *builder = ARENA_NEW(arena, struct values_builder, 1);
     *builder = (struct values_builder){.merge = merge,
+                                       .callees = callees,
                                        .wanted = wanted,
                                        .sites = sites_create(arena, merge->frames),
                                        .sums = arena_array(arena, sizeof(struct site_sums)),
@@ -85,6 +87,21 @@ static struct tally *find_tally(struct values_builder *builder, uint32_t part, c
     return &g_array_index(builder->tallies, struct tally, value);
 }
 
+static void add_to_histogram(struct arena *arena, struct histogram *histogram, unsigned bucket, amount weight)
+{
+    if (histogram->count == 0)
+        *histogram = (struct histogram){bucket, 1, ARENA_NEW(arena, amount, 1)};
+    if (bucket < histogram->first || bucket >= histogram->first + histogram->count) {
+        /* With room to spare, since the arena keeps the old array. */
+        unsigned first = MIN(histogram->first, bucket - MIN(bucket, histogram->count));
+        unsigned end = MIN(SIZE_BUCKETS, MAX(histogram->first, bucket + 1) + histogram->count);
+        amount *weights = ARENA_NEW(arena, amount, end - first);
+        memcpy(weights + (histogram->first - first), histogram->weights, histogram->count * sizeof *weights);
+        *histogram = (struct histogram){first, end - first, weights};
+    }
+    histogram->weights[bucket - histogram->first] += weight;
+}
+
 static void add_to_part(struct values_builder *builder, struct part part, const struct stacks *stacks,
                         const struct value_summary *summary)
 {
@@ -96,7 +113,11 @@ static void add_to_part(struct values_builder *builder, struct part part, const 
     struct spread *spread = &g_array_index(builder->spreads, struct spread, number);
     spread->count += summary->total;
     spread->floor += summary->floor;
-    for (size_t i = 0; i < summary->listed && part.kind != PART_FUNCTION; i++)
+    if (part.kind == PART_FUNCTION)
+        return;
+    for (size_t i = 0; i < summary->bucket_count; i++)
+        add_to_histogram(builder->merge->arena, &spread->histogram, summary->bucket[i], summary->weight[i]);
+    for (size_t i = 0; i < summary->listed; i++)
         tally_add(find_tally(builder, number, stacks, summary, i), summary, i, builder->summaries);
 }
 
@@ -121,12 +142,12 @@ static void add_summary(struct values_builder *builder, const struct stacks *sta
             1);
     struct site_sums *sums = &g_array_index(builder->sums, struct site_sums, site);
     struct site_name name = sites_get(builder->sites, site);
-    if (!sums->is_wanted || !(merge_in_focus(merge, path) || name.location.function == merge->focus))
+    bool is_in_focus = merge_in_focus(merge, path) || name.location.function == merge->focus;
+    if (!sums->is_wanted ||
+        !(is_in_focus || callees_include(builder->callees, name.operation ? name.location.function : leaf)))
         return;
 
-    sums->buckets = sums->buckets ? sums->buckets : ARENA_NEW(merge->arena, amount, SIZE_BUCKETS);
-    for (size_t i = 0; i < summary->bucket_count; i++)
-        sums->buckets[summary->bucket[i]] += summary->weight[i];
+    sums->has_other_callers |= !is_in_focus;
     builder->summaries++;
     uint32_t own_path = name.is_argument ? merge->paths->paths[path].parent : path;
     add_to_part(builder, (struct part){site, PART_ALL, NO_FUNCTION}, stacks, summary);
@@ -200,7 +221,8 @@ static GArray *list_sites(const struct values_builder *builder)
         struct site site = {.number = part.site,
                             .is = sites_get(builder->sites, part.site),
                             .spread = g_array_index(builder->spreads, struct spread, i),
-                            .buckets = g_array_index(builder->sums, struct site_sums, part.site).buckets};
+                            .has_other_callers =
+                                g_array_index(builder->sums, struct site_sums, part.site).has_other_callers};
         if (part.kind == PART_ALL)
             g_array_append_val(sites, site);
     }
@@ -264,7 +286,7 @@ struct values values_finish(struct values_builder *builder, size_t max_sites, si
 {
     struct arena *arena = builder->merge->arena;
     GArray *sites = list_sites(builder);
-    struct values values = {sites, sites->len};
+    struct values values = {sites, sites->len, builder->wanted ? 0 : builder->sums->len - sites->len};
     struct site **kept = ARENA_NEW(arena, struct site *, builder->sums->len);
     size_t count = 0;
     for (size_t located = 0; count < sites->len; count++) {

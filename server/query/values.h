@@ -1,14 +1,16 @@
 /* Value profiles, merged so that their error bounds still hold. */
 #pragma once
 
+#include "query/callees.h"
 #include "query/merge.h"
 #include "query/sites.h"
 
 struct values_builder;
 
-/* Takes what was recorded in the merge's focus or below it. Unless `wanted` is NULL, it is a site's name, an
- * operation, or FILE:LINE. Lives in the merge's arena. */
-struct values_builder *values_builder_create(struct merge *merge, const char *wanted);
+/* Takes what was recorded in the merge's focus or below it, and all that was in one of `callees`. Unless
+ * `wanted` is NULL, it is a site's name, an operation, or FILE:LINE. Lives in the merge's arena. */
+struct values_builder *values_builder_create(struct merge *merge, const struct callees *callees,
+                                             const char *wanted);
 
 /* A profile_visitor. */
 void values_add_profile(void *builder, const struct profile *profile);
@@ -26,11 +28,18 @@ void value_append_key(GString *key, struct merge *merge, const struct stacks *st
                       const struct value_summary *summary, size_t row);
 struct value_count value_name_key(struct merge *merge, enum value_kind kind, const char *bytes);
 
+/* The weights of the size buckets from `first` on. A caller's values mostly lie in a few. */
+struct histogram {
+    unsigned first, count;
+    amount *weights;
+};
+
 /* What a site saw: in all, or under one caller. */
 struct spread {
     amount count;
     amount floor; /* No value that `top` lacks was seen more often. */
     GArray *top;  /* struct value_count, largest first. */
+    struct histogram histogram;
 };
 
 struct function_spread {
@@ -43,7 +52,7 @@ struct site {
     uint32_t number;
     struct site_name is;
     struct spread spread;
-    const amount *buckets; /* SIZE_BUCKETS of them. */
+    bool has_other_callers; /* It is in one of the callees, and not all of its values need be the focus's. */
 
     /* Both are of struct function_spread, largest first. */
     GArray *functions; /* The innermost on its paths. They have only counts. */
@@ -53,7 +62,8 @@ struct site {
 struct values {
     /* struct site: those that the source names, by name; then the others, largest first. */
     GArray *sites;
-    size_t site_count; /* With those that were left out. */
+    size_t site_count;      /* With those that were left out. */
+    size_t sites_elsewhere; /* With nothing in or below the focus. */
 };
 
 /* Keeps the `max_sites` largest of the sites that have a location, and for each site `limit` values and

@@ -99,8 +99,9 @@ def test_svg_names_stay_text_in_a_saved_file(browser, server, tmp_path):
     service = "<script>alert(2)</script>"
     post_paths(server, service, {tuple(AWKWARD_NAMES): 1})
     (tmp_path / "flame.svg").write_bytes(export(server, "svg", service=service))
-    short_names = {row["name"]: row["short_name"] for row in server.get("top", service=service)["functions"]}
-    labels = ["all", *(short_names[name] for name in AWKWARD_NAMES.values())]
+    rows = server.get("top", service=service)["functions"]
+    shown = {row["name"]: row.get("display_name", row["short_name"]) for row in rows}
+    labels = ["all", *(shown[name] for name in AWKWARD_NAMES.values())]
 
     for scripts in (True, False):
         with browser.new_context(java_script_enabled=scripts) as context:

@@ -167,7 +167,7 @@ def test_text_is_an_aligned_table(shop):
         "",
         "  SELF  SELF%   TOTAL  TOTAL%  CALLS  FUNCTION",
         "60.0ms  50.0%  80.0ms   66.7%    200  json::parse",
-        "30.0ms  25.0%  30.0ms   25.0%     14  Cache::find",
+        "30.0ms  25.0%  30.0ms   25.0%     14  Cache::find(int)",
         "20.0ms  16.7%  20.0ms   16.7%      -  memcpy",
         "",
         "3 of 5 functions; raise limit to see more.",

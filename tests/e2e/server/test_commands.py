@@ -102,6 +102,12 @@ def test_query_verbs(shop, query, arguments, endpoint, params):
     assert json.loads(as_json.stdout) == shop.get(endpoint, service="shop", **params)
 
 
+def test_query_says_why_an_export_is_empty(query):
+    result = query("export", "--service", "batch", "--search", "nothing")
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "this selection has no data" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "text"),
     [

@@ -190,6 +190,12 @@ def test_random_lines_and_inlining_survive_pprof(server, seed):
         assert after == before
 
 
+def test_a_search_chooses_the_paths_of_a_pprof_file(server):
+    post_paths(server, "searched", {"main;parse;lex": 3, "main;parse": 2, "main;render": 7})
+    server.post(export(server, "pprof", service="searched", search="PARS"), service="found")
+    assert server.folded("found", "cpu") == {"main;parse;lex": 3, "main;parse": 2}
+
+
 def test_decimal_weights_stay_exact_in_pprof(server, saved):
     server.post(b"a;b 31.23\na 0.00001\n", service="decimals")
     assert_survives(server, "decimals")

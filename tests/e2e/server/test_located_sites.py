@@ -20,6 +20,11 @@ def copying(start_s, version):
     series.values("memcpy", "main;retry;parse", {4096: 2}, location="first")
     series.values("malloc", "main;read;parse", {32: 3}, location="second")
     series.values("depth", "main", {1: 1})
+    for name in ("sampled", "helper", "idle"):
+        upload.frame(name, "code")
+    upload.frame("third", "site", offset=0x200, pc=0x210, symbol="helper")
+    series.metric("wall", {"main;sampled;helper": 1, "main;idle": 1})
+    series.values("calloc", "main", {16: 1}, location="third")
     if version == "busy":
         upload.series(thread="ember-reporter").metric("uncounted", {"read": 10**9}, "ns")
     return upload.encode()
@@ -45,14 +50,18 @@ def test_a_site_adds_up_over_processes_and_hours_and_keeps_its_callers(fleet):
         "read": {"8": 54, "64": 6},
         "retry": {"4096": 12},
     }
+    assert [[(b["from"], b["count"]) for b in caller["buckets"]] for caller in site["callers"]] == [
+        [("8", 54), ("64", 6)],
+        [("4096", 12)],
+    ]
     assert fleet.get("values", site=site["name"], match="version=calm")["sites"][0]["count"] == 36
 
 
 def test_named_sites_come_first_and_only_the_others_are_cut(fleet):
     reply = fleet.get("values", max_sites=1)
     assert [site["name"] for site in reply["sites"]] == ["depth", "memcpy in parse+0x10"]
-    assert reply["site_count"] == 3
-    assert "2 of 3 sites" in fleet.text("values", max_sites=1, format="text")
+    assert reply["site_count"] == 4
+    assert "2 of 4 sites" in fleet.text("values", max_sites=1, format="text")
 
 
 def test_a_wrong_site_is_told_what_there_is(fleet, refusal):
@@ -76,3 +85,18 @@ def test_counts_are_partial_wherever_a_selected_process_had_a_gap(fleet, match, 
 def test_a_gap_holds_for_every_thread_of_its_process(server):
     server.post(copying(T0, "busy"))
     assert server.get("top", metric="calls", match="thread=worker")["partial"]
+
+
+@pytest.mark.parametrize(
+    ("function", "sites"),
+    [
+        ("sampled", {"calloc": True}),
+        ("helper", {"calloc": False}),
+        ("idle", {}),
+        ("retry", {"memcpy": False}),
+    ],
+)
+def test_a_function_that_is_not_counted_has_the_sites_of_its_callees(fleet, function, sites):
+    reply = fleet.get("values", function=function)
+    assert {site["operation"]: site["has_other_callers"] for site in reply["sites"]} == sites
+    assert reply["sites_elsewhere"] == 4 - len(sites)
