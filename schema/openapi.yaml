@@ -353,6 +353,28 @@ paths:
             application/json: { schema: { $ref: "#/components/schemas/DifferentialFlamegraph" } }
         default: { $ref: "#/components/responses/Error" }
 
+  /api/v1/deploys:
+    get:
+      summary: When `version` or `build` changed, and the sides to compare
+      description: All the data before `until` is taken into account; `from` only shortens the list.
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+        - name: limit
+          in: query
+          description: How many of the latest to list.
+          schema: { type: integer, minimum: 1, default: 12 }
+      responses:
+        "200":
+          description: In order of time.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Deploys" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
   /api/v1/overhead:
     get:
       summary: What counting calls costs a service, and the flags that would cut it
@@ -902,6 +924,38 @@ components:
           properties:
             path: { type: string }
             build_id: { type: string, description: Empty if it has none. }
+
+    Deploys:
+      type: object
+      required: [service, deploys]
+      properties:
+        service: { type: string }
+        deploys:
+          type: array
+          items:
+            type: object
+            required: [time_ms, kind, label, base, current]
+            properties:
+              time_ms: { type: integer }
+              kind:
+                enum: [deploy, rollout, rollback]
+                description: >
+                  `deploy`: the current side was first seen. `rollout`: most processes moved to it, over an hour
+                  later or after a rollback. `rollback`: most moved from it to the base, or the base was first seen.
+              label: { enum: [version, build] }
+              base: { $ref: "#/components/schemas/DeploySide" }
+              current: { $ref: "#/components/schemas/DeploySide" }
+
+    DeploySide:
+      type: object
+      description: The current side is the newer, in a rollback too.
+      required: [value, from_ms, until_ms]
+      properties:
+        value: { type: string, description: Of the deploy's label. }
+        from_ms: { type: integer, description: The start of its first upload. }
+        until_ms:
+          type: integer
+          description: When it stopped being what most processes run, or else the end of its last upload.
 
     Timeline:
       $ref: "#/components/schemas/Selection"

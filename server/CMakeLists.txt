@@ -31,6 +31,7 @@ add_library(emberline_core STATIC
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
   debug/sections.c debug/tables.c debug/unit.c debug/xray_map.c
+  deploy/deploys.c deploy/history.c deploy/lineage.c deploy/presence.c deploy/succession.c deploy/version.c
   formats/art.c formats/art_file.c formats/java_name.c formats/timings.c
   formats/budget.c
   formats/folded.c
@@ -88,7 +89,7 @@ add_executable(emberline_server
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c)
 target_sources(emberline_server PRIVATE
   http/api_compare.c http/api_compare_tree.c http/compare_text.c http/drawing.c http/estimates.c http/sides.c
-  http/api_delete.c http/api_export.c http/api_overhead.c http/health.c http/metrics.c
+  http/api_delete.c http/api_deploys.c http/api_export.c http/api_overhead.c http/health.c http/metrics.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c
   run/preload.c run/say.c run/settings.c run/witness.c)

@@ -32,6 +32,7 @@ static const struct route routes[] = {
     {API "/values", SELECTION " site function limit max_sites", .read = api_values},
     {API "/compare", SELECTION " " BASE_SIDE " limit fail_above", .read = api_compare},
     {API "/compare/flamegraph", SCOPE " " BASE_SIDE " " DRAWING, .read = api_compare_flamegraph},
+    {API "/deploys", "service from until match limit format", .read = api_deploys},
     {API "/overhead", "service from until match format", .read = api_overhead},
     {API "/export", SELECTION " module invert fold search", .formats = EXPORT_FORMATS, .read = api_export},
     {API "/symbols", "format", .read = api_symbols},

@@ -1,0 +1,47 @@
+/* What a service ran, and when: its uploads by their labels `version` and `build`.
+ *
+ * It starts from the widest rollups, which say exactly when each release was first and last seen. Only those
+ * in which something happened are then read more closely, so the cost goes with the deploys and not with the
+ * uploads. */
+#pragma once
+
+#include "store/store.h"
+
+struct release {
+    const char *version, *build; /* Either may be empty. */
+    struct span seen;
+};
+
+#define NO_HOST UINT32_MAX
+
+/* An upload, or a release's part of a rollup. */
+struct sighting {
+    uint32_t release;
+    uint32_t host; /* A number for the label's value, or NO_HOST. */
+    struct span span;
+    double process_ms;
+    int64_t interval_ms; /* Between its processes' uploads; at least the agent's default. */
+};
+
+/* How long it takes for every process that is running to be heard from, with room for a missed upload. */
+static inline int64_t sighting_window_ms(const struct sighting *sighting)
+{
+    return 3 * sighting->interval_ms;
+}
+
+struct history;
+
+/* Lives as long as the arena, and reads the snapshot until then. */
+MUST_USE bool history_read(struct arena *arena, struct snapshot *snapshot, const struct selection *selection,
+                           struct history **out, GError **error);
+
+/* An array of struct release, by number. */
+const GArray *history_releases(const struct history *history);
+
+/* Reads more closely wherever the mix of releases changed since that time. */
+MUST_USE bool history_refine(struct history *history, int64_t since_ms, GError **error);
+
+size_t history_count_sightings(const struct history *history);
+
+/* An array of struct sighting, in the order in which they start. */
+GArray *history_sightings(const struct history *history, struct arena *arena);
