@@ -13,6 +13,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
         "--store", choices=["sqlite", "clickhouse", "chdb"], default="sqlite", help="where servers keep data"
     )
+    parser.addoption("--firefox", action="store_true", help="open the page in Firefox, not in Chromium")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -1,7 +1,7 @@
-import shutil
 from collections.abc import Iterator
 
 import pytest
+from page_browsers import chromium, firefox
 from page_driver import PATIENCE_S, Dashboard
 from page_profiles import START_S, deploy, shop, shop_history
 from playwright.sync_api import Browser, Page, expect, sync_playwright
@@ -12,15 +12,10 @@ expect.set_options(timeout=PATIENCE_S * 1000)
 
 
 @pytest.fixture(scope="session")
-def browser() -> Iterator[Browser]:
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "the page's tests need chromium on PATH"
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
-        )
+def browser(request: pytest.FixtureRequest) -> Iterator[Browser]:
+    launch = firefox if request.config.getoption("firefox") else chromium
+    with sync_playwright() as playwright, launch(playwright) as launched:
         yield launched
-        launched.close()
 
 
 @pytest.fixture(scope="session")

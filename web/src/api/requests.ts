@@ -1,5 +1,6 @@
 /** What the page asks the server, and the one place where an answer becomes typed data. */
 import * as v from "valibot";
+import { setClockBy } from "../state/clock";
 import { isRelative } from "../state/range";
 import { fetchWithToken } from "../state/token";
 import { isComparing, toQuery, type View } from "../state/view";
@@ -91,13 +92,23 @@ export const api = {
 export const exportUrl = (view: View, format: string) =>
   `api/v1/export${toQuery({ ...selection(view), format })}`;
 
-/** The server's own word that what was asked for is not in the selection. */
-export class NotFound extends Error {}
+/** An answer that is not what was asked for. */
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
 
-function refusal(status: number, body: unknown): Error {
+/** The server's own word that what was asked for is not in the selection. */
+export class NotFound extends Refusal {}
+
+function refusal(status: number, body: unknown): Refusal {
   const reply = v.safeParse(replies.errorReply, body);
-  if (!reply.success) return new Error(`The server answered HTTP ${status}.`);
-  return new (status === 404 ? NotFound : Error)(reply.output.error.message);
+  if (!reply.success) return new Refusal(`The server answered HTTP ${status}.`, status);
+  return new (status === 404 ? NotFound : Refusal)(reply.output.error.message, status);
 }
 
 /** Throws an Error whose message is fit to show. */
@@ -106,8 +117,9 @@ export function decode<T>(schema: v.GenericSchema<unknown, T>, status: number, b
   const reply = v.safeParse(schema, body, { abortEarly: true });
   if (reply.success) return reply.output;
   const [issue] = reply.issues;
-  throw new Error(
+  throw new Refusal(
     `The server's reply was not understood: ${v.getDotPath(issue) ?? "body"}: ${issue.message}`,
+    status,
   );
 }
 
@@ -117,11 +129,15 @@ export async function send<T>(
   cancel: AbortSignal,
 ): Promise<T> {
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await fetchWithToken(url, AbortSignal.any([cancel, timeout])).catch(() => {
+  const fail = () => {
     throw new Error(timeout.aborted ? "The server took too long to answer." : UNREACHABLE);
-  });
+  };
+  const response = await fetchWithToken(url, AbortSignal.any([cancel, timeout])).catch(fail);
+  setClockBy(response);
   // A proxy's error page is not JSON; its status still says what happened.
-  const body: unknown = await response.json().catch(() => undefined);
+  const body: unknown = await response
+    .json()
+    .catch((error: unknown) => (error instanceof SyntaxError ? undefined : fail()));
   return decode(schema, response.status, body);
 }
 

@@ -1,10 +1,11 @@
 /** Keeps a reply up to date. All queries refresh on the same cues, so that the panels change together. */
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { NotFound, send, type ApiRequest } from "./requests";
+import { NotFound, Refusal, send, type ApiRequest } from "./requests";
+import { Schedule, type Cue, type Ending } from "./schedule";
 
 const BEAT_MS = 2000;
-/** A query rests this many times as long as it took, which bounds the load of a page left open. */
-const REST_FACTOR = 4;
+/** Data that is older than this, beside what the server has, is not called live. */
+const LONGEST_LIVE_DELAY_MS = 15_000;
 
 export interface Query<T> {
   /** The latest good reply. It outlives a failed refresh, but not a failed new request. */
@@ -16,29 +17,57 @@ export interface Query<T> {
   stale: boolean;
 }
 
-type Cause = "user" | "beat" | "upload";
+/** Each query on the page, and how to ask it again. */
+const queries = new Map<Schedule, () => void>();
+/** Told when the queries' delays may have changed. */
+const watchers = new Set<() => void>();
 
-const listeners = new Set<(cause: Cause) => void>();
+function tellWatchers(): void {
+  for (const watcher of watchers) watcher();
+}
 
-function announce(cause: Cause): void {
-  for (const listener of listeners) listener(cause);
+function announce(cue: Cue): void {
+  for (const [schedule, load] of queries) if (schedule.isDue(performance.now(), cue)) load();
+  tellWatchers();
 }
 
 export function refreshNow(): void {
   announce("user");
 }
 
-/** Keeps queries fresh while `enabled` and the page is visible. `uploads` is the shown service's count. */
-export function useAutoRefresh(enabled: boolean, uploads: number | undefined): void {
+/**
+ * While the page is visible, retries the queries that have failed, and if `isLive` keeps all of them fresh.
+ * `uploads` is the shown service's count. Returns how far behind the page is in ms, or 0 if it is keeping up.
+ */
+export function useAutoRefresh(isLive: boolean, uploads: number | undefined): number {
+  const [delayMs, setDelay] = useState(0);
   useLayoutEffect(() => {
-    if (!enabled) return undefined;
-    const timer = setInterval(() => document.hidden || announce("beat"), BEAT_MS);
-    return () => clearInterval(timer);
-  }, [enabled]);
+    const beat = () => document.hidden || announce(isLive ? "beat" : "retry");
+    function watch() {
+      const worst = Math.max(...[...queries.keys()].map((schedule) => schedule.delay(performance.now())));
+      setDelay(isLive && worst > LONGEST_LIVE_DELAY_MS ? worst : 0);
+    }
+    const timer = setInterval(beat, BEAT_MS);
+    document.addEventListener("visibilitychange", beat);
+    watchers.add(watch);
+    beat();
+    return () => {
+      clearInterval(timer);
+      document.removeEventListener("visibilitychange", beat);
+      watchers.delete(watch);
+    };
+  }, [isLive]);
   // A layout effect runs before the queries of a newly shown service subscribe, so they do not load twice.
   useLayoutEffect(() => {
-    if (enabled) announce("upload");
-  }, [enabled, uploads]);
+    if (isLive) announce("upload");
+  }, [isLive, uploads]);
+  return delayMs;
+}
+
+/** 502 to 504 are also what a proxy says while the server is away. */
+function endingOf(error: unknown): Ending {
+  if (!(error instanceof Refusal) || [429, 502, 503, 504].includes(error.status)) return "away";
+  return error.status >= 500 ? "fault" : "refusal";
 }
 
 /** With null it asks nothing, and has no data. */
@@ -50,38 +79,30 @@ export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
     if (!schema) return setResult((last) => (last.url ? { url } : last));
     const wanted = { url, schema };
     let running = new AbortController();
-    let restUntil = 0;
-    let outdated = false;
+    const schedule = new Schedule(polled);
 
     async function load() {
       running.abort();
       const { signal } = (running = new AbortController());
-      const start = performance.now();
-      restUntil = Infinity;
-      outdated = polled;
-      const outcome = await send(wanted, signal).then(
-        (data) => ({ data }),
+      schedule.begin(performance.now());
+      const { ending, ...outcome } = await send(wanted, signal).then(
+        (data) => ({ ending: "answer" as const, data }),
         (error: unknown) => ({
+          ending: endingOf(error),
           error: error instanceof Error ? error.message : String(error),
           isMissing: error instanceof NotFound,
         }),
       );
       if (signal.aborted) return;
-      outdated ||= "error" in outcome;
-      restUntil = performance.now() + REST_FACTOR * (performance.now() - start);
+      schedule.end(performance.now(), ending);
       setResult((last) => ({ url, data: last.url === url ? last.data : undefined, ...outcome }));
-    }
-    function refresh(cause: Cause) {
-      // Polling is how uploads are noticed: to poll again on each one could go round without a pause.
-      if (cause === "upload" && polled) return;
-      outdated ||= cause === "upload";
-      if (cause === "user" || (outdated && performance.now() >= restUntil)) void load();
+      tellWatchers();
     }
 
     void load();
-    listeners.add(refresh);
+    queries.set(schedule, () => void load());
     return () => {
-      listeners.delete(refresh);
+      queries.delete(schedule);
       running.abort();
     };
   }, [url, schema, polled]);

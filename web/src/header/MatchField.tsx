@@ -6,6 +6,7 @@ import { complete, splitMatchers, typingAt, type Typing } from "../state/matcher
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { Icon } from "../ui/Icon";
+import { useDraft } from "../ui/useDraft";
 
 const MAX_CHOICES = 10;
 
@@ -33,8 +34,7 @@ export function MatchField({ field }: { field: keyof typeof FIELDS }) {
   const applied = useView()[field];
   const id = useId();
   const input = useRef<HTMLInputElement>(null);
-  /** Null while the field does not have the focus. */
-  const [draft, setDraft] = useState<string | null>(null);
+  const { draft, setDraft, takeDraft } = useDraft();
   const [active, setActive] = useState(-1);
   const typing = draft === null ? null : typingAt(draft);
   const choices = useChoices(typing);
@@ -46,7 +46,7 @@ export function MatchField({ field }: { field: keyof typeof FIELDS }) {
   }
   function choose(choice: string) {
     if (!typing || !input.current) return;
-    edit((input.current.value = complete(typing, choice)));
+    edit(complete(typing, choice));
     if (typing.key !== null) input.current.blur();
   }
   function onKeyDown(event: TargetedKeyboardEvent<HTMLInputElement>) {
@@ -55,7 +55,7 @@ export function MatchField({ field }: { field: keyof typeof FIELDS }) {
     if (step) setActive(Math.max(-1, Math.min(choices.length - 1, active + step)));
     else if (chosen !== undefined && (event.key === "Enter" || event.key === "Tab")) choose(chosen);
     else if (event.key === "Escape" || event.key === "Enter") {
-      if (event.key === "Escape") event.currentTarget.value = applied;
+      if (event.key === "Escape") setDraft(null);
       event.currentTarget.blur();
     } else return;
     event.preventDefault();
@@ -74,12 +74,14 @@ export function MatchField({ field }: { field: keyof typeof FIELDS }) {
         spellcheck={false}
         autocomplete="off"
         value={draft ?? applied}
-        onFocus={() => edit(applied)}
+        onFocus={() => edit(draft ?? applied)}
         onInput={(event) => edit(event.currentTarget.value)}
         onKeyDown={onKeyDown}
         onBlur={(event) => {
-          navigate({ [field]: event.currentTarget.value.trim() });
-          setDraft(null);
+          // It is the window that has lost the focus, as when a value is copied from another.
+          if (document.activeElement === event.currentTarget) return;
+          const text = takeDraft();
+          if (text !== null) navigate({ [field]: text.trim() });
         }}
       />
       {/* A press on a choice must not take the focus, which would apply the half-typed text. */}

@@ -1,9 +1,10 @@
 import { useState } from "preact/hooks";
-import { ALL_DATA, boundToText, describeRange, PRESETS, textToBound, type Range } from "../state/range";
+import { ALL_DATA, describeRange, PRESETS, type Range } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { Dialog } from "../ui/Dialog";
 import { Icon } from "../ui/Icon";
+import { CustomRange } from "./CustomRange";
 
 export function RangePicker() {
   useShortcuts({ allData: () => navigate(ALL_DATA) });
@@ -66,40 +67,5 @@ function Picker({ action, range, presets, onChoose }: Props) {
         </Dialog>
       )}
     </>
-  );
-}
-
-function CustomRange({ initial, onChoose }: { initial: Range; onChoose: (range: Range) => void }) {
-  const [typed, setTyped] = useState({ from: boundToText(initial.from), until: boundToText(initial.until) });
-
-  /** An end that was not edited stays as it is: when clocks go back, one local time is two instants. */
-  const bound = (end: keyof Range) =>
-    typed[end] === boundToText(initial[end]) ? initial[end] : textToBound(typed[end]);
-  const field = (end: keyof Range, label: string, placeholder: string) => (
-    <label>
-      {label}
-      <input
-        autofocus={end === "from"}
-        spellcheck={false}
-        placeholder={placeholder}
-        value={typed[end]}
-        onInput={(event) => setTyped({ ...typed, [end]: event.currentTarget.value })}
-      />
-    </label>
-  );
-  return (
-    <form
-      onSubmit={(event) => {
-        event.preventDefault();
-        onChoose({ from: bound("from"), until: bound("until") });
-      }}
-    >
-      {field("from", "From", "the first upload")}
-      {field("until", "Until", "now")}
-      <p class="note">
-        <code>now-90m</code>, a local time such as <code>2026-03-01 14:00</code>, RFC 3339 or Unix seconds.
-      </p>
-      <button class="primary">Apply</button>
-    </form>
   );
 }

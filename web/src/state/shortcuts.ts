@@ -48,11 +48,12 @@ export function hint(action: Action): string {
   return `${SHORTCUTS[action].label} (${SHORTCUTS[action].key})`;
 }
 
-/** Keys belong to a field or dialog while it has the focus, and to the browser with Ctrl or Meta. */
+/** Keys belong to an open dialog, to a field or menu while it has the focus, and to the browser with Ctrl or Meta. */
 function isForPage(event: KeyboardEvent): boolean {
   // Many layouts type brackets with AltGr, which Windows reports as Ctrl+Alt, or with Option.
   const chord = event.metaKey || (event.altKey ? /^\w$/.test(event.key) : event.ctrlKey);
-  return !chord && !(event.target instanceof Element && event.target.closest("input, dialog[open]"));
+  const isInControl = event.target instanceof Element && event.target.closest("input, select, dialog");
+  return !chord && !isInControl && !document.querySelector("dialog[open]");
 }
 
 /** Binds keys for as long as the calling component is mounted. */
