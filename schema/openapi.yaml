@@ -375,6 +375,30 @@ paths:
             text/plain: {}
         default: { $ref: "#/components/responses/Error" }
 
+  /api/v1/outliers:
+    get:
+      summary: The hosts, or values of other labels, that are unlike the rest
+      description: docs/outliers.md gives the method.
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/format"
+        - name: by
+          in: query
+          description: Label keys, separated by commas. Series that have none of them are left out.
+          schema: { type: string, default: host }
+        - { name: limit, in: query, description: For each list., schema: { type: integer, minimum: 1, default: 50 } }
+      responses:
+        "200":
+          description: Too little data is an answer, not an error.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Outliers" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
   /api/v1/overhead:
     get:
       summary: What counting calls costs a service, and the flags that would cut it
@@ -977,16 +1001,70 @@ components:
                 description: The `by` labels. One that the series lacks is empty.
                 additionalProperties: { type: string }
               points:
-                type: array
+                $ref: "#/components/schemas/Points"
                 description: >
-                  [unix_ms, value] for each step in which an upload starts. Steps start at multiples of step_ms,
-                  so the first can start before from_ms.
-                items:
-                  type: array
-                  prefixItems: [{ type: integer }, { type: number }]
-                  minItems: 2
-                  maxItems: 2
+                  One for each step that an upload covers. Steps start at multiples of step_ms, so the first can
+                  start before from_ms. The last uploads can run on into steps past until_ms.
+              missing:
+                $ref: "#/components/schemas/Points"
+                description: >
+                  What the steps at the range's ends lack of a whole step, if any do: the parts of uploads that start
+                  outside the range, and an estimate of those that are still being recorded. It is in no total.
               intervals: { type: array, items: { $ref: "#/components/schemas/Interval" }, description: One for each point. }
+
+    Points:
+      type: array
+      items:
+        type: array
+        description: "[unix_ms, value]"
+        prefixItems: [{ type: integer }, { type: number }]
+        minItems: 2
+        maxItems: 2
+
+    Outliers:
+      type: object
+      required: [service, metric, unit, basis, compared, verdict, summary, outliers, doubtful, stopped_count, stopped]
+      properties:
+        service: { type: string }
+        metric: { type: string }
+        unit: { type: string }
+        basis: { enum: [process_second, process, upload], description: What values are divided by. }
+        compared: { type: integer, description: How many values the labels have. }
+        verdict: { enum: [outliers, alike, undecided], description: Only `alike` is an all-clear. }
+        summary: { type: string, description: "The verdict and its reason, for people." }
+        outliers: { type: array, items: { $ref: "#/components/schemas/Outlier" }, description: Furthest first. }
+        doubtful:
+          type: array
+          description: The three furthest of those that are shown neither to be outliers nor to be alike.
+          items: { $ref: "#/components/schemas/Outlier" }
+        stopped_count: { type: integer }
+        stopped:
+          type: array
+          description: Those whose uploads end over three intervals, and 30 s, before the rest's. Latest first.
+          items:
+            type: object
+            required: [labels, until_ms]
+            properties:
+              labels: { type: object, additionalProperties: { type: string } }
+              until_ms: { type: integer }
+
+    Outlier:
+      type: object
+      required: [labels, kind, change, value, usual, function, function_value, function_usual, from_ms, until_ms, is_part]
+      properties:
+        labels: { type: object, additionalProperties: { type: string } }
+        kind: { enum: [hot, cold, stalled, different] }
+        change: { type: [number, "null"], description: "value / usual - 1; null if only `usual` is 0." }
+        value: { type: number }
+        usual: { type: number, description: The median at the same times. }
+        function: { type: [string, "null"], description: "Null, like its two figures, if no one function differs." }
+        short_name: { type: string }
+        display_name: { $ref: "#/components/schemas/DisplayName" }
+        function_value: { type: [number, "null"], description: With its callees. }
+        function_usual: { type: [number, "null"] }
+        from_ms: { type: integer, description: The figures are of the time from this to until_ms. }
+        until_ms: { type: integer }
+        is_part: { type: boolean, description: It was odd for only that part of its time. }
 
     Latency:
       type: object

@@ -50,9 +50,12 @@ add_library(emberline_core STATIC
   formats/scale.c
   formats/xray.c
   formats/zstd_frame.c
+  outliers/costs.c outliers/extremes.c outliers/fleet.c outliers/levels.c outliers/mix.c outliers/outliers.c
   profile/builder.c profile/labels.c profile/matchers.c profile/memory.c profile/paths.c profile/profile.c
   profile/units.c profile/validate.c
   pyroscope/ingest.c pyroscope/levels.c pyroscope/parcel.c pyroscope/push.c pyroscope/selector.c pyroscope/types.c
+  pyroscope/steps.c
+  query/awaited.c query/groups.c query/readings.c
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
   query/coverage.c query/dates.c query/focus.c query/interval.c query/shares.c query/values.c
@@ -90,6 +93,7 @@ add_executable(emberline_server
 target_sources(emberline_server PRIVATE
   http/api_compare.c http/api_compare_tree.c http/compare_text.c http/drawing.c http/estimates.c http/sides.c
   http/api_delete.c http/api_deploys.c http/api_export.c http/api_overhead.c http/health.c http/metrics.c
+  http/api_outliers.c http/grouping.c http/rates.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c
   run/child.c run/courier.c run/debug_sender.c run/folder.c run/inlet.c run/launch.c run/obstacle.c
   run/preload.c run/say.c run/settings.c run/witness.c)

@@ -11,7 +11,7 @@ read_handler api_flamegraph;           /* api_tree.c */
 read_handler api_top, api_function;    /* api_top.c */
 read_handler api_timeline, api_latency, api_values, api_overhead, api_symbols, api_export;
 read_handler api_compare, api_compare_flamegraph;
-read_handler api_deploys;
+read_handler api_deploys, api_outliers;
 read_handler api_health;  /* health.c */
 read_handler api_metrics; /* metrics.c */
 

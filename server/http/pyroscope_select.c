@@ -8,6 +8,7 @@
 #include "http/pyroscope_query.h"
 #include "profile/limits.h"
 #include "pyroscope/levels.h"
+#include "pyroscope/steps.h"
 
 #define DEFAULT_NODES 8192
 #define FORMAT_FLAME_GRAPH 1
@@ -117,7 +118,7 @@ static bool read_keys(struct arena *arena, const Pyro__SeriesRequest *request, G
     struct intern_table *keys = intern_table_create(arena);
     for (size_t i = 0; i < request->n_group_by; i++)
         if (*request->group_by[i])
-            intern_text(keys, strcmp(request->group_by[i], SERVICE_LABEL) == 0 ? TIMELINE_BY_SERVICE
+            intern_text(keys, strcmp(request->group_by[i], SERVICE_LABEL) == 0 ? GROUP_BY_SERVICE
                                                                                : request->group_by[i]);
     *out = intern_sorted_texts(keys, arena);
     return true;
@@ -149,7 +150,7 @@ static void add_labels(const struct view *view, Pyro__Series *message, const GAr
     for (size_t i = 0; i < keys->len; i++) {
         const char *key = g_array_index(keys, const char *, i);
         if (*values[i] != '\0')
-            add_label(view->arena, message, strcmp(key, TIMELINE_BY_SERVICE) == 0 ? SERVICE_LABEL : key,
+            add_label(view->arena, message, strcmp(key, GROUP_BY_SERVICE) == 0 ? SERVICE_LABEL : key,
                       values[i]);
     }
 }
@@ -159,17 +160,19 @@ struct ranked_series {
     Pyro__Series *message;
 };
 
-static struct ranked_series series_message(const struct view *view, const struct timeline_series *series,
-                                           const GArray *keys)
+static struct ranked_series series_message(const struct view *view, const struct timeline *timeline,
+                                           const struct timeline_series *series, const GArray *keys)
 {
+    SCOPED_ARENA(scratch);
+    const GArray *points = steps_make_whole(&scratch, timeline, series, view->metric->aggregation);
     struct ranked_series ranked = {0, ARENA_NEW(view->arena, Pyro__Series, 1)};
     Pyro__Series *message = ranked.message;
     pyro__series__init(message);
     bool is_partial = view_is_partial(view);
-    message->n_points = series->points->len;
+    message->n_points = points->len;
     message->points = ARENA_NEW(view->arena, Pyro__Point *, message->n_points);
     for (size_t i = 0; i < message->n_points; i++) {
-        struct point point = g_array_index(series->points, struct point, i);
+        struct point point = g_array_index(points, struct point, i);
         if (point.value < 0 && is_never_negative(view)) {
             point.value = 0;
             is_partial = true;
@@ -197,7 +200,7 @@ static void send_series(const struct call *call, const struct timeline *timeline
         const struct timeline_series *series = &g_array_index(timeline->series, struct timeline_series, i);
         if (!allowance_has_room(series->points->len * (sizeof(Pyro__Point *) + sizeof(Pyro__Point))))
             return;
-        struct ranked_series ranked = series_message(&call->view, series, keys);
+        struct ranked_series ranked = series_message(&call->view, timeline, series, keys);
         /* A series of another metric would be a line of zeros. */
         if (has_values(ranked.message))
             g_array_append_val(all, ranked);

@@ -33,6 +33,7 @@ static const struct route routes[] = {
     {API "/compare", SELECTION " " BASE_SIDE " limit fail_above", .read = api_compare},
     {API "/compare/flamegraph", SCOPE " " BASE_SIDE " " DRAWING, .read = api_compare_flamegraph},
     {API "/deploys", "service from until match limit format", .read = api_deploys},
+    {API "/outliers", SELECTION " by limit", .read = api_outliers},
     {API "/overhead", "service from until match format", .read = api_overhead},
     {API "/export", SELECTION " module invert fold search", .formats = EXPORT_FORMATS, .read = api_export},
     {API "/symbols", "format", .read = api_symbols},

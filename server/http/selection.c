@@ -303,6 +303,22 @@ static bool fill_timeline(const struct view *view, struct focus *focus, struct p
     return scan_sources(view, pass, error);
 }
 
+static bool fill_margins(const struct view *view, struct steps steps, struct pass *pass, GError **error)
+{
+    struct span margins[2];
+    timeline_find_margins(pass->context, (struct span){view->selection.from_ms, view->selection.until_ms},
+                          steps, margins);
+    pass->visit = timeline_add_margin;
+    for (size_t i = 0; i < G_N_ELEMENTS(margins); i++) {
+        struct view margin = *view;
+        margin.selection.from_ms = margins[i].from_ms;
+        margin.selection.until_ms = margins[i].until_ms;
+        if (margins[i].from_ms < margins[i].until_ms && !scan_sources(&margin, pass, error))
+            return false;
+    }
+    return true;
+}
+
 /* Which rollups fit depends on the step, and the default step on the data. So finding that takes a pass of
  * its own, over totals alone; which, if it needed nothing more, is the answer. */
 bool view_build_timeline(const struct view *view, const char *function, const GArray *keys, int64_t step_ms,
@@ -314,16 +330,17 @@ bool view_build_timeline(const struct view *view, const char *function, const GA
     struct focus focus = focus_create(view->arena, frames, frames->focus);
     struct span range = {view->selection.from_ms, view->selection.until_ms};
     struct pass pass = {.needs = {.keys = keys, .origin_ms = origin_ms}, .visit = timeline_add_profile};
+    bool is_filled = false;
     if (!step_ms) {
         if (!fill_timeline(view, NULL, &pass, error))
             return false;
         step_ms = timeline_default_step(pass.context, range);
-        if (!function && !pass.read_rollups)
-            return timeline_finish(pass.context, range, step_ms, origin_ms, out, error);
+        is_filled = !function && !pass.read_rollups;
     }
     pass.needs.step_ms = step_ms;
-    return fill_timeline(view, function ? &focus : NULL, &pass, error) &&
-           timeline_finish(pass.context, range, step_ms, origin_ms, out, error);
+    struct steps steps = {step_ms, origin_ms};
+    return (is_filled || fill_timeline(view, function ? &focus : NULL, &pass, error)) &&
+           fill_margins(view, steps, &pass, error) && timeline_finish(pass.context, range, steps, out, error);
 }
 
 bool view_is_partial(const struct view *view)

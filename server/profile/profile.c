@@ -67,6 +67,7 @@ void extent_add(struct extent *extent, const struct extent *more)
     extent->until_ms = MAX(extent->until_ms, more->until_ms);
     extent->uploads += more->uploads;
     extent->process_ns += more->process_ns;
+    extent->overrun_ns += more->overrun_ns;
     for (size_t i = 0; i < HEALTH_COUNT; i++)
         extent->health[i] += more->health[i];
     add_votes(extent, more->usual_ns, more->lead);
@@ -85,6 +86,17 @@ struct extent profile_extent(const struct profile *profile)
     for (size_t i = 0; i < HEALTH_COUNT; i++)
         extent.health[i] = profile->health[i];
     return extent;
+}
+
+amount profile_time_after(const struct profile *profile, int64_t time_ms)
+{
+    struct extent extent = profile_extent(profile);
+    if (extent.until_ms <= time_ms)
+        return 0;
+    bool is_known = profile->rolled && extent.overrun_ns >= 0;
+    int64_t from_ms = is_known ? profile->within.until_ms : extent.from_ms;
+    double share = (double)(extent.until_ms - time_ms) / (double)(extent.until_ms - MIN(from_ms, time_ms));
+    return (amount)round((double)(is_known ? extent.overrun_ns : extent.process_ns) * share);
 }
 
 int64_t profile_gauge_span_ms(const struct profile *profile)

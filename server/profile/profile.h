@@ -181,6 +181,8 @@ struct extent {
     int64_t from_ms, until_ms;
     uint64_t uploads;
     amount process_ns;
+    /* In a rollup, the part of that which lies past the rollup's end. Negative if it is too old to say. */
+    amount overrun_ns;
     amount health[HEALTH_COUNT];
     /* If most of them have about one duration, this is it. It leads the others by so many (Boyer and Moore's
      * vote). */
@@ -229,6 +231,10 @@ static inline bool profile_records(const struct profile *profile, int64_t id)
 }
 
 struct extent profile_extent(const struct profile *profile);
+
+/* The part of its process time that lies after an instant. For a rollup that is no earlier than its end, and
+ * if it is later the answer is an estimate. */
+amount profile_time_after(const struct profile *profile, int64_t time_ms);
 
 /* The last part of its path, and of that no more than a file's name can have: any number of frames show it.
  */

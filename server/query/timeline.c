@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/allowance.h"
-#include "base/intern.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "query/awaited.h"
 #include "query/dates.h"
 
 #define TARGET_POINTS 300
+/* How far back to look for uploads that run into the first step. */
+#define MAX_REACH_MS (15 * MINUTE_MS)
 
 static const int64_t round_steps_ms[] = {
     100,
@@ -40,34 +42,21 @@ static const int64_t round_steps_ms[] = {
 };
 #define ROUND_STEPS G_N_ELEMENTS(round_steps_ms)
 
-/* Until the timeline is finished, these stand in a series' `points`. */
-struct reading {
-    /* For a sum, only its start matters. A rollup's is empty: a gauge there is multiplied by its time
-     * already. */
-    struct span span;
-    amount value;
-    double variance;
-};
-
-/* Where a reading starts or stops holding. */
-struct edge {
-    int64_t time_ms;
-    int readings; /* 0 for a rollup's. */
-    int unsure;   /* Those of them whose variance is not known. A NaN could not be taken off again. */
-    amount value;
-    double variance;
+/* Arrays of struct reading. */
+struct series_readings {
+    GArray *inside, *outside; /* Of the uploads that start in the range, and of others. */
 };
 
 struct timeline_builder {
     struct arena *arena;
     struct shares shares;
     struct focus *focus;
-    const GArray *keys;
-    struct intern_table *identities;
-    GArray *series;
-    GString *buffer;
+    struct groups groups;
+    GArray *readings; /* struct series_readings, by group. */
     struct dates *dates;
-    size_t gauge_points;
+    struct awaited awaited;
+    int64_t longest_ms; /* Of the uploads. */
+    size_t spare_points;
     size_t counted,
         spans[ROUND_STEPS]; /* For each step, the series of uploads that it is the first to cover. */
 };
@@ -87,10 +76,10 @@ struct timeline_builder *timeline_builder_create(struct arena *arena, struct foc
     *builder = (struct timeline_builder){.arena = arena,
                                          .shares.coverage = coverage_create(arena),
                                          .focus = focus,
-                                         .keys = keys,
-                                         .identities = intern_table_create(arena),
-                                         .series = arena_array(arena, sizeof(struct timeline_series)),
-                                         .buffer = arena_string(arena),
+                                         .groups = groups_create(arena, keys),
+                                         .readings = arena_array(arena, sizeof(struct series_readings)),
+                                         .awaited.now_ms = time_now_ms(),
+                                         .spare_points = MAX_EXTRA_POINTS,
                                          .dates = dates_create(arena)};
     return builder;
 }
@@ -100,29 +89,20 @@ struct shares *timeline_shares(struct timeline_builder *builder)
     return &builder->shares;
 }
 
-static void add_series(struct timeline_builder *builder, struct interned identity)
+static struct series_readings *readings_at(const struct timeline_builder *builder, uint32_t group)
 {
-    struct arena *arena = builder->arena;
-    const char **values = ARENA_NEW(arena, const char *, builder->keys->len);
-    char *rest = arena_copy(arena, identity.bytes, identity.size);
-    for (size_t i = 0; i < builder->keys->len; i++)
-        values[i] = strsep(&rest, "\n");
-    struct timeline_series series = {identity.bytes, values, arena_array(arena, sizeof(struct reading))};
-    g_array_append_val(builder->series, series);
+    return &g_array_index(builder->readings, struct series_readings, group);
 }
 
 static GArray *readings_for(struct timeline_builder *builder, const char *service, struct labels labels)
 {
-    GString *identity = g_string_truncate(builder->buffer, 0);
-    for (size_t i = 0; i < builder->keys->len; i++) {
-        const char *key = g_array_index(builder->keys, const char *, i);
-        g_string_append(identity, strcmp(key, TIMELINE_BY_SERVICE) == 0 ? service : labels_get(labels, key));
-        g_string_append_c(identity, '\n');
+    uint32_t group = groups_add(&builder->groups, service, labels);
+    if (group == builder->readings->len) {
+        struct series_readings readings = {arena_array(builder->arena, sizeof(struct reading)),
+                                           arena_array(builder->arena, sizeof(struct reading))};
+        g_array_append_val(builder->readings, readings);
     }
-    uint32_t number = intern(builder->identities, identity->str, identity->len);
-    if (number == builder->series->len)
-        add_series(builder, intern_get(builder->identities, number));
-    return g_array_index(builder->series, struct timeline_series, number).points;
+    return readings_at(builder, group)->inside;
 }
 
 static void read_metric(struct focus *focus, const struct stacks *stacks, const struct metric *metric,
@@ -143,19 +123,9 @@ static void read_metric(struct focus *focus, const struct stacks *stacks, const 
         reading->variance += paths[metric->path[i]].trail ? metric->variance[i] : 0;
 }
 
-static void add_point(GArray *points, struct point point)
+static void add_reading(struct timeline_builder *builder, GArray *readings, struct reading reading)
 {
-    struct point *last = points->len ? &g_array_index(points, struct point, points->len - 1) : NULL;
-    if (last && last->time_ms == point.time_ms) {
-        last->value += point.value;
-        last->variance += point.variance;
-    } else {
-        g_array_append_val(points, point);
-    }
-}
-
-static void add_reading(GArray *readings, struct reading reading)
-{
+    awaited_note(&builder->awaited, &reading);
     struct reading *last = readings->len ? &g_array_index(readings, struct reading, readings->len - 1) : NULL;
     if (last && memcmp(&last->span, &reading.span, sizeof reading.span) == 0) {
         last->value += reading.value;
@@ -163,6 +133,37 @@ static void add_reading(GArray *readings, struct reading reading)
     } else {
         g_array_append_val(readings, reading);
     }
+}
+
+/* A rollup lies within one step, but its last uploads run on past its end. It does not know their values, so
+ * they get their share by process time. Returns what is left. */
+static struct reading split_overrun(struct timeline_builder *builder, GArray *readings,
+                                    const struct profile *rollup, struct reading reading)
+{
+    amount overrun_ns = profile_time_after(rollup, rollup->within.until_ms);
+    if (overrun_ns <= 0)
+        return reading;
+    double share = (double)overrun_ns / (double)MAX(rollup->rolled->process_ns, overrun_ns);
+    struct reading overrun = {{rollup->within.until_ms, rollup->rolled->until_ms},
+                              (amount)round((double)reading.value * share),
+                              .variance = reading.variance * share};
+    add_reading(builder, readings, overrun);
+    reading.value -= overrun.value;
+    reading.variance -= overrun.variance;
+    return reading;
+}
+
+/* `metric` may be NULL. */
+static void add_series(struct timeline_builder *builder, GArray *readings, const struct profile *profile,
+                       const struct metric *metric, struct span span)
+{
+    struct reading reading = {{span.from_ms, profile->rolled ? span.from_ms : span.until_ms},
+                              .interval_ms = profile->duration_ns / NS_PER_MS};
+    if (metric)
+        read_metric(builder->focus, profile->stacks, metric, &reading);
+    if (profile->rolled && !builder->shares.snapshots)
+        reading = split_overrun(builder, readings, profile, reading);
+    add_reading(builder, readings, reading);
 }
 
 static enum aggregation aggregation_of(const struct timeline_builder *builder)
@@ -179,6 +180,7 @@ static void note_times(struct timeline_builder *builder, struct span span, struc
     int64_t span_ms = extent.usual_ns / NS_PER_MS;
     builder->spans[round_step(span_ms > 0 ? span_ms - span_ms / 20 : SECOND_MS)] += extent.uploads;
     builder->counted += extent.uploads;
+    builder->longest_ms = MAX(builder->longest_ms, span_ms);
 }
 
 void timeline_add_profile(void *context, const struct profile *profile)
@@ -199,10 +201,34 @@ void timeline_add_profile(void *context, const struct profile *profile)
         if (shares->snapshots)
             shares_add(shares, profile, metric, span);
         note_times(builder, span, extent);
-        struct reading reading = {.span = {span.from_ms, profile->rolled ? span.from_ms : span.until_ms}};
-        if (metric)
-            read_metric(builder->focus, profile->stacks, metric, &reading);
-        add_reading(readings_for(builder, profile->service, series->labels), reading);
+        add_series(builder, readings_for(builder, profile->service, series->labels), profile, metric, span);
+    }
+}
+
+void timeline_find_margins(const struct timeline_builder *builder, struct span range, struct steps steps,
+                           struct span margins[2])
+{
+    margins[0] = margins[1] = (struct span){0};
+    if (aggregation_of(builder) != AGGREGATION_SUM || builder->longest_ms == 0)
+        return;
+    int64_t reach_ms = MIN(2 * builder->longest_ms, MAX_REACH_MS);
+    if (range.from_ms != TIME_MIN_MS)
+        margins[0] = (struct span){step_at(steps, range.from_ms).from_ms - reach_ms, range.from_ms};
+    if (range.until_ms < builder->awaited.now_ms - SECOND_MS)
+        margins[1] = (struct span){range.until_ms, step_at(steps, range.until_ms - 1).until_ms};
+}
+
+void timeline_add_margin(void *context, const struct profile *profile)
+{
+    struct timeline_builder *builder = context;
+    struct extent extent = profile_extent(profile);
+    for (size_t i = 0; i < profile->series_count && extent.uploads > 0 && allowance_has_room(0); i++) {
+        const struct series *series = &profile->series[i];
+        uint32_t group = groups_add(&builder->groups, profile->service, series->labels);
+        if (group < builder->readings->len)
+            add_series(builder, readings_at(builder, group)->outside, profile,
+                       series->metric_count > 0 ? series->metrics : NULL,
+                       (struct span){extent.from_ms, extent.until_ms});
     }
 }
 
@@ -232,136 +258,103 @@ int64_t timeline_default_step(const struct timeline_builder *builder, struct spa
     return round_steps_ms[MAX(median, round_step(least_ms))];
 }
 
-/* Readings and edges both open with their time. */
-static int compare_times(const void *left, const void *right)
+static bool make_points(struct timeline_builder *builder, GArray *readings, struct steps steps,
+                        GArray *points, GError **error)
 {
-    return amount_descending(*(const int64_t *)right, *(const int64_t *)left);
-}
-
-static struct span step_at(const struct timeline *timeline, int64_t time_ms)
-{
-    int64_t from_ms =
-        span_around(time_ms - timeline->origin_ms, timeline->step_ms).from_ms + timeline->origin_ms;
-    return (struct span){from_ms, from_ms + timeline->step_ms};
-}
-
-/* To the step that holds an instant, and to the total. */
-static void add_at(struct timeline *timeline, GArray *points, int64_t time_ms, amount value, double variance)
-{
-    add_point(points, (struct point){step_at(timeline, time_ms).from_ms, variance, value});
-    timeline->total += value;
-    timeline->total_variance += variance;
-}
-
-static void add_up(GArray *readings, struct timeline *timeline, GArray *points)
-{
-    g_array_sort(readings, compare_times);
-    for (size_t i = 0; i < readings->len; i++) {
-        struct reading reading = g_array_index(readings, struct reading, i);
-        add_at(timeline, points, reading.span.from_ms, reading.value, reading.variance);
-    }
-}
-
-static GArray *edges_of(struct arena *arena, const GArray *readings)
-{
-    GArray *edges = arena_array(arena, sizeof(struct edge));
-    for (size_t i = 0; i < readings->len; i++) {
-        struct reading reading = g_array_index(readings, struct reading, i);
-        bool holds = reading.span.from_ms < reading.span.until_ms;
-        bool is_unsure = holds && !isfinite(reading.variance);
-        double variance = is_unsure ? 0 : reading.variance;
-        struct edge ends[] = {{reading.span.from_ms, holds, is_unsure, reading.value, variance},
-                              {reading.span.until_ms, -1, -is_unsure, -reading.value, -variance}};
-        g_array_append_vals(edges, ends, 1 + holds);
-    }
-    g_array_sort(edges, compare_times);
-    return edges;
-}
-
-/* For counts since processes started. A step in which any changes gets what they all come to at its end. */
-static void follow(const GArray *readings, int64_t until_ms, struct timeline *timeline, GArray *points)
-{
-    SCOPED_ARENA(arena);
-    const GArray *edges = edges_of(&arena, readings);
-    for (size_t i = 0; i < edges->len && g_array_index(edges, struct edge, i).time_ms < until_ms; i++) {
-        struct edge edge = g_array_index(edges, struct edge, i);
-        add_at(timeline, points, edge.time_ms, edge.value, NAN);
-    }
-    amount level = 0;
-    for (size_t i = 0; i < points->len; i++)
-        g_array_index(points, struct point, i).value = level += g_array_index(points, struct point, i).value;
-}
-
-/* Adds value times milliseconds to the points and the total. False once there are too many points, for the
- * limit or for the allowance. */
-static bool integrate(const GArray *readings, size_t max_points, struct timeline *timeline, GArray *points)
-{
-    SCOPED_ARENA(arena);
-    const GArray *edges = edges_of(&arena, readings);
-    struct edge level = {0};
-    for (size_t i = 0; i < edges->len; i++) {
-        struct edge edge = g_array_index(edges, struct edge, i);
-        while (level.readings > 0 && level.time_ms < edge.time_ms) {
-            struct span step = step_at(timeline, level.time_ms);
-            int64_t held_ms = MIN(step.until_ms, edge.time_ms) - level.time_ms;
-            add_at(timeline, points, level.time_ms, level.value * held_ms,
-                   level.unsure > 0 ? NAN : level.variance * (double)held_ms);
-            level.time_ms = step.until_ms;
-            if (points->len > max_points || !allowance_has_room(0))
-                return false;
-        }
-        if (edge.readings == 0) {
-            add_at(timeline, points, edge.time_ms, edge.value, edge.variance);
-            edge = (struct edge){.time_ms = edge.time_ms};
-        }
-        level = (struct edge){edge.time_ms, level.readings + edge.readings, level.unsure + edge.unsure,
-                              level.value + edge.value, level.variance + edge.variance};
-    }
+    bool is_sum = aggregation_of(builder) == AGGREGATION_SUM;
+    builder->spare_points += is_sum ? readings->len : 0;
+    if (!(is_sum ? readings_spread(readings, steps, builder->spare_points, points)
+                 : readings_integrate(readings, steps, builder->spare_points, points)))
+        return FAIL(error, FAILURE_TOO_LARGE,
+                    "the timeline would have more points than the limit of %d; choose a longer step",
+                    MAX_EXTRA_POINTS);
+    builder->spare_points -= points->len;
     return true;
 }
 
-static bool average(struct timeline_builder *builder, const GArray *readings, struct timeline *timeline,
-                    GArray *points, GError **error)
+static void average(const struct timeline_builder *builder, struct steps steps, GArray *points)
 {
-    if (!integrate(readings, MAX_GAUGE_POINTS - builder->gauge_points, timeline, points))
-        return FAIL(error, FAILURE_TOO_LARGE,
-                    "the timeline would have more points than the limit of %d; choose a longer step",
-                    MAX_GAUGE_POINTS);
-    builder->gauge_points += points->len;
     for (size_t i = 0; i < points->len; i++) {
         struct point *point = &g_array_index(points, struct point, i);
-        int64_t covered_ms = coverage_ms(&builder->shares.coverage, step_at(timeline, point->time_ms));
+        int64_t covered_ms = MAX(coverage_ms(&builder->shares.coverage, step_at(steps, point->time_ms)), 1);
         point->value = division_apply(&(struct division){.divisor = covered_ms}, point->value);
         point->variance /= (double)covered_ms;
     }
+}
+
+/* Leaves out those that are 0, or whose steps do not meet the span. */
+static void keep_points_in(GArray *points, struct steps steps, struct span span)
+{
+    struct point *all = (struct point *)points->data;
+    size_t count = 0;
+    for (size_t i = 0; i < points->len; i++)
+        if (all[i].value != 0 && all[i].time_ms < span.until_ms &&
+            all[i].time_ms + steps.length_ms > span.from_ms)
+            all[count++] = all[i];
+    g_array_set_size(points, count);
+}
+
+/* Predictions go no further than the last step that has data. A gauge's is averaged only up to its data's
+ * end.
+ */
+static bool find_missing(struct timeline_builder *builder, const struct series_readings *readings,
+                         const struct timeline *timeline, GArray *missing, GError **error)
+{
+    bool is_gauge = aggregation_of(builder) == AGGREGATION_AVERAGE;
+    int64_t end_ms = MIN(builder->awaited.last_end_ms, timeline->until_ms);
+    awaited_predict(&builder->awaited, readings->inside, is_gauge,
+                    is_gauge ? end_ms : step_at(timeline->steps, end_ms - 1).until_ms, readings->outside);
+    if (!make_points(builder, readings->outside, timeline->steps, missing, error))
+        return false;
+    keep_points_in(missing, timeline->steps, (struct span){timeline->from_ms, timeline->until_ms});
     return true;
 }
 
-bool timeline_finish(struct timeline_builder *builder, struct span range, int64_t step_ms, int64_t origin_ms,
+static bool finish_series(struct timeline_builder *builder, uint32_t group, struct span range,
+                          struct timeline *timeline, GError **error)
+{
+    struct arena *arena = builder->arena;
+    const struct series_readings *readings = readings_at(builder, group);
+    struct timeline_series series = {
+        group_identity(&builder->groups, group), group_values(&builder->groups, arena, group),
+        arena_array(arena, sizeof(struct point)), arena_array(arena, sizeof(struct point))};
+    g_array_append_val(timeline->series, series);
+    if (aggregation_of(builder) == AGGREGATION_LATEST) {
+        readings_follow(readings->inside, timeline->steps, range.until_ms, series.points);
+        if (series.points->len > 0) {
+            timeline->total += g_array_index(series.points, struct point, series.points->len - 1).value;
+            timeline->total_variance = NAN;
+        }
+        return true;
+    }
+    if (!make_points(builder, readings->inside, timeline->steps, series.points, error) ||
+        !find_missing(builder, readings, timeline, series.missing, error))
+        return false;
+    struct point sum = points_sum(series.points);
+    timeline->total += sum.value;
+    timeline->total_variance += sum.variance;
+    if (aggregation_of(builder) == AGGREGATION_AVERAGE) {
+        average(builder, timeline->steps, series.points);
+        average(builder, timeline->steps, series.missing);
+    }
+    return true;
+}
+
+bool timeline_finish(struct timeline_builder *builder, struct span range, struct steps steps,
                      struct timeline *out, GError **error)
 {
     struct span closed = shown_range(builder, range);
     *out = (struct timeline){.from_ms = closed.from_ms,
                              .until_ms = closed.until_ms,
                              .with_strays = close_ends(range, dates_all(builder->dates)),
-                             .step_ms = step_ms,
-                             .origin_ms = origin_ms,
-                             .series = builder->series};
+                             .steps = steps,
+                             .series = arena_array(builder->arena, sizeof(struct timeline_series))};
     struct division division = {.divisor = shares_finish(&builder->shares)};
-    enum aggregation aggregation = aggregation_of(builder);
-    g_array_sort(out->series, text_compare);
-    for (size_t i = 0; i < out->series->len && allowance_has_room(0); i++) {
-        struct timeline_series *series = &g_array_index(out->series, struct timeline_series, i);
-        GArray *readings = series->points;
-        series->points = arena_array(builder->arena, sizeof(struct point));
-        if (aggregation == AGGREGATION_SUM)
-            add_up(readings, out, series->points);
-        else if (aggregation == AGGREGATION_LATEST)
-            follow(readings, range.until_ms, out, series->points);
-        else if (!average(builder, readings, out, series->points, error))
+    for (uint32_t group = 0; group < builder->readings->len && allowance_has_room(0); group++)
+        if (!finish_series(builder, group, range, out, error))
             return false;
-    }
-    if (aggregation == AGGREGATION_AVERAGE) {
+    g_array_sort(out->series, text_compare);
+    if (aggregation_of(builder) == AGGREGATION_AVERAGE) {
         out->total = division_apply(&division, out->total);
         out->total_variance /= (double)division.divisor;
     }

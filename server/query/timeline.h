@@ -1,12 +1,11 @@
-/* A metric over time, split by labels. What a profile adds to a sum lies at the instant when it starts; for
- * the other aggregations, see snapshots.h. */
+/* A metric over time, split by labels. What an upload adds to a sum is spread evenly over its span; for the
+ * other aggregations, see snapshots.h. */
 #pragma once
 
 #include "query/focus.h"
+#include "query/groups.h"
+#include "query/readings.h"
 #include "query/shares.h"
-
-/* In place of a label key. No label has it. */
-#define TIMELINE_BY_SERVICE ""
 
 struct timeline_builder;
 
@@ -21,33 +20,39 @@ struct shares *timeline_shares(struct timeline_builder *builder);
 /* A profile_visitor, for a builder. Each rollup must lie within one step. */
 void timeline_add_profile(void *context, const struct profile *profile);
 
-struct point {
-    int64_t time_ms;
-    double variance; /* See interval.h. */
-    amount value;
-};
+/* After those: the times before and after the range whose uploads have a part in its first and last steps.
+ * Either may be empty. Their profiles go to timeline_add_margin. */
+void timeline_find_margins(const struct timeline_builder *builder, struct span range, struct steps steps,
+                           struct span margins[2]);
+void timeline_add_margin(void *context, const struct profile *profile);
 
 struct timeline_series {
     const char *identity;      /* What series are sorted by. */
     const char *const *values; /* One for each key. */
-    GArray *points; /* In order of time: one for each step in which a profile starts, or a gauge holds. */
+    /* In order of time: one for each step that an upload covers. A sum's last can lie past the range. */
+    GArray *points;
+    /* What the steps at the range's ends lack: the parts of the margins' uploads, and an estimate of those
+     * that are awaited. */
+    GArray *missing;
 };
 
 struct timeline {
-    int64_t from_ms, until_ms, step_ms, origin_ms;
+    int64_t from_ms, until_ms;
+    struct steps steps;
     struct span with_strays; /* Of all the points: see dates.h. */
     amount total;
     double total_variance;
     GArray *series;
 };
 
-/* A gauge has a point for every step of its span, and so could have any number. */
-#define MAX_GAUGE_POINTS 1000000
+/* An upload has a point for every step of its span, and so could have any number. A sum's first is not
+ * counted.
+ */
+#define MAX_EXTRA_POINTS 1000000
 
 /* A round one that suits the range and the uploads. For this, rollups of any width will do. */
 int64_t timeline_default_step(const struct timeline_builder *builder, struct span range);
 
-/* An open end of the range becomes the data's. Steps start a whole number of their lengths from the origin,
- * so that they stay put as a range moves. */
-MUST_USE bool timeline_finish(struct timeline_builder *builder, struct span range, int64_t step_ms,
-                              int64_t origin_ms, struct timeline *out, GError **error);
+/* An open end of the range becomes the data's. */
+MUST_USE bool timeline_finish(struct timeline_builder *builder, struct span range, struct steps steps,
+                              struct timeline *out, GError **error);

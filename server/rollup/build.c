@@ -284,7 +284,7 @@ bool build_rollup(const struct builder *builder, struct snapshot *snapshot, stru
                             .draft = draft,
                             .level = &levels[stale->level],
                             .selection = {service, stale->span.from_ms, .until_ms = stale->span.until_ms},
-                            .inputs = inputs_create(arena),
+                            .inputs = inputs_create(arena, stale->span.until_ms),
                             .snapshots = ARENA_NEW(arena, struct snapshots *, service->metric_count),
                             .metric = metric_sum_create(arena),
                             .latencies = latency_sum_create(arena)};

@@ -4,7 +4,7 @@
 
 #include "rollup/hiding.h"
 
-struct inputs *inputs_create(struct arena *arena)
+struct inputs *inputs_create(struct arena *arena, int64_t until_ms)
 {
     struct inputs *inputs = ARENA_NEW(arena, struct inputs, 1);
     *inputs = (struct inputs){.sources = arena_array(arena, sizeof(struct source)),
@@ -13,6 +13,7 @@ struct inputs *inputs_create(struct arena *arena)
                                          .series = arena_array(arena, sizeof(struct rolled_series)),
                                          .cohorts = arena_array(arena, sizeof(struct cohort))},
                               .arena = arena,
+                              .until_ms = until_ms,
                               .buffer = arena_string(arena),
                               .label_sets = intern_table_create(arena),
                               .stacks_ids = intern_table_create(arena),
@@ -155,6 +156,7 @@ void inputs_add_cohort(void *context, const struct profile *profile)
         g_array_append_val(roster->cohorts, cohort);
     }
     struct extent extent = profile_extent(profile);
+    extent.overrun_ns = profile_time_after(profile, inputs->until_ms);
     extent_add(&g_array_index(roster->cohorts, struct cohort, number).extent, &extent);
     for (size_t i = 0; i < cohort.count; i++)
         extent_add(&g_array_index(roster->series, struct rolled_series, cohort.positions[i]).extent, &extent);

@@ -24,6 +24,7 @@ struct inputs {
     struct roster roster;
 
     struct arena *arena;
+    int64_t until_ms;
     GString *buffer;
     struct intern_table *label_sets, *stacks_ids;
     struct intern_table *lists, *cohorts; /* A cohort is a list of positions and one of metric ids. */
@@ -32,8 +33,8 @@ struct inputs {
     GArray *members;                      /* Of the cohort that is being looked for. */
 };
 
-/* Lives as long as the arena. */
-struct inputs *inputs_create(struct arena *arena);
+/* For a rollup that ends at that instant. Lives as long as the arena. */
+struct inputs *inputs_create(struct arena *arena, int64_t until_ms);
 
 /* A profile_visitor, for a scan of keys. */
 void inputs_add_profile(void *context, const struct profile *profile);

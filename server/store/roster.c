@@ -17,7 +17,7 @@ static void put_extent(GString *out, const struct extent *extent)
 
 static struct extent take_extent(struct cursor *blob)
 {
-    struct extent extent = {.from_ms = (int64_t)cursor_index(blob, INT64_MAX / 2)};
+    struct extent extent = {.from_ms = (int64_t)cursor_index(blob, INT64_MAX / 2), .overrun_ns = -1};
     extent.until_ms = extent.from_ms + (int64_t)cursor_index(blob, INT64_MAX / 2);
     extent.uploads = cursor_varint(blob);
     extent.process_ns = cursor_signed(blob);
@@ -40,6 +40,8 @@ void roster_encode_series(const struct roster *roster, GString *out)
         g_string_append_c(out, '\0');
         put_extent(out, &series->extent);
     }
+    for (size_t i = 0; i < roster->series->len; i++)
+        blob_put_signed(out, g_array_index(roster->series, struct rolled_series, i).extent.overrun_ns);
 }
 
 bool roster_decode_series(struct cursor blob, struct arena *arena, struct roster *out)
@@ -53,6 +55,8 @@ bool roster_decode_series(struct cursor blob, struct arena *arena, struct roster
         series.extent = take_extent(&blob);
         g_array_append_val(out->series, series);
     }
+    for (size_t i = 0; i < out->series->len && cursor_size(blob) > 0; i++)
+        g_array_index(out->series, struct rolled_series, i).extent.overrun_ns = cursor_signed(&blob);
     return !blob.damaged;
 }
 
@@ -72,6 +76,8 @@ void roster_encode_cohorts(const struct roster *roster, GString *out)
         for (size_t k = 0; k < metrics.count; k++)
             blob_put_varint(out, metrics.ids[k]);
     }
+    for (size_t i = 0; i < roster->cohorts->len; i++)
+        blob_put_signed(out, g_array_index(roster->cohorts, struct cohort, i).extent.overrun_ns);
 }
 
 static struct metric_ids take_metric_ids(struct cursor *blob, struct arena *arena)
@@ -97,5 +103,7 @@ bool roster_decode_cohorts(struct cursor blob, struct arena *arena, struct roste
     }
     for (size_t i = 0; i < out->cohorts->len && cursor_size(blob) > 0; i++)
         g_array_index(out->cohorts, struct cohort, i).metric_ids = take_metric_ids(&blob, arena);
+    for (size_t i = 0; i < out->cohorts->len && cursor_size(blob) > 0; i++)
+        g_array_index(out->cohorts, struct cohort, i).extent.overrun_ns = cursor_signed(&blob);
     return !blob.damaged;
 }

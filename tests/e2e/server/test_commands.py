@@ -91,6 +91,7 @@ def test_upload_to_no_server(dead_url):
             "timeline",
             {"by": "host", "from": 1_700_000_010},
         ),
+        (["outliers", "--by", "env"], "outliers", {"by": "env"}),
         (["latency", "json::parse"], "latency", {"function": "json::parse"}),
         (["values", "size", "--function", "main"], "values", {"site": "size", "function": "main"}),
     ],

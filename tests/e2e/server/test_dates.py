@@ -92,7 +92,8 @@ def test_a_shift_keeps_files_apart_and_each_counts_once(server, refusal):
     ]
     server.post(made(NOW - YEAR - 80), shift="+365d")
     points = server.get("timeline", step="1s")["series"][0]["points"]
-    assert points == [[(NOW - age) * 1000, 1] for age in (100, 90, 80)]
+    assert [ms for ms, _ in points] == [(NOW - age) * 1000 for age in range(100, 70, -1)]
+    assert [sum(value for _, value in points[first : first + 10]) for first in (0, 10, 20)] == [1, 1, 1]
 
 
 def test_a_bad_send_time_is_refused(server):

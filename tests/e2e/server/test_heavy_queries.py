@@ -109,6 +109,8 @@ def awkward(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("awkward") / "emberline.db") as server:
         for service, text in [("deep", deep), ("long", long_name), ("wide", wide)]:
             server.post(gzip.compress(text.encode(), 1), service=service, labels="side=a")
+            for side in "bc":
+                server.post(b"main 1\n", service=service, labels=f"side={side}")
     return server.db
 
 
@@ -128,6 +130,7 @@ def test_no_query_holds_more_than_its_limit(awkward, service):
                 ("top", {"limit": 10**8}),
                 ("function", {"name": "f1" if service == "wide" else "f"}),
                 ("timeline", {"function": "main" if service == "wide" else "f"}),
+                ("outliers", {"by": "side"}),
                 ("compare", {"base_match": "side=a"}),
                 ("compare/flamegraph", {"base_match": "side=a"}),
                 *[("export", {"format": each}) for each in ("folded", "pprof", "speedscope", "svg")],

@@ -133,7 +133,7 @@ def test_other_ids_for_the_same_data(fleet):
 
 
 def test_series(fleet):
-    assert lines(fleet, CPU, step_s=15, start=(T - 1) * 1000) == {"": {-1: 22, 14: 100}}
+    assert lines(fleet, CPU, step_s=15, start=(T - 1) * 1000) == {"": {-1: 15, 14: 97, 29: 10}}
     by = {"group_by": ["host", "service_name", "absent"], "step_s": 10, **HOUR}
     assert lines(fleet, CPU, **by) == {
         "service_name=go,host=a": {20: 100},

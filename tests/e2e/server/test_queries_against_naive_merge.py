@@ -7,6 +7,7 @@ import math
 import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise
 
 import pytest
@@ -259,17 +260,27 @@ def test_timeline(cases, step, by, function):
     server, selections = cases
     for params, chosen in selections:
         reply = server.get("timeline", step=step, by=",".join(by), function=function, **params)
-        want = defaultdict(Counter)
+        step_ms, want, crossed = reply["step_ms"], defaultdict(Counter), set()
         for one in chosen:
             value = total_where(one.metrics["cpu"], lambda path: not function or function in path)
-            want[tuple(one.labels.get(key, "") for key in by)][
-                one.start_ms - one.start_ms % reply["step_ms"]
-            ] += value
-        assert reply["series"] == [
-            {"labels": dict(zip(by, key, strict=True)), "points": sorted(map(list, want[key].items()))}
-            for key in sorted(want)
+            end_ms = one.start_ms + 10_000
+            steps = range(one.start_ms - one.start_ms % step_ms, end_ms, step_ms)
+            crossed |= set(steps[1:]) | set(steps[:-1])
+            for ms in steps:
+                share = Fraction(min(ms + step_ms, end_ms) - max(ms, one.start_ms), 10_000)
+                want[tuple(one.labels.get(key, "") for key in by)][ms] += value * share
+        assert [series["labels"] for series in reply["series"]] == [
+            dict(zip(by, key, strict=True)) for key in sorted(want)
         ]
-        assert reply["total"] == sum(sum(points.values()) for points in want.values())
+        for series, key in zip(reply["series"], sorted(want), strict=True):
+            assert [ms for ms, _ in series["points"]] == sorted(want[key])
+            assert sum(value for _, value in series["points"]) == want[key].total()
+            for ms, value in series["points"]:
+                if ms not in crossed:
+                    assert value == want[key][ms]
+                elif step_ms < 60_000:  # A rollup only estimates what its last uploads give the next step.
+                    assert abs(value - want[key][ms]) <= len(chosen)
+        assert reply["total"] == sum(points.total() for points in want.values())
 
 
 def test_latency(cases):

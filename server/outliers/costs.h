@@ -1,0 +1,23 @@
+/* What each function costs each member, with its callees. It takes memory for members times functions, and
+ * not for members times paths. */
+#pragma once
+
+#include "outliers/fleet.h"
+#include "query/merge.h"
+
+/* Callers read it. */
+struct costs {
+    struct functions *functions;
+    GArray **by_member;     /* Each of float, by function, and perhaps cut short. */
+    const uint32_t *depths; /* By function: the least at which it was seen. */
+};
+
+/* Each member's costs are of its own window, in the unit of its cells. They live as long as the arena. */
+MUST_USE bool costs_read(struct arena *arena, struct fleet *fleet, struct resolver *resolver,
+                         const struct window *windows, struct costs *out, GError **error);
+
+static inline double costs_get(const struct costs *costs, size_t member, uint32_t function)
+{
+    const GArray *own = costs->by_member[member];
+    return function < own->len ? g_array_index(own, float, function) : 0;
+}
