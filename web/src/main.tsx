@@ -6,6 +6,7 @@ import "./styles/theme.css";
 import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/header.css";
+import "./styles/flame.css";
 import "./styles/charts.css";
 import "./styles/lists.css";
 import "./styles/compare.css";

@@ -2,18 +2,20 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { strengthOfChange } from "../src/flame/change";
 import { isInZoom, moveCursor, type Direction } from "../src/flame/cursor";
+import { fitLabel } from "../src/flame/label";
 import {
   boxAt,
-  boxOf,
   forkRow,
   isFrame,
   layout,
   ROW_HEIGHT,
   scrollToShow,
+  type Rest,
   type Viewport,
 } from "../src/flame/layout";
-import { matcher, outermostMatches } from "../src/flame/search";
+import { matchedWidth, Search } from "../src/flame/search";
 import { frameAt, ROOT, type Tree } from "../src/flame/tree";
+import { parseZoom, spellZoom } from "../src/flame/zoom";
 import { chain, nodeOf, randomRows, SMALL, treeOf, type Row } from "./profiles";
 
 const WHOLE: Viewport = { zoom: ROOT, width: 1000, firstRow: 0, lastRow: 1000 };
@@ -53,11 +55,7 @@ test("a zoomed frame fills the width under its callers", () => {
 test("narrow and pruned callees do not pass for self time", () => {
   const tiny = Array.from({ length: 100_000 }, (_, i): Row => [2, `f${i}`, 1]);
   const tree = treeOf([[1, "main", 100_000, 100_000], ...tiny, [2, "wide", 100_000]]);
-  assert.deepEqual(drawing(tree, { firstRow: 2 }), [
-    "2 (narrow) 0+250",
-    "2 wide 250+250",
-    "2 (pruned) 500+250",
-  ]);
+  assert.deepEqual(drawing(tree, { firstRow: 2 }), ["2 wide 0+250", "2 (rest) 250+500"]);
 });
 
 test("negative values take room by their size", () => {
@@ -83,22 +81,42 @@ test("in random trees, boxes never overlap and frames lie within their callers",
     const boxes = layout(tree, { ...WHOLE, zoom }).sort((a, b) => a.row - b.row || a.x - b.x);
     for (const [i, box] of boxes.entries()) {
       const next = boxes[i + 1];
-      assert.ok(next?.row !== box.row || box.x + box.width <= next.x + 1e-6, `seed ${seed}`);
+      const isWidened = [box, next].some((each) => each?.kind === "rest" && each.isWidened);
+      assert.ok(next?.row !== box.row || isWidened || box.x + box.width <= next.x + 1e-6, `seed ${seed}`);
       if (!isFrame(box) || box.node === ROOT) continue;
       const caller = boxAt(boxes, box.x + box.width / 2, (box.row - 0.5) * ROW_HEIGHT);
-      assert.equal(caller?.node, tree.parent[box.node], `seed ${seed}`);
-      const alone = boxOf(tree, zoom, WHOLE.width, box.node);
-      assert.ok(Math.abs(alone.x - box.x) + Math.abs(alone.width - box.width) < 1e-6, `seed ${seed}`);
+      if (caller?.kind !== "rest" || !caller.isWidened)
+        assert.equal(caller?.node, tree.parent[box.node], `seed ${seed}`);
     }
   }
 });
 
-test("the next match is the next widest that is below no other", () => {
+test("a range of callees fills the width, whatever their caller's self time", () => {
   const tree = treeOf(SMALL);
-  assert.deepEqual(
-    outermostMatches(tree, "r").map((node) => frameAt(tree, node).name),
-    ["parse", "render"],
-  );
+  const callees = [nodeOf(tree, "lex"), nodeOf(tree, "number")];
+  assert.deepEqual(drawing(tree, { zoom: nodeOf(tree, "parse"), callees, firstRow: 3 }), [
+    "3 lex 0+250",
+    "3 number 250+750",
+  ]);
+});
+
+test("the zoomed frame's block is never too narrow to point at, and lies over its neighbour", () => {
+  const tree = treeOf([
+    [1, "huge", 1e12],
+    [1, "speck", 1],
+  ]);
+  assert.deepEqual(drawing(tree, { firstRow: 1 }), ["1 huge 0+1000", "1 (rest) 994+6"]);
+  assert.equal(boxAt(layout(tree, WHOLE), 997, ROW_HEIGHT)?.kind, "rest");
+});
+
+test("a zoom is spelled as a path, and perhaps a place among its callees", () => {
+  assert.deepEqual(parseZoom(".50"), { path: "", skip: 50 });
+  for (const text of ["", "0123456789ab", "0123456789ab.0", "a.b"])
+    assert.equal(spellZoom(parseZoom(text)), text);
+});
+
+test("a label is not cut at a scope within its brackets", () => {
+  assert.equal(fitLabel("std::sort<main::{lambda#1}>", 16), "sort<main::{lam…");
 });
 
 test("a change is coloured by its ratio, but faintly if it is a tiny part of the whole", () => {
@@ -109,15 +127,27 @@ test("a change is coloured by its ratio, but faintly if it is a tiny part of the
   assert.ok(strengthOfChange(0, 0.01, 100) < 0.1);
 });
 
-test("search ignores case, takes no patterns, and sees into a run of nodes", () => {
-  const tree = treeOf(SMALL);
-  const found = (search: string) =>
-    SMALL.map(([, name]) => name).filter((_, i) => matcher(tree, search)?.(i + 1, i + 2));
+test("search ignores case, and takes no patterns", () => {
+  const rows: Row[] = [...SMALL, [2, "größe", 1]];
+  const found = (text: string) =>
+    rows.map(([, name]) => name).filter((_, i) => new Search(treeOf(rows), text).matches(i + 1));
   assert.deepEqual(found("ER"), ["number", "render"]);
+  assert.deepEqual(found("RÖSS"), ["größe"]);
   assert.deepEqual(found(".*"), []);
-  assert.equal(matcher(tree, ""), null);
-  assert.equal(matcher(tree, "lex")?.(2, 5), true);
-  assert.equal(matcher(tree, "draw")?.(2, 5), false);
+});
+
+test("blocks are painted as far as they match, however many and narrow they are", () => {
+  const callers = Array.from({ length: 500 }, (_, i): Row[] => [
+    [1, `f${i}`, 70],
+    [2, "hay", 20],
+    [2, "on", 0],
+    [3, "needle", 10],
+  ]);
+  const tree = treeOf(callers.flat());
+  const search = new Search(tree, "needle");
+  const rests = layout(tree, WHOLE).filter((box): box is Rest => box.kind === "rest");
+  assert.equal(Math.round(rests.reduce((sum, rest) => sum + matchedWidth(rest, search), 0)), 100);
+  assert.equal(frameAt(tree, search.nodeIn(rests[0]!)!).name, "needle");
 });
 
 test("the cursor moves among the frames that the zoom shows", () => {
@@ -134,7 +164,7 @@ test("the cursor moves among the frames that the zoom shows", () => {
     ["render", "render", "left", "render"],
   ];
   for (const [zoom, from, direction, to] of cases)
-    assert.equal(moveCursor(tree, nodeOf(tree, zoom), nodeOf(tree, from), direction), nodeOf(tree, to));
+    assert.equal(moveCursor(tree, nodeOf(tree, zoom), nodeOf(tree, from), direction, 0), nodeOf(tree, to));
   const shown = SMALL.map(([, name]) => name).filter((name) =>
     isInZoom(tree, nodeOf(tree, "render"), nodeOf(tree, name)),
   );

@@ -18,6 +18,7 @@ export function flameOf(rows: readonly Row[]): FlameReply {
     nodes.total.push(self + pruned);
   }
   for (let node = rows.length; node > 0; node--) nodes.total[nodes.parent[node]!]! += nodes.total[node]!;
+  const cut = [...rows.keys()].filter((row) => rows[row]![3]);
   const unknown = nodes.parent.map(() => null);
   const no = nodes.parent.map(() => false);
   return {
@@ -25,7 +26,12 @@ export function flameOf(rows: readonly Row[]): FlameReply {
     unit: "ns",
     total: nodes.total[0]!,
     partial: false,
-    functions: { name: names, short_name: names, module: names.map(() => "") },
+    functions: {
+      name: names,
+      short_name: names,
+      display_name: names.map(() => null),
+      module: names.map(() => ""),
+    },
     nodes: {
       ...nodes,
       id: nodes.parent.map((_, node) => (node ? String(node) : "")),
@@ -35,6 +41,12 @@ export function flameOf(rows: readonly Row[]): FlameReply {
       inlined: no,
     },
     pruned: 0,
+    pruned_callees: {
+      node: cut.map((row) => row + 1),
+      count: cut.map(() => 1),
+      size: cut.map((row) => rows[row]![3]!),
+      matched: cut.map(() => 0),
+    },
   };
 }
 

@@ -179,3 +179,34 @@ def test_the_dashboard_downloads_its_selection_or_says_why_not(ui, server):
         "f -2\n",
     )
     expect(ui.page.get_by_role("dialog")).to_be_hidden()
+
+
+def test_an_export_has_the_views_search_and_inversion_or_says_that_it_lacks_them(ui, server):
+    server.post(b"main;parse;lex 3\nmain;render 7\n", service="shaped")
+    ui.show(server, service="shaped", search="pars", invert=1)
+
+    def saved(label):
+        with ui.page.expect_download() as download:
+            ui.page.get_by_role("button", name=label).click()
+        return download.value.suggested_filename, download.value.path().read_text()
+
+    ui.press("e")
+    expect(ui.page.get_by_role("button", name="For go tool pprof")).to_contain_text("not inverted")
+    assert saved("Folded stacks") == ("shaped-samples-matches-inverted.folded", "lex;parse;main 3\n")
+    ui.press("e")
+    ui.page.get_by_role("checkbox", name="Only the paths that match").uncheck()
+    assert saved("Folded stacks")[1] == "lex;parse;main 3\nrender;main 7\n"
+
+    ui.page.goto(server.url + api_target("export", {"format": "svg", "service": "shaped", "search": "pars"}))
+    expect(ui.page.locator("output")).to_contain_text("Matched 3")
+
+
+@pytest.mark.parametrize(
+    ("view", "cause"), [({"until": 1}, "has no data"), ({"search": "?"}, "no path matches")]
+)
+def test_an_empty_export_is_not_offered(ui, server, view, cause):
+    server.post(b"main 1\n", service="little")
+    ui.open(server, service="little", **view)
+    ui.page.get_by_role("button", name="Export").click()
+    expect(ui.page.get_by_role("dialog").get_by_role("alert")).to_contain_text(cause)
+    expect(ui.page.get_by_role("button", name="Folded stacks")).to_be_disabled()

@@ -50,7 +50,9 @@ def test_it_opens_where_the_stacks_fork_and_says_nothing_of_calls(ui, server, li
 
 def test_a_debug_file_brings_lines_and_inlined_calls(ui, server, library):
     ui.show(server, function="work")
-    expect(ui.details.locator(".command")).to_have_text("emberline symbols '/opt/my lib.so'")
+    expect(ui.details.locator(".command")).to_have_text(
+        f"emberline symbols --url '{server.url}' '/opt/my lib.so'"
+    )
 
     server.post_symbols(library.read_bytes())
     ui.press("r")

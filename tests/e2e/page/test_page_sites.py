@@ -29,10 +29,7 @@ def test_a_site_shows_its_function_and_what_each_caller_brings(ui, server):
     site = ui.details.get_by_role("article", name="memcpy in parse+0x10")
     expect(site.get_by_role("heading")).to_have_text("memcpy")
     site.get_by_text("By caller").click()
-    assert words(site.get_by_role("list", name="By caller").get_by_role("listitem")) == [
-        "read 8 90.0% 10",
-        "retry 4096 100% 2",
-    ]
+    ui.wait_for(lambda: words(site.locator(".caller li")), ["8 9 90.0%", "64 1 10.0%", "4096 2 100%"])
     site.get_by_role("link", name="parse").click()
     assert ui.params()["function"] == "parse"
 

@@ -7,7 +7,8 @@ const text = v.string();
 const calls = v.nullable(number);
 /** An agent stopped counting for a while, so the true count may be higher. */
 const partial = v.boolean();
-const named = { name: text, short_name: text };
+/** Only a function with overloads has a display name. */
+const named = { name: text, short_name: text, display_name: v.optional(text) };
 const aggregation = v.picklist(["sum", "average", "latest"]);
 export type Aggregation = v.InferOutput<typeof aggregation>;
 const interval = v.nullable(v.tuple([number, number]));
@@ -53,8 +54,16 @@ const compared = {
 
 const numbers = v.array(number);
 const drawn = {
-  functions: v.object({ name: v.array(text), short_name: v.array(text), module: v.array(text) }),
+  functions: v.object({
+    name: v.array(text),
+    short_name: v.array(text),
+    display_name: v.array(v.nullable(text)),
+    module: v.array(text),
+  }),
   pruned: number,
+  pruned_callees: v.object({ node: numbers, count: numbers, size: numbers, matched: numbers }),
+  callee_count: v.optional(number),
+  matches: v.optional(v.object({ count: number, id: v.array(text), node: numbers })),
 };
 const shape = {
   parent: numbers,
@@ -98,12 +107,13 @@ function addSides({ nodes, ...rest }: DifferenceColumns): FlameReply {
 }
 
 /** What walking the tree relies on to end: whole columns, and parents before their children. */
-function isTree({ functions, nodes }: FlameReply | DifferenceColumns): boolean {
+function isTree({ functions, nodes, pruned_callees }: FlameReply | DifferenceColumns): boolean {
   const even = (table: Record<string, unknown[]>) =>
     new Set(Object.values(table).map((column) => column.length)).size === 1;
   return (
     even(functions) &&
     even(nodes) &&
+    even(pruned_callees) &&
     nodes.parent.every((parent, node) => (node === 0 ? parent === -1 : parent >= 0 && parent < node)) &&
     nodes.function.every((fn, node) => node === 0 || fn in functions.name)
   );
@@ -170,6 +180,7 @@ const functionRow = v.object({
   calls,
   partial,
   counted_total: calls,
+  outermost_calls: calls,
   inlined: v.boolean(),
 });
 export type FunctionRow = v.InferOutput<typeof functionRow>;
@@ -226,7 +237,16 @@ export type LatencyReply = v.InferOutput<typeof latencyReply>;
 const spread = {
   count: number,
   floor: number,
-  top: v.array(v.object({ value: text, short_name: v.optional(text), count: number, error: number })),
+  buckets: v.array(v.object({ from: v.nullable(v.pipe(text, v.digits())), count: number })),
+  top: v.array(
+    v.object({
+      value: text,
+      short_name: v.optional(text),
+      display_name: v.optional(text),
+      count: number,
+      error: number,
+    }),
+  ),
 };
 const valueSite = v.object({
   ...spread,
@@ -234,7 +254,7 @@ const valueSite = v.object({
   kind: text,
   operation: v.nullable(text),
   location: v.nullable(v.object({ ...named, file: v.nullable(text), line: v.nullable(number) })),
-  buckets: v.array(v.object({ from: v.nullable(v.pipe(text, v.digits())), count: number })),
+  has_other_callers: v.boolean(),
   functions: v.array(v.object(named)),
   callers: v.array(v.object({ ...named, ...spread, partial })),
 });
@@ -242,6 +262,7 @@ export type ValueSite = v.InferOutput<typeof valueSite>;
 export const valuesReply = v.object({
   sites: v.array(valueSite),
   site_count: number,
+  sites_elsewhere: number,
   lost_values: number,
   partial,
   has_uncounted: v.boolean(),

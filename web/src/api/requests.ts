@@ -1,5 +1,6 @@
 /** What the page asks the server, and the one place where an answer becomes typed data. */
 import * as v from "valibot";
+import { RANGE_CALLEES, type Zoom } from "../flame/zoom";
 import { setClockBy } from "../state/clock";
 import { isRelative } from "../state/range";
 import { fetchWithToken } from "../state/token";
@@ -38,12 +39,21 @@ function sides(view: View) {
   return { ...selection(view), base_match, base_from, base_until, per };
 }
 
-function flamegraph(view: View, zoom = ""): ApiRequest<replies.FlameReply> {
+const reshaped = ({ invert, fold, search }: View) => ({
+  invert: invert ? "1" : "",
+  fold: fold ? "1" : "",
+  search,
+});
+
+function flamegraph(
+  view: View,
+  { path, skip }: Zoom = { path: "", skip: null },
+): ApiRequest<replies.FlameReply> {
   const shape = {
     max_nodes: String(MAX_NODES),
-    invert: view.invert ? "1" : "",
-    fold: view.fold ? "1" : "",
-    zoom,
+    ...reshaped(view),
+    zoom: path,
+    ...(skip !== null && { skip_callees: String(skip), max_callees: String(RANGE_CALLEES) }),
   };
   return isComparing(view)
     ? request("compare/flamegraph", replies.differenceReply, { ...sides(view), ...shape })
@@ -90,7 +100,7 @@ export const api = {
 };
 
 export const exportUrl = (view: View, format: string) =>
-  `api/v1/export${toQuery({ ...selection(view), format })}`;
+  `api/v1/export${toQuery({ ...selection(view), ...reshaped(view), format })}`;
 
 /** An answer that is not what was asked for. */
 export class Refusal extends Error {

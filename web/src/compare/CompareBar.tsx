@@ -8,6 +8,7 @@ import { Counting } from "../state/counting";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { nextOf, NO_BASE, swapSides } from "../state/view";
+import { displayName } from "../ui/FunctionLink";
 import { IconButton } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { Swatch } from "../ui/Swatch";
@@ -43,7 +44,8 @@ function DivisorPicker() {
     .filter(({ calls, partial }) => (calls ?? 0) > 10 && !partial)
     .slice(0, MAX_DIVISORS);
   const options = ["", ...rows.map(({ name }) => name)];
-  const shortName = (name: string) => rows.find((row) => row.name === name)?.short_name ?? name;
+  const shortName = (name: string) =>
+    displayName(rows.find((row) => row.name === name) ?? { name, short_name: name });
   useShortcuts({ per: () => navigate({ per: nextOf(options, view.per) ?? "" }) });
   return (
     <Menu

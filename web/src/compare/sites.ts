@@ -17,14 +17,20 @@ const identity = ({ name, kind, location }: ValueSite) =>
   `${kind} ${location ? name.replace(/( at \S+|\+0x\w+)$/, "") : name}`;
 
 function shares({ top, count }: ValueSite): Map<string, number> {
-  return new Map(top.map((each) => [each.short_name ?? each.value, (each.count - each.error) / count]));
+  return new Map(top.map((each) => [each.value, (each.count - each.error) / count]));
 }
 
 function pairValues(base: ValueSite, current: ValueSite): SitePair["values"] {
   const [before, after] = [shares(base), shares(current)];
+  const names = new Map(
+    [...base.top, ...current.top].map((each) => [each.value, each.display_name ?? each.short_name]),
+  );
   const moved = ({ share }: SitePair["values"][number]) => Math.abs(share.current - share.base);
   const values = [...new Set([...after.keys(), ...before.keys()])]
-    .map((value) => ({ value, share: { base: before.get(value) ?? 0, current: after.get(value) ?? 0 } }))
+    .map((value) => ({
+      value: names.get(value) ?? value,
+      share: { base: before.get(value) ?? 0, current: after.get(value) ?? 0 },
+    }))
     .sort((a, b) => moved(b) - moved(a))
     .slice(0, MAX_VALUES);
   const shown = values.reduce((sum, { share }) => sum + Math.max(share.base, share.current), 0);

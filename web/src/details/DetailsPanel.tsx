@@ -6,7 +6,9 @@ import { useQuery } from "../api/useQuery";
 import { Counting } from "../state/counting";
 import { useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
+import { ALL_DATA } from "../state/range";
 import { Costs, Inlined } from "../ui/Costs";
+import { displayName } from "../ui/FunctionLink";
 import { IconButton } from "../ui/Icon";
 import { Loaded, Panel } from "../ui/Panel";
 import { describePeak, Sparkline } from "../ui/Sparkline";
@@ -64,11 +66,15 @@ function FunctionDetails() {
       {(reply) => (
         <>
           <Summary reply={reply} />
-          <Trend />
-          {counting && <LatencySection />}
-          <Lines reply={reply} />
-          <Neighbours reply={reply} side="callers" />
-          <Neighbours reply={reply} side="callees" />
+          {!isAbsent(reply) && <Trend />}
+          {counting && <LatencySection hasRun={reply.function.total !== 0} />}
+          {!isAbsent(reply) && (
+            <>
+              <Lines reply={reply} />
+              <Neighbours reply={reply} side="callers" />
+              <Neighbours reply={reply} side="callees" />
+            </>
+          )}
           <section>
             <h3>Values, here and in callees</h3>
             <Loaded query={values}>{(found) => <ValueSites reply={found} />}</Loaded>
@@ -76,6 +82,22 @@ function FunctionDetails() {
         </>
       )}
     </Loaded>
+  );
+}
+
+/** With no samples and no calls, nothing is known of it: not where it is called from, nor whether it is counted. */
+function isAbsent({ function: fn, callers, callees }: FunctionReply): boolean {
+  return fn.total === 0 && fn.self === 0 && !fn.calls && callers.length + callees.length === 0;
+}
+
+function Absent({ metric }: { metric: string }) {
+  const { from, until, match } = useView();
+  return (
+    <div class="absent">
+      <p class="note">This selection has no {metric} data for this function.</p>
+      {(from || until) && <button onClick={() => navigate(ALL_DATA)}>Show all data</button>}
+      {match && <button onClick={() => navigate({ match: "" })}>Clear the label filter</button>}
+    </div>
   );
 }
 
@@ -98,26 +120,27 @@ function Trend() {
   );
 }
 
-function LatencySection() {
+function LatencySection({ hasRun }: { hasRun: boolean }) {
   const latency = useQuery(api.latency(useView()));
   return (
     <section aria-label="Latency">
       <h3>Latency</h3>
-      <Loaded query={latency}>{(data) => <Latency latency={data} />}</Loaded>
+      <Loaded query={latency}>{(data) => <Latency latency={data} hasRun={hasRun} />}</Loaded>
     </section>
   );
 }
 
-function Summary({ reply: { function: fn, total, unit } }: { reply: FunctionReply }) {
+function Summary({ reply }: { reply: FunctionReply }) {
+  const { function: fn, total, unit, metric } = reply;
   return (
     <section class="summary">
       <h3 class="name">
-        {fn.short_name}
+        {displayName(fn)}
         <Inlined if={fn.inlined} />
       </h3>
-      {fn.name !== fn.short_name && <p class="full-name name">{fn.name}</p>}
+      {fn.name !== displayName(fn) && <p class="full-name name">{fn.name}</p>}
       {fn.module && <p class="note">{fn.module}</p>}
-      <Costs of={fn} whole={total} unit={unit} />
+      {isAbsent(reply) ? <Absent metric={metric} /> : <Costs of={fn} whole={total} unit={unit} />}
     </section>
   );
 }

@@ -3,7 +3,8 @@ import { formatCount, formatDuration, plural } from "../format";
 import { latencyBins } from "./bins";
 import { Histogram } from "./Histogram";
 
-export function Latency({ latency }: { latency: LatencyReply }) {
+/** `hasRun` says that the function has samples, so that a lack of calls means that they are not counted. */
+export function Latency({ latency, hasRun }: { latency: LatencyReply; hasRun: boolean }) {
   const { calls, partial, timed, buckets, p50_ns: p50, p90_ns: p90, p99_ns: p99, max_ns: max } = latency;
   const lost =
     latency.lost_timings > 0 &&
@@ -11,8 +12,8 @@ export function Latency({ latency }: { latency: LatencyReply }) {
   if (p50 === null || p90 === null || p99 === null || max === null || buckets.length === 0)
     return (
       <p class="note">
-        {calls === null
-          ? "Only instrumented functions and scopes are timed."
+        {calls === null && hasRun && !partial
+          ? "Only instrumented functions and scopes are timed, and not where they are inlined."
           : "No timed call ended in this selection."}
         {calls !== null && lost}
       </p>

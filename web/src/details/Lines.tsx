@@ -1,9 +1,11 @@
 import type { FunctionReply } from "../api/replies";
-import { formatShare, formatValue, shellWord } from "../format";
+import { formatShare, formatValue } from "../format";
+import { symbolsCommand } from "../ui/commands";
 import { Meter } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
 import { ShortList } from "../ui/ShortList";
 import { SourceLine } from "../ui/SourceLine";
+import { TokenNote } from "../ui/TokenNote";
 
 /** The selected function's total by source line, or how to get that. Nothing, for a profile with no addresses. */
 export function Lines({ reply }: { reply: FunctionReply }) {
@@ -50,9 +52,10 @@ export function Lines({ reply }: { reply: FunctionReply }) {
               build with <code>-g -Wl,--build-id</code>, and run:
             </>
           )}
-          <code class="command">emberline symbols {shellWord(module.path)}</code>
+          <code class="command">{symbolsCommand(module.path)}</code>
         </p>
       )}
+      {module && <TokenNote role="write" />}
     </section>
   );
 }

@@ -2,6 +2,7 @@ import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { formatShare, plural } from "../format";
 import { navigate, useView } from "../state/useView";
+import { displayName } from "../ui/FunctionLink";
 
 /** What counting calls costs the service, and the compiler's flags that would cut that. */
 export function Overhead() {
@@ -22,15 +23,15 @@ export function Overhead() {
         </button>
       )}
       {data.advice.map(({ flag, saving_ns: saving, function_count: count, functions }) => (
-        <p key={flag} class="note advice" title={functions.map((fn) => fn.short_name).join("\n")}>
+        <p key={flag} class="note advice" title={functions.map(displayName).join("\n")}>
           With gcc, this saves <strong>{formatShare(saving, own)}</strong> by leaving out
           {plural(count, "function")}:<code class="command">{flag}</code>
         </p>
       ))}
       {data.by_attribute && (
         <p class="note advice">
-          No flag can single out {data.by_attribute.functions.map((fn) => fn.short_name).join(", ")}. In the
-          source, this saves <strong>{formatShare(data.by_attribute.saving_ns, own)}</strong>:
+          No flag can single out {data.by_attribute.functions.map(displayName).join(", ")}. In the source,
+          this saves <strong>{formatShare(data.by_attribute.saving_ns, own)}</strong>:
           <code class="command">{data.by_attribute.flag}</code>
         </p>
       )}

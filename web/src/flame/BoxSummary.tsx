@@ -2,31 +2,48 @@ import { useEffect, useState } from "preact/hooks";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { BeforeAndAfter } from "../compare/BeforeAndAfter";
-import { formatDuration, formatShare, formatValue } from "../format";
+import { formatDuration, formatShare, formatValue, plural } from "../format";
 import { useView } from "../state/useView";
 import { Costs, Inlined } from "../ui/Costs";
 import { Amount, IntervalNote } from "../ui/Estimate";
-import type { Box } from "./layout";
-import { frameAt, ROOT, sidesAt, type Tree } from "./tree";
+import type { Rest } from "./layout";
+import type { Search } from "./search";
+import { frameAt, isNested, ROOT, sidesAt, type Tree } from "./tree";
+import { RANGE_CALLEES } from "./zoom";
 
 /** A pointer that is only passing over a frame asks the server nothing. */
 const DWELL_MS = 120;
 
-/** What the tooltip says of a box. */
-export function BoxSummary({ tree, box, sites }: { tree: Tree; box: Box; sites: ReadonlySet<string> }) {
+/** What the tooltip says of a grey block. */
+export function RestSummary({ tree, rest, search }: { tree: Tree; rest: Rest; search: Search | null }) {
+  const { unit, total, sides } = tree.reply;
+  const matched = search?.weightIn(rest) ?? 0;
+  const amount = (weight: number) =>
+    `${sides ? "" : `${formatValue(weight, unit)} · `}${formatShare(weight, total)}`;
+  return (
+    <>
+      <p class="tooltip-title">{plural(rest.count, "small frame")}, left out of the drawing</p>
+      <p>{amount(rest.weight)}</p>
+      {matched > 0 && <p>Matched in them or below: {amount(matched)}</p>}
+      <p class="tooltip-note">
+        Click to zoom to{" "}
+        {matched > 0 && search?.pathIn(rest)
+          ? "the widest match"
+          : rest.count > RANGE_CALLEES
+            ? `the largest ${RANGE_CALLEES}`
+            : "this block"}
+        .
+      </p>
+    </>
+  );
+}
+
+/** What it says of a frame. */
+export function BoxSummary({ tree, node, sites }: { tree: Tree; node: number; sites: ReadonlySet<string> }) {
   const { unit, total } = tree.reply;
   const isDifference = sidesAt(tree, ROOT) !== null;
-  if (box.kind === "narrow") return <p>Frames too narrow to draw. Zoom in on their caller to see them.</p>;
-  if (box.kind === "pruned")
-    return (
-      <p>
-        {isDifference ? "Small" : `${formatValue(tree.pruned[box.node]!, unit)} in small`} frames that were
-        left out of the drawing. Zoom in on their caller to fetch them.
-      </p>
-    );
-
-  const frame = frameAt(tree, box.node);
-  if (box.node === ROOT && !isDifference)
+  const frame = frameAt(tree, node);
+  if (node === ROOT && !isDifference)
     return (
       <p>
         Everything in this selection: <Amount value={total} interval={frame.total_interval} unit={unit} />
@@ -36,12 +53,12 @@ export function BoxSummary({ tree, box, sites }: { tree: Tree; box: Box; sites: 
   return (
     <>
       <p class="tooltip-title name">
-        {frame.shortName}
+        {frame.displayName}
         <Inlined if={frame.inlined} />
       </p>
-      {box.node !== ROOT && frame.name !== frame.shortName && <p class="tooltip-note name">{frame.name}</p>}
+      {node !== ROOT && frame.name !== frame.displayName && <p class="tooltip-note name">{frame.name}</p>}
       {frame.module && <p class="tooltip-note">{frame.module}</p>}
-      <Figures tree={tree} node={box.node} />
+      <Figures tree={tree} node={node} />
       {sites.has(frame.name) && <p class="tooltip-note">● It records values. Select it to see them.</p>}
     </>
   );
@@ -71,9 +88,11 @@ function Figures({ tree, node }: { tree: Tree; node: number }) {
         <IntervalNote interval={frame.total_interval} unit={unit} />
       </p>
     );
+  // An agent folds deep recursion onto frames like this one, whose calls may then lie within each other.
+  const outermost_calls = isNested(tree, node) ? null : frame.calls;
   return (
     <>
-      <Costs of={frame} whole={total} unit={unit} />
+      <Costs of={{ ...frame, outermost_calls }} whole={total} unit={unit} />
       {frame.calls !== null && <Percentiles key={frame.name} name={frame.name} />}
     </>
   );

@@ -11,6 +11,7 @@ import { Icon, IconButton } from "../ui/Icon";
 import { Message } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
 import { SearchField } from "../ui/SearchField";
+import { CalleeRange } from "./CalleeRange";
 import { Download } from "./Download";
 import { FlameGraph } from "./FlameGraph";
 import { SearchResults } from "./SearchResults";
@@ -39,7 +40,7 @@ function useSites(): ReadonlySet<string> {
 export function FlamePanel({ flame, top, service }: Props) {
   const view = useView();
   const { whole, drawing } = useDrawing(flame);
-  const { tree, zoom = null } = drawing ?? {};
+  const { tree, zoom = null, skip = null } = drawing ?? {};
   const sites = useSites();
   const pruned = tree?.reply.pruned ?? 0;
 
@@ -51,7 +52,8 @@ export function FlamePanel({ flame, top, service }: Props) {
   useShortcuts({
     ...toggles,
     zoomReset: () => navigate({ zoom: "" }),
-    zoomOut: () => navigate({ zoom: tree && zoom ? pathId(tree, tree.parent[zoom]!) : "" }),
+    zoomOut: () =>
+      navigate({ zoom: tree && zoom ? pathId(tree, skip === null ? tree.parent[zoom]! : zoom) : "" }),
   });
 
   const tools = (
@@ -64,9 +66,13 @@ export function FlamePanel({ flame, top, service }: Props) {
           Fold recursion
         </button>
       </span>
-      {tree && view.zoom && zoom !== ROOT && <ZoomChip tree={tree} zoom={zoom} />}
-      {pruned > 0 && !view.search && (
-        <span class="note" title="The table and the search count them, and a zoom fetches them.">
+      {tree && view.zoom && (zoom !== ROOT || skip !== null) && <ZoomChip tree={tree} zoom={zoom} />}
+      {skip !== null && <CalleeRange count={tree?.reply.callee_count ?? 0} />}
+      {pruned > 0 && skip === null && !view.search && (
+        <span
+          class="note"
+          title="The table and the search count them, and a click on a grey block draws them."
+        >
           {plural(pruned, "small frame")} not drawn
         </span>
       )}
@@ -81,10 +87,13 @@ export function FlamePanel({ flame, top, service }: Props) {
           more
         </span>
       )}
-      {view.search && <SearchResults top={top} tree={whole} />}
+      {view.search && <SearchResults top={top} flame={flame} />}
       <SearchField label="Search functions" />
       <span class="button-group">
-        <Download />
+        <Download
+          lacksData={!flame.stale && whole?.weight[ROOT] === 0}
+          lacksMatch={!top.stale && top.data?.functions.length === 0}
+        />
         <IconButton
           icon={view.expanded ? "restore" : "expand"}
           label={hint("expand")}
@@ -97,8 +106,8 @@ export function FlamePanel({ flame, top, service }: Props) {
     <Panel title="Flame graph" area="flame" tools={tools}>
       <Loaded query={flame}>
         {() =>
-          tree?.weight[ROOT] ? (
-            <FlameGraph tree={tree} zoom={zoom ?? ROOT} sites={sites} />
+          drawing && whole?.weight[ROOT] ? (
+            <FlameGraph drawing={drawing} sites={sites} />
           ) : (
             <NoData service={service} />
           )
@@ -109,7 +118,7 @@ export function FlamePanel({ flame, top, service }: Props) {
 }
 
 function ZoomChip({ tree, zoom }: { tree: Tree; zoom: number | null }) {
-  const name = zoom === null ? null : frameAt(tree, zoom).shortName;
+  const name = zoom === null ? null : frameAt(tree, zoom).displayName;
   return (
     <button
       class="chip"

@@ -1,14 +1,13 @@
-import type { TopReply } from "../api/replies";
+import type { FlameReply, TopReply } from "../api/replies";
 import type { Query } from "../api/useQuery";
-import { formatShare, formatValue } from "../format";
+import { formatExact, formatShare, formatValue } from "../format";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { IconButton } from "../ui/Icon";
-import type { Tree } from "./tree";
 import { useMatches } from "./useMatches";
 
 /** The matched share, and the way from one matching frame to the next. */
-export function SearchResults({ top, tree }: { top: Query<TopReply>; tree: Tree | undefined }) {
-  const { count, current, step } = useMatches(tree);
+export function SearchResults({ top, flame }: { top: Query<TopReply>; flame: Query<FlameReply> }) {
+  const { count, current, step } = useMatches(flame.stale ? undefined : flame.data?.matches);
   useShortcuts({ nextMatch: () => step(1), previousMatch: () => step(-1) });
   const reply = top.stale ? undefined : top.data;
   return (
@@ -19,14 +18,18 @@ export function SearchResults({ top, tree }: { top: Query<TopReply>; tree: Tree 
           title="Every path that holds a match, counted once, over all the selected data"
         >
           {reply.functions.length === 0
-            ? "No match"
+            ? count > 0 && flame.data?.sides
+              ? "Only the base has a match"
+              : "No match"
             : `${formatShare(reply.matched_total, reply.total)} matched · ${formatValue(reply.matched_total, reply.unit)}`}
         </output>
       )}
       {count > 0 && (
         <span class="button-group stepper" role="group" aria-label="Matching frames">
           <IconButton icon="left" label={hint("previousMatch")} onClick={() => step(-1)} />
-          <small>{current < 0 ? count : `${current + 1} of ${count}`}</small>
+          <small>
+            {current < 0 ? formatExact(count) : `${formatExact(current + 1)} of ${formatExact(count)}`}
+          </small>
           <IconButton icon="right" label={hint("nextMatch")} onClick={() => step(1)} />
         </span>
       )}

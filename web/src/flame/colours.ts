@@ -48,7 +48,7 @@ function hash(text: string): number {
 export function colourOf(tree: Tree, node: number, palette: Palette): string {
   const sides = sidesAt(tree, node);
   if (sides) {
-    const strength = strengthOfChange(sides.total.base, sides.total.current, tree.weight[ROOT]! / 2);
+    const strength = strengthOfChange(sides.total.base, sides.total.current, tree.reply.total / 2);
     const steps = strength > 0 ? palette.more : palette.less;
     return steps[Math.round(Math.abs(strength) * steps.length) - 1] ?? palette.neutral;
   }

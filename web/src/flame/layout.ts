@@ -3,30 +3,48 @@ import { childrenOf, ROOT, type Tree } from "./tree";
 
 export const ROW_HEIGHT = 20;
 const MIN_WIDTH = 1;
+/** The zoomed frame's block can always be pointed at. */
+const MIN_REST_WIDTH = 6;
 const TRUNK_SHARE = 0.9;
 
 export interface Viewport {
   /** The node that fills the width. */
   zoom: number;
+  /** If they are given, these callees of it and any that were pruned fill the width instead. */
+  callees?: readonly number[];
   width: number;
   firstRow: number;
   lastRow: number;
 }
 
-export interface Box {
-  /**
-   * "ancestor" is a caller of the zoomed frame, wider than it is drawn. "narrow" is a run of siblings that
-   * are each under a pixel wide, and "pruned" is children that the server left out: without these two,
-   * such callees would look like their caller's self time.
-   */
-  kind: "frame" | "ancestor" | "narrow" | "pruned";
-  /** The box stands for the nodes from `node` up to `end`. For "pruned", `node` is their parent. */
+interface Place {
   node: number;
-  end: number;
   row: number;
   x: number;
   width: number;
 }
+
+export interface FrameBox extends Place {
+  /** An "ancestor" is wider than it is drawn, as the callers of the zoomed frame are. */
+  kind: "frame" | "ancestor";
+}
+
+/**
+ * The smallest callees of `node`: those under a pixel wide, and those that the server left out. Without this block
+ * they would look like their caller's self time.
+ */
+export interface Rest extends Place {
+  kind: "rest";
+  /** Those that the tree has. */
+  narrow: number[];
+  count: number;
+  weight: number;
+  /** How many larger ones are drawn before it. */
+  drawn: number;
+  isWidened: boolean;
+}
+
+export type Box = FrameBox | Rest;
 
 function ancestorBoxes(tree: Tree, { zoom, width, firstRow, lastRow }: Viewport): Box[] {
   const boxes: Box[] = [];
@@ -36,68 +54,81 @@ function ancestorBoxes(tree: Tree, { zoom, width, firstRow, lastRow }: Viewport)
     node = tree.parent[node]!
   ) {
     const row = tree.depth[node]!;
-    if (row <= lastRow) boxes.push({ kind: "ancestor", node, end: node + 1, row, x: 0, width });
+    if (row <= lastRow) boxes.push({ kind: "ancestor", node, row, x: 0, width });
   }
   return boxes;
 }
 
-function childBoxes({ end, weight, pruned }: Tree, parent: Box, scale: number): Box[] {
+function weightOf({ weight, pruned }: Tree, caller: number, callees: readonly number[]): number {
+  return callees.reduce((sum, node) => sum + weight[node]!, pruned[caller]!);
+}
+
+/** The weight of the narrowest frame that is drawn. */
+export function leastWeight(
+  tree: Tree,
+  { zoom, callees, width }: Omit<Viewport, "firstRow" | "lastRow">,
+): number {
+  return (MIN_WIDTH * ((callees ? weightOf(tree, zoom, callees) : tree.weight[zoom]!) || 1)) / width;
+}
+
+/** The block comes first, if there is one. */
+function calleeBoxes(tree: Tree, caller: Box, callees: readonly number[], least: number): Box[] {
   const boxes: Box[] = [];
-  const row = parent.row + 1;
-  let x = parent.x;
-  for (let node = parent.node + 1; node < end[parent.node]!; node = end[node]!) {
-    const width = weight[node]! * scale;
-    const last = boxes.at(-1);
-    if (width >= MIN_WIDTH) {
-      boxes.push({ kind: "frame", node, end: node + 1, row, x, width });
-    } else if (last?.kind === "narrow") {
-      last.end = end[node]!;
-      last.width += width;
-    } else {
-      boxes.push({ kind: "narrow", node, end: end[node]!, row, x, width });
-    }
-    x += width;
+  const narrow = [];
+  const row = caller.row + 1;
+  const widthOf = (weight: number) => (MIN_WIDTH * weight) / least;
+  let x = caller.x;
+  for (const node of callees) {
+    const weight = tree.weight[node]!;
+    if (weight >= least) {
+      boxes.push({ kind: "frame", node, row, x, width: widthOf(weight) });
+      x += widthOf(weight);
+    } else if (weight > 0) narrow.push(node);
   }
-  const { node } = parent;
-  boxes.push({ kind: "pruned", node, end: node, row, x, width: pruned[node]! * scale });
-  return boxes.filter((box) => box.width >= MIN_WIDTH);
+  const { node } = caller;
+  const weight = weightOf(tree, node, narrow);
+  if (weight === 0) return boxes;
+  const count = narrow.length + tree.prunedCount[node]!;
+  const place = { node, row, x, width: widthOf(weight) };
+  return [{ kind: "rest", ...place, narrow, count, weight, drawn: boxes.length, isWidened: false }, ...boxes];
 }
 
-/** The boxes in view. Subtrees under a pixel wide, and rows below the last, are never visited. */
+function widen(rest: Rest, room: number): Rest {
+  if (rest.width >= MIN_REST_WIDTH) return rest;
+  return { ...rest, x: Math.min(rest.x, room - MIN_REST_WIDTH), width: MIN_REST_WIDTH, isWidened: true };
+}
+
+/** The boxes in view, in the order to paint them. Subtrees under a pixel wide, and rows below the last, are never visited. */
 export function layout(tree: Tree, viewport: Viewport): Box[] {
-  const { zoom, width, firstRow, lastRow } = viewport;
-  const scale = width / (tree.weight[zoom]! || 1);
+  const { zoom, callees, width, firstRow, lastRow } = viewport;
+  const least = leastWeight(tree, viewport);
   const boxes = ancestorBoxes(tree, viewport);
-  const pending: Box[] = [{ kind: "frame", node: zoom, end: zoom + 1, row: tree.depth[zoom]!, x: 0, width }];
+  const pending: Box[] = [
+    { kind: callees ? "ancestor" : "frame", node: zoom, row: tree.depth[zoom]!, x: 0, width },
+  ];
   for (let box = pending.pop(); box; box = pending.pop()) {
-    if (box.row >= firstRow && box.row <= lastRow) boxes.push(box);
-    if (box.kind === "frame" && box.row < lastRow) pending.push(...childBoxes(tree, box, scale));
+    const isZoom = box.node === zoom;
+    if (box.row >= firstRow && box.row <= lastRow)
+      boxes.push(box.kind === "rest" && isZoom ? widen(box, width) : box);
+    if (box.kind !== "rest" && box.row < lastRow)
+      pending.push(...calleeBoxes(tree, box, (isZoom && callees) || childrenOf(tree, box.node), least));
   }
   return boxes;
 }
 
-/** The box of one node above or below the zoomed frame, even if it is too narrow to draw. */
-export function boxOf({ depth, end, weight }: Tree, zoom: number, width: number, node: number): Box {
-  const place = { node, end: node + 1, row: depth[node]! };
-  if (node < zoom) return { kind: "ancestor", ...place, x: 0, width };
-  let before = 0;
-  for (let other = zoom; other < node;) {
-    const isCaller = node < end[other]!;
-    if (!isCaller) before += weight[other]!;
-    other = isCaller ? other + 1 : end[other]!;
-  }
-  const scale = width / (weight[zoom]! || 1);
-  return { kind: "frame", ...place, x: before * scale, width: weight[node]! * scale };
+/** The boxes of one row, in view or not. */
+export function layOutRow(tree: Tree, viewport: Viewport, row: number): Box[] {
+  return layout(tree, { ...viewport, firstRow: row, lastRow: row });
 }
 
-export function isFrame(box: Box): boolean {
-  return box.kind === "frame" || box.kind === "ancestor";
+export function isFrame(box: Box): box is FrameBox {
+  return box.kind !== "rest";
 }
 
 /** `y` counts from the top of the root's row. */
 export function boxAt(boxes: readonly Box[], x: number, y: number): Box | undefined {
   const row = Math.floor(y / ROW_HEIGHT);
-  return boxes.find((box) => box.row === row && x >= box.x && x < box.x + box.width);
+  return boxes.filter((box) => box.row === row && x >= box.x && x < box.x + box.width).at(-1);
 }
 
 /** The scroll offset nearest to `scrollTop` at which a row, and `below` more if they fit, is in view. */

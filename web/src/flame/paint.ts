@@ -1,15 +1,16 @@
 /** Draws laid-out boxes on the canvas. */
-import { formatChange, formatShare, formatValue } from "../format";
+import { formatChange, formatShare, formatValue, plural } from "../format";
 import type { Theme } from "../state/theme";
 import { colourOf, paletteOf, type Palette } from "./colours";
 import { fitLabel } from "./label";
-import { isFrame, ROW_HEIGHT, type Box } from "./layout";
-import type { Matcher } from "./search";
+import { ROW_HEIGHT, type Box, type FrameBox, type Rest } from "./layout";
+import { matchedWidth, type Search } from "./search";
 import { frameAt, ROOT, sidesAt, type Tree } from "./tree";
 
 const PADDING = 5;
 const DOT_ROOM = 9;
 const STRIPE_GAP = 7;
+const SMALL_FRAME = "small frame";
 const FONT_SIZE = 11.5;
 /** Makes an inlined frame paler, and stripes one that has gone. Labels are dark in both themes, so they only gain contrast. */
 const WASH = "rgb(255 255 255 / 0.45)";
@@ -17,7 +18,7 @@ const WASH = "rgb(255 255 255 / 0.45)";
 export interface Scene {
   tree: Tree;
   boxes: readonly Box[];
-  matches: Matcher | null;
+  search: Search | null;
   /** The selected function's name. */
   selected: string;
   /** The names of the functions that have value sites. */
@@ -28,10 +29,9 @@ export interface Scene {
   scrollTop: number;
 }
 
-function fillOf({ tree, matches }: Scene, box: Box, palette: Palette): string {
-  if (matches) return matches(box.node, box.end) ? palette.match : palette.muted;
-  if (box.kind === "ancestor") return palette.muted;
-  return box.kind === "frame" ? colourOf(tree, box.node, palette) : palette.neutral;
+function fillOf({ tree, search }: Scene, box: FrameBox, palette: Palette): string {
+  if (search) return search.matches(box.node) ? palette.match : palette.muted;
+  return box.kind === "ancestor" ? palette.muted : colourOf(tree, box.node, palette);
 }
 
 function describeValue(tree: Tree, node: number): string {
@@ -68,16 +68,39 @@ class Painter {
     return Math.round(length * this.ratio) / this.ratio;
   }
 
-  box(box: Box): void {
-    const { context, scene, palette } = this;
+  /** Fills a box, and gives its edges. One under a pixel wide gets a pixel or none, which evens out along a row. */
+  private fill(box: Box, colour: string) {
     const x = this.snap(box.x);
-    const y = this.snap(box.row * ROW_HEIGHT - scene.scrollTop);
+    const y = this.snap(box.row * ROW_HEIGHT - this.scene.scrollTop);
     const width = this.snap(box.x + box.width) - x - (box.width > 3 ? 1 : 0);
-    const fill = fillOf(scene, box, palette);
-    context.fillStyle = fill;
-    context.fillRect(x, y, width, ROW_HEIGHT - 1);
-    if (!isFrame(box)) return;
+    this.context.fillStyle = colour;
+    this.context.fillRect(x, y, width, ROW_HEIGHT - 1);
+    return { x, y, width };
+  }
 
+  rest(rest: Rest): void {
+    const { context, palette } = this;
+    const { search } = this.scene;
+    const { x, y, width } = this.fill(rest, search ? palette.muted : palette.neutral);
+    const matched = search ? Math.min(width, this.snap(rest.x + matchedWidth(rest, search)) - x) : 0;
+    if (matched > 0) {
+      context.fillStyle = palette.match;
+      context.fillRect(x, y, matched, ROW_HEIGHT - 1);
+    }
+    if (width < SMALL_FRAME.length * this.charWidth) return;
+
+    const label = plural(rest.count, SMALL_FRAME);
+    const labelWidth = label.length * this.charWidth + 2 * PADDING;
+    // On whichever of its two colours has the room.
+    const indent = matched >= labelWidth ? 0 : matched;
+    context.fillStyle = search && matched < labelWidth ? palette.mutedText : palette.text;
+    if (indent + labelWidth <= width) context.fillText(label, x + indent + PADDING, y + ROW_HEIGHT / 2);
+  }
+
+  frame(box: FrameBox): void {
+    const { context, scene, palette } = this;
+    const fill = fillOf(scene, box, palette);
+    const { x, y, width } = this.fill(box, fill);
     const frame = frameAt(scene.tree, box.node);
     if (frame.inlined && fill !== palette.muted && !scene.tree.reply.sides) {
       context.fillStyle = WASH;
@@ -107,7 +130,7 @@ class Painter {
     const { context, scene, charWidth } = this;
     const frame = frameAt(scene.tree, node);
     const room = Math.floor(width / charWidth);
-    const name = fitLabel(frame.shortName, room);
+    const name = fitLabel(frame.displayName, room);
     if (name === "") return;
     // The width limit holds in names whose glyphs are wider than the font's own.
     context.fillText(name, x, y, name.length * charWidth + 1);
@@ -128,5 +151,7 @@ export function paint(canvas: HTMLCanvasElement, scene: Scene): void {
   const context = canvas.getContext("2d");
   if (!context) return;
   const painter = new Painter(context, scene, ratio);
-  for (const box of scene.boxes) painter.box(box);
+  for (const box of scene.boxes)
+    if (box.kind === "rest") painter.rest(box);
+    else painter.frame(box);
 }

@@ -3,9 +3,6 @@ import type { FlameReply, Interval, Pair } from "../api/replies";
 
 export const ROOT = 0;
 
-/** Of a total: what adding doubles can leave over. */
-const ROUNDING = 1e-12;
-
 /** Nodes are in depth-first pre-order, so the subtree of n is the nodes from n up to end[n]. */
 export interface Tree {
   reply: FlameReply;
@@ -16,10 +13,12 @@ export interface Tree {
   depth: Int32Array;
   /** The depth of the deepest node in the subtree. */
   deepest: Int32Array;
-  /** The room that a node takes: its total, but with negative values counted by their size. */
+  /** The room that a node takes: its total, but with negative values counted by their size. Above a zoom that was fetched, only what the tree has. */
   weight: Float64Array;
   /** The part of `weight` that belongs to children which the server left out. */
   pruned: Float64Array;
+  /** How many of those there are. */
+  prunedCount: Int32Array;
 }
 
 /** What is known of one node. */
@@ -27,6 +26,8 @@ export interface Frame {
   /** Empty for the root. */
   name: string;
   shortName: string;
+  /** The short name, with what tells it from its overloads. */
+  displayName: string;
   module: string;
   self: number;
   total: number;
@@ -43,17 +44,13 @@ function fillDownwards({ parent, depth }: Tree): void {
 }
 
 function fillUpwards({ reply, parent, end, depth, deepest, weight, pruned }: Tree): void {
-  const { self, total } = reply.nodes;
-  const childTotal = new Float64Array(parent.length);
+  const { self } = reply.nodes;
   for (let node = parent.length - 1; node >= ROOT; node--) {
-    const rest = Math.abs(total[node]! - self[node]! - childTotal[node]!);
-    pruned[node] = rest > ROUNDING * Math.abs(total[node]!) ? rest : 0;
     weight[node]! += Math.abs(self[node]!) + pruned[node]!;
     end[node] = Math.max(end[node]!, node + 1);
     deepest[node] = Math.max(deepest[node]!, depth[node]!);
     if (node === ROOT) break;
     const above = parent[node]!;
-    childTotal[above]! += total[node]!;
     weight[above]! += weight[node]!;
     end[above] = Math.max(end[above]!, end[node]!);
     deepest[above] = Math.max(deepest[above]!, deepest[node]!);
@@ -71,7 +68,12 @@ export function buildTree(reply: FlameReply): Tree {
     deepest: new Int32Array(count),
     weight: new Float64Array(count),
     pruned: new Float64Array(count),
+    prunedCount: new Int32Array(count),
   };
+  for (const [row, node] of reply.pruned_callees.node.entries()) {
+    tree.pruned[node] = reply.pruned_callees.size[row]!;
+    tree.prunedCount[node] = reply.pruned_callees.count[row]!;
+  }
   fillDownwards(tree);
   fillUpwards(tree);
   return tree;
@@ -79,9 +81,11 @@ export function buildTree(reply: FlameReply): Tree {
 
 export function frameAt({ reply: { functions, nodes }, fn }: Tree, node: number): Frame {
   const index = fn[node]!;
+  const shortName = functions.short_name[index] ?? "all";
   return {
     name: functions.name[index] ?? "",
-    shortName: functions.short_name[index] ?? "all",
+    shortName,
+    displayName: functions.display_name[index] ?? shortName,
     module: functions.module[index] ?? "",
     self: nodes.self[node]!,
     total: nodes.total[node]!,
@@ -122,4 +126,11 @@ export function childrenOf({ end }: Tree, node: number): number[] {
   const children = [];
   for (let child = node + 1; child < end[node]!; child = end[child]!) children.push(child);
   return children;
+}
+
+/** Whether the node's function is also one of its callers. */
+export function isNested({ parent, fn }: Tree, node: number): boolean {
+  let above = parent[node]!;
+  while (above > ROOT && fn[above] !== fn[node]) above = parent[above]!;
+  return above > ROOT;
 }

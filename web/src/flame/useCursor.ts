@@ -18,7 +18,7 @@ export interface Cursor {
 }
 
 /** The keyboard's place in the flame graph. It is kept by path, so it stays put when the tree refreshes. */
-export function useCursor(tree: Tree, zoom: number): Cursor {
+export function useCursor(tree: Tree, zoom: number, leastWeight: number): Cursor {
   const [path, setPath] = useState<string | null>(null);
   const node = useMemo(() => {
     if (path === null) return null;
@@ -30,7 +30,7 @@ export function useCursor(tree: Tree, zoom: number): Cursor {
   function move(key: string) {
     const direction = DIRECTIONS[key];
     if (!direction) return null;
-    const next = moveCursor(tree, zoom, node ?? zoom, direction);
+    const next = moveCursor(tree, zoom, node ?? zoom, direction, leastWeight);
     place(next);
     return next;
   }

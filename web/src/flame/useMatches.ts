@@ -1,7 +1,5 @@
-import { useMemo } from "preact/hooks";
+import type { FlameReply } from "../api/replies";
 import { navigate, useView } from "../state/useView";
-import { outermostMatches } from "./search";
-import { pathId, type Tree } from "./tree";
 
 export interface Matches {
   count: number;
@@ -10,17 +8,14 @@ export interface Matches {
   step: (by: 1 | -1) => void;
 }
 
-/** The drawn frames that match the search, widest first. A step zooms to one. */
-export function useMatches(tree: Tree | undefined): Matches {
-  const { search, zoom } = useView();
-  const ids = useMemo(
-    () => (tree ? outermostMatches(tree, search).map((node) => pathId(tree, node)) : []),
-    [tree, search],
-  );
+/** The frames that match the search, drawn or not. A step zooms to one. */
+export function useMatches(matches: FlameReply["matches"]): Matches {
+  const { zoom } = useView();
+  const { count, id: ids } = matches ?? { count: 0, id: [] as string[] };
   const current = ids.indexOf(zoom);
   function step(by: 1 | -1) {
     const next = ids.at((Math.max(current, by < 0 ? 0 : -1) + by) % ids.length);
     if (next) navigate({ zoom: next }, current < 0 ? "push" : "replace");
   }
-  return { count: ids.length, current, step };
+  return { count, current, step };
 }

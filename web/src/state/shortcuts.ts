@@ -26,6 +26,8 @@ export const SHORTCUTS = {
   fold: { group: "Flame graph", key: "z", label: "Fold recursion" },
   flame: { group: "Flame graph", key: "f", label: "Move into the flame graph" },
   zoomOut: { group: "Flame graph", key: "u", label: "Zoom out one frame" },
+  smallerCallees: { group: "Flame graph", key: ".", label: "Smaller callees" },
+  largerCallees: { group: "Flame graph", key: ",", label: "Larger callees" },
   zoomReset: { group: "Flame graph", key: "0", label: "Reset the zoom" },
   expand: { group: "Flame graph", key: "x", label: "Expand or restore the flame graph" },
   download: { group: "Flame graph", key: "e", label: "Export, or copy as curl" },

@@ -1,7 +1,8 @@
 /** The script of an exported SVG. It replaces the fixed drawing with one that zooms and searches. */
-import { boxAt, layout, ROW_HEIGHT, type Box } from "../flame/layout";
-import { matcher, type Matcher } from "../flame/search";
+import { boxAt, layout, ROW_HEIGHT, type Box, type Rest } from "../flame/layout";
+import { Search } from "../flame/search";
 import { ROOT } from "../flame/tree";
+import { RANGE_CALLEES } from "../flame/zoom";
 import { describeBox, describeValue, drawBox, HEADER_HEIGHT } from "./boxes";
 import { html, svg } from "./elements";
 import { Profile, type Embedded } from "./profile";
@@ -21,6 +22,7 @@ const drawing = svg("g", { id: "drawing", transform: `translate(${MARGIN})` });
 const search = html("input", { type: "search", placeholder: "Search (/)", "aria-label": "Search functions" });
 const matched = html("output");
 const reset = html("button", {}, "Reset zoom");
+const next = html("button", {}, "Smaller frames");
 const tooltip = html("div", { role: "tooltip", hidden: "" });
 const heading = html(
   "div",
@@ -37,7 +39,11 @@ const overlay = svg(
 );
 
 let zoom = ROOT;
-let matches: Matcher | null = null;
+/** If there are any, the zoomed frame's callees that fill the width. */
+let callees: number[] | undefined;
+/** Those of the same block that are smaller still. */
+let smaller: number[] = [];
+let matches: Search | null = null;
 let boxes: Box[] = [];
 let drawnAt = 0;
 
@@ -48,26 +54,39 @@ function draw(): void {
   drawnAt = scrollY;
   boxes = layout(tree, {
     zoom,
+    callees,
     width: root.getBoundingClientRect().width - 2 * MARGIN,
     firstRow: scrollY / ROW_HEIGHT - SPARE_ROWS,
     lastRow: (scrollY + innerHeight) / ROW_HEIGHT + SPARE_ROWS,
   });
   drawing.replaceChildren();
   for (const box of boxes) drawing.append(drawBox(profile, box, matches));
-  reset.hidden = zoom === ROOT;
+  reset.hidden = zoom === ROOT && !callees;
+  if (smaller.length > 0) reset.before(next);
+  else next.remove();
 }
 
-function zoomTo(node: number): void {
+/** To a frame, or to the first of some of its callees. */
+function zoomTo(node: number, ranked?: number[]): void {
   zoom = node;
+  callees = ranked?.slice(0, RANGE_CALLEES).sort((a, b) => a - b);
+  smaller = ranked?.slice(RANGE_CALLEES) ?? [];
   tooltip.hidden = true;
   draw();
 }
 
+function zoomInto(rest: Rest): void {
+  const match = matches?.nodeIn(rest);
+  const ranked = [...rest.narrow].sort((a, b) => tree.weight[b]! - tree.weight[a]!);
+  if (match) zoomTo(match);
+  else zoomTo(rest.node, rest.node === zoom ? [...ranked, ...smaller] : ranked);
+}
+
 function find(text: string): void {
   search.value = text;
-  matches = matcher(tree, text);
+  matches = text.trim() ? new Search(tree, text.trim()) : null;
   if (!matches) matched.textContent = "";
-  else if (!matches(ROOT, tree.fn.length)) matched.textContent = "No match";
+  else if (!matches.hasMatch) matched.textContent = "No match";
   else matched.textContent = `Matched ${describeValue(profile, profile.matchedTotal(matches))}`;
   draw();
 }
@@ -91,8 +110,10 @@ root.addEventListener("mousemove", showTooltip);
 root.addEventListener("mouseleave", () => (tooltip.hidden = true));
 root.addEventListener("click", (event) => {
   const box = boxUnder(event);
-  if (box) zoomTo(box.kind === "narrow" ? tree.parent[box.node]! : box.node);
+  if (box?.kind === "rest") zoomInto(box);
+  else if (box) zoomTo(box.node);
 });
+next.addEventListener("click", () => zoomTo(zoom, smaller));
 reset.addEventListener("click", () => zoomTo(ROOT));
 search.addEventListener("input", () => find(search.value));
 addEventListener("keydown", (event) => {
@@ -110,4 +131,4 @@ addEventListener("scroll", () => {
 
 root.setAttribute("width", "100%");
 root.querySelector("#drawing")!.replaceWith(drawing, overlay);
-draw();
+find(profile.data.search);

@@ -1,13 +1,16 @@
 /** The whole tree, as server/formats/svg_write.c puts it into an SVG. Sums here are exact. */
 import type { FlameReply } from "../api/replies";
-import type { Matcher } from "../flame/search";
+import type { Search } from "../flame/search";
 import { buildTree, ROOT, type Tree } from "../flame/tree";
 
 /** Nodes are in depth-first pre-order. */
 export interface Embedded {
   unit: string;
   decimals: number;
-  functions: [name: string, shortName: string, module: string, colour: string][];
+  inverted: boolean;
+  /** What its paths were chosen by, if anything. */
+  search: string;
+  functions: [name: string, displayName: string, module: string, colour: string, shortName: string][];
   depth: number[];
   function: number[];
   /** The numbers of the nodes that are. */
@@ -29,7 +32,7 @@ export class Profile {
   readonly self: bigint[];
   readonly total: bigint[];
 
-  constructor(private readonly data: Embedded) {
+  constructor(readonly data: Embedded) {
     const parent = parentsOf(data.depth);
     this.self = data.self.split(" ").map(BigInt);
     this.total = [...this.self];
@@ -39,14 +42,14 @@ export class Profile {
 
   private asReply(parent: number[]): FlameReply {
     const { unit, functions, function: fn } = this.data;
-    const column = (index: 0 | 1 | 2) => functions.map((row) => row[index]);
+    const column = (index: 0 | 1 | 2 | 4) => functions.map((row) => row[index]);
     const inlined = new Set(this.data.inlined);
     return {
       metric: "",
       partial: false,
       unit,
       total: this.approximate(this.total[ROOT]!),
-      functions: { name: column(0), short_name: column(1), module: column(2) },
+      functions: { name: column(0), short_name: column(4), display_name: column(1), module: column(2) },
       nodes: {
         parent,
         function: fn,
@@ -59,6 +62,7 @@ export class Profile {
         inlined: parent.map((_, node) => inlined.has(node)),
       },
       pruned: 0,
+      pruned_callees: { node: [], count: [], size: [], matched: [] },
     };
   }
 
@@ -79,10 +83,10 @@ export class Profile {
   }
 
   /** Every path that holds a match, counted once. */
-  matchedTotal(matches: Matcher): bigint {
+  matchedTotal(search: Search): bigint {
     let sum = 0n;
     for (let node = 1; node < this.total.length;) {
-      const isMatch = matches(node, node + 1);
+      const isMatch = search.matches(node);
       if (isMatch) sum += this.total[node]!;
       node = isMatch ? this.tree.end[node]! : node + 1;
     }

@@ -1,12 +1,12 @@
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
 import type { FunctionRow, Interval, TopReply } from "../api/replies";
 import type { Query } from "../api/useQuery";
-import { briefUnit, formatCount, formatInterval, formatPerCall, formatShare } from "../format";
+import { briefUnit, formatCount, formatInterval, formatPerCall, formatShare, plural } from "../format";
 import { Counting } from "../state/counting";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { MAX_ROWS, nextOf, SORTS, type Sort } from "../state/view";
-import { Calls, Inlined, Meter } from "../ui/Costs";
+import { Calls, Inlined, isRecursive, Meter } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
 import { FunctionLink } from "../ui/FunctionLink";
 import { Message } from "../ui/Message";
@@ -18,6 +18,12 @@ export function TopPanel({ top }: { top: Query<TopReply> }) {
   const rows = top.data?.functions ?? [];
   const count = top.data?.function_count ?? 0;
   const hasMore = rows.length === view.rows && rows.length < count && view.rows < MAX_ROWS;
+
+  // A link or another service can bring a sort by a column that this one lacks.
+  const lacksSort = !sorts.some((sort) => sort === view.sort);
+  useLayoutEffect(() => {
+    if (lacksSort) navigate({ sort: "self" }, "replace");
+  }, [lacksSort]);
 
   function step(by: 1 | -1) {
     const next = rows[Math.max(0, rows.findIndex((row) => row.name === view.function) + by)];
@@ -89,7 +95,7 @@ function Table({ top }: { top: TopReply }) {
               <th
                 scope="col"
                 class="number per-call"
-                title="The total of the calls that were counted, divided by their number"
+                title="The total of the calls that were counted, divided by their number. Recursive calls count as part of the outermost."
               >
                 Per call
               </th>
@@ -157,7 +163,17 @@ function Row({ row, top, selected }: { row: FunctionRow; top: TopReply; selected
         </td>
       )}
       {counting && top.unit === "ns" && (
-        <td class="number per-call">{formatPerCall(row.counted_total, row.calls, top.unit) ?? "–"}</td>
+        <td class="number per-call">
+          {isRecursive(row) && (
+            <abbr
+              class="recursive"
+              title={`It is recursive. This is the mean of its ${plural(row.outermost_calls ?? 0, "outermost call")}.`}
+            >
+              ↻{" "}
+            </abbr>
+          )}
+          {formatPerCall(row.counted_total, row.outermost_calls, top.unit) ?? "–"}
+        </td>
       )}
     </tr>
   );

@@ -1,7 +1,7 @@
 /** How the cost of a frame or function is shown, wherever it appears. */
 import { useContext } from "preact/hooks";
 import type { FunctionRow, Interval } from "../api/replies";
-import { formatCount, formatExact, formatPerCall, formatShare, formatValue } from "../format";
+import { formatCount, formatExact, formatPerCall, formatShare, formatValue, plural } from "../format";
 import { Counting } from "../state/counting";
 import { Amount, IntervalNote } from "./Estimate";
 
@@ -60,15 +60,20 @@ export function Meter({ part, upTo = part, whole }: { part: number; upTo?: numbe
   );
 }
 
+/** The time of its nested calls is part of that of the outermost, so only those have a mean. */
+export function isRecursive(fn: Pick<FunctionRow, "calls" | "outermost_calls" | "counted_total">): boolean {
+  return fn.counted_total !== null && fn.outermost_calls !== null && fn.outermost_calls < (fn.calls ?? 0);
+}
+
 interface Props {
-  of: Omit<FunctionRow, "name" | "short_name" | "module" | "inlined">;
+  of: Omit<FunctionRow, "name" | "short_name" | "display_name" | "module" | "inlined">;
   /** The selection's total. */
   whole: number;
   unit: string;
 }
 
 export function Costs({ of, whole, unit }: Props) {
-  const { self, total, calls, partial, counted_total: counted } = of;
+  const { self, total, calls, partial, counted_total: counted, outermost_calls: outermost } = of;
   const counting = useContext(Counting);
   const amount = (value: number, interval: Interval | undefined) => (
     <dd>
@@ -98,10 +103,13 @@ export function Costs({ of, whole, unit }: Props) {
       )}
       {counting && unit === "ns" && (
         <div>
-          <dt>Per call</dt>
+          <dt>{isRecursive(of) ? "Per outermost call" : "Per call"}</dt>
           <dd>
-            {calls === null ? <Unknown /> : (formatPerCall(counted, calls, unit) ?? "–")}
-            {counted !== null && calls !== 0 && counted < total && (
+            {calls === null ? <Unknown /> : (formatPerCall(counted, outermost, unit) ?? "–")}
+            {isRecursive(of) && (
+              <small class="interval">{plural(outermost ?? 0, "call")} from outside it</small>
+            )}
+            {counted !== null && !!outermost && counted < total && (
               <small title="The rest was in copies that are inlined or only sampled, whose calls are not counted">
                 of {formatValue(counted, unit)}
               </small>
