@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "run.h"
 
 #define BLANKS " \t\r\n"
 #define USUAL_BUDGET_PERMYRIAD 200
@@ -315,6 +316,18 @@ static bool load_targets(struct config *config)
            REFUSE("EMBERLINE_TARGETS is \"%.*s\", and must be on or off", text.length, text.start);
 }
 
+/* A process that starts the agent again is still the same run. */
+static struct run load_run(void)
+{
+    static struct run own;
+    char id[11], leader[11];
+    if (sscanf(setting(NULL, RUN_VARIABLE).start, "%10[0-9]:%10[0-9]", id, leader) == 2)
+        return (struct run){(uint32_t)strtoul(id, NULL, 10), (pid_t)strtoul(leader, NULL, 10)};
+    if (!own.id)
+        own = (struct run){(uint32_t)(clock_now_ns() ^ (uint64_t)getpid() << 12) | 1, getpid()};
+    return own;
+}
+
 bool config_is_requested(void)
 {
     return setting(NULL, "EMBERLINE_URL").length || setting(NULL, "EMBERLINE_OUTPUT").length;
@@ -325,7 +338,7 @@ bool config_load(const struct ember_options *options, struct config *config)
     /* No field has been added yet, so every caller's struct is at least as large as this one. */
     struct ember_options given = options ? *options : (struct ember_options){0};
     uint64_t interval_ns = MIN(given.interval_ms, UINT32_MAX) * MILLISECOND_NS;
-    *config = (struct config){0};
+    *config = (struct config){.run = load_run()};
     return load_destination(config, &given) && load_service(config, given.service) &&
            load_labels(config, secure_getenv("EMBERLINE_LABELS")) && load_labels(config, given.labels) &&
            load_quantity(&interval, interval_ns, &config->interval_ns) &&

@@ -34,6 +34,12 @@ struct relay {
     uid_t user;
 };
 
+/* See schema/run.h. */
+struct run {
+    uint32_t id;
+    pid_t leader;
+};
+
 struct config {
     char output[PATH_MAX];      /* absolute; empty to post to `url` instead */
     char url[CONFIG_URL_BYTES]; /* of the upload endpoint */
@@ -41,6 +47,7 @@ struct config {
     char ca_file[PATH_MAX]; /* absolute, or empty */
     char proxy[CONFIG_URL_BYTES], no_proxy[CONFIG_URL_BYTES];
     struct relay relay;
+    struct run run;
     char service[CONFIG_TEXT_BYTES];
     struct label labels[CONFIG_MAX_LABELS];
     unsigned label_count;

@@ -26,8 +26,9 @@ add_custom_command(
 add_library(emberline_core STATIC
   base/allowance.c base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/slots.c base/text.c base/times.c base/varint.c
   base/log.c base/output.c base/sizes.c base/sort.c base/workers.c base/zstd_contexts.c
-  compare/blame.c compare/changes.c compare/comparison.c compare/latency_shifts.c compare/ledger.c compare/library.c
-  compare/noise.c compare/ranking.c compare/slices.c compare/value_shifts.c
+  compare/all_clear.c compare/blame.c compare/changes.c compare/comparison.c compare/difference.c compare/edges.c
+  compare/hidden.c compare/latency_shifts.c compare/ledger.c compare/library.c compare/noise.c compare/patterns.c
+  compare/ranking.c compare/renames.c compare/runs.c compare/slices.c compare/value_shifts.c compare/verdict.c
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c
   debug/sections.c debug/tables.c debug/unit.c debug/xray_map.c
@@ -91,7 +92,7 @@ add_executable(emberline_server
   http/api_top.c http/api_tree.c http/api_values.c http/guard.c http/patience.c http/tls.c http/tokens.c http/listener.c http/reply.c
   http/request.c http/routes.c http/selection.c http/server.c http/spool.c http/table.c)
 target_sources(emberline_server PRIVATE
-  http/api_compare.c http/api_compare_tree.c http/compare_text.c http/drawing.c http/estimates.c http/sides.c
+  http/api_compare.c http/api_compare_tree.c http/basis.c http/compare_text.c http/drawing.c http/estimates.c http/sides.c
   http/api_delete.c http/api_deploys.c http/api_export.c http/api_overhead.c http/health.c http/metrics.c
   http/api_outliers.c http/grouping.c http/rates.c
   http/body.c http/pyroscope_catalog.c http/pyroscope_push.c http/pyroscope_query.c http/pyroscope_select.c

@@ -56,7 +56,7 @@ static struct reporter {
     struct modules modules;
     struct batch *batch;
     struct outbox outbox;
-    bool is_paused;
+    bool is_paused, has_sealed;
     uint64_t harvested_ns, harvested_unix_ns; /* when the last harvest was, by both clocks */
     int64_t harvested_boot_ms, batch_boot_ms; /* boot_date_ms() then, and at the batch's start */
     uint64_t interval_start_ns, chores_due_ns;
@@ -131,7 +131,7 @@ static void comment_on(const struct batch *batch)
 }
 
 /* Moves the batch to the outbox. For want of memory it stays, and goes out with a later interval. */
-static void seal(void)
+static void seal(bool is_last)
 {
     struct batch *batch = reporter.batch;
     if (!batch->duration_ns)
@@ -142,6 +142,10 @@ static void seal(void)
     overhead_review(batch);
     comment_on(batch);
     batch->health.lost_uploads = reporter.outbox.refused;
+    bool leads_run = reporter.config->run.leader == getpid();
+    batch->health.run = reporter.config->run.id;
+    batch->health.begins_run = leads_run && !reporter.has_sealed;
+    batch->health.ends_run = leads_run && is_last;
 
     struct batch *next = batch_create(config_batch_bytes(reporter.config));
     struct upload *upload = next ? encode_batch(batch, &reporter.modules, reporter.config) : NULL;
@@ -155,6 +159,7 @@ static void seal(void)
     holdings_hand_over(batch, next);
     reporter.batch = next;
     reporter.merged_intervals = 0;
+    reporter.has_sealed = true;
     batch_destroy(batch);
     debug_offer_files(&reporter.modules, reporter.config);
     files_release_unused();
@@ -177,7 +182,7 @@ static void harvest_on_schedule(void)
     reporter.interval_start_ns = reporter.harvested_ns - elapsed_ns % reporter.config->interval_ns;
     unsigned wanted = outbox_intervals_per_upload(&reporter.outbox, reporter.config);
     if (++reporter.merged_intervals >= wanted && wanted)
-        seal();
+        seal(false);
 }
 
 static void answer(struct tickets *tickets, uint64_t ticket)
@@ -250,7 +255,7 @@ static void begin_flush(void)
     reporter.flush = ticket;
     harvest(false);
     if (outbox_intervals_per_upload(&reporter.outbox, reporter.config))
-        seal();
+        seal(false);
     atomic_store(&orders.encoded_ns, clock_now_ns());
     reporter.flush_is_sealed = !reporter.batch->duration_ns;
     outbox_hurry(&reporter.outbox);
@@ -320,7 +325,7 @@ static void finish(void)
 {
     roster_set_recording(false);
     harvest(true);
-    seal();
+    seal(true);
     atomic_store(&orders.encoded_ns, clock_now_ns());
     uint64_t deadline_ns = clock_now_ns() + atomic_load(&orders.stop_sending_ns);
 

@@ -2,87 +2,64 @@
 
 #include <math.h>
 
-#include "base/intern.h"
-#include "compare/library.h"
-
 /* With no counts, a call is new, or gone, if it costs this many times as much on one side, and chance is no
  * likely reason. */
-#define NEW_CALL_RATIO 20
+#define NEW_CALL_RATIO 200
 #define NEW_CALL_SAMPLES 5
 /* A change is confined to one caller if the others have this much of the cost, and changed far less. */
 #define OTHER_CALLERS_SHARE 0.2
 #define CONFINED_RATIO 3
 
-struct costs {
-    double on[SIDES];
-    double calls[SIDES];
-};
-
 /* What a path hands down to those below it. */
 struct descent {
     uint32_t holder; /* Who has the blame. */
     bool is_direct;  /* No function of the program's own lies between the holder and here. */
-    bool is_sealed;  /* The holder keeps all that is below. */
+    /* Unless it is 0, the holder keeps all below that has not grown as much as this. See growth_of. */
+    double seal;
+};
+
+/* The last answer of only_follows for a row. Its paths mostly have one holder. */
+struct following {
+    const struct change *holder;
+    bool follows;
 };
 
 struct blamer {
     const struct changes *changes;
     const struct comparison *comparison;
-    const bool *is_suspect;
-    bool *is_library; /* By function. */
-    struct intern_table *edges;
-    GArray *edge_costs;
+    const struct edges *edges;
+    const bool *is_suspect, *is_spread_below, *is_spread_above; /* By row, as is the next. */
+    struct following *followings;
 };
 
-/* Of the calls from one function to another, on all paths. */
-static struct costs *edge_of(struct blamer *blamer, uint32_t path)
+/* The logarithm of a ratio. */
+static double growth(const double rates[SIDES])
 {
-    const struct merge *merge = blamer->comparison->merge;
-    const uint32_t key[] = {merge_leaf(merge, merge->paths->paths[path].parent), merge_leaf(merge, path)};
-    uint32_t number = intern(blamer->edges, key, sizeof key);
-    if (number == blamer->edge_costs->len)
-        g_array_set_size(blamer->edge_costs, number + 1);
-    return &g_array_index(blamer->edge_costs, struct costs, number);
+    return log(rates[CURRENT] / rates[BASE]);
 }
 
-static void sum_edges(struct blamer *blamer)
+/* Of its cost, or of its own code if that says more. */
+static double growth_of(const struct change *change)
 {
-    SCOPED_ARENA(scratch);
-    const struct comparison *comparison = blamer->comparison;
-    size_t count = comparison->merge->paths->count;
-    const double exposures[SIDES] = {comparison_exposure(comparison, BASE),
-                                     comparison_exposure(comparison, CURRENT)};
-    double *calls[SIDES] = {ARENA_NEW(&scratch, double, count), ARENA_NEW(&scratch, double, count)};
-    for (size_t slice = 0; slice < comparison->slice_count; slice++)
-        ledger_add_slice_to(&comparison->calls, slice, calls[comparison_side_of(comparison, slice)]);
-    for (uint32_t path = 1; path < count; path++) {
-        if (changes_row_of(blamer->changes, path) == NO_ROW || !blamer->changes->is_outermost[path])
-            continue;
-        struct costs *edge = edge_of(blamer, path);
-        for (enum side side = BASE; side < SIDES; side++) {
-            edge->on[side] += comparison->totals[side][path];
-            edge->calls[side] += calls[side][path] > 0 ? calls[side][path] / exposures[side] : 0;
-        }
-    }
+    double cost = growth(change->cost.rates), self = growth(change->self.rates);
+    return change_is_significant(change, MEASURE_SELF) && self / cost > 1 ? self : cost;
 }
 
-static bool is_new_or_gone(const struct comparison *comparison, struct costs edge)
+static bool is_new_or_gone(const struct comparison *comparison, const struct edge *edge)
 {
-    enum side larger = edge.on[CURRENT] > edge.on[BASE] ? CURRENT : BASE;
-    return edge.calls[!larger] == 0 && edge.on[larger] > NEW_CALL_RATIO * edge.on[!larger] &&
-           edge.on[larger] * comparison_exposure(comparison, larger) >=
-               NEW_CALL_SAMPLES * comparison->quantum;
+    enum side larger = edge->costs[CURRENT] > edge->costs[BASE] ? CURRENT : BASE;
+    return edge->calls[!larger] == 0 && edge->costs[larger] > NEW_CALL_RATIO * edge->costs[!larger] &&
+           comparison_samples(comparison, larger, edge->costs[larger]) >= NEW_CALL_SAMPLES;
 }
 
-static bool is_confined(const struct change *change, struct costs edge)
+static bool is_confined(const struct change *change, const struct edge *edge)
 {
-    struct costs others = {
-        .on = {change->cost.rates[BASE] - edge.on[BASE], change->cost.rates[CURRENT] - edge.on[CURRENT]}};
-    if (others.on[BASE] < OTHER_CALLERS_SHARE * change->cost.rates[BASE] || others.on[CURRENT] <= 0 ||
-        edge.on[BASE] <= 0 || edge.on[CURRENT] <= 0)
+    const double *all = change->cost.rates, *own = edge->costs,
+                 others[] = {all[BASE] - own[BASE], all[CURRENT] - own[CURRENT]};
+    if (others[BASE] < OTHER_CALLERS_SHARE * all[BASE] || others[CURRENT] <= 0 || own[BASE] <= 0 ||
+        own[CURRENT] <= 0)
         return false;
-    return log(others.on[CURRENT] / others.on[BASE]) / log(edge.on[CURRENT] / edge.on[BASE]) <
-           1.0 / CONFINED_RATIO;
+    return growth(others) / growth(own) < 1.0 / CONFINED_RATIO;
 }
 
 static bool is_by_calls(const struct change *change)
@@ -90,31 +67,32 @@ static bool is_by_calls(const struct change *change)
     return change->cause == CAUSE_MORE_CALLS || change->cause == CAUSE_FEWER_CALLS;
 }
 
-static bool is_edge_by_calls(struct costs edge)
+static bool is_edge_by_calls(const struct edge *edge)
 {
-    return edge.calls[BASE] > 0 && edge.calls[CURRENT] > 0 &&
-           log(edge.calls[CURRENT] / edge.calls[BASE]) / log(edge.on[CURRENT] / edge.on[BASE]) > 0.5;
+    return edge->calls[BASE] > 0 && edge->calls[CURRENT] > 0 &&
+           growth(edge->calls) / growth(edge->costs) > 0.5;
 }
 
-/* A counted function can give a cause, where the code below it cannot. A scope has no symbol, and says little
- * of where the program's own code ends. */
-static bool hides_counts(const struct blamer *blamer, const struct change *holder,
-                         const struct change *change)
+/* Whether a function has changed only as much as the holder's calls have, or as all else below the holder. */
+static bool only_follows(struct blamer *blamer, const struct change *holder, uint32_t row)
 {
-    return holder->is_counted && !change->is_counted &&
-           function_symbol(blamer->comparison->merge->functions, holder->function);
-}
-
-/* Whether a function has changed only as much as the calls of the holder have. */
-static bool only_follows(const struct blamer *blamer, const struct change *holder,
-                         const struct change *change)
-{
-    if (!is_by_calls(holder))
+    const struct comparison *comparison = blamer->comparison;
+    const struct change *change = &blamer->changes->items[row];
+    if (!is_by_calls(holder) && !blamer->is_spread_below[holder - blamer->changes->items])
         return false;
-    struct difference each = comparison_test(blamer->comparison, change->costs, holder->counts, INFINITY,
-                                             blamer->comparison->quantum);
-    return difference_share(each) * copysign(1, difference_size(change->cost)) < LEAST_CHANGE ||
-           each.p_value >= FAMILY_P_VALUE;
+    struct following *last = &blamer->followings[row];
+    if (last->holder != holder) {
+        bool by_calls = is_by_calls(holder);
+        struct sampling sampling = {.quantum = comparison->sampling.quantum, .whole = by_calls ? 0 : 1};
+        struct difference each = difference_of_means(comparison, change->costs,
+                                                     by_calls ? holder->counts : holder->costs, sampling);
+        double beyond = difference_share(each) * copysign(1, difference_size(change->cost));
+        bool is_mostly_own = growth(by_calls ? holder->calls : holder->cost.rates) / growth_of(change) < 0.5;
+        bool is_surely_beyond =
+            beyond >= comparison->least_change && each.p_value * change->tests < FAMILY_P_VALUE;
+        *last = (struct following){holder, !is_mostly_own && !is_surely_beyond};
+    }
+    return last->follows;
 }
 
 /* NULL if there is none, or the row has changed the other way, and so not by its doing. */
@@ -128,47 +106,53 @@ static const struct change *holder_of(const struct blamer *blamer, struct descen
     return &items[above.holder];
 }
 
+/* A shared function can change under one caller alone because only that one leads to the real cause. */
+static bool breaks_seal(const struct blamer *blamer, struct descent above, uint32_t row)
+{
+    const struct change *change = row == NO_ROW ? NULL : &blamer->changes->items[row];
+    return change && blamer->is_suspect[row] && !blamer->edges->is_library[change->function] &&
+           isfinite(growth_of(change)) && growth_of(change) / above.seal >= 0.9;
+}
+
 static struct descent descend(struct blamer *blamer, struct descent above, uint32_t path)
 {
+    const bool *is_library = blamer->edges->is_library;
     uint32_t row = changes_row_of(blamer->changes, path);
-    bool is_library = blamer->is_library[merge_leaf(blamer->comparison->merge, path)];
-    if (above.is_sealed || (is_library && above.is_direct))
+    bool is_holders_library = above.is_direct && is_library[merge_leaf(blamer->comparison->merge, path)];
+    if ((above.seal != 0 && !breaks_seal(blamer, above, row)) ||
+        (is_holders_library && (row == NO_ROW || !blamer->is_spread_above[row])))
         return above;
-    struct descent passed = {.holder = above.holder};
+    struct descent passed = {.holder = above.holder, .is_direct = is_holders_library};
     if (row == NO_ROW)
         return passed;
 
     const struct change *change = &blamer->changes->items[row], *holder = holder_of(blamer, above, row);
     bool takes_it =
-        blamer->is_suspect[row] && !(holder && above.holder != row && only_follows(blamer, holder, change));
-    bool is_holders_call = holder && above.is_direct && !blamer->is_library[holder->function];
+        blamer->is_suspect[row] && !(holder && above.holder != row && only_follows(blamer, holder, row));
     if (blamer->changes->is_outermost[path]) {
-        struct costs edge = *edge_of(blamer, path);
+        const struct edge *edge = &blamer->edges->items[blamer->edges->by_path[path]];
         bool is_local = is_confined(change, edge);
         if (takes_it && is_local && is_by_calls(change) && is_edge_by_calls(edge))
-            return (struct descent){row, .is_sealed = true};
-        if (is_holders_call && (is_local || is_new_or_gone(blamer->comparison, edge)))
-            return (struct descent){above.holder, .is_sealed = true};
+            return (struct descent){row, .seal = INFINITY};
+        if (holder && above.is_direct && !is_library[holder->function] &&
+            (is_local || is_new_or_gone(blamer->comparison, edge)))
+            return (struct descent){above.holder, .seal = is_local ? growth(edge->costs) : INFINITY};
     }
-    if (is_holders_call && hides_counts(blamer, holder, change))
-        return above;
     return takes_it ? (struct descent){row, .is_direct = true} : passed;
 }
 
-const uint32_t *blame_paths(struct arena *arena, const struct changes *changes, const bool *is_suspect)
+struct blame blame_paths(struct arena *arena, const struct changes *changes, const struct edges *edges,
+                         const bool *is_suspect)
 {
     SCOPED_ARENA(scratch);
     const struct merge *merge = changes->comparison->merge;
     struct blamer blamer = {changes,
                             changes->comparison,
+                            edges,
                             is_suspect,
-                            ARENA_NEW(&scratch, bool, functions_count(merge->functions)),
-                            intern_table_create(&scratch),
-                            arena_array(&scratch, sizeof(struct costs))};
-    for (uint32_t function = 0; function < functions_count(merge->functions); function++)
-        blamer.is_library[function] = function_is_library(merge->functions, function);
-    sum_edges(&blamer);
-
+                            edges_find_spread_below(&scratch, edges, changes, is_suspect),
+                            edges_find_spread_above(arena, edges, changes),
+                            ARENA_NEW(&scratch, struct following, changes->count)};
     struct descent *descents = ARENA_NEW(&scratch, struct descent, merge->paths->count);
     uint32_t *holders = ARENA_NEW(arena, uint32_t, merge->paths->count);
     holders[0] = descents[0].holder = NO_ROW;
@@ -176,5 +160,5 @@ const uint32_t *blame_paths(struct arena *arena, const struct changes *changes, 
         descents[path] = descend(&blamer, descents[merge->paths->paths[path].parent], path);
         holders[path] = descents[path].holder;
     }
-    return holders;
+    return (struct blame){holders, blamer.is_spread_above};
 }

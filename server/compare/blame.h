@@ -2,7 +2,13 @@
  * caller's doing. */
 #pragma once
 
-#include "compare/changes.h"
+#include "compare/edges.h"
 
-/* By path, a row of the changes or NO_ROW. `is_suspect` is by row, and says which have changed. */
-const uint32_t *blame_paths(struct arena *arena, const struct changes *changes, const bool *is_suspect);
+struct blame {
+    const uint32_t *holders;     /* By path: a row of the changes, or NO_ROW. */
+    const bool *is_spread_above; /* By row: see edges.h. */
+};
+
+/* `is_suspect` is by row, and says which have changed. */
+struct blame blame_paths(struct arena *arena, const struct changes *changes, const struct edges *edges,
+                         const bool *is_suspect);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/allowance.h"
+#include "compare/renames.h"
 
 /* Of the whole, on one side or the other. Every test makes the others stricter. */
 #define LEAST_SHARE 0.001
@@ -38,6 +39,15 @@ static const bool *find_outermost(const struct comparison *comparison)
     return is_outermost;
 }
 
+static bool is_worth_a_look(const struct comparison *comparison, uint32_t function, const double costs[SIDES])
+{
+    /* The agent's own cost is not the program's to answer for. */
+    return (fabs(costs[BASE]) > LEAST_SHARE * fabs(comparison->totals[BASE][0]) ||
+            fabs(costs[CURRENT]) > LEAST_SHARE * fabs(comparison->totals[CURRENT][0])) &&
+           strcmp(function_name(comparison->merge->functions, function), "[emberline]") != 0;
+}
+
+/* A function shares the row of the one that has replaced it. */
 static void choose_functions(struct changes *changes)
 {
     SCOPED_ARENA(scratch);
@@ -48,23 +58,25 @@ static void choose_functions(struct changes *changes)
     for (uint32_t path = 1; path < merge->paths->count; path++)
         for (enum side side = BASE; side < SIDES && changes->is_outermost[path]; side++)
             sums[merge_leaf(merge, path)][side] += comparison->totals[side][path];
+    const uint32_t *successors = renames_find(&scratch, comparison, (const double(*)[SIDES])sums);
+    for (uint32_t function = 0; function < count; function++)
+        sums[successors[function]][BASE] += successors[function] != function ? sums[function][BASE] : 0;
 
     GArray *items = arena_array(comparison->arena, sizeof(struct change));
     for (uint32_t function = 0; function < count; function++) {
-        bool is_worth = false;
-        for (enum side side = BASE; side < SIDES; side++)
-            is_worth |= fabs(sums[function][side]) > LEAST_SHARE * fabs(comparison->totals[side][0]);
-        /* The agent's own cost is not the program's to answer for. */
-        is_worth &= strcmp(function_name(merge->functions, function), "[emberline]") != 0;
-        /* Each gets a row of costs and one of calls. */
-        is_worth &= allowance_has_room(items->len * 2 * comparison->slice_count * sizeof(double));
-        rows[function] = is_worth ? items->len : NO_ROW;
-        if (is_worth)
-            g_array_append_vals(items, &(struct change){.function = function}, 1);
+        bool has_row =
+            successors[function] == function && is_worth_a_look(comparison, function, sums[function]) &&
+            allowance_has_room((size_t)items->len * MEASURES * comparison->slice_count * sizeof(double));
+        rows[function] = has_row ? items->len : NO_ROW;
+        if (has_row)
+            g_array_append_vals(items, &(struct change){.function = function, .replaces = NO_FUNCTION}, 1);
     }
     changes->rows = rows;
     changes->count = items->len;
     changes->items = (struct change *)items->data;
+    for (uint32_t function = 0; function < count; function++)
+        if (successors[function] != function && (rows[function] = rows[successors[function]]) != NO_ROW)
+            changes->items[rows[function]].replaces = function;
 }
 
 /* A row of slices for each of the changes. */
@@ -89,14 +101,14 @@ static const double *sum_costs(const struct changes *changes)
     return table;
 }
 
-static const double *sum_calls(const struct changes *changes)
+static const double *sum_by_leaf(const struct changes *changes, const struct ledger *ledger)
 {
     SCOPED_ARENA(scratch);
     const struct comparison *comparison = changes->comparison;
     uint32_t *targets = ARENA_NEW(&scratch, uint32_t, comparison->merge->paths->count);
     for (uint32_t path = 0; path < comparison->merge->paths->count; path++)
         targets[path] = changes_row_of(changes, path);
-    return ledger_gather(&comparison->calls, comparison->arena, targets, changes->count);
+    return ledger_gather(ledger, comparison->arena, targets, changes->count);
 }
 
 /* By change: its cost, on both sides together, on paths that count no calls of it. A scope is counted
@@ -141,20 +153,45 @@ static bool outlasts_slices(const struct change *change, const struct comparison
 
 static void explain(struct change *change, const struct comparison *comparison, double uncounted)
 {
-    struct difference calls = comparison_test(comparison, change->counts, comparison->exposures, 0, 0);
-    const double *cost = change->cost.rates;
-    memcpy(change->calls, calls.rates, sizeof change->calls);
-    change->is_counted = calls.rates[BASE] > 0 || calls.rates[CURRENT] > 0;
-    change->is_split = calls.rates[BASE] > 0 && calls.rates[CURRENT] > 0 &&
+    const double *cost = change->cost.rates, *calls = change->calls;
+    memcpy(change->calls,
+           difference_of_means(comparison, change->counts, comparison->exposures, (struct sampling){0}).rates,
+           sizeof change->calls);
+    change->is_split = calls[BASE] > 0 && calls[CURRENT] > 0 &&
                        !function_is_partial(comparison->merge->functions, change->function) &&
                        uncounted <= MOST_UNCOUNTED_SHARE * (cost[BASE] + cost[CURRENT]) &&
                        !outlasts_slices(change, comparison);
     if (change->is_split)
         change->cause = split(change);
-    else if (cost[BASE] == 0 && calls.rates[BASE] == 0)
+    else if (cost[BASE] == 0 && calls[BASE] == 0)
         change->cause = CAUSE_NEW;
-    else if (cost[CURRENT] == 0 && calls.rates[CURRENT] == 0)
+    else if (cost[CURRENT] == 0 && calls[CURRENT] == 0)
         change->cause = CAUSE_GONE;
+}
+
+/* On both sides together; 0 if they are too few to test. */
+static double samples_of(const struct change *change, const struct comparison *comparison)
+{
+    double sum = 0;
+    for (size_t slice = 0; slice < comparison->slice_count; slice++)
+        sum += fabs(change->costs[slice]);
+    return sum >= LEAST_SAMPLES * comparison->sampling.quantum ? sum / comparison->sampling.quantum : 0;
+}
+
+/* Half the chance of a false alarm is shared out evenly, and half by cost. So a crowd of small functions does
+ * not make it hard to see a change in a large one. */
+static void share_out_tests(struct changes *changes)
+{
+    double all = 0;
+    for (size_t row = 0; row < changes->count; row++) {
+        double samples = samples_of(&changes->items[row], changes->comparison);
+        changes->tests += samples > 0;
+        all += samples;
+    }
+    for (size_t row = 0; row < changes->count; row++) {
+        double samples = samples_of(&changes->items[row], changes->comparison);
+        changes->items[row].tests = samples > 0 ? 2 / (1 / (double)changes->tests + samples / all) : INFINITY;
+    }
 }
 
 struct changes changes_find(struct comparison *comparison)
@@ -162,22 +199,31 @@ struct changes changes_find(struct comparison *comparison)
     SCOPED_ARENA(scratch);
     struct changes changes = {.comparison = comparison, .is_outermost = find_outermost(comparison)};
     choose_functions(&changes);
-    const double *costs = sum_costs(&changes), *counts = sum_calls(&changes),
+    const double *costs = sum_costs(&changes), *counts = sum_by_leaf(&changes, &comparison->calls),
+                 *selves = sum_by_leaf(&changes, &comparison->costs),
                  *uncounted = sum_uncounted(&changes, &scratch);
     for (size_t row = 0; row < changes.count; row++) {
         struct change *change = &changes.items[row];
         change->costs = costs + row * comparison->slice_count;
         change->counts = counts + row * comparison->slice_count;
-        change->cost = comparison_test_cost(comparison, change->costs);
+        change->selves = selves + row * comparison->slice_count;
+        change->cost = difference_of_cost(comparison, change->costs);
+        change->self = difference_of_cost(comparison, change->selves);
         explain(change, comparison, uncounted[row]);
-
-        double sum = 0;
-        for (size_t slice = 0; slice < comparison->slice_count; slice++)
-            sum += fabs(change->costs[slice]);
-        if (sum >= LEAST_SAMPLES * comparison->quantum)
-            changes.tests++;
-        else
-            change->cost.p_value = 1;
+        change->per_call = change->is_split ? difference_per(comparison, change->costs, change->counts)
+                                            : (struct difference){.p_value = 1};
     }
+    share_out_tests(&changes);
     return changes;
+}
+
+double change_p_value(const struct change *change, enum measure measure)
+{
+    /* The other two measures are one family. fmin passes over the NaN of 0 times infinity. */
+    return fmin(change->measures[measure].p_value * change->tests * (measure == MEASURE_COST ? 1 : 2), 1);
+}
+
+bool change_is_significant(const struct change *change, enum measure measure)
+{
+    return change->measures[measure].is_large && change_p_value(change, measure) < FAMILY_P_VALUE;
 }

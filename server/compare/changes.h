@@ -1,7 +1,7 @@
-/* How each function's cost, with that of its callees, has changed, and why. */
+/* How each function's cost has changed, and why. */
 #pragma once
 
-#include "compare/comparison.h"
+#include "compare/difference.h"
 
 enum cause {
     CAUSE_UNKNOWN,
@@ -13,16 +13,30 @@ enum cause {
     CAUSE_GONE,
 };
 
+/* The first takes in its callees. The others show changes that cancel in the first, or are lost in it. */
+enum measure {
+    MEASURE_COST,
+    MEASURE_PER_CALL,
+    MEASURE_SELF,
+    MEASURES
+};
+
 struct change {
     uint32_t function;
-    struct difference cost;
+    uint32_t replaces; /* The function that it is compared with, if that had another name; or NO_FUNCTION. */
+    union {
+        struct difference measures[MEASURES];
+        struct {
+            struct difference cost, per_call, self;
+        };
+    };
+    double tests; /* What its p-values are multiplied by, to allow for the other functions. */
     enum cause cause;
-    bool is_counted; /* On some path, if only in part. */
     /* These hold if both sides have exact counts. The two parts add up to the change in cost. */
     bool is_split;
     double calls[SIDES], from_calls, from_each_call;
 
-    const double *costs, *counts; /* By slice. */
+    const double *costs, *counts, *selves; /* By slice. */
 };
 
 struct changes {
@@ -40,3 +54,8 @@ static inline uint32_t changes_row_of(const struct changes *changes, uint32_t pa
 {
     return path ? changes->rows[merge_leaf(changes->comparison->merge, path)] : NO_ROW;
 }
+
+/* The chance that noise alone would move some function so far. */
+double change_p_value(const struct change *change, enum measure measure);
+
+bool change_is_significant(const struct change *change, enum measure measure);

@@ -4,42 +4,53 @@
 #include <string.h>
 
 #include "base/allowance.h"
+#include "profile/units.h"
 
-/* With fewer, even a function that doubled would seldom show. */
-#define LEAST_SAMPLES 100
+#define MANY_STACKS 40
 
-static const char *const side_names[SIDES] = {"base", "current selection"};
+const char *const side_names[SIDES] = {"base", "current selection"};
 
-static const struct extent *extent_of(const struct comparison *comparison, size_t slice)
+/* 0 where it is counted as the uploads are read. A step of time has its share of the runs. */
+static double known_exposure(const struct slices *slices, size_t slice, enum basis basis)
 {
-    enum side side = comparison_side_of(comparison, slice);
-    size_t first = side == BASE ? 0 : comparison->sides[BASE].extents->len;
-    return &g_array_index(comparison->sides[side].extents, struct extent, slice - first);
+    double process_ns = (double)g_array_index(slices->extents, struct extent, slice).process_ns;
+    if (basis != BASIS_RUN)
+        return basis == BASIS_PROCESS_SECOND ? process_ns / NS_PER_S : 0;
+    return slices->runs ? slices->run_counts[slice]
+                        : (double)slices->run_count * process_ns / (double)slices->whole.process_ns;
 }
 
-struct comparison *comparison_create(struct merge *merge, const struct slices sides[SIDES], bool is_gauge)
+bool sides_are_two_files(const struct slices sides[SIDES])
+{
+    for (enum side side = BASE; side < SIDES; side++) {
+        const struct extent *whole = &sides[side].whole;
+        if (whole->uploads != 1 || whole->health[HEALTH_CPU_SAMPLES] || whole->health[HEALTH_RUNS_BEGUN])
+            return false;
+    }
+    return true;
+}
+
+struct comparison *comparison_create(struct merge *merge, const struct slices sides[SIDES], enum basis basis,
+                                     bool is_gauge)
 {
     struct arena *arena = merge->arena;
-    size_t count = sides[BASE].extents->len + sides[CURRENT].extents->len;
-    bool has_spans = true;
-    for (enum side side = BASE; side < SIDES; side++)
-        has_spans &= sides[side].whole.process_ns > 0 || sides[side].whole.uploads == 0;
-
+    size_t first = sides[BASE].extents->len, count = first + sides[CURRENT].extents->len;
     struct comparison *comparison = ARENA_NEW(arena, struct comparison, 1);
     *comparison = (struct comparison){.arena = arena,
                                       .merge = merge,
                                       .sides = {sides[BASE], sides[CURRENT]},
                                       .slice_count = count,
-                                      .basis = !has_spans ? BASIS_UPLOAD
-                                               : is_gauge ? BASIS_PROCESS
-                                                          : BASIS_PROCESS_SECOND,
+                                      .is_gauge = is_gauge,
+                                      .basis = basis,
+                                      .least_change = USUAL_LEAST_CHANGE,
                                       .per = NO_FUNCTION,
                                       .exposures = ARENA_NEW(arena, double, count),
                                       .costs = ledger_create(arena, count),
                                       .calls = ledger_create(arena, count),
                                       .least_value = INFINITY};
-    for (size_t slice = 0; slice < count && comparison->basis == BASIS_PROCESS_SECOND; slice++)
-        comparison->exposures[slice] = (double)extent_of(comparison, slice)->process_ns / NS_PER_S;
+    for (size_t slice = 0; slice < count; slice++)
+        comparison->exposures[slice] = slice < first ? known_exposure(&sides[BASE], slice, basis)
+                                                     : known_exposure(&sides[CURRENT], slice - first, basis);
     return comparison;
 }
 
@@ -58,12 +69,16 @@ uint32_t comparison_slice(const struct comparison *comparison, const struct prof
 static void add_metric(struct comparison *comparison, struct ledger *ledger, uint32_t slice,
                        const struct stacks *stacks, const struct metric *metric, double weight)
 {
-    weight /= (double)amount_power_of_ten(metric->decimals);
+    double scale = 1 / (double)amount_power_of_ten(metric->decimals);
     for (size_t i = 0; i < metric->count && allowance_has_room(0); i++) {
-        double value = (double)metric->value[i] * weight;
-        ledger_add(ledger, merge_path(comparison->merge, stacks, metric->path[i]), slice, value);
+        double value = (double)metric->value[i] * scale;
+        ledger_add(ledger, merge_path(comparison->merge, stacks, metric->path[i]), slice, value * weight);
         if (ledger == &comparison->costs && value > 0)
             comparison->least_value = MIN(comparison->least_value, value);
+    }
+    if (ledger == &comparison->costs && metric->has_variance && metric->total_variance > 0) {
+        comparison->variance += metric->total_variance;
+        comparison->estimate += (double)metric->total * scale;
     }
 }
 
@@ -83,7 +98,7 @@ void comparison_add_profile(void *context, const struct profile *profile)
             add_metric(comparison, &comparison->calls, slice, profile->stacks, calls, 1);
         has_metric |= metric != NULL;
     }
-    if (has_metric && comparison->basis != BASIS_PROCESS_SECOND)
+    if (has_metric && (comparison->basis == BASIS_PROCESS || comparison->basis == BASIS_UPLOAD))
         comparison->exposures[slice] += weight;
     comparison->lacks_spans |= has_metric && profile_extent(profile).process_ns == 0;
 }
@@ -147,76 +162,67 @@ static double sum_of(const struct comparison *comparison, enum side side)
     return comparison->totals[side][0] * comparison_exposure(comparison, side);
 }
 
-/* Agents say how many CPU samples they took. Otherwise it is the least value, if that could be one sample's.
- */
+static int compare_doubles(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Of a file's many stacks, a quarter at least were seen only once. 0 if it has too few to go by. */
+static double lower_quartile(const struct comparison *comparison)
+{
+    g_autoptr(GArray) values = g_array_new(false, false, sizeof(double));
+    for (enum side side = BASE; side < SIDES; side++)
+        for (uint32_t path = 1; path < comparison->merge->paths->count; path++)
+            if (comparison->selves[side][path] > 0)
+                g_array_append_val(values, comparison->selves[side][path]);
+    g_array_sort(values, compare_doubles);
+    return values->len < MANY_STACKS ? 0 : g_array_index(values, double, values->len / 4);
+}
+
+/* Agents say how many CPU samples they took, and how heavy those of the heap were. Otherwise it is the least
+ * value, if that could be one sample's. */
 static double find_quantum(const struct comparison *comparison, const char *unit)
 {
     amount samples = comparison->sides[BASE].whole.health[HEALTH_CPU_SAMPLES] +
                      comparison->sides[CURRENT].whole.health[HEALTH_CPU_SAMPLES];
     if (samples > 0 && strcmp(comparison->merge->metric, "cpu") == 0)
         return (sum_of(comparison, BASE) + sum_of(comparison, CURRENT)) / (double)samples;
+    if (comparison->variance > 0)
+        return comparison->variance / comparison->estimate;
     double usual = strcmp(unit, "ns") == 0 ? 10.0 * NS_PER_MS : strcmp(unit, "bytes") == 0 ? 512.0 * 1024 : 1;
-    return MIN(comparison->least_value, usual);
+    double quantum = MIN(comparison->least_value, usual);
+    return sides_are_two_files(comparison->sides) && comparison->basis == BASIS_UPLOAD
+               ? MAX(quantum, lower_quartile(comparison))
+               : quantum;
+}
+
+static struct sampling find_sampling(const struct comparison *comparison, const char *unit)
+{
+    struct sampling sampling = {.quantum = find_quantum(comparison, unit),
+                                .is_only_noise = sides_are_two_files(comparison->sides)};
+    /* Samples of time share out a total that comes from a clock. */
+    if (strcmp(unit, "ns") == 0 && !sampling.is_only_noise)
+        sampling.whole = MAX(comparison->totals[BASE][0], comparison->totals[CURRENT][0]);
+    if (!comparison->is_gauge || !names_an_estimate(comparison->merge->metric))
+        return sampling;
+
+    sampling.shares_samples = comparison->same_labels && !sampling.is_only_noise;
+    for (enum side side = BASE; side < SIDES; side++) {
+        const struct extent *whole = &comparison->sides[side].whole;
+        double span_ns = (double)(whole->until_ms - whole->from_ms) * NS_PER_MS;
+        sampling.processes[side] = fmax((double)whole->process_ns / span_ns, 1);
+    }
+    sampling.shares_samples &= !comparison->sides[CURRENT].whole.health[HEALTH_RUNS_BEGUN];
+    return sampling;
 }
 
 void comparison_finish(struct comparison *comparison, const char *unit)
 {
     for (enum side side = BASE; side < SIDES; side++)
         sum_side(comparison, side);
-    comparison->quantum = find_quantum(comparison, unit);
-}
-
-const char *comparison_shortage(const struct comparison *comparison)
-{
-    for (enum side side = BASE; side < SIDES; side++) {
-        size_t slices = 0;
-        for (size_t slice = 0; slice < comparison->slice_count; slice++)
-            slices += comparison_side_of(comparison, slice) == side && comparison->exposures[slice] > 0;
-        if (slices == 0 && !comparison->sides[side].has_others)
-            return arena_printf(comparison->arena, "The %s has no data.", side_names[side]);
-        if (comparison->totals[side][0] == 0)
-            return arena_printf(comparison->arena, "The %s has no %s.", side_names[side],
-                                comparison->merge->metric);
-        if (slices < LEAST_SLICES)
-            return arena_printf(
-                comparison->arena,
-                "There is too little data to tell change from noise: the %s has %zu of the %d "
-                "intervals that it takes. Choose a longer range, or a shorter EMBERLINE_INTERVAL.",
-                side_names[side], slices, LEAST_SLICES);
-    }
-    if (comparison->lacks_spans && comparison->basis == BASIS_PROCESS_SECOND)
-        return "Some uploads have no span, so these rates per second are too high. Leave them out, or send "
-               "them "
-               "with one.";
-    double samples = (sum_of(comparison, BASE) + sum_of(comparison, CURRENT)) / comparison->quantum;
-    return samples >= LEAST_SAMPLES
-               ? NULL
-               : arena_printf(
-                     comparison->arena,
-                     "There is too little data to tell change from noise: about %.0f samples, where it "
-                     "takes %d. Choose a longer range.",
-                     samples > 0 ? samples : 0, LEAST_SAMPLES);
-}
-
-struct difference comparison_test(const struct comparison *comparison, const double *amounts,
-                                  const double *exposures, double whole, double quantum)
-{
-    size_t first = comparison->sides[BASE].extents->len;
-    struct rate base = rate_estimate(amounts, exposures, first),
-                current = rate_estimate(amounts + first, exposures + first, comparison->slice_count - first);
-    return (struct difference){
-        {base.value, current.value},
-        rates_p_value(base, current, rates_sampling_variance(base, current, whole, quantum))};
-}
-
-struct difference comparison_test_cost(const struct comparison *comparison, const double *costs)
-{
-    return comparison_test(comparison, costs, comparison->exposures,
-                           MAX(comparison->totals[BASE][0], comparison->totals[CURRENT][0]),
-                           comparison->quantum);
-}
-
-double difference_share(struct difference difference)
-{
-    return difference_size(difference) == 0 ? 0 : difference_size(difference) / fabs(difference.rates[BASE]);
+    SCOPED_ARENA(scratch);
+    const uint32_t *zeros = ARENA_NEW(&scratch, uint32_t, comparison->merge->paths->count);
+    comparison->wholes = ledger_gather(&comparison->costs, comparison->arena, zeros, 1);
+    comparison->sampling = find_sampling(comparison, unit);
 }

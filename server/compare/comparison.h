@@ -7,26 +7,21 @@
 #include "compare/slices.h"
 #include "query/merge.h"
 
-/* What "significant" takes: of noise alone passing any of a comparison's tests, and of the change itself. */
-#define FAMILY_P_VALUE 0.01
-#define LEAST_CHANGE 0.1
-
-enum side {
-    BASE,
-    CURRENT,
-    SIDES
-};
-
 /* What costs are divided by. */
 enum basis {
     BASIS_PROCESS_SECOND,
+    BASIS_RUN,
     BASIS_PROCESS, /* For a gauge. */
-    BASIS_UPLOAD,  /* Where uploads have no spans. */
+    BASIS_UPLOAD,  /* Where uploads have no spans, or each side is one file. */
     BASIS_CALL,
 };
 
 /* About what finishing a comparison, and finding its changes, takes for each path. */
 #define COMPARISON_PATH_BYTES 64
+
+#define USUAL_LEAST_CHANGE 0.1
+
+extern const char *const side_names[SIDES];
 
 /* Callers read it. Slices are numbered through the base's and on through the current's. */
 struct comparison {
@@ -34,22 +29,36 @@ struct comparison {
     struct merge *merge; /* It has the paths of both sides, and no values. */
     struct slices sides[SIDES];
     size_t slice_count;
-    enum side reading; /* The caller sets it before each scan. */
+    bool is_gauge;
+
+    /* The caller sets these. */
+    enum side reading;   /* Before each scan. */
+    bool same_labels;    /* Both sides select the same processes, at different times. */
+    bool is_always_busy; /* Their processes use whole cores, so the time in a second cannot grow. */
+    bool is_mostly_runs; /* It was not asked to be per second, and most of both sides are whole runs. */
+    bool is_partial;     /* The metric is counts with gaps in them. */
+    double least_change; /* That can be significant, as a share of a cost. */
 
     enum basis basis;
     uint32_t per;               /* The function, for BASIS_CALL. */
     double *exposures;          /* By slice. */
     struct ledger costs, calls; /* By path. A cost is its own, in the metric's unit. */
     double least_value;
-    bool lacks_spans; /* Some uploads of the metric have none. */
+    double variance, estimate; /* The sums over the values that come with a variance. */
+    bool lacks_spans;          /* Some uploads of the metric have none. */
 
     /* Once it is finished: */
     const double *selves[SIDES], *totals[SIDES]; /* By path, for each unit of exposure. */
-    double quantum;                              /* About what one sample adds to the metric. */
+    const double *wholes;                        /* The sum of the costs, by slice. */
+    struct sampling sampling;                    /* Of the costs. */
 };
 
-/* Lives in the merge's arena. */
-struct comparison *comparison_create(struct merge *merge, const struct slices sides[SIDES], bool is_gauge);
+/* Whether each side is one upload that no agent made. */
+bool sides_are_two_files(const struct slices sides[SIDES]);
+
+/* Lives in the merge's arena. For BASIS_RUN the slices have their run_count. */
+struct comparison *comparison_create(struct merge *merge, const struct slices sides[SIDES], enum basis basis,
+                                     bool is_gauge);
 
 /* Whether the side that is being read can take no rollups: because it counts uploads for itself, or because a
  * rollup's calls would include those of processes that did not record the metric. */
@@ -66,6 +75,12 @@ static inline enum side comparison_side_of(const struct comparison *comparison, 
     return slice < comparison->sides[BASE].extents->len ? BASE : CURRENT;
 }
 
+/* Whether the slices are steps of time, and not runs. */
+static inline bool comparison_is_in_time(const struct comparison *comparison)
+{
+    return !comparison->sides[BASE].runs;
+}
+
 double comparison_exposure(const struct comparison *comparison, enum side side);
 
 /* Divides by a function's calls instead. Fails unless both sides have exact counts of some. */
@@ -78,27 +93,8 @@ static inline bool comparison_has_both(const struct comparison *comparison)
     return comparison->totals[BASE][0] != 0 && comparison->totals[CURRENT][0] != 0;
 }
 
-/* Why nothing in it can be significant; NULL if it has enough data. */
-const char *comparison_shortage(const struct comparison *comparison);
-
-/* A rate on both sides. */
-struct difference {
-    double rates[SIDES];
-    double p_value; /* Of this test alone. */
-};
-
-/* Both arrays are by slice. The amounts are of samples of `quantum` each, out of a rate of `whole`; with a
- * quantum of 0 they are exact. */
-struct difference comparison_test(const struct comparison *comparison, const double *amounts,
-                                  const double *exposures, double whole, double quantum);
-
-/* The same for a part of the metric. */
-struct difference comparison_test_cost(const struct comparison *comparison, const double *costs);
-
-static inline double difference_size(struct difference difference)
+/* About how many samples a cost on one side comes from. */
+static inline double comparison_samples(const struct comparison *comparison, enum side side, double cost)
 {
-    return difference.rates[CURRENT] - difference.rates[BASE];
+    return cost * comparison_exposure(comparison, side) / comparison->sampling.quantum;
 }
-
-/* Infinite from a base of 0. */
-double difference_share(struct difference difference);

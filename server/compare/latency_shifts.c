@@ -15,6 +15,7 @@ struct timings {
 struct latency_shifts {
     struct comparison *comparison;
     GArray *by_function; /* struct timings *, or NULL. */
+    size_t tests;
     double middles_ns[LATENCY_BUCKETS], logs[LATENCY_BUCKETS];
 };
 
@@ -77,31 +78,32 @@ void latency_shifts_add(struct latency_shifts *shifts, const struct profile *pro
         add_table(shifts, slice, profile->stacks, profile->series[i].latencies);
 }
 
-static double p_value_if_large(struct difference difference)
+static double p_value_if_large(const struct comparison *comparison, struct difference difference)
 {
-    return fabs(difference_share(difference)) >= LEAST_CHANGE ? difference.p_value : 1;
+    return fabs(difference_share(difference)) >= comparison->least_change ? difference.p_value : 1;
 }
 
 size_t latency_shifts_test(struct latency_shifts *shifts)
 {
-    size_t tests = 0;
+    const struct comparison *comparison = shifts->comparison;
+    const struct sampling exact = {0};
     for (size_t i = 0; i < shifts->by_function->len; i++) {
         struct timings *timings = g_array_index(shifts->by_function, struct timings *, i);
         if (!timings ||
             MIN(timings->shift.sides[BASE].timed, timings->shift.sides[CURRENT].timed) < LEAST_TIMED_CALLS)
             continue;
         struct latency_shift *shift = &timings->shift;
-        shift->mean = comparison_test(shifts->comparison, timings->sums_ns, timings->weights, 0, 0);
+        shift->mean = difference_of_means(comparison, timings->sums_ns, timings->weights, exact);
         /* A long tail hardly moves the geometric mean, and so does not hide a change in it. */
-        struct difference typical =
-            comparison_test(shifts->comparison, timings->logs, timings->weights, 0, 0);
+        struct difference typical = difference_of_means(comparison, timings->logs, timings->weights, exact);
         for (enum side side = BASE; side < SIDES; side++)
             typical.rates[side] = exp(typical.rates[side]);
         shift->change = difference_share(shift->mean);
-        shift->p_value = MIN(p_value_if_large(shift->mean), p_value_if_large(typical));
-        tests += 2;
+        shift->p_value =
+            MIN(p_value_if_large(comparison, shift->mean), p_value_if_large(comparison, typical));
+        shifts->tests += 2;
     }
-    return tests;
+    return shifts->tests;
 }
 
 static int compare_shifts(const void *left, const void *right)
@@ -115,12 +117,12 @@ static int compare_shifts(const void *left, const void *right)
     return (a_size < b_size) - (a_size > b_size);
 }
 
-GArray *latency_shifts_list(const struct latency_shifts *shifts, double p_value)
+GArray *latency_shifts_list(struct latency_shifts *shifts)
 {
     GArray *list = arena_array(shifts->comparison->arena, sizeof(const struct latency_shift *));
     for (size_t i = 0; i < shifts->by_function->len; i++) {
-        const struct timings *timings = g_array_index(shifts->by_function, struct timings *, i);
-        if (timings && timings->shift.p_value < p_value)
+        struct timings *timings = g_array_index(shifts->by_function, struct timings *, i);
+        if (timings && (timings->shift.p_value *= (double)MAX(shifts->tests, 1)) < FAMILY_P_VALUE)
             g_array_append_vals(list, &(const struct latency_shift *){&timings->shift}, 1);
     }
     g_array_sort(list, compare_shifts);

@@ -1,7 +1,7 @@
 /* The functions whose calls now take longer, or less long, from start to end. */
 #pragma once
 
-#include "compare/comparison.h"
+#include "compare/difference.h"
 #include "query/latency.h"
 
 struct latency_shift {
@@ -9,7 +9,9 @@ struct latency_shift {
     struct latency sides[SIDES];
     struct difference mean; /* In ns. */
     double change;          /* Of that. */
-    double p_value; /* Of the mean or the geometric mean, whichever is the surer to have moved enough. */
+    /* Of the mean or the geometric mean, whichever is the surer to have moved enough. It allows for all the
+     * functions that were tested. */
+    double p_value;
 };
 
 struct latency_shifts;
@@ -22,6 +24,6 @@ void latency_shifts_add(struct latency_shifts *shifts, const struct profile *pro
 /* After the last profile. Returns how many tests it has made. */
 size_t latency_shifts_test(struct latency_shifts *shifts);
 
-/* An array of pointers to those that are significant below `p_value`: first the slower, and then the faster,
+/* An array of pointers to those that are significant: first the slower, and then the faster,
  * each by its ratio. */
-GArray *latency_shifts_list(const struct latency_shifts *shifts, double p_value);
+GArray *latency_shifts_list(struct latency_shifts *shifts);

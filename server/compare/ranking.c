@@ -4,7 +4,7 @@
 
 #include "base/intern.h"
 #include "compare/blame.h"
-#include "compare/library.h"
+#include "compare/hidden.h"
 
 /* Of a function's change: what it must answer for itself to be an origin, and what an origin must answer for
  * to have it in its group. */
@@ -16,10 +16,18 @@ struct ranker {
     struct arena *arena;
     const struct changes *changes;
     const struct comparison *comparison;
-    bool is_strict; /* Otherwise noise is no objection. */
+    const struct edges *edges;
+    bool is_strict;      /* Otherwise noise is no objection... */
+    double least_change; /* ...and this is large enough. */
     const bool *is_suspect;
-    const uint32_t *holders;
+    struct blame blame;
 };
+
+static bool is_enough(const struct ranker *ranker, struct difference difference)
+{
+    return ranker->is_strict ? difference.is_large && difference.p_value < FAMILY_P_VALUE
+                             : fabs(difference_share(difference)) > ranker->least_change;
+}
 
 static double change_at(const double *const by_side[SIDES], uint32_t path)
 {
@@ -49,40 +57,43 @@ static struct finding *find_origins(const struct ranker *ranker)
 {
     const struct changes *changes = ranker->changes;
     const struct comparison *comparison = ranker->comparison;
-    const double *held = ledger_gather(&comparison->costs, ranker->arena, ranker->holders, changes->count);
+    const uint32_t *holders = ranker->blame.holders;
+    const double *held = ledger_gather(&comparison->costs, ranker->arena, holders, changes->count);
     struct finding *findings = ARENA_NEW(ranker->arena, struct finding, changes->count);
     for (size_t row = 0; row < changes->count; row++) {
         const struct change *change = &changes->items[row];
-        struct difference own = comparison_test_cost(comparison, held + row * comparison->slice_count);
-        bool is_origin = ranker->is_suspect[row] && fabs(difference_share(own)) >= LEAST_CHANGE &&
-                         difference_size(own) / difference_size(change->cost) >= ORIGIN_SHARE &&
-                         (own.p_value < FAMILY_P_VALUE || !ranker->is_strict);
-        findings[row] = (struct finding){
-            change, is_origin ? change : NULL, ranker->is_strict, difference_size(own), 0, true};
+        if (!ranker->is_suspect[row])
+            continue;
+        struct difference own = difference_of_cost(comparison, held + row * comparison->slice_count);
+        bool is_origin =
+            is_enough(ranker, own) && difference_size(own) / difference_size(change->cost) >= ORIGIN_SHARE;
+        findings[row] =
+            (struct finding){change, is_origin ? change : NULL, .is_significant = ranker->is_strict,
+                             .leads = true, .explained = difference_size(own)};
     }
     for (uint32_t path = 1; path < comparison->merge->paths->count; path++)
-        if (ranker->holders[path] != NO_ROW && ranker->holders[path] == changes_row_of(changes, path))
-            note_path(&findings[ranker->holders[path]], comparison, path);
+        if (holders[path] != NO_ROW && holders[path] == changes_row_of(changes, path))
+            note_path(&findings[holders[path]], comparison, path);
     return findings;
 }
 
 /* One for each suspect that is no origin and each origin above it, sorted. */
-static GArray *find_members(const struct ranker *ranker, const struct finding *origins)
+static GArray *find_members(const struct ranker *ranker, const struct finding *origins, const bool *is_told)
 {
     const struct changes *changes = ranker->changes;
     struct intern_table *pairs = intern_table_create(ranker->arena);
     GArray *members = arena_array(ranker->arena, sizeof(struct finding));
     for (uint32_t path = 1; path < ranker->comparison->merge->paths->count; path++) {
-        const uint32_t row = changes_row_of(changes, path), holder = ranker->holders[path],
+        const uint32_t row = changes_row_of(changes, path), holder = ranker->blame.holders[path],
                        key[] = {row, holder};
         if (row == NO_ROW || holder == NO_ROW || !changes->is_outermost[path] || !ranker->is_suspect[row] ||
-            origins[row].origin || !origins[holder].origin)
+            is_told[row] || origins[row].origin || !origins[holder].origin)
             continue;
         uint32_t number = intern(pairs, key, sizeof key);
         if (number == members->len)
             g_array_append_vals(
-                members, &(struct finding){&changes->items[row], origins[holder].origin, true, 0, 0, false},
-                1);
+                members,
+                &(struct finding){&changes->items[row], origins[holder].origin, .is_significant = true}, 1);
         struct finding *member = &g_array_index(members, struct finding, number);
         member->explained += change_at(ranker->comparison->totals, path);
         note_path(member, ranker->comparison, path);
@@ -91,36 +102,37 @@ static GArray *find_members(const struct ranker *ranker, const struct finding *o
     return members;
 }
 
-static bool is_callers_doing(const struct changes *changes, uint32_t path)
+static bool is_callers_doing(const struct ranker *ranker, uint32_t path)
 {
-    const struct merge *merge = changes->comparison->merge;
-    if (function_is_library(merge->functions, merge_leaf(merge, path)))
-        return true;
+    const struct changes *changes = ranker->changes;
+    const struct merge *merge = ranker->comparison->merge;
     uint32_t row = changes_row_of(changes, path),
              caller = changes_row_of(changes, merge->paths->paths[path].parent);
+    if (ranker->edges->is_library[merge_leaf(merge, path)])
+        return row == NO_ROW || !ranker->blame.is_spread_above[row];
     if (row == NO_ROW || caller == NO_ROW)
         return false;
-    double share = difference_share(changes->items[caller].cost);
-    return (changes->items[row].cause == CAUSE_NEW && share > -LEAST_CHANGE) ||
-           (changes->items[row].cause == CAUSE_GONE && share < LEAST_CHANGE);
+    double share = difference_share(changes->items[caller].cost), least = ranker->comparison->least_change;
+    return (changes->items[row].cause == CAUSE_NEW && share > -least) ||
+           (changes->items[row].cause == CAUSE_GONE && share < least);
 }
 
 /* A library's function, or a new one, can have changed by far more than the large one that calls it. */
-static struct finding with_own_origin(const struct changes *changes, struct finding finding)
+static struct finding with_own_origin(const struct ranker *ranker, struct finding finding)
 {
-    const struct merge *merge = changes->comparison->merge;
+    const struct changes *changes = ranker->changes;
     uint32_t path = finding.path;
-    while (path && is_callers_doing(changes, path))
-        path = merge->paths->paths[path].parent;
+    while (path && is_callers_doing(ranker, path))
+        path = ranker->comparison->merge->paths->paths[path].parent;
     if (changes_row_of(changes, path) != NO_ROW)
         finding.origin = &changes->items[changes_row_of(changes, path)];
     return finding;
 }
 
-static void append_group(GArray *all, const struct changes *changes, struct finding origin,
+static void append_group(GArray *all, const struct ranker *ranker, struct finding origin,
                          const GArray *members)
 {
-    struct finding first = with_own_origin(changes, origin);
+    struct finding first = with_own_origin(ranker, origin);
     g_array_append_val(all, first);
     for (size_t i = 0, count = 0; i < members->len && count < MOST_MEMBERS; i++) {
         struct finding member = g_array_index(members, struct finding, i);
@@ -133,36 +145,74 @@ static void append_group(GArray *all, const struct changes *changes, struct find
     }
 }
 
-/* Leaves out the origins in `is_told`, unless that is NULL. */
-static void append_tier(GArray *all, const struct changes *changes, const bool *is_suspect,
-                        const bool *is_told)
+static void append_hidden(GArray *ranked, const struct changes *changes)
+{
+    SCOPED_ARENA(scratch);
+    size_t first = ranked->len;
+    hidden_changes_find(changes, ranked);
+    struct finding **by_row = ARENA_NEW(&scratch, struct finding *, changes->count);
+    for (size_t i = first; i < ranked->len; i++)
+        by_row[g_array_index(ranked, struct finding, i).change - changes->items] =
+            &g_array_index(ranked, struct finding, i);
+    const double *costs = changes->comparison->totals[CURRENT];
+    for (uint32_t path = 1; path < changes->comparison->merge->paths->count && first < ranked->len; path++) {
+        struct finding *finding =
+            changes_row_of(changes, path) == NO_ROW ? NULL : by_row[changes_row_of(changes, path)];
+        if (finding && (!finding->path || costs[path] > costs[finding->path]))
+            finding->path = path;
+    }
+}
+
+/* The strict tier has what is significant. Another has what else has changed by `least_change`. */
+static void append_tier(GArray *all, struct ranker ranker)
 {
     SCOPED_ARENA(arena);
-    const struct ranker ranker = {&arena,   changes,    changes->comparison,
-                                  !is_told, is_suspect, blame_paths(&arena, changes, is_suspect)};
+    const struct changes *changes = ranker.changes;
+    bool *is_suspect = ARENA_NEW(&arena, bool, changes->count),
+         *is_told = ARENA_NEW(&arena, bool, changes->count);
+    for (size_t row = 0; row < changes->count; row++) {
+        const struct change *change = &changes->items[row];
+        bool is_significant = change_is_significant(change, MEASURE_COST);
+        is_suspect[row] = is_significant || (!ranker.is_strict && is_enough(&ranker, change->cost));
+        is_told[row] = is_significant && !ranker.is_strict;
+    }
+    for (size_t i = 0; i < all->len; i++)
+        is_told[g_array_index(all, struct finding, i).change - changes->items] = true;
+    ranker.arena = &arena;
+    ranker.is_suspect = is_suspect;
+    ranker.blame = blame_paths(&arena, changes, ranker.edges, is_suspect);
+
     const struct finding *origins = find_origins(&ranker);
     GArray *ranked = arena_array(&arena, sizeof(struct finding));
+    if (ranker.is_strict)
+        append_hidden(ranked, changes);
+    for (size_t i = 0; i < ranked->len; i++)
+        is_told[g_array_index(ranked, struct finding, i).change - changes->items] = true;
     for (size_t row = 0; row < changes->count; row++)
-        if (origins[row].origin && !(is_told && is_told[row]))
+        if (origins[row].origin && !is_told[row])
             g_array_append_val(ranked, origins[row]);
     g_array_sort(ranked, compare_findings);
 
-    const GArray *members = ranker.is_strict ? find_members(&ranker, origins) : arena_array(&arena, 1);
+    const GArray *members =
+        ranker.is_strict ? find_members(&ranker, origins, is_told) : arena_array(&arena, 1);
     for (size_t i = 0; i < ranked->len; i++)
-        append_group(all, changes, g_array_index(ranked, struct finding, i), members);
+        append_group(all, &ranker, g_array_index(ranked, struct finding, i), members);
 }
 
-GArray *ranking_list(const struct changes *changes, double p_value)
+GArray *ranking_list(struct changes *changes)
 {
-    struct arena *arena = changes->comparison->arena;
-    bool *is_large = ARENA_NEW(arena, bool, changes->count),
-         *is_significant = ARENA_NEW(arena, bool, changes->count);
-    for (size_t row = 0; row < changes->count; row++) {
-        is_large[row] = fabs(difference_share(changes->items[row].cost)) >= LEAST_CHANGE;
-        is_significant[row] = is_large[row] && changes->items[row].cost.p_value < p_value;
-    }
-    GArray *all = arena_array(arena, sizeof(struct finding));
-    append_tier(all, changes, is_significant, NULL);
-    append_tier(all, changes, is_large, is_significant);
+    SCOPED_ARENA(scratch);
+    const struct comparison *comparison = changes->comparison;
+    const struct edges edges = edges_find(&scratch, changes);
+    edges_pass_down_tests(&edges, changes);
+    struct ranker ranker = {.changes = changes, .comparison = comparison, .edges = &edges, .is_strict = true};
+    GArray *all = arena_array(comparison->arena, sizeof(struct finding));
+    append_tier(all, ranker);
+    ranker.is_strict = false;
+    ranker.least_change = comparison->least_change;
+    append_tier(all, ranker);
+    ranker.least_change = 0;
+    if (all->len == 0)
+        append_tier(all, ranker);
     return all;
 }

@@ -1,5 +1,11 @@
 #include "compare/slices.h"
 
+/* Enough to judge noise by. A step is round, so there can be some five times as many. */
+#define WANTED_SLICES 16
+/* Short ones cost no more to read, and a spike of 5% of the range then fills two. */
+#define WANTED_SHORT_SLICES 40
+#define MOST_RUN_SLICES 64
+
 /* From a minute up, each is a whole number of some level of rollups. */
 static const int64_t steps_ms[] = {
     1,
@@ -14,7 +20,6 @@ static const int64_t steps_ms[] = {
     10 * SECOND_MS,
     30 * SECOND_MS,
     MINUTE_MS,
-    2 * MINUTE_MS,
     5 * MINUTE_MS,
     10 * MINUTE_MS,
     30 * MINUTE_MS,
@@ -41,9 +46,46 @@ struct slices slices_create(struct arena *arena, int64_t metric_id, int64_t call
                            .extents = arena_array(arena, sizeof(struct extent))};
 }
 
+static size_t wanted_slices(int64_t step_ms)
+{
+    return step_ms <= MINUTE_MS ? WANTED_SHORT_SLICES : WANTED_SLICES;
+}
+
+struct slices slices_for_span(struct arena *arena, const struct slices *slices)
+{
+    int64_t span_ms = slices->whole.until_ms - slices->whole.from_ms;
+    int64_t step_ms = slices_create(arena, 0, 0, span_ms / WANTED_SLICES + 1).step_ms;
+    return slices_create(arena, slices->metric_id, slices->calls_id,
+                         span_ms / (int64_t)wanted_slices(step_ms) + 1);
+}
+
 static struct extent *extent_at(const struct slices *slices, uint32_t slice)
 {
     return &g_array_index(slices->extents, struct extent, slice);
+}
+
+struct slices slices_of_runs(struct arena *arena, const struct slices *slices, const struct runs *runs)
+{
+    size_t count = runs->all->len, together = (count + MOST_RUN_SLICES - 1) / MOST_RUN_SLICES;
+    uint32_t *by_run = ARENA_NEW(arena, uint32_t, count);
+    double *run_counts = ARENA_NEW(arena, double, MOST_RUN_SLICES);
+    struct slices made = slices_create(arena, slices->metric_id, slices->calls_id, 0);
+    made.has_others = slices->has_others;
+    made.runs = runs;
+    made.by_run = by_run;
+    made.run_counts = run_counts;
+    for (size_t i = 0; i < count; i++) {
+        const struct run *run = &g_array_index(runs->all, struct run, i);
+        by_run[i] = run_is_whole(run) ? made.run_count++ / together : NO_RUN;
+        if (by_run[i] == NO_RUN)
+            continue;
+        g_array_set_size(made.extents, by_run[i] + 1);
+        extent_add(extent_at(&made, by_run[i]), &run->extent);
+        extent_add(&made.whole, &run->extent);
+        run_counts[by_run[i]]++;
+        made.run_ms += run->extent.until_ms - run->extent.from_ms;
+    }
+    return made;
 }
 
 /* The first slice that does not start before the step. */
@@ -86,12 +128,18 @@ bool slices_are_too_few(const struct slices *slices)
 
 uint32_t slices_find(const struct slices *slices, const struct profile *profile)
 {
+    if (slices->runs) {
+        uint32_t run = runs_find(slices->runs, profile);
+        return run == NO_RUN ? NO_RUN : slices->by_run[run];
+    }
     return first_from(slices, span_around(profile_extent(profile).from_ms, slices->step_ms));
 }
 
 bool slices_hold(const struct slices *slices, const struct profile *profile)
 {
     uint32_t slice = slices_find(slices, profile);
+    if (slices->runs)
+        return slice != NO_RUN;
     return slice < slices->extents->len &&
            extent_at(slices, slice)->from_ms <
                span_around(profile_extent(profile).from_ms, slices->step_ms).until_ms;

@@ -1,10 +1,8 @@
-/* A selection's time, cut into steps. Those in which uploads of its metric start are its slices. */
+/* The parts of a selection between which its noise is measured: the steps of time in which uploads of its
+ * metric start, or else its whole runs. */
 #pragma once
 
-#include "profile/profile.h"
-
-/* Enough to judge noise by. A step is round, so there can be some three times as many. */
-#define WANTED_SLICES 16
+#include "compare/runs.h"
 
 struct slices {
     int64_t metric_id, calls_id; /* The second is 0 if there is no such metric. */
@@ -12,10 +10,24 @@ struct slices {
     GArray *extents; /* struct extent, in order of time. */
     struct extent whole;
     bool has_others, has_other_calls; /* Some uploads lack the metric; some of those have calls. */
+
+    size_t run_count; /* Of the whole runs, if costs are divided by those. */
+
+    /* For slices of runs; otherwise NULL and 0. */
+    const struct runs *runs;
+    const uint32_t *by_run;   /* Its slice, or NO_RUN if it is not whole. */
+    const double *run_counts; /* By slice. */
+    int64_t run_ms;           /* How long those took together. */
 };
 
 /* With no slices yet, and the longest round step that is shorter than `above_ms`, or else 1 ms. */
 struct slices slices_create(struct arena *arena, int64_t metric_id, int64_t calls_id, int64_t above_ms);
+
+/* The same with a step that suits the span that `slices` have found. */
+struct slices slices_for_span(struct arena *arena, const struct slices *slices);
+
+/* Of the same selection as `slices`. Many runs share a slice with their neighbours. */
+struct slices slices_of_runs(struct arena *arena, const struct slices *slices, const struct runs *runs);
 
 /* A profile_visitor, for a scan of metric ids in which each rollup lies within one step. */
 void slices_add_profile(void *context, const struct profile *profile);

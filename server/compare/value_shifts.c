@@ -8,9 +8,8 @@
 #include "base/text.h"
 #include "query/values.h"
 
-/* A value is worth a test if it has this much of its site on one side. Less could not move by LEAST_CHANGE.
- */
-#define LEAST_SHARE LEAST_CHANGE
+/* Of its site: what a value must gain or lose, and so what it must have on one side to be worth a test. */
+#define LEAST_SHARE 0.1
 
 struct site_key {
     uint32_t text, function, kind;
@@ -37,6 +36,7 @@ struct value_shifts {
     struct intern_table *values; /* A site's number, and then a value's key. */
     struct ledger counts;        /* By value: the part of its count that is certain. */
     GString *key;
+    size_t tests;
     GArray *candidates; /* One for each test that found a large enough change. */
 };
 
@@ -116,8 +116,9 @@ static void test_share(struct value_shifts *shifts, uint32_t number, const doubl
                        bool is_range)
 {
     const struct site_counts *site = site_at(shifts, number);
-    struct difference share = comparison_test(shifts->comparison, counts, site->totals, 1, 1);
-    if (fabs(difference_size(share)) < LEAST_CHANGE)
+    struct sampling sampling = {.quantum = 1, .whole = 1};
+    struct difference share = difference_over_time(shifts->comparison, counts, site->totals, sampling);
+    if (fabs(difference_size(share)) < LEAST_SHARE)
         return;
     struct arena *arena = shifts->comparison->arena;
     const char *text = text_printable(arena, intern_get(shifts->texts, site->key.text).bytes);
@@ -195,10 +196,10 @@ static size_t test_frequent_values(struct value_shifts *shifts)
 
 size_t value_shifts_test(struct value_shifts *shifts)
 {
-    size_t tests = test_frequent_values(shifts);
+    shifts->tests = test_frequent_values(shifts);
     for (uint32_t number = 0; number < shifts->sites->len && allowance_has_room(0); number++)
-        tests += test_ranges(shifts, number);
-    return tests;
+        shifts->tests += test_ranges(shifts, number);
+    return shifts->tests;
 }
 
 /* Of changes that are much alike, one value says more than a range, and a gain more than a loss. */
@@ -215,17 +216,18 @@ static int compare_candidates(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-GArray *value_shifts_list(const struct value_shifts *shifts, double p_value)
+GArray *value_shifts_list(const struct value_shifts *shifts)
 {
     SCOPED_ARENA(scratch);
     GArray *list = arena_array(shifts->comparison->arena, sizeof(struct value_shift));
     bool *is_listed = ARENA_NEW(&scratch, bool, shifts->sites->len);
     g_array_sort(shifts->candidates, compare_candidates);
     for (size_t i = 0; i < shifts->candidates->len; i++) {
-        const struct candidate *candidate = &g_array_index(shifts->candidates, struct candidate, i);
-        if (candidate->shift.share.p_value < p_value && !is_listed[candidate->site]) {
-            is_listed[candidate->site] = true;
-            g_array_append_val(list, candidate->shift);
+        struct candidate candidate = g_array_index(shifts->candidates, struct candidate, i);
+        candidate.shift.share.p_value *= (double)shifts->tests;
+        if (candidate.shift.share.p_value < FAMILY_P_VALUE && !is_listed[candidate.site]) {
+            is_listed[candidate.site] = true;
+            g_array_append_val(list, candidate.shift);
         }
     }
     return list;

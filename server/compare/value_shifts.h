@@ -1,7 +1,7 @@
 /* The value sites that now see other values. */
 #pragma once
 
-#include "compare/comparison.h"
+#include "compare/difference.h"
 
 /* A site is known by its name or, since lines move between builds, by its operation and function. */
 struct value_shift {
@@ -13,7 +13,7 @@ struct value_shift {
     /* What has gained or lost the most: one value, or with `is_range` all the integers from it up. */
     const char *value;
     bool is_range;
-    struct difference share;
+    struct difference share; /* Its p-value allows for all the values that were tested. */
 };
 
 struct value_shifts;
@@ -26,5 +26,5 @@ void value_shifts_add(struct value_shifts *shifts, const struct profile *profile
 /* After the last profile. Returns how many tests it has made. */
 size_t value_shifts_test(struct value_shifts *shifts);
 
-/* An array of struct value_shift: those that are significant below `p_value`, the largest first. */
-GArray *value_shifts_list(const struct value_shifts *shifts, double p_value);
+/* An array of struct value_shift: those that are significant, the largest first. */
+GArray *value_shifts_list(const struct value_shifts *shifts);

@@ -285,6 +285,9 @@ static bool read_header(const Ember__Upload *upload, struct profile *profile, GE
         profile->health[HEALTH_LOST_VALUES] = upload->health->lost_values;
         profile->health[HEALTH_LOST_UPLOADS] = upload->health->lost_uploads;
         profile->health[HEALTH_CPU_SAMPLES] = upload->health->cpu_samples;
+        profile->health[HEALTH_RUNS_BEGUN] = upload->health->begins_run;
+        profile->health[HEALTH_RUNS_ENDED] = upload->health->ends_run;
+        profile->health[HEALTH_RUN] = upload->health->run;
     }
     return true;
 }

@@ -7,7 +7,7 @@
 #include "query/catalog.h"
 #include "query/dates.h"
 
-static const char *const health_names[HEALTH_COUNT] = {
+static const char *const health_names[] = {
     [HEALTH_OVERHEAD_NS] = "overhead_ns",   [HEALTH_TRUNCATED_CALLS] = "truncated_calls",
     [HEALTH_LOST_TIMINGS] = "lost_timings", [HEALTH_LOST_VALUES] = "lost_values",
     [HEALTH_LOST_UPLOADS] = "lost_uploads", [HEALTH_CPU_SAMPLES] = "cpu_samples",
@@ -57,7 +57,7 @@ static void json_service(GString *out, const struct service *service, const stru
     json_integer(out, "uploads", extent->uploads);
     json_integer(out, "process_ns", summary->process_ns);
     json_open_object(out, "health");
-    for (size_t i = 0; i < HEALTH_COUNT; i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(health_names); i++)
         json_integer(out, health_names[i], extent->health[i]);
     json_close_object(out);
     json_close_object(out);

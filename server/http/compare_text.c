@@ -1,10 +1,10 @@
-/* A comparison, as tables. */
+#include "http/compare_text.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "http/estimates.h"
 #include "http/table.h"
-#include "http/verdict.h"
 
 static const char *cell_rate(const struct view *view, double rate)
 {
@@ -22,39 +22,71 @@ static const char *cell_change(struct arena *arena, double base, double current)
 
 static const char *cell_name(struct arena *arena, struct functions *functions, const struct finding *finding)
 {
-    const char *name = function_short_name(functions, finding->change->function);
+    GString *cell = arena_string(arena);
+    g_string_printf(cell, "%s%s", finding->leads ? "" : "  ",
+                    function_short_name(functions, finding->change->function));
+    if (finding->measure == MEASURE_SELF)
+        g_string_append(cell, ", its own code");
+    if (finding->change->replaces != NO_FUNCTION)
+        g_string_append_printf(cell, ", in place of %s",
+                               function_short_name(functions, finding->change->replaces));
     if (finding->leads && finding->origin != finding->change)
-        return arena_printf(arena, "%s, from %s", name,
-                            function_short_name(functions, finding->origin->function));
-    return arena_printf(arena, "%s%s", finding->leads ? "" : "  ", name);
+        g_string_append_printf(cell, ", from %s", function_short_name(functions, finding->origin->function));
+    return cell->str;
 }
 
 static void add_finding(struct table *table, const struct view *view, struct functions *functions,
                         const struct finding *finding)
 {
     const struct change *change = finding->change;
-    const double *cost = change->cost.rates, *calls = change->calls;
+    bool is_self = finding->measure == MEASURE_SELF, is_split = change->is_split && !is_self;
+    const double *cost = is_self ? change->self.rates : change->cost.rates, *calls = change->calls;
     struct arena *arena = view->arena;
     TABLE_ADD(table, cell_rate(view, cost[BASE]), cell_rate(view, cost[CURRENT]),
               cell_change(arena, cost[BASE], cost[CURRENT]),
-              change->is_split ? cell_change(arena, calls[BASE], calls[CURRENT]) : "-",
-              change->is_split ? cell_change(arena, cost[BASE] / calls[BASE], cost[CURRENT] / calls[CURRENT])
-                               : "-",
-              cause_names[change->cause], cell_name(arena, functions, finding));
+              is_split ? cell_change(arena, calls[BASE], calls[CURRENT]) : "-",
+              is_split ? cell_change(arena, cost[BASE] / calls[BASE], cost[CURRENT] / calls[CURRENT]) : "-",
+              cause_names[finding_cause(finding)], cell_name(arena, functions, finding));
 }
 
-static void write_findings(const struct verdict *verdict, bool are_significant, const char *heading)
+static void write_findings(const struct sides *sides, const GArray *findings, bool are_significant,
+                           const char *heading)
 {
-    const struct view *view = &verdict->sides->views[CURRENT];
+    const struct view *view = &sides->views[CURRENT];
     struct table table = table_create(view->arena, "rrrrrll");
     TABLE_ADD(&table, "BASE", "CURRENT", "CHANGE", "CALLS", "PER CALL", "CAUSE", heading);
     size_t heading_cells = table.cells->len;
-    for (size_t i = 0; i < verdict->findings->len; i++)
-        if (g_array_index(verdict->findings, struct finding, i).is_significant == are_significant)
-            add_finding(&table, view, verdict->sides->comparison->merge->functions,
-                        &g_array_index(verdict->findings, struct finding, i));
+    for (size_t i = 0; i < findings->len; i++)
+        if (g_array_index(findings, struct finding, i).is_significant == are_significant)
+            add_finding(&table, view, sides->comparison->merge->functions,
+                        &g_array_index(findings, struct finding, i));
     if (table.cells->len > heading_cells)
         table_write(&table, g_string_append_c(view->request->reply, '\n'));
+}
+
+static void write_shapes_in_time(const struct sides *sides, const GArray *findings)
+{
+    const struct view *view = &sides->views[CURRENT];
+    const char *gap = "\n";
+    for (size_t i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        const struct difference *difference = finding_difference(finding);
+        const char *name =
+            function_short_name(sides->comparison->merge->functions, finding->change->function);
+        if (!finding->is_significant || !finding->leads)
+            continue;
+        if (difference->is_trend)
+            g_string_append_printf(view->request->reply, "%s%s %s steadily through both sides.\n", gap, name,
+                                   difference_size(*difference) > 0 ? "grows" : "falls");
+        else if (difference_has_spike(difference))
+            g_string_append_printf(view->request->reply, "%s%s was at %s from %s to %s.\n", gap, name,
+                                   cell_rate(view, difference->spike.rate),
+                                   time_format(view->arena, difference->spike.span.from_ms),
+                                   time_format(view->arena, difference->spike.span.until_ms));
+        else
+            continue;
+        gap = "";
+    }
 }
 
 static const char *cell_percentiles(struct arena *arena, const struct latency_shift *shift, unsigned percent)
@@ -64,7 +96,8 @@ static const char *cell_percentiles(struct arena *arena, const struct latency_sh
                         cell_duration(arena, latency_percentile_ns(&shift->sides[CURRENT], percent)));
 }
 
-static void write_latencies(const struct verdict *verdict, struct arena *arena, GString *out)
+static void write_latencies(const struct verdict *verdict, struct functions *functions, struct arena *arena,
+                            GString *out)
 {
     struct table table = table_create(arena, "rlll");
     TABLE_ADD(&table, "MEAN", "P50", "P99", "LATENCY OF");
@@ -72,8 +105,7 @@ static void write_latencies(const struct verdict *verdict, struct arena *arena, 
         const struct latency_shift *shift =
             g_array_index(verdict->latencies, const struct latency_shift *, i);
         TABLE_ADD(&table, cell_change(arena, 1, 1 + shift->change), cell_percentiles(arena, shift, 50),
-                  cell_percentiles(arena, shift, 99),
-                  function_short_name(verdict->sides->comparison->merge->functions, shift->function));
+                  cell_percentiles(arena, shift, 99), function_short_name(functions, shift->function));
     }
     if (verdict->latencies->len > 0)
         table_write(&table, g_string_append_c(out, '\n'));
@@ -102,38 +134,40 @@ static void write_losses(GString *out, const char *side, const struct extent *ex
                                side);
 }
 
-void verdict_write_text(const struct verdict *verdict)
+void compare_write_text(const struct sides *sides, const struct verdict *verdict)
 {
-    const struct view *view = &verdict->sides->views[CURRENT];
-    const struct comparison *comparison = verdict->sides->comparison;
+    const struct view *view = &sides->views[CURRENT];
+    const struct comparison *comparison = sides->comparison;
     GString *out = view->request->reply;
     double base = comparison->totals[BASE][0], current = comparison->totals[CURRENT][0];
     g_string_append_printf(out, "%s: %s %s", view->selection.service->name, view->metric->name,
-                           sides_describe_basis(verdict->sides));
+                           sides_describe_basis(sides));
     if (comparison_has_both(comparison))
         g_string_append_printf(out, ": %s -> %s (%s)", cell_rate(view, base), cell_rate(view, current),
                                cell_change(view->arena, base, current));
     g_string_append_c(out, '\n');
     write_losses(out, "base", &comparison->sides[BASE].whole);
     write_losses(out, "current selection", &comparison->sides[CURRENT].whole);
-    if (view_is_partial(view) || view_is_partial(&verdict->sides->views[BASE]))
+    if (comparison->is_partial)
         g_string_append(out, PARTIAL_NOTE);
     if (view_is_estimated(view))
         g_string_append(out, "\nThese figures are estimated from samples.\n");
-    if (verdict->shortage)
-        g_string_append_printf(out, "\n%s\n", verdict->shortage);
-    else if (verdict->significant_count == 0)
-        g_string_append(out, "\nNo function's cost has changed significantly.\n");
+    for (size_t i = 0; i < sides->caveats->len; i++)
+        g_string_append_printf(out, "\n%s\n", g_array_index(sides->caveats, const char *, i));
+    g_string_append_printf(out, "\n%s\n", verdict->summary);
+    if (verdict->note)
+        g_string_append_printf(out, "%s\n", verdict->note);
 
-    write_findings(verdict, true, "SIGNIFICANT");
+    write_findings(sides, verdict->findings, true, "SIGNIFICANT");
     if (verdict->significant_count > verdict->findings->len)
         g_string_append_printf(out, "\n%u of %zu; raise limit to see more.\n", verdict->findings->len,
                                verdict->significant_count);
-    write_latencies(verdict, view->arena, out);
+    write_shapes_in_time(sides, verdict->findings);
+    write_latencies(verdict, comparison->merge->functions, view->arena, out);
     write_values(verdict, view->arena, out);
-    if (verdict->significant_count == 0)
-        write_findings(verdict, false, "MAY BE NOISE");
+    if (verdict->significant_count == 0 || verdict->note)
+        write_findings(sides, verdict->findings, false, "MAY BE NOISE");
     /* Last, where emberline-query looks for it. */
-    if (verdict->outcome != OUTCOME_NONE)
-        g_string_append_printf(out, "\nverdict: %s\n", outcome_names[verdict->outcome]);
+    if (verdict->gate != GATE_NONE)
+        g_string_append_printf(out, "\nverdict: %s\n", gate_names[verdict->gate]);
 }

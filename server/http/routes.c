@@ -14,7 +14,7 @@ EMBED_TEXT(embedded_icon, WEB_DIR "/favicon.svg");
 #define API "/api/v1"
 #define SCOPE "service metric from until match"
 #define SELECTION SCOPE " format"
-#define BASE_SIDE "base_from base_until base_match per"
+#define BASE_SIDE "base_service base_from base_until base_match basis per"
 #define DRAWING "max_nodes invert fold zoom skip_callees max_callees search"
 
 static const struct route routes[] = {

@@ -40,6 +40,15 @@ static bool list_services(struct view *view, const char *name, GArray **services
                 service_list(view->arena, *services));
 }
 
+bool view_find_service(struct view *view, const char *name, const struct service **out, GError **error)
+{
+    GArray *services;
+    if (!list_services(view, name, &services, error))
+        return false;
+    *out = &g_array_index(services, struct service, 0);
+    return true;
+}
+
 bool view_open_snapshot(struct view *view, struct request *request, struct arena *arena, GError **error)
 {
     *view = (struct view){.request = request,

@@ -37,6 +37,9 @@ MUST_USE bool view_open_services(struct view *view, struct request *request, str
 /* The same for one service, and one of its metrics. */
 MUST_USE bool view_open(struct view *view, struct request *request, struct arena *arena, GError **error);
 
+MUST_USE bool view_find_service(struct view *view, const char *name, const struct service **out,
+                                GError **error);
+
 /* The one called `name`, or with NULL the service's default. */
 MUST_USE bool service_find_metric(const struct service *service, const char *name,
                                   const struct metric_info **out, GError **error);

@@ -1,51 +1,64 @@
 #include "http/sides.h"
 
+#include <string.h>
+
 #include "base/allowance.h"
 #include "base/json.h"
+#include "http/basis.h"
 #include "http/estimates.h"
 #include "http/table.h"
 
 static const char *const basis_names[] = {[BASIS_PROCESS_SECOND] = "process_second",
+                                          [BASIS_RUN] = "run",
                                           [BASIS_PROCESS] = "process",
                                           [BASIS_UPLOAD] = "upload",
                                           [BASIS_CALL] = "call"};
 
-/* The base has the current selection's range, or its matchers, unless it is given its own. */
+static bool open_base_service(struct view *base, const char *name, GError **error)
+{
+    const struct metric_info *wanted = base->metric, *metric;
+    const struct service *service;
+    if (!view_find_service(base, name, &service, error) ||
+        !service_find_metric(service, wanted->name, &metric, error))
+        return FAIL_IN(error, "base_service: ");
+    if (strcmp(metric->unit, wanted->unit) != 0 || metric->aggregation != wanted->aggregation)
+        return FAIL(error, FAILURE_PARAMETER,
+                    "base_service: the %s of %s has another unit, or is added up otherwise", metric->name,
+                    name);
+    base->sources = arena_array(base->arena, g_array_get_element_size(base->sources));
+    view_add_source(base, service, metric);
+    return true;
+}
+
+/* The base has the current selection's service, range and matchers, unless it is given its own. */
 static bool open_base(struct view *base, GError **error)
 {
     const struct request *request = base->request;
-    const char *match = request_text(request, "base_match");
+    const char *match = request_text(request, "base_match"), *service = request_text(request, "base_service");
     bool has_range = request_text(request, "base_from") || request_text(request, "base_until");
-    if (!match && !has_range)
+    if (!match && !has_range && !service)
         return FAIL(
             error, FAILURE_PARAMETER,
-            "say what to compare with: base_match, such as version=\"1.4\", or base_from and base_until");
+            "say what to compare with: base_match, such as version=\"1.4\", base_from and base_until, "
+            "or base_service");
     struct matchers *matchers = NULL;
     if (match && !matchers_parse(base->arena, match, &matchers, error))
         return FAIL_IN(error, "base_match: ");
     base->selection.matchers = match ? matchers : base->selection.matchers;
     base->uncounted = ARENA_NEW(base->arena, struct uncounted, 1);
-    return !has_range || request_range_in(request, "base_from", "base_until", &base->selection.from_ms,
-                                          &base->selection.until_ms, error);
+    return (!service || open_base_service(base, service, error)) &&
+           (!has_range || request_range_in(request, "base_from", "base_until", &base->selection.from_ms,
+                                           &base->selection.until_ms, error));
 }
 
-static bool find_slices(const struct view *view, struct slices *out, GError **error)
+/* Whether the two sides differ in their ranges alone. */
+static bool have_same_labels(const struct sides *sides)
 {
-    const struct metric_info *calls = service_calls_metric(view->selection.service);
-    struct scan_parts parts = {.recorded = view->metric};
-    *out = slices_create(view->arena, view->metric->id, calls ? calls->id : 0, INT64_MAX);
-    if (!view_scan(view, (struct needs){.none_outdated = true}, parts, slices_add_profile, out, error))
-        return false;
-    /* Data that comes in clumps needs a shorter step than its whole span suggests. */
-    int64_t above_ms = (out->whole.until_ms - out->whole.from_ms) / WANTED_SLICES + 1;
-    do {
-        *out = slices_create(view->arena, out->metric_id, out->calls_id, above_ms);
-        above_ms = out->step_ms;
-        if (!view_scan(view, (struct needs){.none_outdated = true, .step_ms = out->step_ms}, parts,
-                       slices_add_profile, out, error))
-            return false;
-    } while (slices_are_too_few(out));
-    return true;
+    const struct request *request = sides->views[CURRENT].request;
+    const char *match = request_text(request, "base_match");
+    return strcmp(sides->views[BASE].selection.service->name,
+                  sides->views[CURRENT].selection.service->name) == 0 &&
+           (!match || g_strcmp0(match, request_text(request, "match")) == 0);
 }
 
 static void add_profile(void *context, const struct profile *profile)
@@ -94,7 +107,7 @@ static bool divide_by_calls(const struct sides *sides, const char *name, GError 
 bool sides_compare(struct sides *sides, struct request *request, struct arena *arena, bool with_shifts,
                    GError **error)
 {
-    *sides = (struct sides){0};
+    *sides = (struct sides){.caveats = arena_array(arena, sizeof(const char *))};
     struct view *base = &sides->views[BASE], *current = &sides->views[CURRENT];
     if (!view_open(current, request, arena, error))
         return false;
@@ -104,13 +117,13 @@ bool sides_compare(struct sides *sides, struct request *request, struct arena *a
                     current->metric->name);
     *base = *current;
     struct merge *merge;
-    struct slices slices[SIDES];
     if (!open_base(base, error) || !view_start_merge(current, NULL, &merge, error) ||
-        !view_find_uncounted(base, merge->frames, error) || !find_slices(base, &slices[BASE], error) ||
-        !find_slices(current, &slices[CURRENT], error))
+        !view_find_uncounted(base, merge->frames, error) ||
+        !basis_start_comparison(sides->views, merge, sides->caveats, &sides->comparison, error))
         return false;
 
-    sides->comparison = comparison_create(merge, slices, current->metric->aggregation == AGGREGATION_AVERAGE);
+    sides->comparison->same_labels = have_same_labels(sides);
+    sides->comparison->is_partial = view_is_partial(base) || view_is_partial(current);
     if (with_shifts) {
         sides->latencies = latency_shifts_create(sides->comparison);
         sides->values = value_shifts_create(sides->comparison);
@@ -124,14 +137,17 @@ bool sides_compare(struct sides *sides, struct request *request, struct arena *a
     return true;
 }
 
-static void write_side(GString *out, const char *key, const struct comparison *comparison, enum side side)
+static void write_side(GString *out, const char *key, const struct sides *sides, enum side side)
 {
+    const struct comparison *comparison = sides->comparison;
     const struct extent *extent = &comparison->sides[side].whole;
     json_open_object(out, key);
+    json_string(out, "service", sides->views[side].selection.service->name);
     json_integer_or_null(out, "from_ms", extent->from_ms, extent->uploads > 0);
     json_integer_or_null(out, "until_ms", extent->until_ms, extent->uploads > 0);
     json_integer(out, "uploads", extent->uploads);
     json_integer(out, "process_ns", extent->process_ns);
+    json_integer_or_null(out, "runs", comparison->sides[side].run_count, comparison->basis == BASIS_RUN);
     json_integer(out, "slices", comparison->sides[side].extents->len);
     json_real(out, "total", comparison->totals[side][0]);
     json_close_object(out);
@@ -147,18 +163,20 @@ void sides_write_header(const struct sides *sides)
     json_string(out, "metric", view->metric->name);
     json_string(out, "unit", view->metric->unit);
     json_bool(out, "estimated", view_is_estimated(view));
-    json_bool(out, "partial", view_is_partial(view) || view_is_partial(&sides->views[BASE]));
+    json_bool(out, "partial", comparison->is_partial);
     json_string(out, "basis", basis_names[comparison->basis]);
     json_string(out, "per",
                 comparison->basis == BASIS_CALL ? function_name(comparison->merge->functions, comparison->per)
                                                 : NULL);
-    write_side(out, "base", comparison, BASE);
-    write_side(out, "current", comparison, CURRENT);
+    write_side(out, "base", sides, BASE);
+    write_side(out, "current", sides, CURRENT);
+    json_strings(out, "caveats", sides->caveats);
 }
 
 const char *sides_describe_basis(const struct sides *sides)
 {
     static const char *const phrases[] = {[BASIS_PROCESS_SECOND] = "per second of each process",
+                                          [BASIS_RUN] = "per run",
                                           [BASIS_PROCESS] = "per process",
                                           [BASIS_UPLOAD] = "per upload"};
     const struct comparison *comparison = sides->comparison;

@@ -1,4 +1,4 @@
-/* What the comparing endpoints share: a second selection in base_from, base_until and base_match, and `per`.
+/* What the comparing endpoints share: a second selection in the base_ parameters, and what to divide by.
  */
 #pragma once
 
@@ -9,6 +9,7 @@
 struct sides {
     struct view views[SIDES];
     struct comparison *comparison;
+    GArray *caveats; /* const char *: sentences on how the sides were read. */
     /* NULL unless they were asked for. */
     struct latency_shifts *latencies;
     struct value_shifts *values;

@@ -84,7 +84,7 @@ struct extent profile_extent(const struct profile *profile)
                             .usual_ns = profile->duration_ns,
                             .lead = 1};
     for (size_t i = 0; i < HEALTH_COUNT; i++)
-        extent.health[i] = profile->health[i];
+        extent.health[i] = i == HEALTH_RUN ? 0 : profile->health[i];
     return extent;
 }
 

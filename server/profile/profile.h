@@ -173,6 +173,9 @@ enum health {
     HEALTH_LOST_VALUES,
     HEALTH_LOST_UPLOADS,
     HEALTH_CPU_SAMPLES,
+    HEALTH_RUNS_BEGUN,
+    HEALTH_RUNS_ENDED,
+    HEALTH_RUN, /* An id, or 0 for none. Extents leave it out. */
     HEALTH_COUNT,
 };
 

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "run.h"
 #include "run/say.h"
 
 #define EXIT_CANNOT_RUN 126
@@ -23,8 +24,15 @@ static _Noreturn void exit_unable_to_run(const char *command, int reason)
     _exit(reason == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
+static void begin_run(void)
+{
+    g_autofree char *run = g_strdup_printf("%u:%d", g_random_int() | 1, getpid());
+    g_setenv(RUN_VARIABLE, run, TRUE);
+}
+
 void child_exec(char **command)
 {
+    begin_run();
     execvp(*command, command);
     exit_unable_to_run(*command, errno);
 }
@@ -61,6 +69,7 @@ static void restore_signals(const struct inheritance *inherited)
 static _Noreturn void become_command(char **command, const struct inheritance *inherited, int channel)
 {
     recv(channel, &(char){0}, 1, 0);
+    begin_run();
     restore_signals(inherited);
     execvp(*command, command);
     send(channel, &(int){errno}, sizeof(int), MSG_NOSIGNAL);

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from harness import programs
 from harness.programs import GCC_CXX_RECIPE, INSTRUMENT, PROGRAMS, SHARED
@@ -19,8 +18,3 @@ def json_services(folder: Path) -> Sequence[Path]:
     copying.write_text(source.read_text().replace("const auto &item", "const auto item"))
     objects = [programs.compile_object(each, "gcc", ["-O2", *GCC_CXX_RECIPE]) for each in (source, copying)]
     return [programs.link("json_service", [each], "gcc", SHARED) for each in objects]
-
-
-def everything_significant(reply: Any) -> list[str]:
-    changes = [row for row in reply["changes"] if row["significant"]]
-    return [row["name"] for row in changes + reply["latencies"] + reply["values"]]

@@ -83,6 +83,7 @@ def test_options_go_over_variables(launcher, dead_url):
 
     options = f"--url {dead_url[7:]}/ --service new --label env=prod --rate 250 --interval 1.5s --mode sample"
     seen = variables_seen(launcher, *options.split(), **variables, EMBERLINE_OUTPUT="unused")
+    del seen["EMBERLINE_RUN"]
     assert seen.pop("EMBERLINE_RELAY").endswith(f":{os.geteuid()}:{dead_url}")
     assert {key[10:]: value for key, value in seen.items() if key.startswith("EMBERLINE_")} == {
         "URL": dead_url,

@@ -182,6 +182,109 @@ def test_nor_is_a_new_call(deploy):
     assert significant(compare(per="handle")) == [("copy", "new", "render")]
 
 
+def scaled(factor, under="main"):
+    return {path: (calls, ms * factor) for path, (calls, ms) in SHOP.items() if under in path.split(";")}
+
+
+@pytest.mark.parametrize("is_counted", [True, False])
+def test_when_all_under_a_function_gets_slower_it_leads(deploy, is_counted):
+    extra = {f"main;handle;price;rule{number}": (1, 0.5) for number in range(29)}
+    changes = scaled(2, under="price") | {path: (1, 1) for path in extra}
+    reply = deploy(changes, extra=extra, is_counted=is_counted)()
+    assert {origin for _, _, origin in significant(reply)} == {"price"}
+
+
+def test_a_slower_leaf_leads_though_only_its_caller_is_counted(deploy):
+    reply = deploy({"main;handle;parse;inflate": (0, 30)}, extra={"main;handle;parse;inflate": (0, 1)})()
+    assert significant(reply) == [("inflate", "unknown", "inflate")]
+
+
+def test_an_allocator_that_is_slower_for_all_its_callers_leads(deploy):
+    reply = deploy({"main;handle;parse;malloc": (0, 3), "main;handle;render;malloc": (0, 3)})()
+    assert significant(reply) == [("malloc", "unknown", "malloc")]
+
+
+def test_half_the_calls_at_twice_the_cost(deploy):
+    reply = deploy({"main;handle;price;tax": (2, 2)})(fail_above="10%")
+    assert (significant(reply), reply["verdict"]) == ([("tax", "slower", "tax")], "fail")
+    assert (reply["changes"][0]["measure"], reply["changes"][0]["change"]) == (
+        "per_call",
+        pytest.approx(1, abs=0.2),
+    )
+
+
+def test_slower_code_of_its_own_in_a_function_whose_callees_cost_far_more(deploy):
+    extra = {"main;handle;render;layout": (1, 30)}
+    reply = deploy({"main;handle": (1, 3)}, extra=extra, is_counted=False)(fail_above="10%")
+    assert [(row["name"], row["measure"]) for row in reply["changes"] if row["significant"]] == [
+        ("handle", "self")
+    ]
+    assert reply["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(("ms", "verdict"), [(2, "pass"), (5, "fail")])
+def test_a_renamed_function_is_compared_with_its_old_self(deploy, ms, verdict):
+    reply = deploy({"main;handle;price;tax": None, "main;handle;price;vat": (4, ms)})(
+        per="handle", fail_above="10%"
+    )
+    found = [(row["name"], row["replaces"], row["cause"]) for row in reply["changes"] if row["significant"]]
+    assert (reply["verdict"], found) == (verdict, [("vat", "tax", "slower")] if ms > 2 else []), reply["note"]
+
+
+def test_a_call_that_is_no_longer_inlined_fails_no_gate(deploy):
+    compare = deploy({"main;handle;parse": (1, 1), "main;handle;parse;scan": (1, 2)}, intervals=40)
+    reply = compare(per="handle", fail_above="10%")
+    assert (reply["verdict"], ("scan", "new", "parse") in significant(reply)) == ("pass", True)
+
+
+def test_no_change_is_said_only_where_it_is_shown(deploy):
+    compare = deploy({})
+    shown = compare(per="handle", fail_above="10%")
+    assert (shown["outcome"], shown["verdict"], shown["note"]) == ("unchanged", "pass", None)
+    assert -0.1 < shown["total"]["change_low"] < shown["total"]["change_high"] < 0.1
+
+    brief = compare(fail_above="2%", from_=T0 + 150, until=T0 + 250)
+    assert (brief["outcome"], brief["verdict"], brief["enough_data"]) == ("undecided", "undecided", False)
+    assert "times as much data" in brief["note"]
+    assert brief["changes"]
+
+
+def test_a_limit_of_two_percent_where_the_data_can_decide(deploy, refusal):
+    compare = deploy(scaled(1.04))
+    assert [compare(per="handle", fail_above=limit)["verdict"] for limit in ("2%", "20%")] == ["fail", "pass"]
+    assert "2%" in refusal(compare, fail_above="1%").message
+
+
+@pytest.mark.parametrize(
+    ("is_counted", "slowdown", "verdict"), [(False, 2, "undecided"), (True, 2, "fail"), (True, 1, "pass")]
+)
+def test_a_service_that_is_always_busy_cannot_cost_more_per_second(server, is_counted, slowdown, verdict):
+    dice = random.Random(4)
+    for step in range(80):
+        is_new = step >= 40
+        paths = scaled(slowdown if is_new else 1)
+        message, series = upload(
+            dice, "s", str(int(is_new)), T0, paths, 1000 // (slowdown if is_new else 1), is_counted
+        )
+        cpu_ns = sum(series.message.metrics[0].value)
+        message.message.start_unix_ns, message.message.duration_ns = (T0 + 20 * step) * 10**9, cpu_ns
+        server.post(message.encode())
+    reply = server.get("compare", base_match="version=0", match="version=1", fail_above="10%")
+    assert (reply["verdict"], "always busy" in (reply["note"] or "")) == (verdict, not is_counted)
+
+
+@pytest.mark.parametrize("intervals", [1, 2, 4, 5])
+def test_a_large_shift_in_values_is_listed_however_few_the_intervals(deploy, intervals):
+    def add(series, is_new, dice):
+        misses = dice.gauss(0.74, 0.1) if is_new else dice.gauss(0.05, 0.005)
+        count = 16_000 // intervals
+        series.values(
+            "cache", "main;handle", {"miss": round(count * misses), "hit": round(count * (1 - misses))}
+        )
+
+    assert [row["name"] for row in deploy({}, intervals=intervals, add=add)()["values"]] == ["cache"]
+
+
 def test_a_side_without_the_metric_passes_no_gate(deploy):
     def add(series, is_new, _):
         if is_new:
@@ -255,7 +358,7 @@ def test_the_latencies_and_values_that_moved(deploy):
 
 
 def test_too_little_data_is_said_and_still_ranked(deploy):
-    compare = deploy({"main;handle;parse": (1, 9)}, intervals=3)
+    compare = deploy({"main;handle;parse": (1, 4)}, intervals=3)
     reply = compare(fail_above="10%")
     assert (reply["enough_data"], significant(reply), reply["verdict"]) == (False, [], "undecided")
     assert "too little data" in reply["note"]
@@ -371,7 +474,7 @@ def test_a_fleet_is_seldom_found_to_differ_from_itself(server):
             "from_": current_s,
             "until": current_s + 200,
         }
-        alarms += server.get("compare", **ranges)["significant_count"] > 0
+        alarms += server.get("compare", **ranges)["outcome"] == "changed"
     assert alarms <= 5
 
 

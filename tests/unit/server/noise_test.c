@@ -35,7 +35,7 @@ static struct rate draw_rate(GRand *random, double memory)
         exposures[MAX(i, 0)] = 1 + (i & 1);
         amounts[MAX(i, 0)] = (100 + 10 * noise) * exposures[MAX(i, 0)];
     }
-    return rate_estimate(amounts, exposures, SLICES);
+    return rate_estimate(amounts, exposures, SLICES, true);
 }
 
 static const struct {
@@ -45,14 +45,17 @@ static const struct {
 START_TEST(noise_alone_seldom_passes_a_test_at_one_percent)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    double alarms = 0, finds = 0;
+    double alarms = 0, misses = 0, finds = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        struct rate one = draw_rate(random, drifts[_i].memory), other = draw_rate(random, drifts[_i].memory);
-        alarms += rates_p_value(one, other, 0) < 0.01;
-        other.value += 30;
-        finds += rates_p_value(one, other, 0) < 0.01;
+        struct rate rates[] = {draw_rate(random, drifts[_i].memory), draw_rate(random, drifts[_i].memory)};
+        const struct sampling exact = {0};
+        alarms += rates_p_value(rates, &exact) < 0.01;
+        misses += rates[CURRENT].value - rates[BASE].value + rates_margin(rates, &exact) < 0;
+        rates[CURRENT].value += 30;
+        finds += rates_p_value(rates, &exact) < 0.01;
     }
     ck_assert_double_le(alarms / TRIALS, drifts[_i].most_alarms);
+    ck_assert_double_eq_tol(misses / TRIALS, 0.05, 0.02);
     ck_assert_double_ge(finds / TRIALS, 0.95);
 }
 END_TEST
@@ -60,10 +63,12 @@ END_TEST
 START_TEST(a_few_samples_that_happen_to_be_even_are_no_change)
 {
     const double none[] = {0, 0, 0, 0}, one_each[] = {1, 1, 1, 1};
-    struct rate base = rate_estimate(none, one_each, 4), current = rate_estimate(one_each, one_each, 4);
-    ck_assert_double_lt(rates_p_value(base, current, 0), 1e-9);
-    ck_assert_double_gt(rates_p_value(base, current, rates_sampling_variance(base, current, 100, 1)), 0.05);
-    ck_assert_double_eq(rates_p_value(rate_estimate(none, one_each, 3), current, 0), 1);
+    struct rate rates[] = {rate_estimate(none, one_each, 4, true),
+                           rate_estimate(one_each, one_each, 4, true)};
+    ck_assert_double_lt(rates_p_value(rates, &(struct sampling){0}), 1e-9);
+    ck_assert_double_gt(rates_p_value(rates, &(struct sampling){.quantum = 1, .whole = 100}), 0.01);
+    rates[BASE] = rate_estimate(none, one_each, 3, true);
+    ck_assert_double_infinite(rates_margin(rates, &(struct sampling){0}));
 }
 END_TEST
 

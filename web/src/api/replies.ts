@@ -46,8 +46,9 @@ const compared = {
   metric: text,
   unit: text,
   partial,
-  basis: v.picklist(["process_second", "process", "upload", "call"]),
+  basis: v.picklist(["process_second", "run", "process", "upload", "call"]),
   per: v.nullable(text),
+  caveats: v.array(text),
   base: side,
   current: side,
 };
@@ -132,12 +133,20 @@ export const differenceReply = v.pipe(
 const change = v.object({
   ...named,
   origin: text,
+  replaces: v.nullable(text),
+  measure: v.picklist(["cost", "per_call", "self"]),
   leads: v.boolean(),
   cause: v.picklist(["more_calls", "fewer_calls", "slower", "faster", "new", "gone", "unknown"]),
   significant: v.boolean(),
   p: number,
   partial,
   cost: pair,
+  self: pair,
+  explained: number,
+  steady: v.boolean(),
+  during: v.nullable(
+    v.object({ side: v.picklist(["base", "current"]), from_ms: number, until_ms: number, cost: number }),
+  ),
   split: v.nullable(v.object({ calls: pair, per_call: pair, from_calls: number, from_per_call: number })),
   callers: v.array(text),
 });
@@ -145,6 +154,8 @@ export type Change = v.InferOutput<typeof change>;
 
 export const compareReply = v.object({
   ...compared,
+  outcome: v.picklist(["changed", "unchanged", "undecided"]),
+  summary: text,
   note: v.nullable(text),
   changes: v.array(change),
   latencies: v.array(v.object({ ...named, mean_ns: pair })),

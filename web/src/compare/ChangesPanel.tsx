@@ -6,10 +6,10 @@ import { formatCount, formatDuration, formatShare, formatValue, plural } from ".
 import { useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { FunctionLink } from "../ui/FunctionLink";
-import { Warning } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
 import { ShortList } from "../ui/ShortList";
 import { Arrow, Delta } from "./BeforeAndAfter";
+import { InTime, Outcome } from "./Outcome";
 import { PairedBars } from "./PairedBars";
 import { CAUSES, describeBasis } from "./words";
 
@@ -64,10 +64,7 @@ function Changes({ reply, selected }: { reply: CompareReply; selected: string | 
           {reply.metric} {describeBasis(reply)}
         </p>
       </section>
-      {reply.note !== null && <Warning>{reply.note}</Warning>}
-      {reply.note === null && origins.length === 0 && (
-        <p class="all-clear">No function's cost has changed by more than noise can explain.</p>
-      )}
+      <Outcome reply={reply} />
       <ShortList label="Significant changes" items={origins}>
         {card}
       </ShortList>
@@ -75,8 +72,8 @@ function Changes({ reply, selected }: { reply: CompareReply; selected: string | 
       <MovedLatencies moved={reply.latencies} />
       {doubtful.length > 0 && (
         <section>
-          <details open={origins.length === 0}>
-            <summary>May be noise</summary>
+          <details open={reply.outcome === "undecided"}>
+            <summary>Largest differences that may be noise</summary>
             <ShortList label="Changes that may be noise" items={doubtful}>
               {card}
             </ShortList>
@@ -96,21 +93,25 @@ interface CardProps {
 }
 
 function Card({ change, format, isSelected, children }: CardProps) {
-  const { name, origin, cause, cost, split } = change;
+  const { name, origin, cause, measure, replaces, split } = change;
+  const cost = measure === "self" ? change.self : change.cost;
   return (
     <li class="change" aria-current={isSelected || undefined} onClick={() => navigate({ function: name })}>
       <FunctionLink to={change} />
       {CAUSES[cause] && <span class="badge">{CAUSES[cause]}</span>}
-      <Delta pair={cost} />
+      {measure === "self" && <span class="badge">its own code</span>}
+      <Delta pair={measure === "per_call" && split ? split.per_call : cost} />
       <p class="note">
         <Arrow pair={cost} format={format} />
         {origin !== name && <span class="name"> · from {origin}</span>}
-        {split && (
+        {replaces !== null && <span class="name"> · in place of {replaces}</span>}
+        {split && measure !== "self" && (
           <>
             {" · "}calls <Delta pair={split.calls} />, each <Delta pair={split.per_call} />
           </>
         )}
       </p>
+      <InTime change={change} format={format} />
       {children.length > 0 && <ul aria-label="Below it">{children}</ul>}
     </li>
   );

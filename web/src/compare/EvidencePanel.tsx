@@ -87,6 +87,7 @@ function Cost({ change, reply }: { change: Change; reply: CompareReply }) {
       <h3>Cost {describeBasis(reply)}</h3>
       <dl class="pairs">
         <BeforeAndAfter name="Total" pair={cost} format={format} />
+        {change.measure === "self" && <BeforeAndAfter name="Own code" pair={change.self} format={format} />}
         {split && <BeforeAndAfter name="Calls" pair={split.calls} format={formatCalls} />}
         {split && <BeforeAndAfter name="Per call" pair={split.per_call} format={format} />}
       </dl>

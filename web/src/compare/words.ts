@@ -12,6 +12,7 @@ export const CAUSES: Partial<Record<Change["cause"], string>> = {
 export function describeBasis({ basis, per }: Pick<CompareReply, "basis" | "per">): string {
   return {
     process_second: "per second of each process",
+    run: "per run",
     process: "per process",
     upload: "per upload",
     call: `per call of ${per ?? ""}`,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench.stats import print_table
 from harness.profiled import profile
-from harness.regressions import everything_significant, requests_program
+from harness.regressions import requests_program
 from harness.server import Server
 
 RUN_MS, REQUESTS_PER_S = 600, 600
@@ -19,11 +19,11 @@ def run_as(server: Server, label: str, program: Path, rate: int = REQUESTS_PER_S
 
 
 def row(server: Server, name: str, pairs: list[tuple[str, str]], target: str) -> list[str]:
-    def alarms(per: str | None) -> str:
-        replies = (server.get("compare", base_match=f"run={a}", match=f"run={b}", per=per) for a, b in pairs)
-        return f"{sum(bool(everything_significant(reply)) for reply in replies)} of {len(pairs)}"
+    def alarms(**by: str) -> str:
+        replies = (server.get("compare", base_match=f"run={a}", match=f"run={b}", **by) for a, b in pairs)
+        return f"{sum(reply['outcome'] == 'changed' for reply in replies)} of {len(pairs)}"
 
-    return [name, alarms(None), alarms("handle_request"), target]
+    return [name, alarms(basis="second"), alarms(per="handle_request"), target]
 
 
 def run() -> None:

@@ -1,0 +1,131 @@
+#include "compare/edges.h"
+
+#include <math.h>
+
+#include "base/intern.h"
+#include "compare/library.h"
+
+/* Parts have changed together if those that stayed behind have no more than this of their cost... */
+#define MOST_STAYING_SHARE 0.1
+/* ...and none has more than this of the change. */
+#define MOST_SINGLE_SHARE 0.85
+
+static const bool *find_libraries(struct arena *arena, struct functions *functions)
+{
+    bool *is_library = ARENA_NEW(arena, bool, functions_count(functions));
+    for (uint32_t function = 0; function < functions_count(functions); function++)
+        is_library[function] = function_is_library(functions, function);
+    return is_library;
+}
+
+struct edges edges_find(struct arena *arena, const struct changes *changes)
+{
+    SCOPED_ARENA(scratch);
+    const struct comparison *comparison = changes->comparison;
+    const struct merge *merge = comparison->merge;
+    size_t count = merge->paths->count;
+    const double exposures[SIDES] = {comparison_exposure(comparison, BASE),
+                                     comparison_exposure(comparison, CURRENT)};
+    double *calls[SIDES] = {ARENA_NEW(&scratch, double, count), ARENA_NEW(&scratch, double, count)};
+    for (size_t slice = 0; slice < comparison->slice_count; slice++)
+        ledger_add_slice_to(&comparison->calls, slice, calls[comparison_side_of(comparison, slice)]);
+
+    const bool *is_library = find_libraries(arena, merge->functions);
+    struct intern_table *numbers = intern_table_create(&scratch);
+    GArray *items = arena_array(arena, sizeof(struct edge));
+    uint32_t *by_path = ARENA_NEW(arena, uint32_t, count), *own_paths = ARENA_NEW(&scratch, uint32_t, count);
+    for (uint32_t path = 1; path < count; path++) {
+        uint32_t parent = merge->paths->paths[path].parent;
+        own_paths[path] = is_library[merge_leaf(merge, path)] ? own_paths[parent] : path;
+        const uint32_t key[] = {changes_row_of(changes, own_paths[parent]), changes_row_of(changes, path)};
+        if (key[1] == NO_ROW || !changes->is_outermost[path])
+            continue;
+        by_path[path] = intern(numbers, key, sizeof key);
+        if (by_path[path] == items->len)
+            g_array_append_vals(items, &(struct edge){.caller = key[0], .callee = key[1]}, 1);
+        struct edge *edge = &g_array_index(items, struct edge, by_path[path]);
+        for (enum side side = BASE; side < SIDES; side++) {
+            edge->costs[side] += comparison->totals[side][path];
+            edge->direct[side] += own_paths[parent] == parent ? comparison->totals[side][path] : 0;
+            edge->calls[side] += calls[side][path] > 0 ? calls[side][path] / exposures[side] : 0;
+        }
+    }
+    return (struct edges){items->len, (const struct edge *)items->data, by_path, is_library};
+}
+
+void edges_pass_down_tests(const struct edges *edges, struct changes *changes)
+{
+    for (bool has_passed = true; has_passed;) {
+        has_passed = false;
+        for (const struct edge *edge = edges->items; edge < edges->items + edges->count; edge++) {
+            struct change *callee = &changes->items[edge->callee];
+            if (edge->caller == NO_ROW || callee->tests <= 1 || change_is_significant(callee, MEASURE_COST) ||
+                !change_is_significant(&changes->items[edge->caller], MEASURE_COST) ||
+                (edge->costs[CURRENT] - edge->costs[BASE]) /
+                        difference_size(changes->items[edge->caller].cost) <=
+                    0.5)
+                continue;
+            callee->tests = 1;
+            has_passed = true;
+        }
+    }
+}
+
+/* Of one function's cost. */
+struct parts {
+    double costs[SIDES];
+    double staying,
+        largest; /* The cost in the base of those that stayed behind; and a share of the change. */
+};
+
+/* It stays behind if it has not gone half the way, by ratio. */
+static void add_part(struct parts *parts, const struct change *whole, const double costs[SIDES],
+                     bool is_single)
+{
+    const double *rates = whole->cost.rates;
+    parts->costs[BASE] += costs[BASE];
+    parts->costs[CURRENT] += costs[CURRENT];
+    if (log(costs[CURRENT] / costs[BASE]) / log(rates[CURRENT] / rates[BASE]) < 0.5)
+        parts->staying += costs[BASE];
+    if (is_single)
+        parts->largest = fmax(parts->largest, (costs[CURRENT] - costs[BASE]) / difference_size(whole->cost));
+}
+
+static const bool *judge_parts(struct arena *arena, const struct parts *parts, size_t count)
+{
+    bool *is_spread = ARENA_NEW(arena, bool, count);
+    for (size_t row = 0; row < count; row++)
+        is_spread[row] = parts[row].staying < MOST_STAYING_SHARE * parts[row].costs[BASE] &&
+                         parts[row].largest <= MOST_SINGLE_SHARE;
+    return is_spread;
+}
+
+/* The callees that are no suspects count as one, since each alone may be too small to tell. */
+const bool *edges_find_spread_below(struct arena *arena, const struct edges *edges,
+                                    const struct changes *changes, const bool *is_suspect)
+{
+    SCOPED_ARENA(scratch);
+    struct parts *parts = ARENA_NEW(&scratch, struct parts, changes->count);
+    for (const struct edge *edge = edges->items; edge < edges->items + edges->count; edge++)
+        if (edge->caller != NO_ROW && is_suspect[edge->callee])
+            add_part(&parts[edge->caller], &changes->items[edge->caller], edge->direct, true);
+    for (size_t row = 0; row < changes->count; row++) {
+        const struct change *change = &changes->items[row];
+        double rest[SIDES];
+        for (enum side side = BASE; side < SIDES; side++)
+            rest[side] =
+                fmax(change->cost.rates[side] - change->self.rates[side] - parts[row].costs[side], 0);
+        add_part(&parts[row], change, rest, false);
+    }
+    return judge_parts(arena, parts, changes->count);
+}
+
+const bool *edges_find_spread_above(struct arena *arena, const struct edges *edges,
+                                    const struct changes *changes)
+{
+    SCOPED_ARENA(scratch);
+    struct parts *parts = ARENA_NEW(&scratch, struct parts, changes->count);
+    for (const struct edge *edge = edges->items; edge < edges->items + edges->count; edge++)
+        add_part(&parts[edge->callee], &changes->items[edge->callee], edge->costs, true);
+    return judge_parts(arena, parts, changes->count);
+}

@@ -1,0 +1,129 @@
+"""/compare on incidents that are not a clean step: spikes, leaks, whole runs and single files."""
+
+import random
+import subprocess
+
+import pytest
+
+from harness.incidents import KINDS, T0, Stage, leader, random_program, whole_runs
+from harness.paths import BUILD
+from harness.pprof import Pprof
+from harness.upload import Upload
+
+MS = 10**6
+
+
+def stage(server, name, is_planted=True):
+    return Stage(server, name, random_program(random.Random(name)), is_planted)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if "15%" not in kind and "60%" not in kind])
+def test_the_planted_cause_leads(server, kind):
+    incident = KINDS[kind](stage(server, kind))
+    reply = server.get("compare", **incident.query, fail_above="10%")
+    assert (reply["outcome"], leader(reply)) == ("changed", incident.cause)
+    assert reply["verdict"] != "pass"
+    first = reply["changes"][0]
+    if incident.span_s:
+        found_s = [first["during"]["from_ms"] / 1000, first["during"]["until_ms"] / 1000]
+        assert found_s == pytest.approx(incident.span_s, abs=70)
+        assert f"{incident.cause} was at " in server.text("compare", **incident.query, format="text")
+    if kind == "A leak":
+        assert first["steady"]
+
+
+def post_runs(server, build, costs_ms, start_s, is_ended=True, name="render"):
+    """Each is one upload of a program that is always busy."""
+    for number, cost_ms in enumerate(costs_ms):
+        upload = Upload("bench", start_s + 10 * number, cost_ms / 1000, {"build": build})
+        for frame in ("main", "parse", name):
+            upload.frame(frame, "code")
+        upload.series().metric(
+            "cpu", {"main;parse": cost_ms * MS * 3 // 4, f"main;{name}": cost_ms * MS // 4}
+        )
+        health = upload.message.health
+        health.cpu_samples, health.run = cost_ms // 10, start_s + 10 * number
+        health.begins_run, health.ends_run = True, is_ended
+        server.post(upload.encode())
+
+
+def gate(server, build, **params):
+    return server.get("compare", base_match="build=main", match=f"build={build}", fail_above="10%", **params)
+
+
+def test_the_gate_on_a_busy_benchmark_with_no_counts(server):
+    post_runs(server, "main", [240, 244, 236, 242], T0)
+    post_runs(server, "slow", [480, 470, 490, 484], T0 + 100)
+    post_runs(server, "renamed", [238, 246, 240, 236], T0 + 200, name="render_page")
+    post_runs(server, "noisy", [200, 300, 220, 280], T0 + 300)
+    post_runs(server, "once", [250], T0 + 400)
+    verdicts = {build: gate(server, build)["verdict"] for build in ("slow", "renamed", "noisy", "once")}
+    assert verdicts == {"slow": "fail", "renamed": "pass", "noisy": "undecided", "once": "undecided"}
+    slow = gate(server, "slow")
+    assert (slow["basis"], slow["base"]["runs"], slow["current"]["total"]) == ("run", 4, 481 * MS)
+    assert "runs a side would decide it" in gate(server, "noisy")["note"]
+    assert gate(server, "slow", basis="second")["verdict"] == "undecided"
+
+    options = [
+        "--url",
+        server.url,
+        "--base-match",
+        "build=main",
+        "--match",
+        "build=slow",
+        "--fail-above",
+        "10%",
+    ]
+    run = subprocess.run(
+        [BUILD / "bin" / "emberline-query", "compare", *options, "--basis", "run"],
+        capture_output=True,
+        text=True,
+    )
+    assert (run.returncode, run.stdout.splitlines()[0]) == (3, "bench: cpu per run: 240ms -> 481ms (+100%)")
+
+
+def test_a_run_that_was_killed_gives_no_pass_and_is_left_out_on_request(server, refusal):
+    post_runs(server, "main", [240, 244, 236, 242], T0)
+    post_runs(server, "slow", [480, 470, 490, 484], T0 + 100)
+    post_runs(server, "slow", [100], T0 + 200, is_ended=False)
+    post_runs(server, "killed", [100], T0 + 300, is_ended=False)
+    assert (gate(server, "slow")["verdict"], "basis=run" in gate(server, "slow")["note"]) == (
+        "undecided",
+        True,
+    )
+    asked = gate(server, "slow", basis="run")
+    assert (asked["verdict"], asked["current"]["total"]) == ("fail", 481 * MS)
+    assert "1 of 5" in asked["caveats"][0]
+    assert "no whole run" in refusal(gate, server, "killed", basis="run").message
+    assert "neither" in refusal(gate, server, "slow", basis="upload").message
+
+
+def test_a_range_that_cuts_a_run_does_not_count_it(server):
+    query = whole_runs(stage(server, "s", is_planted=False)).query
+    assert server.get("compare", **query)["base"]["runs"] == 5
+    assert server.get("compare", **query, from_=T0 + 1)["basis"] == "process_second"
+    assert server.get("compare", **query, from_=T0 + 1, basis="run")["base"]["runs"] == 4
+
+
+@pytest.mark.parametrize(
+    ("base", "current", "outcome"),
+    [(10, 14, "undecided"), (1000, 1400, "changed"), (10_000, 10_050, "unchanged")],
+)
+def test_two_files_are_judged_by_their_sample_counts(server, base, current, outcome):
+    for service, work in [("before", base), ("after", current)]:
+        server.post(f"main;work {work}\nmain;rest {base}\nmain;rare 1\n".encode(), service=service)
+    reply = server.get("compare", service="after", base_service="before")
+    assert (reply["outcome"], reply["basis"], reply["base"]["service"]) == (outcome, "upload", "before")
+    assert reply["current"]["total"] - reply["base"]["total"] == current - base
+    assert leader(reply) == ("work" if outcome == "changed" else None)
+
+
+def test_two_files_of_different_lengths_say_so(server, refusal):
+    for service, seconds in [("short", 10), ("long", 30)]:
+        profile = Pprof("cpu/nanoseconds", T0, seconds)
+        profile.sample("main;work", seconds * 10**8)
+        server.post(profile.encode(), service=service)
+    plain = server.get("compare", service="long", base_service="short")
+    assert (plain["total"]["change"], "basis=second" in plain["caveats"][0]) == (2, True)
+    assert server.get("compare", service="long", base_service="short", basis="second")["total"]["change"] == 0
+    assert "base_service" in refusal(server.get, "compare", service="long", base_service="none").message
