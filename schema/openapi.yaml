@@ -298,7 +298,7 @@ paths:
   /api/v1/compare:
     get:
       summary: What changed between a base and the selection, and why
-      description: It needs a base_match, a base_from or a base_until. docs/compare.md gives the method.
+      description: It needs one of the base_ parameters. docs/compare.md says what the answers mean.
       parameters:
         - $ref: "#/components/parameters/service"
         - $ref: "#/components/parameters/metric"
@@ -306,9 +306,11 @@ paths:
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/match"
         - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/baseService"
         - $ref: "#/components/parameters/baseFrom"
         - $ref: "#/components/parameters/baseUntil"
         - $ref: "#/components/parameters/baseMatch"
+        - $ref: "#/components/parameters/basis"
         - $ref: "#/components/parameters/per"
         - name: limit
           in: query
@@ -316,7 +318,7 @@ paths:
           schema: { type: integer, minimum: 1, default: 50 }
         - name: fail_above
           in: query
-          description: Asks for a verdict on whether any origin costs this much more, such as `10%`.
+          description: Asks for a verdict on whether the total or any origin costs this much more, such as `10%`. At least `2%`.
           schema: { type: string }
       responses:
         "200":
@@ -335,9 +337,11 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/baseService"
         - $ref: "#/components/parameters/baseFrom"
         - $ref: "#/components/parameters/baseUntil"
         - $ref: "#/components/parameters/baseMatch"
+        - $ref: "#/components/parameters/basis"
         - $ref: "#/components/parameters/per"
         - $ref: "#/components/parameters/maxNodes"
         - $ref: "#/components/parameters/invert"
@@ -559,6 +563,7 @@ components:
       in: query
       description: Prometheus matchers, such as `env="prod",host=~"web-.*"`.
       schema: { type: string }
+    baseService: { name: base_service, in: query, description: The default is `service`., schema: { type: string } }
     baseFrom:
       name: base_from
       in: query
@@ -570,6 +575,11 @@ components:
       in: query
       description: The default is `match`. `{}` matches everything.
       schema: { type: string }
+    basis:
+      name: basis
+      in: query
+      description: Divides by whole runs, or by seconds. The default is by runs where both sides consist of them. `per` wins.
+      schema: { enum: [run, second] }
     per:
       name: per
       in: query
@@ -1226,45 +1236,70 @@ components:
 
     Side:
       type: object
-      required: [from_ms, until_ms, uploads, process_ns, slices, total]
+      required: [service, from_ms, until_ms, uploads, process_ns, runs, slices, total]
       properties:
+        service: { type: string }
         from_ms: { type: [integer, "null"], description: "Of its data. Null, like the next, if it has none." }
         until_ms: { type: [integer, "null"] }
         uploads: { type: integer, description: Those that have the metric. }
         process_ns: { type: integer, description: The sum of their spans. }
-        slices: { type: integer, description: "Of time, between which its noise is measured." }
+        runs: { type: [integer, "null"], description: "The whole ones, if they are the basis." }
+        slices: { type: integer, description: "Of time or of runs, between which its noise is measured." }
         total: { type: number }
 
     Sides:
       type: object
       description: Every cost and count in a comparison is a rate, for each unit of the basis.
-      required: [service, metric, unit, estimated, partial, basis, per, base, current]
+      required: [service, metric, unit, estimated, partial, basis, per, base, current, caveats]
       properties:
         service: { type: string }
         metric: { type: string }
         unit: { type: string }
         estimated: { $ref: "#/components/schemas/Estimated" }
         partial: { type: boolean, description: "The metric counts calls, and some function's are partial." }
-        basis: { enum: [process_second, process, upload, call] }
+        basis: { enum: [process_second, run, process, upload, call] }
         per: { type: [string, "null"] }
         base: { $ref: "#/components/schemas/Side" }
         current: { $ref: "#/components/schemas/Side" }
+        caveats: { type: array, items: { type: string }, description: Sentences on how the sides were read. }
+
+    Difference:
+      type: object
+      required: [significant, change, change_low, change_high, steady, during, p]
+      properties:
+        significant: { type: boolean }
+        change: { type: [number, "null"], description: "0.25 is a quarter more. Null from a base of 0." }
+        change_low:
+          type: [number, "null"]
+          description: With 95% confidence it is no less, and likewise no more than the next. Null if its noise is not known.
+        change_high: { type: [number, "null"] }
+        steady: { type: boolean, description: "It rises, or falls, steadily through both sides, as a leak does." }
+        during:
+          type: [object, "null"]
+          description: The stretch of time that the change is in, if the rest of that side is unchanged.
+          required: [side, from_ms, until_ms, cost]
+          properties:
+            side: { enum: [base, current] }
+            from_ms: { type: integer }
+            until_ms: { type: integer }
+            cost: { type: number, description: Meanwhile. }
+        p: { type: number, description: Family-wise. }
 
     Change:
-      type: object
-      required: [name, short_name, cause, significant, origin, leads, cost, change, explained, p, partial, split, callers]
+      $ref: "#/components/schemas/Difference"
+      required: [name, short_name, replaces, cause, measure, origin, leads, cost, self, explained, partial, split, callers]
       properties:
         name: { type: string }
         short_name: { type: string }
         display_name: { $ref: "#/components/schemas/DisplayName" }
         cause: { enum: [more_calls, fewer_calls, slower, faster, new, gone, unknown] }
-        significant: { type: boolean }
+        replaces: { type: [string, "null"], description: "Its short name in the base, if that was another." }
+        measure: { enum: [cost, per_call, self], description: What `change` and the rest of the difference are of. }
         origin: { type: string, description: "The name of the function that it comes from, which may be its own." }
         leads: { type: boolean, description: "It is the first of its group: the origin, or a library's function that the origin calls." }
         cost: { $ref: "#/components/schemas/Pair", description: With its callees. }
-        change: { type: [number, "null"], description: "0.25 is a quarter more. Null from a base of 0." }
+        self: { $ref: "#/components/schemas/Pair", description: Without them. }
         explained: { type: number, description: The part of its difference in cost that the origin answers for. }
-        p: { type: number, description: Family-wise. }
         partial: { $ref: "#/components/schemas/Partial" }
         split:
           type: [object, "null"]
@@ -1282,11 +1317,15 @@ components:
 
     Comparison:
       $ref: "#/components/schemas/Sides"
-      required: [enough_data, note, tests, significant_count, changes, latencies, values, verdict]
+      required: [outcome, summary, enough_data, note, limit, total, tests, significant_count, changes, latencies, values, verdict]
       properties:
-        enough_data: { type: boolean }
-        note: { type: [string, "null"], description: Why there is not enough. }
-        tests: { type: integer, description: The size of the family. }
+        outcome: { enum: [changed, unchanged, undecided], description: Only `unchanged` is an all-clear. }
+        summary: { type: string, description: "The outcome, for people." }
+        enough_data: { type: boolean, description: Neither the outcome nor the verdict is undecided. }
+        note: { type: [string, "null"], description: "Why one is, and what would decide it." }
+        limit: { type: number, description: "fail_above as a share, or 0.1." }
+        total: { $ref: "#/components/schemas/Difference" }
+        tests: { type: integer, description: How many things were tested. }
         significant_count: { type: integer, description: "Of changes, with no limit." }
         changes:
           type: array

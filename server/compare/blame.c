@@ -32,12 +32,6 @@ struct blamer {
     struct following *followings;
 };
 
-/* The logarithm of a ratio. */
-static double growth(const double rates[SIDES])
-{
-    return log(rates[CURRENT] / rates[BASE]);
-}
-
 /* Of its cost, or of its own code if that says more. */
 static double growth_of(const struct change *change)
 {

@@ -1,6 +1,8 @@
 /* One rate on both sides of a comparison, and how surely it has changed. */
 #pragma once
 
+#include <math.h>
+
 #include "compare/comparison.h"
 #include "compare/patterns.h"
 
@@ -37,6 +39,12 @@ struct difference difference_per(const struct comparison *comparison, const doub
 static inline double difference_size(struct difference difference)
 {
     return difference.rates[CURRENT] - difference.rates[BASE];
+}
+
+/* The logarithm of a ratio. */
+static inline double growth(const double rates[SIDES])
+{
+    return log(rates[CURRENT] / rates[BASE]);
 }
 
 /* Whether the change lies in one stretch of time, with the rest of that side unchanged. */

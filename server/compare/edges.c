@@ -73,34 +73,47 @@ void edges_pass_down_tests(const struct edges *edges, struct changes *changes)
 
 /* Of one function's cost. */
 struct parts {
-    double costs[SIDES];
-    double staying,
-        largest; /* The cost in the base of those that stayed behind; and a share of the change. */
+    double staying; /* The cost, in the base, of those that have not gone half its way, by ratio. */
+    double largest; /* Of the shares of its change. */
 };
 
-/* It stays behind if it has not gone half the way, by ratio. */
-static void add_part(struct parts *parts, const struct change *whole, const double costs[SIDES],
-                     bool is_single)
+static double staying_cost(const struct change *whole, const double costs[SIDES])
 {
-    const double *rates = whole->cost.rates;
-    parts->costs[BASE] += costs[BASE];
-    parts->costs[CURRENT] += costs[CURRENT];
-    if (log(costs[CURRENT] / costs[BASE]) / log(rates[CURRENT] / rates[BASE]) < 0.5)
-        parts->staying += costs[BASE];
-    if (is_single)
-        parts->largest = fmax(parts->largest, (costs[CURRENT] - costs[BASE]) / difference_size(whole->cost));
+    return growth(costs) / growth(whole->cost.rates) < 0.5 ? costs[BASE] : 0;
 }
 
-static const bool *judge_parts(struct arena *arena, const struct parts *parts, size_t count)
+static void add_part(struct parts *parts, const struct change *whole, const double costs[SIDES])
 {
-    bool *is_spread = ARENA_NEW(arena, bool, count);
-    for (size_t row = 0; row < count; row++)
-        is_spread[row] = parts[row].staying < MOST_STAYING_SHARE * parts[row].costs[BASE] &&
-                         parts[row].largest <= MOST_SINGLE_SHARE;
-    return is_spread;
+    parts->staying += staying_cost(whole, costs);
+    parts->largest = fmax(parts->largest, (costs[CURRENT] - costs[BASE]) / difference_size(whole->cost));
 }
 
-/* The callees that are no suspects count as one, since each alone may be too small to tell. */
+static bool have_changed_together(struct parts parts, double base_cost)
+{
+    return parts.staying < MOST_STAYING_SHARE * base_cost && parts.largest <= MOST_SINGLE_SHARE;
+}
+
+/* By row: the cost, anywhere below it, of the functions whose own code has not changed significantly. They
+ * count as one, since each alone may be too small to tell. */
+static const double (*sum_rest_below(struct arena *arena, const struct changes *changes))[SIDES]
+{
+    const struct comparison *comparison = changes->comparison;
+    const struct path_table *paths = comparison->merge->paths;
+    double(*by_row)[SIDES] = arena_calloc(arena, changes->count, sizeof *by_row);
+    double(*by_path)[SIDES] = arena_calloc(arena, paths->count, sizeof *by_path);
+    for (uint32_t path = paths->count - 1; path > 0; path--) {
+        uint32_t row = changes_row_of(changes, path);
+        bool is_rest = row == NO_ROW || !change_is_significant(&changes->items[row], MEASURE_SELF);
+        for (enum side side = BASE; side < SIDES; side++) {
+            if (row != NO_ROW && changes->is_outermost[path])
+                by_row[row][side] += by_path[path][side];
+            by_path[paths->paths[path].parent][side] +=
+                by_path[path][side] + (is_rest ? comparison->selves[side][path] : 0);
+        }
+    }
+    return (const double(*)[SIDES])by_row;
+}
+
 const bool *edges_find_spread_below(struct arena *arena, const struct edges *edges,
                                     const struct changes *changes, const bool *is_suspect)
 {
@@ -108,16 +121,16 @@ const bool *edges_find_spread_below(struct arena *arena, const struct edges *edg
     struct parts *parts = ARENA_NEW(&scratch, struct parts, changes->count);
     for (const struct edge *edge = edges->items; edge < edges->items + edges->count; edge++)
         if (edge->caller != NO_ROW && is_suspect[edge->callee])
-            add_part(&parts[edge->caller], &changes->items[edge->caller], edge->direct, true);
+            add_part(&parts[edge->caller], &changes->items[edge->caller], edge->direct);
+    const double(*rests)[SIDES] = sum_rest_below(&scratch, changes);
+    bool *is_spread = ARENA_NEW(arena, bool, changes->count);
     for (size_t row = 0; row < changes->count; row++) {
         const struct change *change = &changes->items[row];
-        double rest[SIDES];
-        for (enum side side = BASE; side < SIDES; side++)
-            rest[side] =
-                fmax(change->cost.rates[side] - change->self.rates[side] - parts[row].costs[side], 0);
-        add_part(&parts[row], change, rest, false);
+        parts[row].staying += staying_cost(change, rests[row]);
+        is_spread[row] =
+            have_changed_together(parts[row], change->cost.rates[BASE] - change->self.rates[BASE]);
     }
-    return judge_parts(arena, parts, changes->count);
+    return is_spread;
 }
 
 const bool *edges_find_spread_above(struct arena *arena, const struct edges *edges,
@@ -126,6 +139,9 @@ const bool *edges_find_spread_above(struct arena *arena, const struct edges *edg
     SCOPED_ARENA(scratch);
     struct parts *parts = ARENA_NEW(&scratch, struct parts, changes->count);
     for (const struct edge *edge = edges->items; edge < edges->items + edges->count; edge++)
-        add_part(&parts[edge->callee], &changes->items[edge->callee], edge->costs, true);
-    return judge_parts(arena, parts, changes->count);
+        add_part(&parts[edge->callee], &changes->items[edge->callee], edge->costs);
+    bool *is_spread = ARENA_NEW(arena, bool, changes->count);
+    for (size_t row = 0; row < changes->count; row++)
+        is_spread[row] = have_changed_together(parts[row], changes->items[row].cost.rates[BASE]);
+    return is_spread;
 }

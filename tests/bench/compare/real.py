@@ -50,9 +50,14 @@ def run_services(server: Server, score: Score) -> None:
         each.result()
 
     middle_s = start_s + SIDE_S
-    halves = {"base_from": start_s, "base_until": middle_s, "from_": middle_s, "until": middle_s + SIDE_S}
+    halves: dict[str, object] = {
+        "base_from": start_s,
+        "base_until": middle_s,
+        "from_": middle_s,
+        "until": middle_s + SIDE_S,
+    }
     for copy in range(COPIES):
-        quiet = {"service": f"Quiet {copy}"}
+        quiet: dict[str, object] = {"service": f"Quiet {copy}"}
         for kind in [kind for kind in plots if kind != "Quiet"]:
             query = halves | {"metric": "inuse_space" if kind == "A leak" else "cpu"}
             span_s = (start_s + SPIKES[kind][0], start_s + SPIKES[kind][1]) if kind in SPIKES else None

@@ -194,6 +194,13 @@ def test_when_all_under_a_function_gets_slower_it_leads(deploy, is_counted):
     assert {origin for _, _, origin in significant(reply)} == {"price"}
 
 
+def test_a_regression_under_each_callee_is_not_their_callers(deploy):
+    compare = deploy(
+        {"main;handle;parse": (1, 9), "main;handle;price;tax": (4, 9), "main;handle;render": (1, 12)}
+    )
+    assert {origin for _, _, origin in significant(compare())} == {"parse", "tax", "render"}
+
+
 def test_a_slower_leaf_leads_though_only_its_caller_is_counted(deploy):
     reply = deploy({"main;handle;parse;inflate": (0, 30)}, extra={"main;handle;parse;inflate": (0, 1)})()
     assert significant(reply) == [("inflate", "unknown", "inflate")]
