@@ -163,38 +163,41 @@ static void append_hidden(GArray *ranked, const struct changes *changes)
     }
 }
 
+static void mark_rows(bool *by_row, const struct changes *changes, const GArray *findings)
+{
+    for (size_t i = 0; i < findings->len; i++)
+        by_row[g_array_index(findings, struct finding, i).change - changes->items] = true;
+}
+
 /* The strict tier has what is significant. Another has what else has changed by `least_change`. */
-static void append_tier(GArray *all, struct ranker ranker)
+static void append_tier(GArray *all, const struct changes *changes, const struct edges *edges, bool is_strict,
+                        double least_change)
 {
     SCOPED_ARENA(arena);
-    const struct changes *changes = ranker.changes;
     bool *is_suspect = ARENA_NEW(&arena, bool, changes->count),
          *is_told = ARENA_NEW(&arena, bool, changes->count);
+    struct ranker ranker = {&arena,    changes,      changes->comparison,     edges,
+                            is_strict, least_change, .is_suspect = is_suspect};
     for (size_t row = 0; row < changes->count; row++) {
         const struct change *change = &changes->items[row];
         bool is_significant = change_is_significant(change, MEASURE_COST);
-        is_suspect[row] = is_significant || (!ranker.is_strict && is_enough(&ranker, change->cost));
-        is_told[row] = is_significant && !ranker.is_strict;
+        is_suspect[row] = is_significant || (!is_strict && is_enough(&ranker, change->cost));
+        is_told[row] = is_significant && !is_strict;
     }
-    for (size_t i = 0; i < all->len; i++)
-        is_told[g_array_index(all, struct finding, i).change - changes->items] = true;
-    ranker.arena = &arena;
-    ranker.is_suspect = is_suspect;
-    ranker.blame = blame_paths(&arena, changes, ranker.edges, is_suspect);
+    ranker.blame = blame_paths(&arena, changes, edges, is_suspect);
 
-    const struct finding *origins = find_origins(&ranker);
     GArray *ranked = arena_array(&arena, sizeof(struct finding));
-    if (ranker.is_strict)
+    if (is_strict)
         append_hidden(ranked, changes);
-    for (size_t i = 0; i < ranked->len; i++)
-        is_told[g_array_index(ranked, struct finding, i).change - changes->items] = true;
+    mark_rows(is_told, changes, all);
+    mark_rows(is_told, changes, ranked);
+    const struct finding *origins = find_origins(&ranker);
     for (size_t row = 0; row < changes->count; row++)
         if (origins[row].origin && !is_told[row])
             g_array_append_val(ranked, origins[row]);
     g_array_sort(ranked, compare_findings);
 
-    const GArray *members =
-        ranker.is_strict ? find_members(&ranker, origins, is_told) : arena_array(&arena, 1);
+    const GArray *members = is_strict ? find_members(&ranker, origins, is_told) : arena_array(&arena, 1);
     for (size_t i = 0; i < ranked->len; i++)
         append_group(all, &ranker, g_array_index(ranked, struct finding, i), members);
 }
@@ -202,17 +205,12 @@ static void append_tier(GArray *all, struct ranker ranker)
 GArray *ranking_list(struct changes *changes)
 {
     SCOPED_ARENA(scratch);
-    const struct comparison *comparison = changes->comparison;
     const struct edges edges = edges_find(&scratch, changes);
     edges_pass_down_tests(&edges, changes);
-    struct ranker ranker = {.changes = changes, .comparison = comparison, .edges = &edges, .is_strict = true};
-    GArray *all = arena_array(comparison->arena, sizeof(struct finding));
-    append_tier(all, ranker);
-    ranker.is_strict = false;
-    ranker.least_change = comparison->least_change;
-    append_tier(all, ranker);
-    ranker.least_change = 0;
+    GArray *all = arena_array(changes->comparison->arena, sizeof(struct finding));
+    append_tier(all, changes, &edges, true, 0);
+    append_tier(all, changes, &edges, false, changes->comparison->least_change);
     if (all->len == 0)
-        append_tier(all, ranker);
+        append_tier(all, changes, &edges, false, 0);
     return all;
 }

@@ -50,7 +50,8 @@ static bool has_only_moved(const struct comparison *comparison, const struct cha
         if (makes_up_for(whole->self, rise))
             return true;
     }
-    g_autofree double *rest = g_new(double, comparison->slice_count);
+    SCOPED_ARENA(scratch);
+    double *rest = ARENA_NEW(&scratch, double, comparison->slice_count);
     for (size_t slice = 0; slice < comparison->slice_count; slice++)
         rest[slice] = whole->costs[slice] - part[slice];
     return makes_up_for(difference_of_cost(comparison, rest), rise);
