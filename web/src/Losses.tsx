@@ -10,8 +10,9 @@ export const DAMAGE = 'Some of this service\'s data is damaged. "emberline check
 
 const REFUSED = (
   <>
-    Refused uploads were too large, malformed, or dated before its <code>--retention</code>, so the totals are
-    too low. The program's standard error gives the reason, after “an upload was dropped”.
+    Refused uploads were too large, malformed, or dated in the future or before the server's{" "}
+    <code>--retention</code>, so the totals are too low. The program's standard error gives the reason, after
+    “an upload was dropped”.
   </>
 );
 const OUT_OF_MEMORY = (

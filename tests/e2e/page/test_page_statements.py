@@ -110,7 +110,7 @@ def test_a_recursive_functions_time_per_call_is_that_of_its_outermost_calls(ui, 
 @pytest.mark.parametrize(
     ("loss", "cause", "remedy"),
     [
-        ("lost_uploads", "too large, malformed, or dated before", "standard error"),
+        ("lost_uploads", "too large, malformed, or dated", "standard error"),
         ("truncated_calls", "no memory for their paths", "Raise EMBERLINE_MEMORY"),
         ("lost_values", "for lack of memory", "Raise EMBERLINE_MEMORY"),
     ],

@@ -67,7 +67,6 @@ export function FlamePanel({ flame, top, service }: Props) {
         </button>
       </span>
       {tree && view.zoom && (zoom !== ROOT || skip !== null) && <ZoomChip tree={tree} zoom={zoom} />}
-      {skip !== null && <CalleeRange count={tree?.reply.callee_count ?? 0} />}
       {pruned > 0 && skip === null && !view.search && (
         <span
           class="note"
@@ -104,6 +103,7 @@ export function FlamePanel({ flame, top, service }: Props) {
   );
   return (
     <Panel title="Flame graph" area="flame" tools={tools}>
+      {skip !== null && <CalleeRange count={tree?.reply.callee_count ?? 0} />}
       <Loaded query={flame}>
         {() =>
           drawing && whole?.weight[ROOT] ? (
