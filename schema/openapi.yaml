@@ -788,7 +788,7 @@ components:
           type: array
           items:
             type: object
-            required: [name, default_metric, metrics, from_ms, until_ms, all_from_ms, all_until_ms, damaged, uploads, process_ns, health]
+            required: [name, default_metric, metrics, from_ms, until_ms, all_from_ms, all_until_ms, interval_ms, live_until_ms, damaged, uploads, process_ns, health]
             properties:
               name: { type: string }
               default_metric: { type: string, description: "`cpu` if it has that or no metric, else its first." }
@@ -805,6 +805,8 @@ components:
               until_ms: { type: integer, description: "With from_ms, a half-open range that holds its data, stray dates aside." }
               all_from_ms: { type: integer }
               all_until_ms: { type: integer, description: The same with the stray dates. }
+              interval_ms: { type: integer, description: "How often it uploads, by its latest uploads; 0 if they are files that come at no regular pace." }
+              live_until_ms: { type: integer, description: "It counts as live until then, by the clock in the reply's header Emberline-Sent; 0 with no interval." }
               damaged: { type: boolean, description: Some of it cannot be read. The other fields are then of a part. }
               uploads: { type: integer }
               process_ns: { type: integer, description: The sum of the spans of the uploads that have the default metric. }

@@ -223,6 +223,7 @@ bool import_profile(struct arena *arena, struct cursor body, const struct overri
         return false;
     struct profile *profile = &out->profile;
     bool is_dated_anew = overrides->from_ms != TIME_MIN_MS || overrides->until_ms != TIME_MAX_MS;
+    profile->health[HEALTH_FILES] = !has_id(profile);
     profile->has_loose_start = has_id(profile) && is_dated_anew;
     profile->moved_ms = out->has_time && !is_dated_anew ? overrides->correction_ms : 0;
     profile->start_ms += profile->moved_ms;

@@ -6,6 +6,7 @@
 #include "http/table.h"
 #include "query/catalog.h"
 #include "query/dates.h"
+#include "query/pace.h"
 
 static const char *const health_names[] = {
     [HEALTH_OVERHEAD_NS] = "overhead_ns",   [HEALTH_TRUNCATED_CALLS] = "truncated_calls",
@@ -18,6 +19,8 @@ struct summary {
     int64_t metric_id;
     struct extent extent;
     struct dates *dates;
+    struct pace pace;
+    int64_t latest_ms; /* Later dates are strays. */
     amount process_ns;
     bool is_damaged; /* The rest is then of what was read before the damage. */
 };
@@ -29,6 +32,8 @@ static void summary_add_profile(void *context, const struct profile *profile)
     extent_add(&summary->extent, &extent);
     if (extent.uploads > 0)
         dates_add(summary->dates, (struct span){extent.from_ms, extent.until_ms}, extent.uploads);
+    if (extent.from_ms <= summary->latest_ms)
+        pace_add(&summary->pace, profile);
     if (profile_records(profile, summary->metric_id))
         summary->process_ns += extent.process_ns;
 }
@@ -53,6 +58,9 @@ static void json_service(GString *out, const struct service *service, const stru
     json_integer(out, "until_ms", span.until_ms);
     json_integer(out, "all_from_ms", extent->from_ms);
     json_integer(out, "all_until_ms", extent->until_ms);
+    struct liveness liveness = pace_liveness(&summary->pace);
+    json_integer(out, "interval_ms", liveness.interval_ms);
+    json_integer(out, "live_until_ms", liveness.live_until_ms);
     json_bool(out, "damaged", summary->is_damaged);
     json_integer(out, "uploads", extent->uploads);
     json_integer(out, "process_ns", summary->process_ns);
@@ -83,7 +91,8 @@ static void add_service_row(struct arena *arena, struct table *table, const stru
 static bool summarise(struct view *view, const struct service *service, struct summary *out, GError **error)
 {
     struct scan_parts parts = {.recorded = service_default_metric(service)};
-    *out = (struct summary){parts.recorded->id, .dates = dates_create(view->arena)};
+    *out = (struct summary){parts.recorded->id, .dates = dates_create(view->arena),
+                            .latest_ms = time_now_ms() + MAX_FUTURE_MS};
     view->selection.service = service;
     if (!view_scan(view, (struct needs){0}, parts, summary_add_profile, out, error))
         return false;

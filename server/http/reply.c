@@ -1,9 +1,12 @@
 #include "http/reply.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/times.h"
+#include "sent.h"
 
 #define SEND_BYTES (128 * 1024)
 
@@ -150,6 +153,8 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *re
         MHD_add_response_header(response, fixed_headers[i].name, fixed_headers[i].value);
     MHD_add_response_header(response, "Content-Security-Policy",
                             request->policy ? request->policy : dashboard_policy);
+    /* The dashboard goes by the server's clock, and a proxy may replace Date with its own. */
+    MHD_add_response_header(response, SENT_HEADER, arena_printf(&request->arena, "%" PRId64, time_now_ms()));
     if (request->error && is_from_pprof(request))
         MHD_add_response_header(response, "X-Go-Pprof", "1");
     if (request->disposition && !request->error)

@@ -175,7 +175,8 @@ enum health {
     HEALTH_CPU_SAMPLES,
     HEALTH_RUNS_BEGUN,
     HEALTH_RUNS_ENDED,
-    HEALTH_RUN, /* An id, or 0 for none. Extents leave it out. */
+    HEALTH_RUN,   /* An id, or 0 for none. Extents leave it out. */
+    HEALTH_FILES, /* 1 for another profiler's file, unless an SDK sent it. */
     HEALTH_COUNT,
 };
 

@@ -105,13 +105,18 @@ export function formatChange({ base, current }: { base: number; current: number 
   return `${percent === 0 ? "±" : percent < 0 ? "−" : "+"}${Math.abs(percent)}%`;
 }
 
-export function formatAge(ms: number): string {
+/** A time that has passed, in its largest whole unit. */
+export function formatLength(ms: number): string {
   const units = [
     [86_400_000, "d"],
     [3_600_000, "h"],
     [60_000, "min"],
     [1000, "s"],
   ] as const;
-  const [size, unit] = units.find(([least]) => ms >= 2 * least) ?? [];
-  return size ? `${formatExact(Math.floor(ms / size))} ${unit} ago` : "just now";
+  const [size, unit] = units.find(([least]) => ms >= 2 * least) ?? [1000, "s"];
+  return `${formatExact(Math.floor(ms / size))} ${unit}`;
+}
+
+export function formatAge(ms: number): string {
+  return ms < 2000 ? "just now" : `${formatLength(ms)} ago`;
 }

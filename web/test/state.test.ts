@@ -24,6 +24,8 @@ function service(name: string, fromMinutesAgo: number, untilMinutesAgo: number):
     metrics: [{ name: "cpu" }, { name: "wall" }],
     from_ms: NOW - fromMinutesAgo * MINUTE,
     until_ms: NOW - untilMinutesAgo * MINUTE,
+    interval_ms: 10_000,
+    live_until_ms: NOW - untilMinutesAgo * MINUTE + 50_000,
     damaged: false,
     uploads: 1,
     health: { truncated_calls: 0, lost_timings: 0, lost_values: 0, lost_uploads: 0 },
@@ -64,6 +66,9 @@ test("defaults stay out of the URL, and nonsense becomes a default", () => {
 test("a service opens with its data in view", () => {
   assert.deepEqual(openingView(service("new", 2, 0), NOW), { service: "new" });
   assert.deepEqual(openingView(service("old", 9000, 8000), NOW), { service: "old" });
+  assert.deepEqual(openingView({ ...service("hourly", 9000, 0), interval_ms: 60 * MINUTE }, NOW), {
+    service: "hourly",
+  });
   assert.deepEqual(openingView(service("running", 9000, 0), NOW), {
     service: "running",
     from: "now-1h",

@@ -26,6 +26,8 @@ const service = v.object({
   metrics: v.array(v.object({ name: text })),
   from_ms: number,
   until_ms: number,
+  interval_ms: number,
+  live_until_ms: number,
   damaged: v.boolean(),
   uploads: number,
   health: v.object({

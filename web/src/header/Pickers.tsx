@@ -1,32 +1,31 @@
 /** The controls that choose which data the page shows. */
 import type { Service } from "../api/replies";
-import { refreshNow } from "../api/useQuery";
-import { isLive } from "../state/range";
+import { serverNow } from "../state/clock";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { nextOf, serviceView } from "../state/view";
-import { IconButton } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { MatchField } from "./MatchField";
 import { RangePicker } from "./RangePicker";
+import { RefreshButton } from "./RefreshButton";
 
 /** With more metrics than this, buttons would crowd the bar and they go in a menu. */
 const MAX_METRIC_BUTTONS = 4;
 
-export function Pickers({
-  services,
-  service,
-}: {
+interface Props {
   services: readonly Service[];
   service: Service | undefined;
-}) {
+  isBehind: boolean;
+}
+
+export function Pickers({ services, service, isBehind }: Props) {
   return (
     <>
       <ServicePicker services={services} />
       {service && <MetricPicker service={service} />}
       <MatchField field="match" />
       <RangePicker />
-      <RefreshButton />
+      <RefreshButton service={service} isBehind={isBehind} />
     </>
   );
 }
@@ -36,7 +35,7 @@ function ServicePicker({ services }: { services: readonly Service[] }) {
   const names = services.map(({ name }) => name);
   function choose(name: string | undefined) {
     const chosen = services.find((service) => service.name === name);
-    if (chosen && name !== view.service) navigate(serviceView(view, chosen, Date.now()));
+    if (chosen && name !== view.service) navigate(serviceView(view, chosen, serverNow()));
   }
   useShortcuts({ service: () => choose(nextOf(names, view.service)) });
   return (
@@ -61,17 +60,5 @@ function MetricPicker({ service }: { service: Service }) {
         </button>
       ))}
     </div>
-  );
-}
-
-function RefreshButton() {
-  const view = useView();
-  const toggle = () => navigate({ paused: !view.paused }, "replace");
-  useShortcuts({ pause: () => isLive(view) && toggle() });
-  if (!isLive(view)) return <IconButton icon="refresh" label={hint("refresh")} onClick={refreshNow} />;
-  return (
-    <button class={view.paused ? "live paused" : "live"} title={hint("pause")} onClick={toggle}>
-      {view.paused ? "Paused" : "Live"}
-    </button>
   );
 }

@@ -1,10 +1,12 @@
 /** Every service at a glance. */
-import { useMemo, useState } from "preact/hooks";
+import { useMemo, useRef } from "preact/hooks";
 import type { Service } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
-import { formatAge, plural } from "../format";
+import { formatAge, formatCount, plural } from "../format";
 import { DAMAGE, describeLosses } from "../Losses";
+import { serverNow } from "../state/clock";
+import { describeLiveness, livenessOf } from "../state/liveness";
 import { localTime, spanToRange } from "../state/range";
 import { useView } from "../state/useView";
 import { openingView, parseView } from "../state/view";
@@ -14,31 +16,42 @@ import { Message, Warning } from "../ui/Message";
 import { SearchField } from "../ui/SearchField";
 import { Sparkline } from "../ui/Sparkline";
 import { ViewLink } from "../ui/ViewLink";
+import { usePlace } from "./usePlace";
 
 const HOUR_MS = 3_600_000;
 /** Each row is a query. */
 const FIRST_ROWS = 30;
-/** A service that has been silent for longer is not shown as running. */
-const FRESH_MS = 60_000;
 
-export function Overview({ services }: { services: readonly Service[] }) {
+/** Live ones first, then those with data from the last day. Each group stays in order of name. */
+function rank(service: Service, nowMs: number): number {
+  if (livenessOf(service, nowMs) === "live") return 0;
+  return service.until_ms > nowMs - 24 * HOUR_MS ? 1 : 2;
+}
+
+/** With `isBehind`, `services` is not up to date, and so is judged as of when it last was. */
+export function Overview({ services, isBehind }: { services: readonly Service[]; isBehind: boolean }) {
   const { search } = useView();
-  const [limit, setLimit] = useState(FIRST_ROWS);
-  const isPast = ({ until_ms }: Service) => Number(until_ms < Date.now() - 24 * HOUR_MS);
+  const { list, limit, setLimit } = usePlace(search, FIRST_ROWS);
+  const heardMs = useRef(serverNow());
+  if (!isBehind) heardMs.current = serverNow();
+  const nowMs = heardMs.current;
+
+  const liveCount = services.filter((service) => livenessOf(service, nowMs) === "live").length;
   const found = services
     .filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()))
-    .sort((a, b) => isPast(a) - isPast(b));
+    .sort((a, b) => rank(a, nowMs) - rank(b, nowMs));
   return (
-    <section class="panel overview" aria-label="Services">
+    <section class={isBehind ? "panel overview behind" : "panel overview"} aria-label="Services">
       <header>
         <h2>{plural(services.length, "service")}</h2>
+        <span class="note">{formatCount(liveCount)} live</span>
         <span class="spacer" />
         <SearchField label="Search services" />
       </header>
       {found.length === 0 && <Message title="No service matches the search" />}
-      <ul>
+      <ul ref={list}>
         {found.slice(0, limit).map((service) => (
-          <Row key={service.name} service={service} />
+          <Row key={service.name} service={service} nowMs={nowMs} />
         ))}
       </ul>
       {found.length > limit && (
@@ -50,8 +63,7 @@ export function Overview({ services }: { services: readonly Service[] }) {
   );
 }
 
-function Row({ service }: { service: Service }) {
-  const nowMs = Date.now();
+function Row({ service, nowMs }: { service: Service; nowMs: number }) {
   const home = { ...parseView(""), ...openingView(service, nowMs) };
   const lastHour = spanToRange({
     from_ms: Math.max(service.from_ms, service.until_ms - HOUR_MS),
@@ -60,6 +72,7 @@ function Row({ service }: { service: Service }) {
   const { data: timeline, error } = useQuery(api.timeline({ ...home, ...lastHour }, { by: DEPLOY_KEYS }));
   const deploys = useMemo(() => (timeline ? findDeploys(timeline) : []), [timeline]);
   const deploy = deploys.at(-1);
+  const liveness = livenessOf(service, nowMs);
   const losses = describeLosses(service.health);
   return (
     <li aria-label={service.name}>
@@ -76,8 +89,8 @@ function Row({ service }: { service: Service }) {
       {service.damaged ? (
         <div class="last" />
       ) : (
-        <div class="last" title={localTime(service.until_ms)}>
-          <span class={nowMs - service.until_ms < FRESH_MS ? "pulse on" : "pulse"} />
+        <div class="last" title={`${describeLiveness(service, nowMs)}\n${localTime(service.until_ms)}`}>
+          <span class={`pulse ${liveness}`} role="img" aria-label={liveness} />
           {formatAge(nowMs - service.until_ms)}
           <p class="note">{plural(service.uploads, "upload")}</p>
         </div>

@@ -89,7 +89,8 @@ const HOUR_MS = 3_600_000;
 
 /** All of a service's data, or the last hour of a running one with a longer history than that. */
 export function openingView(service: Service, nowMs: number): Partial<View> {
-  const longRunning = service.from_ms < nowMs - HOUR_MS && service.until_ms > nowMs - HOUR_MS / 4;
+  const fillsTheHour = service.until_ms > nowMs - HOUR_MS / 4 && service.interval_ms < HOUR_MS / 4;
+  const longRunning = service.from_ms < nowMs - HOUR_MS && fillsTheHour;
   return { service: service.name, ...(longRunning && { from: "now-1h", until: "now" }) };
 }
 
@@ -121,11 +122,12 @@ export function withEarlierBase(view: View, { from_ms, until_ms }: Span): Partia
   return { base_from: base.from, base_until: base.until, from: view.from || base.until, zoom: "" };
 }
 
-/** Whether the range has some of the service's time in it. One of under a second is a file's instant. */
+/** Whether the range has some of the service's time in it. One much shorter than its interval seldom does. */
 function suits({ from, until }: View, service: Service, nowMs: number): boolean {
   const fromMs = from ? resolveBound(from, nowMs) : 0;
   const untilMs = until ? resolveBound(until, nowMs) : Infinity;
-  return untilMs - fromMs >= 1000 && fromMs < service.until_ms && untilMs > service.from_ms;
+  const shortestMs = Math.max(1000, service.interval_ms / 2);
+  return untilMs - fromMs >= shortestMs && fromMs < service.until_ms && untilMs > service.from_ms;
 }
 
 /** Moves to another service. The range and the metric stay, if that service has data for them. */

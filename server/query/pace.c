@@ -1,0 +1,107 @@
+#include "query/pace.h"
+
+#include <string.h>
+
+/* A gap is an interval once it has been seen so often. */
+#define REPEATS 3
+/* Shorter gaps are those between the files of one command. */
+#define LEAST_GAP_MS 5000
+/* A scraper may record only part of each minute. But a program that is run every hour is not live between. */
+#define LONGEST_PAUSE_MS (5 * MINUTE_MS)
+/* A service is live for two intervals and this, by which a sender's clock may be behind (see sent.h). */
+#define GRACE_MS 30000
+
+static void add_arrival(struct pace *pace, struct arrival more)
+{
+    size_t place = 0;
+    while (place < pace->count && pace->latest[place].until_ms / 1000 > more.until_ms / 1000)
+        place++;
+    struct arrival *at = pace->latest + place;
+    if (place < pace->count && at->until_ms / 1000 == more.until_ms / 1000) {
+        *at = (struct arrival){MAX(at->until_ms, more.until_ms), MAX(at->span_ms, more.span_ms)};
+    } else if (place < PACE_ARRIVALS) {
+        pace->count = MIN(pace->count + 1, PACE_ARRIVALS);
+        memmove(at + 1, at, (pace->count - place - 1) * sizeof *at);
+        *at = more;
+    }
+}
+
+static bool is_about(int64_t value, int64_t target)
+{
+    return ABS(value - target) <= target / 8;
+}
+
+/* A rollup does not keep its uploads' own times. They are taken to be regular if they fill it as such would.
+ */
+static void add_regular_arrivals(struct pace *pace, const struct extent *extent, struct span rollup)
+{
+    int64_t uploads = (int64_t)extent->uploads;
+    int64_t gap_ms = (extent->until_ms - extent->from_ms - extent->usual_ns / NS_PER_MS) / (uploads - 1);
+    if (is_about(gap_ms, (rollup.until_ms - rollup.from_ms) / uploads))
+        for (int64_t i = 1; i <= REPEATS; i++)
+            add_arrival(pace, (struct arrival){extent->until_ms - i * gap_ms, 0});
+}
+
+void pace_add(struct pace *pace, const struct profile *profile)
+{
+    struct extent extent = profile_extent(profile);
+    if (extent.uploads == 0)
+        return;
+    bool are_files = extent.health[HEALTH_FILES] == extent.uploads;
+    add_arrival(pace, (struct arrival){extent.until_ms, are_files ? 0 : extent.usual_ns / NS_PER_MS});
+    if (extent.uploads >= REPEATS)
+        add_regular_arrivals(pace, &extent, profile->within);
+}
+
+/* The median, since a process's last upload is short and one after an outage is long. 0 if all are files. */
+static int64_t usual_span_ms(const struct pace *pace)
+{
+    int64_t spans[PACE_ARRIVALS];
+    size_t count = 0;
+    for (const struct arrival *at = pace->latest; at < pace->latest + pace->count; at++) {
+        if (at->span_ms == 0)
+            continue;
+        size_t place = count++;
+        for (; place > 0 && spans[place - 1] > at->span_ms; place--)
+            spans[place] = spans[place - 1];
+        spans[place] = at->span_ms;
+    }
+    return count > 0 ? spans[count / 2] : 0;
+}
+
+static int64_t gap_before(const struct pace *pace, size_t index)
+{
+    return pace->latest[index].until_ms - pace->latest[index + 1].until_ms;
+}
+
+/* The longest that recurs, since several senders also leave short gaps between each other. 0 if none does. */
+static int64_t usual_gap_ms(const struct pace *pace)
+{
+    int64_t usual_ms = 0;
+    for (size_t i = 0; i + 1 < pace->count; i++) {
+        size_t repeats = 0;
+        for (size_t k = 0; k + 1 < pace->count; k++)
+            repeats += is_about(gap_before(pace, k), gap_before(pace, i));
+        if (repeats >= REPEATS && gap_before(pace, i) >= LEAST_GAP_MS)
+            usual_ms = MAX(usual_ms, gap_before(pace, i));
+    }
+    return usual_ms;
+}
+
+struct liveness pace_liveness(const struct pace *pace)
+{
+    int64_t span_ms = usual_span_ms(pace), gap_ms = usual_gap_ms(pace);
+    if (span_ms > 0 && gap_ms > span_ms + LONGEST_PAUSE_MS)
+        gap_ms = 0;
+    int64_t interval_ms = gap_ms > span_ms && !is_about(gap_ms, span_ms) ? gap_ms : span_ms;
+    if (interval_ms == 0)
+        return (struct liveness){0};
+    int64_t patience_ms = 2 * interval_ms + GRACE_MS;
+
+    /* A file that comes after a service has stopped does not bring it back, unless they come regularly. */
+    size_t last = 0;
+    while (last + 1 < pace->count && pace->latest[last].span_ms == 0 &&
+           (gap_ms == 0 || gap_before(pace, last) > patience_ms || gap_before(pace, last) < LEAST_GAP_MS))
+        last++;
+    return (struct liveness){interval_ms, pace->latest[last].until_ms + patience_ms};
+}

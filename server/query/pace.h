@@ -1,0 +1,32 @@
+/* How often a service uploads, and so until when it is live.
+ *
+ * An agent's or an SDK's upload covers the time since its last one, so its span is its interval. A file
+ * promises no other, whatever its span. But any uploads that keep coming equally far apart have an interval,
+ * as when a job sends a file every five minutes. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define PACE_ARRIVALS 16
+
+/* The uploads that ended within one second. */
+struct arrival {
+    int64_t until_ms;
+    int64_t span_ms; /* The longest that is not a file's, or 0. */
+};
+
+/* Zeroed, it has seen no uploads. */
+struct pace {
+    size_t count;
+    struct arrival latest[PACE_ARRIVALS]; /* The newest first. */
+};
+
+/* In any order. */
+void pace_add(struct pace *pace, const struct profile *profile);
+
+/* Both are 0 if no more uploads are to be expected. */
+struct liveness {
+    int64_t interval_ms, live_until_ms;
+};
+
+struct liveness pace_liveness(const struct pace *pace);
