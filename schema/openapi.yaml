@@ -230,6 +230,10 @@ paths:
           in: query
           description: Counts only the paths that hold this function.
           schema: { type: string }
+        - name: process_time
+          in: query
+          description: Adds `process_time` to a reply in JSON.
+          schema: { type: boolean, default: false }
       responses:
         "200":
           description: The points add up to the total.
@@ -1023,6 +1027,16 @@ components:
                   What the steps at the range's ends lack of a whole step, if any do: the parts of uploads that start
                   outside the range, and an estimate of those that are still being recorded. It is in no total.
               intervals: { type: array, items: { $ref: "#/components/schemas/Interval" }, description: One for each point. }
+        process_time:
+          type: array
+          description: For each step that has any, over all the series. Uploads with no span have none.
+          items:
+            type: object
+            required: [time_ms, process_ns, processes]
+            properties:
+              time_ms: { type: integer }
+              process_ns: { type: integer, description: "What to divide a sum by, for its rate in one process." }
+              processes: { type: number, description: "Their mean number while any ran: what to divide a gauge by." }
 
     Points:
       type: array

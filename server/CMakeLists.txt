@@ -60,7 +60,7 @@ add_library(emberline_core STATIC
   query/catalog.c query/frames.c query/functions.c query/latency.c query/lines.c query/merge.c query/rust_name.c
   query/short_name.c query/snapshots.c query/symbol.c query/timeline.c query/top.c query/trails.c query/tree.c
   query/coverage.c query/dates.c query/focus.c query/interval.c query/shares.c query/values.c
-  query/addresses.c query/advice.c query/pace.c query/path_ids.c query/reshape.c query/sites.c query/uncounted.c
+  query/addresses.c query/advice.c query/pace.c query/path_ids.c query/process_time.c query/reshape.c query/sites.c query/uncounted.c
   query/callees.c query/namesakes.c query/search.c query/signature.c query/zoom.c
   rollup/build.c rollup/hiding.c rollup/inputs.c rollup/naming.c rollup/plan.c rollup/roller.c
   rollup/rows.c rollup/sums.c rollup/value_sum.c

@@ -6,6 +6,7 @@
 #include "http/grouping.h"
 #include "http/selection.h"
 #include "http/table.h"
+#include "query/process_time.h"
 #include "query/timeline.h"
 
 static bool read_step(const struct request *request, int64_t *step_ms, GError **error)
@@ -56,7 +57,30 @@ static void json_timeline(const struct view *view, const struct timeline *timeli
     for (size_t i = 0; i < timeline->series->len; i++)
         json_series(view, &g_array_index(timeline->series, struct timeline_series, i), keys);
     json_close_array(out);
-    json_close_object(out);
+}
+
+/* A gauge's uploads may reach in from before the range, and a rollup's extent does not show its gaps. */
+static bool json_process_time(struct view view, struct steps steps, GError **error)
+{
+    bool is_gauge = view.metric->aggregation == AGGREGATION_AVERAGE;
+    view.selection.reach_ms = view.metric->longest_span_ms;
+    struct process_time time = process_time_create(view.arena, view.metric->id);
+    GArray *points = arena_array(view.arena, sizeof(struct point));
+    if (!view_scan(&view, (struct needs){.step_ms = steps.length_ms, .narrower_than_ms = is_gauge},
+                   (struct scan_parts){.recorded = view.metric}, process_time_add_profile, &time, error) ||
+        !process_time_finish(&time, steps, points, error))
+        return false;
+    GString *out = view.request->reply;
+    JSON_COLUMN (out, "process_time", i, points->len) {
+        struct point point = g_array_index(points, struct point, i);
+        int64_t covered_ms = MAX(coverage_ms(&time.coverage, step_at(steps, point.time_ms)), 1);
+        json_open_object(out, NULL);
+        json_integer(out, "time_ms", point.time_ms);
+        json_integer(out, "process_ns", point.value);
+        json_real(out, "processes", (double)point.value / NS_PER_MS / (double)covered_ms);
+        json_close_object(out);
+    }
+    return true;
 }
 
 static void add_series_rows(const struct view *view, struct table *table,
@@ -95,11 +119,20 @@ bool api_timeline(struct request *request, struct arena *arena, GError **error)
     const GArray *keys;
     struct view view;
     struct timeline timeline;
-    if (!read_step(request, &step_ms, error) || !request_group_keys(request, arena, NULL, &keys, error) ||
+    bool with_process_time = false;
+    if (!request_flag(request, "process_time", &with_process_time, error) ||
+        !read_step(request, &step_ms, error) || !request_group_keys(request, arena, NULL, &keys, error) ||
         !view_open(&view, request, arena, error) ||
         !view_build_timeline(&view, function, keys, step_ms, 0, &timeline, error))
         return false;
     view_write_header(&view, timeline.total, timeline.total_variance);
-    (request->as_text ? text_timeline : json_timeline)(&view, &timeline, keys);
+    if (request->as_text) {
+        text_timeline(&view, &timeline, keys);
+        return true;
+    }
+    json_timeline(&view, &timeline, keys);
+    if (with_process_time && !json_process_time(view, timeline.steps, error))
+        return false;
+    json_close_object(request->reply);
     return true;
 }
