@@ -14,6 +14,8 @@
 #define MOST_UNCOUNTED_SHARE 0.1
 /* Nor more than this in slices in which no call began. */
 #define MOST_OUTLASTING_SHARE 0.25
+/* Of the total. */
+#define NEARLY_NONE 0.1
 
 static const bool *find_outermost(const struct comparison *comparison)
 {
@@ -194,11 +196,24 @@ static void share_out_tests(struct changes *changes)
     }
 }
 
+/* Traffic moves all costs alike, and each test of one would give that noise another chance to pass. So a cost
+ * that has only moved with the rest is no surer than the total. */
+static void cap_by_total(struct difference *part, const struct difference *total)
+{
+    const double rest[] = {total->rates[BASE] - part->rates[BASE],
+                           total->rates[CURRENT] - part->rates[CURRENT]};
+    bool is_nearly_all =
+        rest[BASE] < NEARLY_NONE * total->rates[BASE] && rest[CURRENT] < NEARLY_NONE * total->rates[CURRENT];
+    if (!difference_has_spike(part) && (is_nearly_all || growth(rest) / growth(part->rates) > 0.5))
+        part->p_value = fmax(part->p_value, total->p_value);
+}
+
 struct changes changes_find(struct comparison *comparison)
 {
     SCOPED_ARENA(scratch);
     struct changes changes = {.comparison = comparison, .is_outermost = find_outermost(comparison)};
     choose_functions(&changes);
+    const struct difference total = difference_of_cost(comparison, comparison->wholes);
     const double *costs = sum_costs(&changes), *counts = sum_by_leaf(&changes, &comparison->calls),
                  *selves = sum_by_leaf(&changes, &comparison->costs),
                  *uncounted = sum_uncounted(&changes, &scratch);
@@ -209,6 +224,8 @@ struct changes changes_find(struct comparison *comparison)
         change->selves = selves + row * comparison->slice_count;
         change->cost = difference_of_cost(comparison, change->costs);
         change->self = difference_of_cost(comparison, change->selves);
+        cap_by_total(&change->cost, &total);
+        cap_by_total(&change->self, &total);
         explain(change, comparison, uncounted[row]);
         change->per_call = change->is_split ? difference_per(comparison, change->costs, change->counts)
                                             : (struct difference){.p_value = 1};

@@ -16,6 +16,10 @@
 /* So is a steady rise in a gauge by this much of the whole, since a leak has no end. */
 #define LEAST_LEAK_OF_WHOLE 0.001
 
+/* Hosts differ a little in speed, and traffic wanders more slowly than slices can show. So a cost has this
+ * much more noise, as a part of the least change. */
+#define SIDE_BIAS 0.3
+
 static void estimate(const struct comparison *comparison, const double *amounts, const double *exposures,
                      struct rate rates[SIDES])
 {
@@ -98,8 +102,10 @@ static bool is_large(const struct comparison *comparison, struct difference cost
 struct difference difference_of_cost(const struct comparison *comparison, const double *costs)
 {
     double whole = fmin(fabs(comparison->totals[BASE][0]), fabs(comparison->totals[CURRENT][0]));
-    struct difference cost = test_over_time(comparison, costs, comparison->exposures, comparison->sampling,
-                                            LEAST_SPIKE_OF_WHOLE * whole);
+    struct sampling sampling = comparison->sampling;
+    sampling.bias = comparison_is_in_time(comparison) ? SIDE_BIAS * comparison->least_change : 0;
+    struct difference cost =
+        test_over_time(comparison, costs, comparison->exposures, sampling, LEAST_SPIKE_OF_WHOLE * whole);
     cost.p_value = fmin(fmin(cost.p_value, share_p_value(comparison, costs, cost) * SHARE_WEIGHT), 1);
     cost.is_large = is_large(comparison, cost);
     return cost;

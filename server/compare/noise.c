@@ -123,7 +123,7 @@ double rates_p_value(const struct rate rates[SIDES], const struct sampling *samp
                               : fmax(2 * rate->variance, pow(ASSUMED_NOISE * rate->value, 2));
         variances[side] *= by_ratio ? pow(logarithmic_mean / rate->value, 2) : 1;
     }
-    double variance = variances[BASE] + variances[CURRENT];
+    double variance = variances[BASE] + variances[CURRENT] + pow(sampling->bias * rates[BASE].value, 2);
     return are_measured(rates)
                ? noise_p_value(difference, variance, joint_freedom(rates, variances, least), least)
                : noise_p_value(difference, variance + least, TRUSTED_FREEDOM, 0);

@@ -35,6 +35,7 @@ struct sampling {
     /* Not 0 for a gauge whose samples last, so that more time does not make more of them. */
     double processes[SIDES];
     bool shares_samples; /* Those are the same processes on both sides. */
+    double bias;         /* The standard deviation of a share by which whole sides differ for no reason. */
     bool is_only_noise;  /* The slices have nothing to add. */
 };
 

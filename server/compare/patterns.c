@@ -9,6 +9,7 @@
 #define APART_ERRORS 4
 /* A line must leave no more than this of the variance that a step between the sides leaves. */
 #define LINE_ADVANTAGE 0.9
+#define WANDER_SLICES 8
 
 struct stretch {
     size_t first, end;
@@ -168,6 +169,8 @@ static double slope_p_value(const struct point *points, size_t count)
     if (!(squares < LINE_ADVANTAGE * step_squares))
         return 1;
     double freedom = (double)count - 2, variance = squares / freedom / spread;
+    /* A wander passes for a line more easily than for a step, so few slices are taken to be more alike. */
+    products += WANDER_SLICES * squares / (double)count;
     variance *= noise_inflation(squares, products, (double)count, 2, &freedom);
     return noise_p_value(slope, variance, freedom, 0);
 }

@@ -98,9 +98,7 @@ function Cost({ change, reply }: { change: Change; reply: CompareReply }) {
             ? "Its counts are partial, so there is no telling more calls from slower ones."
             : "To tell more calls from slower ones, both sides must count many calls of it."}
       </p>
-      <p class="note">
-        {significant ? "Significant" : "May be noise"}: {formatChance(p)}.
-      </p>
+      <p class="note">{significant ? `Significant: ${formatChance(p)}.` : "It may be noise."}</p>
     </section>
   );
 }
