@@ -4,21 +4,8 @@
 #include <string.h>
 
 #include "http/estimates.h"
+#include "http/rates.h"
 #include "http/table.h"
-
-static const char *cell_rate(const struct view *view, double rate)
-{
-    if (strcmp(view->metric->unit, "ns") == 0 && fabs(rate) >= 1)
-        return cell_duration(view->arena, (amount)round(rate));
-    if (strcmp(view->metric->unit, "bytes") == 0 && fabs(rate) >= 1)
-        return cell_size(view->arena, (amount)round(rate));
-    return arena_printf(view->arena, fabs(rate) >= 100 ? "%.0f" : "%.3g", rate);
-}
-
-static const char *cell_change(struct arena *arena, double base, double current)
-{
-    return base == 0 ? "-" : arena_printf(arena, "%+.0f%%", 100 * (current - base) / fabs(base));
-}
 
 static const char *cell_name(struct arena *arena, struct functions *functions, const struct finding *finding)
 {

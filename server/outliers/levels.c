@@ -154,9 +154,12 @@ struct window levels_find_window(const struct fleet *fleet, const struct member 
     struct window all = fleet_all_slices(fleet), found = all;
     double best = 0;
     for (struct window window = {0}; window.first < all.end; window.first++) {
+        double sum = 0, exposure = 0;
         for (window.end = window.first + 1; window.end <= all.end; window.end++) {
-            struct cell sum = member_sum(member, window);
-            double score = (is_above ? 1 : -1) * measure_cell(fleet, sum).value * sqrt(sum.exposure);
+            struct cell last = member->cells[window.end - 1];
+            sum += measure_cell(fleet, last).value * last.exposure;
+            exposure += last.exposure;
+            double score = exposure > 0 ? (is_above ? sum : -sum) / sqrt(exposure) : 0;
             if (score > best && member->cells[window.first].exposure > 0) {
                 best = score;
                 found = window;

@@ -47,3 +47,11 @@ test("a query is behind from the first news that its answer lacks", () => {
   assert.equal(schedule.delay(999_000), 0);
   assert.equal(schedule.isDue(999_000, "beat"), false);
 });
+
+test("an occasional query rests, and does not make the page late", () => {
+  const schedule = new Schedule(true, true);
+  schedule.begin(0);
+  schedule.end(0, "answer");
+  assert.deepEqual([schedule.isDue(19_000, "beat"), schedule.delay(19_000)], [false, 0]);
+  assert.deepEqual([schedule.isDue(1000, "user"), schedule.isDue(20_000, "beat")], [true, true]);
+});

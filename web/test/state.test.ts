@@ -45,6 +45,7 @@ test("a view comes back from its URL unchanged", () => {
     base_until: "now-1h",
     per: "handle",
     by: "host",
+    split: true,
     invert: true,
     fold: true,
     overview: true,

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { TimelineReply } from "../src/api/replies";
 import { findDeploys } from "../src/timeline/deploys";
+import { groupsOf, type Series } from "../src/timeline/groups";
 import { layersOf, stack } from "../src/timeline/layers";
 
 /** Each series is drawn as a character for each step: its value, or a space. */
@@ -61,4 +62,35 @@ test("groups past the sixth largest are one layer, and the stack's top is the to
       [28, 8],
     ],
   );
+});
+
+test("a bar is made whole, and what runs on past the range has none", () => {
+  const series = {
+    labels: {},
+    points: [
+      [0, 4],
+      [1, 9],
+      [2, 5],
+    ],
+    missing: [[0, 5]],
+  } satisfies Series;
+  const layers = layersOf({ ...timelineOf(), until_ms: 2, series: [series] });
+  assert.deepEqual(stack(layers), [
+    [0, 1],
+    [9, 9],
+  ]);
+});
+
+test("the groups' figures add up to the total, whatever the aggregation", () => {
+  const timeline = timelineOf([{ host: "a" }, "222"], [{ host: "b" }, " 15"]);
+  const cases = [
+    ["sum", 12, [6, 6]],
+    ["average", 4, [2, 2]],
+    ["latest", 7, [2, 5]],
+  ] as const;
+  for (const [aggregation, total, want] of cases)
+    assert.deepEqual(
+      groupsOf({ ...timeline, aggregation, total }).map((group) => group.total),
+      want,
+    );
 });

@@ -74,6 +74,7 @@ def test_the_planted_host_and_function(ask, hosts, fault, kind, function):
         (times("serve", 0.02, since=0.85), ("h0", "stalled", "serve"), (17, 20)),
         (times("serve", 0.1, since=0.4), ("h0", "stalled", "serve"), (8, 20)),
         (times("compress", 20, since=0.4, until=0.5), ("h0", "hot", "compress"), (8, 10)),
+        (times("scan", 12, since=0.5, until=0.8), ("h0", "hot", "scan"), (10, 16)),
     ],
 )
 def test_a_fault_in_a_part_of_the_range_is_dated(ask, fault, found, minutes):

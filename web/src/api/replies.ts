@@ -220,6 +220,7 @@ export const functionReply = v.object({
 });
 export type FunctionReply = v.InferOutput<typeof functionReply>;
 
+const points = v.array(v.tuple([number, number]));
 export const timelineReply = v.object({
   ...selected,
   aggregation,
@@ -229,7 +230,7 @@ export const timelineReply = v.object({
   all_from_ms: number,
   all_until_ms: number,
   series: v.array(
-    v.object({ labels: v.record(text, text), points: v.array(v.tuple([number, number])), intervals }),
+    v.object({ labels: v.record(text, text), points, missing: v.exactOptional(points), intervals }),
   ),
 });
 export type TimelineReply = v.InferOutput<typeof timelineReply>;

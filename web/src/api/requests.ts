@@ -5,6 +5,7 @@ import { setClockBy } from "../state/clock";
 import { isRelative } from "../state/range";
 import { fetchWithToken } from "../state/token";
 import { isComparing, toQuery, type View } from "../state/view";
+import { outliersReply } from "./outliers";
 import * as replies from "./replies";
 
 /** More than a wide window can show. A zoom asks for as many again. */
@@ -20,6 +21,8 @@ export interface ApiRequest<T> {
   schema: v.GenericSchema<unknown, T>;
   /** Asked again on every beat. Any other answer is taken to change only when an upload arrives. */
   polled: boolean;
+  /** It is costly, and its answer changes slowly. See Schedule. */
+  isOccasional?: boolean;
 }
 
 function request<T>(
@@ -72,6 +75,10 @@ export const api = {
     request("timeline", replies.timelineReply, { ...selection(view), ...more }),
   flamegraph,
   compare: (view: View) => request("compare", replies.compareReply, sides(view)),
+  outliers: (view: View, by: string) => ({
+    ...request("outliers", outliersReply, { ...selection(view), by }),
+    isOccasional: true,
+  }),
   top: (view: View) =>
     request("top", replies.topReply, {
       ...selection(view),

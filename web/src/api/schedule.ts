@@ -3,6 +3,7 @@
 /** A query rests this many times as long as it takes, which bounds the load of a page left open. */
 const REST_FACTOR = 4;
 const LONGEST_REST_MS = 30_000;
+const OCCASIONAL_REST_MS = 20_000;
 
 /** "beat" comes while the view is live, and "retry" in its place while it is not. */
 export type Cue = "user" | "beat" | "retry" | "upload";
@@ -19,8 +20,14 @@ export class Schedule {
   private lastDuration = 0;
   private restUntil = 0;
 
-  /** A polled query's answer changes with the clock. Any other's changes only when an upload arrives. */
-  constructor(private readonly polled: boolean) {}
+  /**
+   * A polled query's answer changes with the clock. Any other's changes only when an upload arrives.
+   * An occasional one rests longer after each answer, and is never called behind.
+   */
+  constructor(
+    private readonly polled: boolean,
+    private readonly isOccasional = false,
+  ) {}
 
   begin(now: number): void {
     this.askedAt = now;
@@ -37,6 +44,7 @@ export class Schedule {
     // A costly query is slow every time. One slow answer may only have waited for a stall to pass.
     const duration = now - this.askedAt;
     this.restUntil += Math.min(REST_FACTOR * Math.min(duration, this.lastDuration), LONGEST_REST_MS);
+    if (this.isOccasional && ending === "answer") this.restUntil += OCCASIONAL_REST_MS;
     this.lastDuration = duration;
   }
 
@@ -55,6 +63,6 @@ export class Schedule {
   }
 
   delay(now: number): number {
-    return now - (this.behindSince ?? now);
+    return this.isOccasional ? 0 : now - (this.behindSince ?? now);
   }
 }

@@ -72,14 +72,14 @@ function endingOf(error: unknown): Ending {
 
 /** With null it asks nothing, and has no data. */
 export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
-  const { url = "", schema, polled = false } = request ?? {};
+  const { url = "", schema, polled = false, isOccasional = false } = request ?? {};
   const [result, setResult] = useState<{ url: string } & Omit<Query<T>, "stale">>({ url });
 
   useEffect(() => {
     if (!schema) return setResult((last) => (last.url ? { url } : last));
     const wanted = { url, schema };
     let running = new AbortController();
-    const schedule = new Schedule(polled);
+    const schedule = new Schedule(polled, isOccasional);
 
     async function load() {
       running.abort();
@@ -105,7 +105,7 @@ export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
       queries.delete(schedule);
       running.abort();
     };
-  }, [url, schema, polled]);
+  }, [url, schema, polled, isOccasional]);
 
   if (!request) return { stale: false };
   const stale = result.url !== url;

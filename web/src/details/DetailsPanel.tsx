@@ -3,6 +3,7 @@ import { useContext, useRef } from "preact/hooks";
 import type { FunctionReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
+import { SplitLink } from "../fleet/SplitLink";
 import { Counting } from "../state/counting";
 import { useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
@@ -112,7 +113,9 @@ function Trend() {
         {(data) => (
           <>
             <Sparkline timeline={data} />
-            <p class="note">{describePeak(data)}.</p>
+            <p class="note">
+              {describePeak(data)}. <SplitLink />
+            </p>
           </>
         )}
       </Loaded>

@@ -11,11 +11,11 @@ export function splitMatchers(text: string): string[] {
 
 const quote = (value: string) => `"${value.replace(/["\\]/g, "\\$&")}"`;
 
-/** Puts `key="value"` in place of whatever the text says of that key. */
-export function withLabel(text: string, key: string, value: string): string {
+/** Puts `key="value"` in place of whatever the text says of that key, or adds `key!="value"` to it. */
+export function withLabel(text: string, key: string, value: string, operator: "=" | "!=" = "="): string {
   const parts = splitMatchers(text.replace(/^\s*\{(.*)\}\s*$/, "$1")).map((part) => part.trim());
-  const others = parts.filter((part) => part && /^[\w.-]*/.exec(part)?.[0] !== key);
-  return [...others, `${key}=${quote(value)}`].join(",");
+  const others = parts.filter((part) => part && (operator === "!=" || /^[\w.-]*/.exec(part)?.[0] !== key));
+  return [...others, key + operator + quote(value)].join(",");
 }
 
 /** The matcher that is being typed at the end of a text. */

@@ -23,6 +23,8 @@ export interface View {
   per: string;
   /** The label that the timeline is grouped by. */
   by: string;
+  /** A grouped timeline is of the selected function alone. */
+  split: boolean;
   /** The selected function's full name. */
   function: string;
   /** The id of the frame that fills the flame graph's width. */
@@ -60,6 +62,7 @@ export function parseView(query: string): View {
     base_until: get("base_until"),
     per: get("per"),
     by: get("by"),
+    split: get("split") === "1",
     function: get("function"),
     zoom: get("zoom"),
     search: get("search"),

@@ -1,4 +1,5 @@
 import type { TimelineReply } from "../api/replies";
+import { formatValue } from "../format";
 import { describeSpan, type Span } from "../state/range";
 import { Amount, IntervalNote } from "../ui/Estimate";
 import { Swatch } from "../ui/Swatch";
@@ -16,7 +17,9 @@ interface Props {
 
 export function StepTooltip({ at, step, timeline, layers, meaning }: Props) {
   const present = layers.filter(({ points }) => points.has(step.from_ms));
-  const valueOf = ({ points }: Layer) => points.get(step.from_ms) ?? 0;
+  const missingOf = ({ missing }: Layer) => missing.get(step.from_ms) ?? 0;
+  const valueOf = (layer: Layer) => (layer.points.get(step.from_ms) ?? 0) - missingOf(layer);
+  const missing = present.reduce((sum, layer) => sum + missingOf(layer), 0);
   const figure = (of: readonly Layer[], words = "") => {
     const known = of.length === 1 ? of[0]?.intervals?.get(step.from_ms) : null;
     const doubt = {
@@ -39,6 +42,11 @@ export function StepTooltip({ at, step, timeline, layers, meaning }: Props) {
             <Swatch colour={layer.colour} /> <span class="name">{layer.name}</span> {figure([layer])}
           </p>
         ))}
+      {missing !== 0 && (
+        <p class="tooltip-note">
+          The pale {formatValue(missing, timeline.unit)} is of uploads outside the range, or still expected
+        </p>
+      )}
       <p class="tooltip-note">{describeSpan(step)}</p>
       <p class="tooltip-note">Drag to select a range; with Shift, one to compare with</p>
     </Tooltip>

@@ -3,6 +3,7 @@ import type { Aggregation, TimelineReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { CompareButton } from "../compare/CompareButton";
+import { Outliers } from "../fleet/Outliers";
 import { formatDuration } from "../format";
 import { describeSpan, moveSpan, spanToRange } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
@@ -34,7 +35,9 @@ const MEANINGS: Record<Aggregation, { words: string; help: string } | null> = {
 export function TimelinePanel() {
   const view = useView();
   const comparing = isComparing(view);
-  const timeline = useQuery(api.timeline(view, { by: comparing ? "" : view.by }));
+  const by = comparing ? "" : view.by;
+  const only = by && view.split ? view.function : "";
+  const timeline = useQuery(api.timeline(view, { by, function: only }));
   const { data } = timeline;
   const drawn = useLayers(data);
   const builds = useQuery(comparing ? null : api.timeline(view, { by: DEPLOY_KEYS }));
@@ -58,6 +61,7 @@ export function TimelinePanel() {
           <Amount value={data.total} interval={data.total_interval} unit={data.unit} />
         </strong>{" "}
         {data.metric}
+        {only && " in the selected function"}
         {comparing && " on the current side"}
         {meaning && <span title={meaning.help}> {meaning.words}</span>}
         <IntervalNote interval={data.total_interval} unit={data.unit} /> ·{" "}
@@ -85,7 +89,8 @@ export function TimelinePanel() {
             <>
               <Timeline {...drawn} deploys={deploys} meaning={meaning?.words ?? ""} />
               <Strays timeline={drawn.timeline} />
-              {!comparing && view.by && <Legend layers={drawn.layers} />}
+              {by && <Legend timeline={drawn.timeline} />}
+              {!comparing && drawn.timeline.aggregation !== "latest" && <Outliers />}
             </>
           )
         }

@@ -8,6 +8,7 @@ import { themeToken } from "../state/theme";
 import type { Size } from "../ui/useSize";
 import { stack, type Layer } from "./layers";
 import { axisTop, drawnRange } from "./points";
+import { selectByTouch } from "./touch";
 
 /** A shorter drag is a click that slipped. */
 const MIN_DRAG_PX = 4;
@@ -70,6 +71,24 @@ function bars(current: () => TimelineReply, colour: string): uPlot.Series {
   };
 }
 
+/** Pales the top of each layer in a step that is cut short, by as much as it has been made up. */
+function paleMissing(plot: uPlot, stepMs: number, layers: readonly Layer[]): void {
+  const { ctx } = plot;
+  ctx.save();
+  ctx.fillStyle = themeToken("surface");
+  ctx.globalAlpha = 0.5;
+  for (const ms of new Set(layers.flatMap(({ missing }) => [...missing.keys()]))) {
+    const [left, right] = [plot.valToPos(ms, "x", true), plot.valToPos(ms + stepMs, "x", true)];
+    let top = 0;
+    for (const { points, missing } of layers) {
+      top += points.get(ms) ?? 0;
+      const y = plot.valToPos(top, "y", true);
+      ctx.fillRect(left, y, right - left, plot.valToPos(top - (missing.get(ms) ?? 0), "y", true) - y);
+    }
+  }
+  ctx.restore();
+}
+
 export function createChart(
   parent: HTMLElement,
   size: Size,
@@ -78,6 +97,7 @@ export function createChart(
   onSelect: (span: Span, shown: TimelineReply, withShift: boolean) => void,
 ): Chart {
   let shown = first;
+  let shownLayers: readonly Layer[] = [];
   const current = () => shown;
 
   function onDragEnd(plot: uPlot) {
@@ -104,14 +124,16 @@ export function createChart(
     axes: axes(current),
     // The tallest first, so that each lower layer is drawn over it.
     series: [{}, ...colours.map((colour) => bars(current, colour)).reverse()],
-    hooks: { setSelect: [onDragEnd] },
+    hooks: { setSelect: [onDragEnd], draw: [(plot) => paleMissing(plot, shown.step_ms, shownLayers)] },
   };
   const plot = new uPlot(options, [[], ...colours.map(() => [])], parent);
+  selectByTouch(plot);
 
   return {
     show(timeline, layers) {
       if (layers.length !== colours.length) return;
       shown = timeline;
+      shownLayers = layers;
       const [starts, ...tops] = stack(layers);
       plot.setData([starts, ...tops.reverse()]);
     },

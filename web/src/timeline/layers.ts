@@ -1,53 +1,58 @@
 /** A timeline's series as the chart stacks them. */
 import type { Interval, TimelineReply } from "../api/replies";
-
-/** The theme has this many colours for series, and one for the rest. */
-const MAX_LAYERS = 6;
+import { groupsOf, REST_COLOUR, type Series } from "./groups";
 
 export interface Layer {
   name: string;
   /** A token of the theme. */
   colour: string;
-  /** The label's value, if the layer is all of one. */
-  value?: string;
-  /** By the start of each step. */
+  /** By the start of each step. A step that is cut short is made whole. */
   points: Map<number, number>;
+  /** The part of that which is in no total. */
+  missing: Map<number, number>;
   /** Likewise, if the layer is one series of estimates. Intervals do not add up. */
   intervals?: Map<number, Interval>;
 }
 
-export function sumByStep(series: TimelineReply["series"]): Map<number, number> {
+/** The last uploads of a range run on into steps that are not drawn. */
+function sumByStep({ until_ms }: TimelineReply, lists: readonly Series["points"][]): Map<number, number> {
   const sums = new Map<number, number>();
-  for (const { points } of series)
-    for (const [ms, value] of points) sums.set(ms, (sums.get(ms) ?? 0) + value);
+  for (const points of lists)
+    for (const [ms, value] of points) if (ms < until_ms) sums.set(ms, (sums.get(ms) ?? 0) + value);
   return sums;
 }
 
-function intervalsOf({ points, intervals = [] }: TimelineReply["series"][number]): Map<number, Interval> {
+/** The height of each bar, with all series together. */
+export function wholeBars(timeline: TimelineReply): Map<number, number> {
+  return sumByStep(
+    timeline,
+    timeline.series.flatMap(({ points, missing }) => [points, missing ?? []]),
+  );
+}
+
+function intervalsOf({ points, intervals = [] }: Series): Map<number, Interval> {
   return new Map(intervals.map((interval, i) => [points[i]?.[0] ?? NaN, interval]));
 }
 
 export function oneLayer(timeline: TimelineReply, name: string, colour: string): Layer {
   const [only, another] = timeline.series;
-  const layer = { name, colour, points: sumByStep(timeline.series) };
+  const missing = sumByStep(
+    timeline,
+    timeline.series.map((each) => each.missing ?? []),
+  );
+  const layer = { name, colour, points: wholeBars(timeline), missing };
   return only?.intervals && !another ? { ...layer, intervals: intervalsOf(only) } : layer;
 }
 
-/** The largest series keep the server's order, by name, so that their colours stay as they grow and shrink. */
 export function layersOf(timeline: TimelineReply): Layer[] {
-  const { series } = timeline;
-  if (Object.keys(series[0]?.labels ?? {}).length === 0) return [oneLayer(timeline, "", "bar")];
-  const sizes = new Map(series.map((each) => [each, each.points.reduce((sum, [, value]) => sum + value, 0)]));
-  const largest = new Set([...series].sort((a, b) => sizes.get(b)! - sizes.get(a)!).slice(0, MAX_LAYERS));
-  const rest = series.filter((each) => !largest.has(each));
-  const layers = series
-    .filter((each) => largest.has(each))
-    .map((each, index): Layer => {
-      const value = Object.values(each.labels).join(", ");
-      return { ...oneLayer({ ...timeline, series: [each] }, value || "(none)", `series-${index}`), value };
-    });
+  if (Object.keys(timeline.series[0]?.labels ?? {}).length === 0) return [oneLayer(timeline, "", "bar")];
+  const groups = groupsOf(timeline);
+  const rest = groups.filter(({ colour }) => colour === REST_COLOUR).map(({ series }) => series);
+  const layers = groups
+    .filter(({ colour }) => colour !== REST_COLOUR)
+    .map(({ series, name, colour }) => oneLayer({ ...timeline, series: [series] }, name, colour));
   return rest.length
-    ? [...layers, { name: `${rest.length} more`, colour: "flame-neutral", points: sumByStep(rest) }]
+    ? [...layers, oneLayer({ ...timeline, series: rest }, `${rest.length} more`, REST_COLOUR)]
     : layers;
 }
 

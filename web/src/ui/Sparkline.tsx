@@ -1,10 +1,10 @@
 import type { TimelineReply } from "../api/replies";
 import { formatDuration, formatValue } from "../format";
 import { describeSpan } from "../state/range";
-import { sumByStep } from "../timeline/layers";
+import { wholeBars } from "../timeline/layers";
 import { drawnRange } from "../timeline/points";
 
-const peakOf = ({ series }: TimelineReply) => Math.max(0, ...[...sumByStep(series).values()].map(Math.abs));
+const peakOf = (timeline: TimelineReply) => Math.max(0, ...[...wholeBars(timeline).values()].map(Math.abs));
 
 export function describePeak(timeline: TimelineReply): string {
   return `Up to ${formatValue(peakOf(timeline), timeline.unit)} in a bar of ${formatDuration(timeline.step_ms * 1e6)}`;
@@ -14,7 +14,7 @@ export function describePeak(timeline: TimelineReply): string {
 export function Sparkline({ timeline, marks = [] }: { timeline: TimelineReply; marks?: readonly number[] }) {
   const [from, until] = drawnRange(timeline);
   const steps = (until - from) / timeline.step_ms;
-  const points = [...sumByStep(timeline.series)];
+  const points = [...wholeBars(timeline)];
   const peak = peakOf(timeline);
   const x = (ms: number) => (ms - from) / timeline.step_ms;
   const bars = points.map(([ms, value]) => `M${x(ms)} 1h.85v${-Math.abs(value) / (peak || 1)}h-.85z`);
