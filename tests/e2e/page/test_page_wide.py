@@ -69,8 +69,10 @@ def test_a_grey_block_opens_into_ranges_that_reach_its_last_frame(ui, server):
     for key, first in [(".", "f00050_hay"), (".", "f00100_needle"), (",", "f00050_hay")]:
         ui.press(key)
         expect(ui.tooltip).to_contain_text(first)
-    ranges.get_by_role("textbox").fill("19,999")
+    ranges.get_by_role("textbox").select_text()
+    ui.page.keyboard.type("19,999")
     ranges.get_by_role("textbox").press("Enter")
+    expect(ranges).to_contain_text("to 20,000 of")
     ui.page.reload()
     ui.expect_row(3, [(0, 50), (50, 100)])
     ui.click(3, 75)
