@@ -104,13 +104,13 @@ def test_grafana(steady, service, cores, range_s, step_s):
 
 
 def test_the_live_end(server):
-    now = int(time.time())
-    fill(server, "s", 6, 10, now - 420, now)
+    now = T0 + 424
     server.stop()
     server.launcher = clocks.launcher(
         time.strftime("%F %T", time.localtime(now))
     )  # A clock that stands still.
     server.start()
+    fill(server, "s", 6, 10, now - 420, now)
     live = {"service": "s", "from_": now - 300, "until": now}
     for step in (None, "15s", "1m"):
         assert_flat(server, 6, 1e-6, step=step, **live)
