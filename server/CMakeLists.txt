@@ -27,7 +27,7 @@ add_library(emberline_core STATIC
   base/allowance.c base/amount.c base/arena.c base/files.c base/intern.c base/json.c base/slots.c base/text.c base/times.c base/varint.c
   base/log.c base/output.c base/sizes.c base/sort.c base/workers.c base/zstd_contexts.c
   compare/all_clear.c compare/blame.c compare/changes.c compare/comparison.c compare/difference.c compare/edges.c
-  compare/hidden.c compare/latency_shifts.c compare/ledger.c compare/library.c compare/noise.c compare/patterns.c
+  compare/gate.c compare/hidden.c compare/latency_shifts.c compare/ledger.c compare/library.c compare/noise.c compare/patterns.c
   compare/ranking.c compare/renames.c compare/runs.c compare/slices.c compare/value_shifts.c compare/verdict.c
   debug/block.c debug/cache.c debug/child.c debug/elf_file.c debug/index.c debug/indexer.c debug/library.c
   debug/locate.c debug/origins.c debug/read_dwarf.c debug/read_symtab.c debug/resolver.c debug/sandbox.c

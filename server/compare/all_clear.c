@@ -1,6 +1,7 @@
 #include "compare/all_clear.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A small function is within the limit too if it cannot have moved by this part of the total's limit. */
 #define SMALL_PART 0.3
@@ -50,10 +51,8 @@ static const char *unfit_basis(const struct changes *changes)
     const struct comparison *comparison = changes->comparison;
     if (comparison->is_partial)
         return "The counts are partial, so a change may be in the calls that were not counted.";
-    if (comparison->is_mostly_runs)
-        return "Most of both sides are whole runs, which cost no more per second when they get slower. But "
-               "some have not ended, were cut short, or reach outside the range. Leave those out with "
-               "basis=run.";
+    if (comparison->objection)
+        return comparison->objection;
     if (!comparison->is_always_busy || find_unit_of_work(changes))
         return NULL;
     if (comparison->basis == BASIS_RUN)
@@ -61,6 +60,27 @@ static const char *unfit_basis(const struct changes *changes)
                "takes " G_STRINGIFY(LEAST_SLICES) " runs a side to measure the noise in that.";
     return "The processes are always busy, so they cost no more per second when they get slower. Count their "
            "work with an EMBER_SCOPE and divide by it with per=NAME, or compare whole runs.";
+}
+
+/* A process that is killed, or has no agent, leaves no profile, but the run still waits for it. */
+static const char *runs_last_longer(const struct comparison *comparison, double limit)
+{
+    if (comparison_is_in_time(comparison) || strcmp(comparison->merge->metric, "cpu") != 0)
+        return NULL;
+    double *lengths_ms = ARENA_NEW(comparison->arena, double, comparison->slice_count);
+    for (size_t slice = 0, first = comparison->sides[BASE].extents->len; slice < comparison->slice_count;
+         slice++)
+        lengths_ms[slice] = slice < first ? comparison->sides[BASE].run_lengths_ms[slice]
+                                          : comparison->sides[CURRENT].run_lengths_ms[slice - first];
+    struct difference length =
+        difference_of_means(comparison, lengths_ms, comparison->exposures, (struct sampling){0});
+    if (difference_size(length) - length.margin <= limit * length.rates[BASE])
+        return NULL;
+    return arena_printf(
+        comparison->arena,
+        "Runs last %.0f%% longer, though their profiles show no more CPU time. They wait longer, "
+        "which the metric wall would show, or a process in them was killed or could not be profiled.",
+        100 * difference_share(length));
 }
 
 /* The furthest that it may have moved. */
@@ -92,70 +112,79 @@ static bool looks_over_limit(const struct change *change, enum measure measure, 
            (fabs(share) > terms.limit || difference->is_trend || difference_has_spike(difference));
 }
 
+/* One slice is too short to prove a spike, but one that would take the total past the limit is not cleared.
+ */
+static bool has_burst(const struct comparison *comparison, const struct difference *cost,
+                      struct all_clear terms)
+{
+    double usual = cost->rates[!cost->spike.side];
+    return cost->spike.is_apart && (cost->spike.side == CURRENT || !terms.rises_only) &&
+           cost->spike.rate > 2 * usual &&
+           cost->spike.rate - usual > fmax(terms.limit, USUAL_LEAST_CHANGE) * comparison->totals[BASE][0];
+}
+
 /* Short runs have too few samples to bound each function, so there it is enough that none looks changed. */
 static void consider_function(struct open_case *worst, const struct comparison *comparison,
                               const struct change *change, struct all_clear terms)
 {
-    const char *name = function_short_name(comparison->merge->functions, change->function);
+    const char *name = function_display_name(comparison->merge->functions, change->function);
     double least = fmax(SMALL_PART * terms.limit, LEAST_LIMIT) * fabs(comparison->totals[BASE][0]);
     struct open_case cost = case_of(name, &change->cost, least, terms);
     bool is_bounded = cost.excess <= 1 || (!comparison_is_in_time(comparison) &&
                                            (change->cost.p_value >= NEAR_ALONE_P_VALUE ||
                                             cost.excess <= 1 + change->cost.margin / cost.allowed));
-    consider(worst, cost, !is_bounded || looks_over_limit(change, MEASURE_COST, terms));
+    consider(worst, cost,
+             !is_bounded || has_burst(comparison, &change->cost, terms) ||
+                 looks_over_limit(change, MEASURE_COST, terms));
 
-    /* A cost that has changed has been judged whole. But per second, a fall in calls hides slower ones. */
-    bool is_judged = change_is_significant(change, MEASURE_COST);
-    if (!is_judged && looks_over_limit(change, MEASURE_SELF, terms))
-        consider(worst,
-                 case_of(arena_printf(comparison->arena, "%s's own code", name), &change->self, 0, terms),
-                 true);
-    if ((!is_judged || comparison->basis == BASIS_PROCESS_SECOND) &&
-        looks_over_limit(change, MEASURE_PER_CALL, terms))
-        consider(worst,
-                 case_of(arena_printf(comparison->arena, "A call of %s", name), &change->per_call, 0, terms),
-                 true);
+    /* Those that are significant have been judged already. */
+    for (enum measure measure = MEASURE_PER_CALL; measure < MEASURES; measure++)
+        if (!change_is_significant(change, measure) && looks_over_limit(change, measure, terms))
+            consider(worst,
+                     case_of(arena_printf(comparison->arena,
+                                          measure == MEASURE_SELF ? "%s's own code" : "A call of %s", name),
+                             &change->measures[measure], 0, terms),
+                     true);
 }
 
-static void append_advice(GString *text, const struct comparison *comparison, struct open_case worst)
+static const char *more_data(const struct comparison *comparison, struct open_case worst)
 {
-    const struct difference *difference = worst.difference;
+    double margin = worst.difference->margin,
+           gap = fabs(fabs(difference_size(*worst.difference)) - worst.allowed);
+    if (margin < worst.allowed / 2 && gap < margin / 2)
+        return "That is so near the limit that it would take far more data to decide.";
     /* The margin falls with the square root of the data. */
-    double gap = fabs(fabs(difference_size(*difference)) - worst.allowed);
-    double times = fmax(ceil(pow(2 * difference->margin / fmax(gap, worst.allowed), 2)), 2);
-    if (difference->is_trend)
-        g_string_append(text, " It moves steadily, so a longer range would decide it.");
-    else if (difference->spike.is_apart)
-        g_string_append_printf(
-            text, " It stands out from %s to %s. Narrow the %s to that, or widen the other side.",
-            time_format(comparison->arena, difference->spike.span.from_ms),
-            time_format(comparison->arena, difference->spike.span.until_ms),
-            side_names[difference->spike.side]);
-    else if (!comparison_is_in_time(comparison))
-        g_string_append_printf(
-            text, " About %.0f runs a side would decide it.",
+    double times = fmax(ceil(pow(2 * margin / fmax(gap, worst.allowed), 2)), 2);
+    if (!comparison_is_in_time(comparison))
+        return arena_printf(
+            comparison->arena, "About %.0f runs a side would decide it.",
             times * (double)MIN(comparison->sides[BASE].run_count, comparison->sides[CURRENT].run_count));
-    else
-        g_string_append_printf(text, " About %.0f times as %s would decide it.", times,
-                               comparison->sampling.is_only_noise ? "many samples"
-                               : comparison->sampling.processes[BASE] > 0
-                                   ? "many processes"
-                                   : "much data, from longer ranges or more hosts,");
+    return arena_printf(comparison->arena, "About %.0f times as %s would decide it.", times,
+                        comparison->sampling.is_only_noise ? "many samples"
+                                                           : "much data, from longer ranges or more hosts,");
 }
 
 static const char *describe(const struct comparison *comparison, struct open_case worst, double limit)
 {
+    struct arena *arena = comparison->arena;
     const struct difference *difference = worst.difference;
-    GString *text = arena_string(comparison->arena);
+    const struct spike *spike = &difference->spike;
     double share = difference_share(*difference), margin = difference->margin / fabs(difference->rates[BASE]);
+    if (difference->is_trend)
+        return arena_printf(arena, "%s moves steadily, by %+.1f%% so far. A longer range would decide it.",
+                            worst.name, 100 * share);
+    if (spike->is_apart && spike->rate > 2 * difference->rates[!spike->side])
+        return arena_printf(arena,
+                            "%s stands out from %s to %s, too briefly to be sure of. Narrowing the %s to "
+                            "that would decide it.",
+                            worst.name, time_format(arena, spike->span.from_ms),
+                            time_format(arena, spike->span.until_ms), side_names[spike->side]);
     if (difference->rates[BASE] == 0)
-        g_string_printf(text, "%s may be new.", worst.name);
-    else
-        g_string_printf(text,
-                        "%s may have changed by anything from %+.1f%% to %+.1f%%, and the limit is %g%%.",
-                        worst.name, 100 * fmax(share - margin, -1), 100 * (share + margin), 100 * limit);
-    append_advice(text, comparison, worst);
-    return text->str;
+        return arena_printf(arena, "%s may be new. %s", worst.name, more_data(comparison, worst));
+    return arena_printf(arena,
+                        "%s may have changed by anything from %+.1f%% to %+.1f%%, and the limit is %g%%. %s",
+                        worst.name, 100 * fmax(share - margin, -1), 100 * (share + margin), 100 * limit,
+                        more_data(comparison, worst));
 }
 
 const char *all_clear_objection(const struct changes *changes, const struct difference *total,
@@ -170,7 +199,7 @@ const char *all_clear_objection(const struct changes *changes, const struct diff
     const struct change *unit = comparison->is_always_busy ? find_unit_of_work(changes) : NULL;
     if (worst.excess <= 1 && unit)
         worst = case_of(arena_printf(comparison->arena, "A call of %s",
-                                     function_short_name(comparison->merge->functions, unit->function)),
+                                     function_display_name(comparison->merge->functions, unit->function)),
                         &unit->per_call, 0, terms);
     if (worst.excess > 1)
         return describe(comparison, worst, terms.limit);
@@ -179,7 +208,7 @@ const char *all_clear_objection(const struct changes *changes, const struct diff
     for (size_t row = 0; row < changes->count; row++)
         if (!terms.is_answered[row])
             consider_function(&worst, comparison, &changes->items[row], terms);
-    return worst.name ? describe(comparison, worst, terms.limit) : NULL;
+    return worst.name ? describe(comparison, worst, terms.limit) : runs_last_longer(comparison, terms.limit);
 }
 
 double all_clear_resolution(const struct changes *changes)

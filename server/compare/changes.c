@@ -60,6 +60,10 @@ static void choose_functions(struct changes *changes)
     for (uint32_t path = 1; path < merge->paths->count; path++)
         for (enum side side = BASE; side < SIDES && changes->is_outermost[path]; side++)
             sums[merge_leaf(merge, path)][side] += comparison->totals[side][path];
+    bool *is_one_sided = ARENA_NEW(comparison->arena, bool, count);
+    for (uint32_t function = 0; function < count; function++)
+        is_one_sided[function] = (sums[function][BASE] == 0) != (sums[function][CURRENT] == 0);
+    changes->is_one_sided = is_one_sided;
     const uint32_t *successors = renames_find(&scratch, comparison, (const double(*)[SIDES])sums);
     for (uint32_t function = 0; function < count; function++)
         sums[successors[function]][BASE] += successors[function] != function ? sums[function][BASE] : 0;

@@ -44,6 +44,7 @@ struct changes {
     size_t count, tests;
     struct change *items;     /* Of the functions that cost enough to be worth a look. */
     const uint32_t *rows;     /* By function: its place among the items, or NO_ROW. */
+    const bool *is_one_sided; /* By function: it has a cost on only one side. */
     const bool *is_outermost; /* By path: its last function is not on it before. */
 };
 

@@ -7,6 +7,7 @@
 #include "profile/units.h"
 
 #define MANY_STACKS 40
+#define LEAST_PERIOD 10000
 
 const char *const side_names[SIDES] = {"base", "current selection"};
 
@@ -114,7 +115,7 @@ double comparison_exposure(const struct comparison *comparison, enum side side)
 bool comparison_set_per(struct comparison *comparison, uint32_t function, GError **error)
 {
     const struct merge *merge = comparison->merge;
-    const char *name = function_short_name(merge->functions, function);
+    const char *name = function_display_name(merge->functions, function);
     if (function_is_partial(merge->functions, function))
         return FAIL(
             error, FAILURE_PARAMETER,
@@ -168,7 +169,8 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Of a file's many stacks, a quarter at least were seen only once. 0 if it has too few to go by. */
+/* Of a file's many stacks, a quarter at least were seen only once. 0 if it has too few to go by, or its
+ * values are small enough to be counts of samples. */
 static double lower_quartile(const struct comparison *comparison)
 {
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(double));
@@ -177,7 +179,8 @@ static double lower_quartile(const struct comparison *comparison)
             if (comparison->selves[side][path] > 0)
                 g_array_append_val(values, comparison->selves[side][path]);
     g_array_sort(values, compare_doubles);
-    return values->len < MANY_STACKS ? 0 : g_array_index(values, double, values->len / 4);
+    double quartile = values->len < MANY_STACKS ? 0 : g_array_index(values, double, values->len / 4);
+    return quartile < LEAST_PERIOD ? 0 : quartile;
 }
 
 /* Agents say how many CPU samples they took, and how heavy those of the heap were. Otherwise it is the least
@@ -224,5 +227,8 @@ void comparison_finish(struct comparison *comparison, const char *unit)
     SCOPED_ARENA(scratch);
     const uint32_t *zeros = ARENA_NEW(&scratch, uint32_t, comparison->merge->paths->count);
     comparison->wholes = ledger_gather(&comparison->costs, comparison->arena, zeros, 1);
+    if (comparison_is_in_time(comparison))
+        comparison->pairs =
+            slices_pair(comparison->arena, &comparison->sides[BASE], &comparison->sides[CURRENT]);
     comparison->sampling = find_sampling(comparison, unit);
 }

@@ -32,12 +32,12 @@ struct comparison {
     bool is_gauge;
 
     /* The caller sets these. */
-    enum side reading;   /* Before each scan. */
-    bool same_labels;    /* Both sides select the same processes, at different times. */
-    bool is_always_busy; /* Their processes use whole cores, so the time in a second cannot grow. */
-    bool is_mostly_runs; /* It was not asked to be per second, and most of both sides are whole runs. */
-    bool is_partial;     /* The metric is counts with gaps in them. */
-    double least_change; /* That can be significant, as a share of a cost. */
+    enum side reading;     /* Before each scan. */
+    bool same_labels;      /* Both sides select the same processes, at different times. */
+    bool is_always_busy;   /* Their processes use whole cores, so the time in a second cannot grow. */
+    const char *objection; /* Why the sides cannot show that nothing has changed; or NULL. */
+    bool is_partial;       /* The metric is counts with gaps in them. */
+    double least_change;   /* That can be significant, as a share of a cost. */
 
     enum basis basis;
     uint32_t per;               /* The function, for BASIS_CALL. */
@@ -50,7 +50,10 @@ struct comparison {
     /* Once it is finished: */
     const double *selves[SIDES], *totals[SIDES]; /* By path, for each unit of exposure. */
     const double *wholes;                        /* The sum of the costs, by slice. */
-    struct sampling sampling;                    /* Of the costs. */
+    /* By slice of the current side: the base's at the same time of day, or NO_SLICE. NULL unless most have
+     * one. */
+    const uint32_t *pairs;
+    struct sampling sampling; /* Of the costs. */
 };
 
 /* Whether each side is one upload that no agent made. */

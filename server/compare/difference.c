@@ -30,8 +30,12 @@ static void estimate(const struct comparison *comparison, const double *amounts,
         rate_estimate(amounts + first, exposures + first, comparison->slice_count - first, in_order);
 }
 
-static struct difference test_means(const struct rate rates[SIDES], const struct sampling *sampling)
+static struct difference test_means(const struct comparison *comparison, const struct rate apart[SIDES],
+                                    const struct sampling *sampling)
 {
+    struct rate rates[SIDES] = {apart[BASE], apart[CURRENT]};
+    if (comparison->pairs)
+        rates_pair(rates, comparison->pairs);
     return (struct difference){{rates[BASE].value, rates[CURRENT].value},
                                rates_margin(rates, sampling),
                                rates_p_value(rates, sampling),
@@ -44,7 +48,7 @@ struct difference difference_of_means(const struct comparison *comparison, const
     struct rate rates[SIDES];
     estimate(comparison, amounts, exposures, rates);
     sampling.is_only_noise &= sampling.quantum > 0;
-    return test_means(rates, &sampling);
+    return test_means(comparison, rates, &sampling);
 }
 
 static struct difference test_over_time(const struct comparison *comparison, const double *amounts,
@@ -52,7 +56,7 @@ static struct difference test_over_time(const struct comparison *comparison, con
 {
     struct rate rates[SIDES];
     estimate(comparison, amounts, exposures, rates);
-    struct difference difference = test_means(rates, &sampling);
+    struct difference difference = test_means(comparison, rates, &sampling);
     difference.p_value *= MEANS_WEIGHT;
     if (!comparison_is_in_time(comparison))
         return difference;

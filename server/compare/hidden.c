@@ -35,7 +35,17 @@ static const double *sum_effects_below(const struct changes *changes, struct are
     return by_row;
 }
 
-void hidden_changes_find(const struct changes *changes, GArray *findings)
+/* Whether a change in its own code would be missed by a reader who has been told of the changes in cost. */
+static bool hides_self(const struct change *change, bool is_origin)
+{
+    if (!change_is_significant(change, MEASURE_COST))
+        return true;
+    double part = growth(change->cost.rates) / growth(change->self.rates);
+    return difference_size(change->self) > 0 &&
+           (difference_size(change->cost) < 0 || (!is_origin && part < 0.5));
+}
+
+void hidden_changes_find(const struct changes *changes, const struct finding *origins, GArray *findings)
 {
     SCOPED_ARENA(scratch);
     const double *below = sum_effects_below(changes, &scratch);
@@ -49,7 +59,7 @@ void hidden_changes_find(const struct changes *changes, GArray *findings)
             (!is_told || (change->from_each_call > 0 && difference_size(change->cost) < 0))) {
             finding.measure = MEASURE_PER_CALL;
             finding.explained = change->from_each_call;
-        } else if (change_is_significant(change, MEASURE_SELF) && !is_told) {
+        } else if (change_is_significant(change, MEASURE_SELF) && hides_self(change, origins[row].origin)) {
             finding.measure = MEASURE_SELF;
             finding.explained = difference_size(change->self);
         } else {

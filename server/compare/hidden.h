@@ -5,5 +5,5 @@
 #include "compare/ranking.h"
 
 /* Appends a significant struct finding for each, with no path yet. Callers that only pass one on are left
- * out. */
-void hidden_changes_find(const struct changes *changes, GArray *findings);
+ * out. `origins` is by row: the findings of costs, with a NULL origin where there is none. */
+void hidden_changes_find(const struct changes *changes, const struct finding *origins, GArray *findings);

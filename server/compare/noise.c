@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/arena.h"
+
 /* The coefficient of variation that is assumed for a side with too few slices. */
 #define ASSUMED_NOISE 0.1
 /* A variance that is doubled is trusted as if it had this many degrees of freedom. With only one or two, no
@@ -9,6 +11,7 @@
 #define TRUSTED_FREEDOM 10
 /* Past this, Student's distribution is all but normal. */
 #define MOST_FREEDOM 200
+#define LEAST_PAIRS 10
 
 double noise_inflation(double squares, double products, double count, unsigned fitted, double *freedom)
 {
@@ -46,6 +49,31 @@ struct rate rate_estimate(const double *amounts, const double *exposures, size_t
     if (in_order)
         rate.variance *= noise_inflation(squares, products, rate.slices, 1, &rate.freedom);
     return rate;
+}
+
+void rates_pair(struct rate rates[SIDES], const uint32_t *pairs)
+{
+    const struct rate *base = &rates[BASE], *current = &rates[CURRENT];
+    if (base->value <= 0 || current->value <= 0)
+        return;
+    SCOPED_ARENA(scratch);
+    double *gaps = ARENA_NEW(&scratch, double, current->count),
+           *weights = ARENA_NEW(&scratch, double, current->count);
+    for (size_t i = 0; i < current->count; i++) {
+        if (pairs[i] >= base->count || base->exposures[pairs[i]] == 0)
+            continue;
+        weights[i] = current->exposures[i];
+        gaps[i] = current->amounts[i] / current->value -
+                  base->amounts[pairs[i]] / base->exposures[pairs[i]] / base->value * weights[i];
+    }
+    /* The mean gap is not 0 as far as the sides cover different times. */
+    struct rate gap = rate_estimate(gaps, weights, current->count, true);
+    double left = (gap.variance + gap.value * gap.value) /
+                  (base->variance / pow(base->value, 2) + current->variance / pow(current->value, 2));
+    for (enum side side = BASE; side < SIDES && gap.slices >= LEAST_PAIRS && left < 0.5; side++) {
+        rates[side].variance *= left;
+        rates[side].freedom = gap.freedom / 2;
+    }
 }
 
 double sampling_variance(const struct sampling *sampling, const double values[SIDES],

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* With fewer, a side's noise is assumed and not measured. */
 #define LEAST_SLICES 4
@@ -27,6 +28,10 @@ struct rate {
 /* Borrows the arrays. Slices with no exposure add to the amount, and say nothing of the noise. Those that are
  * `in_order` of time are allowed to be like their neighbours. */
 struct rate rate_estimate(const double *amounts, const double *exposures, size_t count, bool in_order);
+
+/* Takes out of their variances what the two have in common, such as a day's wave of traffic. `pairs` has, for
+ * each of the current side's slices, one of the base's or a number past them. */
+void rates_pair(struct rate rates[SIDES], const uint32_t *pairs);
 
 /* What is known of the noise beforehand. Zeroed, the amounts are exact. */
 struct sampling {

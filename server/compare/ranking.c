@@ -145,11 +145,11 @@ static void append_group(GArray *all, const struct ranker *ranker, struct findin
     }
 }
 
-static void append_hidden(GArray *ranked, const struct changes *changes)
+static void append_hidden(GArray *ranked, const struct changes *changes, const struct finding *origins)
 {
     SCOPED_ARENA(scratch);
     size_t first = ranked->len;
-    hidden_changes_find(changes, ranked);
+    hidden_changes_find(changes, origins, ranked);
     struct finding **by_row = ARENA_NEW(&scratch, struct finding *, changes->count);
     for (size_t i = first; i < ranked->len; i++)
         by_row[g_array_index(ranked, struct finding, i).change - changes->items] =
@@ -186,12 +186,12 @@ static void append_tier(GArray *all, const struct changes *changes, const struct
     }
     ranker.blame = blame_paths(&arena, changes, edges, is_suspect);
 
+    const struct finding *origins = find_origins(&ranker);
     GArray *ranked = arena_array(&arena, sizeof(struct finding));
     if (is_strict)
-        append_hidden(ranked, changes);
+        append_hidden(ranked, changes, origins);
     mark_rows(is_told, changes, all);
     mark_rows(is_told, changes, ranked);
-    const struct finding *origins = find_origins(&ranker);
     for (size_t row = 0; row < changes->count; row++)
         if (origins[row].origin && !is_told[row])
             g_array_append_val(ranked, origins[row]);

@@ -1,18 +1,58 @@
 #include "compare/renames.h"
 
 #include <math.h>
+#include <string.h>
+
+#include "base/intern.h"
 
 /* With fewer, it may be missing from the other side by chance. */
 #define LEAST_SAMPLES 5
 #define MOST_GROWTH 4
-/* The costliest are paired, since the work grows with the square of their number. */
-#define MOST_CANDIDATES 1024
+/* Only the costliest are paired by cost, since the work can grow with the cube of their number. */
+#define MOST_CANDIDATES 128
 
 /* A function that only one side has. */
 struct candidate {
     uint32_t function, path; /* The path on which it costs the most. */
     double cost;
 };
+
+static bool is_only_on(const double costs[SIDES], enum side side)
+{
+    return costs[!side] == 0 && costs[side] > 0;
+}
+
+/* With no scope, template arguments or parameters. */
+static uint32_t intern_bare_name(struct intern_table *names, const char *name)
+{
+    size_t end = strcspn(name, "(<");
+    const char *scope_end = g_strrstr_len(name, (gssize)end, "::"), *start = scope_end ? scope_end + 2 : name;
+    return intern(names, start, (size_t)(name + end - start));
+}
+
+/* Where just one function that has gone, and one that is new, have that bare name. */
+static void pair_by_name(struct functions *functions, const double (*costs)[SIDES], uint32_t *successors,
+                         bool *is_paired)
+{
+    SCOPED_ARENA(scratch);
+    struct intern_table *names = intern_table_create(&scratch);
+    struct {
+        uint32_t count, function;
+    }(*bearers)[SIDES] = arena_calloc(&scratch, functions_count(functions), sizeof *bearers);
+    for (uint32_t function = 0; function < functions_count(functions); function++)
+        for (enum side side = BASE; side < SIDES; side++)
+            if (is_only_on(costs[function], side)) {
+                uint32_t name = intern_bare_name(names, function_short_name(functions, function));
+                bearers[name][side].count++;
+                bearers[name][side].function = function;
+            }
+    for (uint32_t name = 0; name < intern_count(names); name++)
+        if (bearers[name][BASE].count == 1 && bearers[name][CURRENT].count == 1) {
+            uint32_t old = bearers[name][BASE].function, new = bearers[name][CURRENT].function;
+            successors[old] = new;
+            is_paired[old] = is_paired[new] = true;
+        }
+}
 
 static int compare_costs(const void *left, const void *right)
 {
@@ -22,7 +62,7 @@ static int compare_costs(const void *left, const void *right)
 }
 
 static GArray *find_candidates(struct arena *arena, const struct comparison *comparison,
-                               const double (*costs)[SIDES], enum side side)
+                               const double (*costs)[SIDES], const bool *is_paired, enum side side)
 {
     const struct merge *merge = comparison->merge;
     uint32_t count = functions_count(merge->functions), *paths = ARENA_NEW(arena, uint32_t, count);
@@ -34,7 +74,7 @@ static GArray *find_candidates(struct arena *arena, const struct comparison *com
     double least = LEAST_SAMPLES / comparison_samples(comparison, side, 1);
     GArray *candidates = arena_array(arena, sizeof(struct candidate));
     for (uint32_t function = 0; function < count; function++)
-        if (costs[function][!side] == 0 && costs[function][side] > 0 && costs[function][side] >= least)
+        if (is_only_on(costs[function], side) && !is_paired[function] && costs[function][side] >= least)
             g_array_append_vals(candidates,
                                 &(struct candidate){function, paths[function], costs[function][side]}, 1);
     g_array_sort(candidates, compare_costs);
@@ -70,8 +110,10 @@ const uint32_t *renames_find(struct arena *arena, const struct comparison *compa
     uint32_t count = functions_count(merge->functions), *successors = ARENA_NEW(arena, uint32_t, count);
     for (uint32_t function = 0; function < count; function++)
         successors[function] = function;
-    GArray *gone = find_candidates(&scratch, comparison, costs, BASE),
-           *added = find_candidates(&scratch, comparison, costs, CURRENT);
+    bool *is_paired = ARENA_NEW(&scratch, bool, count);
+    pair_by_name(merge->functions, costs, successors, is_paired);
+    GArray *gone = find_candidates(&scratch, comparison, costs, is_paired, BASE),
+           *added = find_candidates(&scratch, comparison, costs, is_paired, CURRENT);
 
     /* A pair lets their callees be paired, so it takes more than one round. Those taken lose their paths. */
     for (bool has_paired = true; has_paired;) {

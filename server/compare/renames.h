@@ -1,5 +1,5 @@
-/* Functions that take the place of others: one has gone, and its main caller now calls a new one that costs
- * about as much, or less. */
+/* Functions that take the place of others: one has gone, and a new one has its name in another scope or with
+ * other parameters, or has its main caller and costs about as much. */
 #pragma once
 
 #include "compare/comparison.h"

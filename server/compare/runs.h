@@ -30,6 +30,11 @@ void runs_add_profile(void *context, const struct profile *profile);
 /* Its place among them all, or NO_RUN. */
 uint32_t runs_find(const struct runs *runs, const struct profile *profile);
 
+static inline int64_t run_length_ms(const struct run *run)
+{
+    return run->extent.until_ms - run->extent.from_ms;
+}
+
 /* The selection has it from its start to its end, with nothing lost, and no daemon outlived it. */
 bool run_is_whole(const struct run *run);
 

@@ -5,6 +5,7 @@
 /* Short ones cost no more to read, and a spike of 5% of the range then fills two. */
 #define WANTED_SHORT_SLICES 40
 #define MOST_RUN_SLICES 64
+#define LEAST_PAIRED_SHARE 0.9
 
 /* From a minute up, each is a whole number of some level of rollups. */
 static const int64_t steps_ms[] = {
@@ -68,12 +69,14 @@ struct slices slices_of_runs(struct arena *arena, const struct slices *slices, c
 {
     size_t count = runs->all->len, together = (count + MOST_RUN_SLICES - 1) / MOST_RUN_SLICES;
     uint32_t *by_run = ARENA_NEW(arena, uint32_t, count);
-    double *run_counts = ARENA_NEW(arena, double, MOST_RUN_SLICES);
+    double *run_counts = ARENA_NEW(arena, double, MOST_RUN_SLICES),
+           *lengths_ms = ARENA_NEW(arena, double, MOST_RUN_SLICES);
     struct slices made = slices_create(arena, slices->metric_id, slices->calls_id, 0);
     made.has_others = slices->has_others;
     made.runs = runs;
     made.by_run = by_run;
     made.run_counts = run_counts;
+    made.run_lengths_ms = lengths_ms;
     for (size_t i = 0; i < count; i++) {
         const struct run *run = &g_array_index(runs->all, struct run, i);
         by_run[i] = run_is_whole(run) ? made.run_count++ / together : NO_RUN;
@@ -83,7 +86,8 @@ struct slices slices_of_runs(struct arena *arena, const struct slices *slices, c
         extent_add(extent_at(&made, by_run[i]), &run->extent);
         extent_add(&made.whole, &run->extent);
         run_counts[by_run[i]]++;
-        made.run_ms += run->extent.until_ms - run->extent.from_ms;
+        lengths_ms[by_run[i]] += (double)run_length_ms(run);
+        made.run_ms += run_length_ms(run);
     }
     return made;
 }
@@ -124,6 +128,23 @@ void slices_add_profile(void *context, const struct profile *profile)
 bool slices_are_too_few(const struct slices *slices)
 {
     return slices->extents->len < MIN(WANTED_SLICES, slices->whole.uploads) && slices->step_ms > steps_ms[0];
+}
+
+const uint32_t *slices_pair(struct arena *arena, const struct slices *base, const struct slices *current)
+{
+    if (base->step_ms != current->step_ms)
+        return NULL;
+    int64_t offset_ms =
+        span_around(current->whole.from_ms - base->whole.from_ms + DAY_MS / 2, DAY_MS).from_ms;
+    uint32_t *pairs = ARENA_NEW(arena, uint32_t, current->extents->len), count = 0;
+    for (uint32_t slice = 0; slice < current->extents->len; slice++) {
+        struct span step = span_around(extent_at(current, slice)->from_ms - offset_ms, base->step_ms);
+        uint32_t other = first_from(base, step);
+        bool is_there = other < base->extents->len && extent_at(base, other)->from_ms < step.until_ms;
+        pairs[slice] = is_there ? other : NO_SLICE;
+        count += is_there;
+    }
+    return count >= LEAST_PAIRED_SHARE * MAX(base->extents->len, current->extents->len) ? pairs : NULL;
 }
 
 uint32_t slices_find(const struct slices *slices, const struct profile *profile)

@@ -4,6 +4,8 @@
 
 #include "compare/runs.h"
 
+#define NO_SLICE UINT32_MAX
+
 struct slices {
     int64_t metric_id, calls_id; /* The second is 0 if there is no such metric. */
     int64_t step_ms;
@@ -15,9 +17,10 @@ struct slices {
 
     /* For slices of runs; otherwise NULL and 0. */
     const struct runs *runs;
-    const uint32_t *by_run;   /* Its slice, or NO_RUN if it is not whole. */
-    const double *run_counts; /* By slice. */
-    int64_t run_ms;           /* How long those took together. */
+    const uint32_t *by_run;       /* Its slice, or NO_RUN if it is not whole. */
+    const double *run_counts;     /* By slice. */
+    const double *run_lengths_ms; /* By slice, summed. */
+    int64_t run_ms;               /* How long those took together. */
 };
 
 /* With no slices yet, and the longest round step that is shorter than `above_ms`, or else 1 ms. */
@@ -34,6 +37,10 @@ void slices_add_profile(void *context, const struct profile *profile);
 
 /* Whether a shorter step could give them more that they need. */
 bool slices_are_too_few(const struct slices *slices);
+
+/* By slice of `current`: the one of `base` at the same time, or a whole number of days before or after; or
+ * NO_SLICE. NULL unless nearly all on both sides have one. */
+const uint32_t *slices_pair(struct arena *arena, const struct slices *base, const struct slices *current);
 
 /* Whether the profile has a slice. One that arrived after they were made may not. */
 bool slices_hold(const struct slices *slices, const struct profile *profile);

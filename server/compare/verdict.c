@@ -2,15 +2,15 @@
 
 #include <math.h>
 
-/* That the rest fell is believed at this. */
-#define MOVED_P_VALUE 0.05
+#include "compare/gate.h"
 
 static const char *why_incomparable(const struct comparison *comparison)
 {
     for (enum side side = BASE; side < SIDES; side++) {
         if (comparison_exposure(comparison, side) == 0 && !comparison->sides[side].has_others)
             return arena_printf(comparison->arena, "The %s has no data.", side_names[side]);
-        if (comparison->totals[side][0] == 0)
+        /* A base that recorded the metric may just have been idle. */
+        if (comparison->totals[side][0] == 0 && (side == CURRENT || comparison->sides[side].has_others))
             return arena_printf(comparison->arena, "The %s has no %s.", side_names[side],
                                 comparison->merge->metric);
     }
@@ -20,59 +20,6 @@ static const char *why_incomparable(const struct comparison *comparison)
     return NULL;
 }
 
-/* As a share: of the mean, or of a spike if that is more. */
-static double rise_of(const struct difference *difference)
-{
-    double mean = difference_share(*difference);
-    return difference_has_spike(difference) && difference->spike.side == CURRENT
-               ? fmax(mean, difference->spike.rate / difference->rates[BASE] - 1)
-               : mean;
-}
-
-static bool makes_up_for(struct difference other, double rise)
-{
-    return difference_size(other) <= -rise / 2 && other.p_value < MOVED_P_VALUE;
-}
-
-/* Whether the work was there before under another name, as when a call is inlined or no longer is. */
-static bool has_only_moved(const struct comparison *comparison, const struct changes *changes,
-                           const struct finding *finding)
-{
-    const struct change *change = finding->change, *whole = change;
-    const double *part = change->selves;
-    double rise = difference_size(*finding_difference(finding));
-    if (finding->measure != MEASURE_SELF) {
-        uint32_t caller = changes_row_of(changes, comparison->merge->paths->paths[finding->path].parent);
-        if (change->cause != CAUSE_NEW || caller == NO_ROW)
-            return false;
-        whole = &changes->items[caller];
-        part = change->costs;
-        if (makes_up_for(whole->self, rise))
-            return true;
-    }
-    SCOPED_ARENA(scratch);
-    double *rest = ARENA_NEW(&scratch, double, comparison->slice_count);
-    for (size_t slice = 0; slice < comparison->slice_count; slice++)
-        rest[slice] = whole->costs[slice] - part[slice];
-    return makes_up_for(difference_of_cost(comparison, rest), rise);
-}
-
-/* Marks in `is_answered`, by row, the changes that need no more showing to be harmless. */
-static bool fails_gate(const struct verdict *verdict, const struct changes *changes, bool *is_answered)
-{
-    bool fails = verdict->total_is_significant && rise_of(&verdict->total) > verdict->limit;
-    for (size_t i = 0; i < verdict->significant_count; i++) {
-        const struct finding *finding = &g_array_index(verdict->findings, struct finding, i);
-        const struct change *change = finding->change;
-        bool is_over = rise_of(finding_difference(finding)) > verdict->limit;
-        if (!finding->leads || (is_over && has_only_moved(changes->comparison, changes, finding)))
-            is_answered[change - changes->items] = true;
-        else if (finding->measure != MEASURE_PER_CALL || !change_is_significant(change, MEASURE_COST))
-            fails |= is_over;
-    }
-    return fails;
-}
-
 static const char *summarize_change(const struct verdict *verdict, const struct comparison *comparison)
 {
     static const char *const phrases[][2] = {
@@ -80,13 +27,15 @@ static const char *summarize_change(const struct verdict *verdict, const struct 
         [MEASURE_PER_CALL] = {"is faster per call", "is slower per call"},
         [MEASURE_SELF] = {"costs less in its own code", "costs more in its own code"}};
     GString *text = arena_string(comparison->arena);
-    if (verdict->total_is_significant)
+    if (verdict->total_is_significant && verdict->total.rates[BASE] == 0)
+        g_string_printf(text, "The total has risen from nothing.");
+    else if (verdict->total_is_significant)
         g_string_printf(text, "The total has changed by %+.0f%%.", 100 * difference_share(verdict->total));
     if (verdict->significant_count > 0) {
         const struct finding *first = &g_array_index(verdict->findings, struct finding, 0);
         enum cause cause = first->change->cause;
         g_string_append_printf(text, "%s%s %s.", text->len ? " " : "",
-                               function_short_name(comparison->merge->functions, first->change->function),
+                               function_display_name(comparison->merge->functions, first->change->function),
                                cause == CAUSE_NEW    ? "is new"
                                : cause == CAUSE_GONE ? "has gone"
                                                      : phrases[first->measure][first->explained > 0]);
@@ -98,17 +47,26 @@ static const char *summarize_change(const struct verdict *verdict, const struct 
 
 static const char *summarize_all_clear(const struct verdict *verdict, const struct changes *changes)
 {
-    return arena_printf(changes->comparison->arena,
-                        "No change: the total is %s %g%% %s the base. In one function, a change of under "
-                        "%.0f%% of the total could go unseen.",
-                        verdict->gate == GATE_NONE ? "within" : "less than", 100 * verdict->limit,
-                        verdict->gate == GATE_NONE ? "of" : "above",
-                        ceil(100 * all_clear_resolution(changes)));
+    double resolution = all_clear_resolution(changes);
+    GString *text = arena_string(changes->comparison->arena);
+    g_string_printf(text, "No change: the total is %s %g%% %s the base. ",
+                    verdict->gate == GATE_NONE ? "within" : "less than", 100 * verdict->limit,
+                    verdict->gate == GATE_NONE ? "of" : "above");
+    if (resolution > verdict->limit && !comparison_is_in_time(changes->comparison))
+        g_string_append(text, "The runs have too few samples to say as much of each function.");
+    else
+        g_string_append_printf(text,
+                               "In one function, a change of under %.0f%% of the total could go unseen.",
+                               floor(100 * resolution) + 1);
+    return text->str;
 }
 
 static void find_significant(struct verdict *verdict, struct changes *changes)
 {
-    verdict->total_is_significant = verdict->total.is_large && verdict->total.p_value < FAMILY_P_VALUE;
+    const struct difference *total = &verdict->total;
+    verdict->total_is_significant = (total->is_large && total->p_value < FAMILY_P_VALUE) ||
+                                    fabs(difference_size(*total)) - total->margin >
+                                        fmax(verdict->limit, USUAL_LEAST_CHANGE) * fabs(total->rates[BASE]);
     verdict->findings = ranking_list(changes);
     for (size_t i = 0; i < verdict->findings->len; i++)
         verdict->significant_count += g_array_index(verdict->findings, struct finding, i).is_significant;
@@ -141,7 +99,9 @@ struct verdict verdict_reach(struct comparison *comparison, struct latency_shift
                        verdict.latencies->len > 0 || verdict.values->len > 0;
 
     bool *is_answered = ARENA_NEW(comparison->arena, bool, changes.count);
-    bool fails = has_gate && fails_gate(&verdict, &changes, is_answered);
+    bool fails = has_gate && ((verdict.total_is_significant && gate_rise(&verdict.total) > verdict.limit) ||
+                              gate_fails(&changes, (const struct finding *)verdict.findings->data,
+                                         verdict.significant_count, verdict.limit, is_answered));
     if (has_gate ? !fails : !has_changed)
         verdict.note = all_clear_objection(
             &changes, &verdict.total,

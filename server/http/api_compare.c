@@ -68,7 +68,7 @@ static void json_finding(GString *out, const struct merge *merge, const struct f
     json_function_names(out, merge->functions, change->function);
     json_string(out, "replaces",
                 change->replaces == NO_FUNCTION ? NULL
-                                                : function_short_name(merge->functions, change->replaces));
+                                                : function_display_name(merge->functions, change->replaces));
     json_string(out, "cause", cause_names[finding_cause(finding)]);
     json_string(out, "measure", measure_names[finding->measure]);
     json_difference(out, finding_difference(finding), finding->is_significant);
@@ -83,7 +83,7 @@ static void json_finding(GString *out, const struct merge *merge, const struct f
     json_open_array(out, "callers");
     uint32_t path = merge->paths->paths[finding->path].parent;
     for (unsigned i = 0; path && i < LISTED_CALLERS; i++, path = merge->paths->paths[path].parent)
-        json_string(out, NULL, function_short_name(merge->functions, merge_leaf(merge, path)));
+        json_string(out, NULL, function_display_name(merge->functions, merge_leaf(merge, path)));
     json_close_array(out);
     json_close_object(out);
 }

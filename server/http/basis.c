@@ -10,8 +10,11 @@
 #define MOST_RUN_UPLOADS 100000
 /* Lengths that differ by less are the same. */
 #define LENGTH_TOLERANCE 0.02
-/* A process is always busy if it uses a whole number of cores, less up to this much of one. */
-#define MOST_IDLE_CORES 0.05
+/* A difference in the length of runs is mentioned from here up. */
+#define LEAST_TOLD_MS 1000
+/* A process is always busy if it uses a whole number of cores, to within these parts of one. */
+#define MOST_IDLE_CORES 0.12
+#define MOST_EXTRA_CORES 0.03
 
 struct choice {
     const struct view *views;
@@ -19,7 +22,7 @@ struct choice {
     GArray *caveats;
     struct slices slices[SIDES];
     enum basis basis;
-    bool is_mostly_runs;
+    const char *objection;
 };
 
 static bool find_slices(const struct view *view, struct slices *out, GError **error)
@@ -62,6 +65,17 @@ static bool are_alike(double one, double other)
     return fabs(one - other) <= LENGTH_TOLERANCE * fmax(one, other);
 }
 
+/* It may have been killed for being slow. */
+static bool has_long_broken_run(const struct slices *slices)
+{
+    for (size_t i = 0; i < slices->runs->all->len; i++) {
+        const struct run *run = &g_array_index(slices->runs->all, struct run, i);
+        if (!run_is_whole(run) && (double)run_length_ms(run) > (1 + USUAL_LEAST_CHANGE) * mean_run_ms(slices))
+            return true;
+    }
+    return false;
+}
+
 /* A few runs of one length are cut by time instead, which gives enough slices to measure their noise. */
 static void divide_by_runs(struct choice *choice, const struct slices by_run[SIDES])
 {
@@ -82,7 +96,11 @@ static void divide_by_runs(struct choice *choice, const struct slices by_run[SID
         choice->slices[side] = in_time ? choice->slices[side] : by_run[side];
     }
     choice->basis = BASIS_RUN;
-    if (fabs(current_ms / base_ms - 1) >= USUAL_LEAST_CHANGE)
+    if (has_long_broken_run(&by_run[CURRENT]))
+        choice->objection = "A run that is left out had already lasted longer than the whole ones do. Find "
+                            "why it did not end, "
+                            "or choose a range without it.";
+    if (fabs(current_ms - base_ms) >= fmax(USUAL_LEAST_CHANGE * base_ms, LEAST_TOLD_MS))
         add_caveat(choice,
                    arena_printf(choice->arena,
                                 "A run lasted %s in the base, and lasts %s now. If their length is set "
@@ -123,8 +141,11 @@ static bool consider_runs(struct choice *choice, bool is_asked, GError **error)
     }
     if (is_asked || whole_share == 1)
         divide_by_runs(choice, by_run);
-    else
-        choice->is_mostly_runs = whole_share >= 0.5;
+    else if (whole_share >= 0.5)
+        choice->objection =
+            "Most of both sides are whole runs, which cost no more per second when they get slower. But "
+            "some have not ended, were cut short, or reach outside the range. Leave those out with "
+            "basis=run.";
     return true;
 }
 
@@ -133,6 +154,9 @@ static void compare_as_files(struct choice *choice)
     amount base_ns = choice->slices[BASE].whole.process_ns,
            current_ns = choice->slices[CURRENT].whole.process_ns;
     choice->basis = BASIS_UPLOAD;
+    if (base_ns && current_ns && (double)current_ns < (1 - USUAL_LEAST_CHANGE) * (double)base_ns)
+        choice->objection =
+            "The base's file covers more time, which can hide a rise. Compare with basis=second.";
     if (base_ns && current_ns && !are_alike((double)base_ns, (double)current_ns))
         add_caveat(choice, arena_printf(choice->arena,
                                         "The base's file covers %s, and the other %s. To allow for that, "
@@ -191,7 +215,7 @@ static bool find_always_busy(const struct view views[SIDES], bool *out, GError *
                        (struct scan_parts){.metrics = {cpu}, .recorded = cpu}, add_cpu, &sum, error))
             return false;
         double cores = sum.cpu_ns / sum.process_ns, whole = round(cores);
-        *out = whole >= 1 && cores >= whole - MOST_IDLE_CORES && cores <= whole * 1.01;
+        *out = whole >= 1 && cores >= whole - MOST_IDLE_CORES && cores <= whole + MOST_EXTRA_CORES;
     }
     return true;
 }
@@ -206,7 +230,7 @@ bool basis_start_comparison(const struct view views[SIDES], struct merge *merge,
         return false;
     struct comparison *comparison = *out = comparison_create(merge, choice.slices, choice.basis,
                                                              current->metric->aggregation != AGGREGATION_SUM);
-    comparison->is_mostly_runs = choice.is_mostly_runs;
+    comparison->objection = choice.objection;
     bool is_by_time = (choice.basis == BASIS_PROCESS_SECOND && !request_text(current->request, "per")) ||
                       (choice.basis == BASIS_RUN && comparison_is_in_time(comparison));
     return !is_by_time || find_always_busy(views, &comparison->is_always_busy, error);

@@ -11,14 +11,15 @@ static const char *cell_name(struct arena *arena, struct functions *functions, c
 {
     GString *cell = arena_string(arena);
     g_string_printf(cell, "%s%s", finding->leads ? "" : "  ",
-                    function_short_name(functions, finding->change->function));
+                    function_display_name(functions, finding->change->function));
     if (finding->measure == MEASURE_SELF)
         g_string_append(cell, ", its own code");
     if (finding->change->replaces != NO_FUNCTION)
         g_string_append_printf(cell, ", in place of %s",
-                               function_short_name(functions, finding->change->replaces));
+                               function_display_name(functions, finding->change->replaces));
     if (finding->leads && finding->origin != finding->change)
-        g_string_append_printf(cell, ", from %s", function_short_name(functions, finding->origin->function));
+        g_string_append_printf(cell, ", from %s",
+                               function_display_name(functions, finding->origin->function));
     return cell->str;
 }
 
@@ -59,7 +60,7 @@ static void write_shapes_in_time(const struct sides *sides, const GArray *findin
         const struct finding *finding = &g_array_index(findings, struct finding, i);
         const struct difference *difference = finding_difference(finding);
         const char *name =
-            function_short_name(sides->comparison->merge->functions, finding->change->function);
+            function_display_name(sides->comparison->merge->functions, finding->change->function);
         if (!finding->is_significant || !finding->leads)
             continue;
         if (difference->is_trend)
@@ -92,7 +93,7 @@ static void write_latencies(const struct verdict *verdict, struct functions *fun
         const struct latency_shift *shift =
             g_array_index(verdict->latencies, const struct latency_shift *, i);
         TABLE_ADD(&table, cell_change(arena, 1, 1 + shift->change), cell_percentiles(arena, shift, 50),
-                  cell_percentiles(arena, shift, 99), function_short_name(functions, shift->function));
+                  cell_percentiles(arena, shift, 99), function_display_name(functions, shift->function));
     }
     if (verdict->latencies->len > 0)
         table_write(&table, g_string_append_c(out, '\n'));

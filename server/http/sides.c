@@ -183,5 +183,5 @@ const char *sides_describe_basis(const struct sides *sides)
     return comparison->basis != BASIS_CALL
                ? phrases[comparison->basis]
                : arena_printf(comparison->arena, "per call of %s",
-                              function_short_name(comparison->merge->functions, comparison->per));
+                              function_display_name(comparison->merge->functions, comparison->per));
 }

@@ -238,6 +238,42 @@ def test_a_renamed_function_is_compared_with_its_old_self(deploy, ms, verdict):
     assert (reply["verdict"], found) == (verdict, [("vat", "tax", "slower")] if ms > 2 else []), reply["note"]
 
 
+REFACTORS = {
+    "merged": {
+        "main;handle;price;tax": None,
+        "main;handle;price;fee": None,
+        "main;handle;price;charge": (4, 5),
+    },
+    "wrapped": dict.fromkeys([*SHOP, "main;handle;price;fee"])
+    | {f"start;{path}": cost for path, cost in SHOP.items()}
+    | {"start;main;handle;price;fee": (4, 3)},
+}
+
+
+@pytest.mark.parametrize("refactor", REFACTORS)
+def test_a_refactor_that_costs_nothing_fails_no_gate(deploy, refactor):
+    compare = deploy(
+        REFACTORS[refactor], extra={"main;handle;price;fee": (4, 3)}, intervals=40, is_counted=False
+    )
+    assert compare(fail_above="10%")["verdict"] == "pass"
+
+
+def test_functions_that_move_to_another_namespace_are_known_by_their_names(deploy):
+    old = {"main;handle;v1::load": (1, 2), "main;handle;v1::save": (1, 6)}
+    new = {"main;handle;v2::load": (1, 6), "main;handle;v2::save": (1, 2)}
+    first = deploy(dict.fromkeys(old) | new, extra=old)()["changes"][0]
+    assert (first["name"], first["replaces"], first["cause"]) == ("v2::load", "v1::load", "slower")
+
+
+def test_slower_code_of_its_own_fails_a_gate_that_its_whole_cost_would_pass(deploy):
+    compare = deploy({"main;handle": (1, 5)}, is_counted=False)
+    assert compare(fail_above="50%")["verdict"] == "fail"
+
+
+def test_slower_calls_fail_a_gate_though_they_are_so_much_fewer_that_they_cost_less(deploy):
+    assert deploy(scaled(2), requests=75)(fail_above="10%")["verdict"] == "fail"
+
+
 def test_a_call_that_is_no_longer_inlined_fails_no_gate(deploy):
     compare = deploy({"main;handle;parse": (1, 1), "main;handle;parse;scan": (1, 2)}, intervals=40)
     reply = compare(per="handle", fail_above="10%")

@@ -1,5 +1,6 @@
 """/compare on incidents that are not a clean step: spikes, leaks, whole runs and single files."""
 
+import math
 import random
 import subprocess
 
@@ -32,10 +33,42 @@ def test_the_planted_cause_leads(server, kind):
         assert first["steady"]
 
 
-def post_runs(server, build, costs_ms, start_s, is_ended=True, name="render"):
+def post_steps(server, labels, costs_ms, start_s=T0):
+    """An upload for each dictionary of costs."""
+    for step, costs in enumerate(costs_ms):
+        upload = Upload("s", start_s + 10 * step, labels=labels)
+        series = upload.series()
+        if costs:
+            series.metric("cpu", {path: round(ms * MS) for path, ms in costs.items()})
+        server.post(upload.encode())
+
+
+@pytest.mark.parametrize("base_s", [T0, T0 - 86_400])
+def test_a_wave_of_traffic_that_both_sides_share_is_no_noise(server, base_s):
+    wave = [4000 + 3000 * math.sin(step / 10) for step in range(60)]
+    post_steps(server, {"v": "base"}, [{"main;work": ms} for ms in wave], base_s)
+    for name, factor, outcome in [("same", 1, "unchanged"), ("slow", 1.5, "changed")]:
+        post_steps(server, {"v": name}, [{"main;work": ms * factor} for ms in wave])
+        assert server.get("compare", base_match="v=base", match=f"v={name}")["outcome"] == outcome
+
+
+def test_a_burst_in_one_upload_is_not_cleared(server):
+    post_steps(
+        server, {}, [{"main;work": 5000, "main;sweep": 3000 if step == 170 else 50} for step in range(240)]
+    )
+    reply = server.get("compare", base_until=T0 + 1200, from_=T0 + 1200)
+    assert (reply["outcome"], reply["note"].startswith("sweep stands out")) == ("undecided", True)
+
+
+def test_an_idle_base_is_a_cost_of_nothing(server):
+    post_steps(server, {}, [{"main;spin": 9000} if step >= 10 else {} for step in range(20)])
+    assert server.get("compare", base_until=T0 + 100, from_=T0 + 100, fail_above="10%")["verdict"] == "fail"
+
+
+def post_runs(server, build, costs_ms, start_s, is_ended=True, name="render", unseen_ms=0):
     """Each is one upload of a program that is always busy."""
     for number, cost_ms in enumerate(costs_ms):
-        upload = Upload("bench", start_s + 10 * number, cost_ms / 1000, {"build": build})
+        upload = Upload("bench", start_s + 10 * number, (cost_ms + unseen_ms) / 1000, {"build": build})
         for frame in ("main", "parse", name):
             upload.frame(frame, "code")
         upload.series().metric(
@@ -96,6 +129,16 @@ def test_a_run_that_was_killed_gives_no_pass_and_is_left_out_on_request(server, 
     assert "1 of 5" in asked["caveats"][0]
     assert "no whole run" in refusal(gate, server, "killed", basis="run").message
     assert "neither" in refusal(gate, server, "slow", basis="upload").message
+
+
+def test_runs_that_take_longer_than_their_profiles_show_do_not_pass(server):
+    costs_ms = [240, 244, 236, 242]
+    post_runs(server, "main", costs_ms, T0)
+    post_runs(server, "child", costs_ms, T0 + 100, unseen_ms=500)
+    post_runs(server, "hangs", costs_ms, T0 + 200)
+    post_runs(server, "hangs", [2000], T0 + 300, is_ended=False)
+    assert "could not be profiled" in gate(server, "child")["note"]
+    assert "did not end" in gate(server, "hangs", basis="run")["note"]
 
 
 def test_a_range_that_cuts_a_run_does_not_count_it(server):

@@ -10,6 +10,7 @@ import { Counting } from "../state/counting";
 import { useShortcuts } from "../state/shortcuts";
 import { useView } from "../state/useView";
 import { baseOf, type View } from "../state/view";
+import { displayName } from "../ui/FunctionLink";
 import { Failure, Loading, Message } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
 import { Swatch } from "../ui/Swatch";
@@ -42,7 +43,7 @@ export function EvidencePanel({ comparison }: { comparison: Query<CompareReply> 
   const tools = name && (
     <>
       <span class="name subject" title={name}>
-        {change?.short_name ?? name}
+        {change ? displayName(change) : name}
       </span>
       {change && change.callers.length > 0 && (
         <span class="note name">under {change.callers.join(" ‹ ")}</span>
