@@ -53,7 +53,7 @@ function Services() {
     if (only) return <Loading />;
     if (services?.length)
       return view.service ? (
-        <Dashboard key={view.service} service={service} />
+        <Dashboard key={view.service} service={service} services={services} />
       ) : (
         <Overview services={services} isBehind={isBehind} />
       );

@@ -16,7 +16,13 @@ import { TimelinePanel } from "./timeline/TimelinePanel";
 import { Failure, Warning } from "./ui/Message";
 
 /** `service` is undefined if the URL names one that the server does not have. */
-export function Dashboard({ service }: { service: Service | undefined }) {
+export function Dashboard({
+  service,
+  services,
+}: {
+  service: Service | undefined;
+  services: readonly Service[];
+}) {
   const view = useView();
   useShortcuts({
     clear() {
@@ -28,7 +34,11 @@ export function Dashboard({ service }: { service: Service | undefined }) {
   return (
     <Counting.Provider value={service?.metrics.some(({ name }) => name === "calls") ?? false}>
       <Losses />
-      {isComparing(view) ? <Comparison service={service} /> : <Selection service={service} />}
+      {isComparing(view) ? (
+        <Comparison service={service} services={services} />
+      ) : (
+        <Selection service={service} />
+      )}
     </Counting.Provider>
   );
 }

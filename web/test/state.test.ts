@@ -40,6 +40,8 @@ test("a view comes back from its URL unchanged", () => {
     until: "now",
     match: 'host=~"web-.+",env!="a&b#c"',
     function: "operator+(A const&, B%)",
+    base_service: "old",
+    basis: "run",
     base_match: "v=1",
     base_from: "now-2h",
     base_until: "now-1h",

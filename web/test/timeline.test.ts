@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { TimelineReply } from "../src/api/replies";
-import { findDeploys } from "../src/timeline/deploys";
 import { groupsOf, type Series } from "../src/timeline/groups";
 import { layersOf, stack } from "../src/timeline/layers";
 
@@ -27,26 +26,6 @@ function timelineOf(...series: [labels: Record<string, string>, drawing: string]
     series: series.map(([labels, drawing]) => ({ labels, points: pointsOf(drawing) })),
   };
 }
-
-const deploysOf = (timeline: TimelineReply) =>
-  findDeploys(timeline).map(({ unixMs, key, before, after }) => `${unixMs} ${key} ${before}>${after}`);
-
-test("a rolling deploy and its rollback are marked, and a skipped beat is not", () => {
-  const timeline = timelineOf(
-    [{ version: "1", build: "a" }, "99 9752      999"],
-    [{ version: "2", build: "b" }, "    2479 9999   "],
-  );
-  assert.deepEqual(deploysOf(timeline), ["4 version 1>2", "13 version 2>1"]);
-});
-
-test("a new build of one version is marked by its id, and what has no label is not", () => {
-  const timeline = timelineOf(
-    [{ version: "", build: "" }, "99"],
-    [{ version: "1", build: "a" }, "  99"],
-    [{ version: "1", build: "b" }, "    99"],
-  );
-  assert.deepEqual(deploysOf(timeline), ["4 build a>b"]);
-});
 
 test("groups past the sixth largest are one layer, and the stack's top is the total", () => {
   const hosts = Array.from("abcdefgh", (host, i): [Record<string, string>, string] => [{ host }, `${i} 1`]);

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import type { Entry } from "../src/upload/batch";
 import { reword, suggestService } from "../src/upload/options";
+import { comparisonOfPair } from "../src/upload/pair";
 
 test("the suggested service is what the files' names share", () => {
   const cases: [string[], string][] = [
@@ -22,4 +24,20 @@ test("advice names the dialog's fields, and leaves the file's own text alone", (
     ["fetch it without debug=", "fetch it without debug="],
   ];
   for (const [message, want] of cases) assert.equal(reword(message), want);
+});
+
+test("two files under one service are told apart by their labels, or else by when they start", () => {
+  const stored = (labels: string, from: number, duplicate: boolean) =>
+    ({
+      state: "stored",
+      labels,
+      receipt: { url: `http://host/?service=s&from=${from}&until=90`, duplicate },
+    }) as Entry;
+  const sides = (secondFrom: number, duplicate: boolean) => {
+    const view = comparisonOfPair([stored("file=a", 10, duplicate), stored("file=b", secondFrom, false)]);
+    return view && [view.base_match, view.base_from, view.base_until, view.match, view.from, view.until];
+  };
+  assert.deepEqual(sides(10, false), ["file=a", "10", "90", "file=b", "10", "90"]);
+  assert.deepEqual(sides(20, true), ["{}", "10", "20", "file=b", "20", "90"]);
+  assert.equal(sides(10, true), undefined);
 });

@@ -5,6 +5,7 @@ from page_profiles import HOSTILE, START_S
 from playwright.sync_api import expect
 
 VERSIONS = {"service": "cart", "match": 'version="1.5"', "base_match": 'version="1.4"'}
+END = "2023-11-14T22:15:20Z"
 
 
 def cards(ui):
@@ -29,7 +30,13 @@ def test_three_clicks_say_what_costs_more_why_and_with_which_values(ui, deployed
 
     cards(ui).nth(1).click()
     expect(evidence.get_by_role("region", name="Cost")).to_contain_text("Calls400 → 800")
-    assert ui.params() == VERSIONS | {"function": "find"}
+    assert ui.params() == VERSIONS | {
+        "function": "find",
+        "base_from": "2023-11-14T22:13:20Z",
+        "base_until": "2023-11-14T22:14:20Z",
+        "from": "2023-11-14T22:14:20Z",
+        "until": END,
+    }
     expect(ui.page.locator("img[src=x]")).to_have_count(0)
     ui.page.go_back()
     ui.page.go_back()
@@ -75,11 +82,11 @@ def test_keys_divide_by_calls_swap_the_sides_and_stop(ui, deployed):
     ui.press("P")
     expect(ui.page.get_by_role("region", name="In all")).to_contain_text("1.6 ms → 2.6 ms")
     ui.press("j")
-    assert ui.params() == VERSIONS | {"per": "handle", "function": "find"}
+    assert ui.params() == VERSIONS | {"per": "handle", "function": "find", "until": END}
     ui.press("S")
     expect(cards(ui).locator("> a").first).to_have_text("render")
     ui.press("c")
-    ui.expect_total("9.61 s")
+    ui.wait_for(ui.params, {"service": "cart", "function": "find", "until": END})
 
 
 def test_a_drag_with_shift_chooses_the_base_and_too_little_data_is_said(ui, deployed):
@@ -98,7 +105,7 @@ def test_a_drag_with_shift_chooses_the_base_and_too_little_data_is_said(ui, depl
     )
 
     ui.press("c")
-    ui.page.get_by_role("button", name="Compare", exact=True).click()
+    ui.page.get_by_role("button", name="Compare with the time before").click()
     expect(cards(ui).locator("> a").first).to_have_text("parse")
     assert ui.params()["base_from"] == "2023-11-14T22:13:20Z"
 

@@ -229,6 +229,7 @@ export const timelineReply = v.object({
   until_ms: number,
   all_from_ms: number,
   all_until_ms: number,
+  process_time: v.optional(v.array(v.object({ time_ms: number, process_ns: number, processes: number }))),
   series: v.array(
     v.object({ labels: v.record(text, text), points, missing: v.exactOptional(points), intervals }),
   ),

@@ -5,6 +5,7 @@ import { setClockBy } from "../state/clock";
 import { isRelative } from "../state/range";
 import { fetchWithToken } from "../state/token";
 import { isComparing, toQuery, type View } from "../state/view";
+import { deploysReply } from "./deploys";
 import { outliersReply } from "./outliers";
 import * as replies from "./replies";
 
@@ -38,8 +39,8 @@ function request<T>(
 const scope = ({ service, from, until, match }: View) => ({ service, from, until, match });
 const selection = (view: View) => ({ ...scope(view), metric: view.metric });
 function sides(view: View) {
-  const { base_match, base_from, base_until, per } = view;
-  return { ...selection(view), base_match, base_from, base_until, per };
+  const { base_service, base_match, base_from, base_until, per, basis } = view;
+  return { ...selection(view), base_service, base_match, base_from, base_until, per, basis };
 }
 
 const reshaped = ({ invert, fold, search }: View) => ({
@@ -71,9 +72,11 @@ export const api = {
     key === null
       ? request("labels", replies.keysReply, scope(view))
       : request(`labels/${key}`, replies.labelValuesReply, scope(view)),
-  timeline: (view: View, more: { by?: string; step?: string; function?: string }) =>
+  timeline: (view: View, more: { by?: string; function?: string; process_time?: string }) =>
     request("timeline", replies.timelineReply, { ...selection(view), ...more }),
   flamegraph,
+  deploys: (where: Pick<View, "service" | "match" | "until">, limit: number) =>
+    request("deploys", deploysReply, { ...where, limit: String(limit) }),
   compare: (view: View) => request("compare", replies.compareReply, sides(view)),
   outliers: (view: View, by: string) => ({
     ...request("outliers", outliersReply, { ...selection(view), by }),

@@ -1,60 +1,61 @@
 /** Chooses the base, and what costs are divided by. The pickers above it choose the current side. */
-import { useContext } from "preact/hooks";
-import { api } from "../api/requests";
-import { useQuery } from "../api/useQuery";
+import type { CompareReply, Service } from "../api/replies";
 import { MatchField } from "../header/MatchField";
 import { BaseRangePicker } from "../header/RangePicker";
-import { Counting } from "../state/counting";
+import { serverNow } from "../state/clock";
+import { resolveBound } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
-import { navigate, useView } from "../state/useView";
-import { nextOf, NO_BASE, swapSides } from "../state/view";
-import { displayName } from "../ui/FunctionLink";
+import { comparisonOrigin, navigate, useView } from "../state/useView";
+import { baseOf, baseServiceView, swapSides } from "../state/view";
 import { IconButton } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { Swatch } from "../ui/Swatch";
+import { BasisPicker } from "./BasisPicker";
+import { basePresets } from "./earlier";
+import { stopComparing } from "./stop";
 
-const MAX_DIVISORS = 15;
-
-export function CompareBar() {
+export function CompareBar({
+  services,
+  reply,
+}: {
+  services: readonly Service[];
+  reply: CompareReply | undefined;
+}) {
   const view = useView();
-  const stop = () => navigate({ ...NO_BASE, zoom: "" });
+  const named = (name: string) => services.find((service) => service.name === name);
+  const stop = () => navigate(stopComparing(view, comparisonOrigin()));
   const swap = () => navigate(swapSides(view));
   useShortcuts({ compare: stop, swap });
+
+  function chooseService(name: string) {
+    const service = named(name);
+    if (service) navigate(baseServiceView(view, service, serverNow()));
+  }
+  const current = {
+    from_ms: view.from ? resolveBound(view.from, serverNow()) : (named(view.service)?.from_ms ?? NaN),
+    until_ms: resolveBound(view.until, serverNow()),
+  };
   return (
     <section class="compare-bar" aria-label="Base">
       <h2>
         <Swatch colour="base" /> Compared with
       </h2>
+      {services.length > 1 && (
+        <Menu
+          label="Base's service"
+          title="The service of the base"
+          options={services.map(({ name }) => name)}
+          value={baseOf(view).service}
+          onChange={chooseService}
+        />
+      )}
       <MatchField field="base_match" />
-      <BaseRangePicker />
-      {useContext(Counting) && <DivisorPicker />}
+      <BaseRangePicker presets={basePresets(current)} />
+      <BasisPicker reply={reply} />
       <span class="button-group">
         <IconButton icon="compare" label={hint("swap")} onClick={swap} />
         <IconButton icon="close" label="Stop comparing (c)" onClick={stop} />
       </span>
     </section>
-  );
-}
-
-/** A request's handler is among the costliest of the functions that are called again and again. */
-function DivisorPicker() {
-  const view = useView();
-  const { data } = useQuery(api.top({ ...view, metric: "", sort: "total", search: "", rows: 100 }));
-  const rows = (data?.functions ?? [])
-    .filter(({ calls, partial }) => (calls ?? 0) > 10 && !partial)
-    .slice(0, MAX_DIVISORS);
-  const options = ["", ...rows.map(({ name }) => name)];
-  const shortName = (name: string) =>
-    displayName(rows.find((row) => row.name === name) ?? { name, short_name: name });
-  useShortcuts({ per: () => navigate({ per: nextOf(options, view.per) ?? "" }) });
-  return (
-    <Menu
-      label="Divide by"
-      title={hint("per")}
-      options={options}
-      value={view.per}
-      describe={(name) => (name ? `Per call of ${shortName(name)}` : "Per second of each process")}
-      onChange={(per) => navigate({ per })}
-    />
   );
 }

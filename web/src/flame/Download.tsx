@@ -1,5 +1,8 @@
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { api, download, exportUrl } from "../api/requests";
+import { serverNow } from "../state/clock";
+import { withFixedTimes } from "../state/fixed";
+import { isRelative } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { useView } from "../state/useView";
 import { isComparing } from "../state/view";
@@ -66,7 +69,9 @@ export function Download(props: Props) {
 
 /** The file is fetched, not linked to, so that a refusal can show its cause. */
 function Formats({ lacksData, lacksMatch, onClose }: Props & { onClose: () => void }) {
-  const view = useView();
+  const live = useView();
+  // A command that is copied shows the same a day later.
+  const view = useMemo(() => (isRelative(live) ? withFixedTimes(live, serverNow()) : live), [live]);
   const [busy, setBusy] = useState("");
   const [error, setError] = useState("");
   const [chosen, setChosen] = useState<readonly Option[]>(OPTIONS.filter((option) => view[option]));

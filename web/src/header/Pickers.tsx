@@ -5,6 +5,7 @@ import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { nextOf, serviceView } from "../state/view";
 import { Menu } from "../ui/Menu";
+import { CopyLink } from "./CopyLink";
 import { MatchField } from "./MatchField";
 import { RangePicker } from "./RangePicker";
 import { RefreshButton } from "./RefreshButton";
@@ -25,6 +26,7 @@ export function Pickers({ services, service, isBehind }: Props) {
       {service && <MetricPicker service={service} />}
       <MatchField field="match" />
       <RangePicker />
+      <CopyLink dataEndMs={service?.until_ms} />
       <RefreshButton service={service} isBehind={isBehind} />
     </>
   );

@@ -11,17 +11,10 @@ export function RangePicker() {
   return <Picker action="range" range={useView()} presets={PRESETS} onChoose={(range) => navigate(range)} />;
 }
 
-const BASE_PRESETS = [
-  { label: "The same range", ...ALL_DATA },
-  { label: "The hour before last", from: "now-2h", until: "now-1h" },
-  { label: "This hour yesterday", from: "now-25h", until: "now-24h" },
-  { label: "This hour last week", from: "now-7d1h", until: "now-7d" },
-];
-
-export function BaseRangePicker() {
+export function BaseRangePicker({ presets }: Pick<Props, "presets">) {
   const { base_from: from, base_until: until } = useView();
   const choose = (range: Range) => navigate({ base_from: range.from, base_until: range.until });
-  return <Picker action="baseRange" range={{ from, until }} presets={BASE_PRESETS} onChoose={choose} />;
+  return <Picker action="baseRange" range={{ from, until }} presets={presets} onChoose={choose} />;
 }
 
 interface Props {

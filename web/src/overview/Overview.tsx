@@ -1,8 +1,10 @@
 /** Every service at a glance. */
-import { useMemo, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { Service } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
+import { compareDeploy, describeDeploy } from "../compare/deploys";
+import { useDeploys } from "../compare/useDeploys";
 import { formatAge, formatCount, plural } from "../format";
 import { DAMAGE, describeLosses } from "../Losses";
 import { serverNow } from "../state/clock";
@@ -10,7 +12,6 @@ import { describeLiveness, livenessOf } from "../state/liveness";
 import { localTime, spanToRange } from "../state/range";
 import { useView } from "../state/useView";
 import { openingView, parseView } from "../state/view";
-import { compareDeploy, DEPLOY_KEYS, describeDeploy, findDeploys } from "../timeline/deploys";
 import { Icon } from "../ui/Icon";
 import { Message, Warning } from "../ui/Message";
 import { SearchField } from "../ui/SearchField";
@@ -65,12 +66,12 @@ export function Overview({ services, isBehind }: { services: readonly Service[];
 
 function Row({ service, nowMs }: { service: Service; nowMs: number }) {
   const home = { ...parseView(""), ...openingView(service, nowMs) };
-  const lastHour = spanToRange({
+  const lastHour = {
     from_ms: Math.max(service.from_ms, service.until_ms - HOUR_MS),
     until_ms: service.until_ms,
-  });
-  const { data: timeline, error } = useQuery(api.timeline({ ...home, ...lastHour }, { by: DEPLOY_KEYS }));
-  const deploys = useMemo(() => (timeline ? findDeploys(timeline) : []), [timeline]);
+  };
+  const { data: timeline, error } = useQuery(api.timeline({ ...home, ...spanToRange(lastHour) }, {}));
+  const { data: deploys = [] } = useDeploys(home, lastHour.from_ms);
   const deploy = deploys.at(-1);
   const liveness = livenessOf(service, nowMs);
   const losses = describeLosses(service.health);
@@ -83,7 +84,7 @@ function Row({ service, nowMs }: { service: Service; nowMs: number }) {
         <p class="note">{service.metrics.map(({ name }) => name).join(" · ")}</p>
       </div>
       <div class="trend">
-        {timeline && <Sparkline timeline={timeline} marks={deploys.map(({ unixMs }) => unixMs)} />}
+        {timeline && <Sparkline timeline={timeline} marks={deploys.map(({ time_ms }) => time_ms)} />}
         {error && <p class="note">{error}</p>}
       </div>
       {service.damaged ? (
@@ -97,7 +98,7 @@ function Row({ service, nowMs }: { service: Service; nowMs: number }) {
       )}
       <div class="action">
         {deploy && (
-          <ViewLink class="button" to={{ ...home, ...compareDeploy(home, deploy) }}>
+          <ViewLink class="button" to={{ ...home, ...compareDeploy("", deploy, lastHour) }}>
             <Icon name="compare" />
             <span>{describeDeploy(deploy)}</span>
           </ViewLink>

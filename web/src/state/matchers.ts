@@ -11,11 +11,22 @@ export function splitMatchers(text: string): string[] {
 
 const quote = (value: string) => `"${value.replace(/["\\]/g, "\\$&")}"`;
 
+export function matchersOf(text: string): { key: string; text: string }[] {
+  const parts = splitMatchers(text.replace(/^\s*\{(.*)\}\s*$/, "$1")).map((part) => part.trim());
+  return parts.filter(Boolean).map((part) => ({ key: /^"?([\w.-]*)/.exec(part)![1]!, text: part }));
+}
+
+export function withoutLabels(text: string, keys: readonly string[]): string {
+  return matchersOf(text)
+    .filter(({ key }) => !keys.includes(key))
+    .map((matcher) => matcher.text)
+    .join(",");
+}
+
 /** Puts `key="value"` in place of whatever the text says of that key, or adds `key!="value"` to it. */
 export function withLabel(text: string, key: string, value: string, operator: "=" | "!=" = "="): string {
-  const parts = splitMatchers(text.replace(/^\s*\{(.*)\}\s*$/, "$1")).map((part) => part.trim());
-  const others = parts.filter((part) => part && (operator === "!=" || /^[\w.-]*/.exec(part)?.[0] !== key));
-  return [...others, key + operator + quote(value)].join(",");
+  const others = withoutLabels(text, operator === "=" ? [key] : []);
+  return (others && `${others},`) + key + operator + quote(value);
 }
 
 /** The matcher that is being typed at the end of a text. */

@@ -6,6 +6,7 @@ export const SHORTCUTS = {
   theme: { group: "General", key: "d", label: "Dark or light" },
   clear: { group: "General", key: "Escape", label: "Clear the search, function, zoom" },
   overview: { group: "General", key: "h", label: "All services" },
+  copyLink: { group: "General", key: "y", label: "Copy a link, with fixed times" },
   upload: { group: "General", key: "U", label: "Upload files" },
   service: { group: "Selection", key: "s", label: "Next service" },
   metric: { group: "Selection", key: "m", label: "Next metric" },
@@ -37,9 +38,10 @@ export const SHORTCUTS = {
   moreRows: { group: "Functions", key: "w", label: "Show more rows" },
   details: { group: "Functions", key: "i", label: "Move into the details" },
   compare: { group: "Comparing", key: "c", label: "Compare, or stop" },
+  compareEarlier: { group: "Comparing", key: "C", label: "Compare with the time before" },
   baseMatch: { group: "Comparing", key: "L", label: "Labels of the base" },
   baseRange: { group: "Comparing", key: "T", label: "Range of the base" },
-  per: { group: "Comparing", key: "P", label: "Divide by the next function's calls" },
+  per: { group: "Comparing", key: "P", label: "Divide by the next choice" },
   swap: { group: "Comparing", key: "S", label: "Swap the sides" },
 } as const;
 

@@ -1,19 +1,31 @@
 /** The address bar is the page's only store: components read the view from it and navigate to change it. */
 import { createContext } from "preact";
 import { useContext, useLayoutEffect, useState } from "preact/hooks";
-import { parseView, viewUrl, type View } from "./view";
+import { isComparing, parseView, viewUrl, type View } from "./view";
 
 const NAVIGATED = "emberline:navigated";
 
 export const ViewContext = createContext(parseView(""));
 
+/** The view that the comparison on the screen was started from. It is no part of a link to the comparison. */
+export function comparisonOrigin(): View | undefined {
+  const origin = (history.state as { origin?: unknown } | null)?.origin;
+  return typeof origin === "string" ? parseView(origin) : undefined;
+}
+
+function stateFor(current: View, next: View): unknown {
+  if (!isComparing(next)) return null;
+  return isComparing(current) ? history.state : { origin: viewUrl(current) };
+}
+
 /** "replace" is for a change that Back should not stop at, such as one more letter of a search. */
 export function navigate(change: Partial<View>, entry: "push" | "replace" = "push"): void {
   const current = parseView(location.search);
-  const url = viewUrl({ ...current, ...change });
+  const next = { ...current, ...change };
+  const url = viewUrl(next);
   if (url === viewUrl(current)) return;
-  if (entry === "push") history.pushState(null, "", url);
-  else history.replaceState(null, "", url);
+  if (entry === "push") history.pushState(stateFor(current, next), "", url);
+  else history.replaceState(stateFor(current, next), "", url);
   dispatchEvent(new Event(NAVIGATED));
 }
 

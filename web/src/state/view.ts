@@ -1,6 +1,6 @@
 /** Everything that decides what the page shows, and its spelling in the URL. */
 import type { Service } from "../api/replies";
-import { ALL_DATA, resolveBound, spanToRange, type Span } from "./range";
+import { ALL_DATA, resolveBound, spanToRange } from "./range";
 
 export const SORTS = ["self", "total", "calls"] as const;
 export type Sort = (typeof SORTS)[number];
@@ -16,11 +16,13 @@ export interface View {
   from: string;
   until: string;
   match: string;
-  /** With any of the first three, the page compares. They too are as in the API. */
+  /** With any of the first four, the page compares. They too are as in the API. */
+  base_service: string;
   base_match: string;
   base_from: string;
   base_until: string;
   per: string;
+  basis: string;
   /** The label that the timeline is grouped by. */
   by: string;
   /** A grouped timeline is of the selected function alone. */
@@ -57,10 +59,12 @@ export function parseView(query: string): View {
     from: get("from"),
     until: get("until"),
     match: get("match"),
+    base_service: get("base_service"),
     base_match: get("base_match"),
     base_from: get("base_from"),
     base_until: get("base_until"),
     per: get("per"),
+    basis: get("basis"),
     by: get("by"),
     split: get("split") === "1",
     function: get("function"),
@@ -97,32 +101,48 @@ export function openingView(service: Service, nowMs: number): Partial<View> {
   return { service: service.name, ...(longRunning && { from: "now-1h", until: "now" }) };
 }
 
-export const NO_BASE = { base_match: "", base_from: "", base_until: "", per: "" };
+export const NO_BASE = {
+  base_service: "",
+  base_match: "",
+  base_from: "",
+  base_until: "",
+  per: "",
+  basis: "",
+};
 
-export function isComparing({ base_match, base_from, base_until }: View): boolean {
-  return Boolean(base_match || base_from || base_until);
+export function isComparing({ base_service, base_match, base_from, base_until }: View): boolean {
+  return Boolean(base_service || base_match || base_from || base_until);
 }
 
-/** The base as a selection of its own. It has the view's labels, or its range, unless it is given others. */
+/** The base as a selection of its own. It has the view's service, labels and range, unless it is given others. */
 export function baseOf(view: View): View {
   const range = view.base_from || view.base_until ? { from: view.base_from, until: view.base_until } : {};
-  return { ...view, ...NO_BASE, ...range, match: view.base_match || view.match };
+  return {
+    ...view,
+    ...NO_BASE,
+    ...range,
+    service: view.base_service || view.service,
+    match: view.base_match || view.match,
+  };
 }
 
 export function swapSides(view: View): Partial<View> {
-  const { match, from, until } = baseOf(view);
+  const { service, match, from, until } = baseOf(view);
+  const base_service = view.base_service && view.service;
   const hasRange = from !== view.from || until !== view.until;
   // Left empty, these would stand for the other side's and not for everything.
   const base_match = match === view.match ? "" : view.match || "{}";
   const base_from = hasRange ? view.from || (view.until ? "" : "0") : "";
-  return { match, from, until, base_match, base_from, base_until: hasRange ? view.until : "" };
-}
-
-/** Compares the shown span with the one before it, or with no range to go by, its second half with its first. */
-export function withEarlierBase(view: View, { from_ms, until_ms }: Span): Partial<View> {
-  const middle = view.from ? from_ms : Math.floor((from_ms + until_ms) / 2);
-  const base = spanToRange({ from_ms: 2 * middle - until_ms, until_ms: middle });
-  return { base_from: base.from, base_until: base.until, from: view.from || base.until, zoom: "" };
+  return {
+    service,
+    match,
+    from,
+    until,
+    base_service,
+    base_match,
+    base_from,
+    base_until: hasRange ? view.until : "",
+  };
 }
 
 /** Whether the range has some of the service's time in it. One much shorter than its interval seldom does. */
@@ -147,6 +167,16 @@ export function serviceView(view: View, service: Service, nowMs: number): Partia
     zoom: "",
     search: "",
     rows: FIRST_ROWS,
+  };
+}
+
+/** Takes the base from that service, and all of its time if the base's range does not suit it. */
+export function baseServiceView(view: View, service: Service, nowMs: number): Partial<View> {
+  const { from, until } = suits(baseOf(view), service, nowMs) ? baseOf(view) : spanToRange(service);
+  return {
+    base_service: service.name === view.service ? "" : service.name,
+    base_from: from,
+    base_until: until,
   };
 }
 

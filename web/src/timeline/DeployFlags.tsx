@@ -1,24 +1,44 @@
+import { useRef } from "preact/hooks";
+import type { Deploy } from "../api/deploys";
 import type { TimelineReply } from "../api/replies";
+import { compareDeploy, describeDeploy } from "../compare/deploys";
+import { localTime } from "../state/range";
 import { navigate, useView } from "../state/useView";
-import { compareDeploy, describeDeploy, type Deploy } from "./deploys";
-import { shareOfRange } from "./points";
+import { useSize } from "../ui/useSize";
+import { MARGINS_PX } from "./chart";
+import { placeFlags } from "./flags";
+import { wholeSteps } from "./points";
+
+function nameOf({ kind, base, current }: Deploy): string {
+  if (kind === "rollback") return `Rollback to ${base.value}`;
+  return `${kind === "deploy" ? "Deploy" : "Rollout"} of ${current.value}`;
+}
 
 export function DeployFlags({ timeline, deploys }: { timeline: TimelineReply; deploys: readonly Deploy[] }) {
-  const view = useView();
+  const { match } = useView();
+  const row = useRef<HTMLDivElement>(null);
+  const { width } = useSize(row);
+  const plot = { left: MARGINS_PX.left, width: width - MARGINS_PX.left - MARGINS_PX.right };
   return (
-    <>
-      {deploys.map((deploy) => (
-        <button
-          key={deploy.unixMs}
-          class="deploy"
-          style={{ "--at": shareOfRange(timeline, deploy.unixMs) }}
-          title={describeDeploy(deploy)}
-          aria-label={`Deploy of ${deploy.after}`}
-          onClick={() => navigate(compareDeploy(view, deploy))}
-        >
-          <span>{deploy.after}</span>
-        </button>
-      ))}
-    </>
+    <div ref={row} class="deploys">
+      {placeFlags(deploys, wholeSteps(timeline, timeline), plot, width).map(
+        ({ deploy, text, left, width, pole }) => (
+          <span
+            key={`${deploy.time_ms} ${deploy.current.value}`}
+            class={pole === null ? "deploy earlier" : "deploy"}
+          >
+            {pole !== null && <i style={{ left: `${pole}px` }} />}
+            <button
+              style={{ left: `${left}px`, width: `${width}px` }}
+              title={`${nameOf(deploy)}, ${localTime(deploy.time_ms - (deploy.time_ms % 1000))}\n${describeDeploy(deploy)}`}
+              aria-label={nameOf(deploy)}
+              onClick={() => navigate(compareDeploy(match, deploy, timeline))}
+            >
+              <span>{text}</span>
+            </button>
+          </span>
+        ),
+      )}
+    </div>
   );
 }

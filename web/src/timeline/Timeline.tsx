@@ -1,4 +1,5 @@
-/** The chart, its tooltip, and its marks for deploys. */
+/** The chart and its tooltip. */
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { TimelineReply } from "../api/replies";
 import { spanToRange, type Span } from "../state/range";
@@ -7,8 +8,6 @@ import { navigate } from "../state/useView";
 import type { Point } from "../ui/Tooltip";
 import { useSize } from "../ui/useSize";
 import { createChart, type Chart } from "./chart";
-import { DeployFlags } from "./DeployFlags";
-import type { Deploy } from "./deploys";
 import type { Layer } from "./layers";
 import { wholeSteps } from "./points";
 import { StepTooltip } from "./StepTooltip";
@@ -17,9 +16,14 @@ interface Props {
   /** Its span, step and unit. */
   timeline: TimelineReply;
   layers: readonly Layer[];
-  deploys: readonly Deploy[];
   /** What a bar is, where it is not a sum. */
   meaning: string;
+  /** Of another chart, whose scale it shares. */
+  peak?: number;
+  /** A drag chooses the base's range, as one with Shift does anywhere. */
+  isBase?: boolean;
+  /** Drawn over it. */
+  children?: ComponentChildren;
 }
 
 function select(span: Span, timeline: TimelineReply, isBase: boolean): void {
@@ -27,7 +31,7 @@ function select(span: Span, timeline: TimelineReply, isBase: boolean): void {
   navigate(isBase ? { base_from: from, base_until: until } : { from, until });
 }
 
-export function Timeline({ timeline, layers, deploys, meaning }: Props) {
+export function Timeline({ timeline, layers, meaning, peak = 0, isBase = false, children }: Props) {
   const theme = useTheme();
   const host = useRef<HTMLDivElement>(null);
   const size = useSize(host);
@@ -38,11 +42,17 @@ export function Timeline({ timeline, layers, deploys, meaning }: Props) {
 
   useLayoutEffect(() => {
     if (!host.current || size.width === 0) return undefined;
-    const created = createChart(host.current, size, first.current, colours.split(","), select);
+    const created = createChart(
+      host.current,
+      size,
+      first.current,
+      colours.split(","),
+      (span, shown, withShift) => select(span, shown, isBase || withShift),
+    );
     setChart(created);
     return () => created.destroy();
-  }, [size, theme, colours]);
-  useLayoutEffect(() => chart?.show(timeline, layers), [chart, timeline, layers]);
+  }, [size, theme, colours, isBase]);
+  useLayoutEffect(() => chart?.show(timeline, layers, peak), [chart, timeline, layers, peak]);
 
   const instant = pointer && chart?.timeAt(pointer.x);
   const step = instant == null ? null : wholeSteps(timeline, { from_ms: instant, until_ms: instant });
@@ -56,7 +66,7 @@ export function Timeline({ timeline, layers, deploys, meaning }: Props) {
         onPointerMove={(event) => setPointer({ x: event.clientX, y: event.clientY })}
         onPointerLeave={() => setPointer(null)}
       />
-      <DeployFlags timeline={timeline} deploys={deploys} />
+      {children}
       {pointer && step && (
         <StepTooltip at={pointer} step={step} timeline={timeline} layers={layers} meaning={meaning} />
       )}

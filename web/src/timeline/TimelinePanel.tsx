@@ -3,6 +3,8 @@ import type { Aggregation, TimelineReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { CompareButton } from "../compare/CompareButton";
+import { SidesTimeline } from "../compare/SidesTimeline";
+import { useDeploys } from "../compare/useDeploys";
 import { Outliers } from "../fleet/Outliers";
 import { formatDuration } from "../format";
 import { describeSpan, moveSpan, spanToRange } from "../state/range";
@@ -13,11 +15,11 @@ import { Amount, IntervalNote } from "../ui/Estimate";
 import { IconButton } from "../ui/Icon";
 import { Loaded, Panel } from "../ui/Panel";
 import { ViewLink } from "../ui/ViewLink";
-import { DEPLOY_KEYS, findDeploys } from "./deploys";
+import { DeployFlags } from "./DeployFlags";
 import { GroupPicker } from "./GroupPicker";
+import { layersOf } from "./layers";
 import { Legend } from "./Legend";
 import { Timeline } from "./Timeline";
-import { useLayers } from "./useLayers";
 
 /** What the total, and each bar, stands for where it is not a sum. */
 const MEANINGS: Record<Aggregation, { words: string; help: string } | null> = {
@@ -37,18 +39,14 @@ export function TimelinePanel() {
   const comparing = isComparing(view);
   const by = comparing ? "" : view.by;
   const only = by && view.split ? view.function : "";
-  const timeline = useQuery(api.timeline(view, { by, function: only }));
+  const timeline = useQuery(api.timeline(view, { by, function: only, process_time: comparing ? "1" : "" }));
   const { data } = timeline;
-  const drawn = useLayers(data);
-  const builds = useQuery(comparing ? null : api.timeline(view, { by: DEPLOY_KEYS }));
-  const deploys = useMemo(
-    () => (builds.data && !builds.stale ? findDeploys(builds.data) : []),
-    [builds.data, builds.stale],
-  );
+  const layers = useMemo(() => (data ? layersOf(data) : []), [data]);
+  const canCompare = !comparing && data?.aggregation !== "latest";
+  const deploys = useDeploys(comparing ? null : view, data?.from_ms);
 
-  const span = data?.series.length ? data : drawn?.timeline;
   const move = (scale: number, shift: number) => () => {
-    if (span) navigate(spanToRange(moveSpan(span, scale, shift)));
+    if (data) navigate(spanToRange(moveSpan(data, scale, shift)));
   };
   const moves = { earlier: move(1, -0.5), later: move(1, 0.5), narrower: move(0.5, 0), wider: move(2, 0) };
   useShortcuts(moves);
@@ -64,15 +62,13 @@ export function TimelinePanel() {
         {only && " in the selected function"}
         {comparing && " on the current side"}
         {meaning && <span title={meaning.help}> {meaning.words}</span>}
-        <IntervalNote interval={data.total_interval} unit={data.unit} /> ·{" "}
-        {span && span.until_ms > 0 && `${describeSpan(span)} · `}
-        {formatDuration(data.step_ms * 1e6)} a bar
+        <IntervalNote interval={data.total_interval} unit={data.unit} />
+        {!comparing && data.until_ms > 0 && ` · ${describeSpan(data)}`}
+        {!comparing && ` · ${formatDuration(data.step_ms * 1e6)} a bar`}
       </span>
       <span class="spacer" />
       {!comparing && <GroupPicker />}
-      {!comparing && data.aggregation !== "latest" && (
-        <CompareButton timeline={data} deploy={deploys.at(-1)} />
-      )}
+      {canCompare && <CompareButton shown={timeline.stale ? undefined : data} deploys={deploys} />}
       <span class="button-group">
         <IconButton icon="left" label={hint("earlier")} onClick={moves.earlier} />
         <IconButton icon="minus" label={hint("wider")} onClick={moves.wider} />
@@ -84,13 +80,18 @@ export function TimelinePanel() {
   return (
     <Panel title="Timeline" area="timeline" tools={tools}>
       <Loaded query={timeline}>
-        {() =>
-          drawn && (
+        {(shown) =>
+          comparing ? (
+            <SidesTimeline current={shown} />
+          ) : (
             <>
-              <Timeline {...drawn} deploys={deploys} meaning={meaning?.words ?? ""} />
-              <Strays timeline={drawn.timeline} />
-              {by && <Legend timeline={drawn.timeline} />}
-              {!comparing && drawn.timeline.aggregation !== "latest" && <Outliers />}
+              <Timeline timeline={shown} layers={layers} meaning={meaning?.words ?? ""}>
+                <DeployFlags timeline={shown} deploys={deploys.data ?? []} />
+              </Timeline>
+              {deploys.error && <p class="note strays">Deploys are not known. {deploys.error}</p>}
+              <Strays timeline={shown} />
+              {by && <Legend timeline={shown} />}
+              {canCompare && <Outliers />}
             </>
           )
         }

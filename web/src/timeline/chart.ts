@@ -13,6 +13,8 @@ import { selectByTouch } from "./touch";
 /** A shorter drag is a click that slipped. */
 const MIN_DRAG_PX = 4;
 const BAR_GAP_PX = 3;
+/** Beside the bars. */
+export const MARGINS_PX = { left: 62, right: 32 };
 
 /** uPlot's tick templates with a 24-hour clock: the least step in ms, its label, and labels for a new day. */
 const TIME_TICKS = [
@@ -25,8 +27,8 @@ const TIME_TICKS = [
 ];
 
 export interface Chart {
-  /** Does nothing unless there is a layer for each of its colours. */
-  show(timeline: TimelineReply, layers: readonly Layer[]): void;
+  /** Does nothing unless there is a layer for each of its colours. The axis reaches at least to `peak`. */
+  show(timeline: TimelineReply, layers: readonly Layer[], peak: number): void;
   /** The instant under a point of the window. */
   timeAt(clientX: number): number | null;
   destroy(): void;
@@ -38,7 +40,7 @@ function axes(current: () => TimelineReply): uPlot.Axis[] {
     { ...shared, size: 24, gap: 6, space: 96, grid: { show: false }, values: TIME_TICKS },
     {
       ...shared,
-      size: 62,
+      size: MARGINS_PX.left,
       grid: { stroke: themeToken("line"), width: 1 },
       splits: (_plot, _axis, min, max) => [...new Set([min, 0, max / 2, max])],
       values: (_plot, splits) =>
@@ -98,6 +100,7 @@ export function createChart(
 ): Chart {
   let shown = first;
   let shownLayers: readonly Layer[] = [];
+  let leastTop = 0;
   const current = () => shown;
 
   function onDragEnd(plot: uPlot) {
@@ -114,12 +117,17 @@ export function createChart(
   const options: uPlot.Options = {
     ...size,
     ms: 1,
-    padding: [8, 32, 0, 0],
+    padding: [8, MARGINS_PX.right, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false } },
     scales: {
       x: { range: () => drawnRange(shown) },
-      y: { range: (_plot, min, max) => [min < 0 ? -axisTop(-min, shown.unit) : 0, axisTop(max, shown.unit)] },
+      y: {
+        range: (_plot, min, max) => [
+          min < 0 ? -axisTop(-min, shown.unit) : 0,
+          axisTop(Math.max(max, leastTop), shown.unit),
+        ],
+      },
     },
     axes: axes(current),
     // The tallest first, so that each lower layer is drawn over it.
@@ -130,9 +138,10 @@ export function createChart(
   selectByTouch(plot);
 
   return {
-    show(timeline, layers) {
+    show(timeline, layers, peak) {
       if (layers.length !== colours.length) return;
       shown = timeline;
+      leastTop = peak;
       shownLayers = layers;
       const [starts, ...tops] = stack(layers);
       plot.setData([starts, ...tops.reverse()]);

@@ -14,12 +14,6 @@ export function drawnRange(timeline: TimelineReply): [number, number] {
   return [from_ms, until_ms];
 }
 
-/** How far along the drawn range an instant is, from 0 to 1. */
-export function shareOfRange(timeline: TimelineReply, unixMs: number): number {
-  const [from, until] = drawnRange(timeline);
-  return (unixMs - from) / (until - from);
-}
-
 /** The least number from `max` up that is round in the unit that it will be shown in. */
 export function axisTop(max: number, unit: string): number {
   if (!(max > 0)) return 1;

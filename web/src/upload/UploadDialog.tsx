@@ -1,12 +1,14 @@
 /** The files of an upload, the fields that describe them, and what has become of each. */
 import { formatValue, plural } from "../format";
 import { hasToken } from "../state/token";
+import { navigate } from "../state/useView";
 import { Dialog } from "../ui/Dialog";
 import { Warning } from "../ui/Message";
 import { TokenField } from "../ui/TokenField";
 import { ViewLink } from "../ui/ViewLink";
 import { describeBatch, isStored, viewOfEntry, type Entry } from "./batch";
 import { FIELDS, reword, type Field, type Options } from "./options";
+import { comparisonOfPair } from "./pair";
 import type { Batch } from "./useBatch";
 
 const RARE_FIELDS = ["metric", "unit", "rate", "aggregation", "from", "shift"] as const;
@@ -15,7 +17,8 @@ interface Props {
   batch: Batch;
   options: Options;
   onChange: (options: Options) => void;
-  onSend: () => void;
+  /** With `isPair`, the two files are then compared. */
+  onSend: (isPair: boolean) => void;
   onClose: () => void;
 }
 
@@ -81,7 +84,7 @@ function Form({ batch, options, onChange, onSend }: Props) {
     <form
       onSubmit={(event) => {
         event.preventDefault();
-        if (!isSending) onSend();
+        if (!isSending) onSend(false);
       }}
     >
       {field("service", entries.length === 1 ? "the file's own name" : "each file's own name")}
@@ -107,18 +110,36 @@ function Form({ batch, options, onChange, onSend }: Props) {
           Stop
         </button>
       ) : (
-        <button class="primary">
-          {entries.length === 1 ? "Store and show" : `Store ${plural(left, "file")}`}
-        </button>
+        <footer>
+          <button class="primary">
+            {entries.length === 1 ? "Store and show" : `Store ${plural(left, "file")}`}
+          </button>
+          {entries.length === 2 && (
+            <button type="button" onClick={() => onSend(true)}>
+              Store and compare
+            </button>
+          )}
+        </footer>
       )}
     </form>
   );
 }
 
 function Result({ batch, onClose }: Props) {
+  const comparison = comparisonOfPair(batch.entries);
   return (
     <footer>
       <p role="status">{describeBatch(batch.entries)}</p>
+      {comparison && (
+        <button
+          onClick={() => {
+            navigate(comparison);
+            onClose();
+          }}
+        >
+          Compare them
+        </button>
+      )}
       <button class="primary" ref={(button) => button?.focus()} onClick={onClose}>
         Done
       </button>

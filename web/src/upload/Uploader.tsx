@@ -6,6 +6,7 @@ import { navigate } from "../state/useView";
 import { Icon, IconButton } from "../ui/Icon";
 import { describeBatch, isStored, viewOfBatch } from "./batch";
 import { NO_OPTIONS } from "./options";
+import { comparisonOfPair } from "./pair";
 import { UploadDialog } from "./UploadDialog";
 import { useBatch } from "./useBatch";
 
@@ -51,11 +52,13 @@ export function Uploader() {
     setOpen(false);
     batch.clear();
   }
-  async function send() {
-    const entries = await batch.send(options);
+  async function send(isPair: boolean) {
+    const entries = await batch.send(options, isPair);
     if (!isWatched.current || !entries.every(isStored)) return;
-    navigate(viewOfBatch(entries));
-    if (entries.length === 1 && entries[0]?.receipt.warnings.length === 0) dismiss();
+    const comparison = isPair ? comparisonOfPair(entries) : undefined;
+    navigate(comparison ?? viewOfBatch(entries));
+    const hasWarnings = entries.some(({ receipt }) => receipt.warnings.length > 0);
+    if ((comparison || entries.length === 1) && !hasWarnings) dismiss();
   }
   useDrop(offer);
   useShortcuts({ upload: chooseFiles });
@@ -77,7 +80,7 @@ export function Uploader() {
           batch={batch}
           options={options}
           onChange={setOptions}
-          onSend={() => void send()}
+          onSend={(isPair) => void send(isPair)}
           onClose={batch.isSending ? () => setOpen(false) : dismiss}
         />
       )}

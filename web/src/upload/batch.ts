@@ -13,6 +13,8 @@ export type Entry = Outcome & {
   file: File;
   /** The same for every attempt, so that the file counts once even if a reply was lost. */
   retryKey: string;
+  /** Its own, beside those that were typed for all. */
+  labels: string;
 };
 export type StoredEntry = Extract<Entry, { state: "stored" }>;
 

@@ -16,7 +16,7 @@ function urlOf(file: File, fields: Omit<Options, "token">): string {
 
 /** Rejects with an Error whose message is fit to show. */
 export async function post(
-  { file, retryKey }: Entry,
+  { file, retryKey, labels }: Entry,
   { token, ...fields }: Options,
   stop: AbortSignal,
   onProgress: (sentBytes: number) => void,
@@ -30,7 +30,8 @@ export async function post(
     });
 
   const request = new XMLHttpRequest();
-  request.open("POST", urlOf(file, fields));
+  const allLabels = [fields.labels?.replace(/[\s,]+$/, ""), labels].filter(Boolean).join(",");
+  request.open("POST", urlOf(file, { ...fields, labels: allLabels }));
   request.responseType = "json";
   for (const [name, value] of Object.entries({ ...authorization(token), "Idempotency-Key": retryKey }))
     request.setRequestHeader(name, value);

@@ -2,6 +2,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { refreshNow } from "../api/useQuery";
 import { isStored, type Entry, type Outcome } from "./batch";
 import { suggestService, type Options } from "./options";
+import { labelsOfPair } from "./pair";
 import { post } from "./post";
 
 export interface Batch {
@@ -12,7 +13,7 @@ export interface Batch {
   /** The files join those that are still to be sent or, if there are none, start a new batch. */
   add: (files: readonly File[]) => "joined" | "replaced";
   /** Sends those that are not yet stored, one by one. A file that fails does not stop the rest. */
-  send: (options: Options) => Promise<readonly Entry[]>;
+  send: (options: Options, isPair: boolean) => Promise<readonly Entry[]>;
   stop: () => void;
   clear: () => void;
 }
@@ -34,9 +35,13 @@ export function useBatch(): Batch {
   }, [sending]);
 
   async function sendOne(entry: Entry, options: Options, stop: AbortSignal) {
-    const { file, retryKey } = entry;
+    const { file, retryKey, labels } = entry;
     const report = (outcome: Outcome) =>
-      update(latest.current.map((old) => (old.retryKey === retryKey ? { file, retryKey, ...outcome } : old)));
+      update(
+        latest.current.map((old) =>
+          old.retryKey === retryKey ? { file, retryKey, labels, ...outcome } : old,
+        ),
+      );
     report({ state: "sending", sentBytes: 0 });
     await post(entry, options, stop, (sentBytes) => report({ state: "sending", sentBytes })).then(
       (receipt) => report({ state: "stored", receipt }),
@@ -50,16 +55,25 @@ export function useBatch(): Batch {
     suggestedService,
     add(files) {
       const joins = sending !== null || latest.current.some(({ state }) => state === "waiting");
-      const added = files.map((file): Entry => ({ file, retryKey: randomKey(), state: "waiting" }));
+      const added = files.map((file): Entry => ({
+        file,
+        retryKey: randomKey(),
+        labels: "",
+        state: "waiting",
+      }));
       update(joins ? [...latest.current, ...added] : added);
       return joins ? "joined" : "replaced";
     },
-    async send(options) {
+    async send(options, isPair) {
       const controller = new AbortController();
       setSending(controller);
       for (const entry of latest.current)
         if (!isStored(entry) && !controller.signal.aborted)
-          await sendOne(entry, { service: suggestedService, ...options }, controller.signal);
+          await sendOne(
+            { ...entry, labels: isPair ? labelsOfPair(latest.current, entry) : "" },
+            { service: suggestedService, ...options },
+            controller.signal,
+          );
       setSending(null);
       if (latest.current.some(isStored)) refreshNow();
       return latest.current;

@@ -1,0 +1,45 @@
+/** A chart for each side, since the two may overlap or be a week apart. */
+import { useMemo } from "preact/hooks";
+import type { TimelineReply } from "../api/replies";
+import { api } from "../api/requests";
+import { useQuery } from "../api/useQuery";
+import { useView } from "../state/useView";
+import { baseOf } from "../state/view";
+import { Timeline } from "../timeline/Timeline";
+import { Loaded } from "../ui/Panel";
+import { Swatch } from "../ui/Swatch";
+import { scaleSides } from "./rates";
+
+const SIDES = [
+  { side: "base", name: "Base", colour: "base" },
+  { side: "current", name: "Current", colour: "bar" },
+] as const;
+
+export function SidesTimeline({ current }: { current: TimelineReply }) {
+  const query = useQuery(api.timeline(baseOf(useView()), { process_time: "1" }));
+  return <Loaded query={query}>{(base) => <Charts base={base} current={current} />}</Loaded>;
+}
+
+function Charts(timelines: { base: TimelineReply; current: TimelineReply }) {
+  const { base, current } = timelines;
+  const { layers, peak, meaning } = useMemo(() => scaleSides(base, current), [base, current]);
+  return (
+    <div class="sides">
+      {SIDES.map(({ side, name, colour }) => (
+        <figure key={side} aria-label={`${name} side`}>
+          <figcaption class="note">
+            <Swatch colour={colour} /> {name}
+            {timelines[side].series.length === 0 ? ": no data" : meaning && `, ${meaning}`}
+          </figcaption>
+          <Timeline
+            timeline={timelines[side]}
+            layers={layers[side]}
+            peak={peak}
+            meaning={meaning}
+            isBase={side === "base"}
+          />
+        </figure>
+      ))}
+    </div>
+  );
+}
