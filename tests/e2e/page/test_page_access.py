@@ -35,8 +35,14 @@ def test_axe_finds_nothing_serious(own_ui, deployed, scheme):
             ui.press("Escape")
 
 
-def test_axe_finds_nothing_serious_in_the_welcome(ui, server):
+def test_axe_finds_nothing_serious_in_the_welcome_or_an_upload(ui, server):
     ui.open(server)
     expect(ui.page.get_by_text("No profiles yet")).to_be_visible()
     ui.page.evaluate(AXE.read_text())
+    assert ui.page.evaluate(GRAVE) == []
+    ui.drop({"a.folded": b"a 1\n", "b.folded": b"b 1\n"})
+    ui.page.get_by_role("button", name="Store 2 files").focus()
+    assert ui.page.evaluate(GRAVE) == []
+    ui.press("Enter")
+    expect(ui.page.get_by_text("Stored under")).to_have_count(2)
     assert ui.page.evaluate(GRAVE) == []

@@ -114,6 +114,7 @@ def test_svg_names_stay_text_in_a_saved_file(browser, server, tmp_path):
             assert [event.url for event in events] == [page.url]
 
 
+@pytest.mark.firefox
 def test_svg_tooltips_zoom_and_search_use_all_the_data(ui, server):
     small = {f"main;wide;leaf{i};needle;needle": 1 for i in range(3000)}
     post_paths(server, "pruned", {"main;hot": 2**63, "main;wide": 2**62, "main;tiny;deep": 1} | small)

@@ -1,3 +1,4 @@
+import pytest
 from page_driver import ROW_HEIGHT, words
 from page_profiles import LOOKUP, START_S
 from playwright.sync_api import expect
@@ -5,6 +6,7 @@ from playwright.sync_api import expect
 from harness.upload import Upload
 
 
+@pytest.mark.firefox
 def test_frames_are_drawn_to_scale_and_described_on_hover(ui, stocked):
     ui.show(stocked, service="shop")
     ui.expect_row(1, [(0, 100)])
@@ -25,6 +27,7 @@ def test_frames_are_drawn_to_scale_and_described_on_hover(ui, stocked):
     expect(ui.tooltip).to_have_count(0)
 
 
+@pytest.mark.firefox
 def test_a_click_zooms_and_the_url_remembers(ui, stocked):
     whole, zoomed = [(0, 10), (10, 40), (60, 80)], [(0, 17), (17, 67)]
     ui.show(stocked, service="shop")
@@ -59,6 +62,7 @@ def test_a_zoom_follows_its_path_to_another_metric(ui, stocked):
     ui.expect_row(2, [(0, 10)])
 
 
+@pytest.mark.firefox
 def test_the_keyboard_walks_zooms_and_selects(ui, stocked):
     ui.show(stocked, service="shop")
     ui.press("f", "ArrowDown", "ArrowDown", "ArrowRight")
@@ -74,6 +78,7 @@ def test_the_keyboard_walks_zooms_and_selects(ui, stocked):
     assert ui.params() == {"service": "shop"}
 
 
+@pytest.mark.firefox
 def test_search_highlights_and_counts_each_path_once(ui, stocked):
     ui.show(stocked, service="shop")
     ui.press("/")

@@ -42,6 +42,7 @@ def outliers(ui):
     return ui.page.get_by_role("list", name="Outliers")
 
 
+@pytest.mark.firefox
 def test_steady_load_is_flat_from_end_to_end(ui, fleets):
     ui.show(fleets, service="steady", **HOUR)
     ui.expect_total("30 min")
@@ -54,6 +55,7 @@ def test_steady_load_is_flat_from_end_to_end(ui, fleets):
     assert words(ui.tooltip.locator("p"))[0] == "6.5 s"
 
 
+@pytest.mark.firefox
 def test_an_outlier_is_named_and_one_click_compares_it_with_the_rest(ui, fleets):
     ui.show(fleets, service="hot", match='host!="h9"')
     expect(outliers(ui).get_by_role("link")).to_contain_text(["h0 hot", "scan"])

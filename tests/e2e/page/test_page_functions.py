@@ -25,6 +25,7 @@ def test_the_table_shows_costs_and_sorts(ui, stocked):
     expect(ui.details).to_contain_text(LOOKUP)
 
 
+@pytest.mark.firefox
 def test_a_function_shows_its_callers_callees_and_values(ui, stocked):
     ui.show(stocked, service="shop")
     ui.table.get_by_role("link", name="parse").click()
@@ -94,6 +95,7 @@ def test_long_lists_open_on_request_and_targets_have_short_names(ui, server):
     expect(values).to_have_count(10)
 
 
+@pytest.mark.firefox
 def test_markup_in_any_name_stays_text(ui, server):
     markup = "<img src=x onerror=alert(1)>"
     upload = Upload(markup, START_S)

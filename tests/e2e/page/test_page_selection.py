@@ -1,3 +1,4 @@
+import pytest
 from page_driver import words
 from page_profiles import START_S, shop
 from playwright.sync_api import expect
@@ -14,6 +15,7 @@ def test_the_bare_address_shows_the_only_service_however_old(ui, server):
     assert ui.page.url == "about:blank"
 
 
+@pytest.mark.firefox
 def test_labels_are_completed(ui, stocked):
     ui.show(stocked, service="shop")
     choices = ui.page.get_by_role("listbox").get_by_role("option")
@@ -77,6 +79,7 @@ def test_label_matchers_filter_and_a_bad_one_is_explained(ui, stocked):
     ui.expect_total("4 s")
 
 
+@pytest.mark.firefox
 def test_the_timeline_draws_its_steps_and_a_drag_selects_them(ui, stocked):
     ui.show(stocked, service="shop", from_=START_S, until=START_S + 50)
     canvas, plot = ui.timeline.locator("canvas"), ui.timeline.locator(".u-over")

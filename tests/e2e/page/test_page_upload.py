@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from page_driver import words
 from page_profiles import START_S, shop
 from playwright.sync_api import expect
@@ -31,6 +32,7 @@ def test_a_dropped_file_is_stored_and_shown_and_a_bad_one_explained(ui, server):
     assert server.folded("batch", "samples", match="version=1.4") == {"run;load": 3, "run;save": 1}
 
 
+@pytest.mark.firefox
 def test_every_file_is_stored_and_shown(ui, server):
     ui.open(server)
     ui.drop({"job-1.folded": FOLDED, "job-2.folded": FOLDED})
@@ -92,6 +94,25 @@ def test_a_closed_dialog_leaves_a_notice_and_a_file_sent_again_counts_once(own_u
     ui.page.get_by_role("button", name="Store and show").click()
     expect(dialog(ui)).to_have_count(0)
     assert server.folded("batch", "samples") == {"run;load": 3, "run;save": 1}
+
+
+def test_an_upload_can_be_stopped_and_one_that_ends_unwatched_leaves_the_view_alone(own_ui, server):
+    ui, held = own_ui, []
+    server.post(shop(START_S).encode())
+    ui.page.route("**/profiles?*", lambda route: held.append(route))
+    ui.show(server)
+    ui.drop({"batch.folded": FOLDED})
+    ui.page.get_by_role("button", name="Store and show").click()
+    ui.wait_for(lambda: len(held), 1)
+    dialog(ui).get_by_role("button", name="Stop").click()
+    expect(dialog(ui).get_by_role("alert")).to_contain_text("Stopped")
+
+    ui.page.get_by_role("button", name="Store and show").click()
+    ui.wait_for(lambda: len(held), 2)
+    ui.press("Escape")
+    held[1].continue_()
+    expect(ui.page.get_by_role("complementary", name="Upload")).to_contain_text("1 file stored")
+    assert ui.params() == {"service": "shop"}
 
 
 def test_the_dialog_asks_for_the_write_token(own_ui, tmp_path):
