@@ -82,7 +82,10 @@ export function TimelinePanel() {
       <Loaded query={timeline}>
         {(shown) =>
           comparing ? (
-            <SidesTimeline current={shown} />
+            <>
+              <SidesTimeline current={shown} />
+              <Strays timeline={shown} />
+            </>
           ) : (
             <>
               <Timeline timeline={shown} layers={layers} meaning={meaning?.words ?? ""}>
