@@ -1,5 +1,6 @@
 """Someone is paged after a deploy."""
 
+import pytest
 from page_driver import words
 from page_profiles import HOSTILE, START_S
 from playwright.sync_api import expect
@@ -12,6 +13,7 @@ def cards(ui):
     return ui.page.get_by_role("list", name="Significant changes").locator("> li")
 
 
+@pytest.mark.firefox
 def test_three_clicks_say_what_costs_more_why_and_with_which_values(ui, deployed):
     ui.open(deployed)
     ui.page.get_by_role("link", name="cart").click()
@@ -43,6 +45,7 @@ def test_three_clicks_say_what_costs_more_why_and_with_which_values(ui, deployed
     ui.wait_for(lambda: ui.functions()[:1], ["find"])
 
 
+@pytest.mark.firefox
 def test_the_differential_graph_colours_by_direction_and_keeps_what_has_gone(ui, deployed):
     ui.open(deployed, **VERSIONS)
     more, less = ui.token("flame-more").split(), ui.token("flame-less").split()

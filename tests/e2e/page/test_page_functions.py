@@ -25,7 +25,6 @@ def test_the_table_shows_costs_and_sorts(ui, stocked):
     expect(ui.details).to_contain_text(LOOKUP)
 
 
-@pytest.mark.firefox
 def test_a_function_shows_its_callers_callees_and_values(ui, stocked):
     ui.show(stocked, service="shop")
     ui.table.get_by_role("link", name="parse").click()

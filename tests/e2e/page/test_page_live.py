@@ -93,7 +93,6 @@ def test_a_stall_is_not_called_live_and_ends_when_the_server_answers(own_ui, ser
     expect(status(ui)).to_have_text("Live")
 
 
-@pytest.mark.firefox
 def test_a_fixed_range_tries_again_and_takes_its_warning_down(ui, server):
     ui.requests_may_fail = True
     server.post(shop(START_S).encode())

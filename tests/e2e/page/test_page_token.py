@@ -1,6 +1,5 @@
 """A server that asks for a token."""
 
-import pytest
 from playwright.sync_api import expect
 
 from harness.secured import SecuredServer
@@ -29,7 +28,6 @@ def test_the_page_asks_once(own_ui, tmp_path):
         expect(page.get_by_label("Token")).to_be_focused()
 
 
-@pytest.mark.firefox
 def test_tabs_sign_in_and_out_together(own_ui, tmp_path):
     ui, other = own_ui, own_ui.page.context.new_page()
     ui.requests_may_fail = True

@@ -4,8 +4,6 @@ import pytest
 from page_profiles import START_S
 from playwright.sync_api import expect
 
-pytestmark = pytest.mark.firefox
-
 
 def test_a_mistyped_time_is_explained_beside_its_field(ui, stocked):
     ui.requests_may_fail = True
@@ -30,6 +28,7 @@ def test_a_mistyped_time_is_explained_beside_its_field(ui, stocked):
     ui.expect_total("2 s")
 
 
+@pytest.mark.firefox
 def test_back_is_not_undone_by_a_field_that_has_the_focus(ui, stocked):
     ui.open(stocked)
     ui.page.get_by_role("link", name="shop").click()
@@ -50,6 +49,7 @@ def test_back_is_not_undone_by_a_field_that_has_the_focus(ui, stocked):
     assert ui.params() == {}
 
 
+@pytest.mark.firefox
 def test_keys_stay_in_a_dialog_that_has_lost_the_focus(ui, stocked):
     ui.show(stocked, service="shop", function="parse")
     ui.press("?")
@@ -59,6 +59,7 @@ def test_keys_stay_in_a_dialog_that_has_lost_the_focus(ui, stocked):
     assert ui.params() == {"service": "shop", "function": "parse"}
 
 
+@pytest.mark.firefox
 def test_typing_in_the_service_menu_only_picks_a_service(ui, stocked):
     ui.show(stocked, service="shop", function="parse")
     menu = ui.page.get_by_role("combobox", name="Service")
