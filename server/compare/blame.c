@@ -46,9 +46,18 @@ static bool is_new_or_gone(const struct comparison *comparison, const struct edg
            comparison_samples(comparison, larger, edge->costs[larger]) >= NEW_CALL_SAMPLES;
 }
 
+/* Whether its own code accounts for that much of a change. */
+static bool is_in_own_code(const struct change *change, double share, const struct change *whole)
+{
+    return change_is_significant(change, MEASURE_SELF) &&
+           difference_size(change->self) / difference_size(whole->cost) > share;
+}
+
 static bool is_confined(const struct change *change, const struct edge *edge)
 {
-    const double *all = change->cost.rates, *own = edge->costs,
+    bool by_self = is_in_own_code(change, 0.5, change);
+    const double *all = by_self ? change->self.rates : change->cost.rates,
+                 *own = by_self ? edge->selves : edge->costs,
                  others[] = {all[BASE] - own[BASE], all[CURRENT] - own[CURRENT]};
     if (others[BASE] < OTHER_CALLERS_SHARE * all[BASE] || others[CURRENT] <= 0 || own[BASE] <= 0 ||
         own[CURRENT] <= 0)
@@ -81,7 +90,9 @@ static bool only_follows(struct blamer *blamer, const struct change *holder, uin
         struct difference each = difference_of_means(comparison, change->costs,
                                                      by_calls ? holder->counts : holder->costs, sampling);
         double beyond = difference_share(each) * copysign(1, difference_size(change->cost));
-        bool is_mostly_own = growth(by_calls ? holder->calls : holder->cost.rates) / growth_of(change) < 0.5;
+        bool is_mostly_own =
+            growth(by_calls ? holder->calls : holder->cost.rates) / growth_of(change) < 0.5 ||
+            (!by_calls && is_in_own_code(change, MOST_SINGLE_SHARE, holder));
         bool is_surely_beyond =
             beyond >= comparison->least_change && each.p_value * change->tests < FAMILY_P_VALUE;
         *last = (struct following){holder, !is_mostly_own && !is_surely_beyond};

@@ -5,10 +5,8 @@
 #include "base/intern.h"
 #include "compare/library.h"
 
-/* Parts have changed together if those that stayed behind have no more than this of their cost... */
+/* Parts have changed together only if those that stayed behind have no more than this of their cost. */
 #define MOST_STAYING_SHARE 0.1
-/* ...and none has more than this of the change. */
-#define MOST_SINGLE_SHARE 0.85
 
 static const bool *find_libraries(struct arena *arena, struct functions *functions)
 {
@@ -46,6 +44,7 @@ struct edges edges_find(struct arena *arena, const struct changes *changes)
         struct edge *edge = &g_array_index(items, struct edge, by_path[path]);
         for (enum side side = BASE; side < SIDES; side++) {
             edge->costs[side] += comparison->totals[side][path];
+            edge->selves[side] += comparison->selves[side][path];
             edge->direct[side] += own_paths[parent] == parent ? comparison->totals[side][path] : 0;
             edge->calls[side] += calls[side][path] > 0 ? calls[side][path] / exposures[side] : 0;
         }

@@ -4,9 +4,12 @@
 
 #include "compare/changes.h"
 
+/* Parts of a cost have changed together only if none has more than this of the change. */
+#define MOST_SINGLE_SHARE 0.85
+
 struct edge {
     uint32_t caller, callee; /* Rows of the changes. The first may be NO_ROW. */
-    double costs[SIDES], calls[SIDES];
+    double costs[SIDES], selves[SIDES], calls[SIDES];
     double direct[SIDES]; /* The part of the costs with no function between the two. */
 };
 

@@ -67,18 +67,20 @@ static void add_batch(struct reader *reader, size_t member)
 {
     GArray *rows = reader->waiting[member], *costs = reader->costs->by_member[member];
     add_new_nodes(reader);
-    if (!allowance_check((reader->depths->len - costs->len) * sizeof(float), NULL))
+    if (!allowance_check((reader->depths->len - costs->len) * sizeof(struct cost), NULL))
         return;
     struct node *nodes = (struct node *)reader->nodes->data;
+    struct cost *by_function = (struct cost *)g_array_set_size(costs, reader->depths->len)->data;
     for (size_t i = 0; i < rows->len; i++) {
         struct row row = g_array_index(rows, struct row, i);
         nodes[row.path].sum += row.value;
+        if (row.path)
+            by_function[merge_leaf(reader->merge, row.path)].self += row.value;
         list_path(reader, row.path);
     }
-    float *by_function = (float *)g_array_set_size(costs, reader->depths->len)->data;
     for (size_t i = reader->listed->len; i-- > 0;) {
         uint32_t path = g_array_index(reader->listed, uint32_t, i);
-        by_function[merge_leaf(reader->merge, path)] += nodes[path].is_outermost ? nodes[path].sum : 0;
+        by_function[merge_leaf(reader->merge, path)].total += nodes[path].is_outermost ? nodes[path].sum : 0;
         nodes[parent_of(reader, path)].sum += nodes[path].sum;
         nodes[path] = (struct node){.is_outermost = nodes[path].is_outermost};
     }
@@ -124,7 +126,7 @@ bool costs_read(struct arena *arena, struct fleet *fleet, struct resolver *resol
     /* Every climb ends at the empty path. */
     g_array_append_vals(reader.nodes, &(struct node){.is_listed = true}, 1);
     for (size_t i = 0; i < count; i++) {
-        out->by_member[i] = arena_array(arena, sizeof(float));
+        out->by_member[i] = arena_array(arena, sizeof(struct cost));
         reader.waiting[i] = arena_array(&scratch, sizeof(struct row));
     }
     if (!fleet_scan(fleet, true, add_profile, &reader, error) || !resolver_check(resolver, error))

@@ -1,14 +1,18 @@
-/* What each function costs each member, with its callees. It takes memory for members times functions, and
+/* What each function costs each member. It takes memory for members times functions, and
  * not for members times paths. */
 #pragma once
 
 #include "outliers/fleet.h"
 #include "query/merge.h"
 
+struct cost {
+    float total, self; /* With its callees, and without. */
+};
+
 /* Callers read it. */
 struct costs {
     struct functions *functions;
-    GArray **by_member;     /* Each of float, by function, and perhaps cut short. */
+    GArray **by_member;     /* Each of struct cost, by function, and perhaps cut short. */
     const uint32_t *depths; /* By function: the least at which it was seen. */
 };
 
@@ -16,8 +20,8 @@ struct costs {
 MUST_USE bool costs_read(struct arena *arena, struct fleet *fleet, struct resolver *resolver,
                          const struct window *windows, struct costs *out, GError **error);
 
-static inline double costs_get(const struct costs *costs, size_t member, uint32_t function)
+static inline struct cost costs_get(const struct costs *costs, size_t member, uint32_t function)
 {
     const GArray *own = costs->by_member[member];
-    return function < own->len ? g_array_index(own, float, function) : 0;
+    return function < own->len ? g_array_index(own, struct cost, function) : (struct cost){0};
 }

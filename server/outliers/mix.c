@@ -9,20 +9,21 @@
 /* Of a member's total. It is added to both sides of a function's ratio. */
 #define FLOOR_SHARE 0.01
 
-static double share_of(const struct mix *mix, size_t member, uint32_t function)
+static double share_of(const struct mix *mix, size_t member, uint32_t function, bool is_self)
 {
     double total = mix->sums[member].value;
-    return total > 0 ? costs_get(mix->costs, member, function) / total : 0;
+    struct cost cost = costs_get(mix->costs, member, function);
+    return total > 0 ? (is_self ? cost.self : cost.total) / total : 0;
 }
 
-static double median_share(const struct mix *mix, uint32_t function)
+static double median_share(const struct mix *mix, uint32_t function, bool is_self)
 {
     SCOPED_ARENA(scratch);
     double *shares = ARENA_NEW(&scratch, double, mix->fleet->members->len);
     size_t count = 0;
     for (size_t i = 0; i < mix->fleet->members->len; i++)
         if (mix->sums[i].value > 0)
-            shares[count++] = share_of(mix, i, function);
+            shares[count++] = share_of(mix, i, function, is_self);
     return median_of(shares, count);
 }
 
@@ -35,11 +36,12 @@ struct mix mix_create(struct arena *arena, const struct fleet *fleet, const stru
     bool *is_large = ARENA_NEW(&scratch, bool, count);
     for (size_t member = 0; member < fleet->members->len; member++)
         for (uint32_t function = 0; function < count; function++)
-            is_large[function] |= share_of(&mix, member, function) >= LEAST_SHARE_CHANGE;
+            is_large[function] |= share_of(&mix, member, function, false) >= LEAST_SHARE_CHANGE;
     for (uint32_t function = 0; function < count && allowance_has_room(0); function++) {
         if (!is_large[function])
             continue;
-        struct usual_share usual = {function, median_share(&mix, function),
+        struct usual_share usual = {function, median_share(&mix, function, false),
+                                    median_share(&mix, function, true),
                                     function_is_library(costs->functions, function)};
         g_array_append_val(mix.shares, usual);
     }
@@ -60,7 +62,7 @@ struct excess {
 static struct excess excess_of(const struct mix *mix, size_t member, const struct usual_share *usual,
                                double total)
 {
-    double cost = costs_get(mix->costs, member, usual->function), expected = usual->share * total;
+    double cost = costs_get(mix->costs, member, usual->function).total, expected = usual->share * total;
     double quantum = fleet_quantum(mix->fleet, mix->sums[member]);
     return (struct excess){cost - expected,
                            measure_ratio(cost, expected, quantum, FLOOR_SHARE * fmax(total, 0))};
@@ -159,6 +161,21 @@ static bool is_more_telling(const struct mix *mix, const struct usual_share *one
     return mix->costs->depths[one->function] > mix->costs->depths[other->function];
 }
 
+/* One of the program's functions whose own code has most of that difference; or NULL. An interpreter's loop
+ * has nearly all the cost below it, so its total says little. */
+static const struct usual_share *find_own_code(const struct mix *mix, size_t member, double total,
+                                               double difference)
+{
+    for (size_t k = 0; k < mix->shares->len; k++) {
+        const struct usual_share *usual = usual_at(mix, k);
+        if (!usual->is_library &&
+            (costs_get(mix->costs, member, usual->function).self - usual->self_share * total) / difference >=
+                0.8)
+            return usual;
+    }
+    return NULL;
+}
+
 /* Callers have all of a function's difference, but at a lower ratio. Its callees may have the same ratio, but
  * each only a part of the difference. */
 const struct usual_share *mix_explain(const struct mix *mix, size_t member, double total, bool is_above)
@@ -178,5 +195,7 @@ const struct usual_share *mix_explain(const struct mix *mix, size_t member, doub
     for (size_t k = 0; k < count; k++)
         if (!best || is_more_telling(mix, all[k].usual, best))
             best = all[k].usual;
-    return best;
+    const struct usual_share *own =
+        best ? find_own_code(mix, member, total, excess_of(mix, member, best, total).size) : NULL;
+    return own ? own : best;
 }

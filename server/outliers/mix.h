@@ -20,7 +20,7 @@ struct mix {
 
 struct usual_share {
     uint32_t function;
-    double share; /* The median. */
+    double share, self_share; /* The medians. */
     bool is_library;
 };
 

@@ -74,7 +74,7 @@ static struct outlier describe(const struct search *search, size_t member)
     if (usual) {
         outlier.function = usual->function;
         outlier.cost =
-            (struct against_usual){costs_get(&search->costs, member, usual->function) / sum.exposure,
+            (struct against_usual){costs_get(&search->costs, member, usual->function).total / sum.exposure,
                                    usual->share * outlier.total.usual};
     }
     return outlier;

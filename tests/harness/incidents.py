@@ -220,13 +220,16 @@ def whole_runs(stage: Stage) -> Incident:
     return Incident({"service": stage.service, "base_match": "build=0", "match": "build=1"}, cause)
 
 
-def leak(stage: Stage) -> Incident:
-    """In a heap of 200 MB whose parts come and go, one function loses 2 to 100% of that over both sides."""
+def leak(stage: Stage, sizes: tuple[float, ...] = (0.2, 0.5, 1)) -> Incident:
+    """In a heap of 200 MB whose parts come and go, one function loses a part of that over both sides.
+
+    The sides then differ by half as much.
+    """
     cause, length_s = stage.pick_leaf(), stage.dice.choice([300, 1800])
     paths = sorted(stage.stacks, key=lambda path: -stage.program[stage.stacks[path]])
     leaking = {path: stage.program[stack] for path, stack in stage.stacks.items() if stack[-1] == cause}
     wanders = {path: stage.wander() for path in [*paths[:40], *leaking]}
-    bytes_per_s = 2e8 * stage.dice.choice([0.02, 0.2, 1]) / (2 * length_s) * stage.is_planted
+    bytes_per_s = 2e8 * stage.dice.choice(sizes) / (2 * length_s) * stage.is_planted
     for step_s in range(0, 2 * length_s, INTERVAL_S):
         held = {
             path: 2e8 * stage.program[stage.stacks[path]] / stage.whole * next(noise)
@@ -252,6 +255,7 @@ KINDS: dict[str, Callable[[Stage], Incident]] = {
     "An odd host": odd_host,
     "Whole runs": whole_runs,
     "A leak": leak,
+    "A leak that moves the total by 1%": partial(leak, sizes=(0.02,)),
 }
 
 

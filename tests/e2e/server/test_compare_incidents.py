@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import subprocess
 
 import pytest
@@ -18,7 +19,7 @@ def stage(server, name, is_planted=True):
     return Stage(server, name, random_program(random.Random(name)), is_planted)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if "15%" not in kind and "60%" not in kind])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if not re.search(" (1|15|60)%", kind)])
 def test_the_planted_cause_leads(server, kind):
     incident = KINDS[kind](stage(server, kind))
     reply = server.get("compare", **incident.query, fail_above="10%")
@@ -31,6 +32,20 @@ def test_the_planted_cause_leads(server, kind):
         assert f"{incident.cause} was at " in server.text("compare", **incident.query, format="text")
     if kind == "A leak":
         assert first["steady"]
+
+
+def test_an_interpreter_whose_own_loop_is_slower_is_named(server):
+    program = {
+        ("main", "run", "eval"): 1,
+        ("main", "run", "eval", "call", "eval"): 3,
+        ("main", "run", "eval", "call", "eval", "parse"): 16,
+        ("main", "import", "eval", "compile"): 10,
+    }
+    staged = Stage(server, "s", program, is_planted=True)
+    hosts = [{"host": f"h{number}"} for number in range(6)]
+    staged.run_hosts(hosts, 200, lambda stack: stack[-1] == "eval", lambda host, _: 1 + 9 * (host == 0))
+    assert leader(server.get("compare", base_match="host!=h0", match="host=h0")) == "eval"
+    assert [each["function"] for each in server.get("outliers")["outliers"]] == ["eval"]
 
 
 def post_steps(server, labels, costs_ms, start_s=T0):
