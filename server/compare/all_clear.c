@@ -23,9 +23,10 @@ static const char *too_few_slices(const struct comparison *comparison)
         size_t slices = 0;
         for (size_t slice = 0; slice < comparison->slice_count; slice++)
             slices += comparison_side_of(comparison, slice) == side && comparison->exposures[slice] > 0;
+        slices = comparison->has_unlike_runs ? comparison->sides[side].run_count : slices;
         if (slices >= LEAST_SLICES)
             continue;
-        bool by_run = !comparison_is_in_time(comparison);
+        bool by_run = comparison->has_unlike_runs || !comparison_is_in_time(comparison);
         return arena_printf(comparison->arena,
                             "There is too little data to measure the noise: the %s has %zu of the %d %s that "
                             "it takes. %s",

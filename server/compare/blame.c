@@ -81,7 +81,9 @@ static bool only_follows(struct blamer *blamer, const struct change *holder, uin
 {
     const struct comparison *comparison = blamer->comparison;
     const struct change *change = &blamer->changes->items[row];
-    if (!is_by_calls(holder) && !blamer->is_spread_below[holder - blamer->changes->items])
+    /* Being called more is a cause of its own. */
+    if (!is_by_calls(holder) &&
+        (is_by_calls(change) || !blamer->is_spread_below[holder - blamer->changes->items]))
         return false;
     struct following *last = &blamer->followings[row];
     if (last->holder != holder) {

@@ -157,22 +157,34 @@ static bool outlasts_slices(const struct change *change, const struct comparison
            without_calls[CURRENT] > MOST_OUTLASTING_SHARE * all[CURRENT];
 }
 
+/* Counts are far less noisy than samples, so a cost that has gone the way of its calls is as sure as they
+ * are. */
+static void confirm_by_calls(struct difference *cost, struct difference calls, double least_change)
+{
+    if (fabs(difference_share(calls)) >= least_change && fabs(difference_size(*cost)) > cost->margin &&
+        difference_size(calls) * difference_size(*cost) > 0)
+        cost->p_value = fmin(cost->p_value, calls.p_value);
+}
+
 static void explain(struct change *change, const struct comparison *comparison, double uncounted)
 {
     const double *cost = change->cost.rates, *calls = change->calls;
-    memcpy(change->calls,
-           difference_of_means(comparison, change->counts, comparison->exposures, (struct sampling){0}).rates,
-           sizeof change->calls);
+    struct difference counts =
+        difference_of_means(comparison, change->counts, comparison->exposures,
+                            (struct sampling){.quantum = 1, .bias = comparison_bias(comparison)});
+    memcpy(change->calls, counts.rates, sizeof change->calls);
     change->is_split = calls[BASE] > 0 && calls[CURRENT] > 0 &&
                        !function_is_partial(comparison->merge->functions, change->function) &&
                        uncounted <= MOST_UNCOUNTED_SHARE * (cost[BASE] + cost[CURRENT]) &&
                        !outlasts_slices(change, comparison);
-    if (change->is_split)
+    if (change->is_split) {
         change->cause = split(change);
-    else if (cost[BASE] == 0 && calls[BASE] == 0)
+        confirm_by_calls(&change->cost, counts, comparison->least_change);
+    } else if (cost[BASE] == 0 && calls[BASE] == 0) {
         change->cause = CAUSE_NEW;
-    else if (cost[CURRENT] == 0 && calls[CURRENT] == 0)
+    } else if (cost[CURRENT] == 0 && calls[CURRENT] == 0) {
         change->cause = CAUSE_GONE;
+    }
 }
 
 /* On both sides together; 0 if they are too few to test. */
@@ -228,9 +240,9 @@ struct changes changes_find(struct comparison *comparison)
         change->selves = selves + row * comparison->slice_count;
         change->cost = difference_of_cost(comparison, change->costs);
         change->self = difference_of_cost(comparison, change->selves);
+        explain(change, comparison, uncounted[row]);
         cap_by_total(&change->cost, &total);
         cap_by_total(&change->self, &total);
-        explain(change, comparison, uncounted[row]);
         change->per_call = change->is_split ? difference_per(comparison, change->costs, change->counts)
                                             : (struct difference){.p_value = 1};
     }

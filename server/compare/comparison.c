@@ -6,6 +6,8 @@
 #include "base/allowance.h"
 #include "profile/units.h"
 
+/* Hosts differ a little in speed, and traffic can wander slowly. This is a part of the least change. */
+#define SIDE_BIAS 0.3
 #define MANY_STACKS 40
 #define LEAST_PERIOD 10000
 
@@ -102,6 +104,13 @@ void comparison_add_profile(void *context, const struct profile *profile)
     if (has_metric && (comparison->basis == BASIS_PROCESS || comparison->basis == BASIS_UPLOAD))
         comparison->exposures[slice] += weight;
     comparison->lacks_spans |= has_metric && profile_extent(profile).process_ns == 0;
+}
+
+double comparison_bias(const struct comparison *comparison)
+{
+    if (comparison->has_unlike_runs)
+        return M_SQRT2 * ASSUMED_NOISE;
+    return comparison_is_in_time(comparison) ? SIDE_BIAS * comparison->least_change : 0;
 }
 
 double comparison_exposure(const struct comparison *comparison, enum side side)

@@ -36,6 +36,7 @@ struct comparison {
     bool same_labels;      /* Both sides select the same processes, at different times. */
     bool is_always_busy;   /* Their processes use whole cores, so the time in a second cannot grow. */
     const char *objection; /* Why the sides cannot show that nothing has changed; or NULL. */
+    bool has_unlike_runs;  /* They are too few to be the slices, and the two sides' differ in length. */
     bool is_partial;       /* The metric is counts with gaps in them. */
     double least_change;   /* That can be significant, as a share of a cost. */
 
@@ -83,6 +84,9 @@ static inline bool comparison_is_in_time(const struct comparison *comparison)
 {
     return !comparison->sides[BASE].runs;
 }
+
+/* The standard deviation of the share by which its sides differ for reasons that no slices show. */
+double comparison_bias(const struct comparison *comparison);
 
 double comparison_exposure(const struct comparison *comparison, enum side side);
 

@@ -16,9 +16,7 @@
 /* So is a steady rise in a gauge by this much of the whole, since a leak has no end. */
 #define LEAST_LEAK_OF_WHOLE 0.001
 
-/* Hosts differ a little in speed, and traffic wanders more slowly than slices can show. So a cost has this
- * much more noise, as a part of the least change. */
-#define SIDE_BIAS 0.3
+#define NORMAL_95 1.645
 
 static void estimate(const struct comparison *comparison, const double *amounts, const double *exposures,
                      struct rate rates[SIDES])
@@ -36,10 +34,12 @@ static struct difference test_means(const struct comparison *comparison, const s
     struct rate rates[SIDES] = {apart[BASE], apart[CURRENT]};
     if (comparison->pairs)
         rates_pair(rates, comparison->pairs);
-    return (struct difference){{rates[BASE].value, rates[CURRENT].value},
-                               rates_margin(rates, sampling),
-                               rates_p_value(rates, sampling),
-                               .spike.p_value = 1};
+    return (struct difference){
+        {rates[BASE].value, rates[CURRENT].value},
+        rates_margin(rates, sampling) +
+            (comparison->has_unlike_runs ? NORMAL_95 * sampling->bias * rates[BASE].value : 0),
+        rates_p_value(rates, sampling),
+        .spike.p_value = 1};
 }
 
 struct difference difference_of_means(const struct comparison *comparison, const double *amounts,
@@ -58,7 +58,7 @@ static struct difference test_over_time(const struct comparison *comparison, con
     estimate(comparison, amounts, exposures, rates);
     struct difference difference = test_means(comparison, rates, &sampling);
     difference.p_value *= MEANS_WEIGHT;
-    if (!comparison_is_in_time(comparison))
+    if (!comparison_is_in_time(comparison) || comparison->has_unlike_runs)
         return difference;
 
     struct spike spike = spike_find(rates, comparison->sides, &sampling);
@@ -85,7 +85,7 @@ static double share_p_value(const struct comparison *comparison, const double *c
     double own = log(cost.rates[CURRENT] / cost.rates[BASE]),
            rest = log((comparison->totals[CURRENT][0] - cost.rates[CURRENT]) /
                       (comparison->totals[BASE][0] - cost.rates[BASE]));
-    if (comparison->is_gauge || !(fabs(rest) < fabs(own) / 2) ||
+    if (comparison->is_gauge || !(rest / own > -1 && rest / own < 0.5) ||
         fabs(own - rest) < log1p(comparison->least_change))
         return 1;
     struct sampling sampling = comparison->sampling;
@@ -107,7 +107,7 @@ struct difference difference_of_cost(const struct comparison *comparison, const 
 {
     double whole = fmin(fabs(comparison->totals[BASE][0]), fabs(comparison->totals[CURRENT][0]));
     struct sampling sampling = comparison->sampling;
-    sampling.bias = comparison_is_in_time(comparison) ? SIDE_BIAS * comparison->least_change : 0;
+    sampling.bias = comparison_bias(comparison);
     struct difference cost =
         test_over_time(comparison, costs, comparison->exposures, sampling, LEAST_SPIKE_OF_WHOLE * whole);
     cost.p_value = fmin(fmin(cost.p_value, share_p_value(comparison, costs, cost) * SHARE_WEIGHT), 1);

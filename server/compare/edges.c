@@ -113,14 +113,25 @@ static const double (*sum_rest_below(struct arena *arena, const struct changes *
     return (const double(*)[SIDES])by_row;
 }
 
+/* One that is no suspect has stayed behind only if it surely has. */
+static void add_callee(struct parts *parts, const struct changes *changes, const struct edge *edge,
+                       bool is_suspect)
+{
+    const struct change *caller = &changes->items[edge->caller];
+    if (is_suspect)
+        return add_part(parts, caller, edge->direct);
+    double margin = copysign(changes->items[edge->callee].cost.margin, difference_size(caller->cost));
+    parts->staying += staying_cost(caller, (double[]){edge->direct[BASE], edge->direct[CURRENT] + margin});
+}
+
 const bool *edges_find_spread_below(struct arena *arena, const struct edges *edges,
                                     const struct changes *changes, const bool *is_suspect)
 {
     SCOPED_ARENA(scratch);
     struct parts *parts = ARENA_NEW(&scratch, struct parts, changes->count);
     for (const struct edge *edge = edges->items; edge < edges->items + edges->count; edge++)
-        if (edge->caller != NO_ROW && is_suspect[edge->callee])
-            add_part(&parts[edge->caller], &changes->items[edge->caller], edge->direct);
+        if (edge->caller != NO_ROW)
+            add_callee(&parts[edge->caller], changes, edge, is_suspect[edge->callee]);
     const double(*rests)[SIDES] = sum_rest_below(&scratch, changes);
     bool *is_spread = ARENA_NEW(arena, bool, changes->count);
     for (size_t row = 0; row < changes->count; row++) {

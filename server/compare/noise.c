@@ -4,8 +4,6 @@
 
 #include "base/arena.h"
 
-/* The coefficient of variation that is assumed for a side with too few slices. */
-#define ASSUMED_NOISE 0.1
 /* A variance that is doubled is trusted as if it had this many degrees of freedom. With only one or two, no
  * change would be significant, however large. */
 #define TRUSTED_FREEDOM 10
@@ -151,7 +149,8 @@ double rates_p_value(const struct rate rates[SIDES], const struct sampling *samp
                               : fmax(2 * rate->variance, pow(ASSUMED_NOISE * rate->value, 2));
         variances[side] *= by_ratio ? pow(logarithmic_mean / rate->value, 2) : 1;
     }
-    double variance = variances[BASE] + variances[CURRENT] + pow(sampling->bias * rates[BASE].value, 2);
+    double variance = variances[BASE] + variances[CURRENT] +
+                      pow(sampling->bias * (by_ratio ? logarithmic_mean : rates[BASE].value), 2);
     return are_measured(rates)
                ? noise_p_value(difference, variance, joint_freedom(rates, variances, least), least)
                : noise_p_value(difference, variance + least, TRUSTED_FREEDOM, 0);

@@ -8,6 +8,8 @@
 
 /* With fewer, a side's noise is assumed and not measured. */
 #define LEAST_SLICES 4
+/* The coefficient of variation that is assumed for a side with too few slices. */
+#define ASSUMED_NOISE 0.1
 
 enum side {
     BASE,

@@ -11,6 +11,8 @@
 #define ORIGIN_SHARE 0.25
 #define MEMBER_SHARE 0.5
 #define MOST_MEMBERS 5
+/* If it answers for this much, its own part needs no test. */
+#define WHOLE_SHARE 0.9
 
 struct ranker {
     struct arena *arena;
@@ -65,8 +67,8 @@ static struct finding *find_origins(const struct ranker *ranker)
         if (!ranker->is_suspect[row])
             continue;
         struct difference own = difference_of_cost(comparison, held + row * comparison->slice_count);
-        bool is_origin =
-            is_enough(ranker, own) && difference_size(own) / difference_size(change->cost) >= ORIGIN_SHARE;
+        double share = difference_size(own) / difference_size(change->cost);
+        bool is_origin = share >= WHOLE_SHARE || (share >= ORIGIN_SHARE && is_enough(ranker, own));
         findings[row] =
             (struct finding){change, is_origin ? change : NULL, .is_significant = ranker->is_strict,
                              .leads = true, .explained = difference_size(own)};

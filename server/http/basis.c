@@ -23,6 +23,7 @@ struct choice {
     struct slices slices[SIDES];
     enum basis basis;
     const char *objection;
+    bool has_unlike_runs;
 };
 
 static bool find_slices(const struct view *view, struct slices *out, GError **error)
@@ -76,7 +77,7 @@ static bool has_long_broken_run(const struct slices *slices)
     return false;
 }
 
-/* A few runs of one length are cut by time instead, which gives enough slices to measure their noise. */
+/* A few runs are cut by time instead, which gives enough slices to measure their noise. */
 static void divide_by_runs(struct choice *choice, const struct slices by_run[SIDES])
 {
     bool has_broken = false, has_few = false;
@@ -90,7 +91,9 @@ static void divide_by_runs(struct choice *choice, const struct slices by_run[SID
                                             side_names[side], broken, by_run[side].runs->all->len));
     }
     double base_ms = mean_run_ms(&by_run[BASE]), current_ms = mean_run_ms(&by_run[CURRENT]);
-    bool in_time = has_few && !has_broken && base_ms > 1 && are_alike(base_ms, current_ms);
+    bool in_time = has_few && !has_broken && choice->basis == BASIS_PROCESS_SECOND &&
+                   MIN(by_run[BASE].whole.uploads, by_run[CURRENT].whole.uploads) >= LEAST_SLICES;
+    choice->has_unlike_runs = in_time && !are_alike(base_ms, current_ms);
     for (enum side side = BASE; side < SIDES; side++) {
         choice->slices[side].run_count = by_run[side].run_count;
         choice->slices[side] = in_time ? choice->slices[side] : by_run[side];
@@ -230,6 +233,7 @@ bool basis_start_comparison(const struct view views[SIDES], struct merge *merge,
         return false;
     struct comparison *comparison = *out = comparison_create(merge, choice.slices, choice.basis,
                                                              current->metric->aggregation != AGGREGATION_SUM);
+    comparison->has_unlike_runs = choice.has_unlike_runs;
     comparison->objection = choice.objection;
     bool is_by_time = (choice.basis == BASIS_PROCESS_SECOND && !request_text(current->request, "per")) ||
                       (choice.basis == BASIS_RUN && comparison_is_in_time(comparison));

@@ -22,7 +22,7 @@ def compare(server, builds, arguments, per=None, **variables):
 
     with ThreadPoolExecutor() as pool:
         (seen, _), _ = pool.map(run, (0, 1))
-    return seen.get("compare", base_match="version=0", match="version=1", per=per)
+    return seen.get("compare", base_match="version=0", match="version=1", per=per, basis="second")
 
 
 def test_slower_more_calls_and_shifted_values_come_above_all_else(server):

@@ -156,6 +156,32 @@ def test_runs_that_take_longer_than_their_profiles_show_do_not_pass(server):
     assert "did not end" in gate(server, "hangs", basis="run")["note"]
 
 
+@pytest.mark.parametrize(
+    ("seconds", "sort_ms", "found"), [(230, 1000, None), (220, 2000, "sort"), (400, 1000, "rest")]
+)
+def test_one_long_run_a_side_shows_a_function_that_changed_but_clears_nothing(
+    server, seconds, sort_ms, found
+):
+    for run, (count, ms) in enumerate([(20, 1000), (seconds // 10, sort_ms)], start=1):
+        for step in range(count):
+            upload = Upload("bench", T0 + 1000 * run + 10 * step, labels={"build": ["", "main", "next"][run]})
+            upload.series().metric("cpu", {"main;sort": ms * MS, "main;rest": (10_000 - ms) * MS})
+            health = upload.message.health
+            health.cpu_samples, health.run, health.begins_run, health.ends_run = (
+                1000,
+                run,
+                step == 0,
+                step == count - 1,
+            )
+            server.post(upload.encode())
+    reply = gate(server, "next")
+    assert (reply["basis"], leader(reply), reply["verdict"]) == (
+        "run",
+        found,
+        "fail" if found else "undecided",
+    )
+
+
 def test_a_range_that_cuts_a_run_does_not_count_it(server):
     query = whole_runs(stage(server, "s", is_planted=False)).query
     assert server.get("compare", **query)["base"]["runs"] == 5

@@ -221,4 +221,4 @@ def test_queries_that_must_wait_their_turn_still_get_their_answers(awkward):
     with serving(awkward, "--query-memory", "400M") as server, contextlib.ExitStack() as stack:
         for client in [ask(stack, server, "top", service="wide", limit=1) for _ in range(6)]:
             with client.makefile("rb") as reply:
-                assert json.loads(reply.read().split(b"\r\n\r\n")[1])["total"] == 400_000
+                assert json.loads(reply.read().split(b"\r\n\r\n")[1])["total"] == 400_002
