@@ -143,7 +143,7 @@ static void consider_function(struct open_case *worst, const struct comparison *
         if (!change_is_significant(change, measure) && looks_over_limit(change, measure, terms))
             consider(worst,
                      case_of(arena_printf(comparison->arena,
-                                          measure == MEASURE_SELF ? "%s's own code" : "A call of %s", name),
+                                          measure == MEASURE_SELF ? "%s's own code" : "a call of %s", name),
                              &change->measures[measure], 0, terms),
                      true);
 }
@@ -209,7 +209,9 @@ const char *all_clear_objection(const struct changes *changes, const struct diff
     for (size_t row = 0; row < changes->count; row++)
         if (!terms.is_answered[row])
             consider_function(&worst, comparison, &changes->items[row], terms);
-    return worst.name ? describe(comparison, worst, terms.limit) : runs_last_longer(comparison, terms.limit);
+    return worst.name ? arena_printf(comparison->arena, "The total is within the limit. But %s",
+                                     describe(comparison, worst, terms.limit))
+                      : runs_last_longer(comparison, terms.limit);
 }
 
 double all_clear_resolution(const struct changes *changes)

@@ -65,11 +65,6 @@ static bool is_confined(const struct change *change, const struct edge *edge)
     return growth(others) / growth(own) < 1.0 / CONFINED_RATIO;
 }
 
-static bool is_by_calls(const struct change *change)
-{
-    return change->cause == CAUSE_MORE_CALLS || change->cause == CAUSE_FEWER_CALLS;
-}
-
 static bool is_edge_by_calls(const struct edge *edge)
 {
     return edge->calls[BASE] > 0 && edge->calls[CURRENT] > 0 &&
@@ -82,12 +77,12 @@ static bool only_follows(struct blamer *blamer, const struct change *holder, uin
     const struct comparison *comparison = blamer->comparison;
     const struct change *change = &blamer->changes->items[row];
     /* Being called more is a cause of its own. */
-    if (!is_by_calls(holder) &&
-        (is_by_calls(change) || !blamer->is_spread_below[holder - blamer->changes->items]))
+    if (!change_is_by_calls(holder) &&
+        (change_is_by_calls(change) || !blamer->is_spread_below[holder - blamer->changes->items]))
         return false;
     struct following *last = &blamer->followings[row];
     if (last->holder != holder) {
-        bool by_calls = is_by_calls(holder);
+        bool by_calls = change_is_by_calls(holder);
         struct sampling sampling = {.quantum = comparison->sampling.quantum, .whole = by_calls ? 0 : 1};
         struct difference each = difference_of_means(comparison, change->costs,
                                                      by_calls ? holder->counts : holder->costs, sampling);
@@ -139,7 +134,7 @@ static struct descent descend(struct blamer *blamer, struct descent above, uint3
     if (blamer->changes->is_outermost[path]) {
         const struct edge *edge = &blamer->edges->items[blamer->edges->by_path[path]];
         bool is_local = is_confined(change, edge);
-        if (takes_it && is_local && is_by_calls(change) && is_edge_by_calls(edge))
+        if (takes_it && is_local && change_is_by_calls(change) && is_edge_by_calls(edge))
             return (struct descent){row, .seal = INFINITY};
         if (holder && above.is_direct && !is_library[holder->function] &&
             (is_local || is_new_or_gone(blamer->comparison, edge)))

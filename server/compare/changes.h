@@ -56,6 +56,11 @@ static inline uint32_t changes_row_of(const struct changes *changes, uint32_t pa
     return path ? changes->rows[merge_leaf(changes->comparison->merge, path)] : NO_ROW;
 }
 
+static inline bool change_is_by_calls(const struct change *change)
+{
+    return change->cause == CAUSE_MORE_CALLS || change->cause == CAUSE_FEWER_CALLS;
+}
+
 /* The chance that noise alone would move some function so far. */
 double change_p_value(const struct change *change, enum measure measure);
 

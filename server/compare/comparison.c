@@ -10,6 +10,7 @@
 #define SIDE_BIAS 0.3
 #define MANY_STACKS 40
 #define LEAST_PERIOD 10000
+#define USUAL_PERIOD_NS 1e7
 
 const char *const side_names[SIDES] = {"base", "current selection"};
 
@@ -178,8 +179,8 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Of a file's many stacks, a quarter at least were seen only once. 0 if it has too few to go by, or its
- * values are small enough to be counts of samples. */
+/* Of a file's many stacks, a quarter at least were seen only once. With few, it can only be told that huge
+ * values are more likely nanoseconds or cycles than samples. 0 if they may be samples. */
 static double lower_quartile(const struct comparison *comparison)
 {
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(double));
@@ -188,7 +189,9 @@ static double lower_quartile(const struct comparison *comparison)
             if (comparison->selves[side][path] > 0)
                 g_array_append_val(values, comparison->selves[side][path]);
     g_array_sort(values, compare_doubles);
-    double quartile = values->len < MANY_STACKS ? 0 : g_array_index(values, double, values->len / 4);
+    double quartile = values->len ? g_array_index(values, double, values->len / 4) : 0;
+    if (values->len < MANY_STACKS)
+        return quartile < NS_PER_MS ? 0 : fmin(quartile, USUAL_PERIOD_NS);
     return quartile < LEAST_PERIOD ? 0 : quartile;
 }
 
@@ -202,7 +205,7 @@ static double find_quantum(const struct comparison *comparison, const char *unit
         return (sum_of(comparison, BASE) + sum_of(comparison, CURRENT)) / (double)samples;
     if (comparison->variance > 0)
         return comparison->variance / comparison->estimate;
-    double usual = strcmp(unit, "ns") == 0 ? 10.0 * NS_PER_MS : strcmp(unit, "bytes") == 0 ? 512.0 * 1024 : 1;
+    double usual = strcmp(unit, "ns") == 0 ? USUAL_PERIOD_NS : strcmp(unit, "bytes") == 0 ? 512.0 * 1024 : 1;
     double quantum = MIN(comparison->least_value, usual);
     return sides_are_two_files(comparison->sides) && comparison->basis == BASIS_UPLOAD
                ? MAX(quantum, lower_quartile(comparison))

@@ -127,7 +127,10 @@ struct difference difference_per(const struct comparison *comparison, const doub
 
 bool difference_has_spike(const struct difference *difference)
 {
-    return difference->spike.is_apart && difference->spike.p_value * PATTERN_WEIGHT < FAMILY_P_VALUE;
+    /* A quiet stretch of the base only means that the change had begun before its end. */
+    bool is_lull = difference->spike.side == BASE && difference->spike.rate < difference->rates[CURRENT];
+    return difference->spike.is_apart && !is_lull &&
+           difference->spike.p_value * PATTERN_WEIGHT < FAMILY_P_VALUE;
 }
 
 double difference_share(struct difference difference)

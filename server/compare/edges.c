@@ -93,7 +93,8 @@ static bool have_changed_together(struct parts parts, double base_cost)
 }
 
 /* By row: the cost, anywhere below it, of the functions whose own code has not changed significantly. They
- * count as one, since each alone may be too small to tell. */
+ * count as one, since each alone may be too small to tell. One that is called more, or less, has a cause of
+ * its own, and counts as unchanged. */
 static const double (*sum_rest_below(struct arena *arena, const struct changes *changes))[SIDES]
 {
     const struct comparison *comparison = changes->comparison;
@@ -103,11 +104,15 @@ static const double (*sum_rest_below(struct arena *arena, const struct changes *
     for (uint32_t path = paths->count - 1; path > 0; path--) {
         uint32_t row = changes_row_of(changes, path);
         bool is_rest = row == NO_ROW || !change_is_significant(&changes->items[row], MEASURE_SELF);
+        bool is_by_calls = row != NO_ROW && change_is_by_calls(&changes->items[row]) &&
+                           change_is_significant(&changes->items[row], MEASURE_COST);
         for (enum side side = BASE; side < SIDES; side++) {
             if (row != NO_ROW && changes->is_outermost[path])
                 by_row[row][side] += by_path[path][side];
             by_path[paths->paths[path].parent][side] +=
-                by_path[path][side] + (is_rest ? comparison->selves[side][path] : 0);
+                by_path[path][side] + (is_by_calls ? comparison->selves[BASE][path]
+                                       : is_rest   ? comparison->selves[side][path]
+                                                   : 0);
         }
     }
     return (const double(*)[SIDES])by_row;

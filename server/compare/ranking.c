@@ -39,7 +39,7 @@ static double change_at(const double *const by_side[SIDES], uint32_t path)
 static int compare_findings(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
-    bool a_rose = a->is_significant && a->explained > 0, b_rose = b->is_significant && b->explained > 0;
+    bool a_rose = a->explained > 0, b_rose = b->explained > 0;
     if (a_rose != b_rose)
         return b_rose - a_rose;
     int order = (fabs(a->explained) < fabs(b->explained)) - (fabs(a->explained) > fabs(b->explained));

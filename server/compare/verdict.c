@@ -20,29 +20,50 @@ static const char *why_incomparable(const struct comparison *comparison)
     return NULL;
 }
 
-static const char *summarize_change(const struct verdict *verdict, const struct comparison *comparison)
+/* The member of the first group that is new, and accounts for most of it; or NULL. */
+static const struct finding *find_new_callee(const struct verdict *verdict)
+{
+    const struct finding *findings = (const struct finding *)verdict->findings->data;
+    for (size_t i = 1; i < verdict->significant_count && !findings[i].leads; i++)
+        if (findings[i].change->cause == CAUSE_NEW && findings[i].explained > findings[0].explained / 2)
+            return &findings[i];
+    return NULL;
+}
+
+static const char *phrase_for(const struct finding *finding)
 {
     static const char *const phrases[][2] = {
         [MEASURE_COST] = {"costs less", "costs more"},
         [MEASURE_PER_CALL] = {"is faster per call", "is slower per call"},
         [MEASURE_SELF] = {"costs less in its own code", "costs more in its own code"}};
+    if (finding->change->cause == CAUSE_NEW || finding->change->cause == CAUSE_GONE)
+        return finding->change->cause == CAUSE_NEW ? "is new" : "has gone";
+    return finding_difference(finding)->is_trend && finding->explained > 0
+               ? "grows steadily"
+               : phrases[finding->measure][finding->explained > 0];
+}
+
+static const char *summarize_change(const struct verdict *verdict, const struct comparison *comparison)
+{
+    struct functions *functions = comparison->merge->functions;
     GString *text = arena_string(comparison->arena);
     if (verdict->total_is_significant && verdict->total.rates[BASE] == 0)
         g_string_printf(text, "The total has risen from nothing.");
     else if (verdict->total_is_significant)
         g_string_printf(text, "The total has changed by %+.0f%%.", 100 * difference_share(verdict->total));
-    if (verdict->significant_count > 0) {
-        const struct finding *first = &g_array_index(verdict->findings, struct finding, 0);
-        enum cause cause = first->change->cause;
-        g_string_append_printf(text, "%s%s %s.", text->len ? " " : "",
-                               function_display_name(comparison->merge->functions, first->change->function),
-                               cause == CAUSE_NEW    ? "is new"
-                               : cause == CAUSE_GONE ? "has gone"
-                                                     : phrases[first->measure][first->explained > 0]);
-    }
-    return text->len                     ? text->str
-           : verdict->latencies->len > 0 ? "Latencies have moved."
-                                         : "Values have moved.";
+    if (verdict->significant_count == 0)
+        return text->len                     ? text->str
+               : verdict->latencies->len > 0 ? "Latencies have moved."
+                                             : "Values have moved.";
+
+    const struct finding *first = &g_array_index(verdict->findings, struct finding, 0),
+                         *callee = first->change->cause == CAUSE_NEW ? NULL : find_new_callee(verdict);
+    g_string_append_printf(text, "%s%s %s", text->len ? " " : "",
+                           function_display_name(functions, first->change->function), phrase_for(first));
+    if (callee)
+        g_string_append_printf(text, ": it now calls %s",
+                               function_display_name(functions, callee->change->function));
+    return g_string_append_c(text, '.')->str;
 }
 
 static const char *summarize_all_clear(const struct verdict *verdict, const struct changes *changes)

@@ -153,7 +153,7 @@ void compare_write_text(const struct sides *sides, const struct verdict *verdict
     write_shapes_in_time(sides, verdict->findings);
     write_latencies(verdict, comparison->merge->functions, view->arena, out);
     write_values(verdict, view->arena, out);
-    if (verdict->significant_count == 0 || verdict->note)
+    if (verdict->note || (verdict->outcome == OUTCOME_CHANGED && verdict->significant_count == 0))
         write_findings(sides, verdict->findings, false, "MAY BE NOISE");
     /* Last, where emberline-query looks for it. */
     if (verdict->gate != GATE_NONE)

@@ -41,8 +41,16 @@ def test_a_needless_copy_is_blamed_on_the_function_that_makes_it(server, tmp_pat
     builds = json_services(tmp_path)
     for mode in ("calls", "sample"):
         reply = compare(server, builds, (1, 300_000), EMBERLINE_MODE=mode, EMBERLINE_SERVICE=mode)
-        first = reply["changes"][0]
-        assert first["origin"].startswith("shop::OrderService::read_lines(")
-        # If its own change is lost in the machine's noise, the copy leads.
+        # The machine's noise can hide the change, or add to it. If read_lines' own is lost, the copy leads.
+        (first, *_) = (
+            row for row in reply["changes"] if row["origin"].startswith("shop::OrderService::read_lines(")
+        )
+        assert first["explained"] > 0
         if first["name"] == first["origin"]:
             assert first["cause"] == {"calls": "slower", "sample": "unknown"}[mode]
+        blamed = [
+            row["origin"]
+            for row in reply["changes"]
+            if row["significant"] and row["explained"] > first["explained"]
+        ]
+        assert not any(name.startswith(("nlohmann", "std::", "operator")) for name in blamed)

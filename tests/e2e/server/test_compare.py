@@ -120,6 +120,11 @@ def test_a_new_call_is_its_callers_doing_and_so_is_one_that_has_gone(deploy):
     ]
 
 
+def test_the_summary_names_a_new_call(deploy):
+    summary = deploy({"main;handle;parse;copy": (1, 4)})(per="handle")["summary"]
+    assert summary.endswith("parse costs more: it now calls copy.")
+
+
 def test_a_shared_function_is_blamed_only_if_it_changed_for_all_its_callers(deploy):
     compare = deploy({"main;handle;render;escape": (10, 7)})
     assert significant(compare(per="handle")) == [

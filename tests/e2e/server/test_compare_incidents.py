@@ -72,7 +72,7 @@ def test_a_burst_in_one_upload_is_not_cleared(server):
         server, {}, [{"main;work": 5000, "main;sweep": 3000 if step == 170 else 50} for step in range(240)]
     )
     reply = server.get("compare", base_until=T0 + 1200, from_=T0 + 1200)
-    assert (reply["outcome"], reply["note"].startswith("sweep stands out")) == ("undecided", True)
+    assert (reply["outcome"], "sweep stands out" in reply["note"]) == ("undecided", True)
 
 
 def test_an_idle_base_is_a_cost_of_nothing(server):
@@ -200,6 +200,14 @@ def test_two_files_are_judged_by_their_sample_counts(server, base, current, outc
     assert (reply["outcome"], reply["basis"], reply["base"]["service"]) == (outcome, "upload", "before")
     assert reply["current"]["total"] - reply["base"]["total"] == current - base
     assert leader(reply) == ("work" if outcome == "changed" else None)
+
+
+def test_nanoseconds_in_a_folded_file_are_not_taken_for_samples(server):
+    for service, render_ms in [("one", 590), ("other", 690)]:
+        server.post(
+            f"main;render {render_ms * MS + 17}\nmain;parse {3800 * MS + 5}\n".encode(), service=service
+        )
+    assert server.get("compare", service="other", base_service="one")["outcome"] == "undecided"
 
 
 def test_two_files_of_different_lengths_say_so(server, refusal):

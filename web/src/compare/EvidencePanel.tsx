@@ -97,7 +97,8 @@ function Cost({ change, reply }: { change: Change; reply: CompareReply }) {
           ? `The number of calls accounts for ${signed(split.from_calls)}, and the cost of each for ${signed(split.from_per_call)}.`
           : partial
             ? "Its counts are partial, so there is no telling more calls from slower ones."
-            : "To tell more calls from slower ones, both sides must count many calls of it."}
+            : reply.unit === "ns" &&
+              "To tell more calls from slower ones, count its calls on both sides, with an EMBER_SCOPE or -finstrument-functions."}
       </p>
       <p class="note">{significant ? `Significant: ${formatChance(p)}.` : "It may be noise."}</p>
     </section>
