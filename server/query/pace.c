@@ -18,7 +18,8 @@ static void add_arrival(struct pace *pace, struct arrival more)
         place++;
     struct arrival *at = pace->latest + place;
     if (place < pace->count && at->until_ms / 1000 == more.until_ms / 1000) {
-        *at = (struct arrival){MAX(at->until_ms, more.until_ms), MAX(at->span_ms, more.span_ms)};
+        *at = (struct arrival){MIN(at->first_ms, more.first_ms), MAX(at->until_ms, more.until_ms),
+                               MAX(at->span_ms, more.span_ms)};
     } else if (place < PACE_ARRIVALS) {
         pace->count = MIN(pace->count + 1, PACE_ARRIVALS);
         memmove(at + 1, at, (pace->count - place - 1) * sizeof *at);
@@ -32,14 +33,13 @@ static bool is_about(int64_t value, int64_t target)
 }
 
 /* A rollup does not keep its uploads' own times. They are taken to be regular if they fill it as such would.
- */
-static void add_regular_arrivals(struct pace *pace, const struct extent *extent, struct span rollup)
+ * Returns the gap between them, or else 0. */
+static int64_t regular_gap_ms(struct arrival all, int64_t uploads, struct span rollup)
 {
-    int64_t uploads = (int64_t)extent->uploads;
-    int64_t gap_ms = (extent->until_ms - extent->from_ms - extent->usual_ns / NS_PER_MS) / (uploads - 1);
-    if (is_about(gap_ms, (rollup.until_ms - rollup.from_ms) / uploads))
-        for (int64_t i = 1; i <= REPEATS; i++)
-            add_arrival(pace, (struct arrival){extent->until_ms - i * gap_ms, 0});
+    if (uploads < REPEATS)
+        return 0;
+    int64_t gap_ms = (all.until_ms - all.first_ms) / (uploads - 1);
+    return is_about(gap_ms, (rollup.until_ms - rollup.from_ms) / uploads) ? gap_ms : 0;
 }
 
 void pace_add(struct pace *pace, const struct profile *profile)
@@ -48,9 +48,16 @@ void pace_add(struct pace *pace, const struct profile *profile)
     if (extent.uploads == 0)
         return;
     bool are_files = extent.health[HEALTH_FILES] == extent.uploads;
-    add_arrival(pace, (struct arrival){extent.until_ms, are_files ? 0 : extent.usual_ns / NS_PER_MS});
-    if (extent.uploads >= REPEATS)
-        add_regular_arrivals(pace, &extent, profile->within);
+    int64_t span_ms = extent.usual_ns / NS_PER_MS;
+    struct arrival rest = {extent.uploads == 1 ? extent.until_ms : extent.from_ms + span_ms, extent.until_ms,
+                           are_files ? 0 : span_ms};
+    int64_t gap_ms = regular_gap_ms(rest, (int64_t)extent.uploads, profile->within);
+    for (int i = 0; gap_ms > 0 && i < REPEATS; i++) {
+        add_arrival(pace, (struct arrival){rest.until_ms, rest.until_ms, rest.span_ms});
+        rest = (struct arrival){rest.first_ms, rest.until_ms - gap_ms, 0};
+    }
+    rest.first_ms = MIN(rest.first_ms, rest.until_ms);
+    add_arrival(pace, rest);
 }
 
 /* The median, since a process's last upload is short and one after an outage is long. 0 if all are files. */
@@ -69,9 +76,14 @@ static int64_t usual_span_ms(const struct pace *pace)
     return count > 0 ? spans[count / 2] : 0;
 }
 
+/* The time in which no upload is known to have ended. Within a rollup there is none, so rollups that follow
+ * each other do not look like uploads a minute apart. */
 static int64_t gap_before(const struct pace *pace, size_t index)
 {
-    return pace->latest[index].until_ms - pace->latest[index + 1].until_ms;
+    int64_t first_ms = INT64_MAX;
+    for (size_t i = 0; i <= index; i++)
+        first_ms = MIN(first_ms, pace->latest[i].first_ms);
+    return MAX(first_ms - pace->latest[index + 1].until_ms, 0);
 }
 
 /* The longest that recurs, since several senders also leave short gaps between each other. 0 if none does. */

@@ -9,10 +9,10 @@
 
 #define PACE_ARRIVALS 16
 
-/* The uploads that ended within one second. */
+/* The uploads that ended within one second, or a rollup's, whose own times are not known. */
 struct arrival {
-    int64_t until_ms;
-    int64_t span_ms; /* The longest that is not a file's, or 0. */
+    int64_t first_ms, until_ms; /* When the first and the last of them ended. */
+    int64_t span_ms;            /* The longest that is not a file's, or 0. */
 };
 
 /* Zeroed, it has seen no uploads. */

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from harness.pprof import Pprof
 from harness.upload import Upload
 
@@ -70,6 +72,29 @@ def test_a_service_is_live_for_two_of_its_intervals_and_a_file_is_not(server):
     assert paces(until=T0 + 10_799) == want
     server.await_rollups()
     assert paces() == want
+
+
+@pytest.mark.parametrize(
+    ("starts", "interval", "until"),
+    [
+        (every(2, 120), 2, 299),
+        ([start for start in every(2, 120) if not 20 <= start % 60 < 36], 2, 299),
+        (every(10, 120), 10, 3599),
+    ],
+    ids=["of a minute", "not filled evenly", "of five minutes"],
+)
+def test_the_time_between_rollups_is_not_an_interval(server, starts, interval, until):
+    for start in starts:
+        upload = Upload("s", T0 + start, interval)
+        # The narrowest rollups are made only of many series.
+        for thread in range(10):
+            upload.series(thread=f"t{thread}").metric("cpu", {"main": 1})
+        server.post(upload.encode())
+    server.await_rollups()
+    # No wider rollup lies within this range.
+    (service,) = server.get("services", until=T0 + until)["services"]
+    assert service["interval_ms"] == 1000 * interval
+    assert service["live_until_ms"] == 1000 * (T0 + starts[-1] + 3 * interval + 30)
 
 
 def test_a_reply_says_what_time_the_server_has(server):
