@@ -15,8 +15,8 @@ from harness.upload import Upload
 HOUR = 3600
 
 
-def post(server, service, ended_s_ago, interval_s=10):
-    upload = Upload(service, time.time() - ended_s_ago - interval_s, interval_s)
+def post(server, service, ended_s_ago, interval_s=10, **labels):
+    upload = Upload(service, time.time() - ended_s_ago - interval_s, interval_s, labels=labels)
     upload.series().metric("cpu", {"main": 1})
     server.post(upload.encode())
 
@@ -28,8 +28,8 @@ def mixed(tmp_path_factory):
         server.post(b"main 1\n", service="a-file")
         post(server, "dead", 3 * HOUR)
         post(server, "seldom", 100, interval_s=600)
-        post(server, "working", 3 * HOUR, interval_s=600)
-        post(server, "working", 100, interval_s=600)
+        post(server, "working", 3 * HOUR, interval_s=600, host="gone")
+        post(server, "working", 100, interval_s=600, host="up")
         for number in range(40):
             post(server, f"old-{number:02}", 48 * HOUR)
         yield server
@@ -63,6 +63,14 @@ def test_a_service_is_live_by_its_own_interval_and_the_servers_clock(own_ui, mix
     expect(rows.get_by_role("img", name="live")).to_have_count(2)
     ui.page.get_by_role("link", name="working").click()
     assert ui.params()["from"] == "now-1h"
+
+
+def test_a_dead_host_of_a_live_service_is_not_live(ui, mixed):
+    for host, label in [("gone", "Silent 3 h"), ("up", "Live")]:
+        ui.open(mixed, service="working", match=f'host="{host}"')
+        expect(status(ui)).to_have_text(label)
+    ui.open(mixed, service="working", match='host="unknown"')
+    ui.wait_for(lambda: "Nothing with these labels" in status(ui).get_attribute("title"), True)
 
 
 def test_back_returns_to_the_same_place_in_the_list(ui, mixed):

@@ -66,6 +66,9 @@ function flamegraph(
 
 export const api = {
   services: () => ({ ...request("services", replies.servicesReply, {}), polled: true }),
+  /** What has these labels, at any time. */
+  servicesMatching: ({ service, match }: View) =>
+    request("services", replies.servicesReply, { service, match }),
   servicesIn: (view: View) => request("services", replies.servicesReply, scope(view)),
   /** The keys, or the values of one. */
   labels: (view: View, key: string | null): ApiRequest<string[]> =>
