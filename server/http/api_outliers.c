@@ -40,6 +40,8 @@ static void json_outlier(const struct answer *answer, const struct outlier *outl
     json_open_object(out, NULL);
     json_group(out, answer->keys, outlier->values);
     json_string(out, "kind", outlier_kind_names[outlier->kind]);
+    if (outlier->doubt)
+        json_string(out, "doubt", doubt_words[outlier->doubt]);
     json_real(out, "change", change_of(outlier->total));
     json_real(out, "value", outlier->total.value);
     json_real(out, "usual", outlier->total.usual);
@@ -100,17 +102,19 @@ static void add_outlier_row(const struct answer *answer, struct table *table, co
                            ? arena_printf(arena, "%s to %s", time_format(arena, outlier->span.from_ms),
                                           time_format(arena, outlier->span.until_ms))
                            : "throughout";
-    TABLE_ADD(table, group_describe(arena, answer->keys, outlier->values), outlier_kind_names[outlier->kind],
+    TABLE_ADD(table, group_describe(arena, answer->keys, outlier->values),
+              outlier->doubt ? doubt_words[outlier->doubt] : outlier_kind_names[outlier->kind],
               cell_rate(view, outlier->total.value), cell_rate(view, outlier->total.usual),
               cell_change(arena, outlier->total.usual, outlier->total.value), when, function);
 }
 
-static void text_outliers(const struct answer *answer, const GArray *list, const char *heading)
+static void text_outliers(const struct answer *answer, const GArray *list, const char *heading,
+                          const char *reason_heading)
 {
     if (list->len == 0)
         return;
     struct table table = table_create(answer->view.arena, "llrrrll");
-    TABLE_ADD(&table, heading, "KIND", "VALUE", "USUAL", "CHANGE", "WHEN", "FUNCTION");
+    TABLE_ADD(&table, heading, reason_heading, "VALUE", "USUAL", "CHANGE", "WHEN", "FUNCTION");
     for (size_t i = 0; i < MIN(list->len, answer->limit); i++)
         add_outlier_row(answer, &table, &g_array_index(list, struct outlier, i));
     table_write(&table, g_string_append_c(answer->view.request->reply, '\n'));
@@ -136,8 +140,8 @@ static void text_answer(const struct answer *answer)
     const struct view *view = &answer->view;
     g_string_append_printf(view->request->reply, "%s: %s %s\n%s\n", view->selection.service->name,
                            view->metric->name, bases[basis_of(answer)].words, answer->outliers.summary);
-    text_outliers(answer, answer->outliers.found, "OUTLIER");
-    text_outliers(answer, answer->outliers.doubtful, "CANNOT BE TOLD");
+    text_outliers(answer, answer->outliers.found, "OUTLIER", "KIND");
+    text_outliers(answer, answer->outliers.doubtful, "UNDECIDED", "WHY");
     text_stopped(answer, answer->outliers.stopped);
 }
 

@@ -78,8 +78,10 @@ static void test_wholes(const struct fleet *fleet, double unit_variance, struct 
         struct cell sum = member_sum(fleet_member(fleet, i), fleet_all_slices(fleet));
         double furthest = fabs(measures[i].deviation) + 2 * sqrt(measures[i].variance);
         standing_add(&standings[i], &measures[i]);
-        standings[i].is_doubtful =
-            furthest > log(ALIKE_RATIO) || sum.expected < LEAST_SAMPLES * fleet_quantum(fleet, sum);
+        if (sum.expected < LEAST_SAMPLES * fleet_quantum(fleet, sum))
+            standings[i].doubt = DOUBT_SAMPLES;
+        else if (furthest > log(ALIKE_RATIO))
+            standings[i].doubt = fabs(measures[i].deviation) > log(ALIKE_RATIO) ? DOUBT_TOTAL : DOUBT_UNEVEN;
     }
 }
 
@@ -133,7 +135,8 @@ static void test_parts(const struct fleet *fleet, double unit_variance, size_t l
         if (sign * measures[i].deviation > 0 &&
             (is_far || (measures[i].is_extreme && distances[i] > log(ALIKE_RATIO))))
             standing_add(&standings[i], &measures[i]);
-        standings[i].is_doubtful |= is_far;
+        if (is_far)
+            standings[i].doubt = MAX(standings[i].doubt, DOUBT_SLICE);
     }
 }
 

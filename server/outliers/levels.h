@@ -8,10 +8,20 @@
  * range, or of functions. */
 #define OUTLIER_P_VALUE 0.008
 
+/* Why a member has not been shown to be like the rest. Where several hold, the last says most. */
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_UNEVEN, /* Its total is near the median, but may be so by chance. */
+    DOUBT_SHARE,  /* A function's share is far from the median. */
+    DOUBT_SLICE,  /* Its total is, in some slice. */
+    DOUBT_TOTAL,
+    DOUBT_SAMPLES, /* It has too few. */
+};
+
 /* How far a member is from the rest, by one kind of test. */
 struct standing {
     bool is_outlier;
-    bool is_doubtful; /* It has not been shown to be like them. */
+    enum doubt doubt;
     double deviation; /* The logarithm of a ratio; its sign is the direction. */
 };
 

@@ -115,7 +115,7 @@ struct standing *mix_test(struct arena *arena, const struct mix *mix)
             if (!is_large[i] || fabs(measures[i].deviation) <= log(ALIKE_SHARE_RATIO))
                 continue;
             standing_add(&standings[i], &measures[i]);
-            standings[i].is_doubtful = true;
+            standings[i].doubt = DOUBT_SHARE;
         }
     }
     return standings;

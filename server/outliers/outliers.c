@@ -14,6 +14,11 @@
 
 const char *const outlier_kind_names[] = {"hot", "cold", "stalled", "different"};
 const char *const outliers_verdict_names[] = {"outliers", "alike", "undecided"};
+const char *const doubt_words[] = {
+    [DOUBT_UNEVEN] = "too uneven over time",        [DOUBT_SHARE] = "far from the median in one function",
+    [DOUBT_SLICE] = "far from the median at times", [DOUBT_TOTAL] = "far from the median",
+    [DOUBT_SAMPLES] = "too little sampled",
+};
 
 struct search {
     struct arena *arena;
@@ -29,7 +34,7 @@ struct search {
 static bool differs_in_level(const struct search *search, size_t member)
 {
     struct standing level = search->levels[member], mix = search->mixes[member];
-    return level.is_outlier || (!mix.is_outlier && (level.is_doubtful || !mix.is_doubtful));
+    return level.is_outlier || (!mix.is_outlier && (level.doubt || !mix.doubt));
 }
 
 static enum outlier_kind kind_of(const struct search *search, size_t member)
@@ -52,6 +57,17 @@ static struct span span_of(const struct fleet *fleet, size_t member, struct wind
     return (struct span){MAX(from_ms, extent->from_ms), MIN(until_ms, extent->until_ms)};
 }
 
+static bool is_outlier(const struct search *search, size_t member)
+{
+    return search->levels[member].is_outlier || search->mixes[member].is_outlier;
+}
+
+static enum doubt doubt_of(const struct search *search, size_t member)
+{
+    return is_outlier(search, member) ? DOUBT_NONE
+                                      : MAX(search->levels[member].doubt, search->mixes[member].doubt);
+}
+
 /* What a member does that the rest do not says more than what it has stopped doing. */
 static struct outlier describe(const struct search *search, size_t member)
 {
@@ -61,6 +77,7 @@ static struct outlier describe(const struct search *search, size_t member)
     bool in_level = differs_in_level(search, member);
     struct outlier outlier = {.values = group_values(&fleet->groups, search->arena, member),
                               .kind = kind_of(search, member),
+                              .doubt = doubt_of(search, member),
                               .span = span_of(fleet, member, window),
                               .is_part = window.end - window.first < fleet->slice_count,
                               .total = {sum.value / sum.exposure, sum.expected / sum.exposure},
@@ -109,9 +126,8 @@ static bool test_members(struct search *search, struct resolver *resolver, struc
 
     out->functions = search->costs.functions;
     for (size_t i = 0; i < count && allowance_has_room(0); i++) {
-        bool is_outlier = search->levels[i].is_outlier || search->mixes[i].is_outlier;
-        if (is_outlier || search->levels[i].is_doubtful || search->mixes[i].is_doubtful)
-            g_array_append_vals(is_outlier ? out->found : out->doubtful,
+        if (is_outlier(search, i) || doubt_of(search, i))
+            g_array_append_vals(is_outlier(search, i) ? out->found : out->doubtful,
                                 (struct outlier[]){describe(search, i)}, 1);
     }
     g_array_sort(out->found, compare_outliers);
@@ -165,26 +181,40 @@ static const char *describe_step(struct arena *arena, int64_t step_ms)
                                                : "s");
 }
 
+/* How many have each doubt, and what would settle it. */
+static const char *describe_doubts(struct arena *arena, const GArray *doubtful)
+{
+    unsigned counts[G_N_ELEMENTS(doubt_words)] = {0};
+    for (size_t i = 0; i < doubtful->len; i++)
+        counts[g_array_index(doubtful, struct outlier, i).doubt]++;
+    GString *text = arena_string(arena);
+    for (size_t doubt = DOUBT_SAMPLES; doubt > DOUBT_NONE; doubt--)
+        if (counts[doubt] > 0)
+            g_string_append_printf(text, "%s%u %s %s", text->len > 0 ? "; " : "", counts[doubt],
+                                   counts[doubt] == 1 ? "is" : "are", doubt_words[doubt]);
+    bool are_any_far = counts[DOUBT_SAMPLES] + counts[DOUBT_UNEVEN] < doubtful->len;
+    return arena_printf(arena, "%s. Choose a longer range%s.", text->str,
+                        are_any_far ? ", or select only those that do the same work" : "");
+}
+
 static const char *summarise(struct arena *arena, const struct fleet *fleet, const struct outliers *outliers,
                              const char *keys)
 {
     const char *all = arena_printf(arena, "the %zu values of %s", outliers->member_count, keys);
-    unsigned found = outliers->found->len, doubtful = outliers->doubtful->len;
+    unsigned found = outliers->found->len;
     if (found > 0)
         return arena_printf(arena, "%u of %s %s unlike the rest.", found, all, found == 1 ? "is" : "are");
-    if (doubtful > 0)
-        return arena_printf(arena,
-                            "It cannot be told whether any of %s is unlike the rest: %u %s too far from the "
-                            "median, or too little sampled, to be called alike. Choose a longer range, or "
-                            "select only those that do the same work.",
-                            all, doubtful, doubtful == 1 ? "is" : "are");
+    if (outliers->doubtful->len > 0)
+        return arena_printf(arena, "It cannot be told whether any of %s is unlike the rest: %s", all,
+                            describe_doubts(arena, outliers->doubtful));
     if (outliers->stopped->len > 0)
         return arena_printf(arena,
                             "While they uploaded, %s were alike, but %u stopped. A frozen process cannot be "
                             "told from one that was shut down.",
                             all, outliers->stopped->len);
     return arena_printf(arena,
-                        "All of %s are alike: within %g times the median in all, and %g times in each %s.",
+                        "All of %s are alike. None differs from the median by more than %g times overall, "
+                        "or by more than %g times in any %s.",
                         all, ALIKE_RATIO, ALIKE_SLICE_RATIO, describe_step(arena, fleet->step_ms));
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "debug/resolver.h"
-#include "outliers/fleet.h"
+#include "outliers/levels.h"
 #include "query/functions.h"
 
 enum outlier_kind {
@@ -15,6 +15,8 @@ enum outlier_kind {
 
 extern const char *const outlier_kind_names[OUTLIER_DIFFERENT + 1];
 
+extern const char *const doubt_words[DOUBT_SAMPLES + 1];
+
 /* For each unit of exposure. */
 struct against_usual {
     double value, usual;
@@ -23,6 +25,7 @@ struct against_usual {
 struct outlier {
     const char *const *values; /* One for each key. */
     enum outlier_kind kind;
+    enum doubt doubt; /* DOUBT_NONE if it is shown to be an outlier. */
     struct span span; /* The time that its figures are of. */
     bool is_part;     /* That is only a part of its time. */
     struct against_usual total, cost;

@@ -70,7 +70,7 @@ def test_a_host_that_stalled_late_is_compared_over_that_time(ui, fleets):
     assert (ui.params()["from"], ui.params()["until"]) == ("2023-11-14T22:07:00Z", "2023-11-14T22:10:00Z")
 
 
-@pytest.mark.parametrize(("service", "text"), [("alike", "are alike"), ("idle", "cannot be told")])
+@pytest.mark.parametrize(("service", "text"), [("alike", "are alike"), ("idle", "is too little sampled")])
 def test_no_outlier_is_an_all_clear_only_if_that_is_shown(ui, fleets, service, text):
     ui.show(fleets, service=service)
     expect(outliers(ui)).to_contain_text(text)

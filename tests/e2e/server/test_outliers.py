@@ -108,8 +108,8 @@ def test_figures_are_per_second_of_each_process(ask):
         ([1, 9], {}, "there are 2; compare them instead"),
         ([1, 1, 1], {"by": "pod"}, "Nothing in the selection has the label pod"),
         ([1, 1, 1], {"from_": "now"}, "no data"),
-        ([0.002] * 5, {}, "5 are too far from the median, or too little sampled"),
-        ([1] * 6 + [3] * 4, {}, "4 are too far from the median"),
+        ([0.002] * 5, {}, ": 5 are too little sampled. Choose a longer range."),
+        ([1] * 6 + [3] * 4, {}, ": 4 are far from the median. Choose a longer range, or select"),
     ],
     ids=["two hosts", "no label", "no data", "few samples", "two kinds"],
 )
@@ -117,6 +117,14 @@ def test_what_cannot_be_told_is_no_all_clear(ask, cores, params, reason):
     reply = ask([upload(f"h{host}", 0, own) for host, own in enumerate(cores)], **params)
     assert (reply["verdict"], reply["outliers"]) == ("undecided", [])
     assert reason in reply["summary"]
+
+
+def test_a_doubtful_host_is_given_its_doubt_and_is_not_called_hot_or_cold(ask, shared):
+    reply = ask([upload(host, 0, 0.002) for host in "abc"])
+    assert [each["doubt"] for each in reply["doubtful"]] == ["too little sampled"] * 3
+    text = shared.request("GET", f"/api/v1/outliers?service={reply['service']}&format=text").text
+    assert not {"hot", "cold"} & set(text.split())
+    assert text.count("too little sampled") == 4
 
 
 def test_a_host_that_falls_silent_is_no_all_clear(ask):

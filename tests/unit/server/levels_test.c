@@ -83,7 +83,8 @@ START_TEST(a_fault_is_found_and_never_called_alike)
         struct standing first =
             *test_fleet(&arena, random, faults[_i].kind, faults[_i].fault, faults[_i].slices);
         finds += first.is_outlier && (first.deviation > 0) == (faults[_i].fault > 1);
-        ck_assert_msg(first.is_outlier || first.is_doubtful, "%s: called alike", faults[_i].kind.name);
+        ck_assert_msg(first.is_outlier || first.doubt != DOUBT_NONE, "%s: called alike",
+                      faults[_i].kind.name);
     }
     ck_assert_msg(finds / TRIALS >= 0.95, "%s: found %g", faults[_i].kind.name, finds);
 }

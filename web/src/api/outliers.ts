@@ -7,6 +7,7 @@ const text = v.string();
 const outlier = v.object({
   labels: v.record(text, text),
   kind: v.picklist(["hot", "cold", "stalled", "different"]),
+  doubt: v.optional(text),
   value: number,
   usual: number,
   function: v.nullable(text),

@@ -8,7 +8,8 @@ const PER: Record<OutliersReply["basis"], string> = {
   upload: " an upload",
 };
 
-export function describeKind({ kind, value, usual }: Outlier): string {
+export function describeKind({ kind, doubt, value, usual }: Outlier): string {
+  if (doubt) return `is ${doubt}`;
   if (kind === "different") return "does other work";
   return usual > 0 && value > 0 ? `${kind} ${formatChange({ base: usual, current: value })}` : kind;
 }
