@@ -108,7 +108,7 @@ def test_a_drag_with_shift_chooses_the_base_and_too_little_data_is_said(ui, depl
     )
 
     ui.press("c")
-    ui.page.get_by_role("button", name="Compare with the time before").click()
+    ui.page.get_by_text("With the time before", exact=True).click()
     expect(cards(ui).locator("> a").first).to_have_text("parse")
     assert ui.params()["base_from"] == "2023-11-14T22:13:20Z"
 

@@ -6,7 +6,7 @@ import { spanToRange, type Span } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import type { View } from "../state/view";
-import { Icon, IconButton } from "../ui/Icon";
+import { Icon } from "../ui/Icon";
 import { compareDeploy, describeDeploy } from "./deploys";
 import { compareWithEarlier, type Survey } from "./earlier";
 
@@ -56,7 +56,17 @@ export function CompareButton({ shown, deploys }: { shown: Span | undefined; dep
         {isWaiting ? <span class="spinner" /> : <Icon name="compare" />}
         <span>{deploy ? describeDeploy(deploy) : "Compare"}</span>
       </button>
-      {deploy && <IconButton icon="clock" label={hint("compareEarlier")} onClick={start(false)} />}
+      {deploy && (
+        <button
+          class="compare earlier"
+          title={hint("compareEarlier")}
+          aria-label="Compare with the time before"
+          onClick={start(false)}
+        >
+          <Icon name="clock" />
+          <span>With the time before</span>
+        </button>
+      )}
     </>
   );
 }
