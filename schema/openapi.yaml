@@ -776,11 +776,12 @@ components:
 
     Receipt:
       type: object
-      required: [id, url, service, duplicate, warnings]
+      required: [id, url, service, metrics, duplicate, warnings]
       properties:
         id: { type: string, pattern: "^[0-9a-f]{32}$" }
         url: { type: string, description: A dashboard link that shows the profile. }
         service: { type: string }
+        metrics: { type: array, items: { type: string }, description: "The names of the profile's metrics, sorted." }
         duplicate: { type: boolean, description: "It was already stored, and was not counted again." }
         warnings: { type: array, items: { type: string } }
 
@@ -1080,6 +1081,7 @@ components:
       properties:
         labels: { type: object, additionalProperties: { type: string } }
         kind: { enum: [hot, cold, stalled, different] }
+        doubt: { type: string, description: "Only in `doubtful`: why it cannot be called alike, in a few words." }
         change: { type: [number, "null"], description: "value / usual - 1; null if only `usual` is 0." }
         value: { type: number }
         usual: { type: number, description: The median at the same times. }

@@ -1,6 +1,7 @@
 /* POST /profiles. */
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -17,7 +18,7 @@ struct receipt {
     struct append append; /* First, so that the store's callback finds the rest. */
     struct request *request;
     const char *id, *service, *metric;
-    GArray *warnings;
+    GArray *metrics, *warnings;
     bool has_options; /* That change how a file is read, but not its id. */
 };
 
@@ -142,6 +143,7 @@ static void write_receipt(const struct receipt *receipt)
     json_string(out, "id", receipt->id);
     json_string(out, "url", dashboard_url(receipt));
     json_string(out, "service", receipt->service);
+    json_strings(out, "metrics", receipt->metrics);
     json_bool(out, "duplicate", receipt->append.duplicate);
     json_strings(out, "warnings", receipt->warnings);
     json_close_object(out);
@@ -160,6 +162,15 @@ static void on_stored(struct append *append)
     receipt->request->finish(receipt->request);
 }
 
+static GArray *list_metrics(struct arena *arena, const struct profile *profile)
+{
+    struct intern_table *names = intern_table_create(arena);
+    for (size_t i = 0; i < profile->series_count; i++)
+        for (size_t k = 0; k < profile->series[i].metric_count; k++)
+            intern_text(names, profile->series[i].metrics[k].name);
+    return intern_sorted_texts(names, arena);
+}
+
 static struct receipt *receipt_create(struct request *request, const struct import *import)
 {
     struct arena *arena = &request->arena;
@@ -173,6 +184,7 @@ static struct receipt *receipt_create(struct request *request, const struct impo
     receipt->service = arena_text(arena, profile->service);
     if (profile->series->metric_count > 0 && !series_find_metric(profile->series, "cpu"))
         receipt->metric = arena_text(arena, profile->series->metrics->name);
+    receipt->metrics = list_metrics(arena, profile);
     receipt->warnings = arena_array(arena, sizeof(const char *));
     for (size_t i = 0; i < import->warnings->len; i++) {
         const char *warning = arena_text(arena, g_array_index(import->warnings, const char *, i));

@@ -31,7 +31,7 @@ test("two files under one service are told apart by their labels, or else by whe
     ({
       state: "stored",
       labels,
-      receipt: { url: `http://host/?service=s&from=${from}&until=90`, duplicate },
+      receipt: { url: `http://host/?service=s&from=${from}&until=90`, metrics: ["cpu"], duplicate },
     }) as Entry;
   const sides = (secondFrom: number, duplicate: boolean) => {
     const view = comparisonOfPair([stored("file=a", 10, duplicate), stored("file=b", secondFrom, false)]);
@@ -40,4 +40,18 @@ test("two files under one service are told apart by their labels, or else by whe
   assert.deepEqual(sides(10, false), ["file=a", "10", "90", "file=b", "10", "90"]);
   assert.deepEqual(sides(20, true), ["{}", "10", "20", "file=b", "20", "90"]);
   assert.equal(sides(10, true), undefined);
+});
+
+test("two files are compared by a metric that both have", () => {
+  const stored = (metrics: string[]) =>
+    ({
+      state: "stored",
+      labels: "file=a",
+      receipt: { url: `http://host/?service=s&metric=${metrics[0]}&from=1&until=2`, metrics },
+    }) as Entry;
+  const metric = (...files: string[][]) => comparisonOfPair(files.map(stored))?.metric;
+  assert.equal(metric(["cycles", "wall"], ["wall", "cycles"]), "wall");
+  assert.equal(metric(["samples"], ["cpu", "samples"]), "samples");
+  assert.equal(metric(["cycles", "samples"], ["cpu", "samples"]), "samples");
+  assert.equal(metric(["cycles"], ["samples"]), undefined);
 });

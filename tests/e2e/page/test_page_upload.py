@@ -7,6 +7,7 @@ from page_driver import words
 from page_profiles import START_S, shop
 from playwright.sync_api import expect
 
+from harness.pprof import Pprof
 from harness.secured import SecuredServer
 
 FOLDED = b"run;load 3\nrun;save 1\n"
@@ -43,6 +44,19 @@ def test_every_file_is_stored_and_shown(ui, server):
     expect(dialog(ui)).to_have_count(0)
     ui.expect_total("12")
     assert ui.params()["service"] == "job"
+
+
+def test_two_files_with_no_metric_in_common_say_so(ui, server):
+    ui.open(server)
+    ui.drop({"job-a.folded": FOLDED, "job-b.pb": Pprof("cpu/nanoseconds").sample("main", 1).encode()})
+    expect(ui.page.get_by_label("Service")).to_have_value("job")
+    ui.page.get_by_label("Service").clear()
+    ui.page.get_by_role("button", name="Store and compare").click()
+    expect(dialog(ui).locator("footer").get_by_role("alert")).to_contain_text(
+        "no metric in common, so they cannot be compared: job-a.folded has samples; job-b.pb has cpu."
+    )
+    expect(ui.page.get_by_role("button", name="Compare them")).to_have_count(0)
+    expect(dialog(ui).get_by_role("link")).to_have_text(["job-a", "job-b"])
 
 
 def test_refusals_stop_no_other_file_and_advise_what_the_dialog_can_do(ui, server):

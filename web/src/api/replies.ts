@@ -179,6 +179,7 @@ export const labelValuesReply = v.pipe(
 export const receiptReply = v.object({
   url: text,
   service: text,
+  metrics: v.array(text),
   duplicate: v.boolean(),
   warnings: v.array(text),
 });

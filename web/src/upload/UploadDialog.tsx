@@ -8,7 +8,7 @@ import { TokenField } from "../ui/TokenField";
 import { ViewLink } from "../ui/ViewLink";
 import { describeBatch, isStored, viewOfEntry, type Entry } from "./batch";
 import { FIELDS, reword, type Field, type Options } from "./options";
-import { comparisonOfPair } from "./pair";
+import { comparisonOfPair, describeMismatch } from "./pair";
 import type { Batch } from "./useBatch";
 
 const RARE_FIELDS = ["metric", "unit", "rate", "aggregation", "from", "shift"] as const;
@@ -127,8 +127,11 @@ function Form({ batch, options, onChange, onSend }: Props) {
 
 function Result({ batch, onClose }: Props) {
   const comparison = comparisonOfPair(batch.entries);
+  // Only files that were sent to be compared have labels of their own.
+  const mismatch = batch.entries.some(({ labels }) => labels) && describeMismatch(batch.entries);
   return (
     <footer>
+      {mismatch && <Warning>{mismatch}</Warning>}
       <p role="status">{describeBatch(batch.entries)}</p>
       {comparison && (
         <button

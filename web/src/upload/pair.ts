@@ -18,9 +18,33 @@ function sideOf(entry: StoredEntry) {
   return { ...view, match: entry.receipt.duplicate ? "" : entry.labels, startS: Number(view.from) };
 }
 
-/** Undefined unless they are two that are stored, and something tells them apart. */
-export function comparisonOfPair([first, second, third]: readonly Entry[]): View | undefined {
-  if (!first || !second || third || !isStored(first) || !isStored(second)) return undefined;
+function storedPair([first, second, third]: readonly Entry[]) {
+  return first && second && !third && isStored(first) && isStored(second)
+    ? ([first, second] as const)
+    : undefined;
+}
+
+/** The one that either file opens with, if both have it. A link that names none is to cpu. */
+function sharedMetric(first: StoredEntry, second: StoredEntry): string | undefined {
+  const shared = second.receipt.metrics.filter((name) => first.receipt.metrics.includes(name));
+  const preferred = [second, first].map((entry) => viewOfEntry(entry).metric || "cpu");
+  return preferred.find((name) => shared.includes(name)) ?? shared[0];
+}
+
+/** Undefined unless they are two that are stored, and have no metric in common. */
+export function describeMismatch(entries: readonly Entry[]): string | undefined {
+  const pair = storedPair(entries);
+  if (!pair || sharedMetric(...pair)) return undefined;
+  const lists = pair.map(({ file, receipt }) => `${file.name} has ${receipt.metrics.join(", ") || "none"}`);
+  return `The files have no metric in common, so they cannot be compared: ${lists.join("; ")}.`;
+}
+
+/** Undefined unless they are two that are stored, have a metric in common, and can be told apart. */
+export function comparisonOfPair(entries: readonly Entry[]): View | undefined {
+  const pair = storedPair(entries);
+  const metric = pair && sharedMetric(...pair);
+  if (!metric) return undefined;
+  const [first, second] = pair;
   const [base, current] = [sideOf(first), sideOf(second)];
   const isOneService = base.service === current.service;
   const needsTimes = isOneService && !(base.match && current.match);
@@ -29,6 +53,7 @@ export function comparisonOfPair([first, second, third]: readonly Entry[]): View
     needsTimes && other.startS > own.startS && other.startS < Number(own.until) ? other.from : own.until;
   return {
     ...viewOfEntry(second),
+    metric,
     match: current.match,
     until: until(current, base),
     base_service: isOneService ? "" : base.service,
