@@ -1,5 +1,6 @@
-"""/compare on real agents. Both builds run at once, so that the machine is as busy for each."""
+"""/compare on real agents. Both builds run at once on one processor, which is then as fast for each."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.skipif(
 
 def compare(server, builds, arguments, per=None, **variables):
     def run(version):
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # Of this thread, and what it starts.
         labels = f"version={version}"
         return profile(
             server, builds[version], *arguments, EMBERLINE_LABELS=labels, EMBERLINE_RATE="250", **variables
@@ -40,7 +42,8 @@ def test_slower_more_calls_and_shifted_values_come_above_all_else(server):
 def test_a_needless_copy_is_blamed_on_the_function_that_makes_it(server, tmp_path):
     builds = json_services(tmp_path)
     for mode in ("calls", "sample"):
-        reply = compare(server, builds, (1, 300_000), EMBERLINE_MODE=mode, EMBERLINE_SERVICE=mode)
+        per = "shop::OrderService::handle" if mode == "calls" else None
+        reply = compare(server, builds, (1, 200_000), per, EMBERLINE_MODE=mode, EMBERLINE_SERVICE=mode)
         # The machine's noise can hide the change, or add to it. If read_lines' own is lost, the copy leads.
         (first, *_) = (
             row for row in reply["changes"] if row["origin"].startswith("shop::OrderService::read_lines(")

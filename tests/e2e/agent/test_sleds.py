@@ -125,14 +125,16 @@ def test_the_governor_drops_the_hot_function_and_leaves_the_rest_exact(governed)
 
 def test_every_reply_that_touches_a_dropped_function_says_so(governed):
     seen, _ = governed
-    graph = seen.get("flamegraph")
+    # It has only a few samples of CPU time, and may have none.
+    graph = seen.get("flamegraph", metric="calls")
     names = [graph["functions"]["name"][number] for number in graph["nodes"]["function"][1:]]
-    marked = {
-        name for name, is_partial in zip(names, graph["nodes"]["partial"][1:], strict=True) if is_partial
-    }
+    is_in_tiny = [False]
+    for name, parent in zip(names, graph["nodes"]["parent"][1:], strict=True):
+        is_in_tiny.append(name == "tiny" or is_in_tiny[parent])
     callees = {row["name"]: row["partial"] for row in seen.get("function", name="handle_request")["callees"]}
 
-    assert marked - {"[emberline]"} == {"tiny"}
+    assert "tiny" in names
+    assert graph["nodes"]["partial"][1:] == is_in_tiny[1:]
     assert (callees["tiny"], callees["chosen"]) == (True, False)
     assert seen.get("latency", function="tiny")["partial"]
     assert not seen.get("latency", function="chosen")["partial"]
