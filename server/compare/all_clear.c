@@ -5,6 +5,8 @@
 
 /* A small function is within the limit too if it cannot have moved by this part of the total's limit. */
 #define SMALL_PART 0.3
+/* Far less where a gauge may be rising through both sides, since a leak starts small and has no end. */
+#define SMALL_PART_OF_LEAK 0.05
 /* A change that comes this near to being significant is not cleared. */
 #define NEAR_P_VALUE 0.04
 #define NEAR_ALONE_P_VALUE 0.05
@@ -124,6 +126,19 @@ static bool has_burst(const struct comparison *comparison, const struct differen
            cost->spike.rate - usual > fmax(terms.limit, USUAL_LEAST_CHANGE) * comparison->totals[BASE][0];
 }
 
+/* What a function holds, with its callees or by itself, may be the start of a leak. */
+static void consider_leak(struct open_case *worst, const struct comparison *comparison, const char *name,
+                          const struct difference *held, double limit)
+{
+    if (!comparison->is_gauge || difference_size(*held) <= 0 || !comparison_is_in_time(comparison) ||
+        !sides_are_in_order(comparison->sides))
+        return;
+    struct open_case leak =
+        case_of(name, held, SMALL_PART_OF_LEAK * limit * fabs(comparison->totals[BASE][0]),
+                (struct all_clear){.limit = limit, .rises_only = true});
+    consider(worst, leak, leak.excess > 1);
+}
+
 /* Short runs have too few samples to bound each function, so there it is enough that none looks changed. */
 static void consider_function(struct open_case *worst, const struct comparison *comparison,
                               const struct change *change, struct all_clear terms)
@@ -137,6 +152,10 @@ static void consider_function(struct open_case *worst, const struct comparison *
     consider(worst, cost,
              !is_bounded || has_burst(comparison, &change->cost, terms) ||
                  looks_over_limit(change, MEASURE_COST, terms));
+    consider_leak(worst, comparison, name, &change->cost, terms.limit);
+    if (!change_is_significant(change, MEASURE_SELF))
+        consider_leak(worst, comparison, arena_printf(comparison->arena, "%s's own code", name),
+                      &change->self, terms.limit);
 
     /* Those that are significant have been judged already. */
     for (enum measure measure = MEASURE_PER_CALL; measure < MEASURES; measure++)

@@ -175,12 +175,16 @@ static double slope_p_value(const struct point *points, size_t count)
     return noise_p_value(slope, variance, freedom, 0);
 }
 
-double trend_p_value(const struct rate rates[SIDES], const struct slices slices[SIDES])
+bool sides_are_in_order(const struct slices slices[SIDES])
 {
     const struct extent *base = &slices[BASE].whole;
     /* The base's last upload may reach a little way into the other side. */
-    if (fmin(rates[BASE].slices, rates[CURRENT].slices) < LEAST_SLICES ||
-        slices[CURRENT].whole.from_ms < base->until_ms - (base->until_ms - base->from_ms) / LEAST_SLICES)
+    return slices[CURRENT].whole.from_ms >= base->until_ms - (base->until_ms - base->from_ms) / LEAST_SLICES;
+}
+
+double trend_p_value(const struct rate rates[SIDES], const struct slices slices[SIDES])
+{
+    if (fmin(rates[BASE].slices, rates[CURRENT].slices) < LEAST_SLICES || !sides_are_in_order(slices))
         return 1;
     g_autoptr(GArray) points = points_of(rates, slices);
     return slope_p_value((const struct point *)points->data, points->len);

@@ -19,6 +19,9 @@ struct spike {
 struct spike spike_find(const struct rate rates[SIDES], const struct slices slices[SIDES],
                         const struct sampling *sampling);
 
+/* Whether the base ends before the other side begins. */
+bool sides_are_in_order(const struct slices slices[SIDES]);
+
 /* The chance of noise giving so steep a line through both sides; 1 unless the base comes first, and the line
  * fits better than a step between them. */
 double trend_p_value(const struct rate rates[SIDES], const struct slices slices[SIDES]);

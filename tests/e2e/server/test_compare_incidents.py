@@ -34,6 +34,27 @@ def test_the_planted_cause_leads(server, kind):
         assert first["steady"]
 
 
+@pytest.mark.parametrize("is_own", [False, True], ids=["in a small function", "in a large one's own code"])
+def test_a_leak_that_is_lost_in_the_wander_is_not_cleared(server, is_own):
+    """The function gains 0.8% of the heap from one side to the next, and swings by more than that."""
+    leaking = ("main", "serve") if is_own else ("main", "remember")
+    for step in range(120):
+        upload = Upload("s", T0 + 10 * step)
+        held = {("main", "serve", "cache"): 9e7, leaking: 8e6 + 8e5 * step / 60 + 2e6 * math.sin(step / 2)}
+        upload.series().message.metrics.add(
+            name=b"inuse_space",
+            unit=b"bytes",
+            is_gauge=True,
+            path=map(upload.path, held),
+            value=map(round, held.values()),
+        )
+        server.post(upload.encode())
+    halves = {"base_from": T0, "base_until": T0 + 600, "from_": T0 + 600, "until": T0 + 1200}
+    reply = server.get("compare", **halves, metric="inuse_space", fail_above="10%")
+    assert (reply["outcome"], reply["verdict"]) == ("undecided", "undecided")
+    assert f"But {leaking[-1]}" in reply["note"]
+
+
 def test_an_interpreter_whose_own_loop_is_slower_is_named(server):
     program = {
         ("main", "run", "eval"): 1,
