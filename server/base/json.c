@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/allowance.h"
+#include "base/query_budget.h"
 
 static void append_quoted(GString *out, const char *text)
 {
@@ -21,7 +21,7 @@ static void append_quoted(GString *out, const char *text)
 
 static GString *start_value(GString *out, const char *key)
 {
-    if (!allowance_has_room(0))
+    if (!query_budget_has_room(0))
         g_string_truncate(out, 0);
     if (out->len > 0 && out->str[out->len - 1] != '{' && out->str[out->len - 1] != '[')
         g_string_append_c(out, ',');
@@ -54,7 +54,7 @@ void json_close_array(GString *out)
 
 void json_string(GString *out, const char *key, const char *text)
 {
-    if (text && allowance_has_room(0))
+    if (text && query_budget_has_room(0))
         append_quoted(start_value(out, key), text);
     else
         g_string_append(start_value(out, key), "null");

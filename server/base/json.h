@@ -1,7 +1,7 @@
 /* Writes JSON straight into a reply. JSON libraries hold numbers in 64 bits, and ours have 128.
  *
  * `key` is NULL inside an array and for the outermost value. Commas see to themselves. Once the thread's
- * allowance has run out, the text is dropped. */
+ * budget has run out, the text is dropped. */
 #pragma once
 
 #include "base/amount.h"

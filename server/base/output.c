@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/allowance.h"
+#include "base/query_budget.h"
 #include "base/zstd_contexts.h"
 
 #define PIECE_BYTES ((size_t)1 << 20)
@@ -53,7 +53,7 @@ bool output_flush(struct output *output, GError **error)
     if (output->text->len <= PIECE_BYTES)
         return true;
     pack(output);
-    return allowance_check(0, error);
+    return query_budget_check(0, error);
 }
 
 void output_finish(struct output *output)

@@ -18,7 +18,7 @@ struct output {
 struct output *output_create(struct arena *arena);
 
 /* Call it after every so much. It moves most of a long `text` into pieces, and always leaves the last byte.
- * Fails if the thread's allowance does. */
+ * Fails if the thread's budget does. */
 MUST_USE bool output_flush(struct output *output, GError **error);
 
 /* Call it at the end of writing. */

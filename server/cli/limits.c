@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/sizes.h"
 #include "base/times.h"
-#include "profile/memory.h"
 
 #define MIN_RETENTION_MS (60 * 60 * 1000)
 #define MIN_SIZE_BYTES 1000000

@@ -2,7 +2,7 @@
  * are read strictly. */
 #pragma once
 
-#include "http/queries.h"
+#include "http/query_pool.h"
 #include "store/store.h"
 
 /* Either text may be NULL, for no limit. */

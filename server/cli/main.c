@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "debug/child.h"
+#include "symbols/child.h"
 
 static const struct {
     const char *name;

@@ -1,16 +1,16 @@
-/* Charges what a thread allocates to its allowance, if it has one. These take the place of the C library's
+/* Charges what a thread allocates to its budget, if it has one. These take the place of the C library's
  * functions for the whole process, and pass each call on. */
 #include <dlfcn.h>
 #include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/allowance.h"
+#include "base/query_budget.h"
 
 static void charge(const void *block, int sign)
 {
-    if (allowance_current && block)
-        allowance_charge(allowance_current, sign * (int64_t)malloc_usable_size((void *)block));
+    if (query_budget_current && block)
+        query_budget_charge(query_budget_current, sign * (int64_t)malloc_usable_size((void *)block));
 }
 
 #ifndef __has_feature

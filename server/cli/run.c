@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/client.h"
+#include "client/client.h"
 #include "run/child.h"
 #include "run/launch.h"
-#include "run/obstacle.h"
+#include "run/messages.h"
+#include "run/preflight.h"
 #include "run/preload.h"
-#include "run/say.h"
 #include "run/settings.h"
 
 #define UNPROFILED "running without the profiler: %s"
@@ -47,16 +47,16 @@ static void run(const struct options *options, GError **error)
         if (!(launch.client = client_create(&arena, options->url, error)))
             run_unprofiled(launch.command, (*error)->message);
     }
-    struct obstacle obstacle = obstacle_find(&arena, *launch.command);
-    if (obstacle.rejects_preload) {
-        say(UNPROFILED, obstacle.reason);
-        child_exec_file(obstacle.path, launch.command);
+    struct preflight preflight = preflight_check(&arena, *launch.command);
+    if (preflight.rejects_preload) {
+        say(UNPROFILED, preflight.reason);
+        child_exec_file(preflight.path, launch.command);
     }
     if (!preload_export(options->heap, error))
         run_unprofiled(launch.command, (*error)->message);
     /* It may yet start programs that can be profiled, or have the agent linked in. */
-    if ((launch.has_obstacle = obstacle.reason))
-        say("%s, so the agent cannot be loaded into it", obstacle.reason);
+    if ((launch.failed_preflight = preflight.reason))
+        say("%s, so the agent cannot be loaded into it", preflight.reason);
 
     settings_export(&options->settings, *launch.command, launch.client ? client_server(launch.client) : NULL);
     if (options->exec)

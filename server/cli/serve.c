@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "cli/cli.h"
-#include "cli/client.h"
 #include "cli/limits.h"
-#include "debug/locate.h"
+#include "client/client.h"
 #include "http/server.h"
-#include "profile/memory.h"
+#include "symbols/locate.h"
 
 /* Blocks them in this thread, and so in all that it starts. */
 static sigset_t hold_stop_signals(void)

@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/debug_upload.h"
-#include "debug/locate.h"
+#include "client/debug_upload.h"
+#include "symbols/locate.h"
 
 static bool send_file(struct client *client, const char *path, const char *debug_dir, GError **error)
 {

@@ -2,14 +2,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/gzip.h"
 #include "base/text.h"
-#include "cli/binaries.h"
-#include "cli/body.h"
 #include "cli/cli.h"
-#include "cli/links.h"
-#include "cli/retry_keys.h"
-#include "formats/gzip.h"
-#include "formats/xray.h"
+#include "client/binaries.h"
+#include "client/body.h"
+#include "client/links.h"
+#include "client/retry_keys.h"
+#include "import/xray.h"
 #include "profile/labels.h"
 
 #define CLEAR_LINE "\r\033[K"

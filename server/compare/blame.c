@@ -112,19 +112,20 @@ static const struct change *holder_of(const struct blamer *blamer, struct descen
 static bool breaks_seal(const struct blamer *blamer, struct descent above, uint32_t row)
 {
     const struct change *change = row == NO_ROW ? NULL : &blamer->changes->items[row];
-    return change && blamer->is_suspect[row] && !blamer->edges->is_library[change->function] &&
+    return change && blamer->is_suspect[row] && !blamer->edges->is_third_party[change->function] &&
            isfinite(growth_of(change)) && growth_of(change) / above.seal >= 0.9;
 }
 
 static struct descent descend(struct blamer *blamer, struct descent above, uint32_t path)
 {
-    const bool *is_library = blamer->edges->is_library;
+    const bool *is_third_party = blamer->edges->is_third_party;
     uint32_t row = changes_row_of(blamer->changes, path);
-    bool is_holders_library = above.is_direct && is_library[merge_leaf(blamer->comparison->merge, path)];
+    bool is_holders_third_party =
+        above.is_direct && is_third_party[merge_leaf(blamer->comparison->merge, path)];
     if ((above.seal != 0 && !breaks_seal(blamer, above, row)) ||
-        (is_holders_library && (row == NO_ROW || !blamer->is_spread_above[row])))
+        (is_holders_third_party && (row == NO_ROW || !blamer->is_spread_above[row])))
         return above;
-    struct descent passed = {.holder = above.holder, .is_direct = is_holders_library};
+    struct descent passed = {.holder = above.holder, .is_direct = is_holders_third_party};
     if (row == NO_ROW)
         return passed;
 
@@ -136,7 +137,7 @@ static struct descent descend(struct blamer *blamer, struct descent above, uint3
         bool is_local = is_confined(change, edge);
         if (takes_it && is_local && change_is_by_calls(change) && is_edge_by_calls(edge))
             return (struct descent){row, .seal = INFINITY};
-        if (holder && above.is_direct && !is_library[holder->function] &&
+        if (holder && above.is_direct && !is_third_party[holder->function] &&
             (is_local || is_new_or_gone(blamer->comparison, edge)))
             return (struct descent){above.holder, .seal = is_local ? growth(edge->costs) : INFINITY};
     }

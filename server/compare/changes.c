@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/allowance.h"
+#include "base/query_budget.h"
 #include "compare/renames.h"
 
 /* Of the whole, on one side or the other. Every test makes the others stricter. */
@@ -72,7 +72,7 @@ static void choose_functions(struct changes *changes)
     for (uint32_t function = 0; function < count; function++) {
         bool has_row =
             successors[function] == function && is_worth_a_look(comparison, function, sums[function]) &&
-            allowance_has_room((size_t)items->len * MEASURES * comparison->slice_count * sizeof(double));
+            query_budget_has_room((size_t)items->len * MEASURES * comparison->slice_count * sizeof(double));
         rows[function] = has_row ? items->len : NO_ROW;
         if (has_row)
             g_array_append_vals(items, &(struct change){.function = function, .replaces = NO_FUNCTION}, 1);
@@ -94,7 +94,7 @@ static const double *sum_costs(const struct changes *changes)
     double *table = ARENA_NEW(comparison->arena, double, changes->count * comparison->slice_count);
     double *totals = ARENA_NEW(&scratch, double, paths->count);
     for (size_t slice = 0; slice < comparison->slice_count; slice++) {
-        ledger_add_slice_to(&comparison->costs, slice, totals);
+        sparse_table_add_slice_to(&comparison->costs, slice, totals);
         for (uint32_t path = paths->count - 1; path > 0; path--) {
             if (totals[path] == 0)
                 continue;
@@ -107,14 +107,14 @@ static const double *sum_costs(const struct changes *changes)
     return table;
 }
 
-static const double *sum_by_leaf(const struct changes *changes, const struct ledger *ledger)
+static const double *sum_by_leaf(const struct changes *changes, const struct sparse_table *table)
 {
     SCOPED_ARENA(scratch);
     const struct comparison *comparison = changes->comparison;
     uint32_t *targets = ARENA_NEW(&scratch, uint32_t, comparison->merge->paths->count);
     for (uint32_t path = 0; path < comparison->merge->paths->count; path++)
         targets[path] = changes_row_of(changes, path);
-    return ledger_gather(ledger, comparison->arena, targets, changes->count);
+    return sparse_table_gather(table, comparison->arena, targets, changes->count);
 }
 
 /* By change: its cost, on both sides together, on paths that count no calls of it. A scope is counted

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/allowance.h"
+#include "base/query_budget.h"
 #include "profile/units.h"
 
 /* Hosts differ a little in speed, and traffic can wander slowly. This is a part of the least change. */
@@ -49,8 +49,8 @@ struct comparison *comparison_create(struct merge *merge, const struct slices si
                                       .least_change = USUAL_LEAST_CHANGE,
                                       .per = NO_FUNCTION,
                                       .exposures = ARENA_NEW(arena, double, count),
-                                      .costs = ledger_create(arena, count),
-                                      .calls = ledger_create(arena, count),
+                                      .costs = sparse_table_create(arena, count),
+                                      .calls = sparse_table_create(arena, count),
                                       .least_value = INFINITY};
     for (size_t slice = 0; slice < count; slice++)
         comparison->exposures[slice] = slice < first ? known_exposure(&sides[BASE], slice, basis)
@@ -70,17 +70,18 @@ uint32_t comparison_slice(const struct comparison *comparison, const struct prof
            slices_find(&comparison->sides[comparison->reading], profile);
 }
 
-static void add_metric(struct comparison *comparison, struct ledger *ledger, uint32_t slice,
+static void add_metric(struct comparison *comparison, struct sparse_table *table, uint32_t slice,
                        const struct stacks *stacks, const struct metric *metric, double weight)
 {
     double scale = 1 / (double)amount_power_of_ten(metric->decimals);
-    for (size_t i = 0; i < metric->count && allowance_has_room(0); i++) {
+    for (size_t i = 0; i < metric->count && query_budget_has_room(0); i++) {
         double value = (double)metric->value[i] * scale;
-        ledger_add(ledger, merge_path(comparison->merge, stacks, metric->path[i]), slice, value * weight);
-        if (ledger == &comparison->costs && value > 0)
+        sparse_table_add(table, merge_path(comparison->merge, stacks, metric->path[i]), slice,
+                         value * weight);
+        if (table == &comparison->costs && value > 0)
             comparison->least_value = MIN(comparison->least_value, value);
     }
-    if (ledger == &comparison->costs && metric->has_variance && metric->total_variance > 0) {
+    if (table == &comparison->costs && metric->has_variance && metric->total_variance > 0) {
         comparison->variance += metric->total_variance;
         comparison->estimate += (double)metric->total * scale;
     }
@@ -135,7 +136,7 @@ bool comparison_set_per(struct comparison *comparison, uint32_t function, GError
     uint32_t *targets = ARENA_NEW(comparison->arena, uint32_t, merge->paths->count);
     for (uint32_t path = 0; path < merge->paths->count; path++)
         targets[path] = merge_leaf(merge, path) == function ? 0 : NO_ROW;
-    memcpy(comparison->exposures, ledger_gather(&comparison->calls, comparison->arena, targets, 1),
+    memcpy(comparison->exposures, sparse_table_gather(&comparison->calls, comparison->arena, targets, 1),
            comparison->slice_count * sizeof *comparison->exposures);
     comparison->basis = BASIS_CALL;
     comparison->per = function;
@@ -158,7 +159,7 @@ static void sum_side(struct comparison *comparison, enum side side)
            exposure = comparison_exposure(comparison, side);
     for (size_t slice = 0; slice < comparison->slice_count && exposure > 0; slice++)
         if (comparison_side_of(comparison, slice) == side)
-            ledger_add_slice_to(&comparison->costs, slice, selves);
+            sparse_table_add_slice_to(&comparison->costs, slice, selves);
     for (uint32_t path = paths->count - 1; path > 0 && exposure > 0; path--) {
         selves[path] /= exposure;
         totals[path] += selves[path];
@@ -238,7 +239,7 @@ void comparison_finish(struct comparison *comparison, const char *unit)
         sum_side(comparison, side);
     SCOPED_ARENA(scratch);
     const uint32_t *zeros = ARENA_NEW(&scratch, uint32_t, comparison->merge->paths->count);
-    comparison->wholes = ledger_gather(&comparison->costs, comparison->arena, zeros, 1);
+    comparison->wholes = sparse_table_gather(&comparison->costs, comparison->arena, zeros, 1);
     if (comparison_is_in_time(comparison))
         comparison->pairs =
             slices_pair(comparison->arena, &comparison->sides[BASE], &comparison->sides[CURRENT]);

@@ -2,10 +2,10 @@
  * describes what is made of them. */
 #pragma once
 
-#include "compare/ledger.h"
 #include "compare/noise.h"
 #include "compare/slices.h"
-#include "query/merge.h"
+#include "compare/sparse_table.h"
+#include "merge/merge.h"
 
 /* What costs are divided by. */
 enum basis {
@@ -41,9 +41,9 @@ struct comparison {
     double least_change;   /* That can be significant, as a share of a cost. */
 
     enum basis basis;
-    uint32_t per;               /* The function, for BASIS_CALL. */
-    double *exposures;          /* By slice. */
-    struct ledger costs, calls; /* By path. A cost is its own, in the metric's unit. */
+    uint32_t per;                     /* The function, for BASIS_CALL. */
+    double *exposures;                /* By slice. */
+    struct sparse_table costs, calls; /* By path. A cost is its own, in the metric's unit. */
     double least_value;
     double variance, estimate; /* The sums over the values that come with a variance. */
     bool lacks_spans;          /* Some uploads of the metric have none. */

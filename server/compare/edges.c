@@ -3,17 +3,17 @@
 #include <math.h>
 
 #include "base/intern.h"
-#include "compare/library.h"
+#include "compare/third_party.h"
 
 /* Parts have changed together only if those that stayed behind have no more than this of their cost. */
 #define MOST_STAYING_SHARE 0.1
 
 static const bool *find_libraries(struct arena *arena, struct functions *functions)
 {
-    bool *is_library = ARENA_NEW(arena, bool, functions_count(functions));
+    bool *is_third_party = ARENA_NEW(arena, bool, functions_count(functions));
     for (uint32_t function = 0; function < functions_count(functions); function++)
-        is_library[function] = function_is_library(functions, function);
-    return is_library;
+        is_third_party[function] = function_is_third_party(functions, function);
+    return is_third_party;
 }
 
 struct edges edges_find(struct arena *arena, const struct changes *changes)
@@ -26,15 +26,15 @@ struct edges edges_find(struct arena *arena, const struct changes *changes)
                                      comparison_exposure(comparison, CURRENT)};
     double *calls[SIDES] = {ARENA_NEW(&scratch, double, count), ARENA_NEW(&scratch, double, count)};
     for (size_t slice = 0; slice < comparison->slice_count; slice++)
-        ledger_add_slice_to(&comparison->calls, slice, calls[comparison_side_of(comparison, slice)]);
+        sparse_table_add_slice_to(&comparison->calls, slice, calls[comparison_side_of(comparison, slice)]);
 
-    const bool *is_library = find_libraries(arena, merge->functions);
+    const bool *is_third_party = find_libraries(arena, merge->functions);
     struct intern_table *numbers = intern_table_create(&scratch);
     GArray *items = arena_array(arena, sizeof(struct edge));
     uint32_t *by_path = ARENA_NEW(arena, uint32_t, count), *own_paths = ARENA_NEW(&scratch, uint32_t, count);
     for (uint32_t path = 1; path < count; path++) {
         uint32_t parent = merge->paths->paths[path].parent;
-        own_paths[path] = is_library[merge_leaf(merge, path)] ? own_paths[parent] : path;
+        own_paths[path] = is_third_party[merge_leaf(merge, path)] ? own_paths[parent] : path;
         const uint32_t key[] = {changes_row_of(changes, own_paths[parent]), changes_row_of(changes, path)};
         if (key[1] == NO_ROW || !changes->is_outermost[path])
             continue;
@@ -49,7 +49,7 @@ struct edges edges_find(struct arena *arena, const struct changes *changes)
             edge->calls[side] += calls[side][path] > 0 ? calls[side][path] / exposures[side] : 0;
         }
     }
-    return (struct edges){items->len, (const struct edge *)items->data, by_path, is_library};
+    return (struct edges){items->len, (const struct edge *)items->data, by_path, is_third_party};
 }
 
 void edges_pass_down_tests(const struct edges *edges, struct changes *changes)

@@ -16,8 +16,8 @@ struct edge {
 struct edges {
     size_t count;
     const struct edge *items;
-    const uint32_t *by_path; /* Where its last function has a row, and is not on it before. */
-    const bool *is_library;  /* By function. */
+    const uint32_t *by_path;    /* Where its last function has a row, and is not on it before. */
+    const bool *is_third_party; /* By function. */
 };
 
 struct edges edges_find(struct arena *arena, const struct changes *changes);

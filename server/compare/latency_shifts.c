@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/allowance.h"
+#include "base/query_budget.h"
 
 /* On each side. */
 #define LEAST_TIMED_CALLS 30
@@ -54,7 +54,7 @@ static void add_table(struct latency_shifts *shifts, uint32_t slice, const struc
                       struct latencies table)
 {
     struct merge *merge = shifts->comparison->merge;
-    for (size_t row = 0; row < table.count && allowance_has_room(0); row++) {
+    for (size_t row = 0; row < table.count && query_budget_has_room(0); row++) {
         struct timings *timings =
             timings_of(shifts, merge_leaf(merge, merge_path(merge, stacks, table.path[row])));
         struct latency *latency = &timings->shift.sides[shifts->comparison->reading];

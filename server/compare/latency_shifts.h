@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/difference.h"
-#include "query/latency.h"
+#include "merge/latency.h"
 
 struct latency_shift {
     uint32_t function;

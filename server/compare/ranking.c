@@ -60,7 +60,7 @@ static struct finding *find_origins(const struct ranker *ranker)
     const struct changes *changes = ranker->changes;
     const struct comparison *comparison = ranker->comparison;
     const uint32_t *holders = ranker->blame.holders;
-    const double *held = ledger_gather(&comparison->costs, ranker->arena, holders, changes->count);
+    const double *held = sparse_table_gather(&comparison->costs, ranker->arena, holders, changes->count);
     struct finding *findings = ARENA_NEW(ranker->arena, struct finding, changes->count);
     for (size_t row = 0; row < changes->count; row++) {
         const struct change *change = &changes->items[row];
@@ -110,7 +110,7 @@ static bool is_callers_doing(const struct ranker *ranker, uint32_t path)
     const struct merge *merge = ranker->comparison->merge;
     uint32_t row = changes_row_of(changes, path),
              caller = changes_row_of(changes, merge->paths->paths[path].parent);
-    if (ranker->edges->is_library[merge_leaf(merge, path)])
+    if (ranker->edges->is_third_party[merge_leaf(merge, path)])
         return row == NO_ROW || !ranker->blame.is_spread_above[row];
     if (row == NO_ROW || caller == NO_ROW)
         return false;

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/allowance.h"
+#include "base/query_budget.h"
 #include "base/text.h"
-#include "query/values.h"
+#include "merge/values.h"
 
 /* Of its site: what a value must gain or lose, and so what it must have on one side to be worth a test. */
 #define LEAST_SHARE 0.1
@@ -34,7 +34,7 @@ struct value_shifts {
     struct intern_table *texts, *site_keys;
     GArray *sites;
     struct intern_table *values; /* A site's number, and then a value's key. */
-    struct ledger counts;        /* By value: the part of its count that is certain. */
+    struct sparse_table counts;  /* By value: the part of its count that is certain. */
     GString *key;
     size_t tests;
     GArray *candidates; /* One for each test that found a large enough change. */
@@ -49,7 +49,7 @@ struct value_shifts *value_shifts_create(struct comparison *comparison)
                                     .site_keys = intern_table_create(arena),
                                     .sites = arena_array(arena, sizeof(struct site_counts)),
                                     .values = intern_table_create(arena),
-                                    .counts = ledger_create(arena, comparison->slice_count),
+                                    .counts = sparse_table_create(arena, comparison->slice_count),
                                     .key = arena_string(arena),
                                     .candidates = arena_array(arena, sizeof(struct candidate))};
     return shifts;
@@ -98,8 +98,8 @@ static void add_summary(struct value_shifts *shifts, uint32_t slice, const struc
         GString *key =
             g_string_append_len(g_string_truncate(shifts->key, 0), (const char *)&number, sizeof number);
         value_append_key(key, comparison->merge, stacks, summary, i);
-        ledger_add(&shifts->counts, intern(shifts->values, key->str, key->len), slice,
-                   (double)(summary->count[i] - summary->error[i]));
+        sparse_table_add(&shifts->counts, intern(shifts->values, key->str, key->len), slice,
+                         (double)(summary->count[i] - summary->error[i]));
     }
 }
 
@@ -108,7 +108,7 @@ void value_shifts_add(struct value_shifts *shifts, const struct profile *profile
     uint32_t slice = comparison_slice(shifts->comparison, profile);
     for (const struct series *series = profile->series; series < profile->series + profile->series_count;
          series++)
-        for (size_t i = 0; i < series->value_count && allowance_has_room(0); i++)
+        for (size_t i = 0; i < series->value_count && query_budget_has_room(0); i++)
             add_summary(shifts, slice, profile->stacks, &series->values[i]);
 }
 
@@ -168,17 +168,17 @@ static size_t test_frequent_values(struct value_shifts *shifts)
     uint32_t count = intern_count(shifts->values), *rows = ARENA_NEW(&scratch, uint32_t, count), tests = 0;
     double *sums[SIDES] = {ARENA_NEW(&scratch, double, count), ARENA_NEW(&scratch, double, count)};
     for (size_t slice = 0; slice < comparison->slice_count; slice++)
-        ledger_add_slice_to(&shifts->counts, slice, sums[comparison_side_of(comparison, slice)]);
+        sparse_table_add_slice_to(&shifts->counts, slice, sums[comparison_side_of(comparison, slice)]);
     for (uint32_t value = 0; value < count; value++) {
         const double *whole = site_at(shifts, site_of_value(shifts, value))->sums;
         bool is_frequent =
             whole[BASE] > 0 && whole[CURRENT] > 0 &&
             MAX(sums[BASE][value] / whole[BASE], sums[CURRENT][value] / whole[CURRENT]) >= LEAST_SHARE;
-        bool fits = allowance_has_room(tests * comparison->slice_count * sizeof(double));
+        bool fits = query_budget_has_room(tests * comparison->slice_count * sizeof(double));
         rows[value] = is_frequent && fits ? tests++ : NO_ROW;
     }
 
-    const double *table = ledger_gather(&shifts->counts, &scratch, rows, tests);
+    const double *table = sparse_table_gather(&shifts->counts, &scratch, rows, tests);
     for (uint32_t value = 0; value < count; value++) {
         if (rows[value] == NO_ROW)
             continue;
@@ -197,7 +197,7 @@ static size_t test_frequent_values(struct value_shifts *shifts)
 size_t value_shifts_test(struct value_shifts *shifts)
 {
     shifts->tests = test_frequent_values(shifts);
-    for (uint32_t number = 0; number < shifts->sites->len && allowance_has_room(0); number++)
+    for (uint32_t number = 0; number < shifts->sites->len && query_budget_has_room(0); number++)
         shifts->tests += test_ranges(shifts, number);
     return shifts->tests;
 }

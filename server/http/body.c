@@ -3,7 +3,7 @@
 #include <microhttpd.h>
 #include <string.h>
 
-#include "formats/gzip.h"
+#include "base/gzip.h"
 
 #define MEDIA_PROTO "application/proto"
 /* A line of a part's headers must fit. More is no faster, and the parser moves all of it for each byte that

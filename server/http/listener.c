@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/arena.h"
-#include "http/guard.h"
+#include "http/access.h"
 
 static bool resolve(const char *address, struct addrinfo **out, GError **error)
 {
@@ -52,7 +52,7 @@ static bool is_loopback(const struct addrinfo *address)
     char host[NI_MAXHOST];
     return getnameinfo(address->ai_addr, address->ai_addrlen, host, sizeof host, NULL, 0, NI_NUMERICHOST) ==
                0 &&
-           guard_is_loopback(host);
+           access_is_loopback(host);
 }
 
 bool listener_open(const char *address, bool has_tokens, struct listener *out, GError **error)

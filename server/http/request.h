@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/output.h"
-#include "debug/library.h"
 #include "http/spool.h"
+#include "store/debug_files.h"
 #include "store/store.h"
 
 #define MEDIA_JSON "application/json"
@@ -18,7 +18,7 @@ struct request {
     struct arena arena; /* Lasts until the reply has been sent. */
     struct MHD_Connection *connection;
     struct store *store;
-    struct library *library;
+    struct debug_files *debug_files;
     const struct metrics *metrics;
     bool is_http_1_0;
     const char *path;

@@ -8,14 +8,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "api/metrics.h"
+#include "base/limits.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/workers.h"
-#include "http/metrics.h"
-#include "http/patience.h"
-#include "http/reply.h"
-#include "profile/limits.h"
-#include "profile/memory.h"
-#include "rollup/roller.h"
+#include "http/response.h"
+#include "http/slow_clients.h"
+#include "rollup/scheduler.h"
 #include "sent.h"
 
 #define MAX_WORKERS 8
@@ -50,11 +50,11 @@ struct server {
     struct access access;
     struct query_limits limits;
     struct store *store;
-    struct library *library;
-    struct roller *roller;
+    struct debug_files *debug_files;
+    struct rollup_scheduler *scheduler;
     struct MHD_Daemon *daemon;
     struct workers *writes, *indexes, *scrapes;
-    struct queries *reads;
+    struct query_pool *reads;
     GThread *thread;
 
     /* How other threads reach the HTTP thread: they set one of these two, then write to `wake_fd`. */
@@ -63,7 +63,7 @@ struct server {
     int wake_fd;
 
     /* The HTTP thread's alone. */
-    struct patience patience;
+    struct slow_clients slow_clients;
     size_t buffered_bytes, spooled_bytes, reply_bytes, queries;
     struct metrics metrics;
     size_t suspended;  /* libmicrohttpd aborts if it is stopped with any. */
@@ -74,7 +74,7 @@ struct exchange {
     struct request request; /* First, so that `finish` finds the rest. */
     struct server *server;
     const struct route *route;
-    struct guest *guest;
+    struct peer *peer;
     size_t reply_bytes; /* Its part of the server's. */
     bool handed_off, is_answered;
 };
@@ -125,15 +125,15 @@ static bool hand_off(struct exchange *exchange, GError **error)
     exchange->request.handed_off_us = g_get_monotonic_time();
     server->suspended++;
     server->unanswered++;
-    patience_pause(exchange->guest);
+    slow_clients_pause(exchange->peer);
     MHD_suspend_connection(exchange->request.connection);
     const struct route *route = exchange->route;
     if (route->is_scrape)
         exchange->request.metrics = memcpy(ARENA_NEW(&exchange->request.arena, struct metrics, 1),
                                            &server->metrics, sizeof server->metrics);
     if (route->read && !route->is_scrape)
-        queries_submit(server->reads, &exchange->request, route->read,
-                       socket_of(exchange->request.connection), route->is_cheap);
+        query_pool_submit(server->reads, &exchange->request, route->read,
+                          socket_of(exchange->request.connection), route->is_cheap);
     else
         workers_submit(route->spools  ? server->indexes
                        : route->write ? server->writes
@@ -174,12 +174,12 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
 {
     struct exchange *exchange = g_new0(struct exchange, 1);
     exchange->server = server;
-    exchange->guest = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    exchange->peer = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 
     struct request *request = &exchange->request;
     request->connection = connection;
     request->store = server->store;
-    request->library = server->library;
+    request->debug_files = server->debug_files;
     request->path = printable_copy(&request->arena, path, strlen(path));
     request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
     request->now_ms = time_now_ms();
@@ -217,21 +217,21 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         metrics_count(&server->metrics, &exchange->request, exchange->route);
     server->unanswered -= exchange->handed_off;
     server->reply_bytes -= exchange->reply_bytes;
-    patience_await_request(&server->patience, exchange->guest);
+    slow_clients_await_request(&server->slow_clients, exchange->peer);
     drop_body(exchange);
     g_clear_error(&exchange->request.error);
     arena_clear(&exchange->request.arena);
     g_free(exchange);
 }
 
-static void on_connection(void *context, struct MHD_Connection *connection, void **guest,
+static void on_connection(void *context, struct MHD_Connection *connection, void **peer,
                           enum MHD_ConnectionNotificationCode event)
 {
-    struct patience *patience = &((struct server *)context)->patience;
+    struct slow_clients *slow_clients = &((struct server *)context)->slow_clients;
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *guest = patience_admit(patience, socket_of(connection));
+        *peer = slow_clients_admit(slow_clients, socket_of(connection));
     else
-        patience_forget(patience, *guest);
+        slow_clients_forget(slow_clients, *peer);
 }
 
 static bool check_body_size(const struct route *route, size_t size, GError **error)
@@ -267,7 +267,7 @@ static bool admit(struct exchange *exchange, const char *method, GError **error)
     bool routed = route_find(request, method, &exchange->route, &refusal);
     request->base_url = base_url_of(exchange->server, request);
     if (!check_body_size(exchange->route, body_size, error) ||
-        !guard_check(&exchange->server->access, request, exchange->route, method, error))
+        !access_check(&exchange->server->access, request, exchange->route, method, error))
         return false;
     if (!routed)
         g_propagate_error(error, g_steal_pointer(&refusal));
@@ -328,11 +328,11 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         /* One that is refused, or that anyone may make, stays idle, and so cannot keep a place from another.
          */
         if (admit(exchange, method, error) && !route_is_public(exchange->route))
-            patience_await_bytes(&exchange->server->patience, exchange->guest);
+            slow_clients_await_bytes(&exchange->server->slow_clients, exchange->peer);
         if (!*error || (*error)->code != FAILURE_TOO_LARGE)
             return MHD_YES;
     } else if (*size > 0) {
-        patience_allow_bytes(exchange->guest, *error || route_is_public(exchange->route) ? 0 : *size);
+        slow_clients_allow_bytes(exchange->peer, *error || route_is_public(exchange->route) ? 0 : *size);
         if (!*error && !(exchange->route->spools ? spool_body : buffer_body)(exchange, bytes, *size, error))
             drop_body(exchange);
         *size = 0;
@@ -341,15 +341,15 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         return MHD_YES;
     }
     if (exchange->handed_off) {
-        patience_await_bytes(&exchange->server->patience, exchange->guest);
+        slow_clients_await_bytes(&exchange->server->slow_clients, exchange->peer);
         if (!*error && hold_reply(exchange, error))
-            patience_allow_bytes(exchange->guest, output_length(exchange->request.output));
+            slow_clients_allow_bytes(exchange->peer, output_length(exchange->request.output));
     }
     exchange->request.is_last =
-        exchange->server->patience.count > KEPT_CONNECTIONS && !exchange->server->access.tls.key;
+        exchange->server->slow_clients.count > KEPT_CONNECTIONS && !exchange->server->access.tls.key;
     exchange->is_answered = true;
     metrics_count(&exchange->server->metrics, &exchange->request, exchange->route);
-    return reply_send(connection, &exchange->request, exchange->route);
+    return response_send(connection, &exchange->request, exchange->route);
 }
 
 /* Every agent may keep a connection open, and the usual soft limit would stop at a thousand of them. */
@@ -391,7 +391,7 @@ static void *serve_connections(void *context)
             MHD_resume_connection(exchange->request.connection);
         }
         MHD_run(server->daemon);
-        patience_sweep(&server->patience);
+        slow_clients_sweep(&server->slow_clients);
     } while (!server->stopping || server->suspended > 0 ||
              (server->unanswered > 0 && g_get_monotonic_time() < linger_until_us));
     return NULL;
@@ -402,7 +402,7 @@ static struct MHD_Daemon *start_daemon(struct server *server)
     const struct tls *tls = &server->access.tls;
     unsigned connections = raise_connection_limit();
     /* libmicrohttpd stops accepting at its limit, so room is made before that. */
-    server->patience.capacity = connections - SPARE_CONNECTIONS;
+    server->slow_clients.capacity = connections - SPARE_CONNECTIONS;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, server->listener.fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, connections, NULL},
@@ -428,11 +428,11 @@ bool server_start(const struct listener *listener, const struct access *access, 
     server->access = *access;
     server->limits = limits;
     server->store = store;
-    server->library = library_create(store, debug_dir);
-    server->roller = roller_create(store, server->library, limits.memory_bytes);
+    server->debug_files = debug_files_create(store, debug_dir);
+    server->scheduler = rollup_scheduler_create(store, server->debug_files, limits.memory_bytes);
     server->indexes = workers_create("index", INDEX_WORKERS, 0, 0, run_write);
     server->writes = workers_create("decode", workers, 0, 0, run_write);
-    server->reads = queries_create(limits, workers);
+    server->reads = query_pool_create(limits, workers);
     server->scrapes = workers_create("scrape", 1, 0, 0, run_scrape);
     server->finished = g_async_queue_new();
     server->wake_fd = eventfd(0, EFD_CLOEXEC);
@@ -448,8 +448,8 @@ bool server_start(const struct listener *listener, const struct access *access, 
 
 void server_stop(struct server *server)
 {
-    library_cancel(server->library);
-    roller_destroy(server->roller);
+    debug_files_cancel(server->debug_files);
+    rollup_scheduler_destroy(server->scheduler);
     if (server->thread) {
         server->stopping = true;
         eventfd_write(server->wake_fd, 1);
@@ -457,10 +457,10 @@ void server_stop(struct server *server)
         MHD_stop_daemon(server->daemon);
     }
     workers_destroy(server->writes);
-    queries_destroy(server->reads);
+    query_pool_destroy(server->reads);
     workers_destroy(server->indexes);
     workers_destroy(server->scrapes);
-    library_destroy(server->library);
+    debug_files_destroy(server->debug_files);
     g_async_queue_unref(server->finished);
     if (server->wake_fd >= 0)
         close(server->wake_fd);

@@ -2,9 +2,9 @@
  * to a worker; profiles, debug files and queries have separate workers, so that none waits behind another. */
 #pragma once
 
-#include "http/guard.h"
+#include "http/access.h"
 #include "http/listener.h"
-#include "http/queries.h"
+#include "http/query_pool.h"
 #include "store/store.h"
 
 struct server;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "profile/limits.h"
-#include "profile/memory.h"
+#include "base/limits.h"
+#include "base/memory.h"
 
 /* What a frame costs in memory here and in a dictionary, beyond its text. */
 #define FRAME_OVERHEAD_BYTES 256

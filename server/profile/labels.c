@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/text.h"
-#include "profile/limits.h"
 
 static bool text_accept(struct arena *arena, const char *what, size_t most_bytes, const char **name,
                         GError **error)

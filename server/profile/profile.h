@@ -107,7 +107,7 @@ struct metric {
     const uint32_t *path;
     const amount *value;
     const struct metric_times *times; /* NULL, except in a rollup. */
-    /* Of an estimate's total and rows; see query/interval.h. In a rollup, some may be NaN. */
+    /* Of an estimate's total and rows; see merge/interval.h. In a rollup, some may be NaN. */
     bool has_variance;
     float total_variance;
     const float *variance;

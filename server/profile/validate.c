@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "profile/limits.h"
+#include "base/limits.h"
 
 static bool check_text(const char *what, size_t row, const char *text, GError **error)
 {

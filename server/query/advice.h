@@ -1,7 +1,7 @@
 /* Which functions an instrumented program should stop counting, and how to tell gcc. */
 #pragma once
 
-#include "query/top.h"
+#include "merge/top.h"
 
 struct advice {
     const char *flag;

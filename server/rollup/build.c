@@ -1,8 +1,8 @@
 #include "rollup/build.h"
 
-#include "base/allowance.h"
-#include "profile/limits.h"
-#include "query/shares.h"
+#include "base/limits.h"
+#include "base/query_budget.h"
+#include "merge/shares.h"
 #include "rollup/inputs.h"
 #include "rollup/naming.h"
 #include "rollup/plan.h"
@@ -29,8 +29,8 @@ struct build {
     struct selection selection;
 
     struct inputs *inputs;
-    struct naming *naming;        /* NULL unless the level is by name. */
-    struct snapshots **snapshots; /* By metric; NULL for a sum. */
+    struct naming *naming;            /* NULL unless the level is by name. */
+    struct gauge_spans **gauge_spans; /* By metric; NULL for a sum. */
     struct metric_sum metric;
     struct latency_sum latencies;
     struct value_sum values;
@@ -77,15 +77,16 @@ static bool read_addend(struct build *build, struct arena *arena, const struct i
     bool is_gauge = parts.metrics[0] && parts.metrics[0]->aggregation == AGGREGATION_AVERAGE;
     if (source->origin > 0 && source->start_ms < source->within.from_ms && !is_gauge)
         return true;
-    return allowance_check(0, error) && snapshot_read(build->snapshot, arena, input_key(build->inputs, input),
-                                                      parts, &renaming->bounds, &out->series, error);
+    return query_budget_check(0, error) &&
+           snapshot_read(build->snapshot, arena, input_key(build->inputs, input), parts, &renaming->bounds,
+                         &out->series, error);
 }
 
 static bool roll_metric(struct build *build, struct group group, size_t index, GError **error)
 {
     SCOPED_ARENA(arena);
     const struct metric_info *info = &build->selection.service->metrics[index];
-    struct shares shares = {.snapshots = build->snapshots[index], .coverage = coverage_create(&arena)};
+    struct shares shares = {.gauge_spans = build->gauge_spans[index], .coverage = coverage_create(&arena)};
     for (const struct term *term = group.first; term < group.end; term++) {
         SCOPED_ARENA(scratch);
         struct addend addend;
@@ -215,8 +216,8 @@ static bool survey_gauges(struct build *build, GError **error)
         const struct metric_info *metric = &service->metrics[i];
         if (!is_rolled_gauge(metric))
             continue;
-        build->snapshots[i] = snapshots_create(build->arena, metric->name, metric->aggregation);
-        if (!plan_survey(build->snapshot, &build->selection, metric, build->snapshots[i], error))
+        build->gauge_spans[i] = gauge_spans_create(build->arena, metric->name, metric->aggregation);
+        if (!plan_survey(build->snapshot, &build->selection, metric, build->gauge_spans[i], error))
             return false;
     }
     return true;
@@ -224,7 +225,7 @@ static bool survey_gauges(struct build *build, GError **error)
 
 static bool name_stacks(struct build *build, GError **error)
 {
-    struct resolver *resolver = resolver_create(build->arena, build->builder->library, build->snapshot);
+    struct resolver *resolver = resolver_create(build->arena, build->builder->debug_files, build->snapshot);
     build->naming = naming_create(build->arena, resolver);
     return snapshot_scan_stacks(build->snapshot, &build->selection, naming_add_stacks, build->naming,
                                 error) &&
@@ -250,7 +251,7 @@ static bool find_inputs(struct build *build, GError **error)
 static bool is_worth_having(const struct build *build)
 {
     const struct inputs *inputs = build->inputs;
-    /* Finding the neighbours of snapshots with no span would read 45 minutes for each one. */
+    /* Finding the neighbours of uploads with no span would read 45 minutes for each one. */
     if (build->level == levels)
         return inputs->all->len >= levels->least_series && build->selection.reach_ms < MAX_SNAPSHOT_SPAN_MS;
     if (build->level->all_labels && inputs->all->len < WORTHY_RATIO * inputs->roster.series->len)
@@ -285,7 +286,7 @@ bool build_rollup(const struct builder *builder, struct snapshot *snapshot, stru
                             .level = &levels[stale->level],
                             .selection = {service, stale->span.from_ms, .until_ms = stale->span.until_ms},
                             .inputs = inputs_create(arena, stale->span.until_ms),
-                            .snapshots = ARENA_NEW(arena, struct snapshots *, service->metric_count),
+                            .gauge_spans = ARENA_NEW(arena, struct gauge_spans *, service->metric_count),
                             .metric = metric_sum_create(arena),
                             .latencies = latency_sum_create(arena)};
     arena_own(arena, &build->values.arena, (GDestroyNotify)arena_clear);

@@ -1,16 +1,16 @@
 /* Makes one rollup afresh, from the widest rollups that are narrower than it and the uploads between them. */
 #pragma once
 
-#include "debug/library.h"
+#include "store/debug_files.h"
 #include "store/rollups.h"
 
 struct builder {
     struct store *store;
-    struct library *library;
+    struct debug_files *debug_files;
 };
 
 /* Adds its vectors to the draft, and gives its roster; or NULL if the rollup would save queries too little to
- * be worth its space. Fails if the thread's allowance does, and with FAILURE_TOO_COSTLY if it would hold
+ * be worth its space. Fails if the thread's budget does, and with FAILURE_TOO_COSTLY if it would hold
  * more than a rollup can. */
 MUST_USE bool build_rollup(const struct builder *builder, struct snapshot *snapshot, struct arena *arena,
                            const struct stale *stale, struct draft *draft, const struct roster **out,

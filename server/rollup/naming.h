@@ -2,7 +2,7 @@
  * A month of builds then has the paths of one. */
 #pragma once
 
-#include "query/frames.h"
+#include "merge/frames.h"
 #include "store/dictionary.h"
 
 struct naming;

@@ -72,7 +72,7 @@ bool plan_rollups(struct snapshot *snapshot, struct arena *arena, struct needs n
 
 /* A process's next snapshot ends the one before, whichever of its series are selected. */
 static bool survey_gauge(struct snapshot *snapshot, const struct selection *selection,
-                         const struct metric_info *metric, struct snapshots *snapshots, GError **error)
+                         const struct metric_info *metric, struct gauge_spans *gauge_spans, GError **error)
 {
     struct selection around = {selection->service, .until_ms = TIME_MIN_MS};
     for (size_t i = 0; i <= selection->rollup_count; i++) {
@@ -81,21 +81,21 @@ static bool survey_gauge(struct snapshot *snapshot, const struct selection *sele
             continue;
         around.from_ms = MAX(MAX(gap.from_ms, 0) - 2 * (int64_t)MAX_SNAPSHOT_SPAN_MS, around.until_ms);
         around.until_ms = MIN(gap.until_ms, TIME_MAX_MS - MAX_SNAPSHOT_SPAN_MS) + MAX_SNAPSHOT_SPAN_MS;
-        if (!snapshot_scan(snapshot, &around, (struct scan_parts){.metrics = {metric}}, snapshots_add_profile,
-                           snapshots, error))
+        if (!snapshot_scan(snapshot, &around, (struct scan_parts){.metrics = {metric}},
+                           gauge_spans_add_profile, gauge_spans, error))
             return false;
     }
     return true;
 }
 
 bool plan_survey(struct snapshot *snapshot, const struct selection *selection,
-                 const struct metric_info *metric, struct snapshots *snapshots, GError **error)
+                 const struct metric_info *metric, struct gauge_spans *gauge_spans, GError **error)
 {
     bool surveyed = metric->aggregation == AGGREGATION_LATEST
                         ? snapshot_scan(snapshot, selection, (struct scan_parts){.metrics = {metric}},
-                                        snapshots_add_profile, snapshots, error)
+                                        gauge_spans_add_profile, gauge_spans, error)
                         : metric->longest_span_ms < MAX_SNAPSHOT_SPAN_MS ||
-                              survey_gauge(snapshot, selection, metric, snapshots, error);
-    snapshots_sort(snapshots);
+                              survey_gauge(snapshot, selection, metric, gauge_spans, error);
+    gauge_spans_sort(gauge_spans);
     return surveyed;
 }

@@ -1,7 +1,7 @@
 /* Chooses the rollups that can stand in for a selection's uploads, and give the same answer. */
 #pragma once
 
-#include "query/snapshots.h"
+#include "merge/gauge_spans.h"
 #include "store/rollups.h"
 
 /* What an answer depends on, beyond the labels that the selection's matchers name. Zeroed, it is nothing. */
@@ -20,7 +20,7 @@ struct needs {
 MUST_USE bool plan_rollups(struct snapshot *snapshot, struct arena *arena, struct needs needs,
                            struct selection *selection, GError **error);
 
-/* Gives `snapshots` those uploads of the metric, which is not a sum, that decide for how long the uploads in
- * the selection's gaps hold. */
+/* Gives `gauge_spans` those uploads of the metric, which is not a sum, that decide for how long the uploads
+ * in the selection's gaps hold. */
 MUST_USE bool plan_survey(struct snapshot *snapshot, const struct selection *selection,
-                          const struct metric_info *metric, struct snapshots *snapshots, GError **error);
+                          const struct metric_info *metric, struct gauge_spans *gauge_spans, GError **error);

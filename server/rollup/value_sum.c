@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "query/tally.h"
+#include "merge/bounded_count.h"
 
 /* Where values are ids, they have no end. So once there are this many more, the rare ones are dropped. */
 #define PRUNING_PERIOD 100000
@@ -18,8 +18,8 @@ struct merged_summary {
 };
 
 /* A value's key is its summary's number, and then its text or the bytes of its number. */
-struct value_tally {
-    struct tally tally;
+struct counted_value {
+    struct bounded_count counter;
     uint32_t summary, value;
     amount count; /* Set for sorting. */
 };
@@ -29,7 +29,7 @@ static void start(struct value_sum *sum)
     sum->places = intern_table_create(&sum->arena);
     sum->values = intern_table_create(&sum->arena);
     sum->summaries = arena_array(&sum->arena, sizeof(struct merged_summary));
-    sum->tallies = arena_array(&sum->arena, sizeof(struct value_tally));
+    sum->counters = arena_array(&sum->arena, sizeof(struct counted_value));
     sum->key = arena_string(&sum->arena);
 }
 
@@ -72,9 +72,10 @@ static void add_summary(struct value_sum *sum, const struct value_summary *summa
     sum->added++;
     for (size_t i = 0; i < summary->listed; i++) {
         uint32_t value = find_value(sum, place, summary, i, numbers);
-        if (value == sum->tallies->len)
-            g_array_append_vals(sum->tallies, &(struct value_tally){.summary = place, .value = value}, 1);
-        tally_add(&g_array_index(sum->tallies, struct value_tally, value).tally, summary, i, sum->added);
+        if (value == sum->counters->len)
+            g_array_append_vals(sum->counters, &(struct counted_value){.summary = place, .value = value}, 1);
+        bounded_count_add(&g_array_index(sum->counters, struct counted_value, value).counter, summary, i,
+                          sum->added);
     }
 }
 
@@ -86,41 +87,41 @@ static void prune(struct value_sum *sum)
         return;
     for (size_t i = 0; i < kept.value_count; i++)
         add_summary(sum, &kept.values[i], (struct renumbering){0});
-    sum->kept = sum->tallies->len;
+    sum->kept = sum->counters->len;
 }
 
 void value_sum_add(struct value_sum *sum, const struct series *series, struct renumbering numbers)
 {
     for (size_t i = 0; i < series->value_count; i++)
         add_summary(sum, &series->values[i], numbers);
-    if (sum->places && sum->tallies->len > 2 * sum->kept + PRUNING_PERIOD)
+    if (sum->places && sum->counters->len > 2 * sum->kept + PRUNING_PERIOD)
         prune(sum);
 }
 
 /* By summary, and then largest first. */
-static int compare_tallies(const void *left, const void *right)
+static int compare_counters(const void *left, const void *right)
 {
-    const struct value_tally *a = left, *b = right;
+    const struct counted_value *a = left, *b = right;
     int order = amount_descending(b->summary, a->summary);
     order = order ? order : amount_descending(a->count, b->count);
-    return order ? order : amount_descending(a->tally.certain, b->tally.certain);
+    return order ? order : amount_descending(a->counter.certain, b->counter.certain);
 }
 
-static void list_values(const struct value_sum *sum, struct arena *arena, const struct value_tally *tallies,
-                        struct value_summary *out)
+static void list_values(const struct value_sum *sum, struct arena *arena,
+                        const struct counted_value *counters, struct value_summary *out)
 {
     int64_t *numbers = ARENA_NEW(arena, int64_t, out->listed);
     const char **texts = ARENA_NEW(arena, const char *, out->listed);
     uint64_t *counts = ARENA_NEW(arena, uint64_t, out->listed),
              *errors = ARENA_NEW(arena, uint64_t, out->listed);
     for (size_t i = 0; i < out->listed; i++) {
-        const char *value = intern_get(sum->values, tallies[i].value).bytes + sizeof(uint32_t);
+        const char *value = intern_get(sum->values, counters[i].value).bytes + sizeof(uint32_t);
         if (out->kind == VALUE_TEXT)
             texts[i] = arena_text(arena, value);
         else
             memcpy(&numbers[i], value, sizeof *numbers);
-        counts[i] = tallies[i].count;
-        errors[i] = tallies[i].count - tallies[i].tally.certain;
+        counts[i] = counters[i].count;
+        errors[i] = counters[i].count - counters[i].counter.certain;
     }
     out->number = numbers;
     out->text = texts;
@@ -142,7 +143,7 @@ static void list_buckets(const struct merged_summary *merged, struct arena *aren
 }
 
 static struct value_summary finish_summary(const struct value_sum *sum, struct arena *arena, uint32_t place,
-                                           const struct value_tally *tallies, size_t count)
+                                           const struct counted_value *counters, size_t count)
 {
     const struct merged_summary *merged = &g_array_index(sum->summaries, struct merged_summary, place);
     const char *bytes = intern_get(sum->places, place).bytes;
@@ -156,8 +157,8 @@ static struct value_summary finish_summary(const struct value_sum *sum, struct a
                                     .floor = merged->floor,
                                     .listed = MIN(count, MAX_ROLLED_VALUES)};
     if (count > summary.listed)
-        summary.floor = MAX(merged->floor, tallies[summary.listed].count);
-    list_values(sum, arena, tallies, &summary);
+        summary.floor = MAX(merged->floor, counters[summary.listed].count);
+    list_values(sum, arena, counters, &summary);
     list_buckets(merged, arena, &summary);
     return summary;
 }
@@ -166,20 +167,20 @@ bool value_sum_take(struct value_sum *sum, struct arena *arena, struct series *o
 {
     if (!sum->places)
         start(sum);
-    struct value_tally *tallies = (struct value_tally *)sum->tallies->data;
-    for (size_t i = 0; i < sum->tallies->len; i++) {
+    struct counted_value *counters = (struct counted_value *)sum->counters->data;
+    for (size_t i = 0; i < sum->counters->len; i++) {
         const struct merged_summary *merged =
-            &g_array_index(sum->summaries, struct merged_summary, tallies[i].summary);
-        tallies[i].count = tally_count(&tallies[i].tally, merged->floor, merged->total);
+            &g_array_index(sum->summaries, struct merged_summary, counters[i].summary);
+        counters[i].count = bounded_count_most(&counters[i].counter, merged->floor, merged->total);
     }
-    g_array_sort(sum->tallies, compare_tallies);
+    g_array_sort(sum->counters, compare_counters);
 
     struct value_summary *summaries = ARENA_NEW(arena, struct value_summary, sum->summaries->len);
     for (uint32_t place = 0, first = 0, end = 0; place < sum->summaries->len; place++, first = end) {
-        while (end < sum->tallies->len && tallies[end].summary == place)
+        while (end < sum->counters->len && counters[end].summary == place)
             end++;
         summaries[place] =
-            finish_summary(sum, arena, place, end > first ? &tallies[first] : NULL, end - first);
+            finish_summary(sum, arena, place, end > first ? &counters[first] : NULL, end - first);
     }
     out->value_count = sum->summaries->len;
     out->values = summaries;

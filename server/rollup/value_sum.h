@@ -11,7 +11,7 @@
 struct value_sum {
     struct arena arena;
     struct intern_table *places, *values;
-    GArray *summaries, *tallies;
+    GArray *summaries, *counters;
     GString *key;
     uint64_t added;
     size_t kept; /* The values that the last pruning left. */

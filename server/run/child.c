@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "run.h"
-#include "run/say.h"
+#include "run/messages.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
@@ -124,11 +124,11 @@ bool child_start(struct child *child, char **command)
     /* Orphans come to us, which is how we can tell at the end that a daemon is still running. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     release_descriptors();
-    witness_init(&child->witness);
+    group_signals_init(&child->group_signals);
     shutdown(ends[0], SHUT_WR);
     int reason;
     if (recv(ends[0], &reason, sizeof reason, MSG_WAITALL) == sizeof reason) {
-        witness_deinit(&child->witness);
+        group_signals_deinit(&child->group_signals);
         waitpid(child->pid, NULL, 0);
         exit_unable_to_run(*command, reason);
     }
@@ -150,12 +150,13 @@ static void suffer(int number)
 
 static bool has_reached_command(const struct child *child, const siginfo_t *signal)
 {
-    /* The witness is asked even about keys, so that it forgets them. Two in quick succession are one to it.
+    /* The idle process is asked even about keys, so that it forgets them. Two in quick succession are one to
+     * it.
      */
     int number = signal->si_signo;
     bool is_key =
         signal->si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT || number == SIGTSTP);
-    return (witness_saw(&child->witness, signal) || is_key) && getpgid(child->pid) == getpgrp();
+    return (group_signals_saw(&child->group_signals, signal) || is_key) && getpgid(child->pid) == getpgrp();
 }
 
 static void pass_on(struct child *child, const siginfo_t *signal)
@@ -181,8 +182,8 @@ static bool reap(struct child *child)
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
         bool is_gone = WIFEXITED(status) || WIFSIGNALED(status);
-        if (pid == child->witness.pid && is_gone)
-            child->witness.pid = -1;
+        if (pid == child->group_signals.pid && is_gone)
+            child->group_signals.pid = -1;
         if (pid != child->pid)
             continue;
         child->status = status;
@@ -226,7 +227,7 @@ void child_supervise(struct child *child)
         if (sigwaitinfo(&all, &signal) > 0)
             pass_on(child, &signal);
     }
-    witness_deinit(&child->witness);
+    group_signals_deinit(&child->group_signals);
     child->left_descendants = !child->had_children && has_children();
 }
 

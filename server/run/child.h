@@ -5,14 +5,14 @@
 #include <signal.h>
 #include <stdbool.h>
 
-#include "run/witness.h"
+#include "run/group_signals.h"
 
 struct child {
     pid_t pid;
     int status;            /* As waitpid gives it, once the command has ended. */
     bool left_descendants; /* Likewise. False if there is no telling. */
 
-    struct witness witness;
+    struct group_signals group_signals;
     bool had_children;  /* The launcher inherited some. */
     bool asked_to_stop; /* A signal such as SIGTSTP has come, and no SIGCONT since. */
     int stopped_by;     /* The signal that holds the command stopped, or 0. */

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/debug_upload.h"
-#include "formats/native.h"
+#include "client/debug_upload.h"
+#include "import/native.h"
+#include "run/messages.h"
 #include "run/preload.h"
-#include "run/say.h"
 
 /* A build under the launcher can run any number of programs. Later ones are passed over. */
 #define MAX_MODULES 10000

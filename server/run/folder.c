@@ -1,6 +1,6 @@
 #include "run/folder.h"
 
-#include "run/say.h"
+#include "run/messages.h"
 
 #define SUFFIX ".ember"
 

@@ -9,12 +9,12 @@
 #include "base/times.h"
 #include "relay.h"
 #include "run/child.h"
-#include "run/courier.h"
 #include "run/debug_sender.h"
 #include "run/folder.h"
-#include "run/inlet.h"
-#include "run/say.h"
+#include "run/messages.h"
+#include "run/relay_server.h"
 #include "run/settings.h"
+#include "run/upload_queue.h"
 #include "sent.h"
 
 /* How long the server has to take what is left when the command ends. Whoever starts a daemon is waiting
@@ -31,8 +31,8 @@ struct relay {
     const struct launch *launch;
     const char *server;
     int64_t start_ms;
-    struct inlet *inlet;
-    struct courier *courier;
+    struct relay_server *relay_server;
+    struct upload_queue *queue;
     struct debug_sender *debug_sender; /* Or NULL. */
     atomic_bool has_ended;
 };
@@ -62,7 +62,7 @@ static void say_folder(const char *folder, size_t count, const char *server)
 
 static void say_no_profile(const struct launch *launch)
 {
-    say("no profile was received%s", launch->has_obstacle
+    say("no profile was received%s", launch->failed_preflight
                                          ? ""
                                          : "; a process that a signal kills, or that exits by a bare system "
                                            "call as Go does, loses its last interval (see --interval)");
@@ -76,7 +76,7 @@ static _Noreturn void probe_briefly(struct client *client)
     signal(SIGALRM, SIG_DFL);
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = PROBE_TIMEOUT_US}, NULL);
     GError *error = NULL;
-    if (!courier_probe(client, &error))
+    if (!upload_queue_probe(client, &error))
         say("%s", error->message);
     _exit(EXIT_SUCCESS);
 }
@@ -85,7 +85,7 @@ static _Noreturn void probe_briefly(struct client *client)
  * a name outlasts the timer. */
 void launch_in_place(const struct launch *launch)
 {
-    if (launch->client && !launch->has_obstacle)
+    if (launch->client && !launch->failed_preflight)
         say_live_link(launch->client, time_now_ms());
     pid_t prober = launch->client ? fork() : -1;
     if (prober == 0)
@@ -127,12 +127,12 @@ static void *greet(void *context)
 {
     struct relay *relay = context;
     g_autoptr(GError) error = NULL;
-    if (!courier_probe(relay->launch->client, &error)) {
-        courier_complain(relay->courier, error);
+    if (!upload_queue_probe(relay->launch->client, &error)) {
+        upload_queue_complain(relay->queue, error);
         return NULL;
     }
     g_usleep(SHORT_RUN_US);
-    if (!relay->has_ended && !relay->launch->has_obstacle)
+    if (!relay->has_ended && !relay->launch->failed_preflight)
         say_live_link(relay->launch->client, relay->start_ms);
     return NULL;
 }
@@ -149,7 +149,7 @@ static void save(const struct relay *relay, const GPtrArray *unsent)
         say_folder(folder, saved, relay->server);
 }
 
-static void conclude(const struct relay *relay, struct courier_result result, bool left_descendants)
+static void conclude(const struct relay *relay, struct upload_queue_result result, bool left_descendants)
 {
     SCOPED_ARENA(arena);
     if (result.turned_away)
@@ -178,12 +178,12 @@ static bool relay_start(struct relay *relay, GError **error)
 {
     if (relay->launch->sends_symbols && !(relay->debug_sender = debug_sender_create(relay->server, error)))
         return false;
-    relay->courier = courier_create(relay->server, relay->debug_sender ? debug_sender_note : NULL,
-                                    relay->debug_sender, error);
-    struct inlet_takers takers = {courier_take, relay->courier,
-                                  relay->debug_sender ? debug_sender_hold : NULL, relay->debug_sender};
-    return relay->courier && g_thread_try_new("greeter", greet, relay, error) &&
-           inlet_start(relay->inlet, takers, error);
+    relay->queue = upload_queue_create(relay->server, relay->debug_sender ? debug_sender_note : NULL,
+                                       relay->debug_sender, error);
+    struct relay_handlers handlers = {upload_queue_take, relay->queue,
+                                      relay->debug_sender ? debug_sender_hold : NULL, relay->debug_sender};
+    return relay->queue && g_thread_try_new("greeter", greet, relay, error) &&
+           relay_server_start(relay->relay_server, handlers, error);
 }
 
 void launch_with_relay(const struct launch *launch)
@@ -192,14 +192,14 @@ void launch_with_relay(const struct launch *launch)
     struct relay relay = {
         .launch = launch, .server = client_server(launch->client), .start_ms = time_now_ms()};
     GError *error = NULL;
-    if (!(relay.inlet = inlet_create(relay.server, &error))) {
+    if (!(relay.relay_server = relay_server_create(relay.server, &error))) {
         say("running as with --exec, since it %s", error->message);
         launch_in_place(launch);
     }
     struct child child;
     start_child(&child, launch);
     if (!relay_start(&relay, &error)) {
-        inlet_destroy(relay.inlet);
+        relay_server_destroy(relay.relay_server);
         say("processes report straight to the server, since there is no relay: %s", error->message);
         say_live_link(launch->client, relay.start_ms);
         child_supervise(&child);
@@ -209,8 +209,8 @@ void launch_with_relay(const struct launch *launch)
     child_supervise(&child);
     relay.has_ended = true;
     int64_t deadline_us = g_get_monotonic_time() + (child.left_descendants ? DAEMON_GRACE_US : GRACE_US);
-    inlet_destroy(relay.inlet);
-    struct courier_result result = courier_finish(relay.courier, deadline_us);
+    relay_server_destroy(relay.relay_server);
+    struct upload_queue_result result = upload_queue_finish(relay.queue, deadline_us);
     if (relay.debug_sender)
         debug_sender_finish(relay.debug_sender, deadline_us);
     conclude(&relay, result, child.left_descendants);

@@ -4,12 +4,12 @@
 
 #include <stdbool.h>
 
-#include "cli/client.h"
+#include "client/client.h"
 
 struct launch {
     char **command;
     struct client *client; /* NULL if uploads go to EMBERLINE_OUTPUT. */
-    bool has_obstacle;     /* The user has been told why there may be no profile. */
+    bool failed_preflight; /* The user has been told why there may be no profile. */
     bool sends_symbols;
 };
 

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "base/amount.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "base/times.h"
-#include "cli/client.h"
+#include "client/client.h"
 #include "profile/labels.h"
-#include "profile/limits.h"
 #include "relay.h"
 
 /* The agent's limits, as docs/agent.md has them. */

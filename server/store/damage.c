@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "base/allowance.h"
 #include "base/log.h"
+#include "base/query_budget.h"
 #include "base/text.h"
 
 /* A disk that has failed would fill the log. */
@@ -48,7 +48,7 @@ void damage_print_notes(void)
 
 bool damage_fail(GError **error, const char *what)
 {
-    if ((error && *error) || !allowance_check(0, error))
+    if ((error && *error) || !query_budget_check(0, error))
         return false;
     damage_note("%s", what);
     return FAIL(error, FAILURE_DAMAGED,

@@ -12,5 +12,5 @@ bool damage_is_known(void);
 void damage_print_notes(void);
 
 /* Notes that something does not decode, or cannot be read, and sets the error unless it is set. Is false. A
- * decoder also stops when the thread's allowance does, and the error is then that. */
+ * decoder also stops when the thread's budget does, and the error is then that. */
 bool damage_fail(GError **error, const char *what);

@@ -2,8 +2,8 @@
  * stored as the chunks by which it grew. Nothing here knows which database holds them. */
 #pragma once
 
+#include "base/blob.h"
 #include "profile/profile.h"
-#include "store/blob.h"
 
 /* The writer's side. One thread at a time. */
 struct dictionary;

@@ -1,6 +1,6 @@
 #include "store/draft.h"
 
-#include "profile/limits.h"
+#include "base/limits.h"
 #include "store/backend.h"
 #include "store/vector.h"
 

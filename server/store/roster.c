@@ -1,6 +1,6 @@
 #include "store/roster.h"
 
-#include "store/blob.h"
+#include "base/blob.h"
 
 static void put_extent(GString *out, const struct extent *extent)
 {

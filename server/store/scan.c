@@ -1,8 +1,8 @@
 /* The profiles that are read through a snapshot: rollups, and the uploads in the gaps between them. */
 #include <string.h>
 
-#include "base/allowance.h"
-#include "profile/limits.h"
+#include "base/limits.h"
+#include "base/query_budget.h"
 #include "store/reader.h"
 #include "store/roster.h"
 
@@ -39,10 +39,10 @@ struct span selection_gap(const struct selection *selection, size_t rollup)
 }
 
 /* Once there is an error, nothing more is found. */
-static void check_allowance(struct scan *scan)
+static void check_budget(struct scan *scan)
 {
     if (!*scan->snapshot->error)
-        allowance_check(0, scan->snapshot->error);
+        query_budget_check(0, scan->snapshot->error);
 }
 
 static void visit_profile(struct scan *scan, const struct profile *profile)
@@ -54,7 +54,7 @@ static void visit_profile(struct scan *scan, const struct profile *profile)
         g_hash_table_remove_all(scan->label_sets);
         arena_clear(&scan->labels_arena);
     }
-    check_allowance(scan);
+    check_budget(scan);
 }
 
 static void visit_stacks(struct scan *scan, int64_t id)
@@ -64,14 +64,14 @@ static void visit_stacks(struct scan *scan, int64_t id)
     const struct stacks *stacks = reader_stacks(&scan->reader, id);
     if (!*scan->snapshot->error)
         scan->visit_stacks(scan->context, stacks);
-    check_allowance(scan);
+    check_budget(scan);
 }
 
 static bool is_selected(struct scan *scan, struct labels labels)
 {
     const struct matchers *matchers = scan->selection->matchers;
     bool matches = true;
-    check_allowance(scan);
+    check_budget(scan);
     return !*scan->snapshot->error &&
            (!matchers || matchers_test(matchers, labels, &matches, scan->snapshot->error)) && matches;
 }

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "profile/limits.h"
-#include "profile/memory.h"
+#include "base/limits.h"
+#include "base/memory.h"
 
 #define FULL_DICTIONARY_BYTES (64 * MIB)
 #define IDLE_US (15 * G_TIME_SPAN_MINUTE)

@@ -1,6 +1,6 @@
 #include "store/store.h"
 
-#include "profile/memory.h"
+#include "base/memory.h"
 #include "store/backend.h"
 #include "store/vector.h"
 

@@ -3,9 +3,9 @@
  * knows whether that is SQLite or ClickHouse. docs/storage.md describes both. */
 #pragma once
 
-#include "debug/level.h"
 #include "profile/matchers.h"
 #include "profile/profile.h"
+#include "symbols/level.h"
 
 struct store;
 
@@ -133,7 +133,7 @@ typedef void stacks_visitor(void *context, const struct stacks *stacks);
 
 /* Visits each upload that has a selected series, with only those series and only `parts` of them. Uploads
  * that share stacks mostly come together. `stacks` is NULL unless the parts refer to it. It fails once the
- * thread's allowance does.
+ * thread's budget does.
  *
  * A rollup is visited a series at a time. But if no parts are asked for, it is visited once for each cohort
  * of uploads, so that their extents add up. */

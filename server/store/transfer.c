@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "debug/block.h"
+#include "symbols/block.h"
 
 /* Of one check, which holds them in memory. A minute is never divided. */
 #define SERIES_AT_ONCE 20000

@@ -5,20 +5,20 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "api/pyroscope/selector.h"
+#include "base/gzip.h"
 #include "base/text.h"
-#include "formats/art.h"
-#include "formats/folded.h"
-#include "formats/gperftools.h"
-#include "formats/gzip.h"
-#include "formats/import.h"
-#include "formats/native.h"
-#include "formats/perf.h"
-#include "formats/pprof.h"
-#include "formats/xray.h"
+#include "import/art.h"
+#include "import/folded.h"
+#include "import/gperftools.h"
+#include "import/import.h"
+#include "import/native.h"
+#include "import/perf.h"
+#include "import/pprof.h"
+#include "import/pyroscope/ingest.h"
+#include "import/pyroscope/push.h"
+#include "import/xray.h"
 #include "profile/validate.h"
-#include "pyroscope/ingest.h"
-#include "pyroscope/push.h"
-#include "pyroscope/selector.h"
 
 #define NOW_MS INT64_C(1700000000000)
 #define TARGET_OPTION "--target="

@@ -2,7 +2,7 @@
 
 #include <curl/curl.h>
 
-#include "profile/limits.h"
+#include "base/limits.h"
 #include "store/clickhouse/migrate.h"
 
 /* However little a visit may hold, it must be able to fetch a vector. */

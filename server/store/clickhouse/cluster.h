@@ -22,7 +22,7 @@ struct cluster {
     uint64_t epoch; /* It counts the groups whose chunks may not have been stored. */
     struct ledger ledger;
 
-    /* The roller's. */
+    /* The rollup thread's. */
     struct survey *survey;
     int64_t debug_stamp; /* What debug_files_stamp gave before the rollup was begun. */
 };

@@ -1,8 +1,8 @@
 /* The rows of debug files. */
 #include <string.h>
 
-#include "debug/block.h"
 #include "store/clickhouse/cluster.h"
+#include "symbols/block.h"
 
 GArray *debug_files_read(struct link *link, struct arena *arena)
 {

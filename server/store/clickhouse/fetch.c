@@ -1,6 +1,6 @@
 /* Reads vectors and chunks. A statement takes as long as a thousand small vectors, so each one fetches ahead,
  * along the list of those that are expected. */
-#include "profile/limits.h"
+#include "base/limits.h"
 #include "store/clickhouse/cluster.h"
 
 #define AHEAD_BYTES (8 * MIB)

@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-#include "store/blob.h"
+#include "base/blob.h"
 #include "store/clickhouse/address.h"
 
 #define SQL_INT "%" PRId64

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/allowance.h"
+#include "base/limits.h"
+#include "base/query_budget.h"
 #include "base/text.h"
-#include "profile/limits.h"
 
 #define CONNECT_TIMEOUT_S 3L
 /* A machine that has died closes no connection, but its kernel stops answering. */
@@ -46,7 +46,7 @@ static size_t collect(char *bytes, size_t one, size_t size, void *context)
 static int is_unwanted(void *address, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
 {
     (void)to_get, (void)got, (void)to_send, (void)sent;
-    return ((struct address *)address)->is_closing || !allowance_check(0, NULL);
+    return ((struct address *)address)->is_closing || !query_budget_check(0, NULL);
 }
 
 static int limit_silence(void *context, curl_socket_t descriptor, curlsocktype purpose)
@@ -210,9 +210,9 @@ long transport_post(struct link *link, struct statement statement)
         /* A balancer may keep a connection on the node that has failed. */
         curl_easy_setopt(link->curl, CURLOPT_FRESH_CONNECT, (long)(tries > 0));
         try_host(link, statement, &attempt);
-        if (!allowance_check(0, NULL)) {
+        if (!query_budget_check(0, NULL)) {
             g_clear_error(&link->error);
-            allowance_check(0, &link->error);
+            query_budget_check(0, &link->error);
             return 0;
         }
         if (attempt.result == CURLE_WRITE_ERROR) {

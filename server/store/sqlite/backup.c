@@ -1,7 +1,7 @@
-#include "store/backup.h"
+#include "store/sqlite/backup.h"
 
-#include "store/check.h"
 #include "store/damage.h"
+#include "store/sqlite/check.h"
 #include "store/sqlite/file.h"
 
 static bool copy_pages(struct db *from, const char *path, GError **error)

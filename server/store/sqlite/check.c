@@ -1,11 +1,11 @@
-#include "store/check.h"
+#include "store/sqlite/check.h"
 
 #include <string.h>
 
-#include "debug/block.h"
 #include "store/damage.h"
 #include "store/levels.h"
 #include "store/sqlite/file.h"
+#include "symbols/block.h"
 
 struct checker {
     struct store *store;

@@ -1,9 +1,9 @@
 /* The rows of debug files. */
-#include "debug/block.h"
 #include "store/damage.h"
 #include "store/sqlite/drop.h"
 #include "store/sqlite/file.h"
 #include "store/sqlite/stale.h"
+#include "symbols/block.h"
 
 #define COLUMNS "build_id, name, level, function_count, size_bytes, stored_ms, id, code_bias"
 

@@ -4,9 +4,9 @@
 #include <sys/statvfs.h>
 
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/times.h"
-#include "profile/limits.h"
 #include "store/sqlite/drop.h"
 
 #define IDLE_US G_TIME_SPAN_SECOND

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "store/check.h"
+#include "store/sqlite/check.h"
 #include "store/sqlite/checksum_vfs.h"
 #include "store/sqlite/file.h"
 

@@ -10,8 +10,8 @@
 
 #include "base/arena.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/log.h"
-#include "profile/limits.h"
 #include "store/sqlite/checksum_vfs.h"
 
 /* A smaller file takes too little time to mention. */

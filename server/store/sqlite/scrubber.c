@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "profile/limits.h"
+#include "base/limits.h"
 #include "store/sqlite/page.h"
 
 /* Each second. The first pass is quick, since until it ends damage that was known before a restart is not. */

@@ -9,7 +9,7 @@
 
 #include "base/intern.h"
 #include "base/times.h"
-#include "formats/import.h"
+#include "import/import.h"
 #include "store/sqlite/db.h"
 
 static const char schema[] =

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "debug/index.h"
-#include "store/blob.h"
+#include "base/blob.h"
+#include "symbols/index.h"
 #include "unit.h"
 
 static uint32_t below(GRand *random, size_t end)

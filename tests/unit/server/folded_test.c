@@ -1,6 +1,6 @@
-#include "formats/export.h"
-#include "formats/folded.h"
-#include "formats/import.h"
+#include "export/export.h"
+#include "import/folded.h"
+#include "import/import.h"
 #include "unit.h"
 
 static const struct {

@@ -1,4 +1,4 @@
-#include "outliers/levels.h"
+#include "compare/outliers/levels.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
-#include "query/namesakes.h"
+#include "symbols/namesakes.h"
 
-#include "query/symbol.h"
+#include "symbols/symbol.h"
 #include "unit.h"
 
 #define MAX_NAMES 4

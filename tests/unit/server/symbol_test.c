@@ -1,5 +1,5 @@
-#include "query/rust_name.h"
-#include "query/symbol.h"
+#include "symbols/rust_name.h"
+#include "symbols/symbol.h"
 #include "unit.h"
 
 static const char *name_of(struct arena *arena, const char *symbol)

@@ -1,4 +1,4 @@
-#include "deploy/version.h"
+#include "query/deploys/version.h"
 #include "unit.h"
 
 static const struct {

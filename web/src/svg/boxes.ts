@@ -7,7 +7,7 @@ import { formatShare, formatValue, plural } from "../format";
 import { html, svg } from "./elements";
 import type { Profile } from "./profile";
 
-/** As in server/formats/svg_write.c. */
+/** As in server/export/svg.c. */
 export const HEADER_HEIGHT = 56;
 const PADDING = 5;
 /** Of a monospaced font at 11.5 px. */

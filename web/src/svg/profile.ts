@@ -1,4 +1,4 @@
-/** The whole tree, as server/formats/svg_write.c puts it into an SVG. Sums here are exact. */
+/** The whole tree, as server/export/svg.c puts it into an SVG. Sums here are exact. */
 import type { FlameReply } from "../api/replies";
 import type { Search } from "../flame/search";
 import { buildTree, ROOT, type Tree } from "../flame/tree";

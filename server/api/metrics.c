@@ -1,0 +1,146 @@
+/* GET /metrics, in version 0.0.4 of Prometheus's text format. */
+#include "api/metrics.h"
+
+#include "api/health.h"
+#include "http/response.h"
+#include "store/damage.h"
+#include "store/rollups.h"
+
+#define US_DECIMALS 6
+
+/* Upper bounds. The last bucket has none. */
+static const int64_t bounds_us[QUERY_BUCKETS - 1] = {3000,    10000,   30000,    100000,  300000,
+                                                     1000000, 3000000, 10000000, 30000000};
+
+static const struct {
+    enum health counter;
+    const char *name;
+} losses[] = {
+    {HEALTH_TRUNCATED_CALLS, "truncated_calls"},
+    {HEALTH_LOST_TIMINGS, "lost_timings"},
+    {HEALTH_LOST_VALUES, "lost_values"},
+    {HEALTH_LOST_UPLOADS, "lost_uploads"},
+};
+
+static void count_query(struct metrics *metrics, int64_t duration_us)
+{
+    size_t bucket = 0;
+    while (bucket < G_N_ELEMENTS(bounds_us) && duration_us > bounds_us[bucket])
+        bucket++;
+    metrics->queries[bucket]++;
+    metrics->query_us += duration_us;
+}
+
+/* An empty body is how `emberline run` asks whether it may upload. */
+static bool is_probe(const struct request *request, const struct route *route)
+{
+    return route->write == api_profiles && request->error->code == FAILURE_PROFILE && request->body->len == 0;
+}
+
+void metrics_count(struct metrics *metrics, const struct request *request, const struct route *route)
+{
+    if (request->handed_off_us && route->read && !route->is_scrape)
+        count_query(metrics, g_get_monotonic_time() - request->handed_off_us);
+    if (!request->error)
+        return;
+    bool is_upload = route && route->write && !route->deletes && !route->spools && !is_probe(request, route);
+    (is_upload ? metrics->refused_uploads : metrics->other_errors)[request->error->code]++;
+}
+
+/* The samples of one metric. */
+struct family {
+    GString *out;
+    const char *name;
+};
+
+static struct family family_open(GString *out, const char *type, const char *name, const char *help)
+{
+    g_string_append_printf(out, "# HELP emberline_%s %s\n# TYPE emberline_%s %s\n", name, help, name, type);
+    return (struct family){out, name};
+}
+
+/* `suffix` has the rest of the name, and the labels. */
+static void put_sample(struct family family, const char *suffix, amount value, unsigned decimals)
+{
+    g_string_append_printf(family.out, "emberline_%s%s ", family.name, suffix);
+    amount_append(family.out, value, decimals);
+    g_string_append_c(family.out, '\n');
+}
+
+static void put_causes(struct arena *arena, struct family family, const uint64_t counts[FAILURE_COUNT])
+{
+    for (enum failure failure = 0; failure < FAILURE_COUNT; failure++)
+        put_sample(family, arena_printf(arena, "{cause=\"%s\"}", response_code(failure)), counts[failure], 0);
+}
+
+static void put_query_times(struct arena *arena, const struct metrics *metrics, GString *out)
+{
+    struct family family = family_open(out, "histogram", "query_duration_seconds",
+                                       "Time to answer a query, with its wait for a worker.");
+    uint64_t count = 0;
+    for (size_t i = 0; i < QUERY_BUCKETS; i++) {
+        const char *bound =
+            i < G_N_ELEMENTS(bounds_us) ? arena_printf(arena, "%g", (double)bounds_us[i] / 1e6) : "+Inf";
+        count += metrics->queries[i];
+        put_sample(family, arena_printf(arena, "_bucket{le=\"%s\"}", bound), count, 0);
+    }
+    put_sample(family, "_sum", metrics->query_us, US_DECIMALS);
+    put_sample(family, "_count", count, 0);
+}
+
+static void put_store(struct arena *arena, const struct store_stats *stats, GString *out)
+{
+    struct family family = family_open(out, "counter", "uploads_total", "Profiles that were acknowledged.");
+    put_sample(family, "{result=\"stored\"}", stats->stored, 0);
+    put_sample(family, "{result=\"duplicate\"}", stats->duplicates, 0);
+
+    family = family_open(out, "counter", "agent_losses_total", "Losses that stored uploads reported.");
+    for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
+        put_sample(family, arena_printf(arena, "{kind=\"%s\"}", losses[i].name),
+                   stats->health[losses[i].counter], 0);
+
+    if (!stats->has_files)
+        return;
+    family = family_open(out, "gauge", "store_size_bytes", "Size on disk.");
+    put_sample(family, "{file=\"database\"}", stats->file_bytes, 0);
+    put_sample(family, "{file=\"log\"}", stats->log_bytes, 0);
+}
+
+/* The other figures matter most when the database is away. */
+static void put_database(const struct request *request, GString *out)
+{
+    struct snapshot *snapshot;
+    int64_t pending = 0;
+    bool is_up = health_check_database(request, NULL) && snapshot_open(request->store, &snapshot, NULL);
+    if (is_up) {
+        is_up = snapshot_count_stale(snapshot, &pending, NULL);
+        snapshot_close(snapshot);
+    }
+    put_sample(family_open(out, "gauge", "database_up", "Whether the database can be read."), "", is_up, 0);
+    put_sample(family_open(out, "gauge", "database_damaged", "Whether damage has been found in it."), "",
+               damage_is_known(), 0);
+    if (is_up)
+        put_sample(family_open(out, "gauge", "rollups_pending",
+                               "Rollups of times over 17 minutes ago that are yet to be made."),
+                   "", pending, 0);
+}
+
+bool api_metrics(struct request *request, struct arena *arena, GError **error)
+{
+    (void)error;
+    const struct metrics *metrics = request->metrics;
+    struct store_stats stats = store_get_stats(request->store);
+    GString *out = request->reply;
+    request->media_type = "text/plain; version=0.0.4; charset=utf-8";
+    put_store(arena, &stats, out);
+    put_causes(
+        arena,
+        family_open(out, "counter", "uploads_refused_total", "Requests to store profiles that got an error."),
+        metrics->refused_uploads);
+    put_causes(arena,
+               family_open(out, "counter", "other_errors_total", "All other requests that got an error."),
+               metrics->other_errors);
+    put_query_times(arena, metrics, out);
+    put_database(request, out);
+    return true;
+}

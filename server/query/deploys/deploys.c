@@ -1,0 +1,104 @@
+#include "query/deploys/deploys.h"
+
+#include "base/intern.h"
+#include "base/query_budget.h"
+#include "query/deploys/lineage.h"
+#include "query/deploys/succession.h"
+
+/* At most, for each sighting: itself, a copy to sort with, and the same for its steps in a presence. */
+#define SIGHTING_BYTES 256
+
+/* All versions follow one another. */
+static struct contender **versions_by_release(struct arena *arena, const GArray *releases)
+{
+    struct contender **all = ARENA_NEW(arena, struct contender *, releases->len),
+                     **distinct = ARENA_NEW(arena, struct contender *, releases->len);
+    struct succession *succession = succession_create(arena, "version");
+    struct intern_table *versions = intern_table_create(arena);
+    for (size_t i = 0; i < releases->len; i++) {
+        const char *version = g_array_index(releases, struct release, i).version;
+        struct contender **known = &distinct[intern_text(versions, version)];
+        if (*version)
+            all[i] = *known = *known ? *known : contender_create(succession, version);
+    }
+    return all;
+}
+
+static struct contender **builds_by_release(struct arena *arena, const GArray *releases,
+                                            const GArray *sightings)
+{
+    const uint32_t *lineages = lineage_trace(arena, releases, sightings);
+    struct contender **all = ARENA_NEW(arena, struct contender *, releases->len);
+    struct succession **successions = ARENA_NEW(arena, struct succession *, releases->len);
+    for (size_t i = 0; i < releases->len; i++)
+        if (lineages[i] != NO_LINEAGE && lineages[i] != i && !successions[lineages[i]])
+            successions[lineages[i]] = succession_create(arena, "build");
+    for (size_t i = 0; i < releases->len; i++)
+        if (lineages[i] != NO_LINEAGE && successions[lineages[i]])
+            all[i] =
+                contender_create(successions[lineages[i]], g_array_index(releases, struct release, i).build);
+    return all;
+}
+
+static int compare_deploys(const void *left, const void *right)
+{
+    return amount_descending(((const struct deploy *)right)->time_ms, ((const struct deploy *)left)->time_ms);
+}
+
+/* Replaces `deploys` with those since that time. Their texts are the history's. */
+static bool list_since(struct history *history, int64_t since_ms, GArray *deploys, GError **error)
+{
+    if (!history_refine(history, since_ms, error) ||
+        !query_budget_check(history_count_sightings(history) * SIGHTING_BYTES, error))
+        return false;
+    SCOPED_ARENA(arena);
+    const GArray *releases = history_releases(history), *sightings = history_sightings(history, &arena);
+    g_array_set_size(deploys, 0);
+    succession_follow(&arena, sightings, builds_by_release(&arena, releases, sightings), deploys);
+    succession_follow(&arena, sightings, versions_by_release(&arena, releases), deploys);
+    g_array_sort(deploys, compare_deploys);
+    guint earlier = 0;
+    while (earlier < deploys->len && g_array_index(deploys, struct deploy, earlier).time_ms < since_ms)
+        earlier++;
+    g_array_remove_range(deploys, 0, earlier);
+    return query_budget_check(0, error);
+}
+
+static int compare_latest_first(const void *left, const void *right)
+{
+    return amount_descending(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static GArray *list_arrivals(struct arena *arena, const GArray *releases)
+{
+    GArray *times = arena_array(arena, sizeof(int64_t));
+    for (size_t i = 0; i < releases->len; i++)
+        g_array_append_val(times, g_array_index(releases, struct release, i).seen.from_ms);
+    g_array_sort(times, compare_latest_first);
+    return times;
+}
+
+bool deploys_find(struct arena *arena, struct snapshot *snapshot, const struct selection *selection,
+                  size_t limit, GArray **out, GError **error)
+{
+    struct selection all = *selection;
+    all.from_ms = TIME_MIN_MS;
+    struct history *history;
+    GArray *deploys = *out = arena_array(arena, sizeof(struct deploy));
+    if (!history_read(arena, snapshot, &all, &history, error))
+        return false;
+
+    /* Not every release makes a deploy, so it may have to look further back. */
+    const GArray *arrivals = list_arrivals(arena, history_releases(history));
+    int64_t since_ms = TIME_MAX_MS;
+    for (size_t back = limit; arrivals->len > 1 && deploys->len < limit && since_ms > selection->from_ms;
+         back *= 2) {
+        since_ms = back < arrivals->len ? g_array_index(arrivals, int64_t, back) : TIME_MIN_MS;
+        since_ms = MAX(since_ms, selection->from_ms);
+        if (!list_since(history, since_ms, deploys, error))
+            return false;
+    }
+    if (deploys->len > limit)
+        g_array_remove_range(deploys, 0, deploys->len - limit);
+    return true;
+}

@@ -1,0 +1,171 @@
+#include "query/deploys/succession.h"
+
+#include <string.h>
+
+#include "base/query_budget.h"
+#include "query/deploys/presence.h"
+#include "query/deploys/version.h"
+
+/* To become the stable one takes this many times its process time, so that equal halves do not take turns. */
+#define MAJORITY 1.5
+/* And this share of what it had just before: a canary that is the last to be stopped has not replaced it. */
+#define LEAST_SIZE 0.25
+/* A value that becomes the stable one later than this after its deploy was a canary until then. */
+#define LONGEST_DEPLOY_MS HOUR_MS
+
+struct succession {
+    struct arena *arena;
+    const char *key;
+    struct contender *stable;
+    int64_t until_ms; /* The end of the data. */
+};
+
+struct contender {
+    struct succession *succession;
+    const char *value;
+    struct presence *presence;
+    const struct sighting *first;
+    int64_t last_ms;
+    /* Deploys share a side until the value stops being the stable one. That ends it, and starts the next. */
+    struct deploy_side *side, *ended_side;
+    int64_t covered_until_ms; /* Until then, its becoming the stable one is part of a deploy that is noted. */
+};
+
+struct note {
+    int64_t time_ms;
+    enum deploy_kind kind;
+    const char *key;
+    const struct deploy_side *base, *current;
+};
+
+struct succession *succession_create(struct arena *arena, const char *key)
+{
+    struct succession *succession = ARENA_NEW(arena, struct succession, 1);
+    *succession = (struct succession){arena, .key = key};
+    return succession;
+}
+
+struct contender *contender_create(struct succession *succession, const char *value)
+{
+    struct contender *contender = ARENA_NEW(succession->arena, struct contender, 1);
+    *contender = (struct contender){succession, value, .presence = presence_create(succession->arena)};
+    return contender;
+}
+
+static void start_side(struct contender *contender)
+{
+    contender->side = ARENA_NEW(contender->succession->arena, struct deploy_side, 1);
+    *contender->side =
+        (struct deploy_side){contender->value, {contender->first->span.from_ms, contender->last_ms}};
+}
+
+static void end_side(struct contender *contender, int64_t time_ms)
+{
+    struct span *span = &contender->side->span;
+    /* One that merely came first in the data was never the stable one. */
+    if (time_ms >= contender->first->span.until_ms)
+        span->until_ms = MIN(span->until_ms, time_ms);
+    contender->ended_side = contender->side;
+    contender->covered_until_ms = 0;
+    start_side(contender);
+}
+
+static bool began_together(const struct contender *a, const struct contender *b)
+{
+    struct span one = a->first->span, other = b->first->span;
+    int64_t overlap_ms = MIN(one.until_ms, other.until_ms) - MAX(one.from_ms, other.from_ms);
+    return overlap_ms > 0 && ABS(one.from_ms - other.from_ms) < a->first->interval_ms;
+}
+
+static double opening_size(const struct contender *contender)
+{
+    int64_t from_ms = contender->first->span.from_ms;
+    return presence_within(contender->presence, from_ms, from_ms + sighting_window_ms(contender->first));
+}
+
+/* By their numbers, or else by which came later. Of two that were both there from the start, the smaller is
+ * taken for a canary. */
+static bool is_newer(const struct contender *a, const struct contender *b)
+{
+    int order = strcmp(a->succession->key, "version") == 0 ? version_compare(a->value, b->value) : 0;
+    if (order != 0)
+        return order > 0;
+    if (began_together(a, b) && opening_size(a) != opening_size(b))
+        return opening_size(a) < opening_size(b);
+    return a->first > b->first;
+}
+
+static void note_deploy(GArray *notes, struct contender *comer, int64_t time_ms, enum deploy_kind kind)
+{
+    const struct contender *stable = comer->succession->stable;
+    struct note note = {time_ms, kind, comer->succession->key, stable->side, comer->side};
+    if (!is_newer(comer, stable)) {
+        note.kind = kind == DEPLOY_FIRST && began_together(comer, stable) ? DEPLOY_FIRST : DEPLOY_ROLLBACK;
+        /* It has only just come back, and has far more data from before. */
+        note.base = comer->ended_side ? comer->ended_side : comer->side;
+        note.current = stable->side;
+    }
+    g_array_append_val(notes, note);
+    comer->covered_until_ms = time_ms + LONGEST_DEPLOY_MS;
+}
+
+static bool takes_over(const struct contender *comer, const struct sighting *sighting)
+{
+    const struct succession *succession = comer->succession;
+    int64_t now_ms = sighting->span.from_ms, window_ms = sighting_window_ms(sighting);
+    /* At the end of the data, the stable one may only be late with its uploads. */
+    if (now_ms + window_ms > succession->until_ms && now_ms >= comer->covered_until_ms)
+        return false;
+    const struct presence *stable = succession->stable->presence;
+    double own = presence_within(comer->presence, now_ms, now_ms + window_ms);
+    return own > MAJORITY * presence_within(stable, now_ms, now_ms + window_ms) &&
+           own > LEAST_SIZE * presence_within(stable, now_ms - window_ms, now_ms);
+}
+
+static void follow_sighting(GArray *notes, struct contender *comer, const struct sighting *sighting)
+{
+    struct succession *succession = comer->succession;
+    int64_t now_ms = sighting->span.from_ms;
+    if (sighting == comer->first) {
+        presence_finish(comer->presence);
+        start_side(comer);
+        if (succession->stable)
+            note_deploy(notes, comer, now_ms, DEPLOY_FIRST);
+        else
+            succession->stable = comer;
+    }
+    if (comer == succession->stable || !takes_over(comer, sighting))
+        return;
+    if (now_ms >= comer->covered_until_ms)
+        note_deploy(notes, comer, now_ms, DEPLOY_ROLLOUT);
+    end_side(succession->stable, now_ms);
+    succession->stable = comer;
+}
+
+static void add_sighting(struct contender *contender, const struct sighting *sighting)
+{
+    presence_add(contender->presence, sighting);
+    contender->first = contender->first ? contender->first : sighting;
+    contender->last_ms = MAX(contender->last_ms, sighting->span.until_ms);
+    contender->succession->until_ms = MAX(contender->succession->until_ms, contender->last_ms);
+}
+
+void succession_follow(struct arena *arena, const GArray *sightings, struct contender *const *by_release,
+                       GArray *deploys)
+{
+    const struct sighting *all = (const struct sighting *)sightings->data;
+    for (size_t i = 0; i < sightings->len; i++)
+        if (by_release[all[i].release])
+            add_sighting(by_release[all[i].release], &all[i]);
+
+    GArray *notes = arena_array(arena, sizeof(struct note));
+    for (size_t i = 0; i < sightings->len && query_budget_has_room(0); i++)
+        if (by_release[all[i].release])
+            follow_sighting(notes, by_release[all[i].release], &all[i]);
+
+    for (size_t i = 0; i < notes->len; i++) {
+        struct note note = g_array_index(notes, struct note, i);
+        struct deploy deploy = {note.time_ms, note.kind, note.key, *note.base, *note.current};
+        g_array_append_val(deploys, deploy);
+    }
+}

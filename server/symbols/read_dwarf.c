@@ -1,0 +1,249 @@
+#include "symbols/read_dwarf.h"
+
+#include <dwarf.h>
+
+#include "symbols/origins.h"
+#include "symbols/sections.h"
+#include "symbols/unit.h"
+
+/* Of entries within each other. The walk recurses. */
+#define MAX_NESTING 2048
+/* DW_AT_GNU_discriminator, which dwarf.h lacks. */
+#define CALL_DISCRIMINATOR 0x2136
+
+struct reader {
+    struct debug_tables *tables;
+    struct origins *origins;
+    enum dwarf_gap gap;
+    GArray *executable;    /* struct span, for each section of code. */
+    GHashTable *described; /* The addresses of the bodies that have been read. */
+    struct unit unit;
+};
+
+/* What an entry lies within. */
+struct context {
+    struct owner *owner;
+    uint32_t scope;
+    unsigned scope_depth, nesting;
+};
+
+static GArray *list_executable(struct arena *arena, const struct elf_file *file)
+{
+    GArray *spans = arena_array(arena, sizeof(struct span));
+    for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
+        struct span span = {section.header.sh_addr, section.header.sh_addr + section.header.sh_size, 0};
+        if (section.header.sh_flags & SHF_EXECINSTR)
+            g_array_append_val(spans, span);
+    }
+    g_array_sort(spans, rows_compare);
+    return spans;
+}
+
+static bool is_executable(const struct reader *reader, uint64_t address)
+{
+    size_t count = rows_up_to(reader->executable, address);
+    return count > 0 && address < g_array_index(reader->executable, struct span, count - 1).end;
+}
+
+/* Adds the entry's ranges that are in the program, and points `out` at them. */
+static bool add_spans(struct reader *reader, Dwarf_Die *die, struct span **out, size_t *count)
+{
+    GArray *spans = reader->unit.spans;
+    size_t first = spans->len;
+    Dwarf_Addr base, start, end;
+    ptrdiff_t position = 0;
+    while ((position = dwarf_ranges(die, position, &base, &start, &end)) > 0) {
+        if (start < end && is_executable(reader, start))
+            g_array_append_vals(spans, &(struct span){start, end, 0}, 1);
+        else if (start == 0)
+            reader->unit.dropped_until = MAX(reader->unit.dropped_until, end);
+    }
+    *count = spans->len - first;
+    *out = *count ? &g_array_index(spans, struct span, first) : NULL;
+    return position == 0;
+}
+
+static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t otherwise)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : otherwise;
+}
+
+/* Until every unit has been read, a scope's name is the number of its origin. */
+static uint32_t add_scope(struct reader *reader, Dwarf_Die *die, uint32_t parent, uint32_t symbol)
+{
+    uint32_t origin = origins_add(reader->origins, die, symbol);
+    struct scope scope = {parent, origin, origin_start_line(reader->origins, origin), {0}};
+    if (parent)
+        scope.call =
+            (struct place){unit_file(&reader->unit, number_of(die, DW_AT_call_file, UINT64_MAX)),
+                           number_of(die, DW_AT_call_line, 0), number_of(die, CALL_DISCRIMINATOR, 0)};
+    /* gcc splits a function in two and may inline the rest back, as if its first line had called itself. */
+    if (parent && origin == debug_tables_scope(reader->tables, parent)->name &&
+        scope.call.line == scope.start_line)
+        return parent;
+    return g_array_append_val(reader->tables->scopes, scope)->len - 1;
+}
+
+/* Every unit that uses an inline function or a template may describe the one copy that the linker kept. */
+static uint32_t add_body(struct reader *reader, Dwarf_Die *die, uint64_t address)
+{
+    struct symbol_row symbol = debug_tables_symbol_at(reader->tables, address);
+    uint32_t name = symbol.address == address ? symbol.name : 0;
+    if (g_hash_table_add(reader->described, GSIZE_TO_POINTER(address)))
+        return add_scope(reader, die, 0, name);
+    return SCOPE_ELSEWHERE;
+}
+
+/* Makes `inner` the context of what lies within a function or an inlined call. */
+static bool enter_code(struct reader *reader, Dwarf_Die *die, bool is_inlined, struct context *inner)
+{
+    struct span *spans;
+    size_t count;
+    if (!add_spans(reader, die, &spans, &count))
+        return false;
+    if (!is_inlined)
+        inner->scope = inner->scope_depth = 0;
+    if (count == 0)
+        return true;
+
+    uint32_t scope =
+        is_inlined ? add_scope(reader, die, inner->scope, 0) : add_body(reader, die, spans->address);
+    for (size_t i = 0; i < count; i++)
+        spans[i].scope = scope;
+    inner->scope = scope == SCOPE_ELSEWHERE ? 0 : scope;
+    inner->scope_depth++;
+    return true;
+}
+
+static bool read_children(struct reader *reader, Dwarf_Die *parent, struct context context);
+
+static bool read_entry(struct reader *reader, Dwarf_Die *die, struct context context)
+{
+    struct owner as_owner = {.die = *die, .outer = context.owner};
+    switch (dwarf_tag(die)) {
+    case DW_TAG_subprogram:
+        if (context.owner)
+            origins_note_owner(reader->origins, die, context.owner);
+        context.owner = &as_owner;
+        if (dwarf_hasattr(die, DW_AT_declaration) && !dwarf_haschildren(die))
+            return true;
+        return enter_code(reader, die, false, &context) && read_children(reader, die, context);
+    case DW_TAG_inlined_subroutine:
+        if (!context.scope || context.scope_depth == MAX_SCOPE_DEPTH || reader->gap == GAP_SUPPLEMENT)
+            return true;
+        return enter_code(reader, die, true, &context) && read_children(reader, die, context);
+    case DW_TAG_namespace:
+    case DW_TAG_class_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+        context.owner = &as_owner;
+        return read_children(reader, die, context);
+    case DW_TAG_lexical_block:
+    case DW_TAG_try_block:
+    case DW_TAG_catch_block:
+    case DW_TAG_module:
+        return read_children(reader, die, context);
+    case DW_TAG_invalid:
+        return false;
+    default:
+        return true;
+    }
+}
+
+static bool read_children(struct reader *reader, Dwarf_Die *parent, struct context context)
+{
+    if (++context.nesting > MAX_NESTING)
+        return true;
+    Dwarf_Die die;
+    int result = dwarf_child(parent, &die);
+    for (; result == 0; result = dwarf_siblingof(&die, &die))
+        if (!read_entry(reader, &die, context))
+            return false;
+    return result > 0;
+}
+
+/* The unit's own ranges come first, for code that has lines and belongs to no function that it describes. */
+static bool read_unit(struct reader *reader, Dwarf_Die die)
+{
+    SCOPED_ARENA(arena);
+    unit_init(&reader->unit, &arena, reader->tables, die);
+    return add_spans(reader, &die, &(struct span *){NULL}, &(size_t){0}) &&
+           read_children(reader, &die, (struct context){0}) && unit_add_rows(&reader->unit);
+}
+
+static bool read_units(struct reader *reader, Dwarf *dwarf, GError **error)
+{
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die die;
+    uint8_t type;
+    int result;
+    while ((result = dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL)) == 0) {
+        if (type == DW_UT_skeleton && reader->gap == GAP_NONE)
+            reader->gap = GAP_SPLIT;
+        if (!die.addr || !read_unit(reader, die))
+            break;
+    }
+    return result > 0 ||
+           FAIL(error, FAILURE_DEBUG_FILE,
+                "the DWARF is damaged (%s); for names alone, send a copy made with strip --strip-debug",
+                dwarf_errmsg(-1));
+}
+
+static bool is_blank(const struct code_row *row)
+{
+    return row->scope == 0 && row->place.line == 0;
+}
+
+/* Where one unit's code ends at the address at which another's starts, the end comes first. */
+static int compare_code(const void *left, const void *right)
+{
+    int order = rows_compare(left, right);
+    return order ? order : is_blank(right) - is_blank(left);
+}
+
+static void finish_tables(struct reader *reader)
+{
+    struct debug_tables *tables = reader->tables;
+    const uint32_t *names = origins_name_all(reader->origins);
+    for (uint32_t i = 1; i < tables->scopes->len; i++)
+        debug_tables_scope(tables, i)->name = names[debug_tables_scope(tables, i)->name];
+
+    g_array_sort(tables->code, compare_code);
+    struct code_row *rows = (struct code_row *)tables->code->data;
+    size_t kept = 0;
+    for (size_t i = 0; i < tables->code->len; i++)
+        if (i + 1 == tables->code->len || rows[i + 1].address != rows[i].address)
+            rows[kept++] = rows[i];
+    g_array_set_size(tables->code, kept);
+}
+
+bool read_dwarf(const struct elf_file *file, const struct elf_file *supplement, struct debug_tables *tables,
+                enum dwarf_gap *gap, GError **error)
+{
+    SCOPED_ARENA(arena);
+    bool has_supplement = file->supplement_id || elf_file_find_section(file, ".debug_sup");
+    struct reader reader = {
+        .tables = tables,
+        .origins = origins_create(&arena, tables),
+        .gap = has_supplement && !supplement ? GAP_SUPPLEMENT : GAP_NONE,
+        .executable = list_executable(&arena, file),
+        .described = arena_own(&arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
+
+    Dwarf *dwarf, *shared;
+    if (!sections_begin_dwarf(file, &dwarf, error))
+        return false;
+    if (supplement) {
+        /* One that holds only strings has no units. */
+        if (!sections_begin_dwarf(supplement, &shared, error) ||
+            (supplement->level == DEBUG_DWARF && !read_units(&reader, shared, error)))
+            return FAIL_IN(error, "the supplement: ");
+        dwarf_setalt(dwarf, shared);
+    }
+    if (!read_units(&reader, dwarf, error))
+        return false;
+    finish_tables(&reader);
+    *gap = reader.gap;
+    return true;
+}
