@@ -22,7 +22,7 @@ bool health_check_database(const struct request *request, GError **error)
     if (answered_us < request->handed_off_us) {
         g_clear_error(&answer);
         int64_t asked_us = g_get_monotonic_time();
-        answered_us = probe(request->store, &answer) ? asked_us : g_get_monotonic_time();
+        answered_us = probe(request->data.store, &answer) ? asked_us : g_get_monotonic_time();
     }
     if (answer)
         g_propagate_error(error, g_error_copy(answer));
@@ -36,7 +36,7 @@ bool api_health(struct request *request, struct arena *arena, GError **error)
     bool is_up = health_check_database(request, NULL);
     /* Servers that share a database share its damage, and a balancer that left them all would lose the rest.
      */
-    if (damage_is_known() && store_get_stats(request->store).has_files)
+    if (damage_is_known() && store_get_stats(request->data.store).has_files)
         return FAIL(error, FAILURE_UNAVAILABLE,
                     "the database is damaged; \"emberline check\" lists what is affected");
     if (!is_up)

@@ -111,7 +111,7 @@ static void put_database(const struct request *request, GString *out)
 {
     struct snapshot *snapshot;
     int64_t pending = 0;
-    bool is_up = health_check_database(request, NULL) && snapshot_open(request->store, &snapshot, NULL);
+    bool is_up = health_check_database(request, NULL) && snapshot_open(request->data.store, &snapshot, NULL);
     if (is_up) {
         is_up = snapshot_count_stale(snapshot, &pending, NULL);
         snapshot_close(snapshot);
@@ -129,7 +129,7 @@ bool api_metrics(struct request *request, struct arena *arena, GError **error)
 {
     (void)error;
     const struct metrics *metrics = request->metrics;
-    struct store_stats stats = store_get_stats(request->store);
+    struct store_stats stats = store_get_stats(request->data.store);
     GString *out = request->reply;
     request->media_type = "text/plain; version=0.0.4; charset=utf-8";
     put_store(arena, &stats, out);

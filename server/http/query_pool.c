@@ -131,8 +131,8 @@ static void run(void *context)
     struct request *request = job->request;
     job->began_us = g_get_monotonic_time();
     job->began_cpu_us = thread_cpu_us();
-    if (!attempt(job) && request->error->code == FAILURE_DAMAGED && !request->without_rollups) {
-        request->without_rollups = true;
+    if (!attempt(job) && request->error->code == FAILURE_DAMAGED && !request->data.without_rollups) {
+        request->data.without_rollups = true;
         attempt(job);
     }
     if (job->has_slot)

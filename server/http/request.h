@@ -3,8 +3,7 @@
 
 #include "base/output.h"
 #include "http/spool.h"
-#include "store/debug_files.h"
-#include "store/store.h"
+#include "query/query.h"
 
 #define MEDIA_JSON "application/json"
 #define MEDIA_TEXT "text/plain; charset=utf-8"
@@ -17,8 +16,7 @@ struct parameter {
 struct request {
     struct arena arena; /* Lasts until the reply has been sent. */
     struct MHD_Connection *connection;
-    struct store *store;
-    struct debug_files *debug_files;
+    struct query_data data;
     const struct metrics *metrics;
     bool is_http_1_0;
     const char *path;
@@ -31,8 +29,7 @@ struct request {
     GString *body;
     struct spool spool; /* Has the body instead, on a route that spools it. */
 
-    bool without_rollups; /* It is being run again, since one may be damaged. */
-    bool as_text;         /* format=text */
+    bool as_text; /* format=text */
     struct output *output;
     GString *reply; /* Its text. */
     const char *media_type;

@@ -178,8 +178,8 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
 
     struct request *request = &exchange->request;
     request->connection = connection;
-    request->store = server->store;
-    request->debug_files = server->debug_files;
+    request->data.store = server->store;
+    request->data.debug_files = server->debug_files;
     request->path = printable_copy(&request->arena, path, strlen(path));
     request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
     request->now_ms = time_now_ms();

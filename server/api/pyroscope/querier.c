@@ -38,8 +38,7 @@ void call_send(const struct call *call, const ProtobufCMessage *message)
 {
     size_t size_bytes = protobuf_c_message_get_packed_size(message);
     if (query_budget_check(size_bytes, NULL))
-        protobuf_c_message_pack(message,
-                                (uint8_t *)g_string_set_size(call->query.request->reply, size_bytes)->str);
+        protobuf_c_message_pack(message, (uint8_t *)g_string_set_size(call->request->reply, size_bytes)->str);
 }
 
 static bool find_method(struct arena *arena, const char *name, const struct method **out, GError **error)
@@ -68,8 +67,8 @@ bool pyroscope_query(struct request *request, struct arena *arena, GError **erro
     if (!message)
         return FAIL(error, FAILURE_PARAMETER, "the body is not a well-formed request for %s", method->name);
 
-    struct call call;
-    return query_open_snapshot(&call.query, request, arena, error) &&
+    struct call call = {.request = request};
+    return query_open(&call.query, request->data, arena, error) &&
            snapshot_list_services(call.query.snapshot, arena, NULL, &call.services, error) &&
            method->answer(&call, message, error);
 }

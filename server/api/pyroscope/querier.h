@@ -2,11 +2,12 @@
 #pragma once
 
 #include "api/pyroscope/selector.h"
-#include "api/v1/query.h"
+#include "http/request.h"
 #include "pyroscope.pb-c.h"
 
 /* A query with a range, and nothing else selected yet. */
 struct call {
+    struct request *request;
     struct query query;
     GArray *services; /* All of them. */
 };

@@ -9,6 +9,7 @@
 #include "base/query_budget.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "query/results.h"
 
 #define DEFAULT_NODES 8192
 #define FORMAT_FLAME_GRAPH 1
@@ -88,17 +89,18 @@ bool call_stacks(struct call *call, const void *message, GError **error)
     size_t max_nodes = request->max_nodes ? (size_t)request->max_nodes : DEFAULT_NODES;
     Pyro__StacksReply reply = PYRO__STACKS_REPLY__INIT;
     struct merge *merge;
-    struct tree tree;
     if (!query_start_merge(&call->query, NULL, &merge, error) ||
-        !query_build_tree(&call->query, merge, false, max_nodes, &tree, error))
+        !query_fill_merge(&call->query, merge, false, error))
         return false;
+    struct tree tree = tree_build(merge, call->query.decimals, max_nodes);
     bool is_partial = query_is_partial(&call->query);
     if (tree.has_negatives && is_never_negative(&call->query)) {
         merge_drop_negatives(merge);
         tree = tree_build(merge, tree.decimals, max_nodes);
         is_partial = true;
     }
-    if (!levels_build(call->query.arena, &tree, max_nodes, is_partial, &reply.graph, error))
+    if (!query_budget_check(0, error) ||
+        !levels_build(call->query.arena, &tree, max_nodes, is_partial, &reply.graph, error))
         return false;
     call_send(call, &reply.base);
     return true;
@@ -235,7 +237,7 @@ bool call_series(struct call *call, const void *message, GError **error)
     struct timeline timeline;
     if (!refuse_if(request->aggregation != 0 && call->query.metric->aggregation != AGGREGATION_AVERAGE,
                    "average a metric that is not a gauge", error) ||
-        !query_build_timeline(&call->query, NULL, keys, step_ms, request->start, &timeline, error))
+        !query_timeline(&call->query, NULL, keys, step_ms, request->start, &timeline, error))
         return false;
     send_series(call, &timeline, keys, request->limit);
     return true;

@@ -78,9 +78,9 @@ static void batch_store(struct batch *batch, size_t number, const struct import 
     for (size_t i = 0; i < import->warnings->len; i++)
         log_warning_once(profile->service, g_array_index(import->warnings, const char *, i));
     for (size_t i = 0; i < profile->stacks->module_count; i++)
-        debug_files_mention(batch->request->debug_files, &profile->stacks->modules[i]);
+        debug_files_mention(batch->request->data.debug_files, &profile->stacks->modules[i]);
     batch->holds++;
-    store_append(batch->request->store, profile, &batch->items[number].append);
+    store_append(batch->request->data.store, profile, &batch->items[number].append);
 }
 
 static struct cursor content_of(const GString *part)

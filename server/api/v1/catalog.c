@@ -1,12 +1,8 @@
 /* GET /services, /labels and /labels/NAME. */
-#include "merge/catalog.h"
 #include "api/v1/endpoints.h"
-#include "api/v1/query.h"
-#include "api/v1/table.h"
-#include "base/json.h"
+#include "api/v1/parameters.h"
 #include "base/times.h"
-#include "merge/dates.h"
-#include "query/liveness.h"
+#include "query/services.h"
 
 static const char *const health_names[] = {
     [HEALTH_OVERHEAD_NS] = "overhead_ns",   [HEALTH_TRUNCATED_CALLS] = "truncated_calls",
@@ -14,32 +10,9 @@ static const char *const health_names[] = {
     [HEALTH_LOST_UPLOADS] = "lost_uploads", [HEALTH_CPU_SAMPLES] = "cpu_samples",
 };
 
-/* An SDK sends each kind of profile by itself, so only the spans of one metric add up to process time. */
-struct summary {
-    int64_t metric_id;
-    struct extent extent;
-    struct dates *dates;
-    struct arrivals arrivals;
-    int64_t latest_ms; /* Later dates are strays. */
-    amount process_ns;
-    bool is_damaged; /* The rest is then of what was read before the damage. */
-};
-
-static void summary_add_profile(void *context, const struct profile *profile)
+static void json_service(GString *out, const struct service_summary *summary)
 {
-    struct summary *summary = context;
-    struct extent extent = profile_extent(profile);
-    extent_add(&summary->extent, &extent);
-    if (extent.uploads > 0)
-        dates_add(summary->dates, (struct span){extent.from_ms, extent.until_ms}, extent.uploads);
-    if (extent.from_ms <= summary->latest_ms)
-        arrivals_add(&summary->arrivals, profile);
-    if (profile_records(profile, summary->metric_id))
-        summary->process_ns += extent.process_ns;
-}
-
-static void json_service(GString *out, const struct service *service, const struct summary *summary)
-{
+    const struct service *service = summary->service;
     const struct extent *extent = &summary->extent;
     json_open_object(out, NULL);
     json_string(out, "name", service->name);
@@ -71,9 +44,9 @@ static void json_service(GString *out, const struct service *service, const stru
     json_close_object(out);
 }
 
-static void add_service_row(struct arena *arena, struct table *table, const struct service *service,
-                            const struct summary *summary)
+static void add_service_row(struct arena *arena, struct table *table, const struct service_summary *summary)
 {
+    const struct service *service = summary->service;
     const struct extent *extent = &summary->extent;
     struct span span = dates_without_strays(summary->dates);
     GString *metrics = arena_string(arena),
@@ -88,64 +61,26 @@ static void add_service_row(struct arena *arena, struct table *table, const stru
               time_format(arena, span.until_ms), metrics->str, losses->len ? losses->str : "-");
 }
 
-static bool summarise(struct query *query, const struct service *service, struct summary *out, GError **error)
-{
-    struct scan_parts parts = {.recorded = service_default_metric(service)};
-    *out = (struct summary){parts.recorded->id, .dates = dates_create(query->arena),
-                            .latest_ms = time_now_ms() + MAX_FUTURE_MS};
-    query->selection.service = service;
-    if (!query_scan(query, (struct needs){0}, parts, summary_add_profile, out, error))
-        return false;
-    snapshot_forget(query->snapshot);
-    return true;
-}
-
-/* Damage to one service must not hide the others. It may be only to a rollup, so the uploads are tried too.
- */
-static bool summarise_around_damage(struct query *query, const struct service *service, struct summary *out,
-                                    GError **error)
-{
-    if (summarise(query, service, out, error) || !snapshot_clear_damage(query->snapshot, error))
-        return !*error;
-    snapshot_hide_rollups(query->snapshot, true);
-    bool is_whole = summarise(query, service, out, error);
-    snapshot_hide_rollups(query->snapshot, false);
-    out->is_damaged = !is_whole;
-    return is_whole || snapshot_clear_damage(query->snapshot, error);
-}
-
-static bool is_listed(const struct summary *summary)
-{
-    return summary->extent.uploads > 0 || summary->is_damaged;
-}
-
 bool api_services(struct request *request, struct arena *arena, GError **error)
 {
     struct query query;
-    GArray *services;
-    if (!query_open_services(&query, request, arena, &services, error))
+    GArray *services, *summaries;
+    if (!request_open_query(request, arena, &query, error) ||
+        !query_list_services(&query, request_text(request, "service"), &services, error) ||
+        !query_services(query, services, &summaries, error))
         return false;
-    const struct service *all = (const struct service *)services->data;
-    struct summary *summaries = ARENA_NEW(arena, struct summary, services->len);
-    for (size_t i = 0; i < services->len; i++)
-        if (!summarise_around_damage(&query, &all[i], &summaries[i], error))
-            return false;
 
     if (request->as_text) {
         struct table table = table_create(arena, "lrllll");
         TABLE_ADD(&table, "SERVICE", "UPLOADS", "FROM", "UNTIL", "METRICS", "LOSSES");
-        for (size_t i = 0; i < services->len; i++)
-            if (is_listed(&summaries[i]))
-                add_service_row(arena, &table, &all[i], &summaries[i]);
+        for (size_t i = 0; i < summaries->len; i++)
+            add_service_row(arena, &table, &g_array_index(summaries, struct service_summary, i));
         table_write(&table, request->reply);
         return true;
     }
     json_open_object(request->reply, NULL);
-    json_open_array(request->reply, "services");
-    for (size_t i = 0; i < services->len; i++)
-        if (is_listed(&summaries[i]))
-            json_service(request->reply, &all[i], &summaries[i]);
-    json_close_array(request->reply);
+    JSON_COLUMN (request->reply, "services", i, summaries->len)
+        json_service(request->reply, &g_array_index(summaries, struct service_summary, i));
     json_close_object(request->reply);
     return true;
 }
@@ -169,27 +104,12 @@ bool api_labels(struct request *request, struct arena *arena, GError **error)
 {
     struct query query;
     GArray *services;
-    if (!query_open_services(&query, request, arena, &services, error))
+    const GArray *found;
+    if (!request_open_query(request, arena, &query, error) ||
+        !query_list_services(&query, request_text(request, "service"), &services, error) ||
+        !query_labels(query, services, request_text(request, "metric"), request->path_argument, &found,
+                      error))
         return false;
-
-    /* A metric keeps the services that have it. If none does, the last one's complaint stands. */
-    struct label_search search = {request->path_argument, intern_table_create(arena)};
-    size_t scanned = 0;
-    for (size_t i = 0; i < services->len; i++) {
-        query.selection.service = &g_array_index(services, struct service, i);
-        bool last_chance = scanned == 0 && i + 1 == services->len;
-        if (!service_find_metric(query.selection.service, request_text(request, "metric"), &query.metric,
-                                 last_chance ? error : NULL)) {
-            if (last_chance)
-                return false;
-            continue;
-        }
-        if (!query_scan(&query, query_label_needs(&query, search.key), (struct scan_parts){0},
-                        label_search_add_profile, &search, error))
-            return false;
-        snapshot_forget(query.snapshot);
-        scanned++;
-    }
-    write_labels(request, intern_sorted_texts(search.found, arena));
+    write_labels(request, found);
     return true;
 }

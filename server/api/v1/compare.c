@@ -4,7 +4,6 @@
 
 #include "api/v1/compare_text.h"
 #include "api/v1/endpoints.h"
-#include "base/json.h"
 #include "merge/values.h"
 
 #define DEFAULT_LIMIT 50
@@ -119,7 +118,7 @@ static void json_value_shift(GString *out, struct functions *functions, const st
 static void json_verdict(GString *out, const struct sides *sides, const struct verdict *verdict)
 {
     const struct merge *merge = sides->comparison->merge;
-    sides_write_header(sides);
+    sides_write_header(out, sides);
     json_string(out, "outcome", outcome_names[verdict->outcome]);
     json_string(out, "summary", verdict->summary);
     json_bool(out, "enough_data", !verdict->note);
@@ -165,16 +164,17 @@ bool api_compare(struct request *request, struct arena *arena, GError **error)
 {
     size_t limit = request->as_text ? DEFAULT_TEXT_LIMIT : DEFAULT_LIMIT;
     double threshold;
+    struct reply reply;
     struct sides sides;
     if (!request_count(request, "limit", &limit, error) || !read_threshold(request, &threshold, error) ||
-        !sides_compare(&sides, request, arena, true, error))
+        !request_compare(request, arena, true, &reply, &sides, error))
         return false;
     struct verdict verdict = verdict_reach(sides.comparison, sides.latencies, sides.values, threshold);
     GArray *const lists[] = {verdict.findings, verdict.latencies, verdict.values};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_array_set_size(lists[i], MIN(lists[i]->len, limit));
     if (request->as_text)
-        compare_write_text(&sides, &verdict);
+        compare_write_text(&reply, &sides, &verdict);
     else
         json_verdict(request->reply, &sides, &verdict);
     return true;

@@ -2,9 +2,8 @@
 #include <math.h>
 
 #include "api/v1/endpoints.h"
-#include "api/v1/flame_graph_reply.h"
+#include "api/v1/flame_graph_json.h"
 #include "api/v1/sides.h"
-#include "base/json.h"
 
 /* Rates are rounded to this many places, so that a node's parts add up exactly. */
 #define DECIMALS 6
@@ -16,9 +15,11 @@ static amount rounded(double rate)
 
 bool api_compare_flamegraph(struct request *request, struct arena *arena, GError **error)
 {
-    struct drawing drawing;
+    struct flame_graph graph;
+    struct reply reply;
     struct sides sides;
-    if (!drawing_open(&drawing, request, error) || !sides_compare(&sides, request, arena, false, error))
+    if (!request_flame_graph(request, &graph, error) ||
+        !request_compare(request, arena, false, &reply, &sides, error))
         return false;
 
     /* The tree is that of both sides together, so that what has gone still has room. */
@@ -29,27 +30,27 @@ bool api_compare_flamegraph(struct request *request, struct arena *arena, GError
         merge_add(comparison->merge, path, own[path] + rounded(comparison->selves[CURRENT][path]), 0);
     }
     const amount *base_selves = own;
-    if (!drawing_lay_out(&drawing, &sides.queries[CURRENT], comparison->merge, DECIMALS, &base_selves, error))
+    if (!flame_graph_lay_out(&graph, arena, comparison->merge, DECIMALS, &base_selves, error))
         return false;
-    const struct path_table *paths = drawing.merge->paths;
+    const struct path_table *paths = graph.merge->paths;
     amount *base_totals = ARENA_NEW(arena, amount, paths->count);
     for (uint32_t path = paths->count - 1; path > 0; path--)
         base_totals[paths->paths[path].parent] += base_totals[path] += base_selves[path];
 
     GString *out = request->reply;
-    sides_write_header(&sides);
-    drawing_write_shape(&drawing, &sides.queries[CURRENT]);
-    JSON_COLUMN (out, "base_self", i, drawing.pruned.count)
-        json_decimal(out, NULL, base_selves[drawing_node(&drawing, i)->path], DECIMALS);
-    JSON_COLUMN (out, "base_total", i, drawing.pruned.count)
-        json_decimal(out, NULL, base_totals[drawing_node(&drawing, i)->path], DECIMALS);
-    JSON_COLUMN (out, "self", i, drawing.pruned.count)
+    sides_write_header(out, &sides);
+    json_flame_graph_shape(&graph, &reply);
+    JSON_COLUMN (out, "base_self", i, graph.pruned.count)
+        json_decimal(out, NULL, base_selves[flame_graph_node(&graph, i)->path], DECIMALS);
+    JSON_COLUMN (out, "base_total", i, graph.pruned.count)
+        json_decimal(out, NULL, base_totals[flame_graph_node(&graph, i)->path], DECIMALS);
+    JSON_COLUMN (out, "self", i, graph.pruned.count)
         json_decimal(out, NULL,
-                     drawing_node(&drawing, i)->self - base_selves[drawing_node(&drawing, i)->path],
+                     flame_graph_node(&graph, i)->self - base_selves[flame_graph_node(&graph, i)->path],
                      DECIMALS);
-    JSON_COLUMN (out, "total", i, drawing.pruned.count)
+    JSON_COLUMN (out, "total", i, graph.pruned.count)
         json_decimal(out, NULL,
-                     drawing_node(&drawing, i)->total - base_totals[drawing_node(&drawing, i)->path],
+                     flame_graph_node(&graph, i)->total - base_totals[flame_graph_node(&graph, i)->path],
                      DECIMALS);
     json_close_object(out);
     json_close_object(out);

@@ -3,10 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/v1/estimates.h"
-#include "api/v1/rates.h"
-#include "api/v1/table.h"
-
 static const char *cell_name(struct arena *arena, struct functions *functions, const struct finding *finding)
 {
     GString *cell = arena_string(arena);
@@ -23,38 +19,36 @@ static const char *cell_name(struct arena *arena, struct functions *functions, c
     return cell->str;
 }
 
-static void add_finding(struct table *table, const struct query *query, struct functions *functions,
+static void add_finding(struct table *table, const struct reply *reply, struct functions *functions,
                         const struct finding *finding)
 {
     const struct change *change = finding->change;
     bool is_self = finding->measure == MEASURE_SELF, is_split = change->is_split && !is_self;
     const double *cost = is_self ? change->self.rates : change->cost.rates, *calls = change->calls;
-    struct arena *arena = query->arena;
-    TABLE_ADD(table, cell_rate(query, cost[BASE]), cell_rate(query, cost[CURRENT]),
+    struct arena *arena = reply->arena;
+    TABLE_ADD(table, cell_rate(reply, cost[BASE]), cell_rate(reply, cost[CURRENT]),
               cell_change(arena, cost[BASE], cost[CURRENT]),
               is_split ? cell_change(arena, calls[BASE], calls[CURRENT]) : "-",
               is_split ? cell_change(arena, cost[BASE] / calls[BASE], cost[CURRENT] / calls[CURRENT]) : "-",
               cause_names[finding_cause(finding)], cell_name(arena, functions, finding));
 }
 
-static void write_findings(const struct sides *sides, const GArray *findings, bool are_significant,
-                           const char *heading)
+static void write_findings(const struct reply *reply, const struct sides *sides, const GArray *findings,
+                           bool are_significant, const char *heading)
 {
-    const struct query *query = &sides->queries[CURRENT];
-    struct table table = table_create(query->arena, "rrrrrll");
+    struct table table = table_create(reply->arena, "rrrrrll");
     TABLE_ADD(&table, "BASE", "CURRENT", "CHANGE", "CALLS", "PER CALL", "CAUSE", heading);
     size_t heading_cells = table.cells->len;
     for (size_t i = 0; i < findings->len; i++)
         if (g_array_index(findings, struct finding, i).is_significant == are_significant)
-            add_finding(&table, query, sides->comparison->merge->functions,
+            add_finding(&table, reply, sides->comparison->merge->functions,
                         &g_array_index(findings, struct finding, i));
     if (table.cells->len > heading_cells)
-        table_write(&table, g_string_append_c(query->request->reply, '\n'));
+        table_write(&table, g_string_append_c(reply->out, '\n'));
 }
 
-static void write_shapes_in_time(const struct sides *sides, const GArray *findings)
+static void write_shapes_in_time(const struct reply *reply, const struct sides *sides, const GArray *findings)
 {
-    const struct query *query = &sides->queries[CURRENT];
     const char *gap = "\n";
     for (size_t i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
@@ -64,13 +58,13 @@ static void write_shapes_in_time(const struct sides *sides, const GArray *findin
         if (!finding->is_significant || !finding->leads)
             continue;
         if (difference->is_trend)
-            g_string_append_printf(query->request->reply, "%s%s %s steadily through both sides.\n", gap, name,
+            g_string_append_printf(reply->out, "%s%s %s steadily through both sides.\n", gap, name,
                                    difference_size(*difference) > 0 ? "grows" : "falls");
         else if (difference_has_spike(difference))
-            g_string_append_printf(query->request->reply, "%s%s was at %s from %s to %s.\n", gap, name,
-                                   cell_rate(query, difference->spike.rate),
-                                   time_format(query->arena, difference->spike.span.from_ms),
-                                   time_format(query->arena, difference->spike.span.until_ms));
+            g_string_append_printf(reply->out, "%s%s was at %s from %s to %s.\n", gap, name,
+                                   cell_rate(reply, difference->spike.rate),
+                                   time_format(reply->arena, difference->spike.span.from_ms),
+                                   time_format(reply->arena, difference->spike.span.until_ms));
         else
             continue;
         gap = "";
@@ -80,8 +74,8 @@ static void write_shapes_in_time(const struct sides *sides, const GArray *findin
 static const char *cell_percentiles(struct arena *arena, const struct latency_shift *shift, unsigned percent)
 {
     return arena_printf(arena, "%s -> %s",
-                        cell_duration(arena, latency_percentile_ns(&shift->sides[BASE], percent)),
-                        cell_duration(arena, latency_percentile_ns(&shift->sides[CURRENT], percent)));
+                        duration_format(arena, latency_percentile_ns(&shift->sides[BASE], percent)),
+                        duration_format(arena, latency_percentile_ns(&shift->sides[CURRENT], percent)));
 }
 
 static void write_latencies(const struct verdict *verdict, struct functions *functions, struct arena *arena,
@@ -122,23 +116,22 @@ static void write_losses(GString *out, const char *side, const struct extent *ex
                                side);
 }
 
-void compare_write_text(const struct sides *sides, const struct verdict *verdict)
+void compare_write_text(const struct reply *reply, const struct sides *sides, const struct verdict *verdict)
 {
-    const struct query *query = &sides->queries[CURRENT];
     const struct comparison *comparison = sides->comparison;
-    GString *out = query->request->reply;
+    GString *out = reply->out;
     double base = comparison->totals[BASE][0], current = comparison->totals[CURRENT][0];
-    g_string_append_printf(out, "%s: %s %s", query->selection.service->name, query->metric->name,
+    g_string_append_printf(out, "%s: %s %s", reply->query.selection.service->name, reply->query.metric->name,
                            sides_describe_basis(sides));
     if (comparison_has_both(comparison))
-        g_string_append_printf(out, ": %s -> %s (%s)", cell_rate(query, base), cell_rate(query, current),
-                               cell_change(query->arena, base, current));
+        g_string_append_printf(out, ": %s -> %s (%s)", cell_rate(reply, base), cell_rate(reply, current),
+                               cell_change(reply->arena, base, current));
     g_string_append_c(out, '\n');
     write_losses(out, "base", &comparison->sides[BASE].whole);
     write_losses(out, "current selection", &comparison->sides[CURRENT].whole);
     if (comparison->is_partial)
         g_string_append(out, PARTIAL_NOTE);
-    if (query_is_estimated(query))
+    if (query_is_estimated(&reply->query))
         g_string_append(out, "\nThese figures are estimated from samples.\n");
     for (size_t i = 0; i < sides->caveats->len; i++)
         g_string_append_printf(out, "\n%s\n", g_array_index(sides->caveats, const char *, i));
@@ -146,15 +139,15 @@ void compare_write_text(const struct sides *sides, const struct verdict *verdict
     if (verdict->note)
         g_string_append_printf(out, "%s\n", verdict->note);
 
-    write_findings(sides, verdict->findings, true, "SIGNIFICANT");
+    write_findings(reply, sides, verdict->findings, true, "SIGNIFICANT");
     if (verdict->significant_count > verdict->findings->len)
         g_string_append_printf(out, "\n%u of %zu; raise limit to see more.\n", verdict->findings->len,
                                verdict->significant_count);
-    write_shapes_in_time(sides, verdict->findings);
-    write_latencies(verdict, comparison->merge->functions, query->arena, out);
-    write_values(verdict, query->arena, out);
+    write_shapes_in_time(reply, sides, verdict->findings);
+    write_latencies(verdict, comparison->merge->functions, reply->arena, out);
+    write_values(verdict, reply->arena, out);
     if (verdict->note || (verdict->outcome == OUTCOME_CHANGED && verdict->significant_count == 0))
-        write_findings(sides, verdict->findings, false, "MAY BE NOISE");
+        write_findings(reply, sides, verdict->findings, false, "MAY BE NOISE");
     /* Last, where emberline-query looks for it. */
     if (verdict->gate != GATE_NONE)
         g_string_append_printf(out, "\nverdict: %s\n", gate_names[verdict->gate]);

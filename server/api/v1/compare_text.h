@@ -6,4 +6,4 @@
 
 extern const char *const cause_names[CAUSE_GONE + 1], *const gate_names[GATE_UNDECIDED + 1];
 
-void compare_write_text(const struct sides *sides, const struct verdict *verdict);
+void compare_write_text(const struct reply *reply, const struct sides *sides, const struct verdict *verdict);

@@ -17,7 +17,7 @@ static void write_reply(struct request *request, const char *name)
 void api_services_delete(struct request *request)
 {
     const char *name = request->path_argument;
-    if (store_drop_service(request->store, name, &request->error)) {
+    if (store_drop_service(request->data.store, name, &request->error)) {
         log_line("dropped the service \"%s\", on request", name);
         write_reply(request, name);
     }

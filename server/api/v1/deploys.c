@@ -1,9 +1,7 @@
 /* GET /deploys. */
 #include "query/deploys/deploys.h"
 #include "api/v1/endpoints.h"
-#include "api/v1/query.h"
-#include "api/v1/table.h"
-#include "base/json.h"
+#include "api/v1/parameters.h"
 
 #define DEFAULT_LIMIT 12
 
@@ -19,11 +17,11 @@ static void json_side(GString *out, const char *key, const struct deploy_side *s
     json_close_object(out);
 }
 
-static void json_deploys(const struct query *query, const GArray *deploys)
+static void json_deploys(const struct reply *reply, const GArray *deploys)
 {
-    GString *out = query->request->reply;
+    GString *out = reply->out;
     json_open_object(out, NULL);
-    json_string(out, "service", query->selection.service->name);
+    json_string(out, "service", reply->query.selection.service->name);
     JSON_COLUMN (out, "deploys", i, deploys->len) {
         const struct deploy *deploy = &g_array_index(deploys, struct deploy, i);
         json_open_object(out, NULL);
@@ -37,27 +35,28 @@ static void json_deploys(const struct query *query, const GArray *deploys)
     json_close_object(out);
 }
 
-static void text_deploys(const struct query *query, const GArray *deploys)
+static void text_deploys(const struct reply *reply, const GArray *deploys)
 {
-    struct table table = table_create(query->arena, "llllll");
+    struct table table = table_create(reply->arena, "llllll");
     TABLE_ADD(&table, "TIME", "KIND", "LABEL", "CURRENT", "BASE", "BASE UNTIL");
     for (size_t i = 0; i < deploys->len; i++) {
         const struct deploy *deploy = &g_array_index(deploys, struct deploy, i);
-        TABLE_ADD(&table, time_format(query->arena, deploy->time_ms), kind_names[deploy->kind], deploy->key,
+        TABLE_ADD(&table, time_format(reply->arena, deploy->time_ms), kind_names[deploy->kind], deploy->key,
                   deploy->current.value, deploy->base.value,
-                  time_format(query->arena, deploy->base.span.until_ms));
+                  time_format(reply->arena, deploy->base.span.until_ms));
     }
-    table_write(&table, query->request->reply);
+    table_write(&table, reply->out);
 }
 
 bool api_deploys(struct request *request, struct arena *arena, GError **error)
 {
     size_t limit = DEFAULT_LIMIT;
-    struct query query;
+    struct reply reply;
     GArray *deploys;
-    if (!request_count(request, "limit", &limit, error) || !query_open(&query, request, arena, error) ||
-        !deploys_find(arena, query.snapshot, &query.selection, limit, &deploys, error))
+    if (!request_count(request, "limit", &limit, error) ||
+        !request_open_reply(request, arena, &reply, error) ||
+        !deploys_find(arena, reply.query.snapshot, &reply.query.selection, limit, &deploys, error))
         return false;
-    (request->as_text ? text_deploys : json_deploys)(&query, deploys);
+    (request->as_text ? text_deploys : json_deploys)(&reply, deploys);
     return true;
 }

@@ -2,11 +2,13 @@
 #include <string.h>
 
 #include "api/v1/endpoints.h"
-#include "api/v1/flame_graph_reply.h"
+#include "api/v1/flame_graph_json.h"
+#include "api/v1/parameters.h"
 #include "base/embed.h"
 #include "base/times.h"
 #include "export/export.h"
 #include "merge/search.h"
+#include "query/results.h"
 
 EMBED_TEXT(embedded_svg_script, WEB_DIR "/svg.js");
 EMBED_TEXT(embedded_svg_style, WEB_DIR "/svg.css");
@@ -39,17 +41,17 @@ static const char *describe_time(struct arena *arena, struct period period)
                         time_format(arena, (int64_t)(period.until_ns / NS_PER_MS)));
 }
 
-static const char *title_of(const struct query *query, const struct drawing *drawing)
+static const char *title_of(const struct reply *reply, const struct flame_graph *graph)
 {
-    const char *match = request_text(query->request, "match");
-    return arena_printf(
-        query->arena, "%s %s%s%s%s%s", query->selection.service->name, query->metric->name,
-        match ? arena_printf(query->arena, " {%s}", match) : "",
-        drawing->search ? arena_printf(query->arena, ", paths that hold \"%s\"", drawing->search) : "",
-        drawing->is_inverted ? ", inverted" : "", drawing->is_folded ? ", recursion folded" : "");
+    const char *match = request_text(reply->request, "match");
+    return arena_printf(reply->arena, "%s %s%s%s%s%s", reply->query.selection.service->name,
+                        reply->query.metric->name, match ? arena_printf(reply->arena, " {%s}", match) : "",
+                        graph->search ? arena_printf(reply->arena, ", paths that hold \"%s\"", graph->search)
+                                      : "",
+                        graph->is_inverted ? ", inverted" : "", graph->is_folded ? ", recursion folded" : "");
 }
 
-static struct subject describe(const struct query *query, const struct drawing *drawing,
+static struct subject describe(const struct reply *reply, const struct flame_graph *graph,
                                const struct merge *merge)
 {
     amount total = 0;
@@ -58,22 +60,22 @@ static struct subject describe(const struct query *query, const struct drawing *
         total += merge_self(merge, path);
         variance += merge_variance(merge, path);
     }
-    struct arena *arena = query->arena;
-    const struct metric_info *metric = query->metric;
-    return (struct subject){.title = title_of(query, drawing),
+    struct arena *arena = reply->arena;
+    const struct metric_info *metric = reply->query.metric;
+    return (struct subject){.title = title_of(reply, graph),
                             .summary = merge->shares.has_period
                                            ? arena_printf(arena, "%s, %s",
-                                                          query_describe_total(query, total, variance),
+                                                          reply_describe_total(reply, total, variance),
                                                           describe_time(arena, merge->shares.period))
                                            : "no data in this selection",
                             .metric = metric->name,
                             .unit = metric->unit,
                             .aggregation = metric->aggregation,
-                            .decimals = query->decimals,
+                            .decimals = reply->query.decimals,
                             .period = merge->shares.period,
-                            .is_partial = query_is_partial(query),
-                            .is_inverted = drawing->is_inverted,
-                            .search = drawing->search};
+                            .is_partial = query_is_partial(&reply->query),
+                            .is_inverted = graph->is_inverted,
+                            .search = graph->search};
 }
 
 static const char *hash_of(struct arena *arena, const char *text)
@@ -95,18 +97,18 @@ static const char *svg_policy(struct arena *arena, struct svg_viewer viewer)
                         hash_of(arena, viewer.script), hash_of(arena, viewer.style));
 }
 
-static bool write_format(const struct query *query, struct drawing *drawing, struct merge *merge,
+static bool write_format(const struct reply *reply, struct flame_graph *graph, struct merge *merge,
                          enum format format, GError **error)
 {
-    struct request *request = query->request;
-    if (drawing->search)
-        search_drop_others(merge, search_functions(query->arena, merge->functions, drawing->search));
-    struct subject subject = describe(query, drawing, merge);
+    struct request *request = reply->request;
+    if (graph->search)
+        search_drop_others(merge, search_functions(reply->arena, merge->functions, graph->search));
+    struct subject subject = describe(reply, graph, merge);
     if (format == PPROF)
         return pprof_write(&subject, merge, request->output, error);
-    if (!drawing_reshape(drawing, query, merge, NULL, error))
+    if (!flame_graph_reshape(graph, reply->arena, merge, NULL, error))
         return false;
-    struct tree tree = tree_build(drawing->merge, query->decimals, ALL_NODES);
+    struct tree tree = tree_build(graph->merge, reply->query.decimals, ALL_NODES);
     if (format == FOLDED)
         return folded_write(&subject, &tree, request->output, error);
     if (format == SPEEDSCOPE)
@@ -116,41 +118,39 @@ static bool write_format(const struct query *query, struct drawing *drawing, str
     return svg_write(&subject, &tree, viewer, request->reply, error);
 }
 
-static bool write_for_compiler(const struct query *query, const char *title, struct frames *frames,
+static bool write_for_compiler(const struct reply *reply, const char *title, struct frames *frames,
                                GError **error)
 {
-    const struct metric_info *calls = service_calls_metric(query->selection.service);
-    if (query->metric->aggregation != AGGREGATION_SUM || query->metric == calls)
+    const struct metric_info *calls = service_calls_metric(reply->query.selection.service);
+    if (reply->query.metric->aggregation != AGGREGATION_SUM || reply->query.metric == calls)
         return FAIL(error, FAILURE_PARAMETER,
-                    "llvm-sample takes a metric of time or cycles, and %s is not one", query->metric->name);
-    struct addresses *addresses = addresses_create(query->arena, frames, query->metric->name);
-    struct scan_parts parts = {.metrics = {query->metric, calls}, .rows = true, .values = true};
+                    "llvm-sample takes a metric of time or cycles, and %s is not one",
+                    reply->query.metric->name);
     const struct build *build;
-    return query_scan(query, (struct needs){.addresses = true}, parts, addresses_add_profile, addresses,
-                      error) &&
-           addresses_find_build(addresses, request_text(query->request, "module"), &build, error) &&
-           llvm_sample_write(title, build, frames, query->request->reply, error);
+    return query_addresses(&reply->query, frames, request_text(reply->request, "module"), &build, error) &&
+           llvm_sample_write(title, build, frames, reply->out, error);
 }
 
-static const char *disposition_of(const struct query *query, const struct drawing *drawing,
+static const char *disposition_of(const struct reply *reply, const struct flame_graph *graph,
                                   enum format format)
 {
-    struct arena *arena = &query->request->arena;
-    char *stem = arena_printf(arena, "%s-%s%s%s", query->selection.service->name, query->metric->name,
-                              drawing->search ? "-matches" : "", drawing->is_inverted ? "-inverted" : "");
+    struct arena *arena = &reply->request->arena;
+    char *stem =
+        arena_printf(arena, "%s-%s%s%s", reply->query.selection.service->name, reply->query.metric->name,
+                     graph->search ? "-matches" : "", graph->is_inverted ? "-inverted" : "");
     return arena_printf(arena, "%s; filename=\"%.200s.%s\"", formats[format].disposition,
                         g_strcanon(stem, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-", '_'),
                         formats[format].extension);
 }
 
-static bool check_format_takes(const struct request *request, const struct drawing *drawing,
+static bool check_format_takes(const struct request *request, const struct flame_graph *graph,
                                enum format format, GError **error)
 {
     if (format != LLVM_SAMPLE && request_text(request, "module"))
         return FAIL(error, FAILURE_PARAMETER, "only format=llvm-sample takes a module");
-    if (format == LLVM_SAMPLE && drawing->search)
+    if (format == LLVM_SAMPLE && graph->search)
         return FAIL(error, FAILURE_PARAMETER, "format=llvm-sample takes no search");
-    if ((format == PPROF || format == LLVM_SAMPLE) && (drawing->is_inverted || drawing->is_folded))
+    if ((format == PPROF || format == LLVM_SAMPLE) && (graph->is_inverted || graph->is_folded))
         return FAIL(error, FAILURE_PARAMETER,
                     "only the formats folded, speedscope and svg take invert and fold");
     return true;
@@ -159,22 +159,22 @@ static bool check_format_takes(const struct request *request, const struct drawi
 bool api_export(struct request *request, struct arena *arena, GError **error)
 {
     int format = FOLDED;
-    struct drawing drawing;
-    struct query query;
+    struct flame_graph graph;
+    struct reply reply;
     struct merge *merge;
     if (!request_choice(request, "format", EXPORT_FORMATS, &format, error) ||
-        !drawing_open(&drawing, request, error) || !query_open(&query, request, arena, error) ||
-        !check_format_takes(request, &drawing, format, error))
+        !request_flame_graph(request, &graph, error) || !request_open_reply(request, arena, &reply, error) ||
+        !check_format_takes(request, &graph, format, error))
         return false;
-    query.with_lines = format == PPROF;
-    if (!query_start_merge(&query, NULL, &merge, error))
+    reply.query.with_lines = format == PPROF;
+    if (!query_start_merge(&reply.query, NULL, &merge, error))
         return false;
     if (format == PPROF)
         merge_by_spot(merge);
     request->media_type = formats[format].media_type;
-    request->disposition = disposition_of(&query, &drawing, format);
+    request->disposition = disposition_of(&reply, &graph, format);
     if (format == LLVM_SAMPLE)
-        return write_for_compiler(&query, title_of(&query, &drawing), merge->frames, error);
-    return query_fill_merge(&query, merge, false, error) &&
-           write_format(&query, &drawing, merge, format, error);
+        return write_for_compiler(&reply, title_of(&reply, &graph), merge->frames, error);
+    return query_fill_merge(&reply.query, merge, false, error) &&
+           write_format(&reply, &graph, merge, format, error);
 }

@@ -1,39 +1,37 @@
 /* GET /flamegraph. */
 #include "api/v1/endpoints.h"
-#include "api/v1/estimates.h"
-#include "api/v1/flame_graph_reply.h"
-#include "api/v1/table.h"
-#include "base/json.h"
+#include "api/v1/flame_graph_json.h"
+#include "api/v1/parameters.h"
 
 /* Past this depth a line of text gives the depth in figures, instead of more indentation. */
 #define MAX_INDENT 40
 
-static void json_flamegraph(const struct query *query, const struct drawing *drawing)
+static void json_flamegraph(const struct reply *reply, const struct flame_graph *graph)
 {
-    GString *out = query->request->reply;
-    const struct tree *tree = &drawing->tree;
-    size_t count = drawing->pruned.count;
-    drawing_write_shape(drawing, query);
+    GString *out = reply->out;
+    const struct tree *tree = &graph->tree;
+    size_t count = graph->pruned.count;
+    json_flame_graph_shape(graph, reply);
     JSON_COLUMN (out, "self", i, count)
-        json_decimal(out, NULL, drawing_node(drawing, i)->self, tree->decimals);
+        json_decimal(out, NULL, flame_graph_node(graph, i)->self, tree->decimals);
     JSON_COLUMN (out, "total", i, count)
-        json_decimal(out, NULL, drawing_node(drawing, i)->total, tree->decimals);
-    if (query_is_estimated(query)) {
+        json_decimal(out, NULL, flame_graph_node(graph, i)->total, tree->decimals);
+    if (query_is_estimated(&reply->query)) {
         JSON_COLUMN (out, "self_interval", i, count)
-            json_interval(query, NULL, drawing_node(drawing, i)->self,
-                          drawing_node(drawing, i)->self_variance);
+            json_interval(reply, NULL, flame_graph_node(graph, i)->self,
+                          flame_graph_node(graph, i)->self_variance);
         JSON_COLUMN (out, "total_interval", i, count)
-            json_interval(query, NULL, drawing_node(drawing, i)->total,
-                          drawing_node(drawing, i)->total_variance);
+            json_interval(reply, NULL, flame_graph_node(graph, i)->total,
+                          flame_graph_node(graph, i)->total_variance);
     }
     JSON_COLUMN (out, "calls", i, count)
-        json_integer_or_null(out, NULL, drawing_node(drawing, i)->calls.count,
-                             drawing_node(drawing, i)->calls.known);
+        json_integer_or_null(out, NULL, flame_graph_node(graph, i)->calls.count,
+                             flame_graph_node(graph, i)->calls.known);
     JSON_COLUMN (out, "partial", i, count)
-        json_bool(out, NULL, drawing_node(drawing, i)->calls.partial);
+        json_bool(out, NULL, flame_graph_node(graph, i)->calls.partial);
     JSON_COLUMN (out, "counted_total", i, count) {
-        const struct node *node = drawing_node(drawing, i);
-        if (merge_is(drawing->merge, node->path, MERGED_NESTED))
+        const struct node *node = flame_graph_node(graph, i);
+        if (merge_is(graph->merge, node->path, MERGED_NESTED))
             json_string(out, NULL, NULL);
         else
             json_counted_total(out, NULL, tree, node->calls, node->counted_total);
@@ -50,47 +48,43 @@ static const char *indented_name(struct arena *arena, const struct tree *tree, c
     return arena_printf(arena, "%*s%s", 2 * ((int)node->depth - 1), "", name);
 }
 
-static void text_flamegraph(const struct query *query, const struct drawing *drawing)
+static void text_flamegraph(const struct reply *reply, const struct flame_graph *graph)
 {
-    const struct tree *tree = &drawing->tree;
-    struct pruned_tree pruned = drawing->pruned;
-    struct arena *arena = query->arena;
+    const struct tree *tree = &graph->tree;
+    struct pruned_tree pruned = graph->pruned;
+    struct arena *arena = reply->arena;
     struct table table = table_create(arena, "rrrrrl");
-    TABLE_ADD(&table, "TOTAL", interval_heading(query), "TOTAL%", "SELF", "CALLS", "FUNCTION");
+    TABLE_ADD(&table, "TOTAL", interval_heading(reply), "TOTAL%", "SELF", "CALLS", "FUNCTION");
     bool has_partial = false;
     for (size_t i = 1; i < pruned.count; i++) {
         const struct node *node = &tree->nodes[pruned.kept[i]];
-        TABLE_ADD(&table, query_cell(query, node->total),
-                  cell_interval(query, node->total, node->total_variance),
-                  cell_percent(arena, node->total, tree->nodes[0].total), query_cell(query, node->self),
+        TABLE_ADD(&table, cell_amount(reply, node->total),
+                  cell_interval(reply, node->total, node->total_variance),
+                  cell_percent(arena, node->total, tree->nodes[0].total), cell_amount(reply, node->self),
                   cell_calls(arena, node->calls), indented_name(arena, tree, node));
         has_partial |= node->calls.partial;
     }
-    table_write(&table, query->request->reply);
+    table_write(&table, reply->out);
     if (has_partial)
-        g_string_append(query->request->reply, PARTIAL_NOTE);
-    if (query->uncounted->has_any)
-        g_string_append(query->request->reply, INHERITED_NOTE);
+        g_string_append(reply->out, PARTIAL_NOTE);
+    if (reply->query.uncounted->has_any)
+        g_string_append(reply->out, INHERITED_NOTE);
     if (pruned.left_out > 0)
-        g_string_append_printf(query->request->reply,
-                               "\n%zu smaller nodes are left out; raise max_nodes to see them.\n",
+        g_string_append_printf(reply->out, "\n%zu smaller nodes are left out; raise max_nodes to see them.\n",
                                pruned.left_out);
 }
 
 bool api_flamegraph(struct request *request, struct arena *arena, GError **error)
 {
-    struct drawing drawing;
-    struct query query;
-    struct merge *merge;
-    if (!drawing_open(&drawing, request, error) || !query_open(&query, request, arena, error) ||
-        !query_start_merge(&query, NULL, &merge, error))
+    struct flame_graph graph;
+    struct reply reply;
+    if (!request_flame_graph(request, &graph, error) || !request_open_reply(request, arena, &reply, error))
         return false;
-    if (request->as_text && drawing.search)
+    if (request->as_text && graph.search)
         return FAIL(error, FAILURE_PARAMETER, "search: a tree as text shows no matches; top lists them");
-    if (!query_fill_merge(&query, merge, !drawing.is_inverted, error) ||
-        !drawing_lay_out(&drawing, &query, merge, query.decimals, NULL, error))
+    if (!query_flame_graph(&reply.query, &graph, error))
         return false;
-    query_write_header(&query, drawing.tree.nodes[0].total, drawing.tree.nodes[0].total_variance);
-    (request->as_text ? text_flamegraph : json_flamegraph)(&query, &drawing);
+    reply_write_header(&reply, graph.tree.nodes[0].total, graph.tree.nodes[0].total_variance);
+    (request->as_text ? text_flamegraph : json_flamegraph)(&reply, &graph);
     return true;
 }

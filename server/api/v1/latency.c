@@ -1,19 +1,16 @@
 /* GET /latency. */
-#include "merge/latency.h"
 #include "api/v1/endpoints.h"
-#include "api/v1/query.h"
-#include "api/v1/table.h"
-#include "base/json.h"
-#include "merge/catalog.h"
+#include "api/v1/parameters.h"
+#include "query/results.h"
 
 static const struct {
     unsigned percent;
     const char *key;
 } percentiles[] = {{50, "p50_ns"}, {90, "p90_ns"}, {99, "p99_ns"}};
 
-static void json_latency(const struct query *query, const struct latency *latency, amount lost)
+static void json_latency(const struct reply *reply, const struct latency *latency, amount lost)
 {
-    GString *out = query->request->reply;
+    GString *out = reply->out;
     struct calls calls = latency_calls(latency);
     bool any = latency->weight > 0;
     json_open_object(out, NULL);
@@ -40,9 +37,9 @@ static void json_latency(const struct query *query, const struct latency *latenc
 }
 
 /* A row for each doubling, since one for each bucket would not fit a screen. */
-static void text_histogram(const struct query *query, const struct latency *latency)
+static void text_histogram(const struct reply *reply, const struct latency *latency)
 {
-    struct arena *arena = query->arena;
+    struct arena *arena = reply->arena;
     struct table table = table_create(arena, "rrrrl");
     TABLE_ADD(&table, "FROM", "UNTIL", "CALLS", "SHARE", "");
     for (unsigned first = 0; first < LATENCY_BUCKETS; first += 8) {
@@ -50,16 +47,16 @@ static void text_histogram(const struct query *query, const struct latency *late
         for (unsigned bucket = first; bucket < first + 8; bucket++)
             weight += latency->weights[bucket];
         if (weight > 0)
-            TABLE_ADD(&table, cell_duration(arena, latency_bucket_start_ns(first)),
-                      cell_duration(arena, latency_bucket_start_ns(first + 8)), cell_integer(arena, weight),
+            TABLE_ADD(&table, duration_format(arena, latency_bucket_start_ns(first)),
+                      duration_format(arena, latency_bucket_start_ns(first + 8)), cell_integer(arena, weight),
                       cell_percent(arena, weight, latency->weight), cell_bar(weight, latency->weight));
     }
-    table_write(&table, g_string_append_c(query->request->reply, '\n'));
+    table_write(&table, g_string_append_c(reply->out, '\n'));
 }
 
-static void text_latency(const struct query *query, const struct latency *latency, amount lost)
+static void text_latency(const struct reply *reply, const struct latency *latency, amount lost)
 {
-    struct arena *arena = query->arena;
+    struct arena *arena = reply->arena;
     struct calls calls = latency_calls(latency);
     bool any = latency->weight > 0;
     struct table table = table_create(arena, "rrrrrrl");
@@ -67,37 +64,32 @@ static void text_latency(const struct query *query, const struct latency *latenc
     TABLE_ADD(&table, cell_calls(arena, calls), cell_integer(arena, latency->timed));
     for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++)
         TABLE_ADD(&table,
-                  any ? cell_duration(arena, latency_percentile_ns(latency, percentiles[i].percent)) : "-");
-    TABLE_ADD(&table, any ? cell_duration(arena, latency->max_ns) : "-",
+                  any ? duration_format(arena, latency_percentile_ns(latency, percentiles[i].percent)) : "-");
+    TABLE_ADD(&table, any ? duration_format(arena, latency->max_ns) : "-",
               function_display_name(latency->merge->functions, latency->merge->focus));
-    table_write(&table, query->request->reply);
+    table_write(&table, reply->out);
     if (any)
-        text_histogram(query, latency);
+        text_histogram(reply, latency);
     if (lost > 0)
         g_string_append_printf(
-            query->request->reply,
+            reply->out,
             "\nAgents lost %s timings for lack of memory, some of which may be this function's.\n",
             cell_integer(arena, lost));
     if (calls.partial)
-        g_string_append(query->request->reply, PARTIAL_NOTE);
+        g_string_append(reply->out, PARTIAL_NOTE);
 }
 
 bool api_latency(struct request *request, struct arena *arena, GError **error)
 {
     const char *function;
-    struct query query;
-    struct latency *latency = ARENA_NEW(arena, struct latency, 1);
+    struct reply reply;
+    struct latency *latency;
+    struct extent extent;
     if (!request_required(request, "function", &function, error) ||
-        !query_open(&query, request, arena, error) ||
-        !query_start_merge(&query, function, &latency->merge, error))
+        !request_open_reply(request, arena, &reply, error) ||
+        !query_latency(&reply.query, function, &latency, error) ||
+        !query_extent(&reply.query, &extent, error))
         return false;
-
-    struct scan_parts parts = {
-        .metrics = {service_calls_metric(query.selection.service)}, .rows = true, .latencies = true};
-    struct extent extent = {0};
-    if (!query_scan(&query, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extent, error) ||
-        !query_scan(&query, (struct needs){0}, parts, latency_add_profile, latency, error))
-        return false;
-    (request->as_text ? text_latency : json_latency)(&query, latency, extent.health[HEALTH_LOST_TIMINGS]);
+    (request->as_text ? text_latency : json_latency)(&reply, latency, extent.health[HEALTH_LOST_TIMINGS]);
     return true;
 }

@@ -2,16 +2,13 @@
 #include <math.h>
 
 #include "api/v1/endpoints.h"
-#include "api/v1/grouping.h"
-#include "api/v1/rates.h"
-#include "api/v1/table.h"
-#include "base/json.h"
+#include "api/v1/parameters.h"
 #include "compare/outliers/outliers.h"
 
 #define DEFAULT_LIMIT 50
 
 struct answer {
-    struct query query;
+    struct reply reply;
     const GArray *keys;
     size_t limit;
     struct outliers outliers;
@@ -24,7 +21,8 @@ static const struct {
 
 static size_t basis_of(const struct answer *answer)
 {
-    return answer->outliers.is_per_upload ? 2 : answer->query.metric->aggregation == AGGREGATION_AVERAGE;
+    return answer->outliers.is_per_upload ? 2
+                                          : answer->reply.query.metric->aggregation == AGGREGATION_AVERAGE;
 }
 
 static double change_of(struct against_usual rates)
@@ -34,7 +32,7 @@ static double change_of(struct against_usual rates)
 
 static void json_outlier(const struct answer *answer, const struct outlier *outlier)
 {
-    GString *out = answer->query.request->reply;
+    GString *out = answer->reply.out;
     struct functions *functions = answer->outliers.functions;
     bool has_function = outlier->function != NO_FUNCTION;
     json_open_object(out, NULL);
@@ -58,7 +56,7 @@ static void json_outlier(const struct answer *answer, const struct outlier *outl
 
 static void json_stopped(const struct answer *answer, const struct stopped *stopped)
 {
-    GString *out = answer->query.request->reply;
+    GString *out = answer->reply.out;
     json_open_object(out, NULL);
     json_group(out, answer->keys, stopped->values);
     json_integer(out, "until_ms", stopped->until_ms);
@@ -67,13 +65,13 @@ static void json_stopped(const struct answer *answer, const struct stopped *stop
 
 static void json_answer(const struct answer *answer)
 {
-    const struct query *query = &answer->query;
+    const struct reply *reply = &answer->reply;
     const struct outliers *outliers = &answer->outliers;
-    GString *out = query->request->reply;
+    GString *out = reply->out;
     json_open_object(out, NULL);
-    json_string(out, "service", query->selection.service->name);
-    json_string(out, "metric", query->metric->name);
-    json_string(out, "unit", query->metric->unit);
+    json_string(out, "service", reply->query.selection.service->name);
+    json_string(out, "metric", reply->query.metric->name);
+    json_string(out, "unit", reply->query.metric->unit);
     json_string(out, "basis", bases[basis_of(answer)].name);
     json_integer(out, "compared", outliers->member_count);
     json_string(out, "verdict", outliers_verdict_names[outliers->verdict]);
@@ -90,21 +88,21 @@ static void json_answer(const struct answer *answer)
 
 static void add_outlier_row(const struct answer *answer, struct table *table, const struct outlier *outlier)
 {
-    const struct query *query = &answer->query;
-    struct arena *arena = query->arena;
+    const struct reply *reply = &answer->reply;
+    struct arena *arena = reply->arena;
     const char *function =
         outlier->function == NO_FUNCTION
             ? "-"
             : arena_printf(arena, "%s: %s, usually %s",
                            cell_function(arena, answer->outliers.functions, outlier->function, false),
-                           cell_rate(query, outlier->cost.value), cell_rate(query, outlier->cost.usual));
+                           cell_rate(reply, outlier->cost.value), cell_rate(reply, outlier->cost.usual));
     const char *when = outlier->is_part
                            ? arena_printf(arena, "%s to %s", time_format(arena, outlier->span.from_ms),
                                           time_format(arena, outlier->span.until_ms))
                            : "throughout";
     TABLE_ADD(table, group_describe(arena, answer->keys, outlier->values),
               outlier->doubt ? doubt_words[outlier->doubt] : outlier_kind_names[outlier->kind],
-              cell_rate(query, outlier->total.value), cell_rate(query, outlier->total.usual),
+              cell_rate(reply, outlier->total.value), cell_rate(reply, outlier->total.usual),
               cell_change(arena, outlier->total.usual, outlier->total.value), when, function);
 }
 
@@ -113,18 +111,18 @@ static void text_outliers(const struct answer *answer, const GArray *list, const
 {
     if (list->len == 0)
         return;
-    struct table table = table_create(answer->query.arena, "llrrrll");
+    struct table table = table_create(answer->reply.arena, "llrrrll");
     TABLE_ADD(&table, heading, reason_heading, "VALUE", "USUAL", "CHANGE", "WHEN", "FUNCTION");
     for (size_t i = 0; i < MIN(list->len, answer->limit); i++)
         add_outlier_row(answer, &table, &g_array_index(list, struct outlier, i));
-    table_write(&table, g_string_append_c(answer->query.request->reply, '\n'));
+    table_write(&table, g_string_append_c(answer->reply.out, '\n'));
 }
 
 static void text_stopped(const struct answer *answer, const GArray *list)
 {
     if (list->len == 0)
         return;
-    struct arena *arena = answer->query.arena;
+    struct arena *arena = answer->reply.arena;
     struct table table = table_create(arena, "ll");
     TABLE_ADD(&table, "STOPPED UPLOADING", "AT");
     for (size_t i = 0; i < MIN(list->len, answer->limit); i++) {
@@ -132,14 +130,15 @@ static void text_stopped(const struct answer *answer, const GArray *list)
         TABLE_ADD(&table, group_describe(arena, answer->keys, stopped.values),
                   time_format(arena, stopped.until_ms));
     }
-    table_write(&table, g_string_append_c(answer->query.request->reply, '\n'));
+    table_write(&table, g_string_append_c(answer->reply.out, '\n'));
 }
 
 static void text_answer(const struct answer *answer)
 {
-    const struct query *query = &answer->query;
-    g_string_append_printf(query->request->reply, "%s: %s %s\n%s\n", query->selection.service->name,
-                           query->metric->name, bases[basis_of(answer)].words, answer->outliers.summary);
+    const struct reply *reply = &answer->reply;
+    g_string_append_printf(reply->out, "%s: %s %s\n%s\n", reply->query.selection.service->name,
+                           reply->query.metric->name, bases[basis_of(answer)].words,
+                           answer->outliers.summary);
     text_outliers(answer, answer->outliers.found, "OUTLIER", "KIND");
     text_outliers(answer, answer->outliers.doubtful, "UNDECIDED", "WHY");
     text_stopped(answer, answer->outliers.stopped);
@@ -148,9 +147,10 @@ static void text_answer(const struct answer *answer)
 bool api_outliers(struct request *request, struct arena *arena, GError **error)
 {
     struct answer answer = {.limit = DEFAULT_LIMIT};
-    struct query *query = &answer.query;
+    const struct query *query = &answer.reply.query;
     if (!request_group_keys(request, arena, "host", &answer.keys, error) ||
-        !request_count(request, "limit", &answer.limit, error) || !query_open(query, request, arena, error))
+        !request_count(request, "limit", &answer.limit, error) ||
+        !request_open_reply(request, arena, &answer.reply, error))
         return false;
     struct fleet_query fleet = {query->snapshot, query->selection, query->metric, answer.keys};
     if (!outliers_find(arena, fleet, query->resolver, &answer.outliers, error))

@@ -1,54 +1,9 @@
 /* GET /overhead. */
+#include "query/overhead.h"
 #include "api/v1/endpoints.h"
-#include "api/v1/query.h"
-#include "api/v1/table.h"
-#include "base/json.h"
-#include "merge/catalog.h"
-#include "query/advice.h"
+#include "api/v1/parameters.h"
 
-/* Of the program's own CPU time. Advice aims for what the agent's governor would. */
-#define AFFORDABLE_PERCENT 2
 #define LISTED_FUNCTIONS 20
-
-struct overhead {
-    amount cpu_ns, calls, overhead_ns;
-    struct plan plan;
-};
-
-static void add_total(void *context, const struct profile *profile)
-{
-    for (size_t i = 0; i < profile->series_count; i++)
-        *(amount *)context += profile->series[i].metric_count > 0 ? profile->series[i].metrics->total : 0;
-}
-
-/* Agents estimate for a whole process, and labels may select a part of one. So the selection gets its calls'
- * share of the estimate for the service. */
-static bool estimate_call_ns(struct query query, double *call_ns, GError **error)
-{
-    struct scan_parts totals = {.metrics = {service_calls_metric(query.selection.service)}};
-    struct extent extent = {0};
-    amount calls = 0;
-    query.selection.matchers = NULL;
-    if (!query_scan(&query, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extent, error) ||
-        (totals.metrics[0] && !query_scan(&query, (struct needs){0}, totals, add_total, &calls, error)))
-        return false;
-    *call_ns = calls > 0 ? (double)extent.health[HEALTH_OVERHEAD_NS] / (double)calls : 0;
-    return true;
-}
-
-static struct overhead assess(const struct query *query, const struct tree *tree, double call_ns)
-{
-    struct overhead overhead = {.cpu_ns = tree->nodes[0].total / amount_power_of_ten(tree->decimals)};
-    for (size_t i = 1; i < tree->count; i++)
-        overhead.calls += tree->nodes[i].calls.count;
-    overhead.overhead_ns =
-        MIN((amount)((double)overhead.calls * call_ns), overhead.cpu_ns - overhead.cpu_ns / 10);
-    double affordable_ns = (double)(overhead.cpu_ns - overhead.overhead_ns) * AFFORDABLE_PERCENT / 100;
-    bool can_help = call_ns > 0 && !query->uncounted->is_governed;
-    overhead.plan =
-        advice_plan(query->arena, tree, can_help ? (amount)(affordable_ns / call_ns) : overhead.calls);
-    return overhead;
-}
 
 static amount saving_ns(const struct overhead *overhead, const struct advice *advice)
 {
@@ -56,7 +11,7 @@ static amount saving_ns(const struct overhead *overhead, const struct advice *ad
 }
 
 static void json_advice(GString *out, const char *key, const struct overhead *overhead,
-                        const struct advice *advice, struct functions *functions)
+                        const struct advice *advice)
 {
     json_open_object(out, key);
     json_string(out, "flag", advice->flag);
@@ -67,7 +22,7 @@ static void json_advice(GString *out, const char *key, const struct overhead *ov
     for (size_t i = 0; i < MIN(advice->functions->len, LISTED_FUNCTIONS); i++) {
         const struct function_sums *row = &g_array_index(advice->functions, struct function_sums, i);
         json_open_object(out, NULL);
-        json_function_names(out, functions, row->function);
+        json_function_names(out, overhead->functions, row->function);
         json_integer(out, "calls", row->calls.count);
         json_close_object(out);
     }
@@ -75,38 +30,36 @@ static void json_advice(GString *out, const char *key, const struct overhead *ov
     json_close_object(out);
 }
 
-static void json_overhead(const struct query *query, const struct overhead *overhead,
-                          struct functions *functions)
+static void json_overhead(const struct reply *reply, const struct overhead *overhead)
 {
-    GString *out = query->request->reply;
+    GString *out = reply->out;
     json_open_object(out, NULL);
-    json_string(out, "service", query->selection.service->name);
+    json_string(out, "service", reply->query.selection.service->name);
     json_integer(out, "cpu_ns", overhead->cpu_ns);
     json_integer(out, "overhead_ns", overhead->overhead_ns);
     json_integer(out, "calls", overhead->calls);
-    json_bool(out, "governed", query->uncounted->is_governed);
-    json_bool(out, "partial", query->uncounted->has_any);
+    json_bool(out, "governed", reply->query.uncounted->is_governed);
+    json_bool(out, "partial", reply->query.uncounted->has_any);
     json_open_array(out, "advice");
     for (size_t i = 0; i < overhead->plan.flags->len; i++)
-        json_advice(out, NULL, overhead, &g_array_index(overhead->plan.flags, struct advice, i), functions);
+        json_advice(out, NULL, overhead, &g_array_index(overhead->plan.flags, struct advice, i));
     json_close_array(out);
     if (overhead->plan.by_attribute.calls > 0)
-        json_advice(out, "by_attribute", overhead, &overhead->plan.by_attribute, functions);
+        json_advice(out, "by_attribute", overhead, &overhead->plan.by_attribute);
     json_close_object(out);
 }
 
-static void text_overhead(const struct query *query, const struct overhead *overhead,
-                          struct functions *functions)
+static void text_overhead(const struct reply *reply, const struct overhead *overhead)
 {
-    struct arena *arena = query->arena;
-    GString *out = query->request->reply;
+    struct arena *arena = reply->arena;
+    GString *out = reply->out;
     amount own_ns = overhead->cpu_ns - overhead->overhead_ns;
     g_string_append_printf(out, "%s: counting %s calls adds an estimated %s to the CPU time (%s of %s).\n",
-                           query->selection.service->name, cell_integer(arena, overhead->calls),
+                           reply->query.selection.service->name, cell_integer(arena, overhead->calls),
                            cell_percent(arena, overhead->overhead_ns, own_ns),
-                           cell_duration(arena, overhead->overhead_ns),
-                           cell_duration(arena, overhead->cpu_ns));
-    if (query->uncounted->has_any)
+                           duration_format(arena, overhead->overhead_ns),
+                           duration_format(arena, overhead->cpu_ns));
+    if (reply->query.uncounted->has_any)
         g_string_append(out, "To keep to its budget, the agent has stopped counting some functions. "
                              "top --metric " UNCOUNTED_METRIC " lists them.\n");
     const struct advice *by_attribute = &overhead->plan.by_attribute;
@@ -129,7 +82,7 @@ static void text_overhead(const struct query *query, const struct overhead *over
     for (size_t i = 0; i < by_attribute->functions->len; i++)
         g_string_append_printf(
             out, "  %s\n",
-            function_name(functions,
+            function_name(overhead->functions,
                           g_array_index(by_attribute->functions, struct function_sums, i).function));
     g_string_append(
         out, "\nWith clang, build with -fxray-instrument instead: the agent then keeps to a budget.\n");
@@ -137,19 +90,10 @@ static void text_overhead(const struct query *query, const struct overhead *over
 
 bool api_overhead(struct request *request, struct arena *arena, GError **error)
 {
-    struct query query;
-    struct merge *merge;
-    struct tree tree;
-    double call_ns;
-    if (!query_open(&query, request, arena, error) || !estimate_call_ns(query, &call_ns, error) ||
-        !service_find_metric(query.selection.service, "cpu", &query.metric, error) ||
-        !query_start_merge(&query, NULL, &merge, error) ||
-        !query_build_tree(&query, merge, true, ALL_NODES, &tree, error))
+    struct reply reply;
+    struct overhead overhead;
+    if (!request_open_reply(request, arena, &reply, error) || !query_overhead(&reply.query, &overhead, error))
         return false;
-    struct overhead overhead = assess(&query, &tree, call_ns);
-    if (request->as_text)
-        text_overhead(&query, &overhead, tree.functions);
-    else
-        json_overhead(&query, &overhead, tree.functions);
+    (request->as_text ? text_overhead : json_overhead)(&reply, &overhead);
     return true;
 }

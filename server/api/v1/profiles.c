@@ -218,6 +218,6 @@ void api_profiles(struct request *request)
     if (import.profile.moved_ms && !request_text(request, "shift"))
         warn_of_clock(&arena, &import);
     for (size_t i = 0; i < import.profile.stacks->module_count; i++)
-        debug_files_mention(request->debug_files, &import.profile.stacks->modules[i]);
-    store_append(request->store, &import.profile, &receipt_create(request, &import)->append);
+        debug_files_mention(request->data.debug_files, &import.profile.stacks->modules[i]);
+    store_append(request->data.store, &import.profile, &receipt_create(request, &import)->append);
 }

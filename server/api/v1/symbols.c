@@ -52,8 +52,8 @@ static bool add_file(struct request *request, GError **error)
         return FAIL(error, FAILURE_PARAMETER, "name: it is longer than the limit of %d bytes",
                     MAX_NAME_BYTES);
     if (!request_count(request, "supplement_at", &supplement_at, error) ||
-        !debug_files_add(request->debug_files, &arena, request->spool.fd, supplement_at, name ? name : "",
-                         &receipt, error))
+        !debug_files_add(request->data.debug_files, &arena, request->spool.fd, supplement_at,
+                         name ? name : "", &receipt, error))
         return false;
     write_receipt(request, &receipt);
     return true;
@@ -118,7 +118,7 @@ bool api_symbols(struct request *request, struct arena *arena, GError **error)
                     build_id);
     struct snapshot *snapshot;
     GArray *files;
-    if (!snapshot_open(request->store, &snapshot, error))
+    if (!snapshot_open(request->data.store, &snapshot, error))
         return false;
     arena_own(arena, snapshot, (GDestroyNotify)snapshot_close);
     if (!snapshot_list_debug_files(snapshot, arena, build_id, &files, error) ||

@@ -73,34 +73,6 @@ const char *cell_integer_or_dash(struct arena *arena, amount value, bool known)
     return known ? cell_integer(arena, value) : "-";
 }
 
-struct scale {
-    const char *name;
-    double size;
-};
-
-/* The scales go from the largest down to one of size 1. */
-static const char *cell_scaled(struct arena *arena, amount exact, const struct scale *scale)
-{
-    while (scale->size > 1 && (double)ABS(exact) / scale->size < 0.9995)
-        scale++;
-    double value = (double)exact / scale->size;
-    int decimals = scale->size == 1 || ABS(value) >= 99.95 ? 0 : ABS(value) >= 9.995 ? 1 : 2;
-    return exact == 0 ? "0" : arena_printf(arena, "%.*f%s", decimals, value, scale->name);
-}
-
-const char *cell_duration(struct arena *arena, amount ns)
-{
-    static const struct scale scales[] = {{"h", 3600e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}};
-    return cell_scaled(arena, ns, scales);
-}
-
-const char *cell_size(struct arena *arena, amount bytes)
-{
-    static const struct scale scales[] = {
-        {"TiB", 0x1p40}, {"GiB", 0x1p30}, {"MiB", 0x1p20}, {"KiB", 0x1p10}, {"B", 1}};
-    return cell_scaled(arena, bytes, scales);
-}
-
 const char *cell_percent(struct arena *arena, amount part, amount whole)
 {
     return whole == 0 ? "-" : arena_printf(arena, "%.1f%%", 100 * (double)part / (double)whole);

@@ -1,9 +1,8 @@
 /* Aligned tables for terminals, and the numbers in their cells. All text is printable. */
 #pragma once
 
-#include "base/amount.h"
-#include "base/arena.h"
 #include "base/query_budget.h"
+#include "base/sizes.h"
 
 struct table {
     const char *alignment; /* 'l' or 'r' for each column. One whose cells are all empty takes no room. */
@@ -26,9 +25,6 @@ const char *cell_decimal(struct arena *arena, amount value, unsigned decimals);
 const char *cell_integer(struct arena *arena, amount value);
 /* "-" if it is not known. */
 const char *cell_integer_or_dash(struct arena *arena, amount value, bool known);
-/* To three digits, such as "1.25ms". */
-const char *cell_duration(struct arena *arena, amount ns);
-const char *cell_size(struct arena *arena, amount bytes);
 const char *cell_percent(struct arena *arena, amount part, amount whole);
 /* A bar of up to 40 characters, for a part of at most the whole. */
 const char *cell_bar(amount part, amount whole);

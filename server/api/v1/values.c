@@ -1,10 +1,7 @@
 /* GET /values. */
-#include "merge/values.h"
 #include "api/v1/endpoints.h"
-#include "api/v1/query.h"
-#include "api/v1/table.h"
-#include "base/json.h"
-#include "merge/catalog.h"
+#include "api/v1/parameters.h"
+#include "query/results.h"
 
 #define DEFAULT_VALUES 20
 #define DEFAULT_SITES 100
@@ -216,27 +213,18 @@ static void json_sites(GString *out, struct values values, const struct merge *m
 
 bool api_values(struct request *request, struct arena *arena, GError **error)
 {
-    size_t limit = DEFAULT_VALUES, max_sites = request->as_text ? DEFAULT_TEXT_SITES : DEFAULT_SITES;
-    struct query query;
-    struct merge *merge;
-    if (!request_count(request, "limit", &limit, error) ||
-        !request_count(request, "max_sites", &max_sites, error) ||
-        !query_open(&query, request, arena, error) ||
-        !query_start_merge(&query, request_text(request, "function"), &merge, error))
+    struct values_options options = {request_text(request, "function"), request_text(request, "site"),
+                                     request->as_text ? DEFAULT_TEXT_SITES : DEFAULT_SITES, DEFAULT_VALUES};
+    struct reply reply;
+    struct values_result result;
+    struct extent extent;
+    if (!request_count(request, "limit", &options.limit, error) ||
+        !request_count(request, "max_sites", &options.max_sites, error) ||
+        !request_open_reply(request, arena, &reply, error) ||
+        !query_values(&reply.query, options, &result, error) || !query_extent(&reply.query, &extent, error))
         return false;
-
-    struct callees callees = callees_create(arena, merge->frames);
-    if (merge->focus != NO_FUNCTION && !query_scan_stacks(&query, callees_add_stacks, &callees, error))
-        return false;
-    struct values_builder *builder = values_builder_create(merge, &callees, request_text(request, "site"));
-    struct extent extent = {0};
-    if (!query_scan(&query, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, &extent, error) ||
-        !query_scan(&query, (struct needs){0}, (struct scan_parts){.values = true}, values_add_profile,
-                    builder, error) ||
-        !values_check_wanted(builder, error))
-        return false;
-    (request->as_text ? text_sites : json_sites)(request->reply, values_finish(builder, max_sites, limit),
-                                                 merge, query.uncounted->has_any,
+    (request->as_text ? text_sites : json_sites)(reply.out, result.values, result.merge,
+                                                 reply.query.uncounted->has_any,
                                                  extent.health[HEALTH_LOST_VALUES]);
     return true;
 }

@@ -1,9 +1,9 @@
-#include "api/v1/basis.h"
+#include "compare/basis.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "api/v1/table.h"
+#include "base/sizes.h"
 
 /* Past these, whole runs are taken for a service that was restarted. */
 #define MOST_RUN_MS HOUR_MS
@@ -18,6 +18,7 @@
 
 struct choice {
     const struct query *queries;
+    struct basis_options asked;
     struct arena *arena;
     GArray *caveats;
     struct slices slices[SIDES];
@@ -108,8 +109,8 @@ static void divide_by_runs(struct choice *choice, const struct slices by_run[SID
                    arena_printf(choice->arena,
                                 "A run lasted %s in the base, and lasts %s now. If their length is set "
                                 "from outside, as a service's is, compare with basis=second.",
-                                cell_duration(choice->arena, (amount)(base_ms * NS_PER_MS)),
-                                cell_duration(choice->arena, (amount)(current_ms * NS_PER_MS))));
+                                duration_format(choice->arena, (amount)(base_ms * NS_PER_MS)),
+                                duration_format(choice->arena, (amount)(current_ms * NS_PER_MS))));
 }
 
 static bool could_be_runs(const struct slices *slices)
@@ -164,14 +165,14 @@ static void compare_as_files(struct choice *choice)
         add_caveat(choice, arena_printf(choice->arena,
                                         "The base's file covers %s, and the other %s. To allow for that, "
                                         "compare with basis=second.",
-                                        cell_duration(choice->arena, base_ns),
-                                        cell_duration(choice->arena, current_ns)));
+                                        duration_format(choice->arena, base_ns),
+                                        duration_format(choice->arena, current_ns)));
 }
 
 static bool choose(struct choice *choice, GError **error)
 {
     const struct query *query = &choice->queries[CURRENT];
-    const char *asked = request_text(query->request, "basis");
+    const char *asked = choice->asked.basis;
     bool is_run = g_strcmp0(asked, "run") == 0, is_gauge = query->metric->aggregation != AGGREGATION_SUM;
     if (asked && !is_run && strcmp(asked, "second") != 0)
         return FAIL(error, FAILURE_PARAMETER, "basis: \"%s\" is neither run nor second", asked);
@@ -179,7 +180,7 @@ static bool choose(struct choice *choice, GError **error)
         return FAIL(error, FAILURE_PARAMETER, "basis: %s is a gauge, which runs do not add to",
                     query->metric->name);
 
-    bool has_spans = true, is_per_call = request_text(query->request, "per");
+    bool has_spans = true, is_per_call = choice->asked.per;
     for (enum side side = BASE; side < SIDES; side++)
         has_spans &= choice->slices[side].whole.process_ns > 0 || choice->slices[side].whole.uploads == 0;
     choice->basis = !has_spans ? BASIS_UPLOAD : is_gauge ? BASIS_PROCESS : BASIS_PROCESS_SECOND;
@@ -223,11 +224,11 @@ static bool find_always_busy(const struct query queries[SIDES], bool *out, GErro
     return true;
 }
 
-bool basis_start_comparison(const struct query queries[SIDES], struct merge *merge, GArray *caveats,
-                            struct comparison **out, GError **error)
+bool basis_start_comparison(const struct query queries[SIDES], struct basis_options asked,
+                            struct merge *merge, GArray *caveats, struct comparison **out, GError **error)
 {
     const struct query *current = &queries[CURRENT];
-    struct choice choice = {queries, current->arena, .caveats = caveats};
+    struct choice choice = {queries, asked, current->arena, .caveats = caveats};
     if (!find_slices(&queries[BASE], &choice.slices[BASE], error) ||
         !find_slices(current, &choice.slices[CURRENT], error) || !choose(&choice, error))
         return false;
@@ -235,7 +236,7 @@ bool basis_start_comparison(const struct query queries[SIDES], struct merge *mer
                                                              current->metric->aggregation != AGGREGATION_SUM);
     comparison->has_unlike_runs = choice.has_unlike_runs;
     comparison->objection = choice.objection;
-    bool is_by_time = (choice.basis == BASIS_PROCESS_SECOND && !request_text(current->request, "per")) ||
+    bool is_by_time = (choice.basis == BASIS_PROCESS_SECOND && !asked.per) ||
                       (choice.basis == BASIS_RUN && comparison_is_in_time(comparison));
     return !is_by_time || find_always_busy(queries, &comparison->is_always_busy, error);
 }

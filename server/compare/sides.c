@@ -1,0 +1,71 @@
+#include "compare/sides.h"
+
+#include "base/query_budget.h"
+
+static void add_profile(void *context, const struct profile *profile)
+{
+    struct sides *sides = context;
+    const struct slices *slices = &sides->comparison->sides[sides->comparison->reading];
+    /* A rollup may hold nothing but the end of an earlier gauge. */
+    if (profile_extent(profile).uploads == 0 || !profile_records(profile, slices->metric_id) ||
+        !slices_hold(slices, profile))
+        return;
+    comparison_add_profile(sides->comparison, profile);
+    if (sides->values) {
+        latency_shifts_add(sides->latencies, profile);
+        value_shifts_add(sides->values, profile);
+    }
+}
+
+static bool read_side(struct sides *sides, enum side side, GError **error)
+{
+    const struct query *query = &sides->queries[side];
+    const struct metric_info *calls =
+        query->metric->aggregation == AGGREGATION_SUM ? service_calls_metric(query->selection.service) : NULL;
+    sides->comparison->reading = side;
+    bool needs_uploads = comparison_needs_uploads(sides->comparison);
+    struct needs needs = {.step_ms = sides->comparison->sides[side].step_ms,
+                          .narrower_than_ms = needs_uploads};
+    struct scan_parts parts = {.metrics = {query->metric, calls == query->metric ? NULL : calls},
+                               .rows = true,
+                               .latencies = sides->latencies,
+                               .values = sides->values,
+                               .recorded = needs_uploads ? query->metric : NULL};
+    return query_scan(query, needs, parts, add_profile, sides, error);
+}
+
+static bool divide_by_calls(const struct sides *sides, const char *name, GError **error)
+{
+    uint32_t function;
+    if (sides->queries[CURRENT].metric->aggregation != AGGREGATION_SUM)
+        return FAIL(error, FAILURE_PARAMETER, "per: %s is a gauge, which calls do not add to",
+                    sides->queries[CURRENT].metric->name);
+    return (functions_find(sides->comparison->merge->functions, name, &function, error) ||
+            FAIL_IN(error, "per: ")) &&
+           comparison_set_per(sides->comparison, function, error);
+}
+
+bool sides_compare(struct sides *sides, bool with_shifts, GError **error)
+{
+    const struct query *base = &sides->queries[BASE], *current = &sides->queries[CURRENT];
+    struct merge *merge;
+    sides->caveats = arena_array(current->arena, sizeof(const char *));
+    if (!query_start_merge(current, NULL, &merge, error) ||
+        !query_find_uncounted(base, merge->frames, error) ||
+        !basis_start_comparison(sides->queries, sides->asked, merge, sides->caveats, &sides->comparison,
+                                error))
+        return false;
+
+    sides->comparison->same_labels = sides->same_labels;
+    sides->comparison->is_partial = query_is_partial(base) || query_is_partial(current);
+    if (with_shifts) {
+        sides->latencies = latency_shifts_create(sides->comparison);
+        sides->values = value_shifts_create(sides->comparison);
+    }
+    if (!read_side(sides, BASE, error) || !read_side(sides, CURRENT, error) ||
+        (sides->asked.per && !divide_by_calls(sides, sides->asked.per, error)) ||
+        !query_budget_check(merge->paths->count * COMPARISON_PATH_BYTES, error))
+        return false;
+    comparison_finish(sides->comparison, current->metric->unit);
+    return true;
+}
