@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 
-#define DEFAULT_ADDRESS "127.0.0.1:4747"
 #define DEFAULT_DB "emberline.db"
 #define EXIT_USAGE 2
 

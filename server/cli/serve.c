@@ -3,11 +3,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "api/routes.h"
 #include "base/memory.h"
 #include "cli/cli.h"
 #include "cli/limits.h"
 #include "client/client.h"
 #include "http/server.h"
+#include "rollup/scheduler.h"
 #include "symbols/locate.h"
 
 /* Blocks them in this thread, and so in all that it starts. */
@@ -100,15 +102,23 @@ static bool serve(const struct options *options, struct store_limits limits, str
         close(listener.fd);
         return false;
     }
-    bool started = server_start(&listener, &access, query_limits, store,
-                                options->debug_dir ? options->debug_dir : DEFAULT_DEBUG_DIR, &server, error);
+    struct query_data data = {store, .debug_files = debug_files_create(
+                                         store, options->debug_dir ? options->debug_dir : DEFAULT_DEBUG_DIR)};
+    struct rollup_scheduler *rollups =
+        rollup_scheduler_create(store, data.debug_files, query_limits.memory_bytes);
+    bool started = server_start(&listener, &access, query_limits, api_routes, data, &server, error);
     if (started) {
         announce(&listener, &access);
         sigwait(&stop_signals, &(int){0});
         /* A second signal ends the process at once. What was acknowledged is on disk either way. */
         pthread_sigmask(SIG_UNBLOCK, &stop_signals, NULL);
-        server_stop(server);
     }
+    /* First, so that no request waits for a debug file to be read. */
+    debug_files_cancel(data.debug_files);
+    rollup_scheduler_destroy(rollups);
+    if (started)
+        server_stop(server);
+    debug_files_destroy(data.debug_files);
     store_close(store);
     return started;
 }

@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "base/times.h"
-#include "cli/cli.h"
 
 #define CONNECT_TIMEOUT_S 10L
 #define STALL_TIMEOUT_S 120L

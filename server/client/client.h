@@ -6,6 +6,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#define DEFAULT_ADDRESS "127.0.0.1:4747"
+
 /* Keeps its connection between requests. One thread at a time. */
 struct client;
 

@@ -3,7 +3,7 @@
  * replies too. And a reverse proxy passes on anybody's. */
 #pragma once
 
-#include "api/routes.h"
+#include "http/route.h"
 #include "http/tls.h"
 #include "http/tokens.h"
 

@@ -5,7 +5,7 @@
  * none is free it is abandoned, and waits its turn to start again on a `heavy` thread. */
 #pragma once
 
-#include "api/v1/endpoints.h"
+#include "http/route.h"
 
 struct query_limits {
     int64_t time_ms, memory_bytes;

@@ -17,7 +17,7 @@ struct request {
     struct arena arena; /* Lasts until the reply has been sent. */
     struct MHD_Connection *connection;
     struct query_data data;
-    const struct metrics *metrics;
+    const struct request_counts *counts;
     bool is_http_1_0;
     const char *path;
     const char *path_argument; /* The NAME of /labels/NAME. */

@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "api/routes.h"
+#include "http/route.h"
 
 /* What replies call it. */
 const char *response_code(enum failure failure);

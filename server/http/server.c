@@ -8,14 +8,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "api/metrics.h"
 #include "base/limits.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/workers.h"
+#include "http/request_counts.h"
 #include "http/response.h"
 #include "http/slow_clients.h"
-#include "rollup/scheduler.h"
 #include "sent.h"
 
 #define MAX_WORKERS 8
@@ -49,9 +48,8 @@ struct server {
     struct listener listener;
     struct access access;
     struct query_limits limits;
-    struct store *store;
-    struct debug_files *debug_files;
-    struct rollup_scheduler *scheduler;
+    const struct route *routes;
+    struct query_data data;
     struct MHD_Daemon *daemon;
     struct workers *writes, *indexes, *scrapes;
     struct query_pool *reads;
@@ -65,7 +63,7 @@ struct server {
     /* The HTTP thread's alone. */
     struct slow_clients slow_clients;
     size_t buffered_bytes, spooled_bytes, reply_bytes, queries;
-    struct metrics metrics;
+    struct request_counts counts;
     size_t suspended;  /* libmicrohttpd aborts if it is stopped with any. */
     size_t unanswered; /* Handed to a worker, and not yet sent in full. */
 };
@@ -129,8 +127,8 @@ static bool hand_off(struct exchange *exchange, GError **error)
     MHD_suspend_connection(exchange->request.connection);
     const struct route *route = exchange->route;
     if (route->is_scrape)
-        exchange->request.metrics = memcpy(ARENA_NEW(&exchange->request.arena, struct metrics, 1),
-                                           &server->metrics, sizeof server->metrics);
+        exchange->request.counts = memcpy(ARENA_NEW(&exchange->request.arena, struct request_counts, 1),
+                                          &server->counts, sizeof server->counts);
     if (route->read && !route->is_scrape)
         query_pool_submit(server->reads, &exchange->request, route->read,
                           socket_of(exchange->request.connection), route->is_cheap);
@@ -178,8 +176,7 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
 
     struct request *request = &exchange->request;
     request->connection = connection;
-    request->data.store = server->store;
-    request->data.debug_files = server->debug_files;
+    request->data = server->data;
     request->path = printable_copy(&request->arena, path, strlen(path));
     request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
     request->now_ms = time_now_ms();
@@ -214,7 +211,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     if (!exchange)
         return;
     if (exchange->handed_off && !exchange->is_answered) /* Its client has left. */
-        metrics_count(&server->metrics, &exchange->request, exchange->route);
+        request_counts_add(&server->counts, &exchange->request, exchange->route);
     server->unanswered -= exchange->handed_off;
     server->reply_bytes -= exchange->reply_bytes;
     slow_clients_await_request(&server->slow_clients, exchange->peer);
@@ -264,7 +261,7 @@ static bool admit(struct exchange *exchange, const char *method, GError **error)
     size_t body_size = length ? g_ascii_strtoull(length, NULL, 10) : 0;
     request->body = g_string_sized_new(MIN(body_size, PRESIZED_BODY_BYTES));
     g_autoptr(GError) refusal = NULL;
-    bool routed = route_find(request, method, &exchange->route, &refusal);
+    bool routed = route_find(exchange->server->routes, request, method, &exchange->route, &refusal);
     request->base_url = base_url_of(exchange->server, request);
     if (!check_body_size(exchange->route, body_size, error) ||
         !access_check(&exchange->server->access, request, exchange->route, method, error))
@@ -348,7 +345,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     exchange->request.is_last =
         exchange->server->slow_clients.count > KEPT_CONNECTIONS && !exchange->server->access.tls.key;
     exchange->is_answered = true;
-    metrics_count(&exchange->server->metrics, &exchange->request, exchange->route);
+    request_counts_add(&exchange->server->counts, &exchange->request, exchange->route);
     return response_send(connection, &exchange->request, exchange->route);
 }
 
@@ -420,16 +417,15 @@ static struct MHD_Daemon *start_daemon(struct server *server)
 }
 
 bool server_start(const struct listener *listener, const struct access *access, struct query_limits limits,
-                  struct store *store, const char *debug_dir, struct server **out, GError **error)
+                  const struct route *routes, struct query_data data, struct server **out, GError **error)
 {
     struct server *server = g_new0(struct server, 1);
     size_t workers = CLAMP(g_get_num_processors(), 2, MAX_WORKERS);
     server->listener = *listener;
     server->access = *access;
     server->limits = limits;
-    server->store = store;
-    server->debug_files = debug_files_create(store, debug_dir);
-    server->scheduler = rollup_scheduler_create(store, server->debug_files, limits.memory_bytes);
+    server->routes = routes;
+    server->data = data;
     server->indexes = workers_create("index", INDEX_WORKERS, 0, 0, run_write);
     server->writes = workers_create("decode", workers, 0, 0, run_write);
     server->reads = query_pool_create(limits, workers);
@@ -448,8 +444,6 @@ bool server_start(const struct listener *listener, const struct access *access, 
 
 void server_stop(struct server *server)
 {
-    debug_files_cancel(server->debug_files);
-    rollup_scheduler_destroy(server->scheduler);
     if (server->thread) {
         server->stopping = true;
         eventfd_write(server->wake_fd, 1);
@@ -460,7 +454,6 @@ void server_stop(struct server *server)
     query_pool_destroy(server->reads);
     workers_destroy(server->indexes);
     workers_destroy(server->scrapes);
-    debug_files_destroy(server->debug_files);
     g_async_queue_unref(server->finished);
     if (server->wake_fd >= 0)
         close(server->wake_fd);

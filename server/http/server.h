@@ -5,14 +5,12 @@
 #include "http/access.h"
 #include "http/listener.h"
 #include "http/query_pool.h"
-#include "store/store.h"
 
 struct server;
 
-/* Takes over the listener's socket, and borrows the store and what `access` points to. Installed debug files
- * are under `debug_dir`. */
+/* Takes over the listener's socket, and borrows what the other arguments point to. */
 MUST_USE bool server_start(const struct listener *listener, const struct access *access,
-                           struct query_limits limits, struct store *store, const char *debug_dir,
+                           struct query_limits limits, const struct route *routes, struct query_data data,
                            struct server **out, GError **error);
 
 /* Finishes and answers the requests that are being worked on, refuses others with 503, and frees the server.

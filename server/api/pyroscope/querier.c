@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "api/v1/endpoints.h"
+#include "api/pyroscope/endpoints.h"
 #include "base/query_budget.h"
 #include "base/times.h"
 #include "http/body.h"

@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "api/v1/endpoints.h"
+#include "api/pyroscope/endpoints.h"
 #include "base/log.h"
 #include "http/body.h"
 #include "import/pyroscope/ingest.h"

@@ -1,6 +1,7 @@
-/* GET /services, /labels and /labels/NAME. */
+/* GET /services, /labels and /labels/NAME, and DELETE /services/NAME. */
 #include "api/v1/endpoints.h"
 #include "api/v1/parameters.h"
+#include "base/log.h"
 #include "base/times.h"
 #include "query/services.h"
 
@@ -112,4 +113,25 @@ bool api_labels(struct request *request, struct arena *arena, GError **error)
         return false;
     write_labels(request, found);
     return true;
+}
+
+static void write_deleted(struct request *request, const char *name)
+{
+    if (request->as_text) {
+        g_string_printf(request->reply, "deleted %s\n", name);
+        return;
+    }
+    json_open_object(request->reply, NULL);
+    json_string(request->reply, "deleted", name);
+    json_close_object(request->reply);
+}
+
+void api_services_delete(struct request *request)
+{
+    const char *name = request->path_argument;
+    if (store_drop_service(request->data.store, name, &request->error)) {
+        log_line("dropped the service \"%s\", on request", name);
+        write_deleted(request, name);
+    }
+    request->finish(request);
 }

@@ -1,16 +1,11 @@
-/* GET /metrics, in version 0.0.4 of Prometheus's text format. */
-#include "api/metrics.h"
+#include "api/status.h"
 
-#include "api/health.h"
+#include "http/request_counts.h"
 #include "http/response.h"
 #include "store/damage.h"
 #include "store/rollups.h"
 
 #define US_DECIMALS 6
-
-/* Upper bounds. The last bucket has none. */
-static const int64_t bounds_us[QUERY_BUCKETS - 1] = {3000,    10000,   30000,    100000,  300000,
-                                                     1000000, 3000000, 10000000, 30000000};
 
 static const struct {
     enum health counter;
@@ -22,29 +17,47 @@ static const struct {
     {HEALTH_LOST_UPLOADS, "lost_uploads"},
 };
 
-static void count_query(struct metrics *metrics, int64_t duration_us)
+static bool probe(struct store *store, GError **error)
 {
-    size_t bucket = 0;
-    while (bucket < G_N_ELEMENTS(bounds_us) && duration_us > bounds_us[bucket])
-        bucket++;
-    metrics->queries[bucket]++;
-    metrics->query_us += duration_us;
+    SCOPED_ARENA(arena);
+    struct snapshot *snapshot;
+    if (!snapshot_open(store, &snapshot, error))
+        return false;
+    arena_own(&arena, snapshot, (GDestroyNotify)snapshot_close);
+    return snapshot_list_services(snapshot, &arena, "", &(GArray *){0}, error);
 }
 
-/* An empty body is how `emberline run` asks whether it may upload. */
-static bool is_probe(const struct request *request, const struct route *route)
+/* Asks it, unless it has been asked since the request arrived. However many ask, and however slowly the
+ * database fails, none waits for more than one answer. */
+static bool check_database(const struct request *request, GError **error)
 {
-    return route->write == api_profiles && request->error->code == FAILURE_PROFILE && request->body->len == 0;
+    static int64_t answered_us;
+    static GError *answer;
+    if (answered_us < request->handed_off_us) {
+        g_clear_error(&answer);
+        int64_t asked_us = g_get_monotonic_time();
+        answered_us = probe(request->data.store, &answer) ? asked_us : g_get_monotonic_time();
+    }
+    if (answer)
+        g_propagate_error(error, g_error_copy(answer));
+    return !answer;
 }
 
-void metrics_count(struct metrics *metrics, const struct request *request, const struct route *route)
+/* Anyone may ask, so the reply names no node and no service. */
+bool api_health(struct request *request, struct arena *arena, GError **error)
 {
-    if (request->handed_off_us && route->read && !route->is_scrape)
-        count_query(metrics, g_get_monotonic_time() - request->handed_off_us);
-    if (!request->error)
-        return;
-    bool is_upload = route && route->write && !route->deletes && !route->spools && !is_probe(request, route);
-    (is_upload ? metrics->refused_uploads : metrics->other_errors)[request->error->code]++;
+    (void)arena;
+    bool is_up = check_database(request, NULL);
+    /* Servers that share a database share its damage, and a balancer that left them all would lose the rest.
+     */
+    if (damage_is_known() && store_get_stats(request->data.store).has_files)
+        return FAIL(error, FAILURE_UNAVAILABLE,
+                    "the database is damaged; \"emberline check\" lists what is affected");
+    if (!is_up)
+        return FAIL(error, FAILURE_UNAVAILABLE, "the database cannot be read");
+    request->media_type = MEDIA_TEXT;
+    g_string_append(request->reply, damage_is_known() ? "damaged\n" : "ok\n");
+    return true;
 }
 
 /* The samples of one metric. */
@@ -73,18 +86,19 @@ static void put_causes(struct arena *arena, struct family family, const uint64_t
         put_sample(family, arena_printf(arena, "{cause=\"%s\"}", response_code(failure)), counts[failure], 0);
 }
 
-static void put_query_times(struct arena *arena, const struct metrics *metrics, GString *out)
+static void put_query_times(struct arena *arena, const struct request_counts *counts, GString *out)
 {
     struct family family = family_open(out, "histogram", "query_duration_seconds",
                                        "Time to answer a query, with its wait for a worker.");
     uint64_t count = 0;
     for (size_t i = 0; i < QUERY_BUCKETS; i++) {
-        const char *bound =
-            i < G_N_ELEMENTS(bounds_us) ? arena_printf(arena, "%g", (double)bounds_us[i] / 1e6) : "+Inf";
-        count += metrics->queries[i];
+        const char *bound = i < G_N_ELEMENTS(query_bounds_us)
+                                ? arena_printf(arena, "%g", (double)query_bounds_us[i] / 1e6)
+                                : "+Inf";
+        count += counts->queries[i];
         put_sample(family, arena_printf(arena, "_bucket{le=\"%s\"}", bound), count, 0);
     }
-    put_sample(family, "_sum", metrics->query_us, US_DECIMALS);
+    put_sample(family, "_sum", counts->query_us, US_DECIMALS);
     put_sample(family, "_count", count, 0);
 }
 
@@ -111,7 +125,7 @@ static void put_database(const struct request *request, GString *out)
 {
     struct snapshot *snapshot;
     int64_t pending = 0;
-    bool is_up = health_check_database(request, NULL) && snapshot_open(request->data.store, &snapshot, NULL);
+    bool is_up = check_database(request, NULL) && snapshot_open(request->data.store, &snapshot, NULL);
     if (is_up) {
         is_up = snapshot_count_stale(snapshot, &pending, NULL);
         snapshot_close(snapshot);
@@ -128,7 +142,7 @@ static void put_database(const struct request *request, GString *out)
 bool api_metrics(struct request *request, struct arena *arena, GError **error)
 {
     (void)error;
-    const struct metrics *metrics = request->metrics;
+    const struct request_counts *counts = request->counts;
     struct store_stats stats = store_get_stats(request->data.store);
     GString *out = request->reply;
     request->media_type = "text/plain; version=0.0.4; charset=utf-8";
@@ -136,11 +150,11 @@ bool api_metrics(struct request *request, struct arena *arena, GError **error)
     put_causes(
         arena,
         family_open(out, "counter", "uploads_refused_total", "Requests to store profiles that got an error."),
-        metrics->refused_uploads);
+        counts->refused_uploads);
     put_causes(arena,
                family_open(out, "counter", "other_errors_total", "All other requests that got an error."),
-               metrics->other_errors);
-    put_query_times(arena, metrics, out);
+               counts->other_errors);
+    put_query_times(arena, counts, out);
     put_database(request, out);
     return true;
 }

@@ -2,16 +2,20 @@
  * number of series is fixed. The HTTP thread's alone. */
 #pragma once
 
-#include "api/routes.h"
+#include "http/route.h"
 
 #define QUERY_BUCKETS 10
 
+/* Upper bounds. The last bucket has none. */
+extern const int64_t query_bounds_us[QUERY_BUCKETS - 1];
+
 /* Starts zeroed. */
-struct metrics {
+struct request_counts {
     uint64_t refused_uploads[FAILURE_COUNT], other_errors[FAILURE_COUNT];
     uint64_t queries[QUERY_BUCKETS]; /* Each is in one bucket. */
     uint64_t query_us;
 };
 
 /* Call it once for each request, as it is answered. `route` may be NULL. */
-void metrics_count(struct metrics *metrics, const struct request *request, const struct route *route);
+void request_counts_add(struct request_counts *counts, const struct request *request,
+                        const struct route *route);

@@ -1,0 +1,7 @@
+/* The endpoints of Pyroscope's protocol. See docs/pyroscope.md. */
+#pragma once
+
+#include "http/route.h"
+
+write_handler pyroscope_ingest, pyroscope_push; /* upload.c */
+read_handler pyroscope_query;                   /* querier.c */
