@@ -9,7 +9,7 @@
 #include "client/body.h"
 #include "client/links.h"
 #include "client/retry_keys.h"
-#include "import/xray.h"
+#include "import/formats.h"
 #include "profile/labels.h"
 
 #define CLEAR_LINE "\r\033[K"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "client/debug_upload.h"
-#include "import/xray.h"
+#include "import/formats.h"
 #include "symbols/locate.h"
 #include "symbols/xray_map.h"
 

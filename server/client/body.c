@@ -8,7 +8,7 @@
 
 #include "base/gzip.h"
 #include "base/limits.h"
-#include "import/native.h"
+#include "import/formats.h"
 
 #define CHUNK_BYTES MIB
 #define SMALL_BYTES MIB

@@ -1,4 +1,4 @@
-#include "import/art.h"
+#include "import/formats.h"
 
 #include "base/limits.h"
 #include "base/times.h"

@@ -1,4 +1,4 @@
-#include "import/folded.h"
+#include "import/formats.h"
 
 #include "base/limits.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "import/foreign.h"
+#include "import/formats.h"
 
 #include "import/lines.h"
 

@@ -1,4 +1,4 @@
-#include "import/gperftools.h"
+#include "import/formats.h"
 
 #include <string.h>
 

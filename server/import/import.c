@@ -8,14 +8,7 @@
 #include "base/gzip.h"
 #include "base/text.h"
 #include "base/times.h"
-#include "import/art.h"
-#include "import/folded.h"
-#include "import/foreign.h"
-#include "import/gperftools.h"
-#include "import/native.h"
-#include "import/perf.h"
-#include "import/pprof.h"
-#include "import/xray.h"
+#include "import/formats.h"
 #include "profile/validate.h"
 
 /* An SDK may compress a request that holds a compressed file. */
@@ -31,7 +24,7 @@ enum hint {
 /* The first that recognises a file reads it, so those with the surest signs come first. */
 static const struct format {
     const char *name;
-    bool (*recognise)(struct cursor file);
+    recogniser *recognise;
     importer *read;
     unsigned hints; /* Those that it takes. */
 } formats[] = {
@@ -72,6 +65,16 @@ static bool check_hints(const struct format *format, const struct hints *hints, 
                            format->name, unused);
 }
 
+struct import *import_another(struct arena *arena, struct import *last)
+{
+    struct import *next = last->next = ARENA_NEW(arena, struct import, 1);
+    *next = (struct import){.profile = {.service = ""}, .now_ms = last->now_ms, .warnings = last->warnings};
+    /* Ids are made from digests, so each profile needs its own. */
+    XXH128_canonicalFromHash((XXH128_canonical_t *)next->digest,
+                             XXH3_128bits(last->digest, sizeof last->digest));
+    return next;
+}
+
 bool import_read(struct arena *arena, struct cursor body, const struct hints *hints, int64_t now_ms,
                  struct import *out, GError **error)
 {
@@ -86,8 +89,9 @@ bool import_read(struct arena *arena, struct cursor body, const struct hints *hi
     if (!find_format(body, &format, error) || !check_hints(format, hints, error) ||
         !format->read(arena, body, hints, out, error))
         return false;
-    if (!out->has_time)
-        out->profile.start_ms = MAX(now_ms - out->profile.duration_ns / NS_PER_MS, 0);
+    for (struct import *each = out; each; each = each->next)
+        if (!each->has_time)
+            each->profile.start_ms = MAX(now_ms - each->profile.duration_ns / NS_PER_MS, 0);
     return true;
 }
 
@@ -196,8 +200,8 @@ static void warn_of_running_totals(struct arena *arena, struct import *import)
                                  text_list(arena, names)));
 }
 
-bool import_finish(struct arena *arena, const struct overrides *overrides, struct import *import,
-                   GError **error)
+static bool finish_one(struct arena *arena, const struct overrides *overrides, struct import *import,
+                       GError **error)
 {
     struct profile *profile = &import->profile;
     if (overrides->service)
@@ -216,16 +220,27 @@ bool import_finish(struct arena *arena, const struct overrides *overrides, struc
            check_not_future(import, overrides, error) && make_id(import, overrides, error);
 }
 
+bool import_finish(struct arena *arena, const struct overrides *overrides, struct import *import,
+                   GError **error)
+{
+    for (struct import *each = import; each; each = each->next)
+        if (!finish_one(arena, overrides, each, error))
+            return false;
+    return true;
+}
+
 bool import_profile(struct arena *arena, struct cursor body, const struct overrides *overrides,
                     int64_t now_ms, struct import *out, GError **error)
 {
     if (!import_read(arena, body, &overrides->hints, now_ms, out, error))
         return false;
-    struct profile *profile = &out->profile;
     bool is_dated_anew = overrides->from_ms != TIME_MIN_MS || overrides->until_ms != TIME_MAX_MS;
-    profile->health[HEALTH_FILES] = !has_id(profile);
-    profile->has_loose_start = has_id(profile) && is_dated_anew;
-    profile->moved_ms = out->has_time && !is_dated_anew ? overrides->correction_ms : 0;
-    profile->start_ms += profile->moved_ms;
+    for (struct import *each = out; each; each = each->next) {
+        struct profile *profile = &each->profile;
+        profile->health[HEALTH_FILES] = !has_id(profile);
+        profile->has_loose_start = has_id(profile) && is_dated_anew;
+        profile->moved_ms = each->has_time && !is_dated_anew ? overrides->correction_ms : 0;
+        profile->start_ms += profile->moved_ms;
+    }
     return import_finish(arena, overrides, out, error);
 }

@@ -1,4 +1,5 @@
-/* Turns the body of an upload, in whichever format, into a valid profile. */
+/* Turns the body of an upload, in whichever format, into valid profiles: one, unless the file holds several.
+ */
 #pragma once
 
 #include "import/importer.h"

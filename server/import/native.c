@@ -1,4 +1,4 @@
-#include "import/native.h"
+#include "import/formats.h"
 
 #include <string.h>
 

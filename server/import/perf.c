@@ -1,4 +1,4 @@
-#include "import/perf.h"
+#include "import/formats.h"
 
 #include <xxhash.h>
 

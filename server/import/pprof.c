@@ -1,4 +1,4 @@
-#include "import/pprof.h"
+#include "import/formats.h"
 
 #include <string.h>
 

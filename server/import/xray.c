@@ -1,6 +1,6 @@
 /* After the header comes a block for each thread: its size, number and thread id, and then records. A record
  * is a path from its innermost function, a 0, the calls that ended, and their ticks, callees included. */
-#include "import/xray.h"
+#include "import/formats.h"
 
 #include <inttypes.h>
 

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "client/debug_upload.h"
-#include "import/native.h"
+#include "import/formats.h"
 #include "run/messages.h"
 #include "run/preload.h"
 

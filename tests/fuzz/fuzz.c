@@ -8,16 +8,10 @@
 #include "api/pyroscope/selector.h"
 #include "base/gzip.h"
 #include "base/text.h"
-#include "import/art.h"
-#include "import/folded.h"
-#include "import/gperftools.h"
+#include "import/formats.h"
 #include "import/import.h"
-#include "import/native.h"
-#include "import/perf.h"
-#include "import/pprof.h"
-#include "import/pyroscope/ingest.h"
-#include "import/pyroscope/push.h"
-#include "import/xray.h"
+#include "import/pyroscope/ingest_request.h"
+#include "import/pyroscope/push_request.h"
 #include "profile/validate.h"
 
 #define NOW_MS INT64_C(1700000000000)
@@ -137,7 +131,7 @@ static const char *take_text(struct arena *arena, struct cursor *input)
 static bool run_ingest(const struct target *target, struct arena *arena, struct cursor input, GError **error)
 {
     (void)target;
-    struct ingest ingest;
+    struct ingest_request ingest;
     const char **parameters[] = {&ingest.name,        &ingest.from,  &ingest.until,      &ingest.format,
                                  &ingest.sample_rate, &ingest.units, &ingest.aggregation};
     for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++) {
@@ -147,7 +141,7 @@ static bool run_ingest(const struct target *target, struct arena *arena, struct 
     ingest.type_config = take_line(&input);
     ingest.file = input;
     struct import import;
-    if (!ingest_read(arena, &ingest, NOW_MS, &import, error))
+    if (!ingest_request_read(arena, &ingest, NOW_MS, &import, error))
         return false;
     if (import.profile.series_count > 0)
         check_import(arena, &import);

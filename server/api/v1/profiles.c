@@ -8,14 +8,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "import/import.h"
+#include "ingest/ingest.h"
 #include "sent.h"
 
 #define MAX_RATE_DIGITS 12
 #define MAX_BINARIES 64
 
-/* What the reply needs of a profile, which is freed as soon as the store has encoded it. */
+/* What the reply needs of an import, which is freed as soon as the store has encoded it. */
 struct receipt {
-    struct append append; /* First, so that the store's callback finds the rest. */
     struct request *request;
     const char *id, *service, *metric;
     GArray *metrics, *warnings;
@@ -114,60 +114,59 @@ static bool read_overrides(struct request *request, struct overrides *out, GErro
            read_binaries(request, out, error);
 }
 
-static const char *dashboard_url(const struct receipt *receipt)
+static const char *dashboard_url(const struct receipt *receipt, struct span span)
 {
-    struct profile stored = {.start_ms = receipt->append.start_ms,
-                             .duration_ns = receipt->append.duration_ns};
     GString *url = g_string_append(arena_string(&receipt->request->arena), receipt->request->base_url);
     g_string_append(url, "/?service=");
     g_string_append_uri_escaped(url, receipt->service, NULL, FALSE);
     /* The service's default metric may be one that this profile lacks. */
     if (receipt->metric)
         g_string_append_uri_escaped(g_string_append(url, "&metric="), receipt->metric, NULL, FALSE);
-    amount_append(g_string_append(url, "&from="), stored.start_ms, 3);
-    amount_append(g_string_append(url, "&until="), profile_end_ms(&stored), 3);
+    amount_append(g_string_append(url, "&from="), span.from_ms, 3);
+    amount_append(g_string_append(url, "&until="), span.until_ms, 3);
     return url->str;
 }
 
-static void write_receipt(const struct receipt *receipt)
+static void write_receipt(const struct receipt *receipt, struct ingest_result result)
 {
     GString *out = receipt->request->reply;
     if (receipt->request->as_text) {
-        g_string_printf(out, "%s: %s\n", receipt->append.duplicate ? "already stored" : "stored",
-                        dashboard_url(receipt));
+        g_string_printf(out, "%s: %s\n", result.is_duplicate ? "already stored" : "stored",
+                        dashboard_url(receipt, result.span));
         for (size_t i = 0; i < receipt->warnings->len; i++)
             g_string_append_printf(out, "warning: %s\n", g_array_index(receipt->warnings, const char *, i));
         return;
     }
     json_open_object(out, NULL);
     json_string(out, "id", receipt->id);
-    json_string(out, "url", dashboard_url(receipt));
+    json_string(out, "url", dashboard_url(receipt, result.span));
     json_string(out, "service", receipt->service);
     json_strings(out, "metrics", receipt->metrics);
-    json_bool(out, "duplicate", receipt->append.duplicate);
+    json_bool(out, "duplicate", result.is_duplicate);
     json_strings(out, "warnings", receipt->warnings);
     json_close_object(out);
 }
 
-static void on_stored(struct append *append)
+static void on_done(void *context, struct ingest_result result)
 {
-    const struct receipt *receipt = (const struct receipt *)append;
-    receipt->request->error = append->error;
+    const struct receipt *receipt = context;
+    receipt->request->error = result.error;
     const char *unused = "the file was stored before, and stays as it was read then; to read it with other "
                          "options, send it under another service or label";
-    if (append->duplicate && receipt->has_options)
+    if (result.is_duplicate && receipt->has_options)
         g_array_append_val(receipt->warnings, unused);
-    if (!append->error)
-        write_receipt(receipt);
+    if (!result.error)
+        write_receipt(receipt, result);
     receipt->request->finish(receipt->request);
 }
 
-static GArray *list_metrics(struct arena *arena, const struct profile *profile)
+static GArray *list_metrics(struct arena *arena, const struct import *import)
 {
     struct intern_table *names = intern_table_create(arena);
-    for (size_t i = 0; i < profile->series_count; i++)
-        for (size_t k = 0; k < profile->series[i].metric_count; k++)
-            intern_text(names, profile->series[i].metrics[k].name);
+    for (; import; import = import->next)
+        for (size_t i = 0; i < import->profile.series_count; i++)
+            for (size_t k = 0; k < import->profile.series[i].metric_count; k++)
+                intern_text(names, import->profile.series[i].metrics[k].name);
     return intern_sorted_texts(names, arena);
 }
 
@@ -176,7 +175,6 @@ static struct receipt *receipt_create(struct request *request, const struct impo
     struct arena *arena = &request->arena;
     const struct profile *profile = &import->profile;
     struct receipt *receipt = ARENA_NEW(arena, struct receipt, 1);
-    receipt->append.done = on_stored;
     receipt->request = request;
     receipt->has_options = request_text(request, "binary") || request_text(request, "rate") ||
                            request_text(request, "unit") || request_text(request, "aggregation");
@@ -184,7 +182,7 @@ static struct receipt *receipt_create(struct request *request, const struct impo
     receipt->service = arena_text(arena, profile->service);
     if (profile->series->metric_count > 0 && !series_find_metric(profile->series, "cpu"))
         receipt->metric = arena_text(arena, profile->series->metrics->name);
-    receipt->metrics = list_metrics(arena, profile);
+    receipt->metrics = list_metrics(arena, import);
     receipt->warnings = arena_array(arena, sizeof(const char *));
     for (size_t i = 0; i < import->warnings->len; i++) {
         const char *warning = arena_text(arena, g_array_index(import->warnings, const char *, i));
@@ -217,7 +215,8 @@ void api_profiles(struct request *request)
     }
     if (import.profile.moved_ms && !request_text(request, "shift"))
         warn_of_clock(&arena, &import);
-    for (size_t i = 0; i < import.profile.stacks->module_count; i++)
-        debug_files_mention(request->data.debug_files, &import.profile.stacks->modules[i]);
-    store_append(request->data.store, &import.profile, &receipt_create(request, &import)->append);
+    struct ingest *ingest = ingest_begin(&request->arena, request->data.store, request->data.debug_files,
+                                         on_done, receipt_create(request, &import));
+    ingest_add(ingest, &import);
+    ingest_end(ingest);
 }

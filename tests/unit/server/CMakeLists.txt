@@ -1,3 +1,5 @@
-foreach(module amount block folded labels levels matchers namesakes noise page paths sizes symbol text times varint vector version)
-  emberline_unit_test(server_${module} SOURCES ${module}_test.c LIBRARIES emberline_core)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
+foreach(source ${sources})
+  string(REPLACE _test.c "" module ${source})
+  emberline_unit_test(server_${module} SOURCES ${source} LIBRARIES emberline_core)
 endforeach()

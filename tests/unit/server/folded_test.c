@@ -1,5 +1,5 @@
 #include "export/export.h"
-#include "import/folded.h"
+#include "import/formats.h"
 #include "import/import.h"
 #include "unit.h"
 

@@ -3,7 +3,7 @@
 
 #include "import/importer.h"
 
-struct ingest {
+struct ingest_request {
     /* The parameters, each printable or else NULL. */
     const char *name, *from, *until, *format, *sample_rate, *units, *aggregation;
     struct cursor file;        /* Gzipped or not. */
@@ -11,5 +11,5 @@ struct ingest {
 };
 
 /* A valid profile in the arena; or, if the file is empty, one with no series, which is not to be stored. */
-MUST_USE bool ingest_read(struct arena *arena, const struct ingest *ingest, int64_t now_ms,
-                          struct import *out, GError **error);
+MUST_USE bool ingest_request_read(struct arena *arena, const struct ingest_request *ingest, int64_t now_ms,
+                                  struct import *out, GError **error);

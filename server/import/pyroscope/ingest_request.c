@@ -1,4 +1,4 @@
-#include "import/pyroscope/ingest.h"
+#include "import/pyroscope/ingest_request.h"
 
 #include <json-c/json.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "base/times.h"
-#include "import/pprof.h"
+#include "import/formats.h"
 #include "import/pyroscope/metadata.h"
 
 #define DEFAULT_RATE_HZ 100
@@ -98,7 +98,8 @@ static bool read_time(const char *what, const char *text, int64_t now_ms, int64_
     return true;
 }
 
-static bool read_span(const struct ingest *ingest, int64_t now_ms, struct metadata *metadata, GError **error)
+static bool read_span(const struct ingest_request *ingest, int64_t now_ms, struct metadata *metadata,
+                      GError **error)
 {
     if (!read_time("from", ingest->from, now_ms, &metadata->from_ms, error) ||
         !read_time("until", ingest->until, now_ms, &metadata->until_ms, error))
@@ -163,7 +164,7 @@ static bool read_type_config(struct arena *arena, struct cursor json, struct met
     return true;
 }
 
-static bool counts_samples(const struct ingest *ingest)
+static bool counts_samples(const struct ingest_request *ingest)
 {
     return !ingest->units || strcmp(ingest->units, "samples") == 0;
 }
@@ -181,7 +182,7 @@ static bool read_pprof(struct arena *arena, struct hints hints, struct cursor fi
 }
 
 /* Takes a type's suffix off `app`. Any other dot is part of the name. */
-static struct folded_type take_folded_type(const struct ingest *ingest, char *app)
+static struct folded_type take_folded_type(const struct ingest_request *ingest, char *app)
 {
     char *suffix = strrchr(app, '.');
     for (size_t i = 0; suffix && suffix > app && i < G_N_ELEMENTS(folded_types); i++) {
@@ -209,8 +210,8 @@ static bool read_folded(struct arena *arena, struct folded_type type, struct cur
     return import_read(arena, file, &hints, now_ms, out, error);
 }
 
-bool ingest_read(struct arena *arena, const struct ingest *ingest, int64_t now_ms, struct import *out,
-                 GError **error)
+bool ingest_request_read(struct arena *arena, const struct ingest_request *ingest, int64_t now_ms,
+                         struct import *out, GError **error)
 {
     SCOPED_ARENA(expanded);
     struct metadata metadata = metadata_empty();

@@ -1,10 +1,10 @@
-#include "import/pyroscope/push.h"
+#include "import/pyroscope/push_request.h"
 
 #include "base/gzip.h"
 #include "base/limits.h"
 #include "base/memory.h"
 #include "import/decode_limit.h"
-#include "import/pprof.h"
+#include "import/formats.h"
 #include "import/pyroscope/metadata.h"
 #include "pyroscope.pb-c.h"
 

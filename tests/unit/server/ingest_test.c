@@ -1,0 +1,104 @@
+#include "ingest/ingest.h"
+
+#include <glib/gstdio.h>
+
+#include "import/formats.h"
+#include "import/import.h"
+#include "unit.h"
+
+#define START_MS INT64_C(1700000000000)
+
+static struct arena arena;
+static struct store *store;
+static struct debug_files *debug_files;
+static const char *folder;
+
+static void set_up(void)
+{
+    folder = arena_own(&arena, g_dir_make_tmp(NULL, NULL), g_free);
+    ck_assert(store_open(arena_printf(&arena, "%s/test.db", folder), (struct store_limits){0}, &store, NULL));
+    debug_files = debug_files_create(store, folder);
+}
+
+static void tear_down(void)
+{
+    debug_files_destroy(debug_files);
+    store_close(store);
+    g_unlink(arena_printf(&arena, "%s/test.db", folder));
+    g_rmdir(folder);
+    arena_clear(&arena);
+}
+
+/* A file of `count` profiles that are alike, and start `gap_ms` apart. */
+static struct import import_several(size_t count, int64_t gap_ms)
+{
+    struct cursor text = cursor_over("main;work 3\n", 12);
+    struct import first;
+    ck_assert(import_read(&arena, text, &(struct hints){0}, START_MS + HOUR_MS, &first, NULL));
+    struct import *last = &first;
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0) {
+            last = import_another(&arena, last);
+            ck_assert(folded_read(&arena, text, &(struct hints){0}, last, NULL));
+        }
+        last->has_time = true;
+        last->profile.start_ms = START_MS + (int64_t)i * gap_ms;
+        last->profile.duration_ns = NS_PER_S;
+    }
+    struct overrides overrides = {"shop", .from_ms = TIME_MIN_MS, .until_ms = TIME_MAX_MS};
+    ck_assert(import_finish(&arena, &overrides, &first, NULL));
+    return first;
+}
+
+static void pass_on(void *queue, struct ingest_result result)
+{
+    g_async_queue_push(queue, g_memdup2(&result, sizeof result));
+}
+
+/* Of the import, and then of one more profile that fails unless `error` is NULL. */
+static struct ingest_result ingest_and_wait(struct import import, GError *error)
+{
+    g_autoptr(GAsyncQueue) queue = g_async_queue_new();
+    struct ingest *ingest = ingest_begin(&arena, store, debug_files, pass_on, queue);
+    ingest_add(ingest, &import);
+    if (error)
+        ingest_refuse(ingest, error);
+    ingest_end(ingest);
+    g_autofree struct ingest_result *result = g_async_queue_pop(queue);
+    return *result;
+}
+
+static const int64_t gaps_ms[] = {0, MINUTE_MS};
+
+START_TEST(each_profile_of_a_file_is_stored_once)
+{
+    struct ingest_result result = ingest_and_wait(import_several(3, gaps_ms[_i]), NULL);
+    ck_assert(!result.error && !result.is_duplicate);
+    ck_assert_int_eq(result.span.from_ms, START_MS);
+    ck_assert_int_eq(result.span.until_ms, START_MS + 2 * gaps_ms[_i] + SECOND_MS);
+
+    ck_assert(ingest_and_wait(import_several(3, gaps_ms[_i]), NULL).is_duplicate);
+    ck_assert_uint_eq(store_get_stats(store).stored, 3);
+}
+END_TEST
+
+START_TEST(a_profile_that_fails_is_named_and_the_rest_are_stored)
+{
+    GError *bad = g_error_new(FAILURE_DOMAIN, FAILURE_PROFILE, "it is cut short");
+    g_autoptr(GError) error = ingest_and_wait(import_several(2, MINUTE_MS), bad).error;
+    ck_assert_str_eq(error->message, "2 of the 3 profiles are stored. Profile 3: it is cut short");
+    ck_assert_int_eq(error->code, FAILURE_PROFILE);
+    ck_assert_uint_eq(store_get_stats(store).stored, 2);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("ingest");
+    TCase *tests = tcase_create("ingest");
+    tcase_add_checked_fixture(tests, set_up, tear_down);
+    tcase_add_loop_test(tests, each_profile_of_a_file_is_stored_once, 0, CASE_COUNT(gaps_ms));
+    tcase_add_test(tests, a_profile_that_fails_is_named_and_the_rest_are_stored);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
