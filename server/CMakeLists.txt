@@ -6,17 +6,6 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 set(schema ${PROJECT_SOURCE_DIR}/schema)
 set(web ${PROJECT_BINARY_DIR}/web/dist)
 
-# The server reads upload.proto with the large columns of Latencies declared as bytes, which is the same on
-# the wire. They are most of an upload's numbers, and it has faster ways with them (see docs/storage.md).
-file(READ ${schema}/upload.proto proto)
-string(REGEX REPLACE "repeated uint(32|64) (timed = 2|max_ns = 3|bucket = 5|weight = 6)" "repeated bytes \\2"
-  proto "${proto}")
-file(CONFIGURE OUTPUT upload.proto CONTENT "${proto}" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema}/upload.proto)
-add_custom_command(
-  OUTPUT upload.pb-c.c upload.pb-c.h
-  COMMAND ${PROTOC_C} --c_out=. upload.proto
-  DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/upload.proto)
 add_custom_command(
   OUTPUT pyroscope.pb-c.c pyroscope.pb-c.h
   COMMAND ${PROTOC_C} --proto_path=${schema} --c_out=. pyroscope.proto
@@ -29,14 +18,14 @@ list(FILTER core_sources EXCLUDE REGEX ${program_folders})
 list(FILTER program_sources INCLUDE REGEX ${program_folders})
 
 # Everything below http/, which is what the unit tests, the fuzzer and the benchmarks link.
-add_library(emberline_core STATIC ${core_sources} pyroscope.pb-c.c upload.pb-c.c)
+add_library(emberline_core STATIC ${core_sources} pyroscope.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(emberline_core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 # Its loops over columns take about a tenth less time than at -O2.
 target_compile_options(emberline_core PRIVATE $<$<CONFIG:RelWithDebInfo>:-O3>)
 target_compile_definitions(emberline_core PUBLIC SCHEMA_DIR="${schema}")
 target_link_libraries(emberline_core
-  PUBLIC PkgConfig::PROTOBUF_C PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads m)
+  PUBLIC emberline_schema PkgConfig::SERVER_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads m)
 
 add_executable(emberline_server ${program_sources})
 set_target_properties(emberline_server PROPERTIES OUTPUT_NAME emberline)

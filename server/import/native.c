@@ -7,16 +7,34 @@
 #include "base/memory.h"
 #include "base/times.h"
 #include "import/decode_limit.h"
+#include "import/wire.h"
 #include "import/zstd_frame.h"
 #include "upload.pb-c.h"
 
 #define MAGIC "\t\211EMBER\0\1"
+
+/* The fields of upload.proto that are read here, and not by protobuf-c. */
+enum {
+    UPLOAD_SERIES = 10,
+    SERIES_LATENCIES = 3,
+};
+
+enum {
+    LATENCY_PATH = 1,
+    LATENCY_TIMED,
+    LATENCY_MAX_NS,
+    LATENCY_BUCKET_COUNT,
+    LATENCY_BUCKET,
+    LATENCY_WEIGHT,
+    LATENCY_FIELDS
+};
 
 /* The profile borrows its columns from the unpacked message, so both are in one arena, on one limit. */
 struct reader {
     struct arena *arena;
     struct decode_limit limit;
     GError **error;
+    GString *rest, *columns[LATENCY_FIELDS]; /* Used again for each series. */
 };
 
 #define LIMITED_NEW(reader, type, count)                                                                     \
@@ -26,6 +44,30 @@ static bool over_limit(struct reader *reader)
 {
     return FAIL(reader->error, FAILURE_TOO_LARGE, "the upload takes more than the limit of %zu MiB to decode",
                 memory_limit(MEMORY_DECODED) / MIB);
+}
+
+static bool fail_malformed(struct reader *reader)
+{
+    return FAIL(reader->error, FAILURE_PROFILE, "the upload is not a well-formed ember.Upload message");
+}
+
+/* Unpacks all of a message but one repeated field, and counts that field's values. NULL on failure. */
+static const void *unpack_without(struct reader *reader, const ProtobufCMessageDescriptor *type,
+                                  struct cursor message, uint32_t number, size_t *count)
+{
+    GString *rest = g_string_truncate(reader->rest, 0);
+    *count = 0;
+    for (struct wire_field field; wire_next(&message, &field);) {
+        if (field.number == number && field.type == WIRE_BYTES)
+            ++*count;
+        else
+            g_string_append_len(rest, (const char *)field.start, message.at - field.start);
+    }
+    const void *unpacked =
+        message.damaged ? NULL : decode_limit_unpack(&reader->limit, type, cursor_over(rest->str, rest->len));
+    if (!unpacked)
+        (reader->limit.exceeded ? over_limit : fail_malformed)(reader);
+    return unpacked;
 }
 
 static bool check_length(struct reader *reader, const char *column, size_t length, size_t want)
@@ -134,51 +176,65 @@ static bool read_metric(struct reader *reader, const Ember__Metric *in, struct m
            name_accept(reader->arena, "unit", &out->unit, reader->error);
 }
 
-/* See server/CMakeLists.txt for how some columns come to be bytes. Protobuf allows one to come in pieces. */
-static struct cursor join_pieces(struct reader *reader, const ProtobufCBinaryData *pieces, size_t count)
+/* Protobuf lets a message, and each of its columns, come in pieces. */
+static bool gather_columns(struct reader *reader, struct cursor series)
 {
-    if (count == 1)
-        return cursor_over(pieces->data, pieces->len);
-    GString *joined = arena_string(reader->arena);
-    for (size_t i = 0; i < count; i++)
-        g_string_append_len(joined, (const char *)pieces[i].data, (gssize)pieces[i].len);
-    return cursor_over(joined->str, joined->len);
+    for (size_t i = 0; i < LATENCY_FIELDS; i++)
+        g_string_truncate(reader->columns[i], 0);
+    for (struct wire_field piece, field; wire_next(&series, &piece);) {
+        while (piece.number == SERIES_LATENCIES && wire_next(&piece.bytes, &field)) {
+            if (field.number >= LATENCY_FIELDS)
+                continue;
+            piece.bytes.damaged = field.type != WIRE_BYTES && field.type != WIRE_VARINT;
+            g_string_append_len(reader->columns[field.number], (const char *)field.bytes.at,
+                                (gssize)cursor_size(field.bytes));
+        }
+        if (piece.bytes.damaged)
+            return fail_malformed(reader);
+    }
+    return true;
 }
 
-static bool check_packed(struct reader *reader, const char *column, struct cursor packed, size_t want)
+static bool decode_column(struct reader *reader, const char *name, size_t field, const uint32_t **out,
+                          size_t *count)
 {
-    return cursor_holds_varints(packed, want) ||
-           FAIL(reader->error, FAILURE_PROFILE, "the column %s does not have %zu whole elements", column,
-                want);
-}
-
-static bool read_buckets(struct reader *reader, struct cursor packed, struct latencies *out)
-{
-    uint32_t *buckets = LIMITED_NEW(reader, uint32_t, cursor_size(packed));
-    if (!buckets)
+    struct cursor packed = cursor_over(reader->columns[field]->str, reader->columns[field]->len);
+    uint32_t *numbers = LIMITED_NEW(reader, uint32_t, cursor_size(packed));
+    if (!numbers)
         return over_limit(reader);
-    size_t count = 0;
+    size_t decoded = 0;
     while (packed.at < packed.end)
-        buckets[count++] = cursor_index(&packed, UINT32_MAX);
-    out->bucket = buckets;
-    out->bucket_total = count;
-    return !packed.damaged ||
-           FAIL(reader->error, FAILURE_PROFILE, "the column latencies.bucket is malformed");
+        numbers[decoded++] = cursor_index(&packed, UINT32_MAX);
+    *out = numbers;
+    *count = decoded;
+    return !packed.damaged || FAIL(reader->error, FAILURE_PROFILE, "the column %s is malformed", name);
 }
 
-static bool read_latencies(struct reader *reader, const Ember__Latencies *in, struct latencies *out)
+static bool keep_column(struct reader *reader, const char *name, size_t field, size_t want,
+                        struct cursor *out)
 {
-    *out = (struct latencies){.count = in->n_path,
-                              .path = in->path,
-                              .bucket_count = in->bucket_count,
-                              .timed = join_pieces(reader, in->timed, in->n_timed),
-                              .max_ns = join_pieces(reader, in->max_ns, in->n_max_ns),
-                              .weight = join_pieces(reader, in->weight, in->n_weight)};
-    return check_length(reader, "latencies.bucket_count", in->n_bucket_count, in->n_path) &&
-           read_buckets(reader, join_pieces(reader, in->bucket, in->n_bucket), out) &&
-           check_packed(reader, "latencies.timed", out->timed, out->count) &&
-           check_packed(reader, "latencies.max_ns", out->max_ns, out->count) &&
-           check_packed(reader, "latencies.weight", out->weight, out->bucket_total);
+    const GString *column = reader->columns[field];
+    char *copy = LIMITED_NEW(reader, char, column->len);
+    if (!copy)
+        return over_limit(reader);
+    *out = cursor_over(memcpy(copy, column->str, column->len), column->len);
+    return cursor_holds_varints(*out, want) ||
+           FAIL(reader->error, FAILURE_PROFILE, "the column %s does not have %zu whole elements", name, want);
+}
+
+/* Histograms are most of an upload's numbers. protobuf-c would decode each one, but the store keeps three of
+ * their columns packed, as they arrive. */
+static bool read_latencies(struct reader *reader, struct cursor series, struct latencies *out)
+{
+    size_t rows = 0;
+    return gather_columns(reader, series) &&
+           decode_column(reader, "latencies.path", LATENCY_PATH, &out->path, &out->count) &&
+           decode_column(reader, "latencies.bucket_count", LATENCY_BUCKET_COUNT, &out->bucket_count, &rows) &&
+           check_length(reader, "latencies.bucket_count", rows, out->count) &&
+           decode_column(reader, "latencies.bucket", LATENCY_BUCKET, &out->bucket, &out->bucket_total) &&
+           keep_column(reader, "latencies.timed", LATENCY_TIMED, out->count, &out->timed) &&
+           keep_column(reader, "latencies.max_ns", LATENCY_MAX_NS, out->count, &out->max_ns) &&
+           keep_column(reader, "latencies.weight", LATENCY_WEIGHT, out->bucket_total, &out->weight);
 }
 
 static bool read_summary(struct reader *reader, const Ember__ValueSummary *in, struct value_summary *out)
@@ -204,8 +260,13 @@ static bool read_summary(struct reader *reader, const Ember__ValueSummary *in, s
            check_length(reader, "weight", in->n_weight, in->n_bucket);
 }
 
-static bool read_series(struct reader *reader, const Ember__Series *in, struct series *out)
+static bool read_series(struct reader *reader, struct cursor message, struct series *out)
 {
+    size_t pieces;
+    const Ember__Series *in =
+        unpack_without(reader, &ember__series__descriptor, message, SERIES_LATENCIES, &pieces);
+    if (!in)
+        return false;
     struct metric *metrics = LIMITED_NEW(reader, struct metric, in->n_metrics);
     struct value_summary *values = LIMITED_NEW(reader, struct value_summary, in->n_values);
     if (!metrics || !values)
@@ -219,27 +280,31 @@ static bool read_series(struct reader *reader, const Ember__Series *in, struct s
     for (size_t i = 0; i < in->n_values; i++)
         if (!read_summary(reader, in->values[i], &values[i]))
             return FAIL_IN(reader->error, "value summary %zu: ", i);
-    return (!in->latencies || read_latencies(reader, in->latencies, &out->latencies)) &&
+    return (pieces == 0 || read_latencies(reader, message, &out->latencies)) &&
            read_labels(reader, in->labels, in->n_labels, &out->labels);
 }
 
-static bool read_all_series(struct reader *reader, const Ember__Upload *upload, struct profile *profile)
+static bool read_all_series(struct reader *reader, const Ember__Upload *upload, struct cursor message,
+                            size_t count, struct profile *profile)
 {
     struct labels shared;
     if (!read_labels(reader, upload->labels, upload->n_labels, &shared))
         return false;
-    if (upload->n_series > MAX_SERIES)
-        return FAIL(reader->error, FAILURE_TOO_LARGE, "%zu series are more than the limit of %d",
-                    upload->n_series, MAX_SERIES);
-    profile->series_count = MAX(upload->n_series, 1);
+    if (count > MAX_SERIES)
+        return FAIL(reader->error, FAILURE_TOO_LARGE, "%zu series are more than the limit of %d", count,
+                    MAX_SERIES);
+    profile->series_count = MAX(count, 1);
     profile->series = ARENA_NEW(reader->arena, struct series, profile->series_count);
     profile->series[0].labels = shared;
 
-    for (size_t i = 0; i < upload->n_series; i++) {
-        struct series *series = &profile->series[i];
-        if (!read_series(reader, upload->series[i], series))
-            return FAIL_IN(reader->error, "series %zu: ", i);
+    struct series *series = profile->series;
+    for (struct wire_field field; wire_next(&message, &field);) {
+        if (field.number != UPLOAD_SERIES)
+            continue;
+        if (!read_series(reader, field.bytes, series))
+            return FAIL_IN(reader->error, "series %td: ", series - profile->series);
         series->labels = labels_merge(reader->arena, shared, series->labels);
+        series++;
     }
     return true;
 }
@@ -293,24 +358,14 @@ static bool read_header(const Ember__Upload *upload, struct profile *profile, GE
     return true;
 }
 
-static bool unpack(struct reader *reader, const char *body, size_t size, const Ember__Upload **out)
+static bool expand(struct cursor file, GString *message, GError **error)
 {
-    SCOPED_ARENA(scratch);
-    GString *message = arena_string(&scratch);
-    if (!zstd_frame_expand(body, size, message, reader->error))
+    if (!zstd_frame_expand((const char *)file.at, cursor_size(file), message, error))
         return false;
-    if (message->len < sizeof MAGIC - 1 || memcmp(message->str, MAGIC, sizeof MAGIC - 1) != 0)
-        return FAIL(
-            reader->error, FAILURE_PROFILE,
-            "the file is zstd-compressed, but lacks the magic number of a native upload of this version; "
-            "send other formats plain or gzipped");
-
-    *out = decode_limit_unpack(&reader->limit, &ember__upload__descriptor,
-                               cursor_over(message->str, message->len));
-    if (reader->limit.exceeded)
-        return over_limit(reader);
-    return *out ||
-           FAIL(reader->error, FAILURE_PROFILE, "the upload is not a well-formed ember.Upload message");
+    return (message->len >= sizeof MAGIC - 1 && memcmp(message->str, MAGIC, sizeof MAGIC - 1) == 0) ||
+           FAIL(error, FAILURE_PROFILE,
+                "the file is zstd-compressed, but lacks the magic number of a native upload of this version; "
+                "send other formats plain or gzipped");
 }
 
 bool native_recognise(struct cursor file)
@@ -324,11 +379,19 @@ bool native_read(struct arena *arena, struct cursor file, const struct hints *hi
     (void)hints;
     struct profile *out = &import->profile;
     import->has_time = true;
-    struct reader reader = {arena, {.arena = arena}, error};
-    const Ember__Upload *upload;
-    if (!unpack(&reader, (const char *)file.at, cursor_size(file), &upload) ||
-        !read_header(upload, out, error) || !read_stacks(&reader, upload, out) ||
-        !read_all_series(&reader, upload, out))
+    SCOPED_ARENA(scratch);
+    struct reader reader = {arena, {.arena = arena}, error, .rest = arena_string(&scratch)};
+    for (size_t i = 0; i < LATENCY_FIELDS; i++)
+        reader.columns[i] = arena_string(&scratch);
+    GString *expanded = arena_string(&scratch);
+    if (!expand(file, expanded, error))
+        return false;
+    struct cursor message = cursor_over(expanded->str, expanded->len);
+    size_t series_count;
+    const Ember__Upload *upload =
+        unpack_without(&reader, &ember__upload__descriptor, message, UPLOAD_SERIES, &series_count);
+    if (!upload || !read_header(upload, out, error) || !read_stacks(&reader, upload, out) ||
+        !read_all_series(&reader, upload, message, series_count, out))
         return false;
     if (!counts_calls(out->stacks))
         for (size_t i = 0; i < out->series_count; i++)
