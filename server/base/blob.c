@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "base/query_budget.h"
-#include "base/zstd_contexts.h"
+#include "base/zstd_frame.h"
 
 #define COMPRESSION_LEVEL 1
 /* The least search that zstd allows. For both, 0 is the level's own choice. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/query_budget.h"
-#include "base/zstd_contexts.h"
+#include "base/zstd_frame.h"
 
 #define PIECE_BYTES ((size_t)1 << 20)
 /* A text that has not been flushed, and is shorter than this, is not worth compressing. */

@@ -1,3 +1,4 @@
+/* Sorting, and searching what is sorted. */
 #pragma once
 
 #include <stdint.h>
@@ -7,3 +8,17 @@
 /* The indexes of `keys`, in the order of their keys, and in the arena. It is stable, and being a radix sort
  * several times as fast as qsort. */
 uint32_t *sort_order(struct arena *arena, const uint32_t *keys, size_t count);
+
+/* How many of a sorted array's items do not come after `key`. */
+static inline size_t count_up_to(GArray *items, const void *key, GCompareFunc compare)
+{
+    size_t low = 0;
+    for (size_t high = items->len; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare(items->data + middle * g_array_get_element_size(items), key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/query_budget.h"
-#include "compare/renames.h"
+#include "compare/changes.h"
 
 /* Of the whole, on one side or the other. Every test makes the others stricter. */
 #define LEAST_SHARE 0.001

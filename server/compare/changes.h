@@ -65,3 +65,9 @@ static inline bool change_is_by_calls(const struct change *change)
 double change_p_value(const struct change *change, enum measure measure);
 
 bool change_is_significant(const struct change *change, enum measure measure);
+
+/* By function: the new one that has replaced it, or else itself. That is one that has its name in another
+ * scope or with other parameters, or has its main caller and costs about as much. `costs` are by function
+ * too. */
+const uint32_t *renames_find(struct arena *arena, const struct comparison *comparison,
+                             const double (*costs)[SIDES]);

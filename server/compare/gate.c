@@ -1,4 +1,4 @@
-#include "compare/gate.h"
+#include "compare/verdict.h"
 
 /* Work has only moved if something else fell by this much of it, and that is no noise at this. */
 #define MOVED_SHARE 0.6

@@ -1,4 +1,4 @@
-#include "compare/hidden.h"
+#include "compare/ranking.h"
 
 #include <math.h>
 

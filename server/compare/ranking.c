@@ -4,7 +4,7 @@
 
 #include "base/intern.h"
 #include "compare/blame.h"
-#include "compare/hidden.h"
+#include "compare/ranking.h"
 
 /* Of a function's change: what it must answer for itself to be an origin, and what an origin must answer for
  * to have it in its group. */

@@ -29,3 +29,9 @@ static inline enum cause finding_cause(const struct finding *finding)
  * those that cost more, and then those that cost less, the largest first. Origins that may be noise come
  * last. Callers that only pass a change on are left out. */
 GArray *ranking_list(struct changes *changes);
+
+/* Changes that a function's cost does not show: half the calls at twice the cost, say, or slower code of its
+ * own beside callees that cost far more. It appends a significant struct finding for each, with no path yet,
+ * but not for callers that only pass one on. `origins` is by row: the findings of costs, with a NULL origin
+ * where there is none. */
+void hidden_changes_find(const struct changes *changes, const struct finding *origins, GArray *findings);

@@ -1,4 +1,4 @@
-#include "compare/renames.h"
+#include "compare/changes.h"
 
 #include <math.h>
 #include <string.h>

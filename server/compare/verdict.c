@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "compare/gate.h"
+#include "compare/verdict.h"
 
 static const char *why_incomparable(const struct comparison *comparison)
 {

@@ -37,3 +37,11 @@ struct verdict {
  * for no gate. */
 struct verdict verdict_reach(struct comparison *comparison, struct latency_shifts *latencies,
                              struct value_shifts *values, double fail_above);
+
+/* As a share: of the mean, or of a spike if that is more. */
+double gate_rise(const struct difference *difference);
+
+/* Whether the significant changes take a comparison past the limit. It marks in `is_answered`, by row, the
+ * changes that need no more showing to be harmless. */
+bool gate_fails(const struct changes *changes, const struct finding *findings, size_t count, double limit,
+                bool *is_answered);

@@ -89,12 +89,3 @@ bool pprof_scale(struct arena *arena, const struct subject *subject, const struc
                                  survey.decimals, total->str);
     return true;
 }
-
-unsigned pprof_unscale_unit(const char **unit)
-{
-    const char *text = *unit;
-    if (!g_str_has_prefix(text, "e-") || !g_ascii_isdigit(text[2]) || (text[3] != '\0' && text[3] != ' '))
-        return 0;
-    *unit = text + (text[3] ? 4 : 3);
-    return text[2] - '0';
-}

@@ -15,6 +15,3 @@ struct pprof_values {
  * arena. */
 MUST_USE bool pprof_scale(struct arena *arena, const struct subject *subject, const struct merge *merge,
                           struct pprof_values *out, GError **error);
-
-/* Takes the "e-3" off such a unit, and returns the 3; otherwise 0. */
-unsigned pprof_unscale_unit(const char **unit);

@@ -6,9 +6,9 @@
 #include "base/limits.h"
 #include "base/memory.h"
 #include "base/times.h"
+#include "base/zstd_frame.h"
 #include "import/decode_limit.h"
 #include "import/wire.h"
-#include "import/zstd_frame.h"
 #include "upload.pb-c.h"
 
 #define MAGIC "\t\211EMBER\0\1"

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "base/times.h"
-#include "export/pprof_scale.h"
 #include "profile/units.h"
 
 /* Go counts these from the start of the process. Asked for the difference over some seconds instead, it says
@@ -21,12 +20,23 @@ static enum aggregation aggregation_of(const struct pprof_file *file, const stru
     return g_strv_contains(counters, type) && file->duration_ns <= 0 ? AGGREGATION_LATEST : AGGREGATION_SUM;
 }
 
+/* An export keeps decimals by a unit such as "e-3 cycles". This takes off the "e-3", and returns the 3;
+ * otherwise 0. */
+static unsigned take_decimals(const char **unit)
+{
+    const char *text = *unit;
+    if (!g_str_has_prefix(text, "e-") || !g_ascii_isdigit(text[2]) || (text[3] != '\0' && text[3] != ' '))
+        return 0;
+    *unit = text + (text[3] ? 4 : 3);
+    return text[2] - '0';
+}
+
 static struct pprof_metric describe(struct arena *arena, const struct pprof_file *file,
                                     const struct hints *hints, size_t column)
 {
     const char *type = pprof_text(arena, file, file->types[column].name);
     const char *spelling = pprof_text(arena, file, file->types[column].unit);
-    unsigned decimals = pprof_unscale_unit(&spelling);
+    unsigned decimals = take_decimals(&spelling);
     struct unit unit = unit_of(spelling);
     /* Some writers name a count of samples after its clock. */
     if (file->type_count == 1 && strcmp(type, "cpu") == 0 && strcmp(unit.name, "count") == 0)

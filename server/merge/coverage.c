@@ -1,7 +1,7 @@
 #include "merge/coverage.h"
 
 #include "base/amount.h"
-#include "base/search.h"
+#include "base/sort.h"
 
 struct coverage coverage_create(struct arena *arena)
 {

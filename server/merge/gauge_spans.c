@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "base/search.h"
+#include "base/sort.h"
 
 /* A gap that is about this many times the one before means that the process was away. */
 #define MISSED_UPLOADS 3

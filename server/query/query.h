@@ -3,7 +3,6 @@
 #pragma once
 
 #include "merge/merge.h"
-#include "merge/uncounted.h"
 #include "rollup/plan.h"
 
 /* Where queries read from. */
@@ -11,6 +10,16 @@ struct query_data {
     struct store *store;
     struct debug_files *debug_files;
     bool without_rollups; /* For a second try, since one may be damaged. */
+};
+
+/* Which functions an agent stopped counting for a while, to keep within its overhead budget. Their counts are
+ * partial. An upload lists them as the paths of this metric, in the series of the agent's own thread. */
+#define UNCOUNTED_METRIC "uncounted"
+
+struct uncounted {
+    struct frames *frames; /* Whose functions are marked. */
+    bool is_governed;      /* Some process counts by sleds. */
+    bool has_any;
 };
 
 struct query_source {

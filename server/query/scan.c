@@ -95,6 +95,22 @@ static bool find_focus(const struct query *query, struct frames *frames, const c
            functions_find(frames->functions, function, out, error);
 }
 
+static void uncounted_add_profile(void *context, const struct profile *profile)
+{
+    struct uncounted *uncounted = context;
+    struct frames *frames = uncounted->frames;
+    const struct stacks *stacks = profile->stacks;
+    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
+         series++) {
+        uncounted->is_governed |= series->metric_count > 0;
+        for (size_t i = 0; series->metric_count > 0 && i < series->metrics->count; i++) {
+            uint32_t step = frames_expand(frames, stacks, stacks->paths[series->metrics->path[i]].frame);
+            function_mark_partial(frames->functions, frames_step(frames, step).function);
+            uncounted->has_any = true;
+        }
+    }
+}
+
 bool query_find_uncounted(const struct query *query, struct frames *frames, GError **error)
 {
     *query->uncounted = (struct uncounted){.frames = frames};

@@ -5,7 +5,7 @@
 
 #include "profile/matchers.h"
 #include "profile/profile.h"
-#include "symbols/level.h"
+#include "symbols/tables.h"
 
 struct store;
 

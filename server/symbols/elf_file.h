@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "symbols/level.h"
+#include "symbols/tables.h"
 
 struct elf_file {
     Elf *elf;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/block.h"
-#include "symbols/level.h"
+#include "symbols/tables.h"
 
 struct debug_index {
     const char *build_id; /* In hexadecimal. */

@@ -6,7 +6,6 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "symbols/rust_name.h"
 #include "symbols/short_name.h"
 
 /* What compilers add to the copies and pieces of a function. Most are followed by ".NUMBER". */

@@ -1,6 +1,6 @@
 #include "query/deploys/presence.h"
 
-#include "base/search.h"
+#include "base/sort.h"
 
 /* Where the number of processes changes. */
 struct step {

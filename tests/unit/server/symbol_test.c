@@ -1,4 +1,4 @@
-#include "symbols/rust_name.h"
+#include "symbols/short_name.h"
 #include "symbols/symbol.h"
 #include "unit.h"
 
