@@ -23,7 +23,9 @@ def included_files(source: Path, root: Path) -> Iterator[Path]:
 
 def faults(root: Path) -> Iterator[str]:
     layers = read_layers(root)
-    yield from (f"{folder}: layers.txt lists it, and it is not there" for folder in layers if not folder.is_dir())
+    yield from (
+        f"{folder}: layers.txt lists it, and it is not there" for folder in layers if not folder.is_dir()
+    )
     for source in sorted(root.rglob("*.[ch]")):
         if source.parent not in layers:
             yield f"{source}: its folder is not in {root / 'layers.txt'}"

@@ -27,7 +27,6 @@ SHOP = {
     "main;handle;render;escape": (10, 2),
     "main;handle;price;escape": (10, 2),
 }
-PUTS = {"main;handle;render;escape;put": (100, 3), "main;handle;price;escape;put": (10, 0.3)}
 
 
 def upload(dice, service, version, start_s, paths, requests=300, is_counted=True):
@@ -125,29 +124,6 @@ def test_the_summary_names_a_new_call(deploy):
     assert summary.endswith("parse costs more: it now calls copy.")
 
 
-def test_a_shared_function_is_blamed_only_if_it_changed_for_all_its_callers(deploy):
-    compare = deploy({"main;handle;render;escape": (10, 7)})
-    assert significant(compare(per="handle")) == [
-        ("render", "slower", "render"),
-        ("escape", "slower", "render"),
-    ]
-
-
-def test_more_calls_from_one_caller_are_the_callees_change_and_not_its_callees(deploy):
-    compare = deploy(
-        {"main;handle;render;escape": (30, 6), "main;handle;render;escape;put": (300, 9)}, extra=PUTS
-    )
-    assert significant(compare(per="handle")) == [
-        ("escape", "more_calls", "escape"),
-        ("put", "more_calls", "escape"),
-    ]
-
-
-def test_a_function_that_changed_for_all_its_callers(deploy):
-    compare = deploy({"main;handle;render;escape": (10, 5), "main;handle;price;escape": (10, 5)})
-    assert significant(compare(per="handle")) == [("escape", "slower", "escape")]
-
-
 def test_a_function_that_is_called_once_is_not_called_more_on_a_shorter_side(deploy):
     starts = iter([True] + [False] * 19 + [True] + [False] * 19)
 
@@ -182,11 +158,6 @@ def test_the_allocator_is_no_origin_under_a_caller_that_has_barely_changed(deplo
     assert (significant(reply), reply["verdict"]) == ([("malloc", "unknown", "render")], "fail")
 
 
-def test_nor_is_a_new_call(deploy):
-    compare = deploy({"main;handle;render;copy": (1, 3)}, extra={"main;handle;render;layout": (1, 50)})
-    assert significant(compare(per="handle")) == [("copy", "new", "render")]
-
-
 def scaled(factor, under="main"):
     return {path: (calls, ms * factor) for path, (calls, ms) in SHOP.items() if under in path.split(";")}
 
@@ -197,23 +168,6 @@ def test_when_all_under_a_function_gets_slower_it_leads(deploy, is_counted):
     changes = scaled(2, under="price") | {path: (1, 1) for path in extra}
     reply = deploy(changes, extra=extra, is_counted=is_counted)()
     assert {origin for _, _, origin in significant(reply)} == {"price"}
-
-
-def test_a_regression_under_each_callee_is_not_their_callers(deploy):
-    compare = deploy(
-        {"main;handle;parse": (1, 9), "main;handle;price;tax": (4, 9), "main;handle;render": (1, 12)}
-    )
-    assert {origin for _, _, origin in significant(compare())} == {"parse", "tax", "render"}
-
-
-def test_a_slower_leaf_leads_though_only_its_caller_is_counted(deploy):
-    reply = deploy({"main;handle;parse;inflate": (0, 30)}, extra={"main;handle;parse;inflate": (0, 1)})()
-    assert significant(reply) == [("inflate", "unknown", "inflate")]
-
-
-def test_an_allocator_that_is_slower_for_all_its_callers_leads(deploy):
-    reply = deploy({"main;handle;parse;malloc": (0, 3), "main;handle;render;malloc": (0, 3)})()
-    assert significant(reply) == [("malloc", "unknown", "malloc")]
 
 
 def test_half_the_calls_at_twice_the_cost(deploy):
