@@ -36,11 +36,11 @@ def test_the_planted_cause_leads(server, kind):
 
 @pytest.mark.parametrize("is_own", [False, True], ids=["in a small function", "in a large one's own code"])
 def test_a_leak_that_is_lost_in_the_wander_is_not_cleared(server, is_own):
-    """The function gains 0.8% of the heap from one side to the next, and swings by more than that."""
+    """The function gains 0.6% of the heap from one side to the next, and swings by more than that."""
     leaking = ("main", "serve") if is_own else ("main", "remember")
     for step in range(120):
         upload = Upload("s", T0 + 10 * step)
-        held = {("main", "serve", "cache"): 9e7, leaking: 8e6 + 8e5 * step / 60 + 2e6 * math.sin(step / 2)}
+        held = {("main", "serve", "cache"): 9e7, leaking: 8e6 + 6e5 * step / 60 + 1e6 * math.sin(step / 2)}
         upload.series().message.metrics.add(
             name=b"inuse_space",
             unit=b"bytes",
