@@ -11,11 +11,11 @@
 #define CONFINED_RATIO 3
 
 /* What a path hands down to those below it. */
-struct descent {
+struct path_blame {
     uint32_t holder; /* Who has the blame. */
     bool is_direct;  /* No function of the program's own lies between the holder and here. */
     /* Unless it is 0, the holder keeps all below that has not grown as much as this. See growth_of. */
-    double seal;
+    double threshold;
 };
 
 /* The last answer of only_follows for a row. Its paths mostly have one holder. */
@@ -98,7 +98,7 @@ static bool only_follows(struct blamer *blamer, const struct change *holder, uin
 }
 
 /* NULL if there is none, or the row has changed the other way, and so not by its doing. */
-static const struct change *holder_of(const struct blamer *blamer, struct descent above, uint32_t row)
+static const struct change *holder_of(const struct blamer *blamer, struct path_blame above, uint32_t row)
 {
     const struct change *items = blamer->changes->items;
     if (above.holder == NO_ROW ||
@@ -109,23 +109,23 @@ static const struct change *holder_of(const struct blamer *blamer, struct descen
 }
 
 /* A shared function can change under one caller alone because only that one leads to the real cause. */
-static bool breaks_seal(const struct blamer *blamer, struct descent above, uint32_t row)
+static bool passes_threshold(const struct blamer *blamer, struct path_blame above, uint32_t row)
 {
     const struct change *change = row == NO_ROW ? NULL : &blamer->changes->items[row];
     return change && blamer->is_suspect[row] && !blamer->edges->is_third_party[change->function] &&
-           isfinite(growth_of(change)) && growth_of(change) / above.seal >= 0.9;
+           isfinite(growth_of(change)) && growth_of(change) / above.threshold >= 0.9;
 }
 
-static struct descent descend(struct blamer *blamer, struct descent above, uint32_t path)
+static struct path_blame descend(struct blamer *blamer, struct path_blame above, uint32_t path)
 {
     const bool *is_third_party = blamer->edges->is_third_party;
     uint32_t row = changes_row_of(blamer->changes, path);
     bool is_holders_third_party =
         above.is_direct && is_third_party[merge_leaf(blamer->comparison->merge, path)];
-    if ((above.seal != 0 && !breaks_seal(blamer, above, row)) ||
+    if ((above.threshold != 0 && !passes_threshold(blamer, above, row)) ||
         (is_holders_third_party && (row == NO_ROW || !blamer->is_spread_above[row])))
         return above;
-    struct descent passed = {.holder = above.holder, .is_direct = is_holders_third_party};
+    struct path_blame passed = {.holder = above.holder, .is_direct = is_holders_third_party};
     if (row == NO_ROW)
         return passed;
 
@@ -136,12 +136,12 @@ static struct descent descend(struct blamer *blamer, struct descent above, uint3
         const struct edge *edge = &blamer->edges->items[blamer->edges->by_path[path]];
         bool is_local = is_confined(change, edge);
         if (takes_it && is_local && change_is_by_calls(change) && is_edge_by_calls(edge))
-            return (struct descent){row, .seal = INFINITY};
+            return (struct path_blame){row, .threshold = INFINITY};
         if (holder && above.is_direct && !is_third_party[holder->function] &&
             (is_local || is_new_or_gone(blamer->comparison, edge)))
-            return (struct descent){above.holder, .seal = is_local ? growth(edge->costs) : INFINITY};
+            return (struct path_blame){above.holder, .threshold = is_local ? growth(edge->costs) : INFINITY};
     }
-    return takes_it ? (struct descent){row, .is_direct = true} : passed;
+    return takes_it ? (struct path_blame){row, .is_direct = true} : passed;
 }
 
 struct blame blame_paths(struct arena *arena, const struct changes *changes, const struct edges *edges,
@@ -156,12 +156,12 @@ struct blame blame_paths(struct arena *arena, const struct changes *changes, con
                             edges_find_spread_below(&scratch, edges, changes, is_suspect),
                             edges_find_spread_above(arena, edges, changes),
                             ARENA_NEW(&scratch, struct following, changes->count)};
-    struct descent *descents = ARENA_NEW(&scratch, struct descent, merge->paths->count);
+    struct path_blame *by_path = ARENA_NEW(&scratch, struct path_blame, merge->paths->count);
     uint32_t *holders = ARENA_NEW(arena, uint32_t, merge->paths->count);
-    holders[0] = descents[0].holder = NO_ROW;
+    holders[0] = by_path[0].holder = NO_ROW;
     for (uint32_t path = 1; path < merge->paths->count; path++) {
-        descents[path] = descend(&blamer, descents[merge->paths->paths[path].parent], path);
-        holders[path] = descents[path].holder;
+        by_path[path] = descend(&blamer, by_path[merge->paths->paths[path].parent], path);
+        holders[path] = by_path[path].holder;
     }
     return (struct blame){holders, blamer.is_spread_above};
 }

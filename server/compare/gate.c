@@ -4,7 +4,7 @@
 #define MOVED_SHARE 0.6
 #define MOVED_P_VALUE 0.05
 
-struct judge {
+struct gate_test {
     const struct changes *changes;
     const struct comparison *comparison;
     double limit;
@@ -64,58 +64,58 @@ static bool rest_makes_up_for(const struct comparison *comparison, const double 
 }
 
 /* Whether a new function does work that was there before, as when code is merged, or no longer inlined. */
-static bool has_taken_over(const struct judge *judge, const struct finding *finding)
+static bool has_taken_over(const struct gate_test *test, const struct finding *finding)
 {
-    const struct changes *changes = judge->changes;
-    const struct merge *merge = judge->comparison->merge;
+    const struct changes *changes = test->changes;
+    const struct merge *merge = test->comparison->merge;
     if (!changes->is_one_sided[finding->change->function])
         return false;
     uint32_t path = finding->path;
     while (is_one_sided(changes, path))
         path = parent_of(merge, path);
     const double rise = difference_size(finding->change->cost),
-                 *replaced = judge->replaced[place_of(merge, path)];
+                 *replaced = test->replaced[place_of(merge, path)];
     if (replaced[BASE] > 0 &&
-        replaced[CURRENT] - replaced[BASE] < fmax(rise / 2, judge->limit * replaced[BASE]))
+        replaced[CURRENT] - replaced[BASE] < fmax(rise / 2, test->limit * replaced[BASE]))
         return true;
     const struct change *caller =
         changes_row_of(changes, path) == NO_ROW ? NULL : &changes->items[changes_row_of(changes, path)];
     return (caller && makes_up_for(caller->self, rise)) ||
-           rest_makes_up_for(judge->comparison, caller ? caller->costs : judge->comparison->wholes,
+           rest_makes_up_for(test->comparison, caller ? caller->costs : test->comparison->wholes,
                              finding->change->costs, rise);
 }
 
-static bool is_over(const struct judge *judge, const struct change *change, enum measure measure)
+static bool is_over(const struct gate_test *test, const struct change *change, enum measure measure)
 {
-    return change_is_significant(change, measure) && gate_rise(&change->measures[measure]) > judge->limit;
+    return change_is_significant(change, measure) && gate_rise(&change->measures[measure]) > test->limit;
 }
 
 /* Fewer and larger calls that cost less in all are a gain. But per second they may be fewer for being slower.
  */
-static bool is_slower(const struct judge *judge, const struct change *change)
+static bool is_slower(const struct gate_test *test, const struct change *change)
 {
     bool costs_less = change_is_significant(change, MEASURE_COST) && difference_size(change->cost) < 0;
-    return is_over(judge, change, MEASURE_PER_CALL) &&
-           (!costs_less || judge->comparison->basis == BASIS_PROCESS_SECOND);
+    return is_over(test, change, MEASURE_PER_CALL) &&
+           (!costs_less || test->comparison->basis == BASIS_PROCESS_SECOND);
 }
 
 bool gate_fails(const struct changes *changes, const struct finding *findings, size_t count, double limit,
                 bool *is_answered)
 {
     SCOPED_ARENA(scratch);
-    const struct judge judge = {changes, changes->comparison, limit, sum_replaced(&scratch, changes)};
+    const struct gate_test test = {changes, changes->comparison, limit, sum_replaced(&scratch, changes)};
     for (const struct finding *finding = findings; finding < findings + count; finding++) {
         const struct change *change = finding->change;
         bool *is_harmless = &is_answered[change - changes->items];
-        if (!finding->leads || has_taken_over(&judge, finding)) {
+        if (!finding->leads || has_taken_over(&test, finding)) {
             *is_harmless = true;
             continue;
         }
-        if (is_over(&judge, change, MEASURE_COST) || is_slower(&judge, change))
+        if (is_over(&test, change, MEASURE_COST) || is_slower(&test, change))
             return true;
         /* A callee that is now inlined moves its work there. */
-        if (is_over(&judge, change, MEASURE_SELF) &&
-            !rest_makes_up_for(judge.comparison, change->costs, change->selves,
+        if (is_over(&test, change, MEASURE_SELF) &&
+            !rest_makes_up_for(test.comparison, change->costs, change->selves,
                                difference_size(change->self)))
             return true;
     }

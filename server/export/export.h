@@ -26,7 +26,7 @@ struct subject {
 MUST_USE bool folded_write(const struct subject *subject, const struct tree *tree, struct output *output,
                            GError **error);
 
-/* Gzipped. The merge is one of spots. Fails if the values are too large for 64 bits in any unit. */
+/* Gzipped. The merge is one of function lines. Fails if the values are too large for 64 bits in any unit. */
 MUST_USE bool pprof_write(const struct subject *subject, const struct merge *merge, struct output *output,
                           GError **error);
 

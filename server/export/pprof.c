@@ -31,7 +31,7 @@ struct writer {
     const struct merge *merge;
     const int64_t *values;
     struct stack *stacks;
-    struct path_table *chains; /* Runs of spots, each inlined into the one before. */
+    struct path_table *chains; /* Runs of function lines, each inlined into the one before. */
     struct intern_table *strings, *mappings, *functions, *locations;
     struct source_line *lines; /* By number; filled in as they are used. */
     GString *out, *entry, *part;
@@ -90,7 +90,7 @@ static size_t plan_stacks(struct writer *writer)
     uint32_t *chain = ARENA_NEW(&scratch, uint32_t, count), *length = ARENA_NEW(&scratch, uint32_t, count);
     for (uint32_t path = 1; path < count; path++) {
         uint32_t parent = paths[path].parent;
-        uint32_t outer = merge_spot(writer->merge, paths[path].frame).inlined ? parent : 0;
+        uint32_t outer = merge_function_line(writer->merge, paths[path].frame).inlined ? parent : 0;
         chain[path] = path_table_intern(writer->chains, chain[outer], paths[path].frame);
         length[path] = length[outer] + 1;
         writer->stacks[path].caller = outer ? writer->stacks[outer].caller : parent;
@@ -131,12 +131,12 @@ static void write_sample(struct writer *writer, uint32_t path)
     put_message(writer->out, SAMPLE, writer->entry);
 }
 
-static void write_line(struct writer *writer, struct spot spot)
+static void write_line(struct writer *writer, struct function_line function_line)
 {
-    struct source_line *at = &writer->lines[spot.line];
+    struct source_line *at = &writer->lines[function_line.line];
     if (!at->file)
-        *at = frames_line(writer->merge->frames, spot.line);
-    struct function_key key = {spot.function, intern_text(writer->strings, at->file)};
+        *at = frames_line(writer->merge->frames, function_line.line);
+    struct function_key key = {function_line.function, intern_text(writer->strings, at->file)};
     put_number(writer->part, 1, intern(writer->functions, &key, sizeof key) + 1);
     put_number(writer->part, 2, at->line);
     put_message(writer->entry, 4, writer->part);
@@ -144,15 +144,15 @@ static void write_line(struct writer *writer, struct spot spot)
 
 static void write_location(struct writer *writer, uint32_t index)
 {
-    struct spot spot = {0};
+    struct function_line function_line = {0};
     put_number(writer->entry, 1, index + 1);
     for (uint32_t chain = number_in(writer->locations, index); chain != 0;) {
         struct path link = writer->chains->paths[chain];
-        spot = merge_spot(writer->merge, link.frame);
-        write_line(writer, spot);
+        function_line = merge_function_line(writer->merge, link.frame);
+        write_line(writer, function_line);
         chain = link.parent;
     }
-    const char *module = function_module(writer->merge->functions, spot.function);
+    const char *module = function_module(writer->merge->functions, function_line.function);
     put_number(writer->entry, 2, intern_text(writer->mappings, module) + 1);
     put_message(writer->out, LOCATION, writer->entry);
 }

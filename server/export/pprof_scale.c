@@ -4,7 +4,7 @@
 
 static const char *const time_units[] = {"nanoseconds", "microseconds", "milliseconds", "seconds"};
 
-struct survey {
+struct value_range {
     amount total, magnitude; /* pprof's total is the second: it counts negative values as positive. */
     unsigned decimals;       /* The fewest that hold every value. */
 };
@@ -15,18 +15,18 @@ struct scale {
     bool rounds;
 };
 
-static struct survey survey_values(const struct merge *merge, unsigned decimals)
+static struct value_range find_range(const struct merge *merge, unsigned decimals)
 {
-    struct survey survey = {0};
+    struct value_range range = {0};
     amount step = amount_power_of_ten(decimals);
     for (uint32_t path = 1; path < merge->paths->count; path++) {
         amount value = merge_self(merge, path);
-        survey.total += value;
-        survey.magnitude += ABS(value);
+        range.total += value;
+        range.magnitude += ABS(value);
         for (; step > 1 && value % step != 0; step /= 10)
-            survey.decimals++;
+            range.decimals++;
     }
-    return survey;
+    return range;
 }
 
 static struct scale finest_scale(struct arena *arena, const struct subject *subject, unsigned decimals)
@@ -42,9 +42,9 @@ static struct scale finest_scale(struct arena *arena, const struct subject *subj
 }
 
 /* Rounding can add one to each value. */
-static bool fits(struct scale scale, struct survey survey, const struct merge *merge)
+static bool fits(struct scale scale, struct value_range range, const struct merge *merge)
 {
-    return survey.magnitude / scale.divisor + (scale.rounds ? merge->paths->count : 0) <= INT64_MAX;
+    return range.magnitude / scale.divisor + (scale.rounds ? merge->paths->count : 0) <= INT64_MAX;
 }
 
 /* Carries each remainder on, so that the total is rounded only once. */
@@ -65,16 +65,16 @@ static const int64_t *divide(struct arena *arena, const struct merge *merge, amo
 bool pprof_scale(struct arena *arena, const struct subject *subject, const struct merge *merge,
                  struct pprof_values *out, GError **error)
 {
-    struct survey survey = survey_values(merge, subject->decimals);
-    struct scale scale = finest_scale(arena, subject, survey.decimals);
+    struct value_range range = find_range(merge, subject->decimals);
+    struct scale scale = finest_scale(arena, subject, range.decimals);
     if (strcmp(subject->unit, "ns") == 0)
-        for (unsigned i = 0; i < G_N_ELEMENTS(time_units) && !fits(scale, survey, merge); i++)
+        for (unsigned i = 0; i < G_N_ELEMENTS(time_units) && !fits(scale, range, merge); i++)
             scale = (struct scale){amount_power_of_ten(subject->decimals + 3 * i), time_units[i], true};
 
     GString *total = arena_string(arena);
-    amount_append(total, survey.total, subject->decimals);
+    amount_append(total, range.total, subject->decimals);
     g_string_append_printf(total, " %s", subject->unit);
-    if (!fits(scale, survey, merge))
+    if (!fits(scale, range, merge))
         return FAIL(error, FAILURE_TOO_LARGE,
                     "the values (%s in all) are too large for pprof's 64 bits; narrow the selection, or use "
                     "format=folded, speedscope or svg",
@@ -84,8 +84,8 @@ bool pprof_scale(struct arena *arena, const struct subject *subject, const struc
     if (scale.rounds)
         out->note =
             arena_printf(arena, "Rounded to whole %s. The exact total is %s.", scale.unit, total->str);
-    else if (survey.decimals > 0)
+    else if (range.decimals > 0)
         out->note = arena_printf(arena, "In units of 1e-%u, since pprof has no decimals. The total is %s.",
-                                 survey.decimals, total->str);
+                                 range.decimals, total->str);
     return true;
 }

@@ -57,11 +57,11 @@ static const struct sign signs[] = {
 };
 
 /* The first that is anywhere near the start tells which kind of JSON or markup it is. */
-struct clue {
+struct keyword {
     const char *text, *description;
 };
 
-static const struct clue json_clues[] = {
+static const struct keyword json_keywords[] = {
     {"speedscope", "speedscope's JSON" CONVERT},
     {"\"callFrame\"", "a Chrome or Node .cpuprofile" CONVERT},
     {"\"traceEvents\"", "a Chrome trace" CONVERT},
@@ -69,18 +69,18 @@ static const struct clue json_clues[] = {
     {"", "JSON" CONVERT},
 };
 
-static const struct clue markup_clues[] = {
+static const struct keyword markup_keywords[] = {
     {"<html", "an HTML page, not a profile"},
     {"<svg", "an SVG image" DRAWING},
     {"<?xml", "XML" CONVERT},
     {"", "an HTML page, not a profile"},
 };
 
-static const char *follow_clues(struct slice text, const struct clue *clue)
+static const char *follow_keywords(struct slice text, const struct keyword *keyword)
 {
-    while (!memmem(text.start, slice_size(text), clue->text, strlen(clue->text)))
-        clue++;
-    return clue->description;
+    while (!memmem(text.start, slice_size(text), keyword->text, strlen(keyword->text)))
+        keyword++;
+    return keyword->description;
 }
 
 static struct slice skip(struct slice text, const char *characters)
@@ -97,11 +97,11 @@ static const char *describe_text(struct slice text)
     text = skip(text, "\xef\xbb\xbf \t\r\n");
     struct slice object = skip(text, "[ \t\r\n");
     if (slice_starts_with(object, "{") && slice_starts_with(skip(object, "{ \t\r\n"), "\""))
-        return follow_clues(text, json_clues);
+        return follow_keywords(text, json_keywords);
     for (size_t i = 0; i < G_N_ELEMENTS(tags); i++)
         if (slice_size(text) >= strlen(tags[i]) &&
             g_ascii_strncasecmp(text.start, tags[i], strlen(tags[i])) == 0)
-            return follow_clues(text, markup_clues);
+            return follow_keywords(text, markup_keywords);
     return NULL;
 }
 

@@ -113,18 +113,18 @@ const char *function_short_name(struct functions *functions, uint32_t function)
 }
 
 /* Puts functions into rings by a key. */
-struct ring_maker {
+struct ring_index {
     struct intern_table *keys;
     GArray *firsts; /* uint32_t, by key. */
 };
 
-static void join_ring(struct functions *functions, struct ring_maker *maker, uint32_t function,
+static void join_ring(struct functions *functions, struct ring_index *rings, uint32_t function,
                       const char *key, size_t size)
 {
-    uint32_t number = intern(maker->keys, key, size);
-    if (number == maker->firsts->len)
-        g_array_append_val(maker->firsts, function);
-    struct function *first = item(functions, g_array_index(maker->firsts, uint32_t, number));
+    uint32_t number = intern(rings->keys, key, size);
+    if (number == rings->firsts->len)
+        g_array_append_val(rings->firsts, function);
+    struct function *first = item(functions, g_array_index(rings->firsts, uint32_t, number));
     item(functions, function)->next_alike = first->next_alike;
     first->next_alike = function;
 }
@@ -133,12 +133,12 @@ static void join_ring(struct functions *functions, struct ring_maker *maker, uin
 static void make_rings(struct functions *functions)
 {
     SCOPED_ARENA(arena);
-    struct ring_maker maker = {intern_table_create(&arena), arena_array(&arena, sizeof(uint32_t))};
+    struct ring_index rings = {intern_table_create(&arena), arena_array(&arena, sizeof(uint32_t))};
     functions->ringed_count = functions_count(functions);
     for (uint32_t i = 0; i < functions->ringed_count; i++) {
         size_t size;
         const char *word = short_name_last_word(function_name(functions, i), &size);
-        join_ring(functions, &maker, i, word, size);
+        join_ring(functions, &rings, i, word, size);
         item(functions, i)->is_ring_split = false;
         item(functions, i)->display_name = NULL;
     }
@@ -147,11 +147,11 @@ static void make_rings(struct functions *functions)
 static void split_ring(struct functions *functions, uint32_t function)
 {
     SCOPED_ARENA(arena);
-    struct ring_maker maker = {intern_table_create(&arena), arena_array(&arena, sizeof(uint32_t))};
+    struct ring_index rings = {intern_table_create(&arena), arena_array(&arena, sizeof(uint32_t))};
     for (uint32_t at = function, next; !item(functions, at)->is_ring_split; at = next) {
         const char *key = query_budget_has_room(0) ? function_short_name(functions, at) : "";
         next = item(functions, at)->next_alike;
-        join_ring(functions, &maker, at, key, strlen(key));
+        join_ring(functions, &rings, at, key, strlen(key));
         item(functions, at)->is_ring_split = true;
     }
 }

@@ -10,7 +10,7 @@
 struct mapped_frame {
     uint32_t first_step; /* 0 until it is met. */
     uint32_t function;
-    bool is_plain; /* It is that function and no more, and the merge is not by spot. */
+    bool is_plain; /* It is that function and no more, and the merge is not by line. */
     uint8_t flags; /* That it gives a path which ends in that function. */
 };
 
@@ -36,16 +36,16 @@ struct merge *merge_create(struct arena *arena, struct frames *frames, uint32_t 
     return merge;
 }
 
-void merge_by_spot(struct merge *merge)
+void merge_by_line(struct merge *merge)
 {
-    merge->spots = intern_table_create(merge->arena);
+    merge->function_lines = intern_table_create(merge->arena);
 }
 
-struct spot merge_spot(const struct merge *merge, uint32_t number)
+struct function_line merge_function_line(const struct merge *merge, uint32_t number)
 {
-    struct spot spot;
-    memcpy(&spot, intern_get(merge->spots, number).bytes, sizeof spot);
-    return spot;
+    struct function_line function_line;
+    memcpy(&function_line, intern_get(merge->function_lines, number).bytes, sizeof function_line);
+    return function_line;
 }
 
 static void use_stacks(struct merge *merge, const struct stacks *stacks)
@@ -69,7 +69,7 @@ static struct mapped_frame map_new_frame(struct merge *merge, const struct stack
     for (uint32_t inner = first; !frames_step(merge->frames, inner++).is_last;)
         function_note_module(merge->functions, frames_step(merge->frames, inner).function, module);
     unsigned flags = frame->inlined ? 0 : MERGED_OUT_OF_LINE | (frame_is_counted(frame) ? MERGED_COUNTED : 0);
-    bool is_plain = step.is_last && !merge->spots && !(frame->inlined && frame_is_counted(frame));
+    bool is_plain = step.is_last && !merge->function_lines && !(frame->inlined && frame_is_counted(frame));
     return (struct mapped_frame){first, step.function, is_plain, flags};
 }
 
@@ -128,10 +128,14 @@ static uint32_t extend(struct merge *merge, uint32_t path, uint32_t *trail, cons
 {
     for (uint32_t number = mapped->first_step;; number++) {
         struct step step = frames_step(merge->frames, number);
-        struct spot spot = {step.function, step.line, number != mapped->first_step || frame->inlined};
-        path = add_child(merge, path, merge->spots ? intern(merge->spots, &spot, sizeof spot) : step.function,
-                         spot.inlined ? 0 : mapped->flags);
-        if (spot.inlined && frame_is_counted(frame))
+        struct function_line function_line = {step.function, step.line,
+                                              number != mapped->first_step || frame->inlined};
+        path = add_child(merge, path,
+                         merge->function_lines
+                             ? intern(merge->function_lines, &function_line, sizeof function_line)
+                             : step.function,
+                         function_line.inlined ? 0 : mapped->flags);
+        if (function_line.inlined && frame_is_counted(frame))
             *trail = trails_extend(&merge->inlined, *trail, path);
         if (step.is_last)
             return path;

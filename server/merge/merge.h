@@ -14,7 +14,7 @@ enum {
 };
 
 /* A function at one of its source lines. */
-struct spot {
+struct function_line {
     uint32_t function, line; /* As in a step. */
     uint32_t inlined;        /* Not a bool, since padding would spoil it as a key. */
 };
@@ -25,7 +25,7 @@ struct merge {
     struct frames *frames;
     struct functions *functions;
     uint32_t focus;           /* The function that the query is about, or NO_FUNCTION. */
-    struct path_table *paths; /* Its frames are functions, or after merge_by_spot spots. */
+    struct path_table *paths; /* Its frames are functions, or after merge_by_line function lines. */
     struct shares shares;     /* The caller sets its gauge_spans, unless the metric is a sum. */
     /* Marks the merged paths that were inlined into a counted frame. A compiler may also have left a counted
      * call to the same function there, whose calls have no part in this value. */
@@ -36,7 +36,7 @@ struct merge {
     GArray *selves, *calls, *flags;
     GArray *variances; /* double, of the selves, and likewise. Empty unless the metric is an estimate. */
     const char *metric;
-    struct intern_table *spots;
+    struct intern_table *function_lines;
     /* From the numbers of the current stacks to ours, filled in as they are met: 0 is "not yet". */
     int64_t stacks_id;
     GArray *path_map, *frame_map, *trail_map, *pending;
@@ -46,8 +46,8 @@ struct merge {
 struct merge *merge_create(struct arena *arena, struct frames *frames, uint32_t focus, const char *metric);
 
 /* Has a new merge with no focus keep paths apart by source line and inlining too. It then makes no tree. */
-void merge_by_spot(struct merge *merge);
-struct spot merge_spot(const struct merge *merge, uint32_t number);
+void merge_by_line(struct merge *merge);
+struct function_line merge_function_line(const struct merge *merge, uint32_t number);
 
 /* Our number for one of the paths of `stacks`, inlined calls included; and for a frame's own function. */
 uint32_t merge_path(struct merge *merge, const struct stacks *stacks, uint32_t path);

@@ -31,7 +31,7 @@ static const bool *find_holders(struct arena *arena, const struct merge *merge, 
     for (uint32_t path = 1; path < merge->paths->count; path++) {
         uint32_t leaf = merge_leaf(merge, path);
         holds[path] = holds[merge->paths->paths[path].parent] ||
-                      is_match[merge->spots ? merge_spot(merge, leaf).function : leaf];
+                      is_match[merge->function_lines ? merge_function_line(merge, leaf).function : leaf];
     }
     return holds;
 }

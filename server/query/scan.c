@@ -149,7 +149,7 @@ bool query_start_merge(const struct query *query, const char *function, struct m
 
 bool query_fill_merge(const struct query *query, struct merge *merge, bool with_calls, GError **error)
 {
-    struct pass pass = {.needs.addresses = merge->spots != NULL,
+    struct pass pass = {.needs.addresses = merge->function_lines != NULL,
                         .rows = true,
                         .with_calls = with_calls,
                         .shares = &merge->shares,

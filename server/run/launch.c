@@ -123,7 +123,7 @@ void launch_with_folder(const struct launch *launch)
     child_imitate_end(&child);
 }
 
-static void *greet(void *context)
+static void *probe_server(void *context)
 {
     struct relay *relay = context;
     g_autoptr(GError) error = NULL;
@@ -182,7 +182,7 @@ static bool relay_start(struct relay *relay, GError **error)
                                        relay->debug_sender, error);
     struct relay_handlers handlers = {upload_queue_take, relay->queue,
                                       relay->debug_sender ? debug_sender_hold : NULL, relay->debug_sender};
-    return relay->queue && g_thread_try_new("greeter", greet, relay, error) &&
+    return relay->queue && g_thread_try_new("probe", probe_server, relay, error) &&
            relay_server_start(relay->relay_server, handlers, error);
 }
 

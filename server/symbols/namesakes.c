@@ -27,7 +27,7 @@ struct column {
 };
 
 /* The search for a difference between namesakes that are alike so far. */
-struct hunt {
+struct difference_search {
     struct arena *arena; /* Of the signatures. */
     struct arena *scratch;
     size_t count;
@@ -47,92 +47,92 @@ static int compare_places(const struct term_list *a, const struct term_list *b)
 }
 
 /* Adds a column for each place at which any of the terms, which may be NULL, has a list. */
-static void add_columns(struct hunt *hunt, struct term *const *terms, unsigned depth)
+static void add_columns(struct difference_search *search, struct term *const *terms, unsigned depth)
 {
-    size_t *taken = ARENA_NEW(hunt->scratch, size_t, hunt->count);
+    size_t *taken = ARENA_NEW(search->scratch, size_t, search->count);
     while (query_budget_has_room(0)) {
         struct term_list *first = NULL;
-        for (size_t i = 0; i < hunt->count; i++)
+        for (size_t i = 0; i < search->count; i++)
             if (terms[i] && taken[i] < terms[i]->list_count &&
                 (!first || compare_places(&terms[i]->lists[taken[i]], first) < 0))
                 first = &terms[i]->lists[taken[i]];
         if (!first)
             return;
-        struct column column = {ARENA_NEW(hunt->scratch, struct term_list *, hunt->count), depth};
-        for (size_t i = 0; i < hunt->count; i++)
+        struct column column = {ARENA_NEW(search->scratch, struct term_list *, search->count), depth};
+        for (size_t i = 0; i < search->count; i++)
             if (terms[i] && taken[i] < terms[i]->list_count &&
                 compare_places(&terms[i]->lists[taken[i]], first) == 0)
-                signature_open_list(hunt->arena, column.lists[i] = &terms[i]->lists[taken[i]++]);
-        g_array_append_val(hunt->columns, column);
+                signature_open_list(search->arena, column.lists[i] = &terms[i]->lists[taken[i]++]);
+        g_array_append_val(search->columns, column);
     }
 }
 
-static size_t longest(const struct hunt *hunt, struct column column)
+static size_t longest(const struct difference_search *search, struct column column)
 {
     size_t most = 0;
-    for (size_t i = 0; i < hunt->count; i++)
+    for (size_t i = 0; i < search->count; i++)
         most = MAX(most, column.lists[i] ? column.lists[i]->term_count : 0);
     return most;
 }
 
-static void add_nested_columns(struct hunt *hunt, struct column column)
+static void add_nested_columns(struct difference_search *search, struct column column)
 {
-    struct term **terms = ARENA_NEW(hunt->scratch, struct term *, hunt->count);
-    for (size_t index = 0, count = longest(hunt, column); index < count && query_budget_has_room(0);
+    struct term **terms = ARENA_NEW(search->scratch, struct term *, search->count);
+    for (size_t index = 0, count = longest(search, column); index < count && query_budget_has_room(0);
          index++) {
-        for (size_t i = 0; i < hunt->count; i++)
+        for (size_t i = 0; i < search->count; i++)
             terms[i] = term_at(column.lists[i], index);
-        add_columns(hunt, terms, column.depth + 1);
+        add_columns(search, terms, column.depth + 1);
     }
 }
 
-static guint hash_term(const struct hunt *hunt, const struct term *term)
+static guint hash_term(const struct difference_search *search, const struct term *term)
 {
-    return term ? g_str_hash(term->text) * 31 + (hunt->with_scopes ? g_str_hash(term->scope) : 0) : 0;
+    return term ? g_str_hash(term->text) * 31 + (search->with_scopes ? g_str_hash(term->scope) : 0) : 0;
 }
 
 /* How many different lists it has, leaving aside the lists within them. */
-static size_t count_variants(const struct hunt *hunt, struct column column)
+static size_t count_variants(const struct difference_search *search, struct column column)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < hunt->count; i++) {
+    for (size_t i = 0; i < search->count; i++) {
         const struct term_list *list = column.lists[i];
         guint hash = list ? g_str_hash(list->qualifiers) : 0;
         for (size_t index = 0; term_at(list, index); index++)
-            hash = hash * 1000003 + hash_term(hunt, term_at(list, index));
+            hash = hash * 1000003 + hash_term(search, term_at(list, index));
         g_hash_table_add(seen, GUINT_TO_POINTER(hash));
     }
     return g_hash_table_size(seen);
 }
 
 /* Of the shallowest columns that vary, the one that varies most. It has no lists if there is none. */
-static struct column find_difference(struct hunt *hunt)
+static struct column find_difference(struct difference_search *search)
 {
     struct column best = {0};
-    for (size_t next = 0, most = 1; next < hunt->columns->len && query_budget_has_room(0); next++) {
-        struct column column = g_array_index(hunt->columns, struct column, next);
+    for (size_t next = 0, most = 1; next < search->columns->len && query_budget_has_room(0); next++) {
+        struct column column = g_array_index(search->columns, struct column, next);
         if (best.lists && column.depth > best.depth)
             break;
-        size_t variants = count_variants(hunt, column);
+        size_t variants = count_variants(search, column);
         if (variants > most) {
             best = column;
             most = variants;
         }
-        if (!best.lists && !hunt->with_scopes && column.depth < MAX_DEPTH)
-            add_nested_columns(hunt, column);
+        if (!best.lists && !search->with_scopes && column.depth < MAX_DEPTH)
+            add_nested_columns(search, column);
     }
     return best;
 }
 
 /* The index of the first term that is not the same in all the lists that there are; SIZE_MAX for none. */
-static size_t first_varying_term(const struct hunt *hunt, struct column column)
+static size_t first_varying_term(const struct difference_search *search, struct column column)
 {
-    for (size_t index = 0, count = longest(hunt, column); index < count; index++) {
+    for (size_t index = 0, count = longest(search, column); index < count; index++) {
         const struct term_list *previous = NULL;
-        for (size_t i = 0; i < hunt->count; i++) {
+        for (size_t i = 0; i < search->count; i++) {
             const struct term_list *list = column.lists[i];
             if (list && previous &&
-                hash_term(hunt, term_at(list, index)) != hash_term(hunt, term_at(previous, index)))
+                hash_term(search, term_at(list, index)) != hash_term(search, term_at(previous, index)))
                 return index;
             previous = list ? list : previous;
         }
@@ -156,24 +156,25 @@ static void show_list(struct term_list *list)
 static bool show_difference(struct arena *arena, struct namesake *alike, size_t count)
 {
     SCOPED_ARENA(scratch);
-    struct hunt hunt = {arena, &scratch, count, false, arena_array(&scratch, sizeof(struct column))};
+    struct difference_search search = {arena, &scratch, count, false,
+                                       arena_array(&scratch, sizeof(struct column))};
     struct term **roots = ARENA_NEW(&scratch, struct term *, count);
     for (size_t i = 0; i < count; i++)
         roots[i] = alike[i].root;
-    add_columns(&hunt, roots, 0);
-    struct column column = find_difference(&hunt);
-    hunt.with_scopes = !column.lists;
-    column = column.lists ? column : find_difference(&hunt);
+    add_columns(&search, roots, 0);
+    struct column column = find_difference(&search);
+    search.with_scopes = !column.lists;
+    column = column.lists ? column : find_difference(&search);
     if (!column.lists)
         return false;
 
-    size_t index = first_varying_term(&hunt, column);
+    size_t index = first_varying_term(&search, column);
     GString *text = arena_string(&scratch);
     for (size_t i = 0; i < count; i++) {
         struct term *term = term_at(column.lists[i], index);
         if (term) {
             term->is_shown = true;
-            term->shows_scope |= hunt.with_scopes;
+            term->shows_scope |= search.with_scopes;
         }
         if (column.lists[i])
             show_list(column.lists[i]);

@@ -9,35 +9,35 @@
 #define MAX_SELECTORS 16
 
 /* Gathers from the series that have one metric of one service. */
-struct survey {
+struct label_scan {
     struct label_search search;
     bool with_own_labels; /* Otherwise it is enough to know whether there are any. */
     bool found;
 };
 
-static void survey_profile(void *context, const struct profile *profile)
+static void scan_profile(void *context, const struct profile *profile)
 {
-    struct survey *survey = context;
+    struct label_scan *scan = context;
     for (size_t i = 0; i < profile->series_count; i++) {
         if (profile->series[i].metric_count == 0)
             continue;
-        survey->found = true;
-        if (survey->with_own_labels)
-            label_search_add(&survey->search, profile->series[i].labels);
+        scan->found = true;
+        if (scan->with_own_labels)
+            label_search_add(&scan->search, profile->series[i].labels);
     }
 }
 
 /* Whether a scan could add anything. */
-static bool is_news(const struct survey *survey, struct labels labels)
+static bool is_news(const struct label_scan *scan, struct labels labels)
 {
-    if (survey->with_own_labels)
+    if (scan->with_own_labels)
         return true;
-    const char *value = labels_get(labels, survey->search.key);
-    return !intern_find(survey->search.found, value, strlen(value), &(uint32_t){0});
+    const char *value = labels_get(labels, scan->search.key);
+    return !intern_find(scan->search.found, value, strlen(value), &(uint32_t){0});
 }
 
-static bool survey_source(struct call *call, struct selector selector, const struct service *service,
-                          const struct metric_info *metric, struct survey *survey, GError **error)
+static bool scan_source(struct call *call, struct selector selector, const struct service *service,
+                        const struct metric_info *metric, struct label_scan *scan, GError **error)
 {
     SCOPED_ARENA(arena);
     struct labels labels =
@@ -45,7 +45,7 @@ static bool survey_source(struct call *call, struct selector selector, const str
     bool matches;
     if (!matchers_test(selector.source, labels, &matches, error))
         return false;
-    if (!matches || !is_news(survey, labels))
+    if (!matches || !is_news(scan, labels))
         return true;
 
     struct query query = call->query;
@@ -53,19 +53,19 @@ static bool survey_source(struct call *call, struct selector selector, const str
     query.selection.matchers = selector.series;
     if (query.selection.from_ms > 0) /* A gauge's upload may reach into the range. */
         query.selection.from_ms -= metric->longest_span_ms;
-    survey->found = false;
+    scan->found = false;
     struct needs needs =
-        survey->with_own_labels ? query_label_needs(&query, survey->search.key) : (struct needs){0};
+        scan->with_own_labels ? query_label_needs(&query, scan->search.key) : (struct needs){0};
     /* The keys that a rollup hides may be those of another metric. */
-    needs.all_labels |= !survey->search.key;
-    if (!query_scan(&query, needs, (struct scan_parts){.metrics = {metric}}, survey_profile, survey, error))
+    needs.all_labels |= !scan->search.key;
+    if (!query_scan(&query, needs, (struct scan_parts){.metrics = {metric}}, scan_profile, scan, error))
         return false;
-    if (survey->found)
-        label_search_add(&survey->search, labels);
+    if (scan->found)
+        label_search_add(&scan->search, labels);
     return true;
 }
 
-static bool survey_selector(struct call *call, const char *text, struct survey *survey, GError **error)
+static bool scan_selector(struct call *call, const char *text, struct label_scan *scan, GError **error)
 {
     struct selector selector;
     if (!selector_parse(call->query.arena, text, &selector, error))
@@ -73,7 +73,7 @@ static bool survey_selector(struct call *call, const char *text, struct survey *
     for (size_t i = 0; i < call->services->len; i++) {
         const struct service *service = &g_array_index(call->services, struct service, i);
         for (size_t k = 0; k < service->metric_count; k++)
-            if (!survey_source(call, selector, service, &service->metrics[k], survey, error))
+            if (!scan_source(call, selector, service, &service->metrics[k], scan, error))
                 return false;
     }
     return true;
@@ -86,12 +86,12 @@ static bool list_labels(struct call *call, const char *key, char *const *selecto
 {
     if (count > MAX_SELECTORS)
         return FAIL(error, FAILURE_TOO_LARGE, "there are more selectors than the limit of %d", MAX_SELECTORS);
-    struct survey survey = {{key, intern_table_create(call->query.arena)},
-                            .with_own_labels = !key || !is_source_label(key)};
+    struct label_scan scan = {{key, intern_table_create(call->query.arena)},
+                              .with_own_labels = !key || !is_source_label(key)};
     for (size_t i = 0; i < MAX(count, 1); i++)
-        if (!survey_selector(call, count > 0 ? selectors[i] : "", &survey, error))
+        if (!scan_selector(call, count > 0 ? selectors[i] : "", &scan, error))
             return false;
-    *out = intern_sorted_texts(survey.search.found, call->query.arena);
+    *out = intern_sorted_texts(scan.search.found, call->query.arena);
     return true;
 }
 

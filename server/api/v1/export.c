@@ -170,7 +170,7 @@ bool api_export(struct request *request, struct arena *arena, GError **error)
     if (!query_start_merge(&reply.query, NULL, &merge, error))
         return false;
     if (format == PPROF)
-        merge_by_spot(merge);
+        merge_by_line(merge);
     request->media_type = formats[format].media_type;
     request->disposition = disposition_of(&reply, &graph, format);
     if (format == LLVM_SAMPLE)

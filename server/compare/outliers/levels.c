@@ -14,12 +14,12 @@ static const struct extremes_test part_test = {OUTLIER_P_VALUE / 4, .least_ratio
 /* With fewer, a member cannot be shown to be like the rest. */
 #define LEAST_SAMPLES 100
 
-void standing_add(struct standing *standing, const struct measure *measure)
+void assessment_add(struct assessment *assessment, const struct measure *measure)
 {
-    bool is_further = fabs(measure->deviation) > fabs(standing->deviation);
-    if (measure->is_extreme == standing->is_outlier ? is_further : measure->is_extreme)
-        standing->deviation = measure->deviation;
-    standing->is_outlier |= measure->is_extreme;
+    bool is_further = fabs(measure->deviation) > fabs(assessment->deviation);
+    if (measure->is_extreme == assessment->is_outlier ? is_further : measure->is_extreme)
+        assessment->deviation = measure->deviation;
+    assessment->is_outlier |= measure->is_extreme;
 }
 
 struct measure measure_ratio(double value, double expected, double quantum, double floor)
@@ -66,7 +66,7 @@ static struct measure measure_window(const struct fleet *fleet, size_t member, s
     return measure;
 }
 
-static void test_wholes(const struct fleet *fleet, double unit_variance, struct standing *standings)
+static void test_wholes(const struct fleet *fleet, double unit_variance, struct assessment *assessments)
 {
     SCOPED_ARENA(scratch);
     size_t count = fleet->members->len;
@@ -77,11 +77,12 @@ static void test_wholes(const struct fleet *fleet, double unit_variance, struct 
     for (size_t i = 0; i < count; i++) {
         struct cell sum = member_sum(fleet_member(fleet, i), fleet_all_slices(fleet));
         double furthest = fabs(measures[i].deviation) + 2 * sqrt(measures[i].variance);
-        standing_add(&standings[i], &measures[i]);
+        assessment_add(&assessments[i], &measures[i]);
         if (sum.expected < LEAST_SAMPLES * fleet_quantum(fleet, sum))
-            standings[i].doubt = DOUBT_SAMPLES;
+            assessments[i].doubt = DOUBT_SAMPLES;
         else if (furthest > log(ALIKE_RATIO))
-            standings[i].doubt = fabs(measures[i].deviation) > log(ALIKE_RATIO) ? DOUBT_TOTAL : DOUBT_UNEVEN;
+            assessments[i].doubt =
+                fabs(measures[i].deviation) > log(ALIKE_RATIO) ? DOUBT_TOTAL : DOUBT_UNEVEN;
     }
 }
 
@@ -117,7 +118,7 @@ static struct measure measure_furthest(const struct fleet *fleet, size_t member,
 /* Each member's furthest window is held against the others'. So bursts that all of them have, each at its own
  * time, are usual. */
 static void test_parts(const struct fleet *fleet, double unit_variance, size_t length, double sign,
-                       struct standing *standings)
+                       struct assessment *assessments)
 {
     SCOPED_ARENA(scratch);
     size_t count = fleet->members->len;
@@ -134,22 +135,22 @@ static void test_parts(const struct fleet *fleet, double unit_variance, size_t l
         /* A return to the rest's level is no departure. */
         if (sign * measures[i].deviation > 0 &&
             (is_far || (measures[i].is_extreme && distances[i] > log(ALIKE_RATIO))))
-            standing_add(&standings[i], &measures[i]);
+            assessment_add(&assessments[i], &measures[i]);
         if (is_far)
-            standings[i].doubt = MAX(standings[i].doubt, DOUBT_SLICE);
+            assessments[i].doubt = MAX(assessments[i].doubt, DOUBT_SLICE);
     }
 }
 
-struct standing *levels_test(struct arena *arena, const struct fleet *fleet)
+struct assessment *levels_test(struct arena *arena, const struct fleet *fleet)
 {
-    struct standing *standings = ARENA_NEW(arena, struct standing, fleet->members->len);
+    struct assessment *assessments = ARENA_NEW(arena, struct assessment, fleet->members->len);
     double unit_variance = find_unit_variance(fleet);
-    test_wholes(fleet, unit_variance, standings);
+    test_wholes(fleet, unit_variance, assessments);
     for (size_t length = 1; length <= 4 && length < fleet->slice_count; length *= 4) {
-        test_parts(fleet, unit_variance, length, 1, standings);
-        test_parts(fleet, unit_variance, length, -1, standings);
+        test_parts(fleet, unit_variance, length, 1, assessments);
+        test_parts(fleet, unit_variance, length, -1, assessments);
     }
-    return standings;
+    return assessments;
 }
 
 struct window levels_find_window(const struct fleet *fleet, const struct member *member, bool is_above)

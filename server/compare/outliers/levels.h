@@ -19,14 +19,14 @@ enum doubt {
 };
 
 /* How far a member is from the rest, by one kind of test. */
-struct standing {
+struct assessment {
     bool is_outlier;
     enum doubt doubt;
     double deviation; /* The logarithm of a ratio; its sign is the direction. */
 };
 
 /* Takes in one more test. An outlier's deviation counts for more than any other's. */
-void standing_add(struct standing *standing, const struct measure *measure);
+void assessment_add(struct assessment *assessment, const struct measure *measure);
 
 /* Members are alike if their totals are within the first of these ratios of the median, and within the second
  * in every slice. */
@@ -34,7 +34,7 @@ void standing_add(struct standing *standing, const struct measure *measure);
 #define ALIKE_SLICE_RATIO 2.0
 
 /* By member, of which there are at least LEAST_MEASURES. */
-struct standing *levels_test(struct arena *arena, const struct fleet *fleet);
+struct assessment *levels_test(struct arena *arena, const struct fleet *fleet);
 
 /* The slices in which a member departs from the rest in that direction. All, if it does so in most. */
 struct window levels_find_window(const struct fleet *fleet, const struct member *member, bool is_above);

@@ -94,11 +94,11 @@ static struct extremes_test choose_test(const struct mix *mix)
                                   fmax(spread, 0.08), .prior_freedom = 8};
 }
 
-struct standing *mix_test(struct arena *arena, const struct mix *mix)
+struct assessment *mix_test(struct arena *arena, const struct mix *mix)
 {
     SCOPED_ARENA(scratch);
     size_t count = mix->fleet->members->len;
-    struct standing *standings = ARENA_NEW(arena, struct standing, count);
+    struct assessment *assessments = ARENA_NEW(arena, struct assessment, count);
     struct measure *measures = ARENA_NEW(&scratch, struct measure, count);
     bool *is_large = ARENA_NEW(&scratch, bool, count);
     struct extremes_test test = choose_test(mix);
@@ -114,11 +114,11 @@ struct standing *mix_test(struct arena *arena, const struct mix *mix)
         for (size_t i = 0; i < count; i++) {
             if (!is_large[i] || fabs(measures[i].deviation) <= log(ALIKE_SHARE_RATIO))
                 continue;
-            standing_add(&standings[i], &measures[i]);
-            standings[i].doubt = DOUBT_SHARE;
+            assessment_add(&assessments[i], &measures[i]);
+            assessments[i].doubt = DOUBT_SHARE;
         }
     }
-    return standings;
+    return assessments;
 }
 
 bool mix_has_increase(const struct mix *mix, size_t member)

@@ -29,7 +29,7 @@ struct mix mix_create(struct arena *arena, const struct fleet *fleet, const stru
                       const struct cell *sums);
 
 /* By member. */
-struct standing *mix_test(struct arena *arena, const struct mix *mix);
+struct assessment *mix_test(struct arena *arena, const struct mix *mix);
 
 /* Whether some function costs the member far more than it does the rest, whatever its total. */
 bool mix_has_increase(const struct mix *mix, size_t member);

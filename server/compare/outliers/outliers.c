@@ -26,14 +26,14 @@ struct search {
     struct costs costs;
     struct mix mix;
     /* By member: */
-    const struct standing *levels, *mixes;
+    const struct assessment *levels, *mixes;
     struct window *windows;
 };
 
 /* Whether its total is what sets a member apart, rather than how that is divided. */
 static bool differs_in_level(const struct search *search, size_t member)
 {
-    struct standing level = search->levels[member], mix = search->mixes[member];
+    struct assessment level = search->levels[member], mix = search->mixes[member];
     return level.is_outlier || (!mix.is_outlier && (level.doubt || !mix.doubt));
 }
 

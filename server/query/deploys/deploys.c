@@ -5,30 +5,30 @@
 #include "query/deploys/lineage.h"
 #include "query/deploys/succession.h"
 
-/* At most, for each sighting: itself, a copy to sort with, and the same for its steps in a presence. */
+/* At most, for each observation: itself, a copy to sort with, and the same for its steps in a presence. */
 #define SIGHTING_BYTES 256
 
 /* All versions follow one another. */
-static struct contender **versions_by_release(struct arena *arena, const GArray *releases)
+static struct candidate **versions_by_release(struct arena *arena, const GArray *releases)
 {
-    struct contender **all = ARENA_NEW(arena, struct contender *, releases->len),
-                     **distinct = ARENA_NEW(arena, struct contender *, releases->len);
+    struct candidate **all = ARENA_NEW(arena, struct candidate *, releases->len),
+                     **distinct = ARENA_NEW(arena, struct candidate *, releases->len);
     struct succession *succession = succession_create(arena, "version");
     struct intern_table *versions = intern_table_create(arena);
     for (size_t i = 0; i < releases->len; i++) {
         const char *version = g_array_index(releases, struct release, i).version;
-        struct contender **known = &distinct[intern_text(versions, version)];
+        struct candidate **known = &distinct[intern_text(versions, version)];
         if (*version)
-            all[i] = *known = *known ? *known : contender_create(succession, version);
+            all[i] = *known = *known ? *known : candidate_create(succession, version);
     }
     return all;
 }
 
-static struct contender **builds_by_release(struct arena *arena, const GArray *releases,
-                                            const GArray *sightings)
+static struct candidate **builds_by_release(struct arena *arena, const GArray *releases,
+                                            const GArray *observations)
 {
-    const uint32_t *lineages = lineage_trace(arena, releases, sightings);
-    struct contender **all = ARENA_NEW(arena, struct contender *, releases->len);
+    const uint32_t *lineages = lineage_trace(arena, releases, observations);
+    struct candidate **all = ARENA_NEW(arena, struct candidate *, releases->len);
     struct succession **successions = ARENA_NEW(arena, struct succession *, releases->len);
     for (size_t i = 0; i < releases->len; i++)
         if (lineages[i] != NO_LINEAGE && lineages[i] != i && !successions[lineages[i]])
@@ -36,7 +36,7 @@ static struct contender **builds_by_release(struct arena *arena, const GArray *r
     for (size_t i = 0; i < releases->len; i++)
         if (lineages[i] != NO_LINEAGE && successions[lineages[i]])
             all[i] =
-                contender_create(successions[lineages[i]], g_array_index(releases, struct release, i).build);
+                candidate_create(successions[lineages[i]], g_array_index(releases, struct release, i).build);
     return all;
 }
 
@@ -49,13 +49,13 @@ static int compare_deploys(const void *left, const void *right)
 static bool list_since(struct history *history, int64_t since_ms, GArray *deploys, GError **error)
 {
     if (!history_refine(history, since_ms, error) ||
-        !query_budget_check(history_count_sightings(history) * SIGHTING_BYTES, error))
+        !query_budget_check(history_count_observations(history) * SIGHTING_BYTES, error))
         return false;
     SCOPED_ARENA(arena);
-    const GArray *releases = history_releases(history), *sightings = history_sightings(history, &arena);
+    const GArray *releases = history_releases(history), *observations = history_observations(history, &arena);
     g_array_set_size(deploys, 0);
-    succession_follow(&arena, sightings, builds_by_release(&arena, releases, sightings), deploys);
-    succession_follow(&arena, sightings, versions_by_release(&arena, releases), deploys);
+    succession_follow(&arena, observations, builds_by_release(&arena, releases, observations), deploys);
+    succession_follow(&arena, observations, versions_by_release(&arena, releases), deploys);
     g_array_sort(deploys, compare_deploys);
     guint earlier = 0;
     while (earlier < deploys->len && g_array_index(deploys, struct deploy, earlier).time_ms < since_ms)

@@ -15,7 +15,7 @@
 struct part {
     struct span span;
     bool is_rollup;
-    GArray *totals; /* struct sighting: one for each release. */
+    GArray *totals; /* struct observation: one for each release. */
 };
 
 struct history {
@@ -27,7 +27,7 @@ struct history {
     GArray *releases;
     GArray *places;  /* guint, by release: where it was last put in some part's totals. */
     GArray *parts;   /* In order of time, and none empty. */
-    GArray *uploads; /* struct sighting, of the parts that are not rollups. */
+    GArray *uploads; /* struct observation, of the parts that are not rollups. */
 };
 
 static struct span span_union(struct span a, struct span b)
@@ -50,18 +50,19 @@ static uint32_t note_release(struct history *history, struct labels labels, stru
     return number;
 }
 
-static void add_to_totals(struct history *history, GArray *totals, struct sighting sighting)
+static void add_to_totals(struct history *history, GArray *totals, struct observation observation)
 {
-    guint *place = &g_array_index(history->places, guint, sighting.release);
-    if (*place >= totals->len || g_array_index(totals, struct sighting, *place).release != sighting.release) {
+    guint *place = &g_array_index(history->places, guint, observation.release);
+    if (*place >= totals->len ||
+        g_array_index(totals, struct observation, *place).release != observation.release) {
         *place = totals->len;
-        g_array_append_val(totals, sighting);
+        g_array_append_val(totals, observation);
         return;
     }
-    struct sighting *total = &g_array_index(totals, struct sighting, *place);
-    total->span = span_union(total->span, sighting.span);
-    total->process_ms += sighting.process_ms;
-    total->interval_ms = MAX(total->interval_ms, sighting.interval_ms);
+    struct observation *total = &g_array_index(totals, struct observation, *place);
+    total->span = span_union(total->span, observation.span);
+    total->process_ms += observation.process_ms;
+    total->interval_ms = MAX(total->interval_ms, observation.interval_ms);
 }
 
 struct reading {
@@ -76,7 +77,7 @@ static struct part *part_for(struct reading *reading, const struct profile *prof
     GArray *parts = reading->parts;
     if (parts->len == reading->first ||
         g_array_index(parts, struct part, parts->len - 1).span.from_ms != profile->within.from_ms) {
-        GArray *totals = arena_array(reading->history->arena, sizeof(struct sighting));
+        GArray *totals = arena_array(reading->history->arena, sizeof(struct observation));
         g_array_append_vals(parts, &(struct part){profile->within, profile->rolled != NULL, totals}, 1);
     }
     return &g_array_index(parts, struct part, parts->len - 1);
@@ -91,7 +92,7 @@ static void add_profile(void *context, const struct profile *profile)
         return;
     struct span span = {extent.from_ms, extent.until_ms};
     const char *host = profile->rolled ? "" : labels_get(profile->series[0].labels, "host");
-    struct sighting sighting = {
+    struct observation observation = {
         .release = note_release(history, profile->series[0].labels, span),
         .host = *host ? intern_text(history->hosts, host) : NO_HOST,
         .span = span,
@@ -99,9 +100,9 @@ static void add_profile(void *context, const struct profile *profile)
         .process_ms = MAX((double)extent.process_ns / NS_PER_MS, (double)extent.uploads),
         .interval_ms = MAX(extent.usual_ns / NS_PER_MS, DEFAULT_INTERVAL_MS),
     };
-    add_to_totals(history, part_for(reading, profile)->totals, sighting);
+    add_to_totals(history, part_for(reading, profile)->totals, observation);
     if (!profile->rolled)
-        g_array_append_val(history->uploads, sighting);
+        g_array_append_val(history->uploads, observation);
 }
 
 /* Appends to `parts`, in any order. */
@@ -139,7 +140,7 @@ bool history_read(struct arena *arena, struct snapshot *snapshot, const struct s
                                 .releases = arena_array(arena, sizeof(struct release)),
                                 .places = arena_array(arena, sizeof(guint)),
                                 .parts = arena_array(arena, sizeof(struct part)),
-                                .uploads = arena_array(arena, sizeof(struct sighting))};
+                                .uploads = arena_array(arena, sizeof(struct observation))};
     if (!read_span(history, (struct span){selection->from_ms, selection->until_ms}, 0, history->parts, error))
         return false;
     g_array_sort(history->parts, compare_parts);
@@ -151,14 +152,14 @@ const GArray *history_releases(const struct history *history)
     return history->releases;
 }
 
-static const struct sighting *total_at(const struct part *part, size_t index)
+static const struct observation *total_at(const struct part *part, size_t index)
 {
-    return &g_array_index(part->totals, struct sighting, index);
+    return &g_array_index(part->totals, struct observation, index);
 }
 
-static const struct sighting *largest_total(const struct part *part)
+static const struct observation *largest_total(const struct part *part)
 {
-    const struct sighting *largest = total_at(part, 0);
+    const struct observation *largest = total_at(part, 0);
     for (size_t i = 1; i < part->totals->len; i++)
         if (total_at(part, i)->process_ms > largest->process_ms)
             largest = total_at(part, i);
@@ -168,7 +169,7 @@ static const struct sighting *largest_total(const struct part *part)
 static double share_of(const struct part *part, uint32_t release)
 {
     double own = 0, all = 0;
-    for (const struct sighting *total = total_at(part, 0); total < total_at(part, part->totals->len);
+    for (const struct observation *total = total_at(part, 0); total < total_at(part, part->totals->len);
          total++) {
         own += total->release == release ? total->process_ms : 0;
         all += total->process_ms;
@@ -182,7 +183,7 @@ static bool shares_differ(const struct part *part, const struct part *neighbour)
     return fabs(share_of(part, release) - share_of(neighbour, release)) > LEAST_SHIFT;
 }
 
-static double mean_processes(const struct sighting *total)
+static double mean_processes(const struct observation *total)
 {
     return total->process_ms / (double)(total->span.until_ms - total->span.from_ms);
 }
@@ -191,10 +192,11 @@ static double mean_processes(const struct sighting *total)
 static bool has_passing_release(const struct part *part)
 {
     double large = mean_processes(largest_total(part)) / 2;
-    for (const struct sighting *total = total_at(part, 0); total < total_at(part, part->totals->len); total++)
+    for (const struct observation *total = total_at(part, 0); total < total_at(part, part->totals->len);
+         total++)
         if (mean_processes(total) >= large &&
-            (total->span.from_ms > part->span.from_ms + sighting_window_ms(total) ||
-             total->span.until_ms < part->span.until_ms - sighting_window_ms(total)))
+            (total->span.from_ms > part->span.from_ms + observation_window_ms(total) ||
+             total->span.until_ms < part->span.until_ms - observation_window_ms(total)))
             return true;
     return false;
 }
@@ -262,7 +264,7 @@ bool history_refine(struct history *history, int64_t since_ms, GError **error)
     return true;
 }
 
-size_t history_count_sightings(const struct history *history)
+size_t history_count_observations(const struct history *history)
 {
     size_t count = history->uploads->len;
     for (size_t i = 0; i < history->parts->len; i++) {
@@ -272,21 +274,21 @@ size_t history_count_sightings(const struct history *history)
     return count;
 }
 
-static int compare_sightings(const void *left, const void *right)
+static int compare_observations(const void *left, const void *right)
 {
-    return amount_descending(((const struct sighting *)right)->span.from_ms,
-                             ((const struct sighting *)left)->span.from_ms);
+    return amount_descending(((const struct observation *)right)->span.from_ms,
+                             ((const struct observation *)left)->span.from_ms);
 }
 
-GArray *history_sightings(const struct history *history, struct arena *arena)
+GArray *history_observations(const struct history *history, struct arena *arena)
 {
-    GArray *sightings = arena_array(arena, sizeof(struct sighting));
-    g_array_append_vals(sightings, history->uploads->data, history->uploads->len);
+    GArray *observations = arena_array(arena, sizeof(struct observation));
+    g_array_append_vals(observations, history->uploads->data, history->uploads->len);
     for (size_t i = 0; i < history->parts->len; i++) {
         const struct part *part = &g_array_index(history->parts, struct part, i);
         if (part->is_rollup)
-            g_array_append_vals(sightings, part->totals->data, part->totals->len);
+            g_array_append_vals(observations, part->totals->data, part->totals->len);
     }
-    g_array_sort(sightings, compare_sightings);
-    return sightings;
+    g_array_sort(observations, compare_observations);
+    return observations;
 }

@@ -15,7 +15,7 @@ struct release {
 #define NO_HOST UINT32_MAX
 
 /* An upload, or a release's part of a rollup. */
-struct sighting {
+struct observation {
     uint32_t release;
     uint32_t host; /* A number for the label's value, or NO_HOST. */
     struct span span;
@@ -24,9 +24,9 @@ struct sighting {
 };
 
 /* How long it takes for every process that is running to be heard from, with room for a missed upload. */
-static inline int64_t sighting_window_ms(const struct sighting *sighting)
+static inline int64_t observation_window_ms(const struct observation *observation)
 {
-    return 3 * sighting->interval_ms;
+    return 3 * observation->interval_ms;
 }
 
 struct history;
@@ -41,7 +41,7 @@ const GArray *history_releases(const struct history *history);
 /* Reads more closely wherever the mix of releases changed since that time. */
 MUST_USE bool history_refine(struct history *history, int64_t since_ms, GError **error);
 
-size_t history_count_sightings(const struct history *history);
+size_t history_count_observations(const struct history *history);
 
-/* An array of struct sighting, in the order in which they start. */
-GArray *history_sightings(const struct history *history, struct arena *arena);
+/* An array of struct observation, in the order in which they start. */
+GArray *history_observations(const struct history *history, struct arena *arena);

@@ -15,7 +15,7 @@ struct tracer {
     uint32_t release_count;
     bool has_versions; /* More than one. */
     uint32_t *lineages;
-    GArray *latest_by_host; /* const struct sighting *: the one that ends last. */
+    GArray *latest_by_host; /* const struct observation *: the one that ends last. */
     uint32_t only_lineage;  /* NO_LINEAGE unless there is exactly one. */
 };
 
@@ -39,10 +39,10 @@ static bool may_follow(const struct tracer *tracer, uint32_t earlier, uint32_t l
 }
 
 /* The one build that ended as this one began. Pods change their names, so no host has run both. */
-static uint32_t find_replaced(const struct tracer *tracer, const struct sighting *first)
+static uint32_t find_replaced(const struct tracer *tracer, const struct observation *first)
 {
     struct span own = tracer->releases[first->release].seen;
-    int64_t window_ms = sighting_window_ms(first);
+    int64_t window_ms = observation_window_ms(first);
     uint32_t found = NO_RELEASE;
     for (uint32_t other = 0; other < tracer->release_count && query_budget_has_room(0); other++) {
         struct span seen = tracer->releases[other].seen;
@@ -59,8 +59,8 @@ static uint32_t find_replaced(const struct tracer *tracer, const struct sighting
     return found;
 }
 
-static uint32_t choose_lineage(const struct tracer *tracer, const struct sighting *first,
-                               const struct sighting *on_host)
+static uint32_t choose_lineage(const struct tracer *tracer, const struct observation *first,
+                               const struct observation *on_host)
 {
     uint32_t own = first->release;
     if (on_host && on_host->span.until_ms <= first->span.from_ms + RESTART_OVERLAP_MS &&
@@ -73,45 +73,46 @@ static uint32_t choose_lineage(const struct tracer *tracer, const struct sightin
         return tracer->lineages[replaced];
     /* With no version to say otherwise, a build that comes later on a host of its own is a canary. */
     uint32_t only = tracer->only_lineage;
-    bool is_canary = !on_host && !*tracer->releases[own].version && only != NO_LINEAGE &&
-                     first->span.from_ms >= tracer->releases[only].seen.from_ms + sighting_window_ms(first);
+    bool is_canary =
+        !on_host && !*tracer->releases[own].version && only != NO_LINEAGE &&
+        first->span.from_ms >= tracer->releases[only].seen.from_ms + observation_window_ms(first);
     return is_canary ? only : own;
 }
 
 /* Returns what was the latest on its host until now, or NULL. */
-static const struct sighting *note_on_host(struct tracer *tracer, const struct sighting *sighting)
+static const struct observation *note_on_host(struct tracer *tracer, const struct observation *observation)
 {
-    if (sighting->host == NO_HOST)
+    if (observation->host == NO_HOST)
         return NULL;
-    if (sighting->host >= tracer->latest_by_host->len)
-        g_array_set_size(tracer->latest_by_host, sighting->host + 1);
-    const struct sighting **latest =
-        &g_array_index(tracer->latest_by_host, const struct sighting *, sighting->host);
-    const struct sighting *before = *latest;
-    if (!before || sighting->span.until_ms >= before->span.until_ms)
-        *latest = sighting;
+    if (observation->host >= tracer->latest_by_host->len)
+        g_array_set_size(tracer->latest_by_host, observation->host + 1);
+    const struct observation **latest =
+        &g_array_index(tracer->latest_by_host, const struct observation *, observation->host);
+    const struct observation *before = *latest;
+    if (!before || observation->span.until_ms >= before->span.until_ms)
+        *latest = observation;
     return before;
 }
 
-const uint32_t *lineage_trace(struct arena *arena, const GArray *releases, const GArray *sightings)
+const uint32_t *lineage_trace(struct arena *arena, const GArray *releases, const GArray *observations)
 {
     struct tracer tracer = {.releases = (const struct release *)releases->data,
                             .release_count = releases->len,
                             .lineages = ARENA_NEW(arena, uint32_t, releases->len),
-                            .latest_by_host = arena_array(arena, sizeof(const struct sighting *)),
+                            .latest_by_host = arena_array(arena, sizeof(const struct observation *)),
                             .only_lineage = NO_LINEAGE};
     tracer.has_versions = has_versions(tracer.releases, releases->len);
     for (size_t i = 0; i < releases->len; i++)
         tracer.lineages[i] = NO_LINEAGE;
 
     size_t lineage_count = 0;
-    for (size_t i = 0; i < sightings->len; i++) {
-        const struct sighting *sighting = &g_array_index(sightings, struct sighting, i);
-        const struct sighting *on_host = note_on_host(&tracer, sighting);
-        uint32_t release = sighting->release;
+    for (size_t i = 0; i < observations->len; i++) {
+        const struct observation *observation = &g_array_index(observations, struct observation, i);
+        const struct observation *on_host = note_on_host(&tracer, observation);
+        uint32_t release = observation->release;
         if (tracer.lineages[release] != NO_LINEAGE || !*tracer.releases[release].build)
             continue;
-        tracer.lineages[release] = choose_lineage(&tracer, sighting, on_host);
+        tracer.lineages[release] = choose_lineage(&tracer, observation, on_host);
         if (tracer.lineages[release] == release)
             tracer.only_lineage = lineage_count++ == 0 ? release : NO_LINEAGE;
     }

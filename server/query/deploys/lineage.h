@@ -7,4 +7,4 @@
 #define NO_LINEAGE UINT32_MAX
 
 /* For each release, the number of the first in its lineage; NO_LINEAGE if it has no build. */
-const uint32_t *lineage_trace(struct arena *arena, const GArray *releases, const GArray *sightings);
+const uint32_t *lineage_trace(struct arena *arena, const GArray *releases, const GArray *observations);

@@ -20,10 +20,10 @@ struct presence *presence_create(struct arena *arena)
     return presence;
 }
 
-void presence_add(struct presence *presence, const struct sighting *sighting)
+void presence_add(struct presence *presence, const struct observation *observation)
 {
-    struct span span = sighting->span;
-    double processes = sighting->process_ms / (double)(span.until_ms - span.from_ms);
+    struct span span = observation->span;
+    double processes = observation->process_ms / (double)(span.until_ms - span.from_ms);
     struct step steps[] = {{span.from_ms, .processes = processes}, {span.until_ms, .processes = -processes}};
     g_array_append_vals(presence->steps, steps, G_N_ELEMENTS(steps));
 }

@@ -16,15 +16,15 @@
 struct succession {
     struct arena *arena;
     const char *key;
-    struct contender *stable;
+    struct candidate *stable;
     int64_t until_ms; /* The end of the data. */
 };
 
-struct contender {
+struct candidate {
     struct succession *succession;
     const char *value;
     struct presence *presence;
-    const struct sighting *first;
+    const struct observation *first;
     int64_t last_ms;
     /* Deploys share a side until the value stops being the stable one. That ends it, and starts the next. */
     struct deploy_side *side, *ended_side;
@@ -45,47 +45,47 @@ struct succession *succession_create(struct arena *arena, const char *key)
     return succession;
 }
 
-struct contender *contender_create(struct succession *succession, const char *value)
+struct candidate *candidate_create(struct succession *succession, const char *value)
 {
-    struct contender *contender = ARENA_NEW(succession->arena, struct contender, 1);
-    *contender = (struct contender){succession, value, .presence = presence_create(succession->arena)};
-    return contender;
+    struct candidate *candidate = ARENA_NEW(succession->arena, struct candidate, 1);
+    *candidate = (struct candidate){succession, value, .presence = presence_create(succession->arena)};
+    return candidate;
 }
 
-static void start_side(struct contender *contender)
+static void start_side(struct candidate *candidate)
 {
-    contender->side = ARENA_NEW(contender->succession->arena, struct deploy_side, 1);
-    *contender->side =
-        (struct deploy_side){contender->value, {contender->first->span.from_ms, contender->last_ms}};
+    candidate->side = ARENA_NEW(candidate->succession->arena, struct deploy_side, 1);
+    *candidate->side =
+        (struct deploy_side){candidate->value, {candidate->first->span.from_ms, candidate->last_ms}};
 }
 
-static void end_side(struct contender *contender, int64_t time_ms)
+static void end_side(struct candidate *candidate, int64_t time_ms)
 {
-    struct span *span = &contender->side->span;
+    struct span *span = &candidate->side->span;
     /* One that merely came first in the data was never the stable one. */
-    if (time_ms >= contender->first->span.until_ms)
+    if (time_ms >= candidate->first->span.until_ms)
         span->until_ms = MIN(span->until_ms, time_ms);
-    contender->ended_side = contender->side;
-    contender->covered_until_ms = 0;
-    start_side(contender);
+    candidate->ended_side = candidate->side;
+    candidate->covered_until_ms = 0;
+    start_side(candidate);
 }
 
-static bool began_together(const struct contender *a, const struct contender *b)
+static bool began_together(const struct candidate *a, const struct candidate *b)
 {
     struct span one = a->first->span, other = b->first->span;
     int64_t overlap_ms = MIN(one.until_ms, other.until_ms) - MAX(one.from_ms, other.from_ms);
     return overlap_ms > 0 && ABS(one.from_ms - other.from_ms) < a->first->interval_ms;
 }
 
-static double opening_size(const struct contender *contender)
+static double opening_size(const struct candidate *candidate)
 {
-    int64_t from_ms = contender->first->span.from_ms;
-    return presence_within(contender->presence, from_ms, from_ms + sighting_window_ms(contender->first));
+    int64_t from_ms = candidate->first->span.from_ms;
+    return presence_within(candidate->presence, from_ms, from_ms + observation_window_ms(candidate->first));
 }
 
 /* By their numbers, or else by which came later. Of two that were both there from the start, the smaller is
  * taken for a canary. */
-static bool is_newer(const struct contender *a, const struct contender *b)
+static bool is_newer(const struct candidate *a, const struct candidate *b)
 {
     int order = strcmp(a->succession->key, "version") == 0 ? version_compare(a->value, b->value) : 0;
     if (order != 0)
@@ -95,9 +95,9 @@ static bool is_newer(const struct contender *a, const struct contender *b)
     return a->first > b->first;
 }
 
-static void note_deploy(GArray *notes, struct contender *comer, int64_t time_ms, enum deploy_kind kind)
+static void note_deploy(GArray *notes, struct candidate *comer, int64_t time_ms, enum deploy_kind kind)
 {
-    const struct contender *stable = comer->succession->stable;
+    const struct candidate *stable = comer->succession->stable;
     struct note note = {time_ms, kind, comer->succession->key, stable->side, comer->side};
     if (!is_newer(comer, stable)) {
         note.kind = kind == DEPLOY_FIRST && began_together(comer, stable) ? DEPLOY_FIRST : DEPLOY_ROLLBACK;
@@ -109,10 +109,10 @@ static void note_deploy(GArray *notes, struct contender *comer, int64_t time_ms,
     comer->covered_until_ms = time_ms + LONGEST_DEPLOY_MS;
 }
 
-static bool takes_over(const struct contender *comer, const struct sighting *sighting)
+static bool takes_over(const struct candidate *comer, const struct observation *observation)
 {
     const struct succession *succession = comer->succession;
-    int64_t now_ms = sighting->span.from_ms, window_ms = sighting_window_ms(sighting);
+    int64_t now_ms = observation->span.from_ms, window_ms = observation_window_ms(observation);
     /* At the end of the data, the stable one may only be late with its uploads. */
     if (now_ms + window_ms > succession->until_ms && now_ms >= comer->covered_until_ms)
         return false;
@@ -122,11 +122,11 @@ static bool takes_over(const struct contender *comer, const struct sighting *sig
            own > LEAST_SIZE * presence_within(stable, now_ms - window_ms, now_ms);
 }
 
-static void follow_sighting(GArray *notes, struct contender *comer, const struct sighting *sighting)
+static void follow_observation(GArray *notes, struct candidate *comer, const struct observation *observation)
 {
     struct succession *succession = comer->succession;
-    int64_t now_ms = sighting->span.from_ms;
-    if (sighting == comer->first) {
+    int64_t now_ms = observation->span.from_ms;
+    if (observation == comer->first) {
         presence_finish(comer->presence);
         start_side(comer);
         if (succession->stable)
@@ -134,7 +134,7 @@ static void follow_sighting(GArray *notes, struct contender *comer, const struct
         else
             succession->stable = comer;
     }
-    if (comer == succession->stable || !takes_over(comer, sighting))
+    if (comer == succession->stable || !takes_over(comer, observation))
         return;
     if (now_ms >= comer->covered_until_ms)
         note_deploy(notes, comer, now_ms, DEPLOY_ROLLOUT);
@@ -142,26 +142,26 @@ static void follow_sighting(GArray *notes, struct contender *comer, const struct
     succession->stable = comer;
 }
 
-static void add_sighting(struct contender *contender, const struct sighting *sighting)
+static void add_observation(struct candidate *candidate, const struct observation *observation)
 {
-    presence_add(contender->presence, sighting);
-    contender->first = contender->first ? contender->first : sighting;
-    contender->last_ms = MAX(contender->last_ms, sighting->span.until_ms);
-    contender->succession->until_ms = MAX(contender->succession->until_ms, contender->last_ms);
+    presence_add(candidate->presence, observation);
+    candidate->first = candidate->first ? candidate->first : observation;
+    candidate->last_ms = MAX(candidate->last_ms, observation->span.until_ms);
+    candidate->succession->until_ms = MAX(candidate->succession->until_ms, candidate->last_ms);
 }
 
-void succession_follow(struct arena *arena, const GArray *sightings, struct contender *const *by_release,
+void succession_follow(struct arena *arena, const GArray *observations, struct candidate *const *by_release,
                        GArray *deploys)
 {
-    const struct sighting *all = (const struct sighting *)sightings->data;
-    for (size_t i = 0; i < sightings->len; i++)
+    const struct observation *all = (const struct observation *)observations->data;
+    for (size_t i = 0; i < observations->len; i++)
         if (by_release[all[i].release])
-            add_sighting(by_release[all[i].release], &all[i]);
+            add_observation(by_release[all[i].release], &all[i]);
 
     GArray *notes = arena_array(arena, sizeof(struct note));
-    for (size_t i = 0; i < sightings->len && query_budget_has_room(0); i++)
+    for (size_t i = 0; i < observations->len && query_budget_has_room(0); i++)
         if (by_release[all[i].release])
-            follow_sighting(notes, by_release[all[i].release], &all[i]);
+            follow_observation(notes, by_release[all[i].release], &all[i]);
 
     for (size_t i = 0; i < notes->len; i++) {
         struct note note = g_array_index(notes, struct note, i);

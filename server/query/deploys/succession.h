@@ -7,12 +7,12 @@
 
 /* Values that can take each other's place, and one of them. They live as long as the arena. */
 struct succession;
-struct contender;
+struct candidate;
 
 struct succession *succession_create(struct arena *arena, const char *key);
-struct contender *contender_create(struct succession *succession, const char *value);
+struct candidate *candidate_create(struct succession *succession, const char *value);
 
-/* Appends struct deploy. The contenders may be of several successions, and a release may have none. They can
+/* Appends struct deploy. The candidates may be of several successions, and a release may have none. They can
  * be followed only once. */
-void succession_follow(struct arena *arena, const GArray *sightings, struct contender *const *by_release,
+void succession_follow(struct arena *arena, const GArray *observations, struct candidate *const *by_release,
                        GArray *deploys);

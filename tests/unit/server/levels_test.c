@@ -22,8 +22,8 @@ struct kind {
 };
 
 /* The first host's last slices are multiplied by `fault`. */
-static const struct standing *test_fleet(struct arena *arena, GRand *random, struct kind kind, double fault,
-                                         size_t fault_slices)
+static const struct assessment *test_fleet(struct arena *arena, GRand *random, struct kind kind, double fault,
+                                           size_t fault_slices)
 {
     static const struct metric_info metric = {.name = "cpu"};
     struct fleet fleet = {.query.metric = &metric,
@@ -53,10 +53,10 @@ START_TEST(natural_differences_are_seldom_outliers)
     double alarms = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         SCOPED_ARENA(arena);
-        const struct standing *standings = test_fleet(&arena, random, kinds[_i], 1, 0);
+        const struct assessment *assessments = test_fleet(&arena, random, kinds[_i], 1, 0);
         bool has_any = false;
         for (size_t host = 0; host < kinds[_i].hosts; host++)
-            has_any |= standings[host].is_outlier;
+            has_any |= assessments[host].is_outlier;
         alarms += has_any;
     }
     ck_assert_msg(alarms / TRIALS <= 0.05, "%s: %g false alarms", kinds[_i].name, alarms);
@@ -80,7 +80,7 @@ START_TEST(a_fault_is_found_and_never_called_alike)
     double finds = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         SCOPED_ARENA(arena);
-        struct standing first =
+        struct assessment first =
             *test_fleet(&arena, random, faults[_i].kind, faults[_i].fault, faults[_i].slices);
         finds += first.is_outlier && (first.deviation > 0) == (faults[_i].fault > 1);
         ck_assert_msg(first.is_outlier || first.doubt != DOUBT_NONE, "%s: called alike",
