@@ -1,0 +1,126 @@
+# shellcheck shell=bash
+# Part of ./dev: installs the tools that tests, lint and benchmarks use. Each function does nothing the second time.
+
+check_packages=(check clang python3-venv duktape-dev nlohmann-json3-dev)
+test_packages=(strace openssl libssl-dev musl-tools libcap2-bin llvm dwz libc6-dbg libgoogle-perftools4 libjemalloc2
+    libfaketime libmimalloc2.0 dmtracedump gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+stock_packages=(libc6-dbg openssl redis-tools wrk xz-utils)
+aarch64_packages=(g++-aarch64-linux-gnu qemu-user)
+go_version=1.26.8
+
+set_up_python() {
+    cmp -s tests/requirements.txt .venv/installed.txt && return
+    say "Installing Python packages into .venv"
+    python3 -m venv .venv
+    .venv/bin/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
+    cp tests/requirements.txt .venv/installed.txt
+}
+
+# Debian 12's Go is too old for the tests, and for fetching a newer one by itself. It can download one as a module.
+set_up_go() {
+    local root=$PWD/build-go toolchain
+    PATH=$root/bin:$PATH
+    printf 'go1.25\n%s\n' "$(go env GOVERSION 2>/dev/null)" | sort --check=quiet --version-sort && return
+    command -v go >/dev/null || install_packages golang-go ca-certificates
+    say "Downloading Go $go_version into build-go"
+    toolchain=golang.org/toolchain@v0.0.1-go$go_version.linux-$(go env GOARCH)
+    GOMODCACHE=$root-partial GOFLAGS=-modcacherw go mod download "$toolchain"
+    # A module can hold neither programs nor other modules.
+    chmod -R +x "$root-partial/$toolchain"/{bin,pkg/tool}
+    find "$root-partial/$toolchain" -name _go.mod -execdir cp '{}' go.mod ';'
+    rm -rf "$root"
+    mv "$root-partial/$toolchain" "$root"
+    rm -r "$root-partial"
+    hash -r
+}
+
+# libFuzzer and XRay. Older releases have them in clang's own packages.
+set_up_clang_runtime() {
+    compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.fuzzer*" >/dev/null || install_packages libclang-rt-dev
+}
+
+dependencies() { apt-cache depends --important "$@" | sed -n 's/^ *Depends: \([a-z]\)/\1/p' | sort -u; }
+
+# unpack FOLDER PACKAGE...: installing a server would start it as a service, so only its libraries are installed.
+unpack() {
+    local libraries archive
+    say "Unpacking into $1: ${*:2}"
+    mapfile -t libraries < <(dependencies "${@:2}" | grep '^lib' | grep -v '^libnginx')
+    install_packages "${libraries[@]}"
+    rm -rf "$1-partial"
+    mkdir "$1-partial"
+    (cd "$1-partial" && apt-get download -qq -o "APT::Sandbox::User=$(id -un)" "${@:2}")
+    for archive in "$1-partial"/*.deb; do
+        dpkg-deb --extract "$archive" "$1-partial"
+        rm "$archive"
+    done
+    mv "$1-partial" "$1"
+}
+
+# The programs of tests/harness/stock.
+set_up_stock() {
+    install_packages "${stock_packages[@]}"
+    [[ -d build-stock ]] && return
+    as_root apt-get update -qq
+    local postgres
+    postgres=$(dependencies postgresql | grep -x 'postgresql-[0-9]*')
+    unpack build-stock nginx "$postgres" "${postgres/-/-client-}"
+}
+
+set_up_clickhouse() {
+    command -v java >/dev/null || install_packages default-jre-headless
+    install_packages libzookeeper-java
+    [[ -d build-clickhouse ]] && return
+    as_root apt-get update -qq
+    unpack build-clickhouse clickhouse-server clickhouse-common
+}
+
+# unpack_apart FOLDER SCRATCH 'PACKAGE...' [APT OPTION...]: with lists of their own, so that the system's stay as they are.
+unpack_apart() {
+    local state=$2 packages archive
+    local apt=(apt-get -qq -o "APT::Sandbox::User=$(id -un)" -o "Dir::State=$state" -o "Dir::Cache=$state"
+        -o Dir::State::status=/dev/null "${@:4}")
+    read -ra packages <<<"$3"
+    mkdir -p "$state/lists/partial"
+    "${apt[@]}" update
+    (cd "$state" && "${apt[@]}" download "${packages[@]}")
+    for archive in "$state"/*.deb; do
+        dpkg-deb --extract "$archive" "$state/root"
+    done
+    mv "$state/root" "$1"
+    rm -r "$state"
+}
+
+# The agent's libraries for aarch64.
+set_up_aarch64() {
+    install_packages "${aarch64_packages[@]}"
+    [[ -d build-aarch64/root ]] && return
+    say "Unpacking aarch64 libraries into build-aarch64/root"
+    rm -rf build-aarch64/apt
+    unpack_apart build-aarch64/root "$PWD/build-aarch64/apt" \
+        "libzstd1 libzstd-dev libprotobuf-c1 libprotobuf-c-dev libxxhash-dev libcurl4-openssl-dev" \
+        -o APT::Architecture=arm64 -o APT::Architectures=arm64
+}
+
+# Debian 13's glibc, for programs to run on beside the system's.
+set_up_new_glibc() {
+    [[ -d build-glibc ]] || ! grep -qx ID=debian /etc/os-release && return
+    say "Unpacking glibc 2.41 into build-glibc"
+    local state=$PWD/build-glibc-partial mirror
+    as_root apt-get update -qq
+    # shellcheck disable=SC2016 # apt expands it.
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    rm -rf "$state"
+    mkdir "$state"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$state/sources.list"
+    unpack_apart build-glibc "$state" "libc6 libc6-dbg" -o "Dir::Etc::SourceList=$state/sources.list" \
+        -o Dir::Etc::SourceParts=/dev/null
+}
+
+# set_up_node FOLDER
+set_up_node() {
+    cmp -s "$1/package-lock.json" "$1/node_modules/installed.json" && return
+    say "Installing npm packages into $1/node_modules"
+    npm --prefix "$1" ci --ignore-scripts --no-audit --no-fund --loglevel=error
+    cp "$1/package-lock.json" "$1/node_modules/installed.json"
+}
