@@ -2,6 +2,8 @@ pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET
   glib-2.0>=2.68 gnutls json-c libcurl libdw libelf libisal libmicrohttpd>=0.9.71 libpcre2-8 libseccomp libxxhash
   libzstd sqlite3>=3.37)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+# Debian has it in include/libiberty, and Fedora in include.
+find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
 set(schema ${PROJECT_SOURCE_DIR}/schema)
 set(web ${PROJECT_BINARY_DIR}/web/dist)
@@ -20,7 +22,7 @@ list(FILTER program_sources INCLUDE REGEX ${program_folders})
 # Everything below http/, which is what the unit tests, the fuzzer and the benchmarks link.
 add_library(emberline_core STATIC ${core_sources} pyroscope.pb-c.c)
 target_include_directories(emberline_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(emberline_core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(emberline_core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR} PRIVATE ${IBERTY_INCLUDE_DIR})
 # Its loops over columns take about a tenth less time than at -O2.
 target_compile_options(emberline_core PRIVATE $<$<CONFIG:RelWithDebInfo>:-O3>)
 target_compile_definitions(emberline_core PUBLIC SCHEMA_DIR="${schema}")

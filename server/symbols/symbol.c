@@ -1,6 +1,6 @@
 #include "symbols/symbol.h"
 
-#include <libiberty/demangle.h>
+#include <demangle.h>
 #include <setjmp.h>
 #include <string.h>
 
