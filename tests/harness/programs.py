@@ -1,5 +1,6 @@
 """Builds the programs in tests/programs against the agent under test, and runs them."""
 
+import fcntl
 import hashlib
 import os
 import re
@@ -52,11 +53,14 @@ def _make(name: str, command: Sequence[str | Path], inputs: Sequence[Path]) -> P
     """Runs a compiler, unless the same command has already been run on the same inputs."""
     stamps = [(path, path.stat().st_mtime_ns) for path in inputs]
     output = BUILD / "programs" / hashlib.sha256(repr((command, stamps)).encode()).hexdigest()[:16] / name
-    if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
-        partial = output.with_name(f"{name}.{os.getpid()}")
-        subprocess.run([*command, "-o", partial], check=True)
-        partial.rename(output)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    # Another worker may be making the same file.
+    with output.with_name(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not output.exists():
+            partial = output.with_name(f"{name}.partial")
+            subprocess.run([*command, "-o", partial], check=True)
+            partial.rename(output)
     return output
 
 

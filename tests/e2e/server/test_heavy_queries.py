@@ -51,7 +51,7 @@ def status_of(client):
 def chain(names):
     """One stack, with a sample at every depth. Its export is far larger than it is."""
     upload = Upload("s")
-    upload.series().metric("cpu", {";".join(names[: depth + 1]): 1 for depth in range(len(names))})
+    upload.series().metric("cpu", {tuple(names[: depth + 1]): 1 for depth in range(len(names))})
     return upload.encode()
 
 
