@@ -1,17 +1,15 @@
 # shellcheck shell=bash
 # Part of ./dev: the parts of "./dev test".
 
-web_script() {
-    set_up_node web
-    npm --prefix web run --silent "$1"
-}
+quick_parts=(unit e2e)
+other_parts=(extra interop packaging clang asan tsan fuzz firefox cluster aarch64)
 
 build_with_asan() { build_strictly build-asan -DCMAKE_C_COMPILER=gcc -DEMBERLINE_SANITIZE=address,undefined; }
 
 unit_tests() { ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error; }
 
-# end_to_end_tests FOLDER [PYTEST OPTION...]
-end_to_end_tests() { EMBERLINE_BUILD=$1 .venv/bin/pytest -q -n "$(nproc)" --dist loadfile "${@:2}"; }
+# end_to_end_tests FOLDER [PYTEST OPTION...]: with more workers than cores, since many tests wait for a disk or a timer.
+end_to_end_tests() { EMBERLINE_BUILD=$1 .venv/bin/pytest -q -n $(($(nproc) + 2)) --dist loadfile "${@:2}"; }
 
 run_fuzzer() {
     set_up_clang_runtime
@@ -24,6 +22,7 @@ run_fuzzer() {
 }
 
 test_part() {
+    local without_other_parts=(--ignore tests/e2e/packaging --ignore tests/e2e/cluster)
     case $1 in
     unit)
         build_strictly build
@@ -31,16 +30,20 @@ test_part() {
         web_script test
         ;;
     e2e)
-        set_up_clang_runtime
-        set_up_stock
-        set_up_new_glibc
-        set_up_go
+        set_up_chromium
         set_up_node web
         build_strictly build
-        end_to_end_tests build --ignore tests/e2e/packaging --ignore tests/e2e/cluster
+        end_to_end_tests build "${without_other_parts[@]}" -m 'not slow and not extra_tools'
+        ;;
+    extra)
+        set_up_chromium
+        set_up_node web
+        set_up_extra_tools
+        build_strictly build
+        end_to_end_tests build "${without_other_parts[@]}" -m 'slow or extra_tools'
         ;;
     firefox)
-        command -v firefox-esr >/dev/null || command -v firefox >/dev/null || install_packages firefox-esr
+        has_browser firefox || install_packages firefox-esr
         build_strictly build
         end_to_end_tests build tests/e2e/page --firefox -m firefox
         ;;
@@ -49,8 +52,8 @@ test_part() {
         # Without the data frame libraries, which are most of its size.
         .venv/bin/pip install --quiet --disable-pip-version-check --no-deps -r tests/requirements-cluster.txt
         build_with_asan
-        # These often wait, so they share the cores. The longest go first.
-        end_to_end_tests build-asan -n 4 --no-loadscope-reorder --store clickhouse tests/e2e/server/test_rollups.py \
+        # The longest go first.
+        end_to_end_tests build-asan --no-loadscope-reorder --store clickhouse tests/e2e/server/test_rollups.py \
             tests/e2e/cluster tests/e2e/server/test_{queries_against_naive_merge,durability,dropping,ingest,snapshots,symbols,dates,deploys}.py
         ;;
     interop)
@@ -74,8 +77,7 @@ test_part() {
         end_to_end_tests build-clang tests/e2e/agent/test_counts.py -k 'gcc-O2 or fork'
         ;;
     asan)
-        set_up_clang_runtime
-        set_up_stock
+        set_up_extra_tools
         build_with_asan
         unit_tests build-asan
         end_to_end_tests build-asan tests/e2e/agent tests/e2e/run tests/e2e/server
@@ -97,25 +99,71 @@ test_part() {
         ln -sf ../../build/bin/emberline build-aarch64/bin/emberline
         end_to_end_tests build-aarch64 tests/e2e/agent -m emulated -k 'not gcc-O0 and not gcc-O3'
         ;;
-    *)
-        usage >&2
-        exit 2
-        ;;
     esac
 }
 
+# Sets `reason` and succeeds if this system lacks what a part needs.
+cannot_run() {
+    case $1 in
+    cluster)
+        reason="apt-get has no clickhouse-server here"
+        [[ ! -d build-clickhouse ]] && ! is_available clickhouse-server
+        ;;
+    firefox)
+        reason="apt-get has no firefox-esr here, and a snap cannot be used"
+        ! has_browser firefox && ! has_browser firefox-esr && ! is_available firefox-esr
+        ;;
+    aarch64)
+        reason="only Debian's usual sources have libraries for aarch64"
+        ! is_debian
+        ;;
+    *) false ;;
+    esac
+}
+
+# record NAME OUTCOME: adds a line to the summary, with the time since the line before.
+record() {
+    summary+=("$(printf '%-10s %4d s  %s' "$1" $((SECONDS - recorded_s)) "$2")")
+    recorded_s=$SECONDS
+}
+
+print_summary() {
+    (($? == 0)) || record "$part" FAILED
+    say "Summary"
+    printf '%s\n' "${summary[@]}"
+    printf '%-10s %4d s\n' total "$SECONDS"
+}
+
 run_tests() {
-    command -v chromium >/dev/null || test_packages+=(chromium)
-    # Ubuntu's perf comes with a particular kernel, so there its test is skipped unless it is installed.
-    command -v perf >/dev/null || ! grep -qx ID=debian /etc/os-release || test_packages+=(linux-perf)
+    local is_named=false reason
+    case $* in
+    '') set -- "${quick_parts[@]}" ;;
+    rest) set -- "${other_parts[@]}" ;;
+    all) set -- "${quick_parts[@]}" "${other_parts[@]}" ;;
+    *) is_named=true ;;
+    esac
+    for part in "$@"; do
+        [[ " ${quick_parts[*]} ${other_parts[*]} " == *" $part "* ]] || refuse "there is no test part \"$part\""
+    done
+
+    # Not local: the trap runs after this function has returned.
+    summary=() recorded_s=0 part=install
+    trap print_summary EXIT
     set_up "${check_packages[@]}" "${test_packages[@]}"
+    set_up_clang_runtime
+    set_up_perf
     set_up_python
-    local parts=(unit e2e interop packaging clang asan tsan fuzz)
-    # Ubuntu's usual sources have no packages for aarch64, no ClickHouse, and Firefox only as a snap.
-    grep -qx ID=debian /etc/os-release && parts+=(firefox cluster aarch64)
-    (($#)) || set -- "${parts[@]}"
+    record install 'done'
+
     for part in "$@"; do
         say "Testing: $part"
-        test_part "$part"
+        if cannot_run "$part"; then
+            echo "This part cannot run: $reason." >&2
+            $is_named && exit 1
+            record "$part" "NOT RUN: $reason"
+        else
+            test_part "$part"
+            record "$part" passed
+        fi
     done
 }

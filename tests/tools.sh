@@ -3,16 +3,20 @@
 
 check_packages=(check clang python3-venv duktape-dev nlohmann-json3-dev)
 test_packages=(strace openssl libssl-dev musl-tools libcap2-bin llvm dwz libc6-dbg libgoogle-perftools4 libjemalloc2
-    libfaketime libmimalloc2.0 dmtracedump gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+    libfaketime libmimalloc-dev dmtracedump)
+cross_compiler_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 stock_packages=(libc6-dbg openssl redis-tools wrk xz-utils)
 aarch64_packages=(g++-aarch64-linux-gnu qemu-user)
 go_version=1.26.8
+
+# is_at_least MINIMUM VERSION
+is_at_least() { printf '%s\n' "$@" | sort --check=quiet --version-sort; }
 
 set_up_python() {
     cmp -s tests/requirements.txt .venv/installed.txt && return
     say "Installing Python packages into .venv"
     python3 -m venv .venv
-    .venv/bin/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
+    .venv/bin/pip install --quiet --disable-pip-version-check --no-compile -r tests/requirements.txt
     cp tests/requirements.txt .venv/installed.txt
 }
 
@@ -20,8 +24,8 @@ set_up_python() {
 set_up_go() {
     local root=$PWD/build-go toolchain
     PATH=$root/bin:$PATH
-    printf 'go1.25\n%s\n' "$(go env GOVERSION 2>/dev/null)" | sort --check=quiet --version-sort && return
-    command -v go >/dev/null || install_packages golang-go ca-certificates
+    is_at_least go1.25 "$(go env GOVERSION 2>/dev/null)" && return
+    command -v go >/dev/null || install_packages golang-go
     say "Downloading Go $go_version into build-go"
     toolchain=golang.org/toolchain@v0.0.1-go$go_version.linux-$(go env GOARCH)
     GOMODCACHE=$root-partial GOFLAGS=-modcacherw go mod download "$toolchain"
@@ -37,6 +41,24 @@ set_up_go() {
 # libFuzzer and XRay. Older releases have them in clang's own packages.
 set_up_clang_runtime() {
     compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.fuzzer*" >/dev/null || install_packages libclang-rt-dev
+}
+
+# Ubuntu's perf comes with a particular kernel, so there its test is skipped unless it is installed.
+set_up_perf() { command -v perf >/dev/null || ! is_debian || install_packages linux-perf; }
+
+# Ubuntu's browsers are snaps, which have a /tmp of their own and so cannot see the tests' files.
+has_browser() { "$1" --version &>/dev/null && ! snap list "$1" &>/dev/null; }
+
+set_up_chromium() {
+    if has_browser chromium || [[ -e .venv/has-chromium ]]; then
+        return
+    elif is_available chromium; then
+        install_packages chromium
+    else
+        say "Downloading Playwright's Chromium and installing its libraries, since apt-get has none that is not a snap"
+        .venv/bin/playwright install --with-deps --no-shell chromium
+        touch .venv/has-chromium
+    fi
 }
 
 dependencies() { apt-cache depends --important "$@" | sed -n 's/^ *Depends: \([a-z]\)/\1/p' | sort -u; }
@@ -61,7 +83,7 @@ unpack() {
 set_up_stock() {
     install_packages "${stock_packages[@]}"
     [[ -d build-stock ]] && return
-    as_root apt-get update -qq
+    update_package_lists
     local postgres
     postgres=$(dependencies postgresql | grep -x 'postgresql-[0-9]*')
     unpack build-stock nginx "$postgres" "${postgres/-/-client-}"
@@ -71,7 +93,7 @@ set_up_clickhouse() {
     command -v java >/dev/null || install_packages default-jre-headless
     install_packages libzookeeper-java
     [[ -d build-clickhouse ]] && return
-    as_root apt-get update -qq
+    update_package_lists
     unpack build-clickhouse clickhouse-server clickhouse-common
 }
 
@@ -91,9 +113,19 @@ unpack_apart() {
     rm -r "$state"
 }
 
+# For the tests that are marked extra_tools.
+set_up_extra_tools() {
+    install_packages "${cross_compiler_packages[@]}"
+    set_up_stock
+    set_up_new_glibc
+    set_up_go
+    # Go builds pprof when it is first used, which each worker would otherwise do at once.
+    go tool -n pprof >/dev/null
+}
+
 # The agent's libraries for aarch64.
 set_up_aarch64() {
-    install_packages "${aarch64_packages[@]}"
+    install_packages "${cross_compiler_packages[@]}" "${aarch64_packages[@]}"
     [[ -d build-aarch64/root ]] && return
     say "Unpacking aarch64 libraries into build-aarch64/root"
     rm -rf build-aarch64/apt
@@ -104,10 +136,10 @@ set_up_aarch64() {
 
 # Debian 13's glibc, for programs to run on beside the system's.
 set_up_new_glibc() {
-    [[ -d build-glibc ]] || ! grep -qx ID=debian /etc/os-release && return
+    [[ -d build-glibc ]] || ! is_debian && return
     say "Unpacking glibc 2.41 into build-glibc"
     local state=$PWD/build-glibc-partial mirror
-    as_root apt-get update -qq
+    update_package_lists
     # shellcheck disable=SC2016 # apt expands it.
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
     rm -rf "$state"
@@ -123,4 +155,12 @@ set_up_node() {
     say "Installing npm packages into $1/node_modules"
     npm --prefix "$1" ci --ignore-scripts --no-audit --no-fund --loglevel=error
     cp "$1/package-lock.json" "$1/node_modules/installed.json"
+}
+
+# Ubuntu 22.04's Node 12 can bundle the dashboard, but cannot run its tests or lint. Playwright comes with a newer one,
+# and npm looks for a script's programs in node_modules/.bin first.
+web_script() {
+    set_up_node web
+    is_at_least v18.19 "$(node --version)" || ln -sf "$PWD"/.venv/lib/python3*/site-packages/playwright/driver/node web/node_modules/.bin
+    npm --prefix web run --silent "$1"
 }

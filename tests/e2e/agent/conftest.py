@@ -10,6 +10,8 @@ RECIPES = {
     "clang-O2": ("clang", ("-O2", *INSTRUMENT), STATIC),
     "clang-O2-after-inlining": ("clang", ("-O2", *AFTER_INLINING), SHARED),
 }
+# Between them they have both compilers, both kinds of hook and both ways to link.
+QUICK_RECIPES = {"gcc-O2", "clang-O2", "clang-O2-after-inlining"}
 
 
 class Recipe:
@@ -23,7 +25,11 @@ class Recipe:
 
 # A sanitized agent brings gcc's runtime, which clang's programs cannot share; only gcc cross-compiles here.
 @pytest.fixture(
-    params=[name for name in RECIPES if name.startswith("gcc") or not (sanitizers() or IS_EMULATED)]
+    params=[
+        pytest.param(name, marks=() if name in QUICK_RECIPES else pytest.mark.slow)
+        for name in RECIPES
+        if name.startswith("gcc") or not (sanitizers() or IS_EMULATED)
+    ]
 )
 def recipe(request):
     """Each way of building an instrumented program."""

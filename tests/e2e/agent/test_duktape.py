@@ -10,6 +10,7 @@ from harness.programs import AFTER_INLINING, DUKTAPE, INSTRUMENT, PROGRAMS, STAT
 pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="too slow under a sanitizer")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("compiler", "flags"), [("gcc", INSTRUMENT), ("clang", AFTER_INLINING)])
 def test_every_functions_count_and_the_cpu_total(server, compiler, flags):
     objects = [

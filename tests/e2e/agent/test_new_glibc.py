@@ -13,7 +13,8 @@ GLIBC = ROOT / "build-glibc"
 LOADER = next(GLIBC.glob("usr/lib/*-linux-gnu/ld-linux*"), None)
 
 pytestmark = [
-    pytest.mark.skipif(not LOADER, reason='needs the glibc that "./dev test e2e" unpacks on Debian'),
+    pytest.mark.extra_tools,
+    pytest.mark.skipif(not LOADER, reason='needs the glibc that "./dev test extra" unpacks on Debian'),
     pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer must be loaded first"),
 ]
 

@@ -39,6 +39,7 @@ def test_slower_more_calls_and_shifted_values_come_above_all_else(server):
     assert moved["share"] == pytest.approx({"base": 0.2, "current": 0.7}, abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_needless_copy_is_blamed_on_the_function_that_makes_it(server, tmp_path):
     builds = json_services(tmp_path)
     for mode in ("calls", "sample"):

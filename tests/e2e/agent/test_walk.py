@@ -9,9 +9,9 @@ from harness.paths import ROOT
 
 NATIVE = [
     "gcc -O2",
-    "gcc -O0 -no-pie",
-    "gcc -O2 -fno-omit-frame-pointer -fstack-clash-protection",
-    "clang -O2",
+    pytest.param("gcc -O0 -no-pie", marks=pytest.mark.slow),
+    pytest.param("gcc -O2 -fno-omit-frame-pointer -fstack-clash-protection", marks=pytest.mark.slow),
+    pytest.param("clang -O2", marks=pytest.mark.slow),
 ]
 EMULATED = [
     f"aarch64-linux-gnu-gcc -O2 {flag}" for flag in ["-mbranch-protection=standard", "-fomit-frame-pointer"]

@@ -1,4 +1,4 @@
-"""Starts the distribution's own Chromium or Firefox."""
+"""Starts Chromium or Firefox."""
 
 import os
 import shutil
@@ -28,13 +28,14 @@ NO_BACKGROUND_REQUESTS = {
 
 def find(*names: str) -> str:
     path = next(filter(None, map(shutil.which, names)), None)
-    assert path, f"the page's tests need {names[0]} on PATH"
+    assert path, f"the page's tests need one of: {', '.join(names)}"
     return path
 
 
 @contextmanager
 def chromium(playwright: Playwright) -> Iterator[Browser]:
-    path = find("chromium", "chromium-browser")
+    # ./dev downloads Playwright's where the distribution has only a snap.
+    path = find(playwright.chromium.executable_path, "chromium", "chromium-browser")
     with playwright.chromium.launch(
         executable_path=path, args=["--disable-gpu", "--disable-quic"]
     ) as browser:

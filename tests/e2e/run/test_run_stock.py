@@ -46,6 +46,7 @@ def is_below(stack, caller, callee):
     return found and callee in rest
 
 
+@pytest.mark.extra_tools
 @pytest.mark.parametrize("name", EXPECTED)
 def test_stock_program(server, name):
     options = ["--url", server.url, "--interval", "500ms"]

@@ -262,6 +262,7 @@ http {{
 """
 
 
+@pytest.mark.extra_tools
 @pytest.mark.parametrize(("options", "status"), [([], 403), (["--proxy-has-login"], 200)])
 def test_behind_an_nginx_that_adds_no_header(tmp_path, monkeypatch, options, status):
     monkeypatch.chdir(tmp_path)

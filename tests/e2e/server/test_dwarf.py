@@ -66,6 +66,7 @@ def test_a_separate_debug_file(server, inlining, tmp_path, compression):
     check_program(server, inlining, objcopy(inlining, tmp_path / "app.debug", *options), most=300)
 
 
+@pytest.mark.extra_tools
 def test_aarch64(server):
     program = compile_program(
         "aarch64-linux-gnu-gcc", "-g", "-D_GNU_SOURCE", source=PROGRAMS / "nested_json.c"

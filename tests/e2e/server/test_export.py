@@ -62,6 +62,7 @@ def pprof_url(server, tmp_path, *options, **params):
     return subprocess.run(command, capture_output=True, text=True, env=environment)
 
 
+@pytest.mark.extra_tools
 def test_go_tool_pprof_reads_a_url(shop, tmp_path):
     result = pprof_url(shop, tmp_path, "-top", service="shop", match='env="prod"')
     assert [line.split()[0] for line in result.stderr.splitlines()] == ["Fetching", "Saved"]
@@ -75,11 +76,13 @@ def test_go_tool_pprof_reads_a_url(shop, tmp_path):
     assert re.search(r"10ms .* Cache::find\(char const\*\)\n", result.stdout)
 
 
+@pytest.mark.extra_tools
 def test_go_tool_pprof_shows_the_cause_of_a_refusal(shop, tmp_path, refusal):
     assert "name a service; there are: batch, shop" in pprof_url(shop, tmp_path, "-top").stderr
     assert refusal(shop.get, "export", format="pprof").code == "invalid_parameter"
 
 
+@pytest.mark.extra_tools
 def test_pprof_has_the_lines_and_inlined_calls_that_llvm_finds(server, saved, inlining):
     pairs = addresses_in(inlining, 300)
     sample_each(server, inlining, pairs, "lines")
@@ -104,6 +107,7 @@ def test_pprof_has_the_lines_and_inlined_calls_that_llvm_finds(server, saved, in
     assert re.search(rf"\d+ns +{number}:{text}\n", go_pprof("-list=.", file))
 
 
+@pytest.mark.extra_tools
 @pytest.mark.parametrize(
     ("name", "metric", "unit"),
     [
@@ -196,6 +200,7 @@ def test_a_search_chooses_the_paths_of_a_pprof_file(server):
     assert server.folded("found", "cpu") == {"main;parse;lex": 3, "main;parse": 2}
 
 
+@pytest.mark.extra_tools
 def test_decimal_weights_stay_exact_in_pprof(server, saved):
     server.post(b"a;b 31.23\na 0.00001\n", service="decimals")
     assert_survives(server, "decimals")
@@ -207,6 +212,7 @@ def test_decimal_weights_stay_exact_in_pprof(server, saved):
     ]
 
 
+@pytest.mark.extra_tools
 def test_an_average_is_rounded_to_whole_bytes_and_says_so(server, saved):
     for i, value in enumerate([1, 1, 2]):
         file = Pprof("inuse_objects/count inuse_space/bytes", START_S + 10 * i)
@@ -219,6 +225,7 @@ def test_an_average_is_rounded_to_whole_bytes_and_says_so(server, saved):
     assert "of 8000e-3 total" in go_pprof("-top", saved(service="gauge", metric="inuse_objects"))
 
 
+@pytest.mark.extra_tools
 def test_sums_past_64_bits(server, saved, refusal):
     for metric in ("wall", "calls") * 3:
         post_paths(server, "fleet", {"a": 2**63, "a;b": 2**62 + 1}, metric)
@@ -236,6 +243,7 @@ def test_sums_past_64_bits(server, saved, refusal):
     )
 
 
+@pytest.mark.extra_tools
 def test_negative_values(server, saved, refusal):
     server.post(Pprof("cpu/nanoseconds").sample("a;up", 7).sample("a;down", -9).encode(), service="diff")
     assert go_top(saved(service="diff"), 0, "ns") == {"a": (0, -2), "up": (7, 7), "down": (-9, -9)}

@@ -65,6 +65,7 @@ def own_lines(file, program, moved):
     return lines
 
 
+@pytest.mark.extra_tools
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_real_profile_is_named_by_a_debug_file_that_comes_later(server, tmp_path, layout):
     program = compile_program("g++", "-g", *LAYOUTS[layout])

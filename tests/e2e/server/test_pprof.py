@@ -43,8 +43,8 @@ def service(shared_server, request):
     return Service(shared_server, request.node.name[-200:])
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_random_profiles_agree_with_pprof(service, tmp_path, seed):
+def random_profile(seed):
+    """The profile, and the CPU time of each of its paths."""
     dice = random.Random(seed)
     profile = Pprof("cpu/nanoseconds other/count", T0, 10, dice.choice([1, 7, 2**56]), packed=seed % 2 == 0)
     expected = Counter()
@@ -55,9 +55,21 @@ def test_random_profiles_agree_with_pprof(service, tmp_path, seed):
         expected[";".join(name for place in places for name in place)] += value
     dice.shuffle(rest := profile.fields[2:])
     profile.fields[2:] = rest
+    return profile, expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_profiles_keep_their_paths(service, seed):
+    profile, expected = random_profile(seed)
     service.post(profile)
     assert service.folded("cpu") == expected
 
+
+@pytest.mark.extra_tools
+@pytest.mark.parametrize("seed", range(8))
+def test_random_profiles_agree_with_pprof(service, tmp_path, seed):
+    profile, _ = random_profile(seed)
+    service.post(profile)
     (file := tmp_path / "cpu.pb").write_bytes(profile.encode())
     top = service.get("top", metric="cpu", match="host=x")["functions"]
     assert {row["name"]: (row["self"], row["total"]) for row in top} == go_top(

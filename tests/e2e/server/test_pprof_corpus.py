@@ -58,6 +58,7 @@ def test_totals(files, stored):
             assert top["total"] == int(total), (path.name, name)
 
 
+@pytest.mark.extra_tools
 def test_named_functions(files, stored):
     compared = 0
     for path, (opens, columns) in files.items():
@@ -72,6 +73,7 @@ def test_named_functions(files, stored):
     assert compared > 10_000
 
 
+@pytest.mark.extra_tools
 @pytest.mark.parametrize(
     "name", ["cpp-gperftools-legacy.prof", "cpp-unsymbolized.pb.gz", "go-cpu-unsymbolized.pb.gz"]
 )
@@ -91,6 +93,7 @@ def test_bare_addresses(corpus, stored, name):
     assert by_file == Counter({file: flat for file, (flat, _) in go_top(path, "cpu", "ns").items()})
 
 
+@pytest.mark.extra_tools
 def test_source_lines(corpus, stored):
     name, function = "go-cpu-compiler.pb.gz", "runtime.mallocgc"
     theirs = go_top(corpus / "pprof" / name, "samples", "count", "-lines")
@@ -101,6 +104,7 @@ def test_source_lines(corpus, stored):
     }
 
 
+@pytest.mark.extra_tools
 @pytest.mark.parametrize(
     ("name", "metric", "key"),
     [

@@ -50,7 +50,11 @@ def outcome(hosts, when, verdict, name, number):
 
 @pytest.mark.parametrize(
     ("mode", "when", "verdict"),
-    [(CALLS, "early", "ENOSYS"), (SAMPLE, "early", "EPERM"), (SAMPLE, "late", "ENOSYS")],
+    [
+        pytest.param(CALLS, "early", "ENOSYS", marks=pytest.mark.slow),
+        (SAMPLE, "early", "EPERM"),
+        pytest.param(SAMPLE, "late", "ENOSYS", marks=pytest.mark.slow),
+    ],
     ids=["calls-early-ENOSYS", "sample-early-EPERM", "sample-late-ENOSYS"],
 )
 def test_any_call_may_fail_and_the_profile_is_right_or_shows_what_it_lacks(hosts, when, verdict):

@@ -1,5 +1,6 @@
 """The short form of `./dev bench stress`."""
 
+import pytest
 from guest_driver import unsanitized
 
 from bench import stress
@@ -7,6 +8,7 @@ from harness.modes import CALLS
 from harness.profiled import Profile
 
 
+@pytest.mark.slow
 @unsanitized
 def test_everything_at_once(server, mode):
     rounds = stress.survive(mode, server, seconds=2)
