@@ -10,10 +10,10 @@ info:
     In every string, control characters and bytes that are not UTF-8 are spelled `\xNN`.
 
     The server also has routes of Pyroscope's protocol: /ingest, /pyroscope/ingest, /push.v1.PusherService/Push and
-    /querier.v1.QuerierService/. docs/pyroscope.md and schema/pyroscope.proto describe them.
+    /querier.v1.QuerierService/. docs/reference/pyroscope-api.md and schema/pyroscope.proto describe them.
   license: { name: MIT, identifier: MIT }
 
-# A server with no tokens needs neither. docs/access.md says which token may do what.
+# A server with no tokens needs neither. docs/guides/secure-the-server.md says which token may do what.
 security: [{ bearer: [] }, { basic: [] }, {}]
 
 paths:
@@ -302,7 +302,7 @@ paths:
   /api/v1/compare:
     get:
       summary: What changed between a base and the selection, and why
-      description: It needs one of the base_ parameters. docs/compare.md says what the answers mean.
+      description: It needs one of the base_ parameters. docs/guides/compare.md says what the answers mean.
       parameters:
         - $ref: "#/components/parameters/service"
         - $ref: "#/components/parameters/metric"
@@ -386,7 +386,7 @@ paths:
   /api/v1/outliers:
     get:
       summary: The hosts, or values of other labels, that are unlike the rest
-      description: docs/outliers.md gives the method.
+      description: docs/reference/outliers.md gives the method.
       parameters:
         - $ref: "#/components/parameters/service"
         - $ref: "#/components/parameters/metric"
@@ -528,7 +528,7 @@ paths:
     get:
       summary: The server's own counters, for Prometheus
       responses:
-        "200": { description: docs/operations.md lists them., content: { text/plain: {} } }
+        "200": { description: docs/reference/monitoring.md lists them., content: { text/plain: {} } }
         default: { $ref: "#/components/responses/Error" }
 
 components:

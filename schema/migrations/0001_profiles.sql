@@ -1,4 +1,4 @@
--- Format 1. docs/storage.md gives the reasons, and the layout of each blob.
+-- Format 1. docs/internals/storage.md gives the reasons, and the layout of each blob.
 -- A released migration never changes: add the next one, and list it in server/store/migrate.c.
 
 CREATE TABLE services (

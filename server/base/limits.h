@@ -1,4 +1,4 @@
-/* What one upload may hold. docs/api.md states the same figures. */
+/* What one upload may hold. docs/reference/limits.md states the same figures. */
 #pragma once
 
 #define MIB ((size_t)1 << 20)
@@ -29,7 +29,7 @@
 /* One vector's total stays under 2 to this power, which leaves the rest of 128 bits for merging. */
 #define MAX_TOTAL_BITS 80
 
-/* docs/symbols.md states these. A debug file's size includes its supplement's. */
+/* docs/reference/limits.md states these. A debug file's size includes its supplement's. */
 #define MAX_DEBUG_FILE_BYTES (4096 * MIB)
 #define MAX_INDEX_BYTES (512 * MIB)
 #define MAX_INDEXING_S 300

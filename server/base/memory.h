@@ -1,4 +1,4 @@
-/* How the server's --memory is shared out. docs/operations.md has the same table. */
+/* How the server's --memory is shared out. docs/reference/limits.md has the same table. */
 #pragma once
 
 #include <stddef.h>

@@ -1,5 +1,5 @@
-/* Two selections of one metric, laid over each other path by path and slice by slice. docs/compare.md
- * describes what is made of them. */
+/* Two selections of one metric, laid over each other path by path and slice by slice.
+ * docs/reference/comparisons.md describes what is made of them. */
 #pragma once
 
 #include "compare/noise.h"

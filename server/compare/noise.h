@@ -1,5 +1,5 @@
-/* Tells a change in a rate from noise, by how much the rate varies between slices. docs/compare.md gives the
- * method. */
+/* Tells a change in a rate from noise, by how much the rate varies between slices.
+ * docs/reference/comparisons.md gives the method. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Merged call paths, written in the formats of other tools. docs/export.md describes each.
+/* Merged call paths, written in the formats of other tools. docs/reference/export-formats.md describes each.
  */
 #pragma once
 

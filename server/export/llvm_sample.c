@@ -1,4 +1,5 @@
-/* LLVM's sample profile, as text: see llvm/ProfileData/SampleProfReader.h, and docs/pgo.md for the numbers.
+/* LLVM's sample profile, as text: see llvm/ProfileData/SampleProfReader.h, and
+ * docs/reference/export-formats.md for the numbers.
  */
 #include "export/export.h"
 

@@ -10,7 +10,7 @@
 #include "profile/labels.h"
 #include "relay.h"
 
-/* The agent's limits, as docs/agent.md has them. */
+/* The agent's limits, as docs/reference/agent.md has them. */
 #define MAX_AGENT_LABELS 32
 #define MAX_RATE_HZ 1000
 #define MIN_INTERVAL_MS 10

@@ -1,4 +1,4 @@
-/* The kinds of rollup, from the narrowest up. docs/rollups.md gives the reasons. */
+/* The kinds of rollup, from the narrowest up. docs/internals/rollups.md gives the reasons. */
 #pragma once
 
 #include "base/times.h"

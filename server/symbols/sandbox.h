@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* What reading a file of a given size may take. docs/symbols.md states the same figures. */
+/* What reading a file of a given size may take. docs/reference/limits.md states the same figures. */
 struct sandbox_limits {
     size_t memory_bytes;
     unsigned cpu_s;

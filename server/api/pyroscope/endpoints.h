@@ -1,4 +1,4 @@
-/* The endpoints of Pyroscope's protocol. See docs/pyroscope.md. */
+/* The endpoints of Pyroscope's protocol. See docs/reference/pyroscope-api.md. */
 #pragma once
 
 #include "http/route.h"

@@ -1,5 +1,5 @@
-/* Which hosts, or values of any labels, are unlike the rest, and in which function. docs/outliers.md gives
- * the method. */
+/* Which hosts, or values of any labels, are unlike the rest, and in which function.
+ * docs/reference/outliers.md gives the method. */
 #pragma once
 
 #include "compare/outliers/levels.h"

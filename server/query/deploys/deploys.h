@@ -1,4 +1,5 @@
-/* A service's deploys, each with the two sides that a person would compare. docs/deploys.md has the rules. */
+/* A service's deploys, each with the two sides that a person would compare. docs/reference/deploys.md has the
+ * rules. */
 #pragma once
 
 #include "store/store.h"

@@ -1,4 +1,4 @@
-/* The store in ClickHouse, which any number of servers share. docs/clickhouse.md describes it. */
+/* The store in ClickHouse, which any number of servers share. docs/internals/clickhouse.md describes it. */
 #pragma once
 
 #include "store/backend.h"

@@ -1,4 +1,4 @@
-/* The store in one SQLite file. docs/storage.md describes it. */
+/* The store in one SQLite file. docs/internals/storage.md describes it. */
 #pragma once
 
 #include "store/backend.h"

@@ -1,5 +1,5 @@
 /* The checksums at the end of each page of the file. They cover rows, indexes and SQLite's own bookkeeping
- * alike, since a bit that flips in an index can hide a row. docs/storage.md has the layout. */
+ * alike, since a bit that flips in an index can hide a row. docs/internals/storage.md has the layout. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-"""A fleet on one server: `./dev bench fleet --help`. docs/performance.md gives the method."""
+"""A fleet on one server: `./dev bench fleet --help`. docs/benchmarks.md gives the method."""
 
 import argparse
 from collections.abc import Callable, Sequence

@@ -63,7 +63,7 @@ def overlaid(folder):
 
 
 def under(prefix):
-    """What docs/install.md has the user of a tarball set."""
+    """What docs/guides/install.md has the user of a tarball set."""
     path = f"{prefix}/bin:{os.environ['PATH']}:/usr/sbin:/sbin"
     return Machine(prefix, {"PATH": path, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
 

@@ -1,4 +1,4 @@
-"""What CPack makes, installed and then used as docs/install.md says. Only installed programs take part."""
+"""What CPack makes, used as docs/guides/install.md says. Only installed programs take part."""
 
 import re
 import subprocess

@@ -80,7 +80,7 @@ def test_query_times(shop):
 
 @pytest.mark.sqlite
 def test_every_metric_is_typed_and_documented(shop):
-    manual = (ROOT / "docs/operations.md").read_text().split("## Metrics")[1]
+    manual = (ROOT / "docs/reference/monitoring.md").read_text().split("## Metrics")[1]
     names = {
         family.name + {"counter": "_total", "gauge": "", "histogram": ""}[family.type]
         for family in families(shop)
