@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { strengthOfChange } from "../src/flame/change";
+import { strengthOfChange } from "../src/flame/colours";
 import { isInZoom, moveCursor, type Direction } from "../src/flame/cursor";
 import { fitLabel } from "../src/flame/label";
 import {

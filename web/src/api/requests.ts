@@ -1,8 +1,7 @@
 /** What the page asks the server, and the one place where an answer becomes typed data. */
 import * as v from "valibot";
 import { RANGE_CALLEES, type Zoom } from "../flame/zoom";
-import { setClockBy } from "../state/clock";
-import { isRelative } from "../state/range";
+import { isRelative, setClockBy } from "../state/range";
 import { fetchWithToken } from "../state/token";
 import { isComparing, toQuery, type View } from "../state/view";
 import { deploysReply } from "./deploys";

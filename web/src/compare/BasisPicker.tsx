@@ -3,11 +3,10 @@ import { useContext } from "preact/hooks";
 import type { CompareReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
-import { Counting } from "../state/counting";
 import { hint, useShortcuts } from "../state/shortcuts";
-import { navigate, useView } from "../state/useView";
+import { Counting, navigate, useView } from "../state/useView";
 import { nextOf } from "../state/view";
-import { displayName } from "../ui/FunctionLink";
+import { displayName } from "../ui/Link";
 import { Menu } from "../ui/Menu";
 import { describeBasis } from "./words";
 

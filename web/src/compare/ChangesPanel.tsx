@@ -5,12 +5,11 @@ import type { Query } from "../api/useQuery";
 import { formatCount, formatDuration, formatShare, formatValue, plural } from "../format";
 import { useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
-import { FunctionLink } from "../ui/FunctionLink";
+import { FunctionLink } from "../ui/Link";
 import { Loaded, Panel } from "../ui/Panel";
 import { ShortList } from "../ui/ShortList";
-import { Arrow, Delta } from "./BeforeAndAfter";
+import { Arrow, Delta, PairedBars } from "./BeforeAndAfter";
 import { InTime, Outcome } from "./Outcome";
-import { PairedBars } from "./PairedBars";
 import { CAUSES, describeBasis } from "./words";
 
 export function ChangesPanel({ comparison }: { comparison: Query<CompareReply> }) {

@@ -2,14 +2,12 @@
 import type { CompareReply, Service } from "../api/replies";
 import { MatchField } from "../header/MatchField";
 import { BaseRangePicker } from "../header/RangePicker";
-import { serverNow } from "../state/clock";
-import { resolveBound } from "../state/range";
+import { resolveBound, serverNow } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { comparisonOrigin, navigate, useView } from "../state/useView";
 import { baseOf, baseServiceView, swapSides } from "../state/view";
-import { IconButton } from "../ui/Icon";
+import { IconButton, Swatch } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
-import { Swatch } from "../ui/Swatch";
 import { BasisPicker } from "./BasisPicker";
 import { basePresets } from "./earlier";
 import { stopComparing } from "./stop";

@@ -6,8 +6,8 @@ import { useQuery } from "../api/useQuery";
 import { useView } from "../state/useView";
 import { baseOf } from "../state/view";
 import { Timeline } from "../timeline/Timeline";
+import { Swatch } from "../ui/Icon";
 import { Loaded } from "../ui/Panel";
-import { Swatch } from "../ui/Swatch";
 import { scaleSides } from "./rates";
 
 const SIDES = [

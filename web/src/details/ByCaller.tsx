@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import type { ValueSite } from "../api/replies";
 import { formatShare, plural } from "../format";
 import { AtLeast } from "../ui/Costs";
-import { FunctionLink } from "../ui/FunctionLink";
+import { FunctionLink } from "../ui/Link";
 import { ShortList } from "../ui/ShortList";
 import { Frequent, Sizes } from "./Spread";
 

@@ -3,14 +3,12 @@ import { useContext, useRef } from "preact/hooks";
 import type { FunctionReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
-import { SplitLink } from "../fleet/SplitLink";
-import { Counting } from "../state/counting";
-import { useShortcuts } from "../state/shortcuts";
-import { navigate, useView } from "../state/useView";
 import { ALL_DATA } from "../state/range";
+import { useShortcuts } from "../state/shortcuts";
+import { Counting, navigate, useView } from "../state/useView";
 import { Costs, Inlined } from "../ui/Costs";
-import { displayName } from "../ui/FunctionLink";
 import { IconButton } from "../ui/Icon";
+import { displayName, ViewLink } from "../ui/Link";
 import { Loaded, Panel } from "../ui/Panel";
 import { describePeak, Sparkline } from "../ui/Sparkline";
 import { Latency } from "./Latency";
@@ -145,5 +143,18 @@ function Summary({ reply }: { reply: FunctionReply }) {
       {fn.module && <p class="note">{fn.module}</p>}
       {isAbsent(reply) ? <Absent metric={metric} /> : <Costs of={fn} whole={total} unit={unit} />}
     </section>
+  );
+}
+
+/** Has the timeline show the selected function for each host, or for each of its groups. */
+function SplitLink() {
+  const view = useView();
+  const by = view.by || "host";
+  const values = useQuery(api.labels(view, by)).data ?? [];
+  if (values.length < 2 || (view.by && view.split)) return null;
+  return (
+    <ViewLink class="split-link" to={{ ...view, by, split: true, expanded: false }}>
+      Split by {by}
+    </ViewLink>
   );
 }

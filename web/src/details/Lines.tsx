@@ -1,11 +1,9 @@
 import type { FunctionReply } from "../api/replies";
 import { formatShare, formatValue } from "../format";
-import { symbolsCommand } from "../ui/commands";
+import { symbolsCommand, TokenNote } from "../ui/commands";
 import { Meter } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
 import { ShortList } from "../ui/ShortList";
-import { SourceLine } from "../ui/SourceLine";
-import { TokenNote } from "../ui/TokenNote";
 
 /** The selected function's total by source line, or how to get that. Nothing, for a profile with no addresses. */
 export function Lines({ reply }: { reply: FunctionReply }) {
@@ -57,5 +55,13 @@ export function Lines({ reply }: { reply: FunctionReply }) {
       )}
       {module && <TokenNote role="write" />}
     </section>
+  );
+}
+
+export function SourceLine({ file, line }: { file: string; line: number | null }) {
+  return (
+    <span class="name source" title={`${file}:${line}`}>
+      <span>{file.slice(file.lastIndexOf("/") + 1)}</span>:{line}
+    </span>
   );
 }

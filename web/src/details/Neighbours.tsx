@@ -1,10 +1,10 @@
 import { useContext } from "preact/hooks";
 import type { FunctionReply } from "../api/replies";
 import { formatShare, plural } from "../format";
-import { Counting } from "../state/counting";
+import { Counting } from "../state/useView";
 import { AtLeast, Inherited, Inlined, Meter } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
-import { FunctionLink } from "../ui/FunctionLink";
+import { FunctionLink } from "../ui/Link";
 import { ShortList } from "../ui/ShortList";
 
 const SIDES = {

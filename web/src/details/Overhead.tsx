@@ -2,7 +2,7 @@ import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { formatShare, plural } from "../format";
 import { navigate, useView } from "../state/useView";
-import { displayName } from "../ui/FunctionLink";
+import { displayName } from "../ui/Link";
 
 /** What counting calls costs the service, and the compiler's flags that would cut that. */
 export function Overhead() {

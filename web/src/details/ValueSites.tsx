@@ -2,12 +2,11 @@ import type { ValueSite, ValuesReply } from "../api/replies";
 import { formatCount, formatExact, plural } from "../format";
 import { useView } from "../state/useView";
 import { Inherited } from "../ui/Costs";
-import { FunctionLink } from "../ui/FunctionLink";
+import { FunctionLink, ViewLink } from "../ui/Link";
 import { Warning } from "../ui/Message";
-import { SourceLine } from "../ui/SourceLine";
-import { ViewLink } from "../ui/ViewLink";
 import { unitOf } from "./bins";
 import { ByCaller } from "./ByCaller";
+import { SourceLine } from "./Lines";
 import { Frequent, Sizes } from "./Spread";
 
 const MAX_FUNCTIONS = 3;

@@ -1,16 +1,14 @@
 import { useMemo, useState } from "preact/hooks";
 import { api, download, exportUrl } from "../api/requests";
-import { serverNow } from "../state/clock";
 import { withFixedTimes } from "../state/fixed";
-import { isRelative } from "../state/range";
+import { isRelative, serverNow } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { useView } from "../state/useView";
 import { isComparing } from "../state/view";
-import { curlCommand, pprofCommand } from "../ui/commands";
+import { curlCommand, pprofCommand, TokenNote } from "../ui/commands";
 import { Dialog } from "../ui/Dialog";
 import { IconButton } from "../ui/Icon";
 import { Warning } from "../ui/Message";
-import { TokenNote } from "../ui/TokenNote";
 
 /** The parts of the view, besides its selection, that a file can have. */
 const OPTIONS = ["search", "invert", "fold"] as const;

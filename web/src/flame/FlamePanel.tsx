@@ -1,11 +1,12 @@
-import { useMemo } from "preact/hooks";
+import type { ComponentChildren, VNode } from "preact";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { FlameReply, Service, TopReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery, type Query } from "../api/useQuery";
 import { plural } from "../format";
 import { ALL_DATA, describeSpan } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
-import { navigate, useView } from "../state/useView";
+import { navigate, useView, ViewContext } from "../state/useView";
 import { isComparing } from "../state/view";
 import { Icon, IconButton } from "../ui/Icon";
 import { Message } from "../ui/Message";
@@ -147,4 +148,16 @@ function NoData({ service }: { service: Service | undefined }) {
       </div>
     </Message>
   );
+}
+
+/** Lets a zoom have its frame to itself. What is in here, with its hundreds of links, follows in the next. */
+export function AfterZoom({ children }: { children: ComponentChildren }) {
+  const view = useView();
+  const [drawnZoom, setDrawnZoom] = useState(view.zoom);
+  useEffect(() => setDrawnZoom(view.zoom), [view.zoom]);
+  // Preact passes over a node that is the very same as before.
+  const shown = useRef<VNode>(null);
+  if (drawnZoom === view.zoom)
+    shown.current = <ViewContext.Provider value={view}>{children}</ViewContext.Provider>;
+  return shown.current;
 }

@@ -2,8 +2,8 @@ import type { FlameReply, TopReply } from "../api/replies";
 import type { Query } from "../api/useQuery";
 import { formatExact, formatShare, formatValue } from "../format";
 import { hint, useShortcuts } from "../state/shortcuts";
+import { navigate, useView } from "../state/useView";
 import { IconButton } from "../ui/Icon";
-import { useMatches } from "./useMatches";
 
 /** The matched share, and the way from one matching frame to the next. */
 export function SearchResults({ top, flame }: { top: Query<TopReply>; flame: Query<FlameReply> }) {
@@ -35,4 +35,23 @@ export function SearchResults({ top, flame }: { top: Query<TopReply>; flame: Que
       )}
     </>
   );
+}
+
+interface Matches {
+  count: number;
+  /** The place of the zoomed frame among them, from 0; -1 if it is not one. */
+  current: number;
+  step: (by: 1 | -1) => void;
+}
+
+/** The frames that match the search, drawn or not. A step zooms to one. */
+function useMatches(matches: FlameReply["matches"]): Matches {
+  const { zoom } = useView();
+  const { count, id: ids } = matches ?? { count: 0, id: [] as string[] };
+  const current = ids.indexOf(zoom);
+  function step(by: 1 | -1) {
+    const next = ids.at((Math.max(current, by < 0 ? 0 : -1) + by) % ids.length);
+    if (next) navigate({ zoom: next }, current < 0 ? "push" : "replace");
+  }
+  return { count, current, step };
 }

@@ -1,6 +1,5 @@
 /** What colour a frame is. */
 import { themeToken, type Theme } from "../state/theme";
-import { strengthOfChange } from "./change";
 import { frameAt, ROOT, sidesAt, type Tree } from "./tree";
 
 /** Where the agent puts time that belongs to no code that it could find. */
@@ -58,4 +57,19 @@ export function colourOf(tree: Tree, node: number, palette: Palette): string {
     ? palette.libraries[hash(module.replace(/\.so.*/, "")) % palette.libraries.length]!
     : palette.frames;
   return shades[hash(shortName) % shades.length]!;
+}
+
+/** A difference of less than this share of the whole is mostly noise, and is drawn paler. */
+const CLEAR_SHARE = 0.02;
+
+/** From -1, for a frame that has gone, to 1 for a new one. */
+export function strengthOfChange(base: number, current: number, whole: number): number {
+  const change = current - base;
+  if (change === 0) return 0;
+  const relative = Math.abs(change) / Math.max(Math.abs(base), Math.abs(current));
+  return (
+    Math.sign(change) *
+    Math.min(1, 1.5 * relative) *
+    Math.min(1, Math.sqrt(Math.abs(change / whole) / CLEAR_SHARE))
+  );
 }

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import { serverNow } from "../state/clock";
 import { withFixedTimes } from "../state/fixed";
+import { serverNow } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { useView } from "../state/useView";
 import { viewUrl, type View } from "../state/view";

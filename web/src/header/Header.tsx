@@ -6,7 +6,7 @@ import { forgetToken, hasToken, useTokenDemand } from "../state/token";
 import { navigate } from "../state/useView";
 import { parseView } from "../state/view";
 import { IconButton } from "../ui/Icon";
-import { ViewLink } from "../ui/ViewLink";
+import { ViewLink } from "../ui/Link";
 import { ChooseFiles } from "../upload/Uploader";
 import { Help } from "./Help";
 

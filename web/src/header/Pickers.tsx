@@ -1,6 +1,6 @@
 /** The controls that choose which data the page shows. */
 import type { Service } from "../api/replies";
-import { serverNow } from "../state/clock";
+import { serverNow } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { nextOf, serviceView } from "../state/view";

@@ -7,16 +7,15 @@ import { compareDeploy, describeDeploy } from "../compare/deploys";
 import { useDeploys } from "../compare/useDeploys";
 import { formatAge, formatCount, plural } from "../format";
 import { DAMAGE, describeLosses } from "../Losses";
-import { serverNow } from "../state/clock";
 import { describeLiveness, livenessOf } from "../state/liveness";
-import { localTime, spanToRange } from "../state/range";
+import { localTime, serverNow, spanToRange } from "../state/range";
 import { useView } from "../state/useView";
 import { openingView, parseView } from "../state/view";
 import { Icon } from "../ui/Icon";
+import { ViewLink } from "../ui/Link";
 import { Message, Warning } from "../ui/Message";
 import { SearchField } from "../ui/SearchField";
 import { Sparkline } from "../ui/Sparkline";
-import { ViewLink } from "../ui/ViewLink";
 import { usePlace } from "./usePlace";
 
 const HOUR_MS = 3_600_000;

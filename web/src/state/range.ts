@@ -1,4 +1,4 @@
-/** Time ranges. The server reads them, by its own clock; the page only writes and describes them. */
+/** Time ranges, and the server's clock. The server resolves ranges; the page writes and describes them. */
 
 export interface Range {
   from: string;
@@ -109,4 +109,15 @@ export function moveSpan({ from_ms, until_ms }: Span, scale: number, shift: numb
   const offset = Math.sign(shift) * Math.max(1000, Math.abs(length * shift));
   const start = Math.round((from_ms + offset + (length - scaled) / 2) / 1000) * 1000;
   return { from_ms: start, until_ms: start + scaled };
+}
+
+let aheadMs = 0;
+
+/** The time by the server's clock, which dates the data. The browser's own may be hours out. */
+export const serverNow = (): number => Date.now() + aheadMs;
+
+/** Each reply says when it was sent. */
+export function setClockBy(response: Response): void {
+  const sentMs = Number(response.headers.get("Emberline-Sent"));
+  if (sentMs > 0) aheadMs = sentMs - Date.now();
 }

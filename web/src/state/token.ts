@@ -1,19 +1,16 @@
 /** The token that the page shows the server. It is asked for once, and all tabs share it. */
-import { useLayoutEffect, useState } from "preact/hooks";
-import { withStorage } from "./storage";
+import { Store, useStore, withStorage } from "./store";
 
 /** Servers under different paths of one origin have different tokens. */
 const key = () => `emberline token ${location.pathname}`;
 
 let token = withStorage((storage) => storage.getItem(key()));
 /** Why the server wants another token; null while it does not. */
-let demand: string | null = null;
-const listeners = new Set<(demand: string | null) => void>();
+const demand = new Store<string | null>(null);
 
 function changeHere(nextToken: string | null, nextDemand: string | null): void {
   token = nextToken;
-  demand = nextDemand;
-  for (const listener of listeners) listener(demand);
+  demand.set(nextDemand);
 }
 
 function change(next: string | null, nextDemand: string | null): void {
@@ -47,17 +44,10 @@ export function authorization(other = ""): Record<string, string> {
 export async function fetchWithToken(url: string, signal: AbortSignal | null = null): Promise<Response> {
   const sent = token;
   const response = await fetch(url, { signal, headers: authorization() });
-  if (sent !== token || demand !== null) return response;
+  if (sent !== token || demand.value !== null) return response;
   if (response.status === 401) change(null, sent ? "The server does not know that token." : "");
   if (response.status === 403 && sent) change(null, "That token may not read.");
   return response;
 }
 
-export function useTokenDemand(): string | null {
-  const [current, setCurrent] = useState(demand);
-  useLayoutEffect(() => {
-    listeners.add(setCurrent);
-    return () => void listeners.delete(setCurrent);
-  }, []);
-  return current;
-}
+export const useTokenDemand = () => useStore(demand);

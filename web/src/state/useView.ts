@@ -44,3 +44,6 @@ export function useLocationView(): View {
 export function useView(): View {
   return useContext(ViewContext);
 }
+
+/** Whether the service counts calls at all. One that only samples has no use for a column of unknowns. */
+export const Counting = createContext(true);

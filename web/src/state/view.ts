@@ -1,5 +1,6 @@
 /** Everything that decides what the page shows, and its spelling in the URL. */
 import type { Service } from "../api/replies";
+import { withLabel } from "./matchers";
 import { ALL_DATA, resolveBound, spanToRange } from "./range";
 
 export const SORTS = ["self", "total", "calls"] as const;
@@ -184,3 +185,11 @@ export function baseServiceView(view: View, service: Service, nowMs: number): Pa
 export function nextOf<T>(items: readonly T[], current: T): T | undefined {
   return items[(items.indexOf(current) + 1) % items.length];
 }
+
+/** Compares one value of a label with all its others. */
+export function againstRest(view: View, key: string, value: string): View {
+  const base_match = withLabel(view.match, key, value, "!=");
+  return { ...view, ...NO_BASE, match: withLabel(view.match, key, value), base_match, zoom: "" };
+}
+
+export const describeAgainstRest = (name: string) => `Compare ${name} with the rest`;

@@ -2,13 +2,12 @@ import { useContext, useLayoutEffect, useRef } from "preact/hooks";
 import type { FunctionRow, Interval, TopReply } from "../api/replies";
 import type { Query } from "../api/useQuery";
 import { briefUnit, formatCount, formatInterval, formatPerCall, formatShare, plural } from "../format";
-import { Counting } from "../state/counting";
 import { hint, useShortcuts } from "../state/shortcuts";
-import { navigate, useView } from "../state/useView";
+import { Counting, navigate, useView } from "../state/useView";
 import { MAX_ROWS, nextOf, SORTS, type Sort } from "../state/view";
 import { Calls, Inlined, isRecursive, Meter } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
-import { FunctionLink } from "../ui/FunctionLink";
+import { FunctionLink } from "../ui/Link";
 import { Message } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
 

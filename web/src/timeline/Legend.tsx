@@ -1,12 +1,11 @@
 import { useState } from "preact/hooks";
 import type { TimelineReply } from "../api/replies";
-import { againstRest, describeAgainstRest } from "../fleet/against";
 import { formatValue } from "../format";
 import { withLabel } from "../state/matchers";
 import { navigate, useView } from "../state/useView";
-import { Icon } from "../ui/Icon";
-import { Swatch } from "../ui/Swatch";
-import { ViewLink } from "../ui/ViewLink";
+import { againstRest, describeAgainstRest } from "../state/view";
+import { Icon, Swatch } from "../ui/Icon";
+import { ViewLink } from "../ui/Link";
 import { groupsOf, REST_COLOUR, type Group } from "./groups";
 
 const figureOf = ({ unit, total_interval }: TimelineReply, total: number) =>

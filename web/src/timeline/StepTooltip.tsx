@@ -2,7 +2,7 @@ import type { TimelineReply } from "../api/replies";
 import { formatValue } from "../format";
 import { describeSpan, type Span } from "../state/range";
 import { Amount, IntervalNote } from "../ui/Estimate";
-import { Swatch } from "../ui/Swatch";
+import { Swatch } from "../ui/Icon";
 import { Tooltip, type Point } from "../ui/Tooltip";
 import type { Layer } from "./layers";
 

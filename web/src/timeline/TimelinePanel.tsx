@@ -5,7 +5,6 @@ import { useQuery } from "../api/useQuery";
 import { CompareButton } from "../compare/CompareButton";
 import { SidesTimeline } from "../compare/SidesTimeline";
 import { useDeploys } from "../compare/useDeploys";
-import { Outliers } from "../fleet/Outliers";
 import { formatDuration } from "../format";
 import { describeSpan, moveSpan, spanToRange } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
@@ -13,12 +12,13 @@ import { navigate, useView } from "../state/useView";
 import { isComparing } from "../state/view";
 import { Amount, IntervalNote } from "../ui/Estimate";
 import { IconButton } from "../ui/Icon";
+import { ViewLink } from "../ui/Link";
 import { Loaded, Panel } from "../ui/Panel";
-import { ViewLink } from "../ui/ViewLink";
 import { DeployFlags } from "./DeployFlags";
 import { GroupPicker } from "./GroupPicker";
 import { layersOf } from "./layers";
 import { Legend } from "./Legend";
+import { Outliers } from "./Outliers";
 import { Timeline } from "./Timeline";
 
 /** What the total, and each bar, stands for where it is not a sum. */

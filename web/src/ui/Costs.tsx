@@ -2,7 +2,7 @@
 import { useContext } from "preact/hooks";
 import type { FunctionRow, Interval } from "../api/replies";
 import { formatCount, formatExact, formatPerCall, formatShare, formatValue, plural } from "../format";
-import { Counting } from "../state/counting";
+import { Counting } from "../state/useView";
 import { Amount, IntervalNote } from "./Estimate";
 
 export function Unknown() {

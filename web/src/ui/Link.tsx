@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { navigate } from "../state/useView";
+import { navigate, useView } from "../state/useView";
 import { viewUrl, type View } from "../state/view";
 
 interface Props {
@@ -18,4 +18,22 @@ export function ViewLink({ to, ...rest }: Props) {
     navigate(to);
   }
   return <a {...rest} href={viewUrl(to)} onClick={onClick} />;
+}
+
+interface Named {
+  name: string;
+  short_name: string;
+  display_name?: string;
+}
+
+/** A function's short name, with what tells it from its overloads. */
+export const displayName = (fn: Named) => fn.display_name ?? fn.short_name;
+
+/** That name, as a link that selects it. */
+export function FunctionLink({ to }: { to: Named }) {
+  return (
+    <ViewLink class="name" to={{ ...useView(), function: to.name }} title={to.name}>
+      {displayName(to)}
+    </ViewLink>
+  );
 }

@@ -22,3 +22,12 @@ export function symbolsCommand(path: string): string {
   const server = absolute(".").replace(/\/$/, "");
   return `${token}emberline symbols --url ${shellWord(server)} ${shellWord(path.replace(/^-/, "./-"))}`;
 }
+
+/** Goes with any of these commands. */
+export function TokenNote({ role }: { role: "read" | "write" }) {
+  return hasToken() ? (
+    <p class="note token-note">
+      First set <code>EMBERLINE_TOKEN</code> to the {role} token.
+    </p>
+  ) : null;
+}

@@ -3,13 +3,12 @@ import { useState } from "preact/hooks";
 import type { Outlier, OutliersReply } from "../api/outliers";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
+import { formatChange, formatValue } from "../format";
 import { describeSpan, localTime, spanToRange } from "../state/range";
 import { useView } from "../state/useView";
-import { FunctionLink } from "../ui/FunctionLink";
+import { againstRest, describeAgainstRest } from "../state/view";
 import { Icon } from "../ui/Icon";
-import { ViewLink } from "../ui/ViewLink";
-import { againstRest, describeAgainstRest } from "./against";
-import { describeCost, describeKind } from "./words";
+import { FunctionLink, ViewLink } from "../ui/Link";
 
 /** With fewer there is no rest, and nothing to say. */
 const LEAST_VALUES = 3;
@@ -103,4 +102,22 @@ export function Outliers() {
       {stale ? <li>Looking for outliers…</li> : data && <Verdict reply={data} by={by} />}
     </ul>
   );
+}
+
+const PER: Record<OutliersReply["basis"], string> = {
+  process_second: "/s",
+  process: "",
+  upload: " an upload",
+};
+
+function describeKind({ kind, doubt, value, usual }: Outlier): string {
+  if (doubt) return `is ${doubt}`;
+  if (kind === "different") return "does other work";
+  return usual > 0 && value > 0 ? `${kind} ${formatChange({ base: usual, current: value })}` : kind;
+}
+
+/** Of its function, or with none of all that it does. */
+function describeCost(outlier: Outlier, { unit, basis }: OutliersReply): string {
+  const rate = (value: number) => formatValue(value, unit) + (value === 0 ? "" : PER[basis]);
+  return `${rate(outlier.function_value ?? outlier.value)}, usually ${rate(outlier.function_usual ?? outlier.usual)}`;
 }
