@@ -10,20 +10,20 @@ import { Welcome } from "./overview/Welcome";
 import { SignIn } from "./SignIn";
 import { isLive, serverNow } from "./state/range";
 import { useShortcuts } from "./state/shortcuts";
-import { useTokenDemand } from "./state/token";
+import { useSignInPrompt } from "./state/token";
 import { navigate, useLocationView, ViewContext } from "./state/useView";
 import { openingView } from "./state/view";
 import { Failure, Loading, Warning } from "./ui/Message";
 import { Uploader } from "./upload/Uploader";
 
 export function App() {
-  const demand = useTokenDemand();
-  if (demand === null) return <Services />;
+  const signInPrompt = useSignInPrompt();
+  if (signInPrompt === null) return <Services />;
   return (
     <>
       <Header />
       <main>
-        <SignIn complaint={demand} />
+        <SignIn error={signInPrompt} />
       </main>
     </>
   );

@@ -7,7 +7,7 @@ import { DetailsPanel } from "./details/DetailsPanel";
 import { AfterZoom, FlamePanel } from "./flame/FlamePanel";
 import { Losses } from "./Losses";
 import { useShortcuts } from "./state/shortcuts";
-import { Counting, navigate, useView } from "./state/useView";
+import { CountsCalls, navigate, useView } from "./state/useView";
 import { isComparing, parseView } from "./state/view";
 import { TopPanel } from "./table/TopPanel";
 import { TimelinePanel } from "./timeline/TimelinePanel";
@@ -30,14 +30,14 @@ export function Dashboard({
   });
 
   return (
-    <Counting.Provider value={service?.metrics.some(({ name }) => name === "calls") ?? false}>
+    <CountsCalls.Provider value={service?.metrics.some(({ name }) => name === "calls") ?? false}>
       <Losses />
       {isComparing(view) ? (
         <Comparison service={service} services={services} />
       ) : (
         <Selection service={service} />
       )}
-    </Counting.Provider>
+    </CountsCalls.Provider>
   );
 }
 

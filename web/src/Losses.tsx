@@ -31,7 +31,7 @@ export function describeLosses(health: Service["health"]): string {
   ] as const;
   return kinds
     .filter(([count]) => count > 0)
-    .map(([count, noun, fate]) => `${plural(count, noun)} ${fate}`)
+    .map(([count, noun, cause]) => `${plural(count, noun)} ${cause}`)
     .join("; ");
 }
 

@@ -2,8 +2,8 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { setToken } from "./state/token";
 import { TokenField } from "./ui/TokenField";
 
-/** What a server with tokens shows first. `complaint` is about the last one tried, or empty. */
-export function SignIn({ complaint }: { complaint: string }) {
+/** What a server with tokens shows first. `error` is about the last one tried, or empty. */
+export function SignIn({ error }: { error: string }) {
   const field = useRef<HTMLInputElement>(null);
   const [typed, setTyped] = useState("");
   useLayoutEffect(() => field.current?.focus(), []);
@@ -23,7 +23,7 @@ export function SignIn({ complaint }: { complaint: string }) {
         <TokenField inputRef={field} label="Token" required value={typed} onChange={setTyped} />
         <button type="submit">Sign in</button>
       </div>
-      {complaint && <p role="alert">{complaint}</p>}
+      {error && <p role="alert">{error}</p>}
     </form>
   );
 }

@@ -15,7 +15,7 @@ import {
 } from "../src/flame/layout";
 import { matchedWidth, Search } from "../src/flame/search";
 import { frameAt, ROOT, type Tree } from "../src/flame/tree";
-import { parseZoom, spellZoom } from "../src/flame/zoom";
+import { parseZoom, formatZoom } from "../src/flame/zoom";
 import { chain, nodeOf, randomRows, SMALL, treeOf, type Row } from "./profiles";
 
 const WHOLE: Viewport = { zoom: ROOT, width: 1000, firstRow: 0, lastRow: 1000 };
@@ -109,10 +109,10 @@ test("the zoomed frame's block is never too narrow to point at, and lies over it
   assert.equal(boxAt(layout(tree, WHOLE), 997, ROW_HEIGHT)?.kind, "rest");
 });
 
-test("a zoom is spelled as a path, and perhaps a place among its callees", () => {
+test("a zoom is written as a path, and perhaps a place among its callees", () => {
   assert.deepEqual(parseZoom(".50"), { path: "", skip: 50 });
   for (const text of ["", "0123456789ab", "0123456789ab.0", "a.b"])
-    assert.equal(spellZoom(parseZoom(text)), text);
+    assert.equal(formatZoom(parseZoom(text)), text);
 });
 
 test("a label is not cut at a scope within its brackets", () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { complete, typingAt, withLabel } from "../src/state/matchers";
+import { complete, partialMatcherAt, withLabel } from "../src/state/matchers";
 
 test("a label takes the place of what was said of its key, and its value stays a value", () => {
   assert.equal(withLabel('env="a,b", version=~"1.*"', "version", "2"), 'env="a,b",version="2"');
@@ -17,7 +17,7 @@ test("what is being typed is completed, and a pattern or a finished matcher is n
     ['host=~"we', "", null],
   ];
   for (const [typed, choice, want] of cases) {
-    const typing = typingAt(typed);
+    const typing = partialMatcherAt(typed);
     assert.equal(typing && complete(typing, choice), want);
   }
 });

@@ -3,11 +3,11 @@ import { test } from "node:test";
 import type { Deploy } from "../src/api/deploys";
 import type { Service } from "../src/api/replies";
 import { compareDeploy, describeDeploy } from "../src/compare/deploys";
-import { compareWithEarlier, type Survey } from "../src/compare/earlier";
+import { compareWithEarlier, type FindUploads } from "../src/compare/earlier";
 import { stopComparing } from "../src/compare/stop";
-import { withFixedTimes } from "../src/state/fixed";
+import { withFixedTimes } from "../src/state/fixedTimes";
 import { parseView, swapSides, viewUrl, type View } from "../src/state/view";
-import { placeFlags } from "../src/timeline/flags";
+import { placeMarkers } from "../src/timeline/markers";
 
 type Minutes = readonly [from: number, until: number];
 
@@ -49,7 +49,7 @@ test("a deploy keeps the other filters, and a long hash is cut unless that makes
   assert.equal(describeDeploy(deploy), "Compare 9c1d2e3f4a5b6c7d8e9f with 9c1d2e3000000");
 });
 
-function surveyOf(uploads: readonly Minutes[]): Survey {
+function surveyOf(uploads: readonly Minutes[]): FindUploads {
   return ({ from_ms, until_ms }) => {
     const found = uploads
       .map(span)
@@ -130,14 +130,14 @@ test("swapping the sides swaps their services", () => {
   assert.deepEqual([service, base_service], ["before", "after"]);
 });
 
-test("flags stay apart and within the frame, and only the latest from before the range are kept", () => {
+test("markers stay apart and within the frame, and only the latest from before the range are kept", () => {
   const minutes = [10, 20, 30, 540, 541, 541.1, 570, 599, 599.5];
   const deploys = minutes.map((at) =>
     deployOf([0, at], [at, at === 10 ? 600 : at + 1], `${at}`.padEnd(40, "f")),
   );
-  const flags = placeFlags(deploys, span([540, 600]), { left: 62, width: 600 }, 694);
+  const markers = placeMarkers(deploys, span([540, 600]), { left: 62, width: 600 }, 694);
   assert.deepEqual(
-    flags.map(({ deploy, pole }) => [deploy.time_ms / 60_000, pole]),
+    markers.map(({ deploy, lineX }) => [deploy.time_ms / 60_000, lineX]),
     [
       [10, null],
       [30, null],
@@ -149,6 +149,6 @@ test("flags stay apart and within the frame, and only the latest from before the
       [599.5, 657],
     ],
   );
-  for (const [i, { left, width }] of flags.entries())
-    assert.ok(left >= 0 && width >= 10 && left + width <= (flags[i + 1]?.left ?? 694));
+  for (const [i, { left, width }] of markers.entries())
+    assert.ok(left >= 0 && width >= 10 && left + width <= (markers[i + 1]?.left ?? 694));
 });

@@ -19,10 +19,10 @@ export interface ApiRequest<T> {
   /** Relative to the page, so that it works behind a reverse proxy's sub-path. */
   url: string;
   schema: v.GenericSchema<unknown, T>;
-  /** Asked again on every beat. Any other answer is taken to change only when an upload arrives. */
+  /** Sent again at every poll. Any other answer is taken to change only when an upload arrives. */
   polled: boolean;
   /** It is costly, and its answer changes slowly. See Schedule. */
-  isOccasional?: boolean;
+  isLowPriority?: boolean;
 }
 
 function request<T>(
@@ -82,7 +82,7 @@ export const api = {
   compare: (view: View) => request("compare", replies.compareReply, sides(view)),
   outliers: (view: View, by: string) => ({
     ...request("outliers", outliersReply, { ...selection(view), by }),
-    isOccasional: true,
+    isLowPriority: true,
   }),
   top: (view: View) =>
     request("top", replies.topReply, {
@@ -114,8 +114,8 @@ export const api = {
 export const exportUrl = (view: View, format: string) =>
   `api/v1/export${toQuery({ ...selection(view), ...reshaped(view), format })}`;
 
-/** An answer that is not what was asked for. */
-export class Refusal extends Error {
+/** An error status, or a reply that cannot be decoded. */
+export class ApiError extends Error {
   constructor(
     message: string,
     readonly status: number,
@@ -124,22 +124,22 @@ export class Refusal extends Error {
   }
 }
 
-/** The server's own word that what was asked for is not in the selection. */
-export class NotFound extends Refusal {}
+/** The server itself, not a proxy, says that what was asked for is not in the selection. */
+export class NotFound extends ApiError {}
 
-function refusal(status: number, body: unknown): Refusal {
+function apiError(status: number, body: unknown): ApiError {
   const reply = v.safeParse(replies.errorReply, body);
-  if (!reply.success) return new Refusal(`The server answered HTTP ${status}.`, status);
-  return new (status === 404 ? NotFound : Refusal)(reply.output.error.message, status);
+  if (!reply.success) return new ApiError(`The server answered HTTP ${status}.`, status);
+  return new (status === 404 ? NotFound : ApiError)(reply.output.error.message, status);
 }
 
 /** Throws an Error whose message is fit to show. */
 export function decode<T>(schema: v.GenericSchema<unknown, T>, status: number, body: unknown): T {
-  if (status !== 200) throw refusal(status, body);
+  if (status !== 200) throw apiError(status, body);
   const reply = v.safeParse(schema, body, { abortEarly: true });
   if (reply.success) return reply.output;
   const [issue] = reply.issues;
-  throw new Refusal(
+  throw new ApiError(
     `The server's reply was not understood: ${v.getDotPath(issue) ?? "body"}: ${issue.message}`,
     status,
   );
@@ -168,7 +168,7 @@ export async function download(url: string): Promise<File> {
   const response = await fetchWithToken(url).catch(() => {
     throw new Error(UNREACHABLE);
   });
-  if (!response.ok) throw refusal(response.status, await response.json().catch(() => undefined));
+  if (!response.ok) throw apiError(response.status, await response.json().catch(() => undefined));
   const name = /filename="(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
   // With no type of its own, the file cannot be opened as a page of this origin.
   return new File([await response.blob()], name ?? "profile", { type: "application/octet-stream" });

@@ -1,11 +1,11 @@
-/** Keeps a reply up to date. All queries refresh on the same cues, so that the panels change together. */
+/** Keeps a reply up to date. All queries refresh on the same triggers, so that the panels change together. */
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { NotFound, Refusal, send, type ApiRequest } from "./requests";
-import { Schedule, type Cue, type Ending } from "./schedule";
+import { NotFound, ApiError, send, type ApiRequest } from "./requests";
+import { Schedule, type Trigger, type Outcome } from "./schedule";
 
-const BEAT_MS = 2000;
+const POLL_INTERVAL_MS = 2000;
 /** Data that is older than this, beside what the server has, is not called live. */
-const LONGEST_LIVE_DELAY_MS = 15_000;
+const MAX_LIVE_DELAY_MS = 15_000;
 
 export interface Query<T> {
   /** The latest good reply. It outlives a failed refresh, but not a failed new request. */
@@ -20,19 +20,19 @@ export interface Query<T> {
 /** Each query on the page, and how to ask it again. */
 const queries = new Map<Schedule, () => void>();
 /** Told when the queries' delays may have changed. */
-const watchers = new Set<() => void>();
+const listeners = new Set<() => void>();
 
-function tellWatchers(): void {
-  for (const watcher of watchers) watcher();
+function notifyListeners(): void {
+  for (const listener of listeners) listener();
 }
 
-function announce(cue: Cue): void {
-  for (const [schedule, load] of queries) if (schedule.isDue(performance.now(), cue)) load();
-  tellWatchers();
+function refresh(trigger: Trigger): void {
+  for (const [schedule, load] of queries) if (schedule.isDue(performance.now(), trigger)) load();
+  notifyListeners();
 }
 
 export function refreshNow(): void {
-  announce("user");
+  refresh("user");
 }
 
 /**
@@ -42,61 +42,61 @@ export function refreshNow(): void {
 export function useAutoRefresh(isLive: boolean, uploads: number | undefined): number {
   const [delayMs, setDelay] = useState(0);
   useLayoutEffect(() => {
-    const beat = () => document.hidden || announce(isLive ? "beat" : "retry");
-    function watch() {
+    const poll = () => document.hidden || refresh(isLive ? "poll" : "retry");
+    function updateDelay() {
       const worst = Math.max(...[...queries.keys()].map((schedule) => schedule.delay(performance.now())));
-      setDelay(isLive && worst > LONGEST_LIVE_DELAY_MS ? worst : 0);
+      setDelay(isLive && worst > MAX_LIVE_DELAY_MS ? worst : 0);
     }
-    const timer = setInterval(beat, BEAT_MS);
-    document.addEventListener("visibilitychange", beat);
-    watchers.add(watch);
-    beat();
+    const timer = setInterval(poll, POLL_INTERVAL_MS);
+    document.addEventListener("visibilitychange", poll);
+    listeners.add(updateDelay);
+    poll();
     return () => {
       clearInterval(timer);
-      document.removeEventListener("visibilitychange", beat);
-      watchers.delete(watch);
+      document.removeEventListener("visibilitychange", poll);
+      listeners.delete(updateDelay);
     };
   }, [isLive]);
   // A layout effect runs before the queries of a newly shown service subscribe, so they do not load twice.
   useLayoutEffect(() => {
-    if (isLive) announce("upload");
+    if (isLive) refresh("upload");
   }, [isLive, uploads]);
   return delayMs;
 }
 
-/** 502 to 504 are also what a proxy says while the server is away. */
-function endingOf(error: unknown): Ending {
-  if (!(error instanceof Refusal) || [429, 502, 503, 504].includes(error.status)) return "away";
-  return error.status >= 500 ? "fault" : "refusal";
+/** 502 to 504 are also what a proxy says while the server is down. */
+function outcomeOf(error: unknown): Outcome {
+  if (!(error instanceof ApiError) || [429, 502, 503, 504].includes(error.status)) return "unavailable";
+  return error.status >= 500 ? "server_error" : "client_error";
 }
 
 /** With null it asks nothing, and has no data. */
 export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
-  const { url = "", schema, polled = false, isOccasional = false } = request ?? {};
+  const { url = "", schema, polled = false, isLowPriority = false } = request ?? {};
   const [result, setResult] = useState<{ url: string } & Omit<Query<T>, "stale">>({ url });
 
   useEffect(() => {
     if (!schema) return setResult((last) => (last.url ? { url } : last));
     const wanted = { url, schema };
     let running = new AbortController();
-    const schedule = new Schedule(polled, isOccasional);
+    const schedule = new Schedule(polled, isLowPriority);
 
     async function load() {
       running.abort();
       const { signal } = (running = new AbortController());
       schedule.begin(performance.now());
-      const { ending, ...outcome } = await send(wanted, signal).then(
-        (data) => ({ ending: "answer" as const, data }),
+      const { outcome, ...fields } = await send(wanted, signal).then(
+        (data) => ({ outcome: "success" as const, data }),
         (error: unknown) => ({
-          ending: endingOf(error),
+          outcome: outcomeOf(error),
           error: error instanceof Error ? error.message : String(error),
           isMissing: error instanceof NotFound,
         }),
       );
       if (signal.aborted) return;
-      schedule.end(performance.now(), ending);
-      setResult((last) => ({ url, data: last.url === url ? last.data : undefined, ...outcome }));
-      tellWatchers();
+      schedule.end(performance.now(), outcome);
+      setResult((last) => ({ url, data: last.url === url ? last.data : undefined, ...fields }));
+      notifyListeners();
     }
 
     void load();
@@ -105,7 +105,7 @@ export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
       queries.delete(schedule);
       running.abort();
     };
-  }, [url, schema, polled, isOccasional]);
+  }, [url, schema, polled, isLowPriority]);
 
   if (!request) return { stale: false };
   const stale = result.url !== url;

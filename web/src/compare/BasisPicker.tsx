@@ -4,11 +4,11 @@ import type { CompareReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { hint, useShortcuts } from "../state/shortcuts";
-import { Counting, navigate, useView } from "../state/useView";
+import { CountsCalls, navigate, useView } from "../state/useView";
 import { nextOf } from "../state/view";
 import { displayName } from "../ui/Link";
 import { Menu } from "../ui/Menu";
-import { describeBasis } from "./words";
+import { describeBasis } from "./describe";
 
 const MAX_DIVISORS = 15;
 
@@ -29,7 +29,7 @@ function choose(option = ""): void {
 function useDivisors() {
   const view = useView();
   const top = api.top({ ...view, metric: "", sort: "total", search: "", rows: 100 });
-  const { data } = useQuery(useContext(Counting) ? top : null);
+  const { data } = useQuery(useContext(CountsCalls) ? top : null);
   return (data?.functions ?? [])
     .filter(({ calls, partial }) => (calls ?? 0) > 10 && !partial)
     .slice(0, MAX_DIVISORS);

@@ -9,8 +9,8 @@ import { FunctionLink } from "../ui/Link";
 import { Loaded, Panel } from "../ui/Panel";
 import { ShortList } from "../ui/ShortList";
 import { Arrow, Delta, PairedBars } from "./BeforeAndAfter";
+import { CAUSES, describeBasis } from "./describe";
 import { InTime, Outcome } from "./Outcome";
-import { CAUSES, describeBasis } from "./words";
 
 export function ChangesPanel({ comparison }: { comparison: Query<CompareReply> }) {
   const { function: chosen } = useView();
@@ -35,7 +35,7 @@ function Changes({ reply, selected }: { reply: CompareReply; selected: string | 
   const whole = { base: reply.base.total, current: reply.current.total };
   const significant = reply.changes.filter((change) => change.significant);
   const origins = significant.filter(({ leads }) => leads);
-  const doubtful = reply.changes.filter((change) => !change.significant);
+  const insignificant = reply.changes.filter((change) => !change.significant);
   const card = (change: Change) => (
     <Card key={change.name} change={change} format={format} isSelected={change.name === selected}>
       {significant
@@ -69,11 +69,11 @@ function Changes({ reply, selected }: { reply: CompareReply; selected: string | 
       </ShortList>
       <MovedValues moved={reply.values} />
       <MovedLatencies moved={reply.latencies} />
-      {doubtful.length > 0 && (
+      {insignificant.length > 0 && (
         <section>
           <details open={reply.outcome === "undecided"}>
             <summary>Largest differences that may be noise</summary>
-            <ShortList label="Changes that may be noise" items={doubtful}>
+            <ShortList label="Changes that may be noise" items={insignificant}>
               {card}
             </ShortList>
           </details>

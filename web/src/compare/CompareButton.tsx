@@ -8,13 +8,13 @@ import { navigate, useView } from "../state/useView";
 import type { View } from "../state/view";
 import { Icon } from "../ui/Icon";
 import { compareDeploy, describeDeploy } from "./deploys";
-import { compareWithEarlier, type Survey } from "./earlier";
+import { compareWithEarlier, type FindUploads } from "./earlier";
 
 async function chooseSides(view: View, shown: Span, deploy: Deploy | undefined, cancel: AbortSignal) {
   if (deploy) return compareDeploy(view.match, deploy, shown);
-  const survey: Survey = async (span) =>
+  const findUploads: FindUploads = async (span) =>
     (await send(api.servicesIn({ ...view, ...spanToRange(span) }), cancel)).services[0];
-  return compareWithEarlier(view, shown, survey, (await send(api.services(), cancel)).services);
+  return compareWithEarlier(view, shown, findUploads, (await send(api.services(), cancel)).services);
 }
 
 /** A press waits until `shown` and the deploys are known, and lapses if the view changes meanwhile. */

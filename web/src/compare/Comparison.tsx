@@ -4,7 +4,7 @@ import type { Service } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { AfterZoom, FlamePanel } from "../flame/FlamePanel";
-import { withFixedTimes } from "../state/fixed";
+import { withFixedTimes } from "../state/fixedTimes";
 import { serverNow } from "../state/range";
 import { navigate, useView } from "../state/useView";
 import { TimelinePanel } from "../timeline/TimelinePanel";

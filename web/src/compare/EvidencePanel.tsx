@@ -7,15 +7,15 @@ import { latencyBins, sizeBins, unitOf } from "../details/bins";
 import { Histogram } from "../details/Histogram";
 import { formatCount, formatDuration, formatShare, formatValue } from "../format";
 import { useShortcuts } from "../state/shortcuts";
-import { Counting, useView } from "../state/useView";
+import { CountsCalls, useView } from "../state/useView";
 import { baseOf, type View } from "../state/view";
 import { Swatch } from "../ui/Icon";
 import { displayName } from "../ui/Link";
 import { Failure, Loading, Message } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
 import { Arrow, BeforeAndAfter, PairedBars } from "./BeforeAndAfter";
+import { describeBasis, formatPValue } from "./describe";
 import { pairSites } from "./sites";
-import { describeBasis, formatChance } from "./words";
 
 const MAX_SITES = 4;
 
@@ -34,7 +34,7 @@ function useBothSides<T>(
 export function EvidencePanel({ comparison }: { comparison: Query<CompareReply> }) {
   const name = useView().function || comparison.data?.changes[0]?.name;
   const change = comparison.data?.changes.find((each) => each.name === name);
-  const counting = useContext(Counting);
+  const counting = useContext(CountsCalls);
   const scroller = useRef<HTMLDivElement>(null);
   useShortcuts({ details: () => scroller.current?.focus() });
 
@@ -98,7 +98,7 @@ function Cost({ change, reply }: { change: Change; reply: CompareReply }) {
             : reply.unit === "ns" &&
               "To tell more calls from slower ones, count its calls on both sides, with an EMBER_SCOPE or -finstrument-functions."}
       </p>
-      <p class="note">{significant ? `Significant: ${formatChance(p)}.` : "It may be noise."}</p>
+      <p class="note">{significant ? `Significant: ${formatPValue(p)}.` : "It may be noise."}</p>
     </section>
   );
 }

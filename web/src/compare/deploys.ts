@@ -8,7 +8,7 @@ import { NO_BASE, type View } from "../state/view";
 const LEAST_MS = 15 * 60_000;
 
 /** The labels among which deploys are looked for: a filter on these two would hide a side. */
-export const fleetOf = (match: string) => withoutLabels(match, ["version", "build"]);
+export const withoutVersionLabels = (match: string) => withoutLabels(match, ["version", "build"]);
 
 /** Where in `shown` the side ran or, if it had stopped by the middle of that, its last stretch of that length. */
 function partOf(side: Span, shown: Span): Span {
@@ -34,8 +34,8 @@ export function compareDeploy(match: string, deploy: Deploy, onScreen: Span): Pa
   return {
     ...NO_BASE,
     ...spanToRange(current),
-    match: withLabel(fleetOf(match), deploy.label, deploy.current.value),
-    base_match: withLabel(fleetOf(match), deploy.label, deploy.base.value),
+    match: withLabel(withoutVersionLabels(match), deploy.label, deploy.current.value),
+    base_match: withLabel(withoutVersionLabels(match), deploy.label, deploy.base.value),
     base_from: base.from,
     base_until: base.until,
     function: "",

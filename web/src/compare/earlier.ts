@@ -4,7 +4,7 @@ import { spanToRange, type Span } from "../state/range";
 import { NO_BASE, type View } from "../state/view";
 
 /** What the view's service has in a span, under the view's labels. Undefined if no upload starts there. */
-export type Survey = (span: Span) => Promise<(Span & { uploads: number }) | undefined>;
+export type FindUploads = (span: Span) => Promise<(Span & { uploads: number }) | undefined>;
 
 /** In the year 9999. */
 const ALL_TIME = { from_ms: 0, until_ms: 253_402_000_000_000 };
@@ -18,25 +18,26 @@ function between(base: Span, current: Span): Partial<View> {
 }
 
 /** As long a span as `shown`, up to the end of the data before it; a longer one if no upload starts in that. */
-async function spanBefore(shown: Span, survey: Survey): Promise<Span | undefined> {
-  const earlier = shown.from_ms > 0 && (await survey({ from_ms: 0, until_ms: shown.from_ms }));
+async function spanBefore(shown: Span, findUploads: FindUploads): Promise<Span | undefined> {
+  const earlier = shown.from_ms > 0 && (await findUploads({ from_ms: 0, until_ms: shown.from_ms }));
   if (!earlier) return undefined;
   const until_ms = Math.min(earlier.until_ms, shown.from_ms);
   for (let length = Math.max(lengthOf(shown), 1); ; length *= WIDENING) {
     const span = { from_ms: until_ms - length, until_ms };
     if (span.from_ms <= earlier.from_ms) return { ...span, from_ms: earlier.from_ms };
-    if (await survey(span)) return span;
+    if (await findUploads(span)) return span;
   }
 }
 
 /** The second half is made longer until an upload starts in it. */
-async function halves(span: Span, survey: Survey): Promise<Partial<View> | undefined> {
-  const data = await survey(span);
+async function halves(span: Span, findUploads: FindUploads): Promise<Partial<View> | undefined> {
+  const data = await findUploads(span);
   if (!data || data.uploads < 2) return undefined;
   const until_ms = Math.min(data.until_ms, span.until_ms);
   for (let length = (until_ms - data.from_ms) / 2; length >= 1; length /= 2) {
     const second = { from_ms: data.from_ms + Math.floor(length), until_ms };
-    if (await survey(second)) return between({ from_ms: data.from_ms, until_ms: second.from_ms }, second);
+    if (await findUploads(second))
+      return between({ from_ms: data.from_ms, until_ms: second.from_ms }, second);
   }
   return undefined;
 }
@@ -55,14 +56,14 @@ function otherFile(name: string, shown: Span, services: readonly Service[]): Par
 export async function compareWithEarlier(
   view: Pick<View, "service" | "from">,
   shown: Span,
-  survey: Survey,
+  findUploads: FindUploads,
   services: readonly Service[],
 ): Promise<Partial<View>> {
-  const before = view.from ? await spanBefore(shown, survey) : undefined;
+  const before = view.from ? await spanBefore(shown, findUploads) : undefined;
   if (before) return between(before, shown);
   return (
-    (await halves(shown, survey)) ??
-    (await halves(ALL_TIME, survey)) ??
+    (await halves(shown, findUploads)) ??
+    (await halves(ALL_TIME, findUploads)) ??
     otherFile(view.service, shown, services) ??
     between({ from_ms: shown.from_ms - lengthOf(shown), until_ms: shown.from_ms }, shown)
   );

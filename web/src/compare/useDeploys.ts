@@ -2,15 +2,18 @@ import type { Deploy } from "../api/deploys";
 import { api } from "../api/requests";
 import { useQuery, type Query } from "../api/useQuery";
 import type { View } from "../state/view";
-import { fleetOf } from "./deploys";
+import { withoutVersionLabels } from "./deploys";
 
 /** Each one is work for the server, and most ranges have no more. */
 const FEW = 3;
 const MANY = 12;
 
-/** `until=now` would be asked again on every beat, though only an upload can change the answer. */
+/** `until=now` would be asked again at every poll, though only an upload can change the answer. */
 export function deploysRequest({ service, match, until }: View, limit = FEW) {
-  return api.deploys({ service, match: fleetOf(match), until: until === "now" ? "" : until }, limit);
+  return api.deploys(
+    { service, match: withoutVersionLabels(match), until: until === "now" ? "" : until },
+    limit,
+  );
 }
 
 /** The latest deploys before the end of the view's range: those since `fromMs`, and some earlier. */

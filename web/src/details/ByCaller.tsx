@@ -4,7 +4,7 @@ import { formatShare, plural } from "../format";
 import { AtLeast } from "../ui/Costs";
 import { FunctionLink } from "../ui/Link";
 import { ShortList } from "../ui/ShortList";
-import { Frequent, Sizes } from "./Spread";
+import { Frequent, Sizes } from "./Distribution";
 
 /** The values that each caller leads to. They are laid out only once it is open, since a service has many sites. */
 export function ByCaller({ site }: { site: ValueSite }) {

@@ -5,7 +5,7 @@ import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { ALL_DATA } from "../state/range";
 import { useShortcuts } from "../state/shortcuts";
-import { Counting, navigate, useView } from "../state/useView";
+import { CountsCalls, navigate, useView } from "../state/useView";
 import { Costs, Inlined } from "../ui/Costs";
 import { IconButton } from "../ui/Icon";
 import { displayName, ViewLink } from "../ui/Link";
@@ -40,7 +40,7 @@ export function DetailsPanel() {
 
 function ServiceDetails() {
   const values = useQuery(api.values(useView()));
-  const counting = useContext(Counting);
+  const counting = useContext(CountsCalls);
   return (
     <>
       <p class="note">
@@ -58,7 +58,7 @@ function ServiceDetails() {
 function FunctionDetails() {
   const view = useView();
   const details = useQuery(api.function(view));
-  const counting = useContext(Counting);
+  const counting = useContext(CountsCalls);
   const values = useQuery(api.values(view));
   return (
     <Loaded query={details}>

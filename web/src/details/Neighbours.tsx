@@ -1,8 +1,8 @@
 import { useContext } from "preact/hooks";
 import type { FunctionReply } from "../api/replies";
 import { formatShare, plural } from "../format";
-import { Counting } from "../state/useView";
-import { AtLeast, Inherited, Inlined, Meter } from "../ui/Costs";
+import { CountsCalls } from "../state/useView";
+import { AtLeast, UncountedNote, Inlined, Meter } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
 import { FunctionLink } from "../ui/Link";
 import { ShortList } from "../ui/ShortList";
@@ -15,7 +15,7 @@ const SIDES = {
 /** Shares are of the selected function's total. */
 export function Neighbours({ reply, side }: { reply: FunctionReply; side: keyof typeof SIDES }) {
   const { title, none } = SIDES[side];
-  const counting = useContext(Counting);
+  const counting = useContext(CountsCalls);
   const whole = reply.function.total;
   return (
     <section>
@@ -40,7 +40,7 @@ export function Neighbours({ reply, side }: { reply: FunctionReply; side: keyof 
           </li>
         )}
       </ShortList>
-      {reply.has_uncounted && side === "callers" && reply.callers.length > 0 && <Inherited />}
+      {reply.has_uncounted && side === "callers" && reply.callers.length > 0 && <UncountedNote />}
     </section>
   );
 }

@@ -13,7 +13,7 @@ export function Overhead() {
     <section aria-label="Overhead">
       <h3>Overhead</h3>
       <p class="note">
-        Counting {plural(data.calls, "call")} adds an estimated{" "}
+        CountsCalls {plural(data.calls, "call")} adds an estimated{" "}
         <strong>{formatShare(data.overhead_ns, own)}</strong> to the CPU time.{" "}
         {data.partial && "To keep to its budget, the agent has stopped counting some functions."}
       </p>

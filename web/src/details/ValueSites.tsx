@@ -1,13 +1,13 @@
 import type { ValueSite, ValuesReply } from "../api/replies";
 import { formatCount, formatExact, plural } from "../format";
 import { useView } from "../state/useView";
-import { Inherited } from "../ui/Costs";
+import { UncountedNote } from "../ui/Costs";
 import { FunctionLink, ViewLink } from "../ui/Link";
 import { Warning } from "../ui/Message";
 import { unitOf } from "./bins";
 import { ByCaller } from "./ByCaller";
+import { Frequent, Sizes } from "./Distribution";
 import { SourceLine } from "./Lines";
-import { Frequent, Sizes } from "./Spread";
 
 const MAX_FUNCTIONS = 3;
 
@@ -27,7 +27,7 @@ export function ValueSites({ reply }: { reply: ValuesReply }) {
         // Two files can each have a static function of one name.
         <Site key={`${site.name} ${index}`} site={site} />
       ))}
-      {reply.has_uncounted && sites.length > 0 && <Inherited />}
+      {reply.has_uncounted && sites.length > 0 && <UncountedNote />}
       {count > sites.length && (
         <p class="note">
           And {plural(count - sites.length, "quieter site")}. Select a function to see only its own.
@@ -54,7 +54,7 @@ function NoValues({ elsewhere }: { elsewhere: number }) {
   );
 }
 
-function Place({ site: { location, functions } }: { site: ValueSite }) {
+function RecordedIn({ site: { location, functions } }: { site: ValueSite }) {
   const shown = location ? [location] : functions.slice(0, MAX_FUNCTIONS);
   const others = location ? 0 : functions.length - MAX_FUNCTIONS;
   if (shown.length === 0) return null;
@@ -81,7 +81,7 @@ function Site({ site }: { site: ValueSite }) {
         <span class="spacer" />
         <small title={formatExact(site.count)}>{plural(site.count, "value")}</small>
       </header>
-      <Place site={site} />
+      <RecordedIn site={site} />
       {site.has_other_callers && (
         <p class="note">From all its callers, since the selected function's calls are not counted.</p>
       )}

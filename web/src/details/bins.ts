@@ -28,7 +28,7 @@ function latencyBucketStart(bucket: number): number {
 type Counts = readonly (readonly [bin: number, count: number])[];
 
 /** Every bin from the first to the last that either side has, given their counts in any order. */
-function spread(
+function fillBins(
   own: Counts,
   base: Counts | undefined,
   describe: (bin: number) => Pick<Bin, "tick" | "label">,
@@ -60,7 +60,7 @@ export function latencyBins(buckets: LatencyReply["buckets"], base?: LatencyRepl
 
   const counts = (list: typeof buckets): Counts =>
     list.map((bucket) => [binOf(bucket.from_ns), bucket.count]);
-  const { first, bins } = spread(counts(buckets), base && counts(base), (bin) => ({
+  const { first, bins } = fillBins(counts(buckets), base && counts(base), (bin) => ({
     tick: start(bin),
     label: `${start(bin)} – ${start(bin + 1)}`,
   }));
@@ -90,5 +90,5 @@ export function unitOf({ kind, operation }: Pick<ValueSite, "kind" | "operation"
 
 export function sizeBins(buckets: ValueSite["buckets"], unit = "", base?: ValueSite["buckets"]): Bin[] {
   const counts = (list: typeof buckets): Counts => list.map((bucket) => [sizeBin(bucket.from), bucket.count]);
-  return spread(counts(buckets), base && counts(base), (bin) => describeSizeBin(bin, unit)).bins;
+  return fillBins(counts(buckets), base && counts(base), (bin) => describeSizeBin(bin, unit)).bins;
 }

@@ -12,7 +12,7 @@ import { frameAt, isNested, ROOT, sidesAt, type Tree } from "./tree";
 import { RANGE_CALLEES } from "./zoom";
 
 /** A pointer that is only passing over a frame asks the server nothing. */
-const DWELL_MS = 120;
+const HOVER_DELAY_MS = 120;
 
 /** What the tooltip says of a grey block. */
 export function RestSummary({ tree, rest, search }: { tree: Tree; rest: Rest; search: Search | null }) {
@@ -100,12 +100,12 @@ function Figures({ tree, node }: { tree: Tree; node: number }) {
 
 function Percentiles({ name }: { name: string }) {
   const view = useView();
-  const [hasDwelt, setHasDwelt] = useState(false);
+  const [isHeld, setHeld] = useState(false);
   useEffect(() => {
-    const timer = setTimeout(() => setHasDwelt(true), DWELL_MS);
+    const timer = setTimeout(() => setHeld(true), HOVER_DELAY_MS);
     return () => clearTimeout(timer);
   }, []);
-  const { data } = useQuery(hasDwelt ? api.latency({ ...view, function: name }) : null);
+  const { data } = useQuery(isHeld ? api.latency({ ...view, function: name }) : null);
   const show = (ns: number | null | undefined) =>
     ns === undefined ? "…" : ns === null ? "–" : formatDuration(ns);
   return (

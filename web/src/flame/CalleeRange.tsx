@@ -2,7 +2,7 @@ import { formatExact } from "../format";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { IconButton } from "../ui/Icon";
-import { parseZoom, RANGE_CALLEES, spellZoom } from "./zoom";
+import { parseZoom, RANGE_CALLEES, formatZoom } from "./zoom";
 
 /** Which of the zoomed frame's `count` callees fill the width, and the way to the others. */
 export function CalleeRange({ count }: { count: number }) {
@@ -13,7 +13,7 @@ export function CalleeRange({ count }: { count: number }) {
 
   function startAt(place: number) {
     const within = Math.max(1, Math.min(count, Math.trunc(place) || 1));
-    navigate({ zoom: spellZoom({ path, skip: within - 1 }) }, "replace");
+    navigate({ zoom: formatZoom({ path, skip: within - 1 }) }, "replace");
   }
   const larger = () => startAt(first - RANGE_CALLEES);
   const smaller = () => first + RANGE_CALLEES <= count && startAt(first + RANGE_CALLEES);

@@ -1,6 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 import { api, download, exportUrl } from "../api/requests";
-import { withFixedTimes } from "../state/fixed";
+import { withFixedTimes } from "../state/fixedTimes";
 import { isRelative, serverNow } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { useView } from "../state/useView";
@@ -50,8 +50,8 @@ function save(file: File): void {
 }
 
 interface Props {
-  lacksData: boolean;
-  lacksMatch: boolean;
+  isEmpty: boolean;
+  hasNoMatch: boolean;
 }
 
 export function Download(props: Props) {
@@ -66,7 +66,7 @@ export function Download(props: Props) {
 }
 
 /** The file is fetched, not linked to, so that a refusal can show its cause. */
-function Formats({ lacksData, lacksMatch, onClose }: Props & { onClose: () => void }) {
+function Formats({ isEmpty, hasNoMatch, onClose }: Props & { onClose: () => void }) {
   const live = useView();
   // A command that is copied shows the same a day later.
   const view = useMemo(() => (isRelative(live) ? withFixedTimes(live, serverNow()) : live), [live]);
@@ -75,7 +75,7 @@ function Formats({ lacksData, lacksMatch, onClose }: Props & { onClose: () => vo
   const [chosen, setChosen] = useState<readonly Option[]>(OPTIONS.filter((option) => view[option]));
 
   const shown = isComparing(view) ? api.compare(view) : view.function ? api.function(view) : api.top(view);
-  const nothing = lacksData ? NO_DATA : lacksMatch && chosen.includes("search") ? NO_MATCH : "";
+  const nothing = isEmpty ? NO_DATA : hasNoMatch && chosen.includes("search") ? NO_MATCH : "";
 
   function urlOf({ format, takes }: Format): string {
     const has = (option: Option) => takes.includes(option) && chosen.includes(option);

@@ -23,7 +23,7 @@ import { Search } from "./search";
 import { childrenOf, frameAt, pathId, ROOT, type Tree } from "./tree";
 import { useCursor } from "./useCursor";
 import type { Drawing } from "./useDrawing";
-import { RANGE_CALLEES, spellZoom } from "./zoom";
+import { RANGE_CALLEES, formatZoom } from "./zoom";
 
 /** How many rows of callees a zoom brings into view with its frame. */
 const ROWS_BELOW_ZOOM = 8;
@@ -84,13 +84,13 @@ export function FlameGraph({ drawing, sites }: Props) {
       const rest = layOutRow(tree, viewport, zoomRow + 1).find((box) => box.kind === "rest");
       if (rest) navigate({ zoom: rangeOf(rest) });
       else if (skip !== null && skip + RANGE_CALLEES < (tree.reply.callee_count ?? 0))
-        navigate({ zoom: spellZoom({ path: zoomId, skip: skip + RANGE_CALLEES }) }, "replace");
+        navigate({ zoom: formatZoom({ path: zoomId, skip: skip + RANGE_CALLEES }) }, "replace");
     },
   });
 
   /** The zoom that starts at a block's largest callee. */
   function rangeOf({ node, drawn }: Rest): string {
-    return spellZoom({ path: pathId(tree, node), skip: drawn + (node === zoom ? (skip ?? 0) : 0) });
+    return formatZoom({ path: pathId(tree, node), skip: drawn + (node === zoom ? (skip ?? 0) : 0) });
   }
 
   function choose(node: number, andZoom: boolean) {

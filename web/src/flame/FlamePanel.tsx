@@ -91,8 +91,8 @@ export function FlamePanel({ flame, top, service }: Props) {
       <SearchField label="Search functions" />
       <span class="button-group">
         <Download
-          lacksData={!flame.stale && whole?.weight[ROOT] === 0}
-          lacksMatch={!top.stale && top.data?.functions.length === 0}
+          isEmpty={!flame.stale && whole?.weight[ROOT] === 0}
+          hasNoMatch={!top.stale && top.data?.functions.length === 0}
         />
         <IconButton
           icon={view.expanded ? "restore" : "expand"}
@@ -150,7 +150,7 @@ function NoData({ service }: { service: Service | undefined }) {
   );
 }
 
-/** Lets a zoom have its frame to itself. What is in here, with its hundreds of links, follows in the next. */
+/** Renders its children, which have hundreds of links, one animation frame after a zoom, so that the zoom is drawn first. */
 export function AfterZoom({ children }: { children: ComponentChildren }) {
   const view = useView();
   const [drawnZoom, setDrawnZoom] = useState(view.zoom);

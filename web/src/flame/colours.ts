@@ -60,7 +60,7 @@ export function colourOf(tree: Tree, node: number, palette: Palette): string {
 }
 
 /** A difference of less than this share of the whole is mostly noise, and is drawn paler. */
-const CLEAR_SHARE = 0.02;
+const NOISE_SHARE = 0.02;
 
 /** From -1, for a frame that has gone, to 1 for a new one. */
 export function strengthOfChange(base: number, current: number, whole: number): number {
@@ -70,6 +70,6 @@ export function strengthOfChange(base: number, current: number, whole: number): 
   return (
     Math.sign(change) *
     Math.min(1, 1.5 * relative) *
-    Math.min(1, Math.sqrt(Math.abs(change / whole) / CLEAR_SHARE))
+    Math.min(1, Math.sqrt(Math.abs(change / whole) / NOISE_SHARE))
   );
 }

@@ -5,7 +5,7 @@ export const ROW_HEIGHT = 20;
 const MIN_WIDTH = 1;
 /** The zoomed frame's block can always be pointed at. */
 const MIN_REST_WIDTH = 6;
-const TRUNK_SHARE = 0.9;
+const COMMON_PREFIX_SHARE = 0.9;
 
 export interface Viewport {
   /** The node that fills the width. */
@@ -17,14 +17,14 @@ export interface Viewport {
   lastRow: number;
 }
 
-interface Place {
+interface Position {
   node: number;
   row: number;
   x: number;
   width: number;
 }
 
-export interface FrameBox extends Place {
+export interface FrameBox extends Position {
   /** An "ancestor" is wider than it is drawn, as the callers of the zoomed frame are. */
   kind: "frame" | "ancestor";
 }
@@ -33,7 +33,7 @@ export interface FrameBox extends Place {
  * The smallest callees of `node`: those under a pixel wide, and those that the server left out. Without this block
  * they would look like their caller's self time.
  */
-export interface Rest extends Place {
+export interface Rest extends Position {
   kind: "rest";
   /** Those that the tree has. */
   narrow: number[];
@@ -138,12 +138,12 @@ export function scrollToShow(row: number, below: number, scrollTop: number, heig
 }
 
 /**
- * The row at which the graph gets interesting. Unwound stacks all start with the same calls, often more than fit
+ * The row at which the stacks diverge. Unwound stacks all start with the same calls, often more than fit
  * on the screen. It is 0 for a graph that never forks.
  */
 export function forkRow(tree: Tree): number {
-  const isTrunk = (node: number) => tree.weight[node]! >= TRUNK_SHARE * tree.weight[ROOT]!;
+  const isCommon = (node: number) => tree.weight[node]! >= COMMON_PREFIX_SHARE * tree.weight[ROOT]!;
   let node = ROOT;
-  for (let next; (next = childrenOf(tree, node).find(isTrunk));) node = next;
+  for (let next; (next = childrenOf(tree, node).find(isCommon));) node = next;
   return tree.end[node] === node + 1 ? 0 : tree.depth[node]!;
 }

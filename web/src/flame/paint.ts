@@ -13,7 +13,7 @@ const STRIPE_GAP = 7;
 const SMALL_FRAME = "small frame";
 const FONT_SIZE = 11.5;
 /** Makes an inlined frame paler, and stripes one that has gone. Labels are dark in both themes, so they only gain contrast. */
-const WASH = "rgb(255 255 255 / 0.45)";
+const PALE_OVERLAY = "rgb(255 255 255 / 0.45)";
 
 export interface Scene {
   tree: Tree;
@@ -103,7 +103,7 @@ class Painter {
     const { x, y, width } = this.fill(box, fill);
     const frame = frameAt(scene.tree, box.node);
     if (frame.inlined && fill !== palette.muted && !scene.tree.reply.sides) {
-      context.fillStyle = WASH;
+      context.fillStyle = PALE_OVERLAY;
       context.fillRect(x, y, width, ROW_HEIGHT - 1);
     }
     if (sidesAt(scene.tree, box.node)?.total.current === 0) this.stripes(x, y, width);
@@ -121,7 +121,7 @@ class Painter {
 
   /** For a frame that has gone, so that colour is not the only sign of it. */
   private stripes(x: number, y: number, width: number): void {
-    this.context.fillStyle = WASH;
+    this.context.fillStyle = PALE_OVERLAY;
     for (let at = 2; at + 2 < width; at += STRIPE_GAP) this.context.fillRect(x + at, y, 3, ROW_HEIGHT - 1);
   }
 

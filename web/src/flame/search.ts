@@ -72,11 +72,11 @@ function subtree({ end }: Tree, node: number): number[] {
   return Array.from({ length: end[node]! - node }, (_, offset) => node + offset);
 }
 
-/** In a block this wide, a pixel too many is no exaggeration. */
-const ROOMY_WIDTH = 50;
+/** In a block this wide, one pixel too many does not mislead. */
+const WIDE_BLOCK_PX = 50;
 
 /** How much of a block to paint as a match: its true share, but where that does no harm, enough to see. */
 export function matchedWidth(rest: Rest, search: Search): number {
   const width = (rest.width * search.weightIn(rest)) / rest.weight;
-  return width > 0 && (rest.width >= ROOMY_WIDTH || rest.isWidened) ? Math.max(1, width) : width;
+  return width > 0 && (rest.width >= WIDE_BLOCK_PX || rest.isWidened) ? Math.max(1, width) : width;
 }

@@ -35,9 +35,9 @@ export function useDrawing(flame: Query<FlameReply>): { whole?: Tree; drawing?: 
   const view = useView();
   const wanted = parseZoom(view.zoom);
   const whole = useMemo(() => flame.data && buildTree(flame.data), [flame.data]);
-  const rough = useMemo(() => zoomed(whole, wanted.path), [whole, wanted.path]);
+  const coarse = useMemo(() => zoomed(whole, wanted.path), [whole, wanted.path]);
   const lacksDetail =
-    wanted.skip !== null || (wanted.path !== "" && !!flame.data?.pruned && rough?.pruned !== 0);
+    wanted.skip !== null || (wanted.path !== "" && !!flame.data?.pruned && coarse?.pruned !== 0);
 
   const { data, stale } = useQuery(lacksDetail ? api.flamegraph(view, wanted) : null);
   const fetched = useRef(wanted);
@@ -47,11 +47,11 @@ export function useDrawing(flame: Query<FlameReply>): { whole?: Tree; drawing?: 
 
   const skip = fetched.current.path === wanted.path ? fetched.current.skip : null;
   // That for an earlier zoom will do meanwhile, if it is of the same data.
-  const willDo = ({ tree, pruned }: NonNullable<typeof fine>) =>
+  const isUsable = ({ tree, pruned }: NonNullable<typeof fine>) =>
     tree.reply.total === flame.data?.total &&
     covers(tree, fetched.current, wanted) &&
-    (skip !== null || !rough || pruned < rough.pruned);
-  if (fine && (!stale || willDo(fine))) return { whole, drawing: { ...fine, skip, stale } };
-  const zoom = rough?.zoom ?? (lacksDetail && stale ? ROOT : null);
+    (skip !== null || !coarse || pruned < coarse.pruned);
+  if (fine && (!stale || isUsable(fine))) return { whole, drawing: { ...fine, skip, stale } };
+  const zoom = coarse?.zoom ?? (lacksDetail && stale ? ROOT : null);
   return { whole, drawing: whole && { tree: whole, zoom, skip: null, stale: flame.stale } };
 }

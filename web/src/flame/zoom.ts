@@ -1,4 +1,4 @@
-/** What fills the flame graph's width, and its spelling in the URL: "ID", or "ID.100" for a range of callees. */
+/** What fills the flame graph's width, and how the URL encodes it: "ID", or "ID.100" for a range of callees. */
 
 /** So many are each wide enough to point at, unless they differ greatly. */
 export const RANGE_CALLEES = 50;
@@ -15,6 +15,6 @@ export function parseZoom(text: string): Zoom {
   return path === undefined ? { path: text, skip: null } : { path, skip: Number(skip) };
 }
 
-export function spellZoom({ path, skip }: Zoom): string {
+export function formatZoom({ path, skip }: Zoom): string {
   return skip === null ? path : `${path}.${skip}`;
 }

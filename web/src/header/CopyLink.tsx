@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { withFixedTimes } from "../state/fixed";
+import { withFixedTimes } from "../state/fixedTimes";
 import { serverNow } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { useView } from "../state/useView";

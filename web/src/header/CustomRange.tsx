@@ -1,10 +1,10 @@
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { api, Refusal, send } from "../api/requests";
+import { api, ApiError, send } from "../api/requests";
 import { boundToText, textToBound, type Range } from "../state/range";
 import { useView } from "../state/useView";
 
 /** The server's message starts with the parameter that it is about. */
-function faultIn(message: string): { end: keyof Range; text: string } | null {
+function fieldErrorIn(message: string): { end: keyof Range; text: string } | null {
   if (/^from \(.*\) is after until/.test(message)) return { end: "until", text: "This is before the start." };
   // The note below the fields says what may be written.
   const [, end, text] = /^(from|until): (.*?)(?:; write Unix seconds, now-.*)?$/.exec(message) ?? [];
@@ -16,7 +16,7 @@ export function CustomRange({ initial, onChoose }: { initial: Range; onChoose: (
   const view = useView();
   const id = useId();
   const [typed, setTyped] = useState({ from: boundToText(initial.from), until: boundToText(initial.until) });
-  const [fault, setFault] = useState<ReturnType<typeof faultIn>>(null);
+  const [invalid, setInvalid] = useState<ReturnType<typeof fieldErrorIn>>(null);
   const checking = useRef(new AbortController());
   useLayoutEffect(() => () => checking.current.abort(), []);
 
@@ -30,10 +30,10 @@ export function CustomRange({ initial, onChoose }: { initial: Range; onChoose: (
     const range = { from: bound("from"), until: bound("until") };
     const found = await send(api.servicesIn({ ...view, ...range, match: "" }), signal).then(
       () => null,
-      (error: unknown) => (error instanceof Refusal ? faultIn(error.message) : null),
+      (error: unknown) => (error instanceof ApiError ? fieldErrorIn(error.message) : null),
     );
     if (signal.aborted) return;
-    setFault(found);
+    setInvalid(found);
     if (found) form.querySelector<HTMLElement>(`[name=${found.end}]`)?.focus();
     else onChoose(range);
   }
@@ -47,18 +47,18 @@ export function CustomRange({ initial, onChoose }: { initial: Range; onChoose: (
           autocomplete="off"
           spellcheck={false}
           placeholder={placeholder}
-          aria-invalid={fault?.end === end}
-          aria-describedby={fault?.end === end ? id : undefined}
+          aria-invalid={invalid?.end === end}
+          aria-describedby={invalid?.end === end ? id : undefined}
           value={typed[end]}
           onInput={(event) => {
             setTyped({ ...typed, [end]: event.currentTarget.value });
-            setFault(null);
+            setInvalid(null);
           }}
         />
       </label>
-      {fault?.end === end && (
-        <p id={id} class="fault" role="alert">
-          {fault.text}
+      {invalid?.end === end && (
+        <p id={id} class="field-error" role="alert">
+          {invalid.text}
         </p>
       )}
     </div>

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { toggleTheme } from "../state/theme";
-import { forgetToken, hasToken, useTokenDemand } from "../state/token";
+import { forgetToken, hasToken, useSignInPrompt } from "../state/token";
 import { navigate } from "../state/useView";
 import { parseView } from "../state/view";
 import { IconButton } from "../ui/Icon";
@@ -15,7 +15,7 @@ const OVERVIEW = parseView("?overview=1");
 /** The bar across the top. Its children are the pickers, once there is something to pick. */
 export function Header({ children }: { children?: ComponentChildren }) {
   const [helping, setHelping] = useState(false);
-  const mayRead = useTokenDemand() === null;
+  const mayRead = useSignInPrompt() === null;
   const help = () => setHelping(true);
   useShortcuts({ help, theme: toggleTheme, overview: () => navigate(OVERVIEW) });
   return (

@@ -2,7 +2,7 @@ import type { TargetedKeyboardEvent } from "preact";
 import { useId, useRef, useState } from "preact/hooks";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
-import { complete, splitMatchers, typingAt, type Typing } from "../state/matchers";
+import { complete, splitMatchers, partialMatcherAt, type PartialMatcher } from "../state/matchers";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
 import { Icon } from "../ui/Icon";
@@ -16,13 +16,15 @@ const FIELDS = {
 } as const;
 
 /** Keys, or one key's values, among the series that the earlier matchers leave. */
-function useChoices(typing: Typing | null): string[] {
+function useChoices(partial: PartialMatcher | null): string[] {
   const view = useView();
-  const match = splitMatchers(typing?.kept ?? "")
+  const match = splitMatchers(partial?.kept ?? "")
     .slice(0, -1)
     .join(",");
-  const { data, stale } = useQuery(typing && api.labels({ ...view, match, from: "", until: "" }, typing.key));
-  const word = typing?.word.toLowerCase() ?? "";
+  const { data, stale } = useQuery(
+    partial && api.labels({ ...view, match, from: "", until: "" }, partial.key),
+  );
+  const word = partial?.word.toLowerCase() ?? "";
   return stale
     ? []
     : (data ?? []).filter((choice) => choice.toLowerCase().includes(word)).slice(0, MAX_CHOICES);
@@ -36,8 +38,8 @@ export function MatchField({ field }: { field: keyof typeof FIELDS }) {
   const input = useRef<HTMLInputElement>(null);
   const { draft, setDraft, takeDraft } = useDraft();
   const [active, setActive] = useState(-1);
-  const typing = draft === null ? null : typingAt(draft);
-  const choices = useChoices(typing);
+  const partial = draft === null ? null : partialMatcherAt(draft);
+  const choices = useChoices(partial);
   useShortcuts({ [action]: () => input.current?.select() });
 
   function edit(text: string) {
@@ -45,13 +47,13 @@ export function MatchField({ field }: { field: keyof typeof FIELDS }) {
     setActive(-1);
   }
   function choose(choice: string) {
-    if (!typing || !input.current) return;
-    edit(complete(typing, choice));
-    if (typing.key !== null) input.current.blur();
+    if (!partial || !input.current) return;
+    edit(complete(partial, choice));
+    if (partial.key !== null) input.current.blur();
   }
   function onKeyDown(event: TargetedKeyboardEvent<HTMLInputElement>) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    const chosen = choices[event.key === "Tab" && typing?.word ? Math.max(active, 0) : active];
+    const chosen = choices[event.key === "Tab" && partial?.word ? Math.max(active, 0) : active];
     if (step) setActive(Math.max(-1, Math.min(choices.length - 1, active + step)));
     else if (chosen !== undefined && (event.key === "Enter" || event.key === "Tab")) choose(chosen);
     else if (event.key === "Escape" || event.key === "Enter") {

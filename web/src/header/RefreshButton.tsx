@@ -10,7 +10,7 @@ import { IconButton } from "../ui/Icon";
 
 interface Props {
   service: Service | undefined;
-  /** The server is away, or its answers are late. */
+  /** The server is down, or its replies are late. */
   isBehind: boolean;
 }
 

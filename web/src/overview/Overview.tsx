@@ -16,7 +16,7 @@ import { ViewLink } from "../ui/Link";
 import { Message, Warning } from "../ui/Message";
 import { SearchField } from "../ui/SearchField";
 import { Sparkline } from "../ui/Sparkline";
-import { usePlace } from "./usePlace";
+import { useScrollRestoration } from "./useScrollRestoration";
 
 const HOUR_MS = 3_600_000;
 /** Each row is a query. */
@@ -31,10 +31,10 @@ function rank(service: Service, nowMs: number): number {
 /** With `isBehind`, `services` is not up to date, and so is judged as of when it last was. */
 export function Overview({ services, isBehind }: { services: readonly Service[]; isBehind: boolean }) {
   const { search } = useView();
-  const { list, limit, setLimit } = usePlace(search, FIRST_ROWS);
-  const heardMs = useRef(serverNow());
-  if (!isBehind) heardMs.current = serverNow();
-  const nowMs = heardMs.current;
+  const { list, limit, setLimit } = useScrollRestoration(search, FIRST_ROWS);
+  const lastReplyMs = useRef(serverNow());
+  if (!isBehind) lastReplyMs.current = serverNow();
+  const nowMs = lastReplyMs.current;
 
   const liveCount = services.filter((service) => livenessOf(service, nowMs) === "live").length;
   const found = services

@@ -30,7 +30,7 @@ export function withLabel(text: string, key: string, value: string, operator: "=
 }
 
 /** The matcher that is being typed at the end of a text. */
-export interface Typing {
+export interface PartialMatcher {
   /** All that a completion keeps. */
   kept: string;
   /** Set once the key and its operator are there, and so a value is wanted. */
@@ -39,7 +39,7 @@ export interface Typing {
 }
 
 /** Null where there is nothing to complete: in a pattern, or after a closing quote. */
-export function typingAt(text: string): Typing | null {
+export function partialMatcherAt(text: string): PartialMatcher | null {
   const last = splitMatchers(text).at(-1)!.trimStart();
   const before = text.slice(0, text.length - last.length);
   if (/^[\w.-]*$/.test(last)) return { kept: before, key: null, word: last };
@@ -47,6 +47,6 @@ export function typingAt(text: string): Typing | null {
   return key ? { kept: before + key + operator!, key, word: word! } : null;
 }
 
-export function complete({ kept, key }: Typing, choice: string): string {
+export function complete({ kept, key }: PartialMatcher, choice: string): string {
   return key === null ? `${kept}${choice}=` : kept + quote(choice);
 }

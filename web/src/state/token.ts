@@ -6,16 +6,16 @@ const key = () => `emberline token ${location.pathname}`;
 
 let token = withStorage((storage) => storage.getItem(key()));
 /** Why the server wants another token; null while it does not. */
-const demand = new Store<string | null>(null);
+const signInPrompt = new Store<string | null>(null);
 
-function changeHere(nextToken: string | null, nextDemand: string | null): void {
+function changeHere(nextToken: string | null, nextPrompt: string | null): void {
   token = nextToken;
-  demand.set(nextDemand);
+  signInPrompt.set(nextPrompt);
 }
 
-function change(next: string | null, nextDemand: string | null): void {
+function change(next: string | null, nextPrompt: string | null): void {
   withStorage((storage) => (next === null ? storage.removeItem(key()) : storage.setItem(key(), next)));
-  changeHere(next, nextDemand);
+  changeHere(next, nextPrompt);
 }
 
 /** Signs in and out with the other tabs. A page that Back restores has missed their events. */
@@ -44,10 +44,10 @@ export function authorization(other = ""): Record<string, string> {
 export async function fetchWithToken(url: string, signal: AbortSignal | null = null): Promise<Response> {
   const sent = token;
   const response = await fetch(url, { signal, headers: authorization() });
-  if (sent !== token || demand.value !== null) return response;
+  if (sent !== token || signInPrompt.value !== null) return response;
   if (response.status === 401) change(null, sent ? "The server does not know that token." : "");
   if (response.status === 403 && sent) change(null, "That token may not read.");
   return response;
 }
 
-export const useTokenDemand = () => useStore(demand);
+export const useSignInPrompt = () => useStore(signInPrompt);

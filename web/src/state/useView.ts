@@ -46,4 +46,4 @@ export function useView(): View {
 }
 
 /** Whether the service counts calls at all. One that only samples has no use for a column of unknowns. */
-export const Counting = createContext(true);
+export const CountsCalls = createContext(true);

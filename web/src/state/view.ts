@@ -1,4 +1,4 @@
-/** Everything that decides what the page shows, and its spelling in the URL. */
+/** Everything that decides what the page shows, and how the URL encodes it. */
 import type { Service } from "../api/replies";
 import { withLabel } from "./matchers";
 import { ALL_DATA, resolveBound, spanToRange } from "./range";
@@ -85,10 +85,10 @@ const DEFAULTS = parseView("");
 
 /** A relative URL for the view, without what is at its default. */
 export function viewUrl(view: View): string {
-  const spell = (value: string | number | boolean) => (value === true ? "1" : String(value));
+  const format = (value: string | number | boolean) => (value === true ? "1" : String(value));
   const changed = Object.entries(view).filter(([name, value]) => value !== DEFAULTS[name as keyof View]);
   return (
-    toQuery(Object.fromEntries(changed.map(([name, value]) => [name, spell(value as View[keyof View])]))) ||
+    toQuery(Object.fromEntries(changed.map(([name, value]) => [name, format(value as View[keyof View])]))) ||
     "?"
   );
 }
@@ -147,7 +147,7 @@ export function swapSides(view: View): Partial<View> {
 }
 
 /** Whether the range has some of the service's time in it. One much shorter than its interval seldom does. */
-function suits({ from, until }: View, service: Service, nowMs: number): boolean {
+function hasDataIn({ from, until }: View, service: Service, nowMs: number): boolean {
   const fromMs = from ? resolveBound(from, nowMs) : 0;
   const untilMs = until ? resolveBound(until, nowMs) : Infinity;
   const shortestMs = Math.max(1000, service.interval_ms / 2);
@@ -159,7 +159,7 @@ export function serviceView(view: View, service: Service, nowMs: number): Partia
   const metric = service.metrics.some(({ name }) => name === view.metric) ? view.metric : "";
   return {
     ...NO_BASE,
-    ...(!suits(view, service, nowMs) && { ...ALL_DATA, ...openingView(service, nowMs) }),
+    ...(!hasDataIn(view, service, nowMs) && { ...ALL_DATA, ...openingView(service, nowMs) }),
     service: service.name,
     metric,
     by: "",
@@ -171,9 +171,9 @@ export function serviceView(view: View, service: Service, nowMs: number): Partia
   };
 }
 
-/** Takes the base from that service, and all of its time if the base's range does not suit it. */
+/** Takes the base from that service, and all of its time if the base's range has none of its data. */
 export function baseServiceView(view: View, service: Service, nowMs: number): Partial<View> {
-  const { from, until } = suits(baseOf(view), service, nowMs) ? baseOf(view) : spanToRange(service);
+  const { from, until } = hasDataIn(baseOf(view), service, nowMs) ? baseOf(view) : spanToRange(service);
   return {
     base_service: service.name === view.service ? "" : service.name,
     base_from: from,

@@ -3,7 +3,7 @@ import type { FunctionRow, Interval, TopReply } from "../api/replies";
 import type { Query } from "../api/useQuery";
 import { briefUnit, formatCount, formatInterval, formatPerCall, formatShare, plural } from "../format";
 import { hint, useShortcuts } from "../state/shortcuts";
-import { Counting, navigate, useView } from "../state/useView";
+import { CountsCalls, navigate, useView } from "../state/useView";
 import { MAX_ROWS, nextOf, SORTS, type Sort } from "../state/view";
 import { Calls, Inlined, isRecursive, Meter } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
@@ -13,7 +13,7 @@ import { Loaded, Panel } from "../ui/Panel";
 
 export function TopPanel({ top }: { top: Query<TopReply> }) {
   const view = useView();
-  const sorts = useContext(Counting) ? SORTS : SORTS.filter((sort) => sort !== "calls");
+  const sorts = useContext(CountsCalls) ? SORTS : SORTS.filter((sort) => sort !== "calls");
   const rows = top.data?.functions ?? [];
   const count = top.data?.function_count ?? 0;
   const hasMore = rows.length === view.rows && rows.length < count && view.rows < MAX_ROWS;
@@ -70,7 +70,7 @@ export function TopPanel({ top }: { top: Query<TopReply> }) {
 
 function Table({ top }: { top: TopReply }) {
   const { function: selected } = useView();
-  const counting = useContext(Counting);
+  const counting = useContext(CountsCalls);
   const scroller = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     if (scroller.current) revealSelectedRow(scroller.current);
@@ -85,7 +85,11 @@ function Table({ top }: { top: TopReply }) {
             <SortHeader sort="self" label="Self" />
             <SortHeader sort="total" label="Total" />
             {top.total_interval && (
-              <th scope="col" class="number doubt" title="Of the total, which is estimated from a sample">
+              <th
+                scope="col"
+                class="number interval-column"
+                title="Of the total, which is estimated from a sample"
+              >
                 95% interval
               </th>
             )}
@@ -130,7 +134,7 @@ function SortHeader({ sort, label }: { sort: Sort; label: string }) {
 }
 
 function Row({ row, top, selected }: { row: FunctionRow; top: TopReply; selected: boolean }) {
-  const counting = useContext(Counting);
+  const counting = useContext(CountsCalls);
   const amount = (value: number, interval: Interval | undefined) => (
     <td class="number">
       <span class="amount">
@@ -152,7 +156,7 @@ function Row({ row, top, selected }: { row: FunctionRow; top: TopReply; selected
       {amount(row.self, row.self_interval)}
       {amount(row.total, row.total_interval)}
       {top.total_interval && (
-        <td class="number doubt">
+        <td class="number interval-column">
           {row.total_interval ? formatInterval(row.total_interval, top.unit) : "–"}
         </td>
       )}

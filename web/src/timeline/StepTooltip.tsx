@@ -22,14 +22,14 @@ export function StepTooltip({ at, step, timeline, layers, meaning }: Props) {
   const missing = present.reduce((sum, layer) => sum + missingOf(layer), 0);
   const figure = (of: readonly Layer[], words = "") => {
     const known = of.length === 1 ? of[0]?.intervals?.get(step.from_ms) : null;
-    const doubt = {
+    const estimate = {
       interval: timeline.total_interval === undefined ? undefined : (known ?? null),
       unit: timeline.unit,
     };
     return (
       <>
-        <Amount value={of.reduce((sum, layer) => sum + valueOf(layer), 0)} {...doubt} /> {words}
-        <IntervalNote {...doubt} />
+        <Amount value={of.reduce((sum, layer) => sum + valueOf(layer), 0)} {...estimate} /> {words}
+        <IntervalNote {...estimate} />
       </>
     );
   };

@@ -14,7 +14,7 @@ import { Amount, IntervalNote } from "../ui/Estimate";
 import { IconButton } from "../ui/Icon";
 import { ViewLink } from "../ui/Link";
 import { Loaded, Panel } from "../ui/Panel";
-import { DeployFlags } from "./DeployFlags";
+import { DeployMarkers } from "./DeployMarkers";
 import { GroupPicker } from "./GroupPicker";
 import { layersOf } from "./layers";
 import { Legend } from "./Legend";
@@ -84,15 +84,15 @@ export function TimelinePanel() {
           comparing ? (
             <>
               <SidesTimeline current={shown} />
-              <Strays timeline={shown} />
+              <StrayDatesNote timeline={shown} />
             </>
           ) : (
             <>
               <Timeline timeline={shown} layers={layers} meaning={meaning?.words ?? ""}>
-                <DeployFlags timeline={shown} deploys={deploys.data ?? []} />
+                <DeployMarkers timeline={shown} deploys={deploys.data ?? []} />
               </Timeline>
-              {deploys.error && <p class="note strays">Deploys are not known. {deploys.error}</p>}
-              <Strays timeline={shown} />
+              {deploys.error && <p class="note chart-note">Deploys are not known. {deploys.error}</p>}
+              <StrayDatesNote timeline={shown} />
               {by && <Legend timeline={shown} />}
               {canCompare && <Outliers />}
             </>
@@ -104,12 +104,16 @@ export function TimelinePanel() {
 }
 
 /** The server keeps a few far-off dates from setting the range. */
-function Strays({ timeline: { from_ms, until_ms, all_from_ms, all_until_ms } }: { timeline: TimelineReply }) {
+function StrayDatesNote({
+  timeline: { from_ms, until_ms, all_from_ms, all_until_ms },
+}: {
+  timeline: TimelineReply;
+}) {
   const view = useView();
   if (all_from_ms >= from_ms && all_until_ms <= until_ms) return null;
   const all = { from_ms: all_from_ms, until_ms: all_until_ms };
   return (
-    <p class="note strays">
+    <p class="note chart-note">
       The totals include uploads whose dates lie far off this chart.{" "}
       <ViewLink to={{ ...view, ...spanToRange({ from_ms, until_ms }) }}>Leave them out</ViewLink>, or{" "}
       <ViewLink to={{ ...view, ...spanToRange(all) }}>show {describeSpan(all)}</ViewLink>.

@@ -10,7 +10,7 @@ import { stack, type Layer } from "./layers";
 import { axisTop, drawnRange } from "./points";
 import { selectByTouch } from "./touch";
 
-/** A shorter drag is a click that slipped. */
+/** A shorter drag counts as a click. */
 const MIN_DRAG_PX = 4;
 const BAR_GAP_PX = 3;
 /** Beside the bars. */

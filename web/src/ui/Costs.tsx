@@ -2,7 +2,7 @@
 import { useContext } from "preact/hooks";
 import type { FunctionRow, Interval } from "../api/replies";
 import { formatCount, formatExact, formatPerCall, formatShare, formatValue, plural } from "../format";
-import { Counting } from "../state/useView";
+import { CountsCalls } from "../state/useView";
 import { Amount, IntervalNote } from "./Estimate";
 
 export function Unknown() {
@@ -24,7 +24,7 @@ export function Inlined({ if: inlined }: { if: boolean }) {
 const PARTIAL = "To keep to its overhead budget, the agent stopped counting some of these calls";
 
 /** Goes under counts by caller, where any function's are partial. */
-export function Inherited() {
+export function UncountedNote() {
   return (
     <p class="note">A caller's count includes what was done through functions that were not being counted.</p>
   );
@@ -55,7 +55,7 @@ export function Meter({ part, upTo = part, whole }: { part: number; upTo?: numbe
   return (
     <span class="meter" aria-hidden="true">
       <span style={{ width: width(part) }} />
-      {upTo > part && <span class="doubt" style={{ width: width(upTo - part) }} />}
+      {upTo > part && <span class="uncertain" style={{ width: width(upTo - part) }} />}
     </span>
   );
 }
@@ -74,7 +74,7 @@ interface Props {
 
 export function Costs({ of, whole, unit }: Props) {
   const { self, total, calls, partial, counted_total: counted, outermost_calls: outermost } = of;
-  const counting = useContext(Counting);
+  const counting = useContext(CountsCalls);
   const amount = (value: number, interval: Interval | undefined) => (
     <dd>
       <Amount value={value} interval={interval} unit={unit} /> <small>{formatShare(value, whole)}</small>

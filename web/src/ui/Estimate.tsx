@@ -12,9 +12,9 @@ const NO_INTERVAL = "The uploads do not say how far off it may be";
 /** Marked if it is an estimate. */
 export function Amount({ value, interval, unit }: Props & { value: number }) {
   if (interval === undefined || value === 0) return <>{formatValue(value, unit)}</>;
-  const doubt = interval ? `95% interval: ${formatInterval(interval, unit)}` : NO_INTERVAL;
+  const uncertainty = interval ? `95% interval: ${formatInterval(interval, unit)}` : NO_INTERVAL;
   return (
-    <span title={`Estimated from a sample of allocations. ${doubt}`}>
+    <span title={`Estimated from a sample of allocations. ${uncertainty}`}>
       <span class="roughly">≈</span>
       {formatValue(value, unit)}
     </span>

@@ -12,7 +12,7 @@ interface Props {
 
 /**
  * The value is listed even if it is not among the options, as one from a link may not be.
- * Typing picks an option while the menu has the focus. Escape, or a choice by pointer, gives the keys back to the page.
+ * PartialMatcher picks an option while the menu has the focus. Escape, or a choice by pointer, gives the keys back to the page.
  */
 export function Menu({ label, title, options, value, describe = (option) => option, onChange }: Props) {
   const isByPointer = useRef(false);

@@ -1,4 +1,4 @@
-/** What stands in for content that is loading, empty or failed. */
+/** What is shown in place of content that is loading, empty or failed. */
 import type { ComponentChildren } from "preact";
 import { refreshNow } from "../api/useQuery";
 import { Icon } from "./Icon";

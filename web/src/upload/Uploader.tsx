@@ -39,8 +39,8 @@ export function Uploader() {
   const batch = useBatch();
   const [options, setOptions] = useState(NO_OPTIONS);
   const [isOpen, setOpen] = useState(false);
-  const isWatched = useRef(false);
-  isWatched.current = isOpen;
+  const isOpenNow = useRef(false);
+  isOpenNow.current = isOpen;
 
   function offer(files: File[]) {
     if (files.length === 0) return;
@@ -54,7 +54,7 @@ export function Uploader() {
   }
   async function send(isPair: boolean) {
     const entries = await batch.send(options, isPair);
-    if (!isWatched.current || !entries.every(isStored)) return;
+    if (!isOpenNow.current || !entries.every(isStored)) return;
     const comparison = isPair ? comparisonOfPair(entries) : undefined;
     navigate(comparison ?? viewOfBatch(entries));
     const hasWarnings = entries.some(({ receipt }) => receipt.warnings.length > 0);

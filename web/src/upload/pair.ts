@@ -8,8 +8,8 @@ const KEY = "file";
 /** Files under one service may cover the same time, so each gets a label of its own. */
 export function labelsOfPair(entries: readonly Entry[], entry: Entry): string {
   const [first, second] = entries;
-  const isNamesake = entry.retryKey === second?.retryKey && first?.file.name === second.file.name;
-  return withLabel("", KEY, entry.file.name + (isNamesake ? " (2)" : ""));
+  const hasSameName = entry.retryKey === second?.retryKey && first?.file.name === second.file.name;
+  return withLabel("", KEY, entry.file.name + (hasSameName ? " (2)" : ""));
 }
 
 /** One that was already stored has not taken the label. A profile belongs to the millisecond at which it starts. */

@@ -21,7 +21,7 @@ export async function post(
   stop: AbortSignal,
   onProgress: (sentBytes: number) => void,
 ): Promise<Receipt> {
-  // Otherwise this would look like a fault of the network.
+  // Otherwise this would look like a network error.
   await file
     .slice(0, 1)
     .arrayBuffer()

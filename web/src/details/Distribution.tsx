@@ -9,9 +9,9 @@ import { Histogram } from "./Histogram";
 /** Below this, estimated counts say less than the histogram does. */
 const FREQUENT_SHARE = 0.05;
 
-type Spread = Pick<ValueSite, "top" | "floor" | "count" | "buckets">;
+type Distribution = Pick<ValueSite, "top" | "floor" | "count" | "buckets">;
 
-export function Frequent({ of: { top, floor, count, buckets } }: { of: Spread }) {
+export function Frequent({ of: { top, floor, count, buckets } }: { of: Distribution }) {
   const most = top[0]?.count ?? floor;
   if (buckets.length > 0 && floor > 0 && most < FREQUENT_SHARE * count)
     return <p class="note">No one value is more than {formatShare(most, count)} of them.</p>;
@@ -35,7 +35,7 @@ export function Frequent({ of: { top, floor, count, buckets } }: { of: Spread })
 }
 
 /** On the axis of the whole site, so that callers' histograms can be compared by eye. */
-export function Sizes({ of: { buckets }, site }: { of: Spread; site: ValueSite }) {
+export function Sizes({ of: { buckets }, site }: { of: Distribution; site: ValueSite }) {
   if (buckets.length === 0) return null;
   const axis = site.buckets.map(({ from }) => ({ from, count: 0 }));
   return <Histogram label="Values by size" bins={sizeBins([...axis, ...buckets], unitOf(site))} />;

@@ -19,6 +19,6 @@ export function describeBasis({ basis, per }: Pick<CompareReply, "basis" | "per"
   }[basis];
 }
 
-export function formatChance(p: number): string {
+export function formatPValue(p: number): string {
   return p < 0.001 ? "p < 0.001" : `p = ${p.toPrecision(1)}`;
 }

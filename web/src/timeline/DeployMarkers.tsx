@@ -6,7 +6,7 @@ import { localTime } from "../state/range";
 import { navigate, useView } from "../state/useView";
 import { useSize } from "../ui/useSize";
 import { MARGINS_PX } from "./chart";
-import { placeFlags } from "./flags";
+import { placeMarkers } from "./markers";
 import { wholeSteps } from "./points";
 
 function nameOf({ kind, base, current }: Deploy): string {
@@ -14,20 +14,26 @@ function nameOf({ kind, base, current }: Deploy): string {
   return `${kind === "deploy" ? "Deploy" : "Rollout"} of ${current.value}`;
 }
 
-export function DeployFlags({ timeline, deploys }: { timeline: TimelineReply; deploys: readonly Deploy[] }) {
+export function DeployMarkers({
+  timeline,
+  deploys,
+}: {
+  timeline: TimelineReply;
+  deploys: readonly Deploy[];
+}) {
   const { match } = useView();
   const row = useRef<HTMLDivElement>(null);
   const { width } = useSize(row);
   const plot = { left: MARGINS_PX.left, width: width - MARGINS_PX.left - MARGINS_PX.right };
   return (
     <div ref={row} class="deploys">
-      {placeFlags(deploys, wholeSteps(timeline, timeline), plot, width).map(
-        ({ deploy, text, left, width, pole }) => (
+      {placeMarkers(deploys, wholeSteps(timeline, timeline), plot, width).map(
+        ({ deploy, text, left, width, lineX }) => (
           <span
             key={`${deploy.time_ms} ${deploy.current.value}`}
-            class={pole === null ? "deploy earlier" : "deploy"}
+            class={lineX === null ? "deploy earlier" : "deploy"}
           >
-            {pole !== null && <i style={{ left: `${pole}px` }} />}
+            {lineX !== null && <i style={{ left: `${lineX}px` }} />}
             <button
               style={{ left: `${left}px`, width: `${width}px` }}
               title={`${nameOf(deploy)}, ${localTime(deploy.time_ms - (deploy.time_ms % 1000))}\n${describeDeploy(deploy)}`}

@@ -1,4 +1,4 @@
-/** Views that show the same on any later day. */
+/** Turns relative times into absolute ones, so that a view shows the same on any later day. */
 import { resolveBound, spanToRange, type Range } from "./range";
 import type { View } from "./view";
 
