@@ -668,6 +668,7 @@ components:
                 - too_large
                 - too_old
                 - too_new
+                - unsupported
                 - too_costly
                 - cancelled
                 - internal
@@ -699,7 +700,7 @@ components:
       description: >
         [low, high]: the 95% interval of the value beside it. Present only if the metric is `estimated`. Null if the value
         is 0, or some of it came with no variance, as an imported profile does.
-      items: { type: number }
+      prefixItems: [{ type: number }, { type: number }]
       minItems: 2
       maxItems: 2
 
@@ -711,10 +712,10 @@ components:
         sampled or inlined. Null where `calls` is null or partial, and at a node that `fold` has folded calls onto.
 
     DisplayName:
-      type: [string, "null"]
+      type: string
       description: >
         The short name, with just enough of the full one to tell it from other functions in the selection. Where
-        none is needed it is left out, or in a column, null.
+        none is needed it is left out.
       examples: [sum<int>, "sum(char const*, …)"]
 
     PrunedCallees:
@@ -768,11 +769,13 @@ components:
         files: { type: array, items: { $ref: "#/components/schemas/DebugFile" } }
 
     DebugFileReceipt:
-      $ref: "#/components/schemas/DebugFile"
-      required: [stored, warnings]
-      properties:
-        stored: { type: boolean, description: "False if the server kept a better file, which this describes." }
-        warnings: { type: array, items: { type: string } }
+      allOf:
+        - $ref: "#/components/schemas/DebugFile"
+        - type: object
+          required: [stored, warnings]
+          properties:
+            stored: { type: boolean, description: "False if the server kept a better file, which this describes." }
+            warnings: { type: array, items: { type: string } }
 
     Receipt:
       type: object
@@ -789,42 +792,42 @@ components:
       type: object
       required: [services]
       properties:
-        services:
+        services: { type: array, items: { $ref: "#/components/schemas/Service" } }
+
+    Service:
+      type: object
+      required: [name, default_metric, metrics, from_ms, until_ms, all_from_ms, all_until_ms, interval_ms, live_until_ms, damaged, uploads, process_ns, health]
+      properties:
+        name: { type: string }
+        default_metric: { type: string, description: "`cpu` if it has that or no metric, else its first." }
+        metrics:
           type: array
           items:
             type: object
-            required: [name, default_metric, metrics, from_ms, until_ms, all_from_ms, all_until_ms, interval_ms, live_until_ms, damaged, uploads, process_ns, health]
+            required: [name, unit, aggregation]
             properties:
               name: { type: string }
-              default_metric: { type: string, description: "`cpu` if it has that or no metric, else its first." }
-              metrics:
-                type: array
-                items:
-                  type: object
-                  required: [name, unit, aggregation]
-                  properties:
-                    name: { type: string }
-                    unit: { type: string }
-                    aggregation: { $ref: "#/components/schemas/Aggregation" }
-              from_ms: { type: integer }
-              until_ms: { type: integer, description: "With from_ms, a half-open range that holds its data, stray dates aside." }
-              all_from_ms: { type: integer }
-              all_until_ms: { type: integer, description: The same with the stray dates. }
-              interval_ms: { type: integer, description: "How often it uploads, by its latest uploads; 0 if they are files that come at no regular pace." }
-              live_until_ms: { type: integer, description: "It counts as live until then, by the clock in the reply's header Emberline-Sent; 0 with no interval." }
-              damaged: { type: boolean, description: Some of it cannot be read. The other fields are then of a part. }
-              uploads: { type: integer }
-              process_ns: { type: integer, description: The sum of the spans of the uploads that have the default metric. }
-              health:
-                type: object
-                required: [overhead_ns, truncated_calls, lost_timings, lost_values, lost_uploads, cpu_samples]
-                properties:
-                  overhead_ns: { type: integer }
-                  truncated_calls: { type: integer }
-                  lost_timings: { type: integer }
-                  lost_values: { type: integer }
-                  lost_uploads: { type: integer }
-                  cpu_samples: { type: integer, description: How many stacks the CPU timers took. }
+              unit: { type: string }
+              aggregation: { $ref: "#/components/schemas/Aggregation" }
+        from_ms: { type: integer }
+        until_ms: { type: integer, description: "With from_ms, a half-open range that holds its data, stray dates aside." }
+        all_from_ms: { type: integer }
+        all_until_ms: { type: integer, description: The same with the stray dates. }
+        interval_ms: { type: integer, description: "How often it uploads, by its latest uploads; 0 if they are files that come at no regular pace." }
+        live_until_ms: { type: integer, description: "It counts as live until then, by the clock in the reply's header Emberline-Sent; 0 with no interval." }
+        damaged: { type: boolean, description: Some of it cannot be read. The other fields are then of a part. }
+        uploads: { type: integer }
+        process_ns: { type: integer, description: The sum of the spans of the uploads that have the default metric. }
+        health:
+          type: object
+          required: [overhead_ns, truncated_calls, lost_timings, lost_values, lost_uploads, cpu_samples]
+          properties:
+            overhead_ns: { type: integer }
+            truncated_calls: { type: integer }
+            lost_timings: { type: integer }
+            lost_values: { type: integer }
+            lost_uploads: { type: integer }
+            cpu_samples: { type: integer, description: How many stacks the CPU timers took. }
 
     Labels:
       type: object
@@ -890,7 +893,7 @@ components:
       properties:
         name: { type: array, items: { type: string } }
         short_name: { type: array, items: { type: string } }
-        display_name: { type: array, items: { $ref: "#/components/schemas/DisplayName" } }
+        display_name: { type: array, items: { type: [string, "null"] }, description: "Each is a DisplayName, or null where none is needed." }
         module: { type: array, items: { type: string } }
 
     NodeColumns:
@@ -908,84 +911,92 @@ components:
         inlined: { type: array, items: { $ref: "#/components/schemas/Inlined" } }
 
     Flamegraph:
-      $ref: "#/components/schemas/Selection"
-      required: [functions, nodes, pruned, pruned_callees]
-      properties:
-        functions: { $ref: "#/components/schemas/FunctionColumns" }
-        nodes:
-          $ref: "#/components/schemas/NodeColumns"
-          required: [calls, partial, counted_total]
+      allOf:
+        - $ref: "#/components/schemas/Selection"
+        - type: object
+          required: [functions, nodes, pruned, pruned_callees]
           properties:
-            self_interval: { type: array, items: { $ref: "#/components/schemas/Interval" } }
-            total_interval: { type: array, items: { $ref: "#/components/schemas/Interval" } }
-            calls: { type: array, items: { $ref: "#/components/schemas/Calls" } }
-            partial: { type: array, items: { $ref: "#/components/schemas/Partial" } }
-            counted_total: { type: array, items: { $ref: "#/components/schemas/CountedTotal" } }
-        pruned: { type: integer, description: How many nodes were left out. }
-        pruned_callees: { $ref: "#/components/schemas/PrunedCallees" }
-        callee_count: { $ref: "#/components/schemas/CalleeCount" }
-        matches: { $ref: "#/components/schemas/Matches" }
+            functions: { $ref: "#/components/schemas/FunctionColumns" }
+            nodes:
+              allOf:
+                - $ref: "#/components/schemas/NodeColumns"
+                - type: object
+                  required: [calls, partial, counted_total]
+                  properties:
+                    self_interval: { type: array, items: { $ref: "#/components/schemas/Interval" } }
+                    total_interval: { type: array, items: { $ref: "#/components/schemas/Interval" } }
+                    calls: { type: array, items: { $ref: "#/components/schemas/Calls" } }
+                    partial: { type: array, items: { $ref: "#/components/schemas/Partial" } }
+                    counted_total: { type: array, items: { $ref: "#/components/schemas/CountedTotal" } }
+            pruned: { type: integer, description: How many nodes were left out. }
+            pruned_callees: { $ref: "#/components/schemas/PrunedCallees" }
+            callee_count: { $ref: "#/components/schemas/CalleeCount" }
+            matches: { $ref: "#/components/schemas/Matches" }
 
     Top:
-      $ref: "#/components/schemas/Selection"
-      required: [function_count, matched_total, functions]
-      properties:
-        function_count: { type: integer, description: How many functions there would be with no limit. }
-        matched_total:
-          type: number
-          description: The value of the paths that hold a match, each once; with no search, the total.
-        matched_interval: { $ref: "#/components/schemas/Interval" }
-        functions: { type: array, items: { $ref: "#/components/schemas/FunctionRow" } }
+      allOf:
+        - $ref: "#/components/schemas/Selection"
+        - type: object
+          required: [function_count, matched_total, functions]
+          properties:
+            function_count: { type: integer, description: How many functions there would be with no limit. }
+            matched_total:
+              type: number
+              description: The value of the paths that hold a match, each once; with no search, the total.
+            matched_interval: { $ref: "#/components/schemas/Interval" }
+            functions: { type: array, items: { $ref: "#/components/schemas/FunctionRow" } }
 
     Function:
-      $ref: "#/components/schemas/Selection"
-      required: [function, callers, callees, lines, without_dwarf]
-      properties:
-        function: { $ref: "#/components/schemas/FunctionRow" }
-        callers: { type: array, items: { $ref: "#/components/schemas/Neighbour" } }
-        callees: { type: array, items: { $ref: "#/components/schemas/Neighbour" } }
-        lines:
-          type: array
-          description: >
-            The function's own source lines, largest total first. What has no line comes last, with a null file
-            and line, so `self` adds up to the function's.
-          items:
-            type: object
-            required: [file, line, self, total]
-            properties:
-              file: { type: [string, "null"] }
-              line: { type: [integer, "null"] }
-              self: { type: number }
-              total: { type: number, description: "With what was called or inlined there, each path once." }
-              total_interval: { $ref: "#/components/schemas/Interval" }
-        without_dwarf:
-          type: [object, "null"]
-          description: A module in which the function would have lines, if the server had its DWARF.
-          required: [path, build_id]
+      allOf:
+        - $ref: "#/components/schemas/Selection"
+        - type: object
+          required: [function, callers, callees, lines, without_dwarf]
           properties:
-            path: { type: string }
-            build_id: { type: string, description: Empty if it has none. }
+            function: { $ref: "#/components/schemas/FunctionRow" }
+            callers: { type: array, items: { $ref: "#/components/schemas/Neighbour" } }
+            callees: { type: array, items: { $ref: "#/components/schemas/Neighbour" } }
+            lines:
+              type: array
+              description: >
+                The function's own source lines, largest total first. What has no line comes last, with a null file
+                and line, so `self` adds up to the function's.
+              items:
+                type: object
+                required: [file, line, self, total]
+                properties:
+                  file: { type: [string, "null"] }
+                  line: { type: [integer, "null"] }
+                  self: { type: number }
+                  total: { type: number, description: "With what was called or inlined there, each path once." }
+                  total_interval: { $ref: "#/components/schemas/Interval" }
+            without_dwarf:
+              type: [object, "null"]
+              description: A module in which the function would have lines, if the server had its DWARF.
+              required: [path, build_id]
+              properties:
+                path: { type: string }
+                build_id: { type: string, description: Empty if it has none. }
 
     Deploys:
       type: object
       required: [service, deploys]
       properties:
         service: { type: string }
-        deploys:
-          type: array
-          items:
-            type: object
-            required: [time_ms, kind, label, base, current]
-            properties:
-              time_ms: { type: integer }
-              kind:
-                enum: [deploy, rollout, rollback]
-                description: >
-                  `deploy`: the current side was first seen. `rollout`: most processes moved to it, over an hour
-                  later or after a rollback. `rollback`: most moved from it to the base, or the base was first seen.
-              label: { enum: [version, build] }
-              base: { $ref: "#/components/schemas/DeploySide" }
-              current: { $ref: "#/components/schemas/DeploySide" }
+        deploys: { type: array, items: { $ref: "#/components/schemas/Deploy" } }
+
+    Deploy:
+      type: object
+      required: [time_ms, kind, label, base, current]
+      properties:
+        time_ms: { type: integer }
+        kind:
+          enum: [deploy, rollout, rollback]
+          description: >
+            `deploy`: the current side was first seen. `rollout`: most processes moved to it, over an hour
+            later or after a rollback. `rollback`: most moved from it to the base, or the base was first seen.
+        label: { enum: [version, build] }
+        base: { $ref: "#/components/schemas/DeploySide" }
+        current: { $ref: "#/components/schemas/DeploySide" }
 
     DeploySide:
       type: object
@@ -999,45 +1010,47 @@ components:
           description: When it stopped being what most processes run, or else the end of its last upload.
 
     Timeline:
-      $ref: "#/components/schemas/Selection"
-      required: [step_ms, from_ms, until_ms, all_from_ms, all_until_ms, series]
-      properties:
-        step_ms: { type: integer }
-        from_ms: { type: integer, description: "The range asked for; an open end is the data's, stray dates aside." }
-        until_ms: { type: integer }
-        all_from_ms: { type: integer, description: "The same with the stray dates, which have points too." }
-        all_until_ms: { type: integer }
-        series:
-          type: array
-          items:
-            type: object
-            required: [labels, points]
-            properties:
-              labels:
+      allOf:
+        - $ref: "#/components/schemas/Selection"
+        - type: object
+          required: [step_ms, from_ms, until_ms, all_from_ms, all_until_ms, series]
+          properties:
+            step_ms: { type: integer }
+            from_ms: { type: integer, description: "The range asked for; an open end is the data's, stray dates aside." }
+            until_ms: { type: integer }
+            all_from_ms: { type: integer, description: "The same with the stray dates, which have points too." }
+            all_until_ms: { type: integer }
+            series:
+              type: array
+              items:
                 type: object
-                description: The `by` labels. One that the series lacks is empty.
-                additionalProperties: { type: string }
-              points:
-                $ref: "#/components/schemas/Points"
-                description: >
-                  One for each step that an upload covers. Steps start at multiples of step_ms, so the first can
-                  start before from_ms. The last uploads can run on into steps past until_ms.
-              missing:
-                $ref: "#/components/schemas/Points"
-                description: >
-                  What the steps at the range's ends lack of a whole step, if any do: the parts of uploads that start
-                  outside the range, and an estimate of those that are still being recorded. It is in no total.
-              intervals: { type: array, items: { $ref: "#/components/schemas/Interval" }, description: One for each point. }
-        process_time:
-          type: array
-          description: For each step that has any, over all the series. Uploads with no span have none.
-          items:
-            type: object
-            required: [time_ms, process_ns, processes]
-            properties:
-              time_ms: { type: integer }
-              process_ns: { type: integer, description: "What to divide a sum by, for its rate in one process." }
-              processes: { type: number, description: "Their mean number while any ran: what to divide a gauge by." }
+                required: [labels, points]
+                properties:
+                  labels:
+                    type: object
+                    description: The `by` labels. One that the series lacks is empty.
+                    additionalProperties: { type: string }
+                  points:
+                    $ref: "#/components/schemas/Points"
+                    description: >
+                      One for each step that an upload covers. Steps start at multiples of step_ms, so the first can
+                      start before from_ms. The last uploads can run on into steps past until_ms.
+                  missing:
+                    $ref: "#/components/schemas/Points"
+                    description: >
+                      What the steps at the range's ends lack of a whole step, if any do: the parts of uploads that start
+                      outside the range, and an estimate of those that are still being recorded. It is in no total.
+                  intervals: { type: array, items: { $ref: "#/components/schemas/Interval" }, description: One for each point. }
+            process_time:
+              type: array
+              description: For each step that has any, over all the series. Uploads with no span have none.
+              items:
+                type: object
+                required: [time_ms, process_ns, processes]
+                properties:
+                  time_ms: { type: integer }
+                  process_ns: { type: integer, description: "What to divide a sum by, for its rate in one process." }
+                  processes: { type: number, description: "Their mean number while any ran: what to divide a gauge by." }
 
     Points:
       type: array
@@ -1120,7 +1133,7 @@ components:
               until_ns: { type: integer }
               count: { type: integer }
 
-    Spread:
+    Distribution:
       type: object
       required: [count, floor, top, buckets]
       properties:
@@ -1145,64 +1158,68 @@ components:
             type: object
             required: [from, until, count]
             properties:
-              from: { type: [string, "null"] }
-              until: { type: [string, "null"] }
+              from: { type: [string, "null"], pattern: "^[0-9]+$" }
+              until: { type: [string, "null"], pattern: "^[0-9]+$" }
               count: { type: integer }
 
-    Site:
-      $ref: "#/components/schemas/Spread"
-      required: [name, kind, operation, location, has_other_callers, functions, callers]
-      properties:
-        name: { type: string, examples: [batch_size, "memcpy in parse at json.c:41"] }
-        kind: { enum: [integer, target, text] }
-        operation:
-          type: [string, "null"]
-          description: What was recorded at the location. Null, like that, for a site that the source names.
-          examples: [indirect call, argument, memcpy, malloc, new]
-        location:
-          type: [object, "null"]
-          description: The call. Its file and line are null without a debug file.
-          required: [name, short_name, file, line]
+    ValueSite:
+      allOf:
+        - $ref: "#/components/schemas/Distribution"
+        - type: object
+          required: [name, kind, operation, location, has_other_callers, functions, callers]
           properties:
-            name: { type: string }
-            short_name: { type: string }
-            display_name: { $ref: "#/components/schemas/DisplayName" }
-            file: { type: [string, "null"] }
-            line: { type: [integer, "null"] }
-        has_other_callers:
-          type: boolean
-          description: >
-            `function` is not counted, so no value has it on its path. This site is in a function that it calls, and has
-            the values of all that one's callers.
-        functions:
-          type: array
-          description: The innermost counted functions or scopes that it was recorded in.
-          items:
-            type: object
-            required: [name, short_name, count, partial]
-            properties:
-              name: { type: string }
-              short_name: { type: string }
-              display_name: { $ref: "#/components/schemas/DisplayName" }
-              count: { type: integer }
-              partial: { $ref: "#/components/schemas/Partial" }
-        callers:
-          type: array
-          description: The counted callers of the function that it is in, each with its five most frequent values.
-          items:
-            $ref: "#/components/schemas/Spread"
-            required: [name, short_name, partial]
-            properties:
-              name: { type: string }
-              short_name: { type: string }
-              display_name: { $ref: "#/components/schemas/DisplayName" }
-              partial: { $ref: "#/components/schemas/Partial" }
+            name: { type: string, examples: [batch_size, "memcpy in parse at json.c:41"] }
+            kind: { enum: [integer, target, text] }
+            operation:
+              type: [string, "null"]
+              description: What was recorded at the location. Null, like that, for a site that the source names.
+              examples: [indirect call, argument, memcpy, malloc, new]
+            location:
+              type: [object, "null"]
+              description: The call. Its file and line are null without a debug file.
+              required: [name, short_name, file, line]
+              properties:
+                name: { type: string }
+                short_name: { type: string }
+                display_name: { $ref: "#/components/schemas/DisplayName" }
+                file: { type: [string, "null"] }
+                line: { type: [integer, "null"] }
+            has_other_callers:
+              type: boolean
+              description: >
+                `function` is not counted, so no value has it on its path. This site is in a function that it calls, and has
+                the values of all that one's callers.
+            functions:
+              type: array
+              description: The innermost counted functions or scopes that it was recorded in.
+              items:
+                type: object
+                required: [name, short_name, count, partial]
+                properties:
+                  name: { type: string }
+                  short_name: { type: string }
+                  display_name: { $ref: "#/components/schemas/DisplayName" }
+                  count: { type: integer }
+                  partial: { $ref: "#/components/schemas/Partial" }
+            callers:
+              type: array
+              description: The counted callers of the function that it is in, each with its five most frequent values.
+              items:
+                allOf:
+                  - $ref: "#/components/schemas/Distribution"
+                  - type: object
+                    required: [name, short_name, partial]
+                    properties:
+                      name: { type: string }
+                      short_name: { type: string }
+                      display_name: { $ref: "#/components/schemas/DisplayName" }
+                      partial: { $ref: "#/components/schemas/Partial" }
 
     Values:
       type: object
       required: [sites, site_count, sites_elsewhere, partial, has_uncounted, lost_values]
       properties:
-        sites: { type: array, items: { $ref: "#/components/schemas/Site" } }
+        sites: { type: array, items: { $ref: "#/components/schemas/ValueSite" } }
         site_count: { type: integer, description: How many there would be with no max_sites. }
         sites_elsewhere: { type: integer, description: "With `function` and no `site`, how many others have nothing that can be traced to it." }
         partial: { type: boolean, description: "The calls of `function` are partial, and so is what lies below it." }
@@ -1304,96 +1321,104 @@ components:
         p: { type: number, description: Family-wise. }
 
     Change:
-      $ref: "#/components/schemas/Difference"
-      required: [name, short_name, replaces, cause, measure, origin, leads, cost, self, explained, partial, split, callers]
-      properties:
-        name: { type: string }
-        short_name: { type: string }
-        display_name: { $ref: "#/components/schemas/DisplayName" }
-        cause: { enum: [more_calls, fewer_calls, slower, faster, new, gone, unknown] }
-        replaces: { type: [string, "null"], description: "Its short name in the base, if that was another." }
-        measure: { enum: [cost, per_call, self], description: What `change` and the rest of the difference are of. }
-        origin: { type: string, description: "The name of the function that it comes from, which may be its own." }
-        leads: { type: boolean, description: "It is the first of its group: the origin, or a library's function that the origin calls." }
-        cost: { $ref: "#/components/schemas/Pair", description: With its callees. }
-        self: { $ref: "#/components/schemas/Pair", description: Without them. }
-        explained: { type: number, description: The part of its difference in cost that the origin answers for. }
-        partial: { $ref: "#/components/schemas/Partial" }
-        split:
-          type: [object, "null"]
-          description: Null unless both sides count its calls exactly. The two parts add up to the difference in cost.
-          required: [calls, per_call, from_calls, from_per_call]
+      allOf:
+        - $ref: "#/components/schemas/Difference"
+        - type: object
+          required: [name, short_name, replaces, cause, measure, origin, leads, cost, self, explained, partial, split, callers]
           properties:
-            calls: { $ref: "#/components/schemas/Pair" }
-            per_call: { $ref: "#/components/schemas/Pair" }
-            from_calls: { type: number }
-            from_per_call: { type: number }
-        callers:
-          type: array
-          description: Up to three short names, innermost first, on the path where it changed most.
-          items: { type: string }
+            name: { type: string }
+            short_name: { type: string }
+            display_name: { $ref: "#/components/schemas/DisplayName" }
+            cause: { enum: [more_calls, fewer_calls, slower, faster, new, gone, unknown] }
+            replaces: { type: [string, "null"], description: "Its short name in the base, if that was another." }
+            measure: { enum: [cost, per_call, self], description: What `change` and the rest of the difference are of. }
+            origin: { type: string, description: "The name of the function that it comes from, which may be its own." }
+            leads: { type: boolean, description: "It is the first of its group: the origin, or a library's function that the origin calls." }
+            cost: { $ref: "#/components/schemas/Pair", description: With its callees. }
+            self: { $ref: "#/components/schemas/Pair", description: Without them. }
+            explained: { type: number, description: The part of its difference in cost that the origin answers for. }
+            partial: { $ref: "#/components/schemas/Partial" }
+            split:
+              type: [object, "null"]
+              description: Null unless both sides count its calls exactly. The two parts add up to the difference in cost.
+              required: [calls, per_call, from_calls, from_per_call]
+              properties:
+                calls: { $ref: "#/components/schemas/Pair" }
+                per_call: { $ref: "#/components/schemas/Pair" }
+                from_calls: { type: number }
+                from_per_call: { type: number }
+            callers:
+              type: array
+              description: Up to three short names, innermost first, on the path where it changed most.
+              items: { type: string }
 
     Comparison:
-      $ref: "#/components/schemas/Sides"
-      required: [outcome, summary, enough_data, note, limit, total, tests, significant_count, changes, latencies, values, verdict]
-      properties:
-        outcome: { enum: [changed, unchanged, undecided], description: Only `unchanged` is an all-clear. }
-        summary: { type: string, description: "The outcome, for people." }
-        enough_data: { type: boolean, description: Neither the outcome nor the verdict is undecided. }
-        note: { type: [string, "null"], description: "Why one is, and what would decide it." }
-        limit: { type: number, description: "fail_above as a share, or 0.1." }
-        total: { $ref: "#/components/schemas/Difference" }
-        tests: { type: integer, description: How many things were tested. }
-        significant_count: { type: integer, description: "Of changes, with no limit." }
-        changes:
-          type: array
-          description: >
-            Each significant origin, followed by up to five changes below it: increases first, then decreases, the
-            largest first. Then the origins that may be noise.
-          items: { $ref: "#/components/schemas/Change" }
-        latencies:
-          type: array
-          description: Those that moved significantly, the slower first.
-          items:
-            type: object
-            required: [name, short_name, change, p, mean_ns, p50_ns, p99_ns]
-            properties:
-              name: { type: string }
-              short_name: { type: string }
-              display_name: { $ref: "#/components/schemas/DisplayName" }
-              change: { type: number, description: Of the mean. }
-              p: { type: number }
-              mean_ns: { $ref: "#/components/schemas/Pair" }
-              p50_ns: { $ref: "#/components/schemas/Pair" }
-              p99_ns: { $ref: "#/components/schemas/Pair" }
-        values:
-          type: array
-          description: The sites that moved significantly, each with the value whose share moved most.
-          items:
-            type: object
-            required: [name, site, function, value, and_above, share, p]
-            properties:
-              name: { type: string, examples: [batch_size, malloc in parse] }
-              site: { type: string, description: "With `function`, what /values takes." }
-              function: { type: [string, "null"] }
-              value: { type: string }
-              and_above: { type: boolean, description: The share is that of all integers from the value up. }
-              share: { $ref: "#/components/schemas/Pair" }
-              p: { type: number }
-        verdict: { enum: [pass, fail, undecided, null], description: Null without fail_above. }
+      allOf:
+        - $ref: "#/components/schemas/Sides"
+        - type: object
+          required: [outcome, summary, enough_data, note, limit, total, tests, significant_count, changes, latencies, values, verdict]
+          properties:
+            outcome: { enum: [changed, unchanged, undecided], description: Only `unchanged` is an all-clear. }
+            summary: { type: string, description: "The outcome, for people." }
+            enough_data: { type: boolean, description: Neither the outcome nor the verdict is undecided. }
+            note: { type: [string, "null"], description: "Why one is, and what would decide it." }
+            limit: { type: number, description: "fail_above as a share, or 0.1." }
+            total: { $ref: "#/components/schemas/Difference" }
+            tests: { type: integer, description: How many things were tested. }
+            significant_count: { type: integer, description: "Of changes, with no limit." }
+            changes:
+              type: array
+              description: >
+                Each significant origin, followed by up to five changes below it: increases first, then decreases, the
+                largest first. Then the origins that may be noise.
+              items: { $ref: "#/components/schemas/Change" }
+            latencies:
+              type: array
+              description: Those that moved significantly, the slower first.
+              items:
+                type: object
+                required: [name, short_name, change, p, mean_ns, p50_ns, p99_ns]
+                properties:
+                  name: { type: string }
+                  short_name: { type: string }
+                  display_name: { $ref: "#/components/schemas/DisplayName" }
+                  change: { type: [number, "null"], description: Of the mean. Null from a base of 0. }
+                  p: { type: number }
+                  mean_ns: { $ref: "#/components/schemas/Pair" }
+                  p50_ns: { $ref: "#/components/schemas/Pair" }
+                  p99_ns: { $ref: "#/components/schemas/Pair" }
+            values:
+              type: array
+              description: The sites that moved significantly, each with the value whose share moved most.
+              items:
+                type: object
+                required: [name, site, function, value, and_above, share, p]
+                properties:
+                  name: { type: string, examples: [batch_size, malloc in parse] }
+                  site: { type: string, description: "With `function`, what /values takes." }
+                  function: { type: [string, "null"] }
+                  value: { type: string }
+                  and_above: { type: boolean, description: The share is that of all integers from the value up. }
+                  share: { $ref: "#/components/schemas/Pair" }
+                  p: { type: number }
+            verdict: { enum: [pass, fail, undecided, null], description: Null without fail_above. }
 
     DifferentialFlamegraph:
-      $ref: "#/components/schemas/Sides"
-      required: [functions, nodes, pruned, pruned_callees]
-      properties:
-        functions: { $ref: "#/components/schemas/FunctionColumns" }
-        nodes:
-          $ref: "#/components/schemas/NodeColumns"
-          required: [base_self, base_total]
+      allOf:
+        - $ref: "#/components/schemas/Sides"
+        - type: object
+          required: [functions, nodes, pruned, pruned_callees]
           properties:
-            base_self: { type: array, items: { type: number } }
-            base_total: { type: array, items: { type: number } }
-        pruned: { type: integer }
-        pruned_callees: { $ref: "#/components/schemas/PrunedCallees" }
-        callee_count: { $ref: "#/components/schemas/CalleeCount" }
-        matches: { $ref: "#/components/schemas/Matches" }
+            functions: { $ref: "#/components/schemas/FunctionColumns" }
+            nodes:
+              allOf:
+                - $ref: "#/components/schemas/NodeColumns"
+                - type: object
+                  required: [base_self, base_total]
+                  properties:
+                    base_self: { type: array, items: { type: number } }
+                    base_total: { type: array, items: { type: number } }
+            pruned: { type: integer }
+            pruned_callees: { $ref: "#/components/schemas/PrunedCallees" }
+            callee_count: { $ref: "#/components/schemas/CalleeCount" }
+            matches: { $ref: "#/components/schemas/Matches" }

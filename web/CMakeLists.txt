@@ -2,12 +2,14 @@
 #
 # Packages are installed, and the sources copied, under the build folder. The checkout is only read, so
 # any number of builds can share it, and whatever is in its own node_modules cannot reach the bundle.
+find_program(NODE NAMES node nodejs REQUIRED)
 find_program(NPM npm REQUIRED)
 
 set(stage ${CMAKE_CURRENT_BINARY_DIR}/stage)
 set(dist ${PROJECT_BINARY_DIR}/web/dist)
 set(outputs ${dist}/index.html ${dist}/app.js ${dist}/app.css ${dist}/favicon.svg ${dist}/svg.js ${dist}/svg.css)
 set(manifests ${CMAKE_CURRENT_SOURCE_DIR}/package.json ${CMAKE_CURRENT_SOURCE_DIR}/package-lock.json)
+set(openapi ${PROJECT_SOURCE_DIR}/schema/openapi.yaml)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*)
 file(MAKE_DIRECTORY ${stage})
 
@@ -22,6 +24,15 @@ add_custom_command(
   VERBATIM)
 
 add_custom_command(
+  OUTPUT ${stage}/generated/replies.js
+  COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/generate.js .
+  COMMAND ${NODE} generate.js ${openapi}
+  DEPENDS ${stage}/installed.stamp generate.js ${openapi}
+  WORKING_DIRECTORY ${stage}
+  COMMENT "Generating the dashboard's decoders from openapi.yaml"
+  VERBATIM)
+
+add_custom_command(
   OUTPUT ${outputs}
   COMMAND ${CMAKE_COMMAND} -E rm -rf src
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/src src
@@ -29,7 +40,7 @@ add_custom_command(
   COMMAND ${NPM} run --silent bundle -- --outdir=${dist}
   # esbuild leaves alone a file that would not change, which would then look out of date for ever.
   COMMAND ${CMAKE_COMMAND} -E touch_nocreate ${outputs}
-  DEPENDS ${stage}/installed.stamp ${sources} tsconfig.json
+  DEPENDS ${stage}/generated/replies.js ${sources} tsconfig.json
   WORKING_DIRECTORY ${stage}
   COMMENT "Bundling the dashboard"
   VERBATIM)

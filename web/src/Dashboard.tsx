@@ -1,5 +1,5 @@
 /** One service's profile. Each panel has its own area of the grid in styles/layout.css. */
-import type { Service } from "./api/replies";
+import type { Service } from "#replies";
 import { api } from "./api/requests";
 import { useQuery } from "./api/useQuery";
 import { Comparison } from "./compare/Comparison";

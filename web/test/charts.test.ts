@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
+import type { TimelineReply } from "#replies";
 import { test } from "node:test";
-import type { TimelineReply } from "../src/api/replies";
 import { latencyBins, sizeBins, type Bin } from "../src/details/bins";
 import { axisTop, drawnRange, wholeSteps } from "../src/timeline/points";
 
@@ -38,27 +38,7 @@ test("size bins run from negative numbers through each doubling", () => {
   ]);
 });
 
-const timeline: TimelineReply = {
-  metric: "cpu",
-  unit: "ns",
-  total: 7,
-  partial: false,
-  aggregation: "sum" as const,
-  step_ms: 10,
-  from_ms: 103,
-  until_ms: 140,
-  all_from_ms: 103,
-  all_until_ms: 140,
-  series: [
-    {
-      labels: {},
-      points: [
-        [100, 7],
-        [120, 0],
-      ],
-    },
-  ],
-};
+const timeline = { step_ms: 10, from_ms: 103, until_ms: 140 } as TimelineReply;
 
 test("a drag selects whole steps", () => {
   assert.deepEqual(wholeSteps(timeline, { from_ms: 108.2, until_ms: 121 }), { from_ms: 100, until_ms: 130 });

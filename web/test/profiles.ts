@@ -1,11 +1,11 @@
 /** Builds the replies that tests feed to the page's pure functions. */
-import type { FlameReply } from "../src/api/replies";
+import type { FlamegraphReply } from "#replies";
 import { buildTree, frameAt, type Tree } from "../src/flame/tree";
 
 /** A node in pre-order. Its total is worked out, plus `pruned` for children that were left out. */
 export type Row = [depth: number, name: string, self: number, pruned?: number];
 
-export function flameOf(rows: readonly Row[]): FlameReply {
+export function flameOf(rows: readonly Row[]): FlamegraphReply {
   const names = [...new Set(rows.map(([, name]) => name))];
   const numbers = new Map(names.map((name, i) => [name, i]));
   const nodes = { parent: [-1], function: [-1], self: [0], total: [0] };
@@ -22,7 +22,11 @@ export function flameOf(rows: readonly Row[]): FlameReply {
   const unknown = nodes.parent.map(() => null);
   const no = nodes.parent.map(() => false);
   return {
+    service: "shop",
     metric: "cpu",
+    aggregation: "sum",
+    estimated: false,
+    has_uncounted: false,
     unit: "ns",
     total: nodes.total[0]!,
     partial: false,

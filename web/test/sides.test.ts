@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
+import type { Deploy, Service } from "#replies";
 import { test } from "node:test";
-import type { Deploy } from "../src/api/deploys";
-import type { Service } from "../src/api/replies";
 import { compareDeploy, describeDeploy } from "../src/compare/deploys";
 import { compareWithEarlier, type FindUploads } from "../src/compare/earlier";
 import { stopComparing } from "../src/compare/stop";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
+import type { Service } from "#replies";
 import { test } from "node:test";
-import type { Service } from "../src/api/replies";
 import { boundToText, describeRange, isLive, moveSpan, resolveBound, textToBound } from "../src/state/range";
 import {
   baseOf,
@@ -21,15 +21,13 @@ function service(name: string, fromMinutesAgo: number, untilMinutesAgo: number):
   return {
     name,
     default_metric: "cpu",
-    metrics: [{ name: "cpu" }, { name: "wall" }],
+    metrics: ["cpu", "wall"].map((metric) => ({ name: metric, unit: "ns", aggregation: "sum" })),
     from_ms: NOW - fromMinutesAgo * MINUTE,
     until_ms: NOW - untilMinutesAgo * MINUTE,
     interval_ms: 10_000,
     live_until_ms: NOW - untilMinutesAgo * MINUTE + 50_000,
-    damaged: false,
     uploads: 1,
-    health: { truncated_calls: 0, lost_timings: 0, lost_values: 0, lost_uploads: 0 },
-  };
+  } as Service;
 }
 
 test("a view comes back from its URL unchanged", () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
+import type { TimelineReply } from "#replies";
 import { test } from "node:test";
-import type { TimelineReply } from "../src/api/replies";
 import { groupsOf, type Series } from "../src/timeline/groups";
 import { layersOf, stack } from "../src/timeline/layers";
 
@@ -12,7 +12,10 @@ function timelineOf(...series: [labels: Record<string, string>, drawing: string]
     );
   return {
     ...{
+      service: "shop",
       metric: "cpu",
+      estimated: false,
+      has_uncounted: false,
       unit: "ns",
       total: 0,
       partial: false,

@@ -32,7 +32,7 @@ def debug_file(shop, inlining):
 
 
 def resolve(node):
-    """Inlines every $ref. An object is then closed, so that an undocumented field fails too."""
+    """Inlines every $ref and allOf. An object is then closed, so that an undocumented field fails too."""
     if isinstance(node, list):
         return [resolve(item) for item in node]
     if not isinstance(node, dict):
@@ -40,16 +40,11 @@ def resolve(node):
     own = {key: resolve(value) for key, value in node.items() if key != "$ref"}
     if "$ref" in node:
         section, name = node["$ref"].split("/")[2:]
-        base = resolve(SPEC["components"][section][name])
-        both = (
-            {
-                "required": base["required"] + own["required"],
-                "properties": base["properties"] | own["properties"],
-            }
-            if "properties" in own
-            else {}
-        )
-        own = base | both
+        return resolve(SPEC["components"][section][name])
+    if "allOf" in own:
+        base, more = own["allOf"]
+        own = base | {"required": base["required"] + more["required"]}
+        own["properties"] = base["properties"] | more["properties"]
     return own | {"additionalProperties": False} if "properties" in own else own
 
 

@@ -1,12 +1,10 @@
 /** What the page asks the server, and the one place where an answer becomes typed data. */
-import * as v from "valibot";
+import * as replies from "#replies";
 import { RANGE_CALLEES, type Zoom } from "../flame/zoom";
 import { isRelative, setClockBy } from "../state/range";
 import { fetchWithToken } from "../state/token";
 import { isComparing, toQuery, type View } from "../state/view";
-import { deploysReply } from "./deploys";
-import { outliersReply } from "./outliers";
-import * as replies from "./replies";
+import { decodeDifferentialTree, decodeTree, type FlameReply } from "./flamegraph";
 
 /** More than a wide window can show. A zoom asks for as many again. */
 const MAX_NODES = 8192;
@@ -15,10 +13,13 @@ const MAX_SITES = 20;
 const TIMEOUT_MS = 60_000;
 export const UNREACHABLE = "The server cannot be reached.";
 
+/** Checks the body of a reply, and throws an Error that says what is wrong with it. */
+type Decoder<T> = (body: unknown) => T;
+
 export interface ApiRequest<T> {
   /** Relative to the page, so that it works behind a reverse proxy's sub-path. */
   url: string;
-  schema: v.GenericSchema<unknown, T>;
+  decoder: Decoder<T>;
   /** Sent again at every poll. Any other answer is taken to change only when an upload arrives. */
   polled: boolean;
   /** It is costly, and its answer changes slowly. See Schedule. */
@@ -27,12 +28,12 @@ export interface ApiRequest<T> {
 
 function request<T>(
   endpoint: string,
-  schema: v.GenericSchema<unknown, T>,
+  decoder: Decoder<T>,
   parameters: Record<string, string>,
 ): ApiRequest<T> {
   const { from = "", until = "", base_from = "", base_until = "" } = parameters;
   const polled = isRelative({ from, until }) || isRelative({ from: base_from, until: base_until });
-  return { url: `api/v1/${endpoint}${toQuery(parameters)}`, schema, polled };
+  return { url: `api/v1/${endpoint}${toQuery(parameters)}`, decoder, polled };
 }
 
 const scope = ({ service, from, until, match }: View) => ({ service, from, until, match });
@@ -48,10 +49,7 @@ const reshaped = ({ invert, fold, search }: View) => ({
   search,
 });
 
-function flamegraph(
-  view: View,
-  { path, skip }: Zoom = { path: "", skip: null },
-): ApiRequest<replies.FlameReply> {
+function flamegraph(view: View, { path, skip }: Zoom = { path: "", skip: null }): ApiRequest<FlameReply> {
   const shape = {
     max_nodes: String(MAX_NODES),
     ...reshaped(view),
@@ -59,56 +57,60 @@ function flamegraph(
     ...(skip !== null && { skip_callees: String(skip), max_callees: String(RANGE_CALLEES) }),
   };
   return isComparing(view)
-    ? request("compare/flamegraph", replies.differenceReply, { ...sides(view), ...shape })
-    : request("flamegraph", replies.flameReply, { ...selection(view), ...shape });
+    ? request("compare/flamegraph", decodeDifferentialTree, { ...sides(view), ...shape })
+    : request("flamegraph", decodeTree, { ...selection(view), ...shape });
 }
 
+const decodeKeys = (body: unknown) => replies.decodeLabels(body).labels;
+const decodeLabelValues = (body: unknown) => replies.decodeLabelValues(body).values;
+const decodeDeploys = (body: unknown) => replies.decodeDeploys(body).deploys;
+
 export const api = {
-  services: () => ({ ...request("services", replies.servicesReply, {}), polled: true }),
+  services: () => ({ ...request("services", replies.decodeServices, {}), polled: true }),
   /** What has these labels, at any time. */
   servicesMatching: ({ service, match }: View) =>
-    request("services", replies.servicesReply, { service, match }),
-  servicesIn: (view: View) => request("services", replies.servicesReply, scope(view)),
+    request("services", replies.decodeServices, { service, match }),
+  servicesIn: (view: View) => request("services", replies.decodeServices, scope(view)),
   /** The keys, or the values of one. */
   labels: (view: View, key: string | null): ApiRequest<string[]> =>
     key === null
-      ? request("labels", replies.keysReply, scope(view))
-      : request(`labels/${key}`, replies.labelValuesReply, scope(view)),
+      ? request("labels", decodeKeys, scope(view))
+      : request(`labels/${key}`, decodeLabelValues, scope(view)),
   timeline: (view: View, more: { by?: string; function?: string; process_time?: string }) =>
-    request("timeline", replies.timelineReply, { ...selection(view), ...more }),
+    request("timeline", replies.decodeTimeline, { ...selection(view), ...more }),
   flamegraph,
   deploys: (where: Pick<View, "service" | "match" | "until">, limit: number) =>
-    request("deploys", deploysReply, { ...where, limit: String(limit) }),
-  compare: (view: View) => request("compare", replies.compareReply, sides(view)),
+    request("deploys", decodeDeploys, { ...where, limit: String(limit) }),
+  compare: (view: View) => request("compare", replies.decodeComparison, sides(view)),
   outliers: (view: View, by: string) => ({
-    ...request("outliers", outliersReply, { ...selection(view), by }),
+    ...request("outliers", replies.decodeOutliers, { ...selection(view), by }),
     isLowPriority: true,
   }),
   top: (view: View) =>
-    request("top", replies.topReply, {
+    request("top", replies.decodeTop, {
       ...selection(view),
       sort: view.sort,
       limit: String(view.rows),
       search: view.search,
     }),
   function: (view: View) =>
-    request("function", replies.functionReply, { ...selection(view), name: view.function }),
+    request("function", replies.decodeFunction, { ...selection(view), name: view.function }),
   latency: (view: View) =>
-    request("latency", replies.latencyReply, { ...scope(view), function: view.function }),
+    request("latency", replies.decodeLatency, { ...scope(view), function: view.function }),
   values: (view: View) =>
-    request("values", replies.valuesReply, {
+    request("values", replies.decodeValues, {
       ...scope(view),
       function: view.function,
       max_sites: String(MAX_SITES),
     }),
   /** Enough of each site to say which functions have one. */
   sites: (view: View) =>
-    request("values", replies.valuesReply, {
+    request("values", replies.decodeValues, {
       ...scope(view),
       max_sites: String(MAX_MARKED_SITES),
       limit: "1",
     }),
-  overhead: (view: View) => request("overhead", replies.overheadReply, scope(view)),
+  overhead: (view: View) => request("overhead", replies.decodeOverhead, scope(view)),
 };
 
 export const exportUrl = (view: View, format: string) =>
@@ -128,26 +130,26 @@ export class ApiError extends Error {
 export class NotFound extends ApiError {}
 
 function apiError(status: number, body: unknown): ApiError {
-  const reply = v.safeParse(replies.errorReply, body);
-  if (!reply.success) return new ApiError(`The server answered HTTP ${status}.`, status);
-  return new (status === 404 ? NotFound : ApiError)(reply.output.error.message, status);
+  try {
+    return new (status === 404 ? NotFound : ApiError)(replies.decodeError(body).error.message, status);
+  } catch {
+    return new ApiError(`The server answered HTTP ${status}.`, status);
+  }
 }
 
 /** Throws an Error whose message is fit to show. */
-export function decode<T>(schema: v.GenericSchema<unknown, T>, status: number, body: unknown): T {
+export function decode<T>(decoder: Decoder<T>, status: number, body: unknown): T {
   if (status !== 200) throw apiError(status, body);
-  const reply = v.safeParse(schema, body, { abortEarly: true });
-  if (reply.success) return reply.output;
-  const [issue] = reply.issues;
-  throw new ApiError(
-    `The server's reply was not understood: ${v.getDotPath(issue) ?? "body"}: ${issue.message}`,
-    status,
-  );
+  try {
+    return decoder(body);
+  } catch (error) {
+    throw new ApiError(`The server's reply was not understood: ${(error as Error).message}`, status);
+  }
 }
 
 /** Rejects with an Error whose message is fit to show. */
 export async function send<T>(
-  { url, schema }: Omit<ApiRequest<T>, "polled">,
+  { url, decoder }: Omit<ApiRequest<T>, "polled">,
   cancel: AbortSignal,
 ): Promise<T> {
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
@@ -160,7 +162,7 @@ export async function send<T>(
   const body: unknown = await response
     .json()
     .catch((error: unknown) => (error instanceof SyntaxError ? undefined : fail()));
-  return decode(schema, response.status, body);
+  return decode(decoder, response.status, body);
 }
 
 /** The reply, under the name that the server gives it. Rejects as `send` does. */

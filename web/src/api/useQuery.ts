@@ -72,12 +72,12 @@ function outcomeOf(error: unknown): Outcome {
 
 /** With null it asks nothing, and has no data. */
 export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
-  const { url = "", schema, polled = false, isLowPriority = false } = request ?? {};
+  const { url = "", decoder, polled = false, isLowPriority = false } = request ?? {};
   const [result, setResult] = useState<{ url: string } & Omit<Query<T>, "stale">>({ url });
 
   useEffect(() => {
-    if (!schema) return setResult((last) => (last.url ? { url } : last));
-    const wanted = { url, schema };
+    if (!decoder) return setResult((last) => (last.url ? { url } : last));
+    const wanted = { url, decoder };
     let running = new AbortController();
     const schedule = new Schedule(polled, isLowPriority);
 
@@ -105,7 +105,7 @@ export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
       queries.delete(schedule);
       running.abort();
     };
-  }, [url, schema, polled, isLowPriority]);
+  }, [url, decoder, polled, isLowPriority]);
 
   if (!request) return { stale: false };
   const stale = result.url !== url;

@@ -1,6 +1,6 @@
 /** What costs are divided by: a counted function's calls, a second or a run. */
+import type { ComparisonReply } from "#replies";
 import { useContext } from "preact/hooks";
-import type { CompareReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { hint, useShortcuts } from "../state/shortcuts";
@@ -36,7 +36,7 @@ function useDivisors() {
 }
 
 /** `reply` is the comparison as it is shown, which says what the server chose. */
-export function BasisPicker({ reply }: { reply: CompareReply | undefined }) {
+export function BasisPicker({ reply }: { reply: ComparisonReply | undefined }) {
   const view = useView();
   const divisors = useDivisors();
   const value = view.per ? PER + view.per : view.basis;

@@ -1,4 +1,4 @@
-import type { Pair } from "../api/replies";
+import type { Pair } from "#replies";
 import { formatChange } from "../format";
 
 /** Coloured by its direction, which its sign gives too. A small one is neither. */

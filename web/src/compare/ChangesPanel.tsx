@@ -1,6 +1,6 @@
 /** The ranked changes, and the latencies and values that moved. */
+import type { Change, ComparisonReply } from "#replies";
 import type { ComponentChildren } from "preact";
-import type { Change, CompareReply } from "../api/replies";
 import type { Query } from "../api/useQuery";
 import { formatCount, formatDuration, formatShare, formatValue, plural } from "../format";
 import { useShortcuts } from "../state/shortcuts";
@@ -12,7 +12,7 @@ import { Arrow, Delta, PairedBars } from "./BeforeAndAfter";
 import { CAUSES, describeBasis } from "./describe";
 import { InTime, Outcome } from "./Outcome";
 
-export function ChangesPanel({ comparison }: { comparison: Query<CompareReply> }) {
+export function ChangesPanel({ comparison }: { comparison: Query<ComparisonReply> }) {
   const { function: chosen } = useView();
   const names = comparison.data?.changes.map(({ name }) => name) ?? [];
   const selected = chosen || names[0];
@@ -30,7 +30,7 @@ export function ChangesPanel({ comparison }: { comparison: Query<CompareReply> }
   );
 }
 
-function Changes({ reply, selected }: { reply: CompareReply; selected: string | undefined }) {
+function Changes({ reply, selected }: { reply: ComparisonReply; selected: string | undefined }) {
   const format = (value: number) => formatValue(value, reply.unit);
   const whole = { base: reply.base.total, current: reply.current.total };
   const significant = reply.changes.filter((change) => change.significant);
@@ -118,7 +118,7 @@ function Card({ change, format, isSelected, children }: CardProps) {
 
 const percent = (share: number) => formatShare(share, 1);
 
-function MovedValues({ moved }: { moved: CompareReply["values"] }) {
+function MovedValues({ moved }: { moved: ComparisonReply["values"] }) {
   if (moved.length === 0) return null;
   return (
     <section>
@@ -141,7 +141,7 @@ function MovedValues({ moved }: { moved: CompareReply["values"] }) {
   );
 }
 
-function MovedLatencies({ moved }: { moved: CompareReply["latencies"] }) {
+function MovedLatencies({ moved }: { moved: ComparisonReply["latencies"] }) {
   if (moved.length === 0) return null;
   return (
     <section>

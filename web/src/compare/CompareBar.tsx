@@ -1,5 +1,5 @@
 /** Chooses the base, and what costs are divided by. The pickers above it choose the current side. */
-import type { CompareReply, Service } from "../api/replies";
+import type { ComparisonReply, Service } from "#replies";
 import { MatchField } from "../header/MatchField";
 import { BaseRangePicker } from "../header/RangePicker";
 import { resolveBound, serverNow } from "../state/range";
@@ -17,7 +17,7 @@ export function CompareBar({
   reply,
 }: {
   services: readonly Service[];
-  reply: CompareReply | undefined;
+  reply: ComparisonReply | undefined;
 }) {
   const view = useView();
   const named = (name: string) => services.find((service) => service.name === name);

@@ -1,5 +1,5 @@
+import type { Deploy } from "#replies";
 import { useEffect, useState } from "preact/hooks";
-import type { Deploy } from "../api/deploys";
 import { api, send } from "../api/requests";
 import type { Query } from "../api/useQuery";
 import { spanToRange, type Span } from "../state/range";

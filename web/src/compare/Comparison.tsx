@@ -1,6 +1,6 @@
 /** Two selections side by side: what changed, where it is in the tree, and the evidence for one function. */
+import type { Service } from "#replies";
 import { useLayoutEffect } from "preact/hooks";
-import type { Service } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { AfterZoom, FlamePanel } from "../flame/FlamePanel";

@@ -1,6 +1,6 @@
 /** One function on both sides: its calls and cost per call, its latency, and the values that it saw. */
+import type { Change, ComparisonReply, LatencyReply, ValueSite } from "#replies";
 import { useContext, useRef } from "preact/hooks";
-import type { Change, CompareReply, LatencyReply, ValueSite } from "../api/replies";
 import { api, type ApiRequest } from "../api/requests";
 import { useQuery, type Query } from "../api/useQuery";
 import { latencyBins, sizeBins, unitOf } from "../details/bins";
@@ -31,7 +31,7 @@ function useBothSides<T>(
   return { base: sides[0].data, current: sides[1].data, isKnown: true };
 }
 
-export function EvidencePanel({ comparison }: { comparison: Query<CompareReply> }) {
+export function EvidencePanel({ comparison }: { comparison: Query<ComparisonReply> }) {
   const name = useView().function || comparison.data?.changes[0]?.name;
   const change = comparison.data?.changes.find((each) => each.name === name);
   const counting = useContext(CountsCalls);
@@ -77,7 +77,7 @@ export function EvidencePanel({ comparison }: { comparison: Query<CompareReply> 
 
 const formatCalls = (calls: number) => formatCount(Number(calls.toPrecision(3)));
 
-function Cost({ change, reply }: { change: Change; reply: CompareReply }) {
+function Cost({ change, reply }: { change: Change; reply: ComparisonReply }) {
   const { cost, split, partial, p, significant } = change;
   const format = (value: number) => formatValue(value, reply.unit);
   const signed = (value: number) => `${value < 0 ? "−" : "+"}${format(Math.abs(value))}`;
@@ -104,7 +104,7 @@ function Cost({ change, reply }: { change: Change; reply: CompareReply }) {
 }
 
 /** Of a function that the comparison does not list. */
-function OtherCost({ name, reply, stale }: { name: string; reply: CompareReply; stale: boolean }) {
+function OtherCost({ name, reply, stale }: { name: string; reply: ComparisonReply; stale: boolean }) {
   const sides = useBothSides(name, api.function);
   if (sides.error) return <Failure error={sides.error} />;
   if (!sides.isKnown || stale) return <Loading />;

@@ -1,9 +1,9 @@
 /** Which of the three answers a comparison gives, and when a change happened. */
-import type { Change, CompareReply } from "../api/replies";
+import type { Change, ComparisonReply } from "#replies";
 import { describeSpan } from "../state/range";
 import { Warning } from "../ui/Message";
 
-export function Outcome({ reply }: { reply: CompareReply }) {
+export function Outcome({ reply }: { reply: ComparisonReply }) {
   const { outcome, summary, note, caveats } = reply;
   return (
     <>

@@ -1,6 +1,6 @@
 /** A chart for each side, since the two may overlap or be a week apart. */
+import type { TimelineReply } from "#replies";
 import { useMemo } from "preact/hooks";
-import type { TimelineReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { useView } from "../state/useView";

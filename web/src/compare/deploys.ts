@@ -1,5 +1,5 @@
 /** The comparison that a deploy stands for, and its name. The server finds deploys and picks their sides. */
-import type { Deploy } from "../api/deploys";
+import type { Deploy } from "#replies";
 import { withLabel, withoutLabels } from "../state/matchers";
 import { spanToRange, type Span } from "../state/range";
 import { NO_BASE, type View } from "../state/view";

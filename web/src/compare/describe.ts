@@ -1,5 +1,5 @@
 /** How a comparison is put into words. */
-import type { Change, CompareReply } from "../api/replies";
+import type { Change, ComparisonReply } from "#replies";
 
 /** The others go without saying. */
 export const CAUSES: Partial<Record<Change["cause"], string>> = {
@@ -9,7 +9,7 @@ export const CAUSES: Partial<Record<Change["cause"], string>> = {
   fewer_calls: "called less",
 };
 
-export function describeBasis({ basis, per }: Pick<CompareReply, "basis" | "per">): string {
+export function describeBasis({ basis, per }: Pick<ComparisonReply, "basis" | "per">): string {
   return {
     process_second: "per second of each process",
     run: "per run",

@@ -1,5 +1,5 @@
 /** What to compare a range with when there is no deploy to go by. Both sides get data, if there is any. */
-import type { Service } from "../api/replies";
+import type { Service } from "#replies";
 import { spanToRange, type Span } from "../state/range";
 import { NO_BASE, type View } from "../state/view";
 

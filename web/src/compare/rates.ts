@@ -1,5 +1,5 @@
 /** The two sides' timelines on one scale. */
-import type { TimelineReply } from "../api/replies";
+import type { TimelineReply } from "#replies";
 import { oneLayer, type Layer } from "../timeline/layers";
 
 const hasProcessTime = ({ series, process_time = [] }: TimelineReply) =>

@@ -1,5 +1,5 @@
 /** The same value site on both sides. */
-import type { Pair, ValueSite } from "../api/replies";
+import type { Pair, ValueSite } from "#replies";
 
 const MAX_VALUES = 4;
 /** If the frequent values are less than this of a site of integers, its histogram says more. */

@@ -1,4 +1,4 @@
-import type { Deploy } from "../api/deploys";
+import type { Deploy } from "#replies";
 import { api } from "../api/requests";
 import { useQuery, type Query } from "../api/useQuery";
 import type { View } from "../state/view";

@@ -1,5 +1,5 @@
+import type { ValueSite } from "#replies";
 import { useState } from "preact/hooks";
-import type { ValueSite } from "../api/replies";
 import { formatShare, plural } from "../format";
 import { AtLeast } from "../ui/Costs";
 import { FunctionLink } from "../ui/Link";

@@ -1,6 +1,6 @@
 /** The side panel: all about the selected function, or with none selected, the service. */
+import type { FunctionReply } from "#replies";
 import { useContext, useRef } from "preact/hooks";
-import type { FunctionReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { ALL_DATA } from "../state/range";

@@ -1,5 +1,5 @@
 /** What a value site saw: in all, or under one caller. */
-import type { ValueSite } from "../api/replies";
+import type { Distribution, ValueSite } from "#replies";
 import { formatCount, formatExact, formatShare } from "../format";
 import { Meter } from "../ui/Costs";
 import { ShortList } from "../ui/ShortList";
@@ -8,8 +8,6 @@ import { Histogram } from "./Histogram";
 
 /** Below this, estimated counts say less than the histogram does. */
 const FREQUENT_SHARE = 0.05;
-
-type Distribution = Pick<ValueSite, "top" | "floor" | "count" | "buckets">;
 
 export function Frequent({ of: { top, floor, count, buckets } }: { of: Distribution }) {
   const most = top[0]?.count ?? floor;

@@ -1,4 +1,4 @@
-import type { LatencyReply } from "../api/replies";
+import type { LatencyReply } from "#replies";
 import { formatCount, formatDuration, plural } from "../format";
 import { latencyBins } from "./bins";
 import { Histogram } from "./Histogram";

@@ -1,4 +1,4 @@
-import type { FunctionReply } from "../api/replies";
+import type { FunctionReply } from "#replies";
 import { formatShare, formatValue } from "../format";
 import { symbolsCommand, TokenNote } from "../ui/commands";
 import { Meter } from "../ui/Costs";

@@ -1,8 +1,8 @@
+import type { FunctionReply } from "#replies";
 import { useContext } from "preact/hooks";
-import type { FunctionReply } from "../api/replies";
 import { formatShare, plural } from "../format";
 import { CountsCalls } from "../state/useView";
-import { AtLeast, UncountedNote, Inlined, Meter } from "../ui/Costs";
+import { AtLeast, Inlined, Meter, UncountedNote } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
 import { FunctionLink } from "../ui/Link";
 import { ShortList } from "../ui/ShortList";

@@ -1,4 +1,4 @@
-import type { ValueSite, ValuesReply } from "../api/replies";
+import type { ValueSite, ValuesReply } from "#replies";
 import { formatCount, formatExact, plural } from "../format";
 import { useView } from "../state/useView";
 import { UncountedNote } from "../ui/Costs";

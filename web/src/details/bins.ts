@@ -1,5 +1,5 @@
 /** The server lists only buckets that hold something. A chart needs the gaps too, and not too many bars. */
-import type { LatencyReply, ValueSite } from "../api/replies";
+import type { ValueSite } from "#replies";
 import { formatDuration, formatExact, formatValue } from "../format";
 
 const MAX_BINS = 48;
@@ -25,6 +25,8 @@ function latencyBucketStart(bucket: number): number {
   return bucket < 8 ? bucket : (8 + (bucket % 8)) * 2 ** (Math.floor(bucket / 8) - 1);
 }
 
+type LatencyBuckets = readonly { from_ns: number; count: number }[];
+type SizeBuckets = readonly { from: string | null; count: number }[];
 type Counts = readonly (readonly [bin: number, count: number])[];
 
 /** Every bin from the first to the last that either side has, given their counts in any order. */
@@ -51,7 +53,7 @@ export interface LatencyBins {
   indexOf: (ns: number) => number;
 }
 
-export function latencyBins(buckets: LatencyReply["buckets"], base?: LatencyReply["buckets"]): LatencyBins {
+export function latencyBins(buckets: LatencyBuckets, base?: LatencyBuckets): LatencyBins {
   const numbers = [...buckets, ...(base ?? [])].map((bucket) => latencyBucket(bucket.from_ns));
   const spanned = Math.max(...numbers) - Math.min(...numbers) + 1;
   const merged = 2 ** Math.ceil(Math.log2(Math.max(1, spanned / (base ? MAX_BINS / 2 : MAX_BINS))));
@@ -88,7 +90,7 @@ export function unitOf({ kind, operation }: Pick<ValueSite, "kind" | "operation"
   return kind === "integer" && operation !== null && operation !== "argument" ? "bytes" : "";
 }
 
-export function sizeBins(buckets: ValueSite["buckets"], unit = "", base?: ValueSite["buckets"]): Bin[] {
+export function sizeBins(buckets: SizeBuckets, unit = "", base?: SizeBuckets): Bin[] {
   const counts = (list: typeof buckets): Counts => list.map((bucket) => [sizeBin(bucket.from), bucket.count]);
   return fillBins(counts(buckets), base && counts(base), (bin) => describeSizeBin(bin, unit)).bins;
 }

@@ -1,6 +1,7 @@
+import type { Service, TopReply } from "#replies";
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { FlameReply, Service, TopReply } from "../api/replies";
+import type { FlameReply } from "../api/flamegraph";
 import { api } from "../api/requests";
 import { useQuery, type Query } from "../api/useQuery";
 import { plural } from "../format";
@@ -30,9 +31,7 @@ function useSites(): ReadonlySet<string> {
   return useMemo(
     () =>
       new Set(
-        data?.sites
-          .flatMap(({ location, functions }) => (location ? [location] : functions))
-          .map(({ name }) => name),
+        data?.sites.flatMap(({ location, functions }) => location?.name ?? functions.map(({ name }) => name)),
       ),
     [data],
   );

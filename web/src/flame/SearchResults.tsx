@@ -1,4 +1,5 @@
-import type { FlameReply, TopReply } from "../api/replies";
+import type { TopReply } from "#replies";
+import type { FlameReply } from "../api/flamegraph";
 import type { Query } from "../api/useQuery";
 import { formatExact, formatShare, formatValue } from "../format";
 import { hint, useShortcuts } from "../state/shortcuts";

@@ -1,5 +1,6 @@
 /** The call tree, in columns. Nothing here recurses: a profile can be 10,000 frames deep. */
-import type { FlameReply, Interval, Pair } from "../api/replies";
+import type { Interval, Pair } from "#replies";
+import type { FlameReply } from "../api/flamegraph";
 
 export const ROOT = 0;
 

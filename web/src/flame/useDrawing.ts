@@ -1,5 +1,5 @@
 import { useMemo, useRef } from "preact/hooks";
-import type { FlameReply } from "../api/replies";
+import type { FlameReply } from "../api/flamegraph";
 import { api } from "../api/requests";
 import { useQuery, type Query } from "../api/useQuery";
 import { useView } from "../state/useView";

@@ -1,5 +1,5 @@
 /** The controls that choose which data the page shows. */
-import type { Service } from "../api/replies";
+import type { Service } from "#replies";
 import { serverNow } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";

@@ -1,4 +1,4 @@
-import type { Service } from "../api/replies";
+import type { Service } from "#replies";
 import { api } from "../api/requests";
 import { refreshNow, useQuery } from "../api/useQuery";
 import { formatLength } from "../format";

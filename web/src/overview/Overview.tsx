@@ -1,6 +1,6 @@
 /** Every service at a glance. */
+import type { Service } from "#replies";
 import { useRef } from "preact/hooks";
-import type { Service } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { compareDeploy, describeDeploy } from "../compare/deploys";

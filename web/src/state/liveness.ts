@@ -1,5 +1,5 @@
 /** Whether a service is still sending profiles. */
-import type { Service } from "../api/replies";
+import type { Service } from "#replies";
 import { formatAge, formatDuration } from "../format";
 
 /** "files" is a service whose latest data is a file that came at no regular pace. */

@@ -1,5 +1,5 @@
 /** Everything that decides what the page shows, and how the URL encodes it. */
-import type { Service } from "../api/replies";
+import type { Service } from "#replies";
 import { withLabel } from "./matchers";
 import { ALL_DATA, resolveBound, spanToRange } from "./range";
 

@@ -1,5 +1,5 @@
 /** The whole tree, as server/export/svg.c puts it into an SVG. Sums here are exact. */
-import type { FlameReply } from "../api/replies";
+import type { FlameReply } from "../api/flamegraph";
 import type { Search } from "../flame/search";
 import { buildTree, ROOT, type Tree } from "../flame/tree";
 
@@ -45,8 +45,6 @@ export class Profile {
     const column = (index: 0 | 1 | 2 | 4) => functions.map((row) => row[index]);
     const inlined = new Set(this.data.inlined);
     return {
-      metric: "",
-      partial: false,
       unit,
       total: this.approximate(this.total[ROOT]!),
       functions: { name: column(0), short_name: column(4), display_name: column(1), module: column(2) },

@@ -1,5 +1,5 @@
+import type { FunctionRow, Interval, TopReply } from "#replies";
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
-import type { FunctionRow, Interval, TopReply } from "../api/replies";
 import type { Query } from "../api/useQuery";
 import { briefUnit, formatCount, formatInterval, formatPerCall, formatShare, plural } from "../format";
 import { hint, useShortcuts } from "../state/shortcuts";

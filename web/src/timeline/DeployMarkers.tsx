@@ -1,6 +1,5 @@
+import type { Deploy, TimelineReply } from "#replies";
 import { useRef } from "preact/hooks";
-import type { Deploy } from "../api/deploys";
-import type { TimelineReply } from "../api/replies";
 import { compareDeploy, describeDeploy } from "../compare/deploys";
 import { localTime } from "../state/range";
 import { navigate, useView } from "../state/useView";

@@ -1,5 +1,5 @@
+import type { TimelineReply } from "#replies";
 import { useState } from "preact/hooks";
-import type { TimelineReply } from "../api/replies";
 import { formatValue } from "../format";
 import { withLabel } from "../state/matchers";
 import { navigate, useView } from "../state/useView";

@@ -1,6 +1,6 @@
 /** The hosts, or the timeline's groups, that are unlike the rest. */
+import type { Outlier, OutliersReply } from "#replies";
 import { useState } from "preact/hooks";
-import type { Outlier, OutliersReply } from "../api/outliers";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { formatChange, formatValue } from "../format";

@@ -1,4 +1,4 @@
-import type { TimelineReply } from "../api/replies";
+import type { TimelineReply } from "#replies";
 import { formatValue } from "../format";
 import { describeSpan, type Span } from "../state/range";
 import { Amount, IntervalNote } from "../ui/Estimate";

@@ -1,7 +1,7 @@
 /** The chart and its tooltip. */
+import type { TimelineReply } from "#replies";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { TimelineReply } from "../api/replies";
 import { spanToRange, type Span } from "../state/range";
 import { useTheme } from "../state/theme";
 import { navigate } from "../state/useView";

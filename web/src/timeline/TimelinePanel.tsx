@@ -1,5 +1,5 @@
+import type { Aggregation, TimelineReply } from "#replies";
 import { useMemo } from "preact/hooks";
-import type { Aggregation, TimelineReply } from "../api/replies";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { CompareButton } from "../compare/CompareButton";

@@ -1,7 +1,7 @@
 /** The timeline as a uPlot chart: one bar for each step that has an upload. */
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
-import type { TimelineReply } from "../api/replies";
+import type { TimelineReply } from "#replies";
 import { formatBriefly } from "../format";
 import type { Span } from "../state/range";
 import { themeToken } from "../state/theme";

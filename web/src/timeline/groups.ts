@@ -1,5 +1,5 @@
 /** The series of a timeline that is grouped by a label, with their totals and colours. */
-import type { TimelineReply } from "../api/replies";
+import type { TimelineReply } from "#replies";
 
 /** The theme has this many colours for series, and one for the rest. */
 const MAX_COLOURS = 6;

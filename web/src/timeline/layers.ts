@@ -1,5 +1,5 @@
 /** A timeline's series as the chart stacks them. */
-import type { Interval, TimelineReply } from "../api/replies";
+import type { Interval, TimelineReply } from "#replies";
 import { groupsOf, REST_COLOUR, type Series } from "./groups";
 
 export interface Layer {

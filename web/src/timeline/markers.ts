@@ -1,5 +1,5 @@
 /** Where the markers of deploys go, so that none covers another. */
-import type { Deploy } from "../api/deploys";
+import type { Deploy } from "#replies";
 import { shortVersion } from "../compare/deploys";
 import type { Span } from "../state/range";
 

@@ -1,4 +1,4 @@
-import type { TimelineReply } from "../api/replies";
+import type { TimelineReply } from "#replies";
 import type { Span } from "../state/range";
 
 /** Widens a dragged span to the bars that it touches, so that the selection adds up to those bars. */

@@ -1,6 +1,6 @@
 /** How the cost of a frame or function is shown, wherever it appears. */
+import type { FunctionRow, Interval } from "#replies";
 import { useContext } from "preact/hooks";
-import type { FunctionRow, Interval } from "../api/replies";
 import { formatCount, formatExact, formatPerCall, formatShare, formatValue, plural } from "../format";
 import { CountsCalls } from "../state/useView";
 import { Amount, IntervalNote } from "./Estimate";

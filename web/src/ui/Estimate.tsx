@@ -1,5 +1,5 @@
 /** A figure of the heap is an estimate, and comes with an interval or null. Any other has `undefined`. */
-import type { Interval } from "../api/replies";
+import type { Interval } from "#replies";
 import { formatInterval, formatValue } from "../format";
 
 interface Props {

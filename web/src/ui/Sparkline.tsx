@@ -1,4 +1,4 @@
-import type { TimelineReply } from "../api/replies";
+import type { TimelineReply } from "#replies";
 import { formatDuration, formatValue } from "../format";
 import { describeSpan } from "../state/range";
 import { wholeBars } from "../timeline/layers";

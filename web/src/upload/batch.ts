@@ -1,12 +1,12 @@
 /** Some files that are uploaded together, and what has become of each. */
-import type { Receipt } from "../api/replies";
+import type { ReceiptReply } from "#replies";
 import { formatShare, plural } from "../format";
 import { parseView, type View } from "../state/view";
 
 export type Outcome =
   | { state: "waiting" }
   | { state: "sending"; sentBytes: number }
-  | { state: "stored"; receipt: Receipt }
+  | { state: "stored"; receipt: ReceiptReply }
   | { state: "failed"; reason: string };
 
 export type Entry = Outcome & {

@@ -1,5 +1,5 @@
 /** Sends one file. It uses XMLHttpRequest, since `fetch` does not tell how far an upload has got. */
-import { receiptReply, type Receipt } from "../api/replies";
+import { decodeReceipt, type ReceiptReply } from "#replies";
 import { decode, UNREACHABLE } from "../api/requests";
 import { textToBound } from "../state/range";
 import { authorization } from "../state/token";
@@ -20,7 +20,7 @@ export async function post(
   { token, ...fields }: Options,
   stop: AbortSignal,
   onProgress: (sentBytes: number) => void,
-): Promise<Receipt> {
+): Promise<ReceiptReply> {
   // Otherwise this would look like a network error.
   await file
     .slice(0, 1)
@@ -42,7 +42,7 @@ export async function post(
       request.onloadend = resolve;
       request.send(file);
     });
-  if (request.status !== 0) return decode(receiptReply, request.status, request.response);
+  if (request.status !== 0) return decode(decodeReceipt, request.status, request.response);
   const cause = stop.aborted ? "Stopped before the server had answered." : UNREACHABLE;
   throw new Error(`${cause} If it is sent again, it counts once.`);
 }
