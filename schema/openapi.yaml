@@ -361,6 +361,37 @@ paths:
             application/json: { schema: { $ref: "#/components/schemas/DifferentialFlamegraph" } }
         default: { $ref: "#/components/responses/Error" }
 
+  /api/v1/compare/values:
+    get:
+      summary: The value sites on both sides, ranked by how far their values moved
+      description: The ranking is that of `values` in /compare, but no change is tested for significance.
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - $ref: "#/components/parameters/metric"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/match"
+        - $ref: "#/components/parameters/baseService"
+        - $ref: "#/components/parameters/baseFrom"
+        - $ref: "#/components/parameters/baseUntil"
+        - $ref: "#/components/parameters/baseMatch"
+        - $ref: "#/components/parameters/basis"
+        - name: function
+          in: query
+          description: Keeps what was recorded in this function or below it. 404 if the current side has no such function.
+          schema: { type: string }
+        - name: limit
+          in: query
+          description: How many values to list for each site.
+          schema: { type: integer, minimum: 1, default: 20 }
+        - { name: max_sites, in: query, schema: { type: integer, minimum: 1, default: 100 } }
+      responses:
+        "200":
+          description: The sites that both sides have, the largest change first.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/ValueComparison" } }
+        default: { $ref: "#/components/responses/Error" }
+
   /api/v1/deploys:
     get:
       summary: When `version` or `build` changed, and the sides to compare
@@ -1151,16 +1182,21 @@ components:
               display_name: { $ref: "#/components/schemas/DisplayName" }
               count: { type: integer }
               error: { type: integer }
-        buckets:
-          type: array
-          description: For integers, the half-open ranges that are not empty. Null is unbounded.
-          items:
-            type: object
-            required: [from, until, count]
-            properties:
-              from: { type: [string, "null"], pattern: "^[0-9]+$" }
-              until: { type: [string, "null"], pattern: "^[0-9]+$" }
-              count: { type: integer }
+        buckets: { $ref: "#/components/schemas/ValueBuckets" }
+
+    ValueBuckets:
+      type: array
+      description: For integers, the half-open ranges that are not empty. Null is unbounded.
+      items:
+        type: object
+        required: [from, until, count]
+        properties:
+          from: { type: [string, "null"], pattern: "^[0-9]+$" }
+          until: { type: [string, "null"], pattern: "^[0-9]+$" }
+          count: { type: integer }
+
+    ValueKind:
+      enum: [integer, target, text]
 
     ValueSite:
       allOf:
@@ -1169,7 +1205,7 @@ components:
           required: [name, kind, operation, location, has_other_callers, functions, callers]
           properties:
             name: { type: string, examples: [batch_size, "memcpy in parse at json.c:41"] }
-            kind: { enum: [integer, target, text] }
+            kind: { $ref: "#/components/schemas/ValueKind" }
             operation:
               type: [string, "null"]
               description: What was recorded at the location. Null, like that, for a site that the source names.
@@ -1402,6 +1438,32 @@ components:
                   share: { $ref: "#/components/schemas/Pair" }
                   p: { type: number }
             verdict: { enum: [pass, fail, undecided, null], description: Null without fail_above. }
+
+    ValueComparison:
+      type: object
+      required: [sites]
+      properties:
+        sites: { type: array, items: { $ref: "#/components/schemas/SiteShift" } }
+
+    SiteShift:
+      type: object
+      description: Lines move between builds, so the sites of one operation in one function count as one.
+      required: [name, kind, operation, values, base_buckets, buckets]
+      properties:
+        name: { type: string, examples: [batch_size, malloc in parse] }
+        kind: { $ref: "#/components/schemas/ValueKind" }
+        operation: { type: [string, "null"], description: Null for a site that the source names. }
+        values:
+          type: array
+          description: Those with at least 1% of the site on either side, the largest change first.
+          items:
+            type: object
+            required: [value, share]
+            properties:
+              value: { type: string }
+              share: { $ref: "#/components/schemas/Pair", description: Of the part of its count that is certain. }
+        base_buckets: { $ref: "#/components/schemas/ValueBuckets" }
+        buckets: { $ref: "#/components/schemas/ValueBuckets" }
 
     DifferentialFlamegraph:
       allOf:

@@ -10,11 +10,12 @@ static void add_profile(void *context, const struct profile *profile)
     if (profile_extent(profile).uploads == 0 || !profile_records(profile, slices->metric_id) ||
         !slices_hold(slices, profile))
         return;
-    comparison_add_profile(sides->comparison, profile);
-    if (sides->values) {
+    if (sides->reads_costs)
+        comparison_add_profile(sides->comparison, profile);
+    if (sides->latencies)
         latency_shifts_add(sides->latencies, profile);
+    if (sides->values)
         value_shifts_add(sides->values, profile);
-    }
 }
 
 static bool read_side(struct sides *sides, enum side side, GError **error)
@@ -27,7 +28,7 @@ static bool read_side(struct sides *sides, enum side side, GError **error)
     struct needs needs = {.step_ms = sides->comparison->sides[side].step_ms,
                           .narrower_than_ms = needs_uploads};
     struct scan_parts parts = {.metrics = {query->metric, calls == query->metric ? NULL : calls},
-                               .rows = true,
+                               .rows = sides->reads_costs,
                                .latencies = sides->latencies,
                                .values = sides->values,
                                .recorded = needs_uploads ? query->metric : NULL};
@@ -45,27 +46,48 @@ static bool divide_by_calls(const struct sides *sides, const char *name, GError 
            comparison_set_per(sides->comparison, function, error);
 }
 
+static bool start_comparison(struct sides *sides, const char *function, GError **error)
+{
+    const struct query *current = &sides->queries[CURRENT];
+    struct merge *merge;
+    sides->caveats = arena_array(current->arena, sizeof(const char *));
+    return query_start_merge(current, function, &merge, error) &&
+           query_find_uncounted(&sides->queries[BASE], merge->frames, error) &&
+           basis_start_comparison(sides->queries, sides->asked, merge, sides->caveats, &sides->comparison,
+                                  error);
+}
+
 bool sides_compare(struct sides *sides, bool with_shifts, GError **error)
 {
     const struct query *base = &sides->queries[BASE], *current = &sides->queries[CURRENT];
-    struct merge *merge;
-    sides->caveats = arena_array(current->arena, sizeof(const char *));
-    if (!query_start_merge(current, NULL, &merge, error) ||
-        !query_find_uncounted(base, merge->frames, error) ||
-        !basis_start_comparison(sides->queries, sides->asked, merge, sides->caveats, &sides->comparison,
-                                error))
+    if (!start_comparison(sides, NULL, error))
         return false;
 
+    sides->reads_costs = true;
     sides->comparison->same_labels = sides->same_labels;
     sides->comparison->is_partial = query_is_partial(base) || query_is_partial(current);
     if (with_shifts) {
         sides->latencies = latency_shifts_create(sides->comparison);
-        sides->values = value_shifts_create(sides->comparison);
+        sides->values = value_shifts_create(sides->comparison, NULL);
     }
     if (!read_side(sides, BASE, error) || !read_side(sides, CURRENT, error) ||
         (sides->asked.per && !divide_by_calls(sides, sides->asked.per, error)) ||
-        !query_budget_check(merge->paths->count * COMPARISON_PATH_BYTES, error))
+        !query_budget_check(sides->comparison->merge->paths->count * COMPARISON_PATH_BYTES, error))
         return false;
     comparison_finish(sides->comparison, current->metric->unit);
     return true;
+}
+
+bool sides_read_values(struct sides *sides, const char *function, GError **error)
+{
+    if (!start_comparison(sides, function, error))
+        return false;
+    struct merge *merge = sides->comparison->merge;
+    struct callees *callees = ARENA_NEW(merge->arena, struct callees, 1);
+    *callees = callees_create(merge->arena, merge->frames);
+    for (enum side side = BASE; function && side < SIDES; side++)
+        if (!query_scan_stacks(&sides->queries[side], callees_add_stacks, callees, error))
+            return false;
+    sides->values = value_shifts_create(sides->comparison, callees);
+    return read_side(sides, BASE, error) && read_side(sides, CURRENT, error);
 }

@@ -6,17 +6,19 @@
 
 #include "base/query_budget.h"
 #include "base/text.h"
-#include "merge/values.h"
 
 /* Of its site: what a value must gain or lose, and so what it must have on one side to be worth a test. */
 #define LEAST_SHARE 0.1
+/* What a value must have on one side to be listed under its site. */
+#define LEAST_LISTED_SHARE 0.01
 
 struct site_key {
-    uint32_t text, function, kind;
+    uint32_t text, function, callee, kind;
 };
 
 struct site_counts {
     struct site_key key;
+    const char *text, *name; /* NULL until they are needed. */
     uint32_t busiest_leaf;
     uint64_t busiest_total;
     double *totals; /* By slice. */
@@ -31,20 +33,22 @@ struct candidate {
 
 struct value_shifts {
     struct comparison *comparison;
+    const struct callees *callees;
     struct intern_table *texts, *site_keys;
     GArray *sites;
     struct intern_table *values; /* A site's number, and then a value's key. */
     struct sparse_table counts;  /* By value: the part of its count that is certain. */
     GString *key;
     size_t tests;
-    GArray *candidates; /* One for each test that found a large enough change. */
+    GArray *candidates;
 };
 
-struct value_shifts *value_shifts_create(struct comparison *comparison)
+struct value_shifts *value_shifts_create(struct comparison *comparison, const struct callees *callees)
 {
     struct arena *arena = comparison->arena;
     struct value_shifts *shifts = ARENA_NEW(arena, struct value_shifts, 1);
     *shifts = (struct value_shifts){.comparison = comparison,
+                                    .callees = callees,
                                     .texts = intern_table_create(arena),
                                     .site_keys = intern_table_create(arena),
                                     .sites = arena_array(arena, sizeof(struct site_counts)),
@@ -60,13 +64,9 @@ static struct site_counts *site_at(const struct value_shifts *shifts, uint32_t n
     return &g_array_index(shifts->sites, struct site_counts, number);
 }
 
-static uint32_t find_site(struct value_shifts *shifts, const struct stacks *stacks,
-                          const struct value_summary *summary)
+static uint32_t find_site(struct value_shifts *shifts, struct site_key key)
 {
     struct comparison *comparison = shifts->comparison;
-    struct site_key key = {intern_text(shifts->texts, summary->site), NO_FUNCTION, summary->kind};
-    if (summary->location)
-        key.function = frames_locate(comparison->merge->frames, stacks, summary->location - 1).function;
     uint32_t number = intern(shifts->site_keys, &key, sizeof key);
     if (number == shifts->sites->len) {
         struct site_counts site = {key,
@@ -80,14 +80,24 @@ static void add_summary(struct value_shifts *shifts, uint32_t slice, const struc
                         const struct value_summary *summary)
 {
     struct comparison *comparison = shifts->comparison;
-    uint32_t number = find_site(shifts, stacks, summary);
+    struct merge *merge = comparison->merge;
+    uint32_t path = merge_path(merge, stacks, summary->path), leaf = merge_leaf(merge, path);
+    uint32_t function = summary->location
+                            ? frames_locate(merge->frames, stacks, summary->location - 1).function
+                            : NO_FUNCTION;
+    if (!merge_in_focus(merge, path) && function != merge->focus &&
+        !callees_include(shifts->callees, summary->location ? function : leaf))
+        return;
+
+    uint32_t number = find_site(shifts, (struct site_key){intern_text(shifts->texts, summary->site), function,
+                                                          summary_is_argument(summary) ? leaf : NO_FUNCTION,
+                                                          summary->kind});
     struct site_counts *site = site_at(shifts, number);
     site->totals[slice] += (double)summary->total;
     site->sums[comparison->reading] += (double)summary->total;
     if (summary->total >= site->busiest_total) {
         site->busiest_total = summary->total;
-        site->busiest_leaf =
-            merge_leaf(comparison->merge, merge_path(comparison->merge, stacks, summary->path));
+        site->busiest_leaf = leaf;
     }
     for (size_t i = 0; i < summary->bucket_count; i++) {
         double **bucket = &site->buckets[summary->bucket[i]];
@@ -97,7 +107,7 @@ static void add_summary(struct value_shifts *shifts, uint32_t slice, const struc
     for (size_t i = 0; i < summary->listed; i++) {
         GString *key =
             g_string_append_len(g_string_truncate(shifts->key, 0), (const char *)&number, sizeof number);
-        value_append_key(key, comparison->merge, stacks, summary, i);
+        value_append_key(key, merge, stacks, summary, i);
         sparse_table_add(&shifts->counts, intern(shifts->values, key->str, key->len), slice,
                          (double)(summary->count[i] - summary->error[i]));
     }
@@ -112,46 +122,73 @@ void value_shifts_add(struct value_shifts *shifts, const struct profile *profile
             add_summary(shifts, slice, profile->stacks, &series->values[i]);
 }
 
-static void test_share(struct value_shifts *shifts, uint32_t number, const double *counts, const char *value,
-                       bool is_range)
+static void name_site(struct value_shifts *shifts, struct site_counts *site)
 {
-    const struct site_counts *site = site_at(shifts, number);
-    struct sampling sampling = {.quantum = 1, .whole = 1};
-    struct difference share = difference_over_time(shifts->comparison, counts, site->totals, sampling);
-    if (fabs(difference_size(share)) < LEAST_SHARE)
-        return;
-    struct arena *arena = shifts->comparison->arena;
-    const char *text = text_printable(arena, intern_get(shifts->texts, site->key.text).bytes);
-    struct value_shift shift = {text, text, site->busiest_leaf, value, is_range, share};
-    if (site->key.function != NO_FUNCTION) {
-        shift.function = site->key.function;
-        shift.name = arena_printf(arena, "%s in %s", text,
-                                  function_short_name(shifts->comparison->merge->functions, shift.function));
+    struct merge *merge = shifts->comparison->merge;
+    site->text = text_printable(merge->arena, intern_get(shifts->texts, site->key.text).bytes);
+    GString *name = g_string_append(arena_string(merge->arena), site->text);
+    if (site->key.callee != NO_FUNCTION)
+        g_string_append_printf(name, " of %s", function_short_name(merge->functions, site->key.callee));
+    if (site->key.function != NO_FUNCTION)
+        g_string_append_printf(name, " in %s", function_short_name(merge->functions, site->key.function));
+    site->name = name->str;
+}
+
+static double sum_side(const struct comparison *comparison, const double *by_slice, enum side side)
+{
+    double sum = 0;
+    for (size_t slice = 0; slice < comparison->slice_count; slice++)
+        sum += comparison_side_of(comparison, slice) == side ? by_slice[slice] : 0;
+    return sum;
+}
+
+/* `counts` is by slice. A share that is tested becomes a candidate only if its change is large enough. */
+static void add_candidate(struct value_shifts *shifts, uint32_t number, const double *counts,
+                          struct value_shift shift, bool is_tested)
+{
+    struct site_counts *site = site_at(shifts, number);
+    if (is_tested) {
+        struct sampling sampling = {.quantum = 1, .whole = 1};
+        shift.share = difference_over_time(shifts->comparison, counts, site->totals, sampling);
+        shifts->tests++;
+        if (fabs(difference_size(shift.share)) < LEAST_SHARE)
+            return;
+    } else {
+        for (enum side side = BASE; side < SIDES; side++)
+            shift.share.rates[side] = sum_side(shifts->comparison, counts, side) / site->sums[side];
     }
+    if (!site->name)
+        name_site(shifts, site);
+    shift.name = site->name;
+    shift.site = site->text;
+    shift.function = site->key.function != NO_FUNCTION ? site->key.function : site->busiest_leaf;
     g_array_append_vals(shifts->candidates, &(struct candidate){number, shift}, 1);
 }
 
-/* At each edge of its histogram. */
-static size_t test_ranges(struct value_shifts *shifts, uint32_t number)
+/* One for each edge of its histogram. */
+static void add_ranges(struct value_shifts *shifts, uint32_t number, bool is_tested)
 {
     SCOPED_ARENA(scratch);
     const struct site_counts *site = site_at(shifts, number);
     struct arena *arena = shifts->comparison->arena;
     double *above = ARENA_NEW(&scratch, double, shifts->comparison->slice_count);
-    size_t tests = 0;
     for (unsigned bucket = SIZE_BUCKETS, lowest = 0; bucket-- > 0;) {
         if (!site->buckets[bucket])
             continue;
         if (lowest) {
-            test_share(shifts, number, above,
-                       arena_printf(arena, "%" PRIu64, (uint64_t)size_bucket_start(lowest)), true);
-            tests++;
+            const char *edge = arena_printf(arena, "%" PRIu64, (uint64_t)size_bucket_start(lowest));
+            add_candidate(shifts, number, above, (struct value_shift){.value = edge, .is_range = true},
+                          is_tested);
         }
         for (size_t slice = 0; slice < shifts->comparison->slice_count; slice++)
             above[slice] += site->buckets[bucket][slice];
         lowest = bucket;
     }
-    return tests;
+}
+
+static bool is_on_both_sides(const struct site_counts *site)
+{
+    return site->sums[BASE] > 0 && site->sums[CURRENT] > 0;
 }
 
 static uint32_t site_of_value(const struct value_shifts *shifts, uint32_t value)
@@ -161,44 +198,43 @@ static uint32_t site_of_value(const struct value_shifts *shifts, uint32_t value)
     return number;
 }
 
-static size_t test_frequent_values(struct value_shifts *shifts)
+static void add_frequent_values(struct value_shifts *shifts, bool is_tested)
 {
     SCOPED_ARENA(scratch);
     struct comparison *comparison = shifts->comparison;
-    uint32_t count = intern_count(shifts->values), *rows = ARENA_NEW(&scratch, uint32_t, count), tests = 0;
+    uint32_t count = intern_count(shifts->values), *rows = ARENA_NEW(&scratch, uint32_t, count),
+             row_count = 0;
+    double least = is_tested ? LEAST_SHARE : LEAST_LISTED_SHARE;
     double *sums[SIDES] = {ARENA_NEW(&scratch, double, count), ARENA_NEW(&scratch, double, count)};
     for (size_t slice = 0; slice < comparison->slice_count; slice++)
         sparse_table_add_slice_to(&shifts->counts, slice, sums[comparison_side_of(comparison, slice)]);
     for (uint32_t value = 0; value < count; value++) {
-        const double *whole = site_at(shifts, site_of_value(shifts, value))->sums;
-        bool is_frequent =
-            whole[BASE] > 0 && whole[CURRENT] > 0 &&
-            MAX(sums[BASE][value] / whole[BASE], sums[CURRENT][value] / whole[CURRENT]) >= LEAST_SHARE;
-        bool fits = query_budget_has_room(tests * comparison->slice_count * sizeof(double));
-        rows[value] = is_frequent && fits ? tests++ : NO_ROW;
+        const struct site_counts *site = site_at(shifts, site_of_value(shifts, value));
+        bool is_frequent = is_on_both_sides(site) && MAX(sums[BASE][value] / site->sums[BASE],
+                                                         sums[CURRENT][value] / site->sums[CURRENT]) >= least;
+        bool fits = query_budget_has_room(row_count * comparison->slice_count * sizeof(double));
+        rows[value] = is_frequent && fits ? row_count++ : NO_ROW;
     }
 
-    const double *table = sparse_table_gather(&shifts->counts, &scratch, rows, tests);
+    const double *table = sparse_table_gather(&shifts->counts, &scratch, rows, row_count);
     for (uint32_t value = 0; value < count; value++) {
         if (rows[value] == NO_ROW)
             continue;
         uint32_t number = site_of_value(shifts, value);
         struct value_count named = value_name_key(comparison->merge, site_at(shifts, number)->key.kind,
                                                   intern_get(shifts->values, value).bytes + sizeof number);
-        test_share(shifts, number, table + rows[value] * comparison->slice_count,
-                   named.function == NO_FUNCTION
-                       ? named.value
-                       : function_short_name(comparison->merge->functions, named.function),
-                   false);
+        if (named.function != NO_FUNCTION)
+            named.value = function_display_name(comparison->merge->functions, named.function);
+        add_candidate(shifts, number, table + rows[value] * comparison->slice_count,
+                      (struct value_shift){.value = named.value}, is_tested);
     }
-    return tests;
 }
 
 size_t value_shifts_test(struct value_shifts *shifts)
 {
-    shifts->tests = test_frequent_values(shifts);
+    add_frequent_values(shifts, true);
     for (uint32_t number = 0; number < shifts->sites->len && query_budget_has_room(0); number++)
-        shifts->tests += test_ranges(shifts, number);
+        add_ranges(shifts, number, true);
     return shifts->tests;
 }
 
@@ -229,6 +265,50 @@ GArray *value_shifts_list(const struct value_shifts *shifts)
             is_listed[candidate.site] = true;
             g_array_append_val(list, candidate.shift);
         }
+    }
+    return list;
+}
+
+static struct site_shift start_site_shift(struct value_shifts *shifts, struct site_counts *site)
+{
+    struct arena *arena = shifts->comparison->arena;
+    if (!site->name)
+        name_site(shifts, site);
+    struct site_shift shift = {site->name, site->key.function == NO_FUNCTION ? NULL : site->text,
+                               site->key.kind, .values = arena_array(arena, sizeof(struct value_shift))};
+    for (enum side side = BASE; side < SIDES; side++) {
+        amount *weights = ARENA_NEW(arena, amount, SIZE_BUCKETS);
+        for (unsigned i = 0; i < SIZE_BUCKETS; i++)
+            weights[i] = site->buckets[i] ? (amount)sum_side(shifts->comparison, site->buckets[i], side) : 0;
+        shift.histograms[side] = (struct histogram){0, SIZE_BUCKETS, weights};
+    }
+    return shift;
+}
+
+GArray *value_shifts_by_site(struct value_shifts *shifts, size_t max_sites, size_t max_values)
+{
+    SCOPED_ARENA(scratch);
+    add_frequent_values(shifts, false);
+    for (uint32_t number = 0; number < shifts->sites->len && query_budget_has_room(0); number++) {
+        if (!is_on_both_sides(site_at(shifts, number)))
+            continue;
+        add_ranges(shifts, number, false);
+        /* A range that does not change, so that a site with no other candidate is listed too. */
+        g_array_append_vals(shifts->candidates, &(struct candidate){number, {.is_range = true}}, 1);
+    }
+    g_array_sort(shifts->candidates, compare_candidates);
+
+    GArray *list = arena_array(shifts->comparison->arena, sizeof(struct site_shift));
+    GArray **values = ARENA_NEW(&scratch, GArray *, shifts->sites->len); /* Of the sites that are listed. */
+    for (size_t i = 0; i < shifts->candidates->len; i++) {
+        struct candidate candidate = g_array_index(shifts->candidates, struct candidate, i);
+        if (!values[candidate.site] && list->len < max_sites) {
+            struct site_shift site = start_site_shift(shifts, site_at(shifts, candidate.site));
+            values[candidate.site] = site.values;
+            g_array_append_val(list, site);
+        }
+        if (values[candidate.site] && values[candidate.site]->len < max_values && !candidate.shift.is_range)
+            g_array_append_val(values[candidate.site], candidate.shift);
     }
     return list;
 }

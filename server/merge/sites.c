@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-#define ARGUMENT "argument"
-
 struct sites {
     struct arena *arena;
     struct frames *frames;
@@ -46,13 +44,17 @@ static const char *describe(const struct sites *sites, const char *operation, co
     return name->str;
 }
 
+bool summary_is_argument(const struct value_summary *summary)
+{
+    return summary->location && strcmp(summary->site, "argument") == 0;
+}
+
 uint32_t sites_add(struct sites *sites, const struct stacks *stacks, const struct value_summary *summary,
                    uint32_t leaf)
 {
     struct site_key key = {.location.function = NO_FUNCTION,
                            .text = intern_text(sites->texts, summary->site),
-                           .callee =
-                               summary->location && strcmp(summary->site, ARGUMENT) == 0 ? leaf : NO_FUNCTION,
+                           .callee = summary_is_argument(summary) ? leaf : NO_FUNCTION,
                            .kind = summary->kind};
     if (summary->location)
         key.location = frames_locate(sites->frames, stacks, summary->location - 1);

@@ -12,6 +12,9 @@ struct site_name {
     bool is_argument; /* Of the function that its summaries lie under, which its location calls. */
 };
 
+/* Whether its values were passed to the last function of its path. */
+bool summary_is_argument(const struct value_summary *summary);
+
 struct sites;
 
 /* Lives as long as the arena. */

@@ -20,14 +20,6 @@ static const char *const outcome_names[] = {
 static const char *const measure_names[] = {
     [MEASURE_COST] = "cost", [MEASURE_PER_CALL] = "per_call", [MEASURE_SELF] = "self"};
 
-static void json_pair(GString *out, const char *key, double base, double current)
-{
-    json_open_object(out, key);
-    json_real(out, "base", base);
-    json_real(out, "current", current);
-    json_close_object(out);
-}
-
 /* Its size and its shape in time, into an open object. */
 static void json_difference(GString *out, const struct difference *difference, bool is_significant)
 {
@@ -167,7 +159,7 @@ bool api_compare(struct request *request, struct arena *arena, GError **error)
     struct reply reply;
     struct sides sides;
     if (!request_count(request, "limit", &limit, error) || !read_threshold(request, &threshold, error) ||
-        !request_compare(request, arena, true, &reply, &sides, error))
+        !request_open_sides(request, arena, &reply, &sides, error) || !sides_compare(&sides, true, error))
         return false;
     struct verdict verdict = verdict_reach(sides.comparison, sides.latencies, sides.values, threshold);
     GArray *const lists[] = {verdict.findings, verdict.latencies, verdict.values};

@@ -19,7 +19,7 @@ bool api_compare_flamegraph(struct request *request, struct arena *arena, GError
     struct reply reply;
     struct sides sides;
     if (!request_flame_graph(request, &graph, error) ||
-        !request_compare(request, arena, false, &reply, &sides, error))
+        !request_open_sides(request, arena, &reply, &sides, error) || !sides_compare(&sides, false, error))
         return false;
 
     /* The tree is that of both sides together, so that what has gone still has room. */

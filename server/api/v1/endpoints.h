@@ -6,6 +6,7 @@
 read_handler api_services, api_labels; /* catalog.c */
 read_handler api_top, api_function;    /* top.c */
 read_handler api_flamegraph, api_timeline, api_latency, api_values, api_overhead, api_symbols, api_export;
+read_handler api_compare_values; /* values.c */
 read_handler api_compare, api_compare_flamegraph, api_deploys, api_outliers;
 
 #define EXPORT_FORMATS "folded pprof speedscope svg llvm-sample"

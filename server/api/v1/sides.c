@@ -44,8 +44,8 @@ static bool select_base(const struct request *request, struct sides *sides, GErr
                                            &base->selection.until_ms, error));
 }
 
-bool request_compare(struct request *request, struct arena *arena, bool with_shifts, struct reply *reply,
-                     struct sides *sides, GError **error)
+bool request_open_sides(struct request *request, struct arena *arena, struct reply *reply,
+                        struct sides *sides, GError **error)
 {
     if (!request_open_reply(request, arena, reply, error))
         return false;
@@ -55,7 +55,15 @@ bool request_compare(struct request *request, struct arena *arena, bool with_shi
                     reply->query.metric->name);
     *sides = (struct sides){{[BASE] = query_fork(&reply->query), [CURRENT] = reply->query},
                             .asked = {request_text(request, "basis"), request_text(request, "per")}};
-    return select_base(request, sides, error) && sides_compare(sides, with_shifts, error);
+    return select_base(request, sides, error);
+}
+
+void json_pair(GString *out, const char *key, double base, double current)
+{
+    json_open_object(out, key);
+    json_real(out, "base", base);
+    json_real(out, "current", current);
+    json_close_object(out);
 }
 
 static void write_side(GString *out, const char *key, const struct sides *sides, enum side side)

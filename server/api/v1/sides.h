@@ -4,9 +4,11 @@
 #include "api/v1/reply.h"
 #include "compare/sides.h"
 
-/* Opens the reply, whose query is the current side. See sides_compare. */
-MUST_USE bool request_compare(struct request *request, struct arena *arena, bool with_shifts,
-                              struct reply *reply, struct sides *sides, GError **error);
+/* Opens the reply, whose query is the current side. The sides are then ready to be read. */
+MUST_USE bool request_open_sides(struct request *request, struct arena *arena, struct reply *reply,
+                                 struct sides *sides, GError **error);
+
+void json_pair(GString *out, const char *key, double base, double current);
 
 /* Opens the reply's object, and says what was compared. */
 void sides_write_header(GString *out, const struct sides *sides);

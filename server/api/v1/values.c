@@ -1,6 +1,7 @@
-/* GET /values. */
+/* GET /values and /compare/values. */
 #include "api/v1/endpoints.h"
 #include "api/v1/parameters.h"
+#include "api/v1/sides.h"
 #include "query/results.h"
 
 #define DEFAULT_VALUES 20
@@ -16,10 +17,10 @@ static const char *bucket_edge(struct arena *arena, unsigned bucket)
     return bucket == 0 || bucket == SIZE_BUCKETS ? NULL : cell_integer(arena, size_bucket_start(bucket));
 }
 
-static void json_buckets(GString *out, struct histogram histogram)
+static void json_buckets(GString *out, const char *key, struct histogram histogram)
 {
     SCOPED_ARENA(arena);
-    json_open_array(out, "buckets");
+    json_open_array(out, key);
     for (unsigned i = 0; i < histogram.count; i++) {
         if (histogram.weights[i] == 0)
             continue;
@@ -34,7 +35,7 @@ static void json_buckets(GString *out, struct histogram histogram)
 
 static void json_spread(GString *out, const struct spread *spread, struct functions *functions)
 {
-    json_buckets(out, spread->histogram);
+    json_buckets(out, "buckets", spread->histogram);
     json_integer(out, "count", spread->count);
     json_integer(out, "floor", spread->floor);
     json_open_array(out, "top");
@@ -226,5 +227,41 @@ bool api_values(struct request *request, struct arena *arena, GError **error)
     (request->as_text ? text_sites : json_sites)(reply.out, result.values, result.merge,
                                                  reply.query.uncounted->has_any,
                                                  extent.health[HEALTH_LOST_VALUES]);
+    return true;
+}
+
+static void json_site_shift(GString *out, const struct site_shift *site)
+{
+    json_open_object(out, NULL);
+    json_string(out, "name", site->name);
+    json_string(out, "kind", kind_names[site->kind]);
+    json_string(out, "operation", site->operation);
+    JSON_COLUMN (out, "values", i, site->values->len) {
+        const struct value_shift *shift = &g_array_index(site->values, struct value_shift, i);
+        json_open_object(out, NULL);
+        json_string(out, "value", shift->value);
+        json_pair(out, "share", shift->share.rates[BASE], shift->share.rates[CURRENT]);
+        json_close_object(out);
+    }
+    json_buckets(out, "base_buckets", site->histograms[BASE]);
+    json_buckets(out, "buckets", site->histograms[CURRENT]);
+    json_close_object(out);
+}
+
+bool api_compare_values(struct request *request, struct arena *arena, GError **error)
+{
+    size_t limit = DEFAULT_VALUES, max_sites = DEFAULT_SITES;
+    struct reply reply;
+    struct sides sides;
+    if (!request_count(request, "limit", &limit, error) ||
+        !request_count(request, "max_sites", &max_sites, error) ||
+        !request_open_sides(request, arena, &reply, &sides, error) ||
+        !sides_read_values(&sides, request_text(request, "function"), error))
+        return false;
+    const GArray *sites = value_shifts_by_site(sides.values, max_sites, limit);
+    json_open_object(request->reply, NULL);
+    JSON_COLUMN (request->reply, "sites", i, sites->len)
+        json_site_shift(request->reply, &g_array_index(sites, struct site_shift, i));
+    json_close_object(request->reply);
     return true;
 }

@@ -359,6 +359,57 @@ def test_the_latencies_and_values_that_moved(deploy):
     assert moved == {"verb": ("handle", "PUT", False), "size": ("parse", "1024", True)}
 
 
+def test_sites_are_ranked_within_a_function_whether_or_not_they_moved(server):
+    for version, verbs, size in [
+        ("1", {"GET": 80, "PUT": 20}, 8),
+        ("2", {"GET": 50, "PUT": 45, "X": 5}, 600),
+    ]:
+        upload = Upload("s", T0, labels={"version": version})
+        upload.frame("call", "site", offset=0x100, pc=0x110 + size, symbol="parse")
+        series = upload.series().metric("cpu", {"main;parse": MS, "main;render": MS})
+        series.values("steady", "main;parse", {"a": 3})
+        series.values("verb", "main;parse", verbs).values("verb", "main;render", {"GET": 100})
+        series.values(
+            "malloc", "main;parse", dict.fromkeys(range(size, size + 200), 1), keep=1, location="call"
+        )
+        series.values("argument", "main;parse;lex", {1: 9, size: 1}, location="call")
+        series.values("argument", "main;parse;emit", {1: 8, size: 2}, location="call")
+        series.values(f"only in {version}", "main;parse", {1: 1})
+        server.post(upload.encode())
+
+    def sites(**params):
+        reply = server.get("compare/values", base_match="version=1", match="version=2", **params)
+        return {site["name"]: site for site in reply["sites"]}
+
+    def shares(site):
+        return [(row["value"], row["share"]["base"], row["share"]["current"]) for row in site["values"]]
+
+    found = sites(function="parse")
+    arguments = ["argument of emit in parse", "argument of lex in parse"]
+    assert list(found) == ["malloc in parse", "verb", *arguments, "steady"]
+    assert shares(found["verb"]) == [("GET", 0.8, 0.5), ("PUT", 0.2, 0.45), ("X", 0, 0.05)]
+    malloc = found["malloc in parse"]
+    assert (malloc["values"], malloc["buckets"]) == ([], [{"from": "512", "until": "1024", "count": 200}])
+    assert malloc["base_buckets"][0] == {"from": "8", "until": "16", "count": 8}
+    assert list(sites(function="render")) == ["verb"]
+    assert shares(sites(limit=1)["verb"]) == [("GET", 0.9, 0.75)]
+    assert list(sites(max_sites=1)) == ["malloc in parse"]
+
+
+def test_a_function_that_is_only_sampled_has_the_sites_of_its_callees(server):
+    for version in "12":
+        upload = Upload("s", T0, labels={"version": version})
+        for name in ("main", "load", "grow", "idle"):
+            upload.frame(name, "code")
+        upload.frame("call", "site", offset=0x100, pc=0x110, symbol="grow")
+        series = upload.series().metric("cpu", {"main;load;grow": MS, "main;idle": MS})
+        series.values("malloc", "", {64: 7}, location="call")
+        server.post(upload.encode())
+    for function, names in [("load", ["malloc in grow"]), ("grow", ["malloc in grow"]), ("idle", [])]:
+        reply = server.get("compare/values", base_match="version=1", match="version=2", function=function)
+        assert [site["name"] for site in reply["sites"]] == names
+
+
 def test_too_little_data_is_said_and_still_ranked(deploy):
     compare = deploy({"main;handle;parse": (1, 4)}, intervals=3)
     reply = compare(fail_above="10%")

@@ -18,6 +18,7 @@ ARGUMENTS = {
     "latency": {"function": "json::parse"},
     "compare": {"base_match": "host=web-1", "match": "host=web-2", "per": "json::parse"},
     "compare/flamegraph": {"base_match": "host=web-1"},
+    "compare/values": {"base_match": "host=web-1"},
     "timeline": {"by": "host", "process_time": 1},
 }
 PATH_ARGUMENTS = {"name": "host", "service": "doomed"}

@@ -10,6 +10,8 @@ import { decodeDifferentialTree, decodeTree, type FlameReply } from "./flamegrap
 const MAX_NODES = 8192;
 const MAX_MARKED_SITES = 500;
 const MAX_SITES = 20;
+const MAX_COMPARED_SITES = 4;
+const MAX_COMPARED_VALUES = 4;
 const TIMEOUT_MS = 60_000;
 export const UNREACHABLE = "The server cannot be reached.";
 
@@ -82,6 +84,13 @@ export const api = {
   deploys: (where: Pick<View, "service" | "match" | "until">, limit: number) =>
     request("deploys", decodeDeploys, { ...where, limit: String(limit) }),
   compare: (view: View) => request("compare", replies.decodeComparison, sides(view)),
+  compareValues: (view: View) =>
+    request("compare/values", replies.decodeValueComparison, {
+      ...sides({ ...view, per: "" }),
+      function: view.function,
+      max_sites: String(MAX_COMPARED_SITES),
+      limit: String(MAX_COMPARED_VALUES),
+    }),
   outliers: (view: View, by: string) => ({
     ...request("outliers", replies.decodeOutliers, { ...selection(view), by }),
     isLowPriority: true,

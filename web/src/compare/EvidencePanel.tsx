@@ -1,5 +1,5 @@
 /** One function on both sides: its calls and cost per call, its latency, and the values that it saw. */
-import type { Change, ComparisonReply, LatencyReply, ValueSite } from "#replies";
+import type { Change, ComparisonReply, LatencyReply, SiteShift } from "#replies";
 import { useContext, useRef } from "preact/hooks";
 import { api, type ApiRequest } from "../api/requests";
 import { useQuery, type Query } from "../api/useQuery";
@@ -15,9 +15,9 @@ import { Failure, Loading, Message } from "../ui/Message";
 import { Loaded, Panel } from "../ui/Panel";
 import { Arrow, BeforeAndAfter, PairedBars } from "./BeforeAndAfter";
 import { describeBasis, formatPValue } from "./describe";
-import { pairSites } from "./sites";
 
-const MAX_SITES = 4;
+/** If the listed values are less than this share of a site of integers, its histogram says more. */
+const LEAST_LISTED_SHARE = 0.5;
 
 /** Nothing until both have answered. A side that lacks the function has no data, and that is no error. */
 function useBothSides<T>(
@@ -160,36 +160,32 @@ function Latencies({ name }: { name: string }) {
 }
 
 function Values({ name }: { name: string }) {
-  const sides = useBothSides(name, api.values);
-  if (sides.error) return <Failure error={sides.error} />;
-  return (
-    <>
-      {pairSites(sides.base?.sites ?? [], sides.current?.sites ?? [])
-        .slice(0, MAX_SITES)
-        .map((pair, index) => (
-          <section key={index} aria-label={pair.current.name}>
-            <h3 class="name">{pair.current.name}</h3>
-            {pair.values.length > 0 ? (
-              <ol class="ranking">
-                {pair.values.map(({ value, share }) => (
-                  <li key={value}>
-                    <span class="name">{value}</span>
-                    <Arrow pair={share} format={(part) => formatShare(part, 1)} />
-                    <PairedBars pair={share} />
-                  </li>
-                ))}
-              </ol>
-            ) : (
-              <Sizes base={pair.base} current={pair.current} />
-            )}
-          </section>
-        ))}
-    </>
-  );
+  const { data, error, isMissing, stale } = useQuery(api.compareValues({ ...useView(), function: name }));
+  if (error && !isMissing) return <Failure error={error} />;
+  if (!data || stale) return null;
+  return data.sites.map((site, index) => (
+    <section key={index} aria-label={site.name}>
+      <h3 class="name">{site.name}</h3>
+      <SiteValues site={site} />
+    </section>
+  ));
 }
 
-function Sizes({ base, current }: { base: ValueSite; current: ValueSite }) {
-  if (base.buckets.length === 0 || current.buckets.length === 0)
-    return <p class="note">No value is frequent.</p>;
-  return <Histogram label="Values by size" bins={sizeBins(current.buckets, unitOf(current), base.buckets)} />;
+function SiteValues({ site }: { site: SiteShift }) {
+  const { values, buckets, base_buckets } = site;
+  const listed = values.reduce((sum, { share }) => sum + Math.max(share.base, share.current), 0);
+  if (listed < LEAST_LISTED_SHARE && buckets.length > 0 && base_buckets.length > 0)
+    return <Histogram label="Values by size" bins={sizeBins(buckets, unitOf(site), base_buckets)} />;
+  if (values.length === 0) return <p class="note">No value is frequent.</p>;
+  return (
+    <ol class="ranking">
+      {values.map(({ value, share }) => (
+        <li key={value}>
+          <span class="name">{value}</span>
+          <Arrow pair={share} format={(part) => formatShare(part, 1)} />
+          <PairedBars pair={share} />
+        </li>
+      ))}
+    </ol>
+  );
 }
