@@ -16,21 +16,23 @@
 #define HEADER_USER_VERSION 60
 #define HEADER_APPLICATION_ID 68
 
-EMBED_TEXT(migration_1, SCHEMA_DIR "/migrations/0001_profiles.sql");
-EMBED_TEXT(migration_2, SCHEMA_DIR "/migrations/0002_debug_files.sql");
-EMBED_TEXT(migration_3, SCHEMA_DIR "/migrations/0003_snapshots.sql");
-EMBED_TEXT(migration_4, SCHEMA_DIR "/migrations/0004_dropping.sql");
-EMBED_TEXT(migration_5, SCHEMA_DIR "/migrations/0005_rollups.sql");
-EMBED_TEXT(migration_6, SCHEMA_DIR "/migrations/0006_sites.sql");
-EMBED_TEXT(migration_7, SCHEMA_DIR "/migrations/0007_checksums.sql");
+EMBED_TEXT(format_6, SCHEMA_DIR "/migrations/0006_tables.sql");
+EMBED_TEXT(format_7, SCHEMA_DIR "/migrations/0007_checksums.sql");
 
-/* A file's format version is the number of these that it has been through. */
-static const char *const migrations[] = {migration_1, migration_2, migration_3, migration_4,
-                                         migration_5, migration_6, migration_7};
-#define FORMAT_VERSION ((int64_t)G_N_ELEMENTS(migrations))
+/* The first makes FIRST_FORMAT's tables in an empty file. Each of the others leads to the next format. */
+static const char *const migrations[] = {format_6, format_7};
+#define FIRST_FORMAT 6
+#define FORMAT_VERSION (FIRST_FORMAT + (int64_t)G_N_ELEMENTS(migrations) - 1)
 
+/* An empty file has the version 0. */
 static bool check_version(int64_t version, GError **error)
 {
+    if (version > 0 && version < FIRST_FORMAT)
+        return FAIL(error, FAILURE_CONFLICT,
+                    "it has format %" PRId64
+                    ", which is from before the first release, and this emberline reads "
+                    "formats from %d on; choose another file with --db",
+                    version, FIRST_FORMAT);
     return (version >= 0 && version <= FORMAT_VERSION) ||
            FAIL(error, FAILURE_CONFLICT,
                 "it has format %" PRId64 ", and this emberline reads formats up to %" PRId64
@@ -81,11 +83,11 @@ bool migrate(struct db *db, GError **error)
     }
     if (version < FORMAT_VERSION) {
         db_script(db, "BEGIN IMMEDIATE");
-        for (; version < FORMAT_VERSION; version++)
-            db_script(db, migrations[version]);
+        for (int64_t next = MAX(version + 1, FIRST_FORMAT); next <= FORMAT_VERSION; next++)
+            db_script(db, migrations[next - FIRST_FORMAT]);
         db_script(db, arena_printf(&arena,
                                    "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
-                                   APPLICATION_ID, version));
+                                   APPLICATION_ID, FORMAT_VERSION));
     }
     /* Debian's default is to write zeros over freed pages, which here are about to be cut off the file. */
     db_script(db, "PRAGMA secure_delete = FAST");

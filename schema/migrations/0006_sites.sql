@@ -1,1 +1,0 @@
--- Format 6. From here on a value summary may have a location, which is a frame of a new kind. No table changes.
