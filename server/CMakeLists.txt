@@ -41,7 +41,7 @@ add_dependencies(emberline_server emberline_web)
 file(GLOB migrations CONFIGURE_DEPENDS ${schema}/migrations/*.sql)
 set_property(SOURCE store/sqlite/migrate.c PROPERTY OBJECT_DEPENDS ${migrations})
 file(GLOB migrations CONFIGURE_DEPENDS ${schema}/clickhouse/*.sql)
-set_property(SOURCE store/clickhouse/migrate.c PROPERTY OBJECT_DEPENDS ${migrations})
+set_property(SOURCE store/clickhouse/tables.c PROPERTY OBJECT_DEPENDS ${migrations})
 set_property(SOURCE api/routes.c PROPERTY OBJECT_DEPENDS
   ${schema}/openapi.yaml ${web}/index.html ${web}/app.js ${web}/app.css ${web}/favicon.svg)
 set_property(SOURCE api/v1/export.c PROPERTY OBJECT_DEPENDS ${web}/svg.js ${web}/svg.css)

@@ -1,5 +1,5 @@
 -- Format 1. docs/internals/clickhouse.md gives the reasons. A released migration never changes: add the next one, and
--- list it in server/store/clickhouse/migrate.c. Each statement may be run again, by two servers at once.
+-- list it in server/store/clickhouse/tables.c. Each statement may be run again, by two servers at once.
 --
 -- In a cluster, ${local} is _local, ${on_cluster} names the cluster, ${replicated} is Replicated, and ${replica} is
 -- the engine's path and replica, as is ${replica,} with a comma. Otherwise they are empty, as are the last three in a

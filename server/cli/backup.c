@@ -1,5 +1,3 @@
-#include "store/sqlite/backup.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -9,6 +7,7 @@
 
 #include "base/files.h"
 #include "cli/cli.h"
+#include "store/sqlite/maintenance.h"
 
 /* The copy has this name until it is whole and on disk. */
 static char *partial;

@@ -1,5 +1,3 @@
-#include "store/sqlite/check.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -8,6 +6,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "store/damage.h"
+#include "store/sqlite/maintenance.h"
 
 /* False, with no file left, unless all of the copy can be read. */
 static bool salvage_everything(struct store *from, const char *path, struct transfer_totals *out)

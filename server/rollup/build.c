@@ -4,10 +4,9 @@
 #include "base/query_budget.h"
 #include "merge/shares.h"
 #include "rollup/inputs.h"
-#include "rollup/naming.h"
+#include "rollup/named_stacks.h"
 #include "rollup/plan.h"
 #include "rollup/sums.h"
-#include "rollup/value_sum.h"
 #include "store/levels.h"
 
 /* A rollup is worth its space if it stands for this many dictionaries or rollups, or for its level's least

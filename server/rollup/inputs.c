@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "rollup/hiding.h"
+#include "rollup/hidden_labels.h"
 
 struct inputs *inputs_create(struct arena *arena, int64_t until_ms)
 {

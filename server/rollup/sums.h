@@ -5,7 +5,8 @@
  * is what a stored one has. */
 #pragma once
 
-#include "rollup/rows.h"
+#include "base/intern.h"
+#include "rollup/path_rows.h"
 #include "store/dictionary.h"
 
 struct metric_sum {
@@ -28,3 +29,20 @@ struct latency_sum {
 struct latency_sum latency_sum_create(struct arena *arena);
 void latency_sum_add(struct latency_sum *sum, struct latencies table, struct renumbering numbers);
 MUST_USE bool latency_sum_take(struct latency_sum *sum, struct arena *arena, struct latencies *out);
+
+/* What a merged summary lists, at most. The rest raise its floor. */
+#define MAX_ROLLED_VALUES 256
+
+/* Zeroed, it is empty. Clear `arena` at the end. */
+struct value_sum {
+    struct arena arena;
+    struct intern_table *places, *values;
+    GArray *summaries, *counters;
+    GString *key;
+    uint64_t added;
+    size_t kept; /* The values that the last pruning left. */
+    bool overflowed;
+};
+
+void value_sum_add(struct value_sum *sum, const struct series *series, struct renumbering numbers);
+MUST_USE bool value_sum_take(struct value_sum *sum, struct arena *arena, struct series *out);

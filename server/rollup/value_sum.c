@@ -1,4 +1,4 @@
-#include "rollup/value_sum.h"
+#include "rollup/sums.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
  * the files beside this one, which every database shares. */
 #pragma once
 
-#include "store/draft.h"
 #include "store/record.h"
+#include "store/rollup_writer.h"
 
 struct backend;
 

@@ -2,7 +2,7 @@
  * is done on many threads, so that the one that writes has only to copy bytes. */
 #pragma once
 
-#include "store/shelf.h"
+#include "store/dictionary_cache.h"
 #include "store/store.h"
 
 struct record_vector {

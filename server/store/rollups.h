@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "store/roster.h"
+#include "store/rollup_index.h"
 #include "store/store.h"
 
 /* An upload makes the rollups of level 0 stale, which are this wide. The others follow from those. */

@@ -4,7 +4,7 @@
 #include "base/limits.h"
 #include "base/query_budget.h"
 #include "store/reader.h"
-#include "store/roster.h"
+#include "store/rollup_index.h"
 
 /* Past this, the label sets that have been read are forgotten. */
 #define MAX_LABELS_BYTES (8 * MIB)

@@ -2,7 +2,7 @@
  * hashes. */
 #pragma once
 
-#include "store/clickhouse/link.h"
+#include "store/clickhouse/connection.h"
 #include "store/record.h"
 
 struct listed_metric {

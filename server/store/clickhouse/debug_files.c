@@ -1,7 +1,7 @@
 /* The rows of debug files. */
 #include <string.h>
 
-#include "store/clickhouse/cluster.h"
+#include "store/clickhouse/backend.h"
 #include "symbols/block.h"
 
 GArray *debug_files_read(struct link *link, struct arena *arena)

@@ -1,7 +1,7 @@
 /* Reads vectors and chunks. A statement takes as long as a thousand small vectors, so each one fetches ahead,
  * along the list of those that are expected. */
 #include "base/limits.h"
-#include "store/clickhouse/cluster.h"
+#include "store/clickhouse/backend.h"
 
 #define AHEAD_BYTES (8 * MIB)
 /* Their keys must fit in ClickHouse's max_query_size. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "store/shelf.h"
+#include "store/dictionary_cache.h"
 
 #define DICTIONARY_RANDOM_BITS 40
 

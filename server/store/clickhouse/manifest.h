@@ -2,8 +2,8 @@
  * it lists and ClickHouse lacks is an error, and never a smaller sum. */
 #pragma once
 
-#include "store/clickhouse/link.h"
-#include "store/draft.h"
+#include "store/clickhouse/connection.h"
+#include "store/rollup_writer.h"
 #include "store/vector.h"
 
 /* What else the table `blobs` holds. The numbers are on disk. */

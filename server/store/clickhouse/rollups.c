@@ -1,5 +1,5 @@
 /* The rollups that a visit has found to be up to date, and their manifests. */
-#include "store/clickhouse/cluster.h"
+#include "store/clickhouse/backend.h"
 
 /* A listing of up to a day has every level. A longer one has those under an hour only near its ends. */
 #define FIRST_HOURLY_LEVEL 2

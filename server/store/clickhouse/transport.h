@@ -1,7 +1,7 @@
 /* Takes a statement to a node that can run it, and tells a whole answer from a failure. */
 #pragma once
 
-#include "store/clickhouse/link.h"
+#include "store/clickhouse/connection.h"
 
 /* From ClickHouse's ErrorCodes.cpp. */
 enum {

@@ -1,7 +1,7 @@
 /* The rows of `uploads` that a visit has read. It reads no time twice, so all its scans see the same ones. */
 #include <string.h>
 
-#include "store/clickhouse/cluster.h"
+#include "store/clickhouse/backend.h"
 
 /* An upload of one series takes about this much of a visit's memory, and less as a row. */
 #define UPLOAD_BYTES 400

@@ -1,7 +1,7 @@
 /* Turns a group of records into one insert for each table. What a row refers to goes in before it. */
 #include <string.h>
 
-#include "store/clickhouse/cluster.h"
+#include "store/clickhouse/backend.h"
 
 /* ClickHouse refuses an insert into over 100 partitions. */
 #define MAX_DAYS 50

@@ -1,10 +1,10 @@
-#include "store/sqlite/check.h"
-
+/* Reads all of a file, to find what is damaged and what is intact. */
 #include <string.h>
 
 #include "store/damage.h"
 #include "store/levels.h"
-#include "store/sqlite/file.h"
+#include "store/sqlite/backend.h"
+#include "store/sqlite/maintenance.h"
 #include "symbols/block.h"
 
 struct checker {

@@ -1,5 +1,4 @@
-#include "store/sqlite/checksum_vfs.h"
-
+/* Wraps the default VFS of SQLite, to write and verify the checksums of page.h. */
 #include <glib.h>
 #include <sqlite3.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "store/damage.h"
-#include "store/sqlite/checksum_vfs.h"
 #include "store/sqlite/page.h"
 
 #define BUSY_TIMEOUT_MS 5000

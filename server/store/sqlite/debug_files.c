@@ -1,7 +1,7 @@
 /* The rows of debug files. */
 #include "store/damage.h"
+#include "store/sqlite/backend.h"
 #include "store/sqlite/drop.h"
-#include "store/sqlite/file.h"
 #include "store/sqlite/stale.h"
 #include "symbols/block.h"
 

@@ -37,3 +37,7 @@ void page_report(enum page_state state, uint32_t number);
 /* Whether a database has checksums, or is empty and will have. One that another program has vacuumed has room
  * for them, and none. */
 bool file_has_checksums(int fd);
+
+/* The name of a SQLite file system layer (VFS) that adds checksums to the pages written to the file or its
+ * log, and verifies those that are read. A lost page is SQLITE_CORRUPT. Any thread. */
+const char *checksum_vfs(void);

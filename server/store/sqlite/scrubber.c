@@ -1,8 +1,9 @@
-#include "store/sqlite/scrubber.h"
-
+/* Verifies the checksums of the whole file over and over, so that damage is known before a query needs the
+ * page. */
 #include <unistd.h>
 
 #include "base/limits.h"
+#include "store/sqlite/backend.h"
 #include "store/sqlite/page.h"
 
 /* Each second. The first pass is quick, since until it ends damage that was known before a restart is not. */

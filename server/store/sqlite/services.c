@@ -1,6 +1,6 @@
 /* The services and metrics that a snapshot has. */
 #include "store/damage.h"
-#include "store/sqlite/file.h"
+#include "store/sqlite/backend.h"
 
 static const char *copy_text(struct arena *arena, sqlite3_stmt *row, int column)
 {

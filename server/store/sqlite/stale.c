@@ -1,6 +1,6 @@
 #include "store/sqlite/stale.h"
 
-#include "store/sqlite/file.h"
+#include "store/sqlite/backend.h"
 
 /* The stamp of a mark that a migration has put on a rollup, only because it is outdated. Queries still read
  * the rollup, and those above it have such marks of their own. */

@@ -1,5 +1,5 @@
 /* Reading the rows of uploads, and the vectors of rollups. */
-#include "store/sqlite/file.h"
+#include "store/sqlite/backend.h"
 
 void file_list_dictionaries(struct snapshot *snapshot, int64_t service_id, struct span starts, GArray *out)
 {

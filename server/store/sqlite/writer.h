@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/record.h"
-#include "store/sqlite/keeper.h"
+#include "store/sqlite/retention.h"
 
 /* Set the first three, and zero the rest. */
 struct writer {

@@ -1,5 +1,5 @@
 /* The rows of a rollup that is being written. */
-#include "store/sqlite/file.h"
+#include "store/sqlite/backend.h"
 #include "store/sqlite/stale.h"
 
 /* Of a rollup that is not made: from this on it gets a row, so that it is not tried again too soon. */

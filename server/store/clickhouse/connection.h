@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 #include "base/blob.h"
-#include "store/clickhouse/address.h"
+#include "store/clickhouse/config.h"
 
 #define SQL_INT "%" PRId64
 

@@ -1,6 +1,6 @@
 /* The rows of a rollup that is being written: its blobs, then their manifest, and last the row that lists it.
  */
-#include "store/clickhouse/cluster.h"
+#include "store/clickhouse/backend.h"
 
 static struct owner owner_of(struct draft *draft)
 {

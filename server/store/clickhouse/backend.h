@@ -4,7 +4,7 @@
 #include "store/backend.h"
 #include "store/clickhouse/catalog.h"
 #include "store/clickhouse/manifest.h"
-#include "store/clickhouse/marks.h"
+#include "store/clickhouse/stale.h"
 
 /* Longer than a query or a write takes, and than servers' clocks differ. */
 #define GRACE_MS (10 * MINUTE_MS)
@@ -76,7 +76,7 @@ GArray *debug_files_read(struct link *link, struct arena *arena);
 /* It changes when one is put. */
 int64_t debug_files_stamp(struct link *link);
 
-/* drafts.c */
+/* rollup_writer.c */
 BACKEND_FUNCTION(write_draft) cluster_write_draft;
 BACKEND_FUNCTION(publish) cluster_publish;
 
@@ -89,7 +89,7 @@ struct cache *cache_create(struct arena *arena);
 /* For when there are new manifests, whose vectors may need later chunks. */
 void cache_forget_chunks(struct cache *cache);
 
-/* janitor.c */
+/* retention.c */
 struct janitor *janitor_create(struct cluster *cluster);
 void janitor_destroy(struct janitor *janitor);
 
@@ -104,7 +104,7 @@ struct listing {
 /* Reads the manifests that the visit lacks. */
 void rollups_prepare(struct visit *visit, const struct selection *selection);
 
-/* survey.c */
+/* stale_queue.c */
 BACKEND_FUNCTION(find_stale) cluster_find_stale;
 BACKEND_FUNCTION(count_stale) cluster_count_stale;
 struct survey *survey_create(struct arena *arena);

@@ -1,10 +1,9 @@
-#include "store/clickhouse/migrate.h"
+#include "store/clickhouse/tables.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/embed.h"
-#include "store/clickhouse/layout.h"
 
 /* A database's format is in the names of empty tables, which any one node can list. */
 #define MARKER "emberline_format_"

@@ -2,7 +2,7 @@
  * up to date there is no need to look further. */
 #include <string.h>
 
-#include "store/clickhouse/cluster.h"
+#include "store/clickhouse/backend.h"
 
 #define FIRST_WIDE_LEVEL 7
 /* Between two surveys, as a multiple of the time that one takes. */

@@ -1,4 +1,4 @@
-#include "rollup/rows.h"
+#include "rollup/path_rows.h"
 
 #include "base/sort.h"
 

@@ -1,4 +1,4 @@
-#include "store/clickhouse/link.h"
+#include "store/clickhouse/connection.h"
 
 #include <string.h>
 

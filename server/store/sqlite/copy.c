@@ -1,13 +1,14 @@
-/* Copies a file's tables, row by row, into one with new indexes. */
+/* Copies a file: row by row, which rebuilds its indexes, or page by page for a backup. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "store/sqlite/check.h"
-#include "store/sqlite/checksum_vfs.h"
-#include "store/sqlite/file.h"
+#include "store/damage.h"
+#include "store/sqlite/backend.h"
+#include "store/sqlite/maintenance.h"
+#include "store/sqlite/page.h"
 
 /* A table WITHOUT ROWID ignores NOT INDEXED, and is its own first index. With no WHERE, SQLite would copy the
  * indexes in place of making them. */
@@ -68,4 +69,33 @@ bool check_reindex(struct store *store, const char *path, GError **error)
     if (!copied)
         unlink(path);
     return copied;
+}
+
+static bool copy_pages(struct db *from, const char *path, GError **error)
+{
+    struct db to;
+    bool copied = db_init(&to, path, SQLITE_OPEN_READWRITE, from->has_checksums, error);
+    if (copied) {
+        db_script(&to, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+        db_copy(&to, from);
+        copied = db_check(&to, error);
+    }
+    db_deinit(&to);
+    return copied;
+}
+
+bool backup_write(struct store *store, const char *copy, GError **error)
+{
+    SCOPED_ARENA(arena);
+    struct snapshot *snapshot;
+    if (!snapshot_open(store, &snapshot, error))
+        return false;
+    bool has_checksums = file_reader(snapshot)->has_checksums;
+    bool copied = copy_pages(file_reader(snapshot), copy, error);
+    snapshot_close(snapshot);
+    /* Copying has verified every page that has a checksum. */
+    return copied && (has_checksums || check_file(store, &arena, &(struct check){0}, error)) &&
+           (!damage_is_known() ||
+            FAIL(error, FAILURE_DAMAGED,
+                 "the database is damaged; \"emberline check\" lists what is affected"));
 }

@@ -1,4 +1,4 @@
-#include "rollup/naming.h"
+#include "rollup/named_stacks.h"
 
 #include "base/text.h"
 

@@ -19,9 +19,14 @@ BACKEND_FUNCTION(list_debug_files) file_list_debug_files;
 BACKEND_FUNCTION(find_debug_directory) file_find_debug_directory;
 BACKEND_FUNCTION(find_debug_block) file_find_debug_block;
 
-/* drafts.c */
+/* rollup_writer.c */
 BACKEND_FUNCTION(write_draft) file_write_draft;
 BACKEND_FUNCTION(publish) file_publish;
+
+/* scrubber.c. Borrows the connection that writes, the mutex that guards it, and a descriptor of its file,
+ * which has checksums. A small file has been verified by the time that it returns. */
+struct scrubber *scrubber_create(struct db *db, GMutex *db_mutex, int fd);
+void scrubber_destroy(struct scrubber *scrubber); /* Accepts NULL. */
 
 /* services.c */
 BACKEND_FUNCTION(list_services) file_list_services;

@@ -1,4 +1,5 @@
-#include "store/clickhouse/layout.h"
+/* How a database is spread over nodes: on one, in ClickHouse Cloud, over a cluster, or by its own engine. */
+#include "store/clickhouse/tables.h"
 
 /* To tell a balancer from a node. */
 #define CONNECTIONS_TO_COMPARE 12

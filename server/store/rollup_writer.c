@@ -1,4 +1,4 @@
-#include "store/draft.h"
+#include "store/rollup_writer.h"
 
 #include "base/limits.h"
 #include "store/backend.h"

@@ -1,4 +1,4 @@
-#include "rollup/hiding.h"
+#include "rollup/hidden_labels.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
  * was read; and it is used while that is still the sum. So any number of servers may make the same one. */
 #pragma once
 
-#include "store/clickhouse/link.h"
+#include "store/clickhouse/connection.h"
 #include "store/levels.h"
 
 /* A stamp is the sum plus this. Raising it has every rollup made again, while the outdated ones still serve.

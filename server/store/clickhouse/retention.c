@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "store/clickhouse/cluster.h"
-#include "store/clickhouse/layout.h"
-#include "store/clickhouse/migrate.h"
+#include "store/clickhouse/backend.h"
+#include "store/clickhouse/tables.h"
 
 #define ROUND_US G_TIME_SPAN_MINUTE
 #define LAYOUT_PERIOD_US (5 * G_TIME_SPAN_SECOND)

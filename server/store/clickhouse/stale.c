@@ -1,4 +1,4 @@
-#include "store/clickhouse/marks.h"
+#include "store/clickhouse/stale.h"
 
 #include <string.h>
 

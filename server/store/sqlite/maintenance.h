@@ -1,4 +1,4 @@
-/* Reading all of a file's store, to find what is damaged and what is whole. */
+/* What "emberline check" and "emberline backup" do to a file. A server may have it open meanwhile. */
 #pragma once
 
 #include "store/transfer.h"
@@ -17,3 +17,7 @@ MUST_USE bool check_file(struct store *store, struct arena *arena, struct check 
 /* Makes a new file with all the rows, and reads no index for them. So it succeeds, and loses nothing, if only
  * indexes are damaged. On failure it leaves no file. */
 MUST_USE bool check_reindex(struct store *store, const char *path, GError **error);
+
+/* Fills the empty file `copy` with the database as it is at one instant, and fails if that is damaged. It
+ * never holds up a server, and leaves syncing the copy to the caller. */
+MUST_USE bool backup_write(struct store *store, const char *copy, GError **error);

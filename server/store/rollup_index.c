@@ -1,4 +1,4 @@
-#include "store/roster.h"
+#include "store/rollup_index.h"
 
 #include "base/blob.h"
 

@@ -1,4 +1,4 @@
-#include "store/shelf.h"
+#include "store/dictionary_cache.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "store/sqlite/keeper.h"
+#include "store/sqlite/retention.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>

@@ -1,4 +1,4 @@
-#include "store/sqlite/file.h"
+#include "store/sqlite/backend.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,8 +10,6 @@
 #include "store/sqlite/drop.h"
 #include "store/sqlite/migrate.h"
 #include "store/sqlite/page.h"
-#include "store/sqlite/rewrite.h"
-#include "store/sqlite/scrubber.h"
 #include "store/sqlite/writer.h"
 
 struct file {
@@ -186,7 +184,7 @@ static bool connect_writer(struct file *file, GError **error)
 static bool add_checksums(struct file *file, GError **error)
 {
     g_autoptr(GError) obstacle = NULL;
-    if (!rewrite_with_checksums(&file->db, &file->lock_fd, &obstacle))
+    if (!migrate_add_checksums(&file->db, &file->lock_fd, &obstacle))
         log_line("cannot add checksums to %s, and will try again at the next start: %s", file->path,
                  obstacle->message);
     else

@@ -1,4 +1,4 @@
-#include "store/clickhouse/address.h"
+#include "store/clickhouse/config.h"
 
 #include <string.h>
 

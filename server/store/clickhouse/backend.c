@@ -1,9 +1,9 @@
-#include "store/clickhouse/cluster.h"
+#include "store/clickhouse/backend.h"
 
 #include <curl/curl.h>
 
 #include "base/limits.h"
-#include "store/clickhouse/migrate.h"
+#include "store/clickhouse/tables.h"
 
 /* However little a visit may hold, it must be able to fetch a vector. */
 #define LEAST_REPLY_BYTES (512 * MIB)

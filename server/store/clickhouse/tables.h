@@ -1,0 +1,25 @@
+/* The tables: creating them, deleting from them, and finding out how they are spread over nodes. */
+#pragma once
+
+#include "store/clickhouse/connection.h"
+
+/* Creates the database and its tables, or brings them up to this version's format, and fills in the
+ * address. Refuses, without touching it, one that is foreign or newer. */
+MUST_USE bool tables_migrate(struct address *address, GError **error);
+
+/* Deletes the rows that meet the condition, on every shard. ClickHouse does that in the background. */
+G_GNUC_PRINTF(3, 4) void tables_delete(struct link *link, const char *table, const char *condition, ...);
+
+/* In topology.c. */
+enum tables {
+    TABLES_NONE,
+    TABLES_PLAIN,
+    TABLES_DISTRIBUTED,
+};
+
+/* Fills in the link's address, given the tables that the database has. Raises the error where its hosts would
+ * not all see the same rows. */
+void layout_choose(struct link *link, enum tables tables);
+
+/* Takes note of replicas that have been added or removed. */
+void layout_refresh(struct link *link);
