@@ -44,9 +44,9 @@ static bool publish(const char *path)
 static bool copy(const char *db, GError **error)
 {
     struct store *store;
-    if (!store_open(db, (struct store_limits){.only_reads = true}, &store, error))
+    if (!store_open(db, (struct store_limits){.read_only = true}, &store, error))
         return false;
-    bool copied = backup_write(store, partial, error);
+    bool copied = copy_for_backup(store, partial, error);
     store_close(store);
     return copied;
 }

@@ -14,13 +14,14 @@ static bool salvage_everything(struct store *from, const char *path, struct tran
     SCOPED_ARENA(arena);
     struct store *copy;
     struct check result = {0};
-    if (!check_reindex(from, path, NULL))
+    if (!copy_with_new_indexes(from, path, NULL))
         return false;
-    bool is_whole = store_open(path, (struct store_limits){.only_reads = true}, &copy, NULL);
+    bool is_whole = store_open(path, (struct store_limits){.read_only = true}, &copy, NULL);
     if (is_whole) {
         is_whole = check_file(copy, &arena, &result, NULL) && !result.has_losses;
         store_close(copy);
-        *out = (struct transfer_totals){.copied = result.uploads, .debug_files = result.whole.build_ids->len};
+        *out =
+            (struct transfer_totals){.copied = result.uploads, .debug_files = result.intact.build_ids->len};
     }
     if (!is_whole)
         unlink(path);
@@ -63,18 +64,18 @@ static bool check(const char *db, const char *salvage_path, GError **error)
     if (salvage_path && lstat(salvage_path, &(struct stat){0}) == 0)
         return FAIL(error, FAILURE_CONFLICT, "%s exists; remove it, or choose another name", salvage_path);
     damage_print_notes();
-    if (!store_open(db, (struct store_limits){.only_reads = true}, &store, error))
+    if (!store_open(db, (struct store_limits){.read_only = true}, &store, error))
         return false;
     bool done = check_file(store, &arena, &result, error);
     if (done && !result.has_checksums)
         puts("the file has no checksums until a server has opened it, so some damage would not show");
     if (done)
         printf("%s: %" PRIu64 " uploads and %u debug files can be read\n",
-               damage_is_known() ? "damaged" : "ok", result.uploads, result.whole.build_ids->len);
+               damage_is_known() ? "damaged" : "ok", result.uploads, result.intact.build_ids->len);
     if (done && damage_is_known() && !salvage_path)
         puts("--salvage NEW.db makes a sound copy, and loses nothing if the damage is slight or only to "
              "indexes");
-    done = done && (!salvage_path || salvage(store, result.whole, salvage_path, error));
+    done = done && (!salvage_path || salvage(store, result.intact, salvage_path, error));
     store_close(store);
     return done;
 }

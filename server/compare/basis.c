@@ -32,12 +32,12 @@ static bool find_slices(const struct query *query, struct slices *out, GError **
     const struct metric_info *calls = service_calls_metric(query->selection.service);
     struct scan_parts parts = {.recorded = query->metric};
     *out = slices_create(query->arena, query->metric->id, calls ? calls->id : 0, INT64_MAX);
-    if (!query_scan(query, (struct needs){.none_outdated = true}, parts, slices_add_profile, out, error))
+    if (!query_scan(query, (struct needs){.current_version = true}, parts, slices_add_profile, out, error))
         return false;
     /* Data that comes in clumps needs a shorter step than its whole span suggests. */
     for (*out = slices_for_span(query->arena, out);;
          *out = slices_create(query->arena, out->metric_id, out->calls_id, out->step_ms)) {
-        if (!query_scan(query, (struct needs){.none_outdated = true, .step_ms = out->step_ms}, parts,
+        if (!query_scan(query, (struct needs){.current_version = true, .step_ms = out->step_ms}, parts,
                         slices_add_profile, out, error))
             return false;
         if (!slices_are_too_few(out))
@@ -215,7 +215,7 @@ static bool find_always_busy(const struct query queries[SIDES], bool *out, GErro
         const struct metric_info *cpu = service_default_metric(queries[side].selection.service);
         struct cpu_sum sum = {.metric_id = cpu->id};
         if (strcmp(cpu->name, "cpu") == 0 &&
-            !query_scan(&queries[side], (struct needs){.none_outdated = true},
+            !query_scan(&queries[side], (struct needs){.current_version = true},
                         (struct scan_parts){.metrics = {cpu}, .recorded = cpu}, add_cpu, &sum, error))
             return false;
         double cores = sum.cpu_ns / sum.process_ns, whole = round(cores);

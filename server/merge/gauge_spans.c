@@ -94,10 +94,10 @@ static int64_t held_ms(const struct gauge_spans *gauge_spans, const struct gauge
         return after_ms;
     struct gauge_key earlier = {.source = key->source, .start_ms = key->start_ms - 1};
     int64_t before_ms = gap_ms(keys, key, count_up_to(keys, &earlier, compare_keys) - 1);
-    if (before_ms > MAX_SNAPSHOT_SPAN_MS)
-        return after_ms <= MAX_SNAPSHOT_SPAN_MS ? after_ms : SNAPSHOT_SPAN_MS;
-    return after_ms <= MIN(MISSED_UPLOADS * before_ms + SNAPSHOT_SPAN_MS, MAX_SNAPSHOT_SPAN_MS) ? after_ms
-                                                                                                : before_ms;
+    if (before_ms > MAX_GAUGE_HOLD_MS)
+        return after_ms <= MAX_GAUGE_HOLD_MS ? after_ms : LONE_GAUGE_HOLD_MS;
+    return after_ms <= MIN(MISSED_UPLOADS * before_ms + LONE_GAUGE_HOLD_MS, MAX_GAUGE_HOLD_MS) ? after_ms
+                                                                                               : before_ms;
 }
 
 void gauge_spans_sort(struct gauge_spans *gauge_spans)

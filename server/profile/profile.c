@@ -101,5 +101,5 @@ amount profile_time_after(const struct profile *profile, int64_t time_ms)
 
 int64_t profile_gauge_span_ms(const struct profile *profile)
 {
-    return profile->duration_ns > 0 ? profile_end_ms(profile) - profile->start_ms : MAX_SNAPSHOT_SPAN_MS;
+    return profile->duration_ns > 0 ? profile_end_ms(profile) - profile->start_ms : MAX_GAUGE_HOLD_MS;
 }

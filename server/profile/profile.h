@@ -15,8 +15,8 @@
 #define LATENCY_BUCKETS 496
 #define SIZE_BUCKETS 65
 /* For how long a gauge with no span holds: if it stands alone, and at most. */
-#define SNAPSHOT_SPAN_MS 10000
-#define MAX_SNAPSHOT_SPAN_MS 900000
+#define LONE_GAUGE_HOLD_MS 10000
+#define MAX_GAUGE_HOLD_MS 900000
 /* How far ahead of the server's clock an upload may be dated. */
 #define MAX_FUTURE_MS HOUR_MS
 
@@ -39,7 +39,8 @@ enum value_kind {
 enum aggregation {
     AGGREGATION_SUM,     /* They are what happened during the span. */
     AGGREGATION_AVERAGE, /* A gauge: they are how things stood, as with live heap. */
-    AGGREGATION_LATEST, /* They count from the start of the process, so each snapshot holds the one before. */
+    AGGREGATION_LATEST,  /* They count from the start of the process, so each upload includes the one before.
+                          */
 };
 
 /* "sum", "average" and "latest", as in parameters, replies and the database. */
@@ -259,5 +260,5 @@ const struct metric *series_find_metric(const struct series *series, const char 
 /* The first instant after the profile's span, which is taken to last at least a millisecond. */
 int64_t profile_end_ms(const struct profile *profile);
 
-/* The longest that its gauges can hold: its span, or with none MAX_SNAPSHOT_SPAN_MS. */
+/* The longest that its gauges can hold: its span, or with none MAX_GAUGE_HOLD_MS. */
 int64_t profile_gauge_span_ms(const struct profile *profile);

@@ -14,7 +14,7 @@ bool query_extent(const struct query *query, struct extent *out, GError **error)
 bool query_process_time(struct query query, struct steps steps, GArray **out, GError **error)
 {
     bool is_gauge = query.metric->aggregation == AGGREGATION_AVERAGE;
-    query.selection.reach_ms = query.metric->longest_span_ms;
+    query.selection.lookback_ms = query.metric->longest_span_ms;
     struct process_time time = process_time_create(query.arena, query.metric->id);
     GArray *points = arena_array(query.arena, sizeof(struct point));
     if (!query_scan(&query, (struct needs){.step_ms = steps.length_ms, .narrower_than_ms = is_gauge},

@@ -25,7 +25,7 @@ static struct selection selection_of(const struct query *query, struct query_sou
 {
     struct selection selection = query->selection;
     selection.service = source.service;
-    selection.reach_ms = source.metric->longest_span_ms;
+    selection.lookback_ms = source.metric->longest_span_ms;
     return selection;
 }
 
@@ -52,7 +52,7 @@ static bool scan_source(const struct query *query, struct query_source source, s
     pass->read_rollups |= selection.rollup_count > 0;
     if (metric.aggregation != AGGREGATION_SUM) {
         pass->shares->gauge_spans = gauge_spans_create(query->arena, metric.name, metric.aggregation);
-        if (!plan_survey(query->snapshot, &selection, &metric, pass->shares->gauge_spans, error))
+        if (!plan_gauge_spans(query->snapshot, &selection, &metric, pass->shares->gauge_spans, error))
             return false;
     }
     /* Calls during the range have no bearing on how things stood. */

@@ -25,7 +25,7 @@ static bool summarise(struct query *query, const struct service *service, struct
     query->selection.service = service;
     if (!query_scan(query, (struct needs){0}, parts, summary_add_profile, out, error))
         return false;
-    snapshot_forget(query->snapshot);
+    snapshot_clear_cache(query->snapshot);
     return true;
 }
 
@@ -74,7 +74,7 @@ bool query_labels(struct query query, const GArray *services, const char *metric
         if (!query_scan(&query, query_label_needs(&query, key), (struct scan_parts){0},
                         label_search_add_profile, &search, error))
             return false;
-        snapshot_forget(query.snapshot);
+        snapshot_clear_cache(query.snapshot);
         scanned++;
     }
     *out = intern_sorted_texts(search.found, query.arena);

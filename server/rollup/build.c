@@ -11,24 +11,24 @@
 
 /* A rollup is worth its space if it stands for this many dictionaries or rollups, or for its level's least
  * series. */
-#define WORTHY_PIECES 3
+#define MIN_PIECES 3
 /* One with all labels must also have this many times fewer series than went into it. */
-#define WORTHY_RATIO 8
+#define MIN_SERIES_RATIO 8
 /* And one by name, no more than this share of the paths that went into it. Otherwise each level would be a
  * copy. */
-#define WORTHY_PERCENT 60
-#define FEW_PATHS 100 /* Beyond that share. */
+#define MAX_PATH_PERCENT 60
+#define EXTRA_PATHS 100 /* Beyond that share. */
 
 struct build {
     const struct builder *builder;
     struct snapshot *snapshot;
     struct arena *arena;
-    struct draft *draft;
+    struct rollup_writer *writer;
     const struct level *level;
     struct selection selection;
 
     struct inputs *inputs;
-    struct naming *naming;            /* NULL unless the level is by name. */
+    struct named_stacks *named;       /* NULL unless the level is by name. */
     struct gauge_spans **gauge_spans; /* By metric; NULL for a sum. */
     struct metric_sum metric;
     struct latency_sum latencies;
@@ -42,61 +42,61 @@ struct term {
 };
 
 /* The terms that become one vector, and where that is in the draft. */
-struct group {
+struct term_range {
     const struct term *first, *end;
     int64_t stacks_id;
     uint32_t position;
 };
 
 /* An input, as it is being added. */
-struct addend {
+struct loaded_input {
     struct profile profile;
     struct series series;
     struct renumbering numbers;
 };
 
 /* An upload from before its gap is there only for its gauges. Of anything else it then reads nothing. */
-static bool read_addend(struct build *build, struct arena *arena, const struct input *input,
-                        struct scan_parts parts, struct addend *out, GError **error)
+static bool load_input(struct build *build, struct arena *arena, const struct input *input,
+                       struct scan_parts parts, struct loaded_input *out, GError **error)
 {
     /* Paths that stay as they are will be checked by the query that loads their dictionary. */
-    static const struct renaming unchanged = {
+    static const struct stacks_mapping unchanged = {
         .bounds = {.frame_count = UINT32_MAX, .path_count = 2 * MAX_PATHS}};
-    const struct source *source = input_source(build->inputs, input);
-    const struct renaming *renaming =
-        build->naming ? naming_find(build->naming, source->stacks_id) : &unchanged;
-    *out = (struct addend){.profile = {.service = build->selection.service->name,
-                                       .start_ms = source->start_ms,
-                                       .duration_ns = source->duration_ns,
-                                       .series_count = 1,
-                                       .series = &out->series,
-                                       .process = source->process,
-                                       .within = source->within},
-                           .numbers = renaming->numbers};
+    const struct input_source *source = input_source(build->inputs, input);
+    const struct stacks_mapping *mapping =
+        build->named ? named_stacks_find(build->named, source->stacks_id) : &unchanged;
+    *out = (struct loaded_input){.profile = {.service = build->selection.service->name,
+                                             .start_ms = source->start_ms,
+                                             .duration_ns = source->duration_ns,
+                                             .series_count = 1,
+                                             .series = &out->series,
+                                             .process = source->process,
+                                             .within = source->within},
+                                 .numbers = mapping->numbers};
     bool is_gauge = parts.metrics[0] && parts.metrics[0]->aggregation == AGGREGATION_AVERAGE;
     if (source->origin > 0 && source->start_ms < source->within.from_ms && !is_gauge)
         return true;
     return query_budget_check(0, error) &&
-           snapshot_read(build->snapshot, arena, input_key(build->inputs, input), parts, &renaming->bounds,
+           snapshot_read(build->snapshot, arena, input_key(build->inputs, input), parts, &mapping->bounds,
                          &out->series, error);
 }
 
-static bool roll_metric(struct build *build, struct group group, size_t index, GError **error)
+static bool roll_metric(struct build *build, struct term_range range, size_t index, GError **error)
 {
     SCOPED_ARENA(arena);
     const struct metric_info *info = &build->selection.service->metrics[index];
     struct shares shares = {.gauge_spans = build->gauge_spans[index], .coverage = coverage_create(&arena)};
-    for (const struct term *term = group.first; term < group.end; term++) {
+    for (const struct term *term = range.first; term < range.end; term++) {
         SCOPED_ARENA(scratch);
-        struct addend addend;
-        if (!read_addend(build, &scratch, term->input, (struct scan_parts){.metrics = {info}, .rows = true},
-                         &addend, error))
+        struct loaded_input loaded;
+        if (!load_input(build, &scratch, term->input, (struct scan_parts){.metrics = {info}, .rows = true},
+                        &loaded, error))
             return false;
-        const struct metric *metric = addend.series.metric_count > 0 ? addend.series.metrics : NULL;
+        const struct metric *metric = loaded.series.metric_count > 0 ? loaded.series.metrics : NULL;
         int64_t weight =
-            metric ? shares_add(&shares, &addend.profile, metric, shares_held(&shares, &addend.profile)) : 0;
+            metric ? shares_add(&shares, &loaded.profile, metric, shares_held(&shares, &loaded.profile)) : 0;
         if (weight != 0)
-            metric_sum_add(&build->metric, metric, addend.numbers, weight);
+            metric_sum_add(&build->metric, metric, loaded.numbers, weight);
     }
     coverage_join(&shares.coverage);
     const GArray *held = shares.coverage.spans;
@@ -105,31 +105,31 @@ static bool roll_metric(struct build *build, struct group group, size_t index, G
                              &(struct metric_times){shares.period, held->len, (struct span *)held->data}};
     metric_sum_take(&build->metric, &arena, &sum);
     struct series series = {.metric_count = shares.has_period, .metrics = &sum};
-    return draft_add(build->draft, group.stacks_id, group.position, info, &series, error);
+    return rollup_writer_add(build->writer, range.stacks_id, range.position, info, &series, error);
 }
 
-static bool roll_latencies_and_values(struct build *build, struct group group, GError **error)
+static bool roll_latencies_and_values(struct build *build, struct term_range range, GError **error)
 {
-    for (const struct term *term = group.first; term < group.end; term++) {
+    for (const struct term *term = range.first; term < range.end; term++) {
         SCOPED_ARENA(scratch);
-        struct addend addend;
-        if (!read_addend(build, &scratch, term->input, (struct scan_parts){.latencies = true, .values = true},
-                         &addend, error))
+        struct loaded_input loaded;
+        if (!load_input(build, &scratch, term->input, (struct scan_parts){.latencies = true, .values = true},
+                        &loaded, error))
             return false;
-        latency_sum_add(&build->latencies, addend.series.latencies, addend.numbers);
-        value_sum_add(&build->values, &addend.series, addend.numbers);
+        latency_sum_add(&build->latencies, loaded.series.latencies, loaded.numbers);
+        value_sum_add(&build->values, &loaded.series, loaded.numbers);
     }
     SCOPED_ARENA(arena);
     struct series series = {0};
     if (!latency_sum_take(&build->latencies, &arena, &series.latencies) ||
         !value_sum_take(&build->values, &arena, &series))
         return FAIL(error, FAILURE_TOO_COSTLY, "a count in it passes 2^64");
-    return draft_add(build->draft, group.stacks_id, group.position, NULL, &series, error);
+    return rollup_writer_add(build->writer, range.stacks_id, range.position, NULL, &series, error);
 }
 
-static int64_t stacks_in_draft(const struct build *build, const struct input *input)
+static int64_t stacks_in_rollup(const struct build *build, const struct input *input)
 {
-    return build->naming ? 0 : input_source(build->inputs, input)->stacks_id;
+    return build->named ? 0 : input_source(build->inputs, input)->stacks_id;
 }
 
 static bool list_terms(struct build *build, const struct input *first, const struct input *end, GArray *terms,
@@ -176,10 +176,10 @@ static bool roll_series(struct build *build, const struct input *first, const st
         while (until < terms->len && all[until].metric_id == id)
             until++;
         size_t metric = find_metric(service, id);
-        struct group group = {all + from, all + until, stacks_in_draft(build, first), first->series};
+        struct term_range range = {all + from, all + until, stacks_in_rollup(build, first), first->series};
         bool is_rolled = metric < service->metric_count && metric_is_rolled_up(&service->metrics[metric]);
-        if (id == 0 ? !roll_latencies_and_values(build, group, error)
-                    : is_rolled && !roll_metric(build, group, metric, error))
+        if (id == 0 ? !roll_latencies_and_values(build, range, error)
+                    : is_rolled && !roll_metric(build, range, metric, error))
             return false;
     }
     return true;
@@ -192,10 +192,10 @@ static bool roll_all_series(struct build *build, GError **error)
         g_array_set_size(arena_array(build->arena, sizeof(struct series_key)), build->inputs->all->len);
     for (size_t i = 0; i < keys->len; i++)
         g_array_index(keys, struct series_key, i) = input_key(build->inputs, &all[i]);
-    snapshot_expect(build->snapshot, keys);
+    snapshot_prefetch(build->snapshot, keys);
     for (size_t from = 0, until = 0; from < build->inputs->all->len; from = until) {
         while (until < build->inputs->all->len && all[until].series == all[from].series &&
-               stacks_in_draft(build, &all[until]) == stacks_in_draft(build, &all[from]))
+               stacks_in_rollup(build, &all[until]) == stacks_in_rollup(build, &all[from]))
             until++;
         if (!roll_series(build, all + from, all + until, error))
             return false;
@@ -208,7 +208,7 @@ static bool is_rolled_gauge(const struct metric_info *metric)
     return metric->aggregation == AGGREGATION_AVERAGE && metric_is_rolled_up(metric);
 }
 
-static bool survey_gauges(struct build *build, GError **error)
+static bool find_gauge_spans(struct build *build, GError **error)
 {
     const struct service *service = build->selection.service;
     for (size_t i = 0; i < service->metric_count; i++) {
@@ -216,7 +216,7 @@ static bool survey_gauges(struct build *build, GError **error)
         if (!is_rolled_gauge(metric))
             continue;
         build->gauge_spans[i] = gauge_spans_create(build->arena, metric->name, metric->aggregation);
-        if (!plan_survey(build->snapshot, &build->selection, metric, build->gauge_spans[i], error))
+        if (!plan_gauge_spans(build->snapshot, &build->selection, metric, build->gauge_spans[i], error))
             return false;
     }
     return true;
@@ -225,9 +225,8 @@ static bool survey_gauges(struct build *build, GError **error)
 static bool name_stacks(struct build *build, GError **error)
 {
     struct resolver *resolver = resolver_create(build->arena, build->builder->debug_files, build->snapshot);
-    build->naming = naming_create(build->arena, resolver);
-    return snapshot_scan_stacks(build->snapshot, &build->selection, naming_add_stacks, build->naming,
-                                error) &&
+    build->named = named_stacks_create(build->arena, resolver);
+    return snapshot_scan_stacks(build->snapshot, &build->selection, named_stacks_add, build->named, error) &&
            resolver_check(resolver, error);
 }
 
@@ -236,15 +235,16 @@ static bool find_inputs(struct build *build, GError **error)
     struct selection *selection = &build->selection;
     for (size_t i = 0; i < selection->service->metric_count; i++)
         if (is_rolled_gauge(&selection->service->metrics[i]))
-            selection->reach_ms = MAX(selection->reach_ms, selection->service->metrics[i].longest_span_ms);
+            selection->lookback_ms =
+                MAX(selection->lookback_ms, selection->service->metrics[i].longest_span_ms);
     struct needs needs = {.all_labels = build->level->all_labels,
                           .addresses = !build->level->by_name,
-                          .none_outdated = true,
+                          .current_version = true,
                           .narrower_than_ms = build->level->width_ms};
     return plan_rollups(build->snapshot, build->arena, needs, selection, error) &&
            snapshot_scan(build->snapshot, selection, (struct scan_parts){.keys = true}, inputs_add_profile,
                          build->inputs, error) &&
-           inputs_group(build->inputs, build->level->all_labels, error);
+           inputs_assign_series(build->inputs, build->level->all_labels, error);
 }
 
 static bool is_worth_having(const struct build *build)
@@ -252,26 +252,27 @@ static bool is_worth_having(const struct build *build)
     const struct inputs *inputs = build->inputs;
     /* Finding the neighbours of uploads with no span would read 45 minutes for each one. */
     if (build->level == levels)
-        return inputs->all->len >= levels->least_series && build->selection.reach_ms < MAX_SNAPSHOT_SPAN_MS;
-    if (build->level->all_labels && inputs->all->len < WORTHY_RATIO * inputs->roster.series->len)
+        return inputs->all->len >= levels->min_series && build->selection.lookback_ms < MAX_GAUGE_HOLD_MS;
+    if (build->level->all_labels && inputs->all->len < MIN_SERIES_RATIO * inputs->index.series->len)
         return false;
-    return build->level->by_name ? inputs->stacks_count >= WORTHY_PIECES
-                                 : build->selection.rollup_count >= WORTHY_PIECES ||
-                                       inputs->all->len >= build->level->least_series;
+    return build->level->by_name
+               ? inputs->stacks_count >= MIN_PIECES
+               : build->selection.rollup_count >= MIN_PIECES || inputs->all->len >= build->level->min_series;
 }
 
-static bool count_cohorts(struct build *build, GError **error)
+static bool count_upload_groups(struct build *build, GError **error)
 {
     struct selection selection = build->selection;
-    selection.reach_ms = 0;
+    selection.lookback_ms = 0;
     /* No metric has the id 0, so the search for it lists them all. */
     return snapshot_scan(build->snapshot, &selection,
-                         (struct scan_parts){.recorded = &(struct metric_info){0}}, inputs_add_cohort,
+                         (struct scan_parts){.recorded = &(struct metric_info){0}}, inputs_count_upload,
                          build->inputs, error);
 }
 
 bool build_rollup(const struct builder *builder, struct snapshot *snapshot, struct arena *arena,
-                  const struct stale *stale, struct draft *draft, const struct roster **out, GError **error)
+                  const struct stale_rollup *stale, struct rollup_writer *writer,
+                  const struct rollup_index **out, GError **error)
 {
     GArray *services;
     if (!snapshot_list_services(snapshot, arena, stale->service, &services, error))
@@ -281,7 +282,7 @@ bool build_rollup(const struct builder *builder, struct snapshot *snapshot, stru
     *build = (struct build){.builder = builder,
                             .snapshot = snapshot,
                             .arena = arena,
-                            .draft = draft,
+                            .writer = writer,
                             .level = &levels[stale->level],
                             .selection = {service, stale->span.from_ms, .until_ms = stale->span.until_ms},
                             .inputs = inputs_create(arena, stale->span.until_ms),
@@ -298,13 +299,14 @@ bool build_rollup(const struct builder *builder, struct snapshot *snapshot, stru
     if (build->level->by_name) {
         if (!name_stacks(build, error))
             return false;
-        struct stacks stacks = naming_stacks(build->naming);
+        struct stacks stacks = named_stacks_get(build->named);
         if (100 * (stacks.path_count - 1) >
-            WORTHY_PERCENT * naming_paths_added(build->naming) + 100 * FEW_PATHS)
+            MAX_PATH_PERCENT * named_stacks_paths_added(build->named) + 100 * EXTRA_PATHS)
             return true;
-        draft_set_stacks(draft, &stacks, naming_builds(build->naming));
+        rollup_writer_set_stacks(writer, &stacks, named_stacks_builds(build->named));
     }
     inputs_sort(build->inputs, !build->level->by_name);
-    *out = &build->inputs->roster;
-    return count_cohorts(build, error) && survey_gauges(build, error) && roll_all_series(build, error);
+    *out = &build->inputs->index;
+    return count_upload_groups(build, error) && find_gauge_spans(build, error) &&
+           roll_all_series(build, error);
 }

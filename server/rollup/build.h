@@ -13,5 +13,5 @@ struct builder {
  * be worth its space. Fails if the thread's budget does, and with FAILURE_TOO_COSTLY if it would hold
  * more than a rollup can. */
 MUST_USE bool build_rollup(const struct builder *builder, struct snapshot *snapshot, struct arena *arena,
-                           const struct stale *stale, struct draft *draft, const struct roster **out,
-                           GError **error);
+                           const struct stale_rollup *stale, struct rollup_writer *writer,
+                           const struct rollup_index **out, GError **error);

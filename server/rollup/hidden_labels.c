@@ -59,8 +59,8 @@ static bool are_few(const struct labels *sets, size_t count, struct labels hidde
     return true;
 }
 
-bool hiding_choose(struct arena *arena, const struct labels *sets, size_t count, struct labels *hidden,
-                   GError **error)
+bool hidden_labels_choose(struct arena *arena, const struct labels *sets, size_t count, struct labels *hidden,
+                          GError **error)
 {
     SCOPED_ARENA(scratch);
     const GArray *keys = list_keys(&scratch, sets, count);

@@ -6,5 +6,5 @@
 
 /* Adds to `hidden` keys that the sets have, until the sets are few without them. The result is in the arena.
  * Fails with FAILURE_TOO_COSTLY if they have very many keys. */
-MUST_USE bool hiding_choose(struct arena *arena, const struct labels *sets, size_t count,
-                            struct labels *hidden, GError **error);
+MUST_USE bool hidden_labels_choose(struct arena *arena, const struct labels *sets, size_t count,
+                                   struct labels *hidden, GError **error);

@@ -7,18 +7,18 @@
 struct inputs *inputs_create(struct arena *arena, int64_t until_ms)
 {
     struct inputs *inputs = ARENA_NEW(arena, struct inputs, 1);
-    *inputs = (struct inputs){.sources = arena_array(arena, sizeof(struct source)),
+    *inputs = (struct inputs){.sources = arena_array(arena, sizeof(struct input_source)),
                               .all = arena_array(arena, sizeof(struct input)),
-                              .roster = {.stacks_ids = arena_array(arena, sizeof(int64_t)),
-                                         .series = arena_array(arena, sizeof(struct rolled_series)),
-                                         .cohorts = arena_array(arena, sizeof(struct cohort))},
+                              .index = {.stacks_ids = arena_array(arena, sizeof(int64_t)),
+                                        .series = arena_array(arena, sizeof(struct rolled_series)),
+                                        .groups = arena_array(arena, sizeof(struct upload_group))},
                               .arena = arena,
                               .until_ms = until_ms,
                               .buffer = arena_string(arena),
                               .label_sets = intern_table_create(arena),
                               .stacks_ids = intern_table_create(arena),
                               .lists = intern_table_create(arena),
-                              .cohorts = intern_table_create(arena),
+                              .groups = intern_table_create(arena),
                               .members = arena_array(arena, sizeof(uint32_t))};
     return inputs;
 }
@@ -33,8 +33,8 @@ void inputs_add_profile(void *context, const struct profile *profile)
 {
     struct inputs *inputs = context;
     struct series_key key = profile->series->key;
-    struct source source = {key.origin,           key.stacks_id,    profile->start_ms,
-                            profile->duration_ns, profile->process, profile->within};
+    struct input_source source = {key.origin,           key.stacks_id,    profile->start_ms,
+                                  profile->duration_ns, profile->process, profile->within};
     /* Until they are grouped, an input's series is its label set. */
     for (const struct series *series = profile->series; series < profile->series + profile->series_count;
          series++) {
@@ -46,20 +46,20 @@ void inputs_add_profile(void *context, const struct profile *profile)
     intern(inputs->stacks_ids, &key.stacks_id, sizeof key.stacks_id);
     inputs->stacks_count = intern_count(inputs->stacks_ids);
     if (profile->hidden.count > 0 && key.position == 0)
-        inputs->roster.hidden = labels_merge(inputs->arena, inputs->roster.hidden, profile->hidden);
+        inputs->index.hidden = labels_merge(inputs->arena, inputs->index.hidden, profile->hidden);
 }
 
-bool inputs_group(struct inputs *inputs, bool all_labels, GError **error)
+bool inputs_assign_series(struct inputs *inputs, bool all_labels, GError **error)
 {
     struct arena *arena = inputs->arena;
     size_t count = intern_count(inputs->label_sets);
     struct labels *sets = ARENA_NEW(arena, struct labels, count);
     for (uint32_t i = 0; i < count; i++)
         sets[i] = labels_deserialize(arena, intern_get(inputs->label_sets, i).bytes);
-    if (!all_labels && !hiding_choose(arena, sets, count, &inputs->roster.hidden, error))
+    if (!all_labels && !hidden_labels_choose(arena, sets, count, &inputs->index.hidden, error))
         return false;
 
-    struct labels *hidden = &inputs->roster.hidden;
+    struct labels *hidden = &inputs->index.hidden;
     struct label *unseen = ARENA_NEW(arena, struct label, hidden->count);
     for (size_t i = 0; i < hidden->count; i++)
         unseen[i] = (struct label){hidden->items[i].key, HIDDEN_UNSEEN};
@@ -69,10 +69,10 @@ bool inputs_group(struct inputs *inputs, bool all_labels, GError **error)
     inputs->positions = ARENA_NEW(arena, uint32_t, count);
     inputs->counted = ARENA_NEW(arena, bool, count);
     for (size_t i = 0; i < count; i++) {
-        struct labels shown = labels_without(arena, sets[i], inputs->roster.hidden);
+        struct labels shown = labels_without(arena, sets[i], inputs->index.hidden);
         inputs->positions[i] = intern_labels(inputs, series, shown);
-        if (inputs->positions[i] == inputs->roster.series->len)
-            g_array_append_vals(inputs->roster.series, &(struct rolled_series){.labels = shown}, 1);
+        if (inputs->positions[i] == inputs->index.series->len)
+            g_array_append_vals(inputs->index.series, &(struct rolled_series){.labels = shown}, 1);
     }
     for (size_t i = 0; i < inputs->all->len; i++) {
         struct input *input = &g_array_index(inputs->all, struct input, i);
@@ -99,7 +99,7 @@ void inputs_sort(struct inputs *inputs, bool keeps_stacks)
         int64_t id = 0;
         if (keeps_stacks)
             memcpy(&id, intern_get(inputs->stacks_ids, i).bytes, sizeof id);
-        g_array_append_val(inputs->roster.stacks_ids, id);
+        g_array_append_val(inputs->index.stacks_ids, id);
     }
 }
 
@@ -111,8 +111,8 @@ static int compare_positions(const void *left, const void *right)
 /* Notes as seen the hidden keys that `labels` has, with the value `only` unless that is NULL. */
 static void note_keys(struct inputs *inputs, struct labels labels, const char *only)
 {
-    struct label *hidden = (struct label *)inputs->roster.hidden.items; /* From inputs_group. */
-    for (size_t i = 0; i < inputs->roster.hidden.count; i++) {
+    struct label *hidden = (struct label *)inputs->index.hidden.items; /* From inputs_assign_series. */
+    for (size_t i = 0; i < inputs->index.hidden.count; i++) {
         const char *value = labels_get(labels, hidden[i].key);
         if (only ? strcmp(value, only) == 0 : *value != '\0')
             hidden[i].value = HIDDEN_AND_SEEN;
@@ -120,7 +120,7 @@ static void note_keys(struct inputs *inputs, struct labels labels, const char *o
 }
 
 /* In order, and each once. */
-static struct cohort find_members(struct inputs *inputs, const struct profile *profile)
+static struct upload_group find_members(struct inputs *inputs, const struct profile *profile)
 {
     uint32_t *members = (uint32_t *)g_array_set_size(inputs->members, profile->series_count)->data;
     for (size_t i = 0; i < profile->series_count; i++) {
@@ -135,29 +135,29 @@ static struct cohort find_members(struct inputs *inputs, const struct profile *p
     for (size_t i = 1; i < profile->series_count; i++)
         if (members[i] != members[count - 1])
             members[count++] = members[i];
-    return (struct cohort){.count = count, .positions = members};
+    return (struct upload_group){.count = count, .positions = members};
 }
 
-void inputs_add_cohort(void *context, const struct profile *profile)
+void inputs_count_upload(void *context, const struct profile *profile)
 {
     struct inputs *inputs = context;
-    struct roster *roster = &inputs->roster;
-    struct cohort cohort = find_members(inputs, profile);
+    struct rollup_index *index = &inputs->index;
+    struct upload_group group = find_members(inputs, profile);
     note_keys(inputs, profile->hidden, HIDDEN_AND_SEEN);
     struct metric_ids metrics = profile->metric_ids;
-    uint32_t key[] = {intern(inputs->lists, cohort.positions, cohort.count * sizeof *cohort.positions),
+    uint32_t key[] = {intern(inputs->lists, group.positions, group.count * sizeof *group.positions),
                       intern(inputs->lists, metrics.count ? (const void *)metrics.ids : "",
                              metrics.count * sizeof *metrics.ids)};
-    uint32_t number = intern(inputs->cohorts, key, sizeof key);
-    if (number == roster->cohorts->len) {
-        cohort.positions = (const uint32_t *)intern_get(inputs->lists, key[0]).bytes;
-        cohort.metric_ids =
+    uint32_t number = intern(inputs->groups, key, sizeof key);
+    if (number == index->groups->len) {
+        group.positions = (const uint32_t *)intern_get(inputs->lists, key[0]).bytes;
+        group.metric_ids =
             (struct metric_ids){metrics.count, (const int64_t *)intern_get(inputs->lists, key[1]).bytes};
-        g_array_append_val(roster->cohorts, cohort);
+        g_array_append_val(index->groups, group);
     }
     struct extent extent = profile_extent(profile);
     extent.overrun_ns = profile_time_after(profile, inputs->until_ms);
-    extent_add(&g_array_index(roster->cohorts, struct cohort, number).extent, &extent);
-    for (size_t i = 0; i < cohort.count; i++)
-        extent_add(&g_array_index(roster->series, struct rolled_series, cohort.positions[i]).extent, &extent);
+    extent_add(&g_array_index(index->groups, struct upload_group, number).extent, &extent);
+    for (size_t i = 0; i < group.count; i++)
+        extent_add(&g_array_index(index->series, struct rolled_series, group.positions[i]).extent, &extent);
 }

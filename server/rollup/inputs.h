@@ -5,7 +5,7 @@
 #include "store/rollups.h"
 
 /* An upload, or a series of a rollup: as much of its profile as says what its vectors count for. */
-struct source {
+struct input_source {
     int64_t origin, stacks_id;
     int64_t start_ms, duration_ns, process;
     struct span within;
@@ -18,19 +18,19 @@ struct input {
 
 /* Callers read the first part. */
 struct inputs {
-    GArray *sources; /* struct source. */
+    GArray *sources; /* struct input_source. */
     GArray *all;     /* struct input. */
     size_t stacks_count;
-    struct roster roster;
+    struct rollup_index index;
 
     struct arena *arena;
     int64_t until_ms;
     GString *buffer;
     struct intern_table *label_sets, *stacks_ids;
-    struct intern_table *lists, *cohorts; /* A cohort is a list of positions and one of metric ids. */
-    uint32_t *positions;                  /* In the roster, by label set. */
-    bool *counted;                        /* By label set: some cohort has it. */
-    GArray *members;                      /* Of the cohort that is being looked for. */
+    struct intern_table *lists, *groups; /* A cohort is a list of positions and one of metric ids. */
+    uint32_t *positions;                 /* In the roster, by label set. */
+    bool *counted;                       /* By label set: some cohort has it. */
+    GArray *members;                     /* Of the cohort that is being looked for. */
 };
 
 /* For a rollup that ends at that instant. Lives as long as the arena. */
@@ -41,17 +41,17 @@ void inputs_add_profile(void *context, const struct profile *profile);
 
 /* After that scan: decides which labels to hide, and so which series there are. Fails if that is too costly.
  */
-MUST_USE bool inputs_group(struct inputs *inputs, bool all_labels, GError **error);
+MUST_USE bool inputs_assign_series(struct inputs *inputs, bool all_labels, GError **error);
 
 /* Then sorts them: by series, or first by their stacks if they are to keep those. */
 void inputs_sort(struct inputs *inputs, bool keeps_stacks);
 
 /* A profile_visitor, for a scan of all metric ids, once they are grouped. It completes the roster. */
-void inputs_add_cohort(void *context, const struct profile *profile);
+void inputs_count_upload(void *context, const struct profile *profile);
 
-static inline const struct source *input_source(const struct inputs *inputs, const struct input *input)
+static inline const struct input_source *input_source(const struct inputs *inputs, const struct input *input)
 {
-    return &g_array_index(inputs->sources, struct source, input->source);
+    return &g_array_index(inputs->sources, struct input_source, input->source);
 }
 
 static inline struct series_key input_key(const struct inputs *inputs, const struct input *input)

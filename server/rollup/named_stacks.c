@@ -9,51 +9,51 @@ struct variant {
     uint16_t is_counted, inlined; /* Not bools, since padding would spoil it as a key. */
 };
 
-struct naming {
+struct named_stacks {
     struct arena *arena;
     struct frames *steps;
     struct intern_table *module_names, *builds, *variants, *locations;
     GArray *modules, *frames;
     GArray *variant_frames, *site_frames; /* By variant, and by location. */
     struct path_table *paths;
-    size_t paths_added;    /* With repeats. */
-    GHashTable *renamings; /* By the id of their stacks. */
+    size_t paths_added;   /* With repeats. */
+    GHashTable *mappings; /* By the id of their stacks. */
 };
 
-struct naming *naming_create(struct arena *arena, struct resolver *resolver)
+struct named_stacks *named_stacks_create(struct arena *arena, struct resolver *resolver)
 {
-    struct naming *naming = ARENA_NEW(arena, struct naming, 1);
-    *naming = (struct naming){.arena = arena,
-                              .steps = frames_create(arena, resolver),
-                              .module_names = intern_table_create(arena),
-                              .builds = intern_table_create(arena),
-                              .locations = intern_table_create(arena),
-                              .site_frames = arena_array(arena, sizeof(uint32_t)),
-                              .modules = arena_array(arena, sizeof(struct module)),
-                              .frames = arena_array(arena, sizeof(struct frame)),
-                              .variants = intern_table_create(arena),
-                              .variant_frames = arena_array(arena, sizeof(uint32_t)),
-                              .paths = path_table_create(arena),
-                              .renamings = arena_own(arena, g_hash_table_new(g_int64_hash, g_int64_equal),
-                                                     (GDestroyNotify)g_hash_table_unref)};
-    return naming;
+    struct named_stacks *named = ARENA_NEW(arena, struct named_stacks, 1);
+    *named = (struct named_stacks){.arena = arena,
+                                   .steps = frames_create(arena, resolver),
+                                   .module_names = intern_table_create(arena),
+                                   .builds = intern_table_create(arena),
+                                   .locations = intern_table_create(arena),
+                                   .site_frames = arena_array(arena, sizeof(uint32_t)),
+                                   .modules = arena_array(arena, sizeof(struct module)),
+                                   .frames = arena_array(arena, sizeof(struct frame)),
+                                   .variants = intern_table_create(arena),
+                                   .variant_frames = arena_array(arena, sizeof(uint32_t)),
+                                   .paths = path_table_create(arena),
+                                   .mappings = arena_own(arena, g_hash_table_new(g_int64_hash, g_int64_equal),
+                                                         (GDestroyNotify)g_hash_table_unref)};
+    return named;
 }
 
-static uint32_t add_module(struct naming *naming, const char *name)
+static uint32_t add_module(struct named_stacks *named, const char *name)
 {
     if (!*name)
         return 0;
-    uint32_t number = intern_text(naming->module_names, name);
-    if (number == naming->modules->len)
-        g_array_append_vals(naming->modules,
-                            &(struct module){.path = intern_get(naming->module_names, number).bytes}, 1);
+    uint32_t number = intern_text(named->module_names, name);
+    if (number == named->modules->len)
+        g_array_append_vals(named->modules,
+                            &(struct module){.path = intern_get(named->module_names, number).bytes}, 1);
     return number + 1;
 }
 
 /* A symbol is kept raw, so that later versions may demangle it better. Any other name stands as it is. */
-static struct frame frame_of(const struct naming *naming, struct variant variant)
+static struct frame frame_of(const struct named_stacks *named, struct variant variant)
 {
-    const struct functions *functions = naming->steps->functions;
+    const struct functions *functions = named->steps->functions;
     const char *symbol = function_symbol(functions, variant.function);
     return (struct frame){.kind = symbol ? (variant.is_counted ? FRAME_COUNTED : FRAME_CODE)
                                          : (variant.is_counted ? FRAME_SCOPE : FRAME_MARKER),
@@ -62,120 +62,121 @@ static struct frame frame_of(const struct naming *naming, struct variant variant
                           .inlined = variant.inlined};
 }
 
-static uint32_t add_frame(struct naming *naming, struct variant variant)
+static uint32_t add_frame(struct named_stacks *named, struct variant variant)
 {
-    uint32_t known = intern(naming->variants, &variant, sizeof variant);
-    if (known == naming->variant_frames->len) {
-        struct frame frame = frame_of(naming, variant);
-        g_array_append_val(naming->variant_frames, naming->frames->len);
-        g_array_append_val(naming->frames, frame);
+    uint32_t known = intern(named->variants, &variant, sizeof variant);
+    if (known == named->variant_frames->len) {
+        struct frame frame = frame_of(named, variant);
+        g_array_append_val(named->variant_frames, named->frames->len);
+        g_array_append_val(named->frames, frame);
     }
-    return g_array_index(naming->variant_frames, uint32_t, known);
+    return g_array_index(named->variant_frames, uint32_t, known);
 }
 
 /* Alone among frames, a site keeps its line or, failing that, its distance from its function's start. */
-static struct frame site_frame_of(struct naming *naming, const struct frame *site, uint32_t module,
+static struct frame site_frame_of(struct named_stacks *named, const struct frame *site, uint32_t module,
                                   struct location location)
 {
-    struct frame frame = frame_of(naming, (struct variant){location.function, module, false, false});
+    struct frame frame = frame_of(named, (struct variant){location.function, module, false, false});
     frame.kind = FRAME_SITE;
-    if (!*site->symbol && !function_symbol(naming->steps->functions, location.function)) {
+    if (!*site->symbol && !function_symbol(named->steps->functions, location.function)) {
         frame.symbol = "";
         frame.offset = site->offset;
     }
     struct source_line at =
-        location.line ? frames_line(naming->steps, location.line) : (struct source_line){0};
+        location.line ? frames_line(named->steps, location.line) : (struct source_line){0};
     frame.file = at.file;
     frame.line = at.line;
     frame.pc_offset = location.offset ? frame.offset + location.offset : 0;
     return frame;
 }
 
-static uint32_t add_site(struct naming *naming, const struct stacks *stacks, uint32_t number, uint32_t module)
+static uint32_t add_site(struct named_stacks *named, const struct stacks *stacks, uint32_t number,
+                         uint32_t module)
 {
-    struct location location = frames_locate(naming->steps, stacks, number);
-    uint32_t known = intern(naming->locations, &location, sizeof location);
-    if (known == naming->site_frames->len) {
-        struct frame frame = site_frame_of(naming, &stacks->frames[number], module, location);
-        g_array_append_val(naming->site_frames, naming->frames->len);
-        g_array_append_val(naming->frames, frame);
+    struct location location = frames_locate(named->steps, stacks, number);
+    uint32_t known = intern(named->locations, &location, sizeof location);
+    if (known == named->site_frames->len) {
+        struct frame frame = site_frame_of(named, &stacks->frames[number], module, location);
+        g_array_append_val(named->site_frames, named->frames->len);
+        g_array_append_val(named->frames, frame);
     }
-    return g_array_index(naming->site_frames, uint32_t, known);
+    return g_array_index(named->site_frames, uint32_t, known);
 }
 
 /* Appends to `chain` the frames that stand for this one on a path. Returns the one that stands for it as a
  * target or a site. */
-static uint32_t rename_frame(struct naming *naming, const struct stacks *stacks, uint32_t number,
+static uint32_t rename_frame(struct named_stacks *named, const struct stacks *stacks, uint32_t number,
                              GArray *chain)
 {
     const struct frame *frame = &stacks->frames[number];
-    uint32_t module = add_module(naming, frame_module_name(stacks, frame));
-    uint32_t first = frames_expand(naming->steps, stacks, number);
+    uint32_t module = add_module(named, frame_module_name(stacks, frame));
+    uint32_t first = frames_expand(named->steps, stacks, number);
     struct step step = {0};
     for (uint32_t next = first; !step.is_last; next++) {
-        step = frames_step(naming->steps, next);
+        step = frames_step(named->steps, next);
         struct variant variant = {step.function, module, frame_is_counted(frame),
                                   frame->inlined || next != first};
-        g_array_append_vals(chain, &(uint32_t){add_frame(naming, variant)}, 1);
+        g_array_append_vals(chain, &(uint32_t){add_frame(named, variant)}, 1);
     }
     if (frame->kind == FRAME_SITE)
-        return add_site(naming, stacks, number, module);
-    return add_frame(naming,
-                     (struct variant){frames_step(naming->steps, first).function, module, false, false});
+        return add_site(named, stacks, number, module);
+    return add_frame(named,
+                     (struct variant){frames_step(named->steps, first).function, module, false, false});
 }
 
-void naming_add_stacks(void *context, const struct stacks *stacks)
+void named_stacks_add(void *context, const struct stacks *stacks)
 {
-    struct naming *naming = context;
-    if (naming_find(naming, stacks->id))
+    struct named_stacks *named = context;
+    if (named_stacks_find(named, stacks->id))
         return;
     SCOPED_ARENA(scratch);
     for (const struct module *module = stacks->modules; module < stacks->modules + stacks->module_count;
          module++)
         if (module->build_id_size > 0)
-            intern_text(naming->builds, text_hex(&scratch, module->build_id, module->build_id_size));
+            intern_text(named->builds, text_hex(&scratch, module->build_id, module->build_id_size));
 
     GArray *chains = arena_array(&scratch, sizeof(uint32_t));
     uint32_t *starts = ARENA_NEW(&scratch, uint32_t, stacks->frame_count + 1); /* Of each frame's chain. */
-    uint32_t *frames = ARENA_NEW(naming->arena, uint32_t, stacks->frame_count);
+    uint32_t *frames = ARENA_NEW(named->arena, uint32_t, stacks->frame_count);
     for (uint32_t i = 0; i < stacks->frame_count; i++) {
-        frames[i] = rename_frame(naming, stacks, i, chains);
+        frames[i] = rename_frame(named, stacks, i, chains);
         starts[i + 1] = chains->len;
     }
-    uint32_t *paths = ARENA_NEW(naming->arena, uint32_t, stacks->path_count);
+    uint32_t *paths = ARENA_NEW(named->arena, uint32_t, stacks->path_count);
     for (size_t i = 1; i < stacks->path_count; i++) {
         struct path path = stacks->paths[i];
         paths[i] = paths[path.parent];
-        for (uint32_t k = starts[path.frame]; k < starts[path.frame + 1]; k++, naming->paths_added++)
-            paths[i] = path_table_intern(naming->paths, paths[i], g_array_index(chains, uint32_t, k));
+        for (uint32_t k = starts[path.frame]; k < starts[path.frame + 1]; k++, named->paths_added++)
+            paths[i] = path_table_intern(named->paths, paths[i], g_array_index(chains, uint32_t, k));
     }
-    struct renaming *renaming = ARENA_NEW(naming->arena, struct renaming, 1);
-    *renaming = (struct renaming){
+    struct stacks_mapping *mapping = ARENA_NEW(named->arena, struct stacks_mapping, 1);
+    *mapping = (struct stacks_mapping){
         {stacks->id, .frame_count = stacks->frame_count, .path_count = stacks->path_count}, {frames, paths}};
-    g_hash_table_insert(naming->renamings, &renaming->bounds.id, renaming);
+    g_hash_table_insert(named->mappings, &mapping->bounds.id, mapping);
 }
 
-const struct renaming *naming_find(const struct naming *naming, int64_t stacks_id)
+const struct stacks_mapping *named_stacks_find(const struct named_stacks *named, int64_t stacks_id)
 {
-    return g_hash_table_lookup(naming->renamings, &stacks_id);
+    return g_hash_table_lookup(named->mappings, &stacks_id);
 }
 
-struct stacks naming_stacks(const struct naming *naming)
+struct stacks named_stacks_get(const struct named_stacks *named)
 {
-    return (struct stacks){.module_count = naming->modules->len,
-                           .frame_count = naming->frames->len,
-                           .path_count = naming->paths->count,
-                           .modules = (const struct module *)naming->modules->data,
-                           .frames = (const struct frame *)naming->frames->data,
-                           .paths = naming->paths->paths};
+    return (struct stacks){.module_count = named->modules->len,
+                           .frame_count = named->frames->len,
+                           .path_count = named->paths->count,
+                           .modules = (const struct module *)named->modules->data,
+                           .frames = (const struct frame *)named->frames->data,
+                           .paths = named->paths->paths};
 }
 
-size_t naming_paths_added(const struct naming *naming)
+size_t named_stacks_paths_added(const struct named_stacks *named)
 {
-    return naming->paths_added;
+    return named->paths_added;
 }
 
-const struct intern_table *naming_builds(const struct naming *naming)
+const struct intern_table *named_stacks_builds(const struct named_stacks *named)
 {
-    return naming->builds;
+    return named->builds;
 }

@@ -5,27 +5,27 @@
 #include "merge/frames.h"
 #include "store/dictionary.h"
 
-struct naming;
+struct named_stacks;
 
 /* Lives as long as the arena. */
-struct naming *naming_create(struct arena *arena, struct resolver *resolver);
+struct named_stacks *named_stacks_create(struct arena *arena, struct resolver *resolver);
 
 /* A stacks_visitor. */
-void naming_add_stacks(void *context, const struct stacks *stacks);
+void named_stacks_add(void *context, const struct stacks *stacks);
 
 /* From stacks that were added to the named ones. */
-struct renaming {
+struct stacks_mapping {
     struct stacks bounds;       /* Only their counts. */
     struct renumbering numbers; /* Frames are for targets and sites: one for each function or location. */
 };
 
-const struct renaming *naming_find(const struct naming *naming, int64_t stacks_id);
+const struct stacks_mapping *named_stacks_find(const struct named_stacks *named, int64_t stacks_id);
 
 /* Valid until more are added. */
-struct stacks naming_stacks(const struct naming *naming);
+struct stacks named_stacks_get(const struct named_stacks *named);
 
 /* How many paths it would have if no two were alike. */
-size_t naming_paths_added(const struct naming *naming);
+size_t named_stacks_paths_added(const struct named_stacks *named);
 
 /* The ids, in hexadecimal, of the builds whose frames it has named. */
-const struct intern_table *naming_builds(const struct naming *naming);
+const struct intern_table *named_stacks_builds(const struct named_stacks *named);

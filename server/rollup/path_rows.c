@@ -2,13 +2,13 @@
 
 #include "base/sort.h"
 
-struct rows rows_create(struct arena *arena, size_t item_size)
+struct path_rows path_rows_create(struct arena *arena, size_t item_size)
 {
-    return (struct rows){arena_array(arena, sizeof(uint32_t)), arena_array(arena, sizeof(uint32_t)),
-                         arena_array(arena, item_size)};
+    return (struct path_rows){arena_array(arena, sizeof(uint32_t)), arena_array(arena, sizeof(uint32_t)),
+                              arena_array(arena, item_size)};
 }
 
-void rows_add(struct rows *rows, uint32_t path)
+void path_rows_add(struct path_rows *rows, uint32_t path)
 {
     if (path >= rows->numbers->len)
         g_array_set_size(rows->numbers, path + 1);
@@ -16,7 +16,7 @@ void rows_add(struct rows *rows, uint32_t path)
     g_array_set_size(rows->items, rows->paths->len);
 }
 
-const uint32_t *rows_sorted_paths(const struct rows *rows, struct arena *arena)
+const uint32_t *path_rows_sorted_paths(const struct path_rows *rows, struct arena *arena)
 {
     const uint32_t *paths = (const uint32_t *)rows->paths->data;
     uint32_t *sorted = sort_order(arena, paths, rows->paths->len);
@@ -25,7 +25,7 @@ const uint32_t *rows_sorted_paths(const struct rows *rows, struct arena *arena)
     return sorted;
 }
 
-void rows_clear(struct rows *rows)
+void path_rows_clear(struct path_rows *rows)
 {
     for (size_t i = 0; i < rows->paths->len; i++)
         g_array_index(rows->numbers, uint32_t, g_array_index(rows->paths, uint32_t, i)) = 0;

@@ -9,17 +9,17 @@ struct planner {
     const struct selection *selection;
 };
 
-static bool level_serves(const struct level *level, const struct needs *needs)
+static bool level_is_usable(const struct level *level, const struct needs *needs)
 {
     return (level->all_labels || !needs->all_labels) && (!level->by_name || !needs->addresses) &&
            (!needs->step_ms || level->width_ms <= needs->step_ms) &&
            (!needs->narrower_than_ms || level->width_ms < needs->narrower_than_ms);
 }
 
-static bool rollup_serves(const struct planner *planner, const struct rollup *rollup)
+static bool rollup_is_usable(const struct planner *planner, const struct rollup *rollup)
 {
     const struct needs *needs = &planner->needs;
-    if (rollup->is_outdated && needs->none_outdated)
+    if (rollup->is_old_version && needs->current_version)
         return false;
     for (size_t i = 0; needs->keys && i < needs->keys->len; i++)
         if (*labels_get(rollup->hidden, g_array_index(needs->keys, const char *, i)))
@@ -42,7 +42,7 @@ static bool fill_gap(const struct planner *planner, unsigned level, struct span 
                                &found, error))
         return false;
     for (size_t i = 0; i < found->len; i++)
-        if (rollup_serves(planner, &g_array_index(found, struct rollup, i)))
+        if (rollup_is_usable(planner, &g_array_index(found, struct rollup, i)))
             g_array_append_val(chosen, g_array_index(found, struct rollup, i));
     return true;
 }
@@ -54,8 +54,8 @@ bool plan_rollups(struct snapshot *snapshot, struct arena *arena, struct needs n
     selection->rollup_count = 0;
     if (needs.metric && !metric_is_rolled_up(needs.metric))
         return true;
-    for (const unsigned *level = levels_by_worth; level < levels_by_worth + LEVEL_COUNT; level++) {
-        if (!level_serves(&levels[*level], &needs))
+    for (const unsigned *level = levels_by_preference; level < levels_by_preference + LEVEL_COUNT; level++) {
+        if (!level_is_usable(&levels[*level], &needs))
             continue;
         GArray *chosen = arena_array(arena, sizeof(struct rollup));
         for (size_t i = 0; i <= selection->rollup_count; i++) {
@@ -71,16 +71,17 @@ bool plan_rollups(struct snapshot *snapshot, struct arena *arena, struct needs n
 }
 
 /* A process's next snapshot ends the one before, whichever of its series are selected. */
-static bool survey_gauge(struct snapshot *snapshot, const struct selection *selection,
-                         const struct metric_info *metric, struct gauge_spans *gauge_spans, GError **error)
+static bool scan_around_gaps(struct snapshot *snapshot, const struct selection *selection,
+                             const struct metric_info *metric, struct gauge_spans *gauge_spans,
+                             GError **error)
 {
     struct selection around = {selection->service, .until_ms = TIME_MIN_MS};
     for (size_t i = 0; i <= selection->rollup_count; i++) {
         struct span gap = selection_gap(selection, i);
         if (gap.from_ms == gap.until_ms)
             continue;
-        around.from_ms = MAX(MAX(gap.from_ms, 0) - 2 * (int64_t)MAX_SNAPSHOT_SPAN_MS, around.until_ms);
-        around.until_ms = MIN(gap.until_ms, TIME_MAX_MS - MAX_SNAPSHOT_SPAN_MS) + MAX_SNAPSHOT_SPAN_MS;
+        around.from_ms = MAX(MAX(gap.from_ms, 0) - 2 * (int64_t)MAX_GAUGE_HOLD_MS, around.until_ms);
+        around.until_ms = MIN(gap.until_ms, TIME_MAX_MS - MAX_GAUGE_HOLD_MS) + MAX_GAUGE_HOLD_MS;
         if (!snapshot_scan(snapshot, &around, (struct scan_parts){.metrics = {metric}},
                            gauge_spans_add_profile, gauge_spans, error))
             return false;
@@ -88,14 +89,14 @@ static bool survey_gauge(struct snapshot *snapshot, const struct selection *sele
     return true;
 }
 
-bool plan_survey(struct snapshot *snapshot, const struct selection *selection,
-                 const struct metric_info *metric, struct gauge_spans *gauge_spans, GError **error)
+bool plan_gauge_spans(struct snapshot *snapshot, const struct selection *selection,
+                      const struct metric_info *metric, struct gauge_spans *gauge_spans, GError **error)
 {
-    bool surveyed = metric->aggregation == AGGREGATION_LATEST
-                        ? snapshot_scan(snapshot, selection, (struct scan_parts){.metrics = {metric}},
-                                        gauge_spans_add_profile, gauge_spans, error)
-                        : metric->longest_span_ms < MAX_SNAPSHOT_SPAN_MS ||
-                              survey_gauge(snapshot, selection, metric, gauge_spans, error);
+    bool scanned = metric->aggregation == AGGREGATION_LATEST
+                       ? snapshot_scan(snapshot, selection, (struct scan_parts){.metrics = {metric}},
+                                       gauge_spans_add_profile, gauge_spans, error)
+                       : metric->longest_span_ms < MAX_GAUGE_HOLD_MS ||
+                             scan_around_gaps(snapshot, selection, metric, gauge_spans, error);
     gauge_spans_sort(gauge_spans);
-    return surveyed;
+    return scanned;
 }

@@ -10,7 +10,7 @@ struct needs {
     const GArray *keys; /* Of labels, as const char *. */
     bool all_labels;
     bool addresses; /* Or source lines. */
-    bool none_outdated;
+    bool current_version;
     /* Unless the step is 0, no rollup may reach over a whole number of them from the origin. */
     int64_t step_ms, origin_ms;
     int64_t narrower_than_ms; /* Unless it is 0. */
@@ -22,5 +22,6 @@ MUST_USE bool plan_rollups(struct snapshot *snapshot, struct arena *arena, struc
 
 /* Gives `gauge_spans` those uploads of the metric, which is not a sum, that decide for how long the uploads
  * in the selection's gaps hold. */
-MUST_USE bool plan_survey(struct snapshot *snapshot, const struct selection *selection,
-                          const struct metric_info *metric, struct gauge_spans *gauge_spans, GError **error);
+MUST_USE bool plan_gauge_spans(struct snapshot *snapshot, const struct selection *selection,
+                               const struct metric_info *metric, struct gauge_spans *gauge_spans,
+                               GError **error);

@@ -21,15 +21,15 @@ struct rollup_scheduler {
     atomic_bool stopping;
     struct builder builder;
     struct workers *thread;
-    GAsyncQueue *alarm; /* Anything in it ends a rest. */
+    GAsyncQueue *stop_queue; /* Anything in it ends a rest. */
     bool failing;
     int64_t silent_until_us; /* About rollups that it gives up. */
 };
 
 /* The one above it. False if there is none. */
-static bool find_next(const struct stale *stale, struct stale *out)
+static bool find_next(const struct stale_rollup *stale, struct stale_rollup *out)
 {
-    *out = (struct stale){.level = stale->level + 1};
+    *out = (struct stale_rollup){.level = stale->level + 1};
     if (out->level < LEVEL_COUNT)
         out->span = span_around(stale->span.from_ms, levels[out->level].width_ms);
     return out->level < LEVEL_COUNT;
@@ -37,7 +37,7 @@ static bool find_next(const struct stale *stale, struct stale *out)
 
 /* Only those failures may pass that come from outside the rollup. After any other it is given up, so that it
  * does not hold up the rest. */
-static bool may_pass(const GError *error)
+static bool is_transient(const GError *error)
 {
     return error->code == FAILURE_CONFLICT || error->code == FAILURE_UNAVAILABLE ||
            error->code == FAILURE_STORAGE_FULL;
@@ -54,17 +54,17 @@ static bool review(struct query_budget *budget, int64_t needed_bytes, GError **e
 
 /* Takes over the snapshot, so that the log can be checkpointed as soon as it has been read. */
 static bool remake(struct rollup_scheduler *scheduler, struct snapshot *snapshot, struct arena *arena,
-                   const struct stale *stale, GError **error)
+                   const struct stale_rollup *stale, GError **error)
 {
-    struct draft *draft = draft_create(arena, scheduler->builder.store, stale);
-    const struct roster *roster = NULL;
+    struct rollup_writer *writer = rollup_writer_create(arena, scheduler->builder.store, stale);
+    const struct rollup_index *index = NULL;
     scheduler->budget = (struct query_budget){scheduler->memory_bytes, .review = review};
     query_budget_begin(&scheduler->budget);
     bool built = stale->level >= LEVEL_COUNT ||
-                 build_rollup(&scheduler->builder, snapshot, arena, stale, draft, &roster, error);
+                 build_rollup(&scheduler->builder, snapshot, arena, stale, writer, &index, error);
     built = query_budget_end(error) && built;
     snapshot_close(snapshot);
-    if (!built && may_pass(*error))
+    if (!built && is_transient(*error))
         return false;
     if (!built && g_get_monotonic_time() >= scheduler->silent_until_us) {
         scheduler->silent_until_us = g_get_monotonic_time() + G_TIME_SPAN_MINUTE;
@@ -73,8 +73,8 @@ static bool remake(struct rollup_scheduler *scheduler, struct snapshot *snapshot
                  (*error)->message);
     }
     g_clear_error(error);
-    struct stale next;
-    return draft_publish(draft, built ? roster : NULL, find_next(stale, &next) ? &next : NULL, error);
+    struct stale_rollup next;
+    return rollup_writer_publish(writer, built ? index : NULL, find_next(stale, &next) ? &next : NULL, error);
 }
 
 /* False if none is due, or after a failure. */
@@ -82,7 +82,7 @@ static bool make_one(struct rollup_scheduler *scheduler, GError **error)
 {
     SCOPED_ARENA(arena);
     struct snapshot *snapshot;
-    struct stale stale;
+    struct stale_rollup stale;
     if (!snapshot_open(scheduler->builder.store, &snapshot, error))
         return false;
     if (snapshot_find_stale(snapshot, &arena, &stale, error) && stale.service)
@@ -91,7 +91,7 @@ static bool make_one(struct rollup_scheduler *scheduler, GError **error)
     return false;
 }
 
-static void roll(void *context)
+static void make_rollups(void *context)
 {
     struct rollup_scheduler *scheduler = context;
     while (!scheduler->stopping) {
@@ -102,7 +102,7 @@ static void roll(void *context)
             log_line("cannot make rollups, and will keep trying: %s", error->message);
         scheduler->failing = failed || (scheduler->failing && !made);
         if (failed || (!made && !error))
-            g_async_queue_timeout_pop(scheduler->alarm, failed ? RETRY_US : IDLE_US);
+            g_async_queue_timeout_pop(scheduler->stop_queue, failed ? RETRY_US : IDLE_US);
     }
 }
 
@@ -110,11 +110,11 @@ struct rollup_scheduler *rollup_scheduler_create(struct store *store, struct deb
                                                  size_t memory_bytes)
 {
     struct rollup_scheduler *scheduler = g_new(struct rollup_scheduler, 1);
-    *scheduler =
-        (struct rollup_scheduler){.memory_bytes = (int64_t)memory_bytes,
-                                  .builder = {store, debug_files},
-                                  .thread = workers_create("rollup", 1, SYMBOL_STACK_BYTES, NICENESS, roll),
-                                  .alarm = g_async_queue_new()};
+    *scheduler = (struct rollup_scheduler){
+        .memory_bytes = (int64_t)memory_bytes,
+        .builder = {store, debug_files},
+        .thread = workers_create("rollup", 1, SYMBOL_STACK_BYTES, NICENESS, make_rollups),
+        .stop_queue = g_async_queue_new()};
     workers_submit(scheduler->thread, scheduler);
     return scheduler;
 }
@@ -122,8 +122,8 @@ struct rollup_scheduler *rollup_scheduler_create(struct store *store, struct deb
 void rollup_scheduler_destroy(struct rollup_scheduler *scheduler)
 {
     scheduler->stopping = true;
-    g_async_queue_push(scheduler->alarm, scheduler);
+    g_async_queue_push(scheduler->stop_queue, scheduler);
     workers_destroy(scheduler->thread);
-    g_async_queue_unref(scheduler->alarm);
+    g_async_queue_unref(scheduler->stop_queue);
     g_free(scheduler);
 }

@@ -7,12 +7,12 @@ struct metric_row {
 
 struct metric_sum metric_sum_create(struct arena *arena)
 {
-    return (struct metric_sum){.rows = rows_create(arena, sizeof(struct metric_row))};
+    return (struct metric_sum){.rows = path_rows_create(arena, sizeof(struct metric_row))};
 }
 
 static inline struct metric_row *metric_row_of(struct metric_sum *sum, uint32_t path)
 {
-    uint32_t row = rows_find(&sum->rows, path);
+    uint32_t row = path_rows_find(&sum->rows, path);
     return &g_array_index(sum->rows.items, struct metric_row, row);
 }
 
@@ -42,7 +42,7 @@ void metric_sum_add(struct metric_sum *sum, const struct metric *metric, struct 
 void metric_sum_take(struct metric_sum *sum, struct arena *arena, struct metric *out)
 {
     out->count = sum->rows.paths->len;
-    out->path = rows_sorted_paths(&sum->rows, arena);
+    out->path = path_rows_sorted_paths(&sum->rows, arena);
     amount *values = arena_alloc(arena, out->count * sizeof *values);
     for (size_t i = 0; i < out->count; i++)
         out->total += values[i] = metric_row_of(sum, out->path[i])->value;
@@ -50,14 +50,14 @@ void metric_sum_take(struct metric_sum *sum, struct arena *arena, struct metric 
     if (sum->has_variance)
         take_variances(sum, arena, out);
     sum->has_variance = false;
-    rows_clear(&sum->rows);
+    path_rows_clear(&sum->rows);
 }
 
 /* A path's calls fall in few of the buckets, and those are close together. So its histogram is in pages. */
 #define PAGE_BUCKETS 16
 #define PAGES (LATENCY_BUCKETS / PAGE_BUCKETS)
 
-struct page {
+struct bucket_page {
     uint64_t weights[PAGE_BUCKETS];
 };
 
@@ -68,13 +68,13 @@ struct latency_row {
 
 struct latency_sum latency_sum_create(struct arena *arena)
 {
-    return (struct latency_sum){.rows = rows_create(arena, sizeof(struct latency_row)),
-                                .pages = g_array_set_size(arena_array(arena, sizeof(struct page)), 1)};
+    return (struct latency_sum){.rows = path_rows_create(arena, sizeof(struct latency_row)),
+                                .pages = g_array_set_size(arena_array(arena, sizeof(struct bucket_page)), 1)};
 }
 
 static struct latency_row *row_of(struct latency_sum *sum, uint32_t path)
 {
-    uint32_t row = rows_find(&sum->rows, path);
+    uint32_t row = path_rows_find(&sum->rows, path);
     return &g_array_index(sum->rows.items, struct latency_row, row);
 }
 
@@ -94,9 +94,10 @@ void latency_sum_add(struct latency_sum *sum, struct latencies table, struct ren
             uint32_t *page = &row->pages[*table.bucket / PAGE_BUCKETS];
             if (*page == 0)
                 *page = g_array_set_size(sum->pages, sum->pages->len + 1)->len - 1;
-            add_count(sum,
-                      &g_array_index(sum->pages, struct page, *page).weights[*table.bucket % PAGE_BUCKETS],
-                      cursor_varint(&table.weight));
+            add_count(
+                sum,
+                &g_array_index(sum->pages, struct bucket_page, *page).weights[*table.bucket % PAGE_BUCKETS],
+                cursor_varint(&table.weight));
         }
     }
 }
@@ -108,7 +109,7 @@ static uint32_t put_histogram(const struct latency_sum *sum, const struct latenc
     size_t before = buckets->len;
     for (uint32_t page = 0; page < PAGES; page++) {
         for (uint32_t i = 0; row->pages[page] != 0 && i < PAGE_BUCKETS; i++) {
-            uint64_t weight = g_array_index(sum->pages, struct page, row->pages[page]).weights[i];
+            uint64_t weight = g_array_index(sum->pages, struct bucket_page, row->pages[page]).weights[i];
             if (weight == 0)
                 continue;
             g_array_append_vals(buckets, &(uint32_t){page * PAGE_BUCKETS + i}, 1);
@@ -121,7 +122,7 @@ static uint32_t put_histogram(const struct latency_sum *sum, const struct latenc
 bool latency_sum_take(struct latency_sum *sum, struct arena *arena, struct latencies *out)
 {
     size_t count = sum->rows.paths->len;
-    const uint32_t *paths = rows_sorted_paths(&sum->rows, arena);
+    const uint32_t *paths = path_rows_sorted_paths(&sum->rows, arena);
     uint32_t *bucket_counts = ARENA_NEW(arena, uint32_t, count);
     GArray *buckets = arena_array(arena, sizeof(uint32_t));
     GString *timed = arena_string(arena), *max_ns = arena_string(arena), *weights = arena_string(arena);
@@ -139,7 +140,7 @@ bool latency_sum_take(struct latency_sum *sum, struct arena *arena, struct laten
                               .timed = cursor_over(timed->str, timed->len),
                               .max_ns = cursor_over(max_ns->str, max_ns->len),
                               .weight = cursor_over(weights->str, weights->len)};
-    rows_clear(&sum->rows);
+    path_rows_clear(&sum->rows);
     g_array_set_size(sum->pages, 1);
     return !sum->overflowed;
 }

@@ -10,7 +10,7 @@
 #include "store/dictionary.h"
 
 struct metric_sum {
-    struct rows rows;
+    struct path_rows rows;
     bool has_variance; /* Some input had. */
 };
 
@@ -21,7 +21,7 @@ void metric_sum_add(struct metric_sum *sum, const struct metric *metric, struct 
 void metric_sum_take(struct metric_sum *sum, struct arena *arena, struct metric *out);
 
 struct latency_sum {
-    struct rows rows;
+    struct path_rows rows;
     GArray *pages; /* Of the histograms' weights. */
     bool overflowed;
 };

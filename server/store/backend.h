@@ -28,10 +28,10 @@ void snapshot_damaged(struct snapshot *snapshot, const char *what);
 struct span selection_starts(const struct selection *selection, size_t rollup);
 
 /* The records that are to be written together. */
-struct group;
+struct commit_group;
 
 /* NULL once the group is full, or no more are waiting. There is always a first. */
-struct record *group_next(struct group *group);
+struct record *commit_group_next(struct commit_group *group);
 
 struct stored_upload {
     int64_t origin, dictionary_id, start_ms, duration_ns;
@@ -50,22 +50,22 @@ typedef void chunk_reader(void *context, struct cursor chunk);
 
 /* Where store.h or rollups.h has a function of the same name, it says what that does. */
 struct backend {
-    size_t largest_group;
+    size_t max_group_size;
     /* While uploads are sharing groups, the next waits for a period, and for more of them if it is smaller
      * than fair and still growing. */
     int64_t busy_period_us;
-    size_t fair_group, most_periods;
+    size_t target_group_size, max_periods;
 
     /* Fills in each record's append; one may be refused and leave the rest unharmed. On success the group is
      * stored for good. */
-    bool (*write)(struct database *database, struct group *group, GError **error);
+    bool (*write)(struct database *database, struct commit_group *group, GError **error);
     bool (*drop_service)(struct database *database, const char *name, bool *found, GError **error);
     bool (*put_debug_file)(struct database *database, struct arena *arena, struct debug_file *file,
                            struct cursor directory, const GArray *blocks, bool *stored, GError **error);
     /* Both take the draft's blobs. `hidden` is NULL to leave no rollup there. */
-    bool (*write_draft)(struct database *database, struct draft *draft, GError **error);
-    bool (*publish)(struct database *database, struct draft *draft, const char *hidden,
-                    const struct stale *next, GError **error);
+    bool (*write_rollup_blobs)(struct database *database, struct rollup_writer *writer, GError **error);
+    bool (*publish_rollup)(struct database *database, struct rollup_writer *writer, const char *hidden,
+                           const struct stale_rollup *next, GError **error);
     void (*measure)(struct database *database, struct store_stats *stats); /* May be NULL. */
     void (*close)(struct database *database);
 
@@ -82,7 +82,7 @@ struct backend {
     void (*list_dictionaries)(struct snapshot *snapshot, int64_t service_id, struct span starts, GArray *out);
     void (*list_contents)(struct snapshot *snapshot, struct series_key key, GArray *out);
 
-    void (*find_stale)(struct snapshot *snapshot, struct arena *arena, struct stale *out);
+    void (*find_stale)(struct snapshot *snapshot, struct arena *arena, struct stale_rollup *out);
     /* Of those that end by `until_ms`. */
     int64_t (*count_stale)(struct snapshot *snapshot, int64_t until_ms);
 
@@ -99,10 +99,10 @@ struct backend {
 
     /* For a database that is far away; otherwise NULL. The first comes before a selection is read. The second
      * lists the struct series_key that are to be read next, in order: these `parts` of each together, or with
-     * NULL, any one content of many at a time. The third is snapshot_forget. */
+     * NULL, any one content of many at a time. The third is snapshot_clear_cache. */
     void (*prepare)(struct snapshot *snapshot, const struct selection *selection);
-    void (*expect)(struct snapshot *snapshot, const GArray *keys, const struct scan_parts *parts);
-    void (*forget)(struct snapshot *snapshot);
+    void (*prefetch)(struct snapshot *snapshot, const GArray *keys, const struct scan_parts *parts);
+    void (*clear_cache)(struct snapshot *snapshot);
 };
 
 /* The type of a member, for declaring a function that is to be one. */
@@ -116,4 +116,4 @@ MUST_USE bool clickhouse_open(const char *url, struct store_limits limits, struc
 struct database *store_database(const struct store *store);
 
 /* Whether the first should stay, if the other arrives for the same build. */
-bool debug_file_tells_more(const struct debug_file *file, const struct debug_file *other);
+bool debug_file_is_better(const struct debug_file *file, const struct debug_file *other);

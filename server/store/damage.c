@@ -27,12 +27,12 @@ void damage_note(const char *format, ...)
     g_mutex_lock(&mutex);
     if (!notes)
         notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    bool is_news =
+    bool is_new =
         (prints || g_hash_table_size(notes) < MAX_LOGGED) && g_hash_table_add(notes, g_strdup(note));
     g_mutex_unlock(&mutex);
-    if (is_news && prints)
+    if (is_new && prints)
         puts(text_printable(&arena, note));
-    else if (is_news)
+    else if (is_new)
         log_line("the database is damaged: %s", note);
 }
 

@@ -43,7 +43,7 @@ bool snapshot_read_debug_block(struct snapshot *snapshot, struct arena *arena, c
     return snapshot_check(snapshot, error);
 }
 
-bool debug_file_tells_more(const struct debug_file *file, const struct debug_file *other)
+bool debug_file_is_better(const struct debug_file *file, const struct debug_file *other)
 {
     return file->level != other->level ? file->level > other->level
                                        : file->function_count > other->function_count;

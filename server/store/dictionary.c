@@ -177,16 +177,17 @@ struct renumbering dictionary_add(struct dictionary *dictionary, const struct st
     return (struct renumbering){frames, paths};
 }
 
-bool dictionary_write_chunk(const struct dictionary *dictionary, struct dictionary_mark *mark, GString *chunk)
+bool dictionary_write_chunk(const struct dictionary *dictionary, struct dictionary_position *position,
+                            GString *chunk)
 {
-    struct dictionary_mark end = {intern_count(dictionary->modules), intern_count(dictionary->frames),
-                                  dictionary->paths->count - 1};
-    if (memcmp(&end, mark, sizeof end) == 0)
+    struct dictionary_position end = {intern_count(dictionary->modules), intern_count(dictionary->frames),
+                                      dictionary->paths->count - 1};
+    if (memcmp(&end, position, sizeof end) == 0)
         return false;
-    put_records(chunk, dictionary->modules, mark->modules);
-    put_records(chunk, dictionary->frames, mark->frames);
-    put_paths(chunk, dictionary->paths, mark->paths + 1);
-    *mark = end;
+    put_records(chunk, dictionary->modules, position->modules);
+    put_records(chunk, dictionary->frames, position->frames);
+    put_paths(chunk, dictionary->paths, position->paths + 1);
+    *position = end;
     return true;
 }
 
@@ -199,11 +200,11 @@ static struct module take_module(struct cursor *record)
     return module;
 }
 
-GArray *dictionary_list_builds(const struct dictionary *dictionary, struct dictionary_mark mark,
+GArray *dictionary_list_builds(const struct dictionary *dictionary, struct dictionary_position position,
                                struct arena *arena)
 {
     GArray *builds = arena_array(arena, sizeof(const char *));
-    for (uint32_t i = mark.modules; i < intern_count(dictionary->modules); i++) {
+    for (uint32_t i = position.modules; i < intern_count(dictionary->modules); i++) {
         struct interned bytes = intern_get(dictionary->modules, i);
         struct cursor record = cursor_over(bytes.bytes, bytes.size);
         struct module module = take_module(&record);
@@ -214,7 +215,7 @@ GArray *dictionary_list_builds(const struct dictionary *dictionary, struct dicti
     return builds;
 }
 
-static void publish(struct dictionary_reader *reader)
+static void update_stacks(struct dictionary_reader *reader)
 {
     reader->stacks.module_count = reader->modules->len;
     reader->stacks.modules = (const struct module *)reader->modules->data;
@@ -232,7 +233,7 @@ void dictionary_reader_init(struct dictionary_reader *reader, struct arena *aren
         .frames = arena_array(arena, sizeof(struct frame)),
         .paths = g_array_set_size(arena_array(arena, sizeof(struct path)), 1),
     };
-    publish(reader);
+    update_stacks(reader);
 }
 
 static void read_module(struct dictionary_reader *reader, struct cursor *record)
@@ -292,6 +293,6 @@ bool dictionary_reader_add(struct dictionary_reader *reader, struct cursor chunk
     read_records(reader, &chunk, read_module);
     read_records(reader, &chunk, read_frame);
     read_paths(reader, &chunk);
-    publish(reader);
+    update_stacks(reader);
     return !chunk.damaged;
 }

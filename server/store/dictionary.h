@@ -27,16 +27,16 @@ struct renumbering dictionary_add(struct dictionary *dictionary, const struct st
                                   struct arena *arena);
 
 /* How much of a dictionary has been put in chunks. Zeroed, it is the start. */
-struct dictionary_mark {
+struct dictionary_position {
     uint32_t modules, frames, paths;
 };
 
 /* Appends to `chunk` all that lies past the mark, and moves the mark. False if there is nothing. */
-bool dictionary_write_chunk(const struct dictionary *dictionary, struct dictionary_mark *mark,
+bool dictionary_write_chunk(const struct dictionary *dictionary, struct dictionary_position *position,
                             GString *chunk);
 
 /* The build ids, in hexadecimal, of the modules past the mark: an array of const char *. */
-GArray *dictionary_list_builds(const struct dictionary *dictionary, struct dictionary_mark mark,
+GArray *dictionary_list_builds(const struct dictionary *dictionary, struct dictionary_position position,
                                struct arena *arena);
 
 /* The reader's side. */

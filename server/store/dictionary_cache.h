@@ -7,9 +7,9 @@
 #include "store/dictionary.h"
 
 /* The time that each dictionary is for. */
-#define STRETCH_MS HOUR_MS
+#define DICTIONARY_SPAN_MS HOUR_MS
 
-struct shelf;
+struct dictionary_cache;
 
 /* Callers use the first two parts. */
 struct open_dictionary {
@@ -23,7 +23,7 @@ struct open_dictionary {
 
     /* The writer's alone: where the database has this dictionary, how much of it, and as of which epoch. */
     int64_t id;
-    struct dictionary_mark stored;
+    struct dictionary_position stored;
     uint32_t chunk_count;
     uint64_t epoch;
 
@@ -33,19 +33,19 @@ struct open_dictionary {
     int64_t used_us;
 };
 
-struct shelf *shelf_create(void);
-void shelf_destroy(struct shelf *shelf);
+struct dictionary_cache *dictionary_cache_create(void);
+void dictionary_cache_destroy(struct dictionary_cache *cache);
 
 /* Adds the profile's stacks to the dictionary where they belong. The caller releases the result. */
-struct open_dictionary *shelf_add(struct shelf *shelf, const struct profile *profile, struct arena *arena,
-                                  struct renumbering *numbers);
+struct open_dictionary *dictionary_cache_add(struct dictionary_cache *cache, const struct profile *profile,
+                                             struct arena *arena, struct renumbering *numbers);
 
 /* Closes the service's dictionaries, so that its next upload brings no old names with it. */
-void shelf_forget(struct shelf *shelf, const char *service);
+void dictionary_cache_close_service(struct dictionary_cache *cache, const char *service);
 
 void open_dictionary_release(struct open_dictionary *open);
 
 /* The chunk of what is not yet stored, compressed, which then counts as stored; empty if there is none.
  * `builds` is as from dictionary_list_builds. */
-struct cursor open_dictionary_take_news(struct open_dictionary *open, struct arena *arena,
-                                        const GArray **builds);
+struct cursor open_dictionary_take_chunk(struct open_dictionary *open, struct arena *arena,
+                                         const GArray **builds);

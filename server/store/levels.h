@@ -10,7 +10,7 @@ struct level {
     /* It has stacks of its own, of function names alone. Otherwise it is over its uploads' dictionaries, and
      * so keeps builds, addresses and lines. */
     bool by_name;
-    unsigned least_series; /* Of uploads. With fewer, it is not worth making. */
+    unsigned min_series; /* Of uploads. With fewer, it is not worth making. */
 };
 
 /* A level's number is on disk. */
@@ -18,4 +18,4 @@ struct level {
 extern const struct level levels[LEVEL_COUNT];
 
 /* The levels' numbers, in the order in which they save a query the most. */
-extern const unsigned levels_by_worth[LEVEL_COUNT];
+extern const unsigned levels_by_preference[LEVEL_COUNT];

@@ -47,7 +47,8 @@ static void encode_series(struct encoder *encoder, const struct series *series, 
     }
 }
 
-struct record *record_create(struct shelf *shelf, const struct profile *profile, struct append *append)
+struct record *record_create(struct dictionary_cache *cache, const struct profile *profile,
+                             struct append *append)
 {
     SCOPED_ARENA(scratch);
     struct record *record = g_new(struct record, 1);
@@ -63,7 +64,7 @@ struct record *record_create(struct shelf *shelf, const struct profile *profile,
 
     struct encoder encoder = {
         .arena = &record->arena, .summary = arena_string(&scratch), .buffer = arena_string(&scratch)};
-    record->dictionary = shelf_add(shelf, profile, &scratch, &encoder.numbers);
+    record->dictionary = dictionary_cache_add(cache, profile, &scratch, &encoder.numbers);
     health_encode(profile->health, encoder.buffer);
     record->health = blob_take(&record->arena, encoder.buffer);
     record->series = ARENA_NEW(&record->arena, struct record_series, profile->series_count);
@@ -127,7 +128,7 @@ struct span record_reach(const struct record *record, int64_t longest_span_ms)
 {
     if (!record->has_gauges)
         return (struct span){record->start_ms, record->start_ms + 1};
-    int64_t neighbours_ms = longest_span_ms >= MAX_SNAPSHOT_SPAN_MS ? MAX_SNAPSHOT_SPAN_MS : 0;
+    int64_t neighbours_ms = longest_span_ms >= MAX_GAUGE_HOLD_MS ? MAX_GAUGE_HOLD_MS : 0;
     return (struct span){record->start_ms - neighbours_ms,
                          record->start_ms +
                              CLAMP(record->gauge_span_ms, 2 * neighbours_ms, MAX_ROLLED_GAUGE_MS)};

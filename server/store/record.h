@@ -35,7 +35,8 @@ struct record {
     struct record_series *series;
 };
 
-struct record *record_create(struct shelf *shelf, const struct profile *profile, struct append *append);
+struct record *record_create(struct dictionary_cache *cache, const struct profile *profile,
+                             struct append *append);
 void record_destroy(struct record *record);
 
 /* Against one of the metrics that its service has. */

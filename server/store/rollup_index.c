@@ -28,23 +28,23 @@ static struct extent take_extent(struct cursor *blob)
     return extent;
 }
 
-void roster_encode_series(const struct roster *roster, GString *out)
+void rollup_index_encode_series(const struct rollup_index *index, GString *out)
 {
-    blob_put_varint(out, roster->stacks_ids->len);
-    for (size_t i = 0; i < roster->stacks_ids->len; i++)
-        blob_put_varint(out, g_array_index(roster->stacks_ids, int64_t, i));
-    blob_put_varint(out, roster->series->len);
-    for (size_t i = 0; i < roster->series->len; i++) {
-        const struct rolled_series *series = &g_array_index(roster->series, struct rolled_series, i);
+    blob_put_varint(out, index->stacks_ids->len);
+    for (size_t i = 0; i < index->stacks_ids->len; i++)
+        blob_put_varint(out, g_array_index(index->stacks_ids, int64_t, i));
+    blob_put_varint(out, index->series->len);
+    for (size_t i = 0; i < index->series->len; i++) {
+        const struct rolled_series *series = &g_array_index(index->series, struct rolled_series, i);
         labels_serialize(series->labels, out);
         g_string_append_c(out, '\0');
         put_extent(out, &series->extent);
     }
-    for (size_t i = 0; i < roster->series->len; i++)
-        blob_put_signed(out, g_array_index(roster->series, struct rolled_series, i).extent.overrun_ns);
+    for (size_t i = 0; i < index->series->len; i++)
+        blob_put_signed(out, g_array_index(index->series, struct rolled_series, i).extent.overrun_ns);
 }
 
-bool roster_decode_series(struct cursor blob, struct arena *arena, struct roster *out)
+bool rollup_index_decode_series(struct cursor blob, struct arena *arena, struct rollup_index *out)
 {
     out->stacks_ids = arena_array(arena, sizeof(int64_t));
     for (size_t count = cursor_count(&blob); count > 0; count--)
@@ -60,24 +60,24 @@ bool roster_decode_series(struct cursor blob, struct arena *arena, struct roster
     return !blob.damaged;
 }
 
-void roster_encode_cohorts(const struct roster *roster, GString *out)
+void rollup_index_encode_groups(const struct rollup_index *index, GString *out)
 {
-    blob_put_varint(out, roster->cohorts->len);
-    for (size_t i = 0; i < roster->cohorts->len; i++) {
-        const struct cohort *cohort = &g_array_index(roster->cohorts, struct cohort, i);
-        blob_put_varint(out, cohort->count);
-        for (size_t k = 0; k < cohort->count; k++)
-            blob_put_varint(out, cohort->positions[k]);
-        put_extent(out, &cohort->extent);
+    blob_put_varint(out, index->groups->len);
+    for (size_t i = 0; i < index->groups->len; i++) {
+        const struct upload_group *group = &g_array_index(index->groups, struct upload_group, i);
+        blob_put_varint(out, group->count);
+        for (size_t k = 0; k < group->count; k++)
+            blob_put_varint(out, group->positions[k]);
+        put_extent(out, &group->extent);
     }
-    for (size_t i = 0; i < roster->cohorts->len; i++) {
-        struct metric_ids metrics = g_array_index(roster->cohorts, struct cohort, i).metric_ids;
+    for (size_t i = 0; i < index->groups->len; i++) {
+        struct metric_ids metrics = g_array_index(index->groups, struct upload_group, i).metric_ids;
         blob_put_varint(out, metrics.count);
         for (size_t k = 0; k < metrics.count; k++)
             blob_put_varint(out, metrics.ids[k]);
     }
-    for (size_t i = 0; i < roster->cohorts->len; i++)
-        blob_put_signed(out, g_array_index(roster->cohorts, struct cohort, i).extent.overrun_ns);
+    for (size_t i = 0; i < index->groups->len; i++)
+        blob_put_signed(out, g_array_index(index->groups, struct upload_group, i).extent.overrun_ns);
 }
 
 static struct metric_ids take_metric_ids(struct cursor *blob, struct arena *arena)
@@ -89,21 +89,21 @@ static struct metric_ids take_metric_ids(struct cursor *blob, struct arena *aren
     return (struct metric_ids){count, ids};
 }
 
-bool roster_decode_cohorts(struct cursor blob, struct arena *arena, struct roster *out)
+bool rollup_index_decode_groups(struct cursor blob, struct arena *arena, struct rollup_index *out)
 {
-    out->cohorts = arena_array(arena, sizeof(struct cohort));
+    out->groups = arena_array(arena, sizeof(struct upload_group));
     for (size_t count = cursor_count(&blob); count > 0; count--) {
-        struct cohort cohort = {.count = cursor_count(&blob)};
-        uint32_t *positions = ARENA_NEW(arena, uint32_t, cohort.count);
-        for (size_t k = 0; k < cohort.count; k++)
+        struct upload_group group = {.count = cursor_count(&blob)};
+        uint32_t *positions = ARENA_NEW(arena, uint32_t, group.count);
+        for (size_t k = 0; k < group.count; k++)
             positions[k] = cursor_index(&blob, out->series->len);
-        cohort.positions = positions;
-        cohort.extent = take_extent(&blob);
-        g_array_append_val(out->cohorts, cohort);
+        group.positions = positions;
+        group.extent = take_extent(&blob);
+        g_array_append_val(out->groups, group);
     }
-    for (size_t i = 0; i < out->cohorts->len && cursor_size(blob) > 0; i++)
-        g_array_index(out->cohorts, struct cohort, i).metric_ids = take_metric_ids(&blob, arena);
-    for (size_t i = 0; i < out->cohorts->len && cursor_size(blob) > 0; i++)
-        g_array_index(out->cohorts, struct cohort, i).extent.overrun_ns = cursor_signed(&blob);
+    for (size_t i = 0; i < out->groups->len && cursor_size(blob) > 0; i++)
+        g_array_index(out->groups, struct upload_group, i).metric_ids = take_metric_ids(&blob, arena);
+    for (size_t i = 0; i < out->groups->len && cursor_size(blob) > 0; i++)
+        g_array_index(out->groups, struct upload_group, i).extent.overrun_ns = cursor_signed(&blob);
     return !blob.damaged;
 }

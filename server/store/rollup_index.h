@@ -11,24 +11,24 @@ struct rolled_series {
 
 /* The uploads that had the same series and metrics. An upload counts once in a selection, however many of its
  * series are selected, which the series' own extents cannot tell. */
-struct cohort {
+struct upload_group {
     size_t count;
     const uint32_t *positions;
     struct metric_ids metric_ids;
     struct extent extent;
 };
 
-struct roster {
+struct rollup_index {
     struct labels hidden; /* The keys that the series leave out. */
     GArray *stacks_ids;   /* int64_t: each series may have vectors over each of these. */
     GArray *series;       /* struct rolled_series, by position. */
-    GArray *cohorts;      /* struct cohort. */
+    GArray *groups;       /* struct upload_group. */
 };
 
 /* It is two blobs, since most queries need no cohorts. Encoders append to `out`. Decoders put the result in
  * the arena, and return false if the blob is damaged. */
-void roster_encode_series(const struct roster *roster, GString *out);
-void roster_encode_cohorts(const struct roster *roster, GString *out);
-MUST_USE bool roster_decode_series(struct cursor blob, struct arena *arena, struct roster *out);
+void rollup_index_encode_series(const struct rollup_index *index, GString *out);
+void rollup_index_encode_groups(const struct rollup_index *index, GString *out);
+MUST_USE bool rollup_index_decode_series(struct cursor blob, struct arena *arena, struct rollup_index *out);
 /* After the series. */
-MUST_USE bool roster_decode_cohorts(struct cursor blob, struct arena *arena, struct roster *out);
+MUST_USE bool rollup_index_decode_groups(struct cursor blob, struct arena *arena, struct rollup_index *out);

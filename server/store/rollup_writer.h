@@ -9,10 +9,10 @@ struct pending_blob {
     struct cursor summary, data;
 };
 
-struct draft {
+struct rollup_writer {
     struct arena *arena;
     struct database *database;
-    struct stale stale;
+    struct stale_rollup stale;
     int64_t began_us;
     struct renumbering numbers;
     const struct intern_table *builds; /* Or NULL. */
@@ -26,7 +26,7 @@ struct draft {
     GString *written;
 };
 
-static inline int64_t draft_cost_ms(const struct draft *draft)
+static inline int64_t rollup_writer_cost_ms(const struct rollup_writer *writer)
 {
-    return (g_get_monotonic_time() - draft->began_us) / 1000;
+    return (g_get_monotonic_time() - writer->began_us) / 1000;
 }

@@ -33,7 +33,7 @@ MUST_USE bool snapshot_list_rollups(struct snapshot *snapshot, struct arena *are
                                     GArray **out, GError **error);
 
 /* A rollup that is to be made, or made again. */
-struct stale {
+struct stale_rollup {
     const char *service;
     unsigned level;
     struct span span;
@@ -42,7 +42,7 @@ struct stale {
 
 /* The one that has been due for longest, of those with nothing stale below them. `service` is NULL if none.
  */
-MUST_USE bool snapshot_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale *out,
+MUST_USE bool snapshot_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale_rollup *out,
                                   GError **error);
 
 /* Of those whose time has been over for long enough that they should have been made. */
@@ -52,20 +52,23 @@ MUST_USE bool snapshot_count_stale(struct snapshot *snapshot, int64_t *out, GErr
  * until it is published. One at a time.
  *
  * If its inputs change meanwhile, a call may fail with FAILURE_CONFLICT, and it stays stale. */
-struct draft;
+struct rollup_writer;
 
 /* Lives as long as the arena. */
-struct draft *draft_create(struct arena *arena, struct store *store, const struct stale *stale);
+struct rollup_writer *rollup_writer_create(struct arena *arena, struct store *store,
+                                           const struct stale_rollup *stale);
 
 /* Gives it stacks of its own, which have the id 0 in the calls below. `builds` holds, in hexadecimal, the ids
  * of those whose debug files could change them. */
-void draft_set_stacks(struct draft *draft, const struct stacks *stacks, const struct intern_table *builds);
+void rollup_writer_set_stacks(struct rollup_writer *writer, const struct stacks *stacks,
+                              const struct intern_table *builds);
 
 /* Adds what `series` has, which is latencies, values or one metric, to the series at `position`. */
-MUST_USE bool draft_add(struct draft *draft, int64_t stacks_id, uint32_t position,
-                        const struct metric_info *metric, const struct series *series, GError **error);
+MUST_USE bool rollup_writer_add(struct rollup_writer *writer, int64_t stacks_id, uint32_t position,
+                                const struct metric_info *metric, const struct series *series,
+                                GError **error);
 
 /* Puts it in place of the stale one; or with no roster, leaves no rollup there. `next`, unless that is NULL,
  * has the level and the span of one that becomes stale by it. */
-MUST_USE bool draft_publish(struct draft *draft, const struct roster *roster, const struct stale *next,
-                            GError **error);
+MUST_USE bool rollup_writer_publish(struct rollup_writer *writer, const struct rollup_index *index,
+                                    const struct stale_rollup *next, GError **error);

@@ -153,8 +153,9 @@ static void scan_upload(void *context, const struct stored_upload *upload)
 struct span selection_starts(const struct selection *selection, size_t rollup)
 {
     struct span gap = selection_gap(selection, rollup);
-    return gap.from_ms < gap.until_ms ? (struct span){MAX(gap.from_ms, 0) - selection->reach_ms, gap.until_ms}
-                                      : (struct span){0};
+    return gap.from_ms < gap.until_ms
+               ? (struct span){MAX(gap.from_ms, 0) - selection->lookback_ms, gap.until_ms}
+               : (struct span){0};
 }
 
 static void scan_gap(struct scan *scan, size_t before_rollup)
@@ -176,18 +177,18 @@ static void scan_gap(struct scan *scan, size_t before_rollup)
 /* A rollup that is being scanned. */
 struct open_rollup {
     const struct rollup *rollup;
-    struct roster roster;
+    struct rollup_index index;
     bool *selected; /* By position. */
 };
 
 static const struct rolled_series *series_at(const struct open_rollup *open, uint32_t position)
 {
-    return &g_array_index(open->roster.series, struct rolled_series, position);
+    return &g_array_index(open->index.series, struct rolled_series, position);
 }
 
 static int64_t stacks_id_at(const struct open_rollup *open, size_t index)
 {
-    int64_t id = g_array_index(open->roster.stacks_ids, int64_t, index);
+    int64_t id = g_array_index(open->index.stacks_ids, int64_t, index);
     return id ? id : -open->rollup->id;
 }
 
@@ -201,25 +202,25 @@ static struct profile rolled_profile(struct scan *scan, const struct open_rollup
                             .hidden = open->rollup->hidden};
 }
 
-static void scan_cohorts(struct scan *scan, struct arena *arena, struct open_rollup *open)
+static void scan_upload_groups(struct scan *scan, struct arena *arena, struct open_rollup *open)
 {
-    struct cursor blob = reader_rollup_blob(&scan->reader, arena, open->rollup->id, CONTENT_COHORTS);
-    if (!roster_decode_cohorts(blob, arena, &open->roster))
+    struct cursor blob = reader_rollup_blob(&scan->reader, arena, open->rollup->id, CONTENT_GROUPS);
+    if (!rollup_index_decode_groups(blob, arena, &open->index))
         snapshot_damaged(scan->snapshot, "a rollup");
-    for (size_t i = 0; i < open->roster.cohorts->len && !*scan->snapshot->error; i++) {
-        const struct cohort *cohort = &g_array_index(open->roster.cohorts, struct cohort, i);
-        struct profile profile = rolled_profile(scan, open, &cohort->extent, cohort->count);
-        profile.metric_ids = cohort->metric_ids;
-        for (size_t k = 0; k < cohort->count; k++)
-            if (open->selected[cohort->positions[k]])
-                profile.series[profile.series_count++].labels = series_at(open, cohort->positions[k])->labels;
+    for (size_t i = 0; i < open->index.groups->len && !*scan->snapshot->error; i++) {
+        const struct upload_group *group = &g_array_index(open->index.groups, struct upload_group, i);
+        struct profile profile = rolled_profile(scan, open, &group->extent, group->count);
+        profile.metric_ids = group->metric_ids;
+        for (size_t k = 0; k < group->count; k++)
+            if (open->selected[group->positions[k]])
+                profile.series[profile.series_count++].labels = series_at(open, group->positions[k])->labels;
         visit_profile(scan, &profile);
     }
 }
 
 static void scan_rolled_series(struct scan *scan, const struct open_rollup *open, int64_t stacks_id)
 {
-    for (uint32_t position = 0; position < open->roster.series->len; position++) {
+    for (uint32_t position = 0; position < open->index.series->len; position++) {
         if (!open->selected[position])
             continue;
         const struct rolled_series *rolled = series_at(open, position);
@@ -240,11 +241,11 @@ static bool is_any_part(struct scan_parts parts)
 static struct open_rollup open_rollup(struct scan *scan, struct arena *arena, const struct rollup *rollup)
 {
     struct open_rollup open = {.rollup = rollup};
-    if (!roster_decode_series(reader_rollup_blob(&scan->reader, arena, rollup->id, CONTENT_SERIES), arena,
-                              &open.roster))
+    if (!rollup_index_decode_series(reader_rollup_blob(&scan->reader, arena, rollup->id, CONTENT_SERIES),
+                                    arena, &open.index))
         snapshot_damaged(scan->snapshot, "a rollup");
-    open.selected = ARENA_NEW(arena, bool, open.roster.series->len);
-    for (uint32_t position = 0; scan->visit && position < open.roster.series->len; position++)
+    open.selected = ARENA_NEW(arena, bool, open.index.series->len);
+    for (uint32_t position = 0; scan->visit && position < open.index.series->len; position++)
         open.selected[position] = is_selected(scan, series_at(&open, position)->labels);
     return open;
 }
@@ -271,9 +272,9 @@ static void scan_rollups(struct scan *scan, const struct rollup *rollups, size_t
     for (size_t i = 0; i < count; i++) {
         all[i] = open_rollup(scan, &arena, &rollups[i]);
         if (scan->visit && !is_any_part(scan->parts))
-            scan_cohorts(scan, &arena, &all[i]);
+            scan_upload_groups(scan, &arena, &all[i]);
         else
-            for (size_t k = 0; k < all[i].roster.stacks_ids->len; k++)
+            for (size_t k = 0; k < all[i].index.stacks_ids->len; k++)
                 g_array_append_vals(pieces, &(struct piece){stacks_id_at(&all[i], k), &all[i]}, 1);
     }
     g_array_sort(pieces, compare_pieces);
@@ -292,7 +293,7 @@ static void run_scan(struct scan scan)
     scan.reader.snapshot = scan.snapshot;
     scan.label_sets = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (size_t first = 0, end = 0; first < selection->rollup_count; first = end) {
-        int64_t until_ms = span_around(selection->rollups[first].span.from_ms, STRETCH_MS).until_ms;
+        int64_t until_ms = span_around(selection->rollups[first].span.from_ms, DICTIONARY_SPAN_MS).until_ms;
         while (end < selection->rollup_count && selection->rollups[end].span.from_ms < until_ms)
             scan_gap(&scan, end++);
         scan_rollups(&scan, selection->rollups + first, end - first);
@@ -310,7 +311,8 @@ static void collect_keys(void *keys, const struct profile *profile)
 }
 
 /* Tells a database that is far away what the scan will ask for, from a rehearsal that reads no vectors. */
-static void announce(struct snapshot *snapshot, const struct selection *selection, struct scan_parts parts)
+static void prepare_scan(struct snapshot *snapshot, const struct selection *selection,
+                         struct scan_parts parts)
 {
     if (!snapshot->backend->prepare)
         return;
@@ -319,13 +321,13 @@ static void announce(struct snapshot *snapshot, const struct selection *selectio
         return;
     g_autoptr(GArray) keys = g_array_new(false, false, sizeof(struct series_key));
     run_scan((struct scan){snapshot, selection, {.keys = true}, collect_keys, .context = keys});
-    snapshot->backend->expect(snapshot, keys, &parts);
+    snapshot->backend->prefetch(snapshot, keys, &parts);
 }
 
 bool snapshot_scan(struct snapshot *snapshot, const struct selection *selection, struct scan_parts parts,
                    profile_visitor *visit, void *context, GError **error)
 {
-    announce(snapshot, selection, parts);
+    prepare_scan(snapshot, selection, parts);
     run_scan((struct scan){snapshot, selection, parts, visit, .context = context});
     return snapshot_check(snapshot, error);
 }
@@ -333,7 +335,7 @@ bool snapshot_scan(struct snapshot *snapshot, const struct selection *selection,
 bool snapshot_scan_stacks(struct snapshot *snapshot, const struct selection *selection, stacks_visitor *visit,
                           void *context, GError **error)
 {
-    announce(snapshot, selection, (struct scan_parts){0});
+    prepare_scan(snapshot, selection, (struct scan_parts){0});
     run_scan((struct scan){snapshot, selection, .visit_stacks = visit, .context = context});
     return snapshot_check(snapshot, error);
 }

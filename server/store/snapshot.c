@@ -58,16 +58,17 @@ bool snapshot_list_rollups(struct snapshot *snapshot, struct arena *arena, const
     return snapshot_check(snapshot, error);
 }
 
-bool snapshot_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale *out, GError **error)
+bool snapshot_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale_rollup *out,
+                         GError **error)
 {
-    *out = (struct stale){0};
+    *out = (struct stale_rollup){0};
     snapshot->backend->find_stale(snapshot, arena, out);
     return snapshot_check(snapshot, error);
 }
 
 bool snapshot_count_stale(struct snapshot *snapshot, int64_t *out, GError **error)
 {
-    *out = snapshot->backend->count_stale(snapshot, time_now_ms() - MAX_SNAPSHOT_SPAN_MS - ROLLUP_GRACE_MS);
+    *out = snapshot->backend->count_stale(snapshot, time_now_ms() - MAX_GAUGE_HOLD_MS - ROLLUP_GRACE_MS);
     return snapshot_check(snapshot, error);
 }
 
@@ -86,14 +87,14 @@ bool snapshot_list_contents(struct snapshot *snapshot, struct series_key key, GA
     return snapshot_check(snapshot, error);
 }
 
-void snapshot_forget(struct snapshot *snapshot)
+void snapshot_clear_cache(struct snapshot *snapshot)
 {
-    if (snapshot->backend->forget)
-        snapshot->backend->forget(snapshot);
+    if (snapshot->backend->clear_cache)
+        snapshot->backend->clear_cache(snapshot);
 }
 
-void snapshot_expect(struct snapshot *snapshot, const GArray *keys)
+void snapshot_prefetch(struct snapshot *snapshot, const GArray *keys)
 {
-    if (snapshot->backend->expect)
-        snapshot->backend->expect(snapshot, keys, NULL);
+    if (snapshot->backend->prefetch)
+        snapshot->backend->prefetch(snapshot, keys, NULL);
 }

@@ -6,7 +6,7 @@
 
 struct store {
     struct database *database;
-    struct shelf *shelf;
+    struct dictionary_cache *dictionaries;
     GThread *thread;
 
     GMutex mutex; /* Guards the rest. */
@@ -18,7 +18,7 @@ struct store {
 };
 
 /* It takes whatever has arrived, up to a cap that bounds how long its first member waits. */
-struct group {
+struct commit_group {
     struct store *store;
     struct record **records;
     size_t count;
@@ -90,23 +90,23 @@ static size_t queue_length(struct store *store)
 }
 
 /* After a shared commit that began at `began_us`. So a lone client never waits. */
-static void await_company(struct store *store, int64_t began_us)
+static void wait_for_more_records(struct store *store, int64_t began_us)
 {
     const struct backend *backend = store->database->backend;
-    for (size_t period = 1, before = 0; period <= backend->most_periods; period++) {
+    for (size_t period = 1, before = 0; period <= backend->max_periods; period++) {
         int64_t early_us = began_us + (int64_t)period * backend->busy_period_us - g_get_monotonic_time();
         if (early_us > 0)
             g_usleep(early_us);
         size_t length = queue_length(store);
-        if (length == before || length >= backend->fair_group)
+        if (length == before || length >= backend->target_group_size)
             return;
         before = length;
     }
 }
 
-struct record *group_next(struct group *group)
+struct record *commit_group_next(struct commit_group *group)
 {
-    if (group->count == group->store->database->backend->largest_group)
+    if (group->count == group->store->database->backend->max_group_size)
         return NULL;
     if (group->count > 0)
         group->records[group->count] = next_record(group->store, false);
@@ -118,22 +118,22 @@ static void *write_groups(void *context)
     struct store *store = context;
     const struct backend *backend = store->database->backend;
     SCOPED_ARENA(arena);
-    struct record **records = ARENA_NEW(&arena, struct record *, backend->largest_group);
+    struct record **records = ARENA_NEW(&arena, struct record *, backend->max_group_size);
     while ((records[0] = next_record(store, true))) {
         int64_t began_us = g_get_monotonic_time();
-        struct group group = {store, records, 0};
+        struct commit_group group = {store, records, 0};
         g_autoptr(GError) error = NULL;
         bool committed = backend->write(store->database, &group, &error);
         finish_group(store, records, group.count, committed ? NULL : error);
         if (group.count > 1)
-            await_company(store, began_us);
+            wait_for_more_records(store, began_us);
     }
     return NULL;
 }
 
 void store_append(struct store *store, const struct profile *profile, struct append *append)
 {
-    struct record *record = record_create(store->shelf, profile, append);
+    struct record *record = record_create(store->dictionaries, profile, append);
     g_mutex_lock(&store->mutex);
     while (store->queued_bytes >= memory_limit(MEMORY_QUEUE))
         g_cond_wait(&store->has_room, &store->mutex);
@@ -151,23 +151,23 @@ struct database *store_database(const struct store *store)
 bool store_drop_service(struct store *store, const char *name, GError **error)
 {
     bool found;
-    shelf_forget(store->shelf, name);
+    dictionary_cache_close_service(store->dictionaries, name);
     return store->database->backend->drop_service(store->database, name, &found, error) &&
            (found || FAIL(error, FAILURE_NOT_FOUND, "there is no service \"%s\"", name));
 }
 
-bool store_is_remote(const char *place)
+bool store_is_remote(const char *location)
 {
-    return g_regex_match_simple("^[A-Za-z]+://", place, G_REGEX_RAW, 0);
+    return g_regex_match_simple("^[A-Za-z]+://", location, G_REGEX_RAW, 0);
 }
 
-bool store_open(const char *place, struct store_limits limits, struct store **out, GError **error)
+bool store_open(const char *location, struct store_limits limits, struct store **out, GError **error)
 {
     struct database *database;
-    if (!(store_is_remote(place) ? clickhouse_open : sqlite_open)(place, limits, &database, error))
+    if (!(store_is_remote(location) ? clickhouse_open : sqlite_open)(location, limits, &database, error))
         return false;
     struct store *store = *out = g_new(struct store, 1);
-    *store = (struct store){.database = database, .shelf = shelf_create()};
+    *store = (struct store){.database = database, .dictionaries = dictionary_cache_create()};
     g_mutex_init(&store->mutex);
     g_cond_init(&store->has_work);
     g_cond_init(&store->has_room);
@@ -184,7 +184,7 @@ void store_close(struct store *store)
     g_thread_join(store->thread);
 
     store->database->backend->close(store->database);
-    shelf_destroy(store->shelf);
+    dictionary_cache_destroy(store->dictionaries);
     g_cond_clear(&store->has_room);
     g_cond_clear(&store->has_work);
     g_mutex_clear(&store->mutex);

@@ -13,15 +13,16 @@ struct store;
 struct store_limits {
     int64_t retention_ms, max_bytes; /* Past either, the oldest profiles are dropped, an hour at a time. */
     int64_t snapshot_bytes;          /* Of the memory that each may hold, where the database has none. */
-    bool only_reads;                 /* A file is then left in its format, and a server may have it open. */
+    bool read_only;                  /* A file is then left in its format, and a server may have it open. */
 };
 
 /* Whether the place is a URL, and not the name of a file. */
-bool store_is_remote(const char *place);
+bool store_is_remote(const char *location);
 
 /* Creates the database, or brings it up to this version's format. Refuses, without touching it, one that is
  * not Emberline's, is of a newer format, or is a file in use. */
-MUST_USE bool store_open(const char *place, struct store_limits limits, struct store **out, GError **error);
+MUST_USE bool store_open(const char *location, struct store_limits limits, struct store **out,
+                         GError **error);
 
 /* Finishes the appends that are queued. Every snapshot must have been closed. */
 void store_close(struct store *store);
@@ -96,7 +97,7 @@ struct rollup {
     struct labels hidden; /* The keys that its series leave out. */
     /* An earlier version made it, and it is to be made again. Its sums are right, but its cohorts list no
      * metrics and it has one module for each function. */
-    bool is_outdated;
+    bool is_old_version;
 };
 
 /* The series that match, of the service's uploads that start in [from_ms, until_ms). */
@@ -109,7 +110,7 @@ struct selection {
     size_t rollup_count;
     const struct rollup *rollups;
     /* For gauges: uploads that start this long before a gap are visited for it too. */
-    int64_t reach_ms;
+    int64_t lookback_ms;
 };
 
 /* The part of the range that lies just before a rollup, or with `rollup_count` after them all. May be empty.
@@ -156,11 +157,11 @@ MUST_USE bool snapshot_read_metrics(struct snapshot *snapshot, struct arena *are
                                     struct series *series, GError **error);
 
 /* Says that no service that has been scanned will be again. It only saves memory. */
-void snapshot_forget(struct snapshot *snapshot);
+void snapshot_clear_cache(struct snapshot *snapshot);
 
 /* Says which struct series_key, from the last scan, are to be read next, and in which order. It only saves
  * time. */
-void snapshot_expect(struct snapshot *snapshot, const GArray *keys);
+void snapshot_prefetch(struct snapshot *snapshot, const GArray *keys);
 
 /* Appends to an array of int64_t the ids of the metrics that such a series has, and 0 if it has latencies or
  * values. */

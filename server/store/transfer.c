@@ -12,30 +12,30 @@ struct copier {
     struct snapshot *source;
     struct store *to;
     struct transfer_totals *totals;
-    GAsyncQueue *done; /* struct sending. */
-    size_t under_way;
+    GAsyncQueue *done; /* struct pending_append. */
+    size_t pending_count;
     struct intern_table *too_old; /* The ids of the stretch that the other store has refused so. */
     GError *error;
 };
 
-struct sending {
+struct pending_append {
     struct append append;
     GAsyncQueue *done;
     uint8_t id[PROFILE_ID_BYTES];
 };
 
 /* Some consecutive minutes of one service. */
-struct stretch {
+struct slice {
     struct copier *copier;
     const struct service *service;
     struct span span;
     struct intern_table *ids; /* Of the source's uploads. */
 };
 
-static bool scan(struct snapshot *snapshot, const struct stretch *stretch, const struct service *service,
+static bool scan(struct snapshot *snapshot, const struct slice *slice, const struct service *service,
                  struct scan_parts parts, profile_visitor *visit, void *context, GError **error)
 {
-    struct selection selection = {service, stretch->span.from_ms, stretch->span.until_ms, .matchers = NULL};
+    struct selection selection = {service, slice->span.from_ms, slice->span.until_ms, .matchers = NULL};
     return snapshot_scan(snapshot, &selection, parts, visit, context, error);
 }
 
@@ -51,18 +51,19 @@ static bool has_id(const struct intern_table *ids, const struct profile *profile
 
 static void on_done(struct append *append)
 {
-    g_async_queue_push(((struct sending *)append)->done, append);
+    g_async_queue_push(((struct pending_append *)append)->done, append);
 }
 
 /* Takes the outcomes that there are, and waits until no more than `most` are under way. */
 static void collect(struct copier *copier, size_t most)
 {
-    for (struct append *append; (append = copier->under_way > most ? g_async_queue_pop(copier->done)
-                                                                   : g_async_queue_try_pop(copier->done));) {
-        copier->under_way--;
+    for (struct append *append;
+         (append = copier->pending_count > most ? g_async_queue_pop(copier->done)
+                                                : g_async_queue_try_pop(copier->done));) {
+        copier->pending_count--;
         copier->totals->copied += !append->error && !append->duplicate;
         if (append->error && append->error->code == FAILURE_TOO_OLD)
-            intern(copier->too_old, ((struct sending *)append)->id, PROFILE_ID_BYTES);
+            intern(copier->too_old, ((struct pending_append *)append)->id, PROFILE_ID_BYTES);
         else if (append->error && !copier->error)
             copier->error = g_steal_pointer(&append->error);
         g_clear_error(&append->error);
@@ -73,23 +74,23 @@ static void collect(struct copier *copier, size_t most)
 static void copy_upload(void *context, const struct profile *profile)
 {
     SCOPED_ARENA(arena);
-    const struct stretch *stretch = context;
-    struct copier *copier = stretch->copier;
+    const struct slice *slice = context;
+    struct copier *copier = slice->copier;
     for (size_t i = 0; i < profile->series_count; i++)
-        if (copier->error || !snapshot_read_metrics(copier->source, &arena, stretch->service, profile->stacks,
+        if (copier->error || !snapshot_read_metrics(copier->source, &arena, slice->service, profile->stacks,
                                                     &profile->series[i], &copier->error))
             return;
-    struct sending *sending = g_new(struct sending, 1);
-    *sending = (struct sending){{.done = on_done}, .done = copier->done};
-    memcpy(sending->id, profile->id, sizeof sending->id);
-    copier->under_way++;
-    store_append(copier->to, profile, &sending->append);
+    struct pending_append *pending = g_new(struct pending_append, 1);
+    *pending = (struct pending_append){{.done = on_done}, .done = copier->done};
+    memcpy(pending->id, profile->id, sizeof pending->id);
+    copier->pending_count++;
+    store_append(copier->to, profile, &pending->append);
     collect(copier, SIZE_MAX);
 }
 
 /* Of the uploads that the source has. The other store may have more of its own. */
 struct sums {
-    const struct stretch *stretch;
+    const struct slice *slice;
     uint64_t uploads, series;
     amount process_ns, total;
 };
@@ -97,7 +98,7 @@ struct sums {
 static void add_to_sums(void *context, const struct profile *profile)
 {
     struct sums *sums = context;
-    if (!has_id(sums->stretch->ids, profile) || has_id(sums->stretch->copier->too_old, profile))
+    if (!has_id(sums->slice->ids, profile) || has_id(sums->slice->copier->too_old, profile))
         return;
     sums->uploads++;
     sums->series += profile->series_count;
@@ -115,58 +116,57 @@ static const struct metric_info *find_metric(const struct service *service, cons
 }
 
 /* With NULL for the metric, of the uploads alone. */
-static bool check_sums(const struct stretch *stretch, struct snapshot *copy, const struct service *copied,
+static bool check_sums(const struct slice *slice, struct snapshot *copy, const struct service *copied,
                        const struct metric_info *metric, GError **error)
 {
     SCOPED_ARENA(arena);
     const struct metric_info *theirs = metric ? find_metric(copied, metric->name) : NULL;
     struct metric_info ours = metric ? *metric : (struct metric_info){0};
     ours.decimals = theirs ? MAX(theirs->decimals, ours.decimals) : ours.decimals;
-    struct sums here = {.stretch = stretch}, there = {.stretch = stretch};
-    return scan(stretch->copier->source, stretch, stretch->service,
+    struct sums here = {.slice = slice}, there = {.slice = slice};
+    return scan(slice->copier->source, slice, slice->service,
                 (struct scan_parts){.metrics = {metric ? &ours : NULL}}, add_to_sums, &here, error) &&
-           scan(copy, stretch, copied, (struct scan_parts){.metrics = {theirs}}, add_to_sums, &there,
-                error) &&
+           scan(copy, slice, copied, (struct scan_parts){.metrics = {theirs}}, add_to_sums, &there, error) &&
            ((here.uploads == there.uploads && here.series == there.series &&
              here.process_ns == there.process_ns && here.total == there.total) ||
             FAIL(error, FAILURE_CONFLICT, "the copy of %s from %s to %s differs in its %s",
-                 stretch->service->name, time_format(&arena, stretch->span.from_ms),
-                 time_format(&arena, stretch->span.until_ms), metric ? metric->name : "uploads"));
+                 slice->service->name, time_format(&arena, slice->span.from_ms),
+                 time_format(&arena, slice->span.until_ms), metric ? metric->name : "uploads"));
 }
 
 /* The snapshot lasts as long as the arena. The service has no id and no metrics if the store lacks it. */
-static bool open_copy(const struct stretch *stretch, struct arena *arena, struct snapshot **snapshot,
+static bool open_copy(const struct slice *slice, struct arena *arena, struct snapshot **snapshot,
                       struct service *service, GError **error)
 {
     GArray *services;
-    if (!snapshot_open(stretch->copier->to, snapshot, error))
+    if (!snapshot_open(slice->copier->to, snapshot, error))
         return false;
     arena_own(arena, *snapshot, (GDestroyNotify)snapshot_close);
-    if (!snapshot_list_services(*snapshot, arena, stretch->service->name, &services, error))
+    if (!snapshot_list_services(*snapshot, arena, slice->service->name, &services, error))
         return false;
     *service = services->len > 0 ? g_array_index(services, struct service, 0)
-                                 : (struct service){.name = stretch->service->name};
+                                 : (struct service){.name = slice->service->name};
     return true;
 }
 
-static bool check(const struct stretch *stretch, GError **error)
+static bool check(const struct slice *slice, GError **error)
 {
     SCOPED_ARENA(arena);
     struct snapshot *copy;
     struct service copied;
-    const struct service *service = stretch->service;
-    bool same = open_copy(stretch, &arena, &copy, &copied, error);
+    const struct service *service = slice->service;
+    bool same = open_copy(slice, &arena, &copy, &copied, error);
     for (size_t i = 0; same && i <= service->metric_count; i++)
-        same = check_sums(stretch, copy, &copied, i > 0 ? &service->metrics[i - 1] : NULL, error);
+        same = check_sums(slice, copy, &copied, i > 0 ? &service->metrics[i - 1] : NULL, error);
     return same;
 }
 
-static bool send_all(struct stretch *stretch, GError **error)
+static bool send_all(struct slice *slice, GError **error)
 {
-    struct copier *copier = stretch->copier;
-    bool scanned = scan(copier->source, stretch, stretch->service,
+    struct copier *copier = slice->copier;
+    bool scanned = scan(copier->source, slice, slice->service,
                         (struct scan_parts){.latencies = true, .values = true, .stacks = true}, copy_upload,
-                        stretch, error);
+                        slice, error);
     collect(copier, 0);
     if (scanned && copier->error)
         g_propagate_error(error, g_error_copy(copier->error));
@@ -176,29 +176,29 @@ static bool send_all(struct stretch *stretch, GError **error)
 /* One that is there already is passed over, and left in *passed. An earlier run may have ended in the last of
  * those, with its uploads stored and its rollups not yet marked; so that one is sent again, which adds only
  * the marks. */
-static bool copy_stretch(struct stretch stretch, bool is_last, struct span *passed, GError **error)
+static bool copy_slice(struct slice slice, bool is_last, struct span *skipped, GError **error)
 {
     SCOPED_ARENA(arena);
-    struct copier *copier = stretch.copier;
-    stretch.ids = intern_table_create(&arena);
+    struct copier *copier = slice.copier;
+    slice.ids = intern_table_create(&arena);
     copier->too_old = intern_table_create(&arena);
-    if (!scan(copier->source, &stretch, stretch.service, (struct scan_parts){0}, note_id, stretch.ids, error))
+    if (!scan(copier->source, &slice, slice.service, (struct scan_parts){0}, note_id, slice.ids, error))
         return false;
-    if (!is_last && check(&stretch, NULL)) {
-        *passed = stretch.span;
-        copier->totals->checked += intern_count(stretch.ids);
+    if (!is_last && check(&slice, NULL)) {
+        *skipped = slice.span;
+        copier->totals->checked += intern_count(slice.ids);
         return true;
     }
-    if (!send_all(&(struct stretch){copier, stretch.service, .span = *passed}, error))
+    if (!send_all(&(struct slice){copier, slice.service, .span = *skipped}, error))
         return false;
-    *passed = (struct span){0};
+    *skipped = (struct span){0};
     copier->too_old = intern_table_create(&arena);
     /* A server's --retention may drop some between the sending and the check. They are then refused. */
-    if (!send_all(&stretch, error) ||
-        (!check(&stretch, NULL) && !(send_all(&stretch, error) && check(&stretch, error))))
+    if (!send_all(&slice, error) ||
+        (!check(&slice, NULL) && !(send_all(&slice, error) && check(&slice, error))))
         return false;
     copier->totals->too_old += intern_count(copier->too_old);
-    copier->totals->checked += intern_count(stretch.ids) - intern_count(copier->too_old);
+    copier->totals->checked += intern_count(slice.ids) - intern_count(copier->too_old);
     return true;
 }
 
@@ -236,22 +236,22 @@ static bool copy_span(struct copier *copier, struct service_span wanted, transfe
         return true;
     const struct service *service = &g_array_index(found, struct service, 0);
     g_autoptr(GTree) minutes = g_tree_new_full(compare_minutes, NULL, g_free, NULL);
-    struct stretch stretch = {copier, service, .span = wanted.span};
-    if (!scan(copier->source, &stretch, service, (struct scan_parts){0}, count_upload, minutes, error))
+    struct slice slice = {copier, service, .span = wanted.span};
+    if (!scan(copier->source, &slice, service, (struct scan_parts){0}, count_upload, minutes, error))
         return false;
     struct transfer_counts counts = {0};
     for (GTreeNode *node = g_tree_node_first(minutes); node; node = g_tree_node_next(node))
         counts.all += ((const struct minute *)g_tree_node_key(node))->uploads;
 
-    struct span passed = {0};
-    for (GTreeNode *node = g_tree_node_first(minutes); node; stretch.span.from_ms = stretch.span.until_ms) {
+    struct span skipped = {0};
+    for (GTreeNode *node = g_tree_node_first(minutes); node; slice.span.from_ms = slice.span.until_ms) {
         for (uint64_t series = 0; node && series < SERIES_AT_ONCE; node = g_tree_node_next(node)) {
             const struct minute *minute = g_tree_node_key(node);
             series += minute->series;
             counts.done += minute->uploads;
-            stretch.span.until_ms = minute->from_ms + MINUTE_MS;
+            slice.span.until_ms = minute->from_ms + MINUTE_MS;
         }
-        if (!copy_stretch(stretch, !node, &passed, error))
+        if (!copy_slice(slice, !node, &skipped, error))
             return false;
         if (watch)
             watch(context, service->name, counts);

@@ -12,7 +12,7 @@ enum {
     CONTENT_VALUES = -2,
     /* A rollup's roster, and its own dictionary. */
     CONTENT_SERIES = -3,
-    CONTENT_COHORTS = -4,
+    CONTENT_GROUPS = -4,
     CONTENT_STACKS = -5,
 };
 

@@ -20,7 +20,7 @@ static bool scan(const struct fleet *fleet, struct needs needs, struct scan_part
 {
     SCOPED_ARENA(arena);
     struct selection selection = fleet->query.selection;
-    needs.none_outdated = true;
+    needs.current_version = true;
     return plan_rollups(fleet->query.snapshot, &arena, needs, &selection, error) &&
            snapshot_scan(fleet->query.snapshot, &selection, parts, visit, context, error);
 }

@@ -6,7 +6,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 
-#define MAX_LEDGER_ROWS 100000
+#define MAX_INSERTED_ROWS 100000
 
 /* A hash that nobody can aim, since two names that shared one would share their data. */
 int64_t catalog_key(const char *text)
@@ -43,10 +43,10 @@ static struct listed_metric *metric_at(const struct listed_service *service, siz
 }
 
 /* Takes in what `news` says, and returns all that is known of its metric. */
-static const struct listed_metric *learn(struct catalog *catalog, struct listed_service *service,
-                                         struct listed_metric news)
+static const struct listed_metric *merge_metric(struct catalog *catalog, struct listed_service *service,
+                                                struct listed_metric update)
 {
-    const struct metric_info *info = &news.info;
+    const struct metric_info *info = &update.info;
     struct listed_metric *known = NULL;
     for (size_t i = 0; i < service->metrics->len && !known; i++) {
         const struct metric_info *other = &metric_at(service, i)->info;
@@ -54,13 +54,13 @@ static const struct listed_metric *learn(struct catalog *catalog, struct listed_
             other->aggregation == info->aggregation)
             known = metric_at(service, i);
     }
-    service->until_ms = MAX(service->until_ms, news.until_ms);
+    service->until_ms = MAX(service->until_ms, update.until_ms);
     if (!known) {
-        news.info.id = catalog_key(arena_printf(catalog->arena, "%s\n%s\n%s", info->name, info->unit,
-                                                aggregation_names[info->aggregation]));
-        return metric_at(service, g_array_append_val(service->metrics, news)->len - 1);
+        update.info.id = catalog_key(arena_printf(catalog->arena, "%s\n%s\n%s", info->name, info->unit,
+                                                  aggregation_names[info->aggregation]));
+        return metric_at(service, g_array_append_val(service->metrics, update)->len - 1);
     }
-    known->until_ms = MAX(known->until_ms, news.until_ms);
+    known->until_ms = MAX(known->until_ms, update.until_ms);
     known->info.decimals = MAX(known->info.decimals, info->decimals);
     known->info.longest_span_ms = MAX(known->info.longest_span_ms, info->longest_span_ms);
     return known;
@@ -96,11 +96,11 @@ static void read_row(struct catalog *catalog, struct cursor *rows)
     if (generation == service->generation) {
         rows->damaged |= !aggregation_parse(aggregation, &metric.info.aggregation);
         service->name = name;
-        learn(catalog, service, metric);
+        merge_metric(catalog, service, metric);
     }
 }
 
-struct catalog *catalog_read(struct link *link, struct arena *arena, const char *keys)
+struct catalog *catalog_read(struct connection *conn, struct arena *arena, const char *keys)
 {
     struct catalog *catalog = ARENA_NEW(arena, struct catalog, 1);
     *catalog = (struct catalog){arena,
@@ -108,11 +108,11 @@ struct catalog *catalog_read(struct link *link, struct arena *arena, const char 
                                                       (GDestroyNotify)g_hash_table_unref),
                                 .moved_ms = arena_array(arena, sizeof(int64_t))};
     struct cursor rows =
-        link_select(link,
-                    "SELECT * FROM catalog WHERE kind IN ('drop', 'horizon', 'metric', 'moved') AND %s "
-                    "ORDER BY kind, generation DESC, arrived_us, metric",
-                    keys ? arena_printf(arena, "key IN (0, %s)", keys) : "kind != 'moved'");
-    while (link_next(link, &rows))
+        connection_select(conn,
+                          "SELECT * FROM catalog WHERE kind IN ('drop', 'horizon', 'metric', 'moved') AND %s "
+                          "ORDER BY kind, generation DESC, arrived_us, metric",
+                          keys ? arena_printf(arena, "key IN (0, %s)", keys) : "kind != 'moved'");
+    while (connection_next(conn, &rows))
         read_row(catalog, &rows);
     return catalog;
 }
@@ -197,39 +197,39 @@ static void put_row(GString *rows, const char *kind, const struct listed_service
     ROW_PUT(rows, metric->info.decimals, metric->info.longest_span_ms);
 }
 
-void ledger_clear(struct ledger *ledger)
+void inserted_rows_clear(struct inserted_rows *inserted)
 {
-    arena_clear(&ledger->arena);
-    ledger->rows = NULL;
+    arena_clear(&inserted->arena);
+    inserted->rows = NULL;
 }
 
 /* Returns whether it is new. */
-static bool ledger_add(struct ledger *ledger, const void *row, size_t size)
+static bool inserted_rows_add(struct inserted_rows *inserted, const void *row, size_t size)
 {
-    if (ledger->rows && intern_count(ledger->rows) == MAX_LEDGER_ROWS)
-        ledger_clear(ledger);
-    ledger->rows = ledger->rows ? ledger->rows : intern_table_create(&ledger->arena);
-    uint32_t count = intern_count(ledger->rows);
-    return intern(ledger->rows, row, size) == count;
+    if (inserted->rows && intern_count(inserted->rows) == MAX_INSERTED_ROWS)
+        inserted_rows_clear(inserted);
+    inserted->rows = inserted->rows ? inserted->rows : intern_table_create(&inserted->arena);
+    uint32_t count = intern_count(inserted->rows);
+    return intern(inserted->rows, row, size) == count;
 }
 
 int64_t catalog_note(struct catalog *catalog, struct listed_service *service, const struct record *record,
-                     const struct record_vector *metric, struct ledger *ledger, GString *rows)
+                     const struct record_vector *metric, struct inserted_rows *inserted, GString *rows)
 {
     int64_t last_us =
         service->metrics->len > 0 ? metric_at(service, service->metrics->len - 1)->arrived_us : 0;
-    struct listed_metric news = {
+    struct listed_metric update = {
         {.name = "", .unit = ""}, record->dictionary->until_ms, MAX(g_get_real_time(), last_us + 1)};
     if (metric)
-        news.info =
+        update.info =
             (struct metric_info){metric->name, metric->unit, metric->aggregation,
                                  metric->aggregation == AGGREGATION_AVERAGE ? record->gauge_span_ms : 0,
                                  .decimals = metric->decimals};
     service->name = record->service;
-    const struct listed_metric *known = learn(catalog, service, news);
+    const struct listed_metric *known = merge_metric(catalog, service, update);
     const int64_t row[] = {service->id, known->info.id, known->until_ms, known->info.decimals,
                            known->info.longest_span_ms};
-    if (ledger_add(ledger, row, sizeof row))
+    if (inserted_rows_add(inserted, row, sizeof row))
         put_row(rows, "metric", service, known);
     return known->info.id;
 }

@@ -26,12 +26,12 @@ struct catalog {
 
 /* The rows that this server has inserted. That a row can be read does not show that every replica has it: its
  * insert may have failed. Starts zeroed. */
-struct ledger {
+struct inserted_rows {
     struct arena arena;
     struct intern_table *rows;
 };
 
-void ledger_clear(struct ledger *ledger);
+void inserted_rows_clear(struct inserted_rows *inserted);
 
 /* Positive. */
 int64_t catalog_key(const char *text);
@@ -40,7 +40,7 @@ int64_t catalog_key(const char *text);
 #define SERVICE_ID_SQL "bitAnd(key + 2 * generation, toInt64(9223372036854775807))"
 
 /* Of the services and moved uploads with these keys, or with NULL of all services. It lives in the arena. */
-struct catalog *catalog_read(struct link *link, struct arena *arena, const char *keys);
+struct catalog *catalog_read(struct connection *conn, struct arena *arena, const char *keys);
 
 /* Never NULL: a service that has had no upload has no name. */
 struct listed_service *catalog_find(struct catalog *catalog, int64_t key);
@@ -59,7 +59,7 @@ MUST_USE bool catalog_check_record(const struct catalog *catalog, const struct l
 /* Notes that the record has a metric, or with NULL that it is there at all, and appends a row unless the
  * ledger has it. Returns the metric's id. */
 int64_t catalog_note(struct catalog *catalog, struct listed_service *service, const struct record *record,
-                     const struct record_vector *metric, struct ledger *ledger, GString *rows);
+                     const struct record_vector *metric, struct inserted_rows *inserted, GString *rows);
 
 /* Appends a row of any other kind than "metric". */
 void catalog_put_event(GString *rows, const char *kind, int64_t key, int64_t generation, int64_t until_ms);

@@ -34,7 +34,8 @@ static const char *part(struct arena *arena, const GMatchInfo *match, int number
     return text && *text ? text : NULL;
 }
 
-bool address_parse(struct arena *arena, const char *url, struct address *out, GError **error)
+bool clickhouse_config_parse(struct arena *arena, const char *url, struct clickhouse_config *out,
+                             GError **error)
 {
     g_autoptr(GRegex) regex = g_regex_new(URL, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
@@ -49,12 +50,12 @@ bool address_parse(struct arena *arena, const char *url, struct address *out, GE
             "the database's URL must be clickhouse://HOST:PORT/DATABASE, or clickhouses:// for HTTPS, with "
             "?cluster=NAME for a cluster; a DATABASE has letters, digits and _");
 
-    *out = (struct address){.hosts = arena_array(arena, sizeof(const char *)),
-                            .database = part(arena, match, 3),
-                            .cluster = part(arena, match, 4),
-                            .user = variable(arena, "EMBERLINE_DB_USER"),
-                            .ca_file = variable(arena, "EMBERLINE_DB_CA_FILE"),
-                            .settings = arena_string(arena)};
+    *out = (struct clickhouse_config){.hosts = arena_array(arena, sizeof(const char *)),
+                                      .database = part(arena, match, 3),
+                                      .cluster = part(arena, match, 4),
+                                      .user = variable(arena, "EMBERLINE_DB_USER"),
+                                      .ca_file = variable(arena, "EMBERLINE_DB_CA_FILE"),
+                                      .settings = arena_string(arena)};
     bool is_secure = part(arena, match, 1);
     g_auto(GStrv) hosts = g_strsplit(part(arena, match, 2), ",", -1);
     for (char **host = hosts; *host; host++) {

@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-struct address {
+struct clickhouse_config {
     GArray *hosts; /* const char *, such as "https://db1:8443". Any of them serves. */
     /* These hold only letters, digits, _ and -, and so can stand in a statement. With no cluster it is NULL.
      */
@@ -25,10 +25,11 @@ struct address {
 };
 
 /* Whether a majority is less than all. */
-static inline bool address_can_spare_replica(const struct address *address)
+static inline bool can_use_majority(const struct clickhouse_config *config)
 {
-    return address->replicas > 2;
+    return config->replicas > 2;
 }
 
 /* From clickhouse[s]://HOST[:PORT][,HOST[:PORT]...]/DATABASE[?cluster=NAME], and the environment. */
-MUST_USE bool address_parse(struct arena *arena, const char *url, struct address *out, GError **error);
+MUST_USE bool clickhouse_config_parse(struct arena *arena, const char *url, struct clickhouse_config *out,
+                                      GError **error);

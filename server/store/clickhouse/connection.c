@@ -7,9 +7,9 @@
 
 #define QUORUM_TIMEOUT_MS 10000
 /* A replica that is cut off from Keeper may take this long to find out, and so to stop answering. */
-#define CUT_OFF_MS 20000
+#define KEEPER_LOSS_MS 20000
 /* Until every replica is asked again. To learn that one is away takes no time, but that one is behind takes
- * CUT_OFF_MS. */
+ * KEEPER_LOSS_MS. */
 #define AWAY_US (10 * G_TIME_SPAN_SECOND)
 #define BEHIND_US (2 * G_TIME_SPAN_MINUTE)
 
@@ -48,13 +48,13 @@ static const char *const settings[][2] = {
 };
 
 /* So that the replica that answers has every insert that has returned. */
-static const char *read_settings(const struct address *address)
+static const char *read_settings(const struct clickhouse_config *config)
 {
     /* In ClickHouse Cloud this has it catch up first. On replicated tables it would look only for the last
      * insert, and would hide those that were made in parallel. */
-    if (!address->cluster)
+    if (!config->cluster)
         return "&select_sequential_consistency=1";
-    return address_can_spare_replica(address)
+    return can_use_majority(config)
                ? "&select_sequential_consistency=0&max_replica_delay_for_distributed_queries=" G_STRINGIFY(
                      MAX_LAG_S)
                : "&select_sequential_consistency=0";
@@ -74,124 +74,126 @@ static gboolean put_keeper_check(const GMatchInfo *match, GString *out, void *da
 
 /* A replica that has lost Keeper learns of no insert, and so may report no lag. This makes its reads fail. A
  * subquery of IN is run by whichever replica reads the table. */
-static void add_keeper_check(const struct address *address, GString *statement)
+static void add_keeper_check(const struct clickhouse_config *config, GString *statement)
 {
     g_autoptr(GRegex) table = g_regex_new(" FROM \\w++(?!\\.)( (PRE)?WHERE)?", G_REGEX_RAW, 0, NULL);
     g_autofree char *checked = g_regex_replace_eval(table, statement->str, -1, 0, 0, put_keeper_check,
-                                                    (void *)address->database, NULL);
+                                                    (void *)config->database, NULL);
     g_string_assign(statement, checked);
 }
 
 G_GNUC_PRINTF(2, 0)
-static struct cursor run(struct link *link, const char *format, va_list arguments)
+static struct cursor run(struct connection *conn, const char *format, va_list arguments)
 {
     g_autoptr(GString) statement = g_string_new("");
     g_string_vprintf(statement, format, arguments);
-    if (address_can_spare_replica(link->address))
-        add_keeper_check(link->address, statement);
-    transport_post(link, (struct statement){read_settings(link->address),
+    if (can_use_majority(conn->config))
+        add_keeper_check(conn->config, statement);
+    transport_post(conn, (struct statement){read_settings(conn->config),
                                             .body = g_string_append(statement, " FORMAT RowBinary")});
-    return cursor_over(link->reply->str, link->error ? 0 : link->reply->len);
+    return cursor_over(conn->reply->str, conn->error ? 0 : conn->reply->len);
 }
 
-struct cursor link_select(struct link *link, const char *format, ...)
+struct cursor connection_select(struct connection *conn, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct cursor rows = run(link, format, arguments);
+    struct cursor rows = run(conn, format, arguments);
     va_end(arguments);
     return rows;
 }
 
-int64_t link_number(struct link *link, const char *format, ...)
+int64_t connection_number(struct connection *conn, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct cursor rows = run(link, format, arguments);
+    struct cursor rows = run(conn, format, arguments);
     va_end(arguments);
     return row_int(&rows);
 }
 
-static long change_tables(struct link *link, const char *timeout, const char *text)
+static long change_tables(struct connection *conn, const char *timeout, const char *text)
 {
     g_autoptr(GString) body = g_string_new(text);
-    return transport_post(link, (struct statement){timeout, .body = body});
+    return transport_post(conn, (struct statement){timeout, .body = body});
 }
 
-void link_execute(struct link *link, const char *statement)
+void connection_execute(struct connection *conn, const char *statement)
 {
-    change_tables(link, "&distributed_ddl_task_timeout=40", statement);
+    change_tables(conn, "&distributed_ddl_task_timeout=40", statement);
 }
 
-void link_enqueue(struct link *link, const char *statement)
+void connection_enqueue(struct connection *conn, const char *statement)
 {
-    if (change_tables(link, "&distributed_ddl_task_timeout=5", statement) == TIMEOUT_EXCEEDED)
-        g_clear_error(&link->error);
+    if (change_tables(conn, "&distributed_ddl_task_timeout=5", statement) == TIMEOUT_EXCEEDED)
+        g_clear_error(&conn->error);
 }
 
-void link_choose_settings(struct link *link)
+void connection_choose_settings(struct connection *conn)
 {
     SCOPED_ARENA(arena);
-    for (struct cursor rows = link_select(link, "SELECT name FROM system.settings");
-         link_next(link, &rows);) {
+    for (struct cursor rows = connection_select(conn, "SELECT name FROM system.settings");
+         connection_next(conn, &rows);) {
         const char *name = row_text(&rows, &arena);
         for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
             if (strcmp(name, settings[i][0]) == 0)
-                g_string_append_printf(link->address->settings, "&%s=%s", name, settings[i][1]);
+                g_string_append_printf(conn->config->settings, "&%s=%s", name, settings[i][1]);
     }
 }
 
-bool link_next(struct link *link, const struct cursor *rows)
+bool connection_next(struct connection *conn, const struct cursor *rows)
 {
     if (rows->damaged)
-        link_fail(link, FAILURE_INTERNAL, "ClickHouse's rows do not decode; have its tables been changed?");
-    return !link->error && cursor_size(*rows) > 0;
+        connection_fail(conn, FAILURE_INTERNAL,
+                        "ClickHouse's rows do not decode; have its tables been changed?");
+    return !conn->error && cursor_size(*rows) > 0;
 }
 
-static long insert(struct link *link, const char *table, const GString *rows, int64_t quorum, int timeout_ms)
+static long insert(struct connection *conn, const char *table, const GString *rows, int64_t quorum,
+                   int timeout_ms)
 {
     SCOPED_ARENA(arena);
     return transport_post(
-        link, (struct statement){
+        conn, (struct statement){
                   arena_printf(&arena, "&insert_quorum=" SQL_INT "&insert_quorum_timeout=%d",
                                quorum > 1 ? quorum : 0, timeout_ms),
-                  arena_printf(&arena, "%s%s", table, link->address->inserts_locally ? "_local" : ""), rows});
+                  arena_printf(&arena, "%s%s", table, conn->config->inserts_locally ? "_local" : ""), rows});
 }
 
 /* Returns false if a replica is away or behind, and otherwise true, whether or not the insert has failed. */
-static bool insert_on_all(struct link *link, const char *table, const GString *rows, int64_t replicas)
+static bool insert_on_all(struct connection *conn, const char *table, const GString *rows, int64_t replicas)
 {
-    struct address *address = link->address;
-    if (g_get_monotonic_time() < address->majority_until_us)
+    struct clickhouse_config *config = conn->config;
+    if (g_get_monotonic_time() < config->majority_until_us)
         return false;
-    long code = insert(link, table, rows, replicas, CUT_OFF_MS);
+    long code = insert(conn, table, rows, replicas, KEEPER_LOSS_MS);
     if (code != TOO_FEW_LIVE_REPLICAS && code != UNKNOWN_STATUS_OF_INSERT)
         return true;
-    g_clear_error(&link->error);
-    address->majority_until_us =
+    g_clear_error(&conn->error);
+    config->majority_until_us =
         g_get_monotonic_time() + (code == TOO_FEW_LIVE_REPLICAS ? AWAY_US : BEHIND_US);
     return false;
 }
 
-void link_begin_insert(struct link *link, const char *table, GString *rows)
+void connection_begin_insert(struct connection *conn, const char *table, GString *rows)
 {
-    if (rows->len > 0 && !link->error) {
-        int64_t replicas = link->address->replicas;
-        if (!address_can_spare_replica(link->address)) {
-            insert(link, table, rows, replicas, QUORUM_TIMEOUT_MS);
-        } else if (!insert_on_all(link, table, rows, replicas)) {
-            insert(link, table, rows, replicas / 2 + 1, QUORUM_TIMEOUT_MS);
-            if (!link->error)
-                link->settled_us = g_get_monotonic_time() + SETTLE_US;
+    if (rows->len > 0 && !conn->error) {
+        int64_t replicas = conn->config->replicas;
+        if (!can_use_majority(conn->config)) {
+            insert(conn, table, rows, replicas, QUORUM_TIMEOUT_MS);
+        } else if (!insert_on_all(conn, table, rows, replicas)) {
+            insert(conn, table, rows, replicas / 2 + 1, QUORUM_TIMEOUT_MS);
+            if (!conn->error)
+                conn->visible_us = g_get_monotonic_time() + VISIBLE_AFTER_US;
         }
     }
     g_string_truncate(rows, 0);
 }
 
-void link_insert(struct link *link, const char *table, GString *rows)
+void connection_insert(struct connection *conn, const char *table, GString *rows)
 {
-    link_begin_insert(link, table, rows);
-    int64_t wait_us = link->settled_us - g_get_monotonic_time();
+    connection_begin_insert(conn, table, rows);
+    int64_t wait_us = conn->visible_us - g_get_monotonic_time();
     if (wait_us > 0)
         g_usleep(wait_us);
 }

@@ -13,53 +13,55 @@
 
 #define SQL_INT "%" PRId64
 
-/* Where a majority may do, a replica that lacks an insert of this age is not read. So after SETTLE_US, which
- * allows for the nodes' clocks to differ, whichever one is read has it. */
+/* Where a majority may do, a replica that lacks an insert of this age is not read. So after VISIBLE_AFTER_US,
+ * which allows for the nodes' clocks to differ, whichever one is read has it. */
 #define MAX_LAG_S 2
-#define SETTLE_US (MAX_LAG_S * G_TIME_SPAN_SECOND + 500 * G_TIME_SPAN_MILLISECOND)
+#define VISIBLE_AFTER_US (MAX_LAG_S * G_TIME_SPAN_SECOND + 500 * G_TIME_SPAN_MILLISECOND)
 
-struct link {
-    struct address *address;
+struct connection {
+    struct clickhouse_config *config;
     void *curl;
     struct curl_slist *headers;
-    bool is_outside; /* Of the database, which may not exist yet. */
+    bool without_database; /* Of the database, which may not exist yet. */
     GString *reply;
     size_t most_reply_bytes;
     GError *error;
-    int64_t settled_us; /* When every read will find the inserts that have been begun. */
+    int64_t visible_us; /* When every read will find the inserts that have been begun. */
 };
 
-struct link *link_create(struct address *address, size_t most_reply_bytes);
-void link_destroy(struct link *link);
+struct connection *connection_create(struct clickhouse_config *config, size_t most_reply_bytes);
+void connection_destroy(struct connection *conn);
 
 /* Once, before the address has other links. */
-void link_choose_settings(struct link *link);
+void connection_choose_settings(struct connection *conn);
 
 /* The rows last until the next statement. */
-G_GNUC_PRINTF(2, 3) struct cursor link_select(struct link *link, const char *format, ...);
+G_GNUC_PRINTF(2, 3) struct cursor connection_select(struct connection *conn, const char *format, ...);
 
 /* Whether there is another row. Raises the error if the last one was cut short. */
-bool link_next(struct link *link, const struct cursor *rows);
+bool connection_next(struct connection *conn, const struct cursor *rows);
 
 /* The first column of the first row, which is a 64-bit integer; or 0 if there is none. */
-G_GNUC_PRINTF(2, 3) int64_t link_number(struct link *link, const char *format, ...);
+G_GNUC_PRINTF(2, 3) int64_t connection_number(struct connection *conn, const char *format, ...);
 
 /* Of a CREATE or an ALTER. The first fails unless every node has run it; the second leaves it in the queue of
  * those that are away. */
-void link_execute(struct link *link, const char *statement);
-void link_enqueue(struct link *link, const char *statement);
+void connection_execute(struct connection *conn, const char *statement);
+void connection_enqueue(struct connection *conn, const char *statement);
 
 /* Returns once every read will find the rows, which have all the table's columns in order. Empties them. */
-void link_insert(struct link *link, const char *table, GString *rows);
+void connection_insert(struct connection *conn, const char *table, GString *rows);
 
-/* The same, but a read may miss them until the link's next link_insert has returned. They share its wait. */
-void link_begin_insert(struct link *link, const char *table, GString *rows);
+/* The same, but a read may miss them until the link's next connection_insert has returned. They share its
+ * wait. */
+void connection_begin_insert(struct connection *conn, const char *table, GString *rows);
 
 /* Raises the error, unless there is one already. */
-G_GNUC_PRINTF(3, 4) void link_fail(struct link *link, enum failure failure, const char *format, ...);
+G_GNUC_PRINTF(3, 4)
+void connection_fail(struct connection *conn, enum failure failure, const char *format, ...);
 
 /* Reports the error, and clears it. */
-MUST_USE bool link_end(struct link *link, GError **error);
+MUST_USE bool connection_end(struct connection *conn, GError **error);
 
 /* A String is what blob_put_bytes writes, and an Array is a varint count and then its elements. */
 void row_put_ints(GString *rows, const int64_t *values, size_t count);

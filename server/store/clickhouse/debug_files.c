@@ -4,13 +4,13 @@
 #include "store/clickhouse/backend.h"
 #include "symbols/block.h"
 
-GArray *debug_files_read(struct link *link, struct arena *arena)
+GArray *debug_files_read(struct connection *conn, struct arena *arena)
 {
     GArray *files = arena_array(arena, sizeof(struct debug_file));
-    struct cursor rows = link_select(
-        link,
+    struct cursor rows = connection_select(
+        conn,
         "SELECT * FROM debug_files ORDER BY build_id, level DESC, function_count DESC, stored_ms DESC, id");
-    while (link_next(link, &rows)) {
+    while (connection_next(conn, &rows)) {
         const char *build_id = row_text(&rows, arena), *name = row_text(&rows, arena);
         int64_t row[6];
         row_ints(&rows, row, G_N_ELEMENTS(row));
@@ -23,9 +23,9 @@ GArray *debug_files_read(struct link *link, struct arena *arena)
     return files;
 }
 
-int64_t debug_files_stamp(struct link *link)
+int64_t debug_files_stamp(struct connection *conn)
 {
-    return link_number(link, "SELECT sum(id) FROM debug_files");
+    return connection_number(conn, "SELECT sum(id) FROM debug_files");
 }
 
 static int compare_names(const void *left, const void *right)
@@ -49,55 +49,55 @@ static void choose(const GArray *all, struct arena *arena, const char *build_id,
 
 /* A query asks after every module of its profiles, and most have no file. So it reads the whole list, once.
  */
-void cluster_list_debug_files(struct snapshot *snapshot, struct arena *arena, const char *build_id,
-                              GArray *out)
+void clickhouse_list_debug_files(struct snapshot *base, struct arena *arena, const char *build_id,
+                                 GArray *out)
 {
-    struct visit *visit = visit_of(snapshot);
-    if (!visit->debug_files)
-        visit->debug_files = debug_files_read(visit->link, &visit->lasting);
-    choose(visit->debug_files, arena, build_id, out);
+    struct clickhouse_snapshot *snapshot = snapshot_of(base);
+    if (!snapshot->debug_files)
+        snapshot->debug_files = debug_files_read(snapshot->conn, &snapshot->catalog_arena);
+    choose(snapshot->debug_files, arena, build_id, out);
 }
 
-static struct cursor find_blob(struct snapshot *snapshot, int64_t file_id, int content, size_t position)
+static struct cursor find_blob(struct snapshot *base, int64_t file_id, int content, size_t position)
 {
-    struct cursor rows = link_select(visit_of(snapshot)->link,
-                                     "SELECT data FROM blobs WHERE service = 0 AND origin = " SQL_INT
-                                     " AND content = %d AND stacks = 0 AND position = %zu LIMIT 1",
-                                     file_id, content, position);
+    struct cursor rows = connection_select(snapshot_of(base)->conn,
+                                           "SELECT data FROM blobs WHERE service = 0 AND origin = " SQL_INT
+                                           " AND content = %d AND stacks = 0 AND position = %zu LIMIT 1",
+                                           file_id, content, position);
     return cursor_bytes(&rows);
 }
 
-struct cursor cluster_find_debug_directory(struct snapshot *snapshot, int64_t file_id)
+struct cursor clickhouse_find_debug_directory(struct snapshot *base, int64_t file_id)
 {
-    return find_blob(snapshot, file_id, CONTENT_DEBUG_DIRECTORY, 0);
+    return find_blob(base, file_id, CONTENT_DEBUG_DIRECTORY, 0);
 }
 
-struct cursor cluster_find_debug_block(struct snapshot *snapshot, int64_t file_id, size_t number)
+struct cursor clickhouse_find_debug_block(struct snapshot *base, int64_t file_id, size_t number)
 {
-    return find_blob(snapshot, file_id, CONTENT_DEBUG_BLOCK, number);
+    return find_blob(base, file_id, CONTENT_DEBUG_BLOCK, number);
 }
 
-static void insert_file(struct link *link, const struct debug_file *file, struct cursor directory,
+static void insert_file(struct connection *conn, const struct debug_file *file, struct cursor directory,
                         const GArray *blocks)
 {
     g_autoptr(GString) rows = g_string_new("");
-    struct owner owner = {0, file->stored_ms, file->id};
+    struct blob_owner owner = {0, file->stored_ms, file->id};
     blob_put_row(rows, owner, (struct pending_blob){.content = CONTENT_DEBUG_DIRECTORY, .data = directory});
     for (guint i = 0; i < blocks->len; i++)
         blob_put_row(rows, owner,
                      (struct pending_blob){0, i, CONTENT_DEBUG_BLOCK,
                                            .data = g_array_index(blocks, struct block, i).data});
-    link_insert(link, "blobs", rows);
+    connection_insert(conn, "blobs", rows);
     row_put_text(rows, file->build_id);
     row_put_text(rows, file->name);
     ROW_PUT(rows, file->level, file->function_count, file->size_bytes, file->stored_ms, file->code_bias,
             file->id);
-    link_insert(link, "debug_files", rows);
+    connection_insert(conn, "debug_files", rows);
 }
 
 /* Those that have named frames of the build, and all above them. But if the file has been sent before, a
  * rollup that was made well after that has used it. */
-static void mark_rollups(struct link *link, struct arena *arena, const GArray *files,
+static void mark_rollups(struct connection *conn, struct arena *arena, const GArray *files,
                          const struct debug_file *file)
 {
     int64_t first_ms = file->stored_ms;
@@ -105,37 +105,38 @@ static void mark_rollups(struct link *link, struct arena *arena, const GArray *f
         if (g_array_index(files, struct debug_file, i).id == file->id)
             first_ms = MIN(first_ms, g_array_index(files, struct debug_file, i).stored_ms);
     struct marks *marks = marks_create(arena);
-    struct cursor rows = link_select(link,
-                                     "SELECT level, service, time_ms FROM rollups WHERE level >= %d "
-                                     "AND has(builds, toInt64(" SQL_INT
-                                     ")) GROUP BY level, service, time_ms HAVING max(made_ms) < " SQL_INT,
-                                     FIRST_NAMED_LEVEL, catalog_key(file->build_id), first_ms + GRACE_MS);
-    while (link_next(link, &rows)) {
+    struct cursor rows =
+        connection_select(conn,
+                          "SELECT level, service, time_ms FROM rollups WHERE level >= %d "
+                          "AND has(builds, toInt64(" SQL_INT
+                          ")) GROUP BY level, service, time_ms HAVING max(made_ms) < " SQL_INT,
+                          FIRST_NAMED_LEVEL, catalog_key(file->build_id), first_ms + GRACE_MS);
+    while (connection_next(conn, &rows)) {
         int64_t row[3];
         row_ints(&rows, row, G_N_ELEMENTS(row));
         marks_add(marks, row[1], row[0], (struct span){row[2], row[2] + 1}, 0);
     }
-    marks_insert(marks, link);
+    marks_insert(marks, conn);
 }
 
-bool cluster_put_debug_file(struct database *database, struct arena *arena, struct debug_file *file,
-                            struct cursor directory, const GArray *blocks, bool *stored, GError **error)
+bool clickhouse_put_debug_file(struct database *database, struct arena *arena, struct debug_file *file,
+                               struct cursor directory, const GArray *blocks, bool *stored, GError **error)
 {
-    struct link *link = cluster_take_link((struct cluster *)database);
+    struct connection *conn = pool_take((struct clickhouse_store *)database);
     GArray *found = arena_array(arena, sizeof(struct debug_file));
-    const GArray *files = debug_files_read(link, arena);
+    const GArray *files = debug_files_read(conn, arena);
     choose(files, arena, file->build_id, found);
     const struct debug_file *old = found->len > 0 ? &g_array_index(found, struct debug_file, 0) : NULL;
     GString *rows = arena_string(arena);
     catalog_put_event(rows, "build", catalog_key(file->build_id), 0,
-                      span_around(time_now_ms(), STRETCH_MS).until_ms);
-    link_insert(link, "catalog", rows);
-    *stored = !old || !debug_file_tells_more(old, file);
+                      span_around(time_now_ms(), DICTIONARY_SPAN_MS).until_ms);
+    connection_insert(conn, "catalog", rows);
+    *stored = !old || !debug_file_is_better(old, file);
     if (*stored) {
-        insert_file(link, file, directory, blocks);
-        mark_rollups(link, arena, files, file);
+        insert_file(conn, file, directory, blocks);
+        mark_rollups(conn, arena, files, file);
     } else {
         *file = *old;
     }
-    return cluster_return_link((struct cluster *)database, link, error);
+    return pool_return((struct clickhouse_store *)database, conn, error);
 }

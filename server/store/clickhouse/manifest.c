@@ -13,25 +13,25 @@ int64_t random_id(void)
 
 int64_t dictionary_new_id(int64_t from_ms)
 {
-    return from_ms / STRETCH_MS << DICTIONARY_RANDOM_BITS |
+    return from_ms / DICTIONARY_SPAN_MS << DICTIONARY_RANDOM_BITS |
            (random_id() & ((INT64_C(1) << DICTIONARY_RANDOM_BITS) - 1));
 }
 
 int64_t dictionary_from_ms(int64_t id)
 {
-    return (id >> DICTIONARY_RANDOM_BITS) * STRETCH_MS;
+    return (id >> DICTIONARY_RANDOM_BITS) * DICTIONARY_SPAN_MS;
 }
 
-void blob_put_row(GString *rows, struct owner owner, struct pending_blob blob)
+void blob_put_row(GString *rows, struct blob_owner owner, struct pending_blob blob)
 {
     ROW_PUT(rows, owner.service_id, owner.time_ms, owner.origin, blob.content, blob.dictionary_id,
             blob.position);
     blob_put_bytes(rows, blob.data.at, cursor_size(blob.data));
 }
 
-void manifest_add(GString *manifest, GString *rows, struct owner owner, struct pending_blob blob)
+void manifest_add(GString *manifest, GString *rows, struct blob_owner owner, struct pending_blob blob)
 {
-    bool is_inline = entry_is_inline(&(struct entry){.content = blob.content});
+    bool is_inline = entry_is_inline(&(struct manifest_entry){.content = blob.content});
     struct cursor summary = is_inline ? blob.data : blob.summary;
     blob_put_varint(manifest, blob.dictionary_id);
     blob_put_varint(manifest, blob.position);
@@ -42,9 +42,9 @@ void manifest_add(GString *manifest, GString *rows, struct owner owner, struct p
         blob_put_row(rows, owner, blob);
 }
 
-static struct entry take_entry(struct cursor *bytes)
+static struct manifest_entry take_entry(struct cursor *bytes)
 {
-    struct entry entry = {.stacks_id = (int64_t)cursor_index(bytes, INT64_MAX)};
+    struct manifest_entry entry = {.stacks_id = (int64_t)cursor_index(bytes, INT64_MAX)};
     entry.position = cursor_index(bytes, UINT32_MAX);
     entry.content = (int64_t)cursor_signed(bytes);
     entry.size_bytes = cursor_index(bytes, UINT32_MAX);
@@ -52,7 +52,7 @@ static struct entry take_entry(struct cursor *bytes)
     return entry;
 }
 
-static int compare_series(const struct entry *a, const struct entry *b)
+static int compare_series(const struct manifest_entry *a, const struct manifest_entry *b)
 {
     int order = amount_descending(b->stacks_id, a->stacks_id);
     return order ? order : amount_descending(b->position, a->position);
@@ -60,7 +60,7 @@ static int compare_series(const struct entry *a, const struct entry *b)
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct manifest_entry *a = left, *b = right;
     return compare_series(a, b) ? compare_series(a, b) : amount_descending(b->content, a->content);
 }
 
@@ -69,17 +69,19 @@ bool manifest_decode(struct cursor bytes, struct arena *arena, struct manifest *
     struct cursor copy = blob_copy(arena, bytes);
     for (out->count = 0; cursor_size(bytes) > 0 && !bytes.damaged; out->count++)
         take_entry(&bytes);
-    out->entries = ARENA_NEW(arena, struct entry, out->count);
+    out->entries = ARENA_NEW(arena, struct manifest_entry, out->count);
     for (size_t i = 0; i < out->count; i++)
         out->entries[i] = take_entry(&copy);
     qsort(out->entries, out->count, sizeof *out->entries, compare_entries);
     return !bytes.damaged;
 }
 
-struct entry *manifest_find_series(const struct manifest *manifest, struct series_key key, struct entry **end)
+struct manifest_entry *manifest_find_series(const struct manifest *manifest, struct series_key key,
+                                            struct manifest_entry **end)
 {
     /* An upload has one dictionary, and a rollup's own is its 0. */
-    const struct entry sought = {key.origin > 0 ? 0 : MAX(key.stacks_id, 0), .position = key.position};
+    const struct manifest_entry sought = {key.origin > 0 ? 0 : MAX(key.stacks_id, 0),
+                                          .position = key.position};
     size_t low = 0, high = manifest->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -94,9 +96,9 @@ struct entry *manifest_find_series(const struct manifest *manifest, struct serie
     return manifest->entries + low;
 }
 
-struct entry *manifest_find(const struct manifest *manifest, struct series_key key, int64_t content)
+struct manifest_entry *manifest_find(const struct manifest *manifest, struct series_key key, int64_t content)
 {
-    for (struct entry *end, *entry = manifest_find_series(manifest, key, &end); entry < end; entry++)
+    for (struct manifest_entry *end, *entry = manifest_find_series(manifest, key, &end); entry < end; entry++)
         if (entry->content == content)
             return entry;
     return NULL;

@@ -15,7 +15,7 @@ enum {
 };
 
 /* Whose a row of `vectors` or `blobs` is. */
-struct owner {
+struct blob_owner {
     int64_t service_id, time_ms, origin;
 };
 
@@ -27,12 +27,12 @@ int64_t dictionary_new_id(int64_t from_ms);
 int64_t dictionary_from_ms(int64_t id);
 
 /* Appends a row for either table. */
-void blob_put_row(GString *rows, struct owner owner, struct pending_blob blob);
+void blob_put_row(GString *rows, struct blob_owner owner, struct pending_blob blob);
 
 /* Lists the blob, and appends its row. But a roster is always wanted, and goes in the manifest itself. */
-void manifest_add(GString *manifest, GString *rows, struct owner owner, struct pending_blob blob);
+void manifest_add(GString *manifest, GString *rows, struct blob_owner owner, struct pending_blob blob);
 
-struct entry {
+struct manifest_entry {
     int64_t stacks_id, content;
     uint32_t position, size_bytes;
     struct cursor summary;
@@ -45,22 +45,22 @@ struct entry {
 
 struct manifest {
     int64_t key; /* As in struct series_key. */
-    struct owner owner;
+    struct blob_owner owner;
     size_t count;
-    struct entry *entries; /* By stacks, position and content. */
+    struct manifest_entry *entries; /* By stacks, position and content. */
 };
 
-static inline bool entry_is_inline(const struct entry *entry)
+static inline bool entry_is_inline(const struct manifest_entry *entry)
 {
-    return entry->content == CONTENT_SERIES || entry->content == CONTENT_COHORTS;
+    return entry->content == CONTENT_SERIES || entry->content == CONTENT_GROUPS;
 }
 
 /* Sets the last two members, from a copy of the bytes in the arena. */
 MUST_USE bool manifest_decode(struct cursor bytes, struct arena *arena, struct manifest *out);
 
 /* The entries of one series are those from the result up to *end. */
-struct entry *manifest_find_series(const struct manifest *manifest, struct series_key key,
-                                   struct entry **end);
+struct manifest_entry *manifest_find_series(const struct manifest *manifest, struct series_key key,
+                                            struct manifest_entry **end);
 
 /* NULL if there is none. */
-struct entry *manifest_find(const struct manifest *manifest, struct series_key key, int64_t content);
+struct manifest_entry *manifest_find(const struct manifest *manifest, struct series_key key, int64_t content);

@@ -2,66 +2,66 @@
  */
 #include "store/clickhouse/backend.h"
 
-static struct owner owner_of(struct draft *draft)
+static struct blob_owner owner_of(struct rollup_writer *writer)
 {
-    draft->id = draft->id ? draft->id : random_id();
-    return (struct owner){draft->stale.service_id, draft->stale.span.from_ms, draft->id};
+    writer->id = writer->id ? writer->id : random_id();
+    return (struct blob_owner){writer->stale.service_id, writer->stale.span.from_ms, writer->id};
 }
 
-static GString *take_rows(struct draft *draft, struct arena *arena)
+static GString *take_rows(struct rollup_writer *writer, struct arena *arena)
 {
     GString *rows = arena_string(arena);
-    for (size_t i = 0; i < draft->blobs->len; i++)
-        manifest_add(draft->written, rows, owner_of(draft),
-                     g_array_index(draft->blobs, struct pending_blob, i));
+    for (size_t i = 0; i < writer->blobs->len; i++)
+        manifest_add(writer->written, rows, owner_of(writer),
+                     g_array_index(writer->blobs, struct pending_blob, i));
     return rows;
 }
 
-bool cluster_write_draft(struct database *database, struct draft *draft, GError **error)
+bool clickhouse_write_rollup_blobs(struct database *database, struct rollup_writer *writer, GError **error)
 {
     SCOPED_ARENA(arena);
-    struct link *link = cluster_take_link((struct cluster *)database);
-    link_insert(link, "blobs", take_rows(draft, &arena));
-    return cluster_return_link((struct cluster *)database, link, error);
+    struct connection *conn = pool_take((struct clickhouse_store *)database);
+    connection_insert(conn, "blobs", take_rows(writer, &arena));
+    return pool_return((struct clickhouse_store *)database, conn, error);
 }
 
-static void put_rollup(GString *rows, struct draft *draft, const char *hidden)
+static void put_rollup(GString *rows, struct rollup_writer *writer, const char *hidden)
 {
-    const struct stale *stale = &draft->stale;
+    const struct stale_rollup *stale = &writer->stale;
     /* With neither a token nor a series, a merge would take the row for empty. */
-    ROW_PUT(rows, stale->level, stale->service_id, stale->span.from_ms, owner_of(draft).origin, 0, 1,
-            stale->stamp, hidden != NULL, time_now_ms(), draft_cost_ms(draft));
+    ROW_PUT(rows, stale->level, stale->service_id, stale->span.from_ms, owner_of(writer).origin, 0, 1,
+            stale->stamp, hidden != NULL, time_now_ms(), rollup_writer_cost_ms(writer));
     row_put_text(rows, hidden ? hidden : "");
-    uint32_t count = hidden && draft->builds ? intern_count(draft->builds) : 0;
+    uint32_t count = hidden && writer->builds ? intern_count(writer->builds) : 0;
     blob_put_varint(rows, count);
     for (uint32_t i = 0; i < count; i++)
-        ROW_PUT(rows, catalog_key(intern_get(draft->builds, i).bytes));
+        ROW_PUT(rows, catalog_key(intern_get(writer->builds, i).bytes));
 }
 
 /* An upload has marked every level, so there is no next one to mark. */
-bool cluster_publish(struct database *database, struct draft *draft, const char *hidden,
-                     const struct stale *next, GError **error)
+bool clickhouse_publish_rollup(struct database *database, struct rollup_writer *writer, const char *hidden,
+                               const struct stale_rollup *next, GError **error)
 {
     (void)next;
     SCOPED_ARENA(arena);
-    struct cluster *cluster = (struct cluster *)database;
-    struct link *link = cluster_take_link(cluster);
-    GString *rows = take_rows(draft, &arena);
-    blob_put_row(rows, owner_of(draft),
+    struct clickhouse_store *store = (struct clickhouse_store *)database;
+    struct connection *conn = pool_take(store);
+    GString *rows = take_rows(writer, &arena);
+    blob_put_row(rows, owner_of(writer),
                  (struct pending_blob){.content = CONTENT_MANIFEST,
-                                       .data = cursor_over(draft->written->str, draft->written->len)});
+                                       .data = cursor_over(writer->written->str, writer->written->len)});
     if (hidden)
-        link_insert(link, "blobs", rows);
-    put_rollup(g_string_truncate(rows, 0), draft, hidden);
-    link_insert(link, "rollups", rows);
+        connection_insert(conn, "blobs", rows);
+    put_rollup(g_string_truncate(rows, 0), writer, hidden);
+    connection_insert(conn, "rollups", rows);
 
     /* A debug file that came meanwhile found no rollup to mark. */
-    if (hidden && draft->builds && debug_files_stamp(link) != cluster->debug_stamp) {
+    if (hidden && writer->builds && debug_files_stamp(conn) != store->debug_stamp) {
         struct marks *marks = marks_create(&arena);
-        marks_add(marks, draft->stale.service_id, draft->stale.level, draft->stale.span, 0);
-        marks_insert(marks, link);
+        marks_add(marks, writer->stale.service_id, writer->stale.level, writer->stale.span, 0);
+        marks_insert(marks, conn);
     }
-    if (!link->error)
-        survey_advance(cluster->survey);
-    return cluster_return_link(cluster, link, error);
+    if (!conn->error)
+        stale_queue_pop(store->stale_queue);
+    return pool_return(store, conn, error);
 }

@@ -10,24 +10,24 @@ struct listed_rollup {
     int64_t id;
     struct span span;
     const char *hidden; /* Serialized. */
-    bool is_outdated;
+    bool is_old_version;
 };
 
 /* A cell's marks come first, and then its rollups in the order in which the janitor would keep them. */
-static void read_listing(struct visit *visit, struct listing *listing)
+static void read_listing(struct clickhouse_snapshot *snapshot, struct rollup_listing *listing)
 {
-    struct cursor rows = link_select(
-        visit->link,
+    struct cursor rows = connection_select(
+        snapshot->conn,
         "SELECT level, time_ms, id, token, stamp, is_whole, hidden FROM rollups"
         " WHERE level IN (%s) AND service = " SQL_INT " AND time_ms >= " SQL_INT " AND time_ms < " SQL_INT
         " AND (level >= %d OR time_ms < " SQL_INT " OR time_ms >= " SQL_INT ")"
         " ORDER BY level, time_ms, id != 0, made_ms DESC, id",
-        levels_from(&visit->arena, 0, LEVEL_COUNT), listing->service_id, listing->span.from_ms,
+        levels_from(&snapshot->arena, 0, LEVEL_COUNT), listing->service_id, listing->span.from_ms,
         listing->span.until_ms, FIRST_HOURLY_LEVEL, listing->middle.from_ms, listing->middle.until_ms);
     struct cell cell = {.level = -1};
     uint64_t sum = 0;
     bool is_found = false;
-    while (link_next(visit->link, &rows)) {
+    while (connection_next(snapshot->conn, &rows)) {
         enum {
             LEVEL,
             FROM_MS,
@@ -49,98 +49,101 @@ static void read_listing(struct visit *visit, struct listing *listing)
         if (is_found || !row[IS_WHOLE] || version > ROLLUP_VERSION)
             continue;
         struct listed_rollup rollup = {row[ID], cell_span(cell),
-                                       (const char *)blob_copy(&visit->arena, hidden).at,
+                                       (const char *)blob_copy(&snapshot->arena, hidden).at,
                                        version < ROLLUP_VERSION};
         g_array_append_val(listing->by_level[cell.level], rollup);
         is_found = true;
     }
 }
 
-static bool covers(const struct listing *listing, unsigned level, struct span span)
+static bool covers(const struct rollup_listing *listing, unsigned level, struct span span)
 {
     return listing->span.from_ms <= span.from_ms && listing->span.until_ms >= span.until_ms &&
            (level >= FIRST_HOURLY_LEVEL || span.until_ms <= listing->middle.from_ms ||
             span.from_ms >= listing->middle.until_ms);
 }
 
-static const GArray *list_level(struct visit *visit, int64_t service_id, unsigned level, struct span span)
+static const GArray *list_level(struct clickhouse_snapshot *snapshot, int64_t service_id, unsigned level,
+                                struct span span)
 {
-    for (size_t i = 0; i < visit->listings->len; i++) {
-        const struct listing *known = &g_array_index(visit->listings, struct listing, i);
+    for (size_t i = 0; i < snapshot->listings->len; i++) {
+        const struct rollup_listing *known = &g_array_index(snapshot->listings, struct rollup_listing, i);
         if (known->service_id == service_id && covers(known, level, span))
             return known->by_level[level];
     }
-    struct listing listing = {service_id, .span = span};
+    struct rollup_listing listing = {service_id, .span = span};
     int64_t end_ms = MIN(span.until_ms, time_now_ms());
     if (end_ms - span.from_ms > DAY_MS && level >= FIRST_HOURLY_LEVEL)
         listing.middle = (struct span){span.from_ms + END_MS, end_ms - END_MS};
     for (size_t i = 0; i < LEVEL_COUNT; i++)
-        listing.by_level[i] = arena_array(&visit->arena, sizeof(struct listed_rollup));
-    read_listing(visit, &listing);
-    g_array_append_val(visit->listings, listing);
+        listing.by_level[i] = arena_array(&snapshot->arena, sizeof(struct listed_rollup));
+    read_listing(snapshot, &listing);
+    g_array_append_val(snapshot->listings, listing);
     return listing.by_level[level];
 }
 
 /* Gauges that have been dropped reach past the horizon. */
-static int64_t first_usable_ms(const struct visit *visit, const struct service *service)
+static int64_t first_usable_ms(const struct clickhouse_snapshot *snapshot, const struct service *service)
 {
-    for (size_t i = 0; i < service->metric_count && visit->horizon_ms > 0; i++)
+    for (size_t i = 0; i < service->metric_count && snapshot->horizon_ms > 0; i++)
         if (service->metrics[i].longest_span_ms > 0)
-            return visit->horizon_ms + MAX_ROLLED_GAUGE_MS;
-    return visit->horizon_ms;
+            return snapshot->horizon_ms + MAX_ROLLED_GAUGE_MS;
+    return snapshot->horizon_ms;
 }
 
-void cluster_list_rollups(struct snapshot *snapshot, struct arena *arena, const struct service *service,
-                          unsigned level, struct span span, GArray *out)
+void clickhouse_list_rollups(struct snapshot *base, struct arena *arena, const struct service *service,
+                             unsigned level, struct span span, GArray *out)
 {
-    span.from_ms = MAX(span.from_ms, first_usable_ms(visit_of(snapshot), service));
+    span.from_ms = MAX(span.from_ms, first_usable_ms(snapshot_of(base), service));
     if (span.from_ms >= span.until_ms)
         return;
-    const GArray *all = list_level(visit_of(snapshot), service->id, level, span);
+    const GArray *all = list_level(snapshot_of(base), service->id, level, span);
     for (size_t i = 0; i < all->len; i++) {
         const struct listed_rollup *listed = &g_array_index(all, struct listed_rollup, i);
         if (listed->span.from_ms < span.from_ms || listed->span.until_ms > span.until_ms)
             continue;
         struct rollup rollup = {listed->id, listed->span, labels_deserialize(arena, listed->hidden),
-                                listed->is_outdated};
+                                listed->is_old_version};
         g_array_append_val(out, rollup);
     }
 }
 
-static bool has_manifest(const struct visit *visit, int64_t rollup_id)
+static bool has_manifest(const struct clickhouse_snapshot *snapshot, int64_t rollup_id)
 {
-    return g_hash_table_contains(visit->manifests, &(int64_t){-rollup_id});
+    return g_hash_table_contains(snapshot->manifests, &(int64_t){-rollup_id});
 }
 
-static void read_manifests(struct visit *visit, const struct rollup *rollups, size_t count)
+static void read_manifests(struct clickhouse_snapshot *snapshot, const struct rollup *rollups, size_t count)
 {
     SCOPED_ARENA(scratch);
     struct sql_set times = sql_set_create(&scratch), ids = sql_set_create(&scratch);
     for (size_t i = 0; i < count; i++) {
-        if (has_manifest(visit, rollups[i].id))
+        if (has_manifest(snapshot, rollups[i].id))
             continue;
         sql_set_add(times, rollups[i].span.from_ms);
         sql_set_add(ids, rollups[i].id);
     }
     if (ids.text->len == 0)
         return;
-    struct cursor rows = link_select(visit->link,
-                                     "SELECT time_ms, origin, data FROM blobs PREWHERE service = " SQL_INT
-                                     " AND time_ms IN (%s) AND origin IN (%s) AND content = %d",
-                                     visit->service_id, times.text->str, ids.text->str, CONTENT_MANIFEST);
-    while (link_next(visit->link, &rows)) {
+    struct cursor rows =
+        connection_select(snapshot->conn,
+                          "SELECT time_ms, origin, data FROM blobs PREWHERE service = " SQL_INT
+                          " AND time_ms IN (%s) AND origin IN (%s) AND content = %d",
+                          snapshot->service_id, times.text->str, ids.text->str, CONTENT_MANIFEST);
+    while (connection_next(snapshot->conn, &rows)) {
         int64_t time_ms = row_int(&rows), id = row_int(&rows);
-        struct manifest *manifest = ARENA_NEW(&visit->arena, struct manifest, 1);
-        *manifest = (struct manifest){-id, .owner = {visit->service_id, time_ms, id}};
-        bool is_whole = manifest_decode(cursor_bytes(&rows), &visit->arena, manifest);
+        struct manifest *manifest = ARENA_NEW(&snapshot->arena, struct manifest, 1);
+        *manifest = (struct manifest){-id, .owner = {snapshot->service_id, time_ms, id}};
+        bool is_whole = manifest_decode(cursor_bytes(&rows), &snapshot->arena, manifest);
         rows.damaged |= !is_whole;
-        g_hash_table_add(visit->manifests, manifest);
+        g_hash_table_add(snapshot->manifests, manifest);
     }
-    cache_forget_chunks(visit->cache);
+    blob_cache_clear_chunks(snapshot->cache);
 }
 
-void rollups_prepare(struct visit *visit, const struct selection *selection)
+void rollups_prepare(struct clickhouse_snapshot *snapshot, const struct selection *selection)
 {
     for (size_t i = 0; i < selection->rollup_count; i += MANIFESTS_IN_A_QUERY)
-        read_manifests(visit, selection->rollups + i, MIN(MANIFESTS_IN_A_QUERY, selection->rollup_count - i));
+        read_manifests(snapshot, selection->rollups + i,
+                       MIN(MANIFESTS_IN_A_QUERY, selection->rollup_count - i));
 }

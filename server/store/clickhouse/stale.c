@@ -29,7 +29,7 @@ void marks_add(struct marks *marks, int64_t service_id, int64_t least_level, str
     }
 }
 
-void marks_insert(const struct marks *marks, struct link *link)
+void marks_insert(const struct marks *marks, struct connection *conn)
 {
     g_autoptr(GString) rows = g_string_new("");
     for (uint32_t i = 0; i < intern_count(marks->cells); i++) {
@@ -40,7 +40,7 @@ void marks_insert(const struct marks *marks, struct link *link)
         row_put_text(rows, "");
         blob_put_varint(rows, 0);
     }
-    link_insert(link, "rollups", rows);
+    connection_insert(conn, "rollups", rows);
 }
 
 const char *levels_from(struct arena *arena, unsigned first, unsigned end)

@@ -36,7 +36,7 @@ void marks_add(struct marks *marks, int64_t service_id, int64_t least_level, str
                int64_t series);
 
 /* Once their cause is in ClickHouse. */
-void marks_insert(const struct marks *marks, struct link *link);
+void marks_insert(const struct marks *marks, struct connection *conn);
 
 /* Their numbers, for `level IN (%s)`. The key of `rollups` serves a list far better than a range. */
 const char *levels_from(struct arena *arena, unsigned first, unsigned end);

@@ -17,19 +17,19 @@ static const struct {
 
 #define FORMAT_VERSION ((long)G_N_ELEMENTS(migrations))
 
-static GString *fill_in(struct arena *arena, const struct address *address, const char *script)
+static GString *fill_in(struct arena *arena, const struct clickhouse_config *config, const char *script)
 {
-    const char *cluster = arena_printf(arena, "'%s'", address->cluster ? address->cluster : "");
+    const char *cluster = arena_printf(arena, "'%s'", config->cluster ? config->cluster : "");
     const char *replica =
-        arena_printf(arena, "'/emberline/%s/{shard}/{table}', '{replica}'", address->database);
-    bool names_cluster = address->cluster && !address->is_replicated;
+        arena_printf(arena, "'/emberline/%s/{shard}/{table}', '{replica}'", config->database);
+    bool names_cluster = config->cluster && !config->is_replicated;
     const struct {
         const char *name, *value;
         bool applies;
-    } parts[] = {{"${db}", address->database, true},
-                 {"${local}", "_local", address->cluster},
-                 {"${cluster}", cluster, address->cluster},
-                 {"${replicated}", "Replicated", address->cluster},
+    } parts[] = {{"${db}", config->database, true},
+                 {"${local}", "_local", config->cluster},
+                 {"${cluster}", cluster, config->cluster},
+                 {"${replicated}", "Replicated", config->cluster},
                  {"${on_cluster}", arena_printf(arena, "ON CLUSTER %s", cluster), names_cluster},
                  {"${replica}", replica, names_cluster},
                  {"${replica,}", arena_printf(arena, "%s,", replica), names_cluster}};
@@ -40,15 +40,15 @@ static GString *fill_in(struct arena *arena, const struct address *address, cons
 }
 
 /* Its statements end with a semicolon and a line break. */
-static void run_script(struct link *link, const char *script)
+static void run_script(struct connection *conn, const char *script)
 {
     SCOPED_ARENA(arena);
-    g_auto(GStrv) statements = g_strsplit(fill_in(&arena, link->address, script)->str, ";\n", -1);
+    g_auto(GStrv) statements = g_strsplit(fill_in(&arena, conn->config, script)->str, ";\n", -1);
     for (char **statement = statements; **statement; statement++)
-        link_execute(link, *statement);
+        connection_execute(conn, *statement);
 }
 
-void tables_delete(struct link *link, const char *table, const char *condition, ...)
+void tables_delete(struct connection *conn, const char *table, const char *condition, ...)
 {
     va_list arguments;
     va_start(arguments, condition);
@@ -57,26 +57,26 @@ void tables_delete(struct link *link, const char *table, const char *condition, 
     SCOPED_ARENA(arena);
     const char *statement =
         arena_printf(&arena, "ALTER TABLE ${db}.%s${local} ${on_cluster} DELETE WHERE %s", table, where);
-    link_enqueue(link, fill_in(&arena, link->address, statement)->str);
+    connection_enqueue(conn, fill_in(&arena, conn->config, statement)->str);
 }
 
-static void mark_format(struct link *link, long version)
+static void mark_format(struct connection *conn, long version)
 {
     g_autofree char *script = g_strdup_printf("CREATE TABLE IF NOT EXISTS ${db}." MARKER
                                               "%ld ${on_cluster} (nothing Int64) ENGINE = Null;\n",
                                               version);
-    run_script(link, script);
+    run_script(conn, script);
 }
 
 /* -1 if the database is empty, or there is none. */
-static long find_format(struct link *link, enum tables *tables)
+static long find_format(struct connection *conn, enum tables *tables)
 {
     SCOPED_ARENA(arena);
     long version = -1;
     bool is_empty = true, has_tables = false, is_clustered = false;
-    struct cursor rows =
-        link_select(link, "SELECT name FROM system.tables WHERE database = '%s'", link->address->database);
-    while (link_next(link, &rows)) {
+    struct cursor rows = connection_select(conn, "SELECT name FROM system.tables WHERE database = '%s'",
+                                           conn->config->database);
+    while (connection_next(conn, &rows)) {
         const char *name = row_text(&rows, &arena);
         if (g_str_has_prefix(name, MARKER))
             version = MAX(version, strtol(name + strlen(MARKER), NULL, 10));
@@ -85,34 +85,36 @@ static long find_format(struct link *link, enum tables *tables)
         is_clustered |= strcmp(name, "catalog_local") == 0;
     }
     if (version < 0 && !is_empty)
-        link_fail(link, FAILURE_CONFLICT, "it has tables that are not Emberline's; name another database");
+        connection_fail(conn, FAILURE_CONFLICT,
+                        "it has tables that are not Emberline's; name another database");
     if (version > FORMAT_VERSION)
-        link_fail(link, FAILURE_CONFLICT,
-                  "it has format %ld, and this emberline reads formats up to %ld; use a newer emberline",
-                  version, FORMAT_VERSION);
+        connection_fail(
+            conn, FAILURE_CONFLICT,
+            "it has format %ld, and this emberline reads formats up to %ld; use a newer emberline", version,
+            FORMAT_VERSION);
     *tables = is_clustered ? TABLES_DISTRIBUTED : has_tables ? TABLES_PLAIN : TABLES_NONE;
     return version;
 }
 
-bool tables_migrate(struct address *address, GError **error)
+bool tables_migrate(struct clickhouse_config *config, GError **error)
 {
-    struct link *link = link_create(address, SIZE_MAX);
-    link->is_outside = true;
-    link_choose_settings(link);
+    struct connection *conn = connection_create(config, SIZE_MAX);
+    conn->without_database = true;
+    connection_choose_settings(conn);
     enum tables tables;
-    long version = find_format(link, &tables);
-    layout_choose(link, tables);
+    long version = find_format(conn, &tables);
+    topology_choose(conn, tables);
     if (version < 0) {
-        run_script(link, "CREATE DATABASE IF NOT EXISTS ${db} ${on_cluster};\n");
-        mark_format(link, ++version);
+        run_script(conn, "CREATE DATABASE IF NOT EXISTS ${db} ${on_cluster};\n");
+        mark_format(conn, ++version);
     }
     while (version < FORMAT_VERSION) {
-        run_script(link, migrations[version].tables);
-        if (address->cluster)
-            run_script(link, migrations[version].cluster);
-        mark_format(link, ++version);
+        run_script(conn, migrations[version].tables);
+        if (config->cluster)
+            run_script(conn, migrations[version].cluster);
+        mark_format(conn, ++version);
     }
-    bool migrated = link_end(link, error);
-    link_destroy(link);
+    bool migrated = connection_end(conn, error);
+    connection_destroy(conn);
     return migrated;
 }

@@ -5,10 +5,11 @@
 
 /* Creates the database and its tables, or brings them up to this version's format, and fills in the
  * address. Refuses, without touching it, one that is foreign or newer. */
-MUST_USE bool tables_migrate(struct address *address, GError **error);
+MUST_USE bool tables_migrate(struct clickhouse_config *config, GError **error);
 
 /* Deletes the rows that meet the condition, on every shard. ClickHouse does that in the background. */
-G_GNUC_PRINTF(3, 4) void tables_delete(struct link *link, const char *table, const char *condition, ...);
+G_GNUC_PRINTF(3, 4)
+void tables_delete(struct connection *conn, const char *table, const char *condition, ...);
 
 /* In topology.c. */
 enum tables {
@@ -19,7 +20,7 @@ enum tables {
 
 /* Fills in the link's address, given the tables that the database has. Raises the error where its hosts would
  * not all see the same rows. */
-void layout_choose(struct link *link, enum tables tables);
+void topology_choose(struct connection *conn, enum tables tables);
 
 /* Takes note of replicas that have been added or removed. */
-void layout_refresh(struct link *link);
+void topology_refresh(struct connection *conn);

@@ -22,4 +22,4 @@ struct statement {
 
 /* Leaves the answer in the link's reply, or raises its error. Returns ClickHouse's code for that error, or 0
  * if there is none. */
-long transport_post(struct link *link, struct statement statement);
+long transport_post(struct connection *conn, struct statement statement);

@@ -12,7 +12,7 @@
 #include "store/sqlite/page.h"
 #include "store/sqlite/writer.h"
 
-struct file {
+struct sqlite_store {
     struct database database;
     char *path;
     const char *log_path; /* Lasts as long as `db`. */
@@ -20,65 +20,65 @@ struct file {
     GMutex mutex; /* Held for a transaction. */
     struct db db;
     struct writer writer;
-    struct keeper *keeper;
+    struct sqlite_retention *retention;
     struct scrubber *scrubber;
     GAsyncQueue *idle_snapshots;
     bool may_be_cut_short; /* It was found damaged on opening, and is read for what is left. */
 };
 
-struct file_snapshot {
+struct sqlite_snapshot {
     struct snapshot snapshot;
     struct db db;      /* Read-only, and in a transaction while the snapshot is open. */
     GAsyncQueue *idle; /* Where it goes back to. */
 };
 
-struct db *file_reader(struct snapshot *snapshot)
+struct db *sqlite_reader(struct snapshot *snapshot)
 {
-    return &((struct file_snapshot *)snapshot)->db;
+    return &((struct sqlite_snapshot *)snapshot)->db;
 }
 
-struct db *file_begin(struct database *database, bool adds)
+struct db *sqlite_begin(struct database *database, bool adds)
 {
-    struct file *file = (struct file *)database;
+    struct sqlite_store *file = (struct sqlite_store *)database;
     g_mutex_lock(&file->mutex);
     db_run(&file->db, "BEGIN IMMEDIATE", NULL);
-    GError *no_room = adds ? keeper_objection(file->keeper) : NULL;
+    GError *no_room = adds ? sqlite_retention_check_room(file->retention) : NULL;
     if (no_room)
         db_fail(&file->db, no_room);
     return &file->db;
 }
 
-bool file_commit(struct database *database, GError **error)
+bool sqlite_commit(struct database *database, GError **error)
 {
-    struct file *file = (struct file *)database;
+    struct sqlite_store *file = (struct sqlite_store *)database;
     bool committed = db_end(&file->db, error);
     g_mutex_unlock(&file->mutex);
     return committed;
 }
 
-static bool file_write(struct database *database, struct group *group, GError **error)
+static bool sqlite_write(struct database *database, struct commit_group *group, GError **error)
 {
-    struct file *file = (struct file *)database;
+    struct sqlite_store *file = (struct sqlite_store *)database;
     g_mutex_lock(&file->mutex);
     writer_begin(&file->writer);
-    for (const struct record *record; (record = group_next(group));)
+    for (const struct record *record; (record = commit_group_next(group));)
         writer_add(&file->writer, record);
     bool committed = writer_commit(&file->writer, error);
     g_mutex_unlock(&file->mutex);
     return committed;
 }
 
-static bool file_drop_service(struct database *database, const char *name, bool *found, GError **error)
+static bool sqlite_drop_service(struct database *database, const char *name, bool *found, GError **error)
 {
-    *found = drop_service(file_begin(database, false), name);
-    bool committed = file_commit(database, error);
-    keeper_wake(((struct file *)database)->keeper);
+    *found = drop_service(sqlite_begin(database, false), name);
+    bool committed = sqlite_commit(database, error);
+    sqlite_retention_wake(((struct sqlite_store *)database)->retention);
     return committed;
 }
 
-static void file_measure(struct database *database, struct store_stats *stats)
+static void sqlite_measure(struct database *database, struct store_stats *stats)
 {
-    const struct file *file = (struct file *)database;
+    const struct sqlite_store *file = (struct sqlite_store *)database;
     stats->has_files = true;
     stats->file_bytes = file_size(file->path);
     stats->log_bytes = file_size(file->log_path);
@@ -86,18 +86,18 @@ static void file_measure(struct database *database, struct store_stats *stats)
 
 static void snapshot_destroy(void *object)
 {
-    db_deinit(file_reader(object));
+    db_deinit(sqlite_reader(object));
     g_free(object);
 }
 
-static bool file_open_snapshot(struct database *database, struct snapshot **out, GError **error)
+static bool sqlite_open_snapshot(struct database *database, struct snapshot **out, GError **error)
 {
-    const struct file *file = (struct file *)database;
-    struct file_snapshot *reader = g_async_queue_try_pop(file->idle_snapshots);
+    const struct sqlite_store *file = (struct sqlite_store *)database;
+    struct sqlite_snapshot *reader = g_async_queue_try_pop(file->idle_snapshots);
     if (!reader) {
-        reader = g_new(struct file_snapshot, 1);
-        *reader = (struct file_snapshot){{database->backend, .error = &reader->db.error},
-                                         .idle = file->idle_snapshots};
+        reader = g_new(struct sqlite_snapshot, 1);
+        *reader = (struct sqlite_snapshot){{database->backend, .error = &reader->db.error},
+                                           .idle = file->idle_snapshots};
         if (!db_init(&reader->db, file->path, SQLITE_OPEN_READONLY, file->db.has_checksums, error)) {
             snapshot_destroy(reader);
             return false;
@@ -111,19 +111,19 @@ static bool file_open_snapshot(struct database *database, struct snapshot **out,
     return true;
 }
 
-static void file_close_snapshot(struct snapshot *snapshot)
+static void sqlite_close_snapshot(struct snapshot *snapshot)
 {
-    if (db_end(file_reader(snapshot), NULL))
-        g_async_queue_push(((struct file_snapshot *)snapshot)->idle, snapshot);
+    if (db_end(sqlite_reader(snapshot), NULL))
+        g_async_queue_push(((struct sqlite_snapshot *)snapshot)->idle, snapshot);
     else
         snapshot_destroy(snapshot);
 }
 
-static void file_close(struct database *database)
+static void sqlite_close(struct database *database)
 {
-    struct file *file = (struct file *)database;
+    struct sqlite_store *file = (struct sqlite_store *)database;
     scrubber_destroy(file->scrubber);
-    keeper_destroy(file->keeper);
+    sqlite_retention_destroy(file->retention);
     /* The last connection to close folds the log into the file, which a read-only one cannot do. */
     g_async_queue_unref(file->idle_snapshots);
     db_deinit(&file->db);
@@ -135,37 +135,37 @@ static void file_close(struct database *database)
 }
 
 static const struct backend backend = {
-    .largest_group = 256,
-    .fair_group = 16,
-    .most_periods = 6,
+    .max_group_size = 256,
+    .target_group_size = 16,
+    .max_periods = 6,
     /* Each commit rewrites the last page of every table and index, which costs more than a typical upload. */
     .busy_period_us = 5000,
-    .write = file_write,
-    .drop_service = file_drop_service,
-    .put_debug_file = file_put_debug_file,
-    .write_draft = file_write_draft,
-    .publish = file_publish,
-    .measure = file_measure,
-    .close = file_close,
-    .open_snapshot = file_open_snapshot,
-    .close_snapshot = file_close_snapshot,
-    .list_services = file_list_services,
-    .list_rollups = file_list_rollups,
-    .list_debug_files = file_list_debug_files,
-    .list_dictionaries = file_list_dictionaries,
-    .list_contents = file_list_contents,
-    .find_stale = file_find_stale,
-    .count_stale = file_count_stale,
-    .read_uploads = file_read_uploads,
-    .read_chunks = file_read_chunks,
-    .find_labels = file_find_labels,
-    .find_vector = file_find_vector,
-    .find_debug_directory = file_find_debug_directory,
-    .find_debug_block = file_find_debug_block,
+    .write = sqlite_write,
+    .drop_service = sqlite_drop_service,
+    .put_debug_file = sqlite_put_debug_file,
+    .write_rollup_blobs = sqlite_write_rollup_blobs,
+    .publish_rollup = sqlite_publish_rollup,
+    .measure = sqlite_measure,
+    .close = sqlite_close,
+    .open_snapshot = sqlite_open_snapshot,
+    .close_snapshot = sqlite_close_snapshot,
+    .list_services = sqlite_list_services,
+    .list_rollups = sqlite_list_rollups,
+    .list_debug_files = sqlite_list_debug_files,
+    .list_dictionaries = sqlite_list_dictionaries,
+    .list_contents = sqlite_list_contents,
+    .find_stale = sqlite_find_stale,
+    .count_stale = sqlite_count_stale,
+    .read_uploads = sqlite_read_uploads,
+    .read_chunks = sqlite_read_chunks,
+    .find_labels = sqlite_find_labels,
+    .find_vector = sqlite_find_vector,
+    .find_debug_directory = sqlite_find_debug_directory,
+    .find_debug_block = sqlite_find_debug_block,
 };
 
 /* Two processes that both write and checkpoint can corrupt the file, on SQLite before 3.51.3. */
-static bool lock_file(struct file *file, GError **error)
+static bool lock_file(struct sqlite_store *file, GError **error)
 {
     file->lock_fd = open(file->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (file->lock_fd >= 0 && flock(file->lock_fd, LOCK_EX | LOCK_NB) == 0)
@@ -174,25 +174,25 @@ static bool lock_file(struct file *file, GError **error)
                 errno == EWOULDBLOCK ? "another server has it open" : g_strerror(errno));
 }
 
-static bool connect_writer(struct file *file, GError **error)
+static bool connect_writer(struct sqlite_store *file, GError **error)
 {
     return db_init(&file->db, file->path, SQLITE_OPEN_READWRITE, file_has_checksums(file->lock_fd), error) &&
            migrate(&file->db, error);
 }
 
 /* A file that cannot be given them, for want of room or because it is damaged already, is still of use. */
-static bool add_checksums(struct file *file, GError **error)
+static bool add_checksums(struct sqlite_store *file, GError **error)
 {
-    g_autoptr(GError) obstacle = NULL;
-    if (!migrate_add_checksums(&file->db, &file->lock_fd, &obstacle))
+    g_autoptr(GError) failure = NULL;
+    if (!migrate_add_checksums(&file->db, &file->lock_fd, &failure))
         log_line("cannot add checksums to %s, and will try again at the next start: %s", file->path,
-                 obstacle->message);
+                 failure->message);
     else
         log_line("added checksums to %s; versions without them now refuse it", file->path);
     return connect_writer(file, error);
 }
 
-static bool open_to_write(struct file *file, struct store_limits limits, GError **error)
+static bool open_to_write(struct sqlite_store *file, struct store_limits limits, GError **error)
 {
     if (!lock_file(file, error) || !migrate_check_header(file->lock_fd, error) ||
         !connect_writer(file, error) || (!file->db.has_checksums && !add_checksums(file, error)))
@@ -200,15 +200,15 @@ static bool open_to_write(struct file *file, struct store_limits limits, GError 
     file->log_path = db_log_path(&file->db);
     if (file->db.has_checksums)
         file->scrubber = scrubber_create(&file->db, &file->mutex, file->lock_fd);
-    file->keeper = keeper_create(&file->db, &file->mutex, file->lock_fd, limits);
+    file->retention = sqlite_retention_create(&file->db, &file->mutex, file->lock_fd, limits);
     file->writer =
-        (struct writer){.db = &file->db, .keeper = file->keeper, .retention_ms = limits.retention_ms};
+        (struct writer){.db = &file->db, .retention = file->retention, .retention_ms = limits.retention_ms};
     return true;
 }
 
 /* The connection never writes, and so never checkpoints behind a server's back. But if it is the last to
  * close it must be able to, or the log and its index would be left beside the file. */
-static bool open_to_read(struct file *file, GError **error)
+static bool open_to_read(struct sqlite_store *file, GError **error)
 {
     file->lock_fd = open(file->path, O_RDONLY | O_CLOEXEC);
     if (file->lock_fd < 0)
@@ -224,12 +224,12 @@ static bool open_to_read(struct file *file, GError **error)
 
 bool sqlite_open(const char *path, struct store_limits limits, struct database **out, GError **error)
 {
-    struct file *file = g_new(struct file, 1);
-    *file =
-        (struct file){{&backend}, g_strdup(path), .idle_snapshots = g_async_queue_new_full(snapshot_destroy)};
+    struct sqlite_store *file = g_new(struct sqlite_store, 1);
+    *file = (struct sqlite_store){
+        {&backend}, g_strdup(path), .idle_snapshots = g_async_queue_new_full(snapshot_destroy)};
     g_mutex_init(&file->mutex);
-    if (!(limits.only_reads ? open_to_read(file, error) : open_to_write(file, limits, error))) {
-        file_close(&file->database);
+    if (!(limits.read_only ? open_to_read(file, error) : open_to_write(file, limits, error))) {
+        sqlite_close(&file->database);
         return FAIL_IN(error, "cannot use %s: ", path);
     }
     *out = &file->database;

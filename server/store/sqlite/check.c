@@ -54,7 +54,7 @@ static void check_pages(struct checker *checker)
 {
     struct attempt attempt;
     if (attempt_begin(checker, NULL, &attempt)) {
-        struct db *db = file_reader(attempt.snapshot);
+        struct db *db = sqlite_reader(attempt.snapshot);
         checker->result->has_checksums = db->has_checksums;
         sqlite3_stmt *row =
             db_query(db, db->has_checksums ? "PRAGMA quick_check(100000)" : "PRAGMA integrity_check", NULL);
@@ -88,7 +88,7 @@ static bool read_all(struct attempt *attempt, struct span span, const struct rol
     return snapshot_scan(attempt->snapshot, &selection, parts, read_metrics, attempt, NULL);
 }
 
-static bool are_uploads_whole(struct checker *checker, const char *service, struct span span)
+static bool are_uploads_intact(struct checker *checker, const char *service, struct span span)
 {
     struct attempt attempt;
     if (attempt_begin(checker, service, &attempt) && read_all(&attempt, span, NULL))
@@ -107,7 +107,7 @@ static bool list_hours(struct checker *checker, const char *service, GArray *out
     for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
         struct attempt attempt;
         if (attempt_begin(checker, service, &attempt)) {
-            struct db *db = file_reader(attempt.snapshot);
+            struct db *db = sqlite_reader(attempt.snapshot);
             db_collect(db, db_query(db, ways[i], DB_VALUES(DB_INT(attempt.service->id))),
                        g_array_set_size(out, 0));
         }
@@ -120,25 +120,25 @@ static bool list_hours(struct checker *checker, const char *service, GArray *out
 /* Consecutive spans of one service that are all whole, or all damaged. */
 struct run {
     struct service_span of;
-    bool is_whole;
+    bool is_intact;
 };
 
 static void end_run(struct checker *checker, const struct run *run)
 {
     SCOPED_ARENA(arena);
     struct span span = run->of.span;
-    if (span.from_ms < span.until_ms && run->is_whole)
-        g_array_append_val(checker->result->whole.spans, run->of);
+    if (span.from_ms < span.until_ms && run->is_intact)
+        g_array_append_val(checker->result->intact.spans, run->of);
     else if (span.from_ms < span.until_ms)
         damage_note("the uploads of %s from %s to %s cannot all be read", run->of.service,
                     time_format(&arena, span.from_ms), time_format(&arena, span.until_ms));
 }
 
-static void extend_run(struct checker *checker, struct run *run, struct span span, bool is_whole)
+static void extend_run(struct checker *checker, struct run *run, struct span span, bool is_intact)
 {
-    if (is_whole != run->is_whole || run->of.span.from_ms == run->of.span.until_ms) {
+    if (is_intact != run->is_intact || run->of.span.from_ms == run->of.span.until_ms) {
         end_run(checker, run);
-        *run = (struct run){{run->of.service, span}, is_whole};
+        *run = (struct run){{run->of.service, span}, is_intact};
     }
     run->of.span.until_ms = span.until_ms;
 }
@@ -151,14 +151,14 @@ static void check_uploads(struct checker *checker, const char *service)
         damage_note("the uploads of %s cannot be listed", service);
     struct run run = {.of.service = service};
     for (size_t i = 0; i < ends->len; i++) {
-        struct span hour = span_around(g_array_index(ends, int64_t, i) - 1, STRETCH_MS);
-        if (are_uploads_whole(checker, service, hour)) {
+        struct span hour = span_around(g_array_index(ends, int64_t, i) - 1, DICTIONARY_SPAN_MS);
+        if (are_uploads_intact(checker, service, hour)) {
             extend_run(checker, &run, hour, true);
             continue;
         }
         for (int64_t from_ms = hour.from_ms; from_ms < hour.until_ms; from_ms += MINUTE_MS) {
             struct span minute = {from_ms, from_ms + MINUTE_MS};
-            extend_run(checker, &run, minute, are_uploads_whole(checker, service, minute));
+            extend_run(checker, &run, minute, are_uploads_intact(checker, service, minute));
         }
     }
     end_run(checker, &run);
@@ -186,7 +186,7 @@ static void read_blocks(struct snapshot *snapshot, const struct debug_file *file
     bool is_read = snapshot_list_debug_blocks(snapshot, &arena, file, &addresses, NULL);
     for (size_t i = 0; is_read && i < addresses->len; i++) {
         SCOPED_ARENA(scratch);
-        is_read = block_decode(&scratch, file_find_debug_block(snapshot, file->id, i));
+        is_read = block_decode(&scratch, sqlite_find_debug_block(snapshot, file->id, i));
     }
     if (!is_read)
         snapshot_damaged(snapshot, "a debug file");
@@ -200,7 +200,7 @@ static void check_debug_file(struct checker *checker, const char *build_id)
         snapshot_list_debug_files(attempt.snapshot, &attempt.arena, build_id, &found, NULL) && found->len > 0)
         read_blocks(attempt.snapshot, &g_array_index(found, struct debug_file, 0));
     if (attempt_end(checker, &attempt))
-        g_array_append_val(checker->result->whole.build_ids, build_id);
+        g_array_append_val(checker->result->intact.build_ids, build_id);
     else
         damage_note("the debug file of build %s cannot be read; send it again", build_id);
 }
@@ -220,18 +220,19 @@ static GArray *list_all(struct checker *checker, const char *what, BACKEND_FUNCT
 
 bool check_file(struct store *store, struct arena *arena, struct check *out, GError **error)
 {
-    *out = (struct check){
-        .whole = {arena_array(arena, sizeof(struct service_span)), arena_array(arena, sizeof(const char *))}};
+    *out = (struct check){.intact = {arena_array(arena, sizeof(struct service_span)),
+                                     arena_array(arena, sizeof(const char *))}};
     struct checker checker = {store, arena, out, NULL};
     check_pages(&checker);
-    const GArray *services = list_all(&checker, "services", file_list_services, sizeof(struct service));
+    const GArray *services = list_all(&checker, "services", sqlite_list_services, sizeof(struct service));
     for (size_t i = 0; i < services->len; i++) {
         const char *service = g_array_index(services, struct service, i).name;
         check_uploads(&checker, service);
         for (unsigned level = 0; level < LEVEL_COUNT; level++)
             check_rollups(&checker, service, level);
     }
-    const GArray *files = list_all(&checker, "debug files", file_list_debug_files, sizeof(struct debug_file));
+    const GArray *files =
+        list_all(&checker, "debug files", sqlite_list_debug_files, sizeof(struct debug_file));
     for (size_t i = 0; i < files->len; i++)
         check_debug_file(&checker, g_array_index(files, struct debug_file, i).build_id);
     if (checker.error)

@@ -11,11 +11,11 @@
 /* It follows the usual layer's own struct, whose methods it replaces. */
 struct checked_file {
     sqlite3_io_methods methods;
-    const sqlite3_io_methods *usual;
+    const sqlite3_io_methods *inner;
     bool is_log;
 };
 
-static sqlite3_vfs *usual_vfs;
+static sqlite3_vfs *default_vfs;
 
 /* A checkpoint moves pages as they are. So one that is damaged stays so, and does not hold up the rest. */
 static _Thread_local bool is_checkpointing;
@@ -30,7 +30,7 @@ static int find_number(sqlite3_file *file, sqlite3_int64 offset, uint32_t *numbe
     *number = offset / PAGE_BYTES + 1;
     if (!checked(file)->is_log)
         return SQLITE_OK;
-    int result = checked(file)->usual->xRead(file, number, sizeof *number, offset - FRAME_HEADER_BYTES);
+    int result = checked(file)->inner->xRead(file, number, sizeof *number, offset - FRAME_HEADER_BYTES);
     *number = GUINT32_FROM_BE(*number);
     return result;
 }
@@ -45,10 +45,10 @@ static bool reads_page(const sqlite3_file *file, int size, sqlite3_int64 offset)
 static int read_checked(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
 {
     if (is_checkpointing || !reads_page(file, size, offset))
-        return checked(file)->usual->xRead(file, bytes, size, offset);
+        return checked(file)->inner->xRead(file, bytes, size, offset);
     struct page page;
     uint32_t number;
-    int result = checked(file)->usual->xRead(file, &page, sizeof page, offset);
+    int result = checked(file)->inner->xRead(file, &page, sizeof page, offset);
     if (result == SQLITE_OK && (result = find_number(file, offset, &number)) == SQLITE_OK) {
         enum page_state state = page_unseal(&page, number);
         page_report(state, number);
@@ -61,28 +61,28 @@ static int read_checked(sqlite3_file *file, void *bytes, int size, sqlite3_int64
 static int write_checked(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
 {
     if (is_checkpointing || size != PAGE_BYTES)
-        return checked(file)->usual->xWrite(file, bytes, size, offset);
+        return checked(file)->inner->xWrite(file, bytes, size, offset);
     struct page page;
     uint32_t number;
     int result = find_number(file, offset, &number);
     page_seal(memcpy(&page, bytes, sizeof page), number);
-    return result == SQLITE_OK ? checked(file)->usual->xWrite(file, &page, size, offset) : result;
+    return result == SQLITE_OK ? checked(file)->inner->xWrite(file, &page, size, offset) : result;
 }
 
 static int control(sqlite3_file *file, int operation, void *argument)
 {
     if (operation == SQLITE_FCNTL_CKPT_START || operation == SQLITE_FCNTL_CKPT_DONE)
         is_checkpointing = operation == SQLITE_FCNTL_CKPT_START;
-    return checked(file)->usual->xFileControl(file, operation, argument);
+    return checked(file)->inner->xFileControl(file, operation, argument);
 }
 
 static int open_checked(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags, int *out_flags)
 {
     (void)vfs;
-    int result = usual_vfs->xOpen(usual_vfs, name, file, flags, out_flags);
+    int result = default_vfs->xOpen(default_vfs, name, file, flags, out_flags);
     if (result != SQLITE_OK || !(flags & (SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_WAL)))
         return result;
-    struct checked_file *own = (struct checked_file *)((char *)file + usual_vfs->szOsFile);
+    struct checked_file *own = (struct checked_file *)((char *)file + default_vfs->szOsFile);
     *own = (struct checked_file){*file->pMethods, file->pMethods, flags & SQLITE_OPEN_WAL};
     own->methods.iVersion =
         MIN(own->methods.iVersion, 2); /* Version 3 can map the file, and so pass us by. */
@@ -97,8 +97,8 @@ static void *register_vfs(void *unused)
 {
     (void)unused;
     static sqlite3_vfs vfs;
-    usual_vfs = sqlite3_vfs_find(NULL);
-    vfs = *usual_vfs;
+    default_vfs = sqlite3_vfs_find(NULL);
+    vfs = *default_vfs;
     vfs.zName = "checksums";
     vfs.szOsFile += sizeof(struct checked_file);
     vfs.xOpen = open_checked;

@@ -50,7 +50,7 @@ static void copy_tables(struct db *to, const struct db *from)
     db_script(to, script_for_copy(to, &arena));
 }
 
-bool check_reindex(struct store *store, const char *path, GError **error)
+bool copy_with_new_indexes(struct store *store, const char *path, GError **error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -61,7 +61,7 @@ bool check_reindex(struct store *store, const char *path, GError **error)
     bool copied =
         db_init(&to, path, SQLITE_OPEN_READWRITE, true, error) && snapshot_open(store, &snapshot, error);
     if (copied) {
-        copy_tables(&to, file_reader(snapshot));
+        copy_tables(&to, sqlite_reader(snapshot));
         snapshot_close(snapshot);
         copied = db_end(&to, error);
     }
@@ -84,14 +84,14 @@ static bool copy_pages(struct db *from, const char *path, GError **error)
     return copied;
 }
 
-bool backup_write(struct store *store, const char *copy, GError **error)
+bool copy_for_backup(struct store *store, const char *copy, GError **error)
 {
     SCOPED_ARENA(arena);
     struct snapshot *snapshot;
     if (!snapshot_open(store, &snapshot, error))
         return false;
-    bool has_checksums = file_reader(snapshot)->has_checksums;
-    bool copied = copy_pages(file_reader(snapshot), copy, error);
+    bool has_checksums = sqlite_reader(snapshot)->has_checksums;
+    bool copied = copy_pages(sqlite_reader(snapshot), copy, error);
     snapshot_close(snapshot);
     /* Copying has verified every page that has a checksum. */
     return copied && (has_checksums || check_file(store, &arena, &(struct check){0}, error)) &&

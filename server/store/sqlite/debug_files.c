@@ -29,20 +29,21 @@ static void list_files(struct db *db, struct arena *arena, const char *build_id,
     }
 }
 
-void file_list_debug_files(struct snapshot *snapshot, struct arena *arena, const char *build_id, GArray *out)
+void sqlite_list_debug_files(struct snapshot *snapshot, struct arena *arena, const char *build_id,
+                             GArray *out)
 {
-    list_files(file_reader(snapshot), arena, build_id, out);
+    list_files(sqlite_reader(snapshot), arena, build_id, out);
 }
 
-struct cursor file_find_debug_directory(struct snapshot *snapshot, int64_t file_id)
+struct cursor sqlite_find_debug_directory(struct snapshot *snapshot, int64_t file_id)
 {
-    return db_find_blob(file_reader(snapshot), "SELECT directory FROM debug_files WHERE id = ?",
+    return db_find_blob(sqlite_reader(snapshot), "SELECT directory FROM debug_files WHERE id = ?",
                         DB_VALUES(DB_INT(file_id)));
 }
 
-struct cursor file_find_debug_block(struct snapshot *snapshot, int64_t file_id, size_t number)
+struct cursor sqlite_find_debug_block(struct snapshot *snapshot, int64_t file_id, size_t number)
 {
-    return db_find_blob(file_reader(snapshot),
+    return db_find_blob(sqlite_reader(snapshot),
                         "SELECT data FROM debug_blocks WHERE file_id = ? AND number = ?",
                         DB_VALUES(DB_INT(file_id), DB_INT(number)));
 }
@@ -62,14 +63,14 @@ static void insert_file(struct db *db, const struct debug_file *file, struct cur
     }
 }
 
-bool file_put_debug_file(struct database *database, struct arena *arena, struct debug_file *file,
-                         struct cursor directory, const GArray *blocks, bool *stored, GError **error)
+bool sqlite_put_debug_file(struct database *database, struct arena *arena, struct debug_file *file,
+                           struct cursor directory, const GArray *blocks, bool *stored, GError **error)
 {
-    struct db *db = file_begin(database, true);
+    struct db *db = sqlite_begin(database, true);
     GArray *found = arena_array(arena, sizeof(struct debug_file));
     list_files(db, arena, file->build_id, found);
     const struct debug_file *old = found->len > 0 ? &g_array_index(found, struct debug_file, 0) : NULL;
-    *stored = !old || !debug_file_tells_more(old, file);
+    *stored = !old || !debug_file_is_better(old, file);
     if (*stored && old)
         drop_sweep_debug_file(db, old->id);
     if (*stored && (!old || old->id != file->id))
@@ -78,6 +79,6 @@ bool file_put_debug_file(struct database *database, struct arena *arena, struct 
         insert_file(db, file, directory, blocks);
     else
         *file = *old;
-    drop_spare_debug_file(db, file->build_id, span_around(time_now_ms(), STRETCH_MS).until_ms);
-    return file_commit(database, error);
+    drop_postpone_debug_file(db, file->build_id, span_around(time_now_ms(), DICTIONARY_SPAN_MS).until_ms);
+    return sqlite_commit(database, error);
 }

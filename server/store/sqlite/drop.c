@@ -43,7 +43,7 @@ void drop_from(struct db *db, int64_t from_ms)
     stale_drop_services(db);
 }
 
-void drop_spare_debug_file(struct db *db, const char *build_id, int64_t until_ms)
+void drop_postpone_debug_file(struct db *db, const char *build_id, int64_t until_ms)
 {
     db_run(db, "UPDATE debug_files SET until_ms = ?2 WHERE build_id = ?1 AND until_ms < ?2",
            DB_VALUES(DB_TEXT(build_id), DB_INT(until_ms)));

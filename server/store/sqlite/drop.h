@@ -18,7 +18,7 @@ void drop_until(struct db *db, int64_t until_ms);
 void drop_from(struct db *db, int64_t from_ms);
 
 /* Keeps the build's debug file, if it has one, for as long as a dictionary that ends at `until_ms`. */
-void drop_spare_debug_file(struct db *db, const char *build_id, int64_t until_ms);
+void drop_postpone_debug_file(struct db *db, const char *build_id, int64_t until_ms);
 
 /* Where the oldest dictionary ends, if that is by `limit_ms`; otherwise 0. Likewise for the newest such. */
 int64_t drop_oldest_end_ms(struct db *db, int64_t limit_ms);

@@ -5,9 +5,9 @@
 
 struct check {
     bool has_checksums;
-    bool has_losses;             /* Something cannot be read, even if the rest makes up for it. */
-    uint64_t uploads;            /* That are whole. */
-    struct transfer_scope whole; /* In the arena. */
+    bool has_losses;              /* Something cannot be read, even if the rest makes up for it. */
+    uint64_t uploads;             /* That are whole. */
+    struct transfer_scope intact; /* In the arena. */
 };
 
 /* What it finds goes to damage_note. It fails only if something else keeps it from reading. A server may be
@@ -16,8 +16,8 @@ MUST_USE bool check_file(struct store *store, struct arena *arena, struct check 
 
 /* Makes a new file with all the rows, and reads no index for them. So it succeeds, and loses nothing, if only
  * indexes are damaged. On failure it leaves no file. */
-MUST_USE bool check_reindex(struct store *store, const char *path, GError **error);
+MUST_USE bool copy_with_new_indexes(struct store *store, const char *path, GError **error);
 
 /* Fills the empty file `copy` with the database as it is at one instant, and fails if that is damaged. It
  * never holds up a server, and leaves syncing the copy to the caller. */
-MUST_USE bool backup_write(struct store *store, const char *copy, GError **error);
+MUST_USE bool copy_for_backup(struct store *store, const char *copy, GError **error);

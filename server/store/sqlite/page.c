@@ -76,7 +76,7 @@ enum page_state page_unseal(struct page *page, uint32_t number)
     page->trailer = (struct page_trailer){0};
     struct page_trailer found = trailer_for(page, number, page->trailer);
     if (memcmp(&found, &stored, sizeof found) == 0)
-        return PAGE_WHOLE;
+        return PAGE_INTACT;
     /* The balance follows from the digest, so either vouches for the body if the other is what was hit. */
     bool is_right = found.digest == stored.digest ||
                     memcmp(found.balance, stored.balance, sizeof found.balance) == 0 ||
@@ -86,7 +86,7 @@ enum page_state page_unseal(struct page *page, uint32_t number)
 
 void page_report(enum page_state state, uint32_t number)
 {
-    if (state != PAGE_WHOLE)
+    if (state != PAGE_INTACT)
         damage_note("page %u fails its checksum%s", number,
                     state == PAGE_CORRECTED ? ", by so little that it is still read right" : "");
 }

@@ -23,7 +23,7 @@ struct page {
 void page_seal(struct page *page, uint32_t number);
 
 enum page_state {
-    PAGE_WHOLE,
+    PAGE_INTACT,
     PAGE_CORRECTED, /* The damage lay within one word, and the body is right again. */
     PAGE_LOST,
 };
@@ -31,7 +31,7 @@ enum page_state {
 /* Verifies the page, and zeroes its trailer. */
 enum page_state page_unseal(struct page *page, uint32_t number);
 
-/* Reports a state other than PAGE_WHOLE as damage. */
+/* Reports a state other than PAGE_INTACT as damage. */
 void page_report(enum page_state state, uint32_t number);
 
 /* Whether a database has checksums, or is empty and will have. One that another program has vacuumed has room

@@ -20,7 +20,7 @@
 /* Deleting needs room too. So uploads stop short of filling the disk, by this or by an eighth of it. */
 #define RESERVE_BYTES ((int64_t)(64 * MIB))
 
-struct keeper {
+struct sqlite_retention {
     struct store_limits limits;
     int fd;
     GThread *thread;
@@ -50,21 +50,21 @@ static int64_t bytes_of(struct db *db, int64_t pages)
     return pages * db_run(db, "PRAGMA page_size", NULL);
 }
 
-static bool is_too_large(const struct keeper *keeper)
+static bool is_too_large(const struct sqlite_retention *retention)
 {
-    struct db *db = keeper->db;
-    return keeper->limits.max_bytes &&
-           bytes_of(db, page_count(db) - free_pages(db)) > keeper->limits.max_bytes;
+    struct db *db = retention->db;
+    return retention->limits.max_bytes &&
+           bytes_of(db, page_count(db) - free_pages(db)) > retention->limits.max_bytes;
 }
 
 /* Pages that so far are only in the log will need their room a second time, in the file. */
-static bool is_disk_full(const struct keeper *keeper)
+static bool is_disk_full(const struct sqlite_retention *retention)
 {
     struct statvfs disk;
     struct stat file;
-    if (fstatvfs(keeper->fd, &disk) != 0 || disk.f_blocks == 0 || fstat(keeper->fd, &file) != 0)
+    if (fstatvfs(retention->fd, &disk) != 0 || disk.f_blocks == 0 || fstat(retention->fd, &file) != 0)
         return false;
-    int64_t owed_bytes = MAX(bytes_of(keeper->db, page_count(keeper->db)) - file.st_size, 0);
+    int64_t owed_bytes = MAX(bytes_of(retention->db, page_count(retention->db)) - file.st_size, 0);
     int64_t reserve_bytes = MIN(RESERVE_BYTES, (int64_t)(disk.f_blocks * disk.f_frsize / 8));
     return (int64_t)(disk.f_bavail * disk.f_frsize) < owed_bytes + reserve_bytes;
 }
@@ -76,19 +76,19 @@ static int64_t future_start_ms(struct db *db)
     return drop_newest_start_ms(db, time_now_ms() + MAX_FUTURE_MS);
 }
 
-GError *keeper_objection(struct keeper *keeper)
+GError *sqlite_retention_check_room(struct sqlite_retention *retention)
 {
-    if (is_disk_full(keeper)) {
-        keeper->wants_checkpoint = true;
-        keeper_wake(keeper);
+    if (is_disk_full(retention)) {
+        retention->wants_checkpoint = true;
+        sqlite_retention_wake(retention);
         return g_error_new(FAILURE_DOMAIN, FAILURE_STORAGE_FULL,
                            "the server's disk is full; free some space, delete a service, or set --max-size");
     }
-    if (!is_too_large(keeper))
+    if (!is_too_large(retention))
         return NULL;
-    keeper_wake(keeper);
-    if (drop_is_pending(keeper->db) || future_start_ms(keeper->db) ||
-        drop_oldest_end_ms(keeper->db, time_now_ms()))
+    sqlite_retention_wake(retention);
+    if (drop_is_pending(retention->db) || future_start_ms(retention->db) ||
+        drop_oldest_end_ms(retention->db, time_now_ms()))
         return NULL;
     return g_error_new(FAILURE_DOMAIN, FAILURE_STORAGE_FULL,
                        "the database has reached --max-size, and has nothing from before this hour to drop; "
@@ -121,10 +121,10 @@ static bool sweep(struct db *db)
 }
 
 /* Size is judged only once all that was dropped has gone, so that no more is dropped than must be. */
-static struct step work(const struct keeper *keeper)
+static struct step work(const struct sqlite_retention *retention)
 {
-    struct db *db = keeper->db;
-    int64_t retention_ms = keeper->limits.retention_ms;
+    struct db *db = retention->db;
+    int64_t retention_ms = retention->limits.retention_ms;
     struct step step = {.worked = true, .reason = "--retention"};
     if (retention_ms)
         step.dropped_until_ms = drop_newest_end_ms(db, time_now_ms() - retention_ms);
@@ -132,7 +132,7 @@ static struct step work(const struct keeper *keeper)
         if (shrink(db) || sweep(db))
             return step;
         step.reason = "--max-size";
-        if (is_too_large(keeper) && !(step.dropped_from_ms = future_start_ms(db)))
+        if (is_too_large(retention) && !(step.dropped_from_ms = future_start_ms(db)))
             step.dropped_until_ms = drop_oldest_end_ms(db, time_now_ms());
     }
     if (step.dropped_from_ms)
@@ -143,51 +143,51 @@ static struct step work(const struct keeper *keeper)
     return step;
 }
 
-static bool has_idle_log(struct keeper *keeper)
+static bool has_idle_log(struct sqlite_retention *retention)
 {
-    int64_t before = keeper->changes;
-    keeper->changes = sqlite3_total_changes64(keeper->db->handle);
-    return keeper->changes == before && file_size(db_log_path(keeper->db)) > IDLE_LOG_BYTES;
+    int64_t before = retention->changes;
+    retention->changes = sqlite3_total_changes64(retention->db->handle);
+    return retention->changes == before && file_size(db_log_path(retention->db)) > IDLE_LOG_BYTES;
 }
 
-static bool take_step(struct keeper *keeper, struct step *step, GError **error)
+static bool take_step(struct sqlite_retention *retention, struct step *step, GError **error)
 {
-    g_mutex_lock(keeper->db_mutex);
-    db_run(keeper->db, "BEGIN IMMEDIATE", NULL);
-    *step = work(keeper);
-    bool committed = db_end(keeper->db, error);
+    g_mutex_lock(retention->db_mutex);
+    db_run(retention->db, "BEGIN IMMEDIATE", NULL);
+    *step = work(retention);
+    bool committed = db_end(retention->db, error);
     /* Only a checkpoint shortens the file itself. After a failure, it may make the room that was lacking. */
-    keeper->wants_checkpoint |= has_idle_log(keeper) || step->worked;
-    if (keeper->wants_checkpoint && (!step->worked || !committed || is_disk_full(keeper)))
-        keeper->wants_checkpoint = !db_empty_log(keeper->db);
-    g_clear_error(&keeper->db->error);
-    g_mutex_unlock(keeper->db_mutex);
+    retention->wants_checkpoint |= has_idle_log(retention) || step->worked;
+    if (retention->wants_checkpoint && (!step->worked || !committed || is_disk_full(retention)))
+        retention->wants_checkpoint = !db_empty_log(retention->db);
+    g_clear_error(&retention->db->error);
+    g_mutex_unlock(retention->db_mutex);
     return committed;
 }
 
 /* False once it is time to stop. */
-static bool rest(struct keeper *keeper, bool is_idle)
+static bool wait_for_work(struct sqlite_retention *retention, bool is_idle)
 {
     g_usleep(PAUSE_US);
     int64_t until_us = g_get_monotonic_time() + IDLE_US;
-    g_mutex_lock(&keeper->mutex);
-    while (is_idle && !keeper->woken && !keeper->stopping)
-        is_idle = g_cond_wait_until(&keeper->changed, &keeper->mutex, until_us);
-    keeper->woken = false;
-    bool stopping = keeper->stopping;
-    g_mutex_unlock(&keeper->mutex);
+    g_mutex_lock(&retention->mutex);
+    while (is_idle && !retention->woken && !retention->stopping)
+        is_idle = g_cond_wait_until(&retention->changed, &retention->mutex, until_us);
+    retention->woken = false;
+    bool stopping = retention->stopping;
+    g_mutex_unlock(&retention->mutex);
     return !stopping;
 }
 
-static void *keep(void *context)
+static void *run_retention(void *context)
 {
-    struct keeper *keeper = context;
+    struct sqlite_retention *retention = context;
     struct step step;
     bool failing = false;
     do {
         SCOPED_ARENA(arena);
         g_autoptr(GError) error = NULL;
-        bool committed = take_step(keeper, &step, &error);
+        bool committed = take_step(retention, &step, &error);
         if (committed && step.dropped_until_ms)
             log_line("dropped the profiles from before %s, to keep to %s",
                      time_format(&arena, step.dropped_until_ms), step.reason);
@@ -197,40 +197,41 @@ static void *keep(void *context)
         if (!committed && !failing)
             log_line("cannot drop old data, and will keep trying: %s", error->message);
         failing = !committed;
-    } while (rest(keeper, failing || !step.worked));
+    } while (wait_for_work(retention, failing || !step.worked));
     return NULL;
 }
 
-struct keeper *keeper_create(struct db *db, GMutex *db_mutex, int fd, struct store_limits limits)
+struct sqlite_retention *sqlite_retention_create(struct db *db, GMutex *db_mutex, int fd,
+                                                 struct store_limits limits)
 {
-    struct keeper *keeper = g_new(struct keeper, 1);
-    *keeper = (struct keeper){.limits = limits, .fd = fd, .db_mutex = db_mutex, .db = db};
-    g_mutex_init(&keeper->mutex);
-    g_cond_init(&keeper->changed);
-    keeper->thread = g_thread_new("keeper", keep, keeper);
-    return keeper;
+    struct sqlite_retention *retention = g_new(struct sqlite_retention, 1);
+    *retention = (struct sqlite_retention){.limits = limits, .fd = fd, .db_mutex = db_mutex, .db = db};
+    g_mutex_init(&retention->mutex);
+    g_cond_init(&retention->changed);
+    retention->thread = g_thread_new("retention", run_retention, retention);
+    return retention;
 }
 
-static void raise_flag(struct keeper *keeper, bool *flag)
+static void raise_flag(struct sqlite_retention *retention, bool *flag)
 {
-    g_mutex_lock(&keeper->mutex);
+    g_mutex_lock(&retention->mutex);
     *flag = true;
-    g_cond_signal(&keeper->changed);
-    g_mutex_unlock(&keeper->mutex);
+    g_cond_signal(&retention->changed);
+    g_mutex_unlock(&retention->mutex);
 }
 
-void keeper_wake(struct keeper *keeper)
+void sqlite_retention_wake(struct sqlite_retention *retention)
 {
-    raise_flag(keeper, &keeper->woken);
+    raise_flag(retention, &retention->woken);
 }
 
-void keeper_destroy(struct keeper *keeper)
+void sqlite_retention_destroy(struct sqlite_retention *retention)
 {
-    if (!keeper)
+    if (!retention)
         return;
-    raise_flag(keeper, &keeper->stopping);
-    g_thread_join(keeper->thread);
-    g_cond_clear(&keeper->changed);
-    g_mutex_clear(&keeper->mutex);
-    g_free(keeper);
+    raise_flag(retention, &retention->stopping);
+    g_thread_join(retention->thread);
+    g_cond_clear(&retention->changed);
+    g_mutex_clear(&retention->mutex);
+    g_free(retention);
 }

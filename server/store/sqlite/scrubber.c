@@ -18,7 +18,7 @@ struct scrubber {
     int fd;
     uint32_t next;
     size_t pages_a_second;
-    GAsyncQueue *alarm; /* Anything in it ends the thread. */
+    GAsyncQueue *stop_queue; /* Anything in it ends the thread. */
     GThread *thread;
 };
 
@@ -27,7 +27,7 @@ static bool verify(const struct scrubber *scrubber, uint32_t number, enum page_s
 {
     struct page page;
     ssize_t size = pread(scrubber->fd, &page, sizeof page, (off_t)(number - 1) * PAGE_BYTES);
-    *state = size == 0 || number == LOCK_PAGE ? PAGE_WHOLE
+    *state = size == 0 || number == LOCK_PAGE ? PAGE_INTACT
              : size == sizeof page            ? page_unseal(&page, number)
                                               : PAGE_LOST;
     return size != 0;
@@ -37,7 +37,7 @@ static bool verify(const struct scrubber *scrubber, uint32_t number, enum page_s
  * it looks so with all of the log copied in. If a reader is in the way of that, the next pass will tell. */
 static void confirm(const struct scrubber *scrubber, uint32_t number)
 {
-    enum page_state state = PAGE_WHOLE;
+    enum page_state state = PAGE_INTACT;
     g_mutex_lock(scrubber->db_mutex);
     if (db_empty_log(scrubber->db))
         verify(scrubber, number, &state);
@@ -54,7 +54,7 @@ static void scrub_some(struct scrubber *scrubber)
             scrubber->pages_a_second = LATER_PAGES;
             return;
         }
-        if (state != PAGE_WHOLE)
+        if (state != PAGE_INTACT)
             confirm(scrubber, scrubber->next);
     }
 }
@@ -62,7 +62,7 @@ static void scrub_some(struct scrubber *scrubber)
 static void *scrub(void *context)
 {
     struct scrubber *scrubber = context;
-    while (!g_async_queue_timeout_pop(scrubber->alarm, G_TIME_SPAN_SECOND))
+    while (!g_async_queue_timeout_pop(scrubber->stop_queue, G_TIME_SPAN_SECOND))
         scrub_some(scrubber);
     return NULL;
 }
@@ -70,7 +70,7 @@ static void *scrub(void *context)
 struct scrubber *scrubber_create(struct db *db, GMutex *db_mutex, int fd)
 {
     struct scrubber *scrubber = g_new(struct scrubber, 1);
-    *scrubber = (struct scrubber){db, db_mutex, fd, 1, FIRST_PASS_PAGES, .alarm = g_async_queue_new()};
+    *scrubber = (struct scrubber){db, db_mutex, fd, 1, FIRST_PASS_PAGES, .stop_queue = g_async_queue_new()};
     scrub_some(scrubber);
     scrubber->thread = g_thread_new("scrubber", scrub, scrubber);
     return scrubber;
@@ -80,8 +80,8 @@ void scrubber_destroy(struct scrubber *scrubber)
 {
     if (!scrubber)
         return;
-    g_async_queue_push(scrubber->alarm, scrubber);
+    g_async_queue_push(scrubber->stop_queue, scrubber);
     g_thread_join(scrubber->thread);
-    g_async_queue_unref(scrubber->alarm);
+    g_async_queue_unref(scrubber->stop_queue);
     g_free(scrubber);
 }

@@ -28,9 +28,9 @@ static void list_metrics(struct db *db, struct arena *arena, struct service *ser
     service->metrics = (const struct metric_info *)metrics->data;
 }
 
-void file_list_services(struct snapshot *snapshot, struct arena *arena, const char *name, GArray *out)
+void sqlite_list_services(struct snapshot *snapshot, struct arena *arena, const char *name, GArray *out)
 {
-    struct db *db = file_reader(snapshot);
+    struct db *db = sqlite_reader(snapshot);
     sqlite3_stmt *row =
         name ? db_query(db, "SELECT name, id FROM services WHERE name = ?", DB_VALUES(DB_TEXT(name)))
              : db_query(db, "SELECT name, id FROM services WHERE NOT dropped ORDER BY name", NULL);

@@ -4,8 +4,8 @@
 
 /* The stamp of a mark that a migration has put on a rollup, only because it is outdated. Queries still read
  * the rollup, and those above it have such marks of their own. */
-#define OUTDATED_STAMP 1
-#define MARK_IS_OUTDATED "s.stamp = " G_STRINGIFY(OUTDATED_STAMP)
+#define OLD_VERSION_STAMP 1
+#define MARK_IS_FOR_OLD_VERSION "s.stamp = " G_STRINGIFY(OLD_VERSION_STAMP)
 
 /* `earliest_ms` is when it may be made, if it is old and cheap. */
 static void mark(struct db *db, int64_t service_id, unsigned level, struct span span, int64_t earliest_ms)
@@ -14,7 +14,7 @@ static void mark(struct db *db, int64_t service_id, unsigned level, struct span 
            "INSERT OR REPLACE INTO stale_rollups (service_id, level, from_ms, until_ms, due_ms, stamp)"
            " SELECT ?1, ?2, ?3, ?4, max(?5, ?6 + " ROLLUP_COST_FACTOR
            " * coalesce(max(cost_ms), 0)), random()"
-           " FROM rollups WHERE " ROLLUP_IS_SETTLED " AND service_id = ?1 AND level = ?2 AND from_ms = ?3",
+           " FROM rollups WHERE " ROLLUP_IS_FINISHED " AND service_id = ?1 AND level = ?2 AND from_ms = ?3",
            DB_VALUES(DB_INT(service_id), DB_INT(level), DB_INT(span.from_ms), DB_INT(span.until_ms),
                      DB_INT(span.until_ms + ROLLUP_GRACE_MS), DB_INT(earliest_ms)));
 }
@@ -37,16 +37,17 @@ static void mark_rows(struct db *db, sqlite3_stmt *row)
 void stale_mark_build(struct db *db, const char *build_id)
 {
     /* The one that is being made has yet to list its builds, unless it replaces an outdated one. */
-    db_run(db, "UPDATE stale_rollups AS s SET stamp = random() WHERE level >= ? AND NOT " MARK_IS_OUTDATED,
+    db_run(db,
+           "UPDATE stale_rollups AS s SET stamp = random() WHERE level >= ? AND NOT " MARK_IS_FOR_OLD_VERSION,
            DB_VALUES(DB_INT(FIRST_NAMED_LEVEL)));
-    mark_rows(db,
-              db_query(db,
-                       "SELECT service_id, level, from_ms, until_ms FROM rollup_builds"
-                       " CROSS JOIN rollups ON id = rollup_id WHERE build_id = ? AND state = " ROLLUP_WHOLE,
-                       DB_VALUES(DB_TEXT(build_id))));
+    mark_rows(
+        db, db_query(db,
+                     "SELECT service_id, level, from_ms, until_ms FROM rollup_builds"
+                     " CROSS JOIN rollups ON id = rollup_id WHERE build_id = ? AND state = " ROLLUP_COMPLETE,
+                     DB_VALUES(DB_TEXT(build_id))));
 }
 
-bool stale_is_unchanged(struct db *db, const struct stale *stale)
+bool stale_is_unchanged(struct db *db, const struct stale_rollup *stale)
 {
     return db_run(
         db, "SELECT 1 FROM stale_rollups WHERE service_id = ? AND from_ms = ? AND level = ? AND stamp = ?",
@@ -54,15 +55,15 @@ bool stale_is_unchanged(struct db *db, const struct stale *stale)
                   DB_INT(stale->stamp)));
 }
 
-void stale_pass_on(struct db *db, const struct stale *stale, const struct stale *next)
+void stale_pass_on(struct db *db, const struct stale_rollup *stale, const struct stale_rollup *next)
 {
     db_run(db, "DELETE FROM stale_rollups WHERE service_id = ? AND from_ms = ? AND level = ?",
            DB_VALUES(DB_INT(stale->service_id), DB_INT(stale->span.from_ms), DB_INT(stale->level)));
-    if (next && stale->stamp != OUTDATED_STAMP)
+    if (next && stale->stamp != OLD_VERSION_STAMP)
         mark(db, stale->service_id, next->level, next->span, time_now_ms());
 }
 
-#define IS_KEPT "state IN (" ROLLUP_DRAFT ", " ROLLUP_WHOLE ", " ROLLUP_ABSENT ")"
+#define IS_KEPT "state IN (" ROLLUP_WRITING ", " ROLLUP_COMPLETE ", " ROLLUP_SKIPPED ")"
 #define HAS_GAUGES "service_id IN (SELECT service_id FROM metrics WHERE longest_span_ms > 0)"
 
 /* One that straddles the instant is not made again: those below it serve. But gauges reach past the instant,
@@ -76,7 +77,7 @@ void stale_drop_until(struct db *db, int64_t until_ms)
     db_run(db, "UPDATE stale_rollups SET stamp = random() WHERE from_ms < ?", reach);
     mark_rows(db, db_query(db,
                            "SELECT service_id, level, from_ms, until_ms FROM rollups"
-                           " WHERE state = " ROLLUP_WHOLE " AND from_ms < ? AND " HAS_GAUGES,
+                           " WHERE state = " ROLLUP_COMPLETE " AND from_ms < ? AND " HAS_GAUGES,
                            reach));
 }
 
@@ -101,19 +102,19 @@ void stale_drop_services(struct db *db)
     "SELECT 1 FROM stale_rollups s WHERE s.service_id = r.service_id"                                        \
     " AND s.from_ms >= r.from_ms AND s.from_ms < r.until_ms"
 
-void file_list_rollups(struct snapshot *snapshot, struct arena *arena, const struct service *service,
-                       unsigned level, struct span span, GArray *out)
+void sqlite_list_rollups(struct snapshot *snapshot, struct arena *arena, const struct service *service,
+                         unsigned level, struct span span, GArray *out)
 {
-    struct db *db = file_reader(snapshot);
-    sqlite3_stmt *row =
-        db_query(db,
-                 "SELECT id, from_ms, until_ms, hidden, EXISTS (SELECT 1 FROM stale_rollups s"
-                 " WHERE s.service_id = r.service_id AND s.from_ms = r.from_ms AND s.level = r.level)"
-                 " FROM rollups r WHERE state = " ROLLUP_WHOLE
-                 " AND service_id = ?1 AND level = ?2 AND from_ms >= ?3 AND from_ms < ?4 AND until_ms <= ?4"
-                 " AND NOT EXISTS (" MARK_WITHIN " AND s.level <= r.level AND NOT " MARK_IS_OUTDATED ")"
-                 " ORDER BY from_ms",
-                 DB_VALUES(DB_INT(service->id), DB_INT(level), DB_INT(span.from_ms), DB_INT(span.until_ms)));
+    struct db *db = sqlite_reader(snapshot);
+    sqlite3_stmt *row = db_query(
+        db,
+        "SELECT id, from_ms, until_ms, hidden, EXISTS (SELECT 1 FROM stale_rollups s"
+        " WHERE s.service_id = r.service_id AND s.from_ms = r.from_ms AND s.level = r.level)"
+        " FROM rollups r WHERE state = " ROLLUP_COMPLETE
+        " AND service_id = ?1 AND level = ?2 AND from_ms >= ?3 AND from_ms < ?4 AND until_ms <= ?4"
+        " AND NOT EXISTS (" MARK_WITHIN " AND s.level <= r.level AND NOT " MARK_IS_FOR_OLD_VERSION ")"
+        " ORDER BY from_ms",
+        DB_VALUES(DB_INT(service->id), DB_INT(level), DB_INT(span.from_ms), DB_INT(span.until_ms)));
     while (db_next(db, row)) {
         struct rollup rollup = {sqlite3_column_int64(row, 0),
                                 {sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2)},
@@ -123,9 +124,9 @@ void file_list_rollups(struct snapshot *snapshot, struct arena *arena, const str
     }
 }
 
-void file_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale *out)
+void sqlite_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale_rollup *out)
 {
-    struct db *db = file_reader(snapshot);
+    struct db *db = sqlite_reader(snapshot);
     sqlite3_stmt *row =
         db_query(db,
                  "SELECT name, level, from_ms, until_ms, service_id, stamp FROM stale_rollups r"
@@ -133,15 +134,15 @@ void file_find_stale(struct snapshot *snapshot, struct arena *arena, struct stal
                  " AND NOT EXISTS (" MARK_WITHIN " AND s.level < r.level) ORDER BY due_ms LIMIT 1",
                  DB_VALUES(DB_INT(time_now_ms())));
     if (db_next(db, row))
-        *out = (struct stale){arena_text(arena, db_text(row, 0)),
-                              sqlite3_column_int(row, 1),
-                              {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
-                              sqlite3_column_int64(row, 4),
-                              sqlite3_column_int64(row, 5)};
+        *out = (struct stale_rollup){arena_text(arena, db_text(row, 0)),
+                                     sqlite3_column_int(row, 1),
+                                     {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
+                                     sqlite3_column_int64(row, 4),
+                                     sqlite3_column_int64(row, 5)};
 }
 
-int64_t file_count_stale(struct snapshot *snapshot, int64_t until_ms)
+int64_t sqlite_count_stale(struct snapshot *snapshot, int64_t until_ms)
 {
-    return db_run(file_reader(snapshot), "SELECT count(*) FROM stale_rollups WHERE until_ms <= ?",
+    return db_run(sqlite_reader(snapshot), "SELECT count(*) FROM stale_rollups WHERE until_ms <= ?",
                   DB_VALUES(DB_INT(until_ms)));
 }

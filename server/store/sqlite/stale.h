@@ -8,11 +8,11 @@
 #include "store/sqlite/db.h"
 
 /* The `state` of a row of `rollups`, for use in SQL. */
-#define ROLLUP_DRAFT "0"
-#define ROLLUP_WHOLE "1"
+#define ROLLUP_WRITING "0"
+#define ROLLUP_COMPLETE "1"
 #define ROLLUP_DROPPED "2"
-#define ROLLUP_ABSENT "3"
-#define ROLLUP_IS_SETTLED "state IN (" ROLLUP_WHOLE ", " ROLLUP_ABSENT ")"
+#define ROLLUP_SKIPPED "3"
+#define ROLLUP_IS_FINISHED "state IN (" ROLLUP_COMPLETE ", " ROLLUP_SKIPPED ")"
 
 /* For an upload: marks the rollups of level 0 that overlap `span`. Uploads that start up to `lag_ms` after
  * one is over are expected to mark it again. */
@@ -22,10 +22,10 @@ void stale_mark_first(struct db *db, int64_t service_id, struct span span, int64
 void stale_mark_build(struct db *db, const char *build_id);
 
 /* Whether nothing has changed since the mark was read. */
-bool stale_is_unchanged(struct db *db, const struct stale *stale);
+bool stale_is_unchanged(struct db *db, const struct stale_rollup *stale);
 
 /* Removes the mark, and makes `next` unless that is NULL. */
-void stale_pass_on(struct db *db, const struct stale *stale, const struct stale *next);
+void stale_pass_on(struct db *db, const struct stale_rollup *stale, const struct stale_rollup *next);
 
 /* Drops the rollups that have anything of uploads from before `until_ms`. Call it before their metrics go. */
 void stale_drop_until(struct db *db, int64_t until_ms);

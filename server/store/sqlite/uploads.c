@@ -1,22 +1,23 @@
 /* Reading the rows of uploads, and the vectors of rollups. */
 #include "store/sqlite/backend.h"
 
-void file_list_dictionaries(struct snapshot *snapshot, int64_t service_id, struct span starts, GArray *out)
+void sqlite_list_dictionaries(struct snapshot *snapshot, int64_t service_id, struct span starts, GArray *out)
 {
-    struct db *db = file_reader(snapshot);
+    struct db *db = sqlite_reader(snapshot);
     sqlite3_stmt *row = db_query(
         db,
         "SELECT id FROM dictionaries d WHERE service_id = ?1 AND until_ms > ?2 AND until_ms < ?3 + ?4"
         " AND NOT dropped"
         " AND EXISTS (SELECT 1 FROM uploads WHERE dictionary_id = d.id AND start_ms >= ?2 AND start_ms < ?3)",
-        DB_VALUES(DB_INT(service_id), DB_INT(starts.from_ms), DB_INT(starts.until_ms), DB_INT(STRETCH_MS)));
+        DB_VALUES(DB_INT(service_id), DB_INT(starts.from_ms), DB_INT(starts.until_ms),
+                  DB_INT(DICTIONARY_SPAN_MS)));
     db_collect(db, row, out);
 }
 
-void file_read_uploads(struct snapshot *snapshot, int64_t dictionary_id, struct span starts,
-                       upload_reader *read, void *context)
+void sqlite_read_uploads(struct snapshot *snapshot, int64_t dictionary_id, struct span starts,
+                         upload_reader *read, void *context)
 {
-    struct db *db = file_reader(snapshot);
+    struct db *db = sqlite_reader(snapshot);
     g_autoptr(GArray) label_sets = g_array_new(false, false, sizeof(int64_t));
     sqlite3_stmt *row =
         db_query(db,
@@ -35,26 +36,26 @@ void file_read_uploads(struct snapshot *snapshot, int64_t dictionary_id, struct 
     }
 }
 
-void file_read_chunks(struct snapshot *snapshot, int64_t dictionary_id, chunk_reader *read, void *context)
+void sqlite_read_chunks(struct snapshot *snapshot, int64_t dictionary_id, chunk_reader *read, void *context)
 {
-    struct db *db = file_reader(snapshot);
+    struct db *db = sqlite_reader(snapshot);
     sqlite3_stmt *row = db_query(db, "SELECT data FROM dictionary_chunks WHERE dictionary_id = ? ORDER BY id",
                                  DB_VALUES(DB_INT(dictionary_id)));
     while (db_next(db, row))
         read(context, db_blob(row, 0));
 }
 
-const char *file_find_labels(struct snapshot *snapshot, int64_t id)
+const char *sqlite_find_labels(struct snapshot *snapshot, int64_t id)
 {
-    struct db *db = file_reader(snapshot);
+    struct db *db = sqlite_reader(snapshot);
     sqlite3_stmt *row = db_query(db, "SELECT labels FROM label_sets WHERE id = ?", DB_VALUES(DB_INT(id)));
     return db_next(db, row) ? db_text(row, 0) : NULL;
 }
 
-bool file_find_vector(struct snapshot *snapshot, struct series_key key, int64_t content, bool with_data,
-                      struct stored_vector *out)
+bool sqlite_find_vector(struct snapshot *snapshot, struct series_key key, int64_t content, bool with_data,
+                        struct stored_vector *out)
 {
-    struct db *db = file_reader(snapshot);
+    struct db *db = sqlite_reader(snapshot);
 #define OF_UPLOAD " FROM vectors WHERE upload_id = ? AND position = ? AND content = ?"
 #define OF_ROLLUP                                                                                            \
     " FROM rollup_blobs WHERE rollup_id = ? AND position = ? AND content = ? AND dictionary_id = ?"
@@ -71,9 +72,9 @@ bool file_find_vector(struct snapshot *snapshot, struct series_key key, int64_t 
     return true;
 }
 
-void file_list_contents(struct snapshot *snapshot, struct series_key key, GArray *out)
+void sqlite_list_contents(struct snapshot *snapshot, struct series_key key, GArray *out)
 {
-    struct db *db = file_reader(snapshot);
+    struct db *db = sqlite_reader(snapshot);
     sqlite3_stmt *row =
         key.origin > 0
             ? db_query(db, "SELECT content FROM vectors WHERE upload_id = ? AND position = ?",

@@ -25,14 +25,14 @@ static int64_t write_dictionary(struct writer *writer, int64_t service_id, struc
 {
     if (open->epoch != writer->epoch || !is_kept(writer->db, open->id)) {
         open->id = insert_dictionary(writer, service_id, open);
-        open->stored = (struct dictionary_mark){0};
+        open->stored = (struct dictionary_position){0};
         open->epoch = writer->epoch;
     }
     SCOPED_ARENA(arena);
     const GArray *builds;
-    struct cursor chunk = open_dictionary_take_news(open, &arena, &builds);
+    struct cursor chunk = open_dictionary_take_chunk(open, &arena, &builds);
     for (size_t i = 0; i < builds->len; i++)
-        drop_spare_debug_file(writer->db, g_array_index(builds, const char *, i), open->until_ms);
+        drop_postpone_debug_file(writer->db, g_array_index(builds, const char *, i), open->until_ms);
     if (cursor_size(chunk) > 0)
         db_run(writer->db, "INSERT INTO dictionary_chunks (dictionary_id, data) VALUES (?, ?)",
                DB_VALUES(DB_INT(open->id), db_bytes(chunk)));
@@ -156,7 +156,7 @@ static bool check_room(const struct writer *writer, GError **error)
 void writer_begin(struct writer *writer)
 {
     db_run(writer->db, "BEGIN IMMEDIATE", NULL);
-    writer->no_room = keeper_objection(writer->keeper);
+    writer->no_room = sqlite_retention_check_room(writer->retention);
     writer->marked_service_id = 0;
 }
 

@@ -7,7 +7,7 @@
 /* Set the first three, and zero the rest. */
 struct writer {
     struct db *db;
-    struct keeper *keeper;
+    struct sqlite_retention *retention;
     int64_t retention_ms;
 
     /* Counts failed groups. What an open dictionary says of the file holds only within one epoch. */

@@ -24,7 +24,7 @@ START_TEST(any_flipped_bit_is_found_and_corrected)
         ck_assert_int_eq(page_unseal(&page, 5), PAGE_CORRECTED);
         ck_assert_mem_eq(&page, &plain, sizeof page);
     }
-    ck_assert_int_eq(page_unseal(&sealed, 5), PAGE_WHOLE);
+    ck_assert_int_eq(page_unseal(&sealed, 5), PAGE_INTACT);
 }
 END_TEST
 

@@ -34,7 +34,7 @@ START_TEST(a_dictionary_keeps_whole_frames_and_grows_by_chunks)
 {
     SCOPED_ARENA(arena);
     struct dictionary *dictionary = new_dictionary(&arena);
-    struct dictionary_mark mark = {0};
+    struct dictionary_position position = {0};
     struct dictionary_reader reader;
     dictionary_reader_init(&reader, &arena, 1);
 
@@ -43,11 +43,11 @@ START_TEST(a_dictionary_keeps_whole_frames_and_grows_by_chunks)
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
         GString *chunk = arena_string(&arena);
         dictionary_add(dictionary, steps[i], &arena);
-        ck_assert(dictionary_write_chunk(dictionary, &mark, chunk));
+        ck_assert(dictionary_write_chunk(dictionary, &position, chunk));
         ck_assert(dictionary_reader_add(&reader, cursor_on(chunk)));
     }
     struct renumbering numbers = dictionary_add(dictionary, &stacks, &arena);
-    ck_assert(!dictionary_write_chunk(dictionary, &mark, arena_string(&arena)));
+    ck_assert(!dictionary_write_chunk(dictionary, &position, arena_string(&arena)));
 
     const struct stacks *read = &reader.stacks;
     /* The frame that has an address refers to one more that has its name. */
@@ -149,7 +149,7 @@ START_TEST(every_truncation_is_noticed)
         blobs[kind] = arena_string(&arena);
     struct dictionary *dictionary = new_dictionary(&arena);
     struct renumbering numbers = dictionary_add(dictionary, &stacks, &arena);
-    dictionary_write_chunk(dictionary, &(struct dictionary_mark){0}, blobs[CHUNK]);
+    dictionary_write_chunk(dictionary, &(struct dictionary_position){0}, blobs[CHUNK]);
     metric_encode(&metric, numbers, arena_string(&arena), blobs[METRIC]);
     latencies_encode(&latencies, numbers, blobs[LATENCIES]);
     values_encode(&(struct series){.value_count = 1, .values = &summary}, numbers, blobs[VALUES]);
