@@ -20,7 +20,7 @@
 #define EXTRA_PATHS 100 /* Beyond that share. */
 
 struct build {
-    const struct builder *builder;
+    struct debug_files *debug_files;
     struct snapshot *snapshot;
     struct arena *arena;
     struct rollup_writer *writer;
@@ -224,7 +224,7 @@ static bool find_gauge_spans(struct build *build, GError **error)
 
 static bool name_stacks(struct build *build, GError **error)
 {
-    struct resolver *resolver = resolver_create(build->arena, build->builder->debug_files, build->snapshot);
+    struct resolver *resolver = resolver_create(build->arena, build->debug_files, build->snapshot);
     build->named = named_stacks_create(build->arena, resolver);
     return snapshot_scan_stacks(build->snapshot, &build->selection, named_stacks_add, build->named, error) &&
            resolver_check(resolver, error);
@@ -270,7 +270,7 @@ static bool count_upload_groups(struct build *build, GError **error)
                          build->inputs, error);
 }
 
-bool build_rollup(const struct builder *builder, struct snapshot *snapshot, struct arena *arena,
+bool build_rollup(struct debug_files *debug_files, struct snapshot *snapshot, struct arena *arena,
                   const struct stale_rollup *stale, struct rollup_writer *writer,
                   const struct rollup_index **out, GError **error)
 {
@@ -279,7 +279,7 @@ bool build_rollup(const struct builder *builder, struct snapshot *snapshot, stru
         return false;
     const struct service *service = &g_array_index(services, struct service, 0);
     struct build *build = ARENA_NEW(arena, struct build, 1);
-    *build = (struct build){.builder = builder,
+    *build = (struct build){.debug_files = debug_files,
                             .snapshot = snapshot,
                             .arena = arena,
                             .writer = writer,

@@ -4,14 +4,9 @@
 #include "store/debug_files.h"
 #include "store/rollups.h"
 
-struct builder {
-    struct store *store;
-    struct debug_files *debug_files;
-};
-
 /* Adds its vectors to the draft, and gives its roster; or NULL if the rollup would save queries too little to
  * be worth its space. Fails if the thread's budget does, and with FAILURE_TOO_COSTLY if it would hold
  * more than a rollup can. */
-MUST_USE bool build_rollup(const struct builder *builder, struct snapshot *snapshot, struct arena *arena,
+MUST_USE bool build_rollup(struct debug_files *debug_files, struct snapshot *snapshot, struct arena *arena,
                            const struct stale_rollup *stale, struct rollup_writer *writer,
                            const struct rollup_index **out, GError **error);

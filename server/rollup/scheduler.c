@@ -19,21 +19,13 @@ struct rollup_scheduler {
     struct query_budget budget; /* First, so that its review finds the rest. */
     int64_t memory_bytes;
     atomic_bool stopping;
-    struct builder builder;
+    struct store *store;
+    struct debug_files *debug_files;
     struct workers *thread;
     GAsyncQueue *stop_queue; /* Anything in it ends a rest. */
     bool failing;
     int64_t silent_until_us; /* About rollups that it gives up. */
 };
-
-/* The one above it. False if there is none. */
-static bool find_next(const struct stale_rollup *stale, struct stale_rollup *out)
-{
-    *out = (struct stale_rollup){.level = stale->level + 1};
-    if (out->level < LEVEL_COUNT)
-        out->span = span_around(stale->span.from_ms, levels[out->level].width_ms);
-    return out->level < LEVEL_COUNT;
-}
 
 /* Only those failures may pass that come from outside the rollup. After any other it is given up, so that it
  * does not hold up the rest. */
@@ -56,12 +48,12 @@ static bool review(struct query_budget *budget, int64_t needed_bytes, GError **e
 static bool remake(struct rollup_scheduler *scheduler, struct snapshot *snapshot, struct arena *arena,
                    const struct stale_rollup *stale, GError **error)
 {
-    struct rollup_writer *writer = rollup_writer_create(arena, scheduler->builder.store, stale);
+    struct rollup_writer *writer = rollup_writer_create(arena, scheduler->store, stale);
     const struct rollup_index *index = NULL;
     scheduler->budget = (struct query_budget){scheduler->memory_bytes, .review = review};
     query_budget_begin(&scheduler->budget);
     bool built = stale->level >= LEVEL_COUNT ||
-                 build_rollup(&scheduler->builder, snapshot, arena, stale, writer, &index, error);
+                 build_rollup(scheduler->debug_files, snapshot, arena, stale, writer, &index, error);
     built = query_budget_end(error) && built;
     snapshot_close(snapshot);
     if (!built && is_transient(*error))
@@ -73,8 +65,7 @@ static bool remake(struct rollup_scheduler *scheduler, struct snapshot *snapshot
                  (*error)->message);
     }
     g_clear_error(error);
-    struct stale_rollup next;
-    return rollup_writer_publish(writer, built ? index : NULL, find_next(stale, &next) ? &next : NULL, error);
+    return rollup_writer_publish(writer, built ? index : NULL, error);
 }
 
 /* False if none is due, or after a failure. */
@@ -83,7 +74,7 @@ static bool make_one(struct rollup_scheduler *scheduler, GError **error)
     SCOPED_ARENA(arena);
     struct snapshot *snapshot;
     struct stale_rollup stale;
-    if (!snapshot_open(scheduler->builder.store, &snapshot, error))
+    if (!snapshot_open(scheduler->store, &snapshot, error))
         return false;
     if (snapshot_find_stale(snapshot, &arena, &stale, error) && stale.service)
         return remake(scheduler, snapshot, &arena, &stale, error);
@@ -112,7 +103,8 @@ struct rollup_scheduler *rollup_scheduler_create(struct store *store, struct deb
     struct rollup_scheduler *scheduler = g_new(struct rollup_scheduler, 1);
     *scheduler = (struct rollup_scheduler){
         .memory_bytes = (int64_t)memory_bytes,
-        .builder = {store, debug_files},
+        .store = store,
+        .debug_files = debug_files,
         .thread = workers_create("rollup", 1, SYMBOL_STACK_BYTES, NICENESS, make_rollups),
         .stop_queue = g_async_queue_new()};
     workers_submit(scheduler->thread, scheduler);

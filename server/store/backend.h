@@ -65,7 +65,7 @@ struct backend {
     /* Both take the draft's blobs. `hidden` is NULL to leave no rollup there. */
     bool (*write_rollup_blobs)(struct database *database, struct rollup_writer *writer, GError **error);
     bool (*publish_rollup)(struct database *database, struct rollup_writer *writer, const char *hidden,
-                           const struct stale_rollup *next, GError **error);
+                           GError **error);
     void (*measure)(struct database *database, struct store_stats *stats); /* May be NULL. */
     void (*close)(struct database *database);
 

@@ -1,11 +1,9 @@
 #include "store/levels.h"
 
-#include "store/rollups.h"
-
 /* Under 32 series are read in about a millisecond. The narrowest rollups are so many that they must save
  * more. */
 const struct level levels[LEVEL_COUNT] = {
-    [0] = {.width_ms = FIRST_ROLLUP_MS, .min_series = 200},
+    [0] = {.width_ms = MINUTE_MS, .min_series = 200},
     [1] = {.width_ms = 5 * MINUTE_MS, .min_series = 32},
     [2] = {.width_ms = HOUR_MS, .min_series = 32},
     [3] = {.width_ms = HOUR_MS, .all_labels = true, .min_series = 32},

@@ -15,6 +15,8 @@ struct level {
 
 /* A level's number is on disk. */
 #define LEVEL_COUNT 11
+/* The first that is by name. Debug files make no difference to those below it. */
+#define FIRST_NAMED_LEVEL 4
 extern const struct level levels[LEVEL_COUNT];
 
 /* The levels' numbers, in the order in which they save a query the most. */

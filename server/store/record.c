@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "store/rollups.h"
 #include "store/vector.h"
 
 /* Encoders write to the buffers, which are then emptied into the record. */
@@ -121,15 +120,4 @@ bool record_check_age(const struct record *record, int64_t retention_ms, GError 
                 "the profile of %s starts at %s, and the server's --retention keeps none from before %s; "
                 "check the sender's clock, or send it with from=now",
                 record->service, time_format(&arena, record->start_ms), time_format(&arena, oldest_ms));
-}
-
-/* A snapshot with no span holds until the next, and so changes how long both its neighbours hold. */
-struct span record_reach(const struct record *record, int64_t longest_span_ms)
-{
-    if (!record->has_gauges)
-        return (struct span){record->start_ms, record->start_ms + 1};
-    int64_t neighbours_ms = longest_span_ms >= MAX_GAUGE_HOLD_MS ? MAX_GAUGE_HOLD_MS : 0;
-    return (struct span){record->start_ms - neighbours_ms,
-                         record->start_ms +
-                             CLAMP(record->gauge_span_ms, 2 * neighbours_ms, MAX_ROLLED_GAUGE_MS)};
 }

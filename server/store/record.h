@@ -43,6 +43,3 @@ void record_destroy(struct record *record);
 MUST_USE bool record_check_metric(const struct record *record, const char *name, const char *unit,
                                   const char *aggregation, GError **error);
 MUST_USE bool record_check_age(const struct record *record, int64_t retention_ms, GError **error);
-
-/* The time in which it can change a rollup, given the longest span of any gauge of its service. */
-struct span record_reach(const struct record *record, int64_t longest_span_ms);

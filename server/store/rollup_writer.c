@@ -65,8 +65,7 @@ bool rollup_writer_add(struct rollup_writer *writer, int64_t stacks_id, uint32_t
     return written;
 }
 
-bool rollup_writer_publish(struct rollup_writer *writer, const struct rollup_index *index,
-                           const struct stale_rollup *next, GError **error)
+bool rollup_writer_publish(struct rollup_writer *writer, const struct rollup_index *index, GError **error)
 {
     if (index) {
         rollup_index_encode_series(index, writer->data);
@@ -76,5 +75,5 @@ bool rollup_writer_publish(struct rollup_writer *writer, const struct rollup_ind
         labels_serialize(index->hidden, writer->data);
     }
     return writer->database->backend->publish_rollup(writer->database, writer,
-                                                     index ? writer->data->str : NULL, next, error);
+                                                     index ? writer->data->str : NULL, error);
 }

@@ -6,18 +6,6 @@
 #include "store/rollup_index.h"
 #include "store/store.h"
 
-/* An upload makes the rollups of level 0 stale, which are this wide. The others follow from those. */
-#define FIRST_ROLLUP_MS MINUTE_MS
-/* Debug files make no difference to those below it. */
-#define FIRST_NAMED_LEVEL 4
-
-/* After a rollup's time is over, how long the uploads that start in it may usually take to arrive. */
-#define ROLLUP_GRACE_MS 90000
-/* How long one must go with no late upload. Those tend to come in runs. */
-#define ROLLUP_QUIET_MS 1000
-/* And this many times as long as it took to make, so that a steady trickle cannot keep a processor busy. */
-#define ROLLUP_COST_FACTOR "10"
-
 /* Whether rollups have the metric. A count since process start is no sum, and a gauge that can hold for
  * longer than this would make any number of rollups stale. */
 #define MAX_ROLLED_GAUGE_MS HOUR_MS
@@ -68,7 +56,6 @@ MUST_USE bool rollup_writer_add(struct rollup_writer *writer, int64_t stacks_id,
                                 const struct metric_info *metric, const struct series *series,
                                 GError **error);
 
-/* Puts it in place of the stale one; or with no roster, leaves no rollup there. `next`, unless that is NULL,
- * has the level and the span of one that becomes stale by it. */
+/* Replaces the stale rollup with this one. With NULL for the index, it leaves no rollup there. */
 MUST_USE bool rollup_writer_publish(struct rollup_writer *writer, const struct rollup_index *index,
-                                    const struct stale_rollup *next, GError **error);
+                                    GError **error);

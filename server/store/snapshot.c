@@ -1,6 +1,7 @@
 /* The reads that are the database's own, or nearly. */
 #include "store/backend.h"
 #include "store/damage.h"
+#include "store/stale.h"
 #include "store/vector.h"
 
 bool snapshot_open(struct store *store, struct snapshot **out, GError **error)

@@ -4,7 +4,7 @@
 #include "store/backend.h"
 #include "store/clickhouse/catalog.h"
 #include "store/clickhouse/manifest.h"
-#include "store/clickhouse/stale.h"
+#include "store/stale.h"
 
 /* Longer than a query or a write takes, and than servers' clocks differ. */
 #define GRACE_MS (10 * MINUTE_MS)
@@ -104,7 +104,15 @@ struct rollup_listing {
 /* Reads the manifests that the visit lacks. */
 void rollups_prepare(struct clickhouse_snapshot *snapshot, const struct selection *selection);
 
-/* stale_queue.c */
+/* stale.c. A rollup's stamp is the sum of its marks' tokens, plus this version. Raising the version has every
+ * rollup made again, while queries still read the old ones. */
+#define ROLLUP_VERSION 1
+#define SQL_STAMP "sum(token) + " G_STRINGIFY(ROLLUP_VERSION)
+/* Call it after the change that caused them has been inserted. */
+void clickhouse_insert_marks(struct connection *conn, const struct stale_marks *marks);
+/* The numbers from `first` up to `end`, for `level IN (%s)`. The table's key serves a list far better than a
+ * range. */
+const char *levels_from(struct arena *arena, unsigned first, unsigned end);
 BACKEND_FUNCTION(find_stale) clickhouse_find_stale;
 BACKEND_FUNCTION(count_stale) clickhouse_count_stale;
 struct stale_queue *stale_queue_create(struct arena *arena);

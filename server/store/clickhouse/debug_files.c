@@ -104,7 +104,7 @@ static void mark_rollups(struct connection *conn, struct arena *arena, const GAr
     for (size_t i = 0; i < files->len; i++)
         if (g_array_index(files, struct debug_file, i).id == file->id)
             first_ms = MIN(first_ms, g_array_index(files, struct debug_file, i).stored_ms);
-    struct marks *marks = marks_create(arena);
+    struct stale_marks marks = stale_marks_create(arena, true);
     struct cursor rows =
         connection_select(conn,
                           "SELECT level, service, time_ms FROM rollups WHERE level >= %d "
@@ -114,9 +114,9 @@ static void mark_rollups(struct connection *conn, struct arena *arena, const GAr
     while (connection_next(conn, &rows)) {
         int64_t row[3];
         row_ints(&rows, row, G_N_ELEMENTS(row));
-        marks_add(marks, row[1], row[0], (struct span){row[2], row[2] + 1}, 0);
+        stale_marks_add(&marks, (struct rollup_key){row[0], row[1], row[2]});
     }
-    marks_insert(marks, conn);
+    clickhouse_insert_marks(conn, &marks);
 }
 
 bool clickhouse_put_debug_file(struct database *database, struct arena *arena, struct debug_file *file,

@@ -38,11 +38,9 @@ static void put_rollup(GString *rows, struct rollup_writer *writer, const char *
         ROW_PUT(rows, catalog_key(intern_get(writer->builds, i).bytes));
 }
 
-/* An upload has marked every level, so there is no next one to mark. */
 bool clickhouse_publish_rollup(struct database *database, struct rollup_writer *writer, const char *hidden,
-                               const struct stale_rollup *next, GError **error)
+                               GError **error)
 {
-    (void)next;
     SCOPED_ARENA(arena);
     struct clickhouse_store *store = (struct clickhouse_store *)database;
     struct connection *conn = pool_take(store);
@@ -57,9 +55,10 @@ bool clickhouse_publish_rollup(struct database *database, struct rollup_writer *
 
     /* A debug file that came meanwhile found no rollup to mark. */
     if (hidden && writer->builds && debug_files_stamp(conn) != store->debug_stamp) {
-        struct marks *marks = marks_create(&arena);
-        marks_add(marks, writer->stale.service_id, writer->stale.level, writer->stale.span, 0);
-        marks_insert(marks, conn);
+        struct stale_marks marks = stale_marks_create(&arena, true);
+        stale_marks_add(&marks, (struct rollup_key){writer->stale.level, writer->stale.service_id,
+                                                    writer->stale.span.from_ms});
+        clickhouse_insert_marks(conn, &marks);
     }
     if (!conn->error)
         stale_queue_pop(store->stale_queue);

@@ -24,7 +24,7 @@ static void read_listing(struct clickhouse_snapshot *snapshot, struct rollup_lis
         " ORDER BY level, time_ms, id != 0, made_ms DESC, id",
         levels_from(&snapshot->arena, 0, LEVEL_COUNT), listing->service_id, listing->span.from_ms,
         listing->span.until_ms, FIRST_HOURLY_LEVEL, listing->middle.from_ms, listing->middle.until_ms);
-    struct cell cell = {.level = -1};
+    struct rollup_key key = {.level = -1};
     uint64_t sum = 0;
     bool is_found = false;
     while (connection_next(snapshot->conn, &rows)) {
@@ -40,18 +40,18 @@ static void read_listing(struct clickhouse_snapshot *snapshot, struct rollup_lis
         int64_t row[COLUMNS];
         row_ints(&rows, row, COLUMNS);
         struct cursor hidden = cursor_bytes(&rows);
-        if (row[LEVEL] != cell.level || row[FROM_MS] != cell.from_ms) {
-            cell = (struct cell){row[LEVEL], listing->service_id, row[FROM_MS]};
+        if (row[LEVEL] != key.level || row[FROM_MS] != key.from_ms) {
+            key = (struct rollup_key){row[LEVEL], listing->service_id, row[FROM_MS]};
             sum = is_found = false;
         }
         sum += (uint64_t)row[TOKEN];
         uint64_t version = (uint64_t)row[STAMP] - sum;
         if (is_found || !row[IS_WHOLE] || version > ROLLUP_VERSION)
             continue;
-        struct listed_rollup rollup = {row[ID], cell_span(cell),
+        struct listed_rollup rollup = {row[ID], rollup_key_span(key),
                                        (const char *)blob_copy(&snapshot->arena, hidden).at,
                                        version < ROLLUP_VERSION};
-        g_array_append_val(listing->by_level[cell.level], rollup);
+        g_array_append_val(listing->by_level[key.level], rollup);
         is_found = true;
     }
 }

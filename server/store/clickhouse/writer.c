@@ -15,7 +15,7 @@ struct batch {
     GArray *times;               /* struct upload_time, by the same numbers. */
 
     GString *catalog_rows, *chunks, *vectors, *uploads, *manifest;
-    struct marks *marks;
+    struct stale_marks marks;
 };
 
 struct upload_key {
@@ -171,14 +171,11 @@ static void add_upload(struct batch *batch, struct listed_service *service, cons
 static void mark_rollups(struct batch *batch, const struct listed_service *service,
                          const struct record *record)
 {
-    int64_t longest_ms = 0, moved_ms = record->append->start_ms - record->start_ms;
+    int64_t longest_ms = 0;
     for (size_t i = 0; i < service->metrics->len; i++)
         longest_ms =
             MAX(longest_ms, g_array_index(service->metrics, struct listed_metric, i).info.longest_span_ms);
-    struct span reach = record_reach(record, longest_ms);
-    marks_add(batch->marks, service->id, 0,
-              (struct span){reach.from_ms + moved_ms, reach.until_ms + moved_ms},
-              (int64_t)record->series_count);
+    stale_marks_add_upload(&batch->marks, service->id, record, longest_ms);
 }
 
 static void add_record(struct batch *batch, const struct record *record)
@@ -218,7 +215,7 @@ bool clickhouse_write(struct database *database, struct commit_group *group, GEr
                           .vectors = arena_string(&arena),
                           .uploads = arena_string(&arena),
                           .manifest = arena_string(&arena),
-                          .marks = marks_create(&arena)};
+                          .marks = stale_marks_create(&arena, true)};
     take_records(&batch, conn, group);
     find_stored(&batch, conn, false);
     find_stored(&batch, conn, true);
@@ -234,6 +231,6 @@ bool clickhouse_write(struct database *database, struct commit_group *group, GEr
     connection_insert(conn, "vectors", batch.vectors);
     /* A survey allows for marks that are seen before their uploads. */
     connection_begin_insert(conn, "uploads", batch.uploads);
-    marks_insert(batch.marks, conn);
+    clickhouse_insert_marks(conn, &batch.marks);
     return pool_return(store, conn, error);
 }

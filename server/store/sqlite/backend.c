@@ -60,10 +60,7 @@ static bool sqlite_write(struct database *database, struct commit_group *group, 
 {
     struct sqlite_store *file = (struct sqlite_store *)database;
     g_mutex_lock(&file->mutex);
-    writer_begin(&file->writer);
-    for (const struct record *record; (record = commit_group_next(group));)
-        writer_add(&file->writer, record);
-    bool committed = writer_commit(&file->writer, error);
+    bool committed = writer_write(&file->writer, group, error);
     g_mutex_unlock(&file->mutex);
     return committed;
 }

@@ -56,7 +56,7 @@ static void complete(struct rollup_writer *writer, struct db *db, const char *hi
 }
 
 bool sqlite_publish_rollup(struct database *database, struct rollup_writer *writer, const char *hidden,
-                           const struct stale_rollup *next, GError **error)
+                           GError **error)
 {
     const struct stale_rollup *stale = &writer->stale;
     struct db *db = begin(writer, hidden != NULL);
@@ -70,6 +70,6 @@ bool sqlite_publish_rollup(struct database *database, struct rollup_writer *writ
         db_run(db, "UPDATE rollups SET state = " ROLLUP_SKIPPED ", cost_ms = ? WHERE id = ?",
                DB_VALUES(DB_INT(rollup_writer_cost_ms(writer)), DB_INT(insert_row(writer, db))));
     db_run(db, "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE state = " ROLLUP_WRITING, NULL);
-    stale_pass_on(db, stale, next);
+    stale_move_mark_up(db, stale);
     return sqlite_commit(database, error);
 }

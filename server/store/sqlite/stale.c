@@ -7,23 +7,27 @@
 #define OLD_VERSION_STAMP 1
 #define MARK_IS_FOR_OLD_VERSION "s.stamp = " G_STRINGIFY(OLD_VERSION_STAMP)
 
-/* `earliest_ms` is when it may be made, if it is old and cheap. */
-static void mark(struct db *db, int64_t service_id, unsigned level, struct span span, int64_t earliest_ms)
+static void mark(struct db *db, int64_t service_id, unsigned level, struct span span, int64_t since_ms)
 {
+    int64_t cost_ms = db_run(db,
+                             "SELECT max(cost_ms) FROM rollups WHERE " ROLLUP_IS_FINISHED
+                             " AND service_id = ? AND level = ? AND from_ms = ?",
+                             DB_VALUES(DB_INT(service_id), DB_INT(level), DB_INT(span.from_ms)));
     db_run(db,
            "INSERT OR REPLACE INTO stale_rollups (service_id, level, from_ms, until_ms, due_ms, stamp)"
-           " SELECT ?1, ?2, ?3, ?4, max(?5, ?6 + " ROLLUP_COST_FACTOR
-           " * coalesce(max(cost_ms), 0)), random()"
-           " FROM rollups WHERE " ROLLUP_IS_FINISHED " AND service_id = ?1 AND level = ?2 AND from_ms = ?3",
+           " VALUES (?, ?, ?, ?, ?, random())",
            DB_VALUES(DB_INT(service_id), DB_INT(level), DB_INT(span.from_ms), DB_INT(span.until_ms),
-                     DB_INT(span.until_ms + ROLLUP_GRACE_MS), DB_INT(earliest_ms)));
+                     DB_INT(stale_due_ms(span, since_ms, cost_ms))));
 }
 
-void stale_mark_first(struct db *db, int64_t service_id, struct span span, int64_t lag_ms)
+void sqlite_insert_marks(struct db *db, const struct stale_marks *marks)
 {
-    for (struct span bucket = span_around(MAX(span.from_ms, 0), FIRST_ROLLUP_MS);
-         bucket.from_ms < span.until_ms; bucket = span_around(bucket.until_ms, FIRST_ROLLUP_MS))
-        mark(db, service_id, 0, bucket, MAX(time_now_ms() + ROLLUP_QUIET_MS, bucket.until_ms + lag_ms));
+    for (size_t i = 0; i < marks->items->len; i++) {
+        struct stale_mark item = g_array_index(marks->items, struct stale_mark, i);
+        struct span span = rollup_key_span(item.key);
+        mark(db, item.key.service_id, item.key.level, span,
+             MAX(time_now_ms() + ROLLUP_QUIET_MS, span.until_ms + item.lag_ms));
+    }
 }
 
 /* Each row has a service, a level and a span. */
@@ -55,12 +59,14 @@ bool stale_is_unchanged(struct db *db, const struct stale_rollup *stale)
                   DB_INT(stale->stamp)));
 }
 
-void stale_pass_on(struct db *db, const struct stale_rollup *stale, const struct stale_rollup *next)
+void stale_move_mark_up(struct db *db, const struct stale_rollup *stale)
 {
     db_run(db, "DELETE FROM stale_rollups WHERE service_id = ? AND from_ms = ? AND level = ?",
            DB_VALUES(DB_INT(stale->service_id), DB_INT(stale->span.from_ms), DB_INT(stale->level)));
-    if (next && stale->stamp != OLD_VERSION_STAMP)
-        mark(db, stale->service_id, next->level, next->span, time_now_ms());
+    unsigned above = stale->level + 1;
+    if (above < LEVEL_COUNT && stale->stamp != OLD_VERSION_STAMP)
+        mark(db, stale->service_id, above, span_around(stale->span.from_ms, levels[above].width_ms),
+             time_now_ms());
 }
 
 #define IS_KEPT "state IN (" ROLLUP_WRITING ", " ROLLUP_COMPLETE ", " ROLLUP_SKIPPED ")"

@@ -4,8 +4,8 @@
  * All of these run within the caller's transaction. */
 #pragma once
 
-#include "store/rollups.h"
 #include "store/sqlite/db.h"
+#include "store/stale.h"
 
 /* The `state` of a row of `rollups`, for use in SQL. */
 #define ROLLUP_WRITING "0"
@@ -14,9 +14,7 @@
 #define ROLLUP_SKIPPED "3"
 #define ROLLUP_IS_FINISHED "state IN (" ROLLUP_COMPLETE ", " ROLLUP_SKIPPED ")"
 
-/* For an upload: marks the rollups of level 0 that overlap `span`. Uploads that start up to `lag_ms` after
- * one is over are expected to mark it again. */
-void stale_mark_first(struct db *db, int64_t service_id, struct span span, int64_t lag_ms);
+void sqlite_insert_marks(struct db *db, const struct stale_marks *marks);
 
 /* For a debug file: marks those that have named frames of the build. */
 void stale_mark_build(struct db *db, const char *build_id);
@@ -24,8 +22,8 @@ void stale_mark_build(struct db *db, const char *build_id);
 /* Whether nothing has changed since the mark was read. */
 bool stale_is_unchanged(struct db *db, const struct stale_rollup *stale);
 
-/* Removes the mark, and makes `next` unless that is NULL. */
-void stale_pass_on(struct db *db, const struct stale_rollup *stale, const struct stale_rollup *next);
+/* For a rollup that has been made: removes its mark, and marks the rollup above it. */
+void stale_move_mark_up(struct db *db, const struct stale_rollup *stale);
 
 /* Drops the rollups that have anything of uploads from before `until_ms`. Call it before their metrics go. */
 void stale_drop_until(struct db *db, int64_t until_ms);

@@ -88,23 +88,8 @@ static void write_series(struct db *db, int64_t service_id, int64_t upload_id, c
     }
 }
 
-static void mark_rollups(struct writer *writer, int64_t service_id, const struct record *record)
-{
-    struct span span = record_reach(
-        record, record->has_gauges
-                    ? db_run(writer->db, "SELECT max(longest_span_ms) FROM metrics WHERE service_id = ?",
-                             DB_VALUES(DB_INT(service_id)))
-                    : 0);
-    if (service_id == writer->marked_service_id && span.from_ms >= writer->marked.from_ms &&
-        span.until_ms <= writer->marked.until_ms)
-        return;
-    stale_mark_first(writer->db, service_id, span, record->start_ms - span.from_ms);
-    writer->marked_service_id = service_id;
-    writer->marked = (struct span){span_around(span.from_ms, FIRST_ROLLUP_MS).from_ms,
-                                   span_around(span.until_ms - 1, FIRST_ROLLUP_MS).until_ms};
-}
-
-static void write_upload(struct writer *writer, int64_t service_id, const struct record *record)
+static void write_upload(struct writer *writer, int64_t service_id, const struct record *record,
+                         struct stale_marks *marks)
 {
     int64_t dictionary_id = write_dictionary(writer, service_id, record->dictionary);
     int64_t upload_id =
@@ -115,7 +100,12 @@ static void write_upload(struct writer *writer, int64_t service_id, const struct
                             DB_INT(record->start_ms), DB_INT(record->duration_ns), db_bytes(record->health)));
     for (size_t i = 0; i < record->series_count; i++)
         write_series(writer->db, service_id, upload_id, record, i);
-    mark_rollups(writer, service_id, record);
+    int64_t longest_span_ms =
+        record->has_gauges
+            ? db_run(writer->db, "SELECT max(longest_span_ms) FROM metrics WHERE service_id = ?",
+                     DB_VALUES(DB_INT(service_id)))
+            : 0;
+    stale_marks_add_upload(marks, service_id, record, longest_span_ms);
 }
 
 /* An upload that has been dropped is none, even if it has yet to be swept. */
@@ -146,37 +136,34 @@ static bool check_metrics(struct db *db, int64_t service_id, const struct record
     return true;
 }
 
-static bool check_room(const struct writer *writer, GError **error)
-{
-    if (writer->no_room)
-        g_propagate_error(error, g_error_copy(writer->no_room));
-    return !writer->no_room;
-}
-
-void writer_begin(struct writer *writer)
-{
-    db_run(writer->db, "BEGIN IMMEDIATE", NULL);
-    writer->no_room = sqlite_retention_check_room(writer->retention);
-    writer->marked_service_id = 0;
-}
-
-void writer_add(struct writer *writer, const struct record *record)
+static void add_record(struct writer *writer, const struct record *record, const GError *no_room,
+                       struct stale_marks *marks)
 {
     struct db *db = writer->db;
     GError **error = &record->append->error;
     const struct db_value *name = DB_VALUES(DB_TEXT(record->service));
     int64_t service_id = db_run(db, "SELECT id FROM services WHERE name = ?", name);
     if (find_duplicate(db, service_id, record) || !record_check_age(record, writer->retention_ms, error) ||
-        !check_metrics(db, service_id, record, error) || !check_room(writer, error))
+        !check_metrics(db, service_id, record, error))
         return;
+    if (no_room) {
+        g_propagate_error(error, g_error_copy(no_room));
+        return;
+    }
     if (!service_id)
         service_id = db_insert(db, "INSERT INTO services (name) VALUES (?)", name);
-    write_upload(writer, service_id, record);
+    write_upload(writer, service_id, record, marks);
 }
 
-bool writer_commit(struct writer *writer, GError **error)
+bool writer_write(struct writer *writer, struct commit_group *group, GError **error)
 {
-    g_clear_error(&writer->no_room);
+    SCOPED_ARENA(arena);
+    db_run(writer->db, "BEGIN IMMEDIATE", NULL);
+    g_autoptr(GError) no_room = sqlite_retention_check_room(writer->retention);
+    struct stale_marks marks = stale_marks_create(&arena, false);
+    for (const struct record *record; (record = commit_group_next(group));)
+        add_record(writer, record, no_room, &marks);
+    sqlite_insert_marks(writer->db, &marks);
     bool committed = db_end(writer->db, error);
     writer->epoch += !committed;
     return committed;
