@@ -9,15 +9,13 @@
 #include "rollup/sums.h"
 #include "store/levels.h"
 
-/* A rollup is worth its space if it stands for this many dictionaries or rollups, or for its level's least
- * series. */
+/* A rollup is worth its space if it replaces this many dictionaries or rollups, or its level's min_series. */
 #define MIN_PIECES 3
-/* One with all labels must also have this many times fewer series than went into it. */
+/* One with all labels must also have this many times fewer series than its inputs. */
 #define MIN_SERIES_RATIO 8
-/* And one by name, no more than this share of the paths that went into it. Otherwise each level would be a
- * copy. */
+/* One by name may have this share of its inputs' paths, plus a few. With more it would be nearly a copy. */
 #define MAX_PATH_PERCENT 60
-#define EXTRA_PATHS 100 /* Beyond that share. */
+#define EXTRA_PATHS 100
 
 struct build {
     struct debug_files *debug_files;
@@ -41,7 +39,7 @@ struct term {
     const struct input *input;
 };
 
-/* The terms that become one vector, and where that is in the draft. */
+/* The terms that are added up into one vector, and where that goes in the rollup. */
 struct term_range {
     const struct term *first, *end;
     int64_t stacks_id;
@@ -55,7 +53,7 @@ struct loaded_input {
     struct renumbering numbers;
 };
 
-/* An upload from before its gap is there only for its gauges. Of anything else it then reads nothing. */
+/* An upload that starts before its gap is an input only for its gauges, so nothing else of it is read. */
 static bool load_input(struct build *build, struct arena *arena, const struct input *input,
                        struct scan_parts parts, struct loaded_input *out, GError **error)
 {
@@ -160,7 +158,7 @@ static size_t find_metric(const struct service *service, int64_t id)
     return index;
 }
 
-/* These inputs become one series over one set of stacks. */
+/* Adds up the inputs that become one series and refer to one dictionary. */
 static bool roll_series(struct build *build, const struct input *first, const struct input *end,
                         GError **error)
 {
@@ -250,7 +248,7 @@ static bool find_inputs(struct build *build, GError **error)
 static bool is_worth_having(const struct build *build)
 {
     const struct inputs *inputs = build->inputs;
-    /* Finding the neighbours of uploads with no span would read 45 minutes for each one. */
+    /* For gauges with no span, each one-minute rollup would have to read the 45 minutes around it. */
     if (build->level == levels)
         return inputs->all->len >= levels->min_series && build->selection.lookback_ms < MAX_GAUGE_HOLD_MS;
     if (build->level->all_labels && inputs->all->len < MIN_SERIES_RATIO * inputs->index.series->len)

@@ -4,9 +4,8 @@
 #include "store/debug_files.h"
 #include "store/rollups.h"
 
-/* Adds its vectors to the draft, and gives its roster; or NULL if the rollup would save queries too little to
- * be worth its space. Fails if the thread's budget does, and with FAILURE_TOO_COSTLY if it would hold
- * more than a rollup can. */
+/* Adds its vectors to the writer, and gives its index, or NULL if it would save queries too little to be
+ * worth its space. Fails if the query budget is spent, and with FAILURE_TOO_COSTLY if it is too large. */
 MUST_USE bool build_rollup(struct debug_files *debug_files, struct snapshot *snapshot, struct arena *arena,
                            const struct stale_rollup *stale, struct rollup_writer *writer,
                            const struct rollup_index **out, GError **error);

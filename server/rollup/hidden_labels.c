@@ -5,7 +5,7 @@
 #include "base/intern.h"
 #include "profile/profile.h"
 
-/* Each costs a query of the whole service a pass over a vector. */
+/* A query of the whole service reads one vector for each. */
 #define MAX_SERIES_SHOWN 12
 #define MAX_KEYS 128
 

@@ -35,7 +35,7 @@ void inputs_add_profile(void *context, const struct profile *profile)
     struct series_key key = profile->series->key;
     struct input_source source = {key.origin,           key.stacks_id,    profile->start_ms,
                                   profile->duration_ns, profile->process, profile->within};
-    /* Until they are grouped, an input's series is its label set. */
+    /* Until inputs_assign_series, an input's series is the number of its label set. */
     for (const struct series *series = profile->series; series < profile->series + profile->series_count;
          series++) {
         struct input input = {inputs->sources->len, series->key.position,
@@ -81,7 +81,7 @@ bool inputs_assign_series(struct inputs *inputs, bool all_labels, GError **error
     return true;
 }
 
-/* With no inputs for a context, their stacks make no difference. */
+/* The context is the struct inputs to sort by dictionary first, and otherwise NULL. */
 static int compare_inputs(const void *left, const void *right, void *context)
 {
     const struct input *a = left, *b = right;
@@ -119,7 +119,7 @@ static void note_keys(struct inputs *inputs, struct labels labels, const char *o
     }
 }
 
-/* In order, and each once. */
+/* The positions of the profile's series in the index: in order, and each once. */
 static struct upload_group find_members(struct inputs *inputs, const struct profile *profile)
 {
     uint32_t *members = (uint32_t *)g_array_set_size(inputs->members, profile->series_count)->data;

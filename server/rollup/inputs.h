@@ -4,7 +4,7 @@
 
 #include "store/rollups.h"
 
-/* An upload, or a series of a rollup: as much of its profile as says what its vectors count for. */
+/* An upload, or a series of a rollup, with the times that say how much its vectors count. */
 struct input_source {
     int64_t origin, stacks_id;
     int64_t start_ms, duration_ns, process;
@@ -13,10 +13,10 @@ struct input_source {
 
 struct input {
     uint32_t source, position;
-    uint32_t series; /* Its position in the roster. */
+    uint32_t series; /* Its position in the rollup's index. */
 };
 
-/* Callers read the first part. */
+/* Callers read the first four members. */
 struct inputs {
     GArray *sources; /* struct input_source. */
     GArray *all;     /* struct input. */
@@ -27,10 +27,10 @@ struct inputs {
     int64_t until_ms;
     GString *buffer;
     struct intern_table *label_sets, *stacks_ids;
-    struct intern_table *lists, *groups; /* A cohort is a list of positions and one of metric ids. */
-    uint32_t *positions;                 /* In the roster, by label set. */
-    bool *counted;                       /* By label set: some cohort has it. */
-    GArray *members;                     /* Of the cohort that is being looked for. */
+    struct intern_table *lists, *groups; /* A group is a list of positions and one of metric ids. */
+    uint32_t *positions;                 /* In the index, by label set. */
+    bool *counted;                       /* By label set: whether some upload group has it. */
+    GArray *members;                     /* The positions of the group being looked up. */
 };
 
 /* For a rollup that ends at that instant. Lives as long as the arena. */
@@ -39,14 +39,13 @@ struct inputs *inputs_create(struct arena *arena, int64_t until_ms);
 /* A profile_visitor, for a scan of keys. */
 void inputs_add_profile(void *context, const struct profile *profile);
 
-/* After that scan: decides which labels to hide, and so which series there are. Fails if that is too costly.
- */
+/* After that scan: decides which labels to hide, and so which series there are. May be too costly. */
 MUST_USE bool inputs_assign_series(struct inputs *inputs, bool all_labels, GError **error);
 
 /* Then sorts them: by series, or first by their stacks if they are to keep those. */
 void inputs_sort(struct inputs *inputs, bool keeps_stacks);
 
-/* A profile_visitor, for a scan of all metric ids, once they are grouped. It completes the roster. */
+/* A profile_visitor, for a later scan of all metric ids. It adds the upload groups to the index. */
 void inputs_count_upload(void *context, const struct profile *profile);
 
 static inline const struct input_source *input_source(const struct inputs *inputs, const struct input *input)

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-/* A function has a frame for each module that it is in, and each way in which a merge can meet it. Were its
- * modules not kept apart, a query could name one that only series outside its selection have. */
+/* A function has a frame for each module that it is in, and for being counted or inlined or not. If modules
+ * were not kept apart, a query could show one that only series outside its selection have. */
 struct variant {
     uint32_t function, module;
     uint16_t is_counted, inlined; /* Not bools, since padding would spoil it as a key. */
@@ -73,7 +73,7 @@ static uint32_t add_frame(struct named_stacks *named, struct variant variant)
     return g_array_index(named->variant_frames, uint32_t, known);
 }
 
-/* Alone among frames, a site keeps its line or, failing that, its distance from its function's start. */
+/* Only a value site keeps its line or, if it has none, its offset from the start of its function. */
 static struct frame site_frame_of(struct named_stacks *named, const struct frame *site, uint32_t module,
                                   struct location location)
 {

@@ -1,5 +1,5 @@
-/* Lays many dictionaries over each other by function name and module, and keeps the result as stacks.
- * A month of builds then has the paths of one. */
+/* Merges many dictionaries into one set of stacks, in which a frame is only the name of a function and its
+ * module. A month of builds then has about as many paths as one build. */
 #pragma once
 
 #include "merge/frames.h"
@@ -13,7 +13,7 @@ struct named_stacks *named_stacks_create(struct arena *arena, struct resolver *r
 /* A stacks_visitor. */
 void named_stacks_add(void *context, const struct stacks *stacks);
 
-/* From stacks that were added to the named ones. */
+/* Maps the frames and paths of stacks that were added to those of the merged stacks. */
 struct stacks_mapping {
     struct stacks bounds;       /* Only their counts. */
     struct renumbering numbers; /* Frames are for targets and sites: one for each function or location. */

@@ -27,5 +27,5 @@ static inline uint32_t path_rows_find(struct path_rows *rows, uint32_t path)
 /* The paths that have rows, in order, which is how they compress best. */
 const uint32_t *path_rows_sorted_paths(const struct path_rows *rows, struct arena *arena);
 
-/* In time that depends only on how many rows it has. */
+/* Takes time in proportion to its rows, not to the number of paths. */
 void path_rows_clear(struct path_rows *rows);

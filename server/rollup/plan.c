@@ -31,7 +31,7 @@ static bool rollup_is_usable(const struct planner *planner, const struct rollup 
                 rollup->span.until_ms - needs->origin_ms);
 }
 
-/* Appends those of one level that serve within a gap. */
+/* Appends the usable rollups of one level that lie within a gap. */
 static bool fill_gap(const struct planner *planner, unsigned level, struct span gap, GArray *chosen,
                      GError **error)
 {
@@ -70,7 +70,7 @@ bool plan_rollups(struct snapshot *snapshot, struct arena *arena, struct needs n
     return true;
 }
 
-/* A process's next snapshot ends the one before, whichever of its series are selected. */
+/* A process's next upload ends the one before, whichever of its series are selected. So no matchers apply. */
 static bool scan_around_gaps(struct snapshot *snapshot, const struct selection *selection,
                              const struct metric_info *metric, struct gauge_spans *gauge_spans,
                              GError **error)

@@ -12,7 +12,7 @@
 
 #define NICENESS 10
 #define IDLE_US (G_TIME_SPAN_SECOND / 2)
-/* After a failure that may pass, such as a full disk. */
+/* The pause after a transient failure, such as a full disk. */
 #define RETRY_US (5 * G_TIME_SPAN_SECOND)
 
 struct rollup_scheduler {
@@ -22,13 +22,13 @@ struct rollup_scheduler {
     struct store *store;
     struct debug_files *debug_files;
     struct workers *thread;
-    GAsyncQueue *stop_queue; /* Anything in it ends a rest. */
+    GAsyncQueue *stop_queue; /* Anything in it wakes the thread to stop. */
     bool failing;
-    int64_t silent_until_us; /* About rollups that it gives up. */
+    int64_t silent_until_us; /* Limits the log lines about rollups that are given up. */
 };
 
-/* Only those failures may pass that come from outside the rollup. After any other it is given up, so that it
- * does not hold up the rest. */
+/* These failures come from outside the rollup, so it is tried again. After any other it is given up, so that
+ * it does not hold up the rest. */
 static bool is_transient(const GError *error)
 {
     return error->code == FAILURE_CONFLICT || error->code == FAILURE_UNAVAILABLE ||

@@ -1,5 +1,4 @@
-/* The thread that makes rollups, one at a time, as they fall due. Uploads and queries have the processors
- * first. */
+/* The thread that makes rollups as they fall due, one at a time and at a low priority. */
 #pragma once
 
 #include "store/debug_files.h"

@@ -1,8 +1,8 @@
-/* Adds up vectors, one content at a time: a metric's, latencies or value summaries.
+/* Adds up vectors, one content at a time: a metric, latencies, or value summaries with their error bounds.
  *
- * Each `add` takes its input through `numbers`. Each `take` puts the sum in the arena, adds it to a series,
- * and leaves the sum empty for the next. One that returns a bool fails if a count has passed 64 bits, which
- * is what a stored one has. */
+ * Each `add` renumbers its input by `numbers`. Each `take` puts the sum in the arena, adds it to a series,
+ * and leaves the sum empty. One that returns a bool fails if a count needs more than the 64 bits that are
+ * stored. */
 #pragma once
 
 #include "base/intern.h"
@@ -11,7 +11,7 @@
 
 struct metric_sum {
     struct path_rows rows;
-    bool has_variance; /* Some input had. */
+    bool has_variance; /* Whether any input had. */
 };
 
 struct metric_sum metric_sum_create(struct arena *arena);
@@ -30,7 +30,7 @@ struct latency_sum latency_sum_create(struct arena *arena);
 void latency_sum_add(struct latency_sum *sum, struct latencies table, struct renumbering numbers);
 MUST_USE bool latency_sum_take(struct latency_sum *sum, struct arena *arena, struct latencies *out);
 
-/* What a merged summary lists, at most. The rest raise its floor. */
+/* The most values that a merged summary lists. The rest raise its floor. */
 #define MAX_ROLLED_VALUES 256
 
 /* Zeroed, it is empty. Clear `arena` at the end. */

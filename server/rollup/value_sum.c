@@ -4,7 +4,7 @@
 
 #include "merge/bounded_count.h"
 
-/* Where values are ids, they have no end. So once there are this many more, the rare ones are dropped. */
+/* Values such as ids never repeat. So once there are this many more, the rare ones are dropped. */
 #define PRUNING_PERIOD 100000
 
 /* A site's name follows it in a key. */

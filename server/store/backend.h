@@ -1,5 +1,5 @@
-/* What a database does for the store. It holds bytes and finds them again; what they mean is known only to
- * the files beside this one, which every database shares. */
+/* The interface between the store and a database. A database only stores bytes and finds them again. The
+ * files in this folder encode and decode them, in the same way for every database. */
 #pragma once
 
 #include "store/record.h"
@@ -7,7 +7,7 @@
 
 struct backend;
 
-/* Each kind of database has a struct that opens with one of these two. */
+/* Each back end has its own structs, whose first members are these two. */
 struct database {
     const struct backend *backend;
 };
@@ -24,10 +24,10 @@ MUST_USE bool snapshot_check(const struct snapshot *snapshot, GError **error);
 /* Raises the error for a blob that does not decode. */
 void snapshot_damaged(struct snapshot *snapshot, const char *what);
 
-/* When the uploads start that are visited for selection_gap. May be empty. */
+/* The start times of the uploads that a scan visits for that selection_gap. May be empty. */
 struct span selection_starts(const struct selection *selection, size_t rollup);
 
-/* The records that are to be written together. */
+/* The records that are committed together. */
 struct commit_group;
 
 /* NULL once the group is full, or no more are waiting. There is always a first. */
@@ -44,25 +44,25 @@ struct stored_vector {
     struct cursor summary, data;
 };
 
-/* What a callback is given lasts for the call, which may read anything but more of the same. */
+/* A callback's argument lasts for the call. The callback may make other reads, but not the same kind. */
 typedef void upload_reader(void *context, const struct stored_upload *upload);
 typedef void chunk_reader(void *context, struct cursor chunk);
 
 /* Where store.h or rollups.h has a function of the same name, it says what that does. */
 struct backend {
     size_t max_group_size;
-    /* While uploads are sharing groups, the next waits for a period, and for more of them if it is smaller
-     * than fair and still growing. */
+    /* Under concurrent load, the next group waits for one period. It waits for more, up to max_periods, while
+     * it is below the target size and still growing. */
     int64_t busy_period_us;
     size_t target_group_size, max_periods;
 
-    /* Fills in each record's append; one may be refused and leave the rest unharmed. On success the group is
-     * stored for good. */
+    /* Fills in each record's append. One may be refused without harm to the rest. On success the group is
+     * durable. */
     bool (*write)(struct database *database, struct commit_group *group, GError **error);
     bool (*drop_service)(struct database *database, const char *name, bool *found, GError **error);
     bool (*put_debug_file)(struct database *database, struct arena *arena, struct debug_file *file,
                            struct cursor directory, const GArray *blocks, bool *stored, GError **error);
-    /* Both take the draft's blobs. `hidden` is NULL to leave no rollup there. */
+    /* Both write the pending blobs. With NULL for `hidden`, publishing leaves no rollup there. */
     bool (*write_rollup_blobs)(struct database *database, struct rollup_writer *writer, GError **error);
     bool (*publish_rollup)(struct database *database, struct rollup_writer *writer, const char *hidden,
                            GError **error);
@@ -78,12 +78,12 @@ struct backend {
                          unsigned level, struct span span, GArray *out);
     void (*list_debug_files)(struct snapshot *snapshot, struct arena *arena, const char *build_id,
                              GArray *out);
-    /* The ids of those that have uploads that start in the span. */
+    /* The ids of the dictionaries that have uploads that start in the span. */
     void (*list_dictionaries)(struct snapshot *snapshot, int64_t service_id, struct span starts, GArray *out);
     void (*list_contents)(struct snapshot *snapshot, struct series_key key, GArray *out);
 
     void (*find_stale)(struct snapshot *snapshot, struct arena *arena, struct stale_rollup *out);
-    /* Of those that end by `until_ms`. */
+    /* Counts the stale rollups that end by `until_ms`. */
     int64_t (*count_stale)(struct snapshot *snapshot, int64_t until_ms);
 
     void (*read_uploads)(struct snapshot *snapshot, int64_t dictionary_id, struct span starts,
@@ -97,9 +97,9 @@ struct backend {
     struct cursor (*find_debug_directory)(struct snapshot *snapshot, int64_t file_id);
     struct cursor (*find_debug_block)(struct snapshot *snapshot, int64_t file_id, size_t number);
 
-    /* For a database that is far away; otherwise NULL. The first comes before a selection is read. The second
-     * lists the struct series_key that are to be read next, in order: these `parts` of each together, or with
-     * NULL, any one content of many at a time. The third is snapshot_clear_cache. */
+    /* NULL unless the database is remote. `prepare` is called before a selection is read. `prefetch` gives
+     * the struct series_key that are read next, in order. These `parts` of each are read together; with NULL,
+     * one content of many series is read at a time. */
     void (*prepare)(struct snapshot *snapshot, const struct selection *selection);
     void (*prefetch)(struct snapshot *snapshot, const GArray *keys, const struct scan_parts *parts);
     void (*clear_cache)(struct snapshot *snapshot);
@@ -115,5 +115,5 @@ MUST_USE bool clickhouse_open(const char *url, struct store_limits limits, struc
 
 struct database *store_database(const struct store *store);
 
-/* Whether the first should stay, if the other arrives for the same build. */
+/* Whether `file` has more information than `other`, a debug file of the same build. */
 bool debug_file_is_better(const struct debug_file *file, const struct debug_file *other);

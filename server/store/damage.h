@@ -8,9 +8,9 @@ G_GNUC_PRINTF(1, 2) void damage_note(const char *format, ...);
 
 bool damage_is_known(void);
 
-/* For a command whose output is the damage: has the notes printed, and not logged. Before other threads. */
+/* Has the notes printed instead of logged, for "emberline check". Call it before other threads start. */
 void damage_print_notes(void);
 
-/* Notes that something does not decode, or cannot be read, and sets the error unless it is set. Is false. A
- * decoder also stops when the thread's budget does, and the error is then that. */
+/* Notes that something cannot be read or decoded, sets the error unless it is set, and returns false. A
+ * decoder also stops when the query's budget is spent, and then that is the error. */
 bool damage_fail(GError **error, const char *what);

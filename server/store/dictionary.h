@@ -31,11 +31,11 @@ struct dictionary_position {
     uint32_t modules, frames, paths;
 };
 
-/* Appends to `chunk` all that lies past the mark, and moves the mark. False if there is nothing. */
+/* Appends to `chunk` all that lies past the position, and moves it. False if there is nothing. */
 bool dictionary_write_chunk(const struct dictionary *dictionary, struct dictionary_position *position,
                             GString *chunk);
 
-/* The build ids, in hexadecimal, of the modules past the mark: an array of const char *. */
+/* The build ids, in hexadecimal, of the modules past the position: an array of const char *. */
 GArray *dictionary_list_builds(const struct dictionary *dictionary, struct dictionary_position position,
                                struct arena *arena);
 

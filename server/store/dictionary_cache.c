@@ -8,7 +8,7 @@
 
 #define FULL_DICTIONARY_BYTES (64 * MIB)
 #define IDLE_US (15 * G_TIME_SPAN_MINUTE)
-/* Loading history opens one hour after another, and seldom goes back. Past this size, those go sooner. */
+/* Loading history opens hour after hour. In a cache larger than this, past hours are closed sooner. */
 #define SMALL_CACHE_BYTES (16 * MIB)
 #define PAST_IDLE_US (2 * G_TIME_SPAN_SECOND)
 #define PAST_AFTER_MS (2 * MINUTE_MS)

@@ -11,17 +11,17 @@
 
 struct dictionary_cache;
 
-/* Callers use the first two parts. */
+/* Callers use the times, and the members that are the writer's. */
 struct open_dictionary {
     int64_t from_ms, until_ms;
     GMutex mutex; /* Guards `dictionary`. */
     struct dictionary *dictionary;
-    /* Also guarded. Stacks that have an id come from a store, again and again. */
+    /* Also guarded. A copy between stores adds the same stacks many times, so the last result is kept. */
     int64_t last_stacks_id;
     struct renumbering last_numbers;
     struct arena arena; /* For those numbers, and the ones before them. */
 
-    /* The writer's alone: where the database has this dictionary, how much of it, and as of which epoch. */
+    /* Only for the writer thread: its id in the database, how much is stored, and in which epoch. */
     int64_t id;
     struct dictionary_position stored;
     uint32_t chunk_count;
@@ -45,7 +45,7 @@ void dictionary_cache_close_service(struct dictionary_cache *cache, const char *
 
 void open_dictionary_release(struct open_dictionary *open);
 
-/* The chunk of what is not yet stored, compressed, which then counts as stored; empty if there is none.
- * `builds` is as from dictionary_list_builds. */
+/* Returns what is not yet stored as a compressed chunk, and counts it as stored. It may be empty. `builds` is
+ * as from dictionary_list_builds. */
 struct cursor open_dictionary_take_chunk(struct open_dictionary *open, struct arena *arena,
                                          const GArray **builds);

@@ -1,7 +1,6 @@
 #include "store/levels.h"
 
-/* Under 32 series are read in about a millisecond. The narrowest rollups are so many that they must save
- * more. */
+/* Reading 32 series takes about 1 ms. There are so many one-minute rollups that each must save more. */
 const struct level levels[LEVEL_COUNT] = {
     [0] = {.width_ms = MINUTE_MS, .min_series = 200},
     [1] = {.width_ms = 5 * MINUTE_MS, .min_series = 32},

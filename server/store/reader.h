@@ -1,5 +1,5 @@
-/* Reads the vectors of uploads and of rollups, with the stacks that they are over. It holds one dictionary in
- * memory at a time. Failures raise the snapshot's error. */
+/* Reads the vectors of uploads and rollups, and the stacks that they refer to. It holds one dictionary in
+ * memory at a time. Failures set the snapshot's error. */
 #pragma once
 
 #include "store/backend.h"
@@ -8,7 +8,7 @@
 /* Set the first, and zero the rest. */
 struct reader {
     struct snapshot *snapshot;
-    /* If not NULL, no stacks are read, and these counts stand in for theirs. */
+    /* If not NULL, no stacks are read, and indexes are checked against these counts instead. */
     const struct stacks *bounds;
 
     struct arena arena;

@@ -93,8 +93,7 @@ static const struct record_vector *find_metric(const struct record *record, cons
     return NULL;
 }
 
-/* Adding bytes to nanoseconds would give a wrong number, and so would adding a running total to an increase.
- */
+/* Adding bytes to nanoseconds, or a running total to an increase, would give a wrong number. */
 bool record_check_metric(const struct record *record, const char *name, const char *unit,
                          const char *aggregation, GError **error)
 {

@@ -39,7 +39,7 @@ struct record *record_create(struct dictionary_cache *cache, const struct profil
                              struct append *append);
 void record_destroy(struct record *record);
 
-/* Against one of the metrics that its service has. */
+/* Fails if the record has this metric of its service with another unit or aggregation. */
 MUST_USE bool record_check_metric(const struct record *record, const char *name, const char *unit,
                                   const char *aggregation, GError **error);
 MUST_USE bool record_check_age(const struct record *record, int64_t retention_ms, GError **error);

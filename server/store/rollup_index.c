@@ -55,6 +55,7 @@ bool rollup_index_decode_series(struct cursor blob, struct arena *arena, struct 
         series.extent = take_extent(&blob);
         g_array_append_val(out->series, series);
     }
+    /* In format 6 the blob ends here. */
     for (size_t i = 0; i < out->series->len && cursor_size(blob) > 0; i++)
         g_array_index(out->series, struct rolled_series, i).extent.overrun_ns = cursor_signed(&blob);
     return !blob.damaged;
@@ -101,6 +102,7 @@ bool rollup_index_decode_groups(struct cursor blob, struct arena *arena, struct 
         group.extent = take_extent(&blob);
         g_array_append_val(out->groups, group);
     }
+    /* In format 6 the blob ends here. */
     for (size_t i = 0; i < out->groups->len && cursor_size(blob) > 0; i++)
         g_array_index(out->groups, struct upload_group, i).metric_ids = take_metric_ids(&blob, arena);
     for (size_t i = 0; i < out->groups->len && cursor_size(blob) > 0; i++)

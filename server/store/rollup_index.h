@@ -1,5 +1,4 @@
-/* What a rollup has besides its vectors: its series, and how many uploads went into which of them. Nothing
- * here knows which database holds it. */
+/* A rollup's index: the list of its series, and how many uploads went into which of them. */
 #pragma once
 
 #include "profile/profile.h"
@@ -20,15 +19,15 @@ struct upload_group {
 
 struct rollup_index {
     struct labels hidden; /* The keys that the series leave out. */
-    GArray *stacks_ids;   /* int64_t: each series may have vectors over each of these. */
+    GArray *stacks_ids;   /* int64_t: the dictionaries that its vectors refer to. */
     GArray *series;       /* struct rolled_series, by position. */
     GArray *groups;       /* struct upload_group. */
 };
 
-/* It is two blobs, since most queries need no cohorts. Encoders append to `out`. Decoders put the result in
- * the arena, and return false if the blob is damaged. */
+/* It is stored as two blobs, since most queries need no groups. Encoders append to `out`. Decoders put the
+ * result in the arena, and return false if the blob is damaged. */
 void rollup_index_encode_series(const struct rollup_index *index, GString *out);
 void rollup_index_encode_groups(const struct rollup_index *index, GString *out);
 MUST_USE bool rollup_index_decode_series(struct cursor blob, struct arena *arena, struct rollup_index *out);
-/* After the series. */
+/* Decode the series first. */
 MUST_USE bool rollup_index_decode_groups(struct cursor blob, struct arena *arena, struct rollup_index *out);

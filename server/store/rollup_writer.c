@@ -4,7 +4,7 @@
 #include "store/backend.h"
 #include "store/vector.h"
 
-/* Of one write, which may hold up the uploads. */
+/* The size of one write, which may hold up uploads while it lasts. */
 #define BATCH_BYTES MIB
 
 struct rollup_writer *rollup_writer_create(struct arena *arena, struct store *store,

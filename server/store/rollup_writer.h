@@ -21,7 +21,7 @@ struct rollup_writer {
     struct arena batch;
     GArray *blobs; /* struct pending_blob, whose bytes are in `batch`. */
 
-    /* The database's own. They start as 0 and empty. */
+    /* For the back end's use. They start as 0 and empty. */
     int64_t id;
     GString *written;
 };

@@ -1,21 +1,20 @@
-/* The store's part in rollups: it knows which are whole and which are stale, and holds their bytes. What goes
- * into one, and which of them a query reads, is for rollup/ to say. */
+/* Storing rollups, and knowing which are stale: those whose uploads have changed since they were made. The
+ * folder rollup/ decides what goes into one, and which of them a query reads. */
 #pragma once
 
 #include "base/intern.h"
 #include "store/rollup_index.h"
 #include "store/store.h"
 
-/* Whether rollups have the metric. A count since process start is no sum, and a gauge that can hold for
- * longer than this would make any number of rollups stale. */
+/* Whether rollups have the metric. A count since process start cannot be summed, and a gauge that can hold
+ * for longer than this would make too many rollups stale. */
 #define MAX_ROLLED_GAUGE_MS HOUR_MS
 static inline bool metric_is_rolled_up(const struct metric_info *metric)
 {
     return metric->aggregation != AGGREGATION_LATEST && metric->longest_span_ms <= MAX_ROLLED_GAUGE_MS;
 }
 
-/* An array of struct rollup, in order of time: those of one level that lie within `span` and are up to date.
- */
+/* An array of struct rollup, in order of time: those of one level within `span` that are not stale. */
 MUST_USE bool snapshot_list_rollups(struct snapshot *snapshot, struct arena *arena,
                                     const struct service *service, unsigned level, struct span span,
                                     GArray **out, GError **error);
@@ -28,12 +27,11 @@ struct stale_rollup {
     int64_t service_id, stamp;
 };
 
-/* The one that has been due for longest, of those with nothing stale below them. `service` is NULL if none.
- */
+/* The one that has been due for longest and has no stale rollup below it. `service` is NULL if none. */
 MUST_USE bool snapshot_find_stale(struct snapshot *snapshot, struct arena *arena, struct stale_rollup *out,
                                   GError **error);
 
-/* Of those whose time has been over for long enough that they should have been made. */
+/* Counts the stale rollups that ended so long ago that they should have been made by now. */
 MUST_USE bool snapshot_count_stale(struct snapshot *snapshot, int64_t *out, GError **error);
 
 /* A rollup on its way into the store, in short transactions between those of the uploads. No query sees it
@@ -46,8 +44,8 @@ struct rollup_writer;
 struct rollup_writer *rollup_writer_create(struct arena *arena, struct store *store,
                                            const struct stale_rollup *stale);
 
-/* Gives it stacks of its own, which have the id 0 in the calls below. `builds` holds, in hexadecimal, the ids
- * of those whose debug files could change them. */
+/* Gives it a dictionary of its own, which has the id 0 in the calls below. `builds` holds the hexadecimal ids
+ * of the builds whose debug files could change its names. */
 void rollup_writer_set_stacks(struct rollup_writer *writer, const struct stacks *stacks,
                               const struct intern_table *builds);
 

@@ -14,7 +14,7 @@ struct scan {
     struct snapshot *snapshot;
     const struct selection *selection;
     struct scan_parts parts;
-    /* It has one of the two. */
+    /* Exactly one of these two is set. */
     profile_visitor *visit;
     stacks_visitor *visit_stacks;
     void *context;
@@ -107,7 +107,7 @@ static int compare_ids(const void *left, const void *right)
     return amount_descending(*(const int64_t *)right, *(const int64_t *)left);
 }
 
-/* The first series mostly has them all, so a search for one seldom reads another. */
+/* Stops once it has found the metric that was asked for. The first series usually has them all. */
 static void list_metrics(struct scan *scan, const struct stored_upload *upload, struct profile *profile)
 {
     GArray *ids = arena_array(&scan->visit_arena, sizeof(int64_t));
@@ -250,7 +250,7 @@ static struct open_rollup open_rollup(struct scan *scan, struct arena *arena, co
     return open;
 }
 
-/* What a rollup has over one set of stacks. */
+/* The vectors of a rollup that refer to one dictionary. */
 struct piece {
     int64_t stacks_id;
     const struct open_rollup *open;
@@ -262,8 +262,7 @@ static int compare_pieces(const void *left, const void *right)
                              ((const struct piece *)left)->stacks_id);
 }
 
-/* Those of one hour share its dictionaries, of which each server has its own. So they are read by dictionary.
- */
+/* The rollups of one hour share its dictionaries. Reading them in order of dictionary loads each once. */
 static void scan_rollups(struct scan *scan, const struct rollup *rollups, size_t count)
 {
     SCOPED_ARENA(arena);
@@ -310,7 +309,7 @@ static void collect_keys(void *keys, const struct profile *profile)
         g_array_append_val(keys, profile->series[i].key);
 }
 
-/* Tells a database that is far away what the scan will ask for, from a rehearsal that reads no vectors. */
+/* Tells a remote database what the scan will ask for, which a first scan that reads no vectors finds out. */
 static void prepare_scan(struct snapshot *snapshot, const struct selection *selection,
                          struct scan_parts parts)
 {

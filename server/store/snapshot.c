@@ -1,4 +1,4 @@
-/* The reads that are the database's own, or nearly. */
+/* The reads that go almost straight to the back end. */
 #include "store/backend.h"
 #include "store/damage.h"
 #include "store/stale.h"

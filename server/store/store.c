@@ -17,14 +17,14 @@ struct store {
     bool closing;
 };
 
-/* It takes whatever has arrived, up to a cap that bounds how long its first member waits. */
+/* A group takes the records that have arrived, up to a limit that bounds how long the first one waits. */
 struct commit_group {
     struct store *store;
     struct record **records;
     size_t count;
 };
 
-/* NULL if there is none; when told to wait, only once the store is closing. */
+/* NULL if the queue is empty. With `wait`, that happens only once the store is closing. */
 static struct record *next_record(struct store *store, bool wait)
 {
     g_mutex_lock(&store->mutex);
@@ -64,7 +64,7 @@ static void finish_group(struct store *store, struct record **group, size_t coun
     size_t size_bytes = 0;
     for (size_t i = 0; i < count; i++) {
         struct append *append = group[i]->append;
-        /* Even an append's own refusal may have rested on rows that were rolled back. */
+        /* This replaces an append's own error too, which may have come from rows that were rolled back. */
         if (error) {
             g_clear_error(&append->error);
             append->error = g_error_copy(error);
@@ -89,7 +89,7 @@ static size_t queue_length(struct store *store)
     return length;
 }
 
-/* After a shared commit that began at `began_us`. So a lone client never waits. */
+/* Called only after a commit of several records, so a lone client never waits. */
 static void wait_for_more_records(struct store *store, int64_t began_us)
 {
     const struct backend *backend = store->database->backend;

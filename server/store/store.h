@@ -12,15 +12,15 @@ struct store;
 /* 0 is no limit. */
 struct store_limits {
     int64_t retention_ms, max_bytes; /* Past either, the oldest profiles are dropped, an hour at a time. */
-    int64_t snapshot_bytes;          /* Of the memory that each may hold, where the database has none. */
+    int64_t snapshot_bytes;          /* The memory that a ClickHouse snapshot may use. */
     bool read_only;                  /* A file is then left in its format, and a server may have it open. */
 };
 
-/* Whether the place is a URL, and not the name of a file. */
+/* Whether it is a URL, and not the name of a file. */
 bool store_is_remote(const char *location);
 
 /* Creates the database, or brings it up to this version's format. Refuses, without touching it, one that is
- * not Emberline's, is of a newer format, or is a file in use. */
+ * not Emberline's, has a format that this version does not read, or is a file in use. */
 MUST_USE bool store_open(const char *location, struct store_limits limits, struct store **out,
                          GError **error);
 
@@ -56,15 +56,15 @@ struct store_stats {
 /* Any thread. It never waits for a transaction. */
 struct store_stats store_get_stats(struct store *store);
 
-/* A view of the store with all that was done before it was opened. A time that has been scanned has the same
- * uploads when it is scanned again. Other times and rollups may have later ones, and stacks may have grown
+/* A read view of the store, with everything that was committed before it was opened. Scanning a time again
+ * gives the same uploads. Other times and rollups may include later ones, and dictionaries may have grown
  * between two scans. One thread at a time; it never holds up appends. */
 struct snapshot;
 
 MUST_USE bool snapshot_open(struct store *store, struct snapshot **out, GError **error);
 void snapshot_close(struct snapshot *snapshot);
 
-/* Has it list no rollups. Where one is damaged, its uploads give the same answers. */
+/* Makes the snapshot list no rollups. If a rollup is damaged, its uploads still give the same answers. */
 void snapshot_hide_rollups(struct snapshot *snapshot, bool hides);
 
 /* If a read has failed for damage, clears its error and lets the snapshot read other things. False if it has
@@ -95,8 +95,8 @@ struct rollup {
     int64_t id;
     struct span span;
     struct labels hidden; /* The keys that its series leave out. */
-    /* An earlier version made it, and it is to be made again. Its sums are right, but its cohorts list no
-     * metrics and it has one module for each function. */
+    /* It is from format 6, and will be made again. Its sums are right, but its upload groups list no metrics
+     * and it has only one module for each function. */
     bool is_old_version;
 };
 
@@ -109,12 +109,11 @@ struct selection {
     /* To be read in place of their uploads. They lie within the range, in order and apart. */
     size_t rollup_count;
     const struct rollup *rollups;
-    /* For gauges: uploads that start this long before a gap are visited for it too. */
+    /* For gauges: the uploads that start up to this long before a gap are visited too. */
     int64_t lookback_ms;
 };
 
-/* The part of the range that lies just before a rollup, or with `rollup_count` after them all. May be empty.
- */
+/* The part of the range just before that rollup, or with `rollup_count` after the last. May be empty. */
 struct span selection_gap(const struct selection *selection, size_t rollup);
 
 /* What a scan reads beyond times, health and labels. */
@@ -124,7 +123,7 @@ struct scan_parts {
     bool latencies, values;
     bool keys;   /* For snapshot_read. */
     bool stacks; /* Even where no other part refers to them. */
-    /* Lists each upload's `metric_ids`, perhaps only until this one is found. Cohorts always have theirs. */
+    /* If set, each upload's `metric_ids` are listed until this one is found. A rollup's always are. */
     const struct metric_info *recorded;
 };
 
@@ -134,10 +133,10 @@ typedef void stacks_visitor(void *context, const struct stacks *stacks);
 
 /* Visits each upload that has a selected series, with only those series and only `parts` of them. Uploads
  * that share stacks mostly come together. `stacks` is NULL unless the parts refer to it. It fails once the
- * thread's budget does.
+ * query's budget is spent.
  *
- * A rollup is visited a series at a time. But if no parts are asked for, it is visited once for each cohort
- * of uploads, so that their extents add up. */
+ * A rollup is visited a series at a time. But if no parts are asked for, it is visited once for each of its
+ * upload groups (store/rollup_index.h), so that no upload is counted twice. */
 MUST_USE bool snapshot_scan(struct snapshot *snapshot, const struct selection *selection,
                             struct scan_parts parts, profile_visitor *visit, void *context, GError **error);
 
@@ -156,11 +155,10 @@ MUST_USE bool snapshot_read_metrics(struct snapshot *snapshot, struct arena *are
                                     const struct service *service, const struct stacks *bounds,
                                     struct series *series, GError **error);
 
-/* Says that no service that has been scanned will be again. It only saves memory. */
+/* Frees what earlier scans have cached. The services that they read must not be scanned again. */
 void snapshot_clear_cache(struct snapshot *snapshot);
 
-/* Says which struct series_key, from the last scan, are to be read next, and in which order. It only saves
- * time. */
+/* A hint of which struct series_key, from the last scan, will be read next, and in which order. */
 void snapshot_prefetch(struct snapshot *snapshot, const GArray *keys);
 
 /* Appends to an array of int64_t the ids of the metrics that such a series has, and 0 if it has latencies or
@@ -168,8 +166,7 @@ void snapshot_prefetch(struct snapshot *snapshot, const GArray *keys);
 MUST_USE bool snapshot_list_contents(struct snapshot *snapshot, struct series_key key, GArray *out,
                                      GError **error);
 
-/* The index of a debug file. To the store its blocks are only bytes, each with the address that it starts at.
- */
+/* The index of a debug file. To the store, its blocks are only bytes with a start address. */
 struct debug_file {
     const char *build_id; /* In hexadecimal. */
     const char *name;     /* Printable; may be empty. */
@@ -185,8 +182,7 @@ struct debug_file {
 MUST_USE bool store_put_debug_file(struct store *store, struct arena *arena, struct debug_file *file,
                                    const GArray *blocks, bool *stored, GError **error);
 
-/* An array of struct debug_file, sorted by name: all of them, or the one of `build_id` if that is not NULL.
- */
+/* An array of struct debug_file, sorted by name: all of them, or with a `build_id` only that build's. */
 MUST_USE bool snapshot_list_debug_files(struct snapshot *snapshot, struct arena *arena, const char *build_id,
                                         GArray **out, GError **error);
 

@@ -5,7 +5,7 @@
 #include "base/intern.h"
 #include "symbols/block.h"
 
-/* Of one check, which holds them in memory. A minute is never divided. */
+/* The size of a slice, which is checked in memory. A minute is never divided. */
 #define SERIES_AT_ONCE 20000
 
 struct copier {
@@ -14,7 +14,7 @@ struct copier {
     struct transfer_totals *totals;
     GAsyncQueue *done; /* struct pending_append. */
     size_t pending_count;
-    struct intern_table *too_old; /* The ids of the stretch that the other store has refused so. */
+    struct intern_table *too_old; /* The ids of this slice's uploads that `to` refused as too old. */
     GError *error;
 };
 
@@ -54,7 +54,7 @@ static void on_done(struct append *append)
     g_async_queue_push(((struct pending_append *)append)->done, append);
 }
 
-/* Takes the outcomes that there are, and waits until no more than `most` are under way. */
+/* Collects the appends that are done, and waits until no more than `most` are pending. */
 static void collect(struct copier *copier, size_t most)
 {
     for (struct append *append;
@@ -88,7 +88,7 @@ static void copy_upload(void *context, const struct profile *profile)
     collect(copier, SIZE_MAX);
 }
 
-/* Of the uploads that the source has. The other store may have more of its own. */
+/* Sums over the uploads that the source has. The other store may have more of its own. */
 struct sums {
     const struct slice *slice;
     uint64_t uploads, series;
@@ -115,7 +115,7 @@ static const struct metric_info *find_metric(const struct service *service, cons
     return NULL;
 }
 
-/* With NULL for the metric, of the uploads alone. */
+/* With NULL for the metric, it compares only the uploads' numbers and spans. */
 static bool check_sums(const struct slice *slice, struct snapshot *copy, const struct service *copied,
                        const struct metric_info *metric, GError **error)
 {
@@ -173,9 +173,8 @@ static bool send_all(struct slice *slice, GError **error)
     return scanned && !copier->error;
 }
 
-/* One that is there already is passed over, and left in *passed. An earlier run may have ended in the last of
- * those, with its uploads stored and its rollups not yet marked; so that one is sent again, which adds only
- * the marks. */
+/* A slice that is there already is skipped, and left in *skipped. An interrupted run may have stored the last
+ * such slice without marking its rollups stale. So that one is sent again, which adds only the marks. */
 static bool copy_slice(struct slice slice, bool is_last, struct span *skipped, GError **error)
 {
     SCOPED_ARENA(arena);
@@ -311,7 +310,7 @@ bool transfer(struct store *from, struct store *to, struct transfer_scope scope,
         return false;
     arena_own(&arena, copier.source, (GDestroyNotify)snapshot_close);
 
-    /* First, so that a server names the rollups once. */
+    /* Debug files go first, so that a server does not have to make rollups again for them. */
     bool copied = true;
     for (size_t i = 0; copied && i < scope.build_ids->len; i++)
         copied = copy_debug_file(&copier, g_array_index(scope.build_ids, const char *, i), error);

@@ -1,5 +1,5 @@
-/* Copies one store into another, a stretch of one service at a time. Uploads keep their ids, so what is there
- * already is passed over, and nothing counts twice. Rollups are left for a server to make. */
+/* Copies one store into another, a slice of one service's time at a time. Uploads keep their ids, so those
+ * that are there already are skipped, and nothing counts twice. Rollups are left for a server to make. */
 #pragma once
 
 #include "store/store.h"
@@ -29,7 +29,7 @@ struct transfer_scope {
 MUST_USE bool transfer_scope_all(struct store *store, struct arena *arena, struct transfer_scope *out,
                                  GError **error);
 
-/* Fails unless each stretch's uploads are then in both, with the same spans, series and totals of every
- * metric. Those that `to` refuses as too old are only counted. `watch` may be NULL. */
+/* Fails unless each slice's uploads are then in both, with the same spans, series and totals of every metric.
+ * Those that `to` refuses as too old are only counted. `watch` may be NULL. */
 MUST_USE bool transfer(struct store *from, struct store *to, struct transfer_scope scope,
                        transfer_watcher *watch, void *context, struct transfer_totals *out, GError **error);

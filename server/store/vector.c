@@ -4,8 +4,7 @@
 
 #include "base/sort.h"
 
-/* A count, then each index as its difference from the one before; `renumber`, if not NULL, maps them first.
- */
+/* A count, then each index as its difference from the one before. `renumber`, if set, maps them first. */
 static void put_deltas(GString *out, const uint32_t *indexes, size_t count, const uint32_t *renumber)
 {
     uint8_t *at = put_varint(blob_reserve(out, (1 + count) * VARINT_MAX_BYTES), count);
@@ -138,9 +137,8 @@ static const struct metric_times *take_times(struct cursor *blob, struct arena *
     return times;
 }
 
-/* An agent lists its paths much as the dictionary first had them, so its differences take about a byte each
- * with no sort. A sampler lists them as they fell. Returns the order of the rows, or NULL if it is their own.
- */
+/* An agent lists paths in about the dictionary's order, so their differences take about a byte each. Other
+ * profilers' rows are sorted first. Returns the order of the rows, or NULL if it is unchanged. */
 static const uint32_t *put_paths(GString *out, struct arena *arena, const struct metric *metric,
                                  struct renumbering numbers)
 {
@@ -156,7 +154,7 @@ static const uint32_t *put_paths(GString *out, struct arena *arena, const struct
     return order;
 }
 
-/* In the decimals of a metric: a variance comes after its total, and a column of them after its values. */
+/* A flag in a metric's decimals: a variance follows its total, and a column of them follows its values. */
 #define HAS_VARIANCE 16
 
 static void put_float(GString *out, float number)
@@ -198,7 +196,7 @@ void metric_encode(const struct metric *metric, struct renumbering numbers, GStr
         put_float(rows, metric->variance[renumbered(order, i)]);
 }
 
-/* The total finds damage to a summary from before its file had checksums. */
+/* Comparing the total finds damage in a file that has no checksums. */
 static bool take_rows(struct cursor blob, uint64_t factor, const struct stacks *stacks, struct arena *arena,
                       struct metric *out)
 {
@@ -268,7 +266,7 @@ bool latencies_decode(struct cursor blob, const struct stacks *stacks, struct ar
     return !blob.damaged && claimed == out->bucket_total;
 }
 
-/* In the kind of a summary: its location comes next. */
+/* A flag in a summary's kind: its location comes next. */
 #define HAS_LOCATION 4
 
 static void put_summary(GString *out, const struct value_summary *summary, struct renumbering numbers)

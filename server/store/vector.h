@@ -10,7 +10,7 @@
 enum {
     CONTENT_LATENCIES = -1,
     CONTENT_VALUES = -2,
-    /* A rollup's roster, and its own dictionary. */
+    /* The two parts of a rollup's index, and its own dictionary. */
     CONTENT_SERIES = -3,
     CONTENT_GROUPS = -4,
     CONTENT_STACKS = -5,
@@ -22,8 +22,7 @@ struct cursor vector_compress(struct arena *arena, GString *buffer, int64_t cont
 void health_encode(const uint64_t health[HEALTH_COUNT], GString *out);
 MUST_USE bool health_decode(struct cursor blob, uint64_t health[HEALTH_COUNT]);
 
-/* A metric is two blobs: a summary of a few bytes, and its rows. With NULL for those, it decodes as a total.
- */
+/* A metric is two blobs: a summary of a few bytes, and its rows. With no rows, only the total is decoded. */
 void metric_encode(const struct metric *metric, struct renumbering numbers, GString *summary, GString *rows);
 MUST_USE bool metric_decode(struct cursor summary, const struct cursor *rows, const struct stacks *stacks,
                             struct arena *arena, struct metric *out);

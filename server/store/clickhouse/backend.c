@@ -5,7 +5,7 @@
 #include "base/limits.h"
 #include "store/clickhouse/tables.h"
 
-/* However little a visit may hold, it must be able to fetch a vector. */
+/* However little memory a snapshot may use, it must be able to fetch a vector. */
 #define LEAST_REPLY_BYTES (512 * MIB)
 
 struct connection *pool_take(struct clickhouse_store *store)

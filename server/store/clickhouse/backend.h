@@ -14,12 +14,12 @@ struct clickhouse_store {
     struct arena arena;
     struct clickhouse_config config;
     int64_t retention_ms;
-    size_t snapshot_bytes; /* The most that one may hold. */
+    size_t snapshot_bytes; /* The most memory that a snapshot may use. */
     GAsyncQueue *pool;
     struct clickhouse_retention *retention;
 
     /* The writer's. */
-    uint64_t epoch; /* It counts the groups whose chunks may not have been stored. */
+    uint64_t epoch; /* Counts the failed groups whose dictionary chunks may not have been stored. */
     struct inserted_rows inserted;
 
     /* The rollup thread's. */
@@ -27,12 +27,11 @@ struct clickhouse_store {
     int64_t debug_stamp; /* What debug_files_stamp gave before the rollup was begun. */
 };
 
-/* Any thread. */
+/* The pool of idle connections. Any thread. Returning a connection reports its error. */
 struct connection *pool_take(struct clickhouse_store *store);
 MUST_USE bool pool_return(struct clickhouse_store *store, struct connection *conn, GError **error);
 
-/* ClickHouse has no snapshots. So this keeps the lists that it has read, and what they refer to never
- * changes. */
+/* ClickHouse has no snapshots. So this keeps the lists that it has read, whose blobs never change. */
 struct clickhouse_snapshot {
     struct snapshot base;
     struct clickhouse_store *store;
@@ -44,7 +43,7 @@ struct clickhouse_snapshot {
     int64_t horizon_ms;
     GArray *debug_files;
 
-    struct arena arena; /* Of the rest, which snapshot_clear_cache empties. */
+    struct arena arena; /* For the rest, which snapshot_clear_cache frees. */
     GArray *listings;
     int64_t service_id;  /* Of the selection that was last prepared. */
     GHashTable *uploads; /* By service. */
@@ -58,10 +57,10 @@ static inline struct clickhouse_snapshot *snapshot_of(struct snapshot *base)
     return (struct clickhouse_snapshot *)base;
 }
 
-/* It has the service of that name, or with NULL all. */
+/* A catalog that has the service of that name, or with NULL all services. */
 struct catalog *snapshot_catalog(struct clickhouse_snapshot *snapshot, const char *name);
 
-/* A set of structs that open with an int64_t, which lasts as long as the arena. */
+/* A set of structs whose first member is an int64_t key. It lasts as long as the arena. */
 GHashTable *id_table_create(struct arena *arena);
 
 /* The members of its struct backend, and what else each file offers. */
@@ -71,9 +70,9 @@ BACKEND_FUNCTION(put_debug_file) clickhouse_put_debug_file;
 BACKEND_FUNCTION(list_debug_files) clickhouse_list_debug_files;
 BACKEND_FUNCTION(find_debug_directory) clickhouse_find_debug_directory;
 BACKEND_FUNCTION(find_debug_block) clickhouse_find_debug_block;
-/* Every struct debug_file that has been put: by build, and of each the one that counts first. */
+/* Every struct debug_file that is stored, sorted by build, with the best of each build first. */
 GArray *debug_files_read(struct connection *conn, struct arena *arena);
-/* It changes when one is put. */
+/* A number that changes whenever a debug file is stored. */
 int64_t debug_files_stamp(struct connection *conn);
 
 /* rollup_writer.c */
@@ -101,7 +100,7 @@ struct rollup_listing {
     struct span middle;            /* Where it lacks the levels under an hour. May be {0}. */
     GArray *by_level[LEVEL_COUNT]; /* struct listed_rollup. */
 };
-/* Reads the manifests that the visit lacks. */
+/* Reads the manifests that the snapshot lacks. */
 void rollups_prepare(struct clickhouse_snapshot *snapshot, const struct selection *selection);
 
 /* stale.c. A rollup's stamp is the sum of its marks' tokens, plus this version. Raising the version has every
@@ -116,14 +115,14 @@ const char *levels_from(struct arena *arena, unsigned first, unsigned end);
 BACKEND_FUNCTION(find_stale) clickhouse_find_stale;
 BACKEND_FUNCTION(count_stale) clickhouse_count_stale;
 struct stale_queue *stale_queue_create(struct arena *arena);
-/* The one that was last found has been made. */
+/* Call it when the rollup that was last found has been made. */
 void stale_queue_pop(struct stale_queue *queue);
 
 /* uploads.c */
 BACKEND_FUNCTION(list_dictionaries) clickhouse_list_dictionaries;
 BACKEND_FUNCTION(read_uploads) clickhouse_read_uploads;
 BACKEND_FUNCTION(find_labels) clickhouse_find_labels;
-/* Reads the rows of those times that the visit has not. */
+/* Reads the rows of the times that the snapshot has not read yet. */
 void uploads_prepare(struct clickhouse_snapshot *snapshot, const struct selection *selection);
 
 /* writer.c */

@@ -8,7 +8,7 @@
 
 #define MAX_INSERTED_ROWS 100000
 
-/* A hash that nobody can aim, since two names that shared one would share their data. */
+/* The hash is cryptographic, because two names with the same key would share their data. */
 int64_t catalog_key(const char *text)
 {
     uint8_t digest[32];
@@ -42,7 +42,7 @@ static struct listed_metric *metric_at(const struct listed_service *service, siz
     return &g_array_index(service->metrics, struct listed_metric, index);
 }
 
-/* Takes in what `news` says, and returns all that is known of its metric. */
+/* Merges `update` into what is known of its metric, and returns the result. */
 static const struct listed_metric *merge_metric(struct catalog *catalog, struct listed_service *service,
                                                 struct listed_metric update)
 {
@@ -88,8 +88,7 @@ static void read_row(struct catalog *catalog, struct cursor *rows)
     if (!is_drop && !is_metric)
         return;
 
-    /* A generation that has a metric is begun, even if the drop before it reached too few replicas to last.
-     */
+    /* A metric of a later generation also ends the earlier ones, in case the row of their drop was lost. */
     struct listed_service *service = catalog_find(catalog, key);
     service->generation = MAX(service->generation, generation + is_drop);
     service->id = catalog_service_id(key, service->generation);

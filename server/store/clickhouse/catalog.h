@@ -24,8 +24,8 @@ struct catalog {
     GArray *moved_ms;     /* int64_t: the starts that were given to the uploads whose ids were asked for. */
 };
 
-/* The rows that this server has inserted. That a row can be read does not show that every replica has it: its
- * insert may have failed. Starts zeroed. */
+/* The catalog rows that this server has inserted, and need not insert again. Being able to read a row is not
+ * enough, since its insert may have reached only some replicas. Starts zeroed. */
 struct inserted_rows {
     struct arena arena;
     struct intern_table *rows;
@@ -33,13 +33,13 @@ struct inserted_rows {
 
 void inserted_rows_clear(struct inserted_rows *inserted);
 
-/* Positive. */
+/* A positive hash of the text. */
 int64_t catalog_key(const char *text);
 
-/* Of a row of the catalog, as struct listed_service has it. */
+/* The id of struct listed_service, computed from a row of the catalog. */
 #define SERVICE_ID_SQL "bitAnd(key + 2 * generation, toInt64(9223372036854775807))"
 
-/* Of the services and moved uploads with these keys, or with NULL of all services. It lives in the arena. */
+/* Reads the services and moved uploads with these keys, or with NULL all services, into the arena. */
 struct catalog *catalog_read(struct connection *conn, struct arena *arena, const char *keys);
 
 /* Never NULL: a service that has had no upload has no name. */
@@ -56,8 +56,8 @@ void catalog_list(const struct catalog *catalog, struct arena *arena, const char
 MUST_USE bool catalog_check_record(const struct catalog *catalog, const struct listed_service *service,
                                    const struct record *record, GError **error);
 
-/* Notes that the record has a metric, or with NULL that it is there at all, and appends a row unless the
- * ledger has it. Returns the metric's id. */
+/* Notes that the record has a metric, or with NULL that the service has an upload. Appends a row unless it
+ * has been inserted before. Returns the metric's id. */
 int64_t catalog_note(struct catalog *catalog, struct listed_service *service, const struct record *record,
                      const struct record_vector *metric, struct inserted_rows *inserted, GString *rows);
 

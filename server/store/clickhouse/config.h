@@ -1,4 +1,4 @@
-/* Where ClickHouse is, and how to be let in. */
+/* Where ClickHouse is, how to log in, and what all connections to it share. */
 #pragma once
 
 #include <stdatomic.h>
@@ -8,20 +8,19 @@
 
 struct clickhouse_config {
     GArray *hosts; /* const char *, such as "https://db1:8443". Any of them serves. */
-    /* These hold only letters, digits, _ and -, and so can stand in a statement. With no cluster it is NULL.
-     */
+    /* Only letters, digits, _ and -, so they are safe in a statement. `cluster` may be NULL. */
     const char *database, *cluster;
     const char *user, *password, *ca_file; /* Each may be NULL. */
 
-    /* These are set before the address is shared. */
-    GString *settings;    /* For a URL, each after an &. */
+    /* These are set before a second thread uses the struct. */
+    GString *settings;    /* URL parameters, each after an &. */
     bool is_replicated;   /* The database's engine makes its tables on every node, and chooses their paths. */
-    bool inserts_locally; /* Past the distributed tables. */
+    bool inserts_locally; /* Into the local tables, not the distributed ones. */
 
     _Atomic int64_t replicas;          /* Of each shard, or 0 with no cluster. */
     _Atomic int64_t majority_until_us; /* Before this, an insert does not ask for every replica. */
-    atomic_uint last_host;             /* That worked. */
-    atomic_bool is_closing;            /* It ends the statements that are under way. */
+    atomic_uint last_host;             /* The last one that answered. */
+    atomic_bool is_closing;            /* Aborts the statements under way. */
 };
 
 /* Whether a majority is less than all. */

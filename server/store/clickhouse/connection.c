@@ -8,14 +8,14 @@
 #define QUORUM_TIMEOUT_MS 10000
 /* A replica that is cut off from Keeper may take this long to find out, and so to stop answering. */
 #define KEEPER_LOSS_MS 20000
-/* Until every replica is asked again. To learn that one is away takes no time, but that one is behind takes
- * KEEPER_LOSS_MS. */
+/* How long inserts ask only for a majority. Finding that a replica is down takes no time, but finding that
+ * one is behind takes KEEPER_LOSS_MS, so that is tried less often. */
 #define AWAY_US (10 * G_TIME_SPAN_SECOND)
 #define BEHIND_US (2 * G_TIME_SPAN_MINUTE)
 
-/* Whatever the user's profile says. Each is sent if the release knows it. */
+/* These override the user's settings profile. Each is sent only if the release knows it. */
 static const char *const settings[][2] = {
-    /* No part of an answer, and none from before. */
+    /* No partial answers, and no stale or cached ones. */
     {"skip_unavailable_shards", "0"},
     {"fallback_to_stale_replicas_for_distributed_queries", "0"},
     {"read_overflow_mode", "throw"},
@@ -33,21 +33,21 @@ static const char *const settings[][2] = {
     {"use_query_cache", "0"},
     /* The sum or the greatest of no rows is 0. */
     {"aggregate_functions_null_for_empty", "0"},
-    /* No status before the outcome is known. */
+    /* No HTTP status before the outcome is known. */
     {"send_progress_in_http_headers", "0"},
     /* No insert that is only queued. */
     {"insert_distributed_sync", "1"},
     {"async_insert", "0"},
     /* An insert that lacks its quorum holds up no other. */
     {"insert_quorum_parallel", "1"},
-    /* Blocks that are alike are not the same block. */
+    /* Two equal blocks of rows are both inserted. */
     {"insert_deduplicate", "0"},
     {"deduplicate_insert", "disable"},
     /* A node that is away is reported well before the connection is given up. */
     {"connect_timeout_with_failover_ms", "1000"},
 };
 
-/* So that the replica that answers has every insert that has returned. */
+/* Settings that make sure that the replica that answers has every insert that has returned. */
 static const char *read_settings(const struct clickhouse_config *config)
 {
     /* In ClickHouse Cloud this has it catch up first. On replicated tables it would look only for the last

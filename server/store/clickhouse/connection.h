@@ -13,8 +13,8 @@
 
 #define SQL_INT "%" PRId64
 
-/* Where a majority may do, a replica that lacks an insert of this age is not read. So after VISIBLE_AFTER_US,
- * which allows for the nodes' clocks to differ, whichever one is read has it. */
+/* Where inserts may reach only a majority, a replica that lags by MAX_LAG_S is not read. So any replica that
+ * is read has an insert after VISIBLE_AFTER_US, which allows for the nodes' clocks to differ. */
 #define MAX_LAG_S 2
 #define VISIBLE_AFTER_US (MAX_LAG_S * G_TIME_SPAN_SECOND + 500 * G_TIME_SPAN_MILLISECOND)
 
@@ -22,7 +22,7 @@ struct connection {
     struct clickhouse_config *config;
     void *curl;
     struct curl_slist *headers;
-    bool without_database; /* Of the database, which may not exist yet. */
+    bool without_database; /* Statements name no database, since it may not exist yet. */
     GString *reply;
     size_t most_reply_bytes;
     GError *error;
@@ -32,7 +32,7 @@ struct connection {
 struct connection *connection_create(struct clickhouse_config *config, size_t most_reply_bytes);
 void connection_destroy(struct connection *conn);
 
-/* Once, before the address has other links. */
+/* Call it once, before the config has other connections. */
 void connection_choose_settings(struct connection *conn);
 
 /* The rows last until the next statement. */
@@ -44,15 +44,15 @@ bool connection_next(struct connection *conn, const struct cursor *rows);
 /* The first column of the first row, which is a 64-bit integer; or 0 if there is none. */
 G_GNUC_PRINTF(2, 3) int64_t connection_number(struct connection *conn, const char *format, ...);
 
-/* Of a CREATE or an ALTER. The first fails unless every node has run it; the second leaves it in the queue of
- * those that are away. */
+/* For a CREATE or an ALTER. The first fails unless every node has run it; the second leaves it queued for
+ * nodes that are down. */
 void connection_execute(struct connection *conn, const char *statement);
 void connection_enqueue(struct connection *conn, const char *statement);
 
 /* Returns once every read will find the rows, which have all the table's columns in order. Empties them. */
 void connection_insert(struct connection *conn, const char *table, GString *rows);
 
-/* The same, but a read may miss them until the link's next connection_insert has returned. They share its
+/* The same, but a read may miss them until the next connection_insert returns, so that several share a
  * wait. */
 void connection_begin_insert(struct connection *conn, const char *table, GString *rows);
 

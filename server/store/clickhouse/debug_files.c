@@ -47,8 +47,7 @@ static void choose(const GArray *all, struct arena *arena, const char *build_id,
     g_array_sort(out, compare_names);
 }
 
-/* A query asks after every module of its profiles, and most have no file. So it reads the whole list, once.
- */
+/* A query asks about every module of its profiles, and most have no file. So the whole list is read once. */
 void clickhouse_list_debug_files(struct snapshot *base, struct arena *arena, const char *build_id,
                                  GArray *out)
 {
@@ -95,8 +94,8 @@ static void insert_file(struct connection *conn, const struct debug_file *file, 
     connection_insert(conn, "debug_files", rows);
 }
 
-/* Those that have named frames of the build, and all above them. But if the file has been sent before, a
- * rollup that was made well after that has used it. */
+/* Marks the rollups that have named frames of the build, and all above them. If the same file was sent
+ * before, the rollups made well after that have used it, and are left alone. */
 static void mark_rollups(struct connection *conn, struct arena *arena, const GArray *files,
                          const struct debug_file *file)
 {

@@ -1,5 +1,5 @@
-/* Reads vectors and chunks. A statement takes as long as a thousand small vectors, so each one fetches ahead,
- * along the list of those that are expected. */
+/* Reads vectors and dictionary chunks. One statement costs as much as a thousand small vectors, so each also
+ * fetches the next of those that the scan is expected to read. */
 #include "base/limits.h"
 #include "store/clickhouse/backend.h"
 
@@ -22,7 +22,7 @@ struct chunks {
 
 struct blob_cache {
     GArray *expected;     /* struct blob_ref. */
-    GArray *dictionaries; /* int64_t: those that they are over, in order. */
+    GArray *dictionaries; /* int64_t: the dictionaries that they refer to, in order. */
     bool is_by_content;
     struct arena arena;
     uint32_t generation;
@@ -128,7 +128,7 @@ void clickhouse_prefetch(struct snapshot *base, const GArray *keys, const struct
     }
 }
 
-/* Of one table. It may select more than was asked for. */
+/* The blobs to fetch from one table. The statement may select more than these. */
 struct request {
     struct sql_set times, origins, contents, positions, stacks;
     size_t size_bytes, count;
@@ -235,7 +235,7 @@ static void add_chunks(struct blob_cache *cache, int64_t dictionary_id, struct s
     sql_set_add(ids, dictionary_id);
 }
 
-/* Of each, up to the first that is missing. No vector that is listed needs any from there on, or it fails to
+/* Keeps each dictionary's chunks up to the first that is missing. A vector that needs more fails to
  * decode. */
 static void fetch_chunks(struct clickhouse_snapshot *snapshot, int64_t dictionary_id)
 {

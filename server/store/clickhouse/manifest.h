@@ -14,7 +14,7 @@ enum {
     CONTENT_DEBUG_BLOCK = -104,
 };
 
-/* Whose a row of `vectors` or `blobs` is. */
+/* What a row of `vectors` or `blobs` belongs to. */
 struct blob_owner {
     int64_t service_id, time_ms, origin;
 };
@@ -29,7 +29,7 @@ int64_t dictionary_from_ms(int64_t id);
 /* Appends a row for either table. */
 void blob_put_row(GString *rows, struct blob_owner owner, struct pending_blob blob);
 
-/* Lists the blob, and appends its row. But a roster is always wanted, and goes in the manifest itself. */
+/* Lists the blob, and appends its row. A rollup's index is always read, so it goes in the manifest itself. */
 void manifest_add(GString *manifest, GString *rows, struct blob_owner owner, struct pending_blob blob);
 
 struct manifest_entry {
@@ -40,7 +40,7 @@ struct manifest_entry {
     /* For fetch.c. */
     const uint8_t *data;
     uint32_t generation; /* Of the cache that `data` is in. */
-    uint32_t place;      /* Among those that are expected, if it is. */
+    uint32_t place;      /* Its index among the expected blobs, if it is one. */
 };
 
 struct manifest {

@@ -1,5 +1,5 @@
-/* Drops what is too old, and deletes the rows of what has been dropped or replaced. Every server has one, and
- * whichever comes first does the work. */
+/* Drops what is too old, and sweeps: deletes the rows of what has been dropped or replaced. Every server runs
+ * this thread, and whichever comes first does the work. */
 #include <string.h>
 
 #include "base/log.h"
@@ -28,7 +28,7 @@ static void note(struct connection *conn, const char *kind, int64_t generation, 
     connection_insert(conn, "catalog", rows);
 }
 
-/* Whole hours, as far as the last that has an upload. */
+/* Nothing before the horizon is read. It moves to the end of the last expired hour that has an upload. */
 static void move_horizon(struct connection *conn, int64_t retention_ms)
 {
     SCOPED_ARENA(arena);
@@ -61,7 +61,7 @@ static GArray *read_ids(const struct sweep *sweep, struct cursor rows)
     return ids;
 }
 
-/* The condition ends in what the ids are of. */
+/* `condition` ends in the column that has the ids. */
 static void delete_ids(const struct sweep *sweep, const char *table, const char *condition, const GArray *ids)
 {
     for (size_t first = 0; first < ids->len; first += IDS_IN_A_STATEMENT) {
@@ -107,7 +107,8 @@ static void sweep_old(const struct sweep *sweep, int64_t horizon_ms)
     if (until_ms <= span_around(before_ms, DAY_MS).from_ms)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(dated_tables); i++) {
-        /* A wide cell that the horizon is in must go on showing which of those below it are stale. */
+        /* The marks of a wide rollup that straddles the horizon must stay, or stale ones inside it are
+         * missed. */
         int64_t width_ms = strcmp(dated_tables[i], "rollups") == 0 ? levels[LEVEL_COUNT - 1].width_ms : 1;
         tables_delete(conn, dated_tables[i], "time_ms < " SQL_INT " AND service != 0",
                       span_around(until_ms, width_ms).from_ms);
@@ -115,7 +116,7 @@ static void sweep_old(const struct sweep *sweep, int64_t horizon_ms)
     tables_delete(conn, "catalog", "kind IN ('build', 'horizon', 'moved') AND until_ms < " SQL_INT, until_ms);
 }
 
-/* Of a cell that has gained a rollup, only the one that a reader would take stays; or with none, the last. */
+/* Where a rollup has been made again, keeps only the one that a reader would take, or else the latest. */
 static void sweep_rollups(const struct sweep *sweep)
 {
     struct cursor rows = connection_select(
@@ -135,7 +136,7 @@ static void sweep_rollups(const struct sweep *sweep)
     delete_ids(sweep, "blobs", "origin", ids);
 }
 
-/* Those that a better one has replaced, and those of builds that no upload has any longer. */
+/* Deletes the debug files that a better one has replaced, and those of builds that no upload has. */
 static void sweep_debug_files(const struct sweep *sweep, int64_t horizon_ms)
 {
     const GArray *files = debug_files_read(sweep->conn, sweep->arena);
@@ -164,7 +165,7 @@ static void sweep_debug_files(const struct sweep *sweep, int64_t horizon_ms)
                ids);
 }
 
-/* Each goes on from where the last one ended, on whichever server. */
+/* Each sweep goes on from where the last one ended, on whichever server. */
 static void sweep_if_due(struct connection *conn)
 {
     SCOPED_ARENA(arena);

@@ -1,5 +1,4 @@
-/* The rows of a rollup that is being written: its blobs, then their manifest, and last the row that lists it.
- */
+/* Writes a rollup: its blobs, then their manifest, and last the row that makes it visible. */
 #include "store/clickhouse/backend.h"
 
 static struct blob_owner owner_of(struct rollup_writer *writer)
@@ -28,7 +27,7 @@ bool clickhouse_write_rollup_blobs(struct database *database, struct rollup_writ
 static void put_rollup(GString *rows, struct rollup_writer *writer, const char *hidden)
 {
     const struct stale_rollup *stale = &writer->stale;
-    /* With neither a token nor a series, a merge would take the row for empty. */
+    /* `series` is 1, because SummingMergeTree deletes a row whose summed columns are all 0. */
     ROW_PUT(rows, stale->level, stale->service_id, stale->span.from_ms, owner_of(writer).origin, 0, 1,
             stale->stamp, hidden != NULL, time_now_ms(), rollup_writer_cost_ms(writer));
     row_put_text(rows, hidden ? hidden : "");

@@ -1,4 +1,4 @@
-/* The rollups that a visit has found to be up to date, and their manifests. */
+/* The rollups that a snapshot has found to be up to date, and their manifests. */
 #include "store/clickhouse/backend.h"
 
 /* A listing of up to a day has every level. A longer one has those under an hour only near its ends. */
@@ -13,7 +13,7 @@ struct listed_rollup {
     bool is_old_version;
 };
 
-/* A cell's marks come first, and then its rollups in the order in which the janitor would keep them. */
+/* For each key the marks come first, and then the rollups in the order in which a sweep would keep them. */
 static void read_listing(struct clickhouse_snapshot *snapshot, struct rollup_listing *listing)
 {
     struct cursor rows = connection_select(

@@ -8,7 +8,7 @@
 #include "store/clickhouse/backend.h"
 
 #define FIRST_WIDE_LEVEL 7
-/* Between two surveys, as a multiple of the time that one takes. */
+/* The pause between two searches, as a multiple of the time that one takes. */
 #define PAUSE_FACTOR 20
 #define MAX_LISTED_IDS 4000
 
@@ -21,7 +21,7 @@ struct candidate {
 
 struct stale_queue {
     struct arena arena;
-    struct intern_table *stamps; /* Of the cells that were stale in the last one. */
+    struct intern_table *stamps; /* Of the rollups that the last search found stale. */
     GArray *due;                 /* struct candidate: those that are due, the next last. */
     int64_t next_us;
 };
@@ -61,7 +61,7 @@ void stale_queue_pop(struct stale_queue *queue)
     g_array_set_size(queue->due, queue->due->len - 1);
 }
 
-/* Appends the stale cells that meet the condition, and could be worth making. */
+/* Appends the stale rollups that meet the condition, and could be worth making. */
 static void find_candidates(struct connection *conn, const char *condition, GArray *out)
 {
     g_autoptr(GString) least = g_string_new("");
@@ -82,7 +82,7 @@ static void find_candidates(struct connection *conn, const char *condition, GArr
     }
 }
 
-/* Of the services that there are. */
+/* All the stale rollups of the services that exist. */
 static GArray *find_all(struct clickhouse_snapshot *snapshot, struct arena *arena)
 {
     GArray *found = arena_array(arena, sizeof(struct candidate)),
@@ -106,7 +106,7 @@ static GArray *find_all(struct clickhouse_snapshot *snapshot, struct arena *aren
         sql_set_add(numbers, key.from_ms / width_ms);
         from_ms = MIN(from_ms, key.from_ms);
     }
-    /* Long lists would pass the size of a statement, and narrow it little. */
+    /* Long lists would exceed the size limit of a statement, and filter out little. */
     bool are_few = intern_count(ids.members) + intern_count(numbers.members) <= MAX_LISTED_IDS;
     if (ids.text->len > 0)
         find_candidates(snapshot->conn,
@@ -162,7 +162,7 @@ static void put_in_order(GArray *due)
     g_array_sort(due, compare_levels);
 }
 
-/* A cell is due once its time is over and it has not changed since the last survey. */
+/* Queues the rollups that are due, have not changed since the last search, and have none waiting below. */
 static void refill(struct clickhouse_snapshot *snapshot, struct stale_queue *queue)
 {
     SCOPED_ARENA(scratch);
@@ -194,13 +194,13 @@ static void refill(struct clickhouse_snapshot *snapshot, struct stale_queue *que
     }
     put_in_order(queue->due);
     int64_t now_us = g_get_monotonic_time();
-    /* By the next survey, every read must find the uploads whose marks this one has seen. */
+    /* By the next search, every read must find the uploads whose marks this one has seen. */
     int64_t least_us =
         MAX(ROLLUP_QUIET_MS * 1000, can_use_majority(snapshot->conn->config) ? VISIBLE_AFTER_US : 0);
     queue->next_us = now_us + CLAMP(PAUSE_FACTOR * (now_us - began_us), least_us, G_TIME_SPAN_MINUTE);
 }
 
-/* Leaves the cell, and those above it, to a later survey. */
+/* Leaves the rollup, and those above it, to a later search. */
 static void postpone(struct stale_queue *queue, struct rollup_key key)
 {
     guint kept = 0;

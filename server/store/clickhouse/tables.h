@@ -3,8 +3,8 @@
 
 #include "store/clickhouse/connection.h"
 
-/* Creates the database and its tables, or brings them up to this version's format, and fills in the
- * address. Refuses, without touching it, one that is foreign or newer. */
+/* Creates the database and its tables, or brings them up to this version's format, and completes the config.
+ * Refuses, without touching it, one that is foreign or newer. */
 MUST_USE bool tables_migrate(struct clickhouse_config *config, GError **error);
 
 /* Deletes the rows that meet the condition, on every shard. ClickHouse does that in the background. */
@@ -18,8 +18,8 @@ enum tables {
     TABLES_DISTRIBUTED,
 };
 
-/* Fills in the link's address, given the tables that the database has. Raises the error where its hosts would
- * not all see the same rows. */
+/* Completes the connection's config, given the tables that the database has. Sets the error if its hosts
+ * would not all see the same rows. */
 void topology_choose(struct connection *conn, enum tables tables);
 
 /* Takes note of replicas that have been added or removed. */

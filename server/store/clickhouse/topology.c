@@ -1,7 +1,7 @@
 /* How a database is spread over nodes: on one, in ClickHouse Cloud, over a cluster, or by its own engine. */
 #include "store/clickhouse/tables.h"
 
-/* To tell a balancer from a node. */
+/* So many connections are opened to find out whether a load balancer leads to several nodes. */
 #define CONNECTIONS_TO_COMPARE 12
 
 struct shape {
@@ -49,9 +49,7 @@ static void use_cluster(struct connection *conn)
             conn, FAILURE_PARAMETER,
             "it has several shards; add ?cluster=NAME, of a cluster of them that has internal_replication");
     config->replicas = shape.most_replicas;
-    /* By default the database's own cluster lacks internal_replication, so each replica would insert the
-     * rows.
-     */
+    /* The database's own cluster lacks internal_replication by default, so each replica would insert. */
     config->inserts_locally = config->is_replicated && shape.shards == 1;
 }
 
@@ -77,7 +75,7 @@ static bool leads_to_several_nodes(struct connection *conn)
 void topology_choose(struct connection *conn, enum tables tables)
 {
     struct clickhouse_config *config = conn->config;
-    /* There every node shares what would elsewhere be a lone node's tables. */
+    /* In ClickHouse Cloud, all nodes share what would elsewhere be one node's tables. */
     bool is_cloud = connection_number(
         conn, "SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1'");
     config->is_replicated = connection_number(

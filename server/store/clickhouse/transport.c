@@ -14,14 +14,14 @@
 /* A machine that has died closes no connection, but its kernel stops answering. */
 #define PROBE_PERIOD_S 2L
 #define DEAD_PEER_MS 8000
-/* Of silence. ClickHouse sends nothing until it has the whole answer. */
+/* The longest wait for a byte. ClickHouse sends nothing until it has the whole answer. */
 #define STALL_TIMEOUT_S 60L
 #define KEPT_REPLY_BYTES MIB
 #define MAX_MESSAGE_BYTES 400
 
 #define CODE_HEADER "X-ClickHouse-Exception-Code:"
 
-/* How long a statement is made again, once every host has been tried. */
+/* For how long a statement is retried, once every host has been tried. */
 #define RETRY_FOR_US (5 * G_TIME_SPAN_SECOND)
 #define LONGEST_PAUSE_US 30000
 /* One address may lead to several nodes. */
@@ -33,7 +33,7 @@ struct attempt {
     CURLcode result;
     long status;
     long code;              /* Of ClickHouse's exception, or 0. */
-    const char *error_text; /* In the link's reply. NULL if that is an answer, or if none came. */
+    const char *error_text; /* Points into the reply. NULL if that is an answer, or if none came. */
 };
 
 static size_t collect(char *bytes, size_t one, size_t size, void *context)
@@ -227,7 +227,7 @@ long transport_post(struct connection *conn, struct statement statement)
             config->last_host = host;
             return 0;
         }
-        /* What a node has said tells more than that another is away. */
+        /* A node's error message is more useful than the news that another node is down. */
         if (attempt.error_text || !reported.error_text) {
             report(conn, &attempt);
             reported = attempt;

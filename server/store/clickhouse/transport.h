@@ -1,4 +1,4 @@
-/* Takes a statement to a node that can run it, and tells a whole answer from a failure. */
+/* Sends a statement to a node that can run it, with retries, and tells a complete answer from a failure. */
 #pragma once
 
 #include "store/clickhouse/connection.h"
@@ -15,11 +15,10 @@ enum {
 };
 
 struct statement {
-    const char *settings; /* For a URL, each after an &. */
+    const char *settings; /* URL parameters, each after an &. */
     const char *table;    /* If it is an insert. The body is then its rows. */
     const GString *body;
 };
 
-/* Leaves the answer in the link's reply, or raises its error. Returns ClickHouse's code for that error, or 0
- * if there is none. */
+/* Leaves the answer in the connection's reply, or sets its error. Returns ClickHouse's error code, or 0. */
 long transport_post(struct connection *conn, struct statement statement);

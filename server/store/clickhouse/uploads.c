@@ -1,9 +1,9 @@
-/* The rows of `uploads` that a visit has read. It reads no time twice, so all its scans see the same ones. */
+/* The rows of `uploads` that a snapshot has read. It reads no time twice, so all its scans see the same. */
 #include <string.h>
 
 #include "store/clickhouse/backend.h"
 
-/* An upload of one series takes about this much of a visit's memory, and less as a row. */
+/* An upload of one series takes about this much of a snapshot's memory, and less as a row. */
 #define UPLOAD_BYTES 400
 #define SPANS_IN_A_QUERY 200
 
@@ -33,7 +33,7 @@ static struct upload_cache *uploads_of(struct clickhouse_snapshot *snapshot, int
     return cache;
 }
 
-/* Covers the span, and appends to `lacking` the parts of it that were not. */
+/* Adds the span to `covered`, and appends to `missing` the parts of it that were not there. */
 static void cover(struct upload_cache *cache, struct span span, GArray *missing)
 {
     for (guint i = 0; span.from_ms < span.until_ms; i++) {

@@ -61,8 +61,7 @@ static void take_records(struct batch *batch, struct connection *conn, struct co
     batch->catalog = catalog_read(conn, batch->arena, keys.text->str);
 }
 
-/* The insert of a row that can be read may have failed, and reached only this replica. So it goes in again.
- */
+/* A row that can be read may have reached only this replica, in a failed insert. So it is inserted again. */
 static void read_stored(struct batch *batch, struct cursor *rows)
 {
     enum {
@@ -87,7 +86,7 @@ static void read_stored(struct batch *batch, struct cursor *rows)
         g_string_append_len(batch->uploads, (const char *)start, rows->at - start);
 }
 
-/* This spares the space, and tells the sender. Two servers may still both miss an upload, and both store it;
+/* Looks for duplicates, to save their space and tell the sender. Two servers may still both store an upload;
  * readers then take one. */
 static void find_stored(struct batch *batch, struct connection *conn, bool with_loose_start)
 {
@@ -229,7 +228,7 @@ bool clickhouse_write(struct database *database, struct commit_group *group, GEr
     connection_begin_insert(conn, "blobs", batch.chunks);
     store->epoch += has_chunks && conn->error;
     connection_insert(conn, "vectors", batch.vectors);
-    /* A survey allows for marks that are seen before their uploads. */
+    /* The search for stale rollups allows for marks that are seen before their uploads. */
     connection_begin_insert(conn, "uploads", batch.uploads);
     clickhouse_insert_marks(conn, &batch.marks);
     return pool_return(store, conn, error);

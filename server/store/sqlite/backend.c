@@ -177,7 +177,7 @@ static bool connect_writer(struct sqlite_store *file, GError **error)
            migrate(&file->db, error);
 }
 
-/* A file that cannot be given them, for want of room or because it is damaged already, is still of use. */
+/* A file that cannot be given checksums, for lack of room or because it is damaged, is still served. */
 static bool add_checksums(struct sqlite_store *file, GError **error)
 {
     g_autoptr(GError) failure = NULL;

@@ -6,8 +6,7 @@
 
 struct db *sqlite_reader(struct snapshot *snapshot);
 
-/* Waits for the connection that writes, and starts a transaction. One that `adds` fails if there is no room.
- */
+/* Waits for the writing connection, and starts a transaction. With `adds`, that fails if there is no room. */
 struct db *sqlite_begin(struct database *database, bool adds);
 MUST_USE bool sqlite_commit(struct database *database, GError **error);
 

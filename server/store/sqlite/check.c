@@ -79,7 +79,7 @@ static void read_metrics(void *context, const struct profile *profile)
     attempt->uploads++;
 }
 
-/* Of the uploads in a span, or of the rollup that covers it. */
+/* Reads the uploads in a span, or the rollup that covers it. */
 static bool read_all(struct attempt *attempt, struct span span, const struct rollup *rollup)
 {
     struct selection selection = {attempt->service, span.from_ms, span.until_ms,
@@ -117,7 +117,7 @@ static bool list_hours(struct checker *checker, const char *service, GArray *out
     return false;
 }
 
-/* Consecutive spans of one service that are all whole, or all damaged. */
+/* Consecutive spans of one service that are all intact, or all damaged. */
 struct run {
     struct service_span of;
     bool is_intact;
@@ -205,7 +205,7 @@ static void check_debug_file(struct checker *checker, const char *build_id)
         damage_note("the debug file of build %s cannot be read; send it again", build_id);
 }
 
-/* As many as can be read. */
+/* Lists as many as can be read. */
 static GArray *list_all(struct checker *checker, const char *what, BACKEND_FUNCTION(list_services) * list,
                         size_t item_bytes)
 {

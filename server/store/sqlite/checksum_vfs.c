@@ -8,7 +8,7 @@
 /* In the log, each page follows a header that opens with its number. */
 #define FRAME_HEADER_BYTES 24
 
-/* It follows the usual layer's own struct, whose methods it replaces. */
+/* Stored after the default VFS's own struct, whose methods it replaces. */
 struct checked_file {
     sqlite3_io_methods methods;
     const sqlite3_io_methods *inner;
@@ -17,7 +17,7 @@ struct checked_file {
 
 static sqlite3_vfs *default_vfs;
 
-/* A checkpoint moves pages as they are. So one that is damaged stays so, and does not hold up the rest. */
+/* A checkpoint copies pages unchecked. So a damaged page stays damaged, and does not stop the checkpoint. */
 static _Thread_local bool is_checkpointing;
 
 static const struct checked_file *checked(const sqlite3_file *file)
@@ -84,8 +84,7 @@ static int open_checked(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, 
         return result;
     struct checked_file *own = (struct checked_file *)((char *)file + default_vfs->szOsFile);
     *own = (struct checked_file){*file->pMethods, file->pMethods, flags & SQLITE_OPEN_WAL};
-    own->methods.iVersion =
-        MIN(own->methods.iVersion, 2); /* Version 3 can map the file, and so pass us by. */
+    own->methods.iVersion = MIN(own->methods.iVersion, 2); /* Version 3 can mmap, and so skip the check. */
     own->methods.xRead = read_checked;
     own->methods.xWrite = write_checked;
     own->methods.xFileControl = control;

@@ -54,8 +54,7 @@ void db_deinit(struct db *db)
     sqlite3_close(g_steal_pointer(&db->handle));
 }
 
-/* Without secure_delete, a page that is freed as soon as it is made is never written, and so has no checksum.
- */
+/* Without secure_delete, a page that is freed at once is never written, and so has no checksum. */
 void db_reserve_checksums(struct db *db)
 {
     db_script(db, "PRAGMA secure_delete = ON; PRAGMA page_size = " G_STRINGIFY(PAGE_BYTES));

@@ -38,7 +38,7 @@ static inline struct db_value db_bytes(struct cursor bytes)
 MUST_USE bool db_init(struct db *db, const char *path, int flags, bool has_checksums, GError **error);
 void db_deinit(struct db *db);
 
-/* Has room left for checksums in the pages of an empty file, or of the copy that a vacuum makes. */
+/* Reserves room for checksums in the pages of an empty file, or of the copy that a vacuum makes. */
 void db_reserve_checksums(struct db *db);
 
 /* Runs statements that take no parameters and are not worth keeping prepared. */
@@ -72,7 +72,7 @@ void db_fail(struct db *db, GError *error);
 /* Reports the sticky error and leaves it in place, so that whatever else is read fails too. */
 MUST_USE bool db_check(const struct db *db, GError **error);
 
-/* Replaces the database with one snapshot of `from`. */
+/* Replaces the database with a consistent copy of `from`. */
 void db_copy(struct db *db, struct db *from);
 
 /* Lasts as long as the connection. */

@@ -141,7 +141,7 @@ static bool sweep_chunk(struct db *db, int64_t dictionary_id)
                   DB_VALUES(DB_INT(dictionary_id)));
 }
 
-/* One that was last used before all of the service's other dictionaries. */
+/* Deletes a label set that was last used before all of the service's other dictionaries. */
 static bool sweep_label_set(struct db *db, int64_t service_id, int64_t dictionary_id)
 {
     int64_t next_ms = db_run(

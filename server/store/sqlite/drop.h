@@ -1,6 +1,6 @@
-/* Removing profiles, in two steps. Dropping marks dictionaries and rollups, which is quick however much they
- * hold, and hides their uploads from every later snapshot. Sweeping then deletes the rows, a few at a time.
- * The marks are in the file, so a sweep goes on after a restart.
+/* Removing profiles, in two steps. Dropping sets a flag on dictionaries and rollups, which is quick however
+ * much they hold, and hides their uploads from every later snapshot. Sweeping then deletes the rows, a few at
+ * a time. The flags are in the file, so a sweep goes on after a restart.
  *
  * All of these run within the caller's transaction. */
 #pragma once

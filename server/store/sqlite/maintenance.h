@@ -5,16 +5,15 @@
 
 struct check {
     bool has_checksums;
-    bool has_losses;              /* Something cannot be read, even if the rest makes up for it. */
-    uint64_t uploads;             /* That are whole. */
+    bool has_losses;              /* Something cannot be read, if only a rollup. */
+    uint64_t uploads;             /* How many can be read. */
     struct transfer_scope intact; /* In the arena. */
 };
 
-/* What it finds goes to damage_note. It fails only if something else keeps it from reading. A server may be
- * writing meanwhile. */
+/* Reads the whole file, and reports damage through damage_note. It fails only for other errors. */
 MUST_USE bool check_file(struct store *store, struct arena *arena, struct check *out, GError **error);
 
-/* Makes a new file with all the rows, and reads no index for them. So it succeeds, and loses nothing, if only
+/* Copies every row into a new file without reading any index. So it succeeds, and loses nothing, if only
  * indexes are damaged. On failure it leaves no file. */
 MUST_USE bool copy_with_new_indexes(struct store *store, const char *path, GError **error);
 

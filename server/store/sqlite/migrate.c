@@ -138,7 +138,7 @@ static bool copy(struct db *db, const char *path, GError **error)
     return db_end(db, error);
 }
 
-/* Only root can give a file away, and nobody else needs to. */
+/* Only root can change the owner, and nobody else needs to. */
 static bool take_over(int fd, const struct stat *old)
 {
     return flock(fd, LOCK_EX | LOCK_NB) == 0 &&

@@ -33,7 +33,7 @@ static struct log_sum log_sum_of(const struct page_trailer *trailer, size_t size
     return sum;
 }
 
-/* The one that a page should have, in place of `replaced`. */
+/* The trailer that a page should have in place of `replaced`. */
 static struct page_trailer trailer_for(const struct page *page, uint32_t number, struct page_trailer replaced)
 {
     struct page first;
@@ -77,7 +77,7 @@ enum page_state page_unseal(struct page *page, uint32_t number)
     struct page_trailer found = trailer_for(page, number, page->trailer);
     if (memcmp(&found, &stored, sizeof found) == 0)
         return PAGE_INTACT;
-    /* The balance follows from the digest, so either vouches for the body if the other is what was hit. */
+    /* The balance is computed from the digest, so if either of them matches, the body is right. */
     bool is_right = found.digest == stored.digest ||
                     memcmp(found.balance, stored.balance, sizeof found.balance) == 0 ||
                     restore_word(page, number, found.parity ^ stored.parity, stored.digest);

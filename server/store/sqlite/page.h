@@ -9,8 +9,8 @@
 
 struct page_trailer {
     uint64_t digest;
-    uint64_t parity; /* Of the body's words, from which any one of them can be restored. */
-    /* SQLite has summed a page for its log before we see it. These two leave that sum as it was. */
+    uint64_t parity; /* The xor of the body's words, from which any one of them can be restored. */
+    /* SQLite has already computed its log's checksum of the page. These two words keep that sum the same. */
     uint32_t balance[2];
 };
 

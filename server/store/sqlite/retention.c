@@ -13,11 +13,11 @@
 /* A step holds up the writer. It ends after this long, or once it has freed this many pages. */
 #define STEP_US 10000
 #define STEP_PAGES 256
-/* Between steps. The mutex is not fair, so without it the writer might never get its turn. */
+/* The pause between steps. The mutex is not fair, so without it the writer might never get its turn. */
 #define PAUSE_US 1000
 /* Once nothing is being written, a log that is larger than this is emptied. */
 #define IDLE_LOG_BYTES ((int64_t)MIB)
-/* Deleting needs room too. So uploads stop short of filling the disk, by this or by an eighth of it. */
+/* Deleting needs room too. So uploads leave this much of the disk free, or an eighth if that is less. */
 #define RESERVE_BYTES ((int64_t)(64 * MIB))
 
 struct sqlite_retention {
@@ -69,8 +69,8 @@ static bool is_disk_full(const struct sqlite_retention *retention)
     return (int64_t)(disk.f_bavail * disk.f_frsize) < owed_bytes + reserve_bytes;
 }
 
-/* Uploads from the future are refused, but the file may have some from before they were, or from when the
- * server's own clock was ahead. Being the newest, they would push out all the rest. */
+/* Uploads from the future are refused, but the file may have some from format 6, or from when the server's
+ * clock was ahead. As the newest, they would otherwise make --max-size drop everything else. */
 static int64_t future_start_ms(struct db *db)
 {
     return drop_newest_start_ms(db, time_now_ms() + MAX_FUTURE_MS);

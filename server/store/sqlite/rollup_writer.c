@@ -2,7 +2,7 @@
 #include "store/sqlite/backend.h"
 #include "store/sqlite/stale.h"
 
-/* Of a rollup that is not made: from this on it gets a row, so that it is not tried again too soon. */
+/* If deciding to skip a rollup took this long, a row records that, so that it is not tried again too soon. */
 #define NOTABLE_COST_MS 100
 
 static struct db *begin(struct rollup_writer *writer, bool adds)
@@ -15,7 +15,7 @@ static struct db *begin(struct rollup_writer *writer, bool adds)
 
 static int64_t insert_row(const struct rollup_writer *writer, struct db *db)
 {
-    /* Any other draft was left by a crash, or given up. */
+    /* Any other unfinished rollup was left by a crash, or given up. */
     db_run(db, "UPDATE rollups SET state = " ROLLUP_DROPPED " WHERE state = " ROLLUP_WRITING, NULL);
     const struct stale_rollup *stale = &writer->stale;
     return db_insert(db,

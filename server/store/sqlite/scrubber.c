@@ -6,7 +6,7 @@
 #include "store/sqlite/backend.h"
 #include "store/sqlite/page.h"
 
-/* Each second. The first pass is quick, since until it ends damage that was known before a restart is not. */
+/* Pages a second. The first pass is quick, because a restart forgets the damage that was known. */
 #define FIRST_PASS_PAGES (32 * MIB / PAGE_BYTES)
 #define LATER_PAGES (MIB / PAGE_BYTES)
 /* SQLite keeps its locks there, and never writes it. */

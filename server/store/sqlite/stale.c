@@ -2,8 +2,8 @@
 
 #include "store/sqlite/backend.h"
 
-/* The stamp of a mark that a migration has put on a rollup, only because it is outdated. Queries still read
- * the rollup, and those above it have such marks of their own. */
+/* The stamp of the marks that a migration puts on rollups of an old version. Queries still read such a
+ * rollup, and those above it have marks of their own. */
 #define OLD_VERSION_STAMP 1
 #define MARK_IS_FOR_OLD_VERSION "s.stamp = " G_STRINGIFY(OLD_VERSION_STAMP)
 
@@ -40,7 +40,7 @@ static void mark_rows(struct db *db, sqlite3_stmt *row)
 
 void stale_mark_build(struct db *db, const char *build_id)
 {
-    /* The one that is being made has yet to list its builds, unless it replaces an outdated one. */
+    /* The rollup that is being made has not listed its builds yet, so a new stamp makes it start again. */
     db_run(db,
            "UPDATE stale_rollups AS s SET stamp = random() WHERE level >= ? AND NOT " MARK_IS_FOR_OLD_VERSION,
            DB_VALUES(DB_INT(FIRST_NAMED_LEVEL)));
@@ -72,8 +72,8 @@ void stale_move_mark_up(struct db *db, const struct stale_rollup *stale)
 #define IS_KEPT "state IN (" ROLLUP_WRITING ", " ROLLUP_COMPLETE ", " ROLLUP_SKIPPED ")"
 #define HAS_GAUGES "service_id IN (SELECT service_id FROM metrics WHERE longest_span_ms > 0)"
 
-/* One that straddles the instant is not made again: those below it serve. But gauges reach past the instant,
- * into rollups that have none below them. */
+/* A rollup that straddles the instant is not made again, since queries can read those below it. But dropped
+ * gauges reach past the instant, so the rollups there are marked. */
 void stale_drop_until(struct db *db, int64_t until_ms)
 {
     const struct db_value *until = DB_VALUES(DB_INT(until_ms));

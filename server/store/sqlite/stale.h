@@ -1,5 +1,6 @@
-/* Keeps rollups true to the uploads. Whatever would change a rollup marks it stale, in the same transaction;
- * so no crash, and no order of arrival, can leave a query reading one that is out of date.
+/* Keeps rollups up to date. Whatever would change a rollup marks it stale in the same transaction, so no
+ * crash and no order of arrival can leave a query reading one that is out of date. An upload marks only level
+ * 0, and the mark moves up as each level is made. No rollup is read while there is a mark within it.
  *
  * All of these run within the caller's transaction. */
 #pragma once
@@ -16,7 +17,7 @@
 
 void sqlite_insert_marks(struct db *db, const struct stale_marks *marks);
 
-/* For a debug file: marks those that have named frames of the build. */
+/* For a new debug file: marks the rollups that have named frames of its build. */
 void stale_mark_build(struct db *db, const char *build_id);
 
 /* Whether nothing has changed since the mark was read. */

@@ -108,7 +108,7 @@ static void write_upload(struct writer *writer, int64_t service_id, const struct
     stale_marks_add_upload(marks, service_id, record, longest_span_ms);
 }
 
-/* An upload that has been dropped is none, even if it has yet to be swept. */
+/* An upload that has been dropped is not a duplicate, even if its row has yet to be swept. */
 static bool find_duplicate(struct db *db, int64_t service_id, const struct record *record)
 {
     sqlite3_stmt *row = db_query(
