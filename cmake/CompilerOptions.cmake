@@ -16,6 +16,10 @@ add_compile_definitions(_GNU_SOURCE EMBERLINE_VERSION="${PROJECT_VERSION}")
 add_compile_options(
   -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla
   "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+# gcc 11 takes the address of an array for that of its first member, and then finds it too small.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION MATCHES "^11\\.")
+  add_compile_options(-Wno-stringop-overread)
+endif()
 if(EMBERLINE_WERROR)
   add_compile_options(-Werror)
 endif()

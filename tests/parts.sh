@@ -64,7 +64,7 @@ test_part() {
         CGO_ENABLED=0 go build -C tests/interop/go -buildvcs=false -gcflags='all=-N -l -dwarf=false' -ldflags=-w \
             -o "$PWD/build-interop/" ./...
         build_strictly build
-        end_to_end_tests build tests/interop -n 0
+        with_new_node end_to_end_tests build tests/interop -n 0
         ;;
     packaging)
         install_packages git "${packaging_packages[@]}"

@@ -149,18 +149,25 @@ set_up_new_glibc() {
         -o Dir::Etc::SourceParts=/dev/null
 }
 
+# with_new_node COMMAND...: Ubuntu 22.04's Node 12 can build the dashboard, but cannot run its tests or lint.
+# Playwright comes with a newer one, which must be told where the distribution keeps the modules of npm.
+with_new_node() {
+    if is_at_least v18.19 "$(node --version)"; then
+        "$@"
+    else
+        PATH=$(echo "$PWD"/.venv/lib/python3*/site-packages/playwright/driver):$PATH NODE_PATH=/usr/share/nodejs "$@"
+    fi
+}
+
 # set_up_node FOLDER
 set_up_node() {
     cmp -s "$1/package-lock.json" "$1/node_modules/installed.json" && return
     say "Installing npm packages into $1/node_modules"
-    npm --prefix "$1" ci --ignore-scripts --no-audit --no-fund --loglevel=error
+    with_new_node npm --prefix "$1" ci --ignore-scripts --no-audit --no-fund --loglevel=error
     cp "$1/package-lock.json" "$1/node_modules/installed.json"
 }
 
-# Ubuntu 22.04's Node 12 can bundle the dashboard, but cannot run its tests or lint. Playwright comes with a newer one,
-# and npm looks for a script's programs in node_modules/.bin first.
 web_script() {
     set_up_node web
-    is_at_least v18.19 "$(node --version)" || ln -sf "$PWD"/.venv/lib/python3*/site-packages/playwright/driver/node web/node_modules/.bin
-    npm --prefix web run --silent "$1"
+    with_new_node npm --prefix web run --silent "$1"
 }

@@ -16,7 +16,9 @@ file(MAKE_DIRECTORY ${stage})
 add_custom_command(
   OUTPUT ${stage}/installed.stamp
   COMMAND ${CMAKE_COMMAND} -E copy ${manifests} .
-  COMMAND ${NPM} ci --omit=dev --ignore-scripts --prefer-offline --no-audit --no-fund --loglevel=error
+  # Ubuntu 22.04's Node 12 can start esbuild, but its npm would leave out the program for wanting a newer one.
+  COMMAND ${CMAKE_COMMAND} -E env npm_config_node_version=18.19.0
+    ${NPM} ci --omit=dev --ignore-scripts --prefer-offline --no-audit --no-fund --loglevel=error
   COMMAND ${CMAKE_COMMAND} -E touch installed.stamp
   DEPENDS ${manifests}
   WORKING_DIRECTORY ${stage}
@@ -26,7 +28,10 @@ add_custom_command(
 add_custom_command(
   OUTPUT ${stage}/generated/replies.js
   COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/generate.js .
-  COMMAND ${NODE} generate.js ${openapi}
+  # So that Node 12 can run it.
+  COMMAND node_modules/.bin/esbuild generate.js --bundle --platform=node --target=node12
+    --external:openapi-typescript --outfile=generate.cjs --log-level=warning
+  COMMAND ${NODE} generate.cjs ${openapi}
   DEPENDS ${stage}/installed.stamp generate.js ${openapi}
   WORKING_DIRECTORY ${stage}
   COMMENT "Generating the dashboard's decoders from openapi.yaml"

@@ -8,7 +8,7 @@ import { parse } from "yaml";
 
 const text = readFileSync(process.argv[2], "utf8");
 const { paths, components } = parse(text);
-const nameOf = (reference) => reference.split("/").at(-1);
+const nameOf = (reference) => reference.split("/").pop();
 
 const operations = Object.values(paths).flatMap(Object.values);
 const responses = [...operations.map(({ responses }) => responses[200]), components.responses.Error];
@@ -68,4 +68,5 @@ async function types() {
 
 mkdirSync("generated", { recursive: true });
 writeFileSync("generated/replies.js", decoders().join("\n"));
-if (process.argv.includes("--types")) writeFileSync("generated/replies.d.ts", (await types()).join("\n"));
+if (process.argv.includes("--types"))
+  types().then((lines) => writeFileSync("generated/replies.d.ts", lines.join("\n")));

@@ -5,6 +5,10 @@
 #include "record/thread.h"
 #include "wrap/next.h"
 
+#ifndef CLONE_NEWTIME /* glibc has it from 2.36 */
+#define CLONE_NEWTIME 0x80
+#endif
+
 /* The kernel refuses these to a process with more than one thread. */
 #define UNSHARES_ALONE (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)
 #define JOINS_ALONE (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)
