@@ -30,13 +30,13 @@ test_part() {
         web_script test
         ;;
     e2e)
-        set_up_chromium
+        set_up_test_browser
         set_up_node web
         build_strictly build
         end_to_end_tests build "${without_other_parts[@]}" -m 'not slow and not extra_tools'
         ;;
     extra)
-        set_up_chromium
+        set_up_test_browser
         set_up_node web
         set_up_extra_tools
         build_strictly build

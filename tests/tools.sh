@@ -61,6 +61,17 @@ set_up_chromium() {
     fi
 }
 
+# The page's tests take a third less processor time in the headless shell, which Debian has.
+set_up_test_browser() {
+    if has_browser chromium-headless-shell; then
+        return
+    elif is_debian && is_available chromium-headless-shell; then
+        install_packages chromium-headless-shell
+    else
+        set_up_chromium
+    fi
+}
+
 dependencies() { apt-cache depends --important "$@" | sed -n 's/^ *Depends: \([a-z]\)/\1/p' | sort -u; }
 
 # unpack FOLDER PACKAGE...: installing a server would start it as a service, so only its libraries are installed.

@@ -2,13 +2,13 @@ from collections.abc import Iterator
 
 import pytest
 from page_browsers import chromium, firefox
-from page_driver import PATIENCE_S, Dashboard
+from page_driver import TIMEOUT_S, Dashboard
 from page_profiles import START_S, deploy, shop, shop_history
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 from harness.server import Server
 
-expect.set_options(timeout=PATIENCE_S * 1000)
+expect.set_options(timeout=TIMEOUT_S * 1000)
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +19,7 @@ def browser(request: pytest.FixtureRequest) -> Iterator[Browser]:
 
 
 @pytest.fixture(scope="session")
-def stocked(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+def shop_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
     """For tests that only read: the shop's history, and before it some folded text under "batch"."""
     with Server(tmp_path_factory.mktemp("page") / "emberline.db") as server:
         server.post(b"run;load 3\nrun;save 1\n", service="batch", from_=START_S - 3600)
@@ -42,10 +42,10 @@ def deployed(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
 @pytest.fixture(scope="session")
 def shared_tab(browser: Browser) -> Page:
     """Opening a tab takes longer than most tests do."""
-    return browser.new_page(timezone_id="UTC")
+    return browser.new_page(timezone_id="UTC", reduced_motion="reduce")
 
 
-def outlive_the_page(request: pytest.FixtureRequest) -> None:
+def start_server_first(request: pytest.FixtureRequest) -> None:
     """A fixture that is set up first is torn down last, once the page has stopped asking it."""
     if "server" in request.fixturenames:
         request.getfixturevalue("server")
@@ -53,18 +53,19 @@ def outlive_the_page(request: pytest.FixtureRequest) -> None:
 
 @pytest.fixture
 def ui(request: pytest.FixtureRequest, shared_tab: Page) -> Iterator[Dashboard]:
-    outlive_the_page(request)
+    start_server_first(request)
     shared_tab.set_viewport_size({"width": 1280, "height": 800})
     shared_tab.mouse.move(0, 0)
     dashboard = Dashboard(shared_tab)
     with dashboard.watched():
         yield dashboard
+    shared_tab.unroute_all(behavior="ignoreErrors")
 
 
 @pytest.fixture
 def own_ui(request: pytest.FixtureRequest, browser: Browser) -> Iterator[Dashboard]:
-    """For a test that changes the browser for good: its clock, storage, preferences or routes."""
-    outlive_the_page(request)
+    """For a test that changes the browser for good: its clock, storage or preferences."""
+    start_server_first(request)
     with browser.new_context() as context:
         dashboard = Dashboard(context.new_page())
         with dashboard.watched():

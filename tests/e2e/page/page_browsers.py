@@ -34,8 +34,11 @@ def find(*names: str) -> str:
 
 @contextmanager
 def chromium(playwright: Playwright) -> Iterator[Browser]:
-    # ./dev downloads Playwright's where the distribution has only a snap.
-    path = find(playwright.chromium.executable_path, "chromium", "chromium-browser")
+    # The headless shell is the same engine with no user interface, and takes far less processor time.
+    # ./dev downloads Playwright's Chromium where the distribution has only a snap.
+    path = find(
+        "chromium-headless-shell", playwright.chromium.executable_path, "chromium", "chromium-browser"
+    )
     with playwright.chromium.launch(
         executable_path=path, args=["--disable-gpu", "--disable-quic"]
     ) as browser:

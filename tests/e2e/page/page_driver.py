@@ -11,7 +11,7 @@ from playwright.sync_api import Dialog, Locator, Page, expect
 from harness.server import Server
 
 ROW_HEIGHT = 20
-PATIENCE_S = 20
+TIMEOUT_S = 20
 
 # The painted stretches of one line of pixels, with the colour in the middle of each.
 READ_LINE = """(canvas, y) => {
@@ -105,9 +105,13 @@ class Dashboard:
     def next_frame(self) -> None:
         self.page.evaluate("() => new Promise(requestAnimationFrame)")
 
+    def poll(self) -> None:
+        """Has the page poll now and not within two seconds, as it does when its tab is shown again."""
+        self.page.evaluate("() => document.dispatchEvent(new Event('visibilitychange'))")
+
     def wait_for(self, read: Callable[[], object], want: object) -> None:
         """Playwright's `expect`, for what is not an element: reads after each frame until it is so."""
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + TIMEOUT_S
         while (got := read()) != want:
             assert time.monotonic() < deadline, f"wanted {want!r}, but the page shows {got!r}"
             self.next_frame()

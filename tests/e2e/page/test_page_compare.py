@@ -5,6 +5,8 @@ from page_driver import words
 from page_profiles import HOSTILE, START_S
 from playwright.sync_api import expect
 
+from harness.upload import Upload
+
 VERSIONS = {"service": "cart", "match": 'version="1.5"', "base_match": 'version="1.4"'}
 END = "2023-11-14T22:15:20Z"
 
@@ -111,6 +113,20 @@ def test_a_drag_with_shift_chooses_the_base_and_too_little_data_is_said(ui, depl
     ui.page.get_by_text("With the time before", exact=True).click()
     expect(cards(ui).locator("> a").first).to_have_text("parse")
     assert ui.params()["base_from"] == "2023-11-14T22:13:20Z"
+
+
+def test_the_evidence_ranks_a_functions_sites_and_draws_sizes_that_are_spread_out(ui, server):
+    for version, size in [("1.4", 8), ("1.5", 600)]:
+        upload = Upload("cart", START_S, labels={"version": version})
+        series = upload.series().metric("cpu", {"main;parse": 5, "main;render": 5})
+        series.values("kind", "main;parse", {"a": 3}).values("colour", "main;render", {"red": 1})
+        series.values("size", "main;parse", dict.fromkeys(range(size, size + 50), 1))
+        server.post(upload.encode())
+    ui.open(server, **VERSIONS, function="parse")
+    evidence = ui.page.get_by_role("region", name="Evidence")
+    expect(evidence.locator("h3.name")).to_have_text(["size", "kind"])
+    expect(evidence.get_by_role("img", name="Values by size").locator(".bin")).to_have_count(7)
+    expect(evidence.get_by_role("region", name="kind")).to_contain_text("a100% → 100%")
 
 
 def test_an_uncounted_divisor_is_explained(ui, deployed):

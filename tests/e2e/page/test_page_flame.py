@@ -7,8 +7,8 @@ from harness.upload import Upload
 
 
 @pytest.mark.firefox
-def test_frames_are_drawn_to_scale_and_described_on_hover(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_frames_are_drawn_to_scale_and_described_on_hover(ui, shop_server):
+    ui.show(shop_server, service="shop")
     ui.expect_row(1, [(0, 100)])
     ui.expect_row(2, [(0, 60), (60, 90)])
     ui.expect_row(3, [(0, 10), (10, 40), (60, 80)])
@@ -28,9 +28,9 @@ def test_frames_are_drawn_to_scale_and_described_on_hover(ui, stocked):
 
 
 @pytest.mark.firefox
-def test_a_click_zooms_and_the_url_remembers(ui, stocked):
+def test_a_click_zooms_and_the_url_remembers(ui, shop_server):
     whole, zoomed = [(0, 10), (10, 40), (60, 80)], [(0, 17), (17, 67)]
-    ui.show(stocked, service="shop")
+    ui.show(shop_server, service="shop")
     ui.click(2, 30)
     ui.expect_row(3, zoomed)
     assert ui.params()["function"] == "parse"
@@ -51,8 +51,8 @@ def test_a_click_zooms_and_the_url_remembers(ui, stocked):
     assert ui.params() == {"service": "shop", "function": LOOKUP}
 
 
-def test_a_zoom_follows_its_path_to_another_metric(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_a_zoom_follows_its_path_to_another_metric(ui, shop_server):
+    ui.show(shop_server, service="shop")
     ui.click(3, 5)
     ui.page.get_by_role("button", name="calls", exact=True).click()
     ui.expect_total("21,444")
@@ -63,8 +63,8 @@ def test_a_zoom_follows_its_path_to_another_metric(ui, stocked):
 
 
 @pytest.mark.firefox
-def test_the_keyboard_walks_zooms_and_selects(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_the_keyboard_walks_zooms_and_selects(ui, shop_server):
+    ui.show(shop_server, service="shop")
     ui.press("f", "ArrowDown", "ArrowDown", "ArrowRight")
     expect(ui.tooltip).to_contain_text("render")
     ui.press("Space")
@@ -79,8 +79,8 @@ def test_the_keyboard_walks_zooms_and_selects(ui, stocked):
 
 
 @pytest.mark.firefox
-def test_search_highlights_and_counts_each_path_once(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_search_highlights_and_counts_each_path_once(ui, shop_server):
+    ui.show(shop_server, service="shop")
     ui.press("/")
     ui.page.keyboard.type("E")
     # parse, render and all their callees match, and only main's own 10% does not.
@@ -127,22 +127,22 @@ def test_a_profile_10000_deep_scrolls_to_its_leaf_and_links_to_it(ui, server):
 
 
 def test_search_and_table_count_what_the_drawing_leaves_out_and_a_zoom_fetches_it(ui, server):
-    # 100,000 leaves under 100 callers. The smaller half has a quarter of the total.
+    # 20,000 leaves under 20 callers. The smaller half has a quarter of the total.
     lines = [
         f"part{part};{name}{leaf} {value}\n"
-        for part in range(100)
+        for part in range(20)
         for name, value in [("large", 3), ("small", 1)]
         for leaf in range(500)
     ]
     server.post("".join(lines).encode(), service="wide", from_=START_S, until=START_S + 10)
     ui.show(server, service="wide", until=START_S + 10, search="small")
-    expect(ui.page.locator("output")).to_have_text("25.0% matched · 50,000")
+    expect(ui.page.locator("output")).to_have_text("25.0% matched · 10,000")
     expect(ui.table).to_contain_text("100 of 500")
     ui.press("w")
     ui.wait_for(lambda: len(ui.functions()), 400)
 
     ui.press("Escape")
-    expect(ui.page.get_by_text("91,909 small frames not drawn")).to_be_visible()
+    expect(ui.page.get_by_text("11,829 small frames not drawn")).to_be_visible()
     ui.hover(2, 99.5)
     expect(ui.tooltip).to_contain_text("left out of the drawing")
     ui.click(1, 99.5)
@@ -156,8 +156,8 @@ def test_search_and_table_count_what_the_drawing_leaves_out_and_a_zoom_fetches_i
     expect(ui.page.get_by_role("button", name=f"Zoomed to {link['function']}")).to_be_visible()
 
 
-def test_the_inverse_starts_from_each_functions_own_time(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_the_inverse_starts_from_each_functions_own_time(ui, shop_server):
+    ui.show(shop_server, service="shop")
     ui.page.get_by_role("button", name="Inverted").click()
     # lex, main, memcpy, parse, render and lookup, by name.
     ui.expect_row(1, [(0, 10), (10, 20), (20, 40), (40, 60), (60, 70), (70, 100)])
@@ -179,8 +179,8 @@ def test_recursion_folds(ui, server):
     ui.expect_row(4, [])
 
 
-def test_keys_step_through_the_matches_widest_first(ui, stocked):
-    ui.show(stocked, service="shop", search="l")
+def test_keys_step_through_the_matches_widest_first(ui, shop_server):
+    ui.show(shop_server, service="shop", search="l")
     steps = ui.page.get_by_role("group", name="Matching frames")
     for key, name, place in [
         ("n", "shop::Cache::lookup", "1 of 2"),
@@ -192,8 +192,8 @@ def test_keys_step_through_the_matches_widest_first(ui, stocked):
         expect(steps).to_have_text(place)
 
 
-def test_a_library_has_a_hue_of_its_own_and_a_frame_with_values_says_so(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_a_library_has_a_hue_of_its_own_and_a_frame_with_values_says_so(ui, shop_server):
+    ui.show(shop_server, service="shop")
     own = ui.token("flame-frames").split()
     assert [run.colour in own for run in ui.row(3)] == [True, True, False]
     ui.hover(3, 5)

@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 from harness.upload import Upload
 
 
-def test_the_table_shows_costs_and_sorts(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_the_table_shows_costs_and_sorts(ui, shop_server):
+    ui.show(shop_server, service="shop")
     rows = words(ui.table.locator("tbody tr"))
     assert rows[0] == "shop::Cache::lookupapp 1.2 s 30.0% 1.2 s 30.0% 1,000 1.2 ms"
     assert "memcpylibc.so.6 800 ms 20.0% 800 ms 20.0% unknown –" in rows  # noqa: RUF001
@@ -25,8 +25,8 @@ def test_the_table_shows_costs_and_sorts(ui, stocked):
     expect(ui.details).to_contain_text(LOOKUP)
 
 
-def test_a_function_shows_its_callers_callees_and_values(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_a_function_shows_its_callers_callees_and_values(ui, shop_server):
+    ui.show(shop_server, service="shop")
     ui.table.get_by_role("link", name="parse").click()
     callers, callees = (ui.details.get_by_label(side).locator("li") for side in ("Callers", "Callees"))
     ui.wait_for(lambda: words(callers), ["main 400 calls 2.4 s 100%"])
@@ -46,8 +46,8 @@ def test_a_function_shows_its_callers_callees_and_values(ui, stocked):
     assert ui.params() == {"service": "shop"}
 
 
-def test_latency_has_percentiles_and_a_histogram(ui, stocked):
-    ui.show(stocked, service="shop", function="parse")
+def test_latency_has_percentiles_and_a_histogram(ui, shop_server):
+    ui.show(shop_server, service="shop", function="parse")
     latency = ui.details.get_by_role("region", name="Latency")
     expect(latency).to_contain_text("400 timed")
     scale = {"ns": 1, "µs": 1e3, "ms": 1e6}
@@ -62,8 +62,8 @@ def test_latency_has_percentiles_and_a_histogram(ui, stocked):
     expect(ui.tooltip).to_contain_text("60 15.0%")
 
 
-def test_with_nothing_selected_the_value_sites_show_with_their_bounds(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_with_nothing_selected_the_value_sites_show_with_their_bounds(ui, shop_server):
+    ui.show(shop_server, service="shop")
     command, size = (ui.details.get_by_role("article", name=name) for name in ("command", "token_size"))
     expect(command).to_contain_text("400 values")
     # PUT was really seen 70 times and HEAD 50.

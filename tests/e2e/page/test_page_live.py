@@ -1,4 +1,4 @@
-"""What the page calls live, and how it comes back after the server has been away."""
+"""What the page calls live, and how it comes back after the server has been down."""
 
 import signal
 import time
@@ -97,6 +97,7 @@ def test_a_stall_is_not_called_live_and_ends_when_the_server_answers(own_ui, ser
             ui.page.clock.fast_forward(seconds * 1000)
         expect(status(ui)).to_have_text("Delayed")
     post(server, "s", 0, interval_s=600)
+    ui.page.clock.run_for(2000)
     ui.expect_total("2 ns")
     expect(status(ui)).to_have_text("Live")
 
@@ -109,5 +110,6 @@ def test_a_fixed_range_tries_again_and_takes_its_warning_down(ui, server):
     ui.press("r", "m")
     expect(ui.page.get_by_text("may be out of date")).to_be_visible()
     server.start()
+    ui.poll()
     ui.expect_total("10 s")
     expect(ui.page.get_by_role("alert")).to_have_count(0)

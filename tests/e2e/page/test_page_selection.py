@@ -16,8 +16,8 @@ def test_the_bare_address_shows_the_only_service_however_old(ui, server):
 
 
 @pytest.mark.firefox
-def test_labels_are_completed(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_labels_are_completed(ui, shop_server):
+    ui.show(shop_server, service="shop")
     choices = ui.page.get_by_role("listbox").get_by_role("option")
     ui.press("l", "h")
     expect(choices).to_have_text(["host"])
@@ -28,8 +28,8 @@ def test_labels_are_completed(ui, stocked):
     assert ui.params()["match"] == 'host="b"'
 
 
-def test_the_timeline_groups_by_a_label_and_its_legend_filters(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_the_timeline_groups_by_a_label_and_its_legend_filters(ui, shop_server):
+    ui.show(shop_server, service="shop")
     ui.page.get_by_label("Group by").select_option("host")
     canvas, colours = ui.timeline.locator("canvas"), [ui.token(f"series-{n}") for n in (0, 0, 0, 1)]
     ui.wait_for(lambda: [run.colour for run in ui.line(canvas, 30) if run.colour in colours], colours)
@@ -37,8 +37,8 @@ def test_the_timeline_groups_by_a_label_and_its_legend_filters(ui, stocked):
     ui.expect_total("1 s")
 
 
-def test_services_and_metrics_by_pointer_and_by_key(ui, stocked):
-    ui.show(stocked, service="shop", function="parse")
+def test_services_and_metrics_by_pointer_and_by_key(ui, shop_server):
+    ui.show(shop_server, service="shop", function="parse")
     ui.page.get_by_role("button", name="wall").click()
     ui.expect_total("40 s")
     ui.expect_row(2, [(0, 10)])
@@ -56,9 +56,9 @@ def test_services_and_metrics_by_pointer_and_by_key(ui, stocked):
     ui.expect_total("4 s")
 
 
-def test_label_matchers_filter_and_a_bad_one_is_explained(ui, stocked):
+def test_label_matchers_filter_and_a_bad_one_is_explained(ui, shop_server):
     ui.requests_may_fail = True
-    ui.show(stocked, service="shop")
+    ui.show(shop_server, service="shop")
     field = ui.page.get_by_label("Label matchers")
     ui.press("l")
     ui.page.keyboard.type('host=~"b|c"\n')
@@ -73,15 +73,15 @@ def test_label_matchers_filter_and_a_bad_one_is_explained(ui, stocked):
 
     field.fill('host="a')
     ui.press("Enter")
-    refusal = stocked.request("GET", "/api/v1/flamegraph?service=shop&match=host%3D%22a").json()
+    refusal = shop_server.request("GET", "/api/v1/flamegraph?service=shop&match=host%3D%22a").json()
     expect(ui.page.get_by_role("alert").locator("p")).to_have_text([refusal["error"]["message"]])
     ui.page.get_by_role("button", name="Reset the view").click()
     ui.expect_total("4 s")
 
 
 @pytest.mark.firefox
-def test_the_timeline_draws_its_steps_and_a_drag_selects_them(ui, stocked):
-    ui.show(stocked, service="shop", from_=START_S, until=START_S + 50)
+def test_the_timeline_draws_its_steps_and_a_drag_selects_them(ui, shop_server):
+    ui.show(shop_server, service="shop", from_=START_S, until=START_S + 50)
     canvas, plot = ui.timeline.locator("canvas"), ui.timeline.locator(".u-over")
     area, whole = plot.bounding_box(), canvas.bounding_box()
 
@@ -108,8 +108,8 @@ def test_the_timeline_draws_its_steps_and_a_drag_selects_them(ui, stocked):
     ui.expect_total("4 s")
 
 
-def test_keys_move_the_range(ui, stocked):
-    ui.show(stocked, service="shop", from_=START_S, until=START_S + 40)
+def test_keys_move_the_range(ui, shop_server):
+    ui.show(shop_server, service="shop", from_=START_S, until=START_S + 40)
     for key, start, end, total in [
         ("[", "13:00", "13:40", "2 s"),
         ("-", "12:40", "14:00", "3 s"),
@@ -127,8 +127,8 @@ def test_keys_move_the_range(ui, stocked):
     assert ui.params() == {"service": "shop"}
 
 
-def test_the_range_picker_takes_presets_and_typed_times(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_the_range_picker_takes_presets_and_typed_times(ui, shop_server):
+    ui.show(shop_server, service="shop")
     ui.page.get_by_role("button", name="All data").click()
     ui.page.get_by_role("button", name="Last 5 minutes").click()
     expect(ui.page.get_by_text("No cpu data in this selection")).to_be_visible()

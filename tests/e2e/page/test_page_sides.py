@@ -45,7 +45,7 @@ def button(ui, name):
     return ui.page.get_by_role("button", name=name, exact=True)
 
 
-def expect_leader(ui, name):
+def expect_first_change(ui, name):
     expect(ui.page.get_by_role("list", name="Significant changes").get_by_role("link").first).to_have_text(
         name
     )
@@ -74,7 +74,7 @@ def test_an_old_deploy_is_compared_narrowed_and_left(ui, fleets):
     started = ui.params()
     expect(button(ui, "Deploy of 7.1")).to_have_text("\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK} 7.1")
     button(ui, "Compare 7.1 with 7.0").click()
-    expect_leader(ui, "parse")
+    expect_first_change(ui, "parse")
     base = seconds(ui, "base_from", "base_until")
     assert base[1] - base[0] == 3600
 
@@ -82,7 +82,7 @@ def test_an_old_deploy_is_compared_narrowed_and_left(ui, fleets):
     drag(ui, chart(ui, "Current"), 0.1, 0.7)
     ui.wait_for(lambda: seconds(ui, "until") < until, True)
     expect(ui.page.locator("[aria-busy=true]")).to_have_count(0)
-    expect_leader(ui, "parse")
+    expect_first_change(ui, "parse")
     assert seconds(ui, "base_from", "base_until") == base
     drag(ui, chart(ui, "Base"), 0.3, 0.9)
     ui.wait_for(lambda: seconds(ui, "base_from") > base[:1], True)
@@ -114,8 +114,8 @@ def test_a_canary_and_its_fleet_are_drawn_per_process_on_one_scale(ui, fleets):
     ]
 
 
-def test_a_press_waits_for_the_deploys(own_ui, fleets):
-    ui, held = own_ui, []
+def test_a_press_waits_for_the_deploys(ui, fleets):
+    held = []
     ui.page.route("**/deploys?*", lambda route: held.append(route))
     ui.show(fleets, service="canary", **LAST_HOUR)
     button(ui, "Compare").click()
@@ -161,20 +161,20 @@ def test_a_comparisons_url_and_a_copied_link_have_the_servers_times(own_ui, flee
 
 
 @pytest.mark.parametrize("width", [1280, 380])
-def test_flags_of_hashes_stay_apart(ui, fleets, width):
+def test_markers_of_hashes_stay_apart(ui, fleets, width):
     ui.page.set_viewport_size({"width": width, "height": 800})
     ui.open(fleets, service="hashes", from_="now-3h")
-    flags = ui.page.get_by_role("button", name="Deploy of")
-    expect(flags).to_have_text([name[:7] for name in HASHES[1:]])
+    markers = ui.page.get_by_role("button", name="Deploy of")
+    expect(markers).to_have_text([name[:7] for name in HASHES[1:]])
     edges = [
         edge
-        for flag in flags.all()
-        if (box := flag.bounding_box())
+        for marker in markers.all()
+        if (box := marker.bounding_box())
         for edge in (box["x"], box["x"] + box["width"])
     ]
     assert edges == sorted(edges)
     assert edges[-1] <= width
-    flags.nth(1).click()
+    markers.nth(1).click()
     assert ui.params()["base_match"] == f'version="{HASHES[1]}"'
 
 
@@ -189,7 +189,7 @@ def test_two_dropped_files_are_compared(ui, server, names, base_service):
     ui.open(server)
     ui.drop({f"{name}.folded": body for name, body in zip(names, [BEFORE, AFTER], strict=True)})
     button(ui, "Store and compare").click()
-    expect_leader(ui, "save")
+    expect_first_change(ui, "save")
     expect(ui.page.get_by_role("region", name="In all")).to_contain_text("4,000 → 7,000")
     assert ui.params().get("base_service") == base_service
     ui.press("S")
@@ -208,4 +208,4 @@ def test_a_file_is_compared_with_the_one_that_was_uploaded_before_it(ui, server,
     ui.origin = server.url
     ui.page.goto(server.post(AFTER, service=services[1], from_=START_S + 600)["url"])
     button(ui, "Compare").click()
-    expect_leader(ui, "save")
+    expect_first_change(ui, "save")

@@ -13,6 +13,7 @@ def test_an_empty_server_says_how_to_connect_and_notices_the_first_upload(ui, se
     ui.open(server)
     expect(ui.page.get_by_role("main")).to_contain_text(f"EMBERLINE_URL={server.url} ./a.out")
     server.post(shop(None).encode())
+    ui.poll()
     ui.expect_row(2, [(0, 60), (60, 90)])
 
 
@@ -34,6 +35,7 @@ def test_a_refresh_keeps_the_zoom_the_selection_and_the_scrolling(ui, server):
 
     # "main;a" sorts first, and so renumbers every node.
     post({"main;a": 500, "main;work": 300})
+    ui.poll()
     ui.expect_row(0, [(0, 25)])
     expect(ui.details).to_contain_text("400 ns")
     ui.wait_for(lambda: ui.functions()[0], "a")
@@ -42,7 +44,7 @@ def test_a_refresh_keeps_the_zoom_the_selection_and_the_scrolling(ui, server):
     assert rows.evaluate("(rows) => rows.scrollTop") >= 300
 
 
-def test_the_page_asks_again_only_when_live_and_there_is_news(own_ui, server):
+def test_the_page_asks_again_only_when_live_and_there_is_new_data(own_ui, server):
     ui = own_ui
 
     def asked_while_time_passes():
@@ -67,14 +69,16 @@ def test_the_page_asks_again_only_when_live_and_there_is_news(own_ui, server):
 
     ui.page.get_by_role("button", name="Paused").click()
     server.post(shop(None).encode())
+    ui.page.clock.run_for(2000)
     ui.expect_total("3 s")
 
 
-def test_data_stays_but_is_flagged_while_the_server_is_away(ui, server):
+def test_data_stays_but_is_flagged_while_the_server_is_down(ui, server):
     ui.requests_may_fail = True
     server.post(shop(START_S).encode())
     ui.show(server, service="shop")
     server.stop()
+    ui.poll()
     expect(ui.page.get_by_text("may be out of date")).to_be_visible()
     ui.expect_row(2, [(0, 60), (60, 90)])
 
@@ -82,15 +86,15 @@ def test_data_stays_but_is_flagged_while_the_server_is_away(ui, server):
     ui.press("m")
     expect(ui.canvas).to_have_count(0)
     server.start()
+    ui.poll()
     ui.expect_total("10 s")
     expect(ui.page.get_by_role("alert")).to_have_count(0)
 
 
-def test_a_slow_reply_shows_as_loading_and_cannot_overwrite_a_newer_one(own_ui, stocked):
-    ui = own_ui
+def test_a_slow_reply_shows_as_loading_and_cannot_overwrite_a_newer_one(ui, shop_server):
     held = []
     ui.page.route("**/flamegraph?service=shop&max_nodes=*", lambda route: held.append(route))
-    ui.open(stocked, service="shop")
+    ui.open(shop_server, service="shop")
     expect(ui.page.get_by_role("region", name="Flame graph").get_by_role("status")).to_have_text("Loading…")
     ui.wait_for(lambda: len(held), 1)
     with ui.page.expect_event("requestfailed", lambda request: request == held[0].request):
@@ -98,24 +102,23 @@ def test_a_slow_reply_shows_as_loading_and_cannot_overwrite_a_newer_one(own_ui, 
     ui.expect_row(2, [(0, 10)])
 
 
-def test_one_failed_refresh_flags_its_own_panel(own_ui, stocked):
-    ui = own_ui
+def test_one_failed_refresh_flags_its_own_panel(ui, shop_server):
     ui.requests_may_fail = True
-    ui.show(stocked, service="shop")
+    ui.show(shop_server, service="shop")
     ui.page.route("**/flamegraph?*", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"))
     ui.press("r")
     expect(ui.page.get_by_role("alert")).to_have_text("Not up to date. The server answered HTTP 502.")
     ui.expect_row(2, [(0, 60), (60, 90)])
 
 
-def test_a_link_to_what_does_not_exist_says_so(ui, stocked):
+def test_a_link_to_what_does_not_exist_says_so(ui, shop_server):
     ui.requests_may_fail = True
-    ui.open(stocked, service="shpo")
+    ui.open(shop_server, service="shpo")
     expect(ui.page.get_by_role("alert")).to_contain_text(["shop"])
     ui.page.get_by_role("button", name="Reset the view").click()
     ui.page.get_by_role("link", name="shop").click()
     ui.expect_total("4 s")
-    ui.show(stocked, service="shop", function="prase")
+    ui.show(shop_server, service="shop", function="prase")
     expect(ui.details.get_by_role("alert")).to_contain_text("prase")
 
 
@@ -137,8 +140,8 @@ def test_losses_show_for_the_selections_that_have_them(ui, server):
     expect(ui.details).not_to_contain_text("Agents lost")
 
 
-def test_help_lists_the_keys_and_holds_them_while_open(ui, stocked):
-    ui.show(stocked, service="shop", function="parse")
+def test_help_lists_the_keys_and_holds_them_while_open(ui, shop_server):
+    ui.show(shop_server, service="shop", function="parse")
     ui.press("?")
     expect(ui.page.get_by_role("dialog", name="Keys")).to_contain_text("Next metric")
     ui.press("m", "Escape")
@@ -146,13 +149,13 @@ def test_help_lists_the_keys_and_holds_them_while_open(ui, stocked):
     assert ui.params() == {"service": "shop", "function": "parse"}
 
 
-def test_the_theme_follows_the_system_until_one_is_chosen(own_ui, stocked):
+def test_the_theme_follows_the_system_until_one_is_chosen(own_ui, shop_server):
     ui = own_ui
 
     def root_colour():
         return [run.colour for run in ui.row(0)]
 
-    ui.show(stocked, service="shop")
+    ui.show(shop_server, service="shop")
     light = root_colour()
     ui.page.emulate_media(color_scheme="dark")
     expect(ui.page.locator("html")).to_have_css("color-scheme", "dark")
@@ -164,8 +167,10 @@ def test_the_theme_follows_the_system_until_one_is_chosen(own_ui, stocked):
     ui.wait_for(root_colour, light)
 
 
-def test_a_narrow_window_holds_everything(ui, stocked):
-    ui.show(stocked, service="shop", function="shop::Cache::lookup", from_=START_S, until=START_S + 99_999)
+def test_a_narrow_window_holds_everything(ui, shop_server):
+    ui.show(
+        shop_server, service="shop", function="shop::Cache::lookup", from_=START_S, until=START_S + 99_999
+    )
     ui.page.set_viewport_size({"width": 360, "height": 740})
     ui.wait_for(lambda: 300 < ui.canvas.bounding_box()["width"] < 360, True)
     ui.expect_row(2, [(0, 60), (60, 90)])
@@ -175,7 +180,7 @@ def test_a_narrow_window_holds_everything(ui, stocked):
         expect(part).to_be_in_viewport()
 
 
-def test_it_works_under_a_sub_path_and_a_strict_policy(own_ui, stocked):
+def test_it_works_under_a_sub_path_and_a_strict_policy(own_ui, shop_server):
     ui = own_ui
 
     def proxy(route):
@@ -185,7 +190,7 @@ def test_it_works_under_a_sub_path_and_a_strict_policy(own_ui, stocked):
         )
 
     ui.page.route("**/tools/ember/**", proxy)
-    ui.open(stocked, "/tools/ember/", service="shop", paused=1)
+    ui.open(shop_server, "/tools/ember/", service="shop", paused=1)
     ui.expect_row(2, [(0, 60), (60, 90)])
     ui.click(2, 30)
     expect(ui.details.locator(".mark")).to_have_count(3)
@@ -193,7 +198,7 @@ def test_it_works_under_a_sub_path_and_a_strict_policy(own_ui, stocked):
     ui.page.unroute_all(behavior="ignoreErrors")
 
 
-def test_the_bundle_is_small(stocked):
-    files = [stocked.request("GET", path) for path in ["/", "/app.js", "/app.css", "/favicon.svg"]]
+def test_the_bundle_is_small(shop_server):
+    files = [shop_server.request("GET", path) for path in ["/", "/app.js", "/app.css", "/favicon.svg"]]
     assert {file.status for file in files} == {200}
     assert sum(len(gzip.compress(file.body)) for file in files) < 150_000

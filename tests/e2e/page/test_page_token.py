@@ -11,10 +11,10 @@ def test_the_page_asks_once(own_ui, tmp_path):
     with SecuredServer(tmp_path) as server:
         server.post(b"main;work 3\n", service="s")
         ui.open(server, service="s", function="work")
-        for token, complaint in [("wrong", "does not know"), (server.token("write"), "may not read")]:
+        for token, error in [("wrong", "does not know"), (server.token("write"), "may not read")]:
             page.get_by_label("Token").fill(token)
             page.keyboard.press("Enter")
-            expect(page.get_by_role("alert")).to_contain_text(complaint)
+            expect(page.get_by_role("alert")).to_contain_text(error)
         page.get_by_label("Token").fill(f" {server.token('read')} ")
         page.keyboard.press("Enter")
         expect(ui.details).to_contain_text("work")

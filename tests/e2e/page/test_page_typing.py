@@ -5,9 +5,9 @@ from page_profiles import START_S
 from playwright.sync_api import expect
 
 
-def test_a_mistyped_time_is_explained_beside_its_field(ui, stocked):
+def test_a_mistyped_time_is_explained_beside_its_field(ui, shop_server):
     ui.requests_may_fail = True
-    ui.show(stocked, service="shop")
+    ui.show(shop_server, service="shop")
     ui.press("t")
     start, end = (ui.page.get_by_label(label, exact=True) for label in ("From", "Until"))
     for typed, field, fault in [
@@ -29,8 +29,8 @@ def test_a_mistyped_time_is_explained_beside_its_field(ui, stocked):
 
 
 @pytest.mark.firefox
-def test_back_is_not_undone_by_a_field_that_has_the_focus(ui, stocked):
-    ui.open(stocked)
+def test_back_is_not_undone_by_a_field_that_has_the_focus(ui, shop_server):
+    ui.open(shop_server)
     ui.page.get_by_role("link", name="shop").click()
     field = ui.page.get_by_label("Label matchers")
     field.fill("host=b")
@@ -50,8 +50,8 @@ def test_back_is_not_undone_by_a_field_that_has_the_focus(ui, stocked):
 
 
 @pytest.mark.firefox
-def test_keys_stay_in_a_dialog_that_has_lost_the_focus(ui, stocked):
-    ui.show(stocked, service="shop", function="parse")
+def test_keys_stay_in_a_dialog_that_has_lost_the_focus(ui, shop_server):
+    ui.show(shop_server, service="shop", function="parse")
     ui.press("?")
     ui.page.get_by_role("button", name="Close").blur()
     ui.press("m", "Escape")
@@ -60,8 +60,8 @@ def test_keys_stay_in_a_dialog_that_has_lost_the_focus(ui, stocked):
 
 
 @pytest.mark.firefox
-def test_typing_in_the_service_menu_only_picks_a_service(ui, stocked):
-    ui.show(stocked, service="shop", function="parse")
+def test_typing_in_the_service_menu_only_picks_a_service(ui, shop_server):
+    ui.show(shop_server, service="shop", function="parse")
     menu = ui.page.get_by_role("combobox", name="Service")
     menu.focus()
     ui.press("Escape")
@@ -72,8 +72,8 @@ def test_typing_in_the_service_menu_only_picks_a_service(ui, stocked):
     ui.wait_for(ui.params, {"service": "batch"})
 
 
-def test_a_search_loses_the_spaces_around_it_but_not_while_it_is_typed(ui, stocked):
-    ui.show(stocked, service="shop")
+def test_a_search_loses_the_spaces_around_it_but_not_while_it_is_typed(ui, shop_server):
+    ui.show(shop_server, service="shop")
     ui.press("/")
     ui.page.keyboard.type(" char ")
     ui.wait_for(lambda: ui.params().get("search"), "char")

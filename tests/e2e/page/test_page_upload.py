@@ -85,8 +85,8 @@ def test_refusals_stop_no_other_file_and_advise_what_the_dialog_can_do(ui, serve
     ui.expect_total("4")
 
 
-def test_a_closed_dialog_leaves_a_notice_and_a_file_sent_again_counts_once(own_ui, server):
-    ui, held = own_ui, []
+def test_a_closed_dialog_leaves_a_notice_and_a_file_sent_again_counts_once(ui, server):
+    held = []
     ui.requests_may_fail = True
     ui.page.route("**/profiles?*", lambda route: held.append(route), times=1)
     ui.open(server)
@@ -110,8 +110,8 @@ def test_a_closed_dialog_leaves_a_notice_and_a_file_sent_again_counts_once(own_u
     assert server.folded("batch", "samples") == {"run;load": 3, "run;save": 1}
 
 
-def test_an_upload_can_be_stopped_and_one_that_ends_unwatched_leaves_the_view_alone(own_ui, server):
-    ui, held = own_ui, []
+def test_an_upload_can_be_stopped_and_one_that_ends_unwatched_leaves_the_view_alone(ui, server):
+    held = []
     server.post(shop(START_S).encode())
     ui.page.route("**/profiles?*", lambda route: held.append(route))
     ui.show(server)

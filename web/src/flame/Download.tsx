@@ -65,7 +65,7 @@ export function Download(props: Props) {
   );
 }
 
-/** The file is fetched, not linked to, so that a refusal can show its cause. */
+/** The file is fetched, not linked to, so that an error can be shown. */
 function Formats({ isEmpty, hasNoMatch, onClose }: Props & { onClose: () => void }) {
   const live = useView();
   // A command that is copied shows the same a day later.
