@@ -1,7 +1,7 @@
 """Rollups give the answers that their uploads would, through everything that can happen to either.
 
-test_queries_against_naive_merge.py holds them to plain Python. Here the oracle is mostly a second server,
-on a copy of the file that has no rollups.
+test_queries_against_naive_merge.py holds them to plain Python, and plan_test.c checks which of them a query
+reads. Here the oracle is mostly a second server, on a copy of the file that has no rollups.
 """
 
 import random
@@ -50,10 +50,45 @@ def drop_the_oldest(server, retention_h, first_s):
         wait_for(lambda: server.get("services", service="s")["services"][0]["from_ms"] > first_s * 1000)
 
 
-def test_queries_read_no_upload_that_a_rollup_has(server):
-    post_all(server, a_day())
-    server.await_rollups()
-    whole = {"service": "s", "from_": T0, "until": T0 + 24 * HOUR}
+# Waiting for rollups takes longer than anything else here. So the tests that only read share one database, in
+# which each of these functions fills the service of its own name.
+SERVICES = []
+
+
+def fills_a_service(fill):
+    SERVICES.append(fill)
+    return fill
+
+
+@pytest.fixture(scope="module")
+def both(tmp_path_factory):
+    """A server that has the uploads and their rollups."""
+    with Server(tmp_path_factory.mktemp("rollups") / "emberline.db") as server:
+        for fill in SERVICES:
+            fill(server, fill.__name__)
+        server.await_rollups()
+        yield server
+
+
+@pytest.fixture(scope="module")
+def plain(both):
+    with altered_copy(both, NO_ROLLUPS) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def rolled(both):
+    with altered_copy(both, NO_UPLOADS) as server:
+        yield server
+
+
+@fills_a_service
+def day(server, service):
+    post_all(server, a_day(service))
+
+
+def test_queries_read_no_upload_that_a_rollup_has(plain, rolled):
+    whole = {"service": "day", "from_": T0, "until": T0 + 24 * HOUR}
     questions = [
         ("flamegraph", whole),
         ("flamegraph", whole | {"match": "host=h1"}),
@@ -63,10 +98,143 @@ def test_queries_read_no_upload_that_a_rollup_has(server):
         ("labels", whole),
         ("labels/host", whole),
     ]
-    with altered_copy(server, NO_ROLLUPS) as plain, altered_copy(server, NO_UPLOADS) as rolled:
-        assert plain.get("flamegraph", **whole)["total"] == 108
-        for endpoint, params in questions:
-            assert rolled.get(endpoint, **params) == plain.get(endpoint, **params)
+    assert plain.get("flamegraph", **whole)["total"] == 108
+    for endpoint, params in questions:
+        assert rolled.get(endpoint, **params) == plain.get(endpoint, **params)
+
+
+@fills_a_service
+def builds(server, service):
+    for hour in range(48):
+        labels = {"build": f"b{hour}", "pod": f"p{hour}", "env": "prod"}
+        upload = Upload(service, T0 + hour * HOUR, labels=labels)
+        upload.module("/usr/bin/app", bytes([hour] * 20))
+        upload.frame("f", offset=hour, pc=2 * hour + 1)
+        upload.series().metric("calls", {"f": 1})
+        server.post(upload.encode())
+
+
+def test_a_build_an_hour_is_no_more_to_read_than_one(both, rolled):
+    assert count_vectors(both, level=7) == 1  # No other service has a second day.
+    assert rolled.folded("builds", "calls", match="env=prod") == {"f": 48}
+    assert rolled.folded("builds", "calls", match="build=b7") == {"f": 1}
+
+
+@fills_a_service
+def modules(server, service):
+    for hour in range(3):
+        for env, library in [("prod", "libjemalloc.so.2"), ("test", "libc.so.6")]:
+            upload = Upload(service, T0 + hour * HOUR, labels={"env": env})
+            upload.frame("malloc", "code", f"/lib/{library}")
+            upload.series().metric("cpu", {"main;malloc": 1})
+            server.post(upload.encode())
+
+
+def test_a_functions_module_is_one_that_the_selection_has(plain, rolled):
+    wanted = {"env=prod": "libjemalloc.so.2", "env=test": "libc.so.6", None: "libc.so.6"}
+    for match, library in wanted.items():
+        where = {"service": "modules", "match": match}
+        for copy in (rolled, plain):
+            assert copy.get("flamegraph", **where)["functions"]["module"] == ["app", library]
+            assert copy.get("function", name="malloc", **where)["function"]["module"] == library
+
+
+@fills_a_service
+def losses(server, service):
+    for second in range(40):
+        upload = Upload(service, T0 + second, labels={"env": "prod" if second % 2 else "test"})
+        if second % 2:
+            upload.message.health.lost_values, upload.message.health.lost_timings = 7, 2
+        for pool in "ab":
+            upload.series(pool=pool).metric("calls", {"f": 1}).latency("f", [9]).values("n", "f", {1: 1})
+        server.post(upload.encode())
+
+
+def test_lost_values_and_timings_are_told_once_for_each_upload(both, plain, rolled):
+    for copy in (rolled, plain):
+        assert copy.get("values", service="losses")["lost_values"] == 140
+        assert copy.get("latency", service="losses", function="f")["lost_timings"] == 40
+    for endpoint, note in [("values", "lost 140 values"), ("latency", "lost 40 timings")]:
+        params = {"service": "losses", "function": "f", "format": "text"}
+        assert note in both.text(endpoint, **params)
+        assert "lost" not in both.text(endpoint, **params, match="env=test")
+
+
+@fills_a_service
+def busy(server, service):
+    gauge = Pprof("inuse_space/bytes", T0 - 30, 60)
+    for number in range(200):
+        gauge.sample("f", 2, labels={"job": f"j{number % 100}", "zone": f"z{number // 100}"})
+    server.post(gauge.encode(), service=service)
+    server.post(Pprof("inuse_space/bytes", T0 + 45, 60).sample("f", 100).encode(), service=service)
+
+
+def test_a_busy_minute_has_one_of_its_own(rolled):
+    assert rolled.get("top", service="busy", from_=T0, until=T0 + 60)["total"] == (400 * 30 + 100 * 15) / 45
+
+
+@fills_a_service
+def no_repeats(server, service):
+    for hour in range(12):
+        upload = Upload(service, T0 + hour * HOUR)
+        upload.series().metric("calls", {f"f{hour}_{number}": 1 for number in range(200)})
+        server.post(upload.encode())
+
+
+def test_those_that_would_be_copies_are_not_made(both, rolled):
+    totals = [copy.get("top", service="no_repeats")["total"] for copy in (both, rolled)]
+    assert totals == [12 * 200, 0]
+
+
+@fills_a_service
+def one_long(server, service):
+    for second in range(33):
+        upload = Upload(service, T0 + second, 24 * HOUR if second == 9 else 10)
+        upload.series().metric("calls", {"f": 1})
+        server.post(upload.encode())
+
+
+def test_one_long_upload_does_not_set_the_default_step(both):
+    assert both.get("timeline", service="one_long", from_=T0, until=T0 + 300)["step_ms"] == 10_000
+
+
+@fills_a_service
+def early_gauge(server, service):
+    gauge = Pprof("inuse_space/bytes", T0 - 5, 60).sample("f", 1).encode()
+    server.post(gauge, service=service, labels="host=a")
+    post_all(server, [call(T0 + second, service=service, thread="t") for second in range(32)])
+
+
+def test_a_label_of_a_gauge_from_before_the_range_is_not_listed(both):
+    assert both.get("labels", service="early_gauge", from_=T0, until=T0 + 300)["labels"] == ["thread"]
+
+
+def ids_seen():
+    """In each of 40 uploads."""
+    dice = random.Random(1)
+    return [
+        Counter({dice.getrandbits(60): dice.randint(1, 5) for _ in range(3000)} | {7: 50, -1: 9})
+        for _ in range(40)
+    ]
+
+
+@fills_a_service
+def ids(server, service):
+    for second, seen in enumerate(ids_seen()):
+        upload = Upload(service, T0 + second)
+        upload.series().values("id", "f", seen, keep=2900)
+        server.post(upload.encode())
+
+
+def test_values_without_end_keep_their_bounds(both):
+    true = Counter()
+    for seen in ids_seen():
+        true.update(seen)
+    [site] = both.get("values", service="ids", limit=10**6)["sites"]
+    listed = {int(row["value"]): row for row in site["top"]}
+    assert (site["count"], len(listed), list(listed)[:2]) == (true.total(), 256, [7, -1])
+    assert all(row["count"] - row["error"] <= true[value] <= row["count"] for value, row in listed.items())
+    assert max(count for value, count in true.items() if value not in listed) <= site["floor"] < true[-1]
 
 
 def test_a_late_upload_counts_at_once_and_once(server):
@@ -171,110 +339,6 @@ def test_a_debug_file_that_comes_later_names_what_has_been_rolled_up(server, inl
         assert rolled.get("flamegraph") == plain.get("flamegraph") == at_once
         for endpoint in ("top", "values"):
             assert rolled.get(endpoint) == plain.get(endpoint)
-
-
-def test_a_build_an_hour_is_no_more_to_read_than_one(server):
-    for hour in range(48):
-        upload = Upload("s", T0 + hour * HOUR, labels={"build": f"b{hour}", "pod": f"p{hour}", "env": "prod"})
-        upload.module("/usr/bin/app", bytes([hour] * 20))
-        upload.frame("f", offset=hour, pc=2 * hour + 1)
-        upload.series().metric("calls", {"f": 1})
-        server.post(upload.encode())
-    server.await_rollups()
-    assert count_vectors(server, level=7) == 1
-    with altered_copy(server, NO_UPLOADS) as rolled:
-        assert rolled.folded("s", "calls", match="env=prod") == {"f": 48}
-        assert rolled.folded("s", "calls", match="build=b7") == {"f": 1}
-
-
-def test_a_functions_module_is_one_that_the_selection_has(server):
-    for hour in range(3):
-        for env, library in [("prod", "libjemalloc.so.2"), ("test", "libc.so.6")]:
-            upload = Upload("s", T0 + hour * HOUR, labels={"env": env})
-            upload.frame("malloc", "code", f"/lib/{library}")
-            upload.series().metric("cpu", {"main;malloc": 1})
-            server.post(upload.encode())
-    server.await_rollups()
-    wanted = {"env=prod": "libjemalloc.so.2", "env=test": "libc.so.6", None: "libc.so.6"}
-    with altered_copy(server, NO_ROLLUPS) as plain, altered_copy(server, NO_UPLOADS) as rolled:
-        for match, library in wanted.items():
-            for copy in (rolled, plain):
-                assert copy.get("flamegraph", match=match)["functions"]["module"] == ["app", library]
-                assert copy.get("function", name="malloc", match=match)["function"]["module"] == library
-
-
-def test_lost_values_and_timings_are_told_once_for_each_upload(server):
-    for second in range(40):
-        upload = Upload("s", T0 + second, labels={"env": "prod" if second % 2 else "test"})
-        if second % 2:
-            upload.message.health.lost_values, upload.message.health.lost_timings = 7, 2
-        for pool in "ab":
-            upload.series(pool=pool).metric("calls", {"f": 1}).latency("f", [9]).values("n", "f", {1: 1})
-        server.post(upload.encode())
-    server.await_rollups()
-    with altered_copy(server, NO_ROLLUPS) as plain, altered_copy(server, NO_UPLOADS) as rolled:
-        for copy in (rolled, plain):
-            assert copy.get("values")["lost_values"] == 140
-            assert copy.get("latency", function="f")["lost_timings"] == 40
-    for endpoint, note in [("values", "lost 140 values"), ("latency", "lost 40 timings")]:
-        assert note in server.text(endpoint, function="f", format="text")
-        assert "lost" not in server.text(endpoint, function="f", format="text", match="env=test")
-
-
-def test_a_busy_minute_has_one_of_its_own(server):
-    gauge = Pprof("inuse_space/bytes", T0 - 30, 60)
-    for number in range(200):
-        gauge.sample("f", 2, labels={"job": f"j{number % 100}", "zone": f"z{number // 100}"})
-    server.post(gauge.encode(), service="s")
-    server.post(Pprof("inuse_space/bytes", T0 + 45, 60).sample("f", 100).encode(), service="s")
-    server.await_rollups()
-    with altered_copy(server, NO_UPLOADS) as rolled:
-        assert rolled.get("top", from_=T0, until=T0 + 60)["total"] == (400 * 30 + 100 * 15) / 45
-
-
-def test_those_that_would_be_copies_are_not_made(server):
-    for hour in range(12):
-        upload = Upload("s", T0 + hour * HOUR)
-        upload.series().metric("calls", {f"f{hour}_{number}": 1 for number in range(200)})
-        server.post(upload.encode())
-    server.await_rollups()
-    assert not rolled_levels(server)
-
-
-def test_one_long_upload_does_not_set_the_default_step(server):
-    for second in range(33):
-        upload = Upload("s", T0 + second, 24 * HOUR if second == 9 else 10)
-        upload.series().metric("calls", {"f": 1})
-        server.post(upload.encode())
-    server.await_rollups()
-    assert server.get("timeline", from_=T0, until=T0 + 300)["step_ms"] == 10_000
-
-
-def test_a_label_of_a_gauge_from_before_the_range_is_not_listed(server):
-    gauge = Pprof("inuse_space/bytes", T0 - 5, 60).sample("f", 1).encode()
-    server.post(gauge, service="s", labels="host=a")
-    post_all(server, [call(T0 + second, thread="t") for second in range(32)])
-    server.await_rollups()
-    assert server.get("labels", from_=T0, until=T0 + 300)["labels"] == ["thread"]
-
-
-def test_values_without_end_keep_their_bounds(server):
-    dice, true, bodies = random.Random(1), Counter(), []
-    for second in range(40):
-        seen = Counter({dice.getrandbits(60): dice.randint(1, 5) for _ in range(3000)}) + Counter(
-            {7: 50, -1: 9}
-        )
-        upload = Upload("s", T0 + second)
-        upload.series().values("id", "f", seen, keep=2900)
-        true.update(seen)
-        bodies.append(upload.encode())
-    post_all(server, bodies)
-    server.await_rollups()
-    [site] = server.get("values", limit=10**6)["sites"]
-    listed = {int(row["value"]): row for row in site["top"]}
-    assert (site["count"], len(listed), list(listed)[:2]) == (true.total(), 256, [7, -1])
-    assert all(row["count"] - row["error"] <= true[value] <= row["count"] for value, row in listed.items())
-    assert max(count for value, count in true.items() if value not in listed) <= site["floor"] < true[-1]
 
 
 def test_a_count_too_large_for_a_rollup_is_read_from_its_uploads(tmp_path, capfd):
