@@ -189,15 +189,16 @@ static int64_t draw_edge(GRand *random, int64_t near_ms)
            (draw(random, 5) - 2) / 2;
 }
 
-/* Some of the rollups of each level around the instant. */
+/* Some of the rollups around the instant, of about half of the levels. */
 static void draw_rollups(GRand *random, struct fake *fake, struct arena *arena, int64_t near_ms)
 {
-    double share = g_rand_double(random);
-    for (unsigned level = 0; level < LEVEL_COUNT; level++)
+    for (unsigned level = 0; level < LEVEL_COUNT; level++) {
+        double share = g_rand_boolean(random) ? g_rand_double(random) : 0;
         for (int64_t step = -4; step <= 4; step++)
             if (g_rand_double(random) < share)
                 add_rollup(fake, arena, level, near_ms + step * levels[level].width_ms, draw(random, 8),
                            !draw(random, 4));
+    }
 }
 
 static struct question draw_question(GRand *random, int64_t near_ms)
