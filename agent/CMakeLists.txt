@@ -6,26 +6,26 @@ set(libraries protobuf-c zstd)
 # What a CPU timer's handler runs. It reads the host's stack wherever a sanitizer has poisoned it, and may
 # have interrupted the sanitizer's own runtime.
 set(handler_sources
-  base/event.c record/budget.c sample/cancellation.c sample/cpu_timer.c sample/sample.c sample/sampler.c unwind/cfi.c unwind/expression.c unwind/images.c
-  unwind/machine_aarch64.c unwind/machine_x86_64.c unwind/rows.c unwind/view.c unwind/walk.c
-  sleds/doubt.c sleds/sleds.c)
+  base/event.c record/memory_budget.c unwind/cancellation.c sources/cpu/cpu_timer.c record/sample.c record/sampler.c unwind/cfi.c unwind/expression.c elf/images.c
+  unwind/machine_aarch64.c unwind/machine_x86_64.c unwind/row_cache.c base/memory_reader.c unwind/walk.c
+  sources/patch/stale_frames.c sources/patch/sleds.c)
 set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
 # A sled's hook runs with the host's arguments or results in the vector registers.
-set_source_files_properties(sleds/hooks.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-mgeneral-regs-only")
+set_source_files_properties(sources/patch/hooks.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-mgeneral-regs-only")
 
 add_library(agent_objects OBJECT
-  ${handler_sources} agent.c config.c crew.c farewell.c
-  base/dynamic.c base/fork_fence.c base/maps.c base/notice.c
-  heap/hooks.c heap/live.c heap/mappings.c heap/meter.c heap/pace.c heap/pieces.c
-  record/arena.c record/binding.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c record/member.c
-  record/node.c record/recorder.c record/roster.c record/stack.c record/summary.c record/thread.c record/trie.c
+  ${handler_sources} control/agent.c base/config.c control/agent_threads.c control/shutdown.c
+  elf/dynamic.c base/fork_lock.c base/maps.c base/warning.c
+  sources/heap/heap.c sources/heap/live_blocks.c sources/heap/mappings.c sources/heap/byte_sampler.c sources/heap/period.c sources/heap/range_tree.c
+  record/arena.c interpose/rebind.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c threads/host_thread.c
+  record/node.c record/recorder.c threads/registry.c record/shadow_stack.c record/summary.c record/this_thread.c record/trie.c
   record/targets.c record/values.c
-  report/batch.c report/encode.c report/folder.c report/harvest.c report/http.c report/libcurl.c report/modules.c
-  report/outbox.c report/overhead.c report/relay_client.c report/reporter.c report/symtab.c report/table.c
-  report/debug_offer.c report/files.c report/holdings.c report/tally.c report/watch.c
-  sample/tasks.c sample/wall.c
-  sleds/choice.c sleds/governor.c sleds/hooks.c sleds/machine_aarch64.c sleds/machine_x86_64.c sleds/patch.c
-  wrap/exits.c wrap/forks.c wrap/loads.c wrap/next.c wrap/privileges.c wrap/threads.c wrap/unloads.c)
+  collect/batch.c collect/encode.c send/folder.c collect/harvest.c send/http.c send/libcurl.c collect/modules.c
+  send/upload_queue.c collect/overhead.c send/relay_client.c control/reporter.c elf/symtab.c base/table.c
+  send/debug_files.c elf/files.c collect/live_allocations.c collect/thread_profile.c sources/wall/wall.c
+  threads/tasks.c sources/wall/sleeping_stack.c
+  collect/governor_policy.c collect/governor.c sources/patch/hooks.c sources/patch/machine_aarch64.c sources/patch/machine_x86_64.c sources/patch/patch.c
+  interpose/exits.c interpose/forks.c interpose/loader.c interpose/next.c interpose/privileges.c interpose/threads.c interpose/unloads.c)
 set_target_properties(agent_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(agent_objects PUBLIC . include ../schema)
 target_include_directories(agent_objects SYSTEM PUBLIC ${ZSTD_INCLUDE_DIRS} ${AGENT_HEADERS_INCLUDE_DIRS})
@@ -71,7 +71,7 @@ foreach(library agent agent_static)
   target_link_options(emberline_${library} INTERFACE LINKER:--undefined=ember_start)
 endforeach()
 
-add_library(emberline_heap SHARED base/dynamic.c shims/heap.c shims/malloc.c shims/mmap.c shims/new.c shims/redirect.c)
+add_library(emberline_heap SHARED elf/dynamic.c shims/heap.c shims/malloc.c shims/mmap.c shims/new.c shims/redirect.c)
 target_link_libraries(emberline_heap PRIVATE emberline_agent)
 target_link_options(emberline_heap PRIVATE LINKER:-z,now,-z,nodelete,-z,separate-code
   INTERFACE LINKER:--undefined=malloc)

@@ -18,13 +18,13 @@
 #define MIB ((size_t)1 << 20)
 
 /* Plain loads and stores of what another thread or a signal handler also touches. */
-#define PEEK(object) atomic_load_explicit(&(object), memory_order_relaxed)
-#define POKE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
+#define LOAD_RELAXED(object) atomic_load_explicit(&(object), memory_order_relaxed)
+#define STORE_RELAXED(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
 /* The same, for a pointer and everything written through it before. */
-#define ACQUIRE(object) atomic_load_explicit(&(object), memory_order_acquire)
-#define PUBLISH(object, value) atomic_store_explicit(&(object), value, memory_order_release)
+#define LOAD_ACQUIRE(object) atomic_load_explicit(&(object), memory_order_acquire)
+#define STORE_RELEASE(object, value) atomic_store_explicit(&(object), value, memory_order_release)
 /* Reads a counter and zeroes it, leaving its cache line clean when there is nothing to take. */
-#define TAKE(object) (PEEK(object) ? atomic_exchange(&(object), 0) : 0)
+#define READ_AND_ZERO(object) (LOAD_RELAXED(object) ? atomic_exchange(&(object), 0) : 0)
 
 /* Keeps the compiler from moving memory accesses past a point where a signal handler may look. */
 #define SIGNAL_FENCE() atomic_signal_fence(memory_order_seq_cst)

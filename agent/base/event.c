@@ -13,14 +13,14 @@ void event_post(struct event *event)
     syscall(SYS_futex, &event->posts, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-void event_wait(struct event *event, uint32_t stamp, uint64_t deadline_ns)
+void event_wait(struct event *event, uint32_t count, uint64_t deadline_ns)
 {
     struct timespec deadline = clock_timespec(deadline_ns);
-    syscall(SYS_futex, &event->posts, FUTEX_WAIT_BITSET_PRIVATE, stamp, &deadline, NULL,
+    syscall(SYS_futex, &event->posts, FUTEX_WAIT_BITSET_PRIVATE, count, &deadline, NULL,
             FUTEX_BITSET_MATCH_ANY);
 }
 
-void event_doze(uint64_t time_ns)
+void event_sleep(uint64_t time_ns)
 {
     struct event never = {0};
     event_wait(&never, 0, clock_now_ns() + time_ns);

@@ -9,7 +9,7 @@ struct event {
     _Atomic uint32_t posts;
 };
 
-static inline uint32_t event_stamp(struct event *event)
+static inline uint32_t event_count(struct event *event)
 {
     return atomic_load(&event->posts);
 }
@@ -18,7 +18,7 @@ static inline uint32_t event_stamp(struct event *event)
 void event_post(struct event *event);
 
 /* Returns after a post later than `stamp`, at the deadline (of clock_now_ns), or spuriously. */
-void event_wait(struct event *event, uint32_t stamp, uint64_t deadline_ns);
+void event_wait(struct event *event, uint32_t count, uint64_t deadline_ns);
 
 /* Waits for nothing but time. */
-void event_doze(uint64_t time_ns);
+void event_sleep(uint64_t time_ns);

@@ -10,7 +10,7 @@ struct region {
     bool is_deleted;  /* that path is no longer the file's */
 };
 
-static inline bool region_holds(struct region region, uintptr_t address)
+static inline bool region_contains(struct region region, uintptr_t address)
 {
     return address >= region.start && address < region.end;
 }

@@ -2,7 +2,7 @@
  * The owner's signal handlers may allocate in the middle of an allocation. */
 #pragma once
 
-#include "record/budget.h"
+#include "record/memory_budget.h"
 
 enum {
     ARENA_ALIGN = 64
@@ -15,10 +15,10 @@ struct arena *arena_create(void);
 void arena_destroy(struct arena *arena);
 
 /* Returns NULL if the budget refuses this need. Owner only. */
-void *arena_alloc(struct arena *arena, size_t bytes, enum need need);
+void *arena_alloc(struct arena *arena, size_t bytes, enum priority priority);
 
 /* Whether arena_alloc would get as far as trying. A no counts as a refusal. Owner only. */
-bool arena_has_room(struct arena *arena, size_t bytes, enum need need);
+bool arena_has_room(struct arena *arena, size_t bytes, enum priority priority);
 
 /* Any thread. */
 size_t arena_bytes(const struct arena *arena);

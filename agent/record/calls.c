@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "record/code.h"
 #include "record/hooks.h"
-#include "record/roster.h"
-#include "record/thread.h"
-#include "sleds/doubt.h"
+#include "record/this_thread.h"
+#include "sources/patch/stale_frames.h"
+#include "threads/registry.h"
 
 /* A stack pointer further than this above its parent's is on another stack. */
 enum {
@@ -14,14 +14,14 @@ enum {
 
 static void pop(struct recorder *recorder, struct frame *top)
 {
-    PUBLISH(recorder->stack.top, frame_below(top));
+    STORE_RELEASE(recorder->stack.top, frame_below(top));
 }
 
 static void unwind(struct recorder *recorder, struct frame *top)
 {
     uint32_t calls = 1 + (frame_flags(top) & FRAME_OVERFLOW ? top->untracked : 0);
-    struct node *node = PEEK(top->node);
-    bool may_have_returned = doubt_covers(recorder, top);
+    struct node *node = LOAD_RELAXED(top->node);
+    bool may_have_returned = stale_frames_include(recorder, top);
     pop(recorder, top);
     if (!may_have_returned)
         atomic_fetch_add_explicit(&node->unwinds, calls, memory_order_relaxed);
@@ -32,33 +32,34 @@ static void unwind(struct recorder *recorder, struct frame *top)
 static void set_limit(struct recorder *recorder, uintptr_t sp)
 {
     struct stack *stack = &recorder->stack;
-    struct frame *limit = PEEK(recorder->limit),
+    struct frame *limit = LOAD_RELAXED(recorder->limit),
                  *wanted = stack_is_signal_sp(stack, sp) ? stack->root : stack->end;
     if (limit && limit != wanted)
         atomic_compare_exchange_strong(&recorder->limit, &limit, wanted);
 }
 
-struct node *calls_locate(struct recorder *recorder, const struct arrival *arrival)
+struct node *calls_locate(struct recorder *recorder, const struct hook_call *call)
 {
     struct stack *stack = &recorder->stack;
-    while (PEEK(stack->top) != stack->root && stack_top_has_ended(stack, arrival))
-        unwind(recorder, PEEK(stack->top));
+    while (LOAD_RELAXED(stack->top) != stack->root && stack_top_has_ended(stack, call))
+        unwind(recorder, LOAD_RELAXED(stack->top));
 
     if (!stack_has_interrupted_hook(stack)) {
         /* A siglongjmp may have left a value hook in its bank. */
-        PUBLISH(recorder->banks_in_use, 0);
-        if (!PEEK(recorder->limit) && !roster_check_in(recorder)) {
+        STORE_RELEASE(recorder->buffers_in_use, 0);
+        if (!LOAD_RELAXED(recorder->limit) && !registry_answer_requests(recorder)) {
             hook_end(recorder);
             return NULL;
         }
     }
-    set_limit(recorder, arrival->sp);
-    if (!PEEK(roster.has_counts) && !this_thread.is_ignored)
-        POKE(roster.has_counts, true);
+    set_limit(recorder, call->sp);
+    if (!LOAD_RELAXED(registry.has_counts) && !this_thread.is_ignored)
+        STORE_RELAXED(registry.has_counts, true);
 
-    struct frame *top = PEEK(stack->top);
-    struct node *node = trie_child(PEEK(recorder->trie), PEEK(top->node), &arrival->site, NEED_PATH);
-    intptr_t gap_bytes = (intptr_t)(top->sp - arrival->sp);
+    struct frame *top = LOAD_RELAXED(stack->top);
+    struct node *node =
+        trie_child(LOAD_RELAXED(recorder->trie), LOAD_RELAXED(top->node), &call->site, PRIORITY_PATH);
+    intptr_t gap_bytes = (intptr_t)(top->sp - call->sp);
     if (gap_bytes < node->min_gap_bytes && gap_bytes > -SAME_FRAME_BYTES)
         node->min_gap_bytes = (int32_t)gap_bytes;
     return node;
@@ -82,7 +83,7 @@ static void count_untimed(struct recorder *recorder, struct node *node)
 /* Nothing is timed above an interrupted hook, which may be in the middle of a histogram. */
 static void start_timing(struct recorder *recorder, struct frame *frame)
 {
-    frame->timing_shift = draw_next_timed(recorder, PEEK(frame->node));
+    frame->timing_shift = draw_next_timed(recorder, LOAD_RELAXED(frame->node));
     if (stack_has_interrupted_hook(&recorder->stack))
         return;
     frame->flags |= FRAME_TIMED;
@@ -93,19 +94,19 @@ HOOK_PART void calls_enter_timed(struct recorder *recorder, struct frame *frame)
 {
     frame->site = frame_site(frame);
     frame->flags = 0;
-    frame->quick_id = 0;
+    frame->fast_id = 0;
     start_timing(recorder, frame);
-    PUBLISH(recorder->stack.top, frame);
+    STORE_RELEASE(recorder->stack.top, frame);
     hook_end(recorder);
 }
 
 /* Counts the arrival on `node` and pushes its frame. `interrupted_sp` is that of the hook that it
  * has interrupted, or 0. Returns false if the stack was full and the top frame stands for it. */
-static bool push(struct recorder *recorder, const struct arrival *arrival, struct node *node,
+static bool push(struct recorder *recorder, const struct hook_call *call, struct node *node,
                  uintptr_t interrupted_sp)
 {
-    struct trie *trie = PEEK(recorder->trie);
-    struct frame *top = PEEK(recorder->stack.top);
+    struct trie *trie = LOAD_RELAXED(recorder->trie);
+    struct frame *top = LOAD_RELAXED(recorder->stack.top);
     if (frame_flags(top) & FRAME_OVERFLOW) {
         count_untimed(recorder, node);
         top->untracked++;
@@ -114,67 +115,68 @@ static bool push(struct recorder *recorder, const struct arrival *arrival, struc
 
     bool is_full = top >= recorder->stack.end && !recorder_grow_stack(recorder);
     struct frame *frame = top + (interrupted_sp ? 2 : 1);
-    frame->quick_id = 0;
-    frame->sp = arrival->sp;
-    frame->call_site = arrival->call_site;
-    frame->site = arrival->site;
+    frame->fast_id = 0;
+    frame->sp = call->sp;
+    frame->call_site = call->call_site;
+    frame->site = call->site;
     frame->flags = (is_full ? FRAME_OVERFLOW : 0) | (interrupted_sp ? FRAME_INTERRUPTS : 0);
     frame->untracked = 0;
     frame->interrupted_sp = interrupted_sp;
-    PUBLISH(frame->node, is_full ? trie->truncated : node);
+    STORE_RELEASE(frame->node, is_full ? trie->truncated : node);
 
     if (frame->flags || node == trie->truncated)
         count_untimed(recorder, node);
     else if (node_count_call(node))
         start_timing(recorder, frame);
     else
-        frame->quick_id = arrival->site.id;
-    PUBLISH(recorder->stack.top, frame);
+        frame->fast_id = call->site.id;
+    STORE_RELEASE(recorder->stack.top, frame);
     return true;
 }
 
 /* A signal handler has interrupted a hook, which may be part-way through a push or a pop. Its
  * frame goes above both, and the calls that it makes take the fast path until it returns. */
-static void enter_interrupting(struct recorder *recorder, const struct arrival *arrival)
+static void enter_interrupting(struct recorder *recorder, const struct hook_call *call)
 {
-    struct hush hush = hush_begin();
+    struct critical_section section = critical_section_begin();
     struct node *parent = recorder_current_node(recorder);
-    struct node *node = trie_child(PEEK(recorder->trie), parent, &arrival->site, NEED_PATH);
+    struct node *node = trie_child(LOAD_RELAXED(recorder->trie), parent, &call->site, PRIORITY_PATH);
     bool is_outermost = !stack_has_interrupted_hook(&recorder->stack);
-    set_limit(recorder, arrival->sp);
-    if (push(recorder, arrival, node, PEEK(recorder->hook_sp))) {
+    set_limit(recorder, call->sp);
+    if (push(recorder, call, node, LOAD_RELAXED(recorder->hook_sp))) {
         if (is_outermost)
-            recorder->stack.interrupting = PEEK(recorder->stack.top);
+            recorder->stack.interrupting = LOAD_RELAXED(recorder->stack.top);
         hook_end(recorder);
     }
-    hush_end(&hush);
+    critical_section_end(&section);
 }
 
 HOOK_PART void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum site_kind kind)
 {
-    if (kind == SITE_FUNCTION && roster.mode == MODE_SAMPLE)
+    if (kind == SITE_FUNCTION && registry.mode == MODE_SAMPLE)
         return;
     struct recorder *recorder = this_thread.active;
-    if (!recorder && !(recorder = roster_attach(&roster.unplaced_calls, 1)))
+    if (!recorder && !(recorder = registry_attach(&registry.unplaced_calls, 1)))
         return;
-    if (kind == SITE_FUNCTION && !PEEK(roster.is_instrumented) && !this_thread.is_ignored)
-        POKE(roster.is_instrumented, true);
+    if (kind == SITE_FUNCTION && !LOAD_RELAXED(registry.is_instrumented) && !this_thread.is_ignored)
+        STORE_RELAXED(registry.is_instrumented, true);
 
-    const struct arrival arrival = {
+    const struct hook_call call = {
         .site = {.pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(pc, sp, call_site)},
         .sp = sp,
         .call_site = call_site,
     };
-    uintptr_t hook_sp = PEEK(recorder->hook_sp), base = sp + arrival.site.frame_words * sizeof(uintptr_t);
+    uintptr_t hook_sp = LOAD_RELAXED(recorder->hook_sp),
+              base = sp + call.site.frame_words * sizeof(uintptr_t);
     if (hook_sp && !stack_hook_was_abandoned(&recorder->stack, hook_sp, base)) {
-        enter_interrupting(recorder, &arrival);
+        enter_interrupting(recorder, &call);
         return;
     }
 
     hook_begin(recorder, sp);
-    struct node *node = calls_locate(recorder, &arrival);
+    struct node *node = calls_locate(recorder, &call);
     if (node) {
-        push(recorder, &arrival, node, 0);
+        push(recorder, &call, node, 0);
         hook_end(recorder);
     }
 }
@@ -182,24 +184,24 @@ HOOK_PART void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uint
 static void finish_timing(struct recorder *recorder, const struct frame *frame, uint64_t now_ns)
 {
     bool has_moved = frame->flags & FRAME_RELABELLED && !stack_has_interrupted_hook(&recorder->stack);
-    struct node *node = has_moved ? recorder_entry_node(recorder, frame) : PEEK(frame->node);
-    if (!latency_add(&node->latency, PEEK(recorder->trie)->arena, now_ns - frame->start_ns,
+    struct node *node = has_moved ? recorder_entry_node(recorder, frame) : LOAD_RELAXED(frame->node);
+    if (!latency_add(&node->latency, LOAD_RELAXED(recorder->trie)->arena, now_ns - frame->start_ns,
                      frame->timing_shift))
-        atomic_fetch_add(&roster.lost_timings, 1);
+        atomic_fetch_add(&registry.lost_timings, 1);
 }
 
 /* Hands the recorder back to the hook that this frame's signal handler interrupted. */
 static void exit_interrupting(struct recorder *recorder, struct frame *frame)
 {
-    struct hush hush = hush_begin();
+    struct critical_section section = critical_section_begin();
     pop(recorder, frame);
     hook_begin(recorder, frame->interrupted_sp);
-    hush_end(&hush);
+    critical_section_end(&section);
 }
 
 HOOK_PART void calls_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp, bool is_tail_call)
 {
-    uintptr_t outer_sp = PEEK(recorder->hook_sp);
+    uintptr_t outer_sp = LOAD_RELAXED(recorder->hook_sp);
     hook_begin(recorder, sp);
     struct frame *frame = stack_find_exit(&recorder->stack, id, sp, is_tail_call);
     unsigned flags = frame ? frame_flags(frame) : 0;
@@ -213,8 +215,8 @@ HOOK_PART void calls_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp,
         return;
     }
 
-    while (PEEK(recorder->stack.top) != frame)
-        unwind(recorder, PEEK(recorder->stack.top));
+    while (LOAD_RELAXED(recorder->stack.top) != frame)
+        unwind(recorder, LOAD_RELAXED(recorder->stack.top));
     if (flags & FRAME_INTERRUPTS) {
         exit_interrupting(recorder, frame);
         return;
@@ -227,8 +229,8 @@ HOOK_PART void calls_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp,
 
 void calls_relabel(struct recorder *recorder, uintptr_t sp)
 {
-    if (PEEK(recorder->hook_sp) || stack_has_interrupted_hook(&recorder->stack))
-        return recorder_request(recorder, REQUEST_CHECK_IN);
+    if (LOAD_RELAXED(recorder->hook_sp) || stack_has_interrupted_hook(&recorder->stack))
+        return recorder_request(recorder, REQUEST_REFRESH);
     hook_begin(recorder, sp);
     recorder_relabel(recorder, this_thread.labels);
     hook_end(recorder);

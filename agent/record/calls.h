@@ -6,24 +6,24 @@
 /* Marks the recorder as in use by the hook called at `sp`, or as free. */
 static ALWAYS_INLINE void hook_begin(struct recorder *recorder, uintptr_t sp)
 {
-    POKE(recorder->hook_sp, sp);
+    STORE_RELAXED(recorder->hook_sp, sp);
     SIGNAL_FENCE();
 }
 
 static ALWAYS_INLINE void hook_end(struct recorder *recorder)
 {
     SIGNAL_FENCE();
-    POKE(recorder->hook_sp, 0);
+    STORE_RELAXED(recorder->hook_sp, 0);
 }
 
 /* Whether `node` is the one for this site, and nothing suggests that `top` has ended or that the
  * recorder needs attention. */
-static ALWAYS_INLINE bool hook_is_routine(const struct recorder *recorder, const struct frame *top,
-                                          const struct node *node, uintptr_t pc, uintptr_t id, uintptr_t sp)
+static ALWAYS_INLINE bool hook_is_fast(const struct recorder *recorder, const struct frame *top,
+                                       const struct node *node, uintptr_t pc, uintptr_t id, uintptr_t sp)
 {
     return LIKELY(node->pc == pc) && LIKELY(node->id == id) &&
            LIKELY((intptr_t)(top->sp - sp) >= node->min_gap_bytes) &&
-           LIKELY((uintptr_t)top < (uintptr_t)PEEK(recorder->limit));
+           LIKELY((uintptr_t)top < (uintptr_t)LOAD_RELAXED(recorder->limit));
 }
 
 /* Fills the frame above the top and counts its call. Returns whether calls_enter_timed must follow; if not,
@@ -31,16 +31,16 @@ static ALWAYS_INLINE bool hook_is_routine(const struct recorder *recorder, const
 static ALWAYS_INLINE bool hook_fill_and_count(struct frame *frame, struct node *node, uintptr_t id,
                                               uintptr_t call_site, uintptr_t sp)
 {
-    frame->quick_id = id;
+    frame->fast_id = id;
     frame->sp = sp;
     frame->call_site = call_site;
-    PUBLISH(frame->node, node);
+    STORE_RELEASE(frame->node, node);
     return node_count_call(node);
 }
 
 /* For a hook that has begun: pops the frames that have ended, answers requests, and returns the
  * arrival's node under the top frame. Returns NULL, with the hook ended, if recording is off. */
-struct node *calls_locate(struct recorder *recorder, const struct arrival *arrival);
+struct node *calls_locate(struct recorder *recorder, const struct hook_call *call);
 
 /* The whole of an entry or exit, with any recorder or none, from a hook that has not begun. */
 void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum site_kind kind);

@@ -15,13 +15,14 @@ uintptr_t code_function_start(uintptr_t pc)
     struct dl_find_object module;
     if (_dl_find_object((void *)pc, &module) != 0)
         return 0;
-    return cfi_function_before(&(struct view){.end = UINTPTR_MAX}, (uintptr_t)module.dlfo_eh_frame, pc);
+    return cfi_function_before(&(struct memory_reader){.end = UINTPTR_MAX}, (uintptr_t)module.dlfo_eh_frame,
+                               pc);
 }
 
 bool code_is_agents(uintptr_t address)
 {
     return (address >= (uintptr_t)agent_code_start && address < (uintptr_t)agent_code_end) ||
-           hook_holds(address);
+           hook_contains(address);
 }
 
 bool code_calls_indirectly(uintptr_t return_address, uintptr_t callee)

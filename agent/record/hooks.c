@@ -5,9 +5,9 @@
 #include <errno.h>
 
 #include "record/calls.h"
-#include "record/roster.h"
 #include "record/targets.h"
-#include "record/thread.h"
+#include "record/this_thread.h"
+#include "threads/registry.h"
 
 static ALWAYS_INLINE void push_and_count(struct recorder *recorder, struct frame *top, struct node *node,
                                          uintptr_t id, uintptr_t call_site, uintptr_t sp)
@@ -15,7 +15,7 @@ static ALWAYS_INLINE void push_and_count(struct recorder *recorder, struct frame
     struct frame *frame = top + 1;
     if (UNLIKELY(hook_fill_and_count(frame, node, id, call_site, sp)))
         return calls_enter_timed(recorder, frame);
-    PUBLISH(recorder->stack.top, frame);
+    STORE_RELEASE(recorder->stack.top, frame);
     hook_end(recorder);
 }
 
@@ -23,9 +23,9 @@ static ALWAYS_INLINE void push_and_count(struct recorder *recorder, struct frame
 static HOOK_PART void enter_after_miss(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp,
                                        enum site_kind kind, struct recorder *recorder)
 {
-    struct frame *top = PEEK(recorder->stack.top);
-    struct node *node = node_find_child(PEEK(top->node), pc, id);
-    if (node && hook_is_routine(recorder, top, node, pc, id, sp))
+    struct frame *top = LOAD_RELAXED(recorder->stack.top);
+    struct node *node = node_find_child(LOAD_RELAXED(top->node), pc, id);
+    if (node && hook_is_fast(recorder, top, node, pc, id, sp))
         return push_and_count(recorder, top, node, id, call_site, sp);
     hook_end(recorder);
     calls_enter(id, call_site, pc, sp, kind);
@@ -35,15 +35,15 @@ static ALWAYS_INLINE void enter(uintptr_t id, uintptr_t call_site, uintptr_t pc,
                                 enum site_kind kind)
 {
     struct recorder *recorder = this_thread.active;
-    if (UNLIKELY(!recorder) && !PEEK(roster.is_recording))
+    if (UNLIKELY(!recorder) && !LOAD_RELAXED(registry.is_recording))
         return;
-    if (UNLIKELY(!recorder) || UNLIKELY(PEEK(recorder->hook_sp)))
+    if (UNLIKELY(!recorder) || UNLIKELY(LOAD_RELAXED(recorder->hook_sp)))
         return calls_enter(id, call_site, pc, sp, kind);
 
     hook_begin(recorder, sp);
-    struct frame *top = PEEK(recorder->stack.top);
-    struct node *node = node_guess_child(PEEK(top->node), pc);
-    if (UNLIKELY(!hook_is_routine(recorder, top, node, pc, id, sp)))
+    struct frame *top = LOAD_RELAXED(recorder->stack.top);
+    struct node *node = node_guess_child(LOAD_RELAXED(top->node), pc);
+    if (UNLIKELY(!hook_is_fast(recorder, top, node, pc, id, sp)))
         return enter_after_miss(id, call_site, pc, sp, kind, recorder);
     push_and_count(recorder, top, node, id, call_site, sp);
 }
@@ -53,20 +53,20 @@ static ALWAYS_INLINE void leave(uintptr_t id, uintptr_t sp, bool is_tail_call, e
     struct recorder *recorder = this_thread.active;
     if (UNLIKELY(!recorder))
         return;
-    if (UNLIKELY(PEEK(recorder->hook_sp)))
+    if (UNLIKELY(LOAD_RELAXED(recorder->hook_sp)))
         return calls_exit(recorder, id, sp, is_tail_call);
 
     hook_begin(recorder, sp);
-    struct frame *top = PEEK(recorder->stack.top), *below = top - 1;
+    struct frame *top = LOAD_RELAXED(recorder->stack.top), *below = top - 1;
     /* After a longjmp out of recursion the function matches and the frame does not. The stack
      * pointer tells: it is the function's own, or its caller's if this hook was tail-called. */
-    if (UNLIKELY(top->quick_id != id) || UNLIKELY((is_tail_call ? below : top)->sp < sp)) {
+    if (UNLIKELY(top->fast_id != id) || UNLIKELY((is_tail_call ? below : top)->sp < sp)) {
         hook_end(recorder);
-        if (kind == SITE_FUNCTION && roster.mode == MODE_SAMPLE)
+        if (kind == SITE_FUNCTION && registry.mode == MODE_SAMPLE)
             return;
         return calls_exit(recorder, id, sp, is_tail_call);
     }
-    PUBLISH(recorder->stack.top, below);
+    STORE_RELEASE(recorder->stack.top, below);
     hook_end(recorder);
 }
 
@@ -78,7 +78,7 @@ static HOOK_PART void enter_as_target(uintptr_t id, uintptr_t call_site, uintptr
 
 HOOK void __cyg_profile_func_enter(void *function, void *call_site)
 {
-    if (UNLIKELY(PEEK(roster.watches_entries)))
+    if (UNLIKELY(LOAD_RELAXED(registry.records_targets)))
         return enter_as_target((uintptr_t)function, (uintptr_t)call_site, CALLER_PC(), CALLER_SP());
     enter((uintptr_t)function, (uintptr_t)call_site, CALLER_PC(), CALLER_SP(), SITE_FUNCTION);
 }
@@ -109,10 +109,10 @@ HOOK int ember_label_set(const char *key, const char *value)
 {
     int error = errno, result = labels_change(&this_thread.labels, key, value);
     errno = error;
-    if (this_thread.member)
-        POKE(this_thread.member->labels, this_thread.labels);
-    else if (!this_thread.is_ignored && ACQUIRE(roster.is_recording))
-        roster_attach(&roster.lost_values, 0);
+    if (this_thread.registered)
+        STORE_RELAXED(this_thread.registered->labels, this_thread.labels);
+    else if (!this_thread.is_ignored && LOAD_ACQUIRE(registry.is_recording))
+        registry_attach(&registry.lost_values, 0);
     if (this_thread.active)
         calls_relabel(this_thread.active, CALLER_SP());
     return result;

@@ -11,7 +11,7 @@
 #define CALLER_PC() ((uintptr_t)__builtin_return_address(0))
 #define CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
 
-static inline bool hook_holds(uintptr_t address)
+static inline bool hook_contains(uintptr_t address)
 {
     extern const char __start_emberline_hooks[] __attribute__((visibility("hidden")));
     extern const char __stop_emberline_hooks[] __attribute__((visibility("hidden")));

@@ -5,8 +5,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/notice.h"
 #include "base/text.h"
+#include "base/warning.h"
 
 enum {
     VALUE_BITS = 10,
@@ -17,41 +17,41 @@ enum {
 };
 
 /* Numbers texts from 1. Nothing is ever removed. */
-struct glossary {
+struct intern_table {
     _Atomic uint16_t places_taken, count;
     _Atomic uint16_t slots[SLOTS];
     char texts[PLACES][LABEL_TEXT_BYTES];
 };
 
-static struct glossary key_texts, values[LABEL_KEYS];
+static struct intern_table key_texts, values[LABEL_KEYS];
 /* Each key's number in key_texts, in the order that they came. */
 static _Atomic uint16_t keys[LABEL_KEYS];
 
-static uint16_t glossary_place(struct glossary *glossary, const char *text, size_t length, unsigned limit)
+static uint16_t intern_store(struct intern_table *table, const char *text, size_t length, unsigned limit)
 {
-    if (PEEK(glossary->count) >= limit || PEEK(glossary->places_taken) >= PLACES)
+    if (LOAD_RELAXED(table->count) >= limit || LOAD_RELAXED(table->places_taken) >= PLACES)
         return 0;
-    unsigned place = atomic_fetch_add(&glossary->places_taken, 1);
+    unsigned place = atomic_fetch_add(&table->places_taken, 1);
     if (place >= PLACES)
         return 0;
-    memcpy(glossary->texts[place], text, length);
+    memcpy(table->texts[place], text, length);
     return (uint16_t)(place + 1);
 }
 
 /* Returns 0 if the text is new and there are `limit` already. */
-static uint16_t glossary_number(struct glossary *glossary, const char *text, size_t length, unsigned limit)
+static uint16_t intern(struct intern_table *table, const char *text, size_t length, unsigned limit)
 {
     uint16_t placed = 0;
     for (uint64_t probe = XXH3_64bits(text, length);; probe++) {
-        _Atomic uint16_t *slot = &glossary->slots[probe % SLOTS];
-        uint16_t number = ACQUIRE(*slot);
-        if (!number && !placed && !(placed = glossary_place(glossary, text, length, limit)))
+        _Atomic uint16_t *slot = &table->slots[probe % SLOTS];
+        uint16_t number = LOAD_ACQUIRE(*slot);
+        if (!number && !placed && !(placed = intern_store(table, text, length, limit)))
             return 0;
         if (!number && atomic_compare_exchange_strong(slot, &number, placed)) {
-            atomic_fetch_add(&glossary->count, 1);
+            atomic_fetch_add(&table->count, 1);
             return placed;
         }
-        if (strcmp(glossary->texts[number - 1], text) == 0)
+        if (strcmp(table->texts[number - 1], text) == 0)
             return number;
     }
 }
@@ -59,14 +59,14 @@ static uint16_t glossary_number(struct glossary *glossary, const char *text, siz
 /* Returns the key's position in a set, or a negative errno value. */
 static int find_key(const char *text)
 {
-    for (int key = 0; key < LABEL_KEYS && ACQUIRE(keys[key]); key++)
+    for (int key = 0; key < LABEL_KEYS && LOAD_ACQUIRE(keys[key]); key++)
         if (strcmp(labels_key((unsigned)key), text) == 0)
             return key;
 
     size_t length = strnlen(text, LABEL_TEXT_BYTES);
     if (length == LABEL_TEXT_BYTES || !text_is_label_key(text) || strcmp(text, "thread") == 0)
         return -EINVAL;
-    uint16_t number = glossary_number(&key_texts, text, length, LABEL_KEYS);
+    uint16_t number = intern(&key_texts, text, length, LABEL_KEYS);
     for (int key = 0; number && key < LABEL_KEYS; key++) {
         uint16_t found = 0;
         if (atomic_compare_exchange_strong(&keys[key], &found, number) || found == number)
@@ -85,10 +85,10 @@ static label_set number_value(unsigned key, const char *text)
         length = text_cut(text, cut, sizeof cut);
         text = cut;
     }
-    uint16_t number = glossary_number(&values[key], text, length, LABEL_VALUES);
+    uint16_t number = intern(&values[key], text, length, LABEL_VALUES);
     if (!number)
-        notice_post(NOTICE_LABEL_VALUES, "the label %s has had %d values, so new ones are shown as %s",
-                    labels_key(key), LABEL_VALUES, LABEL_OVERFLOW_TEXT);
+        warning_post(WARNING_LABEL_VALUES, "the label %s has had %d values, so new ones are shown as %s",
+                     labels_key(key), LABEL_VALUES, LABEL_OVERFLOW_TEXT);
     return number ? number : OVERFLOW;
 }
 
@@ -96,11 +96,11 @@ int labels_change(label_set *set, const char *key_text, const char *value_text)
 {
     int key = key_text ? find_key(key_text) : -EINVAL;
     if (key < 0) {
-        notice_post(NOTICE_LABEL_KEY, "ember_label_set has refused the key \"%.*s\": %s", LABEL_TEXT_BYTES,
-                    key_text ? key_text : "",
-                    key == -ENOSPC
-                        ? "a process may use 6 keys"
-                        : "it must be a letter or _, then letters, digits, _, . or -, and not \"thread\"");
+        warning_post(WARNING_LABEL_KEY, "ember_label_set has refused the key \"%.*s\": %s", LABEL_TEXT_BYTES,
+                     key_text ? key_text : "",
+                     key == -ENOSPC
+                         ? "a process may use 6 keys"
+                         : "it must be a letter or _, then letters, digits, _, . or -, and not \"thread\"");
         return key;
     }
     unsigned shift = (unsigned)key * VALUE_BITS;
@@ -129,5 +129,5 @@ const char *labels_value(label_set set, unsigned key)
 
 const char *labels_key(unsigned key)
 {
-    return key_texts.texts[ACQUIRE(keys[key]) - 1];
+    return key_texts.texts[LOAD_ACQUIRE(keys[key]) - 1];
 }

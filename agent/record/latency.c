@@ -24,8 +24,8 @@ uint32_t latency_bucket(uint64_t duration_ns)
 
 unsigned latency_choose_shift(const struct latency *latency)
 {
-    unsigned shift = MIN(PEEK(latency->timed) / TIMED_PER_HALVING, LATENCY_MAX_SHIFT);
-    while (shift > 0 && (uint64_t)PEEK(latency->mean_ns) << (shift - 1) >= AFFORDABLE_PERIOD_NS)
+    unsigned shift = MIN(LOAD_RELAXED(latency->timed) / TIMED_PER_HALVING, LATENCY_MAX_SHIFT);
+    while (shift > 0 && (uint64_t)LOAD_RELAXED(latency->mean_ns) << (shift - 1) >= AFFORDABLE_PERIOD_NS)
         shift--;
     return shift;
 }
@@ -47,18 +47,18 @@ uint32_t latency_draw_countdown(unsigned shift, uint64_t *random)
 
 static _Atomic uint64_t *latency_cell(struct latency *latency, struct arena *arena, uint32_t bucket)
 {
-    for (struct latency_block *_Atomic *link = &latency->blocks;; link = &PEEK(*link)->next) {
-        struct latency_block *block = PEEK(*link);
+    for (struct latency_block *_Atomic *link = &latency->blocks;; link = &LOAD_RELAXED(*link)->next) {
+        struct latency_block *block = LOAD_RELAXED(*link);
         if (!block) {
-            block = arena_alloc(arena, sizeof *block, NEED_DETAIL);
+            block = arena_alloc(arena, sizeof *block, PRIORITY_DETAIL);
             if (!block)
                 return NULL;
-            PUBLISH(*link, block);
+            STORE_RELEASE(*link, block);
         }
         for (_Atomic uint64_t *cell = block->cells; cell < block->cells + ARRAY_LEN(block->cells); cell++) {
-            if (!PEEK(*cell))
-                POKE(*cell, bucket + 1);
-            if ((PEEK(*cell) & BUCKET_MASK) == bucket + 1)
+            if (!LOAD_RELAXED(*cell))
+                STORE_RELAXED(*cell, bucket + 1);
+            if ((LOAD_RELAXED(*cell) & BUCKET_MASK) == bucket + 1)
                 return cell;
         }
     }
@@ -66,14 +66,14 @@ static _Atomic uint64_t *latency_cell(struct latency *latency, struct arena *are
 
 bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration_ns, unsigned shift)
 {
-    uint32_t capped_ns = (uint32_t)MIN(duration_ns, UINT32_MAX), mean_ns = PEEK(latency->mean_ns);
-    POKE(latency->mean_ns, mean_ns ? mean_ns - mean_ns / 8 + capped_ns / 8 : capped_ns);
+    uint32_t capped_ns = (uint32_t)MIN(duration_ns, UINT32_MAX), mean_ns = LOAD_RELAXED(latency->mean_ns);
+    STORE_RELAXED(latency->mean_ns, mean_ns ? mean_ns - mean_ns / 8 + capped_ns / 8 : capped_ns);
 
     _Atomic uint64_t *cell = latency_cell(latency, arena, latency_bucket(duration_ns));
     if (cell)
         atomic_fetch_add_explicit(cell, (uint64_t)1 << shift << LATENCY_BUCKET_BITS, memory_order_relaxed);
-    if (duration_ns > PEEK(latency->max_ns))
-        POKE(latency->max_ns, duration_ns);
+    if (duration_ns > LOAD_RELAXED(latency->max_ns))
+        STORE_RELAXED(latency->max_ns, duration_ns);
     /* Last, because the reporter looks no further while this is 0. */
     atomic_fetch_add_explicit(&latency->timed, 1, memory_order_release);
     return cell != NULL;
@@ -82,9 +82,10 @@ bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration
 void latency_drain(struct latency *latency, void (*visit)(void *context, uint32_t bucket, uint64_t weight),
                    void *context)
 {
-    for (struct latency_block *block = ACQUIRE(latency->blocks); block; block = ACQUIRE(block->next)) {
+    for (struct latency_block *block = LOAD_ACQUIRE(latency->blocks); block;
+         block = LOAD_ACQUIRE(block->next)) {
         for (_Atomic uint64_t *cell = block->cells; cell < block->cells + ARRAY_LEN(block->cells); cell++) {
-            if (PEEK(*cell) <= BUCKET_MASK)
+            if (LOAD_RELAXED(*cell) <= BUCKET_MASK)
                 continue;
             uint64_t taken = atomic_fetch_and_explicit(cell, BUCKET_MASK, memory_order_relaxed);
             visit(context, (uint32_t)(taken & BUCKET_MASK) - 1, taken >> LATENCY_BUCKET_BITS);

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/memory_reader.h"
+#include "elf/images.h"
 #include "record/code.h"
-#include "record/thread.h"
-#include "unwind/images.h"
-#include "unwind/view.h"
+#include "record/this_thread.h"
 
 enum {
     MIN_SLOTS = ARENA_ALIGN / sizeof(struct node *),
@@ -23,27 +23,27 @@ static struct mapping mapping_of(const struct site *site)
     struct mapping mapping = site->kind >= SITE_FUNCTION ? images_find(site->id) : (struct mapping){0};
     errno = error;
     if (mapping.image)
-        POKE(image_get(mapping.image)->has_nodes, true);
+        STORE_RELAXED(image_get(mapping.image)->has_nodes, true);
     return mapping;
 }
 
 static bool is_readable(const char *text)
 {
     int error = errno;
-    bool is_copied = view_copy(&(char){0}, (uintptr_t)text, 1);
+    bool is_copied = memory_copy(&(char){0}, (uintptr_t)text, 1);
     errno = error;
     return is_copied;
 }
 
-struct node *node_wake_child(struct node *parent, const struct site *site)
+struct node *node_reuse_unloaded_child(struct node *parent, const struct site *site)
 {
-    if (!node_find_child(parent, site->pc, site->id | NODE_DORMANT))
+    if (!node_find_child(parent, site->pc, site->id | NODE_UNLOADED))
         return NULL;
     /* Several libraries may have had the same site in turn. */
     uint32_t image = mapping_of(site).image;
-    for (uint32_t slot = 0; slot <= PEEK(parent->child_mask); slot++) {
-        struct node *child = PEEK(PEEK(parent->children)[slot]);
-        if (child->pc == site->pc && child->id == (site->id | NODE_DORMANT) && child->image == image) {
+    for (uint32_t slot = 0; slot <= LOAD_RELAXED(parent->child_mask); slot++) {
+        struct node *child = LOAD_RELAXED(LOAD_RELAXED(parent->children)[slot]);
+        if (child->pc == site->pc && child->id == (site->id | NODE_UNLOADED) && child->image == image) {
             child->id = site->id;
             return child;
         }
@@ -51,17 +51,18 @@ struct node *node_wake_child(struct node *parent, const struct site *site)
     return NULL;
 }
 
-struct node *node_create(struct arena *arena, struct node *parent, const struct site *site, enum need need)
+struct node *node_create(struct arena *arena, struct node *parent, const struct site *site,
+                         enum priority priority)
 {
     /* A name is copied because the library that holds it may be unloaded before the next report. */
     const char *name =
         site->kind >= SITE_SCOPE && !site_is_automatic(site->kind) ? (const char *)site->id : NULL;
     struct mapping mapping = mapping_of(site);
     /* Or already, if this is a call that longjmp has ended and its path is being rebuilt. */
-    if (site->id & NODE_DORMANT || (name && !image_is_permanent(mapping.image) && !is_readable(name)))
+    if (site->id & NODE_UNLOADED || (name && !image_is_permanent(mapping.image) && !is_readable(name)))
         return NULL;
     size_t name_length = name ? strnlen(name, NODE_NAME_MAX) : 0;
-    struct node *node = arena_alloc(arena, sizeof *node + (name ? name_length + 1 : 0), need);
+    struct node *node = arena_alloc(arena, sizeof *node + (name ? name_length + 1 : 0), priority);
     if (!node)
         return NULL;
     if (name)
@@ -79,9 +80,9 @@ struct node *node_create(struct arena *arena, struct node *parent, const struct 
     node->frame_words = site->frame_words;
     node->parent = parent;
     node->min_gap_bytes = INT32_MAX;
-    POKE(node->only_child, &no_node);
-    POKE(node->children, &node->only_child);
-    POKE(node->count, ~NODE_COUNT_MASK); /* The first call is timed. */
+    STORE_RELAXED(node->only_child, &no_node);
+    STORE_RELAXED(node->children, &node->only_child);
+    STORE_RELAXED(node->count, ~NODE_COUNT_MASK); /* The first call is timed. */
     return node;
 }
 
@@ -98,58 +99,59 @@ static bool table_insert(struct node *_Atomic *table, uint32_t mask, struct node
 
 static bool node_insert(struct node *parent, struct node *child, uint32_t probes)
 {
-    uint32_t mask = PEEK(parent->child_mask);
+    uint32_t mask = LOAD_RELAXED(parent->child_mask);
     SIGNAL_FENCE();
-    if (!table_insert(PEEK(parent->children), mask, child, probes))
+    if (!table_insert(LOAD_RELAXED(parent->children), mask, child, probes))
         return false;
     parent->child_count++;
     return true;
 }
 
 /* The old table stays in the arena: a hook that a signal has interrupted may still be reading it. */
-static bool node_grow(struct arena *arena, struct node *parent, enum need need)
+static bool node_grow(struct arena *arena, struct node *parent, enum priority priority)
 {
-    size_t slots = MAX(2 * ((size_t)PEEK(parent->child_mask) + 1), MIN_SLOTS);
-    struct node *_Atomic *table = slots <= MAX_SLOTS ? arena_alloc(arena, slots * sizeof *table, need) : NULL;
+    size_t slots = MAX(2 * ((size_t)LOAD_RELAXED(parent->child_mask) + 1), MIN_SLOTS);
+    struct node *_Atomic *table =
+        slots <= MAX_SLOTS ? arena_alloc(arena, slots * sizeof *table, priority) : NULL;
     if (!table)
         return false;
     for (size_t slot = 0; slot < slots; slot++)
-        POKE(table[slot], &no_node);
+        STORE_RELAXED(table[slot], &no_node);
 
-    struct hush hush = hush_begin();
-    uint32_t old_mask = PEEK(parent->child_mask), mask = (uint32_t)slots - 1;
+    struct critical_section section = critical_section_begin();
+    uint32_t old_mask = LOAD_RELAXED(parent->child_mask), mask = (uint32_t)slots - 1;
     if (old_mask < mask) {
         for (uint32_t slot = 0; slot <= old_mask; slot++) {
-            struct node *child = PEEK(PEEK(parent->children)[slot]);
+            struct node *child = LOAD_RELAXED(LOAD_RELAXED(parent->children)[slot]);
             if (child != &no_node)
                 table_insert(table, mask, child, mask + 1);
         }
-        POKE(parent->children, table);
-        POKE(parent->child_mask, mask);
+        STORE_RELAXED(parent->children, table);
+        STORE_RELAXED(parent->child_mask, mask);
     }
-    hush_end(&hush);
+    critical_section_end(&section);
     return true;
 }
 
-bool node_make_room(struct arena *arena, struct node *parent, enum need need)
+bool node_make_room(struct arena *arena, struct node *parent, enum priority priority)
 {
     uint32_t children = parent->child_count + 1U;
-    if (children == 1 || 2 * children <= PEEK(parent->child_mask) + 1)
+    if (children == 1 || 2 * children <= LOAD_RELAXED(parent->child_mask) + 1)
         return children <= UINT16_MAX;
-    return node_grow(arena, parent, need);
+    return node_grow(arena, parent, priority);
 }
 
-bool node_link(struct arena *arena, struct node *parent, struct node *child, enum need need)
+bool node_link(struct arena *arena, struct node *parent, struct node *child, enum priority priority)
 {
-    if (!node_make_room(arena, parent, need))
+    if (!node_make_room(arena, parent, priority))
         return false;
     /* A signal handler that links in the middle of this can at worst leave one site with two
      * nodes, which the reporter adds up. */
     while (!node_insert(parent, child, 1)) {
-        uint32_t slots = PEEK(parent->child_mask) + 1;
+        uint32_t slots = LOAD_RELAXED(parent->child_mask) + 1;
         /* Only for speed, so never out of the reserves. */
         if (slots > SPARSE_SLOTS_PER_CHILD * (uint32_t)parent->child_count ||
-            !node_grow(arena, parent, NEED_PATH))
+            !node_grow(arena, parent, PRIORITY_PATH))
             return node_insert(parent, child, slots);
     }
     return true;

@@ -44,7 +44,7 @@ struct node {
 _Static_assert(sizeof(struct node) == 2 * (size_t)ARENA_ALIGN, "a node is two cache lines");
 
 /* Set in the id of a node whose library has been unloaded, so that no other's sites match it. */
-#define NODE_DORMANT ((uintptr_t)1 << 63)
+#define NODE_UNLOADED ((uintptr_t)1 << 63)
 
 #define NODE_COUNT_BITS 48
 #define NODE_COUNT_MASK (((uint64_t)1 << NODE_COUNT_BITS) - 1)
@@ -56,16 +56,17 @@ enum {
 extern struct node no_node __attribute__((visibility("hidden")));
 
 /* Makes a node that `parent` does not yet list. Returns NULL if there is no memory. */
-struct node *node_create(struct arena *arena, struct node *parent, const struct site *site, enum need need);
+struct node *node_create(struct arena *arena, struct node *parent, const struct site *site,
+                         enum priority priority);
 
 /* Wakes the dormant child for this site, if its library has come back. Else returns NULL. */
-struct node *node_wake_child(struct node *parent, const struct site *site);
+struct node *node_reuse_unloaded_child(struct node *parent, const struct site *site);
 
 /* Sees to it that one more child can be linked. False if there is no memory. */
-bool node_make_room(struct arena *arena, struct node *parent, enum need need);
+bool node_make_room(struct arena *arena, struct node *parent, enum priority priority);
 
 /* Lists `child` under `parent`, which need not be child->parent. False if there is no memory. */
-bool node_link(struct arena *arena, struct node *parent, struct node *child, enum need need);
+bool node_link(struct arena *arena, struct node *parent, struct node *child, enum priority priority);
 
 static inline const char *node_name(const struct node *node)
 {
@@ -81,19 +82,19 @@ static inline uint32_t node_hash(uintptr_t pc)
 static ALWAYS_INLINE struct node *node_guess_child(const struct node *parent, uintptr_t pc)
 {
     /* The mask first: if a signal handler grows the table now, the old mask fits the new table. */
-    uint32_t slot = node_hash(pc) & PEEK(parent->child_mask);
+    uint32_t slot = node_hash(pc) & LOAD_RELAXED(parent->child_mask);
     SIGNAL_FENCE();
-    return PEEK(PEEK(parent->children)[slot]);
+    return LOAD_RELAXED(LOAD_RELAXED(parent->children)[slot]);
 }
 
 /* Returns NULL if there is no such child. */
 static inline struct node *node_find_child(const struct node *parent, uintptr_t pc, uintptr_t id)
 {
-    uint32_t mask = PEEK(parent->child_mask);
+    uint32_t mask = LOAD_RELAXED(parent->child_mask);
     SIGNAL_FENCE();
-    struct node *_Atomic *children = PEEK(parent->children);
+    struct node *_Atomic *children = LOAD_RELAXED(parent->children);
     for (uint32_t probe = 0; probe <= mask; probe++) {
-        struct node *child = PEEK(children[(node_hash(pc) + probe) & mask]);
+        struct node *child = LOAD_RELAXED(children[(node_hash(pc) + probe) & mask]);
         if (child->pc == pc && child->id == id)
             return child;
         if (child == &no_node)

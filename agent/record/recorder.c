@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "record/thread.h"
+#include "record/this_thread.h"
 
 /* A recorder and its frames share one mapping. It is reserved whole, since frames must not move
  * under an interrupted hook, and becomes memory only as the stack grows into it. */
@@ -16,10 +16,10 @@ struct reservation {
 static bool reservation_commit(struct reservation *reservation, size_t from_bytes, size_t until_bytes)
 {
     size_t bytes = until_bytes - from_bytes;
-    if (!budget_take(NEED_THREAD, bytes, 0))
+    if (!memory_budget_take(PRIORITY_THREAD, bytes, 0))
         return false;
     if (mprotect((char *)reservation + from_bytes, bytes, PROT_READ | PROT_WRITE) != 0) {
-        budget_give_back(bytes);
+        memory_budget_give_back(bytes);
         return false;
     }
     size_t frames = (until_bytes - offsetof(struct reservation, frames)) / sizeof(struct frame);
@@ -46,10 +46,10 @@ struct recorder *recorder_create(void)
     struct frame *root = recorder->stack.root = reservation->frames;
     root->sp = INTPTR_MAX;
     root->flags = FRAME_ROOT;
-    POKE(root->node, trie->root);
-    POKE(recorder->stack.top, root);
-    POKE(recorder->limit, recorder->stack.end);
-    POKE(recorder->trie, trie);
+    STORE_RELAXED(root->node, trie->root);
+    STORE_RELAXED(recorder->stack.top, root);
+    STORE_RELAXED(recorder->limit, recorder->stack.end);
+    STORE_RELAXED(recorder->trie, trie);
     recorder->random = clock_now_ns() ^ (uintptr_t)recorder;
     return recorder;
 fail:
@@ -59,12 +59,12 @@ fail:
 
 void recorder_destroy(struct recorder *recorder)
 {
-    struct trie *trie = ACQUIRE(recorder->trie), *retired = ACQUIRE(recorder->retired);
+    struct trie *trie = LOAD_ACQUIRE(recorder->trie), *retired = LOAD_ACQUIRE(recorder->retired);
     /* They are the same only in a child that was forked in the middle of a renewal. */
     if (retired && retired != trie)
         trie_destroy(retired);
     trie_destroy(trie);
-    budget_give_back(recorder->committed_bytes);
+    memory_budget_give_back(recorder->committed_bytes);
     munmap(recorder, sizeof(struct reservation));
 }
 
@@ -72,38 +72,40 @@ bool recorder_grow_stack(struct recorder *recorder)
 {
     size_t old_bytes = recorder->committed_bytes;
     size_t new_bytes = MIN(old_bytes + MIN(old_bytes, 256 * KIB), sizeof(struct reservation));
-    if (new_bytes == old_bytes || !budget_allows(NEED_FUNCTION, new_bytes - old_bytes, 0))
+    if (new_bytes == old_bytes || !memory_budget_allows(PRIORITY_FUNCTION, new_bytes - old_bytes, 0))
         return false;
 
-    struct hush hush = hush_begin();
+    struct critical_section section = critical_section_begin();
     /* A signal handler may have grown it since the sizes were read. */
     bool has_grown = recorder->committed_bytes != old_bytes ||
                      reservation_commit((struct reservation *)recorder, old_bytes, new_bytes);
-    hush_end(&hush);
+    critical_section_end(&section);
     return has_grown;
 }
 
-static struct node *node_of(struct trie *trie, struct node *parent, const struct frame *frame, enum need need)
+static struct node *node_of(struct trie *trie, struct node *parent, const struct frame *frame,
+                            enum priority priority)
 {
     struct site site = frame_site(frame);
-    return frame_flags(frame) & FRAME_OVERFLOW ? trie->truncated : trie_child(trie, parent, &site, need);
+    return frame_flags(frame) & FRAME_OVERFLOW ? trie->truncated : trie_child(trie, parent, &site, priority);
 }
 
 /* Points the running calls at their nodes in `trie`, under the recorder's labels. */
-static void rebuild_path(struct recorder *recorder, struct trie *trie, enum need need)
+static void rebuild_path(struct recorder *recorder, struct trie *trie, enum priority priority)
 {
     struct node *node = trie_base(trie, recorder->labels);
-    PUBLISH(recorder->stack.root->node, node);
-    for (struct frame *frame = recorder->stack.root + 1; frame <= PEEK(recorder->stack.top); frame++) {
-        node = node_of(trie, node, frame, need);
-        if (node == trie->truncated && frame->quick_id) {
+    STORE_RELEASE(recorder->stack.root->node, node);
+    for (struct frame *frame = recorder->stack.root + 1; frame <= LOAD_RELAXED(recorder->stack.top);
+         frame++) {
+        node = node_of(trie, node, frame, priority);
+        if (node == trie->truncated && frame->fast_id) {
             /* The site moves into the frame, since this node cannot tell it. */
             frame->site = frame_site(frame);
             frame->flags = 0;
             SIGNAL_FENCE();
-            frame->quick_id = 0;
+            frame->fast_id = 0;
         }
-        PUBLISH(frame->node, node);
+        STORE_RELEASE(frame->node, node);
     }
 }
 
@@ -111,7 +113,8 @@ void recorder_relabel(struct recorder *recorder, label_set labels)
 {
     if (labels == recorder->labels)
         return;
-    for (struct frame *frame = recorder->stack.root + 1; frame <= PEEK(recorder->stack.top); frame++) {
+    for (struct frame *frame = recorder->stack.root + 1; frame <= LOAD_RELAXED(recorder->stack.top);
+         frame++) {
         if ((frame_flags(frame) & (FRAME_TIMED | FRAME_RELABELLED)) != FRAME_TIMED)
             continue;
         frame->entry_labels = recorder->labels;
@@ -119,30 +122,30 @@ void recorder_relabel(struct recorder *recorder, label_set labels)
         frame->flags |= FRAME_RELABELLED;
     }
     recorder->labels = labels;
-    rebuild_path(recorder, PEEK(recorder->trie), NEED_PATH);
+    rebuild_path(recorder, LOAD_RELAXED(recorder->trie), PRIORITY_PATH);
 }
 
 void recorder_keep_frames(struct recorder *recorder, bool (*is_kept)(void *context, struct frame *frame),
                           void *context)
 {
-    struct frame *top = PEEK(recorder->stack.top), *kept = recorder->stack.root;
+    struct frame *top = LOAD_RELAXED(recorder->stack.top), *kept = recorder->stack.root;
     for (struct frame *frame = kept + 1; frame <= top; frame++)
         if (is_kept(context, frame) && ++kept != frame)
             *kept = *frame;
     if (kept == top)
         return;
-    PUBLISH(recorder->stack.top, kept);
-    rebuild_path(recorder, PEEK(recorder->trie), NEED_PATH);
+    STORE_RELEASE(recorder->stack.top, kept);
+    rebuild_path(recorder, LOAD_RELAXED(recorder->trie), PRIORITY_PATH);
 }
 
 struct node *recorder_entry_node(struct recorder *recorder, const struct frame *frame)
 {
     if (frame->entry_labels == recorder->labels)
-        return PEEK(frame->node);
-    struct trie *trie = PEEK(recorder->trie);
+        return LOAD_RELAXED(frame->node);
+    struct trie *trie = LOAD_RELAXED(recorder->trie);
     struct node *node = trie_base(trie, frame->entry_labels);
     for (const struct frame *outer = recorder->stack.root + 1; outer <= frame; outer++)
-        node = node_of(trie, node, outer, NEED_PATH);
+        node = node_of(trie, node, outer, PRIORITY_PATH);
     return node;
 }
 
@@ -151,10 +154,10 @@ bool recorder_renew(struct recorder *recorder)
     struct trie *trie = trie_create();
     if (!trie)
         return false;
-    rebuild_path(recorder, trie, NEED_THREAD);
+    rebuild_path(recorder, trie, PRIORITY_THREAD);
     /* In this order the reporter always finds the old trie in one place or the other. */
-    PUBLISH(recorder->retired, PEEK(recorder->trie));
-    PUBLISH(recorder->trie, trie);
+    STORE_RELEASE(recorder->retired, LOAD_RELAXED(recorder->trie));
+    STORE_RELEASE(recorder->trie, trie);
     return true;
 }
 

@@ -1,19 +1,19 @@
 /* Everything that one thread's hooks record into. */
 #pragma once
 
-#include "heap/meter.h"
-#include "record/stack.h"
+#include "record/shadow_stack.h"
 #include "record/trie.h"
+#include "sources/heap/byte_sampler.h"
 
 /* What other threads can ask of a recorder's owner. It answers at its next entry or value. */
 enum recorder_request {
-    REQUEST_CHECK_IN = 1 << 0, /* recording, the labels or the patched sleds have changed */
-    REQUEST_RENEW = 1 << 1,    /* move to a fresh trie, so that the old one's memory can be reused */
+    REQUEST_REFRESH = 1 << 0, /* recording, the labels or the patched sleds have changed */
+    REQUEST_RENEW = 1 << 1,   /* move to a fresh trie, so that the old one's memory can be reused */
     REQUEST_RESTART_METER = 1 << 2,
 };
 
 enum {
-    BOTH_BANKS = 3
+    BOTH_BUFFERS = 3
 };
 
 struct recorder {
@@ -26,7 +26,7 @@ struct recorder {
     struct stack stack;
 
     /* Which of a value node's two summaries the owner fills, and a mask of those it may be in. */
-    _Atomic uint8_t bank, banks_in_use;
+    _Atomic uint8_t buffer, buffers_in_use;
     atomic_bool has_values;
     uint64_t random;
     label_set labels; /* those that the running calls' nodes are under */
@@ -34,7 +34,7 @@ struct recorder {
     struct {
         _Atomic uint64_t calls, slow_steps;
     } sled_work;                 /* for the governor */
-    _Atomic uint32_t sled_epoch; /* as of which no frame is in doubt; see sleds/doubt.h */
+    _Atomic uint32_t sled_epoch; /* as of which no frame is in doubt; see sources/patch/stale_frames.h */
 
     struct trie *_Atomic trie;
     struct trie *_Atomic retired; /* the trie before the last renewal, until the reporter frees it */
@@ -45,11 +45,11 @@ struct recorder {
     struct {
         uint64_t calls, slow_steps;
     } governed;
-    uint64_t bank_deadline_ns; /* for the owner to leave the unread bank */
-    bool has_unread_bank;
+    uint64_t buffer_deadline_ns; /* for the owner to leave the unread bank */
+    bool has_unread_buffer;
     bool retired_inherited; /* `retired` holds the parent's counts */
 
-    struct meter meter; /* Last, since it is large and most programs never touch it. */
+    struct byte_sampler sampler; /* Last, since it is large and most programs never touch it. */
 };
 
 /* Makes a recorder for the calling thread. Call it hushed. Returns NULL if there is no memory. */
@@ -82,5 +82,5 @@ unsigned recorder_take_requests(struct recorder *recorder);
 /* The node of the innermost running call. */
 static inline struct node *recorder_current_node(const struct recorder *recorder)
 {
-    return ACQUIRE(ACQUIRE(recorder->stack.top)->node);
+    return LOAD_ACQUIRE(LOAD_ACQUIRE(recorder->stack.top)->node);
 }

@@ -1,7 +1,7 @@
 #include "record/targets.h"
 
 #include "record/code.h"
-#include "record/thread.h"
+#include "record/this_thread.h"
 #include "record/values.h"
 
 enum {
@@ -13,7 +13,7 @@ static _Atomic uint64_t verdicts[1 << VERDICT_BITS];
 
 HOOK void __sanitizer_cov_trace_pc_indir(uintptr_t target)
 {
-    if (UNLIKELY(PEEK(roster.watches_entries)))
+    if (UNLIKELY(LOAD_RELAXED(registry.records_targets)))
         this_thread.last_target_hook = CALLER_PC();
     values_record(CALLER_PC(), SITE_INDIRECT_CALL, target, 1, CALLER_SP());
 }
@@ -33,7 +33,7 @@ static bool was_seen_by_compiler_hook(uintptr_t call_site)
 /* A recursive function may be inlined in itself, and then an earlier hook of that body is running. */
 static bool follows_another_hook(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp)
 {
-    const struct frame *top = this_thread.active ? PEEK(this_thread.active->stack.top) : NULL;
+    const struct frame *top = this_thread.active ? LOAD_RELAXED(this_thread.active->stack.top) : NULL;
     return top && top->call_site == call_site && top->sp == sp && frame_site(top).pc != pc &&
            code_function_start(frame_site(top).pc) == function;
 }
@@ -43,18 +43,18 @@ static bool opens_own_body(uintptr_t function, uintptr_t call_site, uintptr_t pc
 {
     uint64_t key = (pc ^ (uint64_t)function << 24) << 1;
     _Atomic uint64_t *slot = &verdicts[key * 0x9e3779b97f4a7c15 >> (64 - VERDICT_BITS)];
-    uint64_t verdict = PEEK(*slot);
+    uint64_t verdict = LOAD_RELAXED(*slot);
     if ((verdict & ~(uint64_t)1) != key) {
         verdict =
             key | (code_function_start(pc) == function && !follows_another_hook(function, call_site, pc, sp));
-        POKE(*slot, verdict);
+        STORE_RELAXED(*slot, verdict);
     }
     return verdict & 1;
 }
 
 HOOK_PART void targets_note_entry(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp)
 {
-    if (PEEK(roster.is_recording) && code_calls_indirectly(call_site, function) &&
+    if (LOAD_RELAXED(registry.is_recording) && code_calls_indirectly(call_site, function) &&
         opens_own_body(function, call_site, pc, sp) && !was_seen_by_compiler_hook(call_site))
         values_record(call_site, SITE_INDIRECT_CALL, function, 1, sp);
 }

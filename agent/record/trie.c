@@ -3,12 +3,12 @@
 static void trie_append(struct trie *trie, struct node *node)
 {
     /* `last` is only a hint, since a signal handler may have appended after it. */
-    struct node *last = PEEK(trie->last), *next = NULL;
+    struct node *last = LOAD_RELAXED(trie->last), *next = NULL;
     while (!atomic_compare_exchange_strong(&last->next, &next, node)) {
         last = next;
         next = NULL;
     }
-    POKE(trie->last, node);
+    STORE_RELAXED(trie->last, node);
 }
 
 struct trie *trie_create(void)
@@ -17,11 +17,11 @@ struct trie *trie_create(void)
     if (!arena)
         return NULL;
     /* An arena's first page has room for these. */
-    struct trie *trie = arena_alloc(arena, sizeof *trie, NEED_THREAD);
+    struct trie *trie = arena_alloc(arena, sizeof *trie, PRIORITY_THREAD);
     trie->arena = arena;
-    trie->root = node_create(arena, NULL, &(struct site){.kind = SITE_ROOT}, NEED_THREAD);
-    trie->truncated = node_create(arena, trie->root, &(struct site){.kind = SITE_TRUNCATED}, NEED_THREAD);
-    POKE(trie->last, trie->root);
+    trie->root = node_create(arena, NULL, &(struct site){.kind = SITE_ROOT}, PRIORITY_THREAD);
+    trie->truncated = node_create(arena, trie->root, &(struct site){.kind = SITE_TRUNCATED}, PRIORITY_THREAD);
+    STORE_RELAXED(trie->last, trie->root);
     trie_append(trie, trie->truncated);
     return trie;
 }
@@ -32,24 +32,25 @@ void trie_destroy(struct trie *trie)
 }
 
 static struct node *trie_find_or_add(struct trie *trie, struct node *parent, const struct site *site,
-                                     unsigned distinct_ids, enum need need)
+                                     unsigned distinct_ids, enum priority priority)
 {
     struct node *node = node_find_child(parent, site->pc, site->id);
-    if (node || (node = node_wake_child(parent, site)))
+    if (node || (node = node_reuse_unloaded_child(parent, site)))
         return node;
     /* Room first: a node that could not be linked would be made again on every call. */
-    if (!node_make_room(trie->arena, parent, need) || !(node = node_create(trie->arena, parent, site, need)))
+    if (!node_make_room(trie->arena, parent, priority) ||
+        !(node = node_create(trie->arena, parent, site, priority)))
         return NULL;
     node->distinct_ids = (uint16_t)distinct_ids;
     /* Listed for the reporter before anything can be counted on it. */
     trie_append(trie, node);
-    return node_link(trie->arena, parent, node, need) ? node : NULL;
+    return node_link(trie->arena, parent, node, priority) ? node : NULL;
 }
 
 struct node *trie_truncated_child(struct trie *trie, const struct site *site)
 {
-    POKE(trie->has_truncated, true);
-    struct node *node = trie_find_or_add(trie, trie->truncated, site, 0, NEED_FUNCTION);
+    STORE_RELAXED(trie->has_truncated, true);
+    struct node *node = trie_find_or_add(trie, trie->truncated, site, 0, PRIORITY_FUNCTION);
     return node ? node : trie->truncated;
 }
 
@@ -59,18 +60,18 @@ struct node *trie_base(struct trie *trie, label_set labels)
         return trie->root;
     /* Odd, since an empty slot's is 0. */
     struct site site = {.pc = labels * 0x9e3779b97f4a7c15 >> 32 | 1, .id = labels, .kind = SITE_LABELS};
-    struct node *node = trie_find_or_add(trie, trie->root, &site, 0, NEED_FUNCTION);
+    struct node *node = trie_find_or_add(trie, trie->root, &site, 0, PRIORITY_FUNCTION);
     if (!node)
-        POKE(trie->has_truncated, true);
+        STORE_RELAXED(trie->has_truncated, true);
     return node ? node : trie->truncated;
 }
 
-void trie_put_to_sleep(struct trie *trie, uint32_t image)
+void trie_mark_unloaded(struct trie *trie, uint32_t image)
 {
     /* The owner cannot be at these sites, so either id will do for any probe that passes by. */
-    for (struct node *node = trie->root; node; node = ACQUIRE(node->next))
+    for (struct node *node = trie->root; node; node = LOAD_ACQUIRE(node->next))
         if (node->image == image)
-            __atomic_fetch_or(&node->id, NODE_DORMANT, __ATOMIC_RELAXED);
+            __atomic_fetch_or(&node->id, NODE_UNLOADED, __ATOMIC_RELAXED);
 }
 
 /* Makes the node for a call from `parent`, or finds the one that it folds onto.
@@ -79,7 +80,7 @@ void trie_put_to_sleep(struct trie *trie, uint32_t image)
  * only if every function in between is on that ancestor's path too. Each function's calls, self
  * time, total time and callers therefore stay exact; only the depth of the recursion is lost. */
 static struct node *trie_extend(struct trie *trie, struct node *parent, const struct site *site,
-                                enum need need)
+                                enum priority priority)
 {
     unsigned depth = 0, repeats = 0;
     struct node *fold_parent = NULL;
@@ -93,30 +94,31 @@ static struct node *trie_extend(struct trie *trie, struct node *parent, const st
 
     unsigned distinct_ids = parent->distinct_ids + (repeats == 0);
     if (repeats < TRIE_FOLD_AFTER || !fold_parent)
-        return depth < TRIE_MAX_DEPTH ? trie_find_or_add(trie, parent, site, distinct_ids, need) : NULL;
+        return depth < TRIE_MAX_DEPTH ? trie_find_or_add(trie, parent, site, distinct_ids, priority) : NULL;
 
-    struct node *node = trie_find_or_add(trie, fold_parent, site, distinct_ids, need);
+    struct node *node = trie_find_or_add(trie, fold_parent, site, distinct_ids, priority);
     if (node)
-        node_link(trie->arena, parent, node, need);
+        node_link(trie->arena, parent, node, priority);
     return node;
 }
 
-struct node *trie_child(struct trie *trie, struct node *parent, const struct site *site, enum need need)
+struct node *trie_child(struct trie *trie, struct node *parent, const struct site *site,
+                        enum priority priority)
 {
     struct node *node = node_find_child(parent, site->pc, site->id);
     if (node)
         return node;
 
     if (site_is_value(site->kind)) {
-        node = trie_find_or_add(trie, parent, site, 0, MAX(need, NEED_DETAIL));
+        node = trie_find_or_add(trie, parent, site, 0, MAX(priority, PRIORITY_DETAIL));
     } else if (trie_is_truncated(trie, parent)) {
         node = trie_truncated_child(trie, site);
         /* A link puts the next such call on the fast path. A real path gets none, so that it can
          * carry on once there is memory again. */
         if (node != trie->truncated && parent != trie->truncated)
-            node_link(trie->arena, parent, node, NEED_DETAIL);
-    } else if (arena_has_room(trie->arena, sizeof *node, need)) {
-        node = trie_extend(trie, parent, site, need);
+            node_link(trie->arena, parent, node, PRIORITY_DETAIL);
+    } else if (arena_has_room(trie->arena, sizeof *node, priority)) {
+        node = trie_extend(trie, parent, site, priority);
     }
     return node ? node : trie_truncated_child(trie, site);
 }

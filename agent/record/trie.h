@@ -28,13 +28,14 @@ struct trie *trie_create(void);
 void trie_destroy(struct trie *trie);
 
 /* The node for `site` reached from `parent`, made if need be. Never NULL. */
-struct node *trie_child(struct trie *trie, struct node *parent, const struct site *site, enum need need);
+struct node *trie_child(struct trie *trie, struct node *parent, const struct site *site,
+                        enum priority priority);
 
 /* Where the paths that run with these labels start. Never NULL. */
 struct node *trie_base(struct trie *trie, label_set labels);
 
 /* Makes the nodes of an image that has been unloaded dormant. Any thread. */
-void trie_put_to_sleep(struct trie *trie, uint32_t image);
+void trie_mark_unloaded(struct trie *trie, uint32_t image);
 
 /* The node for `site` under [truncated], or [truncated] itself. */
 struct node *trie_truncated_child(struct trie *trie, const struct site *site);

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "record/code.h"
 #include "record/hooks.h"
-#include "shims/shim.h"
+#include "sources/heap/shim_api.h"
 
 enum {
     /* A site that overflows a large summary after this many values is worth a wide one. */
@@ -23,15 +23,15 @@ struct observation {
 };
 
 static struct summary *replace_summary(struct summary *_Atomic *slot, struct arena *arena, unsigned capacity,
-                                       bool has_texts, enum need need)
+                                       bool has_texts, enum priority priority)
 {
-    void *memory = arena_alloc(arena, summary_bytes(capacity, has_texts), need);
+    void *memory = arena_alloc(arena, summary_bytes(capacity, has_texts), priority);
     if (!memory)
         return NULL;
     struct summary *summary = summary_init(memory, capacity, has_texts);
-    if (PEEK(*slot))
-        summary_merge(summary, PEEK(*slot));
-    PUBLISH(*slot, summary);
+    if (LOAD_RELAXED(*slot))
+        summary_merge(summary, LOAD_RELAXED(*slot));
+    STORE_RELEASE(*slot, summary);
     return summary;
 }
 
@@ -39,27 +39,27 @@ static bool deserves_widening(const struct summary *summary, const struct arena 
 {
     return summary->size == SUMMARY_LARGE && summary->capacity == SUMMARY_LARGE && !summary->has_texts &&
            summary->total >= BUSY_SITE_VALUES &&
-           budget_allows(NEED_PATH, summary_bytes(SUMMARY_WIDE, false), arena_bytes(arena));
+           memory_budget_allows(PRIORITY_PATH, summary_bytes(SUMMARY_WIDE, false), arena_bytes(arena));
 }
 
 /* Automatic sites may be many, so their summaries leave room for every site's total. */
-static enum need need_of(enum site_kind kind, bool is_large)
+static enum priority priority_of(enum site_kind kind, bool is_large)
 {
     if (site_is_automatic(kind))
-        return is_large ? NEED_PATH : NEED_DETAIL;
-    return is_large ? NEED_DETAIL : NEED_FUNCTION;
+        return is_large ? PRIORITY_PATH : PRIORITY_DETAIL;
+    return is_large ? PRIORITY_DETAIL : PRIORITY_FUNCTION;
 }
 
 /* Adds to the summary in `slot`, replacing it with a larger one if it has no room. */
 static bool add_to_slot(struct summary *_Atomic *slot, struct arena *arena, const struct observation *seen)
 {
-    if (PEEK(*slot) && deserves_widening(PEEK(*slot), arena))
-        replace_summary(slot, arena, SUMMARY_WIDE, false, NEED_PATH);
-    struct summary *summary = PEEK(*slot);
+    if (LOAD_RELAXED(*slot) && deserves_widening(LOAD_RELAXED(*slot), arena))
+        replace_summary(slot, arena, SUMMARY_WIDE, false, PRIORITY_PATH);
+    struct summary *summary = LOAD_RELAXED(*slot);
     if (summary && summary_add(summary, seen->value, seen->text, seen->weight))
         return true;
     summary = replace_summary(slot, arena, summary ? SUMMARY_LARGE : SUMMARY_SMALL, seen->kind == SITE_TEXT,
-                              need_of(seen->kind, summary));
+                              priority_of(seen->kind, summary));
     return summary && summary_add(summary, seen->value, seen->text, seen->weight);
 }
 
@@ -67,56 +67,56 @@ static bool add_to_slot(struct summary *_Atomic *slot, struct arena *arena, cons
  * bounds learn of the value. */
 static void add_to_node(struct recorder *recorder, struct node *node, const struct observation *seen)
 {
-    struct trie *trie = PEEK(recorder->trie);
+    struct trie *trie = LOAD_RELAXED(recorder->trie);
     if (node == trie->truncated) {
-        atomic_fetch_add(&roster.lost_values, seen->weight);
+        atomic_fetch_add(&registry.lost_values, seen->weight);
         return;
     }
     bool is_listed = false;
-    if (!PEEK(recorder->banks_in_use)) {
-        POKE(recorder->has_values, true);
-        is_listed = add_to_slot(&node->summaries[bank_enter(recorder)], trie->arena, seen);
-        bank_leave(recorder);
+    if (!LOAD_RELAXED(recorder->buffers_in_use)) {
+        STORE_RELAXED(recorder->has_values, true);
+        is_listed = add_to_slot(&node->summaries[buffer_enter(recorder)], trie->arena, seen);
+        buffer_leave(recorder);
     }
     if (!is_listed)
         atomic_fetch_add(&node->count, seen->weight);
 }
 
 /* For a hook that has begun. Returns NULL, with the hook ended, if recording is off. */
-static struct node *find_node(struct recorder *recorder, const struct arrival *arrival)
+static struct node *find_node(struct recorder *recorder, const struct hook_call *call)
 {
-    const struct site *site = &arrival->site;
-    struct frame *top = PEEK(recorder->stack.top);
-    struct node *node = node_find_child(PEEK(top->node), site->pc, site->id);
-    bool is_routine = node && !PEEK(recorder->banks_in_use) &&
-                      hook_is_routine(recorder, top, node, site->pc, site->id, arrival->sp);
-    return is_routine ? node : calls_locate(recorder, arrival);
+    const struct site *site = &call->site;
+    struct frame *top = LOAD_RELAXED(recorder->stack.top);
+    struct node *node = node_find_child(LOAD_RELAXED(top->node), site->pc, site->id);
+    bool is_fast = node && !LOAD_RELAXED(recorder->buffers_in_use) &&
+                   hook_is_fast(recorder, top, node, site->pc, site->id, call->sp);
+    return is_fast ? node : calls_locate(recorder, call);
 }
 
 static ALWAYS_INLINE void record(const struct observation *seen, uintptr_t sp)
 {
     struct recorder *recorder = this_thread.active;
     if (seen->weight == 0 || seen->weight > VALUE_MAX_WEIGHT) {
-        atomic_fetch_add(&roster.lost_values, seen->weight != 0);
+        atomic_fetch_add(&registry.lost_values, seen->weight != 0);
         return;
     }
-    if (!recorder && !(recorder = roster_attach(&roster.lost_values, seen->weight)))
+    if (!recorder && !(recorder = registry_attach(&registry.lost_values, seen->weight)))
         return;
 
-    uintptr_t hook_sp = PEEK(recorder->hook_sp);
-    const struct arrival arrival = {.site = {.pc = seen->id + seen->kind, .id = seen->id, .kind = seen->kind},
-                                    .sp = sp};
+    uintptr_t hook_sp = LOAD_RELAXED(recorder->hook_sp);
+    const struct hook_call call = {.site = {.pc = seen->id + seen->kind, .id = seen->id, .kind = seen->kind},
+                                   .sp = sp};
     if (hook_sp && !stack_hook_was_abandoned(&recorder->stack, hook_sp, sp)) {
-        struct hush hush = hush_begin();
+        struct critical_section section = critical_section_begin();
         struct node *parent = recorder_current_node(recorder);
-        struct node *node = trie_child(PEEK(recorder->trie), parent, &arrival.site, NEED_PATH);
+        struct node *node = trie_child(LOAD_RELAXED(recorder->trie), parent, &call.site, PRIORITY_PATH);
         add_to_node(recorder, node, seen);
-        hush_end(&hush);
+        critical_section_end(&section);
         return;
     }
 
     hook_begin(recorder, sp);
-    struct node *node = find_node(recorder, &arrival);
+    struct node *node = find_node(recorder, &call);
     if (node) {
         add_to_node(recorder, node, seen);
         hook_end(recorder);
@@ -148,7 +148,7 @@ HOOK void ember_size_(uintptr_t return_address, enum site_kind kind, size_t size
 
 HOOK void ember_text_(const char *name, const char *text)
 {
-    if (!this_thread.active && !PEEK(roster.is_recording))
+    if (!this_thread.active && !LOAD_RELAXED(registry.is_recording))
         return;
     if (!text)
         text = "(null)";

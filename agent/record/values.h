@@ -1,56 +1,57 @@
 /* Recording one value. A value site is a leaf of the call trie. `./dev bench values` measures this.
  *
  * Summaries cannot be read while they change, so each node has two banks of them. The reporter
- * flips recorder->bank and reads the old one once banks_in_use shows that the owner is out of it. */
+ * flips recorder->bank and reads the old one once buffers_in_use shows that the owner is out of it. */
 #pragma once
 
 #include "record/calls.h"
-#include "record/roster.h"
-#include "record/thread.h"
+#include "record/this_thread.h"
+#include "threads/registry.h"
 
 /* A weight past this is taken for a mistake, such as a negative number, and is one lost value. */
 #define VALUE_MAX_WEIGHT NODE_COUNT_MASK
 
 /* Needs no barrier here, because the reporter runs membarrier() after a flip. */
-static ALWAYS_INLINE unsigned bank_claim_both(struct recorder *recorder)
+static ALWAYS_INLINE unsigned buffer_claim_both(struct recorder *recorder)
 {
-    POKE(recorder->banks_in_use, BOTH_BANKS);
+    STORE_RELAXED(recorder->buffers_in_use, BOTH_BUFFERS);
     SIGNAL_FENCE();
-    return ACQUIRE(recorder->bank);
+    return LOAD_ACQUIRE(recorder->buffer);
 }
 
-static ALWAYS_INLINE unsigned bank_enter(struct recorder *recorder)
+static ALWAYS_INLINE unsigned buffer_enter(struct recorder *recorder)
 {
-    unsigned bank = bank_claim_both(recorder);
-    PUBLISH(recorder->banks_in_use, (uint8_t)(bank + 1));
-    return bank;
+    unsigned buffer = buffer_claim_both(recorder);
+    STORE_RELEASE(recorder->buffers_in_use, (uint8_t)(buffer + 1));
+    return buffer;
 }
 
-static ALWAYS_INLINE void bank_leave(struct recorder *recorder)
+static ALWAYS_INLINE void buffer_leave(struct recorder *recorder)
 {
-    PUBLISH(recorder->banks_in_use, 0);
+    STORE_RELEASE(recorder->buffers_in_use, 0);
 }
 
 /* Returns false, having done nothing, unless the site is known and the value listed. `id` is the site's. */
 static ALWAYS_INLINE bool values_record_known(struct recorder *recorder, uintptr_t id, enum site_kind kind,
                                               uint64_t value, uint64_t weight, uintptr_t sp)
 {
-    if (UNLIKELY(PEEK(recorder->hook_sp) | PEEK(recorder->banks_in_use)) || weight > VALUE_MAX_WEIGHT)
+    if (UNLIKELY(LOAD_RELAXED(recorder->hook_sp) | LOAD_RELAXED(recorder->buffers_in_use)) ||
+        weight > VALUE_MAX_WEIGHT)
         return false;
 
     hook_begin(recorder, sp);
     uintptr_t pc = id + kind;
-    struct frame *top = PEEK(recorder->stack.top);
-    struct node *node = node_guess_child(PEEK(top->node), pc);
-    if (LIKELY(hook_is_routine(recorder, top, node, pc, id, sp))) {
+    struct frame *top = LOAD_RELAXED(recorder->stack.top);
+    struct node *node = node_guess_child(LOAD_RELAXED(top->node), pc);
+    if (LIKELY(hook_is_fast(recorder, top, node, pc, id, sp))) {
         /* Over too soon to be worth saying which bank. */
-        struct summary *summary = PEEK(node->summaries[bank_claim_both(recorder)]);
+        struct summary *summary = LOAD_RELAXED(node->summaries[buffer_claim_both(recorder)]);
         if (LIKELY(summary && summary_add_quickly(summary, value, weight))) {
-            bank_leave(recorder);
+            buffer_leave(recorder);
             hook_end(recorder);
             return true;
         }
-        bank_leave(recorder);
+        buffer_leave(recorder);
     }
     hook_end(recorder);
     return false;
@@ -62,7 +63,7 @@ static ALWAYS_INLINE bool values_record_quickly(uintptr_t id, enum site_kind kin
 {
     struct recorder *recorder = this_thread.active;
     return LIKELY(recorder) ? values_record_known(recorder, id, kind, value, weight, sp)
-                            : !PEEK(roster.is_recording);
+                            : !LOAD_RELAXED(registry.is_recording);
 }
 
 /* The whole of it, with any recorder or none. Not for texts. */

@@ -1,5 +1,5 @@
 /* libemberline-copies.a: what the linker's --wrap puts between a program and memcpy and its kin. */
-#include "shims/shim.h"
+#include "sources/heap/shim_api.h"
 
 /* Not hidden: ld would then refuse to link with any library whose own use of memcpy has no version. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): neither a type nor a list of parameters can be parenthesised. */

@@ -32,21 +32,21 @@ _Unwind_Reason_Code heap_personality(int version, _Unwind_Action actions)
 }
 
 /* All at once. A dlsym that succeeds allocates nothing, but may free the message of one that has failed. */
-__attribute__((cold)) any_function *heap_find_next(struct stand_in *stand_in)
+__attribute__((cold)) any_function *heap_find_next(struct interposer *interposer)
 {
     int error = errno;
-    EACH_STAND_IN (each)
-        if (each->lookup == LOOKUP_EXPORTED && !PEEK(each->next))
-            POKE(each->next, dlsym(RTLD_NEXT, each->name));
-    if (stand_in->lookup == LOOKUP_OPERATOR)
+    EACH_INTERPOSER (each)
+        if (each->lookup == LOOKUP_EXPORTED && !LOAD_RELAXED(each->next))
+            STORE_RELAXED(each->next, dlsym(RTLD_NEXT, each->name));
+    if (interposer->lookup == LOOKUP_OPERATOR)
         heap_find_operators();
     errno = error;
-    return PEEK(stand_in->next);
+    return LOAD_RELAXED(interposer->next);
 }
 
-word heap_free_slowly(word block, word b, word c, struct stand_in *stand_in)
+word heap_free_slowly(word block, word b, word c, struct interposer *interposer)
 {
-    any_function *next = heap_next(stand_in);
+    any_function *next = heap_next(interposer);
     heap_forget(block);
     if (next)
         return next(block, b, c, 0, 0, 0);
@@ -57,7 +57,7 @@ word heap_free_slowly(word block, word b, word c, struct stand_in *stand_in)
 
 bool heap_is_in_allocator(uintptr_t address)
 {
-    for (unsigned i = 0, count = ACQUIRE(allocator_count); i < count; i++)
+    for (unsigned i = 0, count = LOAD_ACQUIRE(allocator_count); i < count; i++)
         if (address >= allocators[i].start && address < allocators[i].end)
             return true;
     return false;
@@ -66,13 +66,13 @@ bool heap_is_in_allocator(uintptr_t address)
 static void note_allocator(any_function *function)
 {
     struct dl_find_object library;
-    unsigned count = PEEK(allocator_count);
+    unsigned count = LOAD_RELAXED(allocator_count);
     if (count == MAX_ALLOCATORS || heap_is_in_allocator((uintptr_t)function) ||
         _dl_find_object(function, &library) != 0)
         return;
     allocators[count].start = (uintptr_t)library.dlfo_map_start;
     allocators[count].end = (uintptr_t)library.dlfo_map_end;
-    PUBLISH(allocator_count, count + 1);
+    STORE_RELEASE(allocator_count, count + 1);
 }
 
 static const struct link_map *library_of(void *address)
@@ -91,23 +91,23 @@ static bool belongs_to_an_allocator(any_function *function)
     return false;
 }
 
-static any_function *look_up(const struct stand_in *stand_in, void *libc)
+static any_function *look_up(const struct interposer *interposer, void *libc)
 {
-    if (stand_in->lookup == LOOKUP_LIBC)
-        return dlsym(libc, stand_in->name);
-    any_function *next = dlsym(RTLD_NEXT, stand_in->name);
-    if (next == dlsym(libc, stand_in->name))
-        return stand_in->lookup == LOOKUP_NOT_LIBC ? NULL : next;
+    if (interposer->lookup == LOOKUP_LIBC)
+        return dlsym(libc, interposer->name);
+    any_function *next = dlsym(RTLD_NEXT, interposer->name);
+    if (next == dlsym(libc, interposer->name))
+        return interposer->lookup == LOOKUP_NOT_LIBC ? NULL : next;
     return belongs_to_an_allocator(next) ? next : NULL;
 }
 
 static void find_all(void)
 {
     void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-    EACH_STAND_IN (each) {
+    EACH_INTERPOSER (each) {
         if (each->lookup > LOOKUP_OPERATOR)
-            POKE(each->next, look_up(each, libc));
-        any_function *next = PEEK(each->next);
+            STORE_RELAXED(each->next, look_up(each, libc));
+        any_function *next = LOAD_RELAXED(each->next);
         if (each->is_allocators && next && next != dlsym(libc, each->name))
             note_allocator(next);
     }
@@ -119,12 +119,12 @@ static bool malloc_comes_here(void)
 {
     void *(*volatile allocate)(size_t) = malloc;
     void (*volatile release)(void *) = free;
-    struct stand_in *own = __start_stand_ins;
+    struct interposer *own = __start_interposers;
     while (own->lookup != LOOKUP_EXPORTED || strcmp(own->name, "malloc") != 0)
         own++;
-    POKE(own->next, NULL);
+    STORE_RELAXED(own->next, NULL);
     release(allocate(1));
-    return PEEK(own->next);
+    return LOAD_RELAXED(own->next);
 }
 
 __attribute__((constructor)) static void begin(void)
@@ -136,7 +136,7 @@ __attribute__((constructor)) static void begin(void)
     bool is_first = !heap_is_a_sanitizers() && malloc_comes_here();
     if (is_first)
         find_all();
-    ember_heap_begin_(is_first, is_first && redirect_to_stand_ins());
+    ember_heap_begin_(is_first, is_first && redirect_to_interposers());
     heap_outer_call = 0;
     errno = error;
 }

@@ -1,7 +1,7 @@
 /* libemberline-heap.so comes before the program's allocator, whichever that is, and passes each call on. */
 #pragma once
 
-#include "shims/shim.h"
+#include "sources/heap/shim_api.h"
 
 #define HIDDEN __attribute__((visibility("hidden")))
 #define INTERPOSED __attribute__((visibility("default")))
@@ -24,7 +24,7 @@ enum lookup {
 };
 
 /* A function of the shim, and the one definition to which it passes its calls. */
-struct stand_in {
+struct interposer {
     any_function *_Atomic next; /* NULL until it is looked up, and if there is none */
     any_function *own;
     const char *name;
@@ -32,27 +32,27 @@ struct stand_in {
     bool is_allocators; /* Whichever library defines it is an allocator. */
 };
 
-/* Declares the function own_ID, and lists it as stand_in_ID. */
-#define STAND_IN(id, ...)                                                                                    \
+/* Declares the function own_ID, and lists it as interposer_ID. */
+#define INTERPOSER(id, ...)                                                                                  \
     static any_function own_##id;                                                                            \
-    static struct stand_in stand_in_##id                                                                     \
-        __attribute__((used, section("stand_ins"), aligned(8))) = {.own = own_##id, __VA_ARGS__}
+    static struct interposer interposer_##id                                                                 \
+        __attribute__((used, section("interposers"), aligned(8))) = {.own = own_##id, __VA_ARGS__}
 
 /* Under an assembler name, since the C library's headers give the real one another type. */
 #define EXPORT(name)                                                                                         \
     INTERPOSED any_function exported_##name __asm__(#name) __attribute__((alias("own_" #name)))
 
-extern struct stand_in __start_stand_ins[] HIDDEN, __stop_stand_ins[] HIDDEN;
-#define EACH_STAND_IN(each)                                                                                  \
-    for (struct stand_in * (each) = __start_stand_ins; (each) < __stop_stand_ins; (each)++)
+extern struct interposer __start_interposers[] HIDDEN, __stop_interposers[] HIDDEN;
+#define EACH_INTERPOSER(each)                                                                                \
+    for (struct interposer * (each) = __start_interposers; (each) < __stop_interposers; (each)++)
 
 /* For a call that comes before the constructor. Returns `next`, and keeps errno. */
-any_function *heap_find_next(struct stand_in *stand_in);
+any_function *heap_find_next(struct interposer *interposer);
 
-static ALWAYS_INLINE any_function *heap_next(struct stand_in *stand_in)
+static ALWAYS_INLINE any_function *heap_next(struct interposer *interposer)
 {
-    any_function *next = PEEK(stand_in->next);
-    return LIKELY(next) ? next : heap_find_next(stand_in);
+    any_function *next = LOAD_RELAXED(interposer->next);
+    return LIKELY(next) ? next : heap_find_next(interposer);
 }
 
 /* Where on the stack the call is that this thread is passing on, or 0. Whatever the allocator calls meanwhile
@@ -89,7 +89,7 @@ static ALWAYS_INLINE word heap_pass_on(any_function *next, WORDS)
 
 static ALWAYS_INLINE bool heap_may_be_sampled(word block)
 {
-    return UNLIKELY(PEEK(ember_heap_filter_[heap_filter_index(block)]));
+    return UNLIKELY(LOAD_RELAXED(ember_heap_filter_[heap_filter_index(block)]));
 }
 
 /* Before a block is freed, since another thread may be given it at once. Returns its ticket, or 0. */
@@ -98,16 +98,16 @@ static ALWAYS_INLINE uint64_t heap_forget(word block)
     return heap_may_be_sampled(block) ? ember_heap_forget_(block) : 0;
 }
 
-word heap_free_slowly(word block, word b, word c, struct stand_in *stand_in);
+word heap_free_slowly(word block, word b, word c, struct interposer *interposer);
 
 /* A function that frees its first argument, and has up to two more. It ends in a jump to the allocator. */
 #define FREE(id, symbol, where, ...)                                                                         \
-    STAND_IN(id, .name = #symbol, .lookup = (where));                                                        \
+    INTERPOSER(id, .name = #symbol, .lookup = (where));                                                      \
     static word own_##id(WORDS)                                                                              \
     {                                                                                                        \
-        any_function *next = PEEK(stand_in_##id.next);                                                       \
+        any_function *next = LOAD_RELAXED(interposer_##id.next);                                             \
         if (UNLIKELY(!next) || heap_may_be_sampled(a))                                                       \
-            return heap_free_slowly(a, b, c, &stand_in_##id);                                                \
+            return heap_free_slowly(a, b, c, &interposer_##id);                                              \
         return next(a, b, c, d, e, f);                                                                       \
     }
 

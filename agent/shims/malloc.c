@@ -17,17 +17,17 @@ static ALWAYS_INLINE word block_at(word pointer)
 /* A function that allocates, in place of the block `old` if it `resizes`. That is an expression in its
  * arguments, a to f. The new block and its size may also depend on its `result`. */
 #define ALLOCATOR(id, symbol, where, kind, resizes, old, new_block, new_size)                                \
-    STAND_IN(id, .name = #symbol, .lookup = (where), .is_allocators = (kind) == SITE_MALLOC);                \
+    INTERPOSER(id, .name = #symbol, .lookup = (where), .is_allocators = (kind) == SITE_MALLOC);              \
     static word own_##id(WORDS)                                                                              \
     {                                                                                                        \
-        uint64_t ticket = (resizes) ? heap_forget(old) : 0;                                                  \
-        any_function *next = heap_next(&stand_in_##id);                                                      \
+        uint64_t sample_id = (resizes) ? heap_forget(old) : 0;                                               \
+        any_function *next = heap_next(&interposer_##id);                                                    \
         if (heap_ignores_call())                                                                             \
             return next(a, b, c, d, e, f);                                                                   \
         word result = heap_pass_on(next, a, b, c, d, e, f), block = (new_block);                             \
         size_t size = (new_size);                                                                            \
-        if (UNLIKELY(ticket) && !block && size)                                                              \
-            ember_heap_recall_(ticket);                                                                      \
+        if (UNLIKELY(sample_id) && !block && size)                                                           \
+            ember_heap_recall_(sample_id);                                                                   \
         if (block == result)                                                                                 \
             return ember_heap_allocated_(block, size, RETURN_ADDRESS(), kind);                               \
         ember_heap_allocated_(block, size, RETURN_ADDRESS(), kind);                                          \
@@ -170,7 +170,7 @@ OPTIONAL(FREE, mi_free_size_aligned);
 OPTIONAL(FREE, mi_cfree);
 
 /* Destroying one of mimalloc's heaps frees all its blocks. */
-STAND_IN(mi_heap_destroy, .name = "mi_heap_destroy", .lookup = LOOKUP_NEXT);
+INTERPOSER(mi_heap_destroy, .name = "mi_heap_destroy", .lookup = LOOKUP_NEXT);
 
 typedef bool mimalloc_visitor(word heap, word area, word block, size_t size, void *context);
 extern bool mi_heap_visit_blocks(word heap, bool every_block, mimalloc_visitor *visit, void *context)
@@ -189,5 +189,5 @@ static word own_mi_heap_destroy(WORDS)
 {
     if (a && mi_heap_visit_blocks)
         mi_heap_visit_blocks(a, true, forget_visited, NULL);
-    return heap_next(&stand_in_mi_heap_destroy)(a, b, c, d, e, f);
+    return heap_next(&interposer_mi_heap_destroy)(a, b, c, d, e, f);
 }

@@ -57,10 +57,10 @@ static ALWAYS_INLINE word protect(any_function *next, word start, word size, wor
 }
 
 #define FOLLOWS(id, symbol, where, call)                                                                     \
-    STAND_IN(id, .name = #symbol, .lookup = (where));                                                        \
+    INTERPOSER(id, .name = #symbol, .lookup = (where));                                                      \
     static word own_##id(WORDS)                                                                              \
     {                                                                                                        \
-        any_function *next = heap_next(&stand_in_##id);                                                      \
+        any_function *next = heap_next(&interposer_##id);                                                    \
         return is_the_allocators() ? next(a, b, c, d, e, f) : (call);                                        \
     }
 #define STANDARD(name, call)                                                                                 \

@@ -13,7 +13,7 @@ static atomic_bool are_found;
 
 /* A C program has no operators, and each C++ plug-in that it loads may bring its own. Ours would take their
  * place with nothing to pass the call on to. The loader passes over a symbol whose value is 0. */
-static void withdraw(void *own)
+static void hide_symbol(void *own)
 {
     Dl_info info;
     Elf64_Sym *symbol = NULL;
@@ -30,21 +30,21 @@ static void withdraw(void *own)
 /* All at once, so that what one form allocates another can free. */
 void heap_find_operators(void)
 {
-    if (ACQUIRE(are_found))
+    if (LOAD_ACQUIRE(are_found))
         return;
     /* A failed look-up allocates its message. */
     uintptr_t outer_call = heap_outer_call;
     heap_outer_call = THIS_CALL();
-    EACH_STAND_IN (each) {
+    EACH_INTERPOSER (each) {
         if (each->lookup != LOOKUP_OPERATOR)
             continue;
-        POKE(each->next, dlsym(RTLD_NEXT, each->name));
-        if (!PEEK(each->next))
-            withdraw(each->own);
+        STORE_RELAXED(each->next, dlsym(RTLD_NEXT, each->name));
+        if (!LOAD_RELAXED(each->next))
+            hide_symbol(each->own);
     }
     dlerror();
     heap_outer_call = outer_call;
-    PUBLISH(are_found, true);
+    STORE_RELEASE(are_found, true);
 }
 
 /* For a plug-in that was loaded before this library's constructor ran. Only the C++ library can run the new
@@ -62,10 +62,10 @@ static NOINLINE word allocate_alone(word size, word second, word third, const ch
 }
 
 #define NEW(symbol, is_aligned)                                                                              \
-    STAND_IN(symbol, .name = #symbol, .lookup = LOOKUP_OPERATOR);                                            \
+    INTERPOSER(symbol, .name = #symbol, .lookup = LOOKUP_OPERATOR);                                          \
     static word own_##symbol(WORDS)                                                                          \
     {                                                                                                        \
-        any_function *next = heap_next(&stand_in_##symbol);                                                  \
+        any_function *next = heap_next(&interposer_##symbol);                                                \
         if (UNLIKELY(!next))                                                                                 \
             return allocate_alone(a, b, c, #symbol, is_aligned);                                             \
         if (heap_ignores_call())                                                                             \

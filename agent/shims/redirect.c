@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "base/dynamic.h"
+#include "elf/dynamic.h"
 #include "shims/heap.h"
 
 enum {
@@ -26,13 +26,13 @@ static size_t filter_index(uintptr_t address)
 }
 
 /* 0 if there is none. */
-static uintptr_t stand_in_for(const struct library *library, uintptr_t definition)
+static uintptr_t interposer_for(const struct library *library, uintptr_t definition)
 {
     if (!definition || !library->redirection->filter[filter_index(definition)])
         return 0;
-    const struct stand_in *found = NULL;
-    EACH_STAND_IN (each)
-        if ((uintptr_t)PEEK(each->next) == definition && (!found || each->lookup < found->lookup))
+    const struct interposer *found = NULL;
+    EACH_INTERPOSER (each)
+        if ((uintptr_t)LOAD_RELAXED(each->next) == definition && (!found || each->lookup < found->lookup))
             found = each;
     return found ? (uintptr_t)found->own : 0;
 }
@@ -43,7 +43,7 @@ static void redirect_symbols(struct library *library)
     uintptr_t base = library->info->dlpi_addr;
     const Elf64_Sym *symbol = library->dynamic.symbols;
     for (const Elf64_Sym *end = symbol + library->dynamic.symbol_count; symbol < end; symbol++) {
-        uintptr_t own = stand_in_for(library, base + symbol->st_value);
+        uintptr_t own = interposer_for(library, base + symbol->st_value);
         if (own && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
             library->redirection->was_refused |=
                 !dynamic_overwrite(library->info, (uintptr_t)&symbol->st_value, own - base);
@@ -56,7 +56,7 @@ static void redirect_references(struct library *library, struct relocations tabl
         uintptr_t slot = library->info->dlpi_addr + table.first[i].r_offset;
         if (!ELF64_R_SYM(table.first[i].r_info) || slot % sizeof slot)
             continue;
-        uintptr_t own = stand_in_for(library, PEEK(*(_Atomic uintptr_t *)slot));
+        uintptr_t own = interposer_for(library, LOAD_RELAXED(*(_Atomic uintptr_t *)slot));
         if (own)
             library->redirection->was_refused |= !dynamic_overwrite(library->info, slot, own);
     }
@@ -65,8 +65,8 @@ static void redirect_references(struct library *library, struct relocations tabl
 static bool has_a_definition(const struct dl_phdr_info *info)
 {
     struct dl_find_object object;
-    EACH_STAND_IN (each)
-        if (_dl_find_object((void *)PEEK(each->next), &object) == 0 &&
+    EACH_INTERPOSER (each)
+        if (_dl_find_object((void *)LOAD_RELAXED(each->next), &object) == 0 &&
             object.dlfo_link_map->l_addr == info->dlpi_addr)
             return true;
     return false;
@@ -85,11 +85,11 @@ static int redirect_library(struct dl_phdr_info *info, size_t size, void *redire
     return 0;
 }
 
-bool redirect_to_stand_ins(void)
+bool redirect_to_interposers(void)
 {
     struct redirection redirection = {0};
-    EACH_STAND_IN (each)
-        redirection.filter[filter_index((uintptr_t)PEEK(each->next))] = true;
+    EACH_INTERPOSER (each)
+        redirection.filter[filter_index((uintptr_t)LOAD_RELAXED(each->next))] = true;
     dl_iterate_phdr(redirect_library, &redirection);
     return !redirection.was_refused;
 }

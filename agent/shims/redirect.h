@@ -9,4 +9,4 @@
  * look-ups to come, and in the loaded libraries that are bound to it already. A stand-in passes its calls to
  * the very definition that it replaces, so no call changes its allocator. Once, with all of them looked up.
  * Returns false if the system refuses some of the writes. */
-bool redirect_to_stand_ins(void);
+bool redirect_to_interposers(void);

@@ -63,18 +63,19 @@ struct index_entry {
     int32_t function, description;
 };
 
-static bool search_index(struct view *view, uintptr_t index, uintptr_t address, struct index_entry *found)
+static bool search_index(struct memory_reader *reader, uintptr_t index, uintptr_t address,
+                         struct index_entry *found)
 {
     struct {
         uint32_t form, eh_frame, count;
     } header;
-    if (!index || !view_read(view, index, &header, sizeof header) || header.form != USUAL_INDEX)
+    if (!index || !reader_read(reader, index, &header, sizeof header) || header.form != USUAL_INDEX)
         return false;
     uint32_t low = 0;
     for (uint32_t high = header.count; low < high;) {
         uint32_t middle = low + (high - low) / 2;
         struct index_entry entry;
-        if (!view_read(view, index + sizeof header + middle * sizeof entry, &entry, sizeof entry))
+        if (!reader_read(reader, index + sizeof header + middle * sizeof entry, &entry, sizeof entry))
             return false;
         if (entry.function <= (intptr_t)(address - index)) {
             low = middle + 1;
@@ -86,10 +87,10 @@ static bool search_index(struct view *view, uintptr_t index, uintptr_t address, 
     return low > 0;
 }
 
-uintptr_t cfi_function_before(struct view *view, uintptr_t index, uintptr_t address)
+uintptr_t cfi_function_before(struct memory_reader *reader, uintptr_t index, uintptr_t address)
 {
     struct index_entry entry;
-    return search_index(view, index, address, &entry) ? index + (uintptr_t)entry.function : 0;
+    return search_index(reader, index, address, &entry) ? index + (uintptr_t)entry.function : 0;
 }
 
 static uintptr_t read_pointer(struct cursor *cursor, uint8_t encoding)
@@ -105,9 +106,9 @@ static uintptr_t read_pointer(struct cursor *cursor, uint8_t encoding)
 }
 
 /* What follows a record's length. */
-static struct cursor open_record(struct view *view, uintptr_t address)
+static struct cursor open_record(struct memory_reader *reader, uintptr_t address)
 {
-    struct cursor cursor = {view, address, address + LONGEST_RECORD_BYTES, false};
+    struct cursor cursor = {reader, address, address + LONGEST_RECORD_BYTES, false};
     return cursor_take(&cursor, cursor_unsigned(&cursor, 4));
 }
 
@@ -129,7 +130,7 @@ static bool read_augmentation(struct cfi *cfi, struct common *common, struct cur
 
 static bool read_common(struct cfi *cfi, uintptr_t address, struct common *common)
 {
-    struct cursor cursor = open_record(cfi->view, address);
+    struct cursor cursor = open_record(cfi->reader, address);
     uint64_t id = cursor_unsigned(&cursor, 4), version = cursor_unsigned(&cursor, 1);
     struct cursor letters = cursor;
     uint64_t first_letter = cursor_unsigned(&letters, 1);
@@ -280,9 +281,9 @@ bool cfi_find_rules(struct cfi *cfi, uintptr_t address)
     struct common common;
     cfi->function = 0;
     cfi->is_signal_frame = false;
-    if (!search_index(cfi->view, cfi->index, address, &entry))
+    if (!search_index(cfi->reader, cfi->index, address, &entry))
         return false;
-    struct cursor cursor = open_record(cfi->view, cfi->index + (uintptr_t)entry.description);
+    struct cursor cursor = open_record(cfi->reader, cfi->index + (uintptr_t)entry.description);
     uintptr_t link = cursor.at;
     if (!read_common(cfi, link - cursor_unsigned(&cursor, 4), &common))
         return false;
@@ -313,6 +314,6 @@ bool cfi_find_rules(struct cfi *cfi, uintptr_t address)
 struct cursor cfi_expression(const struct cfi *cfi, struct rule rule)
 {
     uintptr_t start = cfi->index + (uintptr_t)rule.value;
-    struct cursor cursor = {cfi->view, start, start + LONGEST_RECORD_BYTES, false};
+    struct cursor cursor = {cfi->reader, start, start + LONGEST_RECORD_BYTES, false};
     return cursor_take(&cursor, cursor_uleb(&cursor));
 }

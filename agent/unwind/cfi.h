@@ -34,7 +34,7 @@ enum {
 
 struct cfi {
     /* Set by the caller. */
-    struct view *view;
+    struct memory_reader *reader;
     uintptr_t index; /* .eh_frame_hdr */
 
     /* Where the function starts. With no rules for an address, where the last that has some ends, or 0. */
@@ -47,7 +47,7 @@ struct cfi {
 };
 
 /* The start of the last function at or before `address` in the index, or 0. */
-uintptr_t cfi_function_before(struct view *view, uintptr_t index, uintptr_t address);
+uintptr_t cfi_function_before(struct memory_reader *reader, uintptr_t index, uintptr_t address);
 
 MUST_USE bool cfi_find_rules(struct cfi *cfi, uintptr_t address);
 

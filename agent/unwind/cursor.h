@@ -2,10 +2,10 @@
  * as do all later ones, so a parser need check only once. */
 #pragma once
 
-#include "unwind/view.h"
+#include "base/memory_reader.h"
 
 struct cursor {
-    struct view *view;
+    struct memory_reader *reader;
     uintptr_t at, end;
     bool has_failed;
 };
@@ -19,7 +19,7 @@ static inline bool cursor_has_more(const struct cursor *cursor)
 static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t bytes)
 {
     bool fits = cursor_has_more(cursor) && cursor->end - cursor->at >= bytes;
-    const uint8_t *from = fits ? view_at(cursor->view, cursor->at, bytes) : NULL;
+    const uint8_t *from = fits ? reader_at(cursor->reader, cursor->at, bytes) : NULL;
     cursor->has_failed = !from;
     cursor->at += bytes;
     uint64_t value = 0;
@@ -65,7 +65,7 @@ static inline uint64_t cursor_sleb(struct cursor *cursor)
 static inline struct cursor cursor_take(struct cursor *cursor, uint64_t bytes)
 {
     cursor->has_failed |= cursor->at > cursor->end || bytes > cursor->end - cursor->at;
-    struct cursor part = {cursor->view, cursor->at, cursor->at + bytes, cursor->has_failed};
+    struct cursor part = {cursor->reader, cursor->at, cursor->at + bytes, cursor->has_failed};
     cursor->at += bytes;
     return part;
 }

@@ -33,7 +33,7 @@ enum operation {
 struct evaluation {
     struct cursor code; /* its `has_failed` stands for every failure */
     const struct registers *registers;
-    struct view *memory;
+    struct memory_reader *memory;
     uintptr_t stack[8];
     unsigned depth;
 };
@@ -124,8 +124,8 @@ static uintptr_t compute(struct evaluation *evaluation, enum operation operation
     case OP_CONSTS:
         return cursor_leb128(code, operation == OP_CONSTS);
     case OP_DEREF:
-        return view_read(evaluation->memory, pop(evaluation), &value, sizeof value) ? value
-                                                                                    : fail(evaluation);
+        return reader_read(evaluation->memory, pop(evaluation), &value, sizeof value) ? value
+                                                                                      : fail(evaluation);
     case OP_PLUS_UCONST:
         value = pop(evaluation);
         return value + cursor_uleb(code);
@@ -137,7 +137,7 @@ static uintptr_t compute(struct evaluation *evaluation, enum operation operation
     }
 }
 
-bool expression_evaluate(struct cursor code, const struct registers *registers, struct view *memory,
+bool expression_evaluate(struct cursor code, const struct registers *registers, struct memory_reader *memory,
                          uintptr_t first, uintptr_t *result)
 {
     struct evaluation evaluation = {code, registers, memory, {first}, 1};

@@ -7,5 +7,5 @@
 
 /* `first` is on the stack to begin with. False if the expression needs a register that is not
  * known, memory that is not there, or an operation that no compiler uses here, such as a branch. */
-MUST_USE bool expression_evaluate(struct cursor code, const struct registers *registers, struct view *memory,
-                                  uintptr_t first, uintptr_t *result);
+MUST_USE bool expression_evaluate(struct cursor code, const struct registers *registers,
+                                  struct memory_reader *memory, uintptr_t first, uintptr_t *result);

@@ -3,7 +3,7 @@
 
 #include <ucontext.h>
 
-#include "unwind/view.h"
+#include "base/memory_reader.h"
 
 /* Registers by their DWARF numbers. REGISTER_RETURN is the column that holds the return address. */
 #if defined(__x86_64__)
@@ -96,17 +96,18 @@ void machine_load_arguments(struct registers *registers, const uintptr_t argumen
 uintptr_t machine_context_start(void);
 
 /* If the frame is a return from a signal handler that has no unwind rules, steps over it. */
-bool machine_leave_signal(struct registers *registers, struct view *code, struct view *stack);
+bool machine_leave_signal(struct registers *registers, struct memory_reader *code,
+                          struct memory_reader *stack);
 
 /* Whether a call instruction ends at `address`. `*target` is where it leads, through any linker's
  * stub, or 0 if that cannot be told. */
-bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *target);
+bool machine_follows_call(struct memory_reader *code, uintptr_t address, uintptr_t *target);
 
 /* Where the call that ends at `address` leads, even through the global offset table, or 0. */
-uintptr_t machine_callee(struct view *code, uintptr_t address);
+uintptr_t machine_callee(struct memory_reader *code, uintptr_t address);
 
 /* Where a call or a long jump would lead, if what ends at `address` is one that names its target; or 0. */
-uintptr_t machine_branch_target(struct view *code, uintptr_t address);
+uintptr_t machine_branch_target(struct memory_reader *code, uintptr_t address);
 
 /* Whether the call that ends at `address`, which is in loaded code, went through a pointer to reach `callee`.
  */
@@ -114,4 +115,4 @@ bool machine_calls_indirectly(uintptr_t address, uintptr_t callee);
 
 /* What the prologue at `function` takes for locals below its frame record and saved registers, as
  * far as a glance can tell, or 0. `pc` is past the prologue. */
-size_t machine_locals_bytes(struct view *code, uintptr_t function, uintptr_t pc);
+size_t machine_locals_bytes(struct memory_reader *code, uintptr_t function, uintptr_t pc);

@@ -35,11 +35,12 @@ uintptr_t machine_context_start(void)
     return context.uc_mcontext.regs[REGISTER_RETURN];
 }
 
-bool machine_leave_signal(struct registers *registers, struct view *code, struct view *stack)
+bool machine_leave_signal(struct registers *registers, struct memory_reader *code,
+                          struct memory_reader *stack)
 {
     const uint64_t sigreturn = 0xd4000001d2801168; /* mov x8, #139; svc #0 */
     uint64_t instructions;
-    if (!view_read(code, registers->pc, &instructions, sizeof instructions) || instructions != sigreturn)
+    if (!reader_read(code, registers->pc, &instructions, sizeof instructions) || instructions != sigreturn)
         return false;
 
     /* x0 to x30, sp and pc, in a row. */
@@ -47,7 +48,7 @@ bool machine_leave_signal(struct registers *registers, struct view *code, struct
         registers->values[REGISTER_SP] + sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs);
     for (unsigned number = 0; number <= REGISTERS; number++) {
         uintptr_t *value = number < REGISTERS ? &registers->values[number] : &registers->pc;
-        if (!view_read(stack, saved + number * sizeof *value, value, sizeof *value))
+        if (!reader_read(stack, saved + number * sizeof *value, value, sizeof *value))
             return false;
     }
     registers->known = UINT32_MAX;
@@ -55,10 +56,10 @@ bool machine_leave_signal(struct registers *registers, struct view *code, struct
     return true;
 }
 
-static uintptr_t past_stub(struct view *code, uintptr_t address)
+static uintptr_t past_stub(struct memory_reader *code, uintptr_t address)
 {
     uint32_t words[3];
-    if (!view_read(code, address, words, sizeof words))
+    if (!reader_read(code, address, words, sizeof words))
         return address;
     unsigned skipped = words[0] == 0xd503245f; /* bti c */
     uint32_t adrp = words[skipped], ldr = words[skipped + 1];
@@ -67,7 +68,7 @@ static uintptr_t past_stub(struct view *code, uintptr_t address)
     intptr_t pages = (intptr_t)((int32_t)(adrp << 8) >> 13) * 4 + (adrp >> 29 & 3);
     uintptr_t slot = ((address + 4 * skipped) & ~0xfffUL) + (uintptr_t)pages * 4096 + (ldr >> 10 & 0xfff) * 8,
               target;
-    return view_read(code, slot, &target, sizeof target) ? target : address;
+    return reader_read(code, slot, &target, sizeof target) ? target : address;
 }
 
 static bool is_indirect_call(uint32_t instruction)
@@ -86,33 +87,33 @@ static uintptr_t branch_target(uintptr_t at, uint32_t instruction)
     return at + (uintptr_t)((int32_t)(instruction << 6) >> 4);
 }
 
-bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *target)
+bool machine_follows_call(struct memory_reader *code, uintptr_t address, uintptr_t *target)
 {
     uint32_t instruction;
     uintptr_t at = address - sizeof instruction;
-    if (at % sizeof instruction || !view_read(code, at, &instruction, sizeof instruction))
+    if (at % sizeof instruction || !reader_read(code, at, &instruction, sizeof instruction))
         return false;
     bool is_direct = instruction >> 26 == 0x25; /* bl */
     *target = is_direct ? past_stub(code, branch_target(at, instruction)) : 0;
     return is_direct || is_indirect_call(instruction);
 }
 
-uintptr_t machine_callee(struct view *code, uintptr_t address)
+uintptr_t machine_callee(struct memory_reader *code, uintptr_t address)
 {
     uintptr_t target;
     return machine_follows_call(code, address, &target) ? target : 0;
 }
 
-uintptr_t machine_branch_target(struct view *code, uintptr_t address)
+uintptr_t machine_branch_target(struct memory_reader *code, uintptr_t address)
 {
     uint32_t instruction;
     uintptr_t at = address - sizeof instruction;
-    bool is_read = at % sizeof instruction == 0 && view_read(code, at, &instruction, sizeof instruction);
+    bool is_read = at % sizeof instruction == 0 && reader_read(code, at, &instruction, sizeof instruction);
     return is_read && (instruction >> 26 & 0x1f) == 5 ? branch_target(at, instruction) : 0; /* b or bl */
 }
 
 /* Compilers put the frame record at either end of the frame. */
-size_t machine_locals_bytes(struct view *code, uintptr_t function, uintptr_t pc)
+size_t machine_locals_bytes(struct memory_reader *code, uintptr_t function, uintptr_t pc)
 {
     (void)code, (void)function, (void)pc;
     return 0;

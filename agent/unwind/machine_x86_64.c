@@ -42,7 +42,8 @@ uintptr_t machine_context_start(void)
 }
 
 /* glibc's return from a signal handler has rules. */
-bool machine_leave_signal(struct registers *registers, struct view *code, struct view *stack)
+bool machine_leave_signal(struct registers *registers, struct memory_reader *code,
+                          struct memory_reader *stack)
 {
     (void)registers, (void)code, (void)stack;
     return false;
@@ -66,16 +67,16 @@ static int32_t immediate(const uint8_t *bytes)
     return value;
 }
 
-static uintptr_t past_stub(struct view *code, uintptr_t address)
+static uintptr_t past_stub(struct memory_reader *code, uintptr_t address)
 {
-    const uint8_t *start = view_at(code, address, 11), *jump = start;
+    const uint8_t *start = reader_at(code, address, 11), *jump = start;
     if (!start)
         return address;
     jump += immediate(jump) == (int32_t)0xfa1e0ff3 ? 4 : 0; /* endbr64 */
     jump += *jump == 0xf2;                                  /* bnd */
     uintptr_t slot = address + (uintptr_t)(jump + 6 - start) + (uintptr_t)immediate(jump + 2), target;
-    return jump[0] == 0xff && jump[1] == 0x25 && view_read(code, slot, &target, sizeof target) ? target
-                                                                                               : address;
+    return jump[0] == 0xff && jump[1] == 0x25 && reader_read(code, slot, &target, sizeof target) ? target
+                                                                                                 : address;
 }
 
 static bool follows_indirect_call(const uint8_t *end)
@@ -94,9 +95,9 @@ bool machine_calls_indirectly(uintptr_t address, uintptr_t callee)
            follows_indirect_call(end);
 }
 
-bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *target)
+bool machine_follows_call(struct memory_reader *code, uintptr_t address, uintptr_t *target)
 {
-    const uint8_t *bytes = view_at(code, address - LONGEST_CALL_BYTES, LONGEST_CALL_BYTES + 1);
+    const uint8_t *bytes = reader_at(code, address - LONGEST_CALL_BYTES, LONGEST_CALL_BYTES + 1);
     if (!bytes)
         return false;
     const uint8_t *end = bytes + LONGEST_CALL_BYTES;
@@ -109,25 +110,26 @@ bool machine_follows_call(struct view *code, uintptr_t address, uintptr_t *targe
     return true;
 }
 
-uintptr_t machine_callee(struct view *code, uintptr_t address)
+uintptr_t machine_callee(struct memory_reader *code, uintptr_t address)
 {
     uintptr_t target;
-    const uint8_t *call = view_at(code, address - 6, 6);
+    const uint8_t *call = reader_at(code, address - 6, 6);
     if (call && call[0] == 0xff && call[1] == 0x15) /* call *slot(%rip), as with -fno-plt */
-        return view_read(code, address + (uintptr_t)immediate(call + 2), &target, sizeof target) ? target : 0;
+        return reader_read(code, address + (uintptr_t)immediate(call + 2), &target, sizeof target) ? target
+                                                                                                   : 0;
     return call && call[1] == 0xe8 ? past_stub(code, address + (uintptr_t)immediate(call + 2)) : 0;
 }
 
-uintptr_t machine_branch_target(struct view *code, uintptr_t address)
+uintptr_t machine_branch_target(struct memory_reader *code, uintptr_t address)
 {
-    const uint8_t *branch = view_at(code, address - 5, 5);
+    const uint8_t *branch = reader_at(code, address - 5, 5);
     return branch && (*branch == 0xe8 || *branch == 0xe9) ? address + (uintptr_t)immediate(branch + 1) : 0;
 }
 
-size_t machine_locals_bytes(struct view *code, uintptr_t function, uintptr_t pc)
+size_t machine_locals_bytes(struct memory_reader *code, uintptr_t function, uintptr_t pc)
 {
     for (uintptr_t at = function; at < MIN(pc, function + PROLOGUE_BYTES); at++) {
-        const uint8_t *bytes = view_at(code, at, 7);
+        const uint8_t *bytes = reader_at(code, at, 7);
         if (!bytes || bytes[0] != 0x48)
             continue;
         if (bytes[1] == 0x83 && bytes[2] == 0xec) /* sub $byte, %rsp */

@@ -24,8 +24,9 @@ void walk_init(void)
 static void walker_init(struct walker *walker)
 {
     walker->mapping = (struct mapping){IMAGE_NONE, 0, 0};
-    walker->code = (struct view){.window = walker->code_window, .window_bytes = sizeof walker->code_window};
-    walker->cfi.view = &walker->code;
+    walker->code =
+        (struct memory_reader){.window = walker->code_window, .window_bytes = sizeof walker->code_window};
+    walker->cfi.reader = &walker->code;
 }
 
 /* Points the walker at the image that holds `address`. */
@@ -39,9 +40,9 @@ static bool enter_image(struct walker *walker, uintptr_t address)
         return false;
     uintptr_t start = walker->mapping.start;
     if (image_is_permanent(walker->mapping.image))
-        view_reset(&walker->code, start + image->unwind_start, start + image->unwind_end);
+        reader_reset(&walker->code, start + image->unwind_start, start + image->unwind_end);
     else
-        view_reset(&walker->code, 0, 0);
+        reader_reset(&walker->code, 0, 0);
     walker->cfi.index = image->unwind_index ? start + image->unwind_index : 0;
     return true;
 }
@@ -52,29 +53,31 @@ static bool find_rules(struct walker *walker, uintptr_t address)
 }
 
 /* Fills in a step's place and row. */
-static void look_up(struct walker *walker, struct step *step)
+static void look_up(struct walker *walker, struct machine_frame *frame)
 {
-    step->row = (struct row){.kind = ROW_MISSING};
-    step->place = (struct place){IMAGE_NONE, 0, 0};
-    if (!enter_image(walker, step->address))
+    frame->row = (struct row){.kind = ROW_MISSING};
+    frame->location = (struct location){IMAGE_NONE, 0, 0};
+    if (!enter_image(walker, frame->address))
         return;
     uintptr_t start = walker->mapping.start, function;
-    step->place = (struct place){.image = walker->mapping.image, .pc = (uint32_t)(step->address - start)};
-    if (rows_find(&step->place, &step->row))
+    frame->location =
+        (struct location){.image = walker->mapping.image, .pc = (uint32_t)(frame->address - start)};
+    if (row_cache_find(&frame->location, &frame->row))
         return;
 
-    bool has_rules = cfi_find_rules(&walker->cfi, step->address);
-    step->row = has_rules ? row_from_rules(&walker->cfi) : (struct row){.kind = ROW_MISSING};
+    bool has_rules = cfi_find_rules(&walker->cfi, frame->address);
+    frame->row = has_rules ? row_from_rules(&walker->cfi) : (struct row){.kind = ROW_MISSING};
     function = walker->cfi.function;
-    step->place.function = function ? (uint32_t)(function - start) : image_get(step->place.image)->code_start;
+    frame->location.function =
+        function ? (uint32_t)(function - start) : image_get(frame->location.image)->code_start;
     /* A library that was unloaded under us seems to have no rules, and may come back. */
-    if (has_rules || image_is_permanent(step->place.image))
-        rows_add(step->place, step->row);
+    if (has_rules || image_is_permanent(frame->location.image))
+        row_cache_add(frame->location, frame->row);
 }
 
 static ALWAYS_INLINE bool read_word(struct walker *walker, uintptr_t address, uintptr_t *word)
 {
-    return view_read(&walker->stack, address, word, WORD);
+    return reader_read(&walker->stack, address, word, WORD);
 }
 
 /* Moves to the caller, of whose registers little is known. */
@@ -166,21 +169,21 @@ static bool is_return_address(struct walker *walker, uintptr_t word, uintptr_t *
 }
 
 /* Code with no rules: generated at run time, or written by hand. */
-static NOINLINE bool step_by_guess(struct walker *walker, const struct step *step)
+static NOINLINE bool step_by_guess(struct walker *walker, const struct machine_frame *frame)
 {
     struct registers *now = &walker->now;
     if (machine_leave_signal(now, &walker->code, &walker->stack))
         return true;
 
     /* The innermost frame may have put nothing on the stack. */
-    uintptr_t sp = step->sp, fp = now->values[REGISTER_FP], pc = now->values[REGISTER_RETURN], target;
+    uintptr_t sp = frame->sp, fp = now->values[REGISTER_FP], pc = now->values[REGISTER_RETURN], target;
     bool has_pc =
         MACHINE_RECORD_TOPS_FRAME ? read_word(walker, sp, &pc) : registers_has(now, REGISTER_RETURN);
     bool has_record = registers_has(now, REGISTER_FP) && fp - sp < LARGEST_FRAME_BYTES && fp % WORD == 0;
     bool has_own_record = !MACHINE_RECORD_TOPS_FRAME && has_record && fp == sp;
-    if (now->pc_is_exact && has_pc && !has_own_record && !walker->doubts_frameless &&
+    if (now->pc_is_exact && has_pc && !has_own_record && !walker->avoids_frameless &&
         is_return_address(walker, pc, &target) &&
-        (!target || step->address - target <= step->place.pc - step->place.function)) {
+        (!target || frame->address - target <= frame->location.pc - frame->location.function)) {
         walker->has_guessed_frameless = true;
         return_to(walker, pc, sp + (MACHINE_RECORD_TOPS_FRAME ? WORD : 0));
         return true;
@@ -196,14 +199,14 @@ static NOINLINE bool step_by_guess(struct walker *walker, const struct step *ste
     return true;
 }
 
-static ALWAYS_INLINE bool step_out(struct walker *walker, const struct step *step)
+static ALWAYS_INLINE bool step_out(struct walker *walker, const struct machine_frame *frame)
 {
-    if (step->row.kind == ROW_MISSING)
-        return step_by_guess(walker, step);
-    if (step->row.kind == ROW_COMPLEX || walker->follows_every_register)
-        return step_by_rules(walker, step->address);
-    return (step->row.kind == ROW_FROM_SP || registers_has(&walker->now, REGISTER_FP)) &&
-           step_by_row(walker, step->row);
+    if (frame->row.kind == ROW_MISSING)
+        return step_by_guess(walker, frame);
+    if (frame->row.kind == ROW_COMPLEX || walker->follows_every_register)
+        return step_by_rules(walker, frame->address);
+    return (frame->row.kind == ROW_FROM_SP || registers_has(&walker->now, REGISTER_FP)) &&
+           step_by_row(walker, frame->row);
 }
 
 static ALWAYS_INLINE bool is_to_stop(const struct walker *walker)
@@ -212,29 +215,29 @@ static ALWAYS_INLINE bool is_to_stop(const struct walker *walker)
 }
 
 /* Adds the frames from walker->now on. If it is lost, that is left at the last of them. */
-static enum walk_end follow(struct walker *walker, const struct trail *last, struct trail *trail)
+static enum walk_end follow(struct walker *walker, const struct trace *last, struct trace *trace)
 {
-    const struct step *old = last->steps, *old_end = old ? old + last->depth : NULL;
+    const struct machine_frame *old = last->frames, *old_end = old ? old + last->depth : NULL;
     const struct registers *now = &walker->now;
-    while (trail->depth < trail->capacity) {
-        struct step *step = &trail->steps[trail->depth++];
+    while (trace->depth < trace->capacity) {
+        struct machine_frame *frame = &trace->frames[trace->depth++];
         uintptr_t address = now->pc - !now->pc_is_exact, sp = now->values[REGISTER_SP];
         while (old != old_end && old->sp < sp)
             old++;
-        if (old != old_end && old->address == address && image_is_permanent(old->place.image)) {
-            *step = *old;
+        if (old != old_end && old->address == address && image_is_permanent(old->location.image)) {
+            *frame = *old;
         } else {
-            step->address = address;
-            look_up(walker, step);
+            frame->address = address;
+            look_up(walker, frame);
         }
-        step->sp = sp;
+        frame->sp = sp;
 
         /* The loader's entry has no rules, and runs constructors from the very top of the stack. */
-        if (step->row.kind == ROW_OUTERMOST ||
-            (step->row.kind == ROW_MISSING &&
+        if (frame->row.kind == ROW_OUTERMOST ||
+            (frame->row.kind == ROW_MISSING &&
              machine_main_stack_end() - sp + RECORD_BYTES <= 2 * RECORD_BYTES))
             return WALK_WHOLE;
-        if (!step_out(walker, step) || !now->pc)
+        if (!step_out(walker, frame) || !now->pc)
             return WALK_LOST;
         if (is_to_stop(walker))
             return WALK_STOPPED;
@@ -258,10 +261,10 @@ static size_t saved_bytes(const struct rules *rules)
  * looked for: first where the prologue puts it, and then anywhere, as after alloca. Old calls leave
  * frame records all over a stack, so the further a place is from the expected one, the better its
  * return address must fit. The walk from it must also reach the end. */
-static enum walk_end search_for_fp(struct walker *walker, struct trail *trail)
+static enum walk_end search_for_fp(struct walker *walker, struct trace *trace)
 {
-    const unsigned depth = trail->depth;
-    const struct step lost = trail->steps[depth - 1];
+    const unsigned depth = trace->depth;
+    const struct machine_frame lost = trace->frames[depth - 1];
     if (!find_rules(walker, lost.address))
         return WALK_LOST;
     const uintptr_t function = walker->cfi.function, lowest = lost.sp + saved_bytes(&walker->cfi.rules);
@@ -281,75 +284,75 @@ static enum walk_end search_for_fp(struct walker *walker, struct trail *trail)
         registers_set(&walker->now, REGISTER_FP, fp);
         return_to(walker, lost.address, lost.sp);
         walker->now.pc_is_exact = true;
-        trail->depth = depth - 1;
-        enum walk_end end = follow(walker, &(struct trail){0}, trail);
+        trace->depth = depth - 1;
+        enum walk_end end = follow(walker, &(struct trace){0}, trace);
         if (end != WALK_LOST)
             return end;
         tries++;
     }
-    trail->depth = depth;
+    trace->depth = depth;
     return WALK_LOST;
 }
 
 /* Nor does it show the link register, in which a leaf function on aarch64 keeps its return address.
  * gcc puts the caller's frame record at its stack pointer, and the call that made it names the caller. */
-static enum walk_end pass_lost_link(struct walker *walker, struct trail *trail)
+static enum walk_end pass_lost_link(struct walker *walker, struct trace *trace)
 {
-    const unsigned depth = trail->depth;
-    const struct step *leaf = &trail->steps[depth - 1];
+    const unsigned depth = trace->depth;
+    const struct machine_frame *leaf = &trace->frames[depth - 1];
     uintptr_t fp = leaf->sp + leaf->row.cfa_offset, callers_fp, pc, target;
-    if (depth == trail->capacity || !read_word(walker, fp, &callers_fp) || callers_fp <= fp ||
+    if (depth == trace->capacity || !read_word(walker, fp, &callers_fp) || callers_fp <= fp ||
         !read_word(walker, fp + WORD, &pc) || !is_return_address(walker, pc, &target))
         return WALK_LOST;
 
-    struct step *caller = &trail->steps[trail->depth++];
-    *caller = (struct step){.address = target, .sp = fp};
+    struct machine_frame *caller = &trace->frames[trace->depth++];
+    *caller = (struct machine_frame){.address = target, .sp = fp};
     look_up(walker, caller);
-    caller->place.pc = 0;
+    caller->location.pc = 0;
     registers_set(&walker->now, REGISTER_FP, callers_fp);
     return_to(walker, pc, fp + RECORD_BYTES);
     walker->sp_is_guessed = true;
-    enum walk_end end = is_to_stop(walker) ? WALK_STOPPED : follow(walker, &(struct trail){0}, trail);
+    enum walk_end end = is_to_stop(walker) ? WALK_STOPPED : follow(walker, &(struct trace){0}, trace);
     if (end == WALK_LOST)
-        trail->depth = depth;
+        trace->depth = depth;
     return end;
 }
 
-static enum walk_end walk_from_start(struct walker *walker, const struct trail *last, struct trail *trail)
+static enum walk_end walk_from_start(struct walker *walker, const struct trace *last, struct trace *trace)
 {
     walker->now = walker->start;
     walker->may_have_lost_register = walker->sp_is_guessed = false;
-    trail->depth = 0;
-    return follow(walker, last, trail);
+    trace->depth = 0;
+    return follow(walker, last, trace);
 }
 
-enum walk_end walk(struct walker *walker, const struct trail *last, struct trail *trail)
+enum walk_end walk(struct walker *walker, const struct trace *last, struct trace *trace)
 {
     walker_init(walker);
-    walker->follows_every_register = walker->has_guessed_frameless = walker->doubts_frameless = false;
-    enum walk_end end = walk_from_start(walker, last, trail);
+    walker->follows_every_register = walker->has_guessed_frameless = walker->avoids_frameless = false;
+    enum walk_end end = walk_from_start(walker, last, trace);
     /* What looked like a return address may have been left by an old call. */
-    if ((walker->doubts_frameless = end == WALK_LOST && walker->has_guessed_frameless))
-        end = walk_from_start(walker, last, trail);
+    if ((walker->avoids_frameless = end == WALK_LOST && walker->has_guessed_frameless))
+        end = walk_from_start(walker, last, trace);
     if (end != WALK_LOST)
         return end;
 
-    enum row_kind kind = trail->steps[trail->depth - 1].row.kind;
-    if (!MACHINE_RECORD_TOPS_FRAME && trail->depth == 1 && kind == ROW_FROM_SP &&
+    enum row_kind kind = trace->frames[trace->depth - 1].row.kind;
+    if (!MACHINE_RECORD_TOPS_FRAME && trace->depth == 1 && kind == ROW_FROM_SP &&
         !registers_has(&walker->now, REGISTER_RETURN))
-        return pass_lost_link(walker, trail);
+        return pass_lost_link(walker, trace);
     if (kind == ROW_FROM_FP && !registers_has(&walker->now, REGISTER_FP))
-        return search_for_fp(walker, trail);
+        return search_for_fp(walker, trace);
     /* A few callers, such as the loader's lazy binding, find their frame by some other register. */
     walker->follows_every_register = kind == ROW_COMPLEX && walker->may_have_lost_register;
-    return walker->follows_every_register ? walk_from_start(walker, last, trail) : WALK_LOST;
+    return walker->follows_every_register ? walk_from_start(walker, last, trace) : WALK_LOST;
 }
 
 size_t walk_frame_bytes(uintptr_t return_address)
 {
     struct walker walker;
-    struct step step = {.address = return_address - 1};
+    struct machine_frame frame = {.address = return_address - 1};
     walker_init(&walker);
-    look_up(&walker, &step);
-    return step.row.kind == ROW_FROM_SP ? step.row.cfa_offset : 0;
+    look_up(&walker, &frame);
+    return frame.row.kind == ROW_FROM_SP ? frame.row.cfa_offset : 0;
 }

@@ -2,28 +2,28 @@
  * fault by what it finds. Signal-safe; may change errno. */
 #pragma once
 
-#include "unwind/images.h"
-#include "unwind/rows.h"
+#include "elf/images.h"
+#include "unwind/row_cache.h"
 
 /* One machine frame. */
-struct step {
+struct machine_frame {
     uintptr_t address; /* the instruction that is running: for a caller, a byte inside its call */
     uintptr_t sp;
     struct row row;
-    struct place place;
+    struct location location;
 };
 
 /* A stack's frames, innermost first. */
-struct trail {
-    struct step *steps;
+struct trace {
+    struct machine_frame *frames;
     unsigned depth, capacity;
 };
 
-static inline void trail_drop_inner(struct trail *trail, unsigned count)
+static inline void trace_drop_inner(struct trace *trace, unsigned count)
 {
-    trail->depth -= count;
-    for (unsigned step = 0; count && step < trail->depth; step++)
-        trail->steps[step] = trail->steps[count + step];
+    trace->depth -= count;
+    for (unsigned frame = 0; count && frame < trace->depth; frame++)
+        trace->frames[frame] = trace->frames[count + frame];
 }
 
 enum walk_end {
@@ -36,17 +36,17 @@ enum walk_end {
 struct walker {
     /* Set by the caller. Only pc and the stack pointer need be known; the rest may be searched for. */
     struct registers start;
-    struct view stack;
+    struct memory_reader stack;
     /* Unless it is 0, stop at the frame that returns to this address and reaches above stop_sp. */
     uintptr_t stop_return, stop_sp;
 
     /* The walker's own, here to be off the signal stack. */
     struct registers now, next;
     struct mapping mapping;
-    struct view code;
+    struct memory_reader code;
     struct cfi cfi;
     bool follows_every_register, may_have_lost_register, sp_is_guessed;
-    bool has_guessed_frameless, doubts_frameless;
+    bool has_guessed_frameless, avoids_frameless;
     uint8_t code_window[256];
 };
 
@@ -55,7 +55,7 @@ void walk_init(void);
 
 /* `last` is an earlier trail of the same thread, or an empty one. Where the two meet, its rows are
  * used again. Every return address is still read, since callers can differ under the same frame. */
-enum walk_end walk(struct walker *walker, const struct trail *last, struct trail *trail);
+enum walk_end walk(struct walker *walker, const struct trace *last, struct trace *trace);
 
 /* The size of the frame of the running code that `return_address` is in, or 0 if it has no fixed one. */
 size_t walk_frame_bytes(uintptr_t return_address);

@@ -16,8 +16,8 @@ enum {
 
 static struct walker walker;
 static struct known_stack known;
-static struct step steps[3][DEPTH];
-static struct trail last;
+static struct machine_frame frames[3][DEPTH];
+static struct trace last;
 static uint8_t window[512];
 static uintptr_t expected[DEPTH];
 static unsigned expected_depth;
@@ -34,52 +34,52 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *int
     return _URC_NO_REASON;
 }
 
-static bool is_as_expected(const struct trail *trail, unsigned skipped)
+static bool is_as_expected(const struct trace *trace, unsigned skipped)
 {
-    bool is_same = trail->depth + skipped == expected_depth;
-    for (unsigned i = 0; is_same && i < trail->depth; i++)
-        is_same = !trail->steps[i].place.pc || trail->steps[i].address == expected[skipped + i];
+    bool is_same = trace->depth + skipped == expected_depth;
+    for (unsigned i = 0; is_same && i < trace->depth; i++)
+        is_same = !trace->frames[i].location.pc || trace->frames[i].address == expected[skipped + i];
     return is_same;
 }
 
 /* As for a sleeping thread: with only a pc and a stack pointer, from a frame that needs more. */
-static void walk_blind(const struct trail *whole)
+static void walk_blind(const struct trace *whole)
 {
-    bool needs_link = whole->steps[0].row.kind == ROW_FROM_SP && !whole->steps[0].row.return_offset;
+    bool needs_link = whole->frames[0].row.kind == ROW_FROM_SP && !whole->frames[0].row.return_offset;
     unsigned from = needs_link && compared % 4 == 0 ? 0 : 1 + (unsigned)compared % (whole->depth - 1);
-    if ((from && whole->steps[from].row.kind != ROW_FROM_FP) || is_in_handler)
+    if ((from && whole->frames[from].row.kind != ROW_FROM_FP) || is_in_handler)
         return;
-    walker.start = (struct registers){.pc = whole->steps[from].address, .pc_is_exact = true};
-    registers_set(&walker.start, REGISTER_SP, whole->steps[from].sp);
-    struct trail trail = {.steps = steps[2], .capacity = DEPTH};
+    walker.start = (struct registers){.pc = whole->frames[from].address, .pc_is_exact = true};
+    registers_set(&walker.start, REGISTER_SP, whole->frames[from].sp);
+    struct trace trace = {.frames = frames[2], .capacity = DEPTH};
     needed_recovery++;
-    if (walk(&walker, &(struct trail){0}, &trail) == WALK_WHOLE)
-        ++*(is_as_expected(&trail, from) ? &recovered : &misled);
+    if (walk(&walker, &(struct trace){0}, &trace) == WALK_WHOLE)
+        ++*(is_as_expected(&trace, from) ? &recovered : &misled);
 }
 
 static void compare(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
     machine_load_context(&walker.start, context);
-    walker.stack = (struct view){.window = window, .window_bytes = sizeof window};
-    view_own_stack(&walker.stack, &known, walker.start.values[REGISTER_SP]);
-    struct trail trail = {.steps = steps[last.steps == steps[0]], .capacity = DEPTH};
-    enum walk_end end = walk(&walker, &last, &trail);
-    last = trail;
+    walker.stack = (struct memory_reader){.window = window, .window_bytes = sizeof window};
+    reader_own_stack(&walker.stack, &known, walker.start.values[REGISTER_SP]);
+    struct trace trace = {.frames = frames[last.frames == frames[0]], .capacity = DEPTH};
+    enum walk_end end = walk(&walker, &last, &trace);
+    last = trace;
     /* libgcc gives up on code with no rules, such as aarch64's linker stubs. */
-    if (trail.steps[0].row.kind == ROW_MISSING)
+    if (trace.frames[0].row.kind == ROW_MISSING)
         return;
 
     expected_depth = 0;
     _Unwind_Backtrace(note_frame, (void *)walker.start.pc);
-    if (end != WALK_WHOLE || !is_as_expected(&trail, 0)) {
-        for (unsigned i = 0; i < MAX(trail.depth, expected_depth); i++)
-            fprintf(stderr, "%#lx %#lx\n", i < trail.depth ? trail.steps[i].address : 0, expected[i]);
+    if (end != WALK_WHOLE || !is_as_expected(&trace, 0)) {
+        for (unsigned i = 0; i < MAX(trace.depth, expected_depth); i++)
+            fprintf(stderr, "%#lx %#lx\n", i < trace.depth ? trace.frames[i].address : 0, expected[i]);
         CHECK(!"the walker agrees with libgcc");
     }
     compared++;
     through_signals += is_in_handler;
-    walk_blind(&trail);
+    walk_blind(&trace);
 }
 
 static int compare_texts(const void *left, const void *right)

@@ -7,6 +7,7 @@ import pytest
 from harness import programs
 from harness.paths import ROOT
 
+AGENT = ROOT / "agent"
 NATIVE = [
     "gcc -O2",
     pytest.param("gcc -O0 -no-pie", marks=pytest.mark.slow),
@@ -22,10 +23,11 @@ EMULATED = [
 @pytest.mark.skipif(bool(programs.sanitizers()), reason="it is built from source, and so would be the same")
 @pytest.mark.parametrize("compiler", EMULATED if programs.IS_EMULATED else NATIVE)
 def test_every_stack_is_the_one_that_libgcc_finds(tmp_path, compiler):
-    sources = [programs.PROGRAMS / "walk_oracle.c", *(ROOT / "agent" / "unwind").glob("*.c")]
+    walker = [*(AGENT / "unwind").glob("*.c"), AGENT / "elf" / "images.c", AGENT / "base" / "memory_reader.c"]
+    sources = [programs.PROGRAMS / "walk_oracle.c", *walker]
     program = tmp_path / "walk_oracle"
     subprocess.run(
-        [*compiler.split(), "-D_GNU_SOURCE", f"-I{ROOT / 'agent'}", *sources, "-lm", "-o", program],
+        [*compiler.split(), "-D_GNU_SOURCE", f"-I{AGENT}", *sources, "-lm", "-o", program],
         check=True,
     )
     stacks, period_us = (1000, 2000) if programs.IS_EMULATED else (4000, 200)

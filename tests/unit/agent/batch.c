@@ -1,9 +1,9 @@
-#include "report/batch.h"
+#include "collect/batch.h"
 
 #include <stdio.h>
 
+#include "collect/harvest.h"
 #include "record/trie.h"
-#include "report/harvest.h"
 #include "unit.h"
 
 enum {
@@ -12,7 +12,7 @@ enum {
 
 static struct node *call(struct trie *trie, struct node *parent, uintptr_t id)
 {
-    return trie_child(trie, parent, &(struct site){.pc = id, .id = id, .kind = SITE_FUNCTION}, NEED_PATH);
+    return trie_child(trie, parent, &(struct site){.pc = id, .id = id, .kind = SITE_FUNCTION}, PRIORITY_PATH);
 }
 
 static struct batch_cell *cell_of(struct batch *batch, uint32_t series, struct node *node)
@@ -22,7 +22,7 @@ static struct batch_cell *cell_of(struct batch *batch, uint32_t series, struct n
 
 static struct trie *create_trie(void)
 {
-    budget_set(64 * MIB);
+    memory_budget_set(64 * MIB);
     return trie_create();
 }
 
@@ -74,8 +74,8 @@ START_TEST(time_is_shared_out_by_samples_to_the_nanosecond)
     cell_of(batch, sampled, two)->samples = 2;
     batch_add_time(batch, sampled, METRIC_CPU, 1000);
     batch_add_time(batch, unsampled, METRIC_CPU, 7);
-    batch_settle(batch);
-    batch_settle(batch);
+    batch_attribute_time(batch);
+    batch_attribute_time(batch);
 
     ck_assert_uint_eq(cell_of(batch, sampled, one)->metrics[METRIC_CPU], 333);
     ck_assert_uint_eq(cell_of(batch, sampled, two)->metrics[METRIC_CPU], 667);

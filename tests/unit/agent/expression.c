@@ -33,10 +33,11 @@ static uintptr_t evaluate(const void *code, size_t size)
     registers_set(&registers, 1, (uintptr_t)memory);
     registers_set(&registers, 2, 3);
     uint8_t window[8];
-    struct view view = {.window = window, .window_bytes = sizeof window}, code_view = {.end = UINTPTR_MAX};
+    struct memory_reader reader = {.window = window, .window_bytes = sizeof window},
+                         code_view = {.end = UINTPTR_MAX};
     struct cursor cursor = {&code_view, (uintptr_t)code, (uintptr_t)code + size, false};
     uintptr_t result;
-    return expression_evaluate(cursor, &registers, &view, 100, &result) ? result : FAILS;
+    return expression_evaluate(cursor, &registers, &reader, 100, &result) ? result : FAILS;
 }
 
 START_TEST(gives_the_value_or_fails)

@@ -66,7 +66,7 @@ static void add_weight(void *weights, uint32_t bucket, uint64_t weight)
 
 START_TEST(draining_takes_each_weight_once)
 {
-    budget_set(MIB);
+    memory_budget_set(MIB);
     struct arena *arena = arena_create();
     struct latency latency = {.timed = 0};
     uint64_t weights[BUCKETS] = {0};

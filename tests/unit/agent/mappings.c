@@ -1,8 +1,8 @@
-#include "heap/mappings.h"
+#include "sources/heap/mappings.h"
 
-#include "heap/live.h"
-#include "heap/pieces.h"
-#include "record/roster.h"
+#include "sources/heap/live_blocks.h"
+#include "sources/heap/range_tree.h"
+#include "threads/registry.h"
 #include "unit.h"
 
 enum {
@@ -22,7 +22,7 @@ static void set_up(void)
 
 START_TEST(random_changes_match_an_array_of_pages)
 {
-    static uint64_t tickets[CHANGES], sizes[CHANGES];
+    static uint64_t sample_ids[CHANGES], sizes[CHANGES];
     enum heap_mapping kinds[PAGES] = {0};
     unsigned owners[PAGES] = {0};
     uint64_t random = 1;
@@ -34,7 +34,7 @@ START_TEST(random_changes_match_an_array_of_pages)
         if (kind == MAPPING_OTHER && change % 2)
             mappings_remove(pages(first, end), mappings_stamp());
         else
-            tickets[change] = mappings_add(pages(first, end), kind, kind == MAPPING_USABLE && change % 3);
+            sample_ids[change] = mappings_add(pages(first, end), kind, kind == MAPPING_USABLE && change % 3);
 
         uint64_t left[CHANGES] = {0};
         bool agrees = true;
@@ -46,7 +46,7 @@ START_TEST(random_changes_match_an_array_of_pages)
                 agrees &= (mappings_find(pages(page, page + 1), each).end != 0) == (kinds[page] == each);
         }
         for (unsigned old = 1; old <= change; old++)
-            agrees &= !tickets[old] || mappings_left(tickets[old], sizes[old]) == left[old];
+            agrees &= !sample_ids[old] || mappings_left(sample_ids[old], sizes[old]) == left[old];
         ck_assert_msg(agrees, "after change %u", change);
     }
 }
@@ -69,19 +69,19 @@ static struct range island(uintptr_t number)
 
 START_TEST(a_full_table_counts_its_loss_and_reuses_its_room)
 {
-    for (uintptr_t number = 0; number <= PIECES_MAX; number++)
+    for (uintptr_t number = 0; number <= RANGE_TREE_MAX; number++)
         mappings_add(island(number), MAPPING_USABLE, false);
-    ck_assert_uint_eq(roster.lost_values, 1);
+    ck_assert_uint_eq(registry.lost_values, 1);
 
-    for (uintptr_t turn = 0; turn < PIECES_MAX; turn++) {
-        uintptr_t number = turn * 7919 % PIECES_MAX;
+    for (uintptr_t round = 0; round < RANGE_TREE_MAX; round++) {
+        uintptr_t number = round * 7919 % RANGE_TREE_MAX;
         mappings_add(island(number), MAPPING_RESERVED, false);
     }
     uintptr_t found = 0;
-    for (uintptr_t number = 0; number <= PIECES_MAX; number++)
+    for (uintptr_t number = 0; number <= RANGE_TREE_MAX; number++)
         found += mappings_find(island(number), MAPPING_RESERVED).end != 0;
-    ck_assert_uint_eq(found, PIECES_MAX);
-    ck_assert_uint_eq(roster.lost_values, 1);
+    ck_assert_uint_eq(found, RANGE_TREE_MAX);
+    ck_assert_uint_eq(registry.lost_values, 1);
 }
 END_TEST
 

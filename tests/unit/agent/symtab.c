@@ -1,4 +1,4 @@
-#include "report/symtab.h"
+#include "elf/symtab.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 static struct node *call(struct trie *trie, struct node *parent, uintptr_t id)
 {
     return trie_child(trie, parent, &(struct site){.pc = 16 * id + 5, .id = id, .kind = SITE_FUNCTION},
-                      NEED_PATH);
+                      PRIORITY_PATH);
 }
 
 START_TEST(every_child_is_found_again_and_most_at_once)
@@ -14,7 +14,7 @@ START_TEST(every_child_is_found_again_and_most_at_once)
         CHILDREN = 3000
     };
     static struct node *children[CHILDREN];
-    budget_set(64 * MIB);
+    memory_budget_set(64 * MIB);
     struct trie *trie = trie_create();
     for (uintptr_t i = 0; i < CHILDREN; i++)
         children[i] = call(trie, trie->root, 1 + i * i);
@@ -35,7 +35,7 @@ END_TEST
 /* What top and callers are worked out from: the last two functions, and the set of all of them. */
 START_TEST(folding_keeps_the_caller_and_the_functions_on_the_path)
 {
-    budget_set(256 * MIB);
+    memory_budget_set(256 * MIB);
     struct trie *trie = trie_create();
     uint64_t random = (uint64_t)_i;
     unsigned functions = 1 + (unsigned)_i, on_true_path = 0, deepest = 0;
@@ -59,7 +59,7 @@ END_TEST
 
 START_TEST(a_full_trie_keeps_functions_apart_then_recovers)
 {
-    budget_set(MIB);
+    memory_budget_set(MIB);
     struct trie *trie = trie_create();
     struct node *parent = call(trie, trie->root, 1), *node;
     uintptr_t id = 2;
@@ -84,7 +84,7 @@ END_TEST
 
 START_TEST(a_path_too_deep_is_truncated)
 {
-    budget_set(64 * MIB);
+    memory_budget_set(64 * MIB);
     struct trie *trie = trie_create();
     struct node *node = trie->root;
     for (uintptr_t id = 1; id <= TRIE_MAX_DEPTH; id++)

@@ -1,0 +1,85 @@
+/* The agent's settings, from ember_start's options and the environment. All that the agent and
+ * its proxy settings need is read here, at the start: a host may be changing its environment by the
+ * time the agent's threads run. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/base.h"
+#include "emberline.h"
+#include "relay.h"
+
+enum {
+    CONFIG_TEXT_BYTES = 256, /* of a service name, a label's key or its value, with the final NUL */
+    CONFIG_URL_BYTES = 2048,
+    CONFIG_MAX_LABELS = 32,
+};
+
+struct label {
+    char key[CONFIG_TEXT_BYTES], value[CONFIG_TEXT_BYTES];
+};
+
+/* Where the paths of time samples come from. */
+enum mode {
+    MODE_AUTO,   /* as MODE_CALLS once a function's hook has run */
+    MODE_CALLS,  /* the counted calls, and then the frames below the innermost */
+    MODE_SAMPLE, /* unwinding alone, with scopes put in; functions' hooks do nothing */
+};
+
+/* See schema/relay.h. */
+struct relay {
+    char name[RELAY_NAME_MAX_BYTES + 1]; /* empty if there is none */
+    char secret[RELAY_SECRET_BYTES];
+    uid_t user;
+};
+
+/* See schema/run.h. */
+struct run {
+    uint32_t id;
+    pid_t leader;
+};
+
+struct config {
+    char output[PATH_MAX];      /* absolute; empty to post to `url` instead */
+    char url[CONFIG_URL_BYTES]; /* of the upload endpoint */
+    char token[CONFIG_URL_BYTES];
+    char ca_file[PATH_MAX]; /* absolute, or empty */
+    char proxy[CONFIG_URL_BYTES], no_proxy[CONFIG_URL_BYTES];
+    struct relay relay;
+    struct run run;
+    char service[CONFIG_TEXT_BYTES];
+    struct label labels[CONFIG_MAX_LABELS];
+    unsigned label_count;
+    uint64_t interval_ns;
+    size_t memory_bytes;
+    uint64_t rate_hz;
+    enum mode mode;
+    uint32_t budget_permyriad; /* of the CPU time that counting by sleds may add; 0 for no limit */
+    bool records_targets;
+};
+
+/* Whether the environment asks for the agent to start by itself. */
+bool config_is_requested(void);
+
+/* `options` may be NULL. Returns false, having posted a WARNING_SETTING, if a setting is wrong. */
+MUST_USE bool config_load(const struct ember_options *options, struct config *config);
+
+/* Returns NULL if there is no such label. */
+const char *config_label(const struct config *config, const char *key);
+
+/* How the memory cap is shared out. What is left is for encoding and compressing an upload. */
+static inline size_t config_recording_bytes(const struct config *config)
+{
+    return config->memory_bytes / 16 * 9;
+}
+
+static inline size_t config_batch_bytes(const struct config *config)
+{
+    return config->memory_bytes / 16 * 3;
+}
+
+static inline size_t config_upload_queue_bytes(const struct config *config)
+{
+    return config->memory_bytes / 16;
+}

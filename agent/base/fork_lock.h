@@ -1,0 +1,15 @@
+/* Keeps fork() away from the agent's calls into the dynamic loader and libcurl. Those take locks
+ * that a child would inherit held, and the child's own code may need them. */
+#pragma once
+
+/* Around such a call, on the reporter's thread. */
+void fork_lock_enter(void);
+void fork_lock_leave(void);
+
+/* Waits until the reporter is outside, for a second at most. */
+void fork_lock_wait(void);
+
+/* Around a fork, which waits for the reporter for a second at most. */
+void fork_lock_prepare(void);
+void fork_lock_parent(void);
+void fork_lock_child(void);

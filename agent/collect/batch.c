@@ -1,0 +1,508 @@
+#include "collect/batch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "record/sample.h"
+
+struct batch_target {
+    uint64_t address;
+    uint32_t frame;
+};
+
+static const char *const markers[PATH_FIRST_FREE] = {
+    [PATH_TRUNCATED] = "[truncated]",
+    [PATH_BLOCKED] = "[blocked]",
+    [PATH_UNSAMPLED] = "[unsampled]",
+    [PATH_AGENT] = "[emberline]",
+};
+
+static bool is_under_eighths(const struct batch *batch, size_t eighths)
+{
+    size_t used_bytes = batch->owned_bytes + table_bytes(&batch->frames) + table_bytes(&batch->paths) +
+                        table_bytes(&batch->cells) + table_bytes(&batch->buckets) +
+                        table_bytes(&batch->amounts) + table_bytes(&batch->values) +
+                        table_bytes(&batch->live_allocations.rows);
+    return used_bytes < batch->limit_bytes / 8 * eighths;
+}
+
+/* Needs are refused in the same order as in a trie. PRIORITY_THREAD is bounded by the number of series. */
+static bool has_room(const struct batch *batch, enum priority priority)
+{
+    static const size_t eighths[] = {[PRIORITY_PATH] = 6, [PRIORITY_DETAIL] = 7, [PRIORITY_FUNCTION] = 8};
+    return priority == PRIORITY_THREAD || is_under_eighths(batch, eighths[priority]);
+}
+
+/* Instructions, which multiply paths, and wide summaries are the first things to go. */
+static bool has_room_for_extras(const struct batch *batch)
+{
+    return is_under_eighths(batch, 3);
+}
+
+static uint32_t find_or_add(struct batch *batch, struct table *table, uint64_t key, enum priority priority)
+{
+    uint32_t number = table_find(table, key);
+    return number == TABLE_NONE && has_room(batch, priority) ? table_add(table, key) : number;
+}
+
+static uint64_t frame_key(const struct batch_frame *frame)
+{
+    const uint64_t code[] = {frame->image, frame->offset, frame->pc};
+    return frame->name ? XXH3_64bits_withSeed(frame->name, strlen(frame->name), frame->kind)
+                       : XXH3_64bits_withSeed(code, sizeof code, frame->kind);
+}
+
+/* Copies the name, if it has one. */
+static uint32_t frame_of(struct batch *batch, struct batch_frame frame, enum priority priority)
+{
+    frame.key = frame_key(&frame);
+    uint32_t number = table_find(&batch->frames, frame.key);
+    if (number != TABLE_NONE || !has_room(batch, priority))
+        return number;
+
+    if ((frame.owns_name = frame.name) && !(frame.name = strdup(frame.name)))
+        return TABLE_NONE;
+    if ((number = table_add(&batch->frames, frame.key)) == TABLE_NONE) {
+        free(frame.name);
+        return TABLE_NONE;
+    }
+    batch->owned_bytes += frame.name ? strlen(frame.name) + 1 : 0;
+    *(struct batch_frame *)table_row(&batch->frames, number) = frame;
+    return number;
+}
+
+static struct batch_frame named(Ember__FrameKind kind, const char *name)
+{
+    return (struct batch_frame){.kind = kind, .name = (char *)name};
+}
+
+/* Offsets are in the image; `pc` may be 0. */
+static struct batch_frame code(Ember__FrameKind kind, uint32_t image, uint64_t function, uint64_t pc)
+{
+    uint64_t first = image ? image_get(image)->first_address : 0;
+    return (struct batch_frame){
+        .kind = kind, .image = image, .offset = first + function, .pc = pc ? first + pc : 0};
+}
+
+static struct batch_frame unwound(struct location location, bool keeps_pc)
+{
+    if (!location.image)
+        return named(EMBER__FRAME_KIND__FRAME_KIND_MARKER,
+                     location_equals(location, LOCATION_HOOK) ? markers[PATH_AGENT] : "[unknown]");
+    return code(EMBER__FRAME_KIND__FRAME_KIND_CODE, location.image, location.function,
+                keeps_pc ? location.pc : 0);
+}
+
+static struct batch_frame counted(const struct node *node, uint32_t pc)
+{
+    if (node->kind == SITE_SCOPE)
+        return named(EMBER__FRAME_KIND__FRAME_KIND_SCOPE, node_name(node));
+    return code(EMBER__FRAME_KIND__FRAME_KIND_COUNTED, node->image, node->image ? node->offset : node->id,
+                pc);
+}
+
+static struct batch_frame located(const struct node *node)
+{
+    /* As for any caller, the address is inside the call. */
+    return node->image ? code(EMBER__FRAME_KIND__FRAME_KIND_SITE, node->image, node->function_offset,
+                              node->offset - 1)
+                       : code(EMBER__FRAME_KIND__FRAME_KIND_SITE, IMAGE_NONE, node->id - 1, 0);
+}
+
+static struct batch_frame target(uintptr_t address)
+{
+    struct mapping mapping = images_recall(address);
+    return code(EMBER__FRAME_KIND__FRAME_KIND_CODE, mapping.image, address - mapping.start, 0);
+}
+
+/* Returns PATH_EMPTY if there is no room. */
+static uint32_t extend(struct batch *batch, uint32_t parent, uint32_t frame, enum priority priority)
+{
+    if (frame == TABLE_NONE)
+        return PATH_EMPTY;
+    uint32_t number = find_or_add(batch, &batch->paths, (uint64_t)parent << 32 | frame, priority);
+    return number == TABLE_NONE ? PATH_EMPTY : number + 1;
+}
+
+static bool is_truncated(const struct batch *batch, uint32_t path)
+{
+    return path == PATH_TRUNCATED || (path != PATH_EMPTY && batch_path_parent(batch, path) == PATH_TRUNCATED);
+}
+
+static uint32_t truncated_path(struct batch *batch, uint32_t frame)
+{
+    uint32_t path = extend(batch, PATH_TRUNCATED, frame, PRIORITY_FUNCTION);
+    return path ? path : PATH_TRUNCATED;
+}
+
+uint32_t batch_node_path(struct batch *batch, struct node *node)
+{
+    if (node->kind < SITE_FUNCTION)
+        return node->kind == SITE_TRUNCATED ? PATH_TRUNCATED : PATH_EMPTY;
+    if (node->batch_serial == batch->serial)
+        return node->batch_path;
+
+    uint32_t parent = batch_node_path(batch, node->parent);
+    uint32_t frame = frame_of(batch, counted(node, 0), PRIORITY_FUNCTION);
+    uint32_t path = is_truncated(batch, parent) ? PATH_EMPTY : extend(batch, parent, frame, PRIORITY_PATH);
+    node->batch_serial = batch->serial;
+    return node->batch_path = path ? path : truncated_path(batch, frame);
+}
+
+static uint32_t extend_by(struct batch *batch, uint32_t parent, struct batch_frame frame)
+{
+    return extend(batch, parent, frame_of(batch, frame, PRIORITY_PATH), PRIORITY_PATH);
+}
+
+uint32_t batch_running_path(struct batch *batch, struct node *node, struct location location)
+{
+    uint32_t path = batch_node_path(batch, node);
+    if (node->kind != SITE_FUNCTION || node->image != location.image || path == PATH_TRUNCATED ||
+        !has_room_for_extras(batch))
+        return path;
+    uint32_t running = extend_by(batch, batch_path_parent(batch, path), counted(node, location.pc));
+    return running ? running : path;
+}
+
+uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct location location)
+{
+    return extend_by(batch, parent, unwound(location, has_room_for_extras(batch)));
+}
+
+uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const struct node *scope)
+{
+    return extend_by(batch, parent, named(EMBER__FRAME_KIND__FRAME_KIND_CODE, node_name(scope)));
+}
+
+uint32_t batch_marker_path(struct batch *batch, uint32_t parent, uint32_t marker)
+{
+    return extend(batch, parent, batch_path_frame(batch, marker), PRIORITY_PATH);
+}
+
+uint32_t batch_copy_path(struct batch *batch, const struct batch *from, uint32_t path, uint32_t *copies)
+{
+    if (path < PATH_FIRST_FREE || copies[path])
+        return path < PATH_FIRST_FREE ? path : copies[path];
+    uint32_t parent = batch_copy_path(batch, from, batch_path_parent(from, path), copies);
+    struct batch_frame frame = *(struct batch_frame *)table_row(&from->frames, batch_path_frame(from, path));
+    /* Code is named afresh for each upload. */
+    frame.name = frame.image ? NULL : frame.name;
+    uint32_t number = frame_of(batch, frame, PRIORITY_FUNCTION),
+             copy = extend(batch, parent, number, PRIORITY_PATH);
+    batch->has_cut_paths |= !copy;
+    return copies[path] = copy ? copy : truncated_path(batch, number);
+}
+
+uint32_t batch_truncated_code_path(struct batch *batch, struct location innermost)
+{
+    batch->has_cut_paths = true;
+    return truncated_path(batch, frame_of(batch, unwound(innermost, false), PRIORITY_FUNCTION));
+}
+
+static uint64_t cell_key(uint32_t series, uint32_t path)
+{
+    return (uint64_t)series << BATCH_SERIES_SHIFT | (uint64_t)path << LATENCY_BUCKET_BITS;
+}
+
+static struct batch_cell *find_cell(struct batch *batch, uint32_t series, uint32_t path,
+                                    enum priority priority)
+{
+    uint32_t number = find_or_add(batch, &batch->cells, cell_key(series, path), priority);
+    return number == TABLE_NONE ? NULL : table_row(&batch->cells, number);
+}
+
+struct batch_cell *batch_cell(struct batch *batch, uint32_t series, uint32_t path)
+{
+    struct batch_cell *cell =
+        find_cell(batch, series, path, path < PATH_FIRST_FREE ? PRIORITY_THREAD : PRIORITY_DETAIL);
+    if (cell)
+        return cell;
+    batch->has_cut_paths = true;
+    cell = find_cell(batch, series, truncated_path(batch, batch_path_frame(batch, path)), PRIORITY_FUNCTION);
+    if (!cell)
+        cell = find_cell(batch, series, PATH_TRUNCATED, PRIORITY_THREAD);
+    /* The last resort, should malloc fail, was made with the batch. */
+    return cell ? cell : find_cell(batch, SERIES_OTHER, PATH_TRUNCATED, PRIORITY_THREAD);
+}
+
+static struct batch_series *series_at(const struct batch *batch, uint32_t number)
+{
+    return table_row(&batch->series, number);
+}
+
+uint32_t batch_series(struct batch *batch, const char *thread)
+{
+    uint64_t key = XXH3_64bits(thread, strlen(thread));
+    uint32_t number = table_find(&batch->series, key);
+    if (number != TABLE_NONE)
+        return number;
+    if (batch->names == BATCH_MAX_NAMES || (number = table_add(&batch->series, key)) == TABLE_NONE)
+        return SERIES_OTHER;
+    struct batch_series *series = series_at(batch, number);
+    memcpy(series->thread, thread, strnlen(thread, sizeof series->thread - 1));
+    series->unlabelled = number;
+    batch->names++;
+    return number;
+}
+
+/* Returns TABLE_NONE if it is new and there are `limit` labelled series already. */
+static uint32_t find_labelled(struct batch *batch, uint32_t unlabelled, label_set labels, uint32_t limit)
+{
+    uint64_t key = XXH3_64bits_withSeed(&labels, sizeof labels, 1 + unlabelled);
+    uint32_t number = table_find(&batch->series, key);
+    if (number != TABLE_NONE || batch->series.count - batch->names >= limit ||
+        (number = table_add(&batch->series, key)) == TABLE_NONE)
+        return number;
+    struct batch_series *series = series_at(batch, number);
+    memcpy(series->thread, series_at(batch, unlabelled)->thread, sizeof series->thread);
+    series->labels = labels;
+    series->unlabelled = unlabelled;
+    return number;
+}
+
+uint32_t batch_labelled_series(struct batch *batch, uint32_t series, label_set labels)
+{
+    const uint32_t most = (1U << (64 - BATCH_SERIES_SHIFT)) - BATCH_MAX_NAMES;
+    uint32_t number = labels ? find_labelled(batch, series, labels, BATCH_MAX_LABELLED) : series;
+    if (number == TABLE_NONE)
+        number = find_labelled(batch, series, labels_overflowed(labels), most);
+    return number == TABLE_NONE ? series : number;
+}
+
+struct batch *batch_create(size_t limit_bytes)
+{
+    static uint32_t last_serial;
+    struct batch *batch = malloc(sizeof *batch);
+    if (!batch)
+        return NULL;
+    *batch = (struct batch){
+        .serial = ++last_serial,
+        .limit_bytes = limit_bytes,
+        .frames = TABLE_OF(struct batch_frame),
+        .paths = TABLE_OF(struct batch_path),
+        .series = TABLE_OF(struct batch_series),
+        .cells = TABLE_OF(struct batch_cell),
+        .buckets = TABLE_OF(struct batch_bucket),
+        .amounts = TABLE_OF(struct batch_amount),
+        .live_allocations = LIVE_ALLOCATIONS_EMPTY,
+        .values = TABLE_OF(struct batch_value),
+        .targets = TABLE_OF(struct batch_target),
+        .health = EMBER__HEALTH__INIT,
+    };
+
+    bool is_whole = true;
+    for (uint32_t path = PATH_TRUNCATED; path < PATH_FIRST_FREE; path++) {
+        uint32_t frame =
+            frame_of(batch, named(EMBER__FRAME_KIND__FRAME_KIND_MARKER, markers[path]), PRIORITY_THREAD);
+        is_whole &= extend(batch, PATH_EMPTY, frame, PRIORITY_THREAD) == path;
+    }
+    batch_series(batch, "[other]");
+    if (is_whole && batch->series.count && find_cell(batch, SERIES_OTHER, PATH_TRUNCATED, PRIORITY_THREAD))
+        return batch;
+    batch_destroy(batch);
+    return NULL;
+}
+
+void batch_destroy(struct batch *batch)
+{
+    if (!batch)
+        return;
+    TABLE_EACH (struct batch_frame, frame, &batch->frames)
+        if (frame->owns_name)
+            free(frame->name);
+    TABLE_EACH (struct batch_value, value, &batch->values) {
+        free(value->name);
+        free(value->summary);
+    }
+    table_deinit(&batch->frames);
+    table_deinit(&batch->paths);
+    table_deinit(&batch->series);
+    table_deinit(&batch->cells);
+    table_deinit(&batch->buckets);
+    table_deinit(&batch->amounts);
+    table_deinit(&batch->live_allocations.rows);
+    table_deinit(&batch->values);
+    table_deinit(&batch->targets);
+    free(batch);
+}
+
+void batch_add_latency(struct batch *batch, const struct batch_cell *cell, uint32_t bucket, uint64_t weight)
+{
+    enum priority priority =
+        is_truncated(batch, batch_key_path(cell->key)) ? PRIORITY_FUNCTION : PRIORITY_DETAIL;
+    uint32_t number = find_or_add(batch, &batch->buckets, cell->key | bucket, priority);
+    if (number == TABLE_NONE)
+        batch->health.lost_timings++;
+    else
+        ((struct batch_bucket *)table_row(&batch->buckets, number))->weight += weight;
+}
+
+static bool add_amount(struct batch *batch, uint64_t key, struct estimate amount, enum priority priority)
+{
+    uint32_t number = find_or_add(batch, &batch->amounts, key, priority);
+    if (number != TABLE_NONE)
+        estimate_add(&((struct batch_amount *)table_row(&batch->amounts, number))->sum, amount);
+    return number != TABLE_NONE;
+}
+
+void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum metric metric,
+                      struct estimate amount)
+{
+    if (add_amount(batch, cell_key(series, path) | metric, amount,
+                   path < PATH_FIRST_FREE ? PRIORITY_THREAD : PRIORITY_DETAIL))
+        return;
+    batch->has_cut_paths = true;
+    if (!add_amount(batch, cell_key(series, PATH_TRUNCATED) | metric, amount, PRIORITY_THREAD))
+        batch->health.lost_values++;
+}
+
+void batch_add_uncounted(struct batch *batch, uint32_t series, uintptr_t function, uint64_t time_ns)
+{
+    uint32_t path =
+        extend(batch, PATH_EMPTY, frame_of(batch, target(function), PRIORITY_THREAD), PRIORITY_THREAD);
+    if (!path || !add_amount(batch, cell_key(series, path) | METRIC_UNCOUNTED,
+                             (struct estimate){.value = time_ns}, PRIORITY_THREAD))
+        batch->health.lost_values++;
+}
+
+/* `site` has all but a key and a summary, and borrows its name. */
+static struct batch_value *find_value(struct batch *batch, uint32_t series, struct batch_value site,
+                                      enum priority priority)
+{
+    uint64_t seed = (uint64_t)site.path << 8 | site.kind;
+    uint64_t hash = site.name ? XXH3_64bits_withSeed(site.name, strlen(site.name), seed)
+                              : XXH3_64bits_withSeed(&site.location, sizeof site.location, seed);
+    site.key = (uint64_t)series << BATCH_SERIES_SHIFT | hash >> (64 - BATCH_SERIES_SHIFT);
+    uint32_t number = table_find(&batch->values, site.key);
+    if (number != TABLE_NONE)
+        return table_row(&batch->values, number);
+    if (!has_room(batch, priority) || (site.name && !(site.name = strdup(site.name))))
+        return NULL;
+
+    bool has_texts = site.kind == SITE_TEXT;
+    void *memory = malloc(summary_bytes(SUMMARY_SMALL, has_texts));
+    if (!memory || (number = table_add(&batch->values, site.key)) == TABLE_NONE) {
+        free(site.name);
+        free(memory);
+        return NULL;
+    }
+    batch->owned_bytes += (site.name ? strlen(site.name) + 1 : 0) + summary_bytes(SUMMARY_SMALL, has_texts);
+    site.summary = summary_init(memory, SUMMARY_SMALL, has_texts);
+    return memcpy(table_row(&batch->values, number), &site, sizeof site);
+}
+
+static bool enlarge_value(struct batch *batch, struct batch_value *value, unsigned capacity)
+{
+    bool has_texts = value->summary->has_texts;
+    enum priority priority = site_is_automatic(value->kind) ? PRIORITY_PATH : PRIORITY_FUNCTION;
+    void *memory = has_room(batch, priority) ? malloc(summary_bytes(capacity, has_texts)) : NULL;
+    if (!memory)
+        return false;
+    batch->owned_bytes +=
+        summary_bytes(capacity, has_texts) - summary_bytes(value->summary->capacity, has_texts);
+    summary_merge(summary_init(memory, capacity, has_texts), value->summary);
+    free(value->summary);
+    value->summary = memory;
+    return true;
+}
+
+static struct batch_value *value_of(struct batch *batch, uint32_t series, struct node *node)
+{
+    struct batch_value site = {.kind = node->kind, .path = batch_node_path(batch, node->parent)};
+    if (!site_is_automatic(node->kind))
+        site.name = (char *)node_name(node);
+    else if (!(site.location = frame_of(batch, located(node), PRIORITY_FUNCTION) + 1))
+        return NULL;
+    struct batch_value *value = find_value(batch, series, site, PRIORITY_DETAIL);
+    site.path = PATH_TRUNCATED;
+    return value ? value : find_value(batch, series, site, PRIORITY_FUNCTION);
+}
+
+void batch_add_values(struct batch *batch, uint32_t series, struct node *node, const struct summary *summary)
+{
+    struct batch_value *value = value_of(batch, series, node);
+    if (!value) {
+        batch->health.lost_values += summary->total;
+        return;
+    }
+    if (summary->size > SUMMARY_LARGE && value->summary->capacity != SUMMARY_WIDE &&
+        has_room_for_extras(batch))
+        enlarge_value(batch, value, SUMMARY_WIDE);
+    if (summary_fits(value->summary, summary) || enlarge_value(batch, value, SUMMARY_LARGE))
+        summary_merge(value->summary, summary);
+    else
+        summary_add_unknown(value->summary, summary->total);
+}
+
+void batch_add_time(struct batch *batch, uint32_t series, enum metric clock, uint64_t time_ns)
+{
+    series_at(batch, series)->unattributed[clock].left_ns += time_ns;
+}
+
+static struct time_share *share_for(const struct batch *batch, const struct batch_cell *cell,
+                                    enum metric clock)
+{
+    return &series_at(batch, series_at(batch, batch_key_series(cell->key))->unlabelled)->unattributed[clock];
+}
+
+static void attribute_clock(struct batch *batch, enum metric clock)
+{
+    TABLE_EACH (struct batch_cell, cell, &batch->cells)
+        share_for(batch, cell, clock)->weight += cell->samples;
+    TABLE_EACH (struct batch_cell, cell, &batch->cells)
+        cell->metrics[clock] += time_share_take(share_for(batch, cell, clock), cell->samples);
+
+    for (uint32_t number = 0; number < batch->series.count; number++) {
+        struct time_share *share = &series_at(batch, number)->unattributed[clock];
+        if (share->left_ns)
+            batch_cell(batch, number, PATH_UNSAMPLED)->metrics[clock] += share->left_ns;
+        share->left_ns = 0;
+    }
+}
+
+void batch_attribute_time(struct batch *batch)
+{
+    attribute_clock(batch, METRIC_CPU);
+    attribute_clock(batch, METRIC_WALL);
+    TABLE_EACH (struct batch_cell, cell, &batch->cells)
+        cell->samples = 0;
+}
+
+uint32_t batch_target_frame(const struct batch *batch, uintptr_t address)
+{
+    return ((struct batch_target *)table_row(&batch->targets, table_find(&batch->targets, address)))->frame;
+}
+
+/* Settled once, since a library may come or go before the batch is encoded. */
+static bool add_target(struct batch *batch, uintptr_t address)
+{
+    if (table_find(&batch->targets, address) != TABLE_NONE)
+        return true;
+    uint32_t frame = frame_of(batch, target(address), PRIORITY_THREAD);
+    uint32_t number = frame == TABLE_NONE ? TABLE_NONE : table_add(&batch->targets, address);
+    if (number != TABLE_NONE)
+        ((struct batch_target *)table_row(&batch->targets, number))->frame = frame;
+    return number != TABLE_NONE;
+}
+
+bool batch_finish(struct batch *batch)
+{
+    table_sort(&batch->cells);
+    table_sort(&batch->buckets);
+    table_sort(&batch->amounts);
+    table_sort(&batch->values);
+
+    batch->health.truncated_calls = 0;
+    TABLE_EACH (struct batch_cell, cell, &batch->cells)
+        if (is_truncated(batch, batch_key_path(cell->key)))
+            batch->health.truncated_calls += cell->metrics[METRIC_CALLS];
+
+    TABLE_EACH (struct batch_value, value, &batch->values)
+        for (unsigned i = 0; site_has_targets(value->kind) && i < value->summary->size; i++)
+            if (!add_target(batch, value->summary->entries[i].value))
+                return false;
+    return true;
+}

@@ -1,0 +1,190 @@
+/* All threads' tries and samples, merged by thread name and labels, from one upload to the next. The
+ * reporter's alone.
+ *
+ * A batch has a memory limit, and meets it as a trie does: a path with no room goes under
+ * [truncated] by its last frame, or else onto [truncated] itself. Totals stay exact. */
+#pragma once
+
+#include "base/table.h"
+#include "collect/estimate.h"
+#include "collect/live_allocations.h"
+#include "collect/pot.h"
+#include "record/labels.h"
+#include "record/node.h"
+#include "unwind/row_cache.h"
+#include "upload.pb-c.h"
+
+/* Paths that every batch has. */
+enum {
+    PATH_EMPTY,
+    PATH_TRUNCATED,
+    PATH_BLOCKED,   /* time asleep, with a stack that could not be read */
+    PATH_UNSAMPLED, /* time that no sample fell into */
+    PATH_AGENT,     /* the agent's own threads */
+    PATH_FIRST_FREE,
+};
+
+enum {
+    SERIES_OTHER, /* threads that are not members, or past the limit on names */
+    BATCH_MAX_NAMES = 256,
+    BATCH_MAX_LABELLED = 2048, /* series; after that, labels' values are all [overflow] */
+};
+
+enum metric {
+    METRIC_CPU,
+    METRIC_WALL,
+    METRIC_CALLS,
+    METRIC_UNWINDS,
+    METRIC_ALLOC_SPACE,
+    METRIC_ALLOC_OBJECTS,
+    METRIC_INUSE_SPACE,
+    METRIC_INUSE_OBJECTS,
+    METRIC_UNCOUNTED,
+    METRICS
+};
+enum {
+    CLOCKS = METRIC_WALL + 1,          /* the metrics that are shares of a clock */
+    CELL_METRICS = METRIC_UNWINDS + 1, /* those that cells hold; the rest are few, and are amounts */
+};
+
+static inline bool metric_is_gauge(enum metric metric)
+{
+    return metric == METRIC_INUSE_SPACE || metric == METRIC_INUSE_OBJECTS;
+}
+
+struct batch_frame {
+    uint64_t key;
+    Ember__FrameKind kind;
+    uint32_t image;
+    uint64_t offset, pc; /* as an upload has them */
+    char *name;          /* code has none until it is named */
+    bool owns_name;
+};
+
+/* Row i is path i + 1. */
+struct batch_path {
+    uint64_t key; /* parent << 32 | frame */
+};
+
+struct batch_series {
+    uint64_t key;
+    char thread[16];
+    label_set labels;
+    uint32_t unlabelled; /* the series of the same threads that has their unsettled time */
+    struct time_share unattributed[CLOCKS];
+};
+
+/* Keys of cells, buckets, amounts and values sort by series, and all but the last then by path. */
+#define BATCH_SERIES_SHIFT 52
+
+struct batch_cell {
+    uint64_t key; /* series << BATCH_SERIES_SHIFT | path << LATENCY_BUCKET_BITS */
+    uint64_t metrics[CELL_METRICS];
+    uint64_t samples; /* the weight of its CPU samples, until they are settled */
+    uint64_t timed, max_ns;
+};
+
+struct batch_bucket {
+    uint64_t key; /* the cell's key | bucket */
+    uint64_t weight;
+};
+
+struct batch_amount {
+    uint64_t key; /* a cell's key | metric */
+    struct estimate sum;
+};
+
+struct batch_value {
+    uint64_t key;
+    char *name; /* owned, as is the summary; NULL for an automatic site */
+    enum site_kind kind;
+    uint32_t path;
+    uint32_t location; /* 1 + the frame of an automatic site */
+    struct summary *summary;
+};
+
+struct batch {
+    uint32_t serial; /* tells a node whether the path that it remembers is one of this batch */
+    size_t limit_bytes, owned_bytes;
+    struct table frames, paths, series, cells, buckets, amounts, values, targets;
+    struct live_allocations live_allocations;
+    uint32_t names; /* of threads */
+    uint64_t start_unix_ns, duration_ns;
+    bool has_counts; /* without them, calls are unknown and not 0 */
+    bool has_heap;
+    uint64_t sled_calls, sleds_ns; /* how many of the calls were counted by sleds, and at what cost */
+    bool has_cut_paths;            /* some sample's path found no room */
+    Ember__Health health;
+};
+
+/* Returns NULL if there is no memory. */
+struct batch *batch_create(size_t limit_bytes);
+void batch_destroy(struct batch *batch); /* accepts NULL */
+
+/* The series of a thread's name, and that of the same threads under some labels. */
+uint32_t batch_series(struct batch *batch, const char *thread);
+uint32_t batch_labelled_series(struct batch *batch, uint32_t series, label_set labels);
+
+/* A node's path, which for a root is PATH_EMPTY; and the same with the instruction that it is at. */
+uint32_t batch_node_path(struct batch *batch, struct node *node);
+uint32_t batch_running_path(struct batch *batch, struct node *node, struct location location);
+
+/* Each adds an uncounted frame, and returns PATH_EMPTY if there is no room. `marker` is the path of
+ * that frame alone. */
+uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct location location);
+uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const struct node *scope);
+uint32_t batch_marker_path(struct batch *batch, uint32_t parent, uint32_t marker);
+
+/* The same path as one of another batch's. `copies` starts zeroed, with an element for each of those. */
+uint32_t batch_copy_path(struct batch *batch, const struct batch *from, uint32_t path, uint32_t *copies);
+
+/* For a sample whose path has found no room. */
+uint32_t batch_truncated_code_path(struct batch *batch, struct location innermost);
+
+/* The path must not be PATH_EMPTY. Valid until the next cell is asked for. */
+struct batch_cell *batch_cell(struct batch *batch, uint32_t series, uint32_t path);
+
+void batch_add_latency(struct batch *batch, const struct batch_cell *cell, uint32_t bucket, uint64_t weight);
+void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum metric metric,
+                      struct estimate amount);
+
+/* Says that for some of this time a function's calls were not counted. No limit refuses that. */
+void batch_add_uncounted(struct batch *batch, uint32_t series, uintptr_t function, uint64_t time_ns);
+
+void batch_add_values(struct batch *batch, uint32_t series, struct node *node, const struct summary *summary);
+
+/* Time is known in total from the clocks, and in proportion from the CPU samples of the same
+ * thread name.
+ * batch_attribute_time shares out what has been added since it was last called. */
+void batch_add_time(struct batch *batch, uint32_t series, enum metric clock, uint64_t time_ns);
+void batch_attribute_time(struct batch *batch);
+
+/* Readies a settled batch for encoding: sorts it, counts what was truncated, and gives each target
+ * a frame. False if there is no memory. More may still be added afterwards. */
+MUST_USE bool batch_finish(struct batch *batch);
+uint32_t batch_target_frame(const struct batch *batch, uintptr_t address);
+
+static inline uint32_t batch_key_series(uint64_t key)
+{
+    return (uint32_t)(key >> BATCH_SERIES_SHIFT);
+}
+
+static inline uint32_t batch_key_path(uint64_t key)
+{
+    return (uint32_t)(key >> LATENCY_BUCKET_BITS);
+}
+
+static inline enum metric batch_key_metric(uint64_t key)
+{
+    return (enum metric)(key & ((1 << LATENCY_BUCKET_BITS) - 1));
+}
+
+static inline uint32_t batch_path_parent(const struct batch *batch, uint32_t path)
+{
+    return (uint32_t)(((struct batch_path *)table_row(&batch->paths, path - 1))->key >> 32);
+}
+
+static inline uint32_t batch_path_frame(const struct batch *batch, uint32_t path)
+{
+    return (uint32_t)((struct batch_path *)table_row(&batch->paths, path - 1))->key;
+}

@@ -1,0 +1,73 @@
+#include "collect/live_allocations.h"
+
+#include <stdlib.h>
+
+#include "collect/batch.h"
+#include "sources/heap/live_blocks.h"
+#include "sources/heap/mappings.h"
+
+enum {
+    FEW_ALLOCATIONS = 256
+};
+
+static void insert(struct table *rows, struct live_allocation allocation, struct batch *batch)
+{
+    if (!live_contains(allocation.block.sample_id))
+        return;
+    /* Serial numbers come round again, so a row may be that of a block long gone. */
+    uint32_t number = table_find(rows, allocation.block.sample_id);
+    if (number != TABLE_NONE || (number = table_add(rows, allocation.block.sample_id)) != TABLE_NONE)
+        *(struct live_allocation *)table_row(rows, number) = allocation;
+    else
+        batch->health.lost_values++;
+}
+
+void live_allocations_add(struct live_allocations *live_allocations, struct live_allocation allocation,
+                          struct batch *batch)
+{
+    if (live_allocations->rows.count >= 2 * live_allocations->kept + FEW_ALLOCATIONS) {
+        struct table all = live_allocations->rows;
+        *live_allocations = LIVE_ALLOCATIONS_EMPTY;
+        TABLE_EACH (struct live_allocation, old, &all)
+            insert(&live_allocations->rows, *old, batch);
+        live_allocations->kept = live_allocations->rows.count;
+        table_deinit(&all);
+    }
+    insert(&live_allocations->rows, allocation, batch);
+}
+
+void live_allocations_count(struct batch *batch)
+{
+    /* An earlier attempt to seal the batch may have counted them. */
+    TABLE_EACH (struct batch_amount, amount, &batch->amounts)
+        if (metric_is_gauge(batch_key_metric(amount->key)))
+            amount->sum = (struct estimate){0};
+    TABLE_EACH (struct live_allocation, allocation, &batch->live_allocations.rows) {
+        const struct allocation *block = &allocation->block;
+        uint64_t left = mappings_left(block->sample_id, block->size);
+        if (!left)
+            continue;
+        uint64_t bytes = (uint64_t)((__uint128_t)block->bytes * left / block->size);
+        uint32_t series = batch_labelled_series(batch, allocation->series, allocation->labels);
+        batch_add_amount(batch, series, allocation->path, METRIC_INUSE_SPACE,
+                         estimate_of_sample(bytes, left));
+        batch_add_amount(batch, series, allocation->path, METRIC_INUSE_OBJECTS,
+                         estimate_of_sample(block->objects, 1));
+    }
+}
+
+void live_allocations_hand_over(struct batch *batch, struct batch *next)
+{
+    uint32_t *copies =
+        batch->live_allocations.rows.count ? calloc(batch->paths.count + 1, sizeof *copies) : NULL;
+    TABLE_EACH (struct live_allocation, allocation, &batch->live_allocations.rows) {
+        if (!live_contains(allocation->block.sample_id))
+            continue;
+        const struct batch_series *series = table_row(&batch->series, allocation->series);
+        allocation->series = batch_series(next, series->thread);
+        allocation->path = copies ? batch_copy_path(next, batch, allocation->path, copies) : PATH_TRUNCATED;
+        insert(&next->live_allocations.rows, *allocation, next);
+    }
+    next->live_allocations.kept = next->live_allocations.rows.count;
+    free(copies);
+}

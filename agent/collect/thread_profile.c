@@ -1,0 +1,252 @@
+#include "collect/thread_profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "sources/cpu/cpu_timer.h"
+#include "sources/heap/heap.h"
+
+struct cached_frame {
+    struct location location;
+    uint32_t parent, path; /* the path is PATH_EMPTY until it is known */
+};
+
+struct profile_row {
+    uint64_t key;
+    label_set labels;
+    uint32_t path;
+    uint64_t cpu_ns, asleep_ns;
+    struct estimate allocated_bytes, allocated_objects;
+};
+
+struct thread_profile thread_profile_start(void)
+{
+    return (struct thread_profile){.rows = TABLE_OF(struct profile_row),
+                                   .live_allocations = LIVE_ALLOCATIONS_EMPTY};
+}
+
+void thread_profile_deinit(struct thread_profile *profile)
+{
+    table_deinit(&profile->rows);
+    table_deinit(&profile->live_allocations.rows);
+    free(profile->cpu.frames);
+    free(profile->asleep.frames);
+    free(profile->last_asleep);
+}
+
+/* False if there is no memory, now or when an earlier sample that this one builds on came. */
+static bool cache_follow(struct stack_cache *cache, const struct sample *sample)
+{
+    if (sample->depth > cache->capacity) {
+        uint32_t capacity = roundup(sample->depth, 16U);
+        struct cached_frame *frames = realloc(cache->frames, capacity * sizeof *frames);
+        cache->frames = frames ? frames : cache->frames;
+        cache->capacity = frames ? capacity : cache->capacity;
+    }
+    if (sample->shared > cache->depth || sample->depth > cache->capacity) {
+        cache->depth = MIN(cache->depth, sample->shared);
+        return false;
+    }
+    const struct location *location = sample_locations(sample);
+    for (uint32_t depth = sample->shared; depth < sample->depth; depth++, location++)
+        if (depth >= cache->depth || !location_equals(cache->frames[depth].location, *location))
+            cache->frames[depth] = (struct cached_frame){.location = *location};
+    cache->depth = sample->depth;
+    return true;
+}
+
+/* Each of these returns PATH_EMPTY if the batch has no room. */
+
+static uint32_t extend_by_frame(struct batch *batch, uint32_t parent, struct stack_cache *cache,
+                                uint32_t depth)
+{
+    struct cached_frame *frame = &cache->frames[depth];
+    /* Above the allocator's own frame, the shim's would only name the same call twice. */
+    if (parent && depth + 1 < cache->depth && heap_is_shim(frame->location.image))
+        return parent;
+    if (frame->path == PATH_EMPTY || frame->parent != parent) {
+        frame->parent = parent;
+        frame->path = batch_code_path(batch, parent, frame->location);
+    }
+    return frame->path;
+}
+
+static uint32_t path_below_calls(struct batch *batch, struct stack_cache *cache, const struct sample *sample)
+{
+    struct node *node = sample->anchors[0].node;
+    bool has_own_frame = sample->is_whole && !location_equals(cache->frames[0].location, LOCATION_HOOK);
+    uint32_t path = has_own_frame ? batch_running_path(batch, node, cache->frames[0].location)
+                                  : batch_node_path(batch, node);
+    if (!sample->is_whole)
+        path = batch_marker_path(batch, path, sample->is_blocked ? PATH_BLOCKED : PATH_TRUNCATED);
+    for (uint32_t depth = has_own_frame; path && depth < cache->depth; depth++)
+        path = extend_by_frame(batch, path, cache, depth);
+    return path;
+}
+
+static uint32_t path_among_scopes(struct batch *batch, struct stack_cache *cache, const struct sample *sample)
+{
+    const struct anchor *anchor = sample->anchors, *end = anchor + sample->anchor_count;
+    uint32_t path = sample->is_whole || sample->is_blocked ? PATH_EMPTY : PATH_TRUNCATED;
+    for (uint32_t depth = 0;; depth++) {
+        for (; anchor < end && anchor->depth == depth; anchor++)
+            if (anchor->node->kind == SITE_SCOPE && !(path = batch_scope_path(batch, path, anchor->node)))
+                return PATH_EMPTY;
+        if (depth == cache->depth)
+            return sample->is_blocked ? batch_marker_path(batch, path, PATH_BLOCKED) : path;
+        if (!(path = extend_by_frame(batch, path, cache, depth)))
+            return PATH_EMPTY;
+    }
+}
+
+static uint32_t path_of(struct batch *batch, struct stack_cache *cache, const struct sample *sample)
+{
+    if (cache->batch_serial != batch->serial) {
+        cache->batch_serial = batch->serial;
+        for (uint32_t depth = 0; depth < cache->depth; depth++)
+            cache->frames[depth].path = PATH_EMPTY;
+    }
+    uint32_t path = (sample->follows_calls ? path_below_calls : path_among_scopes)(batch, cache, sample);
+    if (path || !cache->depth)
+        return path ? path : PATH_TRUNCATED;
+    return batch_truncated_code_path(batch, cache->frames[cache->depth - 1].location);
+}
+
+/* Returns NULL if there is no memory. The clocks' totals still stand. */
+static struct profile_row *row_for(struct thread_profile *profile, label_set labels, uint32_t path)
+{
+    uint64_t seed = labels, key = random_next(&seed) ^ path;
+    uint32_t number = table_find(&profile->rows, key);
+    if (number == TABLE_NONE && (number = table_add(&profile->rows, key)) == TABLE_NONE)
+        return NULL;
+    struct profile_row *row = table_row(&profile->rows, number);
+    row->labels = labels;
+    row->path = path;
+    return row;
+}
+
+static void add_allocation(struct thread_profile *profile, struct batch *batch, struct profile_row *row,
+                           const struct allocation *allocation)
+{
+    estimate_add(&row->allocated_bytes, estimate_of_sample(allocation->bytes, allocation->size));
+    estimate_add(&row->allocated_objects, estimate_of_sample(allocation->objects, 1));
+    live_allocations_add(&profile->live_allocations,
+                         (struct live_allocation){*allocation, row->labels, .path = row->path}, batch);
+}
+
+void thread_profile_add(struct thread_profile *profile, struct batch *batch, const struct sample *sample)
+{
+    bool is_followed = cache_follow(&profile->cpu, sample);
+    if (!batch)
+        return;
+    batch->health.cpu_samples += !sample->is_allocation;
+    uint32_t path = is_followed ? path_of(batch, &profile->cpu, sample) : PATH_UNSAMPLED;
+    struct profile_row *row = row_for(profile, sample->labels, path);
+    if (!row)
+        batch->health.lost_values += sample->is_allocation;
+    else if (sample->is_allocation)
+        add_allocation(profile, batch, row, sample_allocation(sample));
+    else
+        row->cpu_ns += sample->weight_ns;
+}
+
+void thread_profile_add_unsampled_cpu(struct thread_profile *profile, uint64_t weight_ns)
+{
+    struct profile_row *row = weight_ns ? row_for(profile, 0, PATH_UNSAMPLED) : NULL;
+    if (row)
+        row->cpu_ns += weight_ns;
+}
+
+static void file_time_asleep(struct thread_profile *profile, struct batch *batch)
+{
+    uint64_t weight_ns = profile->wall_ns[WALL_ASLEEP];
+    const struct sample *sample = batch && weight_ns ? profile->last_asleep : NULL;
+    struct profile_row *row =
+        sample ? row_for(profile, sample->labels, path_of(batch, &profile->asleep, sample)) : NULL;
+    *(row ? &row->asleep_ns : &profile->wall_ns[WALL_UNKNOWN]) += weight_ns;
+    profile->wall_ns[WALL_ASLEEP] = 0;
+}
+
+void thread_profile_set_asleep(struct thread_profile *profile, struct batch *batch,
+                               const struct sample *sample)
+{
+    file_time_asleep(profile, batch);
+    free(profile->last_asleep);
+    size_t bytes =
+        sample && cache_follow(&profile->asleep, sample) ? sample_bytes_for(sample->anchor_count, 0) : 0;
+    profile->last_asleep = bytes ? malloc(bytes) : NULL;
+    if (profile->last_asleep)
+        memcpy(profile->last_asleep, sample, bytes);
+}
+
+static void settle(struct thread_profile *profile, struct batch *batch, uint32_t series, uint64_t cpu_ns,
+                   uint64_t wall_ns)
+{
+    struct time_share cpu = {cpu_ns, 0}, asleep = {0};
+    TABLE_EACH (struct profile_row, row, &profile->rows) {
+        cpu.weight += row->cpu_ns;
+        asleep.weight += row->asleep_ns;
+    }
+    /* The thread has had no timer, or its signal blocked, for some of the time. */
+    if (cpu_ns > cpu.weight + cpu_timer_longest_gap_ns()) {
+        thread_profile_add_unsampled_cpu(profile, cpu_ns - cpu.weight);
+        cpu.weight = cpu_ns;
+    }
+
+    /* A running thread's stack cannot be read from outside, so that time goes where its CPU time does. */
+    struct time_share looked = {wall_ns, profile->wall_ns[WALL_RUNNING] + profile->wall_ns[WALL_UNKNOWN] +
+                                             asleep.weight};
+    uint64_t seen_running_ns = time_share_take(&looked, profile->wall_ns[WALL_RUNNING]);
+    struct time_share running = {MAX(MIN(cpu_ns, wall_ns), seen_running_ns), cpu.weight};
+    asleep.left_ns = wall_ns - running.left_ns;
+
+    /* One that ran too little to be sure of a sample shares those of its namesakes that did the same. */
+    bool is_pooled = cpu_ns <= cpu_timer_longest_gap_ns();
+    TABLE_EACH (struct profile_row, row, &profile->rows) {
+        if (!row->cpu_ns && !row->asleep_ns)
+            continue;
+        struct batch_cell *cell =
+            batch_cell(batch, batch_labelled_series(batch, series, row->labels), row->path);
+        cell->metrics[METRIC_WALL] += time_share_take(&asleep, row->asleep_ns);
+        if (is_pooled) {
+            cell->samples += row->cpu_ns;
+        } else {
+            cell->metrics[METRIC_CPU] += time_share_take(&cpu, row->cpu_ns);
+            cell->metrics[METRIC_WALL] += time_share_take(&running, row->cpu_ns);
+        }
+    }
+    batch_add_time(batch, series, METRIC_CPU, cpu.left_ns);
+    batch_add_time(batch, series, METRIC_WALL, running.left_ns);
+    if (asleep.left_ns)
+        batch_cell(batch, series, PATH_UNSAMPLED)->metrics[METRIC_WALL] += asleep.left_ns;
+}
+
+static void settle_heap(struct thread_profile *profile, struct batch *batch, uint32_t series)
+{
+    TABLE_EACH (struct profile_row, row, &profile->rows) {
+        if (!row->allocated_bytes.value)
+            continue;
+        uint32_t labelled = batch_labelled_series(batch, series, row->labels);
+        batch_add_amount(batch, labelled, row->path, METRIC_ALLOC_SPACE, row->allocated_bytes);
+        batch_add_amount(batch, labelled, row->path, METRIC_ALLOC_OBJECTS, row->allocated_objects);
+    }
+    TABLE_EACH (struct live_allocation, allocation, &profile->live_allocations.rows) {
+        allocation->series = series;
+        live_allocations_add(&batch->live_allocations, *allocation, batch);
+    }
+}
+
+void thread_profile_settle(struct thread_profile *profile, struct batch *batch, uint32_t series,
+                           uint64_t cpu_ns, uint64_t wall_ns)
+{
+    file_time_asleep(profile, batch);
+    if (batch) {
+        settle(profile, batch, series, cpu_ns, wall_ns);
+        settle_heap(profile, batch, series);
+    }
+    table_deinit(&profile->live_allocations.rows);
+    profile->live_allocations = LIVE_ALLOCATIONS_EMPTY;
+    table_deinit(&profile->rows);
+    profile->rows = TABLE_OF(struct profile_row);
+    memset(profile->wall_ns, 0, sizeof profile->wall_ns);
+}

@@ -1,0 +1,58 @@
+/* The thread that watches the others, harvests every interval, encodes the result and delivers it.
+ *
+ * Other threads never do its work. They change what is wanted and wait, with a deadline, for it to
+ * catch up, so that nothing which goes wrong here can hang the host. There is one reporter at a time. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/config.h"
+
+/* Takes ownership of the config that the reporter, running or not, is to use from now on. */
+void reporter_configure(struct config *config);
+
+/* Before the thread starts: the profile begins now. Does not allocate. `on_tls_ready` is called
+ * once libcurl has been set up for an https URL. */
+void reporter_prepare(bool is_paused, void (*on_tls_ready)(void));
+
+/* In a child of fork, before any preparation: drops what the parent was to report. */
+void reporter_after_fork(void);
+
+/* The thread's body. It finishes after reporter_ask_to_stop, or when the host's last thread has.
+ * Returns false if it has parked instead. */
+bool reporter_run(pid_t supervisor_tid);
+
+/* What the host is about to do, after which libcurl cannot safely be loaded. Each includes the last. */
+enum upcoming_event {
+    UPCOMING_EXIT_OR_FORK = 1, /* OpenSSL may be shut down; a child may inherit the loader's lock, held */
+    UPCOMING_NEW_ROOT = 3,     /* nor can files be opened, and the relay may not last */
+};
+
+/* Each returns whether it was done by the deadline. If not, it still will be. */
+bool reporter_set_paused(bool is_paused, uint64_t deadline_ns);
+bool reporter_catch_up(uint64_t deadline_ns);
+bool reporter_prepare_for(enum upcoming_event upcoming, uint64_t deadline_ns);
+
+enum flush {
+    FLUSH_PENDING,
+    FLUSH_DELIVERED,
+    FLUSH_FAILED, /* for now: it is still retried */
+};
+
+/* The first returns a ticket for the second. */
+uint64_t reporter_ask_to_flush(void);
+enum flush reporter_await_flush(uint64_t ticket, uint64_t deadline_ns);
+
+/* Has the thread end with its work unfinished, for another to run later with no new preparation. */
+void reporter_ask_to_park(void);
+bool reporter_take_park_request(void); /* returns whether there was one */
+
+/* Once the last interval is encoded, what is left has `sending_ns`, above 0, to go out. Signal-safe. */
+void reporter_ask_to_stop(uint64_t sending_ns);
+
+/* When it last finished harvesting and encoding for a flush or a stop. */
+uint64_t reporter_encoded_ns(void);
+
+bool reporter_is_paused(void);
+bool reporter_is_stopping(void);
+bool reporter_delivered_all(void); /* once it has finished */

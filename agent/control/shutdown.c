@@ -1,0 +1,192 @@
+#include "control/shutdown.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/progress.h"
+#include "base/warning.h"
+#include "control/agent_threads.h"
+#include "control/reporter.h"
+#include "send/libcurl.h"
+#include "threads/registry.h"
+
+/* The reporter stops this much short of a deadline, to say what is lost. */
+#define WARNING_MARGIN_NS (200 * MILLISECOND_NS)
+#define LONGEST_ENCODING_NS (60 * SECOND_NS)
+#define PROGRESS_CHECK_NS (50 * MILLISECOND_NS)
+/* A process that has used less of both, and counted nothing, has next to nothing to report: about as
+ * much as the loader takes before the agent starts. */
+#define NEGLIGIBLE_CPU_NS (2 * MILLISECOND_NS)
+#define NEGLIGIBLE_WALL_NS (100 * MILLISECOND_NS)
+
+/* glibc's hook for C++ thread_local destructors. `in_module` is any address in the caller's module. */
+int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *in_module);
+
+static struct {
+    atomic_bool posts_by_itself; /* as opposed to a folder or a relay, which cost little */
+    bool is_preloaded;
+    atomic_bool has_tried_at_exit;
+    _Atomic uint64_t exec_deadline_ns;       /* of the last flush before exec, if it failed */
+    _Atomic uint64_t since_ns, since_cpu_ns; /* the start, or the last flush before exec */
+} ending;
+
+/* A wait for the reporter. Harvesting and encoding take as long as the profile is large, so patience runs out
+ * only after them, or while the reporter stands still, as on a lock that the waiting thread holds. */
+struct wait {
+    uint64_t start_ns, timeout_ns, deadline_ns;
+    uint64_t steps;
+    bool is_encoded;
+};
+
+static struct wait wait_begin(uint64_t timeout_ns)
+{
+    uint64_t now_ns = clock_now_ns();
+    return (struct wait){now_ns, timeout_ns, now_ns + timeout_ns, LOAD_RELAXED(progress_steps), false};
+}
+
+static uint64_t wait_next_check_ns(const struct wait *wait)
+{
+    return wait->is_encoded ? wait->deadline_ns : MIN(wait->deadline_ns, clock_now_ns() + PROGRESS_CHECK_NS);
+}
+
+static bool wait_goes_on(struct wait *wait)
+{
+    uint64_t now_ns = clock_now_ns(), encoded_ns = reporter_encoded_ns(),
+             steps = LOAD_RELAXED(progress_steps);
+    if (wait->is_encoded)
+        return now_ns < wait->deadline_ns;
+    if ((wait->is_encoded = encoded_ns >= wait->start_ns))
+        wait->deadline_ns = encoded_ns + wait->timeout_ns;
+    else if (steps != wait->steps)
+        wait->deadline_ns = MIN(now_ns, wait->start_ns + LONGEST_ENCODING_NS) + wait->timeout_ns;
+    wait->steps = steps;
+    return now_ns < wait->deadline_ns;
+}
+
+int shutdown_stop(void)
+{
+    if (!agent_threads_are_running())
+        return 0;
+    struct wait wait = wait_begin(EXIT_TIMEOUT_NS);
+    reporter_ask_to_stop(EXIT_TIMEOUT_NS - WARNING_MARGIN_NS);
+    do {
+        if (agent_threads_wait(wait_next_check_ns(&wait)))
+            return reporter_delivered_all() ? 0 : -EIO;
+    } while (wait_goes_on(&wait));
+    warning_post(WARNING_UNDELIVERED, "the last interval could not be delivered: %s",
+                 wait.is_encoded ? "sending it took too long" : "the agent could not finish encoding it");
+    warning_print();
+    return -EIO;
+}
+
+static void mark_nothing_to_report(void)
+{
+    STORE_RELAXED(ending.since_ns, clock_now_ns());
+    STORE_RELAXED(ending.since_cpu_ns, clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
+}
+
+static bool has_little_to_report(void)
+{
+    return !LOAD_RELAXED(registry.has_counts) &&
+           clock_now_ns() - LOAD_RELAXED(ending.since_ns) < NEGLIGIBLE_WALL_NS &&
+           clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - LOAD_RELAXED(ending.since_cpu_ns) < NEGLIGIBLE_CPU_NS;
+}
+
+/* Loading libcurl would make each of a script's small commands take ten times as long. */
+static bool skips_last_upload(void)
+{
+    return ending.is_preloaded && LOAD_RELAXED(ending.posts_by_itself) && !libcurl_is_loaded() &&
+           has_little_to_report();
+}
+
+/* As late as can be, so that the host's own exit handlers and destructors are in the profile. It
+ * takes no lock: exit may have been called from a signal handler. */
+__attribute__((destructor(101))) void shutdown_before_exit(void)
+{
+    if (!agent_threads_are_running() || skips_last_upload() || LOAD_RELAXED(ending.has_tried_at_exit))
+        return;
+    shutdown_stop();
+    STORE_RELAXED(ending.has_tried_at_exit, true);
+}
+
+void shutdown_before_exec(void)
+{
+    if (!agent_threads_are_running() || has_little_to_report())
+        return;
+    /* A search of the PATH is many execs, which must not each wait for a server that is away. */
+    int error = errno;
+    uint64_t now_ns = clock_now_ns(), deadline_ns = LOAD_RELAXED(ending.exec_deadline_ns);
+    bool is_retry = now_ns <= deadline_ns + EXIT_TIMEOUT_NS;
+    struct wait wait = wait_begin(is_retry ? deadline_ns - MIN(now_ns, deadline_ns) : EXIT_TIMEOUT_NS);
+    uint64_t ticket = reporter_ask_to_flush();
+    enum flush result;
+    do
+        result = reporter_await_flush(ticket, wait_next_check_ns(&wait));
+    while (result == FLUSH_PENDING && wait_goes_on(&wait));
+    bool is_delivered = result == FLUSH_DELIVERED;
+    STORE_RELAXED(ending.exec_deadline_ns, is_delivered ? 0 : is_retry ? deadline_ns : wait.deadline_ns);
+    if (!is_delivered) {
+        warning_post(WARNING_EXEC, "the profile so far could not be delivered, and may now be lost");
+        warning_print();
+    }
+    mark_nothing_to_report();
+    errno = error;
+}
+
+static void prepare_for(enum upcoming_event upcoming)
+{
+    int error = errno;
+    reporter_prepare_for(upcoming, clock_now_ns() + EXIT_TIMEOUT_NS / 2);
+    errno = error;
+}
+
+/* This also spares each child of a forking server from loading libcurl for itself. */
+void shutdown_before_fork(void)
+{
+    static atomic_bool has_forked;
+    if (LOAD_RELAXED(ending.posts_by_itself) && !libcurl_is_loaded() && agent_threads_are_running() &&
+        !atomic_exchange(&has_forked, true))
+        prepare_for(UPCOMING_EXIT_OR_FORK);
+}
+
+void shutdown_before_new_root(void)
+{
+    if (agent_threads_are_running())
+        prepare_for(UPCOMING_NEW_ROOT);
+}
+
+/* A thread's destructors run before any exit handler, and so before OpenSSL's. */
+static void on_exit_of_starter(void *unused)
+{
+    (void)unused;
+    if (agent_threads_are_running() && !libcurl_is_loaded() && !skips_last_upload())
+        prepare_for(UPCOMING_EXIT_OR_FORK);
+}
+
+/* A TLS library cleans up in an exit handler of its own, and the last upload must come before that. */
+void shutdown_on_tls_ready(void)
+{
+    static bool is_registered;
+    if (!is_registered)
+        is_registered = atexit(shutdown_before_exit) == 0;
+}
+
+void shutdown_init(void)
+{
+    const char *preloads = getenv("LD_PRELOAD");
+    ending.is_preloaded = preloads && strstr(preloads, "libemberline");
+    __cxa_thread_atexit_impl(on_exit_of_starter, NULL, &ending);
+    at_quick_exit(shutdown_before_exit);
+}
+
+void shutdown_configure(const struct config *config)
+{
+    STORE_RELAXED(ending.posts_by_itself, !*config->output && !*config->relay.name);
+}
+
+void shutdown_begin_run(void)
+{
+    STORE_RELAXED(ending.has_tried_at_exit, false);
+    mark_nothing_to_report();
+}

@@ -1,0 +1,114 @@
+/* The ways in which a program ends without running its exit handlers. Each is as safe in a signal
+ * handler, and in a child of vfork, as what it wraps. */
+#include "interpose/exits.h"
+
+#include <alloca.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "control/shutdown.h"
+#include "interpose/next.h"
+
+_Noreturn void wrapped_exit(int status)
+{
+    shutdown_before_exit();
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+WRAPPER void _exit(int status)
+{
+    wrapped_exit(status);
+}
+
+WRAPPER void _Exit(int status)
+{
+    _exit(status);
+}
+
+int wrapped_execve(const char *path, char *const arguments[], char *const environment[])
+{
+    shutdown_before_exec();
+    return NEXT(execve)(path, arguments, environment);
+}
+
+static int run_from_path(const char *name, char *const arguments[], char *const environment[])
+{
+    shutdown_before_exec();
+    return NEXT(execvpe)(name, arguments, environment);
+}
+
+int wrapped_execv(const char *path, char *const arguments[])
+{
+    return wrapped_execve(path, arguments, environ);
+}
+
+int wrapped_execvp(const char *name, char *const arguments[])
+{
+    return run_from_path(name, arguments, environ);
+}
+
+WRAPPER int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    return wrapped_execve(path, arguments, environment);
+}
+
+WRAPPER int execv(const char *path, char *const arguments[])
+{
+    return wrapped_execv(path, arguments);
+}
+
+WRAPPER int execvpe(const char *name, char *const arguments[], char *const environment[])
+{
+    return run_from_path(name, arguments, environment);
+}
+
+WRAPPER int execvp(const char *name, char *const arguments[])
+{
+    return wrapped_execvp(name, arguments);
+}
+
+WRAPPER int fexecve(int file, char *const arguments[], char *const environment[])
+{
+    shutdown_before_exec();
+    return NEXT(fexecve)(file, arguments, environment);
+}
+
+WRAPPER int execveat(int folder, const char *path, char *const arguments[], char *const environment[],
+                     int flags)
+{
+    shutdown_before_exec();
+    return NEXT(execveat)(folder, path, arguments, environment, flags);
+}
+
+/* `rest` runs to a NULL, after which comes the environment if `has_environment`. */
+static int run_list(__typeof__(wrapped_execve) *run, const char *file, const char *first, va_list rest,
+                    bool has_environment)
+{
+    va_list again;
+    va_copy(again, rest);
+    size_t count = 1;
+    for (const char *argument = first; argument; argument = va_arg(again, const char *))
+        count++;
+    va_end(again);
+
+    char **arguments = alloca(count * sizeof *arguments);
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i < count; i++)
+        arguments[i] = va_arg(rest, char *);
+    return run(file, arguments, has_environment ? va_arg(rest, char **) : environ);
+}
+
+#define WRAP_LIST(name, run, has_environment)                                                                \
+    WRAPPER int name(const char *file, const char *first, ...)                                               \
+    {                                                                                                        \
+        va_list rest;                                                                                        \
+        va_start(rest, first);                                                                               \
+        int result = run_list(run, file, first, rest, has_environment);                                      \
+        va_end(rest);                                                                                        \
+        return result;                                                                                       \
+    }
+
+WRAP_LIST(execl, wrapped_execve, false)
+WRAP_LIST(execle, wrapped_execve, true)
+WRAP_LIST(execlp, run_from_path, false)

@@ -1,0 +1,22 @@
+/* The memory that all threads together may record into. Lock-free and signal-safe. */
+#pragma once
+
+#include "base/base.h"
+
+/* What memory is wanted for. As the budget runs out, needs are refused in this order, so that
+ * each leaves room for those that matter more. */
+enum priority {
+    PRIORITY_PATH,     /* one more call path */
+    PRIORITY_DETAIL,   /* latencies and values of paths that exist */
+    PRIORITY_FUNCTION, /* one more function under [truncated] */
+    PRIORITY_THREAD,   /* a thread's first pages, its stack of frames, and the path that it is on */
+};
+
+void memory_budget_set(size_t limit_bytes);
+
+/* Whether a thread that holds `held_bytes` may have `bytes` more. For paths, no thread may hold
+ * more than it leaves free: n hungry threads get 1/(n+1) each, and a newcomer finds some left. */
+bool memory_budget_allows(enum priority priority, size_t bytes, size_t held_bytes);
+
+MUST_USE bool memory_budget_take(enum priority priority, size_t bytes, size_t held_bytes);
+void memory_budget_give_back(size_t bytes);

@@ -1,0 +1,101 @@
+#include "record/shadow_stack.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "record/code.h"
+
+/* At most the caller's stack pointer. A running function's base is above that of all it calls. */
+static uintptr_t base_of(uintptr_t sp, struct site site)
+{
+    return sp + site.frame_words * sizeof(uintptr_t);
+}
+
+/* Corrects `seems_over`, a verdict on the code at `old_sp` drawn from comparing it with `sp`, for
+ * the case that one of them is on the signal stack, which may be anywhere. */
+static bool confirm_over(struct stack *stack, uintptr_t old_sp, uintptr_t sp, bool seems_over)
+{
+    if (!seems_over && stack_is_signal_sp(stack, old_sp) == stack_is_signal_sp(stack, sp))
+        return false;
+
+    int error = errno;
+    stack_t current = {0};
+    syscall(SYS_sigaltstack, NULL, &current);
+    errno = error;
+    stack->signal_stack = (uintptr_t)current.ss_sp;
+    stack->signal_stack_bytes = current.ss_size;
+
+    bool was_in_handler = stack_is_signal_sp(stack, old_sp);
+    return was_in_handler == stack_is_signal_sp(stack, sp) ? seems_over : was_in_handler;
+}
+
+/* Whether the arrival's own site is already among the frames of this one machine frame. */
+static bool is_entered_again(struct frame *frame, const struct hook_call *call)
+{
+    for (; frame->call_site == call->call_site && frame->sp <= call->sp; frame = frame_below(frame)) {
+        struct site site = frame_site(frame);
+        if (site.pc == call->site.pc && site.id == call->site.id)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the arrival opens a function's own body, and the frame's hook was in some other. */
+static bool is_another_body(const struct frame *frame, const struct hook_call *call)
+{
+    struct site site = frame_site(frame);
+    uintptr_t id = call->site.id;
+    /* Most arrivals here are inlined, far from their function. Those need no look-up. */
+    if (call->site.pc - id > 4 * KIB || site.pc - id < call->site.pc - id)
+        return false;
+    return code_function_start(call->site.pc) == id && code_function_start(site.pc) != id;
+}
+
+static bool seems_ended(struct frame *frame, const struct hook_call *call)
+{
+    uintptr_t base = base_of(frame->sp, frame_site(frame));
+    bool is_not_a_caller = base <= base_of(call->sp, call->site);
+    if (frame->call_site != call->call_site)
+        return is_not_a_caller;
+
+    /* The same return address: the arrival is inlined in the frame's function, or is recursion, or
+     * is the next call from the loop or dispatcher that the frame was unwound to. */
+    return base <= call->sp || is_entered_again(frame, call) ||
+           (is_not_a_caller && is_another_body(frame, call));
+}
+
+bool stack_top_has_ended(struct stack *stack, const struct hook_call *call)
+{
+    struct frame *top = LOAD_RELAXED(stack->top);
+    return confirm_over(stack, top->sp, call->sp, seems_ended(top, call));
+}
+
+bool stack_hook_was_abandoned(struct stack *stack, uintptr_t hook_sp, uintptr_t base)
+{
+    return confirm_over(stack, hook_sp, base - 1, base >= hook_sp);
+}
+
+struct frame *stack_find_exit(struct stack *stack, uintptr_t id, uintptr_t sp, bool is_tail_call)
+{
+    struct frame *top = LOAD_RELAXED(stack->top);
+    if (frame_site(top).id == id && (is_tail_call ? frame_below(top) : top)->sp >= sp)
+        return top;
+
+    /* A tail-called hook runs when its function's frame is gone, so that frame is the outermost of
+     * those that are over. Otherwise it is the innermost of those that are not. */
+    struct frame *outermost = NULL;
+    for (struct frame *frame = top; frame != stack->root; frame = frame_below(frame)) {
+        struct site site = frame_site(frame);
+        if (confirm_over(stack, frame->sp, sp, base_of(frame->sp, site) <= sp)) {
+            if (is_tail_call && site.id == id)
+                outermost = frame;
+        } else if (outermost) {
+            break;
+        } else if (site.id == id || frame_flags(frame) & FRAME_OVERFLOW) {
+            return frame;
+        }
+    }
+    return outermost;
+}

@@ -1,0 +1,45 @@
+/* Which of a thread's allocations are sampled, and what each stands for.
+ *
+ * Allocations are dealt into strata by call site and size. A stratum's bytes are cut into stretches, and one
+ * byte of each, at random, is sampled and stands for the stretch. A stretch's length is chosen before that
+ * byte is, so every estimate is unbiased however the lengths change, and a stratum's total is nearly exact.
+ * A block that is as large as a stretch is always sampled, and stands for itself. It also ends the stretch,
+ * since the period of a stratum of such blocks could otherwise never grow. */
+#pragma once
+
+#include "sources/heap/period.h"
+
+struct stride {
+    uint32_t period_bytes;
+    uint32_t rest_bytes; /* from the sampled byte to the end; 0 once it is passed */
+};
+
+/* Starts zeroed. */
+struct byte_sampler {
+    uint64_t countdown_bytes[HEAP_STRATA]; /* to the sampled byte, and then to the end of the stretch */
+    struct stride strides[HEAP_STRATA];
+    struct thread_rate rate;
+};
+
+/* By the address's low bits, which are the same in every run. */
+static ALWAYS_INLINE unsigned byte_sampler_stratum(uintptr_t return_address, size_t size)
+{
+    return ((unsigned)return_address + (63 ^ (unsigned)__builtin_clzll(size | 1))) % HEAP_STRATA;
+}
+
+/* The usual case. Returns false, having done nothing, if it is for byte_sampler_weigh. */
+static ALWAYS_INLINE bool byte_sampler_pass(struct byte_sampler *sampler, unsigned stratum, size_t size)
+{
+    if (UNLIKELY(size >= sampler->countdown_bytes[stratum]))
+        return false;
+    sampler->countdown_bytes[stratum] -= size;
+    return true;
+}
+
+/* The bytes that an allocation stands for; 0 if it is not sampled. */
+uint64_t byte_sampler_weigh(struct byte_sampler *sampler, unsigned stratum, size_t size,
+                            const struct heap_load *load, uint64_t *random);
+
+/* Ends every stretch, since one that began in a burst could otherwise outlast days of slow leaking. The
+ * moment must not depend on what has been sampled. */
+void byte_sampler_restart(struct byte_sampler *sampler);

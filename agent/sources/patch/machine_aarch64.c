@@ -1,0 +1,136 @@
+#include "sources/patch/machine.h"
+
+#ifdef __aarch64__
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#define JUMP_OVER 0x14000008
+
+/* Writing a vector register clears the rest of the scalable one that it is part of. */
+bool sled_has_sve;
+
+/* A patched sled has pushed x16 and the function's return address, and has the function's number 16 bytes
+ * after where this returns to. To an unwinder, the function's caller seems to have called this. */
+/* clang-format off */
+__asm__(
+    ".pushsection emberline_hooks, \"ax\", @progbits\n"
+    ".arch_extension sve\n"
+    ".macro pairs move\n"
+    "    \\move x0, x1, [sp, #16]; \\move x2, x3, [sp, #32]; \\move x4, x5, [sp, #48]\n"
+    "    \\move x6, x7, [sp, #64]; \\move x8, x9, [sp, #80]; \\move x10, x11, [sp, #96]\n"
+    "    \\move x12, x13, [sp, #112]; \\move x14, x15, [sp, #128]; \\move x17, x18, [sp, #144]\n"
+    ".endm\n"
+    ".macro load_arguments\n"
+    "    ldp x0, x3, [sp, #8]\n"
+    "    ldr w0, [x0, #16]\n"
+    "    add x1, sp, #160\n"
+    "    ldr x2, [x1, #8]\n"
+    ".endm\n"
+
+    ".macro trampoline name, hook\n"
+    ".p2align 4; .globl \\name; .hidden \\name; .type \\name, @function\n"
+    "\\name: .cfi_startproc; .cfi_def_cfa_offset 16; .cfi_offset 30, -8\n"
+    "    hint 34\n" /* bti c */
+    "    stp x29, x30, [sp, #-160]!; .cfi_def_cfa_offset 176; .cfi_offset 29, -176\n"
+    "    pairs stp\n"
+    "    load_arguments\n"
+    "    bl \\hook\n"
+    "    cbz x0, 1f\n"
+    "    mov x16, x0\n"
+    "    load_arguments\n"
+    "    bl call_keeping_vectors\n"
+    "1:  pairs ldp\n"
+    "    ldp x29, x30, [sp], #160; .cfi_def_cfa_offset 16; .cfi_restore 29\n"
+    "    ret\n"
+    "    .cfi_endproc; .size \\name, . - \\name\n"
+    ".endm\n"
+
+    "trampoline sled_entry_trampoline, sled_enter\n"
+    "trampoline sled_exit_trampoline, sled_leave\n"
+
+    /* Those that hold arguments, and those that a function of vectors must keep. */
+    ".macro vectors move\n"
+    "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23\n"
+    "    \\move q\\n, [sp, #16 * \\n]\n"
+    "    .endr\n"
+    ".endm\n"
+    ".macro scalables move\n"
+    "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23\n"
+    "    \\move z\\n, [sp, #2 + \\n, mul vl]\n"
+    "    .endr\n"
+    "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+    "    \\move p\\n, [sp, #\\n, mul vl]\n"
+    "    .endr\n"
+    ".endm\n"
+
+    /* Calls x16. */
+    ".type call_keeping_vectors, @function\n"
+    "call_keeping_vectors: .cfi_startproc\n"
+    "    stp x29, x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset 29, -16; .cfi_offset 30, -8\n"
+    "    mov x29, sp; .cfi_def_cfa_register 29\n"
+    "    adrp x9, sled_has_sve\n"
+    "    ldrb w9, [x9, :lo12:sled_has_sve]\n"
+    "    cbnz w9, 2f\n"
+    "    sub sp, sp, #16 * 24\n"
+    "    vectors str\n"
+    "    blr x16\n"
+    "    vectors ldr\n"
+    "    b 3f\n"
+    "2:  addvl sp, sp, #-26\n"
+    "    scalables str\n"
+    "    blr x16\n"
+    "    scalables ldr\n"
+    "3:  mov sp, x29; .cfi_def_cfa_register 31\n"
+    "    ldp x29, x30, [sp], #16; .cfi_def_cfa_offset 0; .cfi_restore 29; .cfi_restore 30\n"
+    "    ret\n"
+    "    .cfi_endproc; .size call_keeping_vectors, . - call_keeping_vectors\n"
+    ".popsection\n");
+/* clang-format on */
+
+extern const char sled_entry_trampoline[] __attribute__((visibility("hidden")));
+extern const char sled_exit_trampoline[] __attribute__((visibility("hidden")));
+
+uintptr_t sled_trampoline(enum sled_kind kind)
+{
+    return (uintptr_t)(kind == SLED_EXIT || kind == SLED_TAIL_CALL ? sled_exit_trampoline
+                                                                   : sled_entry_trampoline);
+}
+
+/* A sled has room for a whole address. */
+bool sled_find_routes(uintptr_t code_start, uintptr_t code_end, uintptr_t routes[SLED_KINDS])
+{
+    (void)code_start, (void)code_end;
+    sled_has_sve = getauxval(AT_HWCAP) & HWCAP_SVE;
+    for (enum sled_kind kind = 0; kind < SLED_KINDS; kind++)
+        routes[kind] = sled_trampoline(kind);
+    return true;
+}
+
+void sled_encode(uint8_t code[SLED_BYTES], enum sled_kind kind, uintptr_t address, uint32_t function,
+                 uintptr_t route)
+{
+    (void)kind, (void)address;
+    const uint32_t words[] = {
+        0xa9bf7bf0, /* stp x16, x30, [sp, #-16]! */
+        0x58000090, /* ldr x16, route */
+        0xd63f0200, /* blr x16 */
+        0xa8c17bf0, /* ldp x16, x30, [sp], #16 */
+        0x14000004, /* b past the sled */
+        (uint32_t)route, (uint32_t)(route >> 32), function,
+    };
+    memcpy(code, words, sizeof words);
+}
+
+bool sled_is_off(enum sled_kind kind, sled_switch value)
+{
+    return value == sled_off(kind);
+}
+
+sled_switch sled_off(enum sled_kind kind)
+{
+    (void)kind;
+    return JUMP_OVER;
+}
+
+#endif
