@@ -6,31 +6,31 @@ set(libraries protobuf-c zstd)
 # What a CPU timer's handler runs. It reads the host's stack wherever a sanitizer has poisoned it, and may
 # have interrupted the sanitizer's own runtime.
 set(handler_sources
-  base/event.c record/memory_budget.c unwind/cancellation.c sources/cpu/cpu_timer.c record/sample.c record/sampler.c unwind/cfi.c unwind/expression.c elf/images.c
-  unwind/machine_aarch64.c unwind/machine_x86_64.c unwind/row_cache.c base/memory_reader.c unwind/walk.c
-  sources/patch/stale_frames.c sources/patch/sleds.c)
+  base/event.c base/memory_reader.c elf/images.c unwind/cancellation.c unwind/cfi.c unwind/expression.c
+  unwind/machine_aarch64.c unwind/machine_x86_64.c unwind/row_cache.c unwind/walk.c record/memory_budget.c
+  record/sample.c record/sampler.c sources/cpu/cpu_timer.c sources/patch/sleds.c sources/patch/stale_frames.c)
 set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
 # A sled's hook runs with the host's arguments or results in the vector registers.
 set_source_files_properties(sources/patch/hooks.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-mgeneral-regs-only")
 
-add_library(agent_objects OBJECT
-  ${handler_sources} control/agent.c base/config.c control/agent_threads.c control/shutdown.c
-  elf/dynamic.c base/fork_lock.c base/maps.c base/warning.c
-  sources/heap/heap.c sources/heap/live_blocks.c sources/heap/mappings.c sources/heap/byte_sampler.c sources/heap/period.c sources/heap/range_tree.c
-  record/arena.c interpose/rebind.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c threads/host_thread.c
-  record/node.c record/recorder.c threads/registry.c record/shadow_stack.c record/summary.c record/this_thread.c record/trie.c
-  record/targets.c record/values.c
-  collect/batch.c collect/encode.c send/folder.c collect/harvest.c send/http.c send/libcurl.c collect/modules.c
-  send/upload_queue.c collect/overhead.c send/relay_client.c control/reporter.c elf/symtab.c base/table.c
-  send/debug_files.c elf/files.c collect/live_allocations.c collect/thread_profile.c sources/wall/wall.c
-  threads/tasks.c sources/wall/sleeping_stack.c
-  collect/governor_policy.c collect/governor.c sources/patch/hooks.c sources/patch/machine_aarch64.c sources/patch/machine_x86_64.c sources/patch/patch.c
-  interpose/exits.c interpose/forks.c interpose/loader.c interpose/next.c interpose/privileges.c interpose/threads.c interpose/unloads.c)
+add_library(agent_objects OBJECT ${handler_sources}
+  base/config.c base/fork_lock.c base/maps.c base/table.c base/warning.c elf/dynamic.c elf/files.c elf/symtab.c
+  record/arena.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c record/node.c
+  record/recorder.c record/shadow_stack.c record/summary.c record/targets.c record/this_thread.c record/trie.c
+  record/values.c threads/host_thread.c threads/registry.c threads/tasks.c sources/heap/byte_sampler.c
+  sources/heap/heap.c sources/heap/live_blocks.c sources/heap/mappings.c sources/heap/range_tree.c sources/patch/hooks.c
+  sources/patch/machine_aarch64.c sources/patch/machine_x86_64.c sources/patch/patch.c sources/wall/wall.c
+  collect/batch.c collect/encode.c collect/governor.c collect/governor_policy.c collect/harvest.c
+  collect/live_allocations.c collect/modules.c collect/overhead.c collect/sources.c collect/thread_profile.c
+  send/debug_files.c send/folder.c send/http.c send/libcurl.c send/relay_client.c send/upload_queue.c control/agent.c
+  control/agent_threads.c control/fork.c control/reporter.c control/shutdown.c interpose/loader.c interpose/next.c
+  interpose/privileges.c interpose/process.c interpose/rebind.c interpose/threads.c)
 set_target_properties(agent_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(agent_objects PUBLIC . include ../schema)
 target_include_directories(agent_objects SYSTEM PUBLIC ${ZSTD_INCLUDE_DIRS} ${AGENT_HEADERS_INCLUDE_DIRS})
 # Optimised even in a host's debug build. With no PLT, no hook ever calls into the dynamic loader.
-target_compile_options(agent_objects PRIVATE -O2 -fno-plt)
+# With exceptions, KEEP_ERRNO would bring libgcc_s into every host.
+target_compile_options(agent_objects PRIVATE -O2 -fno-plt -fno-exceptions)
 target_link_libraries(agent_objects PUBLIC emberline_schema ${libraries})
 target_link_directories(agent_objects PUBLIC ${ZSTD_LIBRARY_DIRS} ${PROTOBUF_C_LIBRARY_DIRS})
 set(objects $<TARGET_OBJECTS:agent_objects> $<TARGET_OBJECTS:emberline_schema>)
@@ -99,7 +99,7 @@ foreach(shim heap copies)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   target_include_directories(emberline_${shim} PRIVATE . include)
   # A sanitizer calls malloc before it is ready for instrumented code.
-  target_compile_options(emberline_${shim} PRIVATE -O2 -fno-plt -fno-builtin -fno-sanitize=all -fasynchronous-unwind-tables)
+  target_compile_options(emberline_${shim} PRIVATE -O2 -fno-plt -fno-exceptions -fno-builtin -fno-sanitize=all -fasynchronous-unwind-tables)
 endforeach()
 include(packaging/emberline-instrument.cmake)
 

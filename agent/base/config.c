@@ -1,6 +1,5 @@
 #include "base/config.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +13,6 @@
 
 #define BLANKS " \t\r\n"
 #define USUAL_BUDGET_PERMYRIAD 200
-
 #define REFUSE(format, ...) (warning_post(WARNING_SETTING, "not started: " format, __VA_ARGS__), false)
 
 /* A piece of a longer string. */

@@ -1,6 +1,5 @@
-/* The agent's settings, from ember_start's options and the environment. All that the agent and
- * its proxy settings need is read here, at the start: a host may be changing its environment by the
- * time the agent's threads run. */
+/* The agent's settings, from ember_start's options and the environment. All of them, proxy settings included,
+ * are read at the start: a host may be changing its environment by the time the agent's threads run. */
 #pragma once
 
 #include <limits.h>

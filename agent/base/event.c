@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 
+_Atomic uint64_t progress_steps;
+
 void event_post(struct event *event)
 {
     atomic_fetch_add(&event->posts, 1);

@@ -1,6 +1,6 @@
-/* Something to wait on that, unlike a condition variable, is safe in a signal handler and across
- * fork, and is no cancellation point. To lose no wake-up: take a stamp, check the condition that
- * you are waiting for, then wait with the stamp. These calls may change errno. */
+/* Something to wait on that, unlike a condition variable, is safe in a signal handler and across fork, and is
+ * no cancellation point. To lose no wake-up: read event_count, check the condition that you are waiting for,
+ * then wait with that count. These calls may change errno. */
 #pragma once
 
 #include "base/base.h"
@@ -17,8 +17,17 @@ static inline uint32_t event_count(struct event *event)
 /* Wakes every waiter. */
 void event_post(struct event *event);
 
-/* Returns after a post later than `stamp`, at the deadline (of clock_now_ns), or spuriously. */
+/* Returns once the count has passed `count`, at the deadline (of clock_now_ns), or spuriously. */
 void event_wait(struct event *event, uint32_t count, uint64_t deadline_ns);
 
-/* Waits for nothing but time. */
+/* A sleep that is no cancellation point. */
 void event_sleep(uint64_t time_ns);
+
+/* Counts the steps of harvesting, naming and encoding, so that a thread that waits for the reporter can tell
+ * a slow one from a stuck one. CPU time would not do, since waiting for an allocator's lock can use some. */
+extern _Atomic uint64_t progress_steps;
+
+static inline void progress_note(void)
+{
+    STORE_RELAXED(progress_steps, LOAD_RELAXED(progress_steps) + 1);
+}

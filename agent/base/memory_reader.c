@@ -1,11 +1,8 @@
 #include "base/memory_reader.h"
 
-#include <errno.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-#include "unwind/machine.h"
 
 #define SMALLEST_PAGE_BYTES (4 * KIB)
 #define RED_ZONE_BYTES 128 /* below the stack pointer, where an epilogue leaves saved registers */
@@ -58,7 +55,7 @@ bool reader_fetch(struct memory_reader *reader, uintptr_t address, size_t bytes)
 
 struct known_stack known_stack_of_main(void)
 {
-    return (struct known_stack){machine_main_stack_end(), machine_main_stack_end(), true};
+    return (struct known_stack){main_stack_end(), main_stack_end(), true};
 }
 
 void reader_own_stack(struct memory_reader *reader, struct known_stack *stack, uintptr_t sp)

@@ -45,7 +45,7 @@ static ALWAYS_INLINE MUST_USE bool reader_read(struct memory_reader *reader, uin
     return from != NULL;
 }
 
-/* One read, of any size, with no view. */
+/* One read, of any size, with no reader. */
 MUST_USE bool memory_copy(void *to, uintptr_t address, size_t bytes);
 
 /* The part of a thread's own stack that is known to be mapped, which may be none. */
@@ -54,7 +54,14 @@ struct known_stack {
     bool may_grow; /* the main thread's, whose extent is found by probing */
 };
 
+/* The main thread's stack pointer as the process started. */
+static inline uintptr_t main_stack_end(void)
+{
+    extern void *__libc_stack_end __attribute__((visibility("default")));
+    return (uintptr_t)__libc_stack_end;
+}
+
 struct known_stack known_stack_of_main(void);
 
-/* For the thread itself: if `sp` is on that stack, has the view read it in place from there up. */
+/* For the thread itself: if `sp` is on that stack, has the reader read it in place from there up. */
 void reader_own_stack(struct memory_reader *reader, struct known_stack *stack, uintptr_t sp);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/progress.h"
+#include "base/event.h"
 
 static uint64_t key_of(const void *row)
 {
@@ -66,10 +66,17 @@ uint32_t table_add(struct table *table, uint64_t key)
     return *find_slot(table, key) = table->count++;
 }
 
+void *table_find_or_add(struct table *table, uint64_t key)
+{
+    uint32_t number = table_find(table, key);
+    return number != TABLE_NONE || (number = table_add(table, key)) != TABLE_NONE ? table_row(table, number)
+                                                                                  : NULL;
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     progress_note();
-    return (key_of(left) > key_of(right)) - (key_of(left) < key_of(right));
+    return compare_keys(left, right);
 }
 
 void table_sort(struct table *table)

@@ -27,6 +27,9 @@ void table_deinit(struct table *table);
 uint32_t table_find(const struct table *table, uint64_t key);
 uint32_t table_add(struct table *table, uint64_t key);
 
+/* Returns the row itself, or NULL if there is no memory. */
+void *table_find_or_add(struct table *table, uint64_t key);
+
 /* Puts the rows in order of key, which renumbers them. */
 void table_sort(struct table *table);
 

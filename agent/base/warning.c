@@ -8,8 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/base.h"
-
 #define PREFIX "emberline: "
 
 enum {

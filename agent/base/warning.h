@@ -1,7 +1,7 @@
-/* What the agent has to say on the host's stderr: one line a notice, and each kind only once.
+/* Warnings on the host's stderr: one line each, and each kind only once.
  *
- * Posting and printing are apart because the reporter, which learns of most trouble, cannot see
- * the host's file descriptors. */
+ * Posting and printing are separate steps because the reporter, which learns of most trouble, cannot see the
+ * host's file descriptors. */
 #pragma once
 
 #include "base/event.h"
@@ -24,18 +24,18 @@ enum warning_kind {
     WARNING_KINDS,
 };
 
-/* Posted with each notice. */
+/* Posted with each warning. */
 extern struct event warning_posted __attribute__((visibility("hidden")));
 
 /* Does nothing if this kind has been posted before. Control characters become '?'. Any thread. */
 __attribute__((format(printf, 2, 3))) void warning_post(enum warning_kind kind, const char *format, ...);
 
-/* Notices go only to the file that stderr is at the time of this call. */
+/* Warnings go only to the file that stderr is at the time of this call. */
 void warning_remember_stderr(void);
 
 /* Prints what has been posted since the last call, if stderr can take it now, and returns whether
  * that was all. Any thread. */
 bool warning_print(void);
 
-/* Forgets a notice, printed or not, so that its kind can be posted again. */
+/* Forgets a warning, printed or not, so that its kind can be posted again. */
 void warning_reset(enum warning_kind kind);

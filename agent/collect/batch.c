@@ -6,8 +6,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "record/sample.h"
-
 struct batch_target {
     uint64_t address;
     uint32_t frame;
@@ -25,11 +23,12 @@ static bool is_under_eighths(const struct batch *batch, size_t eighths)
     size_t used_bytes = batch->owned_bytes + table_bytes(&batch->frames) + table_bytes(&batch->paths) +
                         table_bytes(&batch->cells) + table_bytes(&batch->buckets) +
                         table_bytes(&batch->amounts) + table_bytes(&batch->values) +
-                        table_bytes(&batch->live_allocations.rows);
+                        table_bytes(&batch->live.rows);
     return used_bytes < batch->limit_bytes / 8 * eighths;
 }
 
-/* Needs are refused in the same order as in a trie. PRIORITY_THREAD is bounded by the number of series. */
+/* Priorities are refused in the same order as in a trie. PRIORITY_THREAD is bounded by the number of
+ * series. */
 static bool has_room(const struct batch *batch, enum priority priority)
 {
     static const size_t eighths[] = {[PRIORITY_PATH] = 6, [PRIORITY_DETAIL] = 7, [PRIORITY_FUNCTION] = 8};
@@ -42,10 +41,13 @@ static bool has_room_for_extras(const struct batch *batch)
     return is_under_eighths(batch, 3);
 }
 
-static uint32_t find_or_add(struct batch *batch, struct table *table, uint64_t key, enum priority priority)
+/* Returns the row, or NULL if there is no room for it. */
+static void *find_or_add(struct batch *batch, struct table *table, uint64_t key, enum priority priority)
 {
     uint32_t number = table_find(table, key);
-    return number == TABLE_NONE && has_room(batch, priority) ? table_add(table, key) : number;
+    if (number == TABLE_NONE && has_room(batch, priority))
+        number = table_add(table, key);
+    return number == TABLE_NONE ? NULL : table_row(table, number);
 }
 
 static uint64_t frame_key(const struct batch_frame *frame)
@@ -123,8 +125,8 @@ static uint32_t extend(struct batch *batch, uint32_t parent, uint32_t frame, enu
 {
     if (frame == TABLE_NONE)
         return PATH_EMPTY;
-    uint32_t number = find_or_add(batch, &batch->paths, (uint64_t)parent << 32 | frame, priority);
-    return number == TABLE_NONE ? PATH_EMPTY : number + 1;
+    struct batch_path *row = find_or_add(batch, &batch->paths, (uint64_t)parent << 32 | frame, priority);
+    return row ? (uint32_t)(row - (struct batch_path *)batch->paths.rows) + 1 : PATH_EMPTY;
 }
 
 static bool is_truncated(const struct batch *batch, uint32_t path)
@@ -210,8 +212,7 @@ static uint64_t cell_key(uint32_t series, uint32_t path)
 static struct batch_cell *find_cell(struct batch *batch, uint32_t series, uint32_t path,
                                     enum priority priority)
 {
-    uint32_t number = find_or_add(batch, &batch->cells, cell_key(series, path), priority);
-    return number == TABLE_NONE ? NULL : table_row(&batch->cells, number);
+    return find_or_add(batch, &batch->cells, cell_key(series, path), priority);
 }
 
 struct batch_cell *batch_cell(struct batch *batch, uint32_t series, uint32_t path)
@@ -287,7 +288,7 @@ struct batch *batch_create(size_t limit_bytes)
         .cells = TABLE_OF(struct batch_cell),
         .buckets = TABLE_OF(struct batch_bucket),
         .amounts = TABLE_OF(struct batch_amount),
-        .live_allocations = LIVE_ALLOCATIONS_EMPTY,
+        .live = LIVE_ALLOCATIONS_EMPTY,
         .values = TABLE_OF(struct batch_value),
         .targets = TABLE_OF(struct batch_target),
         .health = EMBER__HEALTH__INIT,
@@ -317,15 +318,11 @@ void batch_destroy(struct batch *batch)
         free(value->name);
         free(value->summary);
     }
-    table_deinit(&batch->frames);
-    table_deinit(&batch->paths);
-    table_deinit(&batch->series);
-    table_deinit(&batch->cells);
-    table_deinit(&batch->buckets);
-    table_deinit(&batch->amounts);
-    table_deinit(&batch->live_allocations.rows);
-    table_deinit(&batch->values);
-    table_deinit(&batch->targets);
+    struct table *tables[] = {&batch->frames,    &batch->paths,   &batch->series,
+                              &batch->cells,     &batch->buckets, &batch->amounts,
+                              &batch->live.rows, &batch->values,  &batch->targets};
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+        table_deinit(tables[i]);
     free(batch);
 }
 
@@ -333,19 +330,19 @@ void batch_add_latency(struct batch *batch, const struct batch_cell *cell, uint3
 {
     enum priority priority =
         is_truncated(batch, batch_key_path(cell->key)) ? PRIORITY_FUNCTION : PRIORITY_DETAIL;
-    uint32_t number = find_or_add(batch, &batch->buckets, cell->key | bucket, priority);
-    if (number == TABLE_NONE)
-        batch->health.lost_timings++;
+    struct batch_bucket *row = find_or_add(batch, &batch->buckets, cell->key | bucket, priority);
+    if (row)
+        row->weight += weight;
     else
-        ((struct batch_bucket *)table_row(&batch->buckets, number))->weight += weight;
+        batch->health.lost_timings++;
 }
 
 static bool add_amount(struct batch *batch, uint64_t key, struct estimate amount, enum priority priority)
 {
-    uint32_t number = find_or_add(batch, &batch->amounts, key, priority);
-    if (number != TABLE_NONE)
-        estimate_add(&((struct batch_amount *)table_row(&batch->amounts, number))->sum, amount);
-    return number != TABLE_NONE;
+    struct batch_amount *row = find_or_add(batch, &batch->amounts, key, priority);
+    if (row)
+        estimate_add(&row->sum, amount);
+    return row;
 }
 
 void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum metric metric,
@@ -359,8 +356,9 @@ void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum 
         batch->health.lost_values++;
 }
 
-void batch_add_uncounted(struct batch *batch, uint32_t series, uintptr_t function, uint64_t time_ns)
+void batch_add_uncounted(struct batch *batch, uintptr_t function, uint64_t time_ns)
 {
+    uint32_t series = batch_series(batch, AGENT_SERIES_NAME);
     uint32_t path =
         extend(batch, PATH_EMPTY, frame_of(batch, target(function), PRIORITY_THREAD), PRIORITY_THREAD);
     if (!path || !add_amount(batch, cell_key(series, path) | METRIC_UNCOUNTED,
@@ -476,16 +474,16 @@ uint32_t batch_target_frame(const struct batch *batch, uintptr_t address)
     return ((struct batch_target *)table_row(&batch->targets, table_find(&batch->targets, address)))->frame;
 }
 
-/* Settled once, since a library may come or go before the batch is encoded. */
+/* Resolved once, since a library may come or go before the batch is encoded. */
 static bool add_target(struct batch *batch, uintptr_t address)
 {
     if (table_find(&batch->targets, address) != TABLE_NONE)
         return true;
     uint32_t frame = frame_of(batch, target(address), PRIORITY_THREAD);
-    uint32_t number = frame == TABLE_NONE ? TABLE_NONE : table_add(&batch->targets, address);
-    if (number != TABLE_NONE)
-        ((struct batch_target *)table_row(&batch->targets, number))->frame = frame;
-    return number != TABLE_NONE;
+    struct batch_target *row = frame == TABLE_NONE ? NULL : table_find_or_add(&batch->targets, address);
+    if (row)
+        row->frame = frame;
+    return row;
 }
 
 bool batch_finish(struct batch *batch)

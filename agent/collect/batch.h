@@ -1,18 +1,14 @@
-/* All threads' tries and samples, merged by thread name and labels, from one upload to the next. The
- * reporter's alone.
+/* All threads' tries and samples, merged by thread name and labels, from one upload to the next. Only the
+ * reporter uses this.
  *
- * A batch has a memory limit, and meets it as a trie does: a path with no room goes under
- * [truncated] by its last frame, or else onto [truncated] itself. Totals stay exact. */
+ * A batch has a memory limit, and meets it as a trie does: a path with no room goes under [truncated] by its
+ * last frame, or else onto [truncated] itself. Totals stay exact. */
 #pragma once
 
-#include "base/table.h"
-#include "collect/estimate.h"
 #include "collect/live_allocations.h"
-#include "collect/pot.h"
-#include "record/labels.h"
-#include "record/node.h"
-#include "unwind/row_cache.h"
 #include "upload.pb-c.h"
+
+#define AGENT_SERIES_NAME "emberline"
 
 /* Paths that every batch has. */
 enum {
@@ -25,7 +21,7 @@ enum {
 };
 
 enum {
-    SERIES_OTHER, /* threads that are not members, or past the limit on names */
+    SERIES_OTHER, /* threads that are not registered, or past the limit on names */
     BATCH_MAX_NAMES = 256,
     BATCH_MAX_LABELLED = 2048, /* series; after that, labels' values are all [overflow] */
 };
@@ -52,6 +48,38 @@ static inline bool metric_is_gauge(enum metric metric)
     return metric == METRIC_INUSE_SPACE || metric == METRIC_INUSE_OBJECTS;
 }
 
+/* A sum of samples, with an estimate of its variance. Both simply add up. */
+struct estimate {
+    uint64_t value;
+    double variance;
+};
+
+/* Of one sample that stands for `weight` where there was `truth`. It is taken with a probability of their
+ * ratio, so this variance is unbiased (Horvitz and Thompson), and 0 for a sample that stands for itself. */
+static inline struct estimate estimate_of_sample(uint64_t weight, uint64_t truth)
+{
+    return (struct estimate){weight, (double)weight * (double)(weight - MIN(truth, weight))};
+}
+
+static inline void estimate_add(struct estimate *sum, struct estimate more)
+{
+    sum->value += more.value;
+    sum->variance += more.variance;
+}
+
+/* Time being divided by weight. Each part takes its share of what is left, so none is lost in rounding. */
+struct time_share {
+    uint64_t left_ns, weight;
+};
+
+static inline uint64_t time_share_take(struct time_share *share, uint64_t weight)
+{
+    uint64_t taken_ns = share->weight ? (uint64_t)((__uint128_t)share->left_ns * weight / share->weight) : 0;
+    share->left_ns -= taken_ns;
+    share->weight -= weight;
+    return taken_ns;
+}
+
 struct batch_frame {
     uint64_t key;
     Ember__FrameKind kind;
@@ -70,7 +98,7 @@ struct batch_series {
     uint64_t key;
     char thread[16];
     label_set labels;
-    uint32_t unlabelled; /* the series of the same threads that has their unsettled time */
+    uint32_t unlabelled; /* the series of the same threads that holds their unattributed time */
     struct time_share unattributed[CLOCKS];
 };
 
@@ -80,7 +108,7 @@ struct batch_series {
 struct batch_cell {
     uint64_t key; /* series << BATCH_SERIES_SHIFT | path << LATENCY_BUCKET_BITS */
     uint64_t metrics[CELL_METRICS];
-    uint64_t samples; /* the weight of its CPU samples, until they are settled */
+    uint64_t samples; /* the weight of its CPU samples, until time is attributed to them */
     uint64_t timed, max_ns;
 };
 
@@ -107,7 +135,7 @@ struct batch {
     uint32_t serial; /* tells a node whether the path that it remembers is one of this batch */
     size_t limit_bytes, owned_bytes;
     struct table frames, paths, series, cells, buckets, amounts, values, targets;
-    struct live_allocations live_allocations;
+    struct live_allocations live;
     uint32_t names; /* of threads */
     uint64_t start_unix_ns, duration_ns;
     bool has_counts; /* without them, calls are unknown and not 0 */
@@ -149,18 +177,17 @@ void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum 
                       struct estimate amount);
 
 /* Says that for some of this time a function's calls were not counted. No limit refuses that. */
-void batch_add_uncounted(struct batch *batch, uint32_t series, uintptr_t function, uint64_t time_ns);
+void batch_add_uncounted(struct batch *batch, uintptr_t function, uint64_t time_ns);
 
 void batch_add_values(struct batch *batch, uint32_t series, struct node *node, const struct summary *summary);
 
-/* Time is known in total from the clocks, and in proportion from the CPU samples of the same
- * thread name.
- * batch_attribute_time shares out what has been added since it was last called. */
+/* The clocks give the total time of a thread name, and its CPU samples say how to divide that.
+ * batch_attribute_time divides what has been added since it was last called. */
 void batch_add_time(struct batch *batch, uint32_t series, enum metric clock, uint64_t time_ns);
 void batch_attribute_time(struct batch *batch);
 
-/* Readies a settled batch for encoding: sorts it, counts what was truncated, and gives each target
- * a frame. False if there is no memory. More may still be added afterwards. */
+/* After batch_attribute_time, readies a batch for encoding: sorts it, counts what was truncated, and gives
+ * each target a frame. False if there is no memory. More may still be added afterwards. */
 MUST_USE bool batch_finish(struct batch *batch);
 uint32_t batch_target_frame(const struct batch *batch, uintptr_t address);
 

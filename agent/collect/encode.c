@@ -10,12 +10,9 @@
 #include <zstd.h>
 
 #include "base/clock.h"
-#include "base/progress.h"
 
 #define UPLOAD_MAGIC 0x01005245424d4589
-enum {
-    BUILD_LABEL_BYTES = 6
-};
+#define BUILD_LABEL_BYTES 6
 
 static const struct {
     const char *name, *unit;

@@ -1,7 +1,6 @@
 /* Turns a batch into the bytes of an upload: see schema/upload.proto. */
 #pragma once
 
-#include "base/config.h"
 #include "collect/modules.h"
 
 /* Once made it never changes, so however often it is sent the server counts it once. */

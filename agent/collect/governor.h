@@ -1,13 +1,11 @@
-/* Holds the cost of patched sleds within EMBERLINE_BUDGET. The reporter's alone.
+/* Holds the cost of patched sleds within EMBERLINE_BUDGET. Only the reporter uses this.
  *
  * A few times a second it reads how many calls each thread has counted. Only when that is too many does it go
  * through the tries to see whose they are. A function that it has dropped gets another chance now and then,
  * since a program's start, or a burst, is unlike the rest of its life. */
 #pragma once
 
-#include "base/config.h"
 #include "collect/batch.h"
-#include "record/recorder.h"
 
 /* Whenever the sleds have just been patched: at a start, after a pause, and in a child of fork. */
 void governor_begin(void);
@@ -19,6 +17,5 @@ uint64_t governor_run(const struct config *config);
 void governor_note_node(struct node *node);
 void governor_note_thread(struct recorder *recorder);
 
-/* At the end of each harvest: tells the batch, unless that is NULL, which functions' counts have gaps and
- * what counting has cost. `series` is the agent's own. */
-void governor_report(struct batch *batch, uint32_t series);
+/* At the end of each harvest: tells the batch, unless that is NULL, what counting has cost. */
+void governor_report(struct batch *batch);

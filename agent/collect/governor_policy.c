@@ -4,22 +4,34 @@
 
 #include "base/clock.h"
 
-/* Less than this in a window is not worth a function's counts, whatever share it is. */
+/* A cost below this in one window is never worth losing a function's counts, whatever share it is. */
 #define NEGLIGIBLE_NS (2 * MILLISECOND_NS)
+#define SHORTEST_GAP_NS (10 * MILLISECOND_NS)
+#define LONGEST_GAP_NS (250 * MILLISECOND_NS)
+/* What has been counted for this long is forgotten. */
+#define WINDOW_NS SECOND_NS
+/* Retries come in rounds. A round lasts an upload interval, but no less than this. */
+#define SHORTEST_ROUND_NS SECOND_NS
 
 enum {
-    /* In calls of the hooks with warm caches, by `./dev bench sleds`: an entry and exit through the
-     * trampolines in a real program, and what saving the vector registers and timing add to either. */
+    /* Costs, as multiples of a hook's with warm caches (`./dev bench sleds`): a call through the trampolines
+     * in a real program, and a slow step, which also saves the vector registers and may read the clock. */
     HOOKS_PER_CALL = 3,
     HOOKS_PER_SLOW_STEP = 25,
-    /* Of the budget. The rest is for sampling and uploads. */
+    /* Shares of the budget: above the first, functions are dropped down to the second. The rest is for
+     * sampling and uploads. */
     ALLOWED_PERCENT = 75,
     AIMED_PERCENT = 50,
+    /* A dropped function is tried again after 2 to 4 rounds, then twice as many, and so on. */
+    FIRST_RETRY_ROUNDS = 2,
+    MOST_DOUBLINGS = 5,
+    /* Going through the tries in vain takes no more than this part of the time. */
+    WALK_SHARE = 500,
 };
 
-uint64_t policy_cost_ns(uint64_t calls, uint64_t slow_steps, uint64_t hook_ps)
+uint64_t policy_cost_ns(struct sled_work work, uint64_t hook_ps)
 {
-    return (calls * HOOKS_PER_CALL + slow_steps * HOOKS_PER_SLOW_STEP) * hook_ps / 1000;
+    return (work.calls * HOOKS_PER_CALL + work.slow_steps * HOOKS_PER_SLOW_STEP) * hook_ps / 1000;
 }
 
 /* In a program of nothing but calls, the estimate can come out above the whole. */
@@ -29,7 +41,7 @@ static uint64_t share_ns(const struct window *window, uint64_t cost_ns, unsigned
     return own_ns / 100 * percent / 100 * window->budget_permyriad / 100;
 }
 
-bool policy_is_too_costly(const struct window *window, uint64_t cost_ns)
+static bool is_too_costly(const struct window *window, uint64_t cost_ns)
 {
     return cost_ns > NEGLIGIBLE_NS && cost_ns > share_ns(window, cost_ns, ALLOWED_PERCENT);
 }
@@ -48,12 +60,11 @@ static int compare_ranks(const void *left, const void *right)
 
 static uint64_t cost_of(const struct sled_function *function, const struct window *window)
 {
-    return function->is_dropped
-               ? 0
-               : policy_cost_ns(function->calls, LOAD_RELAXED(function->slow_steps), window->hook_ps);
+    struct sled_work work = {function->calls, LOAD_RELAXED(function->slow_steps)};
+    return function->is_dropped ? 0 : policy_cost_ns(work, window->hook_ps);
 }
 
-/* A shorter window says nothing of the rest of its second. */
+/* A window of under a second must hold a whole second's calls, since it says nothing of the rest. */
 static bool may_drop(const struct sled_function *function, const struct window *window)
 {
     return !function->is_pinned && !function->is_dropped && function->all_calls >= POLICY_SAFE_CALLS &&
@@ -68,7 +79,7 @@ enum verdict policy_drop(struct sled_function *functions, uint32_t count, const 
         cost_ns += cost_of(function, window);
         eligible += may_drop(function, window);
     }
-    if (!policy_is_too_costly(window, cost_ns))
+    if (!is_too_costly(window, cost_ns))
         return VERDICT_AFFORDABLE;
     struct candidate *candidates = eligible ? malloc(eligible * sizeof *candidates) : NULL;
     if (!candidates)
@@ -88,4 +99,115 @@ enum verdict policy_drop(struct sled_function *functions, uint32_t count, const 
     }
     free(candidates);
     return VERDICT_DROPPED;
+}
+
+static void restart_recent(struct policy *policy, struct clocks now)
+{
+    policy->recent_since = now;
+    policy->recent = (struct sled_work){0};
+}
+
+static void restart_functions(struct policy *policy, struct clocks now)
+{
+    policy->functions_since = now;
+    for (uint32_t i = 0; i < policy->count; i++) {
+        struct sled_function *function = &policy->functions[i];
+        if (function->calls | LOAD_RELAXED(function->slow_steps)) {
+            function->calls = function->busiest_calls = 0;
+            STORE_RELAXED(function->slow_steps, 0);
+        }
+    }
+}
+
+static void check_again_soon(struct policy *policy, uint64_t now_ns)
+{
+    policy->gap_ns = SHORTEST_GAP_NS;
+    policy->due_ns = now_ns + policy->gap_ns;
+}
+
+void policy_begin(struct policy *policy)
+{
+    struct clocks now = policy->read_clocks();
+    restart_recent(policy, now);
+    restart_functions(policy, now);
+    check_again_soon(policy, now.time_ns);
+    policy->random = now.time_ns;
+}
+
+static void set_span(struct window *window, struct clocks start, struct clocks now)
+{
+    window->elapsed_ns = now.time_ns - start.time_ns;
+    window->cpu_ns = now.cpu_ns - MIN(start.cpu_ns, now.cpu_ns);
+}
+
+static void schedule_retries(struct policy *policy)
+{
+    for (uint32_t i = 0; i < policy->count; i++) {
+        struct sled_function *function = &policy->functions[i];
+        if (!function->is_dropped || function->retry_round > policy->round)
+            continue;
+        uint32_t rounds = FIRST_RETRY_ROUNDS << function->drop_count;
+        function->retry_round =
+            policy->round + rounds + (uint32_t)(random_next(&policy->random) % (rounds + 1));
+        function->drop_count = MIN(function->drop_count + 1, MOST_DOUBLINGS);
+    }
+}
+
+static void cut_costs(struct policy *policy, struct clocks now, struct window window)
+{
+    policy->count_calls();
+    set_span(&window, policy->functions_since, now);
+    enum verdict verdict = policy_drop(policy->functions, policy->count, &window);
+    if (verdict == VERDICT_DROPPED) {
+        schedule_retries(policy);
+        policy->apply();
+    }
+    struct clocks after = policy->read_clocks();
+    if (verdict != VERDICT_TOO_SOON || window.elapsed_ns >= WINDOW_NS)
+        restart_functions(policy, after);
+    /* If they seemed affordable over a long window, that may have averaged away a recent rise. */
+    if (verdict == VERDICT_DROPPED || (verdict == VERDICT_AFFORDABLE && window.elapsed_ns >= WINDOW_NS)) {
+        restart_recent(policy, after);
+        check_again_soon(policy, after.time_ns);
+    } else if (verdict == VERDICT_AFFORDABLE || window.elapsed_ns >= WINDOW_NS) {
+        policy->due_ns = MAX(policy->due_ns, now.time_ns + (after.time_ns - now.time_ns) * WALK_SHARE);
+    }
+}
+
+static void retry_dropped(struct policy *policy, struct clocks now, bool retries_all)
+{
+    bool has_any = false;
+    for (uint32_t i = 0; i < policy->count; i++) {
+        struct sled_function *function = &policy->functions[i];
+        if (function->is_dropped && (function->retry_round <= policy->round || retries_all)) {
+            function->is_dropped = false;
+            has_any = true;
+        }
+    }
+    if (!has_any)
+        return;
+    policy->count_calls();
+    restart_functions(policy, now);
+    restart_recent(policy, now);
+    policy->apply();
+    check_again_soon(policy, policy->read_clocks().time_ns);
+}
+
+void policy_check(struct policy *policy, uint64_t interval_ns, uint32_t budget_permyriad, uint64_t hook_ps)
+{
+    struct clocks now = policy->read_clocks();
+    policy->gap_ns = MIN(2 * policy->gap_ns, LONGEST_GAP_NS);
+    policy->due_ns = now.time_ns + policy->gap_ns;
+    struct window window = {.hook_ps = hook_ps, .budget_permyriad = budget_permyriad};
+    set_span(&window, policy->recent_since, now);
+    uint64_t cost_ns = policy_cost_ns(policy->recent, hook_ps);
+    if (window.elapsed_ns >= WINDOW_NS)
+        restart_recent(policy, now);
+    if (budget_permyriad && is_too_costly(&window, cost_ns)) {
+        cut_costs(policy, now, window);
+    } else if (now.time_ns >= policy->next_round_ns) {
+        policy->next_round_ns = now.time_ns + MAX(interval_ns, SHORTEST_ROUND_NS);
+        policy->round++;
+        retry_dropped(policy, now, !budget_permyriad);
+    }
 }

@@ -1,4 +1,5 @@
-/* The governor's arithmetic: what functions cost to count, and which to stop counting. */
+/* The governor's decisions: when to check the cost of counting, which functions to drop, and when to try them
+ * again. They depend only on what is passed in, so that tests can run them against a simulated program. */
 #pragma once
 
 #include "sources/patch/sleds.h"
@@ -6,23 +7,42 @@
 enum {
     /* A function that is called less often than this is never dropped. */
     POLICY_SAFE_CALLS_PER_S = 1000,
-    /* Nor is one that has had fewer in all, as in a burst at the start. They have cost under a millisecond.
-     */
+    /* Nor is one with fewer calls in all, as in a burst at the start. They have cost under 1 ms. */
     POLICY_SAFE_CALLS = 2500,
 };
 
-/* Some stretch of time, over which the functions' `calls` and `slow_steps` were counted. */
+struct sled_work {
+    uint64_t calls, slow_steps;
+};
+
+struct clocks {
+    uint64_t time_ns, cpu_ns;
+};
+
+/* The period over which some calls and slow steps were counted. */
 struct window {
     uint64_t elapsed_ns;
     uint64_t cpu_ns;           /* of the process, counting included */
     uint64_t hook_ps;          /* overhead_hook_ps() */
-    uint32_t budget_permyriad; /* not 0 */
+    uint32_t budget_permyriad; /* 0 for no limit */
 };
 
-uint64_t policy_cost_ns(uint64_t calls, uint64_t slow_steps, uint64_t hook_ps);
+struct policy {
+    /* Set by the caller. */
+    struct sled_function *functions;
+    uint32_t count;
+    struct clocks (*read_clocks)(void);
+    void (*count_calls)(void); /* brings the functions' `calls` up to date, which is slow */
+    void (*apply)(void);       /* patches exactly the functions that are not dropped */
+    struct sled_work recent;   /* of all threads; the caller adds to it */
 
-/* Whether that much is more than the window allows. */
-bool policy_is_too_costly(const struct window *window, uint64_t cost_ns);
+    struct clocks recent_since,
+        functions_since; /* when `recent` and the functions' counts were last zeroed */
+    uint64_t gap_ns, due_ns, next_round_ns, random;
+    uint32_t round;
+};
+
+uint64_t policy_cost_ns(struct sled_work work, uint64_t hook_ps);
 
 enum verdict {
     VERDICT_AFFORDABLE,
@@ -33,3 +53,9 @@ enum verdict {
 /* If the functions cost too much, sets `is_dropped` on the hottest and shortest until the rest are well
  * within the budget. */
 enum verdict policy_drop(struct sled_function *functions, uint32_t count, const struct window *window);
+
+/* Forgets what has been counted so far. */
+void policy_begin(struct policy *policy);
+
+/* Call it at `due_ns`, which it moves on. */
+void policy_check(struct policy *policy, uint64_t interval_ns, uint32_t budget_permyriad, uint64_t hook_ps);

@@ -2,13 +2,11 @@
  * With a NULL batch it is thrown away instead, which is how a pause is left out. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "sources/wall/wall.h"
+#include "collect/batch.h"
+#include "threads/registry.h"
 
 struct harvester {
-    pid_t agent_tids[AGENT_THREADS]; /* 0 until they run */
-    uint64_t agent_cpu_ns;
+    uint64_t agent_cpu_ns, harvested_ns;
     uint64_t accounted_cpu_ns; /* how much of the process's CPU clock is in some batch, or dropped */
     bool has_seen_refusal;     /* a trie was short of memory, since renewals were last asked for */
 };

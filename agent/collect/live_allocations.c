@@ -6,43 +6,41 @@
 #include "sources/heap/live_blocks.h"
 #include "sources/heap/mappings.h"
 
-enum {
-    FEW_ALLOCATIONS = 256
-};
+#define FEW_ALLOCATIONS 256
 
 static void insert(struct table *rows, struct live_allocation allocation, struct batch *batch)
 {
     if (!live_contains(allocation.block.sample_id))
         return;
     /* Serial numbers come round again, so a row may be that of a block long gone. */
-    uint32_t number = table_find(rows, allocation.block.sample_id);
-    if (number != TABLE_NONE || (number = table_add(rows, allocation.block.sample_id)) != TABLE_NONE)
-        *(struct live_allocation *)table_row(rows, number) = allocation;
+    struct live_allocation *row = table_find_or_add(rows, allocation.block.sample_id);
+    if (row)
+        *row = allocation;
     else
         batch->health.lost_values++;
 }
 
-void live_allocations_add(struct live_allocations *live_allocations, struct live_allocation allocation,
+void live_allocations_add(struct live_allocations *live, struct live_allocation allocation,
                           struct batch *batch)
 {
-    if (live_allocations->rows.count >= 2 * live_allocations->kept + FEW_ALLOCATIONS) {
-        struct table all = live_allocations->rows;
-        *live_allocations = LIVE_ALLOCATIONS_EMPTY;
+    if (live->rows.count >= 2 * live->kept + FEW_ALLOCATIONS) {
+        struct table all = live->rows;
+        *live = LIVE_ALLOCATIONS_EMPTY;
         TABLE_EACH (struct live_allocation, old, &all)
-            insert(&live_allocations->rows, *old, batch);
-        live_allocations->kept = live_allocations->rows.count;
+            insert(&live->rows, *old, batch);
+        live->kept = live->rows.count;
         table_deinit(&all);
     }
-    insert(&live_allocations->rows, allocation, batch);
+    insert(&live->rows, allocation, batch);
 }
 
 void live_allocations_count(struct batch *batch)
 {
-    /* An earlier attempt to seal the batch may have counted them. */
+    /* An earlier attempt to encode the batch may have counted them. */
     TABLE_EACH (struct batch_amount, amount, &batch->amounts)
         if (metric_is_gauge(batch_key_metric(amount->key)))
             amount->sum = (struct estimate){0};
-    TABLE_EACH (struct live_allocation, allocation, &batch->live_allocations.rows) {
+    TABLE_EACH (struct live_allocation, allocation, &batch->live.rows) {
         const struct allocation *block = &allocation->block;
         uint64_t left = mappings_left(block->sample_id, block->size);
         if (!left)
@@ -58,16 +56,15 @@ void live_allocations_count(struct batch *batch)
 
 void live_allocations_hand_over(struct batch *batch, struct batch *next)
 {
-    uint32_t *copies =
-        batch->live_allocations.rows.count ? calloc(batch->paths.count + 1, sizeof *copies) : NULL;
-    TABLE_EACH (struct live_allocation, allocation, &batch->live_allocations.rows) {
+    uint32_t *copies = batch->live.rows.count ? calloc(batch->paths.count + 1, sizeof *copies) : NULL;
+    TABLE_EACH (struct live_allocation, allocation, &batch->live.rows) {
         if (!live_contains(allocation->block.sample_id))
             continue;
         const struct batch_series *series = table_row(&batch->series, allocation->series);
         allocation->series = batch_series(next, series->thread);
         allocation->path = copies ? batch_copy_path(next, batch, allocation->path, copies) : PATH_TRUNCATED;
-        insert(&next->live_allocations.rows, *allocation, next);
+        insert(&next->live.rows, *allocation, next);
     }
-    next->live_allocations.kept = next->live_allocations.rows.count;
+    next->live.kept = next->live.rows.count;
     free(copies);
 }

@@ -5,9 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/memory_reader.h"
 #include "elf/files.h"
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id/"
@@ -126,7 +124,8 @@ static void look_up(struct modules *modules, uint32_t number, struct symtab_quer
         look_up_exports(number, queries, count);
 }
 
-/* Uncounted code is, since its function may have had no unwind rules to say where it starts. */
+/* Uncounted code is looked up by instruction, since it may have had no unwind rules to say where it
+ * starts. */
 static bool is_known_by_instruction(const struct batch_frame *frame)
 {
     return frame->kind != EMBER__FRAME_KIND__FRAME_KIND_COUNTED && frame->pc;

@@ -1,8 +1,7 @@
-/* The paths of the process's images, and the names in them. The reporter's alone. */
+/* The paths of the process's images, and the names in them. Only the reporter uses this. */
 #pragma once
 
 #include "collect/batch.h"
-#include "elf/images.h"
 
 struct module {
     char *path;

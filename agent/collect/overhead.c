@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "base/warning.h"
 #include "record/hooks.h"
-#include "record/recorder.h"
-#include "record/this_thread.h"
 
 /* Less CPU time than this says too little about a program to warn of. */
 #define ENOUGH_CPU_NS (50 * MILLISECOND_NS)
@@ -21,7 +19,7 @@ static NOINLINE void probe(void)
     __cyg_profile_func_exit((void *)probe, __builtin_return_address(0));
 }
 
-/* Runs the real hooks on a recorder that is on no roster. Returns 0 if there is no memory for one. */
+/* Runs the real hooks on a recorder that no thread owns. Returns 0 if there is no memory for one. */
 static uint64_t measure_call_ps(void)
 {
     struct recorder *recorder = this_thread.active = recorder_create();

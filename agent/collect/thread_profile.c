@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 
 #include "sources/cpu/cpu_timer.h"
 #include "sources/heap/heap.h"
@@ -9,6 +10,12 @@
 struct cached_frame {
     struct location location;
     uint32_t parent, path; /* the path is PATH_EMPTY until it is known */
+};
+
+/* The last stack of some kind, with the path that each frame had. */
+struct stack_cache {
+    struct cached_frame *frames;
+    uint32_t depth, capacity, batch_serial;
 };
 
 struct profile_row {
@@ -19,19 +26,55 @@ struct profile_row {
     struct estimate allocated_bytes, allocated_objects;
 };
 
-struct thread_profile thread_profile_start(void)
+struct thread_profile {
+    uint64_t wall_ns[WALL_STATES]; /* the weight of wall samples; asleep means in last_asleep */
+    struct sample *last_asleep;    /* its frames are in `asleep` */
+    struct table rows;
+    struct live_allocations live;
+    struct stack_cache cpu, asleep;
+    LIST_ENTRY(thread_profile) link;
+};
+
+/* For a host's leak checker, which does not search the host_threads for pointers. */
+static LIST_HEAD(, thread_profile) all_profiles;
+
+#define EMPTY_PROFILE                                                                                        \
+    ((struct thread_profile){.rows = TABLE_OF(struct profile_row), .live = LIVE_ALLOCATIONS_EMPTY})
+
+/* Returns NULL if there is no memory. */
+static struct thread_profile *profile_of(struct host_thread *thread)
 {
-    return (struct thread_profile){.rows = TABLE_OF(struct profile_row),
-                                   .live_allocations = LIVE_ALLOCATIONS_EMPTY};
+    struct thread_profile *created = thread->profile ? NULL : malloc(sizeof *created);
+    if (created) {
+        *created = EMPTY_PROFILE;
+        LIST_INSERT_HEAD(&all_profiles, created, link);
+        thread->profile = created;
+    }
+    return thread->profile;
 }
 
-void thread_profile_deinit(struct thread_profile *profile)
+void thread_profile_destroy(struct host_thread *thread)
 {
+    struct thread_profile *profile = thread->profile;
+    if (!profile)
+        return;
     table_deinit(&profile->rows);
-    table_deinit(&profile->live_allocations.rows);
+    table_deinit(&profile->live.rows);
     free(profile->cpu.frames);
     free(profile->asleep.frames);
     free(profile->last_asleep);
+    LIST_REMOVE(profile, link);
+    free(profile);
+}
+
+void thread_profiles_after_fork(bool can_free)
+{
+    REGISTRY_EACH (thread) {
+        if (can_free)
+            thread_profile_destroy(thread);
+        thread->profile = NULL;
+    }
+    LIST_INIT(&all_profiles);
 }
 
 /* False if there is no memory, now or when an earlier sample that this one builds on came. */
@@ -116,12 +159,11 @@ static uint32_t path_of(struct batch *batch, struct stack_cache *cache, const st
 static struct profile_row *row_for(struct thread_profile *profile, label_set labels, uint32_t path)
 {
     uint64_t seed = labels, key = random_next(&seed) ^ path;
-    uint32_t number = table_find(&profile->rows, key);
-    if (number == TABLE_NONE && (number = table_add(&profile->rows, key)) == TABLE_NONE)
-        return NULL;
-    struct profile_row *row = table_row(&profile->rows, number);
-    row->labels = labels;
-    row->path = path;
+    struct profile_row *row = table_find_or_add(&profile->rows, key);
+    if (row) {
+        row->labels = labels;
+        row->path = path;
+    }
     return row;
 }
 
@@ -130,11 +172,11 @@ static void add_allocation(struct thread_profile *profile, struct batch *batch, 
 {
     estimate_add(&row->allocated_bytes, estimate_of_sample(allocation->bytes, allocation->size));
     estimate_add(&row->allocated_objects, estimate_of_sample(allocation->objects, 1));
-    live_allocations_add(&profile->live_allocations,
+    live_allocations_add(&profile->live,
                          (struct live_allocation){*allocation, row->labels, .path = row->path}, batch);
 }
 
-void thread_profile_add(struct thread_profile *profile, struct batch *batch, const struct sample *sample)
+static void add_sample(struct thread_profile *profile, struct batch *batch, const struct sample *sample)
 {
     bool is_followed = cache_follow(&profile->cpu, sample);
     if (!batch)
@@ -150,14 +192,43 @@ void thread_profile_add(struct thread_profile *profile, struct batch *batch, con
         row->cpu_ns += sample->weight_ns;
 }
 
-void thread_profile_add_unsampled_cpu(struct thread_profile *profile, uint64_t weight_ns)
+static void add_unsampled_cpu(struct thread_profile *profile, uint64_t weight_ns)
 {
     struct profile_row *row = weight_ns ? row_for(profile, 0, PATH_UNSAMPLED) : NULL;
     if (row)
         row->cpu_ns += weight_ns;
 }
 
-static void file_time_asleep(struct thread_profile *profile, struct batch *batch)
+/* ThreadSanitizer does not see samples being made, so this shows it that their nodes came first. */
+static void acquire_nodes(const struct host_thread *thread, const struct sample *sample)
+{
+    if (sample && sample->anchor_count && sanitizer_checks_races())
+        recorder_current_node(LOAD_ACQUIRE(thread->recorder));
+}
+
+void thread_profile_read_queue(struct host_thread *thread, struct batch *batch)
+{
+    struct thread_profile *profile = profile_of(thread);
+    for (const struct sample *sample; (sample = sampler_next(&thread->sampler));) {
+        acquire_nodes(thread, sample);
+        if (profile)
+            add_sample(profile, batch, sample);
+    }
+    uint64_t dropped_ns = READ_AND_ZERO(thread->sampler.dropped_ns);
+    if (dropped_ns && !memory_budget_allows(PRIORITY_FUNCTION, 16 * KIB, 0))
+        host_thread_warn_of_memory();
+    if (profile)
+        add_unsampled_cpu(profile, dropped_ns);
+}
+
+void thread_profile_add_wall_time(struct host_thread *thread, const uint64_t weights_ns[WALL_STATES])
+{
+    struct thread_profile *profile = profile_of(thread);
+    for (enum wall_state state = 0; profile && state < WALL_STATES; state++)
+        profile->wall_ns[state] += weights_ns[state];
+}
+
+static void assign_time_asleep(struct thread_profile *profile, struct batch *batch)
 {
     uint64_t weight_ns = profile->wall_ns[WALL_ASLEEP];
     const struct sample *sample = batch && weight_ns ? profile->last_asleep : NULL;
@@ -167,20 +238,23 @@ static void file_time_asleep(struct thread_profile *profile, struct batch *batch
     profile->wall_ns[WALL_ASLEEP] = 0;
 }
 
-void thread_profile_set_asleep(struct thread_profile *profile, struct batch *batch,
-                               const struct sample *sample)
+bool thread_profile_set_sleeping_stack(struct host_thread *thread, struct batch *batch,
+                                       const struct sample *sample)
 {
-    file_time_asleep(profile, batch);
+    struct thread_profile *profile = thread->profile;
+    if (!profile)
+        return false;
+    acquire_nodes(thread, sample);
+    assign_time_asleep(profile, batch);
     free(profile->last_asleep);
     size_t bytes =
-        sample && cache_follow(&profile->asleep, sample) ? sample_bytes_for(sample->anchor_count, 0) : 0;
+        sample && cache_follow(&profile->asleep, sample) ? SAMPLE_BYTES(sample->anchor_count, 0) : 0;
     profile->last_asleep = bytes ? malloc(bytes) : NULL;
-    if (profile->last_asleep)
-        memcpy(profile->last_asleep, sample, bytes);
+    return profile->last_asleep && memcpy(profile->last_asleep, sample, bytes);
 }
 
-static void settle(struct thread_profile *profile, struct batch *batch, uint32_t series, uint64_t cpu_ns,
-                   uint64_t wall_ns)
+static void flush_time(struct thread_profile *profile, struct batch *batch, uint32_t series, uint64_t cpu_ns,
+                       uint64_t wall_ns)
 {
     struct time_share cpu = {cpu_ns, 0}, asleep = {0};
     TABLE_EACH (struct profile_row, row, &profile->rows) {
@@ -189,7 +263,7 @@ static void settle(struct thread_profile *profile, struct batch *batch, uint32_t
     }
     /* The thread has had no timer, or its signal blocked, for some of the time. */
     if (cpu_ns > cpu.weight + cpu_timer_longest_gap_ns()) {
-        thread_profile_add_unsampled_cpu(profile, cpu_ns - cpu.weight);
+        add_unsampled_cpu(profile, cpu_ns - cpu.weight);
         cpu.weight = cpu_ns;
     }
 
@@ -221,7 +295,7 @@ static void settle(struct thread_profile *profile, struct batch *batch, uint32_t
         batch_cell(batch, series, PATH_UNSAMPLED)->metrics[METRIC_WALL] += asleep.left_ns;
 }
 
-static void settle_heap(struct thread_profile *profile, struct batch *batch, uint32_t series)
+static void flush_heap(struct thread_profile *profile, struct batch *batch, uint32_t series)
 {
     TABLE_EACH (struct profile_row, row, &profile->rows) {
         if (!row->allocated_bytes.value)
@@ -230,22 +304,23 @@ static void settle_heap(struct thread_profile *profile, struct batch *batch, uin
         batch_add_amount(batch, labelled, row->path, METRIC_ALLOC_SPACE, row->allocated_bytes);
         batch_add_amount(batch, labelled, row->path, METRIC_ALLOC_OBJECTS, row->allocated_objects);
     }
-    TABLE_EACH (struct live_allocation, allocation, &profile->live_allocations.rows) {
+    TABLE_EACH (struct live_allocation, allocation, &profile->live.rows) {
         allocation->series = series;
-        live_allocations_add(&batch->live_allocations, *allocation, batch);
+        live_allocations_add(&batch->live, *allocation, batch);
     }
 }
 
-void thread_profile_settle(struct thread_profile *profile, struct batch *batch, uint32_t series,
-                           uint64_t cpu_ns, uint64_t wall_ns)
+void thread_profile_flush(struct host_thread *thread, struct batch *batch, uint32_t series, uint64_t cpu_ns,
+                          uint64_t wall_ns)
 {
-    file_time_asleep(profile, batch);
+    struct thread_profile none = EMPTY_PROFILE, *profile = thread->profile ? thread->profile : &none;
+    assign_time_asleep(profile, batch);
     if (batch) {
-        settle(profile, batch, series, cpu_ns, wall_ns);
-        settle_heap(profile, batch, series);
+        flush_time(profile, batch, series, cpu_ns, wall_ns);
+        flush_heap(profile, batch, series);
     }
-    table_deinit(&profile->live_allocations.rows);
-    profile->live_allocations = LIVE_ALLOCATIONS_EMPTY;
+    table_deinit(&profile->live.rows);
+    profile->live = LIVE_ALLOCATIONS_EMPTY;
     table_deinit(&profile->rows);
     profile->rows = TABLE_OF(struct profile_row);
     memset(profile->wall_ns, 0, sizeof profile->wall_ns);

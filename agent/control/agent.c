@@ -2,27 +2,19 @@
 #include "control/agent.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/config.h"
 #include "base/warning.h"
 #include "collect/harvest.h"
+#include "collect/sources.h"
+#include "control/fork.h"
 #include "control/reporter.h"
 #include "control/shutdown.h"
 #include "elf/files.h"
-#include "interpose/forks.h"
-#include "interpose/rebind.h"
-#include "record/this_thread.h"
 #include "send/libcurl.h"
-#include "sources/cpu/cpu_timer.h"
-#include "sources/heap/heap.h"
-#include "sources/patch/patch.h"
-#include "threads/registry.h"
 #include "unwind/cancellation.h"
 
 static struct {
@@ -49,17 +41,17 @@ enum agent_hold agent_hold(void)
 
 enum agent_hold agent_park(enum agent_hold hold)
 {
-    int error = errno;
+    KEEP_ERRNO;
     if (hold == AGENT_HELD && agent_threads_are_running() &&
         agent_threads_park(clock_now_ns() + EXIT_TIMEOUT_NS))
         hold = AGENT_PARKED;
-    errno = error;
     return hold;
 }
 
 void agent_release(enum agent_hold hold, enum capability_policy policy)
 {
-    int error = errno, failure = hold == AGENT_PARKED ? agent_threads_start(policy) : 0;
+    KEEP_ERRNO;
+    int failure = hold == AGENT_PARKED ? agent_threads_start(policy) : 0;
     if (hold != AGENT_NOT_HELD)
         pthread_mutex_unlock(&agent.start_lock);
     /* As after unshare(CLONE_NEWPID). Recording stays on, for the sake of the children. */
@@ -69,30 +61,28 @@ void agent_release(enum agent_hold hold, enum capability_policy policy)
                      strerrordesc_np(failure));
         warning_print();
     }
-    errno = error;
 }
 
-static void leave_parent(void)
+void agent_leave_parent(void)
 {
     agent.start_lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-    heap_after_fork();
-    registry_after_fork(LOAD_RELAXED(registry.is_recording) && !reporter_is_stopping());
+    SOURCES_CALL(after_fork);
+    registry_after_fork(LOAD_RELAXED(recording.is_on) && !reporter_is_stopping());
 }
 
-static void start_in_child(void)
+void agent_start_in_child(void)
 {
     reporter_after_fork();
-    if (LOAD_RELAXED(registry.is_recording) && launch(reporter_is_paused()) != 0)
+    if (LOAD_RELAXED(recording.is_on) && launch(reporter_is_paused()) != 0)
         registry_set_recording(false);
 }
 
-/* Linked statically into a plug-in, the agent would leave its signal handler and hooks dangling at dlclose.
- */
+/* In a plug-in, the static agent would leave its signal handler and hooks dangling at dlclose. */
 static void pin_own_code(void)
 {
-    struct dl_find_object own;
-    if (_dl_find_object((void *)pin_own_code, &own) == 0 && *own.dlfo_link_map->l_name)
-        dlopen(own.dlfo_link_map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    const struct link_map *own = link_map_at((uintptr_t)pin_own_code);
+    if (own && *own->l_name)
+        dlopen(own->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 static int set_up_process(const struct config *config)
@@ -100,18 +90,17 @@ static int set_up_process(const struct config *config)
     if (agent.is_set_up)
         return 0;
     registry_init();
-    registry.mode = config->mode;
+    recording.mode = config->mode;
+    recording.period_ns = SECOND_NS / config->rate_hz;
     walk_init();
     cancellation_init();
     files_keep_permanent();
-    if (config->mode != MODE_SAMPLE) {
-        STORE_RELAXED(registry.records_targets, config->records_targets);
-        sleds_load();
-    }
+    STORE_RELAXED(recording.records_targets, config->records_targets && config->mode != MODE_SAMPLE);
+    sources_init(config);
     libcurl_note_root();
     pin_own_code();
     shutdown_init();
-    int error = forks_watch(leave_parent, start_in_child);
+    int error = fork_install_handlers();
     agent.is_set_up = !error;
     return error;
 }
@@ -120,25 +109,23 @@ static int start_afresh(struct config *config)
 {
     memory_budget_set(config_recording_bytes(config));
     int error = set_up_process(config);
-    uint64_t period_ns = SECOND_NS / config->rate_hz;
     reporter_configure(config);
     if (!error) {
-        patch_update(true);
+        SOURCES_CALL(start);
         /* What threads recorded before they noticed the last stop. */
         harvest_all(&(struct harvester){0}, NULL, false);
-        /* The crew waits for this lock, so that a stop cannot overtake the start. */
+        /* The supervisor waits for this lock, so that a stop cannot overtake the start. */
         registry_lock();
         error = launch(false);
-        cpu_timer_init(period_ns);
-        struct critical_section section = critical_section_begin();
+        SOURCES_CALL(before_recording);
+        CRITICAL_SECTION(section);
         registry_set_recording(!error);
         registry_unlock();
         if (!error)
             registry_join(NULL);
-        critical_section_end(&section);
     }
     if (error) {
-        patch_update(false);
+        SOURCES_CALL(stop);
         warning_post(WARNING_SETTING, "not started: %s", strerrordesc_np(error));
     }
     return -error;
@@ -169,7 +156,8 @@ static int start(const struct ember_options *options, uint64_t deadline_ns)
 
 int ember_start(const struct ember_options *options)
 {
-    int error = errno, cancel_state;
+    KEEP_ERRNO;
+    int cancel_state;
     uint64_t deadline_ns = clock_now_ns() + EXIT_TIMEOUT_NS;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&agent.start_lock);
@@ -180,7 +168,6 @@ int ember_start(const struct ember_options *options)
     warning_reset(WARNING_SETTING);
     pthread_mutex_unlock(&agent.start_lock);
     pthread_setcancelstate(cancel_state, NULL);
-    errno = error;
     return result;
 }
 
@@ -212,55 +199,44 @@ static bool program_has_another_copy(void)
     return is_found;
 }
 
-__attribute__((constructor(101))) static void on_start_of_host(void)
+void agent_on_load(bool must_stay_loaded)
 {
     registry_init();
-    if (rebind_all())
+    if (must_stay_loaded)
         pin_own_code();
     if (config_is_requested() && !program_has_another_copy())
         ember_start(NULL);
 }
 
-static int flush(void)
+int ember_flush(void)
 {
+    KEEP_ERRNO;
+    if (!agent_threads_are_running())
+        return -ESRCH;
     enum flush result = reporter_await_flush(reporter_ask_to_flush(), clock_now_ns() + EXIT_TIMEOUT_NS);
     return result == FLUSH_DELIVERED ? 0 : -EAGAIN;
 }
 
-static int pause_recording(void)
+static int set_paused(bool is_paused)
 {
-    return reporter_set_paused(true, clock_now_ns() + EXIT_TIMEOUT_NS) ? 0 : -EAGAIN;
-}
-
-static int resume_recording(void)
-{
-    return reporter_set_paused(false, clock_now_ns() + EXIT_TIMEOUT_NS) ? 0 : -EAGAIN;
-}
-
-static int control(int (*action)(void), int result_if_stopped)
-{
-    int error = errno;
-    int result = agent_threads_are_running() ? action() : result_if_stopped;
-    errno = error;
-    return result;
-}
-
-int ember_flush(void)
-{
-    return control(flush, -ESRCH);
+    KEEP_ERRNO;
+    if (!agent_threads_are_running())
+        return -ESRCH;
+    return reporter_set_paused(is_paused, clock_now_ns() + EXIT_TIMEOUT_NS) ? 0 : -EAGAIN;
 }
 
 int ember_pause(void)
 {
-    return control(pause_recording, -ESRCH);
+    return set_paused(true);
 }
 
 int ember_resume(void)
 {
-    return control(resume_recording, -ESRCH);
+    return set_paused(false);
 }
 
 int ember_stop(void)
 {
-    return control(shutdown_stop, 0);
+    KEEP_ERRNO;
+    return shutdown_stop();
 }

@@ -1,8 +1,16 @@
-/* Lets a wrapper make a call with the agent's threads out of the way. Each keeps errno. */
+/* What the wrappers and fork handlers need of starting and stopping. */
 #pragma once
 
 #include "control/agent_threads.h"
 
+/* From the agent's first constructor. Starts it if the environment asks for that. */
+void agent_on_load(bool must_stay_loaded);
+
+/* In a child. The first runs in a fork handler, and does not allocate; the second runs after all handlers. */
+void agent_leave_parent(void);
+void agent_start_in_child(void);
+
+/* These let a wrapper make a call with the agent's threads out of the way. Each keeps errno. */
 enum agent_hold {
     AGENT_NOT_HELD, /* it is not running in this process, or did not answer within 2 s */
     AGENT_HELD,     /* no other thread can start or park it */

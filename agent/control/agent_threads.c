@@ -1,6 +1,5 @@
 #include "control/agent_threads.h"
 
-#include <errno.h>
 #include <linux/capability.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,17 +10,12 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
+#include "collect/sources.h"
 #include "control/reporter.h"
-#include "record/this_thread.h"
-#include "sources/patch/patch.h"
-#include "threads/registry.h"
 
 /* A child that is about to exec is spared the reporter. */
 #define REPORTER_DELAY_NS (10 * MILLISECOND_NS)
-
-enum {
-    START_TRIES = 500
-};
+#define START_TRIES 500
 
 static struct {
     _Atomic pid_t process_id;                   /* of the process that it runs in, or 0 */
@@ -32,7 +26,7 @@ static struct {
     atomic_bool reporter_has_returned;
     uint32_t wakeup_count; /* as of the start */
     struct event changed;
-} agent_threads;
+} state;
 
 struct capabilities {
     struct __user_cap_header_struct header;
@@ -61,17 +55,17 @@ static int start_thread(pthread_t *thread, void *(*run)(void *))
 static void *reporter_main(void *unused)
 {
     (void)unused;
-    become_agent_thread("ember-reporter", &agent_threads.reporter_tid);
-    bool has_finished = reporter_run(atomic_load(&agent_threads.supervisor_tid));
-    atomic_store(&agent_threads.reporter_has_returned, true);
+    become_agent_thread("ember-reporter", &state.reporter_tid);
+    bool has_finished = reporter_run(atomic_load(&state.supervisor_tid));
+    atomic_store(&state.reporter_has_returned, true);
     event_post(&warning_posted);
-    return has_finished ? &agent_threads : NULL;
+    return has_finished ? &state : NULL;
 }
 
 /* Starting a thread fails for a while when the process is at its limit, or is in the middle of exec. */
 static int start_reporter(pthread_t *reporter)
 {
-    atomic_store(&agent_threads.reporter_has_returned, false);
+    atomic_store(&state.reporter_has_returned, false);
     for (unsigned tries = 1;; tries++) {
         int error = start_thread(reporter, reporter_main);
         if (!error || tries == START_TRIES || reporter_is_stopping())
@@ -84,7 +78,7 @@ static void print_warnings_until_reporter_returns(void)
 {
     for (;;) {
         uint32_t count = event_count(&warning_posted);
-        if (atomic_load(&agent_threads.reporter_has_returned))
+        if (atomic_load(&state.reporter_has_returned))
             return;
         event_wait(&warning_posted, count, clock_now_ns() + (warning_print() ? 3600 : 1) * SECOND_NS);
     }
@@ -98,7 +92,7 @@ static bool supervise_reporter(void)
     if (error) {
         reporter_ask_to_stop(1);
         registry_set_recording(false);
-        patch_update(false);
+        SOURCES_CALL(stop);
         warning_post(WARNING_UNDELIVERED, "stopped: cannot start a thread: %s", strerrordesc_np(error));
         return true;
     }
@@ -110,49 +104,49 @@ static bool supervise_reporter(void)
 
 static void mark_ended(void)
 {
-    atomic_store(&agent_threads.process_id, 0);
-    atomic_fetch_add(&agent_threads.endings, 1);
-    event_post(&agent_threads.changed);
+    atomic_store(&state.process_id, 0);
+    atomic_fetch_add(&state.endings, 1);
+    event_post(&state.changed);
 }
 
 static void *supervisor_main(void *unused)
 {
-    if (agent_threads.policy == CAPABILITIES_DROP) {
+    if (state.policy == CAPABILITIES_DROP) {
         struct capabilities none = {.header.version = _LINUX_CAPABILITY_VERSION_3};
         syscall(SYS_capset, &none.header, none.sets);
     }
-    become_agent_thread("ember-keeper", &agent_threads.supervisor_tid);
-    event_post(&agent_threads.changed);
+    become_agent_thread("ember-keeper", &state.supervisor_tid);
+    event_post(&state.changed);
     /* ember_start holds this until it has switched recording on. */
     registry_lock();
     registry_unlock();
-    event_wait(&registry.wakeup, agent_threads.wakeup_count, clock_now_ns() + REPORTER_DELAY_NS);
+    event_wait(&recording.wakeup, state.wakeup_count, clock_now_ns() + REPORTER_DELAY_NS);
 
-    /* Whoever wanted it parked may have tired of waiting. */
+    /* Whoever asked it to park may have timed out, and taken the request back. */
     bool has_finished = false;
     while (!has_finished && !reporter_take_park_request())
         has_finished = supervise_reporter();
     warning_print();
-    /* For a host's ThreadSanitizer, which sees locks but not our atomics, this hands over to the next crew.
-     */
+    /* A host's ThreadSanitizer sees locks but not our atomics. This shows it that the next threads come
+     * later. */
     registry_lock();
     registry_unlock();
-    atomic_store(&agent_threads.is_parked, !has_finished);
+    atomic_store(&state.is_parked, !has_finished);
     if (has_finished)
         mark_ended();
     else
-        event_post(&agent_threads.changed);
+        event_post(&state.changed);
     return unused;
 }
 
 int agent_threads_start(enum capability_policy policy)
 {
-    atomic_store(&agent_threads.process_id, getpid());
-    atomic_store(&agent_threads.supervisor_tid, 0);
-    atomic_store(&agent_threads.reporter_tid, 0);
-    atomic_store(&agent_threads.is_parked, false);
-    agent_threads.policy = policy;
-    agent_threads.wakeup_count = event_count(&registry.wakeup);
+    atomic_store(&state.process_id, getpid());
+    atomic_store(&state.supervisor_tid, 0);
+    atomic_store(&state.reporter_tid, 0);
+    atomic_store(&state.is_parked, false);
+    state.policy = policy;
+    state.wakeup_count = event_count(&recording.wakeup);
 
     sigset_t blocked, hosts;
     sigfillset(&blocked);
@@ -174,22 +168,22 @@ int agent_threads_start(enum capability_policy policy)
 
 bool agent_threads_are_running(void)
 {
-    pid_t process_id = atomic_load(&agent_threads.process_id);
+    pid_t process_id = atomic_load(&state.process_id);
     return process_id && process_id == getpid();
 }
 
-/* Returns whether the crew that is running now had ended, or met the condition, by the deadline. */
+/* Returns whether the threads that are running now had ended, or met the condition, by the deadline. */
 static bool wait_unless_ended(bool (*condition)(void), uint64_t deadline_ns)
 {
-    unsigned endings = atomic_load(&agent_threads.endings);
+    unsigned endings = atomic_load(&state.endings);
     for (;;) {
-        uint32_t count = event_count(&agent_threads.changed);
-        if (!agent_threads_are_running() || atomic_load(&agent_threads.endings) != endings ||
+        uint32_t count = event_count(&state.changed);
+        if (!agent_threads_are_running() || atomic_load(&state.endings) != endings ||
             (condition && condition()))
             return true;
         if (clock_now_ns() >= deadline_ns)
             return false;
-        event_wait(&agent_threads.changed, count, deadline_ns);
+        event_wait(&state.changed, count, deadline_ns);
     }
 }
 
@@ -200,7 +194,7 @@ bool agent_threads_wait(uint64_t deadline_ns)
 
 static bool is_parked(void)
 {
-    return atomic_load(&agent_threads.is_parked);
+    return atomic_load(&state.is_parked);
 }
 
 static void wait_until_gone(pid_t tid, uint64_t deadline_ns)
@@ -214,14 +208,14 @@ bool agent_threads_park(uint64_t deadline_ns)
     reporter_ask_to_park();
     if (!wait_unless_ended(is_parked, deadline_ns) && reporter_take_park_request())
         return false;
-    /* The other half of the keeper's hand-over. */
+    /* For ThreadSanitizer: pairs with the lock that the supervisor takes as it ends. */
     struct critical_section section = critical_section_begin();
     registry_lock();
     registry_unlock();
     critical_section_end(&section);
     deadline_ns += MILLISECOND_NS * 100;
-    wait_until_gone(atomic_load(&agent_threads.reporter_tid), deadline_ns);
-    wait_until_gone(atomic_load(&agent_threads.supervisor_tid), deadline_ns);
+    wait_until_gone(atomic_load(&state.reporter_tid), deadline_ns);
+    wait_until_gone(atomic_load(&state.supervisor_tid), deadline_ns);
     /* The kernel drops a thread's id just before its place in the process, under a lock that this takes. */
     sigset_t pending;
     sigpending(&pending);
@@ -230,7 +224,7 @@ bool agent_threads_park(uint64_t deadline_ns)
 
 static bool supervisor_is_ready(void)
 {
-    return atomic_load(&agent_threads.supervisor_tid);
+    return atomic_load(&state.supervisor_tid);
 }
 
 /* Those of a thread, or with 0 the caller's. */
@@ -243,11 +237,8 @@ static uint32_t capabilities_over_ids(pid_t tid)
 
 bool agent_threads_have_other_capabilities(void)
 {
-    int error = errno;
+    KEEP_ERRNO;
     wait_unless_ended(supervisor_is_ready, clock_now_ns() + SECOND_NS);
-    bool differ =
-        agent_threads_are_running() &&
-        capabilities_over_ids(0) != capabilities_over_ids(atomic_load(&agent_threads.supervisor_tid));
-    errno = error;
-    return differ;
+    return agent_threads_are_running() &&
+           capabilities_over_ids(0) != capabilities_over_ids(atomic_load(&state.supervisor_tid));
 }

@@ -1,5 +1,5 @@
-/* The agent's two threads. The keeper starts and outlives the reporter, and prints notices, for which
- * it shares the host's descriptors; it opens no file. Both run with the host's signals blocked. */
+/* The agent's two threads. The supervisor starts and outlives the reporter, and prints warnings, for which it
+ * shares the host's descriptors; it opens no file. Both run with the host's signals blocked. */
 #pragma once
 
 #include "base/base.h"
@@ -10,17 +10,17 @@ enum capability_policy {
     CAPABILITIES_DROP,
 };
 
-/* The reporter must have been prepared or parked, and the last crew have ended or parked. Returns an errno
- * value. */
+/* The reporter must have been prepared or parked, and the last threads have ended. Returns an errno value. */
 int agent_threads_start(enum capability_policy policy);
 
 /* Parked or not. False in a child of fork, until it starts its own. */
 bool agent_threads_are_running(void);
 
-/* Returns whether the crew that is running now had ended by the deadline. Signal-safe. */
+/* Returns whether the threads that are running now had ended by the deadline. Signal-safe. */
 bool agent_threads_wait(uint64_t deadline_ns);
 
-/* Returns whether its threads are gone, as the kernel sees it. If not, they carry on. */
+/* Ends both threads but keeps their work, for agent_threads_start to resume. Returns whether the kernel sees
+ * them gone. If not, they carry on. */
 bool agent_threads_park(uint64_t deadline_ns);
 
 /* Whether it is running, and a change of ids that the calling thread is allowed could be refused to it,

@@ -8,26 +8,20 @@
 
 #include "base/clock.h"
 #include "base/fork_lock.h"
-#include "base/progress.h"
-#include "base/sanitizer.h"
 #include "base/warning.h"
 #include "collect/governor.h"
 #include "collect/harvest.h"
 #include "collect/overhead.h"
+#include "collect/sources.h"
+#include "collect/thread_profile.h"
 #include "elf/files.h"
-#include "send/debug_files.h"
-#include "send/relay_client.h"
 #include "send/upload_queue.h"
 #include "sent.h"
-#include "sources/patch/patch.h"
-#include "threads/registry.h"
 
 #define UPKEEP_PERIOD_NS (250 * MILLISECOND_NS) /* or a little more: nothing wakes for them alone */
 /* However long the interval, full tries are renewed, and 32-bit counters emptied, this often. */
 #define LONGEST_HARVEST_PERIOD_NS (10 * SECOND_NS)
 #define LAST_THREAD_SENDING_NS (1700 * MILLISECOND_NS)
-
-_Atomic uint64_t progress_steps;
 
 /* A counter of things asked, and how far the reporter has got with them. */
 struct tickets {
@@ -62,7 +56,7 @@ static struct reporter {
     uint64_t interval_start_ns, upkeep_due_ns;
     unsigned merged_intervals; /* in the batch */
     uint64_t flush;            /* the last one begun */
-    bool flush_is_queued;      /* the outbox had room for it */
+    bool flush_is_queued;      /* the upload queue had room for it */
 } reporter;
 
 static void mark_time(void)
@@ -120,7 +114,7 @@ static void harvest(bool is_last)
 
 static void warn_about(const struct batch *batch)
 {
-    if (registry.mode == MODE_CALLS && !batch->has_counts)
+    if (recording.mode == MODE_CALLS && !batch->has_counts)
         warning_post(WARNING_NO_HOOKS,
                      "no call has been recorded. Compile with -finstrument-functions or use "
                      "EMBER_SCOPE, or leave EMBERLINE_MODE at auto");
@@ -132,7 +126,8 @@ static void warn_about(const struct batch *batch)
             reporter.config->memory_bytes / MIB);
 }
 
-/* Moves the batch to the outbox. For want of memory it stays, and goes out with a later interval. */
+/* Encodes the batch into the upload queue. If memory is short it stays, and goes out with a later
+ * interval. */
 static void queue_batch(bool is_last)
 {
     struct batch *batch = reporter.batch;
@@ -225,12 +220,12 @@ static void load_libcurl_if_urgent(void)
 static void change_pause(bool is_paused)
 {
     if (!is_paused)
-        patch_update(true);
+        SOURCES_CALL(start);
     harvest(is_paused);
     if (is_paused)
-        patch_update(false);
+        SOURCES_CALL(stop);
     reporter.is_paused = is_paused;
-    watch_begin_afresh();
+    SOURCES_CALL(reset);
     governor_begin();
 }
 
@@ -283,20 +278,19 @@ static void do_upkeep(void)
     modules_find_new(&reporter.modules);
     /* In case the host's dlclose is not the agent's. */
     registry_forget_unloaded();
-    /* If main has called pthread_exit, the process ends with its last thread, which must not wait for ours.
-     */
-    if (watch_is_deserted())
+    /* After main calls pthread_exit, the process ends with its last thread, and must not wait for ours. */
+    if (tasks_count() == 1 + AGENT_THREADS && tasks_main_has_exited())
         reporter_ask_to_stop(LAST_THREAD_SENDING_NS);
 }
 
 static void serve(void)
 {
     for (;;) {
-        uint32_t count = event_count(&registry.wakeup);
+        uint32_t count = event_count(&recording.wakeup);
         follow_changes();
         if (reporter_is_stopping() || atomic_load(&requests.is_to_park))
             return;
-        uint64_t due_ns = watch_run(open_batch(), reporter.config->interval_ns);
+        uint64_t due_ns = sources_poll(open_batch(), reporter.config->interval_ns);
         uint64_t governor_due_ns = reporter.is_paused ? UINT64_MAX : governor_run(reporter.config);
         due_ns = MIN(due_ns, governor_due_ns);
         do_upkeep();
@@ -310,7 +304,7 @@ static void serve(void)
                          reporter.queue.reason);
         end_flush();
         if (!reporter.queue.first || reporter.queue.failures)
-            event_wait(&registry.wakeup, count, MIN(MIN(harvest_due_ns(), due_ns), queue_due_ns));
+            event_wait(&recording.wakeup, count, MIN(MIN(harvest_due_ns(), due_ns), queue_due_ns));
     }
 }
 
@@ -381,7 +375,7 @@ static void end_run(void)
         registry_set_recording(false);
         warning_post(WARNING_UNDELIVERED, "stopped: out of memory");
     }
-    patch_update(false);
+    SOURCES_CALL(stop);
     files_release_libraries();
     answer(&requests.changes, atomic_load(&requests.changes.asked));
     answer(&requests.flushes, atomic_load(&requests.flushes.asked));
@@ -395,7 +389,10 @@ void reporter_after_fork(void)
     bool can_free = !atomic_exchange(&requests.is_running, false) && sanitizer_is_present();
     if (can_free)
         release();
-    watch_after_fork(can_free);
+    thread_profiles_after_fork(can_free);
+    SOURCES_CALL(after_fork_handlers, can_free);
+    tasks_after_fork();
+    registry.agent_tids[0] = registry.agent_tids[1] = 0;
     reporter = (struct reporter){.config = reporter.config};
 }
 
@@ -403,17 +400,19 @@ bool reporter_run(pid_t supervisor_tid)
 {
     atomic_store(&requests.is_running, true);
     leave_host_descriptors();
-    reporter.harvester.agent_tids[0] = supervisor_tid;
-    reporter.harvester.agent_tids[1] = gettid();
+    registry.agent_tids[0] = supervisor_tid;
+    registry.agent_tids[1] = gettid();
     reporter.harvester.agent_cpu_ns = 0;
-    watch_open(reporter.harvester.agent_tids);
+    tasks_open();
+    SOURCES_CALL(reset);
     if (!reporter.batch)
         reporter.batch = batch_create(0);
     if (reporter.batch)
         serve();
     bool is_last = !reporter.batch || reporter_is_stopping();
     (is_last ? end_run : park)();
-    watch_close();
+    tasks_close();
+    registry.agent_tids[0] = registry.agent_tids[1] = 0;
     atomic_store(&requests.is_running, false);
     return is_last;
 }
@@ -421,7 +420,7 @@ bool reporter_run(pid_t supervisor_tid)
 static uint64_t ask(struct tickets *tickets)
 {
     uint64_t ticket = atomic_fetch_add(&tickets->asked, 1) + 1;
-    event_post(&registry.wakeup);
+    event_post(&recording.wakeup);
     return ticket;
 }
 
@@ -470,14 +469,14 @@ void reporter_ask_to_stop(uint64_t sending_ns)
 {
     uint64_t none = 0;
     atomic_compare_exchange_strong(&requests.stop_sending_ns, &none, sending_ns);
-    event_post(&registry.wakeup);
+    event_post(&recording.wakeup);
     event_post(&requests.answers);
 }
 
 void reporter_ask_to_park(void)
 {
     atomic_store(&requests.is_to_park, true);
-    event_post(&registry.wakeup);
+    event_post(&recording.wakeup);
 }
 
 bool reporter_take_park_request(void)

@@ -1,7 +1,7 @@
-/* The thread that watches the others, harvests every interval, encodes the result and delivers it.
+/* The thread that polls the sources, harvests every interval, encodes the result and delivers it.
  *
- * Other threads never do its work. They change what is wanted and wait, with a deadline, for it to
- * catch up, so that nothing which goes wrong here can hang the host. There is one reporter at a time. */
+ * Other threads never do its work. They change what is wanted and wait, with a deadline, for it to catch up,
+ * so that nothing which goes wrong here can hang the host. There is one reporter at a time. */
 #pragma once
 
 #include <sys/types.h>

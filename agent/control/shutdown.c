@@ -1,10 +1,8 @@
 #include "control/shutdown.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/progress.h"
 #include "base/warning.h"
 #include "control/agent_threads.h"
 #include "control/reporter.h"
@@ -15,8 +13,8 @@
 #define WARNING_MARGIN_NS (200 * MILLISECOND_NS)
 #define LONGEST_ENCODING_NS (60 * SECOND_NS)
 #define PROGRESS_CHECK_NS (50 * MILLISECOND_NS)
-/* A process that has used less of both, and counted nothing, has next to nothing to report: about as
- * much as the loader takes before the agent starts. */
+/* A process that has used less of both, and counted nothing, has next to nothing to report: about as much as
+ * the loader takes before the agent starts. */
 #define NEGLIGIBLE_CPU_NS (2 * MILLISECOND_NS)
 #define NEGLIGIBLE_WALL_NS (100 * MILLISECOND_NS)
 
@@ -31,8 +29,8 @@ static struct {
     _Atomic uint64_t since_ns, since_cpu_ns; /* the start, or the last flush before exec */
 } ending;
 
-/* A wait for the reporter. Harvesting and encoding take as long as the profile is large, so patience runs out
- * only after them, or while the reporter stands still, as on a lock that the waiting thread holds. */
+/* A wait for the reporter. Harvesting and encoding take longer for a larger profile, so the timeout runs only
+ * after them, or while the reporter makes no progress, as on a lock that the waiting thread holds. */
 struct wait {
     uint64_t start_ns, timeout_ns, deadline_ns;
     uint64_t steps;
@@ -88,7 +86,7 @@ static void mark_nothing_to_report(void)
 
 static bool has_little_to_report(void)
 {
-    return !LOAD_RELAXED(registry.has_counts) &&
+    return !LOAD_RELAXED(recording.has_counts) &&
            clock_now_ns() - LOAD_RELAXED(ending.since_ns) < NEGLIGIBLE_WALL_NS &&
            clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - LOAD_RELAXED(ending.since_cpu_ns) < NEGLIGIBLE_CPU_NS;
 }
@@ -115,7 +113,7 @@ void shutdown_before_exec(void)
     if (!agent_threads_are_running() || has_little_to_report())
         return;
     /* A search of the PATH is many execs, which must not each wait for a server that is away. */
-    int error = errno;
+    KEEP_ERRNO;
     uint64_t now_ns = clock_now_ns(), deadline_ns = LOAD_RELAXED(ending.exec_deadline_ns);
     bool is_retry = now_ns <= deadline_ns + EXIT_TIMEOUT_NS;
     struct wait wait = wait_begin(is_retry ? deadline_ns - MIN(now_ns, deadline_ns) : EXIT_TIMEOUT_NS);
@@ -131,14 +129,12 @@ void shutdown_before_exec(void)
         warning_print();
     }
     mark_nothing_to_report();
-    errno = error;
 }
 
 static void prepare_for(enum upcoming_event upcoming)
 {
-    int error = errno;
+    KEEP_ERRNO;
     reporter_prepare_for(upcoming, clock_now_ns() + EXIT_TIMEOUT_NS / 2);
-    errno = error;
 }
 
 /* This also spares each child of a forking server from loading libcurl for itself. */

@@ -1,6 +1,5 @@
 #include "elf/dynamic.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -79,10 +78,8 @@ bool dynamic_of(const struct dl_phdr_info *file, struct dynamic *out)
     for (const Elf64_Phdr *segment = file->dlpi_phdr; segment < file->dlpi_phdr + file->dlpi_phnum;
          segment++) {
         uintptr_t section = file->dlpi_addr + segment->p_vaddr;
-        struct dl_find_object relocated_file;
         if (segment->p_type == PT_DYNAMIC)
-            return _dl_find_object((void *)section, &relocated_file) == 0 &&
-                   dynamic_read(copy_in_place, section, file->dlpi_addr, out);
+            return link_map_at(section) && dynamic_read(copy_in_place, section, file->dlpi_addr, out);
     }
     return false;
 }

@@ -1,6 +1,7 @@
 /* The tables by which the dynamic loader links a loaded file. */
 #pragma once
 
+#include <dlfcn.h>
 #include <link.h>
 
 #include "base/base.h"
@@ -23,6 +24,13 @@ struct dynamic {
  * dynamic section is, and `bias` is what the loader has added to its addresses. */
 MUST_USE bool dynamic_read(bool (*copy)(void *to, uintptr_t address, size_t bytes), uintptr_t section,
                            uintptr_t bias, struct dynamic *out);
+
+/* The loaded file that holds an address, or NULL. Signal-safe. */
+static inline const struct link_map *link_map_at(uintptr_t address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
 
 /* These two are for a callback of dl_iterate_phdr. */
 

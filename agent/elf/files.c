@@ -117,8 +117,7 @@ static void keep_if_permanent(void *unused, struct region region)
             files_keep_mapped(image, region);
 }
 
-/* The agent may start late. Without a build id, only the kernel can tell that a path leads to the same file.
- */
+/* The agent may start late. With no build id, only the kernel can tell that a path leads to the same file. */
 void files_keep_permanent(void)
 {
     bool has_all = true;
@@ -155,7 +154,7 @@ static struct elf_source map_whole(void *page, size_t size_bytes)
     return (struct elf_source){.file = -1, .address = (uintptr_t)whole, .size_bytes = size_bytes};
 }
 
-/* Returns the source if it has the image's stamp, and otherwise closes it. */
+/* Returns the source if it has the image's fingerprint, and otherwise closes it. */
 static struct elf_source checked(struct elf_source source, uint32_t number)
 {
     if (elf_source_exists(source) && has_fingerprint(source, image_get(number)))

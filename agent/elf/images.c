@@ -7,9 +7,7 @@
 
 #include "base/memory_reader.h"
 
-enum {
-    HINT_BITS = 10
-};
+#define HINT_BITS 10
 
 static struct image images[IMAGES_MAX];
 static _Atomic uint32_t last_image;
@@ -181,7 +179,7 @@ static uint32_t find_or_add(struct reading *reading, uintptr_t name)
                 ? was_here
                 : known->file_id == seen->file_id)
             found = found ? found : number;
-        else if (was_here) /* Its stamp would not show that it has gone. */
+        else if (was_here) /* Its fingerprint would not show that it has gone. */
             STORE_RELAXED(known->start, 0);
     }
     return found ? found : add(reading, name);

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/event.h"
 #include "base/memory_reader.h"
-#include "base/progress.h"
 
 enum {
     SYMBOLS_PER_READ = 2048,
@@ -49,26 +49,6 @@ static bool find_tables(struct elf_source source, Elf64_Shdr *symbols, Elf64_Shd
     return symbols->sh_type && read_section(source, &header, symbols->sh_link, strings);
 }
 
-static int compare_queries(const void *left, const void *right)
-{
-    uint64_t a = ((const struct symtab_query *)left)->address,
-             b = ((const struct symtab_query *)right)->address;
-    return (a > b) - (a < b);
-}
-
-static size_t first_at_or_after(const struct symtab_query *queries, size_t count, uint64_t address)
-{
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (queries[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Of a function's aliases, the best is the one that a programmer would write: "read", not "__read".
  * In the vDSO it is the other, which the C library does not have too. */
 static int rank_of(struct elf_source source, const Elf64_Shdr *strings, const Elf64_Sym *symbol)
@@ -89,7 +69,7 @@ static void offer(struct elf_source source, const Elf64_Shdr *strings, const Elf
     if ((type != STT_FUNC && !is_assembly) || !symbol->st_value)
         return;
     int rank = 0;
-    for (size_t i = first_at_or_after(queries, count, symbol->st_value);
+    for (size_t i = lower_bound(queries, count, sizeof *queries, symbol->st_value);
          i < count && queries[i].address - symbol->st_value < MAX(symbol->st_size, 1); i++) {
         rank = rank ? rank : rank_of(source, strings, symbol);
         if (symbol->st_value > queries[i].function ||
@@ -124,8 +104,9 @@ static void name_stubs(struct elf_source source, struct symtab_query *queries, s
         !read_section(source, &header, header.e_shstrndx, &names))
         return;
     for (uint32_t i = 0; i < header.e_shnum && read_section(source, &header, i, &section); i++) {
-        size_t at =
-            section.sh_flags & SHF_EXECINSTR ? first_at_or_after(queries, count, section.sh_addr) : count;
+        size_t at = section.sh_flags & SHF_EXECINSTR
+                        ? lower_bound(queries, count, sizeof *queries, section.sh_addr)
+                        : count;
         char start[4];
         for (; at < count && queries[at].address - section.sh_addr < section.sh_size && !queries[at].name;
              at++) {
@@ -141,7 +122,7 @@ static void name_stubs(struct elf_source source, struct symtab_query *queries, s
 static void search(struct elf_source table, Elf64_Shdr symbols, struct elf_source names, Elf64_Shdr strings,
                    struct symtab_query *queries, size_t count)
 {
-    qsort(queries, count, sizeof *queries, compare_queries);
+    qsort(queries, count, sizeof *queries, compare_keys);
     Elf64_Sym block[SYMBOLS_PER_READ];
     for (uint64_t done = 0, total = symbols.sh_size / sizeof *block; done < total; done += SYMBOLS_PER_READ) {
         size_t block_count = MIN(total - done, SYMBOLS_PER_READ);

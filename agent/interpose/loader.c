@@ -1,13 +1,20 @@
-/* Learns of each library as it is loaded. A wrapper of dlopen could not, since dlopen searches the run path
- * of whoever calls it. But before its constructors, a library's start-up code calls gprof's hook if there is
- * one. */
+/* Follows the dynamic loader: the agent's own load, and that of each later library. A wrapper of dlopen would
+ * not do, since dlopen searches the run path of whoever calls it. But before its constructors, a library's
+ * start-up code calls gprof's hook if there is one. */
 #include "elf/files.h"
+
+#include "control/agent.h"
 #include "interpose/next.h"
 #include "interpose/rebind.h"
-#include "record/this_thread.h"
 #include "threads/registry.h"
+#include <link.h>
 
 static atomic_bool is_constructed;
+
+__attribute__((constructor(101))) static void on_own_load(void)
+{
+    agent_on_load(rebind_all());
+}
 
 __attribute__((constructor(102))) static void note_construction(void)
 {
@@ -20,7 +27,7 @@ static NOINLINE void on_load(uintptr_t address)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct critical_section section = critical_section_begin();
     rebind_library(address);
-    if (LOAD_ACQUIRE(registry.is_recording) && !section.was_ignored)
+    if (LOAD_ACQUIRE(recording.is_on) && !section.was_ignored)
         files_keep_new(address);
     critical_section_end(&section);
     pthread_setcancelstate(cancel_state, NULL);
@@ -33,4 +40,18 @@ WRAPPER __attribute__((no_sanitize("address", "thread"))) void __gmon_start__(vo
 {
     if (LOAD_RELAXED(is_constructed))
         on_load((uintptr_t)__builtin_return_address(0));
+}
+
+/* Keeps a library's name, and its counts, apart from those of the next one at the same address. */
+WRAPPER int dlclose(void *library)
+{
+    /* It may so far be known only as the target of a pointer. A handle is the loader's own record. */
+    int error = errno;
+    if (LOAD_RELAXED(recording.is_on) && LOAD_RELAXED(recording.has_counts))
+        images_find((uintptr_t)((const struct link_map *)library)->l_ld);
+    errno = error;
+
+    int result = NEXT(dlclose)(library);
+    registry_forget_unloaded();
+    return result;
 }

@@ -1,9 +1,5 @@
 #include "interpose/next.h"
 
-#include <errno.h>
-
-#include "base/sanitizer.h"
-
 /* A version, which only the shared C library has. In a program linked with -static there would be
  * nothing behind the wrappers, and this makes its link fail instead. */
 __asm__(".symver dlsym, dlsym@GLIBC_2.34");

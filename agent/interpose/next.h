@@ -33,3 +33,9 @@ enum wrapped {
 void *next_definition(enum wrapped function);
 
 #define NEXT(name) ((__typeof__(name) *)next_definition(WRAPPED_##name))
+
+/* The wrappers of _exit and exec, under names that lead to the agent even where the C library comes first. */
+_Noreturn void wrapped_exit(int status);
+int wrapped_execve(const char *path, char *const arguments[], char *const environment[]);
+int wrapped_execv(const char *path, char *const arguments[]);
+int wrapped_execvp(const char *name, char *const arguments[]);

@@ -1,5 +1,5 @@
-/* Calls with which a process confines itself. The agent's threads would spoil some just by being
- * there, and leave for the length of those. */
+/* Calls with which a process confines itself. Some fail in a process that has other threads, so the agent
+ * parks its own for the length of those. */
 #include "control/agent.h"
 #include "control/shutdown.h"
 #include "interpose/next.h"
@@ -13,10 +13,9 @@
 #define UNSHARES_ALONE (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)
 #define JOINS_ALONE (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)
 
-/* A host that keeps having to be parked for evidently means to keep its powers. */
-enum {
-    MOST_CAPABILITY_DROPS = 4
-};
+/* After this many changes of ids that needed the agent parked, the host is taken to be keeping its
+ * capabilities, and the agent's threads inherit them again. */
+#define MOST_CAPABILITY_DROPS 4
 
 static enum agent_hold park_if(bool is_needed)
 {
@@ -53,7 +52,7 @@ WRAPPER int setns(int file, int kinds)
     return release(hold, NEXT(setns)(file, kinds));
 }
 
-/* The keeper would be left with the old table, and hold open all that the host means to close. */
+/* The supervisor would be left with the old table, and hold open all that the host means to close. */
 WRAPPER int close_range(unsigned first, unsigned last, int flags)
 {
     enum agent_hold hold = park_if((unsigned)flags & CLOSE_RANGE_UNSHARE && !this_thread.is_ignored);

@@ -1,7 +1,6 @@
 #include "interpose/rebind.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +8,7 @@
 
 #include "base/warning.h"
 #include "elf/dynamic.h"
-#include "interpose/exits.h"
+#include "interpose/next.h"
 #include "record/hooks.h"
 
 /* `found` is what the loader has given the agent itself for that name. */
@@ -38,12 +37,6 @@ struct rebinding {
     bool has_changed_another;
 };
 
-static const struct link_map *file_at(uintptr_t address)
-{
-    struct dl_find_object found;
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
 static const struct hook *hook_named(const char *name)
 {
     for (const struct hook *hook = hooks; hook < hooks + ARRAY_LEN(hooks); hook++)
@@ -63,11 +56,12 @@ static void rebind_slots(struct rebinding *rebinding, const struct dl_phdr_info 
             continue;
         /* Until its first call, a lazy slot leads to a stub in the same file. */
         uintptr_t bound = LOAD_RELAXED(*(_Atomic uintptr_t *)slot);
-        bool is_unbound = file_at(bound) == file_at(slot) && bound != file->dlpi_addr + symbol->st_value;
+        bool is_unbound =
+            link_map_at(bound) == link_map_at(slot) && bound != file->dlpi_addr + symbol->st_value;
         if (bound != LOAD_RELAXED(hook->glibcs) && !is_unbound)
             continue;
         if (dynamic_overwrite(file, slot, (uintptr_t)hook->own))
-            rebinding->has_changed_another |= file_at(slot) != file_at((uintptr_t)hook->own);
+            rebinding->has_changed_another |= link_map_at(slot) != link_map_at((uintptr_t)hook->own);
         else if (strstr(hook->name, "profile"))
             warning_post(
                 WARNING_NO_HOOKS,
@@ -91,11 +85,12 @@ static int rebind_file(struct dl_phdr_info *file, size_t size, void *context)
 
 bool rebind_all(void)
 {
-    const struct link_map *glibc = file_at((uintptr_t)gnu_get_libc_version());
-    if (file_at((uintptr_t)hooks->found) != glibc)
+    const struct link_map *glibc = link_map_at((uintptr_t)gnu_get_libc_version());
+    if (link_map_at((uintptr_t)hooks->found) != glibc)
         return false;
     for (struct hook *hook = hooks; hook < hooks + ARRAY_LEN(hooks); hook++)
-        STORE_RELAXED(hook->glibcs, file_at((uintptr_t)hook->found) == glibc ? (uintptr_t)hook->found : 0);
+        STORE_RELAXED(hook->glibcs,
+                      link_map_at((uintptr_t)hook->found) == glibc ? (uintptr_t)hook->found : 0);
     struct rebinding rebinding = {0};
     dl_iterate_phdr(rebind_file, &rebinding);
     return rebinding.has_changed_another;
@@ -104,5 +99,5 @@ bool rebind_all(void)
 void rebind_library(uintptr_t address)
 {
     if (LOAD_RELAXED(hooks->glibcs))
-        dl_iterate_phdr(rebind_file, &(struct rebinding){.only = file_at(address)});
+        dl_iterate_phdr(rebind_file, &(struct rebinding){.only = link_map_at(address)});
 }

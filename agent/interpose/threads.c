@@ -1,7 +1,5 @@
 /* Samples a thread from its first instruction. One that is made some other way is found in /proc. */
-#include <errno.h>
 
-#include "base/sanitizer.h"
 #include "interpose/next.h"
 #include "record/this_thread.h"
 #include "threads/registry.h"
@@ -15,13 +13,12 @@ static NOINLINE struct start join(struct host_thread *spare)
 {
     struct start start = {spare->routine, spare->argument};
     size_t stack_bytes = spare->stack_bytes;
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     struct host_thread *thread = registry_join(spare);
     /* The thread's descriptor and storage have taken some of it, so only half is counted on. */
     uintptr_t top = (uintptr_t)pthread_self();
     if (thread)
         thread->sampler.stack = (struct known_stack){.start = top - stack_bytes / 2, .end = top};
-    critical_section_end(&section);
     return start;
 }
 
@@ -46,7 +43,7 @@ WRAPPER int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, 
                            void *argument)
 {
     /* A sanitizer's own start routine must be the first to run. */
-    if (!LOAD_ACQUIRE(registry.is_recording) || this_thread.is_ignored || sanitizer_is_present())
+    if (!LOAD_ACQUIRE(recording.is_on) || this_thread.is_ignored || sanitizer_is_present())
         return NEXT(pthread_create)(handle, attributes, routine, argument);
 
     struct critical_section section = critical_section_begin();
@@ -60,9 +57,8 @@ WRAPPER int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, 
     spare->stack_bytes = stack_bytes_of(attributes);
     int error = NEXT(pthread_create)(handle, attributes, run_new_thread, spare);
     if (error) {
-        section = critical_section_begin();
+        CRITICAL_SECTION(undoing);
         host_thread_destroy(spare);
-        critical_section_end(&section);
     }
     return error;
 }
@@ -84,7 +80,7 @@ UNSANITIZED WRAPPER int sigaltstack(const stack_t *stack, stack_t *old)
         return NEXT(sigaltstack)(stack, old);
 
     /* No sample may come while a stack that is too small is in place. */
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     int result = NEXT(sigaltstack)(stack, old);
     if (result != 0)
         section.error = errno;
@@ -92,6 +88,5 @@ UNSANITIZED WRAPPER int sigaltstack(const stack_t *stack, stack_t *old)
         host_thread_hide_signal_stack(thread, old);
     if (result == 0 && stack && registry_is_this_process() && !may_be_for_a_coroutine(stack))
         host_thread_take_signal_stack(thread);
-    critical_section_end(&section);
     return result;
 }

@@ -6,7 +6,7 @@
 
 #include "record/this_thread.h"
 
-/* Chunks taken from the budget's reserves are small, so that many threads can share them. */
+/* Chunks taken from the memory budget's reserves are small, so that many threads can share them. */
 static const size_t chunk_max_bytes[] = {
     [PRIORITY_PATH] = 256 * KIB,
     [PRIORITY_DETAIL] = 16 * KIB,
@@ -18,7 +18,7 @@ struct chunk {
     alignas(ARENA_ALIGN) struct chunk *older;
     size_t size_bytes;
     _Atomic size_t used_bytes; /* this header included; may run past size_bytes */
-    enum priority priority;    /* lesser needs may not use it */
+    enum priority priority;    /* lower priorities may not use it */
 };
 
 /* Lives in its own first chunk. */
@@ -73,8 +73,8 @@ static bool chunk_has_room(const struct chunk *chunk, size_t bytes, enum priorit
     return chunk->priority <= priority && LOAD_RELAXED(chunk->used_bytes) + bytes <= chunk->size_bytes;
 }
 
-/* Plans the next chunk, under the least need that the budget allows, so that most can use it.
- * Returns its size, or 0. */
+/* Plans the next chunk, at the lowest priority that the memory budget allows, so that most allocations can
+ * use it. Returns its size, or 0. */
 static size_t arena_plan(const struct arena *arena, size_t bytes, enum priority most, enum priority *priority)
 {
     size_t held_bytes = LOAD_RELAXED(arena->size_bytes);
@@ -98,7 +98,7 @@ bool arena_has_room(struct arena *arena, size_t bytes, enum priority priority)
 
 static void arena_grow(struct arena *arena, size_t bytes, enum priority priority)
 {
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     size_t held_bytes = LOAD_RELAXED(arena->size_bytes);
     size_t size_bytes = arena_plan(arena, bytes, priority, &priority);
     struct chunk *chunk = size_bytes ? chunk_create(size_bytes, priority, held_bytes) : NULL;
@@ -109,7 +109,6 @@ static void arena_grow(struct arena *arena, size_t bytes, enum priority priority
     } else if (size_bytes && memory_budget_allows(priority, size_bytes, held_bytes)) {
         arena->is_unmappable = true;
     }
-    critical_section_end(&section);
 }
 
 void *arena_alloc(struct arena *arena, size_t bytes, enum priority priority)

@@ -1,12 +1,10 @@
-/* One thread's memory: mapped in chunks as the budget allows, handed out zeroed, freed all at once.
+/* One thread's memory: mapped in chunks as the memory budget allows, handed out zeroed, freed all at once.
  * The owner's signal handlers may allocate in the middle of an allocation. */
 #pragma once
 
 #include "record/memory_budget.h"
 
-enum {
-    ARENA_ALIGN = 64
-};
+#define ARENA_ALIGN 64
 
 struct arena;
 
@@ -14,7 +12,7 @@ struct arena;
 struct arena *arena_create(void);
 void arena_destroy(struct arena *arena);
 
-/* Returns NULL if the budget refuses this need. Owner only. */
+/* Returns NULL if the memory budget refuses this priority. Owner only. */
 void *arena_alloc(struct arena *arena, size_t bytes, enum priority priority);
 
 /* Whether arena_alloc would get as far as trying. A no counts as a refusal. Owner only. */

@@ -3,14 +3,9 @@
 #include "base/clock.h"
 #include "record/code.h"
 #include "record/hooks.h"
-#include "record/this_thread.h"
-#include "sources/patch/stale_frames.h"
-#include "threads/registry.h"
 
 /* A stack pointer further than this above its parent's is on another stack. */
-enum {
-    SAME_FRAME_BYTES = 256
-};
+#define SAME_FRAME_BYTES 256
 
 static void pop(struct recorder *recorder, struct frame *top)
 {
@@ -21,7 +16,7 @@ static void unwind(struct recorder *recorder, struct frame *top)
 {
     uint32_t calls = 1 + (frame_flags(top) & FRAME_OVERFLOW ? top->untracked : 0);
     struct node *node = LOAD_RELAXED(top->node);
-    bool may_have_returned = stale_frames_include(recorder, top);
+    bool may_have_returned = recorder_frame_is_stale(recorder, top);
     pop(recorder, top);
     if (!may_have_returned)
         atomic_fetch_add_explicit(&node->unwinds, calls, memory_order_relaxed);
@@ -45,16 +40,16 @@ struct node *calls_locate(struct recorder *recorder, const struct hook_call *cal
         unwind(recorder, LOAD_RELAXED(stack->top));
 
     if (!stack_has_interrupted_hook(stack)) {
-        /* A siglongjmp may have left a value hook in its bank. */
+        /* A siglongjmp may have left a value hook in its buffer. */
         STORE_RELEASE(recorder->buffers_in_use, 0);
-        if (!LOAD_RELAXED(recorder->limit) && !registry_answer_requests(recorder)) {
+        if (!LOAD_RELAXED(recorder->limit) && !recording.answer_requests(recorder)) {
             hook_end(recorder);
             return NULL;
         }
     }
     set_limit(recorder, call->sp);
-    if (!LOAD_RELAXED(registry.has_counts) && !this_thread.is_ignored)
-        STORE_RELAXED(registry.has_counts, true);
+    if (!LOAD_RELAXED(recording.has_counts) && !this_thread.is_ignored)
+        STORE_RELAXED(recording.has_counts, true);
 
     struct frame *top = LOAD_RELAXED(stack->top);
     struct node *node =
@@ -100,8 +95,8 @@ HOOK_PART void calls_enter_timed(struct recorder *recorder, struct frame *frame)
     hook_end(recorder);
 }
 
-/* Counts the arrival on `node` and pushes its frame. `interrupted_sp` is that of the hook that it
- * has interrupted, or 0. Returns false if the stack was full and the top frame stands for it. */
+/* Counts the call on `node` and pushes its frame. `interrupted_sp` is that of the hook that it has
+ * interrupted, or 0. Returns false if the stack was full and the top frame stands for it. */
 static bool push(struct recorder *recorder, const struct hook_call *call, struct node *node,
                  uintptr_t interrupted_sp)
 {
@@ -138,7 +133,7 @@ static bool push(struct recorder *recorder, const struct hook_call *call, struct
  * frame goes above both, and the calls that it makes take the fast path until it returns. */
 static void enter_interrupting(struct recorder *recorder, const struct hook_call *call)
 {
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     struct node *parent = recorder_current_node(recorder);
     struct node *node = trie_child(LOAD_RELAXED(recorder->trie), parent, &call->site, PRIORITY_PATH);
     bool is_outermost = !stack_has_interrupted_hook(&recorder->stack);
@@ -148,18 +143,17 @@ static void enter_interrupting(struct recorder *recorder, const struct hook_call
             recorder->stack.interrupting = LOAD_RELAXED(recorder->stack.top);
         hook_end(recorder);
     }
-    critical_section_end(&section);
 }
 
 HOOK_PART void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum site_kind kind)
 {
-    if (kind == SITE_FUNCTION && registry.mode == MODE_SAMPLE)
+    if (kind == SITE_FUNCTION && recording.mode == MODE_SAMPLE)
         return;
     struct recorder *recorder = this_thread.active;
-    if (!recorder && !(recorder = registry_attach(&registry.unplaced_calls, 1)))
+    if (!recorder && !(recorder = recorder_attach(&recording.unplaced_calls, 1)))
         return;
-    if (kind == SITE_FUNCTION && !LOAD_RELAXED(registry.is_instrumented) && !this_thread.is_ignored)
-        STORE_RELAXED(registry.is_instrumented, true);
+    if (kind == SITE_FUNCTION && !LOAD_RELAXED(recording.is_instrumented) && !this_thread.is_ignored)
+        STORE_RELAXED(recording.is_instrumented, true);
 
     const struct hook_call call = {
         .site = {.pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(pc, sp, call_site)},
@@ -187,16 +181,15 @@ static void finish_timing(struct recorder *recorder, const struct frame *frame, 
     struct node *node = has_moved ? recorder_entry_node(recorder, frame) : LOAD_RELAXED(frame->node);
     if (!latency_add(&node->latency, LOAD_RELAXED(recorder->trie)->arena, now_ns - frame->start_ns,
                      frame->timing_shift))
-        atomic_fetch_add(&registry.lost_timings, 1);
+        atomic_fetch_add(&recording.lost_timings, 1);
 }
 
 /* Hands the recorder back to the hook that this frame's signal handler interrupted. */
 static void exit_interrupting(struct recorder *recorder, struct frame *frame)
 {
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     pop(recorder, frame);
     hook_begin(recorder, frame->interrupted_sp);
-    critical_section_end(&section);
 }
 
 HOOK_PART void calls_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp, bool is_tail_call)

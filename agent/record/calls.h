@@ -38,8 +38,8 @@ static ALWAYS_INLINE bool hook_fill_and_count(struct frame *frame, struct node *
     return node_count_call(node);
 }
 
-/* For a hook that has begun: pops the frames that have ended, answers requests, and returns the
- * arrival's node under the top frame. Returns NULL, with the hook ended, if recording is off. */
+/* For a hook that has begun: pops the frames that have ended, answers requests, and returns the call's node
+ * under the top frame. Returns NULL, with the hook ended, if recording is off. */
 struct node *calls_locate(struct recorder *recorder, const struct hook_call *call);
 
 /* The whole of an entry or exit, with any recorder or none, from a hook that has not begun. */

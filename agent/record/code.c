@@ -1,8 +1,6 @@
 #include "record/code.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-
+#include "elf/dynamic.h"
 #include "record/hooks.h"
 #include "unwind/walk.h"
 
@@ -28,8 +26,7 @@ bool code_is_agents(uintptr_t address)
 bool code_calls_indirectly(uintptr_t return_address, uintptr_t callee)
 {
     /* A coroutine's first frame may have any number there. */
-    struct dl_find_object module;
-    return (images_find_segment(return_address) || _dl_find_object((void *)return_address, &module) == 0) &&
+    return (images_find_segment(return_address) || link_map_at(return_address)) &&
            machine_calls_indirectly(return_address, callee);
 }
 
@@ -49,9 +46,8 @@ __attribute__((no_sanitize("address", "thread"))) uint16_t code_frame_words(uint
 #else
     /* On aarch64 it may be anywhere in the frame, and signed. A caller keeps at least a frame record. */
     (void)sp, (void)return_address;
-    int error = errno;
+    KEEP_ERRNO;
     size_t words = walk_frame_bytes(pc) / sizeof(uintptr_t);
-    errno = error;
     return (uint16_t)MIN(MAX(words, 2), UINT16_MAX);
 #endif
 }

@@ -2,12 +2,7 @@
  * no stack frame. `./dev bench calls` measures them. */
 #include "record/hooks.h"
 
-#include <errno.h>
-
 #include "record/calls.h"
-#include "record/targets.h"
-#include "record/this_thread.h"
-#include "threads/registry.h"
 
 static ALWAYS_INLINE void push_and_count(struct recorder *recorder, struct frame *top, struct node *node,
                                          uintptr_t id, uintptr_t call_site, uintptr_t sp)
@@ -35,7 +30,7 @@ static ALWAYS_INLINE void enter(uintptr_t id, uintptr_t call_site, uintptr_t pc,
                                 enum site_kind kind)
 {
     struct recorder *recorder = this_thread.active;
-    if (UNLIKELY(!recorder) && !LOAD_RELAXED(registry.is_recording))
+    if (UNLIKELY(!recorder) && !LOAD_RELAXED(recording.is_on))
         return;
     if (UNLIKELY(!recorder) || UNLIKELY(LOAD_RELAXED(recorder->hook_sp)))
         return calls_enter(id, call_site, pc, sp, kind);
@@ -62,7 +57,7 @@ static ALWAYS_INLINE void leave(uintptr_t id, uintptr_t sp, bool is_tail_call, e
      * pointer tells: it is the function's own, or its caller's if this hook was tail-called. */
     if (UNLIKELY(top->fast_id != id) || UNLIKELY((is_tail_call ? below : top)->sp < sp)) {
         hook_end(recorder);
-        if (kind == SITE_FUNCTION && registry.mode == MODE_SAMPLE)
+        if (kind == SITE_FUNCTION && recording.mode == MODE_SAMPLE)
             return;
         return calls_exit(recorder, id, sp, is_tail_call);
     }
@@ -78,7 +73,7 @@ static HOOK_PART void enter_as_target(uintptr_t id, uintptr_t call_site, uintptr
 
 HOOK void __cyg_profile_func_enter(void *function, void *call_site)
 {
-    if (UNLIKELY(LOAD_RELAXED(registry.records_targets)))
+    if (UNLIKELY(LOAD_RELAXED(recording.records_targets)))
         return enter_as_target((uintptr_t)function, (uintptr_t)call_site, CALLER_PC(), CALLER_SP());
     enter((uintptr_t)function, (uintptr_t)call_site, CALLER_PC(), CALLER_SP(), SITE_FUNCTION);
 }
@@ -103,17 +98,4 @@ HOOK const char *ember_scope_enter_(const char *name, void *call_site)
 HOOK void ember_scope_exit_(const char *const *name)
 {
     leave((uintptr_t)*name, CALLER_SP(), false, SITE_SCOPE);
-}
-
-HOOK int ember_label_set(const char *key, const char *value)
-{
-    int error = errno, result = labels_change(&this_thread.labels, key, value);
-    errno = error;
-    if (this_thread.registered)
-        STORE_RELAXED(this_thread.registered->labels, this_thread.labels);
-    else if (!this_thread.is_ignored && LOAD_ACQUIRE(registry.is_recording))
-        registry_attach(&registry.lost_values, 0);
-    if (this_thread.active)
-        calls_relabel(this_thread.active, CALLER_SP());
-    return result;
 }

@@ -1,8 +1,8 @@
 /* The functions that the host's code calls. The others are declared in emberline.h. */
 #pragma once
 
-#include "base/base.h"
 #include "emberline.h"
+#include "record/site.h"
 
 /* A hook learns its site from where it was called, so it must stay a function of its own. */
 #define HOOK HOOK_PART __attribute__((aligned(64)))
@@ -21,6 +21,16 @@ static inline bool hook_contains(uintptr_t address)
 EMBER_API void __cyg_profile_func_enter(void *function, void *call_site);
 EMBER_API void __cyg_profile_func_exit(void *function, void *call_site);
 
-/* The same two, under names that no other file's definitions can take over. */
+/* What shims/copies.c calls. */
+EMBER_API void ember_size_(uintptr_t return_address, enum site_kind kind, size_t size);
+
+/* The entry and exit hooks, under names that no other file's definitions can take over. */
 void hook_own_enter(void *function, void *call_site);
 void hook_own_exit(void *function, void *call_site);
+
+/* -fsanitize-coverage=func,inline-bool-flag,indirect-calls. Weak, so that a fuzzer's own still link. */
+EMBER_API __attribute__((weak)) void __sanitizer_cov_trace_pc_indir(uintptr_t target);
+EMBER_API __attribute__((weak)) void __sanitizer_cov_bool_flag_init(const bool *start, const bool *end);
+
+/* With the entry hook's arguments, before it has counted the call. */
+void targets_note_entry(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp);

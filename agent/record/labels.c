@@ -1,7 +1,5 @@
 #include "record/labels.h"
 
-#include <errno.h>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -11,7 +9,7 @@
 enum {
     VALUE_BITS = 10,
     OVERFLOW = (1 << VALUE_BITS) - 1,
-    /* Two threads that add one text at once both take a place for it, so there are some to spare. */
+    /* Two threads that add the same text at once both store it, so there is room to spare. */
     PLACES = OVERFLOW - 1,
     SLOTS = 2048,
 };

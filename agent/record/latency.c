@@ -74,7 +74,7 @@ bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration
         atomic_fetch_add_explicit(cell, (uint64_t)1 << shift << LATENCY_BUCKET_BITS, memory_order_relaxed);
     if (duration_ns > LOAD_RELAXED(latency->max_ns))
         STORE_RELAXED(latency->max_ns, duration_ns);
-    /* Last, because the reporter looks no further while this is 0. */
+    /* Last, because the reporter skips the buckets while this is 0. */
     atomic_fetch_add_explicit(&latency->timed, 1, memory_order_release);
     return cell != NULL;
 }

@@ -32,6 +32,6 @@ uint32_t latency_draw_countdown(unsigned shift, uint64_t *random);
 /* Returns false if there was no memory for a new bucket. */
 MUST_USE bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration_ns, unsigned shift);
 
-/* Empties the buckets into `visit`. The reporter's side. */
+/* Empties the buckets into `visit`. Reporter only. */
 void latency_drain(struct latency *latency, void (*visit)(void *context, uint32_t bucket, uint64_t weight),
                    void *context);

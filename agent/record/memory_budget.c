@@ -2,7 +2,7 @@
 
 static _Atomic size_t limit, used;
 
-/* How much of the budget each need must leave free, in sixteenths. */
+/* How much of the memory budget each priority must leave free, in sixteenths. */
 static const size_t reserves[] = {
     [PRIORITY_PATH] = 5, [PRIORITY_DETAIL] = 3, [PRIORITY_FUNCTION] = 1, [PRIORITY_THREAD] = 0};
 

@@ -3,8 +3,8 @@
 
 #include "base/base.h"
 
-/* What memory is wanted for. As the budget runs out, needs are refused in this order, so that
- * each leaves room for those that matter more. */
+/* What memory is wanted for, lowest priority first. As the memory budget runs out, they are refused in this
+ * order, so that each leaves room for those that matter more. */
 enum priority {
     PRIORITY_PATH,     /* one more call path */
     PRIORITY_DETAIL,   /* latencies and values of paths that exist */
@@ -14,8 +14,8 @@ enum priority {
 
 void memory_budget_set(size_t limit_bytes);
 
-/* Whether a thread that holds `held_bytes` may have `bytes` more. For paths, no thread may hold
- * more than it leaves free: n hungry threads get 1/(n+1) each, and a newcomer finds some left. */
+/* Whether a thread that holds `held_bytes` may have `bytes` more. For paths, no thread may hold more than it
+ * leaves free: n growing threads get 1/(n+1) each, and a new thread finds some left. */
 bool memory_budget_allows(enum priority priority, size_t bytes, size_t held_bytes);
 
 MUST_USE bool memory_budget_take(enum priority priority, size_t bytes, size_t held_bytes);

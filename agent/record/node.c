@@ -1,6 +1,5 @@
 #include "record/node.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/memory_reader.h"
@@ -19,9 +18,8 @@ struct node no_node;
 
 static struct mapping mapping_of(const struct site *site)
 {
-    int error = errno;
+    KEEP_ERRNO;
     struct mapping mapping = site->kind >= SITE_FUNCTION ? images_find(site->id) : (struct mapping){0};
-    errno = error;
     if (mapping.image)
         STORE_RELAXED(image_get(mapping.image)->has_nodes, true);
     return mapping;
@@ -29,10 +27,8 @@ static struct mapping mapping_of(const struct site *site)
 
 static bool is_readable(const char *text)
 {
-    int error = errno;
-    bool is_copied = memory_copy(&(char){0}, (uintptr_t)text, 1);
-    errno = error;
-    return is_copied;
+    KEEP_ERRNO;
+    return memory_copy(&(char){0}, (uintptr_t)text, 1);
 }
 
 struct node *node_reuse_unloaded_child(struct node *parent, const struct site *site)
@@ -118,7 +114,7 @@ static bool node_grow(struct arena *arena, struct node *parent, enum priority pr
     for (size_t slot = 0; slot < slots; slot++)
         STORE_RELAXED(table[slot], &no_node);
 
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     uint32_t old_mask = LOAD_RELAXED(parent->child_mask), mask = (uint32_t)slots - 1;
     if (old_mask < mask) {
         for (uint32_t slot = 0; slot <= old_mask; slot++) {
@@ -129,7 +125,6 @@ static bool node_grow(struct arena *arena, struct node *parent, enum priority pr
         STORE_RELAXED(parent->children, table);
         STORE_RELAXED(parent->child_mask, mask);
     }
-    critical_section_end(&section);
     return true;
 }
 

@@ -36,7 +36,7 @@ struct node {
         };
     };
 
-    /* The reporter's own. */
+    /* Only the reporter uses these. */
     uint64_t reported_count;
     uint32_t batch_serial, batch_path;
 };
@@ -48,9 +48,7 @@ _Static_assert(sizeof(struct node) == 2 * (size_t)ARENA_ALIGN, "a node is two ca
 
 #define NODE_COUNT_BITS 48
 #define NODE_COUNT_MASK (((uint64_t)1 << NODE_COUNT_BITS) - 1)
-enum {
-    NODE_NAME_MAX = 255
-};
+#define NODE_NAME_MAX 255
 
 /* Matches no site. */
 extern struct node no_node __attribute__((visibility("hidden")));
@@ -59,7 +57,7 @@ extern struct node no_node __attribute__((visibility("hidden")));
 struct node *node_create(struct arena *arena, struct node *parent, const struct site *site,
                          enum priority priority);
 
-/* Wakes the dormant child for this site, if its library has come back. Else returns NULL. */
+/* If this site's library was unloaded and has come back, returns its old node, usable again. Else NULL. */
 struct node *node_reuse_unloaded_child(struct node *parent, const struct site *site);
 
 /* Sees to it that one more child can be linked. False if there is no memory. */

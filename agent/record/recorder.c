@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "record/this_thread.h"
+
+struct recording recording;
 
 /* A recorder and its frames share one mapping. It is reserved whole, since frames must not move
  * under an interrupted hook, and becomes memory only as the stack grows into it. */
@@ -75,12 +76,10 @@ bool recorder_grow_stack(struct recorder *recorder)
     if (new_bytes == old_bytes || !memory_budget_allows(PRIORITY_FUNCTION, new_bytes - old_bytes, 0))
         return false;
 
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     /* A signal handler may have grown it since the sizes were read. */
-    bool has_grown = recorder->committed_bytes != old_bytes ||
-                     reservation_commit((struct reservation *)recorder, old_bytes, new_bytes);
-    critical_section_end(&section);
-    return has_grown;
+    return recorder->committed_bytes != old_bytes ||
+           reservation_commit((struct reservation *)recorder, old_bytes, new_bytes);
 }
 
 static struct node *node_of(struct trie *trie, struct node *parent, const struct frame *frame,

@@ -1,19 +1,22 @@
 /* Everything that one thread's hooks record into. */
 #pragma once
 
+#include "base/config.h"
+#include "base/event.h"
 #include "record/shadow_stack.h"
+#include "record/this_thread.h"
 #include "record/trie.h"
-#include "sources/heap/byte_sampler.h"
 
 /* What other threads can ask of a recorder's owner. It answers at its next entry or value. */
 enum recorder_request {
-    REQUEST_REFRESH = 1 << 0, /* recording, the labels or the patched sleds have changed */
-    REQUEST_RENEW = 1 << 1,   /* move to a fresh trie, so that the old one's memory can be reused */
-    REQUEST_RESTART_METER = 1 << 2,
+    REQUEST_REFRESH = 1 << 0,    /* recording, the labels or some source's state has changed */
+    REQUEST_RENEW = 1 << 1,      /* move to a fresh trie, so that the old one's memory can be reused */
+    REQUEST_NEW_PERIOD = 1 << 2, /* a harvest has ended the period that a source was sampling */
 };
 
 enum {
-    BOTH_BUFFERS = 3
+    BOTH_BUFFERS = 3,
+    RECORDER_SOURCE_BYTES = 1080,
 };
 
 struct recorder {
@@ -31,42 +34,74 @@ struct recorder {
     uint64_t random;
     label_set labels; /* those that the running calls' nodes are under */
 
-    struct {
-        _Atomic uint64_t calls, slow_steps;
-    } sled_work;                 /* for the governor */
-    _Atomic uint32_t sled_epoch; /* as of which no frame is in doubt; see sources/patch/stale_frames.h */
-
     struct trie *_Atomic trie;
     struct trie *_Atomic retired; /* the trie before the last renewal, until the reporter frees it */
     atomic_uint requests;
     size_t committed_bytes;
 
-    /* The reporter's own. */
-    struct {
-        uint64_t calls, slow_steps;
-    } governed;
-    uint64_t buffer_deadline_ns; /* for the owner to leave the unread bank */
+    /* Only the reporter uses these. */
+    uint64_t buffer_deadline_ns; /* for the owner to leave the unread buffer */
     bool has_unread_buffer;
     bool retired_inherited; /* `retired` holds the parent's counts */
 
-    struct byte_sampler sampler; /* Last, since it is large and most programs never touch it. */
+    /* Opaque here. It lets a source's hooks reach their state with no further load: see sources/source.h. */
+    _Alignas(uint64_t) uint8_t source_state[RECORDER_SOURCE_BYTES];
 };
 
-/* Makes a recorder for the calling thread. Call it hushed. Returns NULL if there is no memory. */
+/* What all threads' hooks and samplers share. */
+struct recording {
+    atomic_bool is_on;
+    atomic_bool records_targets; /* see record/targets.c */
+    atomic_bool is_instrumented; /* some function's hook has run */
+    atomic_bool has_counts;      /* some hook has run in this process */
+    atomic_bool has_long_queue;  /* some thread's sample queue needs reading soon */
+    struct event wakeup;         /* wakes the reporter */
+    _Atomic uint64_t unplaced_calls, lost_timings, lost_values; /* what threads had no memory for */
+
+    /* The rest is set before recording first starts. These two are the thread registry's, for slow paths. */
+    struct recorder *(*attach)(_Atomic uint64_t *losses, uint64_t weight);
+    /* From a hook that interrupted no other. Returns false if recording is off, and the recorder now idle. */
+    bool (*answer_requests)(struct recorder *recorder);
+    /* NULL unless a source patches code. Signal-safe. The first says whether a frame's exit hook may have
+     * been removed. The second gives the target of a jump that has no unwind rules, and any other pc
+     * unchanged. */
+    bool (*is_stale)(const struct recorder *recorder, const struct frame *frame);
+    uintptr_t (*follow_stub)(uintptr_t pc);
+    enum mode mode;
+    uint64_t period_ns; /* between two samples of time */
+};
+
+extern struct recording recording __attribute__((visibility("hidden")));
+
+/* For a hook that found no active recorder. Returns NULL if this thread is not to record now; if that is
+ * because memory is short, adds `weight` to `*losses`. */
+static inline struct recorder *recorder_attach(_Atomic uint64_t *losses, uint64_t weight)
+{
+    return !this_thread.is_ignored && LOAD_ACQUIRE(recording.is_on) ? recording.attach(losses, weight) : NULL;
+}
+
+static inline bool recorder_frame_is_stale(const struct recorder *recorder, const struct frame *frame)
+{
+    return recording.is_stale && recording.is_stale(recorder, frame);
+}
+
+/* Makes a recorder for the calling thread. Call it in a critical section. Returns NULL if there is no
+ * memory. */
 struct recorder *recorder_create(void);
 void recorder_destroy(struct recorder *recorder);
 
-/* Makes room for more frames, if the budget and STACK_MAX_FRAMES allow. Owner only. */
+/* Makes room for more frames, if the memory budget and STACK_MAX_FRAMES allow. Owner only. */
 bool recorder_grow_stack(struct recorder *recorder);
 
-/* Rebuilds the running calls' path in a fresh trie and retires the old one. False if there is no
- * memory. Owner only, hushed, with nothing retired and no interrupted hook that could hold a node. */
+/* Rebuilds the running calls' path in a fresh trie and retires the old one. False if there is no memory.
+ * Owner only, in a critical section, with nothing retired and no interrupted hook that could hold a node. */
 bool recorder_renew(struct recorder *recorder);
 
 /* Moves the running calls under other labels. Owner only, with a hook begun and none interrupted. */
 void recorder_relabel(struct recorder *recorder, label_set labels);
 
-/* Takes the frames that `is_kept` refuses out of the running calls' path. On the same terms, and hushed. */
+/* Takes the frames that `is_kept` refuses out of the running calls' path. On the same terms, and in a
+ * critical section. */
 void recorder_keep_frames(struct recorder *recorder, bool (*is_kept)(void *context, struct frame *frame),
                           void *context);
 

@@ -1,20 +1,18 @@
 #include "record/sample.h"
 
 #include "record/hooks.h"
-#include "sources/patch/stale_frames.h"
-#include "threads/registry.h"
 #include "unwind/cancellation.h"
 
 static bool follows_calls(void)
 {
-    return registry.mode == MODE_CALLS ||
-           (registry.mode == MODE_AUTO && LOAD_RELAXED(registry.is_instrumented));
+    return recording.mode == MODE_CALLS ||
+           (recording.mode == MODE_AUTO && LOAD_RELAXED(recording.is_instrumented));
 }
 
 /* The first frame, from this one down, that is sure to have an exit coming. */
 static struct frame *first_certain(const struct recorder *recorder, struct frame *frame)
 {
-    while (frame > recorder->stack.root && stale_frames_include(recorder, frame))
+    while (frame > recorder->stack.root && recorder_frame_is_stale(recorder, frame))
         frame = frame_below(frame);
     return frame > recorder->stack.root ? frame : NULL;
 }

@@ -1,4 +1,4 @@
-/* One look at a thread: its machine frames, and how they lie among its counted ones. Signal-safe. */
+/* One sample of a thread: its machine frames, and where its counted frames lie among them. Signal-safe. */
 #pragma once
 
 #include "record/recorder.h"
@@ -12,7 +12,7 @@ enum {
 /* Stands for a hook and all that it calls. */
 #define LOCATION_HOOK ((struct location){.image = IMAGE_NONE, .function = 1})
 
-/* A counted frame, and how many of the sample's frames come before it. */
+/* Ties a counted frame to the sample: its node, and how many of the sample's frames come before it. */
 struct anchor {
     struct node *node;
     uint64_t depth;
@@ -25,20 +25,20 @@ struct allocation {
     uint64_t bytes, objects; /* that it stands for */
 };
 
-/* Frames are listed outermost first. Of the `depth`, the first `shared` are those of the thread's
- * last sample, and only the rest are here: as places, after the anchors. */
+/* Frames are listed outermost first. Of the `depth`, the first `shared` are those of the thread's last
+ * sample, and only the rest are here: as locations, after the anchors. */
 struct sample {
     uint64_t weight_ns;
     label_set labels;
     uint16_t depth, shared;
     uint8_t anchor_count;
-    /* Set: the one anchor's whole path leads. If the stack is whole, the first frame is the machine
-     * frame that it runs in, or the exit hook that has replaced that. Not set: the anchors are scopes, to go
-     * among the frames. */
+    /* If set, the sample's path starts with the whole path of its one anchor; and if the stack is whole, the
+     * first frame is the machine frame that the anchor runs in, or the exit hook that has replaced that. If
+     * not set, the anchors are scopes, to be put among the frames. */
     bool follows_calls;
     bool is_whole;
     bool is_blocked;    /* the thread was asleep, and its stack could not be read */
-    bool is_allocation; /* it has no weight, and one follows its places */
+    bool is_allocation; /* it has no weight, and one follows its locations */
     struct anchor anchors[];
 };
 
@@ -47,17 +47,15 @@ static inline const struct location *sample_locations(const struct sample *sampl
     return (const struct location *)(sample->anchors + sample->anchor_count);
 }
 
-static inline size_t sample_bytes_for(size_t anchors, size_t locations)
-{
-    return roundup(sizeof(struct sample) + anchors * sizeof(struct anchor) +
-                       locations * sizeof(struct location),
-                   _Alignof(struct sample));
-}
+#define SAMPLE_BYTES(anchors, locations)                                                                     \
+    ((sizeof(struct sample) + (anchors) * sizeof(struct anchor) + (locations) * sizeof(struct location) +    \
+      7) &                                                                                                   \
+     ~(size_t)7)
 
 static inline struct allocation *sample_allocation(const struct sample *sample)
 {
     return (struct allocation *)((char *)sample +
-                                 sample_bytes_for(sample->anchor_count, sample->depth - sample->shared));
+                                 SAMPLE_BYTES(sample->anchor_count, sample->depth - sample->shared));
 }
 
 static inline size_t sample_bytes(const struct sample *sample)
@@ -65,8 +63,9 @@ static inline size_t sample_bytes(const struct sample *sample)
     return (size_t)((char *)(sample_allocation(sample) + sample->is_allocation) - (char *)sample);
 }
 
-/* Moves `*step` outwards to the machine frame that a counted one would run in, and returns whether it
- * does. If not, the call has ended by longjmp, or is on another stack, or the trail is cut short. */
+/* Moves `*position` outwards to the machine frame that a counted frame would run in, and returns whether it
+ * does run there. If not, the call has ended by longjmp, or is on another stack, or the trace is cut
+ * short. */
 bool sample_find_frame(const struct trace *trace, const struct frame *frame, unsigned *position);
 
 /* Each takes the thread's recorder, or NULL. If the thread is another and runs meanwhile, they do
@@ -76,7 +75,7 @@ bool sample_find_frame(const struct trace *trace, const struct frame *frame, uns
 enum walk_end sample_walk(struct walker *walker, const struct recorder *recorder, const struct trace *last,
                           struct trace *trace);
 
-/* Fills in all but the weight and labels. There must be room for SAMPLE_MAX_ANCHORS and the whole
- * trail. The trail may be shortened. */
+/* Fills in all but the weight and labels. There must be room for SAMPLE_MAX_ANCHORS and the whole trace. The
+ * trace may be shortened. */
 void sample_write(struct sample *sample, const struct recorder *recorder, const struct trace *last,
                   struct trace *trace, enum walk_end end);

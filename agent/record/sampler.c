@@ -1,16 +1,9 @@
 #include "record/sampler.h"
 
-#include "sources/cpu/cpu_timer.h"
-#include "sources/patch/sleds.h"
-#include "threads/registry.h"
-
 #define SAMPLER_WRITING (1U << 31)
 #define PAGE_BYTES (4 * KIB)
 #define SIGNAL_STACK_BYTES (2 * PAGE_BYTES)
-
-enum {
-    FIRST_FRAMES = 64
-};
+#define FIRST_FRAMES 64
 
 static size_t bytes_for_frames(size_t frames)
 {
@@ -70,7 +63,7 @@ static void skip_new_handlers(struct sampler *sampler)
     }
 }
 
-/* From where the walker starts, into the steps that the last sample did not use. */
+/* Walks from where the walker starts, into the array of frames that the last sample did not use. */
 static enum walk_end walk_own_stack(struct sampler *sampler, const struct recorder *recorder,
                                     struct trace *trace)
 {
@@ -96,7 +89,7 @@ static bool enqueue(struct sampler *sampler, const struct sample_details *detail
                     enum walk_end end)
 {
     uint32_t at = atomic_fetch_or(&sampler->queue_end, SAMPLER_WRITING);
-    bool has_room = allow_queue_until(sampler, at + sample_bytes_for(SAMPLE_MAX_ANCHORS, trace->depth) +
+    bool has_room = allow_queue_until(sampler, at + SAMPLE_BYTES(SAMPLE_MAX_ANCHORS, trace->depth) +
                                                    sizeof(struct allocation));
     if (has_room) {
         struct sample *sample = (struct sample *)(sampler->queue + at);
@@ -109,8 +102,8 @@ static bool enqueue(struct sampler *sampler, const struct sample_details *detail
         at += (uint32_t)sample_bytes(sample);
     }
     STORE_RELEASE(sampler->queue_end, at);
-    if (at > SAMPLER_QUEUE_BYTES / 4 && !atomic_exchange(&registry.has_long_queue, true))
-        event_post(&registry.wakeup);
+    if (at > SAMPLER_QUEUE_BYTES / 4 && !atomic_exchange(&recording.has_long_queue, true))
+        event_post(&recording.wakeup);
     return has_room;
 }
 
@@ -123,7 +116,8 @@ void sampler_take(struct sampler *sampler, const ucontext_t *context, const stru
     }
     machine_load_context(&sampler->walker.start, context);
     skip_new_handlers(sampler);
-    sampler->walker.start.pc = sleds_follow_route(sampler->walker.start.pc);
+    if (recording.follow_stub)
+        sampler->walker.start.pc = recording.follow_stub(sampler->walker.start.pc);
     struct trace trace;
     enum walk_end end = walk_own_stack(sampler, recorder, &trace);
     if (!enqueue(sampler, &(struct sample_details){recorder, labels, weight_ns, NULL}, &trace, end))
@@ -183,7 +177,6 @@ const struct sample *sampler_next(struct sampler *sampler)
 
 void sampler_after_fork(struct sampler *sampler)
 {
-    STORE_RELAXED(sampler->timer, CPU_TIMER_NONE);
     STORE_RELAXED(sampler->dropped_ns, 0);
     STORE_RELAXED(sampler->queue_end, 0);
     sampler->queue_start = 0;

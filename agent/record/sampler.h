@@ -1,23 +1,16 @@
-/* A thread's samples: its signal handler takes those of CPU time, its allocations those of the heap, and the
- * reporter reads them. Neither side waits for the other. A sample that finds no room is counted and dropped.
- */
+/* A thread's sample queue. Its signal handler adds CPU samples, its allocations add heap samples, and the
+ * reporter reads them without blocking either. A sample that finds no room is counted and dropped. */
 #pragma once
 
 #include "record/sample.h"
 
-enum {
-    SAMPLER_QUEUE_BYTES = 128 << 10
-};
+#define SAMPLER_QUEUE_BYTES (128 << 10)
 
-/* Starts zeroed, but for the timer. Most of it is never touched, and so takes no memory. */
+/* Starts zeroed. Most of it is never touched, and so takes no memory. */
 struct sampler {
-    /* cpu_timer.c's. */
-    atomic_int timer;
-    atomic_bool has_had_first; /* sample since the timer started */
-
     _Atomic uint64_t dropped_ns;
     _Atomic uint32_t queue_end; /* and SAMPLER_WRITING */
-    uint32_t queue_start;       /* the reporter's own */
+    uint32_t queue_start;       /* reporter only */
 
     /* The thread's own. */
     uint32_t charged_queue_bytes, charged_frames;
@@ -35,8 +28,8 @@ struct sampler {
 void sampler_take(struct sampler *sampler, const ucontext_t *context, const struct recorder *recorder,
                   label_set labels, uint64_t weight_ns);
 
-/* From the thread itself, hushed, inside the call that returns to `return_address`. Returns false if there
- * was no room even without the stack. */
+/* From the thread itself, in a critical section, inside the call that returns to `return_address`. Returns
+ * false if there was no room even without the stack. */
 MUST_USE bool sampler_take_allocation(struct sampler *sampler, uintptr_t return_address,
                                       const struct recorder *recorder, label_set labels,
                                       struct allocation allocation);
@@ -44,14 +37,15 @@ MUST_USE bool sampler_take_allocation(struct sampler *sampler, uintptr_t return_
 /* How full the queue is. */
 unsigned sampler_queue_eighths(const struct sampler *sampler);
 
-/* The calling thread's whole stack, or what can be had of it, until its next sample. Call it hushed. */
+/* The calling thread's whole stack, or what can be had of it, until its next sample. Call it in a critical
+ * section. */
 struct trace sampler_walk_here(struct sampler *sampler);
 
-/* Returns the next sample, valid until the next call, or NULL. The reporter's side. */
+/* Returns the next sample, valid until the next call, or NULL. Reporter only. */
 const struct sample *sampler_next(struct sampler *sampler);
 
-/* Forgets the parent's timer and samples. */
+/* Forgets the parent's samples. */
 void sampler_after_fork(struct sampler *sampler);
 
-/* What it has taken from the budget. */
+/* What it has taken from the memory budget. */
 size_t sampler_charged_bytes(const struct sampler *sampler);

@@ -1,6 +1,5 @@
 #include "record/shadow_stack.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -20,10 +19,9 @@ static bool confirm_over(struct stack *stack, uintptr_t old_sp, uintptr_t sp, bo
     if (!seems_over && stack_is_signal_sp(stack, old_sp) == stack_is_signal_sp(stack, sp))
         return false;
 
-    int error = errno;
+    KEEP_ERRNO;
     stack_t current = {0};
     syscall(SYS_sigaltstack, NULL, &current);
-    errno = error;
     stack->signal_stack = (uintptr_t)current.ss_sp;
     stack->signal_stack_bytes = current.ss_size;
 
@@ -31,7 +29,7 @@ static bool confirm_over(struct stack *stack, uintptr_t old_sp, uintptr_t sp, bo
     return was_in_handler == stack_is_signal_sp(stack, sp) ? seems_over : was_in_handler;
 }
 
-/* Whether the arrival's own site is already among the frames of this one machine frame. */
+/* Whether the hook's own site is already among the frames of this one machine frame. */
 static bool is_entered_again(struct frame *frame, const struct hook_call *call)
 {
     for (; frame->call_site == call->call_site && frame->sp <= call->sp; frame = frame_below(frame)) {
@@ -42,12 +40,12 @@ static bool is_entered_again(struct frame *frame, const struct hook_call *call)
     return false;
 }
 
-/* Whether the arrival opens a function's own body, and the frame's hook was in some other. */
+/* Whether the hook is at the start of a function's own body, and the frame's hook was in some other. */
 static bool is_another_body(const struct frame *frame, const struct hook_call *call)
 {
     struct site site = frame_site(frame);
     uintptr_t id = call->site.id;
-    /* Most arrivals here are inlined, far from their function. Those need no look-up. */
+    /* Most hooks that get here are inlined, far from their function. Those need no look-up. */
     if (call->site.pc - id > 4 * KIB || site.pc - id < call->site.pc - id)
         return false;
     return code_function_start(call->site.pc) == id && code_function_start(site.pc) != id;
@@ -60,8 +58,8 @@ static bool seems_ended(struct frame *frame, const struct hook_call *call)
     if (frame->call_site != call->call_site)
         return is_not_a_caller;
 
-    /* The same return address: the arrival is inlined in the frame's function, or is recursion, or
-     * is the next call from the loop or dispatcher that the frame was unwound to. */
+    /* The same return address: the new call is inlined in the frame's function, or is recursion, or is the
+     * next call from the loop or dispatcher that the frame was unwound to. */
     return base <= call->sp || is_entered_again(frame, call) ||
            (is_not_a_caller && is_another_body(frame, call));
 }

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-enum {
-    INDEX_MASK = (1 << SUMMARY_INDEX_BITS) - 1
-};
+#define INDEX_MASK ((1 << SUMMARY_INDEX_BITS) - 1)
 
 _Static_assert(sizeof(struct summary) + SUMMARY_WIDE * sizeof(struct summary_entry) +
                        SUMMARY_BUCKETS * sizeof(uint64_t) <=
@@ -55,7 +53,7 @@ static unsigned bucket_of(uint64_t value)
     return 65 - (unsigned)__builtin_clzll(value);
 }
 
-/* How far an entry's count stands above the floor. Leads, like floors, add up in a merge. */
+/* An entry's lead: how far its count stands above the floor. Leads, like floors, add up in a merge. */
 static uint64_t lead_of(const struct summary_entry *entry)
 {
     return entry->seen + entry->offset;

@@ -1,19 +1,17 @@
-#include "record/targets.h"
-
+/* The targets of indirect and virtual calls. clang has a hook for them. gcc has none, so there a function's
+ * entry hook examines the instruction that called it. */
 #include "record/code.h"
-#include "record/this_thread.h"
+#include "record/hooks.h"
 #include "record/values.h"
 
-enum {
-    VERDICT_BITS = 12
-};
+#define VERDICT_BITS 12
 
 /* Whether an entry hook opens its function's own body, in the low bit of a key for the two. */
 static _Atomic uint64_t verdicts[1 << VERDICT_BITS];
 
 HOOK void __sanitizer_cov_trace_pc_indir(uintptr_t target)
 {
-    if (UNLIKELY(LOAD_RELAXED(registry.records_targets)))
+    if (UNLIKELY(LOAD_RELAXED(recording.records_targets)))
         this_thread.last_target_hook = CALLER_PC();
     values_record(CALLER_PC(), SITE_INDIRECT_CALL, target, 1, CALLER_SP());
 }
@@ -54,7 +52,7 @@ static bool opens_own_body(uintptr_t function, uintptr_t call_site, uintptr_t pc
 
 HOOK_PART void targets_note_entry(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp)
 {
-    if (LOAD_RELAXED(registry.is_recording) && code_calls_indirectly(call_site, function) &&
+    if (LOAD_RELAXED(recording.is_on) && code_calls_indirectly(call_site, function) &&
         opens_own_body(function, call_site, pc, sp) && !was_seen_by_compiler_hook(call_site))
         values_record(call_site, SITE_INDIRECT_CALL, function, 1, sp);
 }

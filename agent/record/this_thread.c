@@ -1,6 +1,5 @@
 #include "record/this_thread.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>

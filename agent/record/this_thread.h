@@ -9,7 +9,7 @@ struct recorder;
 /* Kept this small so that initial-exec TLS, which never allocates, still fits under dlopen. */
 struct thread_locals {
     struct recorder *active;        /* NULL sends every hook to its slow path */
-    struct host_thread *registered; /* from when the thread joins the roster until it has gone */
+    struct host_thread *registered; /* from when the thread joins the registry until it has gone */
     uintptr_t last_target_hook;     /* where clang's hook for indirect calls was last called from */
     label_set labels;
     uint32_t attach_delay; /* hooks to go before asking again for a recorder that was refused */
@@ -19,9 +19,9 @@ struct thread_locals {
 extern _Thread_local struct thread_locals this_thread
     __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-/* Between critical_section_begin and critical_section_end no signal handler runs on this thread, and its
- * hooks do nothing: a host may have instrumented its own mmap. errno comes out as it went in. Hushes nest.
- * Each costs two system calls, so they are for the rare steps that cannot be made re-entrant. */
+/* In a critical section no signal handler runs on this thread, and its hooks do nothing: a host may have
+ * instrumented its own mmap. It takes no lock, keeps errno, and may be nested. Each costs two system calls,
+ * so they are for the rare steps that cannot be made re-entrant. */
 struct critical_section {
     uint64_t signal_mask;
     struct recorder *active; /* becomes this_thread.active at the end */
@@ -31,3 +31,8 @@ struct critical_section {
 
 struct critical_section critical_section_begin(void);
 void critical_section_end(const struct critical_section *section);
+
+/* Declares one that lasts until the enclosing block is left. */
+#define CRITICAL_SECTION(name)                                                                               \
+    struct critical_section name __attribute__((cleanup(critical_section_end), unused)) =                    \
+        critical_section_begin()

@@ -47,7 +47,8 @@ static struct node *trie_find_or_add(struct trie *trie, struct node *parent, con
     return node_link(trie->arena, parent, node, priority) ? node : NULL;
 }
 
-struct node *trie_truncated_child(struct trie *trie, const struct site *site)
+/* The node for `site` under [truncated], or [truncated] itself. */
+static struct node *truncated_child(struct trie *trie, const struct site *site)
 {
     STORE_RELAXED(trie->has_truncated, true);
     struct node *node = trie_find_or_add(trie, trie->truncated, site, 0, PRIORITY_FUNCTION);
@@ -112,7 +113,7 @@ struct node *trie_child(struct trie *trie, struct node *parent, const struct sit
     if (site_is_value(site->kind)) {
         node = trie_find_or_add(trie, parent, site, 0, MAX(priority, PRIORITY_DETAIL));
     } else if (trie_is_truncated(trie, parent)) {
-        node = trie_truncated_child(trie, site);
+        node = truncated_child(trie, site);
         /* A link puts the next such call on the fast path. A real path gets none, so that it can
          * carry on once there is memory again. */
         if (node != trie->truncated && parent != trie->truncated)
@@ -120,5 +121,5 @@ struct node *trie_child(struct trie *trie, struct node *parent, const struct sit
     } else if (arena_has_room(trie->arena, sizeof *node, priority)) {
         node = trie_extend(trie, parent, site, priority);
     }
-    return node ? node : trie_truncated_child(trie, site);
+    return node ? node : truncated_child(trie, site);
 }

@@ -34,11 +34,8 @@ struct node *trie_child(struct trie *trie, struct node *parent, const struct sit
 /* Where the paths that run with these labels start. Never NULL. */
 struct node *trie_base(struct trie *trie, label_set labels);
 
-/* Makes the nodes of an image that has been unloaded dormant. Any thread. */
+/* Marks the nodes of an image that has been unloaded with NODE_UNLOADED. Any thread. */
 void trie_mark_unloaded(struct trie *trie, uint32_t image);
-
-/* The node for `site` under [truncated], or [truncated] itself. */
-struct node *trie_truncated_child(struct trie *trie, const struct site *site);
 
 static inline bool trie_is_truncated(const struct trie *trie, const struct node *node)
 {

@@ -8,12 +8,9 @@
 #include "base/text.h"
 #include "record/code.h"
 #include "record/hooks.h"
-#include "sources/heap/shim_api.h"
 
-enum {
-    /* A site that overflows a large summary after this many values is worth a wide one. */
-    BUSY_SITE_VALUES = 4096
-};
+/* A site that overflows a large summary after this many values is worth a wide one. */
+#define BUSY_SITE_VALUES 4096
 
 struct observation {
     uintptr_t id;
@@ -69,7 +66,7 @@ static void add_to_node(struct recorder *recorder, struct node *node, const stru
 {
     struct trie *trie = LOAD_RELAXED(recorder->trie);
     if (node == trie->truncated) {
-        atomic_fetch_add(&registry.lost_values, seen->weight);
+        atomic_fetch_add(&recording.lost_values, seen->weight);
         return;
     }
     bool is_listed = false;
@@ -97,10 +94,10 @@ static ALWAYS_INLINE void record(const struct observation *seen, uintptr_t sp)
 {
     struct recorder *recorder = this_thread.active;
     if (seen->weight == 0 || seen->weight > VALUE_MAX_WEIGHT) {
-        atomic_fetch_add(&registry.lost_values, seen->weight != 0);
+        atomic_fetch_add(&recording.lost_values, seen->weight != 0);
         return;
     }
-    if (!recorder && !(recorder = registry_attach(&registry.lost_values, seen->weight)))
+    if (!recorder && !(recorder = recorder_attach(&recording.lost_values, seen->weight)))
         return;
 
     uintptr_t hook_sp = LOAD_RELAXED(recorder->hook_sp);
@@ -148,7 +145,7 @@ HOOK void ember_size_(uintptr_t return_address, enum site_kind kind, size_t size
 
 HOOK void ember_text_(const char *name, const char *text)
 {
-    if (!this_thread.active && !LOAD_RELAXED(registry.is_recording))
+    if (!this_thread.active && !LOAD_RELAXED(recording.is_on))
         return;
     if (!text)
         text = "(null)";

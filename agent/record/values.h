@@ -1,12 +1,10 @@
 /* Recording one value. A value site is a leaf of the call trie. `./dev bench values` measures this.
  *
- * Summaries cannot be read while they change, so each node has two banks of them. The reporter
- * flips recorder->bank and reads the old one once buffers_in_use shows that the owner is out of it. */
+ * Summaries cannot be read while they change, so each node's are double-buffered. The reporter flips
+ * recorder->buffer and reads the old one once buffers_in_use shows that the owner is out of it. */
 #pragma once
 
 #include "record/calls.h"
-#include "record/this_thread.h"
-#include "threads/registry.h"
 
 /* A weight past this is taken for a mistake, such as a negative number, and is one lost value. */
 #define VALUE_MAX_WEIGHT NODE_COUNT_MASK
@@ -44,7 +42,7 @@ static ALWAYS_INLINE bool values_record_known(struct recorder *recorder, uintptr
     struct frame *top = LOAD_RELAXED(recorder->stack.top);
     struct node *node = node_guess_child(LOAD_RELAXED(top->node), pc);
     if (LIKELY(hook_is_fast(recorder, top, node, pc, id, sp))) {
-        /* Over too soon to be worth saying which bank. */
+        /* This is too brief to be worth saying which buffer is in use. */
         struct summary *summary = LOAD_RELAXED(node->summaries[buffer_claim_both(recorder)]);
         if (LIKELY(summary && summary_add_quickly(summary, value, weight))) {
             buffer_leave(recorder);
@@ -63,7 +61,7 @@ static ALWAYS_INLINE bool values_record_quickly(uintptr_t id, enum site_kind kin
 {
     struct recorder *recorder = this_thread.active;
     return LIKELY(recorder) ? values_record_known(recorder, id, kind, value, weight, sp)
-                            : !LOAD_RELAXED(registry.is_recording);
+                            : !LOAD_RELAXED(recording.is_on);
 }
 
 /* The whole of it, with any recorder or none. Not for texts. */

@@ -1,10 +1,9 @@
-#include "send/debug_files.h"
+#include "send/transport.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "elf/files.h"
-#include "send/relay_client.h"
 
 static bool is_offered[IMAGES_MAX];
 

@@ -1,6 +1,5 @@
-#include "send/folder.h"
+#include "send/transport.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "send/http.h"
+#include "send/transport.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -114,9 +114,9 @@ static void set_result(struct http *http, CURLcode code, struct delivery *delive
              (int)strcspn(http->reply, "\r\n"), http->reply);
 }
 
-/* A look-up runs on a thread of libcurl's, and reads files with stdio. A child forked meanwhile
- * would inherit those streams, and rewind the host's descriptors of the same numbers at exit. So
- * the fence stays shut until it is done, or has got as far as waiting for the network. */
+/* A name look-up runs on a thread of libcurl's, and reads files with stdio. A child forked meanwhile would
+ * inherit those streams, and rewind the host's descriptors of the same numbers at exit. So the fork lock is
+ * held until it is done, or has got as far as waiting for the network. */
 static void await_lookup(struct http *http)
 {
     uint64_t deadline_ns = clock_now_ns() + LOOKUP_LOCK_MS * MILLISECOND_NS;

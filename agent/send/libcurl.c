@@ -7,9 +7,7 @@
 #include "base/base.h"
 #include "base/fork_lock.h"
 
-enum {
-    OPENSSL_INIT_NO_ATEXIT = 0x80000
-};
+#define OPENSSL_INIT_NO_ATEXIT 0x80000
 
 static atomic_bool is_loaded;
 static struct stat first_root;

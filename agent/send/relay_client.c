@@ -1,6 +1,5 @@
-#include "send/relay_client.h"
+#include "send/transport.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>

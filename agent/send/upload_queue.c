@@ -5,8 +5,6 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
-#include "send/folder.h"
-#include "send/relay_client.h"
 
 #define FIRST_BACKOFF_NS (250 * MILLISECOND_NS)
 #define LONGEST_BACKOFF_NS (30 * SECOND_NS)

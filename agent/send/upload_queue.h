@@ -1,7 +1,7 @@
-/* Uploads on their way out, oldest first, each retried until it is taken. The reporter's alone. */
+/* Uploads on their way out, oldest first, each retried until it is taken. Only the reporter uses this. */
 #pragma once
 
-#include "send/http.h"
+#include "send/transport.h"
 
 /* Starts zeroed. */
 struct upload_queue {
@@ -10,7 +10,7 @@ struct upload_queue {
     size_t size_bytes;
     unsigned failures; /* in a row */
     uint64_t retry_at_ns;
-    bool needs_attention; /* the last failure was no passing one */
+    bool needs_attention; /* the last failure will not go away by itself */
     uint64_t refused;     /* uploads dropped, and not yet reported in a later one */
     char reason[sizeof((struct delivery *)0)->reason]; /* of the last failure */
     struct http http;
@@ -26,8 +26,8 @@ void upload_queue_add(struct upload_queue *queue, struct upload *upload);
  * that a long outage keeps some shape in time. 0 means that there is no room for an upload at all. */
 unsigned upload_queue_intervals_per_upload(const struct upload_queue *queue, const struct config *config);
 
-/* Takes the next step in delivering the oldest upload, if it is due, and waits a few milliseconds
- * at most. Returns when to call again, which is UINT64_MAX once the outbox is empty. */
+/* Takes the next step in delivering the oldest upload, if it is due, and waits a few milliseconds at most.
+ * Returns when to call again, which is UINT64_MAX once the queue is empty. */
 uint64_t upload_queue_work(struct upload_queue *queue, const struct config *config);
 
 /* Forgets earlier failures, so that the next step is taken at once. */

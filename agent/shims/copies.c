@@ -1,5 +1,5 @@
 /* libemberline-copies.a: what the linker's --wrap puts between a program and memcpy and its kin. */
-#include "sources/heap/shim_api.h"
+#include "record/hooks.h"
 
 /* Not hidden: ld would then refuse to link with any library whose own use of memcpy has no version. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): neither a type nor a list of parameters can be parenthesised. */
@@ -8,7 +8,7 @@
     __attribute__((visibility("protected"))) result __wrap_##name parameters;                                \
     result __wrap_##name parameters                                                                          \
     {                                                                                                        \
-        ember_size_(RETURN_ADDRESS(), kind, size);                                                           \
+        ember_size_(CALLER_PC(), kind, size);                                                                \
         return __real_##name arguments;                                                                      \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -2,17 +2,14 @@
 #include "shims/heap.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <gnu/lib-names.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unwind.h>
 
-#include "shims/redirect.h"
+#include "elf/dynamic.h"
 
-enum {
-    MAX_ALLOCATORS = 8
-};
+#define MAX_ALLOCATORS 8
 
 _Thread_local uintptr_t heap_outer_call __attribute__((tls_model("initial-exec")));
 
@@ -34,13 +31,12 @@ _Unwind_Reason_Code heap_personality(int version, _Unwind_Action actions)
 /* All at once. A dlsym that succeeds allocates nothing, but may free the message of one that has failed. */
 __attribute__((cold)) any_function *heap_find_next(struct interposer *interposer)
 {
-    int error = errno;
+    KEEP_ERRNO;
     EACH_INTERPOSER (each)
         if (each->lookup == LOOKUP_EXPORTED && !LOAD_RELAXED(each->next))
             STORE_RELAXED(each->next, dlsym(RTLD_NEXT, each->name));
     if (interposer->lookup == LOOKUP_OPERATOR)
         heap_find_operators();
-    errno = error;
     return LOAD_RELAXED(interposer->next);
 }
 
@@ -50,7 +46,7 @@ word heap_free_slowly(word block, word b, word c, struct interposer *interposer)
     heap_forget(block);
     if (next)
         return next(block, b, c, 0, 0, 0);
-    /* An operator delete that a plug-in bound to before it could be withdrawn. */
+    /* An operator delete that a plug-in bound to before its symbol could be hidden. */
     free((void *)block);
     return 0;
 }
@@ -75,18 +71,12 @@ static void note_allocator(any_function *function)
     STORE_RELEASE(allocator_count, count + 1);
 }
 
-static const struct link_map *library_of(void *address)
-{
-    struct dl_find_object found;
-    return _dl_find_object(address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
 /* Any library may have a tc_new or a vfree, with other arguments and another meaning. */
 static bool belongs_to_an_allocator(any_function *function)
 {
     static const char *const signs[] = {"malloc", "mallctl", "tc_version", "mi_version"};
     for (size_t i = 0; function && i < ARRAY_LEN(signs); i++)
-        if (library_of(dlsym(RTLD_NEXT, signs[i])) == library_of(function))
+        if (link_map_at((uintptr_t)dlsym(RTLD_NEXT, signs[i])) == link_map_at((uintptr_t)function))
             return true;
     return false;
 }
@@ -129,7 +119,7 @@ static bool malloc_comes_here(void)
 
 __attribute__((constructor)) static void begin(void)
 {
-    int error = errno;
+    KEEP_ERRNO;
     /* What the loader allocates for us is not the program's. */
     heap_outer_call = THIS_CALL();
     heap_find_operators();
@@ -138,5 +128,4 @@ __attribute__((constructor)) static void begin(void)
         find_all();
     ember_heap_begin_(is_first, is_first && redirect_to_interposers());
     heap_outer_call = 0;
-    errno = error;
 }

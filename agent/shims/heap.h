@@ -92,7 +92,7 @@ static ALWAYS_INLINE bool heap_may_be_sampled(word block)
     return UNLIKELY(LOAD_RELAXED(ember_heap_filter_[heap_filter_index(block)]));
 }
 
-/* Before a block is freed, since another thread may be given it at once. Returns its ticket, or 0. */
+/* Before a block is freed, since another thread may be given it at once. Returns its sample id, or 0. */
 static ALWAYS_INLINE uint64_t heap_forget(word block)
 {
     return heap_may_be_sampled(block) ? ember_heap_forget_(block) : 0;
@@ -111,9 +111,15 @@ word heap_free_slowly(word block, word b, word c, struct interposer *interposer)
         return next(a, b, c, d, e, f);                                                                       \
     }
 
-/* Looks up the operators, and withdraws those that the program lacks, unless that has been done. */
+/* Looks up the operators, and hides those that the program lacks, unless that has been done. */
 void heap_find_operators(void);
 
 /* Whether an address is in a library that defines one of the allocator's functions. The C library is left
  * out: its own mappings never come here, so a call that returns to it is a callback's tail call. */
 bool heap_is_in_allocator(uintptr_t address);
+
+/* Makes every name for an interposer's `next` lead to the interposer: in the symbol table that defines it,
+ * for look-ups to come, and in the loaded libraries that are bound to it already. An interposer passes its
+ * calls to the very definition that it replaces, so no call changes its allocator. Once, with all of them
+ * looked up. Returns false if the system refuses some of the writes. */
+bool redirect_to_interposers(void);

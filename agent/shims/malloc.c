@@ -29,8 +29,8 @@ static ALWAYS_INLINE word block_at(word pointer)
         if (UNLIKELY(sample_id) && !block && size)                                                           \
             ember_heap_recall_(sample_id);                                                                   \
         if (block == result)                                                                                 \
-            return ember_heap_allocated_(block, size, RETURN_ADDRESS(), kind);                               \
-        ember_heap_allocated_(block, size, RETURN_ADDRESS(), kind);                                          \
+            return ember_heap_allocated_(block, size, CALLER_PC(), kind);                                    \
+        ember_heap_allocated_(block, size, CALLER_PC(), kind);                                               \
         return result;                                                                                       \
     }
 
@@ -53,8 +53,7 @@ static ALWAYS_INLINE word block_at(word pointer)
 #define REALLOCF(id, symbol, where, old, size) REALLOC(id, symbol, where, old, result ? (size) : 0)
 #define REALLOCARR(id, symbol, where, size)                                                                  \
     ALLOCATOR(id, symbol, where, SITE_REALLOC, true, block_at(a), (int)result ? 0 : block_at(a), size)
-/* It resizes in place, to between b and b + c bytes if it can, and returns the size that the block then has.
- */
+/* It resizes in place, to between b and b + c bytes if it can, and returns the block's size after that. */
 #define XALLOCX(id, symbol, where, ...)                                                                      \
     ALLOCATOR(id, symbol, where, SITE_REALLOC, true, a, result >= b ? a : 0, MAX(b, MIN(result, b + c)))
 

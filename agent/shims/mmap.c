@@ -6,7 +6,7 @@
 /* An allocator also maps outside the calls that we pass on: as it frees, or on a thread of its own. */
 static ALWAYS_INLINE bool is_the_allocators(void)
 {
-    return heap_ignores_call() || heap_is_in_allocator(RETURN_ADDRESS());
+    return heap_ignores_call() || heap_is_in_allocator(CALLER_PC());
 }
 
 static enum heap_mapping kind_of(word protection)
@@ -19,7 +19,7 @@ static ALWAYS_INLINE word map(any_function *next, word hint, word size, word pro
 {
     word start = heap_pass_on(next, hint, size, protection, flags, file, offset);
     if (start != (word)MAP_FAILED)
-        ember_heap_mapped_(start, size, RETURN_ADDRESS(),
+        ember_heap_mapped_(start, size, CALLER_PC(),
                            flags & MAP_ANONYMOUS ? kind_of(protection) : MAPPING_OTHER);
     return start;
 }
@@ -29,7 +29,7 @@ static ALWAYS_INLINE word unmap(any_function *next, word start, word size)
     uint64_t stamp = ember_heap_stamp_();
     word result = heap_pass_on(next, start, size, 0, 0, 0, 0);
     if ((int)result == 0)
-        ember_heap_unmapped_(start, size, RETURN_ADDRESS(), stamp);
+        ember_heap_unmapped_(start, size, CALLER_PC(), stamp);
     return result;
 }
 
@@ -43,8 +43,8 @@ static ALWAYS_INLINE word remap(any_function *next, word start, word size, word 
     if (moved == (word)MAP_FAILED)
         return moved;
     if (!(flags & MREMAP_DONTUNMAP))
-        ember_heap_unmapped_(start, size, RETURN_ADDRESS(), stamp);
-    ember_heap_mapped_(moved, new_size, RETURN_ADDRESS(), kind);
+        ember_heap_unmapped_(start, size, CALLER_PC(), stamp);
+    ember_heap_mapped_(moved, new_size, CALLER_PC(), kind);
     return moved;
 }
 
@@ -52,7 +52,7 @@ static ALWAYS_INLINE word protect(any_function *next, word start, word size, wor
 {
     word result = heap_pass_on(next, start, size, protection, 0, 0, 0);
     if ((int)result == 0)
-        ember_heap_protected_(start, size, RETURN_ADDRESS(), kind_of(protection));
+        ember_heap_protected_(start, size, CALLER_PC(), kind_of(protection));
     return result;
 }
 

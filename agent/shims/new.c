@@ -70,7 +70,7 @@ static NOINLINE word allocate_alone(word size, word second, word third, const ch
             return allocate_alone(a, b, c, #symbol, is_aligned);                                             \
         if (heap_ignores_call())                                                                             \
             return next(a, b, c, d, e, f);                                                                   \
-        return ember_heap_allocated_(heap_pass_on(next, a, b, c, d, e, f), a, RETURN_ADDRESS(), SITE_NEW);   \
+        return ember_heap_allocated_(heap_pass_on(next, a, b, c, d, e, f), a, CALLER_PC(), SITE_NEW);        \
     }                                                                                                        \
     EXPORT(symbol)
 

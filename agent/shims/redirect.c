@@ -1,16 +1,14 @@
-#include "shims/redirect.h"
-
-#include <dlfcn.h>
-
-#include "elf/dynamic.h"
+/* Coming first in the loader's order is not enough to see every call to the allocator. A library that is
+ * opened with RTLD_DEEPBIND looks among its own dependencies first, as does dlsym with a handle; and the shim
+ * exports none of an allocator's own names. */
 #include "shims/heap.h"
 
-enum {
-    FILTER_BITS = 12
-};
+#include "elf/dynamic.h"
+
+#define FILTER_BITS 12
 
 struct redirection {
-    bool filter[1 << FILTER_BITS]; /* by filter_index: whether that may be a stand-in's `next` */
+    bool filter[1 << FILTER_BITS]; /* by filter_index: whether that may be an interposer's `next` */
     bool was_refused;
 };
 
@@ -64,11 +62,11 @@ static void redirect_references(struct library *library, struct relocations tabl
 
 static bool has_a_definition(const struct dl_phdr_info *info)
 {
-    struct dl_find_object object;
-    EACH_INTERPOSER (each)
-        if (_dl_find_object((void *)LOAD_RELAXED(each->next), &object) == 0 &&
-            object.dlfo_link_map->l_addr == info->dlpi_addr)
+    EACH_INTERPOSER (each) {
+        const struct link_map *file = link_map_at((uintptr_t)LOAD_RELAXED(each->next));
+        if (file && file->l_addr == info->dlpi_addr)
             return true;
+    }
     return false;
 }
 

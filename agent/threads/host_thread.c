@@ -1,16 +1,15 @@
 #include "threads/host_thread.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/sanitizer.h"
 #include "base/warning.h"
-#include "sources/cpu/cpu_timer.h"
 
-/* A member lies in one mapping, above a guard page and its signal stack. Its first page is charged
- * to the budget here, and the others by the sampler as it comes to them. */
+/* A host_thread shares one mapping with a guard page and its signal stack, which are below it. Its first page
+ * is charged to the memory budget here, and the others by the sampler as it comes to use them. */
 static size_t bytes_below(void)
 {
     return (size_t)getpagesize() + SIGNAL_STACK_BYTES;
@@ -36,9 +35,7 @@ struct host_thread *host_thread_create(void)
         return NULL;
     }
     mprotect(start, page_bytes, PROT_NONE);
-    struct host_thread *thread = (struct host_thread *)(start + bytes_below());
-    STORE_RELAXED(thread->sampler.timer, CPU_TIMER_NONE);
-    return thread;
+    return (struct host_thread *)(start + bytes_below());
 }
 
 void host_thread_destroy(struct host_thread *thread)
@@ -58,6 +55,8 @@ void host_thread_begin(struct host_thread *thread, pid_t tid, uint64_t cpu_ns)
     if (!thread->tid && tid == getpid())
         thread->sampler.stack = known_stack_of_main();
     thread->tid = tid;
+    thread->named_at_cpu_ns = 0;
+    *thread->name = '\0';
     thread->reported_cpu_ns = cpu_ns;
     thread->reported_wall_ns = clock_now_ns();
 }
@@ -66,6 +65,20 @@ uint64_t host_thread_cpu_ns(const struct host_thread *thread)
 {
     uint64_t cpu_ns = LOAD_ACQUIRE(thread->has_exited) ? 0 : clock_thread_cpu_ns(thread->tid);
     return LOAD_ACQUIRE(thread->has_exited) ? thread->last_cpu_ns : cpu_ns;
+}
+
+/* A thread is nearly always named by itself, or as it starts. */
+void host_thread_read_name(struct host_thread *thread, bool is_idle, char name[THREAD_NAME_BYTES])
+{
+    uint64_t cpu_ns = host_thread_cpu_ns(thread);
+    *name = '\0';
+    if (!LOAD_ACQUIRE(thread->has_exited) && thread->named_at_cpu_ns != cpu_ns)
+        tasks_read_name(thread->tid, name);
+    if (*name) {
+        memcpy(thread->name, name, THREAD_NAME_BYTES);
+        thread->named_at_cpu_ns = is_idle ? cpu_ns : 0;
+    }
+    memcpy(name, LOAD_ACQUIRE(thread->has_exited) ? thread->last_name : thread->name, THREAD_NAME_BYTES);
 }
 
 UNSANITIZED static void *signal_stack_of(const struct host_thread *thread)

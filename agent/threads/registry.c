@@ -1,17 +1,20 @@
 #include "threads/registry.h"
 
-#include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/sanitizer.h"
-#include "record/this_thread.h"
-#include "sources/cpu/cpu_timer.h"
-#include "sources/patch/stale_frames.h"
+#include "base/table.h"
+#include "record/calls.h"
+#include "record/hooks.h"
 
 #define NO_KEY ((pthread_key_t)-1)
+#define TELL_SOURCES(callback, ...)                                                                          \
+    for (unsigned source = 0; source < MAX_SOURCES && registry.callbacks[source]; source++)                  \
+        if (registry.callbacks[source]->callback)                                                            \
+    registry.callbacks[source]->callback(__VA_ARGS__)
 
 enum {
     KEYS_THAT_NEED_NO_MALLOC = 32, /* in glibc's pthread_setspecific */
@@ -25,19 +28,19 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t exit_key = NO_KEY;
 static pid_t process_id;
 static atomic_uint exits;
-static atomic_uint unclaimed; /* members; while there are none, a thread need not search for its own */
+static atomic_uint unclaimed; /* threads; while there are none, none need search for its own entry */
 
 static void raise_flag(atomic_bool *flag)
 {
     if (!atomic_exchange(flag, true))
-        event_post(&registry.wakeup);
+        event_post(&recording.wakeup);
 }
 
 static void on_thread_exit(void *argument)
 {
     struct host_thread *thread = argument;
-    struct critical_section section = critical_section_begin();
-    cpu_timer_stop(&thread->sampler);
+    CRITICAL_SECTION(section);
+    TELL_SOURCES(stop, thread);
     struct recorder *recorder = LOAD_RELAXED(thread->recorder);
     if (recorder) {
         /* pthread_exit and cancellation leave frames behind, but nothing was thrown through them. */
@@ -53,18 +56,6 @@ static void on_thread_exit(void *argument)
     atomic_store(&registry.has_exited_threads, true);
     if (atomic_fetch_add(&exits, 1) % EXITS_PER_SWEEP == EXITS_PER_SWEEP - 1)
         raise_flag(&registry.needs_sweep);
-    critical_section_end(&section);
-}
-
-void registry_init(void)
-{
-    process_id = getpid();
-    if (exit_key != NO_KEY || pthread_key_create(&exit_key, on_thread_exit) != 0)
-        return;
-    if (exit_key >= KEYS_THAT_NEED_NO_MALLOC) {
-        pthread_key_delete(exit_key);
-        exit_key = NO_KEY;
-    }
 }
 
 bool registry_is_this_process(void)
@@ -74,21 +65,22 @@ bool registry_is_this_process(void)
 
 void registry_set_recording(bool is_recording)
 {
-    atomic_store(&registry.is_recording, is_recording);
+    atomic_store(&recording.is_on, is_recording);
     REGISTRY_EACH (thread) {
         if (thread->is_inherited)
             continue;
-        if (!is_recording)
-            cpu_timer_stop(&thread->sampler);
-        else if (!LOAD_RELAXED(thread->has_exited))
-            cpu_timer_start(&thread->sampler, thread->tid);
+        if (!is_recording) {
+            TELL_SOURCES(stop, thread);
+        } else if (!LOAD_RELAXED(thread->has_exited)) {
+            TELL_SOURCES(start, thread);
+        }
         struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
         if (recorder)
             recorder_request(recorder, REQUEST_REFRESH);
     }
 }
 
-/* With no key, a thread is found to have gone at the next harvest, less its name and last moments. */
+/* With no key, the thread's exit is noticed only at the next harvest, and its last name and time are lost. */
 UNSANITIZED void registry_claim(struct host_thread *thread)
 {
     STORE_RELAXED(thread->is_claimed, true);
@@ -139,39 +131,59 @@ struct host_thread *registry_join(struct host_thread *spare)
     if (!thread)
         return NULL;
     host_thread_take_signal_stack(thread);
-    if (atomic_load(&registry.is_recording))
-        cpu_timer_start(&thread->sampler, tid);
+    if (atomic_load(&recording.is_on))
+        TELL_SOURCES(start, thread);
     raise_flag(&registry.has_new_threads);
     return thread;
 }
 
-void registry_add_found(pid_t tid, const struct host_thread *first)
+struct discovery {
+    const struct host_thread *first; /* the head of the list when `known` was made */
+    struct table known;
+};
+
+static void add_if_unknown(void *context, pid_t tid)
 {
+    const struct discovery *discovery = context;
+    if (tid == registry.agent_tids[0] || tid == registry.agent_tids[1] ||
+        table_find(&discovery->known, (uint64_t)tid) != TABLE_NONE)
+        return;
     uint64_t cpu_ns = clock_thread_cpu_ns(tid);
     registry_lock();
     struct host_thread *thread = LOAD_RELAXED(registry.first);
-    while (thread != first && thread->tid != tid)
+    while (thread != discovery->first && thread->tid != tid)
         thread = LOAD_RELAXED(thread->next);
-    if (cpu_ns && thread == first && (thread = host_thread_create())) {
+    if ((thread = cpu_ns && thread == discovery->first ? host_thread_create() : NULL)) {
         host_thread_begin(thread, tid, cpu_ns);
         push(thread);
-        cpu_timer_start(&thread->sampler, tid);
+        TELL_SOURCES(start, thread);
         atomic_store(&registry.has_new_threads, true);
     }
     registry_unlock();
+    if (thread)
+        tasks_read_name(tid, thread->name);
 }
 
-struct recorder *registry_attach(_Atomic uint64_t *losses, uint64_t weight)
+void registry_discover(void)
 {
-    if (this_thread.is_ignored || !LOAD_ACQUIRE(registry.is_recording))
-        return NULL;
+    struct discovery discovery = {LOAD_ACQUIRE(registry.first), TABLE_OF(uint64_t)};
+    const struct host_thread *thread = discovery.first;
+    while (thread && (thread->is_inherited || table_find_or_add(&discovery.known, (uint64_t)thread->tid)))
+        thread = LOAD_ACQUIRE(thread->next);
+    if (!thread)
+        tasks_list(add_if_unknown, &discovery);
+    table_deinit(&discovery.known);
+}
+
+static struct recorder *attach(_Atomic uint64_t *losses, uint64_t weight)
+{
     if (this_thread.attach_delay) {
         this_thread.attach_delay--;
         atomic_fetch_add(losses, weight);
         return NULL;
     }
 
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     struct host_thread *thread = registry_join(NULL);
     if (thread && !LOAD_RELAXED(thread->recorder) && registry_is_this_process())
         STORE_RELEASE(thread->recorder, recorder_create());
@@ -182,30 +194,52 @@ struct recorder *registry_attach(_Atomic uint64_t *losses, uint64_t weight)
         this_thread.attach_delay = ATTACH_DELAY_HOOKS;
         atomic_fetch_add(losses, weight);
     }
-    critical_section_end(&section);
     return section.active;
 }
 
-bool registry_answer_requests(struct recorder *recorder)
+static bool answer_requests(struct recorder *recorder)
 {
     /* A child of vfork leaves the requests to the thread that it has borrowed. */
     if (!registry_is_this_process())
         return true;
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     unsigned requests = recorder_take_requests(recorder);
-    bool is_recording = atomic_load(&registry.is_recording);
+    bool is_recording = atomic_load(&recording.is_on);
     if (!is_recording) {
         STORE_RELEASE(recorder->stack.top, recorder->stack.root);
         section.active = NULL;
     }
-    stale_frames_drop(recorder);
+    TELL_SOURCES(refresh, recorder, requests);
     recorder_relabel(recorder, this_thread.labels);
-    if (requests & REQUEST_RESTART_METER)
-        byte_sampler_restart(&recorder->sampler);
     if (requests & REQUEST_RENEW && !LOAD_ACQUIRE(recorder->retired) && recorder_renew(recorder))
         raise_flag(&registry.needs_sweep);
-    critical_section_end(&section);
     return is_recording;
+}
+
+void registry_init(void)
+{
+    process_id = getpid();
+    recording.attach = attach;
+    recording.answer_requests = answer_requests;
+    if (exit_key != NO_KEY || pthread_key_create(&exit_key, on_thread_exit) != 0)
+        return;
+    if (exit_key >= KEYS_THAT_NEED_NO_MALLOC) {
+        pthread_key_delete(exit_key);
+        exit_key = NO_KEY;
+    }
+}
+
+HOOK int ember_label_set(const char *key, const char *value)
+{
+    int error = errno, result = labels_change(&this_thread.labels, key, value);
+    errno = error;
+    if (this_thread.registered)
+        STORE_RELAXED(this_thread.registered->labels, this_thread.labels);
+    else
+        recorder_attach(&recording.lost_values, 0);
+    if (this_thread.active)
+        calls_relabel(this_thread.active, CALLER_SP());
+    return result;
 }
 
 void registry_lock(void)
@@ -223,6 +257,17 @@ bool registry_has_gone(const struct host_thread *thread)
     return thread->is_inherited || (tgkill(process_id, thread->tid, 0) != 0 && errno == ESRCH);
 }
 
+void registry_mark_exited(struct host_thread *thread, uint64_t cpu_ns, uint64_t wall_ns)
+{
+    if (LOAD_ACQUIRE(thread->has_exited))
+        return;
+    thread->last_cpu_ns = cpu_ns;
+    thread->last_wall_ns = wall_ns;
+    memcpy(thread->last_name, thread->name, sizeof thread->last_name);
+    STORE_RELEASE(thread->has_exited, true);
+    atomic_store(&registry.has_exited_threads, true);
+}
+
 void registry_unlink(struct host_thread *_Atomic *link, struct host_thread *thread)
 {
     registry_lock();
@@ -235,13 +280,20 @@ void registry_unlink(struct host_thread *_Atomic *link, struct host_thread *thre
     registry_unlock();
 }
 
+void registry_release(struct host_thread *thread)
+{
+    if (!thread->is_inherited)
+        TELL_SOURCES(remove, thread);
+    host_thread_destroy(thread);
+}
+
 void registry_forget_unloaded(void)
 {
     for (uint32_t number = 1; number < images_end(); number++) {
         struct image *image = image_get(number);
         if (!image || image_is_permanent(number) || !LOAD_RELAXED(image->has_nodes))
             continue;
-        struct critical_section section = critical_section_begin();
+        CRITICAL_SECTION(section);
         if (!image_is_loaded(number)) {
             STORE_RELAXED(image->has_nodes, false);
             registry_lock();
@@ -249,7 +301,6 @@ void registry_forget_unloaded(void)
                 trie_mark_unloaded(LOAD_ACQUIRE(recorder->trie), number);
             registry_unlock();
         }
-        critical_section_end(&section);
     }
 }
 
@@ -269,42 +320,39 @@ static bool adopt_recorder(struct recorder *recorder)
         frame->flags &= (uint8_t)~FRAME_TIMED; /* The parent reports these calls. */
     recorder->has_unread_buffer = false;
     recorder->random ^= (uint64_t)process_id << 32;
-    recorder->sampler = (struct byte_sampler){0};
     recorder_request(recorder, REQUEST_REFRESH);
     return true;
 }
 
 void registry_after_fork(bool is_recording)
 {
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     process_id = getpid();
     STORE_RELAXED(unclaimed, 0);
-    STORE_RELAXED(registry.is_recording, is_recording);
-    STORE_RELAXED(registry.has_counts, false);
+    STORE_RELAXED(recording.is_on, is_recording);
+    STORE_RELAXED(recording.has_counts, false);
     STORE_RELAXED(registry.needs_sweep, true);
     STORE_RELAXED(registry.has_new_threads, true);
-    STORE_RELAXED(registry.unplaced_calls, 0);
-    STORE_RELAXED(registry.lost_timings, 0);
-    STORE_RELAXED(registry.lost_values, 0);
+    STORE_RELAXED(recording.unplaced_calls, 0);
+    STORE_RELAXED(recording.lost_timings, 0);
+    STORE_RELAXED(recording.lost_values, 0);
 
     /* The others stay listed until the child's reporter frees them, which spares fork and exec. */
     struct host_thread *own = this_thread.registered;
-    REGISTRY_EACH (thread) {
+    REGISTRY_EACH (thread)
         thread->is_inherited = thread != own;
-        thread->is_greeted = false;
-    }
     if (own) {
         /* An interrupted hook may still use a recorder, so one is left behind, never to be freed. */
         if (LOAD_RELAXED(own->recorder) && !adopt_recorder(LOAD_RELAXED(own->recorder)))
             STORE_RELAXED(own->recorder, section.active = NULL);
-        own->watch = NULL;
         host_thread_begin(own, gettid(), 0);
         sampler_after_fork(&own->sampler);
+        memset(own->source_state, 0, sizeof own->source_state);
+        TELL_SOURCES(after_fork, own);
         if (is_recording)
-            cpu_timer_start(&own->sampler, own->tid);
+            TELL_SOURCES(start, own);
     } else if (is_recording) {
         registry_join(NULL);
     }
-    critical_section_end(&section);
 }

@@ -3,24 +3,24 @@
 
 #include <sys/types.h>
 
-#include "threads/host_thread.h"
+#include "unwind/machine.h"
 
-struct tasks {
-    int folder; /* held open, so that it still works after chroot; -1 if there is none */
-};
+#define THREAD_NAME_BYTES 16
 
-struct tasks tasks_open(void);
-void tasks_close(struct tasks *tasks);
+/* The folder is held open, so that it can still be read after chroot. */
+void tasks_open(void);
+void tasks_close(void);
+void tasks_after_fork(void);
 
 /* How many threads there are, a main thread that has exited included, or 0. One cheap system call. */
-unsigned tasks_count(const struct tasks *tasks);
+unsigned tasks_count(void);
 
-void tasks_list(const struct tasks *tasks, void (*visit)(void *context, pid_t tid), void *context);
+void tasks_list(void (*visit)(void *context, pid_t tid), void *context);
 
 /* Leaves `name` empty if the thread has gone. */
-void tasks_read_name(const struct tasks *tasks, pid_t tid, char name[THREAD_NAME_BYTES]);
+void tasks_read_name(pid_t tid, char name[THREAD_NAME_BYTES]);
 
-bool tasks_main_has_exited(const struct tasks *tasks);
+bool tasks_main_has_exited(void);
 
 enum task_state {
     TASK_RUNNING, /* or waiting for a processor */
@@ -29,4 +29,4 @@ enum task_state {
 };
 
 /* If the thread is asleep, gives those of its registers that the kernel shows. */
-enum task_state tasks_read_state(const struct tasks *tasks, pid_t tid, struct registers *registers);
+enum task_state tasks_read_state(pid_t tid, struct registers *registers);

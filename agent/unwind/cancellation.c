@@ -88,8 +88,7 @@ static bool is_direct_call_in_libc(const struct machine_frame *caller)
            (!caller->location.pc || is_in_libc(read_call(caller, machine_branch_target)));
 }
 
-/* The frame that the program has called; or, if libc has got there through a pointer, the outermost helper.
- */
+/* The frame that the program called; or, if libc got there through a pointer, the outermost helper. */
 static unsigned find_entry(const struct trace *trace)
 {
     unsigned helper = 0, entry = 0;
@@ -116,8 +115,7 @@ void cancellation_fold(struct trace *trace)
     else if (is_in_helper(entry) && is_in_libc(caller->address))
         leaf++;
 
-    /* With no instruction, a debug file adds nothing that is inlined; with no address, no walk uses it again.
-     */
+    /* With no instruction, a debug file adds no inlined frames; with no address, no walk reuses it. */
     trace->frames[leaf].location.pc = 0;
     trace->frames[leaf].address = 0;
     trace_drop_inner(trace, leaf);

@@ -7,6 +7,6 @@
 /* Finds the helpers. Once, after walk_init. */
 void cancellation_init(void);
 
-/* If the trail ends in one, makes it end in the call that the program made instead. Signal-safe; may change
+/* If the trace ends in one, makes it end in the call that the program made instead. Signal-safe; may change
  * errno. */
 void cancellation_fold(struct trace *trace);

@@ -28,9 +28,7 @@ struct rules {
     struct rule registers[REGISTERS];
 };
 
-enum {
-    CFI_REMEMBERED = 2
-};
+#define CFI_REMEMBERED 2
 
 struct cfi {
     /* Set by the caller. */

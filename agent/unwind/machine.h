@@ -59,13 +59,6 @@ static inline uintptr_t machine_plain_address(uintptr_t address)
 #endif
 }
 
-/* The main thread's stack pointer as the process started. */
-static inline uintptr_t machine_main_stack_end(void)
-{
-    extern void *__libc_stack_end __attribute__((visibility("default")));
-    return (uintptr_t)__libc_stack_end;
-}
-
 /* Of the function that this is in, which must still be running when they are used. */
 static ALWAYS_INLINE void machine_load_here(struct registers *registers)
 {
@@ -109,10 +102,9 @@ uintptr_t machine_callee(struct memory_reader *code, uintptr_t address);
 /* Where a call or a long jump would lead, if what ends at `address` is one that names its target; or 0. */
 uintptr_t machine_branch_target(struct memory_reader *code, uintptr_t address);
 
-/* Whether the call that ends at `address`, which is in loaded code, went through a pointer to reach `callee`.
- */
+/* Whether the call that ends at `address`, in loaded code, went through a pointer to reach `callee`. */
 bool machine_calls_indirectly(uintptr_t address, uintptr_t callee);
 
-/* What the prologue at `function` takes for locals below its frame record and saved registers, as
- * far as a glance can tell, or 0. `pc` is past the prologue. */
+/* What the prologue at `function` takes for locals below its frame record and saved registers, as far as a
+ * simple scan can tell, or 0. `pc` is past the prologue. */
 size_t machine_locals_bytes(struct memory_reader *code, uintptr_t function, uintptr_t pc);

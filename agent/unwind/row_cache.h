@@ -1,4 +1,5 @@
-/* Unwind rules boiled down to one word, and the process's cache of them. Lock-free and signal-safe. */
+/* Unwind rules packed into one word, called a row, and the process's cache of them. Lock-free and
+ * signal-safe. */
 #pragma once
 
 #include "unwind/cfi.h"
@@ -29,6 +30,6 @@ static inline bool location_equals(struct location a, struct location b)
 
 struct row row_from_rules(const struct cfi *cfi);
 
-/* Looks up place->pc in place->image, and fills in place->function too. */
+/* Looks up location->pc in location->image, and fills in location->function too. */
 bool row_cache_find(struct location *location, struct row *row);
 void row_cache_add(struct location location, struct row row);

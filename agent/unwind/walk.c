@@ -8,10 +8,7 @@
 #define LARGEST_FRAME_BYTES MIB
 #define SEARCH_BYTES (64 * KIB)
 #define ARGUMENTS_BYTES (8 * WORD) /* that a call may have pushed */
-
-enum {
-    SEARCH_TRIES = 8
-};
+#define SEARCH_TRIES 8
 
 static uintptr_t context_start;
 
@@ -52,7 +49,7 @@ static bool find_rules(struct walker *walker, uintptr_t address)
     return enter_image(walker, address) && cfi_find_rules(&walker->cfi, address);
 }
 
-/* Fills in a step's place and row. */
+/* Fills in a frame's location and row. */
 static void look_up(struct walker *walker, struct machine_frame *frame)
 {
     frame->row = (struct row){.kind = ROW_MISSING};
@@ -234,8 +231,7 @@ static enum walk_end follow(struct walker *walker, const struct trace *last, str
 
         /* The loader's entry has no rules, and runs constructors from the very top of the stack. */
         if (frame->row.kind == ROW_OUTERMOST ||
-            (frame->row.kind == ROW_MISSING &&
-             machine_main_stack_end() - sp + RECORD_BYTES <= 2 * RECORD_BYTES))
+            (frame->row.kind == ROW_MISSING && main_stack_end() - sp + RECORD_BYTES <= 2 * RECORD_BYTES))
             return WALK_WHOLE;
         if (!step_out(walker, frame) || !now->pc)
             return WALK_LOST;

@@ -29,7 +29,7 @@ static inline void trace_drop_inner(struct trace *trace, unsigned count)
 enum walk_end {
     WALK_WHOLE,   /* the last frame is the thread's entry, or a coroutine's */
     WALK_STOPPED, /* it is the one that the walker was to stop at */
-    WALK_FULL,    /* the trail has no room for more */
+    WALK_FULL,    /* the trace has no room for more */
     WALK_LOST,
 };
 
@@ -53,8 +53,8 @@ struct walker {
 /* Once, before any walk. */
 void walk_init(void);
 
-/* `last` is an earlier trail of the same thread, or an empty one. Where the two meet, its rows are
- * used again. Every return address is still read, since callers can differ under the same frame. */
+/* `last` is an earlier trace of the same thread, or an empty one. Where the two meet, its rows are used
+ * again. Every return address is still read, since callers can differ under the same frame. */
 enum walk_end walk(struct walker *walker, const struct trace *last, struct trace *trace);
 
 /* The size of the frame of the running code that `return_address` is in, or 0 if it has no fixed one. */

@@ -1,20 +1,15 @@
 #include "sources/cpu/cpu_timer.h"
 
-#include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "record/this_thread.h"
-#include "threads/registry.h"
 
 /* The signal with which glibc makes setuid reach every thread. glibc keeps it from the program:
  * sigfillset leaves it out, pthread_sigmask will not block it and sigaction refuses it. So, unlike
  * SIGPROF, it cannot be reset to a fatal default, taken over, masked, or read by the host's sigwait
  * or signalfd. glibc's own uses come from tgkill, and are passed on to its handler. */
-enum {
-    TIMER_SIGNAL = __SIGRTMIN + 1
-};
+#define TIMER_SIGNAL (__SIGRTMIN + 1)
 
 /* rt_sigaction's argument, on x86-64 and aarch64. */
 struct kernel_sigaction {
@@ -24,28 +19,65 @@ struct kernel_sigaction {
     uint64_t mask;
 };
 
+struct cpu_thread {
+    atomic_uint timer;         /* 1 + its id, or 0 */
+    atomic_bool has_had_first; /* sample since the timer started */
+};
+
+_Static_assert(sizeof(struct cpu_thread) <= SOURCE_STATE_BYTES, "it fits in a host_thread");
+
 static struct kernel_sigaction glibc_action;
-static _Atomic uint64_t period_ns;
 static _Atomic uint64_t tick_ns; /* zero until the handler is installed */
+
+static struct cpu_thread *state_of(struct host_thread *thread)
+{
+    return (struct cpu_thread *)thread->source_state[SOURCE_CPU];
+}
 
 static void set_timer(int id, uint64_t first_ns)
 {
     struct itimerspec schedule = {.it_value = clock_timespec(first_ns),
-                                  .it_interval = clock_timespec(LOAD_RELAXED(period_ns))};
+                                  .it_interval = clock_timespec(recording.period_ns)};
     syscall(SYS_timer_settime, id, 0, &schedule, NULL);
+}
+
+static void start_timer(struct host_thread *thread)
+{
+    struct cpu_thread *state = state_of(thread);
+    if (LOAD_RELAXED(state->timer) || !LOAD_ACQUIRE(tick_ns))
+        return;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMER_SIGNAL};
+    event.sigev_value.sival_ptr = thread;
+    event._sigev_un._tid = thread->tid;
+    int id;
+    if (syscall(SYS_timer_create, clock_of_thread(thread->tid), &event, &id) != 0)
+        return;
+    if (!atomic_compare_exchange_strong(&state->timer, &(unsigned){0}, (unsigned)id + 1)) {
+        syscall(SYS_timer_delete, id);
+        return;
+    }
+    STORE_RELAXED(state->has_had_first, false);
+    set_timer(id, 5000); /* Time enough to leave the agent's code. */
+}
+
+static void stop_timer(struct host_thread *thread)
+{
+    unsigned timer = atomic_exchange(&state_of(thread)->timer, 0);
+    if (timer)
+        syscall(SYS_timer_delete, timer - 1);
 }
 
 /* A timer is first due almost at once, so that a thread shorter than a period has its fair chance.
  * That sample stands for one tick, and the rest follow from a random phase. */
-static uint64_t weigh(struct sampler *sampler, const siginfo_t *info)
+static uint64_t weigh(struct cpu_thread *state, const siginfo_t *info)
 {
     /* Overruns are the periods of a long system call, or those that are shorter than a tick. */
-    uint64_t overrun_ns = (uint64_t)info->si_overrun * LOAD_RELAXED(period_ns);
-    if (LOAD_RELAXED(sampler->has_had_first))
-        return overrun_ns + LOAD_RELAXED(period_ns);
-    STORE_RELAXED(sampler->has_had_first, true);
-    uint64_t seed = (uintptr_t)sampler ^ (uint64_t)info->si_timerid << 48;
-    set_timer(LOAD_RELAXED(sampler->timer), 1 + random_next(&seed) % LOAD_RELAXED(period_ns));
+    uint64_t overrun_ns = (uint64_t)info->si_overrun * recording.period_ns;
+    if (LOAD_RELAXED(state->has_had_first))
+        return overrun_ns + recording.period_ns;
+    STORE_RELAXED(state->has_had_first, true);
+    uint64_t seed = (uintptr_t)state ^ (uint64_t)info->si_timerid << 48;
+    set_timer((int)(LOAD_RELAXED(state->timer) - 1), 1 + random_next(&seed) % recording.period_ns);
     return MAX(overrun_ns, LOAD_RELAXED(tick_ns));
 }
 
@@ -62,7 +94,7 @@ static void take_sample(struct host_thread *thread, const siginfo_t *info, ucont
     this_thread.active = NULL;
     this_thread.is_ignored = true;
     sampler_take(&thread->sampler, context, LOAD_RELAXED(thread->recorder), LOAD_RELAXED(thread->labels),
-                 weigh(&thread->sampler, info));
+                 weigh(state_of(thread), info));
     this_thread.active = active;
     this_thread.is_ignored = was_ignored;
 }
@@ -74,25 +106,22 @@ static void on_signal(int number, siginfo_t *info, void *context)
         glibc_action.handler(number, info, context);
         return;
     }
-    struct sampler *sampler = info->si_value.sival_ptr;
-    struct host_thread *thread =
-        sampler ? (struct host_thread *)((char *)sampler - offsetof(struct host_thread, sampler))
-                : this_thread.registered;
+    struct host_thread *thread = info->si_value.sival_ptr ? info->si_value.sival_ptr : this_thread.registered;
     if (!thread)
         return;
     int error = errno;
-    if (LOAD_RELAXED(registry.is_recording))
+    if (LOAD_RELAXED(recording.is_on))
         take_sample(thread, info, context);
     else
-        cpu_timer_stop(&thread->sampler); /* It was started just as recording stopped. */
+        stop_timer(thread); /* It was started just as recording stopped. */
     errno = error;
 }
 
-void cpu_timer_init(uint64_t wanted_period_ns)
+/* If this fails no timer starts, and CPU time is reported as [unsampled]. */
+static void install_handler(void)
 {
     if (LOAD_RELAXED(tick_ns))
         return;
-    STORE_RELAXED(period_ns, wanted_period_ns);
     /* glibc installs its handler with the first thread, and never again. */
     if (syscall(SYS_rt_sigaction, TIMER_SIGNAL, NULL, &glibc_action, sizeof glibc_action.mask) != 0 ||
         !(glibc_action.flags & SA_SIGINFO))
@@ -109,38 +138,13 @@ void cpu_timer_init(uint64_t wanted_period_ns)
     STORE_RELEASE(tick_ns, (uint64_t)tick.tv_nsec);
 }
 
-uint64_t cpu_timer_period_ns(void)
-{
-    return LOAD_RELAXED(period_ns);
-}
-
 uint64_t cpu_timer_longest_gap_ns(void)
 {
     /* A thread that runs in short bursts can miss many ticks in a row. */
-    return 2 * LOAD_RELAXED(period_ns) + 10 * LOAD_RELAXED(tick_ns);
+    return 2 * recording.period_ns + 10 * LOAD_RELAXED(tick_ns);
 }
 
-void cpu_timer_start(struct sampler *sampler, pid_t tid)
-{
-    if (LOAD_RELAXED(sampler->timer) != CPU_TIMER_NONE || !LOAD_ACQUIRE(tick_ns))
-        return;
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMER_SIGNAL};
-    event.sigev_value.sival_ptr = sampler;
-    event._sigev_un._tid = tid;
-    int id, none = CPU_TIMER_NONE;
-    if (syscall(SYS_timer_create, clock_of_thread(tid), &event, &id) != 0)
-        return;
-    if (!atomic_compare_exchange_strong(&sampler->timer, &none, id)) {
-        syscall(SYS_timer_delete, id);
-        return;
-    }
-    STORE_RELAXED(sampler->has_had_first, false);
-    set_timer(id, 5000); /* Time enough to leave the agent's code. */
-}
-
-void cpu_timer_stop(struct sampler *sampler)
-{
-    int id = atomic_exchange(&sampler->timer, CPU_TIMER_NONE);
-    if (id != CPU_TIMER_NONE)
-        syscall(SYS_timer_delete, id);
-}
+const struct source cpu_source = {
+    .before_recording = install_handler,
+    .thread = {.start = start_timer, .stop = stop_timer, .remove = stop_timer},
+};

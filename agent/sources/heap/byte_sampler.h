@@ -1,13 +1,33 @@
 /* Which of a thread's allocations are sampled, and what each stands for.
  *
- * Allocations are dealt into strata by call site and size. A stratum's bytes are cut into stretches, and one
- * byte of each, at random, is sampled and stands for the stretch. A stretch's length is chosen before that
- * byte is, so every estimate is unbiased however the lengths change, and a stratum's total is nearly exact.
- * A block that is as large as a stretch is always sampled, and stands for itself. It also ends the stretch,
- * since the period of a stratum of such blocks could otherwise never grow. */
+ * Allocations are dealt into strata by call site and size. A stratum's bytes are cut into strides, and one
+ * byte of each, at random, is sampled and stands for the stride. A stride's length is chosen before that byte
+ * is, so every estimate is unbiased however the lengths change, and a stratum's total is nearly exact. A
+ * block that is as large as a stride is always sampled, and stands for itself. It also ends the stride, since
+ * the period of a stratum of such blocks could otherwise never grow. */
 #pragma once
 
-#include "sources/heap/period.h"
+#include "base/base.h"
+
+#define PERIOD_SHORTEST_BYTES 128
+#define PERIOD_USUAL_BYTES (512 * KIB)
+#define PERIOD_LONGEST_BYTES (64 * MIB)
+
+#define HEAP_STRATA 64
+
+/* Starts zeroed. */
+struct thread_rate {
+    uint64_t window_start_ns;
+    uint32_t window_samples;
+    uint32_t period_bytes; /* that would hold it to its rate */
+};
+
+/* How things stand as a thread allocates. */
+struct heap_load {
+    uint64_t now_ns;
+    uint32_t live_samples;
+    unsigned queue_eighths; /* how full its queue of samples is */
+};
 
 struct stride {
     uint32_t period_bytes;
@@ -16,7 +36,7 @@ struct stride {
 
 /* Starts zeroed. */
 struct byte_sampler {
-    uint64_t countdown_bytes[HEAP_STRATA]; /* to the sampled byte, and then to the end of the stretch */
+    uint64_t countdown_bytes[HEAP_STRATA]; /* to the sampled byte, and then to the end of the stride */
     struct stride strides[HEAP_STRATA];
     struct thread_rate rate;
 };
@@ -40,6 +60,10 @@ static ALWAYS_INLINE bool byte_sampler_pass(struct byte_sampler *sampler, unsign
 uint64_t byte_sampler_weigh(struct byte_sampler *sampler, unsigned stratum, size_t size,
                             const struct heap_load *load, uint64_t *random);
 
-/* Ends every stretch, since one that began in a burst could otherwise outlast days of slow leaking. The
- * moment must not depend on what has been sampled. */
+/* Ends every stride, since one that began in a burst could otherwise outlast days of slow leaking. The moment
+ * must not depend on what has been sampled. */
 void byte_sampler_restart(struct byte_sampler *sampler);
+
+/* The length of a stride that begins now. */
+uint32_t byte_sampler_period(const struct thread_rate *thread, unsigned stratum,
+                             const struct heap_load *load);

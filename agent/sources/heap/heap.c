@@ -1,14 +1,13 @@
 /* What the heap's shim calls. `./dev bench heap` measures it. */
 #include "sources/heap/heap.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/warning.h"
 #include "record/code.h"
-#include "record/hooks.h"
 #include "record/values.h"
+#include "sources/heap/byte_sampler.h"
 #include "sources/heap/live_blocks.h"
 #include "sources/heap/mappings.h"
 
@@ -16,8 +15,8 @@ static _Atomic uintptr_t shim_address;
 
 void ember_heap_begin_(bool is_first, bool is_redirected)
 {
-    int error = errno;
-    STORE_RELAXED(shim_address, RETURN_ADDRESS());
+    KEEP_ERRNO;
+    STORE_RELAXED(shim_address, CALLER_PC());
     if (!is_first)
         warning_post(WARNING_NO_HEAP,
                      "the heap is not being profiled, because the program has a malloc of its "
@@ -27,7 +26,6 @@ void ember_heap_begin_(bool is_first, bool is_redirected)
     else if (!is_redirected)
         warning_post(WARNING_NO_HEAP, "the heap profile may lack calls to the allocator's own functions, and "
                                       "those of RTLD_DEEPBIND plug-ins, because mprotect has been refused");
-    errno = error;
 }
 
 bool heap_is_shim(uint32_t image)
@@ -37,21 +35,23 @@ bool heap_is_shim(uint32_t image)
     return shim && shim->image == image;
 }
 
-void heap_after_fork(void)
+_Static_assert(sizeof(struct byte_sampler) <= RECORDER_STATE_END - RECORDER_STATE_HEAP,
+               "it fits in a recorder");
+
+static ALWAYS_INLINE struct byte_sampler *state_of(struct recorder *recorder)
 {
-    live_after_fork();
-    mappings_after_fork();
+    return (struct byte_sampler *)(recorder->source_state + RECORDER_STATE_HEAP);
 }
 
 static uint64_t weigh(struct recorder *recorder, uintptr_t return_address, size_t size)
 {
     struct heap_load load = {clock_now_ns(), live_count(),
                              sampler_queue_eighths(&this_thread.registered->sampler)};
-    return byte_sampler_weigh(&recorder->sampler, byte_sampler_stratum(return_address, size), size, &load,
+    return byte_sampler_weigh(state_of(recorder), byte_sampler_stratum(return_address, size), size, &load,
                               &recorder->random);
 }
 
-/* Call it hushed. */
+/* Call it in a critical section. */
 static void take_sample(struct recorder *recorder, uintptr_t return_address, struct allocation allocation)
 {
     /* Rounded at random, so that sums come out right. */
@@ -60,7 +60,7 @@ static void take_sample(struct recorder *recorder, uintptr_t return_address, str
     if (!sampler_take_allocation(&this_thread.registered->sampler, return_address, recorder,
                                  this_thread.labels, allocation) ||
         !allocation.sample_id)
-        atomic_fetch_add(&registry.lost_values, 1);
+        atomic_fetch_add(&recording.lost_values, 1);
 }
 
 static HOOK_PART uintptr_t weigh_block(uintptr_t block, size_t size, uintptr_t return_address,
@@ -68,10 +68,9 @@ static HOOK_PART uintptr_t weigh_block(uintptr_t block, size_t size, uintptr_t r
 {
     uint64_t bytes = block && live_is_ready() ? weigh(recorder, return_address, size) : 0;
     if (bytes) {
-        struct critical_section section = critical_section_begin();
+        CRITICAL_SECTION(section);
         take_sample(recorder, return_address,
                     (struct allocation){.size = size, .bytes = bytes, .sample_id = live_add(block)});
-        critical_section_end(&section);
     }
     return block;
 }
@@ -79,7 +78,7 @@ static HOOK_PART uintptr_t weigh_block(uintptr_t block, size_t size, uintptr_t r
 static ALWAYS_INLINE uintptr_t sample_block(struct recorder *recorder, uintptr_t block, size_t size,
                                             uintptr_t return_address)
 {
-    if (byte_sampler_pass(&recorder->sampler, byte_sampler_stratum(return_address, size), size))
+    if (byte_sampler_pass(state_of(recorder), byte_sampler_stratum(return_address, size), size))
         return block;
     return weigh_block(block, size, return_address, recorder);
 }
@@ -98,7 +97,7 @@ HOOK uintptr_t ember_heap_allocated_(uintptr_t block, size_t size, uintptr_t ret
     struct recorder *recorder = this_thread.active;
     if (LIKELY(recorder && values_record_known(recorder, return_address, kind, size, 1, CALLER_SP())))
         return sample_block(recorder, block, size, return_address);
-    if (!recorder && !LOAD_RELAXED(registry.is_recording))
+    if (!recorder && !LOAD_RELAXED(recording.is_on))
         return block;
     return note_slowly(block, size, return_address, kind, CALLER_SP());
 }
@@ -111,12 +110,11 @@ HOOK uint64_t ember_heap_forget_(uintptr_t block)
 void ember_heap_recall_(uint64_t sample_id)
 {
     if (sample_id && !live_put(sample_id))
-        atomic_fetch_add(&registry.lost_values, 1);
+        atomic_fetch_add(&recording.lost_values, 1);
 }
 
 /* Whether a call about mappings is the program's. In a child of _Fork or clone their lock may be held for
- * good.
- */
+ * ever. */
 static bool is_followed(uintptr_t return_address)
 {
     return live_is_ready() && !this_thread.is_ignored && !code_is_agents(return_address) &&
@@ -133,21 +131,18 @@ static void add_mapping(struct range range, uintptr_t return_address, enum heap_
     struct allocation allocation = {.size = range.end - range.start};
     if (kind == MAPPING_USABLE)
         values_record(return_address, SITE_MMAP, allocation.size, 1, sp);
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     if (kind == MAPPING_USABLE && section.active)
         allocation.bytes = weigh(section.active, return_address, allocation.size);
     allocation.sample_id = mappings_add(range, kind, allocation.bytes);
     if (allocation.bytes)
         take_sample(section.active, return_address, allocation);
-    critical_section_end(&section);
 }
 
 static struct range find_mapping(struct range range, enum heap_mapping kind)
 {
-    struct critical_section section = critical_section_begin();
-    range = mappings_find(range, kind);
-    critical_section_end(&section);
-    return range;
+    CRITICAL_SECTION(section);
+    return mappings_find(range, kind);
 }
 
 HOOK void ember_heap_mapped_(uintptr_t start, size_t size, uintptr_t return_address, enum heap_mapping kind)
@@ -173,9 +168,8 @@ HOOK void ember_heap_unmapped_(uintptr_t start, size_t size, uintptr_t return_ad
 {
     if (!size || !is_followed(return_address))
         return;
-    struct critical_section section = critical_section_begin();
+    CRITICAL_SECTION(section);
     mappings_remove(pages_of(start, size), stamp);
-    critical_section_end(&section);
 }
 
 uint64_t ember_heap_stamp_(void)
@@ -186,9 +180,49 @@ uint64_t ember_heap_stamp_(void)
 HOOK enum heap_mapping ember_heap_mapping_at_(uintptr_t address)
 {
     struct range page = pages_of(address, 1);
-    if (!is_followed(RETURN_ADDRESS()))
+    if (!is_followed(CALLER_PC()))
         return MAPPING_OTHER;
     if (find_mapping(page, MAPPING_USABLE).end)
         return MAPPING_USABLE;
     return find_mapping(page, MAPPING_RESERVED).end ? MAPPING_RESERVED : MAPPING_OTHER;
 }
+
+static void collect_thread(struct sink *sink, struct host_thread *thread, uint64_t elapsed_ns)
+{
+    (void)sink, (void)elapsed_ns;
+    struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
+    if (recorder && live_is_ready())
+        recorder_request(recorder, REQUEST_NEW_PERIOD);
+}
+
+static void collect(struct sink *sink, uint64_t elapsed_ns)
+{
+    (void)elapsed_ns;
+    sink->has_heap = live_is_ready();
+}
+
+static void refresh(struct recorder *recorder, unsigned requests)
+{
+    if (requests & REQUEST_NEW_PERIOD)
+        byte_sampler_restart(state_of(recorder));
+}
+
+/* The parent goes on reporting the blocks and mappings that a child inherits. */
+static void after_fork(void)
+{
+    live_after_fork();
+    mappings_after_fork();
+}
+
+static void reset_thread(struct host_thread *thread)
+{
+    if (LOAD_RELAXED(thread->recorder))
+        *state_of(LOAD_RELAXED(thread->recorder)) = (struct byte_sampler){0};
+}
+
+const struct source heap_source = {
+    .collect_thread = collect_thread,
+    .collect = collect,
+    .after_fork = after_fork,
+    .thread = {.refresh = refresh, .after_fork = reset_thread},
+};

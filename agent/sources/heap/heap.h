@@ -1,11 +1,9 @@
-/* What the rest of the agent knows of the heap's hooks. sources/heap/shim_api.h declares the hooks
- * themselves. */
+/* Allocations, which the heap's shim reports through sources/heap/shim_api.h. */
 #pragma once
 
-#include "base/base.h"
+#include "sources/source.h"
+
+extern const struct source heap_source;
 
 /* Whether an image is the heap's shim. */
 bool heap_is_shim(uint32_t image);
-
-/* The parent goes on reporting what a child inherits. */
-void heap_after_fork(void);

@@ -5,7 +5,7 @@
 
 #include "sources/heap/shim_api.h"
 
-/* A ticket is a block's address, under a serial number. */
+/* A sample id is a block's address, with a serial number in the bits above it. */
 #define ADDRESS_BITS 48
 #define ADDRESS_MASK (((uint64_t)1 << ADDRESS_BITS) - 1)
 

@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "record/recorder.h"
 #include "sources/heap/live_blocks.h"
 #include "sources/heap/range_tree.h"
-#include "threads/registry.h"
 
 enum {
     /* The live table knows a sampled mapping by its number, which is below the address of any block. */
@@ -23,7 +23,7 @@ static struct tables *tables;
 static size_t spare_count;
 static uint32_t last_sample;
 static _Atomic uint64_t last_stamp;
-static uint64_t fork_stamp; /* Samples in pieces up to this one are the parent's. */
+static uint64_t fork_stamp; /* Samples in ranges with a stamp up to this are the parent's. */
 
 bool mappings_init(void)
 {
@@ -32,7 +32,7 @@ bool mappings_init(void)
     return tables;
 }
 
-/* The highest piece that overlaps a range, or NULL. */
+/* The highest node that overlaps a range, or NULL. */
 static struct range_node *highest_in(struct range range)
 {
     struct range_node *node = range.start < range.end ? range_tree_below(&tables->tree, range.end) : NULL;
@@ -53,7 +53,7 @@ static void insert(struct range_node node)
     if (range_tree_insert(&tables->tree, node))
         return;
     release(&node, node.range.end - node.range.start);
-    atomic_fetch_add(&registry.lost_values, 1);
+    atomic_fetch_add(&recording.lost_values, 1);
 }
 
 static void cut_node(struct range_node *node, struct range range)
@@ -140,7 +140,7 @@ struct range mappings_find(struct range range, enum heap_mapping kind)
 
 uint64_t mappings_left(uint64_t sample_id, uint64_t size)
 {
-    /* Read first: if the ticket then still holds, the number had not passed to another mapping. */
+    /* Read first: if the sample is then still live, its number had not passed to another mapping. */
     uintptr_t block = live_address(sample_id);
     uint64_t left_bytes = block < MAX_SAMPLED ? atomic_load(&tables->left_bytes[block]) : size;
     return live_contains(sample_id) ? MIN(left_bytes, size) : 0;

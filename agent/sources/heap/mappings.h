@@ -1,7 +1,7 @@
 /* The anonymous mappings that the program has made itself, and how much is left of those that were sampled.
  *
- * They are cut up and joined by address, which no lock-free table would follow. So all but mappings_left and
- * mappings_stamp takes a lock, and must be called hushed, in the process that the roster is of. */
+ * They are split and joined by address, which no lock-free table could follow. So all but mappings_left and
+ * mappings_stamp take a lock, and must be called in a critical section, where registry_is_this_process. */
 #pragma once
 
 #include "sources/heap/shim_api.h"
@@ -13,19 +13,19 @@ struct range {
     uintptr_t start, end;
 };
 
-/* Replaces whatever was known of the range. Returns a ticket (see sources/heap/live_blocks.h), or 0 if it is
- * not sampled or there is no room. */
+/* Replaces whatever was known of the range. Returns a sample id (see sources/heap/live_blocks.h), or 0 if it
+ * is not sampled or there is no room. */
 uint64_t mappings_add(struct range range, enum heap_mapping kind, bool is_sampled);
 
-/* Takes out what was in the range as of the stamp. Another thread may have been given the range since. */
+/* A stamp counts the ranges added so far. Only those added by then are removed, since another thread may have
+ * been given the same addresses meanwhile. */
 uint64_t mappings_stamp(void);
 void mappings_remove(struct range range, uint64_t stamp);
 
-/* The highest piece of the range that is of a kind; {0, 0} if none is. */
+/* The highest part of the range that is of a kind; {0, 0} if none is. */
 struct range mappings_find(struct range range, enum heap_mapping kind);
 
-/* How much is still in use of the `size` bytes that got a ticket, be they a mapping or a block. */
+/* How much is still in use of the `size` bytes that got a sample id, be they a mapping or a block. */
 uint64_t mappings_left(uint64_t sample_id, uint64_t size);
 
-/* The parent goes on reporting the mappings that a child inherits. */
 void mappings_after_fork(void);

@@ -4,9 +4,7 @@
 
 #include "sources/heap/mappings.h"
 
-enum {
-    RANGE_TREE_MAX = UINT16_MAX /* about as many as the kernel allows by default */
-};
+#define RANGE_TREE_MAX UINT16_MAX /* about as many as the kernel allows by default */
 
 struct range_node {
     struct range range; /* may be changed in place, while it overlaps no other */

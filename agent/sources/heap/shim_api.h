@@ -2,14 +2,9 @@
  * malloc and memcpy are left alone unless it asks. */
 #pragma once
 
-#include "emberline.h"
-#include "record/site.h"
+#include "record/hooks.h"
 
-#define RETURN_ADDRESS() ((uintptr_t)__builtin_return_address(0))
-
-EMBER_API void ember_size_(uintptr_t return_address, enum site_kind kind, size_t size);
-
-/* Once. `is_first` says that calls to malloc do come to the shim; for the other, see redirect.h. */
+/* Once. `is_first` says that calls to malloc do come to the shim; for the other, see shims/redirect.c. */
 EMBER_API void ember_heap_begin_(bool is_first, bool is_redirected);
 
 /* After an allocation; the block is 0 if that failed. Returns the block, so that the shim can end by jumping
@@ -17,8 +12,8 @@ EMBER_API void ember_heap_begin_(bool is_first, bool is_redirected);
 EMBER_API uintptr_t ember_heap_allocated_(uintptr_t block, size_t size, uintptr_t return_address,
                                           enum site_kind kind);
 
-/* Before a block is freed, unless its element of the filter is 0. Returns a ticket with which to recall the
- * block if it is not freed after all. */
+/* Before a block is freed, unless its element of the filter is 0. Returns a sample id with which to recall
+ * the block if it is not freed after all. */
 EMBER_API uint64_t ember_heap_forget_(uintptr_t block);
 EMBER_API void ember_heap_recall_(uint64_t sample_id);
 
@@ -39,9 +34,7 @@ EMBER_API void ember_heap_unmapped_(uintptr_t start, size_t size, uintptr_t retu
 EMBER_API uint64_t ember_heap_stamp_(void);
 EMBER_API enum heap_mapping ember_heap_mapping_at_(uintptr_t address);
 
-enum {
-    HEAP_FILTER_BITS = 16
-};
+#define HEAP_FILTER_BITS 16
 
 extern __attribute__((visibility("default"))) _Atomic uint8_t ember_heap_filter_[1 << HEAP_FILTER_BITS];
 

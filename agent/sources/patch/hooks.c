@@ -21,7 +21,7 @@ static ALWAYS_INLINE void add_to(_Atomic uint64_t *counter)
 static struct sled_function *begin_slow_step(uint32_t number)
 {
     if (this_thread.active)
-        add_to(&this_thread.active->sled_work.slow_steps);
+        add_to(&sled_thread_of(this_thread.active)->slow_steps);
     atomic_fetch_add_explicit(&sleds.functions[number].slow_steps, 1, memory_order_relaxed);
     return &sleds.functions[number];
 }
@@ -48,11 +48,11 @@ static HOOK_PART struct sled_step enter_slowly(uint32_t number, uintptr_t sp, ui
     const struct sled_function *function = begin_slow_step(number);
     calls_enter(function->address, call_site, pc_of(function), sp, SITE_FUNCTION);
     struct recorder *recorder = this_thread.active;
-    /* The thread was on its way here as the function was unpatched, and may have resolved its doubts since.
-     */
+    /* The thread was on its way here as the function was unpatched, and may have dropped its stale frames
+     * since. */
     if (recorder && !atomic_load(&function->is_patched)) {
-        STORE_RELAXED(recorder->sled_epoch,
-                      MIN(LOAD_RELAXED(recorder->sled_epoch), LOAD_RELAXED(function->unpatched_epoch) - 2));
+        STORE_RELAXED(sled_thread_of(recorder)->epoch, MIN(LOAD_RELAXED(sled_thread_of(recorder)->epoch),
+                                                           LOAD_RELAXED(function->unpatched_epoch) - 2));
         recorder_request(recorder, REQUEST_REFRESH);
     }
     return record_argument(number, sp, call_site, argument);
@@ -62,13 +62,13 @@ HOOK struct sled_step sled_enter(uint32_t number, uintptr_t sp, uintptr_t call_s
 {
     const struct sled_function *function = &sleds.functions[number];
     struct recorder *recorder = this_thread.active;
-    if (UNLIKELY(!recorder) && (!LOAD_RELAXED(registry.is_recording) || this_thread.is_ignored))
+    if (UNLIKELY(!recorder) && (!LOAD_RELAXED(recording.is_on) || this_thread.is_ignored))
         return DONE;
     if (UNLIKELY(!recorder) || UNLIKELY(LOAD_RELAXED(recorder->hook_sp)))
         return (struct sled_step){enter_slowly};
 
     hook_begin(recorder, sp);
-    add_to(&recorder->sled_work.calls);
+    add_to(&sled_thread_of(recorder)->calls);
     uintptr_t id = function->address, pc = pc_of(function);
     struct frame *top = LOAD_RELAXED(recorder->stack.top);
     struct node *node = node_guess_child(LOAD_RELAXED(top->node), pc);

@@ -57,10 +57,19 @@ static ALWAYS_INLINE bool sled_jump_is_taken(const uint8_t *jump, uintptr_t flag
 }
 #endif
 
-uintptr_t sled_trampoline(enum sled_kind kind);
+extern const char sled_entry_trampoline[] __attribute__((visibility("hidden")));
+extern const char sled_exit_trampoline[] __attribute__((visibility("hidden")));
+extern const char sled_tail_trampoline[] __attribute__((visibility("hidden")));
 
-/* By kind, where the sleds of some code are to go: to the trampolines or, if those are out of reach, to
- * jumps to them that this maps nearby. Returns false, and sets errno, if it cannot. */
+static inline uintptr_t sled_trampoline(enum sled_kind kind)
+{
+    return (uintptr_t)(kind == SLED_EXIT        ? sled_exit_trampoline
+                       : kind == SLED_TAIL_CALL ? sled_tail_trampoline
+                                                : sled_entry_trampoline);
+}
+
+/* `routes` starts as the trampolines, by kind. If those are out of reach of some code, this maps jumps to
+ * them nearby, and routes through those. Returns false, and sets errno, if it cannot. */
 bool sled_find_routes(uintptr_t code_start, uintptr_t code_end, uintptr_t routes[SLED_KINDS]);
 
 /* A patched sled, switch and all. */

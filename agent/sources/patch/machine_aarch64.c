@@ -48,6 +48,7 @@ __asm__(
 
     "trampoline sled_entry_trampoline, sled_enter\n"
     "trampoline sled_exit_trampoline, sled_leave\n"
+    ".globl sled_tail_trampoline; .hidden sled_tail_trampoline; sled_tail_trampoline = sled_exit_trampoline\n"
 
     /* Those that hold arguments, and those that a function of vectors must keep. */
     ".macro vectors move\n"
@@ -88,22 +89,11 @@ __asm__(
     ".popsection\n");
 /* clang-format on */
 
-extern const char sled_entry_trampoline[] __attribute__((visibility("hidden")));
-extern const char sled_exit_trampoline[] __attribute__((visibility("hidden")));
-
-uintptr_t sled_trampoline(enum sled_kind kind)
-{
-    return (uintptr_t)(kind == SLED_EXIT || kind == SLED_TAIL_CALL ? sled_exit_trampoline
-                                                                   : sled_entry_trampoline);
-}
-
 /* A sled has room for a whole address. */
 bool sled_find_routes(uintptr_t code_start, uintptr_t code_end, uintptr_t routes[SLED_KINDS])
 {
-    (void)code_start, (void)code_end;
+    (void)code_start, (void)code_end, (void)routes;
     sled_has_sve = getauxval(AT_HWCAP) & HWCAP_SVE;
-    for (enum sled_kind kind = 0; kind < SLED_KINDS; kind++)
-        routes[kind] = sled_trampoline(kind);
     return true;
 }
 

@@ -107,17 +107,6 @@ __asm__(
     ".popsection\n");
 /* clang-format on */
 
-extern const char sled_entry_trampoline[] __attribute__((visibility("hidden")));
-extern const char sled_exit_trampoline[] __attribute__((visibility("hidden")));
-extern const char sled_tail_trampoline[] __attribute__((visibility("hidden")));
-
-uintptr_t sled_trampoline(enum sled_kind kind)
-{
-    return (uintptr_t)(kind == SLED_EXIT        ? sled_exit_trampoline
-                       : kind == SLED_TAIL_CALL ? sled_tail_trampoline
-                                                : sled_entry_trampoline);
-}
-
 static uintptr_t measure_xsave(void)
 {
     unsigned size, offset, features, unused, bytes = XSAVE_HEADER_END;
@@ -154,8 +143,6 @@ static void *map_page_below(uintptr_t code_start, uintptr_t code_end, size_t pag
 bool sled_find_routes(uintptr_t code_start, uintptr_t code_end, uintptr_t routes[SLED_KINDS])
 {
     sled_xsave_bytes = measure_xsave();
-    for (enum sled_kind kind = 0; kind < SLED_KINDS; kind++)
-        routes[kind] = sled_trampoline(kind);
     if (is_in_reach(routes[SLED_ENTRY], code_start, code_end))
         return true;
 

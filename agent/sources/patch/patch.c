@@ -1,6 +1,5 @@
 #include "sources/patch/patch.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,11 +7,9 @@
 #include "base/fork_lock.h"
 #include "base/maps.h"
 #include "base/warning.h"
-#include "threads/registry.h"
+#include "sources/patch/stale_frames.h"
 
-enum {
-    MAX_READ_ONLY_PARTS = 64
-};
+#define MAX_READ_ONLY_PARTS 64
 
 static bool is_wanted(const struct sled_function *function, bool is_active)
 {
@@ -158,7 +155,7 @@ static void update_image(const struct sled_image *image, bool is_active, uint32_
         restore_protection(&read_only, read_only.count);
 }
 
-void patch_update(bool is_active)
+static void update_all(bool is_active)
 {
     if (!sleds.image_count)
         return;
@@ -175,7 +172,8 @@ void patch_update(bool is_active)
         recorder_request(recorder, REQUEST_REFRESH);
 }
 
-bool patch_take_gap(const struct sled_image *image, uint32_t number)
+/* Whether some of a function's calls since the last harvest have not been counted. */
+static bool take_gap(const struct sled_image *image, uint32_t number)
 {
     struct sled_function *function = &sleds.functions[number];
     struct patch entry;
@@ -185,3 +183,35 @@ bool patch_take_gap(const struct sled_image *image, uint32_t number)
     function->was_unpatched &= !LOAD_RELAXED(function->is_patched);
     return has_gap;
 }
+
+void patch_update(void)
+{
+    update_all(true);
+}
+
+static void stop(void)
+{
+    update_all(false);
+}
+
+static void init(const struct config *config)
+{
+    if (config->mode != MODE_SAMPLE)
+        sleds_load();
+    recording.is_stale = sleds.image_count ? stale_frames_include : NULL;
+    recording.follow_stub = sleds.image_count ? sleds_follow_route : NULL;
+}
+
+static void collect(struct sink *sink, uint64_t elapsed_ns)
+{
+    for (uint32_t i = 0; i < sleds.image_count; i++)
+        for (uint32_t number = sleds.images[i].first; number < sleds.images[i].end; number++)
+            if (take_gap(&sleds.images[i], number) && sink->batch)
+                sink->add_uncounted(sink->batch, sleds.functions[number].address, elapsed_ns);
+}
+
+const struct source patch_source = {.init = init,
+                                    .start = patch_update,
+                                    .stop = stop,
+                                    .collect = collect,
+                                    .thread.refresh = stale_frames_drop};

@@ -1,23 +1,19 @@
 #include "sources/patch/sleds.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/warning.h"
 #include "elf/files.h"
-#include "record/memory_budget.h"
 
-enum {
-    SLED_VERSION = 2
-};
+#define SLED_VERSION 2
 
 struct sleds sleds;
 
 /* An image's xray_instr_map, where it is loaded, and one of the image's segments of code. */
 struct map {
-    const struct sled *start, *end;
     uintptr_t code_start, code_end;
+    const struct sled *start, *end;
 };
 
 /* Nothing that is loaded says where the section is, so the file is asked. */
@@ -34,7 +30,7 @@ static struct map find_map(const struct segment *code)
     if (offset > image->size_bytes || section.sh_size > image->size_bytes - offset)
         return (struct map){0};
     const struct sled *first = (const struct sled *)(start + offset);
-    return (struct map){first, first + section.sh_size / sizeof *first, code->start, code->end};
+    return (struct map){code->start, code->end, first, first + section.sh_size / sizeof *first};
 }
 
 static uintptr_t function_of(const struct sled *sled)
@@ -84,24 +80,14 @@ static uint32_t list_functions(const struct map *map, struct sled_function *func
     return count;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    uintptr_t a = *(const uintptr_t *)left, b = *(const uintptr_t *)right;
-    return (a > b) - (a < b);
-}
-
-static int compare_maps(const void *left, const void *right)
-{
-    return compare_addresses(&((const struct map *)left)->code_start,
-                             &((const struct map *)right)->code_start);
-}
-
 static void add_image(const struct map *map)
 {
     struct sled_image image = {map->code_start, map->code_end, .first = sleds.function_count};
+    for (enum sled_kind kind = 0; kind < SLED_KINDS; kind++)
+        image.routes[kind] = sled_trampoline(kind);
     struct sled_function *functions = sleds.functions + image.first;
     uint32_t listed = list_functions(map, functions), count = 0;
-    qsort(functions, listed, sizeof *functions, compare_addresses);
+    qsort(functions, listed, sizeof *functions, compare_keys);
     /* A linker may have folded identical functions into one. */
     for (uint32_t i = 0; i < listed; i++)
         if (!count || functions[i].address != functions[count - 1].address)
@@ -143,23 +129,15 @@ void sleds_load(void)
             most_functions);
         return;
     }
-    qsort(maps, map_count, sizeof *maps, compare_maps);
+    qsort(maps, map_count, sizeof *maps, compare_keys);
     for (size_t i = 0; i < map_count; i++)
         add_image(&maps[i]);
 }
 
 struct sled_function *sleds_find(uintptr_t address)
 {
-    uint32_t low = 0, high = sleds.function_count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (sleds.functions[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < sleds.function_count && sleds.functions[low].address == address ? &sleds.functions[low]
-                                                                                 : NULL;
+    size_t at = lower_bound(sleds.functions, sleds.function_count, sizeof *sleds.functions, address);
+    return at < sleds.function_count && sleds.functions[at].address == address ? &sleds.functions[at] : NULL;
 }
 
 uintptr_t sleds_follow_route(uintptr_t pc)

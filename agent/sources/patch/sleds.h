@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sources/patch/machine.h"
+#include "sources/source.h"
 
 /* A row of the section xray_instr_map, as clang 11 and later write it. Each address counts from itself. */
 struct sled {
@@ -22,10 +23,10 @@ struct sled_function {
     bool logs_argument;
     bool is_pinned; /* by an attribute or a list, and so beyond the governor's reach */
     atomic_bool is_patched;
-    _Atomic uint32_t unpatched_epoch; /* the first even one since it was last unpatched */
+    _Atomic uint32_t unpatched_epoch; /* the first even epoch since it was last unpatched */
     _Atomic uint32_t slow_steps;      /* added by the hooks, taken by the governor */
 
-    /* The reporter's own. */
+    /* Only the reporter uses these. */
     bool is_dropped;    /* the governor wants it unpatched */
     bool is_foreign;    /* something else has written to its sleds */
     bool was_unpatched; /* at some time since the last harvest */
@@ -36,6 +37,20 @@ struct sled_function {
     uint64_t calls; /* in the governor's window */
     uint64_t all_calls;
 };
+
+/* What this source keeps in each recorder. */
+struct sled_thread {
+    _Atomic uint64_t calls, slow_steps;           /* added by the hooks */
+    _Atomic uint32_t epoch;                       /* as of which it has no stale frames */
+    uint64_t governed_calls, governed_slow_steps; /* the governor's last readings */
+};
+
+_Static_assert(sizeof(struct sled_thread) <= RECORDER_STATE_HEAP - RECORDER_STATE_PATCH, "it fits there");
+
+static ALWAYS_INLINE struct sled_thread *sled_thread_of(const struct recorder *recorder)
+{
+    return (struct sled_thread *)(recorder->source_state + RECORDER_STATE_PATCH);
+}
 
 /* The code of one file, whose functions are those from `first` up to `end`. */
 struct sled_image {
@@ -55,7 +70,7 @@ struct sleds {
 
 extern struct sleds sleds __attribute__((visibility("hidden")));
 
-/* Once, after images_init. Posts a notice if there are sleds that cannot be used. */
+/* Once, after images_init. Posts a warning if there are sleds that cannot be used. */
 void sleds_load(void);
 
 /* NULL if no function with sleds starts there. Signal-safe. */

@@ -1,398 +1,339 @@
-/* Time is cut into rounds, in each of which the reporter wakes once, and each thread's time into spans
- * of one round or more. A span has one look, at a random instant, which stands for all of it. Both
- * lengths are chosen before they begin, so however that is done no state is favoured. They are chosen
- * to keep the cost in proportion: long spans for threads that stay as they are, and long rounds for a
- * process that uses little CPU. */
+/* The reporter wakes once in each round, and each thread's time is divided into spans of one round or more. A
+ * span gets one sample, at a random instant, which is weighted by the span's length. Both lengths are chosen
+ * before they begin, so the choice favours no state. They keep the cost low: a thread that stays in one state
+ * gets long spans, and a process that uses little CPU gets long rounds. */
 #include "sources/wall/wall.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/sanitizer.h"
-#include "sources/cpu/cpu_timer.h"
-#include "sources/wall/sleeping_stack.h"
-#include "threads/registry.h"
 
 /* The longest span, and the longest that an unknown thread goes unnoticed, unless threads are many. */
 #define LONGEST_SPAN_NS (250 * MILLISECOND_NS)
-/* With many threads, the time that each adds to the longest span and to the gap between two censuses. */
+/* With many threads, what each adds to the longest span and to the gap between two scans of /proc. */
 #define SPAN_PER_THREAD_NS MILLISECOND_NS
 /* How far back the process's use of the CPU is remembered. */
-#define MEMORY_NS (2 * SECOND_NS)
+#define CPU_HISTORY_NS (2 * SECOND_NS)
 #define NEVER UINT64_MAX
 
 enum {
-    /* Looks that go to /proc cost some ten times those that read only a clock. */
-    COSTLY_LOOKS_PER_ROUND = 4,
+    /* Samples that read /proc cost some ten times those that read only a clock. */
+    COSTLY_SAMPLES_PER_ROUND = 4,
     LONGEST_ROUND_PERIODS = 10,
     STEADY_TIME_PER_SPAN = 8,
     SPANS_PER_INTERVAL = 4,
+    STACK_READ_TRIES = 3,
 };
 
-struct watch {
+/* Outside the host_thread, so that sampling an idle thread does not touch a page for each. */
+struct wall_thread {
     struct host_thread *thread;
-    pid_t tid;       /* again here, so that a look at an idle thread touches no page of its own */
+    pid_t tid;
     size_t position; /* in the schedule */
     uint64_t span_start_ns, span_end_ns, steady_since_ns;
-    uint64_t cpu_ns, seen_ns; /* both clocks at the last look */
-    enum wall_state state;    /* at the last look */
-    bool has_looked, has_looked_since_harvest, was_costly;
-    char name[THREAD_NAME_BYTES];
-    uint64_t named_at_cpu_ns;
-    struct thread_profile profile;
+    uint64_t cpu_ns, seen_ns;         /* both clocks at the last sample */
+    enum wall_state state;            /* at the last sample */
+    uint64_t weights_ns[WALL_STATES]; /* that the sink has not been given yet */
+    bool has_sample, has_sample_since_harvest, has_stack, was_costly;
+    bool follows_known; /* every older thread in the registry is in the schedule too */
 };
 
-/* Apart from the watches, so that a round passes over a thousand idle threads in a microsecond. */
-struct appointment {
+/* Small, so that a round passes over a thousand idle threads in a microsecond. */
+struct schedule_entry {
     uint64_t due_ns; /* NEVER once the thread has exited */
-    struct watch *watch;
+    struct wall_thread *own;
 };
 
-static struct {
-    struct appointment *schedule;
+static struct wall {
+    struct schedule_entry *schedule;
     size_t count, capacity, living, costly;
-    uint64_t round_ns, round_end_ns, wake_ns, census_due_ns, random;
-    uint64_t recent_cpu_ns; /* fading; MEMORY_NS for a process that keeps one core busy */
-    pid_t agent_tids[AGENT_THREADS];
-    struct tasks tasks;
-    struct wall *wall;
-} watches = {.tasks.folder = -1};
+    uint64_t round_ns, round_end_ns, wake_ns, scan_due_ns, random;
+    uint64_t recent_cpu_ns; /* decays; CPU_HISTORY_NS for a process that keeps one core busy */
+} wall;
 
-static void begin_first_span(struct watch *watch)
+static struct wall_thread **slot_of(struct host_thread *thread)
 {
-    watch->span_start_ns = watch->span_end_ns = watch->steady_since_ns = clock_now_ns();
-    watch->has_looked = false;
-    watches.schedule[watch->position].due_ns = 0;
+    return (struct wall_thread **)thread->source_state[SOURCE_WALL];
 }
 
-void watch_begin_afresh(void)
+static void begin_first_span(struct wall_thread *own)
 {
-    /* Not at once, when the thread that asked for this is sure to be waiting for it. */
-    watches.round_ns = cpu_timer_period_ns();
-    watches.round_end_ns = clock_now_ns() + watches.round_ns;
-    watches.wake_ns = watches.round_end_ns - random_next(&watches.random) % watches.round_ns;
-    watches.recent_cpu_ns = 2 * MEMORY_NS; /* A short run has the full rate throughout. */
-    for (size_t i = 0; i < watches.count; i++)
-        if (watches.schedule[i].due_ns != NEVER)
-            begin_first_span(watches.schedule[i].watch);
+    own->span_start_ns = own->span_end_ns = own->steady_since_ns = clock_now_ns();
+    own->has_sample = false;
+    wall.schedule[own->position].due_ns = 0;
 }
 
-void watch_open(const pid_t agent_tids[AGENT_THREADS])
+/* Schedules the thread if it is new. Returns NULL if there is no memory. */
+static struct wall_thread *find_or_add(struct host_thread *thread)
 {
-    memcpy(watches.agent_tids, agent_tids, sizeof watches.agent_tids);
-    watches.random = clock_now_ns();
-    watches.tasks = tasks_open();
-    watches.wall = wall_create();
-    watch_begin_afresh();
-}
-
-void watch_close(void)
-{
-    tasks_close(&watches.tasks);
-    free(watches.wall);
-    watches.wall = NULL;
-}
-
-void watch_after_fork(bool can_free)
-{
-    for (size_t i = 0; can_free && i < watches.count; i++) {
-        thread_profile_deinit(&watches.schedule[i].watch->profile);
-        free(watches.schedule[i].watch);
-    }
-    if (can_free)
-        free(watches.schedule);
-    watches = (__typeof__(watches)){.tasks.folder = -1};
-}
-
-/* Returns NULL if there is no memory. */
-static struct watch *watch_of(struct host_thread *thread)
-{
-    if (thread->watch)
-        return thread->watch;
-    if (watches.count == watches.capacity) {
-        size_t capacity = MAX(2 * watches.capacity, 16);
-        struct appointment *schedule = realloc(watches.schedule, capacity * sizeof *schedule);
+    if (*slot_of(thread))
+        return *slot_of(thread);
+    if (wall.count == wall.capacity) {
+        size_t capacity = MAX(2 * wall.capacity, 16);
+        struct schedule_entry *schedule = realloc(wall.schedule, capacity * sizeof *schedule);
         if (!schedule)
             return NULL;
-        watches.schedule = schedule;
-        watches.capacity = capacity;
+        wall.schedule = schedule;
+        wall.capacity = capacity;
     }
-    struct watch *watch = thread->watch = malloc(sizeof *watch);
-    if (!watch)
+    struct wall_thread *own = *slot_of(thread) = malloc(sizeof *own);
+    if (!own)
         return NULL;
-    *watch = (struct watch){
-        .thread = thread, .tid = thread->tid, .position = watches.count, .profile = thread_profile_start()};
-    watches.schedule[watches.count++].watch = watch;
-    begin_first_span(watch);
-    watches.living++;
-    if (!LOAD_RELAXED(thread->is_claimed))
-        tasks_read_name(&watches.tasks, thread->tid, watch->name);
-    return watch;
+    *own = (struct wall_thread){.thread = thread, .tid = thread->tid, .position = wall.count};
+    wall.schedule[wall.count++].own = own;
+    begin_first_span(own);
+    wall.living++;
+    return own;
 }
 
-static void set_costly(struct watch *watch, bool is_costly)
+static void set_costly(struct wall_thread *own, bool is_costly)
 {
-    watches.costly += (size_t)is_costly - watch->was_costly;
-    watch->was_costly = is_costly;
+    wall.costly += (size_t)is_costly - own->was_costly;
+    own->was_costly = is_costly;
 }
 
-static void stop_looking(struct watch *watch)
+static void stop_sampling(struct wall_thread *own)
 {
-    struct appointment *appointment = &watches.schedule[watch->position];
-    watches.living -= appointment->due_ns != NEVER;
-    appointment->due_ns = NEVER;
-    set_costly(watch, false);
+    wall.living -= wall.schedule[own->position].due_ns != NEVER;
+    wall.schedule[own->position].due_ns = NEVER;
+    set_costly(own, false);
 }
 
-void watch_end(struct host_thread *thread)
+static void remove_thread(struct host_thread *thread)
 {
-    struct watch *watch = thread->is_inherited ? NULL : thread->watch;
-    if (!watch)
+    struct wall_thread *own = *slot_of(thread);
+    if (!own)
         return;
-    stop_looking(watch);
-    struct appointment last = watches.schedule[--watches.count];
-    watches.schedule[last.watch->position = watch->position] = last;
-    thread_profile_deinit(&watch->profile);
-    free(watch);
+    stop_sampling(own);
+    struct schedule_entry last = wall.schedule[--wall.count];
+    wall.schedule[last.own->position = own->position] = last;
+    free(own);
 }
 
-void watch_mourn(struct host_thread *thread)
+bool wall_is_idle(struct host_thread *thread)
 {
-    if (LOAD_ACQUIRE(thread->has_exited))
-        return;
-    const struct watch *watch = thread->watch;
-    thread->last_cpu_ns = watch ? watch->cpu_ns : 0;
-    thread->last_wall_ns = watch ? watch->seen_ns : 0;
-    if (watch)
-        memcpy(thread->last_name, watch->name, sizeof thread->last_name);
-    STORE_RELEASE(thread->has_exited, true);
-    atomic_store(&registry.has_exited_threads, true);
+    return *slot_of(thread) && clock_now_ns() - (*slot_of(thread))->steady_since_ns > SECOND_NS;
 }
 
-/* Samples are made in code that ThreadSanitizer does not see, so it is shown the order again here. */
-static const struct sample *with_its_nodes(const struct watch *watch, const struct sample *sample)
+void wall_mark_exited(struct host_thread *thread)
 {
-    if (sample->anchor_count && sanitizer_checks_races())
-        recorder_current_node(LOAD_ACQUIRE(watch->thread->recorder));
+    const struct wall_thread *own = *slot_of(thread);
+    registry_mark_exited(thread, own ? own->cpu_ns : 0, own ? own->seen_ns : 0);
+}
+
+static void hand_over_weights(struct sink *sink, struct wall_thread *own)
+{
+    sink->add_wall_time(own->thread, own->weights_ns);
+    memset(own->weights_ns, 0, sizeof own->weights_ns);
+}
+
+static void set_stack(struct sink *sink, struct wall_thread *own, const struct sample *sample)
+{
+    hand_over_weights(sink, own);
+    own->has_stack = sink->set_sleeping_stack(own->thread, sink->batch, sample);
+}
+
+void wall_drop_stack(struct sink *sink, struct host_thread *thread)
+{
+    if (*slot_of(thread))
+        set_stack(sink, *slot_of(thread), NULL);
+}
+
+/* Working space for reading a sleeping stack. */
+static struct walker walker;
+static uint8_t stack_window[4 * KIB];
+static struct machine_frame frames[SAMPLE_MAX_DEPTH];
+static _Alignas(struct sample) uint8_t sample_memory[SAMPLE_BYTES(SAMPLE_MAX_ANCHORS, SAMPLE_MAX_DEPTH)];
+
+static const struct sample *write_sample(const struct host_thread *thread, enum task_state state)
+{
+    const struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
+    struct sample *sample = (struct sample *)sample_memory;
+    struct trace none = {0}, trace = {.frames = frames, .capacity = SAMPLE_MAX_DEPTH};
+    walker.stack = (struct memory_reader){
+        .window = stack_window, .window_bytes = sizeof stack_window, .is_shared = true};
+    enum walk_end end = state == TASK_ASLEEP ? sample_walk(&walker, recorder, &none, &trace) : WALK_LOST;
+    sample_write(sample, recorder, &none, &trace, end);
+    sample->is_blocked = state == TASK_HIDDEN;
+    sample->labels = LOAD_RELAXED(thread->labels);
     return sample;
 }
 
-static void collect_samples(struct watch *watch, struct batch *batch)
+/* Reads a sleeping thread's stack from outside: it gets no signal, and is not held up if it wakes. `*cpu_ns`
+ * is its CPU clock, just read, and is brought up to date. `*sample` is valid until the next call. */
+static enum wall_state read_stack(const struct host_thread *thread, uint64_t *cpu_ns,
+                                  const struct sample **sample)
 {
-    struct sampler *sampler = &watch->thread->sampler;
-    for (const struct sample *sample; (sample = sampler_next(sampler));)
-        thread_profile_add(&watch->profile, batch, with_its_nodes(watch, sample));
-    uint64_t dropped_ns = READ_AND_ZERO(sampler->dropped_ns);
-    if (dropped_ns && !memory_budget_allows(PRIORITY_FUNCTION, 16 * KIB, 0))
-        host_thread_warn_of_memory();
-    thread_profile_add_unsampled_cpu(&watch->profile, dropped_ns);
+    for (unsigned tries = 0; tries < STACK_READ_TRIES; tries++) {
+        enum task_state state = tasks_read_state(thread->tid, &walker.start);
+        if (state == TASK_RUNNING)
+            return tries ? WALL_UNKNOWN : WALL_RUNNING;
+        *sample = write_sample(thread, state);
+        /* A thread whose clock has not moved has not run, and so has not changed its stack. */
+        uint64_t before_ns = *cpu_ns;
+        *cpu_ns = clock_thread_cpu_ns(thread->tid);
+        if (*cpu_ns == before_ns)
+            return WALL_ASLEEP;
+        if (state == TASK_HIDDEN)
+            return WALL_RUNNING;
+    }
+    return WALL_UNKNOWN;
 }
 
-static void weigh_last_look(struct watch *watch, uint64_t weight_ns)
+/* The CPU clock alone shows a thread that has not run since the last sample, or has done nothing else. */
+static void find_state(struct sink *sink, struct wall_thread *own, uint64_t cpu_ns, uint64_t now_ns)
 {
-    watch->profile.wall_ns[watch->state] += weight_ns;
-    watch->has_looked = watch->has_looked_since_harvest = true;
-}
-
-/* The CPU clock alone tells of a thread that has not run since the last look, or has done nothing else. */
-static void find_state(struct watch *watch, struct batch *batch, uint64_t cpu_ns, uint64_t now_ns)
-{
-    uint64_t used_ns = cpu_ns - watch->cpu_ns, elapsed_ns = now_ns - watch->seen_ns;
-    bool is_still_asleep = !used_ns && watch->state == WALL_ASLEEP && watch->profile.last_asleep;
+    uint64_t used_ns = cpu_ns - own->cpu_ns, elapsed_ns = now_ns - own->seen_ns;
+    bool is_still_asleep = !used_ns && own->state == WALL_ASLEEP && own->has_stack;
     bool is_busy = used_ns >= elapsed_ns - elapsed_ns / 64;
-    watches.recent_cpu_ns += MIN(used_ns, elapsed_ns);
-    set_costly(watch, !is_still_asleep && !is_busy);
-    watch->cpu_ns = cpu_ns;
-    watch->seen_ns = now_ns;
+    wall.recent_cpu_ns += MIN(used_ns, elapsed_ns);
+    set_costly(own, !is_still_asleep && !is_busy);
+    own->cpu_ns = cpu_ns;
+    own->seen_ns = now_ns;
     if (is_busy)
-        watch->state = WALL_RUNNING;
-    if (!watch->was_costly)
+        own->state = WALL_RUNNING;
+    if (!own->was_costly)
         return;
-
     const struct sample *sample;
-    watch->steady_since_ns = now_ns;
-    watch->state = wall_look(watches.wall, &watches.tasks, watch->thread, &watch->cpu_ns, &sample);
-    if (watch->state == WALL_ASLEEP)
-        thread_profile_set_asleep(&watch->profile, batch, with_its_nodes(watch, sample));
+    own->steady_since_ns = now_ns;
+    own->state = read_stack(own->thread, &own->cpu_ns, &sample);
+    if (own->state == WALL_ASLEEP)
+        set_stack(sink, own, sample);
 }
 
-static void begin_span(struct watch *watch, uint64_t start_ns, uint64_t most_ns)
+static void begin_span(struct wall_thread *own, uint64_t start_ns, uint64_t most_ns)
 {
-    uint64_t longest_ns = MAX(LONGEST_SPAN_NS, watches.living * SPAN_PER_THREAD_NS);
-    uint64_t span_ns = MIN((start_ns - watch->steady_since_ns) / STEADY_TIME_PER_SPAN, longest_ns);
-    span_ns = MIN(MAX(span_ns, watches.costly * watches.round_ns / COSTLY_LOOKS_PER_ROUND), most_ns);
+    uint64_t longest_ns = MAX(LONGEST_SPAN_NS, wall.living * SPAN_PER_THREAD_NS);
+    uint64_t span_ns = MIN((start_ns - own->steady_since_ns) / STEADY_TIME_PER_SPAN, longest_ns);
+    span_ns = MIN(MAX(span_ns, wall.costly * wall.round_ns / COSTLY_SAMPLES_PER_ROUND), most_ns);
     /* One that is no longer than a round is simply the next round. */
-    span_ns = span_ns > watches.round_ns ? span_ns : 1;
-    watch->span_start_ns = start_ns;
-    watch->span_end_ns = start_ns + span_ns;
-    watches.schedule[watch->position].due_ns = start_ns + random_next(&watches.random) % span_ns;
+    span_ns = span_ns > wall.round_ns ? span_ns : 1;
+    own->span_start_ns = start_ns;
+    own->span_end_ns = start_ns + span_ns;
+    wall.schedule[own->position].due_ns = start_ns + random_next(&wall.random) % span_ns;
 }
 
-static void wall_state(struct watch *watch, struct batch *batch, uint64_t most_ns)
+static void take_sample(struct sink *sink, struct wall_thread *own, uint64_t most_ns)
 {
-    struct host_thread *thread = watch->thread;
-    uint64_t cpu_ns = clock_thread_cpu_ns(watch->tid), now_ns = clock_now_ns();
-    if (!cpu_ns || cpu_ns != watch->cpu_ns) {
-        collect_samples(watch, batch);
-        if (!cpu_ns && registry_has_gone(thread))
-            watch_mourn(thread);
-        if (LOAD_ACQUIRE(thread->has_exited))
-            return stop_looking(watch);
+    uint64_t cpu_ns = clock_thread_cpu_ns(own->tid), now_ns = clock_now_ns();
+    if (!cpu_ns || cpu_ns != own->cpu_ns) {
+        sink->read_queue(own->thread, sink->batch);
+        if (!cpu_ns && registry_has_gone(own->thread))
+            wall_mark_exited(own->thread);
+        if (LOAD_ACQUIRE(own->thread->has_exited))
+            return stop_sampling(own);
     }
-
-    /* A late look weighs more, or busy spells, which make it late, would count for too little. */
-    uint64_t end_ns = MAX(MAX(watch->span_end_ns, watches.round_end_ns), now_ns);
-    if (batch) {
-        find_state(watch, batch, cpu_ns, now_ns);
-        weigh_last_look(watch, MAX(end_ns - watch->span_start_ns, 1));
+    /* A late sample weighs more. Otherwise busy spells, which make it late, would count for too little. */
+    uint64_t end_ns = MAX(MAX(own->span_end_ns, wall.round_end_ns), now_ns);
+    if (sink->batch) {
+        find_state(sink, own, cpu_ns, now_ns);
+        own->weights_ns[own->state] += MAX(end_ns - own->span_start_ns, 1);
+        own->has_sample = own->has_sample_since_harvest = true;
     }
-    begin_span(watch, end_ns, most_ns);
-}
-
-struct census {
-    const struct host_thread *first;
-    struct table known;
-};
-
-static void enlist_if_unknown(void *context, pid_t tid)
-{
-    struct census *census = context;
-    if (tid != watches.agent_tids[0] && tid != watches.agent_tids[1] &&
-        table_find(&census->known, (uint64_t)tid) == TABLE_NONE)
-        registry_add_found(tid, census->first);
-}
-
-static void take_census(void)
-{
-    struct census census = {LOAD_ACQUIRE(registry.first), TABLE_OF(uint64_t)};
-    bool is_whole = true;
-    for (const struct host_thread *thread = census.first; thread && is_whole;
-         thread = LOAD_ACQUIRE(thread->next))
-        if (!thread->is_inherited && table_find(&census.known, (uint64_t)thread->tid) == TABLE_NONE)
-            is_whole = table_add(&census.known, (uint64_t)thread->tid) != TABLE_NONE;
-    if (is_whole)
-        tasks_list(&watches.tasks, enlist_if_unknown, &census);
-    table_deinit(&census.known);
+    begin_span(own, end_ns, most_ns);
 }
 
 /* Returns whether there were any. */
-static bool greet_newcomers(void)
+static bool schedule_new_threads(void)
 {
-    size_t count = watches.count;
+    size_t count = wall.count;
     if (READ_AND_ZERO(registry.has_new_threads))
         REGISTRY_EACH (thread) {
-            if (thread->is_greeted)
+            struct wall_thread *own = thread->is_inherited ? NULL : find_or_add(thread);
+            if (own && own->follows_known)
                 break;
-            thread->is_greeted = thread->is_inherited || watch_of(thread);
+            if (own)
+                own->follows_known = true;
         }
-    return watches.count > count;
+    return wall.count > count;
 }
 
 static void find_threads(uint64_t now_ns)
 {
-    greet_newcomers();
-    unsigned count = now_ns < watches.census_due_ns ? 0 : tasks_count(&watches.tasks);
-    if (count <= watches.living + AGENT_THREADS)
+    schedule_new_threads();
+    unsigned count = now_ns < wall.scan_due_ns ? 0 : tasks_count();
+    if (count <= wall.living + AGENT_THREADS)
         return;
-    take_census();
-    watches.census_due_ns = now_ns + MAX(count * SPAN_PER_THREAD_NS, greet_newcomers() ? 0 : LONGEST_SPAN_NS);
+    registry_discover();
+    uint64_t least_gap_ns = schedule_new_threads() ? 0 : LONGEST_SPAN_NS;
+    wall.scan_due_ns = now_ns + MAX(count * SPAN_PER_THREAD_NS, least_gap_ns);
 }
 
 /* A fixed period would line up with the host's own timers. */
 static void begin_round(uint64_t start_ns, uint64_t most_ns)
 {
-    uint64_t passed_ns = watches.round_ns + start_ns - MIN(watches.round_end_ns, start_ns);
-    watches.recent_cpu_ns =
-        (uint64_t)((__uint128_t)watches.recent_cpu_ns * MEMORY_NS / (MEMORY_NS + passed_ns));
-    uint64_t period_ns = cpu_timer_period_ns();
-    uint64_t affordable_ns =
-        period_ns * MEMORY_NS / MAX(watches.recent_cpu_ns, MEMORY_NS / LONGEST_ROUND_PERIODS);
-    watches.round_ns = MAX(period_ns, MIN(affordable_ns, MIN(most_ns, LONGEST_SPAN_NS)));
-    watches.round_end_ns = start_ns + watches.round_ns;
-    watches.wake_ns = start_ns + random_next(&watches.random) % watches.round_ns;
+    uint64_t passed_ns = wall.round_ns + start_ns - MIN(wall.round_end_ns, start_ns);
+    wall.recent_cpu_ns =
+        (uint64_t)((__uint128_t)wall.recent_cpu_ns * CPU_HISTORY_NS / (CPU_HISTORY_NS + passed_ns));
+    uint64_t affordable_ns = recording.period_ns * CPU_HISTORY_NS /
+                             MAX(wall.recent_cpu_ns, CPU_HISTORY_NS / LONGEST_ROUND_PERIODS);
+    wall.round_ns = MAX(recording.period_ns, MIN(affordable_ns, MIN(most_ns, LONGEST_SPAN_NS)));
+    wall.round_end_ns = start_ns + wall.round_ns;
+    wall.wake_ns = start_ns + random_next(&wall.random) % wall.round_ns;
 }
 
-uint64_t watch_run(struct batch *batch, uint64_t interval_ns)
+static uint64_t run_round(struct sink *sink, uint64_t interval_ns)
 {
     uint64_t now_ns = clock_now_ns(), most_ns = interval_ns / SPANS_PER_INTERVAL;
-    if (READ_AND_ZERO(registry.has_long_queue))
-        for (size_t i = 0; i < watches.count; i++)
-            collect_samples(watches.schedule[i].watch, batch);
-    if (LOAD_RELAXED(registry.has_new_threads) && watches.round_end_ns > now_ns + 2 * watches.round_ns)
+    if (LOAD_RELAXED(registry.has_new_threads) && wall.round_end_ns > now_ns + 2 * wall.round_ns)
         begin_round(now_ns, most_ns);
-    if (now_ns < watches.wake_ns || !watches.wall)
-        return watches.wall ? watches.wake_ns : now_ns + LONGEST_SPAN_NS;
+    if (now_ns < wall.wake_ns)
+        return wall.wake_ns;
 
     find_threads(now_ns);
-    watches.round_end_ns = MAX(watches.round_end_ns, now_ns);
+    wall.round_end_ns = MAX(wall.round_end_ns, now_ns);
     uint64_t next_ns = now_ns + LONGEST_SPAN_NS;
-    for (size_t i = 0; i < watches.count; i++) {
-        const struct appointment *appointment = &watches.schedule[i];
-        if (appointment->due_ns < watches.round_end_ns)
-            wall_state(appointment->watch, batch, most_ns);
-        next_ns = MIN(next_ns, appointment->due_ns);
+    for (size_t i = 0; i < wall.count; i++) {
+        if (wall.schedule[i].due_ns < wall.round_end_ns)
+            take_sample(sink, wall.schedule[i].own, most_ns);
+        next_ns = MIN(next_ns, wall.schedule[i].due_ns);
     }
-    /* Rounds in which nobody is due are skipped. */
-    bool skips = next_ns > watches.round_end_ns + watches.round_ns && !LOAD_RELAXED(registry.has_new_threads);
-    begin_round(skips ? next_ns : watches.round_end_ns, most_ns);
-    return watches.wake_ns;
+    /* Rounds in which no thread is due are skipped. */
+    bool skips = next_ns > wall.round_end_ns + wall.round_ns && !LOAD_RELAXED(registry.has_new_threads);
+    begin_round(skips ? next_ns : wall.round_end_ns, most_ns);
+    return wall.wake_ns;
 }
 
-bool watch_is_deserted(void)
+static void collect_thread(struct sink *sink, struct host_thread *thread, uint64_t elapsed_ns)
 {
-    return tasks_count(&watches.tasks) == 1 + AGENT_THREADS && tasks_main_has_exited(&watches.tasks);
-}
-
-void watch_read_name(struct host_thread *thread, char name[THREAD_NAME_BYTES])
-{
-    /* A thread is nearly always named by itself, or as it starts. */
-    struct watch *watch = thread->watch;
-    uint64_t cpu_ns = host_thread_cpu_ns(thread);
-    *name = '\0';
-    if (!LOAD_ACQUIRE(thread->has_exited) && !(watch && watch->named_at_cpu_ns == cpu_ns))
-        tasks_read_name(&watches.tasks, thread->tid, name);
-
-    if (LOAD_ACQUIRE(thread->has_exited)) {
-        memcpy(name, thread->last_name, THREAD_NAME_BYTES);
-    } else if (watch && !*name) {
-        memcpy(name, watch->name, THREAD_NAME_BYTES);
-    } else if (watch) {
-        memcpy(watch->name, name, THREAD_NAME_BYTES);
-        watch->named_at_cpu_ns = clock_now_ns() - watch->steady_since_ns > SECOND_NS ? cpu_ns : 0;
-    }
-}
-
-void watch_release_nodes(struct host_thread *thread, struct batch *batch)
-{
-    struct watch *watch = watch_of(thread);
-    if (watch) {
-        collect_samples(watch, batch);
-        thread_profile_set_asleep(&watch->profile, batch, NULL);
+    struct wall_thread *own = find_or_add(thread);
+    if (!own)
         return;
-    }
-    while (sampler_next(&thread->sampler))
-        continue;
+    /* The last sample's span reaches into this time. */
+    if (own->has_sample && !own->has_sample_since_harvest)
+        own->weights_ns[own->state] += elapsed_ns;
+    own->has_sample_since_harvest = false;
+    hand_over_weights(sink, own);
 }
 
-uint64_t watch_settle(struct host_thread *thread, struct batch *batch, uint32_t series)
+static void reset(void)
 {
-    bool has_exited = LOAD_ACQUIRE(thread->has_exited);
-    uint64_t cpu_ns = clock_advance(&thread->reported_cpu_ns, host_thread_cpu_ns(thread));
-    uint64_t wall_ns =
-        clock_advance(&thread->reported_wall_ns, has_exited ? thread->last_wall_ns : clock_now_ns());
-    struct watch *watch = watch_of(thread);
-    if (!watch) {
-        struct thread_profile none = thread_profile_start();
-        thread_profile_settle(&none, batch, series, cpu_ns, wall_ns);
-        return cpu_ns;
-    }
-
-    collect_samples(watch, batch);
-    /* The last look's span reaches into this time. */
-    if (watch->has_looked && !watch->has_looked_since_harvest)
-        weigh_last_look(watch, wall_ns);
-    watch->has_looked_since_harvest = false;
-    thread_profile_settle(&watch->profile, batch, series, cpu_ns, wall_ns);
-    return cpu_ns;
+    /* The first sample is not taken at once, when the thread that asked for this is sure to be waiting for
+     * it. */
+    wall.random += clock_now_ns();
+    wall.round_ns = recording.period_ns;
+    wall.round_end_ns = clock_now_ns() + wall.round_ns;
+    wall.wake_ns = wall.round_end_ns - random_next(&wall.random) % wall.round_ns;
+    wall.recent_cpu_ns = 2 * CPU_HISTORY_NS; /* A short run has the full rate throughout. */
+    for (size_t i = 0; i < wall.count; i++)
+        if (wall.schedule[i].due_ns != NEVER)
+            begin_first_span(wall.schedule[i].own);
 }
+
+static void forget_schedule(bool can_free)
+{
+    for (size_t i = 0; can_free && i < wall.count; i++)
+        free(wall.schedule[i].own);
+    if (can_free)
+        free(wall.schedule);
+    wall = (struct wall){0};
+}
+
+const struct source wall_source = {
+    .reset = reset,
+    .poll = run_round,
+    .collect_thread = collect_thread,
+    .after_fork_handlers = forget_schedule,
+    .thread.remove = remove_thread,
+};

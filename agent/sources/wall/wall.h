@@ -1,42 +1,16 @@
-/* The reporter's watch on the host's threads between harvests: it finds new ones, collects their
- * samples, and looks at what each is doing. With a NULL batch, what it sees is thrown away. */
+/* Wall time: the reporter samples each thread from outside, to learn whether it is running or where it
+ * sleeps. The same rounds find new threads and read the sample queues. All of this runs on the reporter. */
 #pragma once
 
-#include "collect/thread_profile.h"
-#include "threads/tasks.h"
+#include "sources/source.h"
 
-enum {
-    AGENT_THREADS = 2
-};
+extern const struct source wall_source;
 
-/* On the reporter's thread, as it starts and ends. What is known of each thread is kept between. */
-void watch_open(const pid_t agent_tids[AGENT_THREADS]);
-void watch_close(void);
+/* Whether the thread has been in one state for over a second. */
+bool wall_is_idle(struct host_thread *thread);
 
-/* After a pause, which no span may reach back into. */
-void watch_begin_afresh(void);
+/* For a thread that has gone: marks it as exited as of its last sample, unless it has done so itself. */
+void wall_mark_exited(struct host_thread *thread);
 
-/* In a child of fork. The parent's watches are freed only if no reporter was at work on them. */
-void watch_after_fork(bool can_free);
-
-/* Does whatever is due, and returns when to call again; call it also when roster.chores is posted.
- * Every thread is looked at several times in `interval_ns`. */
-uint64_t watch_run(struct batch *batch, uint64_t interval_ns);
-
-/* Whether main has called pthread_exit and only the agent's threads are left. */
-bool watch_is_deserted(void);
-
-/* The thread's name now, or its last. */
-void watch_read_name(struct host_thread *thread, char name[THREAD_NAME_BYTES]);
-
-/* Deals with every sample that could refer to the thread's retired trie. */
-void watch_release_nodes(struct host_thread *thread, struct batch *batch);
-
-/* Puts the thread's time since the last call into a series. Returns its CPU time. */
-uint64_t watch_settle(struct host_thread *thread, struct batch *batch, uint32_t series);
-
-/* For a thread that has gone without a word: marks it as exited, as of what was last seen of it. */
-void watch_mourn(struct host_thread *thread);
-
-/* Before a member is destroyed. */
-void watch_end(struct host_thread *thread);
+/* The thread's sleeping stack may refer to its trie, so it must be dropped before a trie is freed. */
+void wall_drop_stack(struct sink *sink, struct host_thread *thread);

@@ -6,9 +6,7 @@
 #include "record/trie.h"
 #include "unit.h"
 
-enum {
-    FUNCTIONS = 40
-};
+#define FUNCTIONS 40
 
 static struct node *call(struct trie *trie, struct node *parent, uintptr_t id)
 {

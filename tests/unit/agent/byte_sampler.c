@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "unit.h"
 
-/* Each test has a process of its own, and so a fresh pace. */
+/* Each test has a process of its own, and so a fresh sampling period. */
 static struct byte_sampler sampler;
 static struct heap_load load = {.now_ns = SECOND_NS};
 static uint64_t random_state, samples;
@@ -74,9 +74,9 @@ START_TEST(a_busy_thread_is_held_to_its_rate_and_the_period_comes_back_down)
     ck_assert_double_eq_tol(samples, 1000, 100);
 
     load.now_ns += 60 * SECOND_NS;
-    ck_assert_uint_eq(period_choose(&sampler.rate, 0, &load), PERIOD_SHORTEST_BYTES);
+    ck_assert_uint_eq(byte_sampler_period(&sampler.rate, 0, &load), PERIOD_SHORTEST_BYTES);
     load.live_samples = 10000;
-    ck_assert_uint_eq(period_choose(&(struct thread_rate){0}, 0, &load), 4 * PERIOD_USUAL_BYTES);
+    ck_assert_uint_eq(byte_sampler_period(&(struct thread_rate){0}, 0, &load), 4 * PERIOD_USUAL_BYTES);
 }
 END_TEST
 

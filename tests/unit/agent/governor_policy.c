@@ -8,7 +8,8 @@ static const struct window second = {SECOND_NS, SECOND_NS, .hook_ps = 4000, .bud
 /* How many calls cost this share of that second. */
 static uint64_t calls_for(double percent)
 {
-    return (uint64_t)(percent / 100 * SECOND_NS * 1000 / (double)policy_cost_ns(1000, 0, second.hook_ps));
+    return (uint64_t)(percent / 100 * SECOND_NS * 1000 /
+                      (double)policy_cost_ns((struct sled_work){1000, 0}, second.hook_ps));
 }
 
 #define CALLS(count) .calls = (count), .all_calls = (count)

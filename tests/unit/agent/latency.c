@@ -4,9 +4,7 @@
 
 #include "unit.h"
 
-enum {
-    BUCKETS = 496
-};
+#define BUCKETS 496
 
 /* As schema/upload.proto words it. */
 static uint64_t bucket_start(uint32_t bucket)

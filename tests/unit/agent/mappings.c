@@ -1,8 +1,8 @@
 #include "sources/heap/mappings.h"
 
+#include "record/recorder.h"
 #include "sources/heap/live_blocks.h"
 #include "sources/heap/range_tree.h"
-#include "threads/registry.h"
 #include "unit.h"
 
 enum {
@@ -71,7 +71,7 @@ START_TEST(a_full_table_counts_its_loss_and_reuses_its_room)
 {
     for (uintptr_t number = 0; number <= RANGE_TREE_MAX; number++)
         mappings_add(island(number), MAPPING_USABLE, false);
-    ck_assert_uint_eq(registry.lost_values, 1);
+    ck_assert_uint_eq(recording.lost_values, 1);
 
     for (uintptr_t round = 0; round < RANGE_TREE_MAX; round++) {
         uintptr_t number = round * 7919 % RANGE_TREE_MAX;
@@ -81,7 +81,7 @@ START_TEST(a_full_table_counts_its_loss_and_reuses_its_room)
     for (uintptr_t number = 0; number <= RANGE_TREE_MAX; number++)
         found += mappings_find(island(number), MAPPING_RESERVED).end != 0;
     ck_assert_uint_eq(found, RANGE_TREE_MAX);
-    ck_assert_uint_eq(registry.lost_values, 1);
+    ck_assert_uint_eq(recording.lost_values, 1);
 }
 END_TEST
 

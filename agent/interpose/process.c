@@ -1,13 +1,31 @@
-/* The ways in which a program ends without running its exit handlers. Each is as safe in a signal
- * handler, and in a child of vfork, as what it wraps. */
-#include "interpose/exits.h"
+/* The ways in which a program forks, and those in which it ends without running its exit handlers. The second
+ * are as safe in a signal handler, and in a child of vfork, as what they wrap. */
 
 #include <alloca.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "control/fork.h"
 #include "control/shutdown.h"
 #include "interpose/next.h"
+
+WRAPPER pid_t fork(void)
+{
+    enum agent_hold hold;
+    return fork_begin(&hold) ? fork_end(hold, NEXT(fork)()) : NEXT(fork)();
+}
+
+/* The parent ends inside it, unless it fails to fork. */
+WRAPPER int daemon(int keeps_folder, int keeps_streams)
+{
+    shutdown_before_exec();
+    pid_t parent = getpid();
+    enum agent_hold hold = fork_prepare();
+    int result = NEXT(daemon)(keeps_folder, keeps_streams);
+    if (getpid() == parent)
+        agent_release(hold, CAPABILITIES_INHERIT);
+    return result;
+}
 
 _Noreturn void wrapped_exit(int status)
 {
@@ -48,25 +66,10 @@ int wrapped_execvp(const char *name, char *const arguments[])
     return run_from_path(name, arguments, environ);
 }
 
-WRAPPER int execve(const char *path, char *const arguments[], char *const environment[])
-{
-    return wrapped_execve(path, arguments, environment);
-}
-
-WRAPPER int execv(const char *path, char *const arguments[])
-{
-    return wrapped_execv(path, arguments);
-}
-
-WRAPPER int execvpe(const char *name, char *const arguments[], char *const environment[])
-{
-    return run_from_path(name, arguments, environment);
-}
-
-WRAPPER int execvp(const char *name, char *const arguments[])
-{
-    return wrapped_execvp(name, arguments);
-}
+WRAPPER __typeof__(execve) execve __attribute__((alias("wrapped_execve")));
+WRAPPER __typeof__(execv) execv __attribute__((alias("wrapped_execv")));
+WRAPPER __typeof__(execvpe) execvpe __attribute__((alias("run_from_path")));
+WRAPPER __typeof__(execvp) execvp __attribute__((alias("wrapped_execvp")));
 
 WRAPPER int fexecve(int file, char *const arguments[], char *const environment[])
 {

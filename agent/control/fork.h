@@ -6,6 +6,16 @@
  * inside, as for daemon(), pass by the wrapper and are seen from handlers of our own. */
 #pragma once
 
-/* Once. In a child, `early` runs from a fork handler and must not allocate; `late` runs after it.
- * errno is kept for both. Returns an errno value. */
-int forks_watch(void (*early)(void), void (*late)(void));
+#include <sys/types.h>
+
+#include "control/agent.h"
+
+/* Once. Returns an errno value. */
+int fork_install_handlers(void);
+
+/* Before any call that forks. In the parent, the result then goes to agent_release. */
+enum agent_hold fork_prepare(void);
+
+/* Around fork() itself, if the first returns true. The second returns `child`. */
+bool fork_begin(enum agent_hold *hold);
+pid_t fork_end(enum agent_hold hold, pid_t child);
