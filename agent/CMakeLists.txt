@@ -26,7 +26,7 @@ add_library(agent_objects OBJECT ${handler_sources}
   control/agent_threads.c control/fork.c control/reporter.c control/shutdown.c interpose/loader.c interpose/next.c
   interpose/privileges.c interpose/process.c interpose/rebind.c interpose/threads.c)
 set_target_properties(agent_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(agent_objects PUBLIC . include ../schema)
+target_include_directories(agent_objects PUBLIC . include)
 target_include_directories(agent_objects SYSTEM PUBLIC ${ZSTD_INCLUDE_DIRS} ${AGENT_HEADERS_INCLUDE_DIRS})
 # Optimised even in a host's debug build. With no PLT, no hook ever calls into the dynamic loader.
 # With exceptions, KEEP_ERRNO would bring libgcc_s into every host.

@@ -9,4 +9,5 @@ add_custom_command(
 add_library(emberline_schema OBJECT upload.pb-c.c)
 set_target_properties(emberline_schema PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(emberline_schema SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(emberline_schema PUBLIC .)
 target_link_libraries(emberline_schema PUBLIC PkgConfig::PROTOBUF_C)

@@ -33,7 +33,6 @@ add_executable(emberline_server ${program_sources})
 set_target_properties(emberline_server PROPERTIES OUTPUT_NAME emberline)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(emberline_server PRIVATE WEB_DIR="${web}" BIN_TO_LIB="${bin_to_lib}")
-target_include_directories(emberline_server PRIVATE ${schema})
 target_link_libraries(emberline_server PRIVATE emberline_core)
 add_dependencies(emberline_server emberline_web)
 

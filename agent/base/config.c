@@ -55,25 +55,25 @@ struct unit {
     uint64_t size;
 };
 
+/* clang-format off */
 static const struct quantity {
     const char *variable, *expected;
     uint64_t usual, least, most;
     struct unit units[8];
-} interval = {"EMBERLINE_INTERVAL",
-              "a whole number of ms, s, m or h from 10ms to 1h, such as 10s",
-              10 * SECOND_NS,
-              10 * MILLISECOND_NS,
-              3600 * SECOND_NS,
-              {{"ms", MILLISECOND_NS}, {"s", SECOND_NS}, {"m", 60 * SECOND_NS}, {"h", 3600 * SECOND_NS}}},
-  memory =
-      {"EMBERLINE_MEMORY",
-       "a whole number of M or G from 8M to 16G, such as 64M",
-       64 * MIB,
-       8 * MIB,
-       16384 * MIB,
-       {{"M", MIB}, {"MB", MIB}, {"MiB", MIB}, {"G", 1024 * MIB}, {"GB", 1024 * MIB}, {"GiB", 1024 * MIB}}},
-  rate = {"EMBERLINE_RATE",    "a whole number of samples a second from 1 to 1000, such as 100", 100, 1, 1000,
-          {{"", 1}, {"Hz", 1}}};
+} interval = {
+    "EMBERLINE_INTERVAL", "a whole number of ms, s, m or h " SETTING_INTERVAL_RANGE,
+    10 * SECOND_NS, SETTING_MIN_INTERVAL_MS * MILLISECOND_NS, SETTING_MAX_INTERVAL_MS * MILLISECOND_NS,
+    {{"ms", MILLISECOND_NS}, {"s", SECOND_NS}, {"m", 60 * SECOND_NS}, {"h", 3600 * SECOND_NS}},
+}, memory = {
+    "EMBERLINE_MEMORY", "a whole number of M or G from 8M to 16G, such as 64M",
+    64 * MIB, 8 * MIB, 16384 * MIB,
+    {{"M", MIB}, {"MB", MIB}, {"MiB", MIB}, {"G", 1024 * MIB}, {"GB", 1024 * MIB}, {"GiB", 1024 * MIB}},
+}, rate = {
+    "EMBERLINE_RATE", "a whole number of samples a second " SETTING_RATE_RANGE ", such as 100",
+    100, SETTING_MIN_RATE_HZ, SETTING_MAX_RATE_HZ,
+    {{"", 1}, {"Hz", 1}},
+};
+/* clang-format on */
 
 /* Returns 0 if the text is not a number and a unit. */
 static uint64_t quantity_parse(const struct quantity *quantity, struct span text)
@@ -134,8 +134,8 @@ static bool add_label(struct config *config, struct span pair)
         return true;
 
     unsigned position = label_position(config, label.key);
-    if (position == CONFIG_MAX_LABELS)
-        return REFUSE("there are more than %d labels", CONFIG_MAX_LABELS);
+    if (position == SETTING_MAX_LABELS)
+        return REFUSE("there are more than %d labels", SETTING_MAX_LABELS);
     config->labels[position] = label;
     config->label_count = MAX(config->label_count, position + 1);
     return true;
@@ -273,8 +273,7 @@ static bool load_service(struct config *config, const char *option)
 
 static bool load_mode(struct config *config)
 {
-    static const char *const names[] = {
-        [MODE_AUTO] = "auto", [MODE_CALLS] = "calls", [MODE_SAMPLE] = "sample"};
+    static const char *const names[] = {SETTING_MODE_NAMES};
     struct span name = setting(NULL, "EMBERLINE_MODE");
     for (enum mode mode = 0; mode < ARRAY_LEN(names); mode++) {
         if (!name.length || span_is(name, names[mode])) {
@@ -282,7 +281,7 @@ static bool load_mode(struct config *config)
             return true;
         }
     }
-    return REFUSE("EMBERLINE_MODE is \"%.*s\", and must be auto, calls or sample", name.length, name.start);
+    return REFUSE("EMBERLINE_MODE is \"%.*s\", and must be " SETTING_MODE_CHOICES, name.length, name.start);
 }
 
 /* By hand, since strtod follows the host's locale. Returns 0 if it is no percentage. */

@@ -8,22 +8,13 @@
 #include "base/base.h"
 #include "emberline.h"
 #include "relay.h"
+#include "settings.h"
 
-enum {
-    CONFIG_TEXT_BYTES = 256, /* of a service name, a label's key or its value, with the final NUL */
-    CONFIG_URL_BYTES = 2048,
-    CONFIG_MAX_LABELS = 32,
-};
+#define CONFIG_TEXT_BYTES (SETTING_MAX_TEXT_BYTES + 1)
+#define CONFIG_URL_BYTES 2048
 
 struct label {
     char key[CONFIG_TEXT_BYTES], value[CONFIG_TEXT_BYTES];
-};
-
-/* Where the paths of time samples come from. */
-enum mode {
-    MODE_AUTO,   /* as MODE_CALLS once a function's hook has run */
-    MODE_CALLS,  /* the counted calls, and then the frames below the innermost */
-    MODE_SAMPLE, /* unwinding alone, with scopes put in; functions' hooks do nothing */
 };
 
 /* See schema/relay.h. */
@@ -48,7 +39,7 @@ struct config {
     struct relay relay;
     struct run run;
     char service[CONFIG_TEXT_BYTES];
-    struct label labels[CONFIG_MAX_LABELS];
+    struct label labels[SETTING_MAX_LABELS];
     unsigned label_count;
     uint64_t interval_ns;
     size_t memory_bytes;

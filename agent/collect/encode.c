@@ -246,12 +246,12 @@ static Ember__Latencies *encode_latencies(struct encoder *encoder, struct rows c
 
 static void encode_histogram(struct encoder *encoder, Ember__ValueSummary *out, const struct summary *summary)
 {
-    uint64_t weights[SUMMARY_BUCKETS];
+    uint64_t weights[SIZE_BUCKETS];
     summary_histogram(summary, weights);
-    size_t most = summary->floor ? SUMMARY_BUCKETS : summary->size;
+    size_t most = summary->floor ? SIZE_BUCKETS : summary->size;
     RESERVE(out, bucket, most);
     RESERVE(out, weight, most);
-    for (uint32_t bucket = 0; bucket < SUMMARY_BUCKETS && out->n_bucket < most; bucket++) {
+    for (uint32_t bucket = 0; bucket < SIZE_BUCKETS && out->n_bucket < most; bucket++) {
         if (!weights[bucket])
             continue;
         APPEND(out, bucket, bucket);

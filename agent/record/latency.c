@@ -14,14 +14,6 @@ struct latency_block {
     _Atomic uint64_t cells[7];
 };
 
-uint32_t latency_bucket(uint64_t duration_ns)
-{
-    if (duration_ns < 8)
-        return (uint32_t)duration_ns;
-    unsigned dropped_bits = 60 - (unsigned)__builtin_clzll(duration_ns);
-    return 8 * dropped_bits + (uint32_t)(duration_ns >> dropped_bits);
-}
-
 unsigned latency_choose_shift(const struct latency *latency)
 {
     unsigned shift = MIN(LOAD_RELAXED(latency->timed) / TIMED_PER_HALVING, LATENCY_MAX_SHIFT);

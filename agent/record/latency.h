@@ -5,6 +5,7 @@
  * few for that to cost. The owner's signal handlers must not add in the middle of an add. */
 #pragma once
 
+#include "buckets.h"
 #include "record/arena.h"
 
 enum {
@@ -18,9 +19,6 @@ struct latency {
     _Atomic uint32_t timed;   /* since the reporter last took it */
     _Atomic uint32_t mean_ns; /* a moving average, saturating */
 };
-
-/* The bucket of a duration, as schema/upload.proto defines it. */
-uint32_t latency_bucket(uint64_t duration_ns);
 
 /* The shift to use from now on. Slow calls are all timed, as are a path's first calls in each
  * interval; timing thins out as a fast path proves busy. */

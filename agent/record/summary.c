@@ -5,7 +5,7 @@
 #define INDEX_MASK ((1 << SUMMARY_INDEX_BITS) - 1)
 
 _Static_assert(sizeof(struct summary) + SUMMARY_WIDE * sizeof(struct summary_entry) +
-                       SUMMARY_BUCKETS * sizeof(uint64_t) <=
+                       SIZE_BUCKETS * sizeof(uint64_t) <=
                    SUMMARY_MAX_BYTES,
                "texts take the most room");
 
@@ -17,7 +17,7 @@ static bool keeps_histogram(unsigned capacity, bool has_texts)
 size_t summary_bytes(unsigned capacity, bool has_texts)
 {
     size_t entry_bytes = sizeof(struct summary_entry) + (has_texts ? SUMMARY_TEXT_BYTES : 0);
-    size_t histogram_bytes = keeps_histogram(capacity, has_texts) ? SUMMARY_BUCKETS * sizeof(uint64_t) : 0;
+    size_t histogram_bytes = keeps_histogram(capacity, has_texts) ? SIZE_BUCKETS * sizeof(uint64_t) : 0;
     return sizeof(struct summary) + capacity * entry_bytes + histogram_bytes;
 }
 
@@ -44,13 +44,6 @@ static uint64_t *dropped_histogram(const struct summary *summary)
 {
     bool is_kept = keeps_histogram(summary->capacity, summary->has_texts);
     return is_kept ? (uint64_t *)&summary->entries[summary->capacity] : NULL;
-}
-
-static unsigned bucket_of(uint64_t value)
-{
-    if ((int64_t)value <= 0)
-        return value == 0;
-    return 65 - (unsigned)__builtin_clzll(value);
 }
 
 /* An entry's lead: how far its count stands above the floor. Leads, like floors, add up in a merge. */
@@ -99,7 +92,7 @@ static void summary_purge(struct summary *summary)
         struct summary_entry entry = summary->entries[i];
         if (lead_of(&entry) <= rise) {
             if (histogram)
-                histogram[bucket_of(entry.value)] += entry.seen;
+                histogram[size_bucket((int64_t)entry.value)] += entry.seen;
             continue;
         }
         entry.offset -= rise;
@@ -167,15 +160,15 @@ void summary_merge(struct summary *into, const struct summary *from)
     }
 
     uint64_t *into_histogram = dropped_histogram(into), *from_histogram = dropped_histogram(from);
-    for (unsigned bucket = 0; into_histogram && from_histogram && bucket < SUMMARY_BUCKETS; bucket++)
+    for (unsigned bucket = 0; into_histogram && from_histogram && bucket < SIZE_BUCKETS; bucket++)
         into_histogram[bucket] += from_histogram[bucket];
 }
 
-void summary_histogram(const struct summary *summary, uint64_t weights[SUMMARY_BUCKETS])
+void summary_histogram(const struct summary *summary, uint64_t weights[SIZE_BUCKETS])
 {
     const uint64_t *dropped = dropped_histogram(summary);
-    for (unsigned bucket = 0; bucket < SUMMARY_BUCKETS; bucket++)
+    for (unsigned bucket = 0; bucket < SIZE_BUCKETS; bucket++)
         weights[bucket] = dropped ? dropped[bucket] : 0;
     for (unsigned i = 0; i < summary->size; i++)
-        weights[bucket_of(summary->entries[i].value)] += summary->entries[i].seen;
+        weights[size_bucket((int64_t)summary->entries[i].value)] += summary->entries[i].seen;
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "buckets.h"
 
 enum {
     /* Capacities. A small summary is exact and never purges; most sites need no more. */
@@ -16,7 +17,6 @@ enum {
     SUMMARY_LARGE = 48,
     SUMMARY_WIDE = 128, /* not for texts */
     SUMMARY_INDEX_BITS = 8,
-    SUMMARY_BUCKETS = 65,
     SUMMARY_TEXT_BYTES = 64,
 };
 
@@ -86,4 +86,4 @@ static inline uint64_t summary_count(const struct summary *summary, unsigned pos
 const char *summary_text(const struct summary *summary, unsigned position);
 
 /* Weights by bucket, as schema/upload.proto defines them. Not for texts. */
-void summary_histogram(const struct summary *summary, uint64_t weights[SUMMARY_BUCKETS]);
+void summary_histogram(const struct summary *summary, uint64_t weights[SIZE_BUCKETS]);

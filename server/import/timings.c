@@ -17,16 +17,9 @@ struct timings *timings_create(struct arena *arena)
     return timings;
 }
 
-/* As schema/upload.proto defines them. */
-static uint32_t bucket_of(uint64_t ns)
-{
-    unsigned shift = MAX(g_bit_storage(ns), 4) - 4;
-    return 8 * shift + (uint32_t)(ns >> shift);
-}
-
 void timings_add(struct timings *timings, uint32_t series, uint32_t path, uint64_t duration_ns)
 {
-    uint32_t bucket = bucket_of(duration_ns);
+    uint32_t bucket = latency_bucket(duration_ns);
     uint32_t index = path_table_intern(timings->numbers, series * LATENCY_BUCKETS + bucket, path) - 1;
     if (index == timings->cells->len)
         g_array_append_vals(timings->cells, &(struct cell){.series = series, path, bucket}, 1);

@@ -1,10 +1,5 @@
 #include "merge/latency.h"
 
-amount latency_bucket_start_ns(unsigned bucket)
-{
-    return bucket < 8 ? bucket : (amount)(8 + bucket % 8) << (bucket / 8 - 1);
-}
-
 void latency_add_bucket(struct latency *latency, uint32_t bucket, uint64_t weight)
 {
     latency->weights[bucket] += weight;

@@ -18,9 +18,6 @@ void latency_add_bucket(struct latency *latency, uint32_t bucket, uint64_t weigh
 
 struct calls latency_calls(const struct latency *latency);
 
-/* Where a bucket starts, and so where the one before it ends. Takes LATENCY_BUCKETS too. */
-amount latency_bucket_start_ns(unsigned bucket);
-
 /* The middle of the bucket that holds the percentile, and so within 6.25% of it; never above the maximum.
  * Needs some weight. */
 amount latency_percentile_ns(const struct latency *latency, unsigned percent);

@@ -41,11 +41,6 @@ struct values_builder {
     GString *key;
 };
 
-amount size_bucket_start(unsigned bucket)
-{
-    return bucket == 1 ? 0 : (amount)1 << (bucket - 2);
-}
-
 struct values_builder *values_builder_create(struct merge *merge, const struct callees *callees,
                                              const char *wanted)
 {

@@ -72,6 +72,3 @@ struct values values_finish(struct values_builder *builder, size_t max_sites, si
 
 /* Fails if there were sites, in focus or not, and none was the one wanted. */
 MUST_USE bool values_check_wanted(const struct values_builder *builder, GError **error);
-
-/* Where a bucket above 0 starts, and so where the one before it ends. Takes SIZE_BUCKETS too. */
-amount size_bucket_start(unsigned bucket);

@@ -8,12 +8,11 @@
 
 #include "base/times.h"
 #include "base/varint.h"
+#include "buckets.h"
 #include "profile/labels.h"
 #include "profile/paths.h"
 
 #define PROFILE_ID_BYTES 16
-#define LATENCY_BUCKETS 496
-#define SIZE_BUCKETS 65
 /* For how long a gauge with no span holds: if it stands alone, and at most. */
 #define LONE_GAUGE_HOLD_MS 10000
 #define MAX_GAUGE_HOLD_MS 900000

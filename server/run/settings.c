@@ -1,5 +1,6 @@
 #include "run/settings.h"
 
+#include <settings.h> /* schema's, not the one in this folder */
 #include <string.h>
 
 #include "base/amount.h"
@@ -9,12 +10,6 @@
 #include "client/client.h"
 #include "profile/labels.h"
 #include "relay.h"
-
-/* The agent's limits, as docs/reference/agent.md has them. */
-#define MAX_AGENT_LABELS 32
-#define MAX_RATE_HZ 1000
-#define MIN_INTERVAL_MS 10
-#define MAX_INTERVAL_MS 3600000
 
 static bool is_blank(const char *text)
 {
@@ -29,8 +24,8 @@ const char *settings_variable(const char *name)
 
 static bool check_labels(char **labels, GError **error)
 {
-    if (labels && g_strv_length(labels) > MAX_AGENT_LABELS)
-        return FAIL(error, FAILURE_PARAMETER, "there are more than %d labels", MAX_AGENT_LABELS);
+    if (labels && g_strv_length(labels) > SETTING_MAX_LABELS)
+        return FAIL(error, FAILURE_PARAMETER, "there are more than %d labels", SETTING_MAX_LABELS);
     for (; labels && *labels; labels++) {
         size_t key_size = label_key_length(*labels);
         if (key_size == 0 || (*labels)[key_size] != '=')
@@ -38,32 +33,35 @@ static bool check_labels(char **labels, GError **error)
         if (strchr(*labels, ','))
             return FAIL(error, FAILURE_PARAMETER, "--label %s holds a comma; give one --label for each",
                         *labels);
-        if (key_size > MAX_NAME_BYTES || strlen(*labels + key_size + 1) > MAX_NAME_BYTES)
+        if (key_size > SETTING_MAX_TEXT_BYTES || strlen(*labels + key_size + 1) > SETTING_MAX_TEXT_BYTES)
             return FAIL(error, FAILURE_PARAMETER, "a label's key or value is longer than %d bytes",
-                        MAX_NAME_BYTES);
+                        SETTING_MAX_TEXT_BYTES);
     }
     return true;
 }
 
 static bool read_interval(const char *text, int64_t *interval_ms)
 {
-    return duration_parse(text, interval_ms, NULL) && *interval_ms >= MIN_INTERVAL_MS &&
-           *interval_ms <= MAX_INTERVAL_MS;
+    return duration_parse(text, interval_ms, NULL) && *interval_ms >= SETTING_MIN_INTERVAL_MS &&
+           *interval_ms <= SETTING_MAX_INTERVAL_MS;
 }
 
 bool settings_check(const struct settings *settings, GError **error)
 {
-    static const char *const modes[] = {"auto", "calls", "sample", NULL};
-    if (settings->service && (is_blank(settings->service) || strlen(settings->service) > MAX_NAME_BYTES))
-        return FAIL(error, FAILURE_PARAMETER, "--service must have from 1 to %d bytes", MAX_NAME_BYTES);
-    if (settings->rate && !g_ascii_string_to_unsigned(settings->rate, 10, 1, MAX_RATE_HZ, NULL, NULL))
-        return FAIL(error, FAILURE_PARAMETER, "--rate is \"%s\", and must be a whole number from 1 to %d",
-                    settings->rate, MAX_RATE_HZ);
-    if (settings->interval && !read_interval(settings->interval, &(int64_t){0}))
+    static const char *const modes[] = {SETTING_MODE_NAMES, NULL};
+    if (settings->service &&
+        (is_blank(settings->service) || strlen(settings->service) > SETTING_MAX_TEXT_BYTES))
+        return FAIL(error, FAILURE_PARAMETER, "--service must have from 1 to %d bytes",
+                    SETTING_MAX_TEXT_BYTES);
+    if (settings->rate &&
+        !g_ascii_string_to_unsigned(settings->rate, 10, SETTING_MIN_RATE_HZ, SETTING_MAX_RATE_HZ, NULL, NULL))
         return FAIL(error, FAILURE_PARAMETER,
-                    "--interval is \"%s\", and must be from 10ms to 1h, such as 10s", settings->interval);
+                    "--rate is \"%s\", and must be a whole number " SETTING_RATE_RANGE, settings->rate);
+    if (settings->interval && !read_interval(settings->interval, &(int64_t){0}))
+        return FAIL(error, FAILURE_PARAMETER, "--interval is \"%s\", and must be " SETTING_INTERVAL_RANGE,
+                    settings->interval);
     if (settings->mode && !g_strv_contains(modes, settings->mode))
-        return FAIL(error, FAILURE_PARAMETER, "--mode is \"%s\", and must be auto, calls or sample",
+        return FAIL(error, FAILURE_PARAMETER, "--mode is \"%s\", and must be " SETTING_MODE_CHOICES,
                     settings->mode);
     return check_labels(settings->labels, error);
 }

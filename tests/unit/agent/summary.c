@@ -66,7 +66,7 @@ static void check_bounds(const struct summary *summary, const uint64_t truth[VAL
             ck_assert_uint_eq(strtoull(summary_text(summary, i), NULL, 10), value);
     }
 
-    uint64_t total = 0, histogram[SUMMARY_BUCKETS] = {0}, got[SUMMARY_BUCKETS];
+    uint64_t total = 0, histogram[SIZE_BUCKETS] = {0}, got[SIZE_BUCKETS];
     for (uint64_t value = 0; value < VALUES; value++) {
         ck_assert_msg(is_listed[value] || truth[value] <= summary->floor, "%s", name);
         unsigned bucket = 1;
