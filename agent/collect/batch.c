@@ -27,8 +27,7 @@ static bool is_under_eighths(const struct batch *batch, size_t eighths)
     return used_bytes < batch->limit_bytes / 8 * eighths;
 }
 
-/* Priorities are refused in the same order as in a trie. PRIORITY_THREAD is bounded by the number of
- * series. */
+/* Priorities are refused in the same order as in a trie. The number of series bounds PRIORITY_THREAD. */
 static bool has_room(const struct batch *batch, enum priority priority)
 {
     static const size_t eighths[] = {[PRIORITY_PATH] = 6, [PRIORITY_DETAIL] = 7, [PRIORITY_FUNCTION] = 8};

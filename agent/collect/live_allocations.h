@@ -1,5 +1,4 @@
-/* Sampled blocks that were live when last checked, with their paths in the open batch. Only the reporter uses
- * this. */
+/* Sampled blocks that were live when last checked, with their paths in the open batch. Reporter only. */
 #pragma once
 
 #include "base/table.h"

@@ -124,8 +124,7 @@ static void look_up(struct modules *modules, uint32_t number, struct symtab_quer
         look_up_exports(number, queries, count);
 }
 
-/* Uncounted code is looked up by instruction, since it may have had no unwind rules to say where it
- * starts. */
+/* Uncounted code is looked up by instruction, since without unwind rules its start is not known. */
 static bool is_known_by_instruction(const struct batch_frame *frame)
 {
     return frame->kind != EMBER__FRAME_KIND__FRAME_KIND_COUNTED && frame->pc;

@@ -21,6 +21,5 @@ void modules_deinit(struct modules *modules);
 void modules_refresh(struct modules *modules);
 void modules_find_new(struct modules *modules);
 
-/* Names the batch's code frames, and sees to it that their images have modules. False if there is
- * no memory. */
+/* Names the batch's code frames, and gives their images modules. False if there is no memory. */
 MUST_USE bool modules_name_frames(struct modules *modules, struct batch *batch);

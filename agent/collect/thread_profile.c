@@ -167,15 +167,6 @@ static struct profile_row *row_for(struct thread_profile *profile, label_set lab
     return row;
 }
 
-static void add_allocation(struct thread_profile *profile, struct batch *batch, struct profile_row *row,
-                           const struct allocation *allocation)
-{
-    estimate_add(&row->allocated_bytes, estimate_of_sample(allocation->bytes, allocation->size));
-    estimate_add(&row->allocated_objects, estimate_of_sample(allocation->objects, 1));
-    live_allocations_add(&profile->live,
-                         (struct live_allocation){*allocation, row->labels, .path = row->path}, batch);
-}
-
 static void add_sample(struct thread_profile *profile, struct batch *batch, const struct sample *sample)
 {
     bool is_followed = cache_follow(&profile->cpu, sample);
@@ -184,12 +175,17 @@ static void add_sample(struct thread_profile *profile, struct batch *batch, cons
     batch->health.cpu_samples += !sample->is_allocation;
     uint32_t path = is_followed ? path_of(batch, &profile->cpu, sample) : PATH_UNSAMPLED;
     struct profile_row *row = row_for(profile, sample->labels, path);
-    if (!row)
+    if (!row) {
         batch->health.lost_values += sample->is_allocation;
-    else if (sample->is_allocation)
-        add_allocation(profile, batch, row, sample_allocation(sample));
-    else
+    } else if (sample->is_allocation) {
+        const struct allocation *block = sample_allocation(sample);
+        estimate_add(&row->allocated_bytes, estimate_of_sample(block->bytes, block->size));
+        estimate_add(&row->allocated_objects, estimate_of_sample(block->objects, 1));
+        live_allocations_add(&profile->live, (struct live_allocation){*block, row->labels, .path = path},
+                             batch);
+    } else {
         row->cpu_ns += sample->weight_ns;
+    }
 }
 
 static void add_unsampled_cpu(struct thread_profile *profile, uint64_t weight_ns)

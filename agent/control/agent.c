@@ -178,25 +178,19 @@ static const struct {
 } note
     __attribute__((section(".note.emberline"), aligned(4), used)) = {{sizeof "Emberline", 0, 1}, "Emberline"};
 
-static int find_other_note(struct dl_phdr_info *program, size_t size, void *is_found)
+/* As when a program that has the static library is run with the shared one preloaded. */
+static int has_another_copy(struct dl_phdr_info *program, size_t size, void *unused)
 {
-    (void)size;
-    for (const Elf64_Phdr *segment = program->dlpi_phdr; segment < program->dlpi_phdr + program->dlpi_phnum;
-         segment++) {
+    (void)size, (void)unused;
+    for (size_t i = 0; i < program->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &program->dlpi_phdr[i];
         const void *notes = (const void *)(program->dlpi_addr + segment->p_vaddr);
         const void *found =
             segment->p_type == PT_NOTE ? memmem(notes, segment->p_memsz, &note, sizeof note) : NULL;
-        *(bool *)is_found |= found && found != &note;
+        if (found && found != &note)
+            return 1;
     }
-    return 1;
-}
-
-/* As when a program that has the static library is run with the shared one preloaded. */
-static bool program_has_another_copy(void)
-{
-    bool is_found = false;
-    dl_iterate_phdr(find_other_note, &is_found);
-    return is_found;
+    return -1; /* Not 0, which would go on to the libraries. */
 }
 
 void agent_on_load(bool must_stay_loaded)
@@ -204,7 +198,7 @@ void agent_on_load(bool must_stay_loaded)
     registry_init();
     if (must_stay_loaded)
         pin_own_code();
-    if (config_is_requested() && !program_has_another_copy())
+    if (config_is_requested() && dl_iterate_phdr(has_another_copy, NULL) != 1)
         ember_start(NULL);
 }
 

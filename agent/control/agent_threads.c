@@ -127,8 +127,7 @@ static void *supervisor_main(void *unused)
     while (!has_finished && !reporter_take_park_request())
         has_finished = supervise_reporter();
     warning_print();
-    /* A host's ThreadSanitizer sees locks but not our atomics. This shows it that the next threads come
-     * later. */
+    /* A host's ThreadSanitizer sees locks but not our atomics, so this orders the next threads for it. */
     registry_lock();
     registry_unlock();
     atomic_store(&state.is_parked, !has_finished);

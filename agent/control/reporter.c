@@ -126,8 +126,7 @@ static void warn_about(const struct batch *batch)
             reporter.config->memory_bytes / MIB);
 }
 
-/* Encodes the batch into the upload queue. If memory is short it stays, and goes out with a later
- * interval. */
+/* Encodes the batch into the upload queue. If memory is short, it goes out with a later interval. */
 static void queue_batch(bool is_last)
 {
     struct batch *batch = reporter.batch;

@@ -4,8 +4,6 @@
  * so that nothing which goes wrong here can hang the host. There is one reporter at a time. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/config.h"
 
 /* Takes ownership of the config that the reporter, running or not, is to use from now on. */

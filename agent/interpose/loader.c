@@ -4,8 +4,7 @@
 #include "elf/files.h"
 
 #include "control/agent.h"
-#include "interpose/next.h"
-#include "interpose/rebind.h"
+#include "interpose/interpose.h"
 #include "threads/registry.h"
 #include <link.h>
 

@@ -1,4 +1,4 @@
-#include "interpose/next.h"
+#include "interpose/interpose.h"
 
 /* A version, which only the shared C library has. In a program linked with -static there would be
  * nothing behind the wrappers, and this makes its link fail instead. */

@@ -2,7 +2,7 @@
  * parks its own for the length of those. */
 #include "control/agent.h"
 #include "control/shutdown.h"
-#include "interpose/next.h"
+#include "interpose/interpose.h"
 #include "record/this_thread.h"
 
 #ifndef CLONE_NEWTIME /* glibc has it from 2.36 */

@@ -7,7 +7,7 @@
 
 #include "control/fork.h"
 #include "control/shutdown.h"
-#include "interpose/next.h"
+#include "interpose/interpose.h"
 
 WRAPPER pid_t fork(void)
 {

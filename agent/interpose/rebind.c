@@ -1,14 +1,14 @@
-#include "interpose/rebind.h"
-
-#include <dlfcn.h>
+/* Makes instrumented code call the agent's hooks, where the loader has bound it to glibc's empty ones. It
+ * does that whenever glibc comes first in its order: in every plug-in that brings the agent with it, and in a
+ * program that is linked with -lc before the agent. _exit and exec are bound to the agent's
+ * wrappers likewise. What anyone else has defined is left alone. */
 #include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/warning.h"
 #include "elf/dynamic.h"
-#include "interpose/next.h"
+#include "interpose/interpose.h"
 #include "record/hooks.h"
 
 /* `found` is what the loader has given the agent itself for that name. */

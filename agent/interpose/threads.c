@@ -1,7 +1,6 @@
 /* Samples a thread from its first instruction. One that is made some other way is found in /proc. */
 
-#include "interpose/next.h"
-#include "record/this_thread.h"
+#include "interpose/interpose.h"
 #include "threads/registry.h"
 
 struct start {

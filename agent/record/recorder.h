@@ -85,8 +85,7 @@ static inline bool recorder_frame_is_stale(const struct recorder *recorder, cons
     return recording.is_stale && recording.is_stale(recorder, frame);
 }
 
-/* Makes a recorder for the calling thread. Call it in a critical section. Returns NULL if there is no
- * memory. */
+/* Makes one for the calling thread, in a critical section. Returns NULL if there is no memory. */
 struct recorder *recorder_create(void);
 void recorder_destroy(struct recorder *recorder);
 
@@ -100,8 +99,7 @@ bool recorder_renew(struct recorder *recorder);
 /* Moves the running calls under other labels. Owner only, with a hook begun and none interrupted. */
 void recorder_relabel(struct recorder *recorder, label_set labels);
 
-/* Takes the frames that `is_kept` refuses out of the running calls' path. On the same terms, and in a
- * critical section. */
+/* As above, and in a critical section: takes the frames that `is_kept` refuses out of that path. */
 void recorder_keep_frames(struct recorder *recorder, bool (*is_kept)(void *context, struct frame *frame),
                           void *context);
 

@@ -37,8 +37,7 @@ MUST_USE bool sampler_take_allocation(struct sampler *sampler, uintptr_t return_
 /* How full the queue is. */
 unsigned sampler_queue_eighths(const struct sampler *sampler);
 
-/* The calling thread's whole stack, or what can be had of it, until its next sample. Call it in a critical
- * section. */
+/* As much of the calling thread's stack as can be had, until its next sample. In a critical section. */
 struct trace sampler_walk_here(struct sampler *sampler);
 
 /* Returns the next sample, valid until the next call, or NULL. Reporter only. */

@@ -1,7 +1,5 @@
 #include "record/values.h"
 
-#include <string.h>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 

@@ -1,7 +1,6 @@
 /* Finding the allocator, and starting up. */
 #include "shims/heap.h"
 
-#include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <stdlib.h>
 #include <string.h>

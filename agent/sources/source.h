@@ -19,11 +19,9 @@ enum source_id {
 _Static_assert((int)SOURCES <= MAX_SOURCES, "a thread has state for every source");
 
 /* Where each part of recorder.source_state starts. Each ends where the next starts. */
-enum {
-    RECORDER_STATE_PATCH = 0,
-    RECORDER_STATE_HEAP = 40,
-    RECORDER_STATE_END = RECORDER_SOURCE_BYTES
-};
+#define RECORDER_STATE_PATCH 0
+#define RECORDER_STATE_HEAP 40
+#define RECORDER_STATE_END RECORDER_SOURCE_BYTES
 
 enum wall_state {
     WALL_RUNNING,
@@ -52,13 +50,12 @@ struct source {
     void (*init)(const struct config *config);
     /* At ember_start, before the agent's threads exist, and when a pause ends. */
     void (*start)(void);
-    /* At ember_start, once those threads exist, and before any host thread is started. */
+    /* At ember_start, once those threads exist, and before the first `thread.start`. */
     void (*before_recording)(void);
     /* After the last harvest before a stop or a pause. */
     void (*stop)(void);
 
-    /* On the reporter, as it starts and as a pause begins or ends: no later measurement may reach back past
-     * this. */
+    /* On the reporter, as it starts and as a pause begins or ends: measuring begins anew from here. */
     void (*reset)(void);
     /* Whenever the reporter wakes. Returns when to call again, by clock_now_ns. */
     uint64_t (*poll)(struct sink *sink, uint64_t interval_ns);

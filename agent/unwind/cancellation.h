@@ -7,6 +7,5 @@
 /* Finds the helpers. Once, after walk_init. */
 void cancellation_init(void);
 
-/* If the trace ends in one, makes it end in the call that the program made instead. Signal-safe; may change
- * errno. */
+/* Makes a trace that ends in a helper end in the program's own call. Signal-safe; may change errno. */
 void cancellation_fold(struct trace *trace);

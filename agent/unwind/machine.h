@@ -85,8 +85,8 @@ uintptr_t machine_context_of_new_handler(const struct registers *registers);
 /* Adds those that hold a system call's arguments. */
 void machine_load_arguments(struct registers *registers, const uintptr_t arguments[6]);
 
-/* The return address under the first frame of every stack that makecontext sets up. */
-uintptr_t machine_context_start(void);
+/* The return address that makecontext has put under the first frame of its stack. */
+uintptr_t machine_first_return_address(const ucontext_t *context);
 
 /* If the frame is a return from a signal handler that has no unwind rules, steps over it. */
 bool machine_leave_signal(struct registers *registers, struct memory_reader *code,

@@ -27,12 +27,9 @@ void machine_load_arguments(struct registers *registers, const uintptr_t argumen
         registers_set(registers, number, arguments[number]);
 }
 
-uintptr_t machine_context_start(void)
+uintptr_t machine_first_return_address(const ucontext_t *context)
 {
-    uintptr_t stack[64];
-    ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
-    makecontext(&context, NULL, 0);
-    return context.uc_mcontext.regs[REGISTER_RETURN];
+    return context->uc_mcontext.regs[REGISTER_RETURN];
 }
 
 bool machine_leave_signal(struct registers *registers, struct memory_reader *code,

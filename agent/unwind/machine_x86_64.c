@@ -2,10 +2,8 @@
 
 #ifdef __x86_64__
 
-enum {
-    PROLOGUE_BYTES = 128,
-    LONGEST_CALL_BYTES = 7,
-};
+#define PROLOGUE_BYTES 128
+#define LONGEST_CALL_BYTES 7
 
 void machine_load_context(struct registers *registers, const ucontext_t *context)
 {
@@ -33,12 +31,9 @@ void machine_load_arguments(struct registers *registers, const uintptr_t argumen
         registers_set(registers, numbers[i], arguments[i]);
 }
 
-uintptr_t machine_context_start(void)
+uintptr_t machine_first_return_address(const ucontext_t *context)
 {
-    uintptr_t stack[64];
-    ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
-    makecontext(&context, NULL, 0);
-    return *(uintptr_t *)context.uc_mcontext.gregs[REG_RSP];
+    return *(uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
 }
 
 /* glibc's return from a signal handler has rules. */

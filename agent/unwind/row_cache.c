@@ -2,13 +2,10 @@
 
 #include <stdalign.h>
 
-enum {
-    SET_BITS = 11,
-    WAYS = 2,
-};
+#define SET_BITS 11
+#define WAYS 2
 
-/* A sequence lock that nobody waits for: a reader that meets a writer misses, and a second writer
- * gives up. */
+/* A sequence lock with no waiting: a reader that meets a writer misses, and a second writer gives up. */
 struct entry {
     alignas(32) _Atomic uint32_t version; /* odd while it is being written */
     _Atomic uint32_t function;

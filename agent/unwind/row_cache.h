@@ -1,5 +1,4 @@
-/* Unwind rules packed into one word, called a row, and the process's cache of them. Lock-free and
- * signal-safe. */
+/* Rows, which are unwind rules packed into one word, and a cache of them. Lock-free and signal-safe. */
 #pragma once
 
 #include "unwind/cfi.h"

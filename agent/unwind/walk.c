@@ -15,7 +15,10 @@ static uintptr_t context_start;
 void walk_init(void)
 {
     images_init();
-    context_start = machine_context_start();
+    uintptr_t stack[64];
+    ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
+    makecontext(&context, NULL, 0);
+    context_start = machine_first_return_address(&context);
 }
 
 static void walker_init(struct walker *walker)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/amount.h"
-#include "base/limits.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "client/client.h"

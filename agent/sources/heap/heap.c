@@ -113,8 +113,7 @@ void ember_heap_recall_(uint64_t sample_id)
         atomic_fetch_add(&recording.lost_values, 1);
 }
 
-/* Whether a call about mappings is the program's. In a child of _Fork or clone their lock may be held for
- * ever. */
+/* Whether a call about mappings is the program's. In a child of _Fork or clone their lock may be stuck. */
 static bool is_followed(uintptr_t return_address)
 {
     return live_is_ready() && !this_thread.is_ignored && !code_is_agents(return_address) &&

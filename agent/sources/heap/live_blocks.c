@@ -9,10 +9,8 @@
 #define ADDRESS_BITS 48
 #define ADDRESS_MASK (((uint64_t)1 << ADDRESS_BITS) - 1)
 
-enum {
-    BUCKET_BITS = 14,
-    BUCKET_SLOTS = 8, /* a cache line */
-};
+#define BUCKET_BITS 14
+#define BUCKET_SLOTS 8 /* a cache line */
 
 #define TABLE_BYTES ((BUCKET_SLOTS * sizeof(uint64_t)) << BUCKET_BITS)
 

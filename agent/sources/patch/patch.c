@@ -7,7 +7,6 @@
 #include "base/fork_lock.h"
 #include "base/maps.h"
 #include "base/warning.h"
-#include "sources/patch/stale_frames.h"
 
 #define MAX_READ_ONLY_PARTS 64
 

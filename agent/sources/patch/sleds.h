@@ -79,3 +79,11 @@ struct sled_function *sleds_find(uintptr_t address);
 /* The jumps that lead to a trampoline have no unwind rules, so a thread that is at one is taken to have made
  * it. Signal-safe. */
 uintptr_t sleds_follow_route(uintptr_t pc);
+
+/* A function that is unpatched while it runs leaves a stale frame, whose exit hook will never run. Until its
+ * thread drops it, it gets no samples, and its end counts as no unwind. Any thread; signal-safe. */
+bool stale_frames_include(const struct recorder *recorder, const struct frame *frame);
+
+/* Drops the stale frames, except those that are patched again and that the thread is seen to be in. Owner
+ * only, in a critical section, with no interrupted hook. */
+void stale_frames_drop(struct recorder *recorder, unsigned requests);

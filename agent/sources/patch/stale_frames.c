@@ -1,5 +1,4 @@
-#include "sources/patch/stale_frames.h"
-
+/* Finds and drops the frames of functions that were unpatched while they ran. */
 #include "record/code.h"
 #include "sources/patch/sleds.h"
 

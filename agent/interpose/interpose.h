@@ -1,5 +1,5 @@
-/* The functions of the C library that the agent wraps, and the definition that each wrapper hides.
- * packaging/exports.map lists the wrappers too. */
+/* What this folder's files share: the functions of the C library that the agent wraps, and the definition
+ * that each wrapper hides. packaging/exports.map lists the wrappers too. */
 #pragma once
 
 #include <dlfcn.h>
@@ -39,3 +39,10 @@ _Noreturn void wrapped_exit(int status);
 int wrapped_execve(const char *path, char *const arguments[], char *const environment[]);
 int wrapped_execv(const char *path, char *const arguments[]);
 int wrapped_execvp(const char *name, char *const arguments[]);
+
+/* See rebind.c. In every loaded file. Once, first. Returns whether another file than the agent's now depends
+ * on it. */
+bool rebind_all(void);
+
+/* In the library that holds `address`, which the calling thread is loading. */
+void rebind_library(uintptr_t address);
