@@ -6,6 +6,7 @@ option(EMBERLINE_AGENT "Build the agent" ON)
 option(EMBERLINE_EXAMPLES "Build the example service" ${PROJECT_IS_TOP_LEVEL})
 option(EMBERLINE_TESTS "Build the unit tests and benchmarks" OFF)
 option(EMBERLINE_WERROR "Treat warnings as errors" OFF)
+option(EMBERLINE_TRAP_UNDEFINED "Build with UBSan, which traps and needs no runtime" OFF)
 set(EMBERLINE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -10,8 +10,10 @@ set(handler_sources
   unwind/machine_aarch64.c unwind/machine_x86_64.c unwind/row_cache.c unwind/walk.c record/memory_budget.c
   record/sample.c record/sampler.c sources/cpu/cpu_timer.c sources/patch/sleds.c sources/patch/stale_frames.c)
 set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
+# For code that must never call a sanitizer's runtime. UBSan needs none if it only traps.
+set(no_runtime $<$<NOT:$<BOOL:${EMBERLINE_TRAP_UNDEFINED}>>:-fno-sanitize=all>)
 # A sled's hook runs with the host's arguments or results in the vector registers.
-set_source_files_properties(sources/patch/hooks.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-mgeneral-regs-only")
+set_source_files_properties(sources/patch/hooks.c PROPERTIES COMPILE_OPTIONS "${no_runtime};-mgeneral-regs-only")
 
 add_library(agent_objects OBJECT ${handler_sources}
   base/config.c base/fork_lock.c base/maps.c base/table.c base/warning.c elf/dynamic.c elf/files.c elf/symtab.c
@@ -99,7 +101,7 @@ foreach(shim heap copies)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   target_include_directories(emberline_${shim} PRIVATE . include)
   # A sanitizer calls malloc before it is ready for instrumented code.
-  target_compile_options(emberline_${shim} PRIVATE -O2 -fno-plt -fno-exceptions -fno-builtin -fno-sanitize=all -fasynchronous-unwind-tables)
+  target_compile_options(emberline_${shim} PRIVATE -O2 -fno-plt -fno-exceptions -fno-builtin ${no_runtime} -fasynchronous-unwind-tables)
 endforeach()
 include(packaging/emberline-instrument.cmake)
 

@@ -2,7 +2,7 @@
 # Part of ./dev: the parts of "./dev test".
 
 quick_parts=(unit e2e)
-other_parts=(extra interop packaging clang asan tsan fuzz firefox cluster aarch64)
+other_parts=(extra interop packaging clang asan tsan ubsan fuzz firefox cluster aarch64)
 
 build_with_asan() { build_strictly build-asan -DCMAKE_C_COMPILER=gcc -DEMBERLINE_SANITIZE=address,undefined; }
 
@@ -88,6 +88,15 @@ test_part() {
         build_strictly build-tsan -DCMAKE_C_COMPILER=gcc -DEMBERLINE_SANITIZE=thread -DEMBERLINE_SERVER=OFF
         ln -sf ../../build/bin/emberline build-tsan/bin/emberline
         end_to_end_tests build-tsan tests/e2e/agent -m threads
+        ;;
+    ubsan)
+        # With no runtime, it can also check the sleds' hooks and the heap's shim. A finding is a SIGILL.
+        set_up_extra_tools
+        build_strictly build
+        build_strictly build-ubsan -DCMAKE_C_COMPILER=gcc -DEMBERLINE_TRAP_UNDEFINED=ON -DEMBERLINE_SERVER=OFF
+        # A copy, since the launcher preloads the agent that is beside it.
+        cp build/bin/emberline build-ubsan/bin/
+        end_to_end_tests build-ubsan tests/e2e/agent/test_{sleds,heap*,sampling,sites}.py
         ;;
     fuzz)
         run_fuzzer
