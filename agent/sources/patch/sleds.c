@@ -35,7 +35,7 @@ static struct map find_map(const struct segment *code)
 
 static uintptr_t function_of(const struct sled *sled)
 {
-    return (uintptr_t)&sled->function + (uintptr_t)sled->function;
+    return (uintptr_t)sled + offsetof(struct sled, function) + (uintptr_t)sled->function;
 }
 
 static bool is_entry(const struct sled *sled)

@@ -5,15 +5,16 @@
 #include "sources/patch/machine.h"
 #include "sources/source.h"
 
-/* A row of the section xray_instr_map, as clang 11 and later write it. Each address counts from itself. */
-struct sled {
+/* A row of xray_instr_map, as clang 11 and later write it. Each address counts from itself. The section may
+ * start at any address. */
+struct __attribute__((packed)) sled {
     int64_t address, function;
     uint8_t kind, is_always_instrumented, version, unused[13];
 };
 
 static inline uintptr_t sled_address(const struct sled *sled)
 {
-    return (uintptr_t)&sled->address + (uintptr_t)sled->address;
+    return (uintptr_t)sled + offsetof(struct sled, address) + (uintptr_t)sled->address;
 }
 
 struct sled_function {
