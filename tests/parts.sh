@@ -159,6 +159,8 @@ run_tests() {
     summary=() recorded_s=0 part=install
     trap print_summary EXIT
     set_up "${check_packages[@]}" "${test_packages[@]}"
+    # Debian 13 has taken it out of binutils.
+    command -v ld.gold >/dev/null || install_packages binutils-gold
     set_up_clang_runtime
     set_up_perf
     set_up_python

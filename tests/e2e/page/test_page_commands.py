@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import pytest
 from page_profiles import START_S
 from playwright.sync_api import expect
 
@@ -11,7 +12,8 @@ from harness.secured import SecuredServer
 from harness.upload import Upload
 
 
-def test_each_copied_command_works_as_it_stands(own_ui, tmp_path):
+@pytest.mark.parametrize("export", [0, pytest.param(1, marks=pytest.mark.extra_tools)], ids=["curl", "pprof"])
+def test_each_copied_command_works_as_it_stands(own_ui, tmp_path, export):
     ui = own_ui
     ui.requests_may_fail = True
     program = tmp_path / "it's $(a) program"
@@ -41,7 +43,6 @@ def test_each_copied_command_works_as_it_stands(own_ui, tmp_path):
         assert program.name in server.text("symbols")
 
         ui.press("e")
-        for command in ui.page.locator(".copyable pre").all():
-            assert "work" in run(command, "read")
+        assert "work" in run(ui.page.locator(".copyable pre").nth(export), "read")
         assert ui.page.locator(".copyable pre").count() == 2
         assert server.token("read") not in ui.page.content()

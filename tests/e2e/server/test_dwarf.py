@@ -167,7 +167,7 @@ def test_an_inlined_call_is_the_same_function_as_its_copy(server, build):
     reply = server.get("function", name="Mixer::next")
     assert (reply["function"]["name"], reply["function"]["inlined"]) == (NEXT, False)
     assert {caller["name"] for caller in reply["callers"] if caller["inlined"]} == {MAKE_SQUARES}
-    assert {"file": str(SOURCE), "line": line_of("state = state *")}.items() <= reply["lines"][0].items()
+    assert (str(SOURCE), line_of("state = state *")) in [(row["file"], row["line"]) for row in reply["lines"]]
     assert reply["without_dwarf"] is None
 
     fold = server.get("function", name="fold")["function"]

@@ -67,7 +67,8 @@ def test_a_plug_ins_counts_outlast_a_worker_that_runs_no_exit_handlers(hosts, en
             {ending}
         os.wait()
     """
-    hosts.survive(Path(sys.executable), "-c", script, plug_in)
+    # From 3.12, Python warns of a fork in a process that has other threads, such as the agent's.
+    hosts.survive(Path(sys.executable), "-Wignore::DeprecationWarning", "-c", script, plug_in)
     assert hosts.seen.paths() == {"plug_in_run": 2, "plug_in_run;step": 2000}
 
 
