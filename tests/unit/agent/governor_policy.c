@@ -34,7 +34,7 @@ START_TEST(the_hottest_and_shortest_go_until_the_rest_fit)
 }
 END_TEST
 
-START_TEST(rare_and_chosen_functions_stay_at_any_cost)
+START_TEST(rare_and_pinned_functions_stay_at_any_cost)
 {
     struct sled_function functions[] = {
         {CALLS(calls_for(50)), .is_pinned = true},
@@ -278,7 +278,7 @@ Suite *test_suite(void)
     TCase *cases = tcase_create("governor_policy");
     tcase_add_test(cases, what_is_affordable_stays);
     tcase_add_test(cases, the_hottest_and_shortest_go_until_the_rest_fit);
-    tcase_add_test(cases, rare_and_chosen_functions_stay_at_any_cost);
+    tcase_add_test(cases, rare_and_pinned_functions_stay_at_any_cost);
     tcase_add_test(cases, a_decision_drops_just_enough_in_order);
     tcase_add_test(cases, any_program_keeps_to_the_budget_and_counts_its_rare_functions_throughout);
     tcase_add_test(cases, an_affordable_program_never_has_its_tries_walked);
