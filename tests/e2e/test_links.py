@@ -1,4 +1,4 @@
-"""Every relative link in the manual, and every mention of one of its pages elsewhere, leads somewhere."""
+"""The manual's relative links, the paths in its internals, and mentions of its pages all lead somewhere."""
 
 import os
 import re
@@ -9,6 +9,9 @@ from harness.paths import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCE_FOLDERS = ["agent", "cmake", "packaging", "schema", "server", "tests", "web"]
+SOURCE_SUFFIXES = (".c", ".h", ".js", ".md", ".proto", ".py", ".sh", ".sql", ".toml", ".ts", ".txt", ".yaml")
+# The reader of add-a-format.md creates these.
+EXAMPLE_FILES = {"toy.c", "test_toy.py"}
 
 
 def prose(page: Path) -> str:
@@ -57,5 +60,20 @@ def test_pages_that_the_source_mentions_exist():
         for file in source_files()
         for page in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text(errors="replace"))
         if not (ROOT / page).exists()
+    ]
+    assert not missing
+
+
+def test_paths_that_the_internals_name_exist():
+    """A path is from the top of the repository. A file's name alone may be in any folder."""
+    names = {file.name for file in source_files()} | EXAMPLE_FILES
+    missing = [
+        f"{page.name}: {path}"
+        for page in PAGES
+        if page.parent.name == "internals"
+        for path in re.findall(r"`([\w.][\w./-]*)`", prose(page))
+        if ("/" in path or path.endswith(SOURCE_SUFFIXES))
+        and not (ROOT / path).exists()
+        and path not in names
     ]
     assert not missing
