@@ -246,6 +246,9 @@ struct mapping images_find_new(uintptr_t address, uint64_t file_id)
         STORE_RELAXED(images[number].start, start);
         STORE_RELAXED(*hint, (uint16_t)number);
     }
+    /* The loader's code would have been in a segment. It may have gaps, where the host can map its own. */
+    if (start == _r_debug.r_ldbase && image_is_permanent(number))
+        return (struct mapping){IMAGE_NONE, 0, 0};
     return mapping_of(number, start);
 }
 

@@ -93,11 +93,13 @@ static any_function *look_up(const struct interposer *interposer, void *libc)
 static void find_all(void)
 {
     void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+    /* Files are compared, not symbols: before glibc 2.36, RTLD_NEXT also finds ones that libc has retired. */
+    const struct link_map *libc_file = link_map_at((uintptr_t)dlsym(libc, "malloc"));
     EACH_INTERPOSER (each) {
         if (each->lookup > LOOKUP_OPERATOR)
             STORE_RELAXED(each->next, look_up(each, libc));
         any_function *next = LOAD_RELAXED(each->next);
-        if (each->is_allocators && next && next != dlsym(libc, each->name))
+        if (each->is_allocators && next && link_map_at((uintptr_t)next) != libc_file)
             note_allocator(next);
     }
     dlerror();
