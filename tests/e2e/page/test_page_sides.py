@@ -53,7 +53,7 @@ def expect_first_change(ui, name):
 
 def seconds(ui, *names):
     """Fails unless each of those parameters is an instant."""
-    return [datetime.fromisoformat(ui.params()[name]).timestamp() for name in names]
+    return [datetime.fromisoformat(ui.params()[name].replace("Z", "+00:00")).timestamp() for name in names]
 
 
 def chart(ui, side):

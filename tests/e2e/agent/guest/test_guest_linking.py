@@ -110,6 +110,9 @@ def test_a_wholly_static_program_is_refused_by_the_linker(tmp_path):
     ("source", "habit"), [("signals.c", "changes_its_ids"), ("endings.c", "has_a_worker")]
 )
 def test_a_host_with_a_sanitizer(hosts, sanitizer, source, habit):
+    is_gcc_11 = subprocess.check_output(["gcc", "-dumpversion"], text=True).startswith("11")
+    if is_gcc_11 and (hosts.mode, sanitizer, habit) == (CALLS, "thread", "has_a_worker"):
+        pytest.xfail("fork hangs: gcc 11's ThreadSanitizer holds its locks while the agent starts threads")
     flag = [f"-fsanitize={sanitizer}"]
     host = hosts.mode.build(f"hosts/{source}", flag, flag)
     hosts.survive(host, habit, ASAN_OPTIONS="verify_asan_link_order=0")
