@@ -16,15 +16,16 @@
 
 static const struct {
     const char *name, *unit;
+    bool is_heap; /* estimated, and sent whenever the heap is profiled */
 } metric_names[METRICS] = {
     [METRIC_CPU] = {"cpu", "ns"},
     [METRIC_WALL] = {"wall", "ns"},
     [METRIC_CALLS] = {"calls", "count"},
     [METRIC_UNWINDS] = {"unwinds", "count"},
-    [METRIC_ALLOC_SPACE] = {"alloc_space", "bytes"},
-    [METRIC_ALLOC_OBJECTS] = {"alloc_objects", "count"},
-    [METRIC_INUSE_SPACE] = {"inuse_space", "bytes"},
-    [METRIC_INUSE_OBJECTS] = {"inuse_objects", "count"},
+    [METRIC_ALLOC_SPACE] = {"alloc_space", "bytes", .is_heap = true},
+    [METRIC_ALLOC_OBJECTS] = {"alloc_objects", "count", .is_heap = true},
+    [METRIC_INUSE_SPACE] = {"inuse_space", "bytes", .is_heap = true},
+    [METRIC_INUSE_OBJECTS] = {"inuse_objects", "count", .is_heap = true},
     [METRIC_UNCOUNTED] = {"uncounted", "ns"},
 };
 
@@ -182,7 +183,7 @@ static void encode_amounts(struct encoder *encoder, Ember__Series *series, enum 
     size_t count = 0;
     for (size_t i = 0; i < rows.count; i++)
         count += batch_key_metric(amounts[i].key) == which;
-    if (which == METRIC_UNCOUNTED ? !count : !encoder->batch->has_heap)
+    if (metric_names[which].is_heap ? !encoder->batch->has_heap : !count)
         return;
 
     Ember__Metric *metric = start_metric(encoder, which, count);
@@ -193,7 +194,7 @@ static void encode_amounts(struct encoder *encoder, Ember__Series *series, enum 
             continue;
         APPEND(metric, path, batch_key_path(amounts[i].key));
         APPEND(metric, value, amounts[i].sum.value);
-        if (which != METRIC_UNCOUNTED)
+        if (metric_names[which].is_heap)
             APPEND(metric, variance, (float)amounts[i].sum.variance);
     }
 }
