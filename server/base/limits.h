@@ -8,6 +8,7 @@
 #define MAX_EXPANDED_BYTES (512 * MIB)
 #define MAX_DECODED_BYTES (1024 * MIB)
 
+#define MAX_PROFILES 10000 /* In one request. */
 #define MAX_DEPTH 16384
 #define MAX_PATHS (1 << 24)
 #define MAX_SERIES 100000

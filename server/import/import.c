@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/gzip.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "import/formats.h"
@@ -223,9 +224,17 @@ static bool finish_one(struct arena *arena, const struct overrides *overrides, s
 bool import_finish(struct arena *arena, const struct overrides *overrides, struct import *import,
                    GError **error)
 {
-    for (struct import *each = import; each; each = each->next)
+    if (import->next && (overrides->from_ms != TIME_MIN_MS || overrides->until_ms != TIME_MAX_MS))
+        return FAIL(error, FAILURE_PARAMETER,
+                    "the file holds several profiles, which from and until would give one span; use shift");
+    size_t count = 0;
+    for (struct import *each = import; each; each = each->next) {
+        if (++count > MAX_PROFILES)
+            return FAIL(error, FAILURE_TOO_LARGE, "the file has more profiles than the limit of %d",
+                        MAX_PROFILES);
         if (!finish_one(arena, overrides, each, error))
             return false;
+    }
     return true;
 }
 

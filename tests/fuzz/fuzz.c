@@ -76,11 +76,14 @@ static bool run_reader(const struct target *target, struct arena *arena, struct 
         return true;
     if (!target->read(arena, input, &hints, &import, error))
         return false;
-    check_import(arena, &import);
-    if (profile_validate(&import.profile, error))
-        return true;
-    require((*error)->code == FAILURE_TOO_LARGE, "a reader's profile is valid", (*error)->message);
-    return false;
+    for (struct import *each = &import; each; each = each->next) {
+        check_import(arena, each);
+        if (!profile_validate(&each->profile, error)) {
+            require((*error)->code == FAILURE_TOO_LARGE, "a reader's profile is valid", (*error)->message);
+            return false;
+        }
+    }
+    return true;
 }
 
 /* All of what POST /profiles does with a body. */

@@ -82,9 +82,7 @@ def seeds() -> dict[str, list[bytes]]:
         ],
     }
     firsts = [examples[0] for examples in files.values()]
-    packed = [
-        gzip.compress(file, level, mtime=0) for file, level in zip(firsts, [9, 0, 1, 9, 9, 9], strict=True)
-    ]
+    packed = [gzip.compress(file, [9, 0, 1][number % 3], mtime=0) for number, file in enumerate(firsts)]
     return files | {
         "gzip": [*packed, packed[0] + packed[1]],
         "import": [*firsts, *packed, native().encode(), b'{"a": 1}', b"<?xml <svg "],

@@ -61,9 +61,9 @@ bool push_open(struct arena *arena, struct cursor message, bool from_alloy, stru
     struct push *push = *out = ARENA_NEW(arena, struct push, 1);
     push->entries = arena_array(arena, sizeof(struct entry));
     for (size_t i = 0; i < request->n_series; i++) {
-        if (push->entries->len + request->series[i]->n_profiles > MAX_PUSHED_PROFILES)
+        if (push->entries->len + request->series[i]->n_profiles > MAX_PROFILES)
             return FAIL(error, FAILURE_TOO_LARGE, "the request has more profiles than the limit of %d",
-                        MAX_PUSHED_PROFILES);
+                        MAX_PROFILES);
         if (request->series[i]->n_profiles > 0)
             add_series(arena, push, request->series[i], from_alloy);
     }

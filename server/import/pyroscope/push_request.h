@@ -3,8 +3,6 @@
 
 #include "import/importer.h"
 
-#define MAX_PUSHED_PROFILES 10000
-
 struct push;
 
 /* The result is in the arena, and does not refer to `message`. */

@@ -2,6 +2,7 @@
 
 #include <glib/gstdio.h>
 
+#include "base/limits.h"
 #include "import/formats.h"
 #include "import/import.h"
 #include "unit.h"
@@ -45,9 +46,13 @@ static struct import import_several(size_t count, int64_t gap_ms)
         last->profile.start_ms = START_MS + (int64_t)i * gap_ms;
         last->profile.duration_ns = NS_PER_S;
     }
-    struct overrides overrides = {"shop", .from_ms = TIME_MIN_MS, .until_ms = TIME_MAX_MS};
-    ck_assert(import_finish(&arena, &overrides, &first, NULL));
     return first;
+}
+
+static bool finish(struct import *import, int64_t from_ms)
+{
+    return import_finish(&arena, &(struct overrides){"shop", .from_ms = from_ms, .until_ms = TIME_MAX_MS},
+                         import, NULL);
 }
 
 static void pass_on(void *queue, struct ingest_result result)
@@ -58,6 +63,7 @@ static void pass_on(void *queue, struct ingest_result result)
 /* Of the import, and then of one more profile that fails unless `error` is NULL. */
 static struct ingest_result ingest_and_wait(struct import import, GError *error)
 {
+    ck_assert(finish(&import, TIME_MIN_MS));
     g_autoptr(GAsyncQueue) queue = g_async_queue_new();
     struct ingest *ingest = ingest_begin(&arena, store, debug_files, pass_on, queue);
     ingest_add(ingest, &import);
@@ -92,6 +98,22 @@ START_TEST(a_profile_that_fails_is_named_and_the_rest_are_stored)
 }
 END_TEST
 
+START_TEST(several_profiles_cannot_be_given_one_span)
+{
+    struct import one = import_several(1, 0), two = import_several(2, MINUTE_MS);
+    ck_assert(finish(&one, START_MS));
+    ck_assert(!finish(&two, START_MS));
+}
+END_TEST
+
+START_TEST(too_many_profiles_are_refused)
+{
+    struct import import = import_several(MAX_PROFILES + 1, 1);
+    ck_assert(!finish(&import, TIME_MIN_MS));
+    ck_assert(finish(import.next, TIME_MIN_MS));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("ingest");
@@ -99,6 +121,8 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, each_profile_of_a_file_is_stored_once, 0, CASE_COUNT(gaps_ms));
     tcase_add_test(tests, a_profile_that_fails_is_named_and_the_rest_are_stored);
+    tcase_add_test(tests, several_profiles_cannot_be_given_one_span);
+    tcase_add_test(tests, too_many_profiles_are_refused);
     suite_add_tcase(suite, tests);
     return suite;
 }
