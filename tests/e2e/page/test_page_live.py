@@ -113,3 +113,13 @@ def test_a_fixed_range_tries_again_and_takes_its_warning_down(ui, server):
     ui.poll()
     ui.expect_total("10 s")
     expect(ui.page.get_by_role("alert")).to_have_count(0)
+
+
+def test_the_menu_has_a_service_that_arrived_after_a_fixed_range_was_opened(ui, tmp_path):
+    with Server(tmp_path / "emberline.db") as server:
+        post(server, "first", HOUR)
+        ui.show(server, service="first", **{"from": time.time() - 2 * HOUR, "until": time.time() - HOUR / 2})
+        post(server, "second", 0)
+        menu = ui.page.get_by_role("combobox", name="Service")
+        menu.focus()
+        expect(menu.locator("option")).to_have_text(["first", "second"])

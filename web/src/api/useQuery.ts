@@ -18,7 +18,7 @@ export interface Query<T> {
 }
 
 /** Each query on the page, and how to ask it again. */
-const queries = new Map<Schedule, () => void>();
+const queries = new Map<Schedule, { url: string; load: () => void }>();
 /** Told when the queries' delays may have changed. */
 const listeners = new Set<() => void>();
 
@@ -27,8 +27,13 @@ function notifyListeners(): void {
 }
 
 function refresh(trigger: Trigger): void {
-  for (const [schedule, load] of queries) if (schedule.isDue(performance.now(), trigger)) load();
+  for (const [schedule, { load }] of queries) if (schedule.isDue(performance.now(), trigger)) load();
   notifyListeners();
+}
+
+/** Sends one of the page's queries again, and leaves the others alone. */
+export function refreshOne(request: ApiRequest<unknown>): void {
+  for (const { url, load } of queries.values()) if (url === request.url) load();
 }
 
 export function refreshNow(): void {
@@ -100,7 +105,7 @@ export function useQuery<T>(request: ApiRequest<T> | null): Query<T> {
     }
 
     void load();
-    queries.set(schedule, () => void load());
+    queries.set(schedule, { url, load: () => void load() });
     return () => {
       queries.delete(schedule);
       running.abort();

@@ -1,5 +1,7 @@
 /** The controls that choose which data the page shows. */
 import type { Service } from "#replies";
+import { api } from "../api/requests";
+import { refreshOne } from "../api/useQuery";
 import { serverNow } from "../state/range";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
@@ -41,7 +43,14 @@ function ServicePicker({ services }: { services: readonly Service[] }) {
   }
   useShortcuts({ service: () => choose(nextOf(names, view.service)) });
   return (
-    <Menu label="Service" title={hint("service")} options={names} value={view.service} onChange={choose} />
+    <Menu
+      label="Service"
+      title={hint("service")}
+      options={names}
+      value={view.service}
+      onChange={choose}
+      onFocus={() => refreshOne(api.services())}
+    />
   );
 }
 
