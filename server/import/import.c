@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/times.h"
 #include "import/formats.h"
+#include "profile/builder.h"
 #include "profile/validate.h"
 
 /* An SDK may compress a request that holds a compressed file. */
@@ -66,14 +67,24 @@ static bool check_hints(const struct format *format, const struct hints *hints, 
                            format->name, unused);
 }
 
-struct import *import_another(struct arena *arena, struct import *last)
+bool import_next_part(struct import_parts *parts, struct cursor bytes, GError **error)
 {
-    struct import *next = last->next = ARENA_NEW(arena, struct import, 1);
-    *next = (struct import){.profile = {.service = ""}, .now_ms = last->now_ms, .warnings = last->warnings};
-    /* Ids are made from digests, so each profile needs its own. */
+    if (++parts->count > MAX_PROFILES)
+        return FAIL(error, FAILURE_TOO_LARGE, "the file has more profiles than the limit of %d",
+                    MAX_PROFILES);
+    struct import *last = parts->import,
+                  *next = last ? ARENA_NEW(parts->arena, struct import, 1) : parts->first;
+    if (last) {
+        *next =
+            (struct import){.profile = {.service = ""}, .now_ms = last->now_ms, .warnings = last->warnings};
+        last->next = next;
+    }
+    uint64_t seed = last ? XXH3_64bits(last->digest, sizeof last->digest) : 0;
     XXH128_canonicalFromHash((XXH128_canonical_t *)next->digest,
-                             XXH3_128bits(last->digest, sizeof last->digest));
-    return next;
+                             XXH3_128bits_withSeed(bytes.at, cursor_size(bytes), seed));
+    parts->import = next;
+    parts->builder = last ? builder_create_next(parts->builder) : builder_create(parts->arena);
+    return true;
 }
 
 bool import_read(struct arena *arena, struct cursor body, const struct hints *hints, int64_t now_ms,
@@ -227,14 +238,10 @@ bool import_finish(struct arena *arena, const struct overrides *overrides, struc
     if (import->next && (overrides->from_ms != TIME_MIN_MS || overrides->until_ms != TIME_MAX_MS))
         return FAIL(error, FAILURE_PARAMETER,
                     "the file holds several profiles, which from and until would give one span; use shift");
-    size_t count = 0;
-    for (struct import *each = import; each; each = each->next) {
-        if (++count > MAX_PROFILES)
-            return FAIL(error, FAILURE_TOO_LARGE, "the file has more profiles than the limit of %d",
-                        MAX_PROFILES);
+    size_t number = 1;
+    for (struct import *each = import; each; each = each->next, number++)
         if (!finish_one(arena, overrides, each, error))
-            return false;
-    }
+            return import->next && FAIL_IN(error, "profile %zu: ", number);
     return true;
 }
 

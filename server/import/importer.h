@@ -26,9 +26,20 @@ struct import {
 typedef bool importer(struct arena *arena, struct cursor file, const struct hints *hints, struct import *out,
                       GError **error);
 
-/* For a file that holds several profiles, each with a span of its own: adds one after `last`, for the reader
- * to fill in. They share their warnings. */
-struct import *import_another(struct arena *arena, struct import *last);
+/* For a file whose parts are profiles, each with a span of its own. Set the first two, and zero the rest. */
+struct import_parts {
+    struct arena *arena;
+    struct import *first; /* The reader's `out`. */
+
+    /* Those of the part that is being read. */
+    struct import *import;
+    struct builder *builder;
+    size_t count; /* Of the parts so far. */
+};
+
+/* Starts each part, the first too. Its id depends on its `bytes` and on the parts before it, so a file that
+ * has been appended to adds only its new parts. All parts share their warnings and the limit on memory. */
+MUST_USE bool import_next_part(struct import_parts *parts, struct cursor bytes, GError **error);
 
 /* `text` is printable, and lasts as long as the import. */
 static inline void import_warn(struct import *import, const char *text)

@@ -19,6 +19,7 @@ struct cell {
 struct builder {
     struct arena *arena;
     size_t arena_start_bytes, frame_bytes;
+    size_t earlier_bytes; /* What the builders of the same file's earlier profiles hold. */
     struct intern_table *texts, *module_keys, *frame_keys, *metric_names, *label_sets;
     GArray *modules, *frames, *metrics;
     GArray *keyed_frames; /* uint32_t, by frame key. */
@@ -67,6 +68,21 @@ struct builder *builder_create(struct arena *arena)
                                 .buffer = arena_string(arena)};
     slots_init(&builder->cell_slots);
     return arena_own(arena, builder, builder_clear);
+}
+
+static size_t held_bytes(const struct builder *builder)
+{
+    return builder->earlier_bytes + builder->arena->size_bytes - builder->arena_start_bytes +
+           builder->frame_bytes + path_table_size_bytes(builder->paths) +
+           slots_size_bytes(&builder->cell_slots) + 2 * (size_t)builder->cells->len * sizeof(struct cell);
+}
+
+struct builder *builder_create_next(const struct builder *last)
+{
+    size_t earlier_bytes = held_bytes(last);
+    struct builder *builder = builder_create(last->arena);
+    builder->earlier_bytes = earlier_bytes;
+    return builder;
 }
 
 /* Where to set an error, unless there is one already. */
@@ -238,10 +254,7 @@ bool builder_check(const struct builder *builder, GError **error)
     }
     if (builder->paths->count > MAX_PATHS)
         return FAIL(error, FAILURE_TOO_LARGE, "there are more call paths than the limit of %d", MAX_PATHS);
-    size_t size_bytes = builder->arena->size_bytes - builder->arena_start_bytes + builder->frame_bytes +
-                        path_table_size_bytes(builder->paths) + slots_size_bytes(&builder->cell_slots) +
-                        2 * (size_t)builder->cells->len * sizeof(struct cell);
-    return size_bytes <= memory_limit(MEMORY_DECODED) ||
+    return held_bytes(builder) <= memory_limit(MEMORY_DECODED) ||
            FAIL(error, FAILURE_TOO_LARGE, "the profile takes more memory than the limit of %zu MiB; split it",
                 memory_limit(MEMORY_DECODED) / MIB);
 }

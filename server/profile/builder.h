@@ -12,6 +12,9 @@ struct builder;
 /* Lives as long as the arena, and so does the profile that it makes. */
 struct builder *builder_create(struct arena *arena);
 
+/* For the next profile of the same file, which shares the limit on memory. */
+struct builder *builder_create_next(const struct builder *last);
+
 /* The builder's own copy, with a NUL after it. A NUL within it is spelled \x00. Equal text has one address.
  */
 const char *builder_text(struct builder *builder, const void *bytes, size_t size);

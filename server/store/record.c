@@ -117,6 +117,6 @@ bool record_check_age(const struct record *record, int64_t retention_ms, GError 
     return !retention_ms || record->start_ms >= oldest_ms ||
            FAIL(error, FAILURE_TOO_OLD,
                 "the profile of %s starts at %s, and the server's --retention keeps none from before %s; "
-                "check the sender's clock, or send it with from=now",
+                "check the sender's clock, or move it with shift or from=now",
                 record->service, time_format(&arena, record->start_ms), time_format(&arena, oldest_ms));
 }

@@ -172,7 +172,7 @@ bool catalog_check_record(const struct catalog *catalog, const struct listed_ser
         return FAIL(
             error, FAILURE_TOO_OLD,
             "the profile of %s starts at %s, and a server's --retention has dropped all from before %s; "
-            "check the sender's clock, or send it with from=now",
+            "check the sender's clock, or move it with shift or from=now",
             record->service, time_format(catalog->arena, record->start_ms),
             time_format(catalog->arena, catalog->horizon_ms));
     for (size_t i = 0; i < service->metrics->len; i++) {

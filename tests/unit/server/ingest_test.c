@@ -3,8 +3,9 @@
 #include <glib/gstdio.h>
 
 #include "base/limits.h"
-#include "import/formats.h"
+#include "base/memory.h"
 #include "import/import.h"
+#include "profile/builder.h"
 #include "unit.h"
 
 #define START_MS INT64_C(1700000000000)
@@ -30,22 +31,33 @@ static void tear_down(void)
     arena_clear(&arena);
 }
 
-/* A file of `count` profiles that are alike, and start `gap_ms` apart. */
+/* Reads a file of `count` parts that are alike, start `gap_ms` apart, and have so many stacks each. */
+static bool read_parts(size_t count, int64_t gap_ms, int stacks, struct import *out)
+{
+    *out =
+        (struct import){.now_ms = START_MS + HOUR_MS, .warnings = arena_array(&arena, sizeof(const char *))};
+    memset(out->digest, (int)count, sizeof out->digest);
+    struct import_parts parts = {&arena, .first = out};
+    for (size_t i = 0; i < count; i++) {
+        if (!import_next_part(&parts, cursor_over("part", 4), NULL))
+            return false;
+        uint32_t metric = builder_metric(parts.builder, &(struct metric){.name = "cpu", .unit = "ns"}),
+                 frame = builder_named_frame(parts.builder, "f", 1), path = 0;
+        for (int k = 0; k < stacks; k++)
+            builder_add(parts.builder, 0, metric, path = builder_path(parts.builder, path, frame), 1);
+        parts.import->has_time = true;
+        parts.import->profile.start_ms = START_MS + (int64_t)i * gap_ms;
+        parts.import->profile.duration_ns = NS_PER_S;
+        if (!builder_finish(parts.builder, &parts.import->profile, NULL))
+            return false;
+    }
+    return true;
+}
+
 static struct import import_several(size_t count, int64_t gap_ms)
 {
-    struct cursor text = cursor_over("main;work 3\n", 12);
     struct import first;
-    ck_assert(import_read(&arena, text, &(struct hints){0}, START_MS + HOUR_MS, &first, NULL));
-    struct import *last = &first;
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0) {
-            last = import_another(&arena, last);
-            ck_assert(folded_read(&arena, text, &(struct hints){0}, last, NULL));
-        }
-        last->has_time = true;
-        last->profile.start_ms = START_MS + (int64_t)i * gap_ms;
-        last->profile.duration_ns = NS_PER_S;
-    }
+    ck_assert(read_parts(count, gap_ms, 1, &first));
     return first;
 }
 
@@ -85,6 +97,9 @@ START_TEST(each_profile_of_a_file_is_stored_once)
 
     ck_assert(ingest_and_wait(import_several(3, gaps_ms[_i]), NULL).is_duplicate);
     ck_assert_uint_eq(store_get_stats(store).stored, 3);
+
+    ck_assert(!ingest_and_wait(import_several(4, gaps_ms[_i]), NULL).is_duplicate);
+    ck_assert_uint_eq(store_get_stats(store).stored, 4);
 }
 END_TEST
 
@@ -108,9 +123,18 @@ END_TEST
 
 START_TEST(too_many_profiles_are_refused)
 {
-    struct import import = import_several(MAX_PROFILES + 1, 1);
-    ck_assert(!finish(&import, TIME_MIN_MS));
-    ck_assert(finish(import.next, TIME_MIN_MS));
+    struct import import;
+    ck_assert(read_parts(MAX_PROFILES, 1, 1, &import));
+    ck_assert(!read_parts(MAX_PROFILES + 1, 1, 1, &import));
+}
+END_TEST
+
+START_TEST(the_parts_of_a_file_share_the_limit_on_memory)
+{
+    struct import import;
+    memory_set(16 * MIB);
+    ck_assert(read_parts(1, 1, 10000, &import));
+    ck_assert(!read_parts(100, 1, 10000, &import));
 }
 END_TEST
 
@@ -123,6 +147,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_profile_that_fails_is_named_and_the_rest_are_stored);
     tcase_add_test(tests, several_profiles_cannot_be_given_one_span);
     tcase_add_test(tests, too_many_profiles_are_refused);
+    tcase_add_test(tests, the_parts_of_a_file_share_the_limit_on_memory);
     suite_add_tcase(suite, tests);
     return suite;
 }
