@@ -18,15 +18,15 @@ static const struct {
     const char *name, *unit;
     bool is_heap; /* estimated, and sent whenever the heap is profiled */
 } metric_names[METRICS] = {
-    [METRIC_CPU] = {"cpu", "ns"},
-    [METRIC_WALL] = {"wall", "ns"},
-    [METRIC_CALLS] = {"calls", "count"},
-    [METRIC_UNWINDS] = {"unwinds", "count"},
+    [METRIC_CPU] = {"cpu", "ns", .is_heap = false},
+    [METRIC_WALL] = {"wall", "ns", .is_heap = false},
+    [METRIC_CALLS] = {"calls", "count", .is_heap = false},
+    [METRIC_UNWINDS] = {"unwinds", "count", .is_heap = false},
     [METRIC_ALLOC_SPACE] = {"alloc_space", "bytes", .is_heap = true},
     [METRIC_ALLOC_OBJECTS] = {"alloc_objects", "count", .is_heap = true},
     [METRIC_INUSE_SPACE] = {"inuse_space", "bytes", .is_heap = true},
     [METRIC_INUSE_OBJECTS] = {"inuse_objects", "count", .is_heap = true},
-    [METRIC_UNCOUNTED] = {"uncounted", "ns"},
+    [METRIC_UNCOUNTED] = {"uncounted", "ns", .is_heap = false},
 };
 
 static const char *const automatic_site_names[SITE_KINDS] = {
