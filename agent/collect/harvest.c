@@ -114,7 +114,7 @@ static void take_retired(struct destination to, struct host_thread *thread)
     registry_unlock();
     /* Samples refer to nodes. */
     struct sink sink = sources_sink(to.batch);
-    thread_profile_read_queue(thread, to.batch);
+    thread_profile_empty_queue(thread, to.batch);
     wall_drop_stack(&sink, thread);
     to.buffers = BOTH_BUFFERS;
     to.buffer_is_in_use = false;
@@ -174,6 +174,7 @@ static void take_gone(struct harvester *harvester, struct batch *batch, struct h
     wall_mark_exited(thread);
     struct destination to = destination_of(harvester, batch, thread);
     struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
+    thread_profile_empty_queue(thread, batch);
     take_samples(&to, thread);
     if (!recorder)
         return;

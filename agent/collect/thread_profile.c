@@ -204,17 +204,26 @@ static void acquire_nodes(const struct host_thread *thread, const struct sample 
 
 void thread_profile_read_queue(struct host_thread *thread, struct batch *batch)
 {
+    /* Each sample's stack builds on the last one's, so skipping one would cost the later ones theirs. */
     struct thread_profile *profile = profile_of(thread);
+    if (!profile)
+        return;
     for (const struct sample *sample; (sample = sampler_next(&thread->sampler));) {
         acquire_nodes(thread, sample);
-        if (profile)
-            add_sample(profile, batch, sample);
+        add_sample(profile, batch, sample);
     }
     uint64_t dropped_ns = READ_AND_ZERO(thread->sampler.dropped_ns);
     if (dropped_ns && !memory_budget_allows(PRIORITY_FUNCTION, 16 * KIB, 0))
         host_thread_warn_of_memory();
-    if (profile)
-        add_unsampled_cpu(profile, dropped_ns);
+    add_unsampled_cpu(profile, dropped_ns);
+}
+
+void thread_profile_empty_queue(struct host_thread *thread, struct batch *batch)
+{
+    thread_profile_read_queue(thread, batch);
+    for (const struct sample *sample; !thread->profile && (sample = sampler_next(&thread->sampler));)
+        if (batch)
+            batch->health.lost_values += sample->is_allocation;
 }
 
 void thread_profile_add_wall_time(struct host_thread *thread, const uint64_t weights_ns[WALL_STATES])

@@ -12,6 +12,9 @@ void thread_profile_add_wall_time(struct host_thread *thread, const uint64_t wei
 bool thread_profile_set_sleeping_stack(struct host_thread *thread, struct batch *batch,
                                        const struct sample *sample);
 
+/* For samples that cannot wait: with no memory to read them, drops them and counts the lost allocations. */
+void thread_profile_empty_queue(struct host_thread *thread, struct batch *batch);
+
 /* Divides the thread's time among its samples, adds them to a series of the batch, and starts afresh. */
 void thread_profile_flush(struct host_thread *thread, struct batch *batch, uint32_t series, uint64_t cpu_ns,
                           uint64_t wall_ns);

@@ -33,7 +33,7 @@ enum wall_state {
 /* Where a source puts its results. On the reporter only. */
 struct sink {
     struct batch *batch; /* opaque, to pass back; NULL while results are thrown away, as in a pause */
-    /* Empties the thread's sample queue. */
+    /* Reads the thread's sample queue. If there is no memory, the samples stay in it. */
     void (*read_queue)(struct host_thread *thread, struct batch *batch);
     /* Adds to the weight of each state. Time asleep belongs to the stack that was last set. */
     void (*add_wall_time)(struct host_thread *thread, const uint64_t weights_ns[WALL_STATES]);

@@ -1,3 +1,5 @@
-foreach(module batch byte_sampler config expression governor_policy labels latency mappings summary symtab table trie)
+foreach(module batch byte_sampler config expression governor_policy labels latency mappings summary symtab table
+    thread_profile trie)
   emberline_unit_test(agent_${module} SOURCES ${module}.c LIBRARIES agent_objects $<TARGET_OBJECTS:emberline_schema> m)
 endforeach()
+target_link_options(agent_thread_profile PRIVATE LINKER:--wrap=malloc)
