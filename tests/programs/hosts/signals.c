@@ -178,13 +178,15 @@ KEPT void fill_pages(void)
     CHECK(pages != MAP_FAILED && munmap(pages, bytes) == 0);
 }
 
+/* On a busy machine a thread can miss several ticks in a row, and that time goes to whatever it runs next. So
+ * the calls come last, and take long enough for the agent's longest gap, ten ticks, to be a small part. */
 KEPT void makes_long_system_calls(void)
 {
+    busy();
     long start_us = clock_us(CLOCK_THREAD_CPUTIME_ID);
-    FOR_CPU_US (BUSY_US)
+    FOR_CPU_US (4L * BUSY_US)
         fill_pages();
     printf("%ld\n", clock_us(CLOCK_THREAD_CPUTIME_ID) - start_us);
-    busy();
 }
 
 int main(int argc, char **argv)
