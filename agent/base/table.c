@@ -69,8 +69,9 @@ uint32_t table_add(struct table *table, uint64_t key)
 void *table_find_or_add(struct table *table, uint64_t key)
 {
     uint32_t number = table_find(table, key);
-    return number != TABLE_NONE || (number = table_add(table, key)) != TABLE_NONE ? table_row(table, number)
-                                                                                  : NULL;
+    if (number == TABLE_NONE)
+        number = table_add(table, key);
+    return number == TABLE_NONE ? NULL : table_row(table, number);
 }
 
 static int compare_rows(const void *left, const void *right)

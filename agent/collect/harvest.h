@@ -3,7 +3,6 @@
 #pragma once
 
 #include "collect/batch.h"
-#include "threads/registry.h"
 
 struct harvester {
     uint64_t agent_cpu_ns, harvested_ns;

@@ -35,7 +35,7 @@ struct thread_profile {
     LIST_ENTRY(thread_profile) link;
 };
 
-/* For a host's leak checker, which does not search the host_threads for pointers. */
+/* For a host's leak checker, which does not search a host_thread's mapping for pointers. */
 static LIST_HEAD(, thread_profile) all_profiles;
 
 #define EMPTY_PROFILE                                                                                        \
@@ -255,7 +255,9 @@ bool thread_profile_set_sleeping_stack(struct host_thread *thread, struct batch 
     size_t bytes =
         sample && cache_follow(&profile->asleep, sample) ? SAMPLE_BYTES(sample->anchor_count, 0) : 0;
     profile->last_asleep = bytes ? malloc(bytes) : NULL;
-    return profile->last_asleep && memcpy(profile->last_asleep, sample, bytes);
+    if (profile->last_asleep)
+        memcpy(profile->last_asleep, sample, bytes);
+    return profile->last_asleep;
 }
 
 static void flush_time(struct thread_profile *profile, struct batch *batch, uint32_t series, uint64_t cpu_ns,
@@ -273,13 +275,13 @@ static void flush_time(struct thread_profile *profile, struct batch *batch, uint
     }
 
     /* A running thread's stack cannot be read from outside, so that time goes where its CPU time does. */
-    struct time_share looked = {wall_ns, profile->wall_ns[WALL_RUNNING] + profile->wall_ns[WALL_UNKNOWN] +
-                                             asleep.weight};
-    uint64_t seen_running_ns = time_share_take(&looked, profile->wall_ns[WALL_RUNNING]);
+    struct time_share sampled = {wall_ns, profile->wall_ns[WALL_RUNNING] + profile->wall_ns[WALL_UNKNOWN] +
+                                              asleep.weight};
+    uint64_t seen_running_ns = time_share_take(&sampled, profile->wall_ns[WALL_RUNNING]);
     struct time_share running = {MAX(MIN(cpu_ns, wall_ns), seen_running_ns), cpu.weight};
     asleep.left_ns = wall_ns - running.left_ns;
 
-    /* One that ran too little to be sure of a sample shares those of its namesakes that did the same. */
+    /* Threads of one name that each ran too little to be sure of a sample pool their samples. */
     bool is_pooled = cpu_ns <= cpu_timer_longest_gap_ns();
     TABLE_EACH (struct profile_row, row, &profile->rows) {
         if (!row->cpu_ns && !row->asleep_ns)

@@ -1,4 +1,4 @@
-/* Starting and stopping: the control functions of emberline.h, and the host's start and forks. */
+/* Starting and stopping: the control functions of emberline.h, and what a load or a fork needs. */
 #include "control/agent.h"
 
 #include <dlfcn.h>

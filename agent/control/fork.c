@@ -43,7 +43,8 @@ bool fork_begin(enum agent_hold *hold)
         return false;
     *hold = fork_prepare();
     fork_lock_prepare();
-    return is_in_wrapper = true;
+    is_in_wrapper = true;
+    return true;
 }
 
 pid_t fork_end(enum agent_hold hold, pid_t child)

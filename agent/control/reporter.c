@@ -18,7 +18,7 @@
 #include "send/upload_queue.h"
 #include "sent.h"
 
-#define UPKEEP_PERIOD_NS (250 * MILLISECOND_NS) /* or a little more: nothing wakes for them alone */
+#define UPKEEP_PERIOD_NS (250 * MILLISECOND_NS) /* or a little more: nothing wakes for it alone */
 /* However long the interval, full tries are renewed, and 32-bit counters emptied, this often. */
 #define LONGEST_HARVEST_PERIOD_NS (10 * SECOND_NS)
 #define LAST_THREAD_SENDING_NS (1700 * MILLISECOND_NS)

@@ -1,6 +1,6 @@
-/* Getting the profile out before the process ends, becomes another program or loses its files.
- * Whatever waits for the reporter is signal-safe, does nothing unless the agent is running in this
- * very process. It waits while the reporter is at work encoding, and then EXIT_TIMEOUT_NS at most. */
+/* Getting the profile out before the process ends, becomes another program or loses its files. Whatever waits
+ * for the reporter is signal-safe, and does nothing unless the agent is running in this very process. It
+ * waits while the reporter is at work encoding, and then EXIT_TIMEOUT_NS at most. */
 #pragma once
 
 #include "base/clock.h"

@@ -40,9 +40,9 @@ int wrapped_execve(const char *path, char *const arguments[], char *const enviro
 int wrapped_execv(const char *path, char *const arguments[]);
 int wrapped_execvp(const char *name, char *const arguments[]);
 
-/* See rebind.c. In every loaded file. Once, first. Returns whether another file than the agent's now depends
- * on it. */
+/* Rebinds every loaded file: see rebind.c. Once, first. Returns whether another file now depends on the
+ * agent's. */
 bool rebind_all(void);
 
-/* In the library that holds `address`, which the calling thread is loading. */
+/* Rebinds the library that holds `address`, which the calling thread is loading. */
 void rebind_library(uintptr_t address);

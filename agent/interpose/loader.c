@@ -1,12 +1,12 @@
 /* Follows the dynamic loader: the agent's own load, and that of each later library. A wrapper of dlopen would
  * not do, since dlopen searches the run path of whoever calls it. But before its constructors, a library's
  * start-up code calls gprof's hook if there is one. */
-#include "elf/files.h"
+#include <link.h>
 
 #include "control/agent.h"
+#include "elf/files.h"
 #include "interpose/interpose.h"
 #include "threads/registry.h"
-#include <link.h>
 
 static atomic_bool is_constructed;
 
@@ -45,11 +45,10 @@ WRAPPER __attribute__((no_sanitize("address", "thread"))) void __gmon_start__(vo
 WRAPPER int dlclose(void *library)
 {
     /* It may so far be known only as the target of a pointer. A handle is the loader's own record. */
-    int error = errno;
-    if (LOAD_RELAXED(recording.is_on) && LOAD_RELAXED(recording.has_counts))
+    if (LOAD_RELAXED(recording.is_on) && LOAD_RELAXED(recording.has_counts)) {
+        KEEP_ERRNO;
         images_find((uintptr_t)((const struct link_map *)library)->l_ld);
-    errno = error;
-
+    }
     int result = NEXT(dlclose)(library);
     registry_forget_unloaded();
     return result;

@@ -99,7 +99,7 @@ bool recorder_renew(struct recorder *recorder);
 /* Moves the running calls under other labels. Owner only, with a hook begun and none interrupted. */
 void recorder_relabel(struct recorder *recorder, label_set labels);
 
-/* As above, and in a critical section: takes the frames that `is_kept` refuses out of that path. */
+/* Removes the running calls that `is_kept` refuses. As recorder_relabel, and in a critical section. */
 void recorder_keep_frames(struct recorder *recorder, bool (*is_kept)(void *context, struct frame *frame),
                           void *context);
 

@@ -38,7 +38,7 @@ struct sample {
     bool follows_calls;
     bool is_whole;
     bool is_blocked;    /* the thread was asleep, and its stack could not be read */
-    bool is_allocation; /* it has no weight, and one follows its locations */
+    bool is_allocation; /* it has no weight, and a struct allocation follows its locations */
     struct anchor anchors[];
 };
 

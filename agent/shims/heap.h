@@ -6,7 +6,7 @@
 #define HIDDEN __attribute__((visibility("hidden")))
 #define INTERPOSED __attribute__((visibility("default")))
 
-/* Every function that the shim stands in for takes up to six integers or pointers, and returns one or none.
+/* Every function that the shim interposes takes up to six integers or pointers, and returns one or none.
  * So one type does for all, and the words that a function does not have are passed on unread. */
 typedef uintptr_t word;
 #define WORDS word a, word b, word c, word d, word e, word f

@@ -64,7 +64,7 @@ struct source {
     void (*collect)(struct sink *sink, uint64_t elapsed_ns);
 
     /* In a child. The first runs in a fork handler, and must not allocate or free. The second runs after all
-     * handlers. Unless `can_free`, the parent's reporter was running, and its data may be half changed. */
+     * handlers. Unless `can_free`, the parent's data may be half changed, and must be left where it is. */
     void (*after_fork)(void);
     void (*after_fork_handlers)(bool can_free);
 

@@ -28,7 +28,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t exit_key = NO_KEY;
 static pid_t process_id;
 static atomic_uint exits;
-static atomic_uint unclaimed; /* threads; while there are none, none need search for its own entry */
+static atomic_uint unclaimed; /* entries; while there are none, a joining thread skips the search */
 
 static void raise_flag(atomic_bool *flag)
 {
@@ -153,7 +153,8 @@ static void add_if_unknown(void *context, pid_t tid)
     struct host_thread *thread = LOAD_RELAXED(registry.first);
     while (thread != discovery->first && thread->tid != tid)
         thread = LOAD_RELAXED(thread->next);
-    if ((thread = cpu_ns && thread == discovery->first ? host_thread_create() : NULL)) {
+    thread = cpu_ns && thread == discovery->first ? host_thread_create() : NULL;
+    if (thread) {
         host_thread_begin(thread, tid, cpu_ns);
         push(thread);
         TELL_SOURCES(start, thread);

@@ -14,7 +14,7 @@ struct thread_callbacks {
     /* The thread is to be recorded, or no longer. Either may come from any thread, and more than once. */
     void (*start)(struct host_thread *thread);
     void (*stop)(struct host_thread *thread);
-    /* The calling thread is answering these recorder_requests, in a critical section. */
+    /* The calling thread is answering this mask of enum recorder_request, in a critical section. */
     void (*refresh)(struct recorder *recorder, unsigned requests);
     /* In a child, for the thread that forked, before its `start`. */
     void (*after_fork)(struct host_thread *thread);

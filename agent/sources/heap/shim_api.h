@@ -1,5 +1,5 @@
-/* What the small libraries in this folder call in the agent. They are apart from it so that a program's
- * malloc and memcpy are left alone unless it asks. */
+/* What the heap's shim, in shims/, calls in the agent. It is a separate library so that a program's malloc is
+ * left alone unless it asks. */
 #pragma once
 
 #include "record/hooks.h"

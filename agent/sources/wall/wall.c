@@ -26,7 +26,7 @@ enum {
     STACK_READ_TRIES = 3,
 };
 
-/* Outside the host_thread, so that sampling an idle thread does not touch a page for each. */
+/* Kept outside the host_thread, so that sampling idle threads does not touch a page for each. */
 struct wall_thread {
     struct host_thread *thread;
     pid_t tid;
@@ -234,7 +234,7 @@ static void take_sample(struct sink *sink, struct wall_thread *own, uint64_t mos
     begin_span(own, end_ns, most_ns);
 }
 
-/* Returns whether there were any. */
+/* Returns whether any thread was new. */
 static bool schedule_new_threads(void)
 {
     size_t count = wall.count;
