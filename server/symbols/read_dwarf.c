@@ -16,7 +16,7 @@ struct reader {
     struct origins *origins;
     enum dwarf_gap gap;
     GArray *executable;    /* struct span, for each section of code. */
-    GHashTable *described; /* The addresses of the bodies that have been read. */
+    GHashTable *described; /* For the address of each body that has been read, its last unit. */
     struct unit unit;
 };
 
@@ -91,7 +91,7 @@ static uint32_t add_body(struct reader *reader, Dwarf_Die *die, uint64_t address
 {
     struct symbol_row symbol = debug_tables_symbol_at(reader->tables, address);
     uint32_t name = symbol.address == address ? symbol.name : 0;
-    if (g_hash_table_add(reader->described, GSIZE_TO_POINTER(address)))
+    if (g_hash_table_insert(reader->described, GSIZE_TO_POINTER(address), reader->unit.die.addr))
         return add_scope(reader, die, 0, name);
     return SCOPE_ELSEWHERE;
 }
@@ -107,6 +107,12 @@ static bool enter_code(struct reader *reader, Dwarf_Die *die, bool is_inlined, s
         inner->scope = inner->scope_depth = 0;
     if (count == 0)
         return true;
+    /* An assembler describes a function once for each of its names. */
+    if (!is_inlined &&
+        g_hash_table_lookup(reader->described, GSIZE_TO_POINTER(spans->address)) == reader->unit.die.addr) {
+        g_array_set_size(reader->unit.spans, reader->unit.spans->len - count);
+        return true;
+    }
 
     uint32_t scope =
         is_inlined ? add_scope(reader, die, inner->scope, 0) : add_body(reader, die, spans->address);

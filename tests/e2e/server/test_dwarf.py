@@ -159,6 +159,18 @@ def test_a_function_that_the_linker_dropped_lends_no_lines(server, tmp_path):
     assert set(server_lines(server, "main")) <= {None, ("dropped.c", 2)}
 
 
+def test_an_assembly_function_with_two_names_has_its_lines(server, tmp_path):
+    source = tmp_path / "aliased.s"
+    source.write_text(
+        ".globl main; .type main, %function; .type alias, %function\nmain: alias:\n"
+        "ret\n.size main, . - main; .size alias, . - alias\n"
+    )
+    program = compile_program("gcc", "-g", source=source)
+    sample_each(server, program, addresses_in(program))
+    server.post_symbols(program.read_bytes())
+    assert set(server_lines(server, "main")) == {("aliased.s", 3)}
+
+
 @pytest.mark.parametrize("build", ["g++ -g", "g++ -gdwarf-4 -no-pie -flto", "clang++ -gdwarf-5"])
 def test_an_inlined_call_is_the_same_function_as_its_copy(server, build):
     program = compile_program(*build.split())
