@@ -46,12 +46,12 @@ static bool divide_by_calls(const struct sides *sides, const char *name, GError 
            comparison_set_per(sides->comparison, function, error);
 }
 
-static bool start_comparison(struct sides *sides, const char *function, GError **error)
+static bool start_comparison(struct sides *sides, GError **error)
 {
     const struct query *current = &sides->queries[CURRENT];
     struct merge *merge;
     sides->caveats = arena_array(current->arena, sizeof(const char *));
-    return query_start_merge(current, function, &merge, error) &&
+    return query_start_merge(current, NULL, &merge, error) &&
            query_find_uncounted(&sides->queries[BASE], merge->frames, error) &&
            basis_start_comparison(sides->queries, sides->asked, merge, sides->caveats, &sides->comparison,
                                   error);
@@ -60,7 +60,7 @@ static bool start_comparison(struct sides *sides, const char *function, GError *
 bool sides_compare(struct sides *sides, bool with_shifts, GError **error)
 {
     const struct query *base = &sides->queries[BASE], *current = &sides->queries[CURRENT];
-    if (!start_comparison(sides, NULL, error))
+    if (!start_comparison(sides, error))
         return false;
 
     sides->reads_costs = true;
@@ -78,9 +78,21 @@ bool sides_compare(struct sides *sides, bool with_shifts, GError **error)
     return true;
 }
 
+/* A function that has come or gone was run by one side only. */
+static bool set_focus(const struct sides *sides, const char *function, GError **error)
+{
+    struct merge *merge = sides->comparison->merge;
+    if (!query_scan_stacks(&sides->queries[BASE], frames_add_stacks, merge->frames, error) ||
+        !query_scan_stacks(&sides->queries[CURRENT], frames_add_stacks, merge->frames, error) ||
+        !functions_find(merge->functions, function, &merge->focus, error))
+        return false;
+    merge->frames->focus = merge->focus;
+    return true;
+}
+
 bool sides_read_values(struct sides *sides, const char *function, GError **error)
 {
-    if (!start_comparison(sides, function, error))
+    if (!start_comparison(sides, error) || (function && !set_focus(sides, function, error)))
         return false;
     struct merge *merge = sides->comparison->merge;
     struct callees *callees = ARENA_NEW(merge->arena, struct callees, 1);

@@ -410,6 +410,16 @@ def test_a_function_that_is_only_sampled_has_the_sites_of_its_callees(server):
         assert [site["name"] for site in reply["sites"]] == names
 
 
+def test_a_function_that_only_one_side_ran_has_no_sites_to_compare(server):
+    for service, function in [("old", "gone"), ("new", "added")]:
+        upload = Upload(service, T0)
+        upload.series().metric("cpu", {f"main;{function}": MS}).values(function, f"main;{function}", {1: 9})
+        server.post(upload.encode())
+    for function in ("gone", "added"):
+        reply = server.get("compare/values", base_service="old", service="new", function=function)
+        assert reply["sites"] == []
+
+
 def test_too_little_data_is_said_and_still_ranked(deploy):
     compare = deploy({"main;handle;parse": (1, 4)}, intervals=3)
     reply = compare(fail_above="10%")
