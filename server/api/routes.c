@@ -15,7 +15,7 @@ EMBED_TEXT(embedded_icon, WEB_DIR "/favicon.svg");
 #define SCOPE "service metric from until match"
 #define SELECTION SCOPE " format"
 #define BASE_SIDE "base_service base_from base_until base_match basis per"
-#define DRAWING "max_nodes invert fold zoom skip_callees max_callees search"
+#define FLAME_GRAPH "max_nodes invert fold zoom skip_callees max_callees search"
 
 const struct route api_routes[] = {
     {API "/profiles", "service labels from until shift metric unit rate aggregation binary format",
@@ -24,14 +24,14 @@ const struct route api_routes[] = {
     {API "/services/", "format", .argument = "{service}", .write = api_services_delete, .deletes = true},
     {API "/labels", SELECTION, .read = api_labels, .is_cheap = true},
     {API "/labels/", SELECTION, .argument = "{name}", .read = api_labels, .is_cheap = true},
-    {API "/flamegraph", SELECTION " " DRAWING, .read = api_flamegraph},
+    {API "/flamegraph", SELECTION " " FLAME_GRAPH, .read = api_flamegraph},
     {API "/top", SELECTION " limit sort search", .read = api_top},
     {API "/function", SELECTION " name", .read = api_function},
     {API "/timeline", SELECTION " step by function process_time", .read = api_timeline},
     {API "/latency", SELECTION " function", .read = api_latency},
     {API "/values", SELECTION " site function limit max_sites", .read = api_values},
     {API "/compare", SELECTION " " BASE_SIDE " limit fail_above", .read = api_compare},
-    {API "/compare/flamegraph", SCOPE " " BASE_SIDE " " DRAWING, .read = api_compare_flamegraph},
+    {API "/compare/flamegraph", SCOPE " " BASE_SIDE " " FLAME_GRAPH, .read = api_compare_flamegraph},
     {API "/compare/values",
      SCOPE " base_service base_from base_until base_match basis function limit max_sites",
      .read = api_compare_values},

@@ -8,7 +8,7 @@
 /* Parts have changed together only if those that stayed behind have no more than this of their cost. */
 #define MOST_STAYING_SHARE 0.1
 
-static const bool *find_libraries(struct arena *arena, struct functions *functions)
+static const bool *find_third_party(struct arena *arena, struct functions *functions)
 {
     bool *is_third_party = ARENA_NEW(arena, bool, functions_count(functions));
     for (uint32_t function = 0; function < functions_count(functions); function++)
@@ -28,7 +28,7 @@ struct edges edges_find(struct arena *arena, const struct changes *changes)
     for (size_t slice = 0; slice < comparison->slice_count; slice++)
         sparse_table_add_slice_to(&comparison->calls, slice, calls[comparison_side_of(comparison, slice)]);
 
-    const bool *is_third_party = find_libraries(arena, merge->functions);
+    const bool *is_third_party = find_third_party(arena, merge->functions);
     struct intern_table *numbers = intern_table_create(&scratch);
     GArray *items = arena_array(arena, sizeof(struct edge));
     uint32_t *by_path = ARENA_NEW(arena, uint32_t, count), *own_paths = ARENA_NEW(&scratch, uint32_t, count);

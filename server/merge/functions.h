@@ -36,7 +36,7 @@ const char *function_symbol(const struct functions *functions, uint32_t function
 const char *function_module(const struct functions *functions, uint32_t function);
 void function_note_module(struct functions *functions, uint32_t function, const char *module);
 
-/* Whether some of its calls in the selection went uncounted: see merge/uncounted.h. */
+/* Whether some of its calls in the selection went uncounted: see query_find_uncounted. */
 bool function_is_partial(const struct functions *functions, uint32_t function);
 void function_mark_partial(struct functions *functions, uint32_t function);
 

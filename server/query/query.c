@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "profile/units.h"
 
-/* An array of the names in `count` structs that open with one. */
+/* Lists the names in `count` structs that open with one. */
 static const char *name_list(struct arena *arena, const void *items, size_t count, size_t item_size)
 {
     GArray *names = arena_array(arena, sizeof(const char *));

@@ -21,5 +21,5 @@ void call_send(const struct call *call, const ProtobufCMessage *message);
 /* Each answers the request of its name in schema/pyroscope.proto. */
 typedef bool call_handler(struct call *call, const void *message, GError **error);
 
-call_handler call_types, call_label_names, call_label_values; /* pyroscope_catalog.c */
-call_handler call_stacks, call_series;                        /* pyroscope_select.c */
+call_handler call_types, call_label_names, call_label_values; /* catalog.c */
+call_handler call_stacks, call_series;                        /* select.c */

@@ -6,7 +6,7 @@
 #include "query/deploys/succession.h"
 
 /* At most, for each observation: itself, a copy to sort with, and the same for its steps in a presence. */
-#define SIGHTING_BYTES 256
+#define OBSERVATION_BYTES 256
 
 /* All versions follow one another. */
 static struct candidate **versions_by_release(struct arena *arena, const GArray *releases)
@@ -49,7 +49,7 @@ static int compare_deploys(const void *left, const void *right)
 static bool list_since(struct history *history, int64_t since_ms, GArray *deploys, GError **error)
 {
     if (!history_refine(history, since_ms, error) ||
-        !query_budget_check(history_count_observations(history) * SIGHTING_BYTES, error))
+        !query_budget_check(history_count_observations(history) * OBSERVATION_BYTES, error))
         return false;
     SCOPED_ARENA(arena);
     const GArray *releases = history_releases(history), *observations = history_observations(history, &arena);
