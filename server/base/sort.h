@@ -9,6 +9,11 @@
  * several times as fast as qsort. */
 uint32_t *sort_order(struct arena *arena, const uint32_t *keys, size_t count);
 
+/* These order numbers, or structs that open with one, least first. */
+int compare_int64(const void *left, const void *right);
+int compare_uint32(const void *left, const void *right);
+int compare_double(const void *left, const void *right);
+
 /* How many of a sorted array's items do not come after `key`. */
 static inline size_t count_up_to(GArray *items, const void *key, GCompareFunc compare)
 {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/query_budget.h"
+#include "base/sort.h"
 #include "profile/units.h"
 
 /* Hosts differ a little in speed, and traffic can wander slowly. This is a part of the least change. */
@@ -174,12 +175,6 @@ static double sum_of(const struct comparison *comparison, enum side side)
     return comparison->totals[side][0] * comparison_exposure(comparison, side);
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* Of a file's many stacks, a quarter at least were seen only once. With few, it can only be told that huge
  * values are more likely nanoseconds or cycles than samples. 0 if they may be samples. */
 static double lower_quartile(const struct comparison *comparison)
@@ -189,7 +184,7 @@ static double lower_quartile(const struct comparison *comparison)
         for (uint32_t path = 1; path < comparison->merge->paths->count; path++)
             if (comparison->selves[side][path] > 0)
                 g_array_append_val(values, comparison->selves[side][path]);
-    g_array_sort(values, compare_doubles);
+    g_array_sort(values, compare_double);
     double quartile = values->len ? g_array_index(values, double, values->len / 4) : 0;
     if (values->len < MANY_STACKS)
         return quartile < NS_PER_MS ? 0 : fmin(quartile, USUAL_PERIOD_NS);

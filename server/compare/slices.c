@@ -1,5 +1,7 @@
 #include "compare/slices.h"
 
+#include "base/sort.h"
+
 /* Enough to judge noise by. A step is round, so there can be some five times as many. */
 #define WANTED_SLICES 16
 /* Short ones cost no more to read, and a spike of 5% of the range then fills two. */
@@ -95,15 +97,7 @@ struct slices slices_of_runs(struct arena *arena, const struct slices *slices, c
 /* The first slice that does not start before the step. */
 static uint32_t first_from(const struct slices *slices, struct span step)
 {
-    uint32_t low = 0, high = slices->extents->len;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (extent_at(slices, middle)->from_ms < step.from_ms)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return count_up_to(slices->extents, &(int64_t){step.from_ms - 1}, compare_int64);
 }
 
 void slices_add_profile(void *context, const struct profile *profile)

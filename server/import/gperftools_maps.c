@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "symbols/tables.h"
 
 /* Far more than vm.max_map_count is ever raised to for a program that works. */
 #define MAX_REGIONS (1 << 20)
@@ -35,11 +36,6 @@ static bool read_region(char *line, struct region *out)
     return true;
 }
 
-static int compare_regions(const void *left, const void *right)
-{
-    return amount_descending(((const struct region *)right)->start, ((const struct region *)left)->start);
-}
-
 static GArray *read_regions(struct arena *arena, struct cursor text)
 {
     GArray *regions = arena_array(arena, sizeof(struct region));
@@ -47,7 +43,7 @@ static GArray *read_regions(struct arena *arena, struct cursor text)
     for (char *rest = arena_copy(arena, text.at, cursor_size(text)); rest && regions->len < MAX_REGIONS;)
         if (read_region(strsep(&rest, "\n"), &region))
             g_array_append_val(regions, region);
-    g_array_sort(regions, compare_regions);
+    g_array_sort(regions, rows_compare);
     return regions;
 }
 

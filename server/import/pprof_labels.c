@@ -6,6 +6,7 @@
 
 #include "base/intern.h"
 #include "base/limits.h"
+#include "base/sort.h"
 #include "base/text.h"
 
 /* For one key's values, and for the series that all the keys make together. */
@@ -144,11 +145,6 @@ static bool note_sample(struct pprof_labels *labels, const struct pprof_sample *
     return true;
 }
 
-static int compare_pairs(const void *left, const void *right)
-{
-    return amount_descending(((const struct pair *)right)->key, ((const struct pair *)left)->key);
-}
-
 static uint32_t add_set(struct pprof_labels *labels, const struct pprof_sample *sample)
 {
     struct pair pairs[MAX_LABELS];
@@ -159,7 +155,7 @@ static uint32_t add_set(struct pprof_labels *labels, const struct pprof_sample *
         if (!labels->keys[key].left_out && !is_absent(labels, label))
             pairs[count++] = (struct pair){key, label->text, label->text ? 0 : label->number};
     }
-    qsort(pairs, count, sizeof *pairs, compare_pairs);
+    qsort(pairs, count, sizeof *pairs, compare_uint32);
     return intern(labels->sets, pairs, count * sizeof *pairs);
 }
 

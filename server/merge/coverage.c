@@ -25,14 +25,9 @@ void coverage_add(struct coverage *coverage, struct span span)
         g_array_append_val(spans, span);
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    return amount_descending(((const struct span *)right)->from_ms, ((const struct span *)left)->from_ms);
-}
-
 void coverage_join(struct coverage *coverage)
 {
-    g_array_sort(coverage->spans, compare_starts);
+    g_array_sort(coverage->spans, compare_int64);
     struct span *all = (struct span *)coverage->spans->data;
     size_t count = 0;
     for (size_t i = 0; i < coverage->spans->len; i++)
@@ -47,7 +42,7 @@ void coverage_join(struct coverage *coverage)
 
 static int64_t covered_before(const struct coverage *coverage, int64_t time_ms)
 {
-    size_t count = count_up_to(coverage->spans, &(struct span){.from_ms = time_ms}, compare_starts);
+    size_t count = count_up_to(coverage->spans, &(struct span){.from_ms = time_ms}, compare_int64);
     if (count == 0)
         return 0;
     struct span last = g_array_index(coverage->spans, struct span, count - 1);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/query_budget.h"
+#include "base/sort.h"
 
 /* Where a reading starts or stops holding. */
 struct edge {
@@ -35,11 +36,6 @@ struct point points_sum(const GArray *points)
 }
 
 /* Readings and edges both open with their time. */
-static int compare_times(const void *left, const void *right)
-{
-    return amount_descending(*(const int64_t *)right, *(const int64_t *)left);
-}
-
 /* The part of its value that lies before an instant after its start, to the nearest whole number. */
 static amount part_before(const struct reading *reading, int64_t time_ms)
 {
@@ -60,7 +56,7 @@ static double share_within(const struct reading *reading, struct span step)
 
 bool readings_spread(GArray *readings, struct steps steps, size_t max_points, GArray *points)
 {
-    g_array_sort(readings, compare_times);
+    g_array_sort(readings, compare_int64);
     /* No step is missing between the one in which a reading starts and the last. */
     size_t first = 0;
     for (size_t i = 0; i < readings->len; i++) {
@@ -97,7 +93,7 @@ static GArray *edges_of(struct arena *arena, const GArray *readings)
                               {reading.span.until_ms, -1, -is_unsure, -reading.value, -variance}};
         g_array_append_vals(edges, ends, 1 + holds);
     }
-    g_array_sort(edges, compare_times);
+    g_array_sort(edges, compare_int64);
     return edges;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/query_budget.h"
+#include "base/sort.h"
 #include "base/text.h"
 
 /* About what choosing takes for each path, and laying out or pruning for each node. */
@@ -213,11 +214,6 @@ static int compare_by_magnitude(const void *left, const void *right, void *conte
     return order ? order : amount_descending(b, a);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    return amount_descending(*(const uint32_t *)right, *(const uint32_t *)left);
-}
-
 struct pruned_tree tree_prune(struct arena *arena, const struct tree *tree, size_t max_nodes)
 {
     SCOPED_ARENA(scratch);
@@ -231,7 +227,7 @@ struct pruned_tree tree_prune(struct arena *arena, const struct tree *tree, size
     size_t count = MIN(visible, max_nodes);
     if (count < visible) {
         qsort_r(kept, visible, sizeof *kept, compare_by_magnitude, (void *)magnitudes);
-        qsort(kept, count, sizeof *kept, compare_numbers);
+        qsort(kept, count, sizeof *kept, compare_uint32);
     }
     uint32_t *position = ARENA_NEW(arena, uint32_t, tree->count);
     for (size_t i = 0; i < count; i++)

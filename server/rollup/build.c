@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/query_budget.h"
+#include "base/sort.h"
 #include "merge/shares.h"
 #include "rollup/inputs.h"
 #include "rollup/named_stacks.h"
@@ -145,11 +146,6 @@ static bool list_terms(struct build *build, const struct input *first, const str
     return true;
 }
 
-static int compare_terms(const void *left, const void *right)
-{
-    return amount_descending(((const struct term *)right)->metric_id, ((const struct term *)left)->metric_id);
-}
-
 static size_t find_metric(const struct service *service, int64_t id)
 {
     size_t index = 0;
@@ -166,7 +162,7 @@ static bool roll_series(struct build *build, const struct input *first, const st
     GArray *terms = arena_array(&arena, sizeof(struct term));
     if (!list_terms(build, first, end, terms, error))
         return false;
-    g_array_sort(terms, compare_terms);
+    g_array_sort(terms, compare_int64);
     const struct service *service = build->selection.service;
     const struct term *all = (const struct term *)terms->data;
     for (size_t from = 0, until = 0; from < terms->len; from = until) {

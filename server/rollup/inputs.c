@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/sort.h"
 #include "rollup/hidden_labels.h"
 
 struct inputs *inputs_create(struct arena *arena, int64_t until_ms)
@@ -103,11 +104,6 @@ void inputs_sort(struct inputs *inputs, bool keeps_stacks)
     }
 }
 
-static int compare_positions(const void *left, const void *right)
-{
-    return amount_descending(*(const uint32_t *)right, *(const uint32_t *)left);
-}
-
 /* Notes as seen the hidden keys that `labels` has, with the value `only` unless that is NULL. */
 static void note_keys(struct inputs *inputs, struct labels labels, const char *only)
 {
@@ -130,7 +126,7 @@ static struct upload_group find_members(struct inputs *inputs, const struct prof
             note_keys(inputs, profile->series[i].labels, NULL);
         inputs->counted[set] = true;
     }
-    g_array_sort(inputs->members, compare_positions);
+    g_array_sort(inputs->members, compare_uint32);
     size_t count = 1;
     for (size_t i = 1; i < profile->series_count; i++)
         if (members[i] != members[count - 1])

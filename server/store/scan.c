@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "base/query_budget.h"
+#include "base/sort.h"
 #include "store/reader.h"
 #include "store/rollup_index.h"
 
@@ -102,11 +103,6 @@ static void read_series(struct scan *scan, struct profile *profile, struct serie
     profile->stacks = stacks ? stacks : profile->stacks;
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    return amount_descending(*(const int64_t *)right, *(const int64_t *)left);
-}
-
 /* Stops once it has found the metric that was asked for. The first series usually has them all. */
 static void list_metrics(struct scan *scan, const struct stored_upload *upload, struct profile *profile)
 {
@@ -115,7 +111,7 @@ static void list_metrics(struct scan *scan, const struct stored_upload *upload, 
          key.position < upload->series_count && !profile_has_metric(profile, scan->parts.recorded->id);
          key.position++) {
         scan->snapshot->backend->list_contents(scan->snapshot, key, ids);
-        g_array_sort(ids, compare_ids);
+        g_array_sort(ids, compare_int64);
         int64_t *all = (int64_t *)ids->data;
         size_t count = 0;
         for (size_t i = 0; i < ids->len; i++)
@@ -256,12 +252,6 @@ struct piece {
     const struct open_rollup *open;
 };
 
-static int compare_pieces(const void *left, const void *right)
-{
-    return amount_descending(((const struct piece *)right)->stacks_id,
-                             ((const struct piece *)left)->stacks_id);
-}
-
 /* The rollups of one hour share its dictionaries. Reading them in order of dictionary loads each once. */
 static void scan_rollups(struct scan *scan, const struct rollup *rollups, size_t count)
 {
@@ -276,7 +266,7 @@ static void scan_rollups(struct scan *scan, const struct rollup *rollups, size_t
             for (size_t k = 0; k < all[i].index.stacks_ids->len; k++)
                 g_array_append_vals(pieces, &(struct piece){stacks_id_at(&all[i], k), &all[i]}, 1);
     }
-    g_array_sort(pieces, compare_pieces);
+    g_array_sort(pieces, compare_int64);
     for (size_t i = 0; i < pieces->len; i++) {
         struct piece piece = g_array_index(pieces, struct piece, i);
         if (scan->visit)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/sort.h"
 #include "compare/noise.h"
 
 /* Measures whose own noise is well under this weigh the same. */
@@ -15,17 +16,11 @@ struct rest {
     double count, weight, sum, squares;
 };
 
-static int compare_doubles(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 double quantile_of(double *values, size_t count, double share)
 {
     if (count == 0)
         return 0;
-    qsort(values, count, sizeof *values, compare_doubles);
+    qsort(values, count, sizeof *values, compare_double);
     double place = share * (double)(count - 1);
     return (values[(size_t)floor(place)] + values[(size_t)ceil(place)]) / 2;
 }
@@ -38,8 +33,8 @@ static double weight_of(const struct measure *measure)
 static int compare_distances(const void *left, const void *right)
 {
     const struct measure *a = *(struct measure *const *)left, *b = *(struct measure *const *)right;
-    return compare_doubles(&(double){b->deviation * b->deviation * weight_of(b)},
-                           &(double){a->deviation * a->deviation * weight_of(a)});
+    return compare_double(&(double){b->deviation * b->deviation * weight_of(b)},
+                          &(double){a->deviation * a->deviation * weight_of(a)});
 }
 
 static void rest_add(struct rest *rest, const struct measure *measure)

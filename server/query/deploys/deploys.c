@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/query_budget.h"
+#include "base/sort.h"
 #include "query/deploys/lineage.h"
 #include "query/deploys/succession.h"
 
@@ -40,11 +41,6 @@ static struct candidate **builds_by_release(struct arena *arena, const GArray *r
     return all;
 }
 
-static int compare_deploys(const void *left, const void *right)
-{
-    return amount_descending(((const struct deploy *)right)->time_ms, ((const struct deploy *)left)->time_ms);
-}
-
 /* Replaces `deploys` with those since that time. Their texts are the history's. */
 static bool list_since(struct history *history, int64_t since_ms, GArray *deploys, GError **error)
 {
@@ -56,7 +52,7 @@ static bool list_since(struct history *history, int64_t since_ms, GArray *deploy
     g_array_set_size(deploys, 0);
     succession_follow(&arena, observations, builds_by_release(&arena, releases, observations), deploys);
     succession_follow(&arena, observations, versions_by_release(&arena, releases), deploys);
-    g_array_sort(deploys, compare_deploys);
+    g_array_sort(deploys, compare_int64);
     guint earlier = 0;
     while (earlier < deploys->len && g_array_index(deploys, struct deploy, earlier).time_ms < since_ms)
         earlier++;

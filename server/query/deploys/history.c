@@ -1,6 +1,7 @@
 #include "query/deploys/history.h"
 
 #include "base/query_budget.h"
+#include "base/sort.h"
 #include "rollup/plan.h"
 
 #define DEFAULT_INTERVAL_MS (10 * SECOND_MS)
@@ -121,12 +122,6 @@ static bool read_span(struct history *history, struct span span, int64_t narrowe
            snapshot_scan(history->snapshot, &selection, (struct scan_parts){0}, add_profile, &reading, error);
 }
 
-static int compare_parts(const void *left, const void *right)
-{
-    return amount_descending(((const struct part *)right)->span.from_ms,
-                             ((const struct part *)left)->span.from_ms);
-}
-
 bool history_read(struct arena *arena, struct snapshot *snapshot, const struct selection *selection,
                   struct history **out, GError **error)
 {
@@ -143,7 +138,7 @@ bool history_read(struct arena *arena, struct snapshot *snapshot, const struct s
                                 .uploads = arena_array(arena, sizeof(struct observation))};
     if (!read_span(history, (struct span){selection->from_ms, selection->until_ms}, 0, history->parts, error))
         return false;
-    g_array_sort(history->parts, compare_parts);
+    g_array_sort(history->parts, compare_int64);
     return true;
 }
 
@@ -251,7 +246,7 @@ static bool refine_once(struct history *history, int64_t since_ms, bool *refined
             return false;
         *refined = true;
     }
-    g_array_sort(parts, compare_parts);
+    g_array_sort(parts, compare_int64);
     history->parts = parts;
     return true;
 }

@@ -28,11 +28,6 @@ void presence_add(struct presence *presence, const struct observation *observati
     g_array_append_vals(presence->steps, steps, G_N_ELEMENTS(steps));
 }
 
-static int compare_steps(const void *left, const void *right)
-{
-    return amount_descending(((const struct step *)right)->time_ms, ((const struct step *)left)->time_ms);
-}
-
 static double process_ms_at(const struct step *step, int64_t time_ms)
 {
     return step->process_ms + step->processes * (double)(time_ms - step->time_ms);
@@ -40,7 +35,7 @@ static double process_ms_at(const struct step *step, int64_t time_ms)
 
 void presence_finish(struct presence *presence)
 {
-    g_array_sort(presence->steps, compare_steps);
+    g_array_sort(presence->steps, compare_int64);
     struct step *steps = (struct step *)presence->steps->data;
     for (size_t i = 1; i < presence->steps->len; i++) {
         steps[i].process_ms = process_ms_at(&steps[i - 1], steps[i].time_ms);
@@ -50,7 +45,7 @@ void presence_finish(struct presence *presence)
 
 static double process_ms_before(const struct presence *presence, int64_t time_ms)
 {
-    size_t count = count_up_to(presence->steps, &(struct step){.time_ms = time_ms}, compare_steps);
+    size_t count = count_up_to(presence->steps, &(struct step){.time_ms = time_ms}, compare_int64);
     return count > 0 ? process_ms_at(&g_array_index(presence->steps, struct step, count - 1), time_ms) : 0;
 }
 
