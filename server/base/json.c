@@ -92,8 +92,6 @@ void json_bool(GString *out, const char *key, bool value)
 
 void json_strings(GString *out, const char *key, const GArray *texts)
 {
-    json_open_array(out, key);
-    for (size_t i = 0; i < texts->len; i++)
+    JSON_COLUMN (out, key, i, texts->len)
         json_string(out, NULL, g_array_index(texts, const char *, i));
-    json_close_array(out);
 }

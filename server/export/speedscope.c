@@ -42,8 +42,7 @@ static struct frame_list list_frames(struct arena *arena, const struct tree *tre
 
 static void write_frames(const struct tree *tree, struct frame_list list, GString *out)
 {
-    json_open_array(out, "frames");
-    for (size_t i = 0; i < list.functions->len; i++) {
+    JSON_COLUMN (out, "frames", i, list.functions->len) {
         uint32_t function = g_array_index(list.functions, uint32_t, i);
         json_open_object(out, NULL);
         json_string(out, "name", function_name(tree->functions, function));
@@ -51,7 +50,6 @@ static void write_frames(const struct tree *tree, struct frame_list list, GStrin
             json_string(out, "file", function_module(tree->functions, function));
         json_close_object(out);
     }
-    json_close_array(out);
 }
 
 static bool write_samples(const struct tree *tree, struct frame_list list, const size_t *stack_size,

@@ -145,14 +145,10 @@ static void json_functions(GString *out, struct functions *functions)
 static void json_nodes(GString *out, const struct tree *tree)
 {
     g_autoptr(GString) selves = g_string_new("0");
-    json_open_array(out, "depth");
-    for (size_t i = 0; i < tree->count; i++)
+    JSON_COLUMN (out, "depth", i, tree->count)
         json_integer(out, NULL, tree->nodes[i].depth);
-    json_close_array(out);
-    json_open_array(out, "function");
-    for (size_t i = 0; i < tree->count; i++)
+    JSON_COLUMN (out, "function", i, tree->count)
         json_integer(out, NULL, i == 0 ? -1 : (amount)tree->nodes[i].function);
-    json_close_array(out);
     json_open_array(out, "inlined");
     for (size_t i = 1; i < tree->count; i++) {
         amount_append(g_string_append_c(selves, ' '), tree->nodes[i].self, 0);

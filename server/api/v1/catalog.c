@@ -18,15 +18,13 @@ static void json_service(GString *out, const struct service_summary *summary)
     json_open_object(out, NULL);
     json_string(out, "name", service->name);
     json_string(out, "default_metric", service_default_metric(service)->name);
-    json_open_array(out, "metrics");
-    for (size_t i = 0; i < service->metric_count; i++) {
+    JSON_COLUMN (out, "metrics", i, service->metric_count) {
         json_open_object(out, NULL);
         json_string(out, "name", service->metrics[i].name);
         json_string(out, "unit", service->metrics[i].unit);
         json_string(out, "aggregation", aggregation_names[service->metrics[i].aggregation]);
         json_close_object(out);
     }
-    json_close_array(out);
     struct span span = dates_without_strays(summary->dates);
     json_integer(out, "from_ms", span.from_ms);
     json_integer(out, "until_ms", span.until_ms);

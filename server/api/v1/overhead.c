@@ -18,15 +18,13 @@ static void json_advice(GString *out, const char *key, const struct overhead *ov
     json_integer(out, "calls", advice->calls);
     json_integer(out, "saving_ns", saving_ns(overhead, advice));
     json_integer(out, "function_count", advice->functions->len);
-    json_open_array(out, "functions");
-    for (size_t i = 0; i < MIN(advice->functions->len, LISTED_FUNCTIONS); i++) {
+    JSON_COLUMN (out, "functions", i, MIN(advice->functions->len, LISTED_FUNCTIONS)) {
         const struct function_sums *row = &g_array_index(advice->functions, struct function_sums, i);
         json_open_object(out, NULL);
         json_function_names(out, overhead->functions, row->function);
         json_integer(out, "calls", row->calls.count);
         json_close_object(out);
     }
-    json_close_array(out);
     json_close_object(out);
 }
 
@@ -40,10 +38,8 @@ static void json_overhead(const struct reply *reply, const struct overhead *over
     json_integer(out, "calls", overhead->calls);
     json_bool(out, "governed", reply->query.uncounted->is_governed);
     json_bool(out, "partial", reply->query.uncounted->has_any);
-    json_open_array(out, "advice");
-    for (size_t i = 0; i < overhead->plan.flags->len; i++)
+    JSON_COLUMN (out, "advice", i, overhead->plan.flags->len)
         json_advice(out, NULL, overhead, &g_array_index(overhead->plan.flags, struct advice, i));
-    json_close_array(out);
     if (overhead->plan.by_attribute.calls > 0)
         json_advice(out, "by_attribute", overhead, &overhead->plan.by_attribute);
     json_close_object(out);

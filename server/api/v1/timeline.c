@@ -48,10 +48,8 @@ static void json_timeline(const struct reply *reply, const struct timeline *time
     json_integer(out, "until_ms", timeline->until_ms);
     json_integer(out, "all_from_ms", timeline->with_strays.from_ms);
     json_integer(out, "all_until_ms", timeline->with_strays.until_ms);
-    json_open_array(out, "series");
-    for (size_t i = 0; i < timeline->series->len; i++)
+    JSON_COLUMN (out, "series", i, timeline->series->len)
         json_series(reply, &g_array_index(timeline->series, struct timeline_series, i), keys);
-    json_close_array(out);
 }
 
 static void add_series_rows(const struct reply *reply, struct table *table,

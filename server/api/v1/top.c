@@ -31,10 +31,8 @@ static void json_rows(const struct reply *reply, const char *key, const struct t
                       bool are_neighbours)
 {
     GString *out = reply->out;
-    json_open_array(out, key);
-    for (size_t i = 0; i < rows->len; i++)
+    JSON_COLUMN (out, key, i, rows->len)
         json_row(reply, NULL, tree, &g_array_index(rows, struct function_sums, i), are_neighbours);
-    json_close_array(out);
 }
 
 /* The five cells that every table here ends in. Percentages are of `whole`. */
@@ -125,8 +123,7 @@ static void json_lines(const struct reply *reply, struct lines *lines)
 {
     GString *out = reply->out;
     const GArray *rows = lines_rank(lines);
-    json_open_array(out, "lines");
-    for (size_t i = 0; i < rows->len; i++) {
+    JSON_COLUMN (out, "lines", i, rows->len) {
         const struct line_sums *row = &g_array_index(rows, struct line_sums, i);
         json_open_object(out, NULL);
         json_string(out, "file", row->at.file);
@@ -136,7 +133,6 @@ static void json_lines(const struct reply *reply, struct lines *lines)
         json_interval(reply, "total_interval", row->total, row->total_variance);
         json_close_object(out);
     }
-    json_close_array(out);
 
     const struct module *module = lines->without_dwarf;
     if (!module) {

@@ -38,8 +38,7 @@ static void json_spread(GString *out, const struct spread *spread, struct functi
     json_buckets(out, "buckets", spread->histogram);
     json_integer(out, "count", spread->count);
     json_integer(out, "floor", spread->floor);
-    json_open_array(out, "top");
-    for (size_t i = 0; i < spread->top->len; i++) {
+    JSON_COLUMN (out, "top", i, spread->top->len) {
         const struct value_count *value = &g_array_index(spread->top, struct value_count, i);
         json_open_object(out, NULL);
         json_string(out, "value", value->value);
@@ -49,7 +48,6 @@ static void json_spread(GString *out, const struct spread *spread, struct functi
         json_integer(out, "error", value->error);
         json_close_object(out);
     }
-    json_close_array(out);
 }
 
 static void json_location(GString *out, struct location location, const struct merge *merge)
@@ -68,8 +66,7 @@ static void json_location(GString *out, struct location location, const struct m
 static void json_functions(GString *out, const char *key, const GArray *rows, struct functions *functions,
                            bool with_values)
 {
-    json_open_array(out, key);
-    for (size_t i = 0; i < rows->len; i++) {
+    JSON_COLUMN (out, key, i, rows->len) {
         const struct function_spread *row = &g_array_index(rows, struct function_spread, i);
         json_open_object(out, NULL);
         json_function_names(out, functions, row->function);
@@ -80,7 +77,6 @@ static void json_functions(GString *out, const char *key, const GArray *rows, st
         json_bool(out, "partial", function_is_partial(functions, row->function));
         json_close_object(out);
     }
-    json_close_array(out);
 }
 
 static void json_site(GString *out, const struct site *site, const struct merge *merge)
@@ -200,10 +196,8 @@ static void json_sites(GString *out, struct values values, const struct merge *m
                        amount lost)
 {
     json_open_object(out, NULL);
-    json_open_array(out, "sites");
-    for (size_t i = 0; i < values.sites->len; i++)
+    JSON_COLUMN (out, "sites", i, values.sites->len)
         json_site(out, &g_array_index(values.sites, struct site, i), merge);
-    json_close_array(out);
     json_integer(out, "site_count", values.site_count);
     json_integer(out, "sites_elsewhere", values.sites_elsewhere);
     json_bool(out, "partial", function_is_partial(merge->functions, merge->focus));
