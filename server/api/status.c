@@ -17,37 +17,35 @@ static const struct {
     {HEALTH_LOST_UPLOADS, "lost_uploads"},
 };
 
-static bool probe(struct store *store, GError **error)
+static bool probe(struct store *store)
 {
     SCOPED_ARENA(arena);
     struct snapshot *snapshot;
-    if (!snapshot_open(store, &snapshot, error))
+    if (!snapshot_open(store, &snapshot, NULL))
         return false;
     arena_own(&arena, snapshot, (GDestroyNotify)snapshot_close);
-    return snapshot_list_services(snapshot, &arena, "", &(GArray *){0}, error);
+    return snapshot_list_services(snapshot, &arena, "", &(GArray *){0}, NULL);
 }
 
 /* Asks it, unless it has been asked since the request arrived. However many ask, and however slowly the
  * database fails, none waits for more than one answer. */
-static bool check_database(const struct request *request, GError **error)
+static bool check_database(const struct request *request)
 {
     static int64_t answered_us;
-    static GError *answer;
+    static bool is_up;
     if (answered_us < request->handed_off_us) {
-        g_clear_error(&answer);
         int64_t asked_us = g_get_monotonic_time();
-        answered_us = probe(request->data.store, &answer) ? asked_us : g_get_monotonic_time();
+        is_up = probe(request->data.store);
+        answered_us = is_up ? asked_us : g_get_monotonic_time();
     }
-    if (answer)
-        g_propagate_error(error, g_error_copy(answer));
-    return !answer;
+    return is_up;
 }
 
 /* Anyone may ask, so the reply names no node and no service. */
 bool api_health(struct request *request, struct arena *arena, GError **error)
 {
     (void)arena;
-    bool is_up = check_database(request, NULL);
+    bool is_up = check_database(request);
     /* Servers that share a database share its damage, and a balancer that left them all would lose the rest.
      */
     if (damage_is_known() && store_get_stats(request->data.store).has_files)
@@ -125,7 +123,7 @@ static void put_database(const struct request *request, GString *out)
 {
     struct snapshot *snapshot;
     int64_t pending = 0;
-    bool is_up = check_database(request, NULL) && snapshot_open(request->data.store, &snapshot, NULL);
+    bool is_up = check_database(request) && snapshot_open(request->data.store, &snapshot, NULL);
     if (is_up) {
         is_up = snapshot_count_stale(snapshot, &pending, NULL);
         snapshot_close(snapshot);

@@ -44,3 +44,11 @@ static inline bool failed(void)
 
 /* Says where an error that is already set arose, and is false. */
 #define FAIL_IN(error, ...) (g_prefix_error(error, __VA_ARGS__), failed())
+
+/* For an object that keeps its first error: true if `kept` is NULL, and otherwise fails with a copy. */
+static inline bool error_check(const GError *kept, GError **error)
+{
+    if (kept && error)
+        g_propagate_error(error, g_error_copy(kept));
+    return !kept;
+}

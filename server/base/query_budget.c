@@ -38,7 +38,5 @@ bool query_budget_check(size_t more_bytes, GError **error)
         budget->review(budget, needed_bytes, &budget->refusal);
     }
     budget->unchecked = budget->refusal ? 0 : QUESTIONS_BETWEEN_CHECKS;
-    if (budget->refusal && error)
-        g_propagate_error(error, g_error_copy(budget->refusal));
-    return !budget->refusal;
+    return error_check(budget->refusal, error);
 }

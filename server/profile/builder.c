@@ -248,10 +248,8 @@ void builder_add(struct builder *builder, uint32_t series, uint32_t metric, uint
 
 bool builder_check(const struct builder *builder, GError **error)
 {
-    if (builder->error) {
-        g_propagate_error(error, g_error_copy(builder->error));
+    if (!error_check(builder->error, error))
         return false;
-    }
     if (builder->paths->count > MAX_PATHS)
         return FAIL(error, FAILURE_TOO_LARGE, "there are more call paths than the limit of %d", MAX_PATHS);
     return held_bytes(builder) <= memory_limit(MEMORY_DECODED) ||

@@ -126,7 +126,5 @@ size_t resolver_misses(const struct resolver *resolver)
 
 bool resolver_check(const struct resolver *resolver, GError **error)
 {
-    if (resolver->error)
-        g_propagate_error(error, g_error_copy(resolver->error));
-    return !resolver->error;
+    return error_check(resolver->error, error);
 }

@@ -31,9 +31,7 @@ void snapshot_close(struct snapshot *snapshot)
 
 bool snapshot_check(const struct snapshot *snapshot, GError **error)
 {
-    if (*snapshot->error)
-        g_propagate_error(error, g_error_copy(*snapshot->error));
-    return !*snapshot->error;
+    return error_check(*snapshot->error, error);
 }
 
 void snapshot_damaged(struct snapshot *snapshot, const char *what)

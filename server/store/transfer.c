@@ -168,9 +168,7 @@ static bool send_all(struct slice *slice, GError **error)
                         (struct scan_parts){.latencies = true, .values = true, .stacks = true}, copy_upload,
                         slice, error);
     collect(copier, 0);
-    if (scanned && copier->error)
-        g_propagate_error(error, g_error_copy(copier->error));
-    return scanned && !copier->error;
+    return scanned && error_check(copier->error, error);
 }
 
 /* A slice that is there already is skipped, and left in *skipped. An interrupted run may have stored the last

@@ -91,10 +91,8 @@ bool push_read(struct push *push, size_t number, struct arena *arena, int64_t no
                GError **error)
 {
     struct entry entry = g_array_index(push->entries, struct entry, number);
-    if (entry.error) {
-        g_propagate_error(error, g_error_copy(entry.error));
+    if (!error_check(entry.error, error))
         return false;
-    }
     struct metadata metadata = *entry.metadata;
     metadata_identify(&metadata, entry.profile->id);
     metadata.has_id = *entry.profile->id != '\0';

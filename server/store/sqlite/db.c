@@ -144,9 +144,7 @@ void db_fail(struct db *db, GError *error)
 
 bool db_check(const struct db *db, GError **error)
 {
-    if (db->error)
-        g_propagate_error(error, g_error_copy(db->error));
-    return !db->error;
+    return error_check(db->error, error);
 }
 
 void db_copy(struct db *db, struct db *from)

@@ -144,12 +144,8 @@ static void add_record(struct writer *writer, const struct record *record, const
     const struct db_value *name = DB_VALUES(DB_TEXT(record->service));
     int64_t service_id = db_run(db, "SELECT id FROM services WHERE name = ?", name);
     if (find_duplicate(db, service_id, record) || !record_check_age(record, writer->retention_ms, error) ||
-        !check_metrics(db, service_id, record, error))
+        !check_metrics(db, service_id, record, error) || !error_check(no_room, error))
         return;
-    if (no_room) {
-        g_propagate_error(error, g_error_copy(no_room));
-        return;
-    }
     if (!service_id)
         service_id = db_insert(db, "INSERT INTO services (name) VALUES (?)", name);
     write_upload(writer, service_id, record, marks);
