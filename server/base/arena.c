@@ -103,6 +103,11 @@ GString *arena_string(struct arena *arena)
     return arena_own(arena, g_string_new(NULL), free_string);
 }
 
+GHashTable *arena_hash_table(struct arena *arena, GHashFunc hash, GEqualFunc equal)
+{
+    return arena_own(arena, g_hash_table_new(hash, equal), (GDestroyNotify)g_hash_table_unref);
+}
+
 void arena_clear(struct arena *arena)
 {
     for (struct arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)

@@ -31,6 +31,7 @@ void *arena_own(struct arena *arena, void *object, GDestroyNotify destroy);
 /* Growable containers that the arena owns. New elements of the array are zeroed. */
 GArray *arena_array(struct arena *arena, size_t element_size);
 GString *arena_string(struct arena *arena);
+GHashTable *arena_hash_table(struct arena *arena, GHashFunc hash, GEqualFunc equal);
 
 /* Frees everything. The arena can be used again. */
 void arena_clear(struct arena *arena);

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/arena.h"
 
@@ -25,6 +26,10 @@ bool intern_find(const struct intern_table *table, const void *bytes, size_t siz
 
 uint32_t intern_count(const struct intern_table *table);
 struct interned intern_get(const struct intern_table *table, uint32_t number);
+
+/* A copy of the value of `type` that the string opens with. */
+#define INTERN_AS(table, type, number)                                                                       \
+    (*(type *)memcpy(&(type){0}, intern_get(table, number).bytes, sizeof(type)))
 
 /* For a table of texts: all of them, as a sorted array of const char *. */
 GArray *intern_sorted_texts(const struct intern_table *table, struct arena *arena);

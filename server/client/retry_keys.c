@@ -17,8 +17,7 @@ struct retry_keys *retry_keys_create(struct arena *arena, const char *server)
     struct retry_keys *keys = ARENA_NEW(arena, struct retry_keys, 1);
     *keys = (struct retry_keys){arena, server,
                                 arena_printf(arena, "%s/emberline/retries", g_get_user_cache_dir()),
-                                .taken = arena_own(arena, g_hash_table_new(g_str_hash, g_str_equal),
-                                                   (GDestroyNotify)g_hash_table_unref)};
+                                .taken = arena_hash_table(arena, g_str_hash, g_str_equal)};
     return keys;
 }
 

@@ -193,9 +193,7 @@ static bool is_on_both_sides(const struct site_counts *site)
 
 static uint32_t site_of_value(const struct value_shifts *shifts, uint32_t value)
 {
-    uint32_t number;
-    memcpy(&number, intern_get(shifts->values, value).bytes, sizeof number);
-    return number;
+    return INTERN_AS(shifts->values, uint32_t, value);
 }
 
 static void add_frequent_values(struct value_shifts *shifts, bool is_tested)

@@ -73,13 +73,6 @@ static void put_message(GString *out, unsigned field, GString *message)
     g_string_truncate(message, 0);
 }
 
-static uint32_t number_in(struct intern_table *table, uint32_t index)
-{
-    uint32_t number;
-    memcpy(&number, intern_get(table, index).bytes, sizeof number);
-    return number;
-}
-
 /* Gives ids to the locations that samples hold, and returns how many bytes the two will take, or a few more.
  */
 static size_t plan_stacks(struct writer *writer)
@@ -146,7 +139,7 @@ static void write_location(struct writer *writer, uint32_t index)
 {
     struct function_line function_line = {0};
     put_number(writer->entry, 1, index + 1);
-    for (uint32_t chain = number_in(writer->locations, index); chain != 0;) {
+    for (uint32_t chain = INTERN_AS(writer->locations, uint32_t, index); chain != 0;) {
         struct path link = writer->chains->paths[chain];
         function_line = merge_function_line(writer->merge, link.frame);
         write_line(writer, function_line);
@@ -160,8 +153,7 @@ static void write_location(struct writer *writer, uint32_t index)
 /* With no system name, pprof leaves the name as it is. It would otherwise merge overloads. */
 static void write_function(struct writer *writer, uint32_t index)
 {
-    struct function_key key;
-    memcpy(&key, intern_get(writer->functions, index).bytes, sizeof key);
+    struct function_key key = INTERN_AS(writer->functions, struct function_key, index);
     const char *name = function_name(writer->merge->functions, key.function);
     put_number(writer->entry, 1, index + 1);
     put_number(writer->entry, 2, intern_text(writer->strings, name));

@@ -203,16 +203,9 @@ uint32_t frames_expand(struct frames *frames, const struct stacks *stacks, uint3
     return expand(frames, stacks, number);
 }
 
-static struct line_key line_key_at(const struct frames *frames, uint32_t number)
-{
-    struct line_key key;
-    memcpy(&key, intern_get(frames->lines, number).bytes, sizeof key);
-    return key;
-}
-
 static bool is_programs_own(const struct frames *frames, uint32_t line)
 {
-    const char *file = intern_get(frames->files, line_key_at(frames, line).file).bytes;
+    const char *file = intern_get(frames->files, INTERN_AS(frames->lines, struct line_key, line).file).bytes;
     return !g_str_has_prefix(file, "/usr/include/") && !g_str_has_prefix(file, "/usr/lib/") &&
            !strstr(file, "-linux-gnu/include/");
 }
@@ -252,7 +245,7 @@ uint32_t frames_line_count(const struct frames *frames)
 
 struct source_line frames_line(const struct frames *frames, uint32_t number)
 {
-    struct line_key key = line_key_at(frames, number);
+    struct line_key key = INTERN_AS(frames->lines, struct line_key, number);
     return (struct source_line){text_printable(frames->arena, intern_get(frames->files, key.file).bytes),
                                 key.line};
 }

@@ -43,9 +43,7 @@ void merge_by_line(struct merge *merge)
 
 struct function_line merge_function_line(const struct merge *merge, uint32_t number)
 {
-    struct function_line function_line;
-    memcpy(&function_line, intern_get(merge->function_lines, number).bytes, sizeof function_line);
-    return function_line;
+    return INTERN_AS(merge->function_lines, struct function_line, number);
 }
 
 static void use_stacks(struct merge *merge, const struct stacks *stacks)

@@ -203,9 +203,7 @@ static int compare_sites(const void *left, const void *right)
 
 static struct part part_at(const struct values_builder *builder, uint32_t number)
 {
-    struct part part;
-    memcpy(&part, intern_get(builder->parts, number).bytes, sizeof part);
-    return part;
+    return INTERN_AS(builder->parts, struct part, number);
 }
 
 /* Sorted, with empty lists. */

@@ -97,9 +97,7 @@ void inputs_sort(struct inputs *inputs, bool keeps_stacks)
 {
     g_array_sort_with_data(inputs->all, compare_inputs, keeps_stacks ? inputs : NULL);
     for (uint32_t i = 0; i < (keeps_stacks ? inputs->stacks_count : 1); i++) {
-        int64_t id = 0;
-        if (keeps_stacks)
-            memcpy(&id, intern_get(inputs->stacks_ids, i).bytes, sizeof id);
+        int64_t id = keeps_stacks ? INTERN_AS(inputs->stacks_ids, int64_t, i) : 0;
         g_array_append_val(inputs->index.stacks_ids, id);
     }
 }

@@ -34,8 +34,7 @@ struct named_stacks *named_stacks_create(struct arena *arena, struct resolver *r
                                    .variants = intern_table_create(arena),
                                    .variant_frames = arena_array(arena, sizeof(uint32_t)),
                                    .paths = path_table_create(arena),
-                                   .mappings = arena_own(arena, g_hash_table_new(g_int64_hash, g_int64_equal),
-                                                         (GDestroyNotify)g_hash_table_unref)};
+                                   .mappings = arena_hash_table(arena, g_int64_hash, g_int64_equal)};
     return named;
 }
 

@@ -24,20 +24,15 @@ struct origins {
     GHashTable *owners;               /* By an entry's address. */
 };
 
-static GHashTable *table_create(struct arena *arena)
-{
-    return arena_own(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
-}
-
 struct origins *origins_create(struct arena *arena, struct debug_tables *tables)
 {
     struct origins *origins = ARENA_NEW(arena, struct origins, 1);
     *origins = (struct origins){arena,
                                 tables,
                                 arena_array(arena, sizeof(struct origin)),
-                                table_create(arena),
-                                table_create(arena),
-                                table_create(arena)};
+                                arena_hash_table(arena, NULL, NULL),
+                                arena_hash_table(arena, NULL, NULL),
+                                arena_hash_table(arena, NULL, NULL)};
     return origins;
 }
 

@@ -230,12 +230,11 @@ bool read_dwarf(const struct elf_file *file, const struct elf_file *supplement, 
 {
     SCOPED_ARENA(arena);
     bool has_supplement = file->supplement_id || elf_file_find_section(file, ".debug_sup");
-    struct reader reader = {
-        .tables = tables,
-        .origins = origins_create(&arena, tables),
-        .gap = has_supplement && !supplement ? GAP_SUPPLEMENT : GAP_NONE,
-        .executable = list_executable(&arena, file),
-        .described = arena_own(&arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
+    struct reader reader = {.tables = tables,
+                            .origins = origins_create(&arena, tables),
+                            .gap = has_supplement && !supplement ? GAP_SUPPLEMENT : GAP_NONE,
+                            .executable = list_executable(&arena, file),
+                            .described = arena_hash_table(&arena, NULL, NULL)};
 
     Dwarf *dwarf, *shared;
     if (!sections_begin_dwarf(file, &dwarf, error))

@@ -23,8 +23,7 @@ bool pool_return(struct clickhouse_store *store, struct connection *conn, GError
 
 GHashTable *id_table_create(struct arena *arena)
 {
-    return arena_own(arena, g_hash_table_new(g_int64_hash, g_int64_equal),
-                     (GDestroyNotify)g_hash_table_unref);
+    return arena_hash_table(arena, g_int64_hash, g_int64_equal);
 }
 
 static struct catalog *read_one_service(struct connection *conn, struct arena *arena, const char *name)

@@ -102,9 +102,7 @@ static void read_row(struct catalog *catalog, struct cursor *rows)
 struct catalog *catalog_read(struct connection *conn, struct arena *arena, const char *keys)
 {
     struct catalog *catalog = ARENA_NEW(arena, struct catalog, 1);
-    *catalog = (struct catalog){arena,
-                                .services = arena_own(arena, g_hash_table_new(g_int64_hash, g_int64_equal),
-                                                      (GDestroyNotify)g_hash_table_unref),
+    *catalog = (struct catalog){arena, .services = arena_hash_table(arena, g_int64_hash, g_int64_equal),
                                 .moved_ms = arena_array(arena, sizeof(int64_t))};
     struct cursor rows =
         connection_select(conn,
