@@ -7,16 +7,6 @@
 
 #define US_DECIMALS 6
 
-static const struct {
-    enum health counter;
-    const char *name;
-} losses[] = {
-    {HEALTH_TRUNCATED_CALLS, "truncated_calls"},
-    {HEALTH_LOST_TIMINGS, "lost_timings"},
-    {HEALTH_LOST_VALUES, "lost_values"},
-    {HEALTH_LOST_UPLOADS, "lost_uploads"},
-};
-
 static bool probe(struct store *store)
 {
     SCOPED_ARENA(arena);
@@ -107,9 +97,8 @@ static void put_store(struct arena *arena, const struct store_stats *stats, GStr
     put_sample(family, "{result=\"duplicate\"}", stats->duplicates, 0);
 
     family = family_open(out, "counter", "agent_losses_total", "Losses that stored uploads reported.");
-    for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
-        put_sample(family, arena_printf(arena, "{kind=\"%s\"}", losses[i].name),
-                   stats->health[losses[i].counter], 0);
+    for (size_t i = HEALTH_TRUNCATED_CALLS; i <= HEALTH_LOST_UPLOADS; i++)
+        put_sample(family, arena_printf(arena, "{kind=\"%s\"}", health_names[i]), stats->health[i], 0);
 
     if (!stats->has_files)
         return;

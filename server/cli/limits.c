@@ -6,7 +6,7 @@
 #include "base/sizes.h"
 #include "base/times.h"
 
-#define MIN_RETENTION_MS (60 * 60 * 1000)
+#define MIN_RETENTION_MS HOUR_MS
 #define MIN_SIZE_BYTES 1000000
 #define MIN_MEMORY_BYTES 32000000
 

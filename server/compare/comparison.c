@@ -116,11 +116,11 @@ double comparison_bias(const struct comparison *comparison)
     return comparison_is_in_time(comparison) ? SIDE_BIAS * comparison->least_change : 0;
 }
 
-double comparison_exposure(const struct comparison *comparison, enum side side)
+double comparison_sum(const struct comparison *comparison, const double *by_slice, enum side side)
 {
     double sum = 0;
     for (size_t slice = 0; slice < comparison->slice_count; slice++)
-        sum += comparison_side_of(comparison, slice) == side ? comparison->exposures[slice] : 0;
+        sum += comparison_side_of(comparison, slice) == side ? by_slice[slice] : 0;
     return sum;
 }
 

@@ -88,7 +88,12 @@ static inline bool comparison_is_in_time(const struct comparison *comparison)
 /* The standard deviation of the share by which its sides differ for reasons that no slices show. */
 double comparison_bias(const struct comparison *comparison);
 
-double comparison_exposure(const struct comparison *comparison, enum side side);
+double comparison_sum(const struct comparison *comparison, const double *by_slice, enum side side);
+
+static inline double comparison_exposure(const struct comparison *comparison, enum side side)
+{
+    return comparison_sum(comparison, comparison->exposures, side);
+}
 
 /* Divides by a function's calls instead. Fails unless both sides have exact counts of some. */
 MUST_USE bool comparison_set_per(struct comparison *comparison, uint32_t function, GError **error);

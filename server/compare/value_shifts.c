@@ -134,14 +134,6 @@ static void name_site(struct value_shifts *shifts, struct site_counts *site)
     site->name = name->str;
 }
 
-static double sum_side(const struct comparison *comparison, const double *by_slice, enum side side)
-{
-    double sum = 0;
-    for (size_t slice = 0; slice < comparison->slice_count; slice++)
-        sum += comparison_side_of(comparison, slice) == side ? by_slice[slice] : 0;
-    return sum;
-}
-
 /* `counts` is by slice. A share that is tested becomes a candidate only if its change is large enough. */
 static void add_candidate(struct value_shifts *shifts, uint32_t number, const double *counts,
                           struct value_shift shift, bool is_tested)
@@ -155,7 +147,7 @@ static void add_candidate(struct value_shifts *shifts, uint32_t number, const do
             return;
     } else {
         for (enum side side = BASE; side < SIDES; side++)
-            shift.share.rates[side] = sum_side(shifts->comparison, counts, side) / site->sums[side];
+            shift.share.rates[side] = comparison_sum(shifts->comparison, counts, side) / site->sums[side];
     }
     if (!site->name)
         name_site(shifts, site);
@@ -277,7 +269,8 @@ static struct site_shift start_site_shift(struct value_shifts *shifts, struct si
     for (enum side side = BASE; side < SIDES; side++) {
         amount *weights = ARENA_NEW(arena, amount, SIZE_BUCKETS);
         for (unsigned i = 0; i < SIZE_BUCKETS; i++)
-            weights[i] = site->buckets[i] ? (amount)sum_side(shifts->comparison, site->buckets[i], side) : 0;
+            weights[i] =
+                site->buckets[i] ? (amount)comparison_sum(shifts->comparison, site->buckets[i], side) : 0;
         shift.histograms[side] = (struct histogram){0, SIZE_BUCKETS, weights};
     }
     return shift;

@@ -37,11 +37,6 @@ struct reader {
     GError **error;
 };
 
-bool art_recognise(struct cursor file)
-{
-    return art_file_recognise(file);
-}
-
 static uint32_t add_frame(struct reader *reader, uint32_t id, uint32_t number)
 {
     g_autoptr(GString) name = g_string_new(NULL);

@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "import/formats.h"
 
 #define MAGIC "SLOW"
 #define STREAMED 0xf0
@@ -30,7 +31,7 @@ struct opener {
     GError **error;
 };
 
-bool art_file_recognise(struct cursor bytes)
+bool art_recognise(struct cursor bytes)
 {
     return cursor_starts_with(bytes, "*version\n") || cursor_starts_with(bytes, "*version\r") ||
            (cursor_starts_with(bytes, MAGIC) && cursor_size(bytes) >= 6 && bytes.at[5] == 0);

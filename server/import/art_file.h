@@ -43,8 +43,6 @@ struct art_file {
     bool is_streamed;
 };
 
-bool art_file_recognise(struct cursor bytes);
-
 /* Checks all of it, so that reading the events cannot fail. */
 MUST_USE bool art_file_open(struct arena *arena, struct cursor bytes, struct art_file *out, GError **error);
 

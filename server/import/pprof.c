@@ -179,11 +179,6 @@ static bool add_samples(struct reader *reader, struct arena *scratch, GError **e
     return true;
 }
 
-bool pprof_recognise(struct cursor file)
-{
-    return pprof_file_recognise(file);
-}
-
 /* Joined profiles are well-formed protobuf, and whatever is found wrong first says nothing of the cause. */
 static bool explain_failure(struct cursor file, GError **error)
 {

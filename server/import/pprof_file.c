@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/limits.h"
 #include "base/memory.h"
+#include "import/formats.h"
 #include "import/wire.h"
 #include "profile/pprof_fields.h"
 
@@ -22,7 +23,7 @@ static bool has_its_type(const struct wire_field *field)
 
 /* The format has no magic number, and text that starts with a blank line starts with a sound tag. But the
  * first fields of a real file are sound too, and hold control characters that text does not. */
-bool pprof_file_recognise(struct cursor bytes)
+bool pprof_recognise(struct cursor bytes)
 {
     enum {
         FIELDS_TO_TRY = 3,

@@ -58,7 +58,6 @@ struct pprof_file {
     uint32_t default_type;
 };
 
-bool pprof_file_recognise(struct cursor bytes);
 MUST_USE bool pprof_file_open(struct arena *arena, struct cursor bytes, struct pprof_file *out,
                               GError **error);
 

@@ -61,6 +61,12 @@ static void add_votes(struct extent *extent, int64_t duration_ns, uint64_t votes
     }
 }
 
+const char *const health_names[HEALTH_NAMED] = {
+    [HEALTH_OVERHEAD_NS] = "overhead_ns",   [HEALTH_TRUNCATED_CALLS] = "truncated_calls",
+    [HEALTH_LOST_TIMINGS] = "lost_timings", [HEALTH_LOST_VALUES] = "lost_values",
+    [HEALTH_LOST_UPLOADS] = "lost_uploads", [HEALTH_CPU_SAMPLES] = "cpu_samples",
+};
+
 void extent_add(struct extent *extent, const struct extent *more)
 {
     extent->from_ms = extent->uploads ? MIN(extent->from_ms, more->from_ms) : more->from_ms;

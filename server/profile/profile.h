@@ -180,6 +180,10 @@ enum health {
     HEALTH_COUNT,
 };
 
+/* What the API calls those that it shows, which are the first. */
+#define HEALTH_NAMED (HEALTH_CPU_SAMPLES + 1)
+extern const char *const health_names[HEALTH_NAMED];
+
 /* What some uploads come to. Zeroed, it is empty. */
 struct extent {
     int64_t from_ms, until_ms;

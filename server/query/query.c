@@ -79,14 +79,6 @@ struct query query_fork(const struct query *query)
     return copy;
 }
 
-const struct metric_info *service_metric(const struct service *service, const char *name)
-{
-    for (size_t i = 0; i < service->metric_count; i++)
-        if (strcmp(service->metrics[i].name, name) == 0)
-            return &service->metrics[i];
-    return NULL;
-}
-
 const struct metric_info *service_default_metric(const struct service *service)
 {
     /* For a service that has only reported idle intervals. No vector has the id 0. */

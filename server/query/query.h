@@ -60,8 +60,7 @@ void query_add_source(struct query *query, const struct service *service, const 
 bool query_is_partial(const struct query *query);
 bool query_is_estimated(const struct query *query);
 
-/* These two give NULL if the service has none. */
-const struct metric_info *service_metric(const struct service *service, const char *name);
+/* NULL if the service has none. */
 const struct metric_info *service_calls_metric(const struct service *service);
 
 const struct metric_info *service_default_metric(const struct service *service);

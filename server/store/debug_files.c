@@ -48,7 +48,7 @@ static bool add_source(struct debug_files *debug_files, struct arena *arena, str
                                     .function_count = (int64_t)index.function_count,
                                     .size_bytes = (int64_t)cursor_size(bytes),
                                     .code_bias = index.code_bias,
-                                    .stored_ms = g_get_real_time() / 1000,
+                                    .stored_ms = time_now_ms(),
                                     .id = (int64_t)XXH3_64bits(bytes.at, cursor_size(bytes))};
     return store_put_debug_file(debug_files->store, arena, &out->file, index.blocks, &out->stored, error);
 }

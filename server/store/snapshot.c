@@ -1,4 +1,6 @@
 /* The reads that go almost straight to the back end. */
+#include <string.h>
+
 #include "store/backend.h"
 #include "store/damage.h"
 #include "store/stale.h"
@@ -7,6 +9,14 @@
 bool snapshot_open(struct store *store, struct snapshot **out, GError **error)
 {
     return store_database(store)->backend->open_snapshot(store_database(store), out, error);
+}
+
+const struct metric_info *service_metric(const struct service *service, const char *name)
+{
+    for (size_t i = 0; i < service->metric_count; i++)
+        if (strcmp(service->metrics[i].name, name) == 0)
+            return &service->metrics[i];
+    return NULL;
 }
 
 void snapshot_hide_rollups(struct snapshot *snapshot, bool hides)

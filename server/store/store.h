@@ -86,6 +86,9 @@ struct service {
     int64_t id;
 };
 
+/* NULL if the service has none. */
+const struct metric_info *service_metric(const struct service *service, const char *name);
+
 /* An array of struct service, sorted by name: all of them, or the one called `name` if that is not NULL. */
 MUST_USE bool snapshot_list_services(struct snapshot *snapshot, struct arena *arena, const char *name,
                                      GArray **out, GError **error);

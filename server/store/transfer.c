@@ -107,20 +107,12 @@ static void add_to_sums(void *context, const struct profile *profile)
         sums->total += profile->series[i].metric_count > 0 ? profile->series[i].metrics->total : 0;
 }
 
-static const struct metric_info *find_metric(const struct service *service, const char *name)
-{
-    for (size_t i = 0; i < service->metric_count; i++)
-        if (strcmp(service->metrics[i].name, name) == 0)
-            return &service->metrics[i];
-    return NULL;
-}
-
 /* With NULL for the metric, it compares only the uploads' numbers and spans. */
 static bool check_sums(const struct slice *slice, struct snapshot *copy, const struct service *copied,
                        const struct metric_info *metric, GError **error)
 {
     SCOPED_ARENA(arena);
-    const struct metric_info *theirs = metric ? find_metric(copied, metric->name) : NULL;
+    const struct metric_info *theirs = metric ? service_metric(copied, metric->name) : NULL;
     struct metric_info ours = metric ? *metric : (struct metric_info){0};
     ours.decimals = theirs ? MAX(theirs->decimals, ours.decimals) : ours.decimals;
     struct sums here = {.slice = slice}, there = {.slice = slice};

@@ -124,8 +124,7 @@ static struct cursor take_block(struct encoder *encoder, struct arena *arena)
     take_column(plain, &encoder->scopes);
     take_column(plain, &encoder->symbols);
     take_column(plain, &encoder->code);
-    struct cursor frame = blob_compress(&scratch, plain, BLOB_TEXT);
-    return cursor_over(arena_copy(arena, frame.at, cursor_size(frame)), cursor_size(frame));
+    return blob_copy(arena, blob_compress(&scratch, plain, BLOB_TEXT));
 }
 
 GArray *blocks_encode(struct arena *arena, const struct debug_tables *tables)

@@ -5,12 +5,6 @@
 #include "base/times.h"
 #include "query/services.h"
 
-static const char *const health_names[] = {
-    [HEALTH_OVERHEAD_NS] = "overhead_ns",   [HEALTH_TRUNCATED_CALLS] = "truncated_calls",
-    [HEALTH_LOST_TIMINGS] = "lost_timings", [HEALTH_LOST_VALUES] = "lost_values",
-    [HEALTH_LOST_UPLOADS] = "lost_uploads", [HEALTH_CPU_SAMPLES] = "cpu_samples",
-};
-
 static void json_service(GString *out, const struct service_summary *summary)
 {
     const struct service *service = summary->service;
@@ -37,7 +31,7 @@ static void json_service(GString *out, const struct service_summary *summary)
     json_integer(out, "uploads", extent->uploads);
     json_integer(out, "process_ns", summary->process_ns);
     json_open_object(out, "health");
-    for (size_t i = 0; i < G_N_ELEMENTS(health_names); i++)
+    for (size_t i = 0; i < HEALTH_NAMED; i++)
         json_integer(out, health_names[i], extent->health[i]);
     json_close_object(out);
     json_close_object(out);

@@ -101,8 +101,9 @@ void json_calls(GString *out, struct calls calls)
 
 const char *cell_calls(struct arena *arena, struct calls calls)
 {
-    return calls.partial ? arena_printf(arena, "%s+", cell_integer(arena, calls.count))
-                         : cell_integer_or_dash(arena, calls.count, calls.known);
+    if (calls.partial)
+        return arena_printf(arena, "%s+", cell_integer(arena, calls.count));
+    return calls.known ? cell_integer(arena, calls.count) : "-";
 }
 
 void json_counted_total(GString *out, const char *key, const struct tree *tree, struct calls calls,

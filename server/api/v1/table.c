@@ -68,11 +68,6 @@ const char *cell_integer(struct arena *arena, amount value)
     return cell_decimal(arena, value, 0);
 }
 
-const char *cell_integer_or_dash(struct arena *arena, amount value, bool known)
-{
-    return known ? cell_integer(arena, value) : "-";
-}
-
 const char *cell_percent(struct arena *arena, amount part, amount whole)
 {
     return whole == 0 ? "-" : arena_printf(arena, "%.1f%%", 100 * (double)part / (double)whole);

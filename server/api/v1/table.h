@@ -23,8 +23,6 @@ void table_write(const struct table *table, GString *out);
 /* Exact. */
 const char *cell_decimal(struct arena *arena, amount value, unsigned decimals);
 const char *cell_integer(struct arena *arena, amount value);
-/* "-" if it is not known. */
-const char *cell_integer_or_dash(struct arena *arena, amount value, bool known);
 const char *cell_percent(struct arena *arena, amount part, amount whole);
 /* A bar of up to 40 characters, for a part of at most the whole. */
 const char *cell_bar(amount part, amount whole);
