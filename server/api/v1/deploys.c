@@ -55,7 +55,7 @@ bool api_deploys(struct request *request, struct arena *arena, GError **error)
     GArray *deploys;
     if (!request_count(request, "limit", &limit, error) ||
         !request_open_reply(request, arena, &reply, error) ||
-        !deploys_find(arena, reply.query.snapshot, &reply.query.selection, limit, &deploys, error))
+        !deploys_find(arena, &reply.query, limit, &deploys, error))
         return false;
     (request->as_text ? text_deploys : json_deploys)(&reply, deploys);
     return true;

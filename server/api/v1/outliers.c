@@ -147,13 +147,11 @@ static void text_answer(const struct answer *answer)
 bool api_outliers(struct request *request, struct arena *arena, GError **error)
 {
     struct answer answer = {.limit = DEFAULT_LIMIT};
-    const struct query *query = &answer.reply.query;
     if (!request_group_keys(request, arena, "host", &answer.keys, error) ||
         !request_count(request, "limit", &answer.limit, error) ||
         !request_open_reply(request, arena, &answer.reply, error))
         return false;
-    struct fleet_query fleet = {query->snapshot, query->selection, query->metric, answer.keys};
-    if (!outliers_find(arena, fleet, query->resolver, &answer.outliers, error))
+    if (!outliers_find(arena, &answer.reply.query, answer.keys, &answer.outliers, error))
         return false;
     (request->as_text ? text_answer : json_answer)(&answer);
     return true;

@@ -108,17 +108,17 @@ static void add_profile(void *context, const struct profile *profile)
     }
 }
 
-bool costs_read(struct arena *arena, struct fleet *fleet, struct resolver *resolver,
-                const struct window *windows, struct costs *out, GError **error)
+bool costs_read(struct arena *arena, struct fleet *fleet, const struct window *windows, struct costs *out,
+                GError **error)
 {
     SCOPED_ARENA(scratch);
     size_t count = fleet->members->len;
-    struct frames *frames = frames_create(arena, resolver);
+    struct frames *frames = frames_create(arena, fleet->query->resolver);
     *out = (struct costs){frames->functions, .by_member = ARENA_NEW(arena, GArray *, count)};
     struct reader reader = {fleet,
                             windows,
                             out,
-                            .merge = merge_create(&scratch, frames, NO_FUNCTION, fleet->query.metric->name),
+                            .merge = merge_create(&scratch, frames, NO_FUNCTION, fleet->query->metric->name),
                             .waiting = ARENA_NEW(&scratch, GArray *, count),
                             .nodes = arena_array(&scratch, sizeof(struct node)),
                             .depths = arena_array(arena, sizeof(uint32_t)),
@@ -129,7 +129,7 @@ bool costs_read(struct arena *arena, struct fleet *fleet, struct resolver *resol
         out->by_member[i] = arena_array(arena, sizeof(struct cost));
         reader.waiting[i] = arena_array(&scratch, sizeof(struct row));
     }
-    if (!fleet_scan(fleet, true, add_profile, &reader, error) || !resolver_check(resolver, error))
+    if (!fleet_scan(fleet, true, add_profile, &reader, error))
         return false;
     for (size_t i = 0; i < count; i++)
         add_batch(&reader, i);

@@ -17,8 +17,8 @@ struct costs {
 };
 
 /* Each member's costs are of its own window, in the unit of its cells. They live as long as the arena. */
-MUST_USE bool costs_read(struct arena *arena, struct fleet *fleet, struct resolver *resolver,
-                         const struct window *windows, struct costs *out, GError **error);
+MUST_USE bool costs_read(struct arena *arena, struct fleet *fleet, const struct window *windows,
+                         struct costs *out, GError **error);
 
 static inline struct cost costs_get(const struct costs *costs, size_t member, uint32_t function)
 {

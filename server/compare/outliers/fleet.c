@@ -12,35 +12,32 @@ static const int64_t steps_ms[] = {SECOND_MS,     10 * SECOND_MS, 30 * SECOND_MS
 
 static bool is_gauge(const struct fleet *fleet)
 {
-    return fleet->query.metric->aggregation == AGGREGATION_AVERAGE;
+    return fleet->query->metric->aggregation == AGGREGATION_AVERAGE;
 }
 
 static bool scan(const struct fleet *fleet, struct needs needs, struct scan_parts parts,
                  profile_visitor *visit, void *context, GError **error)
 {
-    SCOPED_ARENA(arena);
-    struct selection selection = fleet->query.selection;
     needs.current_version = true;
-    return plan_rollups(fleet->query.snapshot, &arena, needs, &selection, error) &&
-           snapshot_scan(fleet->query.snapshot, &selection, parts, visit, context, error);
+    return query_scan(fleet->query, needs, parts, visit, context, error);
 }
 
 /* A rollup weighs a gauge by the time that it held within it, which is not its uploads' process time. */
 static struct needs needs_of_cells(const struct fleet *fleet)
 {
     return (struct needs){
-        .keys = fleet->query.keys, .step_ms = fleet->step_ms, .narrower_than_ms = is_gauge(fleet)};
+        .keys = fleet->keys, .step_ms = fleet->step_ms, .narrower_than_ms = is_gauge(fleet)};
 }
 
 bool fleet_scan(const struct fleet *fleet, bool rows, profile_visitor *visit, void *context, GError **error)
 {
-    struct scan_parts parts = {.metrics = {fleet->query.metric}, .rows = rows};
+    struct scan_parts parts = {.metrics = {fleet->query->metric}, .rows = rows};
     return scan(fleet, needs_of_cells(fleet), parts, visit, context, error);
 }
 
 static bool records_metric(const struct fleet *fleet, const struct profile *profile)
 {
-    return profile_extent(profile).uploads > 0 && profile_records(profile, fleet->query.metric->id);
+    return profile_extent(profile).uploads > 0 && profile_records(profile, fleet->query->metric->id);
 }
 
 static void add_extent(void *context, const struct profile *profile)
@@ -78,8 +75,8 @@ static double exposure_of(const struct fleet *fleet, const struct extent *extent
 
 static bool has_any_key(const struct fleet *fleet, struct labels labels)
 {
-    for (size_t i = 0; i < fleet->query.keys->len; i++)
-        if (*labels_get(labels, g_array_index(fleet->query.keys, const char *, i)))
+    for (size_t i = 0; i < fleet->keys->len; i++)
+        if (*labels_get(labels, g_array_index(fleet->keys, const char *, i)))
             return true;
     return false;
 }
@@ -119,7 +116,7 @@ static void add_exposure(void *context, const struct profile *profile)
 bool fleet_place(struct fleet *fleet, const struct profile *profile, const struct series *series,
                  struct placement *out)
 {
-    const struct metric *metric = series_find_metric(series, fleet->query.metric->name);
+    const struct metric *metric = series_find_metric(series, fleet->query->metric->name);
     if (!metric)
         return false;
     struct extent extent = profile_extent(profile);
@@ -178,7 +175,7 @@ static void set_expectations(struct fleet *fleet)
 /* Agents say how many CPU samples they took, though not of which series. Otherwise it is what is usual. */
 static double find_quantum(const struct fleet *fleet)
 {
-    const struct metric_info *metric = fleet->query.metric;
+    const struct metric_info *metric = fleet->query->metric;
     double usual = strcmp(metric->unit, "ns") == 0      ? 10.0 * NS_PER_MS
                    : strcmp(metric->unit, "bytes") == 0 ? 512.0 * 1024
                                                         : 1;
@@ -195,11 +192,12 @@ double fleet_quantum(const struct fleet *fleet, struct cell cell)
     return fleet->quantum * (is_gauge(fleet) && cell.exposure > 0 ? cell.exposure : 1);
 }
 
-bool fleet_read(struct arena *arena, struct fleet_query query, struct fleet *out, GError **error)
+bool fleet_read(struct arena *arena, const struct query *query, const GArray *keys, struct fleet *out,
+                GError **error)
 {
-    *out = (struct fleet){query, groups_create(arena, query.keys),
+    *out = (struct fleet){query, keys, groups_create(arena, keys),
                           .members = arena_array(arena, sizeof(struct member))};
-    struct scan_parts extents = {.recorded = query.metric};
+    struct scan_parts extents = {.recorded = query->metric};
     if (!scan(out, (struct needs){0}, extents, add_extent, out, error))
         return false;
     if (out->whole.uploads == 0)

@@ -3,14 +3,7 @@
 #pragma once
 
 #include "merge/groups.h"
-#include "rollup/plan.h"
-
-struct fleet_query {
-    struct snapshot *snapshot;
-    struct selection selection;
-    const struct metric_info *metric; /* A sum or a gauge. */
-    const GArray *keys;               /* Of labels, as const char *. */
-};
+#include "query/query.h"
 
 #define MOST_SLICES 25
 
@@ -32,7 +25,8 @@ struct member {
 
 /* Callers read it. */
 struct fleet {
-    struct fleet_query query;
+    const struct query *query; /* Of a sum or a gauge. */
+    const GArray *keys;        /* Of labels, as const char *. */
     struct groups groups;
     GArray *members; /* struct member, by the number of its group. */
     struct extent whole;
@@ -43,7 +37,8 @@ struct fleet {
 };
 
 /* Lives as long as the arena. */
-MUST_USE bool fleet_read(struct arena *arena, struct fleet_query query, struct fleet *out, GError **error);
+MUST_USE bool fleet_read(struct arena *arena, const struct query *query, const GArray *keys,
+                         struct fleet *out, GError **error);
 
 /* Visits the metric, through rollups that keep members and slices apart. */
 MUST_USE bool fleet_scan(const struct fleet *fleet, bool rows, profile_visitor *visit, void *context,

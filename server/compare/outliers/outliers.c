@@ -104,8 +104,7 @@ static int compare_outliers(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-static bool test_members(struct search *search, struct resolver *resolver, struct outliers *out,
-                         GError **error)
+static bool test_members(struct search *search, struct outliers *out, GError **error)
 {
     struct fleet *fleet = &search->fleet;
     size_t count = fleet->members->len;
@@ -119,7 +118,7 @@ static bool test_members(struct search *search, struct resolver *resolver, struc
                                  : fleet_all_slices(fleet);
         sums[i] = member_sum(member, search->windows[i]);
     }
-    if (!costs_read(search->arena, fleet, resolver, search->windows, &search->costs, error))
+    if (!costs_read(search->arena, fleet, search->windows, &search->costs, error))
         return false;
     search->mix = mix_create(search->arena, fleet, &search->costs, sums);
     search->mixes = mix_test(search->arena, &search->mix);
@@ -218,20 +217,20 @@ static const char *summarise(struct arena *arena, const struct fleet *fleet, con
                         all, ALIKE_RATIO, ALIKE_SLICE_RATIO, describe_step(arena, fleet->step_ms));
 }
 
-bool outliers_find(struct arena *arena, struct fleet_query query, struct resolver *resolver,
-                   struct outliers *out, GError **error)
+bool outliers_find(struct arena *arena, const struct query *query, const GArray *keys, struct outliers *out,
+                   GError **error)
 {
-    if (query.metric->aggregation == AGGREGATION_LATEST)
+    if (query->metric->aggregation == AGGREGATION_LATEST)
         return FAIL(error, FAILURE_PARAMETER,
                     "%s counts from the start of each process, so it has no rate to compare",
-                    query.metric->name);
+                    query->metric->name);
     struct search search = {.arena = arena};
     const struct fleet *fleet = &search.fleet;
-    if (!fleet_read(arena, query, &search.fleet, error))
+    if (!fleet_read(arena, query, keys, &search.fleet, error))
         return false;
-    const char *keys = text_list(arena, query.keys);
+    const char *key_list = text_list(arena, keys);
     *out = (struct outliers){.verdict = OUTLIERS_UNDECIDED,
-                             .summary = find_obstacle(arena, fleet, keys),
+                             .summary = find_obstacle(arena, fleet, key_list),
                              .member_count = fleet->members->len,
                              .is_per_upload = fleet->lacks_spans && fleet->whole.process_ns == 0,
                              .found = arena_array(arena, sizeof(struct outlier)),
@@ -240,13 +239,13 @@ bool outliers_find(struct arena *arena, struct fleet_query query, struct resolve
     find_stopped(arena, fleet, out->stopped);
     if (out->summary)
         return true;
-    if (!test_members(&search, resolver, out, error))
+    if (!test_members(&search, out, error))
         return false;
     if (out->found->len > 0)
         out->verdict = OUTLIERS_FOUND;
     else if (out->doubtful->len == 0 && out->stopped->len == 0)
         out->verdict = OUTLIERS_ALIKE;
-    out->summary = summarise(arena, fleet, out, keys);
+    out->summary = summarise(arena, fleet, out, key_list);
     g_array_set_size(out->doubtful, MIN(out->doubtful->len, MOST_DOUBTFUL));
     return true;
 }

@@ -4,7 +4,6 @@
 
 #include "compare/outliers/levels.h"
 #include "merge/functions.h"
-#include "store/resolver.h"
 
 enum outlier_kind {
     OUTLIER_HOT,
@@ -58,6 +57,6 @@ struct outliers {
     GArray *stopped;  /* struct stopped, latest first. */
 };
 
-/* The result lives as long as the arena. */
-MUST_USE bool outliers_find(struct arena *arena, struct fleet_query query, struct resolver *resolver,
+/* `keys` are those of the labels, as const char *. The result lives as long as the arena. */
+MUST_USE bool outliers_find(struct arena *arena, const struct query *query, const GArray *keys,
                             struct outliers *out, GError **error);

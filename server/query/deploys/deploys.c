@@ -74,14 +74,12 @@ static GArray *list_arrivals(struct arena *arena, const GArray *releases)
     return times;
 }
 
-bool deploys_find(struct arena *arena, struct snapshot *snapshot, const struct selection *selection,
-                  size_t limit, GArray **out, GError **error)
+bool deploys_find(struct arena *arena, const struct query *query, size_t limit, GArray **out, GError **error)
 {
-    struct selection all = *selection;
-    all.from_ms = TIME_MIN_MS;
+    const struct selection *selection = &query->selection;
     struct history *history;
     GArray *deploys = *out = arena_array(arena, sizeof(struct deploy));
-    if (!history_read(arena, snapshot, &all, &history, error))
+    if (!history_read(arena, query, &history, error))
         return false;
 
     /* Not every release makes a deploy, so it may have to look further back. */

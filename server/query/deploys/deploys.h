@@ -2,7 +2,7 @@
  * rules. */
 #pragma once
 
-#include "store/store.h"
+#include "query/query.h"
 
 enum deploy_kind {
     DEPLOY_FIRST,    /* The current side was first seen, on one host or on all. */
@@ -25,5 +25,5 @@ struct deploy {
 
 /* An array of struct deploy, in order of time: the latest `limit` of those in the selection's range. All the
  * data before the range's end is taken into account. */
-MUST_USE bool deploys_find(struct arena *arena, struct snapshot *snapshot, const struct selection *selection,
-                           size_t limit, GArray **out, GError **error);
+MUST_USE bool deploys_find(struct arena *arena, const struct query *query, size_t limit, GArray **out,
+                           GError **error);

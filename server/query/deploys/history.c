@@ -2,7 +2,6 @@
 
 #include "base/query_budget.h"
 #include "base/sort.h"
-#include "rollup/plan.h"
 
 #define DEFAULT_INTERVAL_MS (10 * SECOND_MS)
 /* Uploads are read for so long around a release's first, to see what its host ran before. */
@@ -21,8 +20,7 @@ struct part {
 
 struct history {
     struct arena *arena;
-    struct snapshot *snapshot;
-    struct selection selection;
+    const struct query *query;
     struct intern_table *names, *hosts;
     GString *name;
     GArray *releases;
@@ -114,21 +112,18 @@ static bool read_span(struct history *history, struct span span, int64_t narrowe
     struct needs needs = {.narrower_than_ms = narrower_than_ms};
     needs.keys = g_array_append_vals(arena_array(&arena, sizeof(const char *)),
                                      (const char *[]){"build", "version"}, 2);
-    struct selection selection = history->selection;
-    selection.from_ms = span.from_ms;
-    selection.until_ms = span.until_ms;
+    struct query query = *history->query;
+    query.selection.from_ms = span.from_ms;
+    query.selection.until_ms = span.until_ms;
     struct reading reading = {history, parts, parts->len};
-    return plan_rollups(history->snapshot, &arena, needs, &selection, error) &&
-           snapshot_scan(history->snapshot, &selection, (struct scan_parts){0}, add_profile, &reading, error);
+    return query_scan(&query, needs, (struct scan_parts){0}, add_profile, &reading, error);
 }
 
-bool history_read(struct arena *arena, struct snapshot *snapshot, const struct selection *selection,
-                  struct history **out, GError **error)
+bool history_read(struct arena *arena, const struct query *query, struct history **out, GError **error)
 {
     struct history *history = *out = ARENA_NEW(arena, struct history, 1);
     *history = (struct history){.arena = arena,
-                                .snapshot = snapshot,
-                                .selection = *selection,
+                                .query = query,
                                 .names = intern_table_create(arena),
                                 .hosts = intern_table_create(arena),
                                 .name = arena_string(arena),
@@ -136,7 +131,7 @@ bool history_read(struct arena *arena, struct snapshot *snapshot, const struct s
                                 .places = arena_array(arena, sizeof(guint)),
                                 .parts = arena_array(arena, sizeof(struct part)),
                                 .uploads = arena_array(arena, sizeof(struct observation))};
-    if (!read_span(history, (struct span){selection->from_ms, selection->until_ms}, 0, history->parts, error))
+    if (!read_span(history, (struct span){TIME_MIN_MS, query->selection.until_ms}, 0, history->parts, error))
         return false;
     g_array_sort(history->parts, compare_int64);
     return true;

@@ -5,7 +5,7 @@
  * uploads. */
 #pragma once
 
-#include "store/store.h"
+#include "query/query.h"
 
 struct release {
     const char *version, *build; /* Either may be empty. */
@@ -31,9 +31,10 @@ static inline int64_t observation_window_ms(const struct observation *observatio
 
 struct history;
 
-/* Lives as long as the arena, and reads the snapshot until then. */
-MUST_USE bool history_read(struct arena *arena, struct snapshot *snapshot, const struct selection *selection,
-                           struct history **out, GError **error);
+/* Of all the time before the end of the query's range. Lives as long as the arena, and uses the query until
+ * then. */
+MUST_USE bool history_read(struct arena *arena, const struct query *query, struct history **out,
+                           GError **error);
 
 /* An array of struct release, by number. */
 const GArray *history_releases(const struct history *history);

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 
 /* Where the number of processes changes. */
-struct step {
+struct presence_step {
     int64_t time_ms;
     double processes;  /* From here on; until the presence is finished, only how many more. */
     double process_ms; /* Up to here. */
@@ -16,7 +16,7 @@ struct presence {
 struct presence *presence_create(struct arena *arena)
 {
     struct presence *presence = ARENA_NEW(arena, struct presence, 1);
-    presence->steps = arena_array(arena, sizeof(struct step));
+    presence->steps = arena_array(arena, sizeof(struct presence_step));
     return presence;
 }
 
@@ -24,11 +24,12 @@ void presence_add(struct presence *presence, const struct observation *observati
 {
     struct span span = observation->span;
     double processes = observation->process_ms / (double)(span.until_ms - span.from_ms);
-    struct step steps[] = {{span.from_ms, .processes = processes}, {span.until_ms, .processes = -processes}};
+    struct presence_step steps[] = {{span.from_ms, .processes = processes},
+                                    {span.until_ms, .processes = -processes}};
     g_array_append_vals(presence->steps, steps, G_N_ELEMENTS(steps));
 }
 
-static double process_ms_at(const struct step *step, int64_t time_ms)
+static double process_ms_at(const struct presence_step *step, int64_t time_ms)
 {
     return step->process_ms + step->processes * (double)(time_ms - step->time_ms);
 }
@@ -36,7 +37,7 @@ static double process_ms_at(const struct step *step, int64_t time_ms)
 void presence_finish(struct presence *presence)
 {
     g_array_sort(presence->steps, compare_int64);
-    struct step *steps = (struct step *)presence->steps->data;
+    struct presence_step *steps = (struct presence_step *)presence->steps->data;
     for (size_t i = 1; i < presence->steps->len; i++) {
         steps[i].process_ms = process_ms_at(&steps[i - 1], steps[i].time_ms);
         steps[i].processes += steps[i - 1].processes;
@@ -45,8 +46,10 @@ void presence_finish(struct presence *presence)
 
 static double process_ms_before(const struct presence *presence, int64_t time_ms)
 {
-    size_t count = count_up_to(presence->steps, &(struct step){.time_ms = time_ms}, compare_int64);
-    return count > 0 ? process_ms_at(&g_array_index(presence->steps, struct step, count - 1), time_ms) : 0;
+    size_t count = count_up_to(presence->steps, &(struct presence_step){.time_ms = time_ms}, compare_int64);
+    return count > 0
+               ? process_ms_at(&g_array_index(presence->steps, struct presence_step, count - 1), time_ms)
+               : 0;
 }
 
 double presence_within(const struct presence *presence, int64_t from_ms, int64_t until_ms)

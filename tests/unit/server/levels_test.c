@@ -26,7 +26,7 @@ static const struct assessment *test_fleet(struct arena *arena, GRand *random, s
                                            size_t fault_slices)
 {
     static const struct metric_info metric = {.name = "cpu"};
-    struct fleet fleet = {.query.metric = &metric,
+    struct fleet fleet = {.query = &(struct query){.metric = &metric},
                           .members = g_array_set_size(arena_array(arena, sizeof(struct member)), kind.hosts),
                           .slice_count = SLICES,
                           .quantum = 1};
