@@ -2,7 +2,6 @@
  * neither growing nor a collision has to look at an entry, which in a large table would miss the cache. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

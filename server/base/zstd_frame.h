@@ -3,7 +3,6 @@
 
 #include <zstd.h>
 
-#include "base/arena.h"
 #include "base/error.h"
 
 /* Making a context costs as much as using it on a typical upload, so each thread keeps one of each kind. */

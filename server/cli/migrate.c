@@ -1,8 +1,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/text.h"
 #include "cli/cli.h"
 #include "store/transfer.h"
 

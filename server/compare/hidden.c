@@ -1,7 +1,5 @@
 #include "compare/ranking.h"
 
-#include <math.h>
-
 /* A caller only passes a change on if its callees account for this much of it. */
 #define PASSED_SHARE 0.75
 

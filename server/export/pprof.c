@@ -1,8 +1,6 @@
 /* profile.proto. Every location has its names and lines and no address, so pprof looks for no binary. */
 #include "export/export.h"
 
-#include <string.h>
-
 #include "base/gzip.h"
 #include "base/intern.h"
 #include "base/query_budget.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/intern.h"
 #include "base/limits.h"
 #include "base/memory.h"
 #include "base/times.h"

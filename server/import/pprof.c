@@ -1,7 +1,5 @@
 #include "import/formats.h"
 
-#include <string.h>
-
 #include "base/limits.h"
 #include "base/text.h"
 #include "base/times.h"

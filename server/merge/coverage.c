@@ -1,6 +1,5 @@
 #include "merge/coverage.h"
 
-#include "base/amount.h"
 #include "base/sort.h"
 
 struct coverage coverage_create(struct arena *arena)

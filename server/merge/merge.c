@@ -1,7 +1,5 @@
 #include "merge/merge.h"
 
-#include <string.h>
-
 #include "base/intern.h"
 #include "base/query_budget.h"
 #include "profile/units.h"

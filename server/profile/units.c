@@ -1,7 +1,5 @@
 #include "profile/units.h"
 
-#include <string.h>
-
 static const struct {
     const char *spellings[7];
     struct unit unit;

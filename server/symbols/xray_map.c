@@ -1,7 +1,6 @@
 #include "symbols/xray_map.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/varint.h"
 #include "symbols/read_symtab.h"

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "api/pyroscope/querier.h"
-#include "base/text.h"
 #include "merge/catalog.h"
 
 /* Each is a scan. */

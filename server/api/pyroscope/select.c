@@ -7,7 +7,6 @@
 #include "base/intern.h"
 #include "base/limits.h"
 #include "base/query_budget.h"
-#include "base/text.h"
 #include "base/times.h"
 #include "query/results.h"
 

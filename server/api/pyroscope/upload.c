@@ -1,5 +1,4 @@
 /* POST /ingest and /push.v1.PusherService/Push. */
-#include <string.h>
 
 #include "api/pyroscope/endpoints.h"
 #include "base/log.h"

@@ -4,7 +4,6 @@
 
 #include "api/v1/compare_text.h"
 #include "api/v1/endpoints.h"
-#include "merge/values.h"
 
 #define DEFAULT_LIMIT 50
 #define DEFAULT_TEXT_LIMIT 15

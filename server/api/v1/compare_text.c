@@ -1,8 +1,5 @@
 #include "api/v1/compare_text.h"
 
-#include <math.h>
-#include <string.h>
-
 static const char *cell_name(struct arena *arena, struct functions *functions, const struct finding *finding)
 {
     GString *cell = arena_string(arena);

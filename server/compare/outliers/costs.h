@@ -3,7 +3,6 @@
 #pragma once
 
 #include "compare/outliers/fleet.h"
-#include "merge/merge.h"
 
 struct cost {
     float total, self; /* With its callees, and without. */

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
-
-#include "base/arena.h"
+#include <stddef.h>
 
 /* With fewer, there is no rest to be unlike. */
 #define LEAST_MEASURES 3

@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "base/gzip.h"
-#include "base/limits.h"
-#include "base/text.h"
 #include "base/times.h"
 #include "import/formats.h"
 #include "import/pyroscope/metadata.h"

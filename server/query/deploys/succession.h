@@ -3,7 +3,6 @@
 #pragma once
 
 #include "query/deploys/deploys.h"
-#include "query/deploys/history.h"
 
 /* Values that can take each other's place, and one of them. They live as long as the arena. */
 struct succession;

@@ -1,5 +1,4 @@
 /* The rows of `uploads` that a snapshot has read. It reads no time twice, so all its scans see the same. */
-#include <string.h>
 
 #include "store/clickhouse/backend.h"
 

@@ -1,6 +1,5 @@
 #include "store/sqlite/writer.h"
 
-#include "base/times.h"
 #include "store/sqlite/drop.h"
 #include "store/sqlite/stale.h"
 
