@@ -195,6 +195,8 @@ def test_it_works_under_a_sub_path_and_a_strict_policy(own_ui, shop_server):
     ui.click(2, 30)
     expect(ui.details.locator(".mark")).to_have_count(3)
     assert [url for url in [*ui.requests, ui.page.url] if "/tools/ember/" not in url] == []
+    # Requests that are still on their way would get a 404 once the proxy has gone.
+    ui.page.goto("about:blank")
     ui.page.unroute_all(behavior="ignoreErrors")
 
 
