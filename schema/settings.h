@@ -1,4 +1,5 @@
-/* The limits of the agent's settings, which `emberline run` checks before it starts a command. */
+/* What the agent and `emberline run` must agree on about the agent's settings. The launcher checks the limits
+ * before it starts a command. */
 #pragma once
 
 #define SETTING_MAX_TEXT_BYTES 255 /* of a service's name, or a label's key or value */
@@ -19,3 +20,9 @@ enum mode {
 
 #define SETTING_MODE_NAMES "auto", "calls", "sample" /* in that order */
 #define SETTING_MODE_CHOICES "auto, calls or sample"
+
+/* How the processes that one `emberline run` starts know that they are one run. The launcher sets
+ * RUN_VARIABLE to ID:PID, in decimal. The process with that PID begins and ends the run.
+ *
+ * With no such variable, a process is a run of its own, together with its forks. */
+#define RUN_VARIABLE "EMBERLINE_RUN"

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/warning.h"
-#include "run.h"
+#include "settings.h"
 
 #define BLANKS " \t\r\n"
 #define USUAL_BUDGET_PERMYRIAD 200

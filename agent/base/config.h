@@ -24,7 +24,7 @@ struct relay {
     uid_t user;
 };
 
-/* See schema/run.h. */
+/* See schema/settings.h. */
 struct run {
     uint32_t id;
     pid_t leader;

@@ -1,7 +1,6 @@
 #include "api/routes.h"
 
 #include "api/pyroscope/endpoints.h"
-#include "api/status.h"
 #include "api/v1/endpoints.h"
 #include "base/embed.h"
 

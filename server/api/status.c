@@ -1,4 +1,4 @@
-#include "api/status.h"
+#include "api/routes.h"
 
 #include "http/request_counts.h"
 #include "http/response.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/intern.h"
-#include "compare/third_party.h"
+#include "merge/functions.h"
 
 /* Parts have changed together only if those that stayed behind have no more than this of their cost. */
 #define MOST_STAYING_SHARE 0.1

@@ -115,8 +115,7 @@ bool gate_fails(const struct changes *changes, const struct finding *findings, s
             return true;
         /* A callee that is now inlined moves its work there. */
         if (is_over(&test, change, MEASURE_SELF) &&
-            !rest_makes_up_for(test.comparison, change->costs, change->selves,
-                               difference_size(change->self)))
+            !rest_makes_up_for(test.comparison, change->costs, change->selves, difference_size(change->self)))
             return true;
     }
     return false;

@@ -1,4 +1,4 @@
-/* A selection's uploads, by the run of a command that they come from. See schema/run.h. */
+/* A selection's uploads, by the run of a command that they come from. See schema/settings.h. */
 #pragma once
 
 #include "profile/profile.h"

@@ -3,9 +3,19 @@
  * replies too. And a reverse proxy passes on anybody's. */
 #pragma once
 
+#include "base/arena.h"
+#include "base/error.h"
 #include "http/route.h"
-#include "http/tls.h"
 #include "http/tokens.h"
+
+/* The server's certificate. libmicrohttpd takes it as text, and gives no reason if that is wrong. */
+struct tls {
+    const char *certificates, *key; /* PEM. Both are NULL for plain HTTP. */
+};
+
+/* Checks that the key is the first certificate's. The text lives in the arena. */
+MUST_USE bool tls_load(struct arena *arena, const char *certificates_path, const char *key_path,
+                       struct tls *out, GError **error);
 
 struct access {
     const struct tokens *tokens;

@@ -1,4 +1,4 @@
-#include "http/tls.h"
+#include "http/access.h"
 
 #include <gnutls/gnutls.h>
 #include <string.h>

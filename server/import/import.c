@@ -11,7 +11,7 @@
 #include "base/times.h"
 #include "import/formats.h"
 #include "profile/builder.h"
-#include "profile/validate.h"
+#include "profile/profile.h"
 
 /* An SDK may compress a request that holds a compressed file. */
 #define MAX_GZIP_LAYERS 2

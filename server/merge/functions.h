@@ -42,3 +42,7 @@ void function_mark_partial(struct functions *functions, uint32_t function);
 
 /* Whether any of its three names holds `folded`, which comes from text_fold_case. */
 bool function_matches(struct functions *functions, uint32_t function, const char *folded);
+
+/* Whether it is code that a program's authors seldom change, and so is seldom to blame for costing more: the
+ * C and C++ libraries, an allocator, the kernel, Go's runtime, or a marker such as [truncated]. */
+bool function_is_third_party(struct functions *functions, uint32_t function);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/times.h"
 #include "merge/dates.h"
-#include "merge/pending_uploads.h"
+#include "merge/readings.h"
 
 #define TARGET_POINTS 300
 /* How far back to look for uploads that run into the first step. */

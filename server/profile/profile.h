@@ -265,3 +265,8 @@ int64_t profile_end_ms(const struct profile *profile);
 
 /* The longest that its gauges can hold: its span, or with none MAX_GAUGE_HOLD_MS. */
 int64_t profile_gauge_span_ms(const struct profile *profile);
+
+/* Checks the invariants and limits of a profile, whatever format it came in. Once this passes, every index in
+ * the profile is in range and every stated sum holds, so nothing that reads it has to check again. Names and
+ * labels are checked as they are accepted (labels.h). */
+MUST_USE bool profile_validate(const struct profile *profile, GError **error);

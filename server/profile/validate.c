@@ -1,4 +1,4 @@
-#include "profile/validate.h"
+#include "profile/profile.h"
 
 #include <inttypes.h>
 #include <string.h>

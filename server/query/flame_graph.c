@@ -1,9 +1,9 @@
 #include "query/flame_graph.h"
 
 #include "base/query_budget.h"
-#include "merge/path_ids.h"
 #include "merge/reshape.h"
 #include "merge/search.h"
+#include "merge/zoom.h"
 
 /* About what is kept for each path, besides the tree. */
 #define PATH_BYTES 32

@@ -1,9 +1,150 @@
 #include "query/overhead.h"
 
 #include "query/results.h"
+#include <string.h>
 
 /* Of the program's own CPU time. Advice aims for what the agent's governor would. */
 #define AFFORDABLE_PERCENT 2
+
+#define HEADERS_FLAG "-finstrument-functions-exclude-file-list=/usr/include"
+#define FUNCTIONS_FLAG "-finstrument-functions-exclude-function-list="
+#define ATTRIBUTE "__attribute__((no_instrument_function))"
+#define MAX_PATTERNS 20
+
+struct adviser {
+    struct arena *arena;
+    struct functions *functions;
+    GArray *rows; /* struct function_sums, the most called first. */
+    bool *is_covered;
+    amount calls; /* Of those that are not. */
+};
+
+static struct function_sums row_at(const struct adviser *adviser, size_t index)
+{
+    return g_array_index(adviser->rows, struct function_sums, index);
+}
+
+/* No flag leaves out a scope. */
+static bool is_open(const struct adviser *adviser, size_t index)
+{
+    struct function_sums row = row_at(adviser, index);
+    return !adviser->is_covered[index] && row.calls.count > 0 &&
+           function_symbol(adviser->functions, row.function);
+}
+
+static void cover(struct adviser *adviser, struct advice *advice, size_t index)
+{
+    struct function_sums row = row_at(adviser, index);
+    adviser->is_covered[index] = true;
+    adviser->calls -= row.calls.count;
+    advice->calls += row.calls.count;
+    g_array_append_val(advice->functions, row);
+}
+
+static struct advice start_advice(const struct adviser *adviser, const char *flag)
+{
+    return (struct advice){flag, 0, arena_array(adviser->arena, sizeof(struct function_sums))};
+}
+
+static struct advice exclude_headers(struct adviser *adviser)
+{
+    struct advice advice = start_advice(adviser, HEADERS_FLAG);
+    for (size_t i = 0; i < adviser->rows->len; i++) {
+        const char *name =
+            is_open(adviser, i) ? function_short_name(adviser->functions, row_at(adviser, i).function) : "";
+        if (g_str_has_prefix(name, "std::") || g_str_has_prefix(name, "__gnu_cxx::"))
+            cover(adviser, &advice, i);
+    }
+    return advice;
+}
+
+/* gcc leaves out every function whose name, with its scopes and their template arguments, holds a pattern. So
+ * this is the longest end of the short name that is also in the full one. NULL for an operator or a lambda.
+ */
+static const char *pattern_for(struct functions *functions, uint32_t function)
+{
+    for (const char *end = function_short_name(functions, function); end; end = strstr(end + 1, "::"))
+        if (*end && !end[strspn(end, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_:~")] &&
+            strstr(function_name(functions, function), end))
+            return end;
+    return NULL;
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    return amount_descending(((const struct function_sums *)left)->calls.count,
+                             ((const struct function_sums *)right)->calls.count);
+}
+
+/* The rows from this one on can go on being counted. */
+static size_t first_affordable(const struct adviser *adviser, amount affordable_calls)
+{
+    size_t index = 0;
+    for (amount calls = adviser->calls; index < adviser->rows->len && calls > affordable_calls; index++)
+        calls -= is_open(adviser, index) ? row_at(adviser, index).calls.count : 0;
+    return index;
+}
+
+/* As "at" would validate_request. Nothing can tell a function's overloads apart, so they do not count. */
+static bool takes_a_bystander(const struct adviser *adviser, uint32_t function, const char *pattern,
+                              size_t first_kept)
+{
+    struct functions *functions = adviser->functions;
+    for (size_t i = first_kept; i < adviser->rows->len; i++) {
+        uint32_t other = row_at(adviser, i).function;
+        if (is_open(adviser, i) && strstr(function_name(functions, other), pattern) &&
+            strcmp(function_short_name(functions, other), function_short_name(functions, function)) != 0)
+            return true;
+    }
+    return false;
+}
+
+static struct advice exclude_functions(struct adviser *adviser, amount affordable_calls,
+                                       struct advice *by_attribute)
+{
+    GString *flag = g_string_append(arena_string(adviser->arena), FUNCTIONS_FLAG);
+    struct advice advice = start_advice(adviser, NULL);
+    size_t first_kept = first_affordable(adviser, affordable_calls);
+    for (size_t i = 0, named = 0; i < first_kept && named < MAX_PATTERNS; i++) {
+        if (!is_open(adviser, i))
+            continue;
+        named++;
+        uint32_t function = row_at(adviser, i).function;
+        const char *pattern = pattern_for(adviser->functions, function);
+        if (!pattern || takes_a_bystander(adviser, function, pattern, first_kept)) {
+            cover(adviser, by_attribute, i);
+            continue;
+        }
+        g_string_append_printf(flag, "%s%s", advice.functions->len ? "," : "", pattern);
+        for (size_t k = 0; k < adviser->rows->len; k++)
+            if (is_open(adviser, k) &&
+                strstr(function_short_name(adviser->functions, row_at(adviser, k).function), pattern))
+                cover(adviser, &advice, k);
+    }
+    advice.flag = flag->str;
+    g_array_sort(advice.functions, compare_calls);
+    return advice;
+}
+
+/* Aims to leave no more than `affordable_calls`. */
+static struct plan advice_plan(struct arena *arena, const struct tree *tree, amount affordable_calls)
+{
+    GArray *rows = top_rank(arena, tree, TOP_BY_CALLS, NULL).rows;
+    struct adviser adviser = {arena, tree->functions, rows, ARENA_NEW(arena, bool, rows->len), 0};
+    struct plan plan = {arena_array(arena, sizeof(struct advice)), start_advice(&adviser, ATTRIBUTE)};
+    for (size_t i = 0; i < rows->len; i++)
+        adviser.calls += row_at(&adviser, i).calls.count;
+    if (adviser.calls <= affordable_calls)
+        return plan;
+
+    struct advice headers = exclude_headers(&adviser),
+                  functions = exclude_functions(&adviser, affordable_calls, &plan.by_attribute);
+    if (headers.calls > 0)
+        g_array_append_val(plan.flags, headers);
+    if (functions.calls > 0)
+        g_array_insert_val(plan.flags, functions.calls > headers.calls ? 0 : plan.flags->len, functions);
+    return plan;
+}
 
 static void add_total(void *context, const struct profile *profile)
 {

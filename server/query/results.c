@@ -1,35 +1,16 @@
 /* The results that are plain scans. Those of trees and timelines are in scan.c. */
 #include "query/results.h"
 
-#include "merge/catalog.h"
-#include "merge/process_time.h"
+static void extent_add_profile(void *context, const struct profile *profile)
+{
+    struct extent more = profile_extent(profile);
+    extent_add(context, &more);
+}
 
 bool query_extent(const struct query *query, struct extent *out, GError **error)
 {
     *out = (struct extent){0};
     return query_scan(query, (struct needs){0}, (struct scan_parts){0}, extent_add_profile, out, error);
-}
-
-/* A gauge's uploads may reach in from before the range, and a rollup's extent does not show its gaps. */
-bool query_process_time(struct query query, struct steps steps, GArray **out, GError **error)
-{
-    bool is_gauge = query.metric->aggregation == AGGREGATION_AVERAGE;
-    query.selection.lookback_ms = query.metric->longest_span_ms;
-    struct process_time time = process_time_create(query.arena, query.metric->id);
-    GArray *points = arena_array(query.arena, sizeof(struct point));
-    if (!query_scan(&query, (struct needs){.step_ms = steps.length_ms, .narrower_than_ms = is_gauge},
-                    (struct scan_parts){.recorded = query.metric}, process_time_add_profile, &time, error) ||
-        !process_time_finish(&time, steps, points, error))
-        return false;
-    *out = arena_array(query.arena, sizeof(struct process_point));
-    for (size_t i = 0; i < points->len; i++) {
-        struct point point = g_array_index(points, struct point, i);
-        int64_t covered_ms = MAX(coverage_ms(&time.coverage, step_at(steps, point.time_ms)), 1);
-        struct process_point next = {point.time_ms, point.value,
-                                     (double)point.value / NS_PER_MS / (double)covered_ms};
-        g_array_append_val(*out, next);
-    }
-    return true;
 }
 
 bool query_latency(const struct query *query, const char *function, struct latency **out, GError **error)

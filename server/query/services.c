@@ -1,6 +1,6 @@
 #include "query/services.h"
 
-#include "merge/catalog.h"
+#include "merge/label_search.h"
 
 static void summary_add_profile(void *context, const struct profile *profile)
 {

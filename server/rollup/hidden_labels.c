@@ -1,4 +1,4 @@
-#include "rollup/hidden_labels.h"
+#include "rollup/inputs.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/sort.h"
-#include "rollup/hidden_labels.h"
+#include "rollup/inputs.h"
 
 struct inputs *inputs_create(struct arena *arena, int64_t until_ms)
 {

@@ -2,6 +2,7 @@
  * become. So the rollup can be added up one vector at a time, however many it has. */
 #pragma once
 
+#include "profile/labels.h"
 #include "store/rollups.h"
 
 /* An upload, or a series of a rollup, with the times that say how much its vectors count. */
@@ -58,3 +59,10 @@ static inline struct series_key input_key(const struct inputs *inputs, const str
     return (struct series_key){input_source(inputs, input)->origin, input_source(inputs, input)->stacks_id,
                                input->position};
 }
+
+/* Which labels a rollup leaves out, so that it has few series. They are `host` and `thread`, and then those
+ * with the most values: so `pod`, or a `version` that changes every hour, needs no setting. Adds to `hidden`
+ * keys that the sets have, until the sets are few without them. The result is in the arena. Fails with
+ * FAILURE_TOO_COSTLY if they have very many keys. */
+MUST_USE bool hidden_labels_choose(struct arena *arena, const struct labels *sets, size_t count,
+                                   struct labels *hidden, GError **error);

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "run.h"
 #include "run/messages.h"
+#include <settings.h> /* schema's, not the one in this folder */
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127

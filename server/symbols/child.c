@@ -10,8 +10,7 @@
 #include "base/text.h"
 #include "symbols/index.h"
 #include "symbols/locate.h"
-#include "symbols/read_dwarf.h"
-#include "symbols/read_symtab.h"
+#include "symbols/readers.h"
 #include "symbols/sandbox.h"
 
 struct input {

@@ -1,4 +1,4 @@
-#include "symbols/read_symtab.h"
+#include "symbols/readers.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/varint.h"
-#include "symbols/read_symtab.h"
+#include "symbols/readers.h"
 
 #define SECTION "xray_instr_map"
 

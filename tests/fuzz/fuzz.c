@@ -12,7 +12,7 @@
 #include "import/import.h"
 #include "import/pyroscope/ingest_request.h"
 #include "import/pyroscope/push_request.h"
-#include "profile/validate.h"
+#include "profile/profile.h"
 
 #define NOW_MS INT64_C(1700000000000)
 #define TARGET_OPTION "--target="

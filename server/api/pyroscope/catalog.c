@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "api/pyroscope/querier.h"
-#include "merge/catalog.h"
+#include "merge/label_search.h"
 
 /* Each is a scan. */
 #define MAX_SELECTORS 16

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/v1/compare_text.h"
 #include "api/v1/endpoints.h"
+#include "api/v1/sides.h"
 
 #define DEFAULT_LIMIT 50
 #define DEFAULT_TEXT_LIMIT 15

@@ -1,4 +1,4 @@
-#include "api/v1/compare_text.h"
+#include "api/v1/sides.h"
 
 static const char *cell_name(struct arena *arena, struct functions *functions, const struct finding *finding)
 {

@@ -1,7 +1,7 @@
 #include "api/v1/flame_graph_json.h"
 
-#include "merge/path_ids.h"
 #include "merge/search.h"
+#include "merge/zoom.h"
 
 #define DEFAULT_NODES 8192
 #define DEFAULT_TEXT_NODES 60

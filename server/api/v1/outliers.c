@@ -3,6 +3,7 @@
 
 #include "api/v1/endpoints.h"
 #include "api/v1/parameters.h"
+#include "api/v1/sides.h"
 #include "compare/outliers/outliers.h"
 
 #define DEFAULT_LIMIT 50
@@ -14,15 +15,10 @@ struct answer {
     struct outliers outliers;
 };
 
-static const struct {
-    const char *name, *words;
-} bases[] = {
-    {"process_second", "per second of each process"}, {"process", "per process"}, {"upload", "per upload"}};
-
-static size_t basis_of(const struct answer *answer)
+static enum basis basis_of(const struct answer *answer)
 {
-    return answer->outliers.is_per_upload ? 2
-                                          : answer->reply.query.metric->aggregation == AGGREGATION_AVERAGE;
+    bool is_gauge = answer->reply.query.metric->aggregation == AGGREGATION_AVERAGE;
+    return answer->outliers.is_per_upload ? BASIS_UPLOAD : is_gauge ? BASIS_PROCESS : BASIS_PROCESS_SECOND;
 }
 
 static double change_of(struct against_usual rates)
@@ -72,7 +68,7 @@ static void json_answer(const struct answer *answer)
     json_string(out, "service", reply->query.selection.service->name);
     json_string(out, "metric", reply->query.metric->name);
     json_string(out, "unit", reply->query.metric->unit);
-    json_string(out, "basis", bases[basis_of(answer)].name);
+    json_string(out, "basis", basis_names[basis_of(answer)]);
     json_integer(out, "compared", outliers->member_count);
     json_string(out, "verdict", outliers_verdict_names[outliers->verdict]);
     json_string(out, "summary", outliers->summary);
@@ -137,7 +133,7 @@ static void text_answer(const struct answer *answer)
 {
     const struct reply *reply = &answer->reply;
     g_string_append_printf(reply->out, "%s: %s %s\n%s\n", reply->query.selection.service->name,
-                           reply->query.metric->name, bases[basis_of(answer)].words,
+                           reply->query.metric->name, basis_phrases[basis_of(answer)],
                            answer->outliers.summary);
     text_outliers(answer, answer->outliers.found, "OUTLIER", "KIND");
     text_outliers(answer, answer->outliers.doubtful, "UNDECIDED", "WHY");

@@ -4,11 +4,16 @@
 
 #include "api/v1/parameters.h"
 
-static const char *const basis_names[] = {[BASIS_PROCESS_SECOND] = "process_second",
-                                          [BASIS_RUN] = "run",
-                                          [BASIS_PROCESS] = "process",
-                                          [BASIS_UPLOAD] = "upload",
-                                          [BASIS_CALL] = "call"};
+const char *const basis_names[] = {[BASIS_PROCESS_SECOND] = "process_second",
+                                   [BASIS_RUN] = "run",
+                                   [BASIS_PROCESS] = "process",
+                                   [BASIS_UPLOAD] = "upload",
+                                   [BASIS_CALL] = "call"};
+
+const char *const basis_phrases[] = {[BASIS_PROCESS_SECOND] = "per second of each process",
+                                     [BASIS_RUN] = "per run",
+                                     [BASIS_PROCESS] = "per process",
+                                     [BASIS_UPLOAD] = "per upload"};
 
 static bool select_base_service(struct query *base, const char *name, GError **error)
 {
@@ -103,13 +108,9 @@ void sides_write_header(GString *out, const struct sides *sides)
 
 const char *sides_describe_basis(const struct sides *sides)
 {
-    static const char *const phrases[] = {[BASIS_PROCESS_SECOND] = "per second of each process",
-                                          [BASIS_RUN] = "per run",
-                                          [BASIS_PROCESS] = "per process",
-                                          [BASIS_UPLOAD] = "per upload"};
     const struct comparison *comparison = sides->comparison;
     return comparison->basis != BASIS_CALL
-               ? phrases[comparison->basis]
+               ? basis_phrases[comparison->basis]
                : arena_printf(comparison->arena, "per call of %s",
                               function_display_name(comparison->merge->functions, comparison->per));
 }

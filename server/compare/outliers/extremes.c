@@ -25,19 +25,20 @@ double quantile_of(double *values, size_t count, double share)
     return (values[(size_t)floor(place)] + values[(size_t)ceil(place)]) / 2;
 }
 
-static double weight_of(const struct measure *measure)
+static double weight_of(const struct member_measure *measure)
 {
     return 1 / (USUAL_VARIANCE + measure->variance);
 }
 
 static int compare_distances(const void *left, const void *right)
 {
-    const struct measure *a = *(struct measure *const *)left, *b = *(struct measure *const *)right;
+    const struct member_measure *a = *(struct member_measure *const *)left,
+                                *b = *(struct member_measure *const *)right;
     return compare_double(&(double){b->deviation * b->deviation * weight_of(b)},
                           &(double){a->deviation * a->deviation * weight_of(a)});
 }
 
-static void rest_add(struct rest *rest, const struct measure *measure)
+static void rest_add(struct rest *rest, const struct member_measure *measure)
 {
     double weight = weight_of(measure);
     rest->count++;
@@ -47,7 +48,8 @@ static void rest_add(struct rest *rest, const struct measure *measure)
 }
 
 /* The chance that one more like the rest would lie this far from them. */
-static double rest_p_value(const struct rest *rest, const struct measure *measure, struct extremes_test test)
+static double rest_p_value(const struct rest *rest, const struct member_measure *measure,
+                           struct extremes_test test)
 {
     double mean = rest->sum / rest->weight, freedom = rest->count - 1 + test.prior_freedom;
     double squares = fmax(rest->squares / rest->weight - mean * mean, 0) * rest->count;
@@ -64,12 +66,12 @@ static size_t most_extremes(size_t count)
     return MAX(MIN((count - 1) / 3, 3 + count / 20), 1);
 }
 
-void extremes_find(struct measure *measures, size_t count, struct extremes_test test)
+void extremes_find(struct member_measure *measures, size_t count, struct extremes_test test)
 {
     SCOPED_ARENA(scratch);
     g_assert(count >= LEAST_MEASURES);
     double *values = ARENA_NEW(&scratch, double, count);
-    struct measure **furthest = ARENA_NEW(&scratch, struct measure *, count);
+    struct member_measure **furthest = ARENA_NEW(&scratch, struct member_measure *, count);
     for (size_t i = 0; i < count; i++)
         values[i] = measures[i].value;
     double median = median_of(values, count);
@@ -82,7 +84,7 @@ void extremes_find(struct measure *measures, size_t count, struct extremes_test 
     /* From the middle outwards, so that two extremes cannot hide each other. */
     struct rest rest = {0};
     for (size_t rank = count; rank-- > 0;) {
-        struct measure *measure = furthest[rank];
+        struct member_measure *measure = furthest[rank];
         measure->is_extreme = rank < most_extremes(count) &&
                               fabs(measure->deviation) >= log(test.least_ratio) &&
                               rest_p_value(&rest, measure, test) * (double)count < test.p_value;

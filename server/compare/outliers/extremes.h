@@ -7,7 +7,7 @@
 /* With fewer, there is no rest to be unlike. */
 #define LEAST_MEASURES 3
 
-struct measure {
+struct member_measure {
     double value;    /* The logarithm of a ratio. */
     double variance; /* From its own noise, as opposed to true differences. */
 
@@ -25,7 +25,7 @@ struct extremes_test {
 };
 
 /* Rosner's generalised ESD test, on at least LEAST_MEASURES. */
-void extremes_find(struct measure *measures, size_t count, struct extremes_test test);
+void extremes_find(struct member_measure *measures, size_t count, struct extremes_test test);
 
 /* Sorts them. 0 if there are none. */
 double quantile_of(double *values, size_t count, double share);

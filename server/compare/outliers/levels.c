@@ -14,7 +14,7 @@ static const struct extremes_test part_test = {OUTLIER_P_VALUE / 4, .least_ratio
 /* With fewer, a member cannot be shown to be like the rest. */
 #define LEAST_SAMPLES 100
 
-void assessment_add(struct assessment *assessment, const struct measure *measure)
+void assessment_add(struct assessment *assessment, const struct member_measure *measure)
 {
     bool is_further = fabs(measure->deviation) > fabs(assessment->deviation);
     if (measure->is_extreme == assessment->is_outlier ? is_further : measure->is_extreme)
@@ -22,16 +22,16 @@ void assessment_add(struct assessment *assessment, const struct measure *measure
     assessment->is_outlier |= measure->is_extreme;
 }
 
-struct measure measure_ratio(double value, double expected, double quantum, double floor)
+struct member_measure measure_ratio(double value, double expected, double quantum, double floor)
 {
     floor += FLOOR_SAMPLES * quantum;
     value = fmax(value, 0);
     expected = fmax(expected, 0);
-    return (struct measure){log((value + floor) / (expected + floor)),
-                            .variance = quantum * (expected + quantum) / pow(expected + floor, 2)};
+    return (struct member_measure){log((value + floor) / (expected + floor)),
+                                   .variance = quantum * (expected + quantum) / pow(expected + floor, 2)};
 }
 
-static struct measure measure_cell(const struct fleet *fleet, struct cell cell)
+static struct member_measure measure_cell(const struct fleet *fleet, struct cell cell)
 {
     return measure_ratio(cell.value, cell.expected, fleet_quantum(fleet, cell), 0);
 }
@@ -57,11 +57,11 @@ static double find_unit_variance(const struct fleet *fleet)
     return median_of(variances, count);
 }
 
-static struct measure measure_window(const struct fleet *fleet, size_t member, struct window window,
-                                     double unit_variance)
+static struct member_measure measure_window(const struct fleet *fleet, size_t member, struct window window,
+                                            double unit_variance)
 {
     struct cell sum = member_sum(fleet_member(fleet, member), window);
-    struct measure measure = measure_cell(fleet, sum);
+    struct member_measure measure = measure_cell(fleet, sum);
     measure.variance = fmax(measure.variance, sum.exposure > 0 ? unit_variance / sum.exposure : 0);
     return measure;
 }
@@ -70,7 +70,7 @@ static void test_wholes(const struct fleet *fleet, double unit_variance, struct 
 {
     SCOPED_ARENA(scratch);
     size_t count = fleet->members->len;
-    struct measure *measures = ARENA_NEW(&scratch, struct measure, count);
+    struct member_measure *measures = ARENA_NEW(&scratch, struct member_measure, count);
     for (size_t i = 0; i < count; i++)
         measures[i] = measure_window(fleet, i, fleet_all_slices(fleet), unit_variance);
     extremes_find(measures, count, whole_test);
@@ -99,13 +99,13 @@ static double own_level(const struct fleet *fleet, const struct member *member, 
 }
 
 /* Of a member's windows of one length, the highest, or with a `sign` of -1 the lowest. */
-static struct measure measure_furthest(const struct fleet *fleet, size_t member, double unit_variance,
-                                       size_t length, double sign)
+static struct member_measure measure_furthest(const struct fleet *fleet, size_t member, double unit_variance,
+                                              size_t length, double sign)
 {
-    struct measure furthest = {0};
+    struct member_measure furthest = {0};
     double best = -INFINITY;
     for (struct window window = {0, length}; window.end <= fleet->slice_count; window.first++, window.end++) {
-        struct measure measure = measure_window(fleet, member, window, unit_variance);
+        struct member_measure measure = measure_window(fleet, member, window, unit_variance);
         double score = sign * measure.value - sqrt(measure.variance);
         if (score > best && member_sum(fleet_member(fleet, member), window).exposure > 0) {
             best = score;
@@ -122,7 +122,7 @@ static void test_parts(const struct fleet *fleet, double unit_variance, size_t l
 {
     SCOPED_ARENA(scratch);
     size_t count = fleet->members->len;
-    struct measure *measures = ARENA_NEW(&scratch, struct measure, count);
+    struct member_measure *measures = ARENA_NEW(&scratch, struct member_measure, count);
     double *distances = ARENA_NEW(&scratch, double, count);
     for (size_t i = 0; i < count && query_budget_has_room(0); i++) {
         measures[i] = measure_furthest(fleet, i, unit_variance, length, sign);

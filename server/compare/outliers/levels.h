@@ -26,7 +26,7 @@ struct assessment {
 };
 
 /* Takes in one more test. An outlier's deviation counts for more than any other's. */
-void assessment_add(struct assessment *assessment, const struct measure *measure);
+void assessment_add(struct assessment *assessment, const struct member_measure *measure);
 
 /* Members are alike if their totals are within the first of these ratios of the median, and within the second
  * in every slice. */
@@ -41,4 +41,4 @@ struct window levels_find_window(const struct fleet *fleet, const struct member 
 
 /* Of a value to what was expected, where one sample adds `quantum`. Both are raised by `floor` and by a few
  * samples, so that small values make no large ratio. */
-struct measure measure_ratio(double value, double expected, double quantum, double floor);
+struct member_measure measure_ratio(double value, double expected, double quantum, double floor);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/query_budget.h"
-#include "compare/third_party.h"
+#include "merge/functions.h"
 
 #define LEAST_SHARE_RATIO 2.0
 /* Of a member's total. It is added to both sides of a function's ratio. */
@@ -56,7 +56,7 @@ static const struct usual_share *usual_at(const struct mix *mix, size_t index)
 /* A function's cost in a member, against its usual share of some total. */
 struct excess {
     double size;
-    struct measure ratio;
+    struct member_measure ratio;
 };
 
 static struct excess excess_of(const struct mix *mix, size_t member, const struct usual_share *usual,
@@ -99,7 +99,7 @@ struct assessment *mix_test(struct arena *arena, const struct mix *mix)
     SCOPED_ARENA(scratch);
     size_t count = mix->fleet->members->len;
     struct assessment *assessments = ARENA_NEW(arena, struct assessment, count);
-    struct measure *measures = ARENA_NEW(&scratch, struct measure, count);
+    struct member_measure *measures = ARENA_NEW(&scratch, struct member_measure, count);
     bool *is_large = ARENA_NEW(&scratch, bool, count);
     struct extremes_test test = choose_test(mix);
     for (size_t k = 0; k < mix->shares->len && query_budget_has_room(0); k++) {

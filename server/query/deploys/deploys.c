@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "base/query_budget.h"
 #include "base/sort.h"
-#include "query/deploys/lineage.h"
+#include "query/deploys/history.h"
 #include "query/deploys/succession.h"
 
 /* At most, for each observation: itself, a copy to sort with, and the same for its steps in a presence. */

@@ -1,4 +1,4 @@
-#include "query/deploys/lineage.h"
+#include "query/deploys/history.h"
 
 #include <string.h>
 

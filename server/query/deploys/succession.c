@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/query_budget.h"
-#include "query/deploys/presence.h"
+#include "base/sort.h"
+#include "query/deploys/history.h"
 #include "query/deploys/version.h"
 
 /* To become the stable one takes this many times its process time, so that equal halves do not take turns. */
@@ -23,7 +24,7 @@ struct succession {
 struct candidate {
     struct succession *succession;
     const char *value;
-    struct presence *presence;
+    GArray *presence;
     const struct observation *first;
     int64_t last_ms;
     /* Deploys share a side until the value stops being the stable one. That ends it, and starts the next. */
@@ -38,6 +39,50 @@ struct note {
     const struct deploy_side *base, *current;
 };
 
+/* A presence is an array of these, and says how much process time a value had in any span. Each observation's
+ * is spread evenly over its own span. A step is where the number of processes changes. */
+struct presence_step {
+    int64_t time_ms;
+    double processes;  /* From here on; until the presence is finished, only how many more. */
+    double process_ms; /* Up to here. */
+};
+
+static void presence_add(GArray *presence, const struct observation *observation)
+{
+    struct span span = observation->span;
+    double processes = observation->process_ms / (double)(span.until_ms - span.from_ms);
+    struct presence_step steps[] = {{span.from_ms, .processes = processes},
+                                    {span.until_ms, .processes = -processes}};
+    g_array_append_vals(presence, steps, G_N_ELEMENTS(steps));
+}
+
+static double process_ms_at(const struct presence_step *step, int64_t time_ms)
+{
+    return step->process_ms + step->processes * (double)(time_ms - step->time_ms);
+}
+
+/* Call it once, after the last observation. */
+static void presence_finish(GArray *presence)
+{
+    g_array_sort(presence, compare_int64);
+    struct presence_step *steps = (struct presence_step *)presence->data;
+    for (size_t i = 1; i < presence->len; i++) {
+        steps[i].process_ms = process_ms_at(&steps[i - 1], steps[i].time_ms);
+        steps[i].processes += steps[i - 1].processes;
+    }
+}
+
+static double process_ms_before(GArray *presence, int64_t time_ms)
+{
+    size_t count = count_up_to(presence, &(struct presence_step){.time_ms = time_ms}, compare_int64);
+    return count > 0 ? process_ms_at(&g_array_index(presence, struct presence_step, count - 1), time_ms) : 0;
+}
+
+static double presence_within(GArray *presence, int64_t from_ms, int64_t until_ms)
+{
+    return process_ms_before(presence, until_ms) - process_ms_before(presence, from_ms);
+}
+
 struct succession *succession_create(struct arena *arena, const char *key)
 {
     struct succession *succession = ARENA_NEW(arena, struct succession, 1);
@@ -48,7 +93,8 @@ struct succession *succession_create(struct arena *arena, const char *key)
 struct candidate *candidate_create(struct succession *succession, const char *value)
 {
     struct candidate *candidate = ARENA_NEW(succession->arena, struct candidate, 1);
-    *candidate = (struct candidate){succession, value, .presence = presence_create(succession->arena)};
+    *candidate = (struct candidate){succession, value,
+                                    .presence = arena_array(succession->arena, sizeof(struct presence_step))};
     return candidate;
 }
 
@@ -116,7 +162,7 @@ static bool takes_over(const struct candidate *comer, const struct observation *
     /* At the end of the data, the stable one may only be late with its uploads. */
     if (now_ms + window_ms > succession->until_ms && now_ms >= comer->covered_until_ms)
         return false;
-    const struct presence *stable = succession->stable->presence;
+    GArray *stable = succession->stable->presence;
     double own = presence_within(comer->presence, now_ms, now_ms + window_ms);
     return own > MAJORITY * presence_within(stable, now_ms, now_ms + window_ms) &&
            own > LEAST_SIZE * presence_within(stable, now_ms - window_ms, now_ms);

@@ -1,4 +1,4 @@
-#include "compare/third_party.h"
+#include "merge/functions.h"
 
 static const char *const modules[] = {"libc.so",     "libc-",        "libm.so",  "libpthread",  "libgcc_s",
                                       "libstdc++",   "libc++",       "ld-linux", "libjemalloc", "libtcmalloc",

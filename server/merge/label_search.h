@@ -1,11 +1,8 @@
-/* What exists in a selection: its extent, its health and its labels. */
+/* The labels that a selection has. */
 #pragma once
 
 #include "base/intern.h"
 #include "profile/profile.h"
-
-/* A profile_visitor, for a struct extent. */
-void extent_add_profile(void *context, const struct profile *profile);
 
 /* Gathers the values of the label `key` or, if that is NULL, the keys. */
 struct label_search {

@@ -1,12 +1,6 @@
-#include "merge/catalog.h"
+#include "merge/label_search.h"
 
 #include <string.h>
-
-void extent_add_profile(void *context, const struct profile *profile)
-{
-    struct extent more = profile_extent(profile);
-    extent_add(context, &more);
-}
 
 void label_search_add(struct label_search *search, struct labels labels)
 {
