@@ -4,9 +4,11 @@ import hashlib
 import http.client
 import json
 import signal
+import socket
 import ssl
 import subprocess
 import time
+import weakref
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,6 +91,7 @@ class Server:
 
     def start(self) -> None:
         assert not self._process, "the server is already running"
+        self.port = self.port or self._reserve_port()
         command = [str(EMBERLINE), "serve", "--listen", f"127.0.0.1:{self.port}", "--db", self.place]
         command = [*self.launcher, *command, "--debug-dir", str(self.debug_dir), *self.options]
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
@@ -96,7 +99,15 @@ class Server:
         with self._process.stdout as stdout:
             line = stdout.readline()
         assert line.startswith("listening on http"), f"the server did not start: {line!r}"
-        self.port = int(line.rsplit(":", 1)[1])
+
+    def _reserve_port(self) -> int:
+        """While the server is stopped, the kernel could give its port to another test. It passes over a
+        port that is bound, and the server can share one with a socket that does not listen."""
+        holder = socket.socket()
+        weakref.finalize(self, holder.close)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return int(holder.getsockname()[1])
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
         """Asserts a clean exit, so that a sanitizer's report fails the test. Harmless when stopped."""
