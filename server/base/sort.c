@@ -33,6 +33,12 @@ int compare_int64(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+int compare_uint64(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
 int compare_uint32(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;

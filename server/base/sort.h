@@ -11,6 +11,7 @@ uint32_t *sort_order(struct arena *arena, const uint32_t *keys, size_t count);
 
 /* These order numbers, or structs that open with one, least first. */
 int compare_int64(const void *left, const void *right);
+int compare_uint64(const void *left, const void *right);
 int compare_uint32(const void *left, const void *right);
 int compare_double(const void *left, const void *right);
 

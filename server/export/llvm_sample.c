@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/sort.h"
 #include "base/text.h"
 
 /* One line of the file, or a call target within one. It has no padding. */
@@ -244,7 +245,7 @@ bool llvm_sample_write(const char *title, const struct build *build, struct fram
 
     /* In the order of their addresses, they need each block of the debug file only once. */
     GArray *all = arena_own(&arena, g_array_copy(build->sums), (GDestroyNotify)g_array_unref);
-    g_array_sort(all, rows_compare);
+    g_array_sort(all, compare_uint64);
     const struct resolved_module *module = resolver_open(frames->resolver, &build->module);
     for (size_t i = 0; i < all->len && resolved_module_level(module) == DEBUG_DWARF; i++) {
         const struct address_sums *sums = &g_array_index(all, struct address_sums, i);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "base/sort.h"
 #include "base/times.h"
 #include "import/mapping.h"
 #include "symbols/tables.h"
@@ -118,7 +119,7 @@ static GArray *read_regions(struct arena *arena, struct cursor text)
     for (char *rest = arena_copy(arena, text.at, cursor_size(text)); rest && regions->len < MAX_REGIONS;)
         if (read_region(strsep(&rest, "\n"), &region))
             g_array_append_val(regions, region);
-    g_array_sort(regions, rows_compare);
+    g_array_sort(regions, compare_uint64);
     return regions;
 }
 

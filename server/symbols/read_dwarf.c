@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/sort.h"
 #include "symbols/origins.h"
 #include "symbols/unit.h"
 #include <elfutils/libdw.h>
@@ -37,7 +38,7 @@ static GArray *list_executable(struct arena *arena, const struct elf_file *file)
         if (section.header.sh_flags & SHF_EXECINSTR)
             g_array_append_val(spans, span);
     }
-    g_array_sort(spans, rows_compare);
+    g_array_sort(spans, compare_uint64);
     return spans;
 }
 
@@ -207,7 +208,7 @@ static bool is_blank(const struct code_row *row)
 /* Where one unit's code ends at the address at which another's starts, the end comes first. */
 static int compare_code(const void *left, const void *right)
 {
-    int order = rows_compare(left, right);
+    int order = compare_uint64(left, right);
     return order ? order : is_blank(right) - is_blank(left);
 }
 

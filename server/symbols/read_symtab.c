@@ -1,5 +1,6 @@
 #include "symbols/readers.h"
 
+#include "base/sort.h"
 #include <string.h>
 
 struct function_symbol {
@@ -12,7 +13,7 @@ struct function_symbol {
 static int compare_symbols(const void *left, const void *right)
 {
     const struct function_symbol *a = left, *b = right;
-    return a->address != b->address ? rows_compare(a, b) : a->is_local - b->is_local;
+    return a->address != b->address ? compare_uint64(a, b) : a->is_local - b->is_local;
 }
 
 static bool list_functions(const struct elf_file *file, Elf_Scn *table, GArray *out, GError **error)

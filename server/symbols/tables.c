@@ -34,12 +34,6 @@ size_t rows_up_to(const GArray *rows, uint64_t address)
     return low;
 }
 
-int rows_compare(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 struct symbol_row debug_tables_symbol_at(const struct debug_tables *tables, uint64_t address)
 {
     size_t count = rows_up_to(tables->symbols, address);

@@ -58,9 +58,6 @@ struct code_row debug_tables_code_at(const struct debug_tables *tables, uint64_t
 /* In a sorted array of structs that open with an address, how many start at or before this one. */
 size_t rows_up_to(const GArray *rows, uint64_t address);
 
-/* Orders such structs. */
-int rows_compare(const void *left, const void *right);
-
 static inline const char *debug_tables_text(const struct debug_tables *tables, uint32_t number)
 {
     return g_array_index(tables->texts, const char *, number);

@@ -1,5 +1,6 @@
 #include "symbols/unit.h"
 
+#include "base/sort.h"
 #include <dwarf.h>
 #include <string.h>
 
@@ -58,7 +59,7 @@ static GArray *flatten_spans(struct unit *unit)
     for (size_t i = 0; i < unit->spans->len; i++)
         g_array_append_vals(
             cuts, ((struct edge[]){{spans[i].address, SCOPE_ELSEWHERE}, {spans[i].end, SCOPE_ELSEWHERE}}), 2);
-    g_array_sort(cuts, rows_compare);
+    g_array_sort(cuts, compare_uint64);
 
     struct edge *edges = (struct edge *)cuts->data;
     size_t distinct = 0;
