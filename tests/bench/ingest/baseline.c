@@ -97,7 +97,8 @@ static bool load(struct arena *arena, const char *path, struct import *out, GErr
     char *body;
     size_t size;
     return g_file_get_contents(path, &body, &size, error) &&
-           import_profile(arena, cursor_over(arena_own(arena, body, g_free), size), &none, 0, out, error);
+           import_profile(arena, cursor_over(arena_own(arena, body, g_free), size), &none, time_now_ms(), out,
+                          error);
 }
 
 static bool store_batch(struct db *db, struct intern_table *symbols, char **paths, int count,
