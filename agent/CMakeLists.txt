@@ -27,6 +27,8 @@ add_library(agent_objects OBJECT ${handler_sources}
   send/debug_files.c send/folder.c send/http.c send/libcurl.c send/relay_client.c send/upload_queue.c control/agent.c
   control/agent_threads.c control/fork.c control/reporter.c control/shutdown.c interpose/loader.c interpose/next.c
   interpose/privileges.c interpose/process.c interpose/rebind.c interpose/threads.c)
+target_sources(agent_objects PRIVATE confine/child.c confine/filter.c confine/needs.c confine/probe.c elf/versions.c
+  interpose/spawn.c)
 set_target_properties(agent_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(agent_objects PUBLIC . include)
 target_include_directories(agent_objects SYSTEM PUBLIC ${ZSTD_INCLUDE_DIRS} ${AGENT_HEADERS_INCLUDE_DIRS})

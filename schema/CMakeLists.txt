@@ -6,7 +6,7 @@ add_custom_command(
   COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --c_out=. upload.proto
   DEPENDS upload.proto)
 
-add_library(emberline_schema OBJECT upload.pb-c.c)
+add_library(emberline_schema OBJECT program.c upload.pb-c.c)
 set_target_properties(emberline_schema PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(emberline_schema SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(emberline_schema PUBLIC .)

@@ -7,6 +7,9 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/base.h"
@@ -19,7 +22,7 @@
     X(fork) X(daemon) X(_exit) X(execve) X(execvpe) X(fexecve) X(execveat)                                   \
     X(pthread_create) X(sigaltstack) X(dlclose) X(unshare) X(setns) X(chroot)                                \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) X(setregid) X(setresgid)              \
-    X(setgroups) X(initgroups) X(close_range)
+    X(setgroups) X(initgroups) X(close_range) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
 /* clang-format on */
 
 enum wrapped {

@@ -2,9 +2,11 @@
  * are as safe in a signal handler, and in a child of vfork, as what they wrap. */
 
 #include <alloca.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "confine/child.h"
 #include "control/fork.h"
 #include "control/shutdown.h"
 #include "interpose/interpose.h"
@@ -44,16 +46,47 @@ WRAPPER void _Exit(int status)
     _exit(status);
 }
 
+struct exec {
+    struct child child; /* first */
+    char *const *arguments;
+    enum wrapped function;
+    int flags;
+};
+
+static int start_exec(const struct child *child, char *const environment[])
+{
+    const struct exec *exec = (const struct exec *)child;
+    shutdown_before_exec();
+    switch (exec->function) {
+    case WRAPPED_execve:
+        return NEXT(execve)(child->path, exec->arguments, environment);
+    case WRAPPED_execvpe:
+        return NEXT(execvpe)(child->path, exec->arguments, environment);
+    case WRAPPED_fexecve:
+        return NEXT(fexecve)(child->folder, exec->arguments, environment);
+    default:
+        return NEXT(execveat)(child->folder, child->path, exec->arguments, environment, exec->flags);
+    }
+}
+
+static int run_exec(enum wrapped function, int folder, const char *path, char *const arguments[],
+                    char *const environment[], int flags)
+{
+    struct exec exec = {{folder, path, function == WRAPPED_execvpe, environment, start_exec, NULL},
+                        arguments,
+                        function,
+                        flags};
+    return child_start(&exec.child);
+}
+
 int wrapped_execve(const char *path, char *const arguments[], char *const environment[])
 {
-    shutdown_before_exec();
-    return NEXT(execve)(path, arguments, environment);
+    return run_exec(WRAPPED_execve, AT_FDCWD, path, arguments, environment, 0);
 }
 
 static int run_from_path(const char *name, char *const arguments[], char *const environment[])
 {
-    shutdown_before_exec();
-    return NEXT(execvpe)(name, arguments, environment);
+    return run_exec(WRAPPED_execvpe, AT_FDCWD, name, arguments, environment, 0);
 }
 
 int wrapped_execv(const char *path, char *const arguments[])
@@ -73,15 +106,13 @@ WRAPPER __typeof__(execvp) execvp __attribute__((alias("wrapped_execvp")));
 
 WRAPPER int fexecve(int file, char *const arguments[], char *const environment[])
 {
-    shutdown_before_exec();
-    return NEXT(fexecve)(file, arguments, environment);
+    return run_exec(WRAPPED_fexecve, file, "", arguments, environment, 0);
 }
 
 WRAPPER int execveat(int folder, const char *path, char *const arguments[], char *const environment[],
                      int flags)
 {
-    shutdown_before_exec();
-    return NEXT(execveat)(folder, path, arguments, environment, flags);
+    return run_exec(WRAPPED_execveat, folder, path, arguments, environment, flags);
 }
 
 /* `rest` runs to a NULL, after which comes the environment if `has_environment`. */

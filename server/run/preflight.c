@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <fcntl.h>
-#include <gelf.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -11,67 +10,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-/* The kernel's limits on "#!" lines, and one more step for env. */
-#define SCRIPT_LINE_BYTES 256
-#define MAX_INTERPRETERS 6
+#include "program.h"
 
-struct executable {
-    GElf_Ehdr header;
-    const char *loader; /* NULL if it is static. */
-};
-
-static const char *find_loader(struct arena *arena, Elf *elf)
-{
-    size_t count = 0;
-    elf_getphdrnum(elf, &count);
-    GElf_Phdr segment;
-    for (int i = 0; (size_t)i < count && gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type != PT_INTERP || segment.p_filesz > PATH_MAX)
-            continue;
-        const Elf_Data *path =
-            elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE);
-        return path ? arena_copy(arena, path->d_buf, path->d_size) : NULL;
-    }
-    return NULL;
-}
-
-static bool executable_read(struct arena *arena, const char *path, struct executable *out)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    bool is_elf = gelf_getehdr(elf, &out->header);
-    out->loader = is_elf ? find_loader(arena, elf) : NULL;
-    elf_end(elf);
-    close(fd);
-    return is_elf;
-}
-
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat left, right;
-    return stat(one, &left) == 0 && stat(other, &right) == 0 && left.st_dev == right.st_dev &&
-           left.st_ino == right.st_ino;
-}
-
-/* The agent was built with this program, and so suits the same machine and the same loader. */
-static const char *check_linking(struct arena *arena, const char *path, bool *rejects_preload)
-{
-    struct executable theirs, ours;
-    if (!executable_read(arena, path, &theirs) || !executable_read(arena, "/proc/self/exe", &ours) ||
-        !ours.loader || is_same_file(path, ours.loader))
-        return NULL;
-    *rejects_preload = theirs.header.e_machine != ours.header.e_machine ||
-                       theirs.header.e_ident[EI_CLASS] != ours.header.e_ident[EI_CLASS];
-    if (*rejects_preload)
-        return "is built for another architecture";
-    if (!theirs.loader)
-        return "is statically linked";
-    *rejects_preload = !is_same_file(theirs.loader, ours.loader);
-    return *rejects_preload ? arena_printf(arena, "uses another C library (%s)", theirs.loader) : NULL;
-}
+/* One more step than the kernel takes, for env. */
+#define MAX_INTERPRETERS (PROGRAM_MAX_INTERPRETERS + 1)
 
 /* Root gains nothing by them. Under no_new_privs, the effective flag still counts as a gain. */
 static bool gains_capabilities(const char *path, bool may_gain)
@@ -103,20 +45,11 @@ static const char *next_word(char **line)
     return strtok_r(NULL, " \t", line);
 }
 
-/* NULL if the file is not a script. Sees through "#!/usr/bin/env NAME". */
-static const char *find_interpreter(struct arena *arena, const char *path)
+/* Sees through "#!/usr/bin/env NAME". */
+static const char *find_interpreter(struct arena *arena, const struct program *script)
 {
-    char *line = ARENA_NEW(arena, char, SCRIPT_LINE_BYTES + 1);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    bool is_script = read(fd, line, SCRIPT_LINE_BYTES) > 2 && g_str_has_prefix(line, "#!");
-    close(fd);
-    if (!is_script)
-        return NULL;
-    line[strcspn(line, "\n")] = '\0';
-    line += 2;
-    const char *interpreter = next_word(&line), *name = next_word(&line);
+    char *line = arena_text(arena, script->arguments);
+    const char *interpreter = arena_text(arena, script->interpreter), *name = next_word(&line);
     if (g_strcmp0(name, "-S") == 0)
         name = next_word(&line);
     bool is_env = name && strcmp(basename(interpreter), "env") == 0 && *name != '-' && !strchr(name, '=');
@@ -130,26 +63,42 @@ static const char *find_program(struct arena *arena, const char *name)
 }
 
 /* The file that the kernel ends up loading, or NULL. */
-static const char *find_binary(struct arena *arena, const char *path)
+static const char *find_binary(struct arena *arena, const char *path, struct program *out)
 {
     for (int depth = 0; path && depth <= MAX_INTERPRETERS; depth++) {
-        const char *interpreter = find_interpreter(arena, path);
-        if (!interpreter)
+        program_read(AT_FDCWD, path, out);
+        if (out->kind != PROGRAM_SCRIPT)
             return path;
-        path = find_program(arena, interpreter);
+        path = find_program(arena, find_interpreter(arena, out));
     }
     return NULL;
+}
+
+static const char *find_fault(struct arena *arena, const char *path, const struct program *program)
+{
+    switch (program->kind) {
+    case PROGRAM_STATIC:
+        return "is statically linked";
+    case PROGRAM_OTHER_MACHINE:
+        return "is built for another architecture";
+    case PROGRAM_OTHER_LOADER:
+        return *program->interpreter
+                   ? arena_printf(arena, "uses another C library (%s)", program->interpreter)
+                   : "is the loader of another C library";
+    default:
+        return privilege_gained(path);
+    }
 }
 
 struct preflight preflight_check(struct arena *arena, const char *command)
 {
     struct preflight preflight = {.path = find_program(arena, command)};
-    const char *binary = find_binary(arena, preflight.path);
+    struct program program;
+    const char *binary = find_binary(arena, preflight.path, &program);
     if (!binary)
         return preflight;
-    const char *fault = check_linking(arena, binary, &preflight.rejects_preload);
-    if (!fault)
-        fault = privilege_gained(binary);
+    preflight.rejects_preload = program.kind == PROGRAM_OTHER_MACHINE || program.kind == PROGRAM_OTHER_LOADER;
+    const char *fault = find_fault(arena, binary, &program);
     if (fault && binary == preflight.path)
         preflight.reason = arena_printf(arena, "%s %s", binary, fault);
     else if (fault)

@@ -1,3 +1,6 @@
+foreach(module filter probe)
+  emberline_unit_test(agent_${module} SOURCES ${module}.c LIBRARIES agent_objects $<TARGET_OBJECTS:emberline_schema>)
+endforeach()
 foreach(module batch byte_sampler config expression governor_policy labels latency mappings summary symtab table
     thread_profile trie)
   emberline_unit_test(agent_${module} SOURCES ${module}.c LIBRARIES agent_objects $<TARGET_OBJECTS:emberline_schema> m)

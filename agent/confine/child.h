@@ -1,0 +1,24 @@
+/* Fits the environment to a program that the host is about to start. One whose loader would complain about
+ * the agent, or die of it, gets an LD_PRELOAD without it. A static program keeps it, for its children's sake.
+ */
+#pragma once
+
+#include "base/base.h"
+
+struct child {
+    int folder; /* With `path`, as for execveat with AT_EMPTY_PATH. */
+    const char *path;
+    bool searches; /* A name with no slash is looked up in PATH. */
+    char *const *environment;
+    int (*start)(const struct child *child, char *const environment[]);
+    /* NULL, or opens the folder that the child will have moved to by then. Returns AT_FDCWD if it stays. */
+    int (*open_folder)(const struct child *child);
+};
+
+/* Calls child->start with that environment or an edited copy, and returns its result and errno. It is safe in
+ * a signal handler and in a child of vfork, and is no cancellation point. */
+int child_start(const struct child *child);
+
+/* For system and popen, which take no environment. If the shell cannot load the agent, this takes it out of
+ * the process's own LD_PRELOAD. Keeps errno. */
+void child_prepare_shell(void);
