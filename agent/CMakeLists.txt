@@ -8,7 +8,8 @@ set(libraries protobuf-c zstd)
 set(handler_sources
   base/event.c base/memory_reader.c elf/images.c unwind/cancellation.c unwind/cfi.c unwind/expression.c
   unwind/machine_aarch64.c unwind/machine_x86_64.c unwind/row_cache.c unwind/walk.c record/memory_budget.c
-  record/sample.c record/sampler.c sources/cpu/cpu_timer.c sources/patch/sleds.c sources/patch/stale_frames.c)
+  record/sample.c record/sampler.c sources/cpu/cpu_timer.c sources/patch/sleds.c sources/patch/stale_frames.c
+  control/fatal_signals.c interpose/signals.c)
 set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
 # For code that must never call a sanitizer's runtime. UBSan needs none if it only traps.
 set(no_runtime $<$<NOT:$<BOOL:${EMBERLINE_TRAP_UNDEFINED}>>:-fno-sanitize=all>)
@@ -26,7 +27,7 @@ add_library(agent_objects OBJECT ${handler_sources}
   collect/live_allocations.c collect/modules.c collect/overhead.c collect/sources.c collect/thread_profile.c
   send/debug_files.c send/folder.c send/http.c send/libcurl.c send/relay_client.c send/upload_queue.c control/agent.c
   control/agent_threads.c control/fork.c control/reporter.c control/shutdown.c interpose/loader.c interpose/next.c
-  interpose/privileges.c interpose/process.c interpose/rebind.c interpose/threads.c)
+  interpose/privileges.c interpose/process.c interpose/rebind.c interpose/threads.c send/spool.c)
 target_sources(agent_objects PRIVATE confine/child.c confine/filter.c confine/needs.c confine/probe.c elf/versions.c
   interpose/spawn.c)
 set_target_properties(agent_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/warning.h"
 #include "settings.h"
+#include "spool.h"
 
 #define BLANKS " \t\r\n"
 #define USUAL_BUDGET_PERMYRIAD 200
@@ -253,13 +254,24 @@ static bool load_ca_file(struct config *config)
              REFUSE("cannot read EMBERLINE_CA_FILE %s: %s", config->ca_file, strerrordesc_np(errno))));
 }
 
+static bool load_spool(struct config *config)
+{
+    struct span folder = setting(NULL, SPOOL_VARIABLE);
+    if (folder.length)
+        return span_is(folder, "off") || load_path(config->spool, folder, SPOOL_VARIABLE);
+    folder = setting(NULL, "TMPDIR");
+    bool is_usable = *folder.start == '/' && folder.length < PATH_MAX;
+    return load_path(config->spool, is_usable ? folder : setting("/tmp", ""), "TMPDIR");
+}
+
 static bool load_destination(struct config *config, const struct ember_options *options)
 {
     struct span folder = setting(options->output, "EMBERLINE_OUTPUT");
     bool program_chose_url = options->url && !options->output;
     if (folder.length && !program_chose_url)
         return load_path(config->output, folder, "EMBERLINE_OUTPUT");
-    return load_url(config, options->url) && load_token(config, options->token) && load_ca_file(config);
+    return load_url(config, options->url) && load_token(config, options->token) && load_ca_file(config) &&
+           (*config->relay.name || load_spool(config));
 }
 
 static bool load_service(struct config *config, const char *option)

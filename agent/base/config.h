@@ -35,6 +35,7 @@ struct config {
     char url[CONFIG_URL_BYTES]; /* of the upload endpoint */
     char token[CONFIG_URL_BYTES];
     char ca_file[PATH_MAX]; /* absolute, or empty */
+    char spool[PATH_MAX];   /* the folder that holds it; absolute, or empty for none */
     char proxy[CONFIG_URL_BYTES], no_proxy[CONFIG_URL_BYTES];
     struct relay relay;
     struct run run;

@@ -10,6 +10,7 @@
 #include "base/warning.h"
 #include "collect/harvest.h"
 #include "collect/sources.h"
+#include "control/fatal_signals.h"
 #include "control/fork.h"
 #include "control/reporter.h"
 #include "control/shutdown.h"
@@ -27,7 +28,10 @@ static int launch(bool is_paused)
     warning_reset(WARNING_UNDELIVERED);
     reporter_prepare(is_paused, shutdown_on_tls_ready);
     shutdown_begin_run();
-    return agent_threads_start(CAPABILITIES_INHERIT);
+    int error = agent_threads_start(CAPABILITIES_INHERIT);
+    if (!error)
+        fatal_signals_install();
+    return error;
 }
 
 enum agent_hold agent_hold(void)
@@ -100,6 +104,7 @@ static int set_up_process(const struct config *config)
     libcurl_note_root();
     pin_own_code();
     shutdown_init();
+    fatal_signals_init();
     int error = fork_install_handlers();
     agent.is_set_up = !error;
     return error;
@@ -232,5 +237,7 @@ int ember_resume(void)
 int ember_stop(void)
 {
     KEEP_ERRNO;
-    return shutdown_stop();
+    int result = shutdown_stop();
+    fatal_signals_remove();
+    return result;
 }

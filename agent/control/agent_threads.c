@@ -90,7 +90,7 @@ static bool supervise_reporter(void)
     pthread_t reporter;
     int error = start_reporter(&reporter);
     if (error) {
-        reporter_ask_to_stop(1);
+        reporter_ask_to_stop(ENDING_STOP, 1);
         registry_set_recording(false);
         SOURCES_CALL(stop);
         warning_post(WARNING_UNDELIVERED, "stopped: cannot start a thread: %s", strerrordesc_np(error));

@@ -38,6 +38,8 @@ static struct requests {
     struct tickets flushes;
     _Atomic uint64_t delivered_flush; /* the last flush that went out whole */
     _Atomic uint64_t stop_sending_ns; /* 0 until it is asked to stop */
+    _Atomic uint64_t exec_sending_ns; /* the same, for a flush before exec */
+    _Atomic enum ending ending;
     _Atomic uint64_t encoded_ns;
     atomic_bool delivered_all;
     struct event answers;
@@ -196,7 +198,7 @@ static void adopt_new_config(void)
     fork_lock_leave();
     free(old);
     memory_budget_set(config_recording_bytes(reporter.config));
-    http_deinit(&reporter.queue.http);
+    upload_queue_disconnect(&reporter.queue);
     upload_queue_retry_now(&reporter.queue);
 }
 
@@ -207,6 +209,8 @@ static void load_libcurl_if_urgent(void)
     const struct config *config = reporter.config;
     enum upcoming_event upcoming = atomic_load(&requests.upcoming);
     bool is_https = !strncasecmp(config->url, "https:", 6);
+    if (upcoming == UPCOMING_EXIT && !libcurl_may_find_openssl_in_use())
+        upcoming = 0;
     if (upcoming == UPCOMING_NEW_ROOT)
         modules_refresh(&reporter.modules);
     else if (!(is_https || upcoming) || relay_is_there(&config->relay))
@@ -250,11 +254,16 @@ static void begin_flush(void)
         return;
     reporter.flush = ticket;
     harvest(false);
-    if (upload_queue_intervals_per_upload(&reporter.queue, reporter.config))
+    uint64_t sending_ns = atomic_exchange(&requests.exec_sending_ns, 0);
+    if (sending_ns || upload_queue_intervals_per_upload(&reporter.queue, reporter.config))
         queue_batch(false);
     atomic_store(&requests.encoded_ns, clock_now_ns());
     reporter.flush_is_queued = !reporter.batch->duration_ns;
-    upload_queue_retry_now(&reporter.queue);
+    if (!sending_ns)
+        upload_queue_retry_now(&reporter.queue);
+    else if (upload_queue_finish(&reporter.queue, reporter.config, ENDING_EXEC,
+                                 clock_now_ns() + sending_ns) == LEFTOVERS_LOST)
+        answer(&requests.flushes, ticket);
 }
 
 static void end_flush(void)
@@ -279,7 +288,7 @@ static void do_upkeep(void)
     registry_forget_unloaded();
     /* After main calls pthread_exit, the process ends with its last thread, and must not wait for ours. */
     if (tasks_count() == 1 + AGENT_THREADS && tasks_main_has_exited())
-        reporter_ask_to_stop(LAST_THREAD_SENDING_NS);
+        reporter_ask_to_stop(ENDING_EXIT, LAST_THREAD_SENDING_NS);
 }
 
 static void serve(void)
@@ -302,18 +311,8 @@ static void serve(void)
             warning_post(WARNING_BACKLOG, "uploads are waiting, and will be retried: %s",
                          reporter.queue.reason);
         end_flush();
-        if (!reporter.queue.first || reporter.queue.failures)
-            event_wait(&recording.wakeup, count, MIN(MIN(harvest_due_ns(), due_ns), queue_due_ns));
+        event_wait(&recording.wakeup, count, MIN(MIN(harvest_due_ns(), due_ns), queue_due_ns));
     }
-}
-
-static const char *why_undelivered(const struct upload_queue *queue)
-{
-    if (!queue->first)
-        return "out of memory";
-    if (*queue->reason)
-        return queue->reason;
-    return queue->http.transfer ? "the server did not answer in time" : "there was no time for every upload";
 }
 
 static void finish(void)
@@ -323,21 +322,11 @@ static void finish(void)
     queue_batch(true);
     atomic_store(&requests.encoded_ns, clock_now_ns());
     uint64_t deadline_ns = clock_now_ns() + atomic_load(&requests.stop_sending_ns);
-
-    /* A second try covers a connection that had gone stale, or an attempt begun before the server
-     * came back. More would only make every exit slow while it is down. */
-    struct upload_queue *queue = &reporter.queue;
-    for (unsigned tries = 0; tries < 2; tries++) {
-        upload_queue_retry_now(queue);
-        while (queue->first && !queue->failures && clock_now_ns() < deadline_ns)
-            upload_queue_work(queue, reporter.config);
-    }
-
-    uint64_t lost_ns = upload_queue_duration_ns(queue) + reporter.batch->duration_ns;
-    if (lost_ns)
-        warning_post(WARNING_UNDELIVERED, "%.3g s of profile could not be delivered: %s",
-                     (double)lost_ns / (double)SECOND_NS, why_undelivered(queue));
-    atomic_store(&requests.delivered_all, !lost_ns && !queue->refused);
+    if (reporter.batch->duration_ns)
+        warning_post(WARNING_UNDELIVERED, "the last interval could not be delivered: out of memory");
+    enum leftovers left =
+        upload_queue_finish(&reporter.queue, reporter.config, atomic_load(&requests.ending), deadline_ns);
+    atomic_store(&requests.delivered_all, !left && !reporter.batch->duration_ns && !reporter.queue.refused);
 }
 
 /* Gives this thread descriptors of its own, so that the host can neither close ours nor find one
@@ -355,7 +344,7 @@ static void leave_host_descriptors(void)
 static void park(void)
 {
     harvest(false);
-    http_deinit(&reporter.queue.http);
+    upload_queue_disconnect(&reporter.queue);
 }
 
 static void release(void)
@@ -457,6 +446,12 @@ uint64_t reporter_ask_to_flush(void)
     return ask(&requests.flushes);
 }
 
+uint64_t reporter_ask_to_flush_for_exec(uint64_t sending_ns)
+{
+    atomic_store(&requests.exec_sending_ns, sending_ns);
+    return ask(&requests.flushes);
+}
+
 enum flush reporter_await_flush(uint64_t ticket, uint64_t deadline_ns)
 {
     if (!await(&requests.flushes, ticket, deadline_ns))
@@ -464,8 +459,9 @@ enum flush reporter_await_flush(uint64_t ticket, uint64_t deadline_ns)
     return atomic_load(&requests.delivered_flush) >= ticket ? FLUSH_DELIVERED : FLUSH_FAILED;
 }
 
-void reporter_ask_to_stop(uint64_t sending_ns)
+void reporter_ask_to_stop(enum ending ending, uint64_t sending_ns)
 {
+    atomic_store(&requests.ending, ending);
     uint64_t none = 0;
     atomic_compare_exchange_strong(&requests.stop_sending_ns, &none, sending_ns);
     event_post(&recording.wakeup);

@@ -4,7 +4,7 @@
  * so that nothing which goes wrong here can hang the host. There is one reporter at a time. */
 #pragma once
 
-#include "base/config.h"
+#include "send/upload_queue.h"
 
 /* Takes ownership of the config that the reporter, running or not, is to use from now on. */
 void reporter_configure(struct config *config);
@@ -22,8 +22,9 @@ bool reporter_run(pid_t supervisor_tid);
 
 /* What the host is about to do, after which libcurl cannot safely be loaded. Each includes the last. */
 enum upcoming_event {
-    UPCOMING_EXIT_OR_FORK = 1, /* OpenSSL may be shut down; a child may inherit the loader's lock, held */
-    UPCOMING_NEW_ROOT = 3,     /* nor can files be opened, and the relay may not last */
+    UPCOMING_EXIT = 1,     /* OpenSSL may be shut down */
+    UPCOMING_FORK = 3,     /* a child may inherit the loader's lock, held */
+    UPCOMING_NEW_ROOT = 7, /* nor can files be opened, and the relay may not last */
 };
 
 /* Each returns whether it was done by the deadline. If not, it still will be. */
@@ -41,12 +42,15 @@ enum flush {
 uint64_t reporter_ask_to_flush(void);
 enum flush reporter_await_flush(uint64_t ticket, uint64_t deadline_ns);
 
+/* A flush that also counts as delivered if it is in the spool after `sending_ns`, which is above 0. */
+uint64_t reporter_ask_to_flush_for_exec(uint64_t sending_ns);
+
 /* Has the thread end with its work unfinished, for another to run later with no new preparation. */
 void reporter_ask_to_park(void);
 bool reporter_take_park_request(void); /* returns whether there was one */
 
 /* Once the last interval is encoded, what is left has `sending_ns`, above 0, to go out. Signal-safe. */
-void reporter_ask_to_stop(uint64_t sending_ns);
+void reporter_ask_to_stop(enum ending ending, uint64_t sending_ns);
 
 /* When it last finished harvesting and encoding for a flush or a stop. */
 uint64_t reporter_encoded_ns(void);

@@ -1,7 +1,7 @@
 #include "control/shutdown.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 #include "base/warning.h"
 #include "control/agent_threads.h"
@@ -12,6 +12,9 @@
 /* The reporter stops this much short of a deadline, to say what is lost. */
 #define WARNING_MARGIN_NS (200 * MILLISECOND_NS)
 #define LONGEST_ENCODING_NS (60 * SECOND_NS)
+/* A host that a signal has killed should not linger, since its other threads run on meanwhile. */
+#define DEATH_TIMEOUT_NS (700 * MILLISECOND_NS)
+#define LONGEST_ENCODING_AT_DEATH_NS (5 * SECOND_NS)
 #define PROGRESS_CHECK_NS (50 * MILLISECOND_NS)
 /* A process that has used less of both, and counted nothing, has next to nothing to report: about as much as
  * the loader takes before the agent starts. */
@@ -23,7 +26,7 @@ int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *i
 
 static struct {
     atomic_bool posts_by_itself; /* as opposed to a folder or a relay, which cost little */
-    bool is_preloaded;
+    _Atomic pid_t dying;         /* the process that a signal is ending; a child of fork is not that */
     atomic_bool has_tried_at_exit;
     _Atomic uint64_t exec_deadline_ns;       /* of the last flush before exec, if it failed */
     _Atomic uint64_t since_ns, since_cpu_ns; /* the start, or the last flush before exec */
@@ -32,15 +35,19 @@ static struct {
 /* A wait for the reporter. Harvesting and encoding take longer for a larger profile, so the timeout runs only
  * after them, or while the reporter makes no progress, as on a lock that the waiting thread holds. */
 struct wait {
-    uint64_t start_ns, timeout_ns, deadline_ns;
+    uint64_t start_ns, timeout_ns, longest_encoding_ns, deadline_ns;
     uint64_t steps;
     bool is_encoded;
 };
 
-static struct wait wait_begin(uint64_t timeout_ns)
+static struct wait wait_begin(uint64_t timeout_ns, uint64_t longest_encoding_ns)
 {
     uint64_t now_ns = clock_now_ns();
-    return (struct wait){now_ns, timeout_ns, now_ns + timeout_ns, LOAD_RELAXED(progress_steps), false};
+    return (struct wait){.start_ns = now_ns,
+                         .timeout_ns = timeout_ns,
+                         .longest_encoding_ns = longest_encoding_ns,
+                         .deadline_ns = now_ns + timeout_ns,
+                         .steps = LOAD_RELAXED(progress_steps)};
 }
 
 static uint64_t wait_next_check_ns(const struct wait *wait)
@@ -57,17 +64,15 @@ static bool wait_goes_on(struct wait *wait)
     if ((wait->is_encoded = encoded_ns >= wait->start_ns))
         wait->deadline_ns = encoded_ns + wait->timeout_ns;
     else if (steps != wait->steps)
-        wait->deadline_ns = MIN(now_ns, wait->start_ns + LONGEST_ENCODING_NS) + wait->timeout_ns;
+        wait->deadline_ns = MIN(now_ns, wait->start_ns + wait->longest_encoding_ns) + wait->timeout_ns;
     wait->steps = steps;
     return now_ns < wait->deadline_ns;
 }
 
-int shutdown_stop(void)
+static int stop(enum ending how, uint64_t timeout_ns, uint64_t longest_encoding_ns)
 {
-    if (!agent_threads_are_running())
-        return 0;
-    struct wait wait = wait_begin(EXIT_TIMEOUT_NS);
-    reporter_ask_to_stop(EXIT_TIMEOUT_NS - WARNING_MARGIN_NS);
+    struct wait wait = wait_begin(timeout_ns, longest_encoding_ns);
+    reporter_ask_to_stop(how, timeout_ns - WARNING_MARGIN_NS);
     do {
         if (agent_threads_wait(wait_next_check_ns(&wait)))
             return reporter_delivered_all() ? 0 : -EIO;
@@ -76,6 +81,42 @@ int shutdown_stop(void)
                  wait.is_encoded ? "sending it took too long" : "the agent could not finish encoding it");
     warning_print();
     return -EIO;
+}
+
+int shutdown_stop(void)
+{
+    return agent_threads_are_running() ? stop(ENDING_STOP, EXIT_TIMEOUT_NS, LONGEST_ENCODING_NS) : 0;
+}
+
+static _Noreturn void await_death(void)
+{
+    for (;;)
+        event_sleep(SECOND_NS);
+}
+
+bool shutdown_is_dying(void)
+{
+    pid_t dying = atomic_load(&ending.dying);
+    return dying && dying == getpid();
+}
+
+/* Without the agent this thread would be dead by now, so it must not end the process in some other way. */
+static void yield_to_death(void)
+{
+    if (shutdown_is_dying())
+        await_death();
+}
+
+void shutdown_before_death(void)
+{
+    yield_to_death();
+    if (!agent_threads_are_running())
+        return;
+    pid_t process = getpid();
+    if (atomic_exchange(&ending.dying, process) == process)
+        await_death();
+    if (!LOAD_RELAXED(ending.has_tried_at_exit))
+        stop(ENDING_EXIT, DEATH_TIMEOUT_NS, LONGEST_ENCODING_AT_DEATH_NS);
 }
 
 static void mark_nothing_to_report(void)
@@ -91,44 +132,43 @@ static bool has_little_to_report(void)
            clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - LOAD_RELAXED(ending.since_cpu_ns) < NEGLIGIBLE_CPU_NS;
 }
 
-/* Loading libcurl would make each of a script's small commands take ten times as long. */
-static bool skips_last_upload(void)
-{
-    return ending.is_preloaded && LOAD_RELAXED(ending.posts_by_itself) && !libcurl_is_loaded() &&
-           has_little_to_report();
-}
-
 /* As late as can be, so that the host's own exit handlers and destructors are in the profile. It
  * takes no lock: exit may have been called from a signal handler. */
 __attribute__((destructor(101))) void shutdown_before_exit(void)
 {
-    if (!agent_threads_are_running() || skips_last_upload() || LOAD_RELAXED(ending.has_tried_at_exit))
-        return;
-    shutdown_stop();
-    STORE_RELAXED(ending.has_tried_at_exit, true);
+    if (agent_threads_are_running() && !LOAD_RELAXED(ending.has_tried_at_exit)) {
+        stop(ENDING_EXIT, EXIT_TIMEOUT_NS, LONGEST_ENCODING_NS);
+        STORE_RELAXED(ending.has_tried_at_exit, true);
+    }
+    yield_to_death();
 }
 
-void shutdown_before_exec(void)
+static void flush_before_exec(void)
 {
-    if (!agent_threads_are_running() || has_little_to_report())
-        return;
-    /* A search of the PATH is many execs, which must not each wait for a server that is away. */
+    /* A search of the PATH is many execs, which must not each wait for a reporter that is stuck. */
     KEEP_ERRNO;
     uint64_t now_ns = clock_now_ns(), deadline_ns = LOAD_RELAXED(ending.exec_deadline_ns);
     bool is_retry = now_ns <= deadline_ns + EXIT_TIMEOUT_NS;
-    struct wait wait = wait_begin(is_retry ? deadline_ns - MIN(now_ns, deadline_ns) : EXIT_TIMEOUT_NS);
-    uint64_t ticket = reporter_ask_to_flush();
+    struct wait wait =
+        wait_begin(is_retry ? deadline_ns - MIN(now_ns, deadline_ns) : EXIT_TIMEOUT_NS, LONGEST_ENCODING_NS);
+    uint64_t ticket = reporter_ask_to_flush_for_exec(EXIT_TIMEOUT_NS - WARNING_MARGIN_NS);
     enum flush result;
     do
         result = reporter_await_flush(ticket, wait_next_check_ns(&wait));
     while (result == FLUSH_PENDING && wait_goes_on(&wait));
     bool is_delivered = result == FLUSH_DELIVERED;
     STORE_RELAXED(ending.exec_deadline_ns, is_delivered ? 0 : is_retry ? deadline_ns : wait.deadline_ns);
-    if (!is_delivered) {
+    if (!is_delivered)
         warning_post(WARNING_EXEC, "the profile so far could not be delivered, and may now be lost");
-        warning_print();
-    }
+    warning_print();
     mark_nothing_to_report();
+}
+
+void shutdown_before_exec(void)
+{
+    if (agent_threads_are_running() && !has_little_to_report())
+        flush_before_exec();
+    yield_to_death();
 }
 
 static void prepare_for(enum upcoming_event upcoming)
@@ -143,7 +183,7 @@ void shutdown_before_fork(void)
     static atomic_bool has_forked;
     if (LOAD_RELAXED(ending.posts_by_itself) && !libcurl_is_loaded() && agent_threads_are_running() &&
         !atomic_exchange(&has_forked, true))
-        prepare_for(UPCOMING_EXIT_OR_FORK);
+        prepare_for(UPCOMING_FORK);
 }
 
 void shutdown_before_new_root(void)
@@ -156,8 +196,8 @@ void shutdown_before_new_root(void)
 static void on_exit_of_starter(void *unused)
 {
     (void)unused;
-    if (agent_threads_are_running() && !libcurl_is_loaded() && !skips_last_upload())
-        prepare_for(UPCOMING_EXIT_OR_FORK);
+    if (agent_threads_are_running() && !libcurl_is_loaded())
+        prepare_for(UPCOMING_EXIT);
 }
 
 /* A TLS library cleans up in an exit handler of its own, and the last upload must come before that. */
@@ -170,8 +210,6 @@ void shutdown_on_tls_ready(void)
 
 void shutdown_init(void)
 {
-    const char *preloads = getenv("LD_PRELOAD");
-    ending.is_preloaded = preloads && strstr(preloads, "libemberline");
     __cxa_thread_atexit_impl(on_exit_of_starter, NULL, &ending);
     at_quick_exit(shutdown_before_exit);
 }

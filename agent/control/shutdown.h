@@ -23,6 +23,11 @@ int shutdown_stop(void);
 void shutdown_before_exit(void);
 void shutdown_before_exec(void);
 
+/* For the handler of a signal that is about to end the process. It waits less than an exit does. Only the
+ * first thread to call it returns, and from then on neither of the two above does. */
+void shutdown_before_death(void);
+bool shutdown_is_dying(void);
+
 /* Load and open what cannot be had afterwards. Both keep errno. */
 void shutdown_before_fork(void);
 void shutdown_before_new_root(void);

@@ -22,6 +22,7 @@
     X(fork) X(daemon) X(_exit) X(execve) X(execvpe) X(fexecve) X(execveat)                                   \
     X(pthread_create) X(sigaltstack) X(dlclose) X(unshare) X(setns) X(chroot)                                \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) X(setregid) X(setresgid)              \
+    X(sigaction) X(signal) X(sysv_signal) X(sigset)                                                          \
     X(setgroups) X(initgroups) X(close_range) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
 /* clang-format on */
 

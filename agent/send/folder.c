@@ -22,10 +22,10 @@ static int open_folder(const char *folder)
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* Returns an errno value. Profiles hold the host's own values, so others may not read them. */
-static int write_file(int folder, const char *name, const struct upload *upload)
+/* Returns an errno value. */
+static int write_file(int folder, const char *name, mode_t mode, const struct upload *upload)
 {
-    int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (file < 0)
         return errno;
     int error = 0;
@@ -39,13 +39,11 @@ static int write_file(int folder, const char *name, const struct upload *upload)
     return close(file) != 0 && !error ? errno : error;
 }
 
-static int write_whole(int folder, const struct upload *upload)
+int folder_write_whole(int folder, const char *name, mode_t mode, const struct upload *upload)
 {
-    char name[64], partial_name[80];
-    snprintf(name, sizeof name, "%" PRIu64 "-%016" PRIx64 ".ember", upload->start_unix_ns / MILLISECOND_NS,
-             upload->id[0]);
+    char partial_name[NAME_MAX];
     snprintf(partial_name, sizeof partial_name, ".%s.partial", name);
-    int error = write_file(folder, partial_name, upload);
+    int error = write_file(folder, partial_name, mode, upload);
     if (!error && renameat(folder, partial_name, folder, name) != 0)
         error = errno;
     if (error)
@@ -55,8 +53,12 @@ static int write_whole(int folder, const struct upload *upload)
 
 struct delivery folder_write(const char *folder, const struct upload *upload)
 {
+    char name[64];
+    snprintf(name, sizeof name, "%" PRIu64 "-%016" PRIx64 ".ember", upload->start_unix_ns / MILLISECOND_NS,
+             upload->id[0]);
     int descriptor = open_folder(folder);
-    int error = descriptor < 0 ? errno : write_whole(descriptor, upload);
+    /* Profiles hold the host's own values, so others may not read them. */
+    int error = descriptor < 0 ? errno : folder_write_whole(descriptor, name, 0640, upload);
     if (descriptor >= 0)
         close(descriptor);
 

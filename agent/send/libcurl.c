@@ -1,7 +1,9 @@
 #include "send/libcurl.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/base.h"
@@ -61,6 +63,17 @@ const struct libcurl *libcurl_load(const char **error)
         fork_lock_leave();
     }
     return is_loaded ? &curl : NULL;
+}
+
+static int is_openssl(struct dl_phdr_info *file, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    return strstr(file->dlpi_name, "libcrypto") != NULL;
+}
+
+bool libcurl_may_find_openssl_in_use(void)
+{
+    return dl_iterate_phdr(is_openssl, NULL);
 }
 
 bool libcurl_is_loaded(void)

@@ -26,5 +26,8 @@ void libcurl_note_root(void);
 /* Returns NULL, and sets `*error`, if it cannot be loaded. It is never unloaded. */
 const struct libcurl *libcurl_load(const char **error);
 
+/* Whether the host has loaded OpenSSL, which it may then shut down as it exits. */
+bool libcurl_may_find_openssl_in_use(void);
+
 /* Any thread. */
 bool libcurl_is_loaded(void);

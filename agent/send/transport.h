@@ -4,6 +4,8 @@
 #include "collect/encode.h"
 #include "send/libcurl.h"
 
+#define DELIVERY_REASON_BYTES 512
+
 enum delivery_result {
     DELIVERY_PENDING,
     DELIVERY_DONE,
@@ -15,13 +17,17 @@ enum delivery_result {
 /* How one attempt has turned out. */
 struct delivery {
     enum delivery_result result;
-    uint64_t retry_after_ns; /* as the server asked, or 0 */
-    char reason[512];        /* unless it is pending or done */
+    uint64_t retry_after_ns;            /* as the server asked, or 0 */
+    bool may_be_its_fault;              /* other uploads might fare better */
+    char reason[DELIVERY_REASON_BYTES]; /* unless it is pending or done */
 };
 
 /* Writes a file for `emberline upload` to send later, and makes the folder if need be. The file has its
  * .ember name only once it is whole. */
 struct delivery folder_write(const char *folder, const struct upload *upload);
+
+/* The same, in a folder that is open. Returns an errno value. */
+int folder_write_whole(int folder, const char *name, mode_t mode, const struct upload *upload);
 
 /* See schema/relay.h. */
 bool relay_is_there(const struct relay *relay);
@@ -32,23 +38,39 @@ bool relay_send(const struct relay *relay, const struct upload *upload, struct d
 /* Passes it a descriptor, and waits for no answer. Returns whether it could. */
 bool relay_send_file(const struct relay *relay, int file);
 
-/* Posts one upload at a time, in steps short enough for the reporter to do its other work between. Starts
- * zeroed. */
+/* Posts uploads, in steps short enough for the caller to do its other work between. Starts zeroed. */
 struct http {
     const struct libcurl *curl;
-    CURLM *multi; /* keeps the connection from one upload to the next */
+    CURLM *multi; /* keeps connections from one upload to the next */
+    bool has_moved;
+};
+
+/* Starts zeroed. */
+struct http_post {
+    struct delivery delivery;
+    struct http *http;
     CURL *transfer;
     struct curl_slist *headers;
+    curl_off_t sent_bytes;
     char error[CURL_ERROR_SIZE];
     char reply[256]; /* its start */
 };
 
-/* Begins or continues posting, waiting up to `wait_ms` for the network. While the result is
- * DELIVERY_PENDING, call again with the same upload. */
-struct delivery http_post(struct http *http, const struct config *config, const struct upload *upload,
-                          int wait_ms);
+/* The upload and the post stay where they are until http_end. The post may have failed already. */
+void http_begin(struct http *http, const struct config *config, const struct upload *upload,
+                struct http_post *post);
 
-/* Drops any transfer, and the connection. */
+/* Moves every post on without waiting, and sets the delivery of those that end. Returns whether any has
+ * ended, or sent more. */
+bool http_advance(struct http *http);
+
+/* Until a post can move on, at most. */
+void http_wait(struct http *http, uint64_t timeout_ns);
+
+/* Whether it has ended, is pending, or never began. */
+void http_end(struct http *http, struct http_post *post);
+
+/* Drops the connections. Every post must have had its http_end. */
 void http_deinit(struct http *http);
 
 /* Hands the relay those files of the upload just encoded that have debug information, unless this process or

@@ -9,6 +9,7 @@
 #include "client/body.h"
 #include "client/links.h"
 #include "client/retry_keys.h"
+#include "client/spool_sender.h"
 #include "import/formats.h"
 #include "profile/labels.h"
 
@@ -31,6 +32,7 @@ static const struct {
 struct options {
     char *url, *values[G_N_ELEMENTS(parameters)];
     char **labels, **binaries, **files;
+    gboolean spool;
 };
 
 struct sender {
@@ -151,8 +153,51 @@ static int send_files(struct sender *sender, char **files)
     return stored == sender->count ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static void report_refusal(GError *error)
+{
+    cli_report(error, EXIT_FAILURE);
+}
+
+static bool has_more_than_url(const struct options *options)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
+        if (options->values[i])
+            return true;
+    return options->labels || options->binaries || options->files;
+}
+
+static int upload_spool(const struct options *options)
+{
+    SCOPED_ARENA(arena);
+    GError *error = NULL;
+    if (has_more_than_url(options) && !FAIL(&error, FAILURE_PARAMETER, "--spool goes only with --url"))
+        return cli_report(error, EXIT_USAGE);
+    struct client *client = client_create(&arena, options->url, &error);
+    if (!client)
+        return cli_report(error, EXIT_USAGE);
+
+    struct spool_outcome outcome;
+    bool is_sent = spool_send(&arena, client, report_refusal, &outcome, &error);
+    printf("%s: sent %zu upload%s", text_printable(&arena, outcome.folder), outcome.sent,
+           outcome.sent == 1 ? "" : "s");
+    if (outcome.refused)
+        printf("; dropped %zu that the server refused", outcome.refused);
+    if (outcome.left)
+        printf("; %zu still wait%s", outcome.left, outcome.left == 1 ? "s" : "");
+    if (outcome.for_others)
+        printf("; %zu %s (see --url)", outcome.for_others,
+               outcome.for_others == 1 ? "is for another address" : "are for other addresses");
+    putchar('\n');
+    fflush(stdout);
+    if (!is_sent)
+        return cli_report(error, EXIT_FAILURE);
+    return outcome.refused ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 static int upload(const struct options *options)
 {
+    if (options->spool)
+        return upload_spool(options);
     SCOPED_ARENA(arena);
     GString *target = arena_string(&arena);
     GError *error = NULL;
@@ -186,6 +231,8 @@ int command_upload(int argc, char **argv)
          "KEY=VALUE"},
         {"binary", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.binaries,
          "A program or library that names the code; may be repeated", "FILE"},
+        {"spool", 0, 0, G_OPTION_ARG_NONE, &options.spool,
+         "In place of files, send what this user's agents could not deliver to the server", NULL},
         client_url_option(&options.url),
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.files, NULL, NULL},
         {0},

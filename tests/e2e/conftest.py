@@ -1,5 +1,6 @@
 import contextlib
 import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,6 +29,15 @@ def _store(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFact
     )
     with start(tmp_path_factory.mktemp("store") / "node") if start else contextlib.nullcontext() as endpoint:
         Server.default_clickhouse = endpoint
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _spool(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
+    """Open to all, as /tmp is, for the hosts that change their user."""
+    with tempfile.TemporaryDirectory(prefix="spools-", ignore_cleanup_errors=True) as folder:
+        Path(folder).chmod(0o1777)
+        monkeypatch.setenv("EMBERLINE_SPOOL", folder)
         yield
 
 

@@ -113,9 +113,13 @@ class Run:
 
 
 def environment(variables: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in os.environ.items() if not key.startswith("EMBERLINE_")} | dict(
-        variables
-    )
+    """Each test has a spool of its own, since a later one's server may get the same port."""
+    inherited = {
+        key: value
+        for key, value in os.environ.items()
+        if not key.startswith("EMBERLINE_") or key == "EMBERLINE_SPOOL"
+    }
+    return inherited | dict(variables)
 
 
 def run(

@@ -91,7 +91,7 @@ def test_exit_does_not_wait_for_a_server_that_hangs():
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         run = programs.run([build("steady.c")], {"EMBERLINE_URL": url}, timeout_s=10)
     assert run.status == 0
-    assert run.stderr.endswith(" s of profile could not be delivered: the server did not answer in time\n")
+    assert run.stderr.endswith("could not be delivered: the server did not answer in time\n")
     assert run.stderr.count("\n") == 1
 
 

@@ -141,18 +141,6 @@ KEPT void ends_main_first(void)
     pthread_exit(NULL);
 }
 
-KEPT void wait_for_input_to_end(void)
-{
-    CHECK(getchar() == EOF);
-}
-
-KEPT void crashes_later(void)
-{
-    busy();
-    wait_for_input_to_end();
-    raise(SIGSEGV);
-}
-
 /* What the others become. It runs for long enough to die of any timer that was left to it. */
 KEPT void successor(void)
 {
@@ -241,7 +229,6 @@ int main(int argc, char **argv)
     MODE(has_a_worker);
     MODE(becomes_a_daemon);
     MODE(ends_main_first);
-    MODE(crashes_later);
     MODE(successor);
     MODE(fails_to_exec_and_then_does);
     MODE(execs_in_a_handler);

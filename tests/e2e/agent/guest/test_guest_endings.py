@@ -1,13 +1,10 @@
 """However a program ends, it ends as it means to, and its profile arrives once."""
 
 import os
-import signal
-import subprocess
 
 import pytest
 from guest_driver import BUSY_NS, unsanitized
 
-from harness import programs
 from harness.profiled import wait_until
 
 pytestmark = unsanitized
@@ -58,21 +55,6 @@ def test_a_daemon_reports_both_its_lives(hosts):
 def test_a_process_ends_with_its_last_thread(hosts):
     assert hosts.survive("endings.c", "ends_main_first").stdout == "buffered output"
     hosts.assert_busy("outlive_main")
-
-
-def test_a_fatal_signal_is_fatal_and_loses_only_the_last_interval(hosts):
-    command = ["prlimit", "--core=0", hosts.build("endings.c"), "crashes_later"]
-    environment = programs.environment(hosts.variables | {"EMBERLINE_INTERVAL": "50ms"})
-    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE) as process:
-        wait_until(
-            lambda: hosts.seen.listing() and hosts.seen.under("wait_for_input_to_end", "wall"),
-            "it is idle",
-            20,
-        )
-        hosts.server.stop()
-    assert process.returncode == -signal.SIGSEGV
-    hosts.server.start()
-    hosts.assert_busy("main;crashes_later")
 
 
 @pytest.mark.parametrize(

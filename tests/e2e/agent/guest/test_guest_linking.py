@@ -151,6 +151,7 @@ def test_only_public_names_are_visible(library, flags):
         *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"),
         *("posix_spawn", "posix_spawnp", "system", "popen"),
         *(f"set{which}{kind}id" for which in ["", "e", "re", "res"] for kind in "ug"),
+        *("sigaction", "signal", "bsd_signal", "ssignal", "sysv_signal", "__sysv_signal", "sigset"),
         *("setgroups", "initgroups", "chroot", "close_range"),
     }
     assert not any(name.startswith("ember__") for name in names)

@@ -32,7 +32,10 @@ def calls_made(hosts):
 
 
 def outcome(hosts, when, verdict, name, number):
-    run = hosts.run("sandbox.c", when, verdict, number, EMBERLINE_SERVICE=name, EMBERLINE_INTERVAL="10s")
+    # With a spool in common, one that cannot reach the server would leave its upload to another.
+    (spool := hosts.folder / name).mkdir()
+    variables = {"EMBERLINE_SERVICE": name, "EMBERLINE_INTERVAL": "10s", "EMBERLINE_SPOOL": str(spool)}
+    run = hosts.run("sandbox.c", when, verdict, number, **variables)
     seen = Profile(hosts.server, name)
     if run.status != 7:
         return f"harmed: {run}"
