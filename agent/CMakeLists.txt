@@ -3,42 +3,64 @@ pkg_check_modules(ZSTD REQUIRED libzstd)
 pkg_check_modules(AGENT_HEADERS REQUIRED libxxhash libcurl)
 set(libraries protobuf-c zstd)
 
-# What a CPU timer's handler runs. It reads the host's stack wherever a sanitizer has poisoned it, and may
-# have interrupted the sanitizer's own runtime.
-set(handler_sources
-  base/event.c base/memory_reader.c elf/images.c unwind/cancellation.c unwind/cfi.c unwind/expression.c
-  unwind/machine_aarch64.c unwind/machine_x86_64.c unwind/row_cache.c unwind/walk.c record/memory_budget.c
-  record/sample.c record/sampler.c sources/cpu/cpu_timer.c sources/patch/sleds.c sources/patch/stale_frames.c
-  control/fatal_signals.c interpose/signals.c)
+# Files as a list of paths, for each folder that is given.
+function(sources_in result)
+  list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# The recorder is all that a launched host runs. The collector runs in a host that has no launcher, and in
+# emberline-collector. The rest joins the two in a host.
+set(recorder_control control/link.c control/recording.c control/requests.c control/sources.c)
+sources_in(recorder_sources base elf confine unwind record threads sources/cpu sources/heap sources/patch)
+list(APPEND recorder_sources ${recorder_control})
+sources_in(collector_sources observe collect send report)
+sources_in(host_sources control interpose)
+list(REMOVE_ITEM host_sources ${recorder_control})
+
+# What a signal handler runs. It reads the host's stack wherever a sanitizer has poisoned it, and may have
+# interrupted the sanitizer's own runtime.
+sources_in(handler_sources unwind threads sources/cpu)
+list(APPEND handler_sources ${recorder_control}
+  base/event.c base/kernel.c base/maps.c base/memory_reader.c base/pool.c elf/image.c elf/images.c
+  record/memory_budget.c record/sample.c record/sample_queue.c record/sampler.c record/this_process.c
+  sources/patch/patch.c sources/patch/sleds.c sources/patch/stale_frames.c control/fatal_signals.c control/takeover.c
+  interpose/signals.c)
 set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
 # For code that must never call a sanitizer's runtime. UBSan needs none if it only traps.
 set(no_runtime $<$<NOT:$<BOOL:${EMBERLINE_TRAP_UNDEFINED}>>:-fno-sanitize=all>)
 # A sled's hook runs with the host's arguments or results in the vector registers.
 set_source_files_properties(sources/patch/hooks.c PROPERTIES COMPILE_OPTIONS "${no_runtime};-mgeneral-regs-only")
 
-add_library(agent_objects OBJECT ${handler_sources}
-  base/config.c base/fork_lock.c base/maps.c base/table.c base/warning.c elf/dynamic.c elf/files.c elf/symtab.c
-  record/arena.c record/calls.c record/code.c record/hooks.c record/labels.c record/latency.c record/node.c
-  record/recorder.c record/shadow_stack.c record/summary.c record/targets.c record/this_thread.c record/trie.c
-  record/values.c threads/host_thread.c threads/registry.c threads/tasks.c sources/heap/byte_sampler.c
-  sources/heap/heap.c sources/heap/live_blocks.c sources/heap/mappings.c sources/heap/range_tree.c sources/patch/hooks.c
-  sources/patch/machine_aarch64.c sources/patch/machine_x86_64.c sources/patch/patch.c sources/wall/wall.c
-  collect/batch.c collect/encode.c collect/governor.c collect/governor_policy.c collect/harvest.c
-  collect/live_allocations.c collect/modules.c collect/overhead.c collect/sources.c collect/thread_profile.c
-  send/debug_files.c send/folder.c send/http.c send/libcurl.c send/relay_client.c send/upload_queue.c control/agent.c
-  control/agent_threads.c control/fork.c control/reporter.c control/shutdown.c interpose/loader.c interpose/next.c
-  interpose/privileges.c interpose/process.c interpose/rebind.c interpose/threads.c send/spool.c)
-target_sources(agent_objects PRIVATE confine/child.c confine/filter.c confine/needs.c confine/probe.c elf/versions.c
-  interpose/spawn.c)
-set_target_properties(agent_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(agent_objects PUBLIC . include)
-target_include_directories(agent_objects SYSTEM PUBLIC ${ZSTD_INCLUDE_DIRS} ${AGENT_HEADERS_INCLUDE_DIRS})
-# Optimised even in a host's debug build. With no PLT, no hook ever calls into the dynamic loader.
-# With exceptions, KEEP_ERRNO would bring libgcc_s into every host.
-target_compile_options(agent_objects PRIVATE -O2 -fno-plt -fno-exceptions)
-target_link_libraries(agent_objects PUBLIC emberline_schema ${libraries})
-target_link_directories(agent_objects PUBLIC ${ZSTD_LIBRARY_DIRS} ${PROTOBUF_C_LIBRARY_DIRS})
-set(objects $<TARGET_OBJECTS:agent_objects> $<TARGET_OBJECTS:emberline_schema>)
+foreach(part recorder collector host)
+  add_library(${part}_objects OBJECT ${${part}_sources})
+  set_target_properties(${part}_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${part}_objects PUBLIC . include)
+  target_include_directories(${part}_objects SYSTEM PUBLIC ${ZSTD_INCLUDE_DIRS} ${AGENT_HEADERS_INCLUDE_DIRS})
+  # Optimised even in a host's debug build. With no PLT, no hook ever calls into the dynamic loader.
+  # With exceptions, KEEP_ERRNO would bring libgcc_s into every host.
+  target_compile_options(${part}_objects PRIVATE -O2 -fno-plt -fno-exceptions)
+  target_link_libraries(${part}_objects PUBLIC emberline_schema ${libraries})
+  target_link_directories(${part}_objects PUBLIC ${ZSTD_LIBRARY_DIRS} ${PROTOBUF_C_LIBRARY_DIRS})
+endforeach()
+set(objects $<TARGET_OBJECTS:recorder_objects> $<TARGET_OBJECTS:host_objects> $<TARGET_OBJECTS:collector_objects>
+  $<TARGET_OBJECTS:emberline_schema>)
+
+# Both halves with no wrappers, for the collector's program and for unit tests.
+add_library(agent_parts STATIC EXCLUDE_FROM_ALL
+  $<TARGET_OBJECTS:recorder_objects> $<TARGET_OBJECTS:emberline_schema>)
+target_link_libraries(agent_parts PUBLIC collector_objects)
+target_link_options(agent_parts INTERFACE LINKER:--undefined=__cyg_profile_func_enter)
+
+if(EMBERLINE_SERVER)
+  sources_in(outside_sources outside)
+  add_executable(emberline_collector ${outside_sources})
+  target_link_libraries(emberline_collector PRIVATE agent_parts)
+  set_target_properties(emberline_collector PROPERTIES
+    OUTPUT_NAME emberline-collector RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/emberline)
+  install(TARGETS emberline_collector DESTINATION ${CMAKE_INSTALL_LIBDIR}/emberline COMPONENT agent)
+endif()
 
 add_library(emberline_agent SHARED ${objects})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/packaging/exports.map)
@@ -53,7 +75,7 @@ add_custom_command(
   OUTPUT emberline.o
   COMMAND ${CMAKE_LINKER} -r -T ${gather} -o emberline.o ${objects}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden emberline.o
-  DEPENDS agent_objects emberline_schema ${objects} ${gather}
+  DEPENDS recorder_objects host_objects collector_objects emberline_schema ${objects} ${gather}
   COMMAND_EXPAND_LISTS)
 add_library(emberline_agent_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/emberline.o)
 target_link_libraries(emberline_agent_static INTERFACE ${libraries})

@@ -4,18 +4,29 @@
 #include <sys/types.h>
 #include <time.h>
 
-#include "base/base.h"
+#include "base/kernel.h"
 
 #define MILLISECOND_NS ((uint64_t)1000000)
 #define SECOND_NS ((uint64_t)1000000000)
 
-/* Returns 0, and sets errno, if the clock cannot be read. */
+static inline uint64_t clock_ns_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
+}
+
+/* For a clock that the vDSO reads. Returns 0, and sets errno, if it cannot be read. */
 static inline uint64_t clock_read_ns(clockid_t clock)
 {
     struct timespec time;
-    if (clock_gettime(clock, &time) != 0)
-        return 0;
-    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
+    return clock_gettime(clock, &time) == 0 ? clock_ns_of(time) : 0;
+}
+
+/* For a CPU clock, which takes a system call. Returns 0 if it cannot be read. */
+static inline uint64_t clock_cpu_ns(clockid_t clock)
+{
+    struct timespec time = {0};
+    KERNEL(clock_gettime, clock, &time);
+    return clock_ns_of(time);
 }
 
 static inline uint64_t clock_now_ns(void)
@@ -30,10 +41,21 @@ static inline clockid_t clock_of_thread(pid_t tid)
     return (clockid_t)(~(unsigned)tid << 3 | 6);
 }
 
+static inline pid_t clock_thread_id(clockid_t clock)
+{
+    return ~(clock >> 3);
+}
+
+/* That of any process, with all its threads. */
+static inline clockid_t clock_of_process(pid_t pid)
+{
+    return (clockid_t)(~(unsigned)pid << 3 | 2);
+}
+
 /* Returns 0 once the thread has gone. */
 static inline uint64_t clock_thread_cpu_ns(pid_t tid)
 {
-    return clock_read_ns(clock_of_thread(tid));
+    return clock_cpu_ns(clock_of_thread(tid));
 }
 
 /* Moves `*reported_ns` up to `now_ns`, and returns how far. */

@@ -88,11 +88,16 @@ static uint64_t quantity_parse(const struct quantity *quantity, struct span text
     return 0;
 }
 
+static bool is_within(const struct quantity *quantity, uint64_t value)
+{
+    return value >= quantity->least && value <= quantity->most;
+}
+
 static bool load_quantity(const struct quantity *quantity, uint64_t option, uint64_t *value)
 {
     struct span text = setting(NULL, quantity->variable);
     *value = option ? option : text.length ? quantity_parse(quantity, text) : quantity->usual;
-    if (*value >= quantity->least && *value <= quantity->most)
+    if (is_within(quantity, *value))
         return true;
     if (option)
         return REFUSE("the option for %s must be %s", quantity->variable, quantity->expected);
@@ -100,21 +105,21 @@ static bool load_quantity(const struct quantity *quantity, uint64_t option, uint
                   quantity->expected);
 }
 
-static unsigned label_position(const struct config *config, const char *key)
+static unsigned label_position(const struct settings *settings, const char *key)
 {
     unsigned position = 0;
-    while (position < config->label_count && strcmp(config->labels[position].key, key) != 0)
+    while (position < settings->label_count && strcmp(settings->labels[position].key, key) != 0)
         position++;
     return position;
 }
 
-const char *config_label(const struct config *config, const char *key)
+const char *settings_label(const struct settings *settings, const char *key)
 {
-    unsigned position = label_position(config, key);
-    return position < config->label_count ? config->labels[position].value : NULL;
+    unsigned position = label_position(settings, key);
+    return position < settings->label_count ? settings->labels[position].value : NULL;
 }
 
-static bool add_label(struct config *config, struct span pair)
+static bool add_label(struct settings *settings, struct span pair)
 {
     const char *equals = memchr(pair.start, '=', (size_t)pair.length);
     if (!equals)
@@ -133,20 +138,20 @@ static bool add_label(struct config *config, struct span pair)
     if (!*label.value)
         return true;
 
-    unsigned position = label_position(config, label.key);
+    unsigned position = label_position(settings, label.key);
     if (position == SETTING_MAX_LABELS)
         return REFUSE("there are more than %d labels", SETTING_MAX_LABELS);
-    config->labels[position] = label;
-    config->label_count = MAX(config->label_count, position + 1);
+    settings->labels[position] = label;
+    settings->label_count = MAX(settings->label_count, position + 1);
     return true;
 }
 
-static bool load_labels(struct config *config, const char *list)
+static bool load_labels(struct settings *settings, const char *list)
 {
     while (list && *list) {
         size_t length = strcspn(list, ",");
         struct span pair = trimmed(list, length);
-        if (pair.length && !add_label(config, pair))
+        if (pair.length && !add_label(settings, pair))
             return false;
         list += length + (list[length] == ',');
     }
@@ -198,25 +203,20 @@ static bool load_proxy(struct config *config, bool is_https)
            copy(config->proxy, sizeof config->proxy, proxy, "the proxy's address");
 }
 
-/* One that is not well formed, or is for another server, was meant for some other program. */
-static void load_relay(struct relay *relay, struct span url)
+/* One that is not well formed, or has another destination, was meant for some other program. */
+static void load_collector(struct collector_address *collector, struct span destination)
 {
-    _Static_assert(RELAY_NAME_MAX_BYTES == 64 && RELAY_SECRET_BYTES == 32, "as in the format below");
-    struct span text = setting(NULL, RELAY_VARIABLE);
-    char user[11];
-    int url_at = 0;
-    sscanf(text.start, "%64[^:]:%32c:%10[0-9]:%n", relay->name, relay->secret, user, &url_at);
-    if (url_at && text.length - url_at == url.length &&
-        !strncmp(text.start + url_at, url.start, (size_t)url.length))
-        relay->user = (uid_t)strtoul(user, NULL, 10);
-    else
-        *relay->name = '\0';
+    struct span text = setting(NULL, COLLECTOR_VARIABLE);
+    int rest_at = collector_address_parse(text.start, collector);
+    if (!rest_at || text.length - rest_at != destination.length ||
+        strncmp(text.start + rest_at, destination.start, (size_t)destination.length) != 0)
+        *collector->name = '\0';
 }
 
 static bool load_url(struct config *config, const char *option)
 {
     struct span url = setting(option, "EMBERLINE_URL");
-    load_relay(&config->relay, url);
+    load_collector(&config->collector, url);
     if (!url.length)
         url = setting("127.0.0.1:4747", "");
     while (url.length > 1 && url.start[url.length - 1] == '/')
@@ -268,27 +268,29 @@ static bool load_destination(struct config *config, const struct ember_options *
 {
     struct span folder = setting(options->output, "EMBERLINE_OUTPUT");
     bool program_chose_url = options->url && !options->output;
-    if (folder.length && !program_chose_url)
+    if (folder.length && !program_chose_url) {
+        load_collector(&config->collector, folder);
         return load_path(config->output, folder, "EMBERLINE_OUTPUT");
+    }
     return load_url(config, options->url) && load_token(config, options->token) && load_ca_file(config) &&
-           (*config->relay.name || load_spool(config));
+           load_spool(config);
 }
 
-static bool load_service(struct config *config, const char *option)
+static bool load_service(struct settings *settings, const char *option)
 {
     struct span service = setting(option, "EMBERLINE_SERVICE");
     if (!service.length)
         service = setting(*program_invocation_short_name ? program_invocation_short_name : "unnamed", "");
-    return copy(config->service, sizeof config->service, service, "the service's name");
+    return copy(settings->service, sizeof settings->service, service, "the service's name");
 }
 
-static bool load_mode(struct config *config)
+static bool load_mode(struct settings *settings)
 {
     static const char *const names[] = {SETTING_MODE_NAMES};
     struct span name = setting(NULL, "EMBERLINE_MODE");
     for (enum mode mode = 0; mode < ARRAY_LEN(names); mode++) {
         if (!name.length || span_is(name, names[mode])) {
-            config->mode = mode;
+            settings->mode = mode;
             return true;
         }
     }
@@ -306,21 +308,21 @@ static uint32_t parse_permyriad(struct span text)
     return (uint32_t)(100 * strtoul(whole, NULL, 10) + strtoul(fraction, NULL, 10) * (fraction[1] ? 1 : 10));
 }
 
-static bool load_budget(struct config *config)
+static bool load_budget(struct settings *settings)
 {
     struct span text = setting(NULL, "EMBERLINE_BUDGET");
-    config->budget_permyriad = text.length ? parse_permyriad(text) : USUAL_BUDGET_PERMYRIAD;
-    return config->budget_permyriad || span_is(text, "none") ||
+    settings->budget_permyriad = text.length ? parse_permyriad(text) : USUAL_BUDGET_PERMYRIAD;
+    return settings->budget_permyriad || span_is(text, "none") ||
            REFUSE("EMBERLINE_BUDGET is \"%.*s\", and must be a percentage above 0, such as 2%% or 0.5%%, or "
                   "none",
                   text.length, text.start);
 }
 
-static bool load_targets(struct config *config)
+static bool load_targets(struct settings *settings)
 {
     struct span text = setting(NULL, "EMBERLINE_TARGETS");
-    config->records_targets = span_is(text, "on") || span_is(text, "1");
-    return config->records_targets || !text.length || span_is(text, "off") || span_is(text, "0") ||
+    settings->records_targets = span_is(text, "on") || span_is(text, "1");
+    return settings->records_targets || !text.length || span_is(text, "off") || span_is(text, "0") ||
            REFUSE("EMBERLINE_TARGETS is \"%.*s\", and must be on or off", text.length, text.start);
 }
 
@@ -341,16 +343,42 @@ bool config_is_requested(void)
     return setting(NULL, "EMBERLINE_URL").length || setting(NULL, "EMBERLINE_OUTPUT").length;
 }
 
+static bool load_settings(struct settings *settings, const struct ember_options *options)
+{
+    uint64_t interval_ns = MIN(options->interval_ms, UINT32_MAX) * MILLISECOND_NS, rate_hz;
+    if (!load_service(settings, options->service) ||
+        !load_labels(settings, secure_getenv("EMBERLINE_LABELS")) ||
+        !load_labels(settings, options->labels) ||
+        !load_quantity(&interval, interval_ns, &settings->interval_ns) ||
+        !load_quantity(&memory, options->memory_bytes, &settings->memory_bytes) ||
+        !load_quantity(&rate, 0, &rate_hz))
+        return false;
+    settings->period_ns = SECOND_NS / rate_hz;
+    return load_mode(settings) && load_budget(settings) && load_targets(settings);
+}
+
 bool config_load(const struct ember_options *options, struct config *config)
 {
     /* No field has been added yet, so every caller's struct is at least as large as this one. */
     struct ember_options given = options ? *options : (struct ember_options){0};
-    uint64_t interval_ns = MIN(given.interval_ms, UINT32_MAX) * MILLISECOND_NS;
-    *config = (struct config){.run = load_run()};
-    return load_destination(config, &given) && load_service(config, given.service) &&
-           load_labels(config, secure_getenv("EMBERLINE_LABELS")) && load_labels(config, given.labels) &&
-           load_quantity(&interval, interval_ns, &config->interval_ns) &&
-           load_quantity(&memory, given.memory_bytes, &config->memory_bytes) &&
-           load_quantity(&rate, 0, &config->rate_hz) && load_mode(config) && load_budget(config) &&
-           load_targets(config);
+    *config = (struct config){.settings.run = load_run()};
+    return load_destination(config, &given) && load_settings(&config->settings, &given);
+}
+
+static bool is_text(const char text[CONFIG_TEXT_BYTES])
+{
+    return *text && memchr(text, '\0', CONFIG_TEXT_BYTES);
+}
+
+bool settings_are_valid(const struct settings *settings)
+{
+    bool is_valid = is_within(&interval, settings->interval_ns) &&
+                    is_within(&memory, settings->memory_bytes) && settings->period_ns &&
+                    is_within(&rate, SECOND_NS / settings->period_ns) && settings->mode <= MODE_SAMPLE &&
+                    is_text(settings->service) && settings->label_count <= SETTING_MAX_LABELS;
+    for (unsigned i = 0; is_valid && i < settings->label_count; i++) {
+        const struct label *label = &settings->labels[i];
+        is_valid = is_text(label->key) && is_text(label->value) && text_is_label_key(label->key);
+    }
+    return is_valid;
 }

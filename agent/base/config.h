@@ -7,7 +7,7 @@
 
 #include "base/base.h"
 #include "emberline.h"
-#include "relay.h"
+#include "launch.h"
 #include "settings.h"
 
 #define CONFIG_TEXT_BYTES (SETTING_MAX_TEXT_BYTES + 1)
@@ -17,18 +17,31 @@ struct label {
     char key[CONFIG_TEXT_BYTES], value[CONFIG_TEXT_BYTES];
 };
 
-/* See schema/relay.h. */
-struct relay {
-    char name[RELAY_NAME_MAX_BYTES + 1]; /* empty if there is none */
-    char secret[RELAY_SECRET_BYTES];
-    uid_t user;
-};
-
 /* See schema/settings.h. */
 struct run {
     uint32_t id;
     pid_t leader;
 };
+
+/* How a process is profiled, and under what name. */
+struct settings {
+    struct run run;
+    uint64_t interval_ns;
+    uint64_t period_ns; /* between two samples of time */
+    size_t memory_bytes;
+    uint32_t mode;             /* an enum mode */
+    uint32_t budget_permyriad; /* of the CPU time that counting by sleds may add; 0 for no limit */
+    uint32_t records_targets;
+    unsigned label_count;
+    char service[CONFIG_TEXT_BYTES];
+    struct label labels[SETTING_MAX_LABELS];
+};
+
+/* How much of the struct is in use. */
+static inline size_t settings_bytes(const struct settings *settings)
+{
+    return offsetof(struct settings, labels) + settings->label_count * sizeof *settings->labels;
+}
 
 struct config {
     char output[PATH_MAX];      /* absolute; empty to post to `url` instead */
@@ -37,17 +50,8 @@ struct config {
     char ca_file[PATH_MAX]; /* absolute, or empty */
     char spool[PATH_MAX];   /* the folder that holds it; absolute, or empty for none */
     char proxy[CONFIG_URL_BYTES], no_proxy[CONFIG_URL_BYTES];
-    struct relay relay;
-    struct run run;
-    char service[CONFIG_TEXT_BYTES];
-    struct label labels[SETTING_MAX_LABELS];
-    unsigned label_count;
-    uint64_t interval_ns;
-    size_t memory_bytes;
-    uint64_t rate_hz;
-    enum mode mode;
-    uint32_t budget_permyriad; /* of the CPU time that counting by sleds may add; 0 for no limit */
-    bool records_targets;
+    struct collector_address collector; /* with no name, unless a launcher's has the same destination */
+    struct settings settings;
 };
 
 /* Whether the environment asks for the agent to start by itself. */
@@ -57,20 +61,23 @@ bool config_is_requested(void);
 MUST_USE bool config_load(const struct ember_options *options, struct config *config);
 
 /* Returns NULL if there is no such label. */
-const char *config_label(const struct config *config, const char *key);
+const char *settings_label(const struct settings *settings, const char *key);
+
+/* Whether config_load could have given these. They may hold any bytes. */
+bool settings_are_valid(const struct settings *settings);
 
 /* How the memory cap is shared out. What is left is for encoding and compressing an upload. */
-static inline size_t config_recording_bytes(const struct config *config)
+static inline size_t settings_recording_bytes(const struct settings *settings)
 {
-    return config->memory_bytes / 16 * 9;
+    return settings->memory_bytes / 16 * 9;
 }
 
-static inline size_t config_batch_bytes(const struct config *config)
+static inline size_t settings_batch_bytes(const struct settings *settings)
 {
-    return config->memory_bytes / 16 * 3;
+    return settings->memory_bytes / 16 * 3;
 }
 
 static inline size_t config_upload_queue_bytes(const struct config *config)
 {
-    return config->memory_bytes / 16;
+    return config->settings.memory_bytes / 16;
 }

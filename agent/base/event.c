@@ -2,8 +2,6 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -12,14 +10,13 @@ _Atomic uint64_t progress_steps;
 void event_post(struct event *event)
 {
     atomic_fetch_add(&event->posts, 1);
-    syscall(SYS_futex, &event->posts, FUTEX_WAKE_PRIVATE, INT_MAX);
+    KERNEL(futex, &event->posts, FUTEX_WAKE, INT_MAX);
 }
 
 void event_wait(struct event *event, uint32_t count, uint64_t deadline_ns)
 {
     struct timespec deadline = clock_timespec(deadline_ns);
-    syscall(SYS_futex, &event->posts, FUTEX_WAIT_BITSET_PRIVATE, count, &deadline, NULL,
-            FUTEX_BITSET_MATCH_ANY);
+    KERNEL(futex, &event->posts, FUTEX_WAIT_BITSET, count, &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
 void event_sleep(uint64_t time_ns)

@@ -1,6 +1,6 @@
 /* Something to wait on that, unlike a condition variable, is safe in a signal handler and across fork, and is
  * no cancellation point. To lose no wake-up: read event_count, check the condition that you are waiting for,
- * then wait with that count. These calls may change errno. */
+ * then wait with that count. It may be in memory that two processes share. */
 #pragma once
 
 #include "base/base.h"

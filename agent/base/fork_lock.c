@@ -13,6 +13,11 @@ void fork_lock_enter(void)
     pthread_rwlock_wrlock(&lock);
 }
 
+bool fork_lock_try(void)
+{
+    return pthread_rwlock_trywrlock(&lock) == 0;
+}
+
 void fork_lock_leave(void)
 {
     pthread_rwlock_unlock(&lock);

@@ -1,8 +1,8 @@
 #include "base/memory_reader.h"
 
-#include <sys/syscall.h>
 #include <sys/uio.h>
-#include <unistd.h>
+
+#include "base/kernel.h"
 
 #define SMALLEST_PAGE_BYTES (4 * KIB)
 #define RED_ZONE_BYTES 128 /* below the stack pointer, where an epilogue leaves saved registers */
@@ -15,39 +15,36 @@ static atomic_bool kernel_will_not_copy;
 static bool is_mapped(uintptr_t address)
 {
     uintptr_t page = address & ~(SMALLEST_PAGE_BYTES - 1);
-    return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
+    return page && KERNEL(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
-static bool copy(void *to, uintptr_t address, size_t bytes, bool is_shared)
+bool memory_copy(void *to, uintptr_t address, size_t bytes)
 {
     if (!LOAD_RELAXED(kernel_will_not_copy)) {
         /* By thread id, since the main thread may have exited. */
         struct iovec local = {to, bytes}, remote = {(void *)address, bytes};
-        long copied = syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1UL, &remote, 1UL, 0UL);
-        if (copied >= 0 || (errno != ENOSYS && errno != EPERM))
+        long copied = KERNEL(process_vm_readv, KERNEL(gettid), &local, 1, &remote, 1);
+        if (copied != -ENOSYS && copied != -EPERM)
             return copied == (long)bytes;
         STORE_RELAXED(kernel_will_not_copy, true);
     }
 
     /* In a sandbox or an emulator, looking before reading is the next best thing. */
     for (size_t i = 0; i < bytes; i++) {
-        if (is_shared || ((!i || (address + i) % SMALLEST_PAGE_BYTES == 0) && !is_mapped(address + i)))
+        if ((!i || (address + i) % SMALLEST_PAGE_BYTES == 0) && !is_mapped(address + i))
             return false;
         ((uint8_t *)to)[i] = *(const volatile uint8_t *)(address + i);
     }
     return true;
 }
 
-bool memory_copy(void *to, uintptr_t address, size_t bytes)
-{
-    return copy(to, address, bytes, false);
-}
-
 bool reader_fetch(struct memory_reader *reader, uintptr_t address, size_t bytes)
 {
     size_t rest_of_page = SMALLEST_PAGE_BYTES - address % SMALLEST_PAGE_BYTES;
     size_t wanted = MAX(bytes, MIN(reader->window_bytes, rest_of_page));
-    bool is_read = wanted <= reader->window_bytes && copy(reader->window, address, wanted, reader->is_shared);
+    bool is_read = wanted <= reader->window_bytes &&
+                   (reader->foreign ? reader->foreign->copy(reader->foreign, reader->window, address, wanted)
+                                    : memory_copy(reader->window, address, wanted));
     reader->window_start = address;
     reader->window_end = is_read ? address + wanted : address;
     return is_read;

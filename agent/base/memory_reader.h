@@ -1,8 +1,13 @@
 /* Reads memory that may not be there: a stack that the walker has been misled about, another
- * thread's, or a library that is being unloaded. Signal-safe; may change errno. */
+ * thread's, or a library that is being unloaded. Signal-safe. */
 #pragma once
 
 #include "base/base.h"
+
+/* Memory that is not the calling thread's to read in place, such as another process's. */
+struct foreign_memory {
+    bool (*copy)(struct foreign_memory *memory, void *to, uintptr_t address, size_t bytes);
+};
 
 /* Addresses in [start, end) are known to stay mapped, and are read in place. The kernel copies
  * any others into `window`, and refuses where a load would fault. */
@@ -11,7 +16,7 @@ struct memory_reader {
     uintptr_t window_start, window_end;
     uint8_t *window;
     size_t window_bytes;
-    bool is_shared; /* another thread may unmap it at any instant */
+    struct foreign_memory *foreign; /* NULL for this process's own */
 };
 
 static inline void reader_reset(struct memory_reader *reader, uintptr_t start, uintptr_t end)

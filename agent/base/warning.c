@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/kernel.h"
 
 #define PREFIX "emberline: "
 
@@ -24,6 +25,7 @@ static struct warning {
 } warnings[WARNING_KINDS];
 
 struct event warning_posted;
+atomic_bool warning_prints_at_once;
 
 static struct {
     _Atomic dev_t device;
@@ -51,13 +53,16 @@ void warning_post(enum warning_kind kind, const char *format, ...)
             *text = '?';
     warning->bytes = (size_t)(stpcpy(text, "\n") - warning->line);
     atomic_store(&warning->state, POSTED);
-    event_post(&warning_posted);
+    if (LOAD_RELAXED(warning_prints_at_once))
+        warning_print();
+    else
+        event_post(&warning_posted);
 }
 
 void warning_remember_stderr(void)
 {
     struct stat file = {0};
-    fstat(STDERR_FILENO, &file);
+    KERNEL(fstat, STDERR_FILENO, &file);
     STORE_RELAXED(known_stderr.device, file.st_dev);
     STORE_RELAXED(known_stderr.inode, file.st_ino);
 }
@@ -66,22 +71,21 @@ void warning_remember_stderr(void)
  * one to a closed pipe raise SIGPIPE. */
 static bool stderr_is_ready(void)
 {
-    struct stat file;
-    if (fstat(STDERR_FILENO, &file) != 0 || file.st_dev != LOAD_RELAXED(known_stderr.device) ||
+    struct stat file = {0};
+    if (KERNEL(fstat, STDERR_FILENO, &file) != 0 || file.st_dev != LOAD_RELAXED(known_stderr.device) ||
         file.st_ino != LOAD_RELAXED(known_stderr.inode))
         return false;
     struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
-    return syscall(SYS_ppoll, &stream, 1, &(struct timespec){0}, NULL, 0) == 1 && stream.revents == POLLOUT;
+    return KERNEL(ppoll, &stream, 1, &(struct timespec){0}, NULL, 0) == 1 && stream.revents == POLLOUT;
 }
 
 bool warning_print(void)
 {
     bool is_all = true;
-    /* Bare system calls: stdio has the host's locks, and the wrappers are cancellation points. */
     for (struct warning *warning = warnings; warning < warnings + WARNING_KINDS; warning++) {
         if (LOAD_RELAXED(warning->state) == POSTED && stderr_is_ready() &&
             warning_advance(warning, POSTED, PRINTED))
-            syscall(SYS_write, STDERR_FILENO, warning->line, warning->bytes);
+            KERNEL(write, STDERR_FILENO, warning->line, warning->bytes);
         is_all &= LOAD_RELAXED(warning->state) != POSTED;
     }
     return is_all;

@@ -17,6 +17,7 @@ enum warning_kind {
     WARNING_OVERHEAD,
     WARNING_TRUNCATED,
     WARNING_THREADS,
+    WARNING_HIDDEN_STACKS,
     WARNING_REFUSED,
     WARNING_BACKLOG,
     WARNING_SPOOLED,
@@ -28,6 +29,9 @@ enum warning_kind {
 
 /* Posted with each warning. */
 extern struct event warning_posted __attribute__((visibility("hidden")));
+
+/* For a process with no reporter, in which whoever posts a warning can print it too. */
+extern atomic_bool warning_prints_at_once __attribute__((visibility("hidden")));
 
 /* Does nothing if this kind has been posted before. Control characters become '?'. Any thread. */
 __attribute__((format(printf, 2, 3))) void warning_post(enum warning_kind kind, const char *format, ...);

@@ -6,16 +6,16 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/clock.h"
+
 struct batch_target {
     uint64_t address;
     uint32_t frame;
 };
 
 static const char *const markers[PATH_FIRST_FREE] = {
-    [PATH_TRUNCATED] = "[truncated]",
-    [PATH_BLOCKED] = "[blocked]",
-    [PATH_UNSAMPLED] = "[unsampled]",
-    [PATH_AGENT] = "[emberline]",
+    [PATH_TRUNCATED] = "[truncated]", [PATH_BLOCKED] = "[blocked]", [PATH_UNSAMPLED] = "[unsampled]",
+    [PATH_AGENT] = "[emberline]",     [PATH_EXEC] = "[exec]",
 };
 
 static bool is_under_eighths(const struct batch *batch, size_t eighths)
@@ -51,7 +51,7 @@ static void *find_or_add(struct batch *batch, struct table *table, uint64_t key,
 
 static uint64_t frame_key(const struct batch_frame *frame)
 {
-    const uint64_t code[] = {frame->image, frame->offset, frame->pc};
+    const uint64_t code[] = {frame->module, frame->offset, frame->pc};
     return frame->name ? XXH3_64bits_withSeed(frame->name, strlen(frame->name), frame->kind)
                        : XXH3_64bits_withSeed(code, sizeof code, frame->kind);
 }
@@ -80,43 +80,42 @@ static struct batch_frame named(Ember__FrameKind kind, const char *name)
     return (struct batch_frame){.kind = kind, .name = (char *)name};
 }
 
-/* Offsets are in the image; `pc` may be 0. */
-static struct batch_frame code(Ember__FrameKind kind, uint32_t image, uint64_t function, uint64_t pc)
+/* Offsets are in the module; `pc` may be 0. */
+static struct batch_frame code(const struct batch *batch, Ember__FrameKind kind, uint32_t module,
+                               uint64_t function, uint64_t pc)
 {
-    uint64_t first = image ? image_get(image)->first_address : 0;
+    uint64_t first = module ? modules_get(batch->modules, module)->image.first_address : 0;
     return (struct batch_frame){
-        .kind = kind, .image = image, .offset = first + function, .pc = pc ? first + pc : 0};
+        .kind = kind, .module = module, .offset = first + function, .pc = pc && module ? first + pc : 0};
 }
 
-static struct batch_frame unwound(struct location location, bool keeps_pc)
+static struct batch_frame unwound(const struct batch *batch, struct location location, bool keeps_pc)
 {
     if (!location.image)
         return named(EMBER__FRAME_KIND__FRAME_KIND_MARKER,
                      location_equals(location, LOCATION_HOOK) ? markers[PATH_AGENT] : "[unknown]");
-    return code(EMBER__FRAME_KIND__FRAME_KIND_CODE, location.image, location.function,
+    return code(batch, EMBER__FRAME_KIND__FRAME_KIND_CODE, location.image, location.function,
                 keeps_pc ? location.pc : 0);
 }
 
-static struct batch_frame counted(const struct node *node, uint32_t pc)
+static struct batch_frame counted(const struct batch *batch, const struct node_site *site, uint32_t pc)
 {
-    if (node->kind == SITE_SCOPE)
-        return named(EMBER__FRAME_KIND__FRAME_KIND_SCOPE, node_name(node));
-    return code(EMBER__FRAME_KIND__FRAME_KIND_COUNTED, node->image, node->image ? node->offset : node->id,
-                pc);
+    if (site->kind == SITE_SCOPE)
+        return named(EMBER__FRAME_KIND__FRAME_KIND_SCOPE, site->name);
+    return code(batch, EMBER__FRAME_KIND__FRAME_KIND_COUNTED, site->module,
+                site->module ? site->offset : site->id, pc);
 }
 
-static struct batch_frame located(const struct node *node)
+static struct batch_frame located(const struct batch *batch, const struct node_site *site)
 {
     /* As for any caller, the address is inside the call. */
-    return node->image ? code(EMBER__FRAME_KIND__FRAME_KIND_SITE, node->image, node->function_offset,
-                              node->offset - 1)
-                       : code(EMBER__FRAME_KIND__FRAME_KIND_SITE, IMAGE_NONE, node->id - 1, 0);
+    return code(batch, EMBER__FRAME_KIND__FRAME_KIND_SITE, site->module,
+                site->module ? site->function_offset : site->id - 1, site->offset - 1);
 }
 
-static struct batch_frame target(uintptr_t address)
+static struct batch_frame target(const struct batch *batch, struct mapping mapping, uintptr_t address)
 {
-    struct mapping mapping = images_recall(address);
-    return code(EMBER__FRAME_KIND__FRAME_KIND_CODE, mapping.image, address - mapping.start, 0);
+    return code(batch, EMBER__FRAME_KIND__FRAME_KIND_CODE, mapping.image, address - mapping.start, 0);
 }
 
 /* Returns PATH_EMPTY if there is no room. */
@@ -139,18 +138,11 @@ static uint32_t truncated_path(struct batch *batch, uint32_t frame)
     return path ? path : PATH_TRUNCATED;
 }
 
-uint32_t batch_node_path(struct batch *batch, struct node *node)
+uint32_t batch_counted_path(struct batch *batch, uint32_t parent, const struct node_site *site)
 {
-    if (node->kind < SITE_FUNCTION)
-        return node->kind == SITE_TRUNCATED ? PATH_TRUNCATED : PATH_EMPTY;
-    if (node->batch_serial == batch->serial)
-        return node->batch_path;
-
-    uint32_t parent = batch_node_path(batch, node->parent);
-    uint32_t frame = frame_of(batch, counted(node, 0), PRIORITY_FUNCTION);
+    uint32_t frame = frame_of(batch, counted(batch, site, 0), PRIORITY_FUNCTION);
     uint32_t path = is_truncated(batch, parent) ? PATH_EMPTY : extend(batch, parent, frame, PRIORITY_PATH);
-    node->batch_serial = batch->serial;
-    return node->batch_path = path ? path : truncated_path(batch, frame);
+    return path ? path : truncated_path(batch, frame);
 }
 
 static uint32_t extend_by(struct batch *batch, uint32_t parent, struct batch_frame frame)
@@ -158,24 +150,24 @@ static uint32_t extend_by(struct batch *batch, uint32_t parent, struct batch_fra
     return extend(batch, parent, frame_of(batch, frame, PRIORITY_PATH), PRIORITY_PATH);
 }
 
-uint32_t batch_running_path(struct batch *batch, struct node *node, struct location location)
+uint32_t batch_running_path(struct batch *batch, uint32_t path, const struct node_site *site,
+                            struct location location)
 {
-    uint32_t path = batch_node_path(batch, node);
-    if (node->kind != SITE_FUNCTION || node->image != location.image || path == PATH_TRUNCATED ||
+    if (site->kind != SITE_FUNCTION || site->module != location.image || path < PATH_FIRST_FREE ||
         !has_room_for_extras(batch))
         return path;
-    uint32_t running = extend_by(batch, batch_path_parent(batch, path), counted(node, location.pc));
+    uint32_t running = extend_by(batch, batch_path_parent(batch, path), counted(batch, site, location.pc));
     return running ? running : path;
 }
 
 uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct location location)
 {
-    return extend_by(batch, parent, unwound(location, has_room_for_extras(batch)));
+    return extend_by(batch, parent, unwound(batch, location, has_room_for_extras(batch)));
 }
 
-uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const struct node *scope)
+uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const char *name)
 {
-    return extend_by(batch, parent, named(EMBER__FRAME_KIND__FRAME_KIND_CODE, node_name(scope)));
+    return extend_by(batch, parent, named(EMBER__FRAME_KIND__FRAME_KIND_CODE, name));
 }
 
 uint32_t batch_marker_path(struct batch *batch, uint32_t parent, uint32_t marker)
@@ -190,7 +182,7 @@ uint32_t batch_copy_path(struct batch *batch, const struct batch *from, uint32_t
     uint32_t parent = batch_copy_path(batch, from, batch_path_parent(from, path), copies);
     struct batch_frame frame = *(struct batch_frame *)table_row(&from->frames, batch_path_frame(from, path));
     /* Code is named afresh for each upload. */
-    frame.name = frame.image ? NULL : frame.name;
+    frame.name = frame.module ? NULL : frame.name;
     uint32_t number = frame_of(batch, frame, PRIORITY_FUNCTION),
              copy = extend(batch, parent, number, PRIORITY_PATH);
     batch->has_cut_paths |= !copy;
@@ -200,7 +192,7 @@ uint32_t batch_copy_path(struct batch *batch, const struct batch *from, uint32_t
 uint32_t batch_truncated_code_path(struct batch *batch, struct location innermost)
 {
     batch->has_cut_paths = true;
-    return truncated_path(batch, frame_of(batch, unwound(innermost, false), PRIORITY_FUNCTION));
+    return truncated_path(batch, frame_of(batch, unwound(batch, innermost, false), PRIORITY_FUNCTION));
 }
 
 static uint64_t cell_key(uint32_t series, uint32_t path)
@@ -272,14 +264,17 @@ uint32_t batch_labelled_series(struct batch *batch, uint32_t series, label_set l
     return number == TABLE_NONE ? series : number;
 }
 
-struct batch *batch_create(size_t limit_bytes)
+struct batch *batch_create(const struct modules *modules, size_t limit_bytes)
 {
+    /* Nodes may still hold the serial numbers of another collector. */
     static uint32_t last_serial;
+    last_serial = last_serial ? last_serial : (uint32_t)clock_now_ns() >> 1;
     struct batch *batch = malloc(sizeof *batch);
     if (!batch)
         return NULL;
     *batch = (struct batch){
         .serial = ++last_serial,
+        .modules = modules,
         .limit_bytes = limit_bytes,
         .frames = TABLE_OF(struct batch_frame),
         .paths = TABLE_OF(struct batch_path),
@@ -355,11 +350,12 @@ void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum 
         batch->health.lost_values++;
 }
 
-void batch_add_uncounted(struct batch *batch, uintptr_t function, uint64_t time_ns)
+void batch_add_uncounted(struct batch *batch, struct mapping mapping, uintptr_t function, uint64_t time_ns)
 {
     uint32_t series = batch_series(batch, AGENT_SERIES_NAME);
     uint32_t path =
-        extend(batch, PATH_EMPTY, frame_of(batch, target(function), PRIORITY_THREAD), PRIORITY_THREAD);
+        extend(batch, PATH_EMPTY, frame_of(batch, target(batch, mapping, function), PRIORITY_THREAD),
+               PRIORITY_THREAD);
     if (!path || !add_amount(batch, cell_key(series, path) | METRIC_UNCOUNTED,
                              (struct estimate){.value = time_ns}, PRIORITY_THREAD))
         batch->health.lost_values++;
@@ -406,21 +402,26 @@ static bool enlarge_value(struct batch *batch, struct batch_value *value, unsign
     return true;
 }
 
-static struct batch_value *value_of(struct batch *batch, uint32_t series, struct node *node)
+static struct batch_value *value_of(struct batch *batch, uint32_t series, uint32_t path,
+                                    const struct node_site *site)
 {
-    struct batch_value site = {.kind = node->kind, .path = batch_node_path(batch, node->parent)};
-    if (!site_is_automatic(node->kind))
-        site.name = (char *)node_name(node);
-    else if (!(site.location = frame_of(batch, located(node), PRIORITY_FUNCTION) + 1))
+    struct batch_value wanted = {.kind = site->kind, .path = path};
+    if (!site_is_automatic(site->kind))
+        wanted.name = (char *)site->name;
+    else if (!(wanted.location = frame_of(batch, located(batch, site), PRIORITY_FUNCTION) + 1))
         return NULL;
-    struct batch_value *value = find_value(batch, series, site, PRIORITY_DETAIL);
-    site.path = PATH_TRUNCATED;
-    return value ? value : find_value(batch, series, site, PRIORITY_FUNCTION);
+    struct batch_value *value = find_value(batch, series, wanted, PRIORITY_DETAIL);
+    wanted.path = PATH_TRUNCATED;
+    value = value ? value : find_value(batch, series, wanted, PRIORITY_FUNCTION);
+    /* Two sites could have been made to have one key. */
+    return value && value->kind == site->kind ? value : NULL;
 }
 
-void batch_add_values(struct batch *batch, uint32_t series, struct node *node, const struct summary *summary)
+void batch_add_values(struct batch *batch, uint32_t series, uint32_t path, const struct node_site *site,
+                      const struct summary *summary)
 {
-    struct batch_value *value = value_of(batch, series, node);
+    struct batch_value *value = value_of(batch, series, path, site);
+    batch->has_targets |= site_has_targets(site->kind);
     if (!value) {
         batch->health.lost_values += summary->total;
         return;
@@ -434,26 +435,34 @@ void batch_add_values(struct batch *batch, uint32_t series, struct node *node, c
         summary_add_unknown(value->summary, summary->total);
 }
 
-void batch_add_time(struct batch *batch, uint32_t series, enum metric clock, uint64_t time_ns)
+void batch_add_time(struct batch *batch, uint32_t series, enum pooled kind, uint64_t time_ns)
 {
-    series_at(batch, series)->unattributed[clock].left_ns += time_ns;
+    series_at(batch, series)->unattributed[kind].left_ns += time_ns;
 }
 
 static struct time_share *share_for(const struct batch *batch, const struct batch_cell *cell,
-                                    enum metric clock)
+                                    enum pooled kind)
 {
-    return &series_at(batch, series_at(batch, batch_key_series(cell->key))->unlabelled)->unattributed[clock];
+    return &series_at(batch, series_at(batch, batch_key_series(cell->key))->unlabelled)->unattributed[kind];
 }
 
-static void attribute_clock(struct batch *batch, enum metric clock)
+static uint64_t weight_of(const struct batch_cell *cell, enum pooled kind)
 {
+    return kind == POOLED_ASLEEP ? cell->asleep_samples : cell->samples;
+}
+
+static void attribute(struct batch *batch, enum pooled kind)
+{
+    enum metric clock = kind == POOLED_CPU ? METRIC_CPU : METRIC_WALL;
     TABLE_EACH (struct batch_cell, cell, &batch->cells)
-        share_for(batch, cell, clock)->weight += cell->samples;
+        if (weight_of(cell, kind))
+            share_for(batch, cell, kind)->weight += weight_of(cell, kind);
     TABLE_EACH (struct batch_cell, cell, &batch->cells)
-        cell->metrics[clock] += time_share_take(share_for(batch, cell, clock), cell->samples);
+        if (weight_of(cell, kind))
+            cell->metrics[clock] += time_share_take(share_for(batch, cell, kind), weight_of(cell, kind));
 
     for (uint32_t number = 0; number < batch->series.count; number++) {
-        struct time_share *share = &series_at(batch, number)->unattributed[clock];
+        struct time_share *share = &series_at(batch, number)->unattributed[kind];
         if (share->left_ns)
             batch_cell(batch, number, PATH_UNSAMPLED)->metrics[clock] += share->left_ns;
         share->left_ns = 0;
@@ -462,10 +471,10 @@ static void attribute_clock(struct batch *batch, enum metric clock)
 
 void batch_attribute_time(struct batch *batch)
 {
-    attribute_clock(batch, METRIC_CPU);
-    attribute_clock(batch, METRIC_WALL);
+    for (enum pooled kind = 0; kind < POOLED_KINDS; kind++)
+        attribute(batch, kind);
     TABLE_EACH (struct batch_cell, cell, &batch->cells)
-        cell->samples = 0;
+        cell->samples = cell->asleep_samples = 0;
 }
 
 uint32_t batch_target_frame(const struct batch *batch, uintptr_t address)
@@ -474,18 +483,20 @@ uint32_t batch_target_frame(const struct batch *batch, uintptr_t address)
 }
 
 /* Resolved once, since a library may come or go before the batch is encoded. */
-static bool add_target(struct batch *batch, uintptr_t address)
+static bool add_target(struct batch *batch, uintptr_t address,
+                       struct mapping (*locate)(struct process *, uintptr_t), struct process *process)
 {
     if (table_find(&batch->targets, address) != TABLE_NONE)
         return true;
-    uint32_t frame = frame_of(batch, target(address), PRIORITY_THREAD);
+    uint32_t frame = frame_of(batch, target(batch, locate(process, address), address), PRIORITY_THREAD);
     struct batch_target *row = frame == TABLE_NONE ? NULL : table_find_or_add(&batch->targets, address);
     if (row)
         row->frame = frame;
     return row;
 }
 
-bool batch_finish(struct batch *batch)
+bool batch_finish(struct batch *batch, struct mapping (*locate)(struct process *, uintptr_t),
+                  struct process *process)
 {
     table_sort(&batch->cells);
     table_sort(&batch->buckets);
@@ -499,7 +510,7 @@ bool batch_finish(struct batch *batch)
 
     TABLE_EACH (struct batch_value, value, &batch->values)
         for (unsigned i = 0; site_has_targets(value->kind) && i < value->summary->size; i++)
-            if (!add_target(batch, value->summary->entries[i].value))
+            if (!add_target(batch, value->summary->entries[i].value, locate, process))
                 return false;
     return true;
 }

@@ -1,11 +1,12 @@
 /* All threads' tries and samples, merged by thread name and labels, from one upload to the next. Only the
- * reporter uses this.
+ * collector uses this.
  *
  * A batch has a memory limit, and meets it as a trie does: a path with no room goes under [truncated] by its
  * last frame, or else onto [truncated] itself. Totals stay exact. */
 #pragma once
 
 #include "collect/live_allocations.h"
+#include "observe/modules.h"
 #include "upload.pb-c.h"
 
 #define AGENT_SERIES_NAME "emberline"
@@ -16,7 +17,8 @@ enum {
     PATH_TRUNCATED,
     PATH_BLOCKED,   /* time asleep, with a stack that could not be read */
     PATH_UNSAMPLED, /* time that no sample fell into */
-    PATH_AGENT,     /* the agent's own threads */
+    PATH_AGENT,     /* the collector's own time */
+    PATH_EXEC,      /* the time that it took to start the program, before the recorder ran */
     PATH_FIRST_FREE,
 };
 
@@ -38,6 +40,14 @@ enum metric {
     METRIC_UNCOUNTED,
     METRICS
 };
+/* Time that is divided among the threads of one name. */
+enum pooled {
+    POOLED_CPU,     /* like their CPU samples */
+    POOLED_RUNNING, /* the same, as wall time */
+    POOLED_ASLEEP,  /* like their time asleep */
+    POOLED_KINDS
+};
+
 enum {
     CLOCKS = METRIC_WALL + 1,          /* the metrics that are shares of a clock */
     CELL_METRICS = METRIC_UNWINDS + 1, /* those that cells hold; the rest are few, and are amounts */
@@ -83,7 +93,7 @@ static inline uint64_t time_share_take(struct time_share *share, uint64_t weight
 struct batch_frame {
     uint64_t key;
     Ember__FrameKind kind;
-    uint32_t image;
+    uint32_t module;
     uint64_t offset, pc; /* as an upload has them */
     char *name;          /* code has none until it is named */
     bool owns_name;
@@ -99,7 +109,7 @@ struct batch_series {
     char thread[16];
     label_set labels;
     uint32_t unlabelled; /* the series of the same threads that holds their unattributed time */
-    struct time_share unattributed[CLOCKS];
+    struct time_share unattributed[POOLED_KINDS];
 };
 
 /* Keys of cells, buckets, amounts and values sort by series, and all but the last then by path. */
@@ -108,7 +118,7 @@ struct batch_series {
 struct batch_cell {
     uint64_t key; /* series << BATCH_SERIES_SHIFT | path << LATENCY_BUCKET_BITS */
     uint64_t metrics[CELL_METRICS];
-    uint64_t samples; /* the weight of its CPU samples, until time is attributed to them */
+    uint64_t samples, asleep_samples; /* their weights, until pooled time is attributed to them */
     uint64_t timed, max_ns;
 };
 
@@ -133,34 +143,48 @@ struct batch_value {
 
 struct batch {
     uint32_t serial; /* tells a node whether the path that it remembers is one of this batch */
+    const struct modules *modules;
     size_t limit_bytes, owned_bytes;
     struct table frames, paths, series, cells, buckets, amounts, values, targets;
     struct live_allocations live;
     uint32_t names; /* of threads */
     uint64_t start_unix_ns, duration_ns;
-    bool has_counts; /* without them, calls are unknown and not 0 */
-    bool has_heap;
-    uint64_t sled_calls, sleds_ns; /* how many of the calls were counted by sleds, and at what cost */
-    bool has_cut_paths;            /* some sample's path found no room */
+    int64_t boot_date_ms;                /* at its start: see schema/sent.h */
+    bool has_counts;                     /* without them, calls are unknown and not 0 */
+    const struct live_table *live_table; /* the process's, if its heap is profiled */
+    bool has_targets;                    /* values that are addresses in one process */
+    uint64_t sled_calls, sleds_ns;       /* how many of the calls were counted by sleds, and at what cost */
+    bool has_cut_paths;                  /* some sample's path found no room */
     Ember__Health health;
 };
 
+/* What a node of a trie stands for, in the collector's terms. */
+struct node_site {
+    enum site_kind kind;
+    uint32_t module, offset, function_offset;
+    uintptr_t id;
+    char name[NODE_NAME_MAX + 1];
+};
+
 /* Returns NULL if there is no memory. */
-struct batch *batch_create(size_t limit_bytes);
+struct batch *batch_create(const struct modules *modules, size_t limit_bytes);
 void batch_destroy(struct batch *batch); /* accepts NULL */
 
 /* The series of a thread's name, and that of the same threads under some labels. */
 uint32_t batch_series(struct batch *batch, const char *thread);
 uint32_t batch_labelled_series(struct batch *batch, uint32_t series, label_set labels);
 
-/* A node's path, which for a root is PATH_EMPTY; and the same with the instruction that it is at. */
-uint32_t batch_node_path(struct batch *batch, struct node *node);
-uint32_t batch_running_path(struct batch *batch, struct node *node, struct location location);
+/* Adds a function or scope to a path. With no room, the result is under [truncated]. */
+uint32_t batch_counted_path(struct batch *batch, uint32_t parent, const struct node_site *site);
+
+/* A path that ends in this site, with the instruction that it is at. A location's image is a module. */
+uint32_t batch_running_path(struct batch *batch, uint32_t path, const struct node_site *site,
+                            struct location location);
 
 /* Each adds an uncounted frame, and returns PATH_EMPTY if there is no room. `marker` is the path of
  * that frame alone. */
 uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct location location);
-uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const struct node *scope);
+uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const char *name);
 uint32_t batch_marker_path(struct batch *batch, uint32_t parent, uint32_t marker);
 
 /* The same path as one of another batch's. `copies` starts zeroed, with an element for each of those. */
@@ -177,18 +201,21 @@ void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum 
                       struct estimate amount);
 
 /* Says that for some of this time a function's calls were not counted. No limit refuses that. */
-void batch_add_uncounted(struct batch *batch, uintptr_t function, uint64_t time_ns);
+void batch_add_uncounted(struct batch *batch, struct mapping mapping, uintptr_t function, uint64_t time_ns);
 
-void batch_add_values(struct batch *batch, uint32_t series, struct node *node, const struct summary *summary);
+void batch_add_values(struct batch *batch, uint32_t series, uint32_t path, const struct node_site *site,
+                      const struct summary *summary);
 
 /* The clocks give the total time of a thread name, and its CPU samples say how to divide that.
  * batch_attribute_time divides what has been added since it was last called. */
-void batch_add_time(struct batch *batch, uint32_t series, enum metric clock, uint64_t time_ns);
+void batch_add_time(struct batch *batch, uint32_t series, enum pooled kind, uint64_t time_ns);
 void batch_attribute_time(struct batch *batch);
 
 /* After batch_attribute_time, readies a batch for encoding: sorts it, counts what was truncated, and gives
- * each target a frame. False if there is no memory. More may still be added afterwards. */
-MUST_USE bool batch_finish(struct batch *batch);
+ * each target a frame, by where it is in the process. False if there is no memory. More may still be added
+ * afterwards. */
+MUST_USE bool batch_finish(struct batch *batch, struct mapping (*locate)(struct process *, uintptr_t),
+                           struct process *process);
 uint32_t batch_target_frame(const struct batch *batch, uintptr_t address);
 
 static inline uint32_t batch_key_series(uint64_t key)

@@ -53,7 +53,7 @@ struct owned_block {
 
 struct encoder {
     const struct batch *batch;
-    const struct modules *modules;
+    const struct origin *origin;
     struct owned_block *blocks;
     jmp_buf no_memory;
 };
@@ -98,18 +98,21 @@ static Ember__Label *encode_label(struct encoder *encoder, const char *key, cons
     return label;
 }
 
-static void encode_labels(struct encoder *encoder, Ember__Upload *upload, const struct config *config)
+static void encode_labels(struct encoder *encoder, Ember__Upload *upload)
 {
-    const struct image *program = image_get(IMAGE_PROGRAM);
-    RESERVE(upload, labels, config->label_count + 2);
-    for (const struct label *label = config->labels; label < config->labels + config->label_count; label++)
+    const struct settings *settings = encoder->origin->settings;
+    uint32_t module = encoder->origin->program;
+    const struct image *program = module ? &modules_get(encoder->batch->modules, module)->image : NULL;
+    RESERVE(upload, labels, settings->label_count + 2);
+    for (const struct label *label = settings->labels; label < settings->labels + settings->label_count;
+         label++)
         APPEND(upload, labels, encode_label(encoder, label->key, label->value));
 
     struct utsname system;
-    if (!config_label(config, "host") && uname(&system) == 0 && *system.nodename)
+    if (!settings_label(settings, "host") && uname(&system) == 0 && *system.nodename)
         APPEND(upload, labels, encode_label(encoder, "host", system.nodename));
 
-    if (!config_label(config, "build") && program->has_build_id) {
+    if (!settings_label(settings, "build") && program && program->has_build_id) {
         char hex[2 * BUILD_LABEL_BYTES + 1];
         for (size_t i = 0; i < BUILD_LABEL_BYTES; i++)
             snprintf(hex + 2 * i, 3, "%02x", program->fingerprint[i]);
@@ -120,12 +123,12 @@ static void encode_labels(struct encoder *encoder, Ember__Upload *upload, const 
 /* Lists a module when a frame first needs it. */
 static uint32_t encode_module(struct encoder *encoder, Ember__Upload *upload, uint32_t number)
 {
-    struct module *module = &encoder->modules->by_image[number];
-    struct image *image = image_get(number);
+    struct module *module = modules_get(encoder->batch->modules, number);
+    struct image *image = &module->image;
     if (module->number_in_upload)
         return module->number_in_upload;
     Ember__Module *out = CREATE(Ember__Module, EMBER__MODULE__INIT);
-    out->path = module->path ? module->path : (char *)image->name;
+    out->path = module->path ? module->path : "";
     out->build_id =
         (ProtobufCBinaryData){image->has_build_id ? image->fingerprint_bytes : 0, image->fingerprint};
     APPEND(upload, modules, out);
@@ -136,7 +139,7 @@ static void encode_frames(struct encoder *encoder, Ember__Upload *upload)
 {
     const struct table *table = &encoder->batch->frames;
     Ember__Frames *frames = upload->frames = CREATE(Ember__Frames, EMBER__FRAMES__INIT);
-    RESERVE(upload, modules, encoder->modules->count);
+    RESERVE(upload, modules, MIN(encoder->batch->modules->table.count, table->count));
     RESERVE(frames, kind, table->count);
     RESERVE(frames, name, table->count);
     RESERVE(frames, module, table->count);
@@ -145,7 +148,7 @@ static void encode_frames(struct encoder *encoder, Ember__Upload *upload)
     TABLE_EACH (struct batch_frame, frame, table) {
         APPEND(frames, kind, frame->kind);
         APPEND(frames, name, frame->name ? frame->name : "");
-        APPEND(frames, module, frame->image ? encode_module(encoder, upload, frame->image) : 0);
+        APPEND(frames, module, frame->module ? encode_module(encoder, upload, frame->module) : 0);
         APPEND(frames, offset, frame->offset);
         APPEND(frames, pc, frame->pc);
     }
@@ -183,7 +186,7 @@ static void encode_amounts(struct encoder *encoder, Ember__Series *series, enum 
     size_t count = 0;
     for (size_t i = 0; i < rows.count; i++)
         count += batch_key_metric(amounts[i].key) == which;
-    if (metric_names[which].is_heap ? !encoder->batch->has_heap : !count)
+    if (metric_names[which].is_heap ? !encoder->batch->live_table : !count)
         return;
 
     Ember__Metric *metric = start_metric(encoder, which, count);
@@ -302,9 +305,12 @@ static Ember__Series *encode_series(struct encoder *encoder, const struct batch_
     Ember__Series *series = CREATE(Ember__Series, EMBER__SERIES__INIT);
     RESERVE(series, labels, 1 + LABEL_KEYS);
     APPEND(series, labels, encode_label(encoder, "thread", from->thread));
-    for (unsigned key = 0; key < LABEL_KEYS; key++)
-        if (labels_value(from->labels, key))
-            APPEND(series, labels, encode_label(encoder, labels_key(key), labels_value(from->labels, key)));
+    const struct label_texts *texts = encoder->origin->labels;
+    for (unsigned key = 0; key < LABEL_KEYS; key++) {
+        const char *value = label_texts_value(texts, from->labels, key);
+        if (value)
+            APPEND(series, labels, encode_label(encoder, texts->keys[key], value));
+    }
     RESERVE(series, metrics, METRICS);
     for (unsigned which = 0; which < (encoder->batch->has_counts ? CELL_METRICS : CLOCKS); which++)
         APPEND(series, metrics, encode_metric(encoder, which, cells));
@@ -385,23 +391,23 @@ static void draw_id(uint64_t id[2])
     id[1] ^= (uint64_t)getpid();
 }
 
-static struct upload *encode(struct encoder *encoder, const struct config *config)
+static struct upload *encode(struct encoder *encoder)
 {
     const struct batch *batch = encoder->batch;
     uint64_t id[2];
     draw_id(id);
-    for (uint32_t image = 0; image < encoder->modules->count; image++)
-        encoder->modules->by_image[image].number_in_upload = 0;
+    TABLE_EACH (struct module, module, &batch->modules->table)
+        module->number_in_upload = 0;
     Ember__Health health = batch->health;
     Ember__Upload message = EMBER__UPLOAD__INIT;
     message.magic = UPLOAD_MAGIC;
     message.id = (ProtobufCBinaryData){sizeof id, (uint8_t *)id};
-    message.service = (char *)config->service;
+    message.service = (char *)encoder->origin->settings->service;
     message.start_unix_ns = (int64_t)batch->start_unix_ns;
     message.duration_ns = batch->duration_ns;
     message.health = &health;
     message.paths = encode_paths(encoder);
-    encode_labels(encoder, &message, config);
+    encode_labels(encoder, &message);
     encode_frames(encoder, &message);
     encode_every_series(encoder, &message);
 
@@ -411,22 +417,22 @@ static struct upload *encode(struct encoder *encoder, const struct config *confi
         memcpy(upload->id, id, sizeof id);
         upload->start_unix_ns = batch->start_unix_ns;
         upload->duration_ns = batch->duration_ns;
+        upload->boot_date_ms = batch->boot_date_ms;
     }
     return upload;
 }
 
-static NOINLINE struct upload *try_encode(struct encoder *encoder, const struct config *config)
+static NOINLINE struct upload *try_encode(struct encoder *encoder)
 {
     if (setjmp(encoder->no_memory))
         return NULL;
-    return encode(encoder, config);
+    return encode(encoder);
 }
 
-struct upload *encode_batch(const struct batch *batch, const struct modules *modules,
-                            const struct config *config)
+struct upload *encode_batch(const struct batch *batch, const struct origin *origin)
 {
-    struct encoder encoder = {.batch = batch, .modules = modules};
-    struct upload *upload = try_encode(&encoder, config);
+    struct encoder encoder = {.batch = batch, .origin = origin};
+    struct upload *upload = try_encode(&encoder);
     for (struct owned_block *block = encoder.blocks, *next; block; block = next) {
         next = block->next;
         free(block);

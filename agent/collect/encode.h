@@ -1,7 +1,8 @@
 /* Turns a batch into the bytes of an upload: see schema/upload.proto. */
 #pragma once
 
-#include "collect/modules.h"
+#include "collect/batch.h"
+#include "observe/label_texts.h"
 
 /* Once made it never changes, so however often it is sent the server counts it once. */
 struct upload {
@@ -13,6 +14,13 @@ struct upload {
     uint8_t body[];
 };
 
-/* The batch must be finished and named. Returns something to free(), or NULL if there is no memory. */
-struct upload *encode_batch(const struct batch *batch, const struct modules *modules,
-                            const struct config *config);
+/* Whose a batch is. */
+struct origin {
+    const struct settings *settings;
+    const struct label_texts *labels;
+    uint32_t program; /* its module, or 0 */
+};
+
+/* The batch must be finished and named. Returns something to free(), or NULL if there is no memory. Leaves
+ * `number_in_upload` set in just those modules that it has mentioned. */
+struct upload *encode_batch(const struct batch *batch, const struct origin *origin);

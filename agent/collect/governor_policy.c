@@ -49,7 +49,7 @@ static bool is_too_costly(const struct window *window, uint64_t cost_ns)
 struct candidate {
     double rank;
     uint64_t cost_ns;
-    struct sled_function *function;
+    struct governed_function *function;
 };
 
 static int compare_ranks(const void *left, const void *right)
@@ -58,24 +58,24 @@ static int compare_ranks(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-static uint64_t cost_of(const struct sled_function *function, const struct window *window)
+static uint64_t cost_of(const struct governed_function *function, const struct window *window)
 {
-    struct sled_work work = {function->calls, LOAD_RELAXED(function->slow_steps)};
+    struct sled_work work = {function->calls, function->slow_steps};
     return function->is_dropped ? 0 : policy_cost_ns(work, window->hook_ps);
 }
 
 /* A window of under a second must hold a whole second's calls, since it says nothing of the rest. */
-static bool may_drop(const struct sled_function *function, const struct window *window)
+static bool may_drop(const struct governed_function *function, const struct window *window)
 {
     return !function->is_pinned && !function->is_dropped && function->all_calls >= POLICY_SAFE_CALLS &&
            function->calls >= MAX(window->elapsed_ns, SECOND_NS) / (SECOND_NS / POLICY_SAFE_CALLS_PER_S);
 }
 
-enum verdict policy_drop(struct sled_function *functions, uint32_t count, const struct window *window)
+enum verdict policy_drop(struct governed_function *functions, uint32_t count, const struct window *window)
 {
     uint64_t cost_ns = 0;
     size_t eligible = 0;
-    for (const struct sled_function *function = functions; function < functions + count; function++) {
+    for (const struct governed_function *function = functions; function < functions + count; function++) {
         cost_ns += cost_of(function, window);
         eligible += may_drop(function, window);
     }
@@ -86,7 +86,7 @@ enum verdict policy_drop(struct sled_function *functions, uint32_t count, const 
         return VERDICT_TOO_SOON;
 
     struct candidate *end = candidates;
-    for (struct sled_function *function = functions; function < functions + count; function++) {
+    for (struct governed_function *function = functions; function < functions + count; function++) {
         uint64_t own_ns = cost_of(function, window);
         if (may_drop(function, window))
             *end++ = (struct candidate){(double)own_ns / MAX(function->mean_ns, 1), own_ns, function};
@@ -111,11 +111,8 @@ static void restart_functions(struct policy *policy, struct clocks now)
 {
     policy->functions_since = now;
     for (uint32_t i = 0; i < policy->count; i++) {
-        struct sled_function *function = &policy->functions[i];
-        if (function->calls | LOAD_RELAXED(function->slow_steps)) {
-            function->calls = function->busiest_calls = 0;
-            STORE_RELAXED(function->slow_steps, 0);
-        }
+        struct governed_function *function = &policy->functions[i];
+        function->calls = function->slow_steps = function->busiest_calls = 0;
     }
 }
 
@@ -127,7 +124,7 @@ static void check_again_soon(struct policy *policy, uint64_t now_ns)
 
 void policy_begin(struct policy *policy)
 {
-    struct clocks now = policy->read_clocks();
+    struct clocks now = policy->read_clocks(policy);
     restart_recent(policy, now);
     restart_functions(policy, now);
     check_again_soon(policy, now.time_ns);
@@ -143,7 +140,7 @@ static void set_span(struct window *window, struct clocks start, struct clocks n
 static void schedule_retries(struct policy *policy)
 {
     for (uint32_t i = 0; i < policy->count; i++) {
-        struct sled_function *function = &policy->functions[i];
+        struct governed_function *function = &policy->functions[i];
         if (!function->is_dropped || function->retry_round > policy->round)
             continue;
         uint32_t rounds = FIRST_RETRY_ROUNDS << function->drop_count;
@@ -155,14 +152,14 @@ static void schedule_retries(struct policy *policy)
 
 static void cut_costs(struct policy *policy, struct clocks now, struct window window)
 {
-    policy->count_calls();
+    policy->count_calls(policy);
     set_span(&window, policy->functions_since, now);
     enum verdict verdict = policy_drop(policy->functions, policy->count, &window);
     if (verdict == VERDICT_DROPPED) {
         schedule_retries(policy);
-        policy->apply();
+        policy->apply(policy);
     }
-    struct clocks after = policy->read_clocks();
+    struct clocks after = policy->read_clocks(policy);
     if (verdict != VERDICT_TOO_SOON || window.elapsed_ns >= WINDOW_NS)
         restart_functions(policy, after);
     /* If they seemed affordable over a long window, that may have averaged away a recent rise. */
@@ -178,7 +175,7 @@ static void retry_dropped(struct policy *policy, struct clocks now, bool retries
 {
     bool has_any = false;
     for (uint32_t i = 0; i < policy->count; i++) {
-        struct sled_function *function = &policy->functions[i];
+        struct governed_function *function = &policy->functions[i];
         if (function->is_dropped && (function->retry_round <= policy->round || retries_all)) {
             function->is_dropped = false;
             has_any = true;
@@ -186,16 +183,16 @@ static void retry_dropped(struct policy *policy, struct clocks now, bool retries
     }
     if (!has_any)
         return;
-    policy->count_calls();
+    policy->count_calls(policy);
     restart_functions(policy, now);
     restart_recent(policy, now);
-    policy->apply();
-    check_again_soon(policy, policy->read_clocks().time_ns);
+    policy->apply(policy);
+    check_again_soon(policy, policy->read_clocks(policy).time_ns);
 }
 
 void policy_check(struct policy *policy, uint64_t interval_ns, uint32_t budget_permyriad, uint64_t hook_ps)
 {
-    struct clocks now = policy->read_clocks();
+    struct clocks now = policy->read_clocks(policy);
     policy->gap_ns = MIN(2 * policy->gap_ns, LONGEST_GAP_NS);
     policy->due_ns = now.time_ns + policy->gap_ns;
     struct window window = {.hook_ps = hook_ps, .budget_permyriad = budget_permyriad};

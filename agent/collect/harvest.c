@@ -1,142 +1,16 @@
 #include "collect/harvest.h"
 
-#include <linux/membarrier.h>
-#include <stdalign.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/warning.h"
 #include "collect/governor.h"
-#include "collect/sources.h"
 #include "collect/thread_profile.h"
-#include "sources/wall/wall.h"
+#include "collect/tries.h"
 
-#define BUFFER_WAIT_NS (500 * MILLISECOND_NS)
-#define RENEW_ABOVE_BYTES (64 * KIB)
-
-/* Where one thread's data goes. */
-struct destination {
-    struct harvester *harvester;
-    struct batch *batch;
-    uint32_t series;       /* with no labels */
-    unsigned buffers;      /* a mask of the value buffers to read */
-    bool buffer_is_in_use; /* the owner may still be in the buffer: copy it, and leave it as it is */
-    struct batch_cell *cell;
-};
-
-struct harvester harvester_start(void)
-{
-    return (struct harvester){.harvested_ns = clock_now_ns(),
-                              .accounted_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)};
-}
-
-static uint64_t take_count(struct node *node)
-{
-    uint64_t count = (LOAD_RELAXED(node->count) - node->reported_count) & NODE_COUNT_MASK;
-    if (count)
-        node->reported_count += count;
-    return count;
-}
-
-static void take_bucket(void *context, uint32_t bucket, uint64_t weight)
-{
-    struct destination *to = context;
-    if (to->batch)
-        batch_add_latency(to->batch, to->cell, bucket, weight);
-}
-
-static uint32_t series_of(const struct destination *to, const struct node *node)
-{
-    while (node->kind >= SITE_FUNCTION)
-        node = node->parent;
-    return batch_labelled_series(to->batch, to->series, node->kind == SITE_LABELS ? node->id : 0);
-}
-
-static void take_calls(struct destination *to, struct node *node)
-{
-    governor_note_node(node);
-    uint64_t calls = take_count(node), unwinds = READ_AND_ZERO(node->unwinds),
-             timed = READ_AND_ZERO(node->latency.timed);
-    if (!(calls | unwinds | timed))
-        return;
-
-    struct batch_cell dropped = {0};
-    struct batch_cell *cell = to->cell =
-        to->batch ? batch_cell(to->batch, series_of(to, node), batch_node_path(to->batch, node)) : &dropped;
-    cell->metrics[METRIC_CALLS] += calls;
-    cell->metrics[METRIC_UNWINDS] += unwinds;
-    if (timed) {
-        latency_drain(&node->latency, take_bucket, to);
-        uint64_t max_ns = READ_AND_ZERO(node->latency.max_ns);
-        cell->timed += timed;
-        cell->max_ns = MAX(cell->max_ns, max_ns);
-    }
-    to->cell = NULL;
-}
-
-static void take_values(struct destination *to, struct node *node)
-{
-    alignas(struct summary) char scratch[SUMMARY_MAX_BYTES];
-    for (unsigned buffer = 0; buffer < 2; buffer++) {
-        struct summary *summary = to->buffers & 1U << buffer ? LOAD_ACQUIRE(node->summaries[buffer]) : NULL;
-        if (!summary || !summary->total)
-            continue;
-        memcpy(scratch, summary, summary_bytes(summary->capacity, summary->has_texts));
-        if (!to->buffer_is_in_use)
-            summary_init(summary, summary->capacity, summary->has_texts);
-        if (to->batch)
-            batch_add_values(to->batch, series_of(to, node), node, (struct summary *)scratch);
-    }
-
-    uint64_t only_counted = take_count(node);
-    if (only_counted && to->batch) {
-        struct summary *summary = summary_init(scratch, SUMMARY_SMALL, node->kind == SITE_TEXT);
-        summary_add_unknown(summary, only_counted);
-        batch_add_values(to->batch, series_of(to, node), node, summary);
-    }
-}
-
-static void take_trie(struct destination *to, struct trie *trie)
-{
-    for (struct node *node = trie->root; node; node = LOAD_ACQUIRE(node->next))
-        (site_is_value(node->kind) ? take_values : take_calls)(to, node);
-}
-
-static void take_retired(struct destination to, struct host_thread *thread)
-{
-    struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
-    struct trie *trie = LOAD_ACQUIRE(recorder->retired);
-    if (!trie || trie == LOAD_ACQUIRE(recorder->trie))
-        return;
-    registry_lock();
-    registry_unlock();
-    /* Samples refer to nodes. */
-    struct sink sink = sources_sink(to.batch);
-    thread_profile_empty_queue(thread, to.batch);
-    wall_drop_stack(&sink, thread);
-    to.buffers = BOTH_BUFFERS;
-    to.buffer_is_in_use = false;
-    if (!recorder->retired_inherited)
-        take_trie(&to, trie);
-    recorder->retired_inherited = false;
-    STORE_RELEASE(recorder->retired, NULL);
-    trie_destroy(trie);
-}
-
-static void take_samples(struct destination *to, struct host_thread *thread)
-{
-    bool has_exited = LOAD_ACQUIRE(thread->has_exited);
-    uint64_t cpu_ns = clock_advance(&thread->reported_cpu_ns, host_thread_cpu_ns(thread));
-    uint64_t wall_ns =
-        clock_advance(&thread->reported_wall_ns, has_exited ? thread->last_wall_ns : clock_now_ns());
-    struct sink sink = sources_sink(to->batch);
-    thread_profile_read_queue(thread, to->batch);
-    SOURCES_CALL(collect_thread, &sink, thread, wall_ns);
-    thread_profile_flush(thread, to->batch, to->series, cpu_ns, wall_ns);
-    to->harvester->accounted_cpu_ns += cpu_ns;
-}
+/* While no more of a process's CPU time than this is unexplained, its idle threads are taken to have stayed
+ * so, and the time is left for a later harvest. */
+#define UNEXPLAINED_NS MILLISECOND_NS
 
 void harvest_shorten_name(char *name)
 {
@@ -149,191 +23,194 @@ void harvest_shorten_name(char *name)
         name[stem] = '\0';
 }
 
-static struct destination destination_of(struct harvester *harvester, struct batch *batch,
-                                         struct host_thread *thread)
+uint32_t harvest_series(struct batch *batch, const char *program, const char *thread)
 {
-    struct destination to = {.harvester = harvester, .batch = batch, .series = SERIES_OTHER};
-    if (!batch)
-        return to;
-
     char name[THREAD_NAME_BYTES] = "";
-    host_thread_read_name(thread, wall_is_idle(thread), name);
-    /* With no /proc. */
-    if (!*name && thread->tid == getpid())
-        memcpy(name, program_invocation_short_name, strnlen(program_invocation_short_name, sizeof name - 1));
+    memcpy(name, thread, strnlen(thread, sizeof name - 1));
     /* A thread that was never named has the program's name, whose digits are no pool's. */
-    if (strncmp(name, program_invocation_short_name, THREAD_NAME_BYTES - 1) != 0)
+    if (strcmp(name, program) != 0)
         harvest_shorten_name(name);
-    if (*name)
-        to.series = batch_series(batch, name);
-    return to;
+    return *name ? batch_series(batch, name) : SERIES_OTHER;
 }
 
-static void take_gone(struct harvester *harvester, struct batch *batch, struct host_thread *thread)
+static uint32_t series_of(struct thread *thread)
 {
-    wall_mark_exited(thread);
-    struct destination to = destination_of(harvester, batch, thread);
-    struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
-    thread_profile_empty_queue(thread, batch);
-    take_samples(&to, thread);
-    if (!recorder)
-        return;
-    /* Pairs with the end of the thread's last hook, which may have come after has_exited. */
-    (void)LOAD_ACQUIRE(recorder->stack.top);
-    governor_note_thread(recorder);
-    to.buffers = BOTH_BUFFERS;
-    take_trie(&to, LOAD_ACQUIRE(recorder->trie));
-    take_retired(to, thread);
-    harvester->has_seen_refusal |= arena_take_refusal(LOAD_RELAXED(recorder->trie)->arena);
+    const struct process *process = thread->process;
+    if (!process->batch)
+        return SERIES_OTHER;
+    if (!wall_is_idle(thread) || !*thread->name || thread_has_ended(thread) || !thread->has_been_harvested)
+        thread_read_name(thread);
+    return harvest_series(process->batch, process->name, *thread->name ? thread->name : process->name);
 }
 
-/* A thread that joins from its very last destructor is never marked as exited, so now and then
- * every thread must be checked. */
-static void sweep(struct harvester *harvester, struct batch *batch, bool check_every_thread)
+/* The collector writes down how far it has got, for one that takes over. */
+static void take_time(struct harvester *harvester, struct thread *thread, uint32_t series)
 {
-    atomic_store(&registry.needs_sweep, false);
-    atomic_store(&registry.has_exited_threads, false);
-    struct host_thread *_Atomic *link = &registry.first;
-    for (struct host_thread *thread = LOAD_ACQUIRE(*link), *next; thread; thread = next) {
-        next = LOAD_ACQUIRE(thread->next);
-        bool may_have_gone = check_every_thread || thread->is_inherited || LOAD_ACQUIRE(thread->has_exited);
-        if (may_have_gone && registry_has_gone(thread)) {
-            registry_unlink(link, thread);
-            if (!thread->is_inherited)
-                take_gone(harvester, batch, thread);
-            thread_profile_destroy(thread);
-            registry_release(thread);
+    struct thread_time time = {
+        .series = series,
+        .cpu_ns = clock_advance(&thread->reported_cpu_ns, thread->clock.cpu_ns),
+        .wall_ns = clock_advance(&thread->reported_ns, thread_now_ns(thread)),
+        .is_in_crowd = wall_is_in_crowd(thread),
+    };
+    wall_collect(thread, time.wall_ns);
+    thread_profile_flush(thread, &time);
+    harvester->accounted_cpu_ns += time.cpu_ns;
+    thread->has_been_harvested = true;
+    if (thread->shared) {
+        thread->shared->reported_cpu_ns = thread->reported_cpu_ns;
+        thread->shared->reported_ns = thread->reported_ns;
+    }
+}
+
+static void take_retired(struct thread *thread, uint32_t series)
+{
+    /* Samples refer to nodes. */
+    thread_profile_empty_queue(thread);
+    wall_drop_stack(thread);
+    tries_take_retired(thread, series);
+}
+
+static void release(struct harvester *harvester, struct thread **link)
+{
+    wall_remove_thread(harvester->wall, *link);
+    thread_profile_destroy(*link);
+    threads_release(link);
+}
+
+void harvest_release_threads(struct harvester *harvester)
+{
+    while (harvester->process->threads)
+        release(harvester, &harvester->process->threads);
+}
+
+/* Returns whether the thread leaves the host more to free than its next thread will. */
+static bool take_ended(struct harvester *harvester, struct thread *thread)
+{
+    uint32_t series = series_of(thread);
+    thread_profile_empty_queue(thread);
+    thread_read_clock(thread);
+    if (tries_has_retired(thread))
+        take_retired(thread, series);
+    tries_take_last(thread, series);
+    take_time(harvester, thread, series);
+    return thread->is_gone || thread->profile || (thread->shared && LOAD_RELAXED(thread->shared->trie));
+}
+
+static void prepare(struct harvester *harvester)
+{
+    struct process *process = harvester->process;
+    struct shared *shared = process->view.shared;
+    if (shared && LOAD_RELAXED(shared->needs_sweep))
+        atomic_store(&shared->needs_sweep, false);
+    process->has_gone_threads = false;
+    threads_follow_recorder(process);
+    wall_add_threads(harvester->wall, process);
+}
+
+void harvest_finished(struct harvester *harvester)
+{
+    prepare(harvester);
+    bool has_garbage = false;
+    for (struct thread **link = &harvester->process->threads, *thread; (thread = *link);) {
+        if (thread_has_ended(thread)) {
+            has_garbage |= take_ended(harvester, thread);
+            release(harvester, link);
             continue;
         }
-        if (LOAD_RELAXED(thread->has_exited))
-            atomic_store(&registry.has_exited_threads, true);
-        struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
-        if (recorder && LOAD_ACQUIRE(recorder->retired))
-            take_retired(destination_of(harvester, batch, thread), thread);
+        if (tries_has_retired(thread)) {
+            take_retired(thread, series_of(thread));
+            has_garbage = true;
+        }
         link = &thread->next;
     }
+    if (has_garbage)
+        process_ask(harvester->process, CHORE_RECLAIM);
 }
 
-void harvest_finished(struct harvester *harvester, struct batch *batch)
+static uint64_t read_clock(struct harvester *harvester, struct thread *thread)
 {
-    sweep(harvester, batch, false);
+    if (thread_read_clock(thread))
+        wall_note_activity(harvester->wall, thread);
+    return thread->clock.cpu_ns - MIN(thread->reported_cpu_ns, thread->clock.cpu_ns);
 }
 
-/* After this, each thread either sees its new buffer or is seen to be in one. */
-static void flip_buffers(void)
+/* Reading ten thousand clocks would cost more than all the rest. The process's own clock, which was read
+ * before these, shows whether any idle thread can have run. Returns whether every clock has been read. */
+static bool read_clocks(struct harvester *harvester, uint64_t process_ns, bool is_last)
 {
-    uint64_t deadline_ns = clock_now_ns() + BUFFER_WAIT_NS;
-    bool has_flipped = false;
-    REGISTRY_EACH_RECORDER (recorder) {
-        if (!LOAD_RELAXED(recorder->has_values) || recorder->has_unread_buffer)
-            continue;
-        recorder->buffer_deadline_ns = deadline_ns;
-        STORE_RELEASE(recorder->buffer, !LOAD_RELAXED(recorder->buffer));
-        recorder->has_unread_buffer = has_flipped = true;
+    uint64_t explained_ns = harvester->accounted_cpu_ns;
+    bool has_skipped = false;
+    THREADS_EACH(thread, harvester->process)
+    {
+        thread_profile_read_queue(thread);
+        thread->is_unread = wall_is_idle(thread) && !thread->sampled_ns && !is_last;
+        has_skipped |= thread->is_unread;
+        explained_ns += thread->is_unread
+                            ? thread->clock.cpu_ns - MIN(thread->reported_cpu_ns, thread->clock.cpu_ns)
+                            : read_clock(harvester, thread);
     }
-    if (!has_flipped || (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0) == 0 &&
-                         syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) == 0))
-        return;
-    /* A sandbox has refused. No processor holds a store back for anything like this long. */
-    event_sleep(MILLISECOND_NS);
+    if (has_skipped && process_ns && process_ns <= explained_ns + UNEXPLAINED_NS)
+        return false;
+    THREADS_EACH(thread, harvester->process)
+    if (thread->is_unread)
+        read_clock(harvester, thread);
+    return true;
 }
 
-static void wait_for_buffer(struct destination *to, struct recorder *recorder, bool is_last)
+static void take_losses(struct process *process)
 {
-    if (!recorder->has_unread_buffer)
+    struct shared *shared = process->view.shared;
+    struct batch *batch = process->batch;
+    uint64_t losses[LOSSES];
+    for (enum loss loss = 0; loss < LOSSES; loss++)
+        losses[loss] = READ_AND_ZERO(shared->losses[loss]);
+    if (!batch)
         return;
-    unsigned old_buffer = 1U << !LOAD_RELAXED(recorder->buffer);
-    while ((to->buffer_is_in_use = LOAD_ACQUIRE(recorder->buffers_in_use) & old_buffer) &&
-           clock_now_ns() < recorder->buffer_deadline_ns)
-        event_sleep(MILLISECOND_NS / 10);
-    recorder->has_unread_buffer = to->buffer_is_in_use;
-    to->buffers = !to->buffer_is_in_use || is_last ? old_buffer : 0;
+    batch_cell(batch, SERIES_OTHER, PATH_TRUNCATED)->metrics[METRIC_CALLS] += losses[LOST_CALLS];
+    batch->has_counts |=
+        LOAD_RELAXED(shared->has_counts) || LOAD_RELAXED(shared->is_instrumented) || losses[LOST_CALLS];
+    batch->health.lost_timings += losses[LOST_TIMINGS];
+    batch->health.lost_values += losses[LOST_VALUES];
 }
 
-/* Threads that are not registered are seen only as the rest of the process's CPU time. */
-static void take_other_threads(struct harvester *harvester, struct batch *batch)
+/* Threads that have come and gone unseen are known only as the rest of the process's CPU time. */
+static void take_rest(struct harvester *harvester, uint64_t process_ns)
 {
-    uint64_t agent_total_ns = 0;
-    for (unsigned i = 0; i < AGENT_THREADS; i++)
-        agent_total_ns += registry.agent_tids[i] ? clock_thread_cpu_ns(registry.agent_tids[i]) : 0;
-    uint64_t agent_ns = clock_advance(&harvester->agent_cpu_ns, agent_total_ns);
-    harvester->accounted_cpu_ns += agent_ns;
+    uint64_t rest_ns = clock_advance(&harvester->accounted_cpu_ns, process_ns);
+    if (harvester->process->batch)
+        batch_cell(harvester->process->batch, SERIES_OTHER, PATH_UNSAMPLED)->metrics[METRIC_CPU] += rest_ns;
+}
 
-    /* Running threads have gone on since they were read, and that time is still theirs. */
-    uint64_t process_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), unread_ns = 0;
-    if (!process_ns)
+uint64_t harvest_all(struct harvester *harvester, bool is_last)
+{
+    struct process *process = harvester->process;
+    struct shared *shared = process->view.shared;
+    uint64_t process_ns = process_cpu_ns(process);
+    uint64_t elapsed_ns =
+        clock_advance(&harvester->harvested_ns, process->end_ns ? process->end_ns : clock_now_ns());
+    if (!process_ns && process->tasks.is_self)
         warning_post(WARNING_NO_CLOCK, "CPU time will be missing, because clock_gettime has been refused");
-    REGISTRY_EACH (thread) {
-        uint64_t reported_ns = thread->reported_cpu_ns;
-        unread_ns += clock_advance(&reported_ns, host_thread_cpu_ns(thread));
-    }
-    uint64_t other_ns = clock_advance(&harvester->accounted_cpu_ns, process_ns - MIN(unread_ns, process_ns));
+    if (shared)
+        atomic_fetch_add(&shared->harvests, 1);
 
-    uint64_t calls = READ_AND_ZERO(recording.unplaced_calls);
-    uint64_t lost_timings = READ_AND_ZERO(recording.lost_timings),
-             lost_values = READ_AND_ZERO(recording.lost_values);
-    if (!batch)
-        return;
-    batch_cell(batch, batch_series(batch, AGENT_SERIES_NAME), PATH_AGENT)->metrics[METRIC_CPU] += agent_ns;
-    batch_cell(batch, SERIES_OTHER, PATH_UNSAMPLED)->metrics[METRIC_CPU] += other_ns;
-    batch_cell(batch, SERIES_OTHER, PATH_TRUNCATED)->metrics[METRIC_CALLS] += calls;
-    batch->has_counts =
-        LOAD_RELAXED(recording.has_counts) || LOAD_RELAXED(recording.is_instrumented) || calls;
-    batch->health.lost_timings += lost_timings;
-    batch->health.lost_values += lost_values;
-    harvester->has_seen_refusal |= calls > 0;
-}
-
-/* A buffer that its owner was still in at the last harvest has to be read before the next flip. */
-static void take_late_buffers(struct harvester *harvester, struct batch *batch)
-{
-    REGISTRY_EACH_RECORDER (recorder) {
-        if (!recorder->has_unread_buffer)
-            continue;
-        struct destination to = destination_of(harvester, batch, thread);
-        wait_for_buffer(&to, recorder, false);
-        take_trie(&to, LOAD_ACQUIRE(recorder->trie));
-    }
-}
-
-void harvest_all(struct harvester *harvester, struct batch *batch, bool is_last)
-{
-    sweep(harvester, batch, true);
-    take_late_buffers(harvester, batch);
-    flip_buffers();
-    REGISTRY_EACH (thread) {
-        struct destination to = destination_of(harvester, batch, thread);
-        struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
-        if (recorder) {
-            governor_note_thread(recorder);
-            wait_for_buffer(&to, recorder, is_last);
-            take_trie(&to, LOAD_ACQUIRE(recorder->trie));
-            take_retired(to, thread);
-        }
+    harvest_finished(harvester);
+    tries_flip_buffers(process, series_of);
+    bool has_every_clock = read_clocks(harvester, process_ns, is_last);
+    THREADS_EACH(thread, process)
+    {
+        uint32_t series = series_of(thread);
+        tries_take(thread, series, is_last);
         /* Last, so that no sample is left waiting with a path of this batch. */
-        take_samples(&to, thread);
+        take_time(harvester, thread, series);
     }
-    take_other_threads(harvester, batch);
-    struct sink sink = sources_sink(batch);
-    uint64_t elapsed_ns = clock_advance(&harvester->harvested_ns, clock_now_ns());
-    SOURCES_CALL(collect, &sink, elapsed_ns);
-    governor_report(batch);
-    if (!batch)
-        return;
-    batch->has_heap = sink.has_heap;
-    batch_attribute_time(batch);
-}
-
-void harvest_request_renewals(struct harvester *harvester)
-{
-    bool is_short = harvester->has_seen_refusal;
-    harvester->has_seen_refusal = false;
-    REGISTRY_EACH_RECORDER (recorder)
-        is_short |= arena_take_refusal(LOAD_ACQUIRE(recorder->trie)->arena);
-    REGISTRY_EACH_RECORDER (recorder) {
-        struct trie *trie = LOAD_ACQUIRE(recorder->trie);
-        /* A long-running call that began under [truncated] needs a renewal to get out. */
-        if (is_short && (arena_bytes(trie->arena) > RENEW_ABOVE_BYTES || LOAD_RELAXED(trie->has_truncated)))
-            recorder_request(recorder, REQUEST_RENEW);
+    harvest_finished(harvester);
+    if (has_every_clock)
+        take_rest(harvester, process_ns);
+    governor_report(process->governor, elapsed_ns);
+    if (shared) {
+        take_losses(process);
+        shared->reported_cpu_ns = harvester->accounted_cpu_ns;
+        shared->reported_ns = harvester->harvested_ns;
     }
+    return elapsed_ns;
 }

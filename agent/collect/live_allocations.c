@@ -4,13 +4,17 @@
 
 #include "collect/batch.h"
 #include "sources/heap/live_blocks.h"
-#include "sources/heap/mappings.h"
 
 #define FEW_ALLOCATIONS 256
 
+static uint64_t bytes_left(const struct batch *batch, const struct allocation *block)
+{
+    return live_bytes_left(batch->live_table, block->sample_id, block->size);
+}
+
 static void insert(struct table *rows, struct live_allocation allocation, struct batch *batch)
 {
-    if (!live_contains(allocation.block.sample_id))
+    if (!bytes_left(batch, &allocation.block))
         return;
     /* Serial numbers come round again, so a row may be that of a block long gone. */
     struct live_allocation *row = table_find_or_add(rows, allocation.block.sample_id);
@@ -42,7 +46,7 @@ void live_allocations_count(struct batch *batch)
             amount->sum = (struct estimate){0};
     TABLE_EACH (struct live_allocation, allocation, &batch->live.rows) {
         const struct allocation *block = &allocation->block;
-        uint64_t left = mappings_left(block->sample_id, block->size);
+        uint64_t left = bytes_left(batch, block);
         if (!left)
             continue;
         uint64_t bytes = (uint64_t)((__uint128_t)block->bytes * left / block->size);
@@ -56,9 +60,10 @@ void live_allocations_count(struct batch *batch)
 
 void live_allocations_hand_over(struct batch *batch, struct batch *next)
 {
+    next->live_table = batch->live_table;
     uint32_t *copies = batch->live.rows.count ? calloc(batch->paths.count + 1, sizeof *copies) : NULL;
     TABLE_EACH (struct live_allocation, allocation, &batch->live.rows) {
-        if (!live_contains(allocation->block.sample_id))
+        if (!bytes_left(batch, &allocation->block))
             continue;
         const struct batch_series *series = table_row(&batch->series, allocation->series);
         allocation->series = batch_series(next, series->thread);

@@ -1,4 +1,4 @@
-/* Sampled blocks that were live when last checked, with their paths in the open batch. Reporter only. */
+/* Sampled blocks that were live when last checked, with their paths in the open batch. Collector only. */
 #pragma once
 
 #include "base/table.h"

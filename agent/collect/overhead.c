@@ -22,7 +22,8 @@ static NOINLINE void probe(void)
 /* Runs the real hooks on a recorder that no thread owns. Returns 0 if there is no memory for one. */
 static uint64_t measure_call_ps(void)
 {
-    struct recorder *recorder = this_thread.active = recorder_create();
+    struct shared_thread shared = {0};
+    struct recorder *recorder = this_thread.active = recorder_create(&shared, &private_pool, NULL);
     if (!recorder)
         return 0;
     uint64_t best_ns = UINT64_MAX;
@@ -35,6 +36,7 @@ static uint64_t measure_call_ps(void)
     }
     this_thread.active = NULL;
     recorder_destroy(recorder);
+    recorder_free_tries(&shared);
     return best_ns * 1000 / CALLS_PER_TRIAL;
 }
 
@@ -48,7 +50,7 @@ uint64_t overhead_hook_ps(void)
 
 void overhead_review(struct batch *batch)
 {
-    uint64_t call_ps = overhead_hook_ps(), calls = 0, cpu_ns = 0;
+    uint64_t call_ps = batch->has_counts ? overhead_hook_ps() : 0, calls = 0, cpu_ns = 0;
     TABLE_EACH (struct batch_cell, cell, &batch->cells) {
         calls += cell->metrics[METRIC_CALLS];
         cpu_ns += cell->metrics[METRIC_CPU];

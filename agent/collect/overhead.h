@@ -8,5 +8,6 @@
  * keep the compiler from doing. Sleds have the governor's estimate instead. */
 void overhead_review(struct batch *batch);
 
-/* What the entry and exit hooks take with warm caches, measured on first use. Reporter only. */
+/* What the entry and exit hooks take with warm caches, measured on first use. The calling thread must be
+ * ignored, and the memory budget have room. */
 uint64_t overhead_hook_ps(void);

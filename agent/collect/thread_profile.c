@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 
+#include "base/warning.h"
+#include "collect/nodes.h"
+#include "collect/sample_reader.h"
 #include "sources/cpu/cpu_timer.h"
-#include "sources/heap/heap.h"
 
 struct cached_frame {
     struct location location;
@@ -31,50 +32,33 @@ struct thread_profile {
     struct sample *last_asleep;    /* its frames are in `asleep` */
     struct table rows;
     struct live_allocations live;
-    struct stack_cache cpu, asleep;
-    LIST_ENTRY(thread_profile) link;
+    struct stack_cache queued, outside,
+        asleep; /* the recorder's samples, and the collector's own two kinds */
 };
-
-/* For a host's leak checker, which does not search a host_thread's mapping for pointers. */
-static LIST_HEAD(, thread_profile) all_profiles;
 
 #define EMPTY_PROFILE                                                                                        \
     ((struct thread_profile){.rows = TABLE_OF(struct profile_row), .live = LIVE_ALLOCATIONS_EMPTY})
 
 /* Returns NULL if there is no memory. */
-static struct thread_profile *profile_of(struct host_thread *thread)
+static struct thread_profile *profile_of(struct thread *thread)
 {
-    struct thread_profile *created = thread->profile ? NULL : malloc(sizeof *created);
-    if (created) {
-        *created = EMPTY_PROFILE;
-        LIST_INSERT_HEAD(&all_profiles, created, link);
-        thread->profile = created;
-    }
+    if (!thread->profile && (thread->profile = malloc(sizeof *thread->profile)))
+        *thread->profile = EMPTY_PROFILE;
     return thread->profile;
 }
 
-void thread_profile_destroy(struct host_thread *thread)
+void thread_profile_destroy(struct thread *thread)
 {
     struct thread_profile *profile = thread->profile;
     if (!profile)
         return;
     table_deinit(&profile->rows);
     table_deinit(&profile->live.rows);
-    free(profile->cpu.frames);
+    free(profile->queued.frames);
+    free(profile->outside.frames);
     free(profile->asleep.frames);
     free(profile->last_asleep);
-    LIST_REMOVE(profile, link);
     free(profile);
-}
-
-void thread_profiles_after_fork(bool can_free)
-{
-    REGISTRY_EACH (thread) {
-        if (can_free)
-            thread_profile_destroy(thread);
-        thread->profile = NULL;
-    }
-    LIST_INIT(&all_profiles);
 }
 
 /* False if there is no memory, now or when an earlier sample that this one builds on came. */
@@ -100,56 +84,69 @@ static bool cache_follow(struct stack_cache *cache, const struct sample *sample)
 
 /* Each of these returns PATH_EMPTY if the batch has no room. */
 
-static uint32_t extend_by_frame(struct batch *batch, uint32_t parent, struct stack_cache *cache,
+static bool is_heap_shim(struct process *process, uint32_t module)
+{
+    const struct shared *shared = process->view.shared;
+    return shared && module && module == process_module(process, LOAD_RELAXED(shared->heap_shim));
+}
+
+static uint32_t extend_by_frame(struct process *process, uint32_t parent, struct stack_cache *cache,
                                 uint32_t depth)
 {
     struct cached_frame *frame = &cache->frames[depth];
     /* Above the allocator's own frame, the shim's would only name the same call twice. */
-    if (parent && depth + 1 < cache->depth && heap_is_shim(frame->location.image))
+    if (parent && depth + 1 < cache->depth && is_heap_shim(process, frame->location.image))
         return parent;
     if (frame->path == PATH_EMPTY || frame->parent != parent) {
         frame->parent = parent;
-        frame->path = batch_code_path(batch, parent, frame->location);
+        frame->path = batch_code_path(process->batch, parent, frame->location);
     }
     return frame->path;
 }
 
-static uint32_t path_below_calls(struct batch *batch, struct stack_cache *cache, const struct sample *sample)
+static uint32_t path_below_calls(struct process *process, struct stack_cache *cache,
+                                 const struct sample *sample)
 {
-    struct node *node = sample->anchors[0].node;
-    bool has_own_frame = sample->is_whole && !location_equals(cache->frames[0].location, LOCATION_HOOK);
-    uint32_t path = has_own_frame ? batch_running_path(batch, node, cache->frames[0].location)
-                                  : batch_node_path(batch, node);
+    struct node *node = VIEW_OF(&process->view, sample->anchors[0].node);
+    bool has_own_frame =
+        sample->is_whole && cache->depth && !location_equals(cache->frames[0].location, LOCATION_HOOK);
+    uint32_t path = nodes_path(process, node);
+    struct node_site site;
+    if (has_own_frame && nodes_read_site(process, node, &site))
+        path = batch_running_path(process->batch, path, &site, cache->frames[0].location);
     if (!sample->is_whole)
-        path = batch_marker_path(batch, path, sample->is_blocked ? PATH_BLOCKED : PATH_TRUNCATED);
+        path = batch_marker_path(process->batch, path, sample->is_blocked ? PATH_BLOCKED : PATH_TRUNCATED);
     for (uint32_t depth = has_own_frame; path && depth < cache->depth; depth++)
-        path = extend_by_frame(batch, path, cache, depth);
+        path = extend_by_frame(process, path, cache, depth);
     return path;
 }
 
-static uint32_t path_among_scopes(struct batch *batch, struct stack_cache *cache, const struct sample *sample)
+static uint32_t path_among_scopes(struct process *process, struct stack_cache *cache,
+                                  const struct sample *sample)
 {
     const struct anchor *anchor = sample->anchors, *end = anchor + sample->anchor_count;
     uint32_t path = sample->is_whole || sample->is_blocked ? PATH_EMPTY : PATH_TRUNCATED;
     for (uint32_t depth = 0;; depth++) {
-        for (; anchor < end && anchor->depth == depth; anchor++)
-            if (anchor->node->kind == SITE_SCOPE && !(path = batch_scope_path(batch, path, anchor->node)))
+        for (struct node_site site; anchor < end && anchor->depth == depth; anchor++)
+            if (nodes_read_site(process, VIEW_OF(&process->view, anchor->node), &site) &&
+                site.kind == SITE_SCOPE && !(path = batch_scope_path(process->batch, path, site.name)))
                 return PATH_EMPTY;
         if (depth == cache->depth)
-            return sample->is_blocked ? batch_marker_path(batch, path, PATH_BLOCKED) : path;
-        if (!(path = extend_by_frame(batch, path, cache, depth)))
+            return sample->is_blocked ? batch_marker_path(process->batch, path, PATH_BLOCKED) : path;
+        if (!(path = extend_by_frame(process, path, cache, depth)))
             return PATH_EMPTY;
     }
 }
 
-static uint32_t path_of(struct batch *batch, struct stack_cache *cache, const struct sample *sample)
+static uint32_t path_of(struct process *process, struct stack_cache *cache, const struct sample *sample)
 {
+    struct batch *batch = process->batch;
     if (cache->batch_serial != batch->serial) {
         cache->batch_serial = batch->serial;
         for (uint32_t depth = 0; depth < cache->depth; depth++)
             cache->frames[depth].path = PATH_EMPTY;
     }
-    uint32_t path = (sample->follows_calls ? path_below_calls : path_among_scopes)(batch, cache, sample);
+    uint32_t path = (sample->follows_calls ? path_below_calls : path_among_scopes)(process, cache, sample);
     if (path || !cache->depth)
         return path ? path : PATH_TRUNCATED;
     return batch_truncated_code_path(batch, cache->frames[cache->depth - 1].location);
@@ -167,13 +164,16 @@ static struct profile_row *row_for(struct thread_profile *profile, label_set lab
     return row;
 }
 
-static void add_sample(struct thread_profile *profile, struct batch *batch, const struct sample *sample)
+static void add_sample(struct thread *thread, struct stack_cache *cache, const struct sample *sample)
 {
-    bool is_followed = cache_follow(&profile->cpu, sample);
+    struct thread_profile *profile = thread->profile;
+    struct batch *batch = thread->process->batch;
+    bool is_followed = cache_follow(cache, sample);
+    thread->sampled_ns += sample->weight_ns;
     if (!batch)
         return;
     batch->health.cpu_samples += !sample->is_allocation;
-    uint32_t path = is_followed ? path_of(batch, &profile->cpu, sample) : PATH_UNSAMPLED;
+    uint32_t path = is_followed ? path_of(thread->process, cache, sample) : PATH_UNSAMPLED;
     struct profile_row *row = row_for(profile, sample->labels, path);
     if (!row) {
         batch->health.lost_values += sample->is_allocation;
@@ -195,62 +195,70 @@ static void add_unsampled_cpu(struct thread_profile *profile, uint64_t weight_ns
         row->cpu_ns += weight_ns;
 }
 
-/* ThreadSanitizer does not see samples being made, so this shows it that their nodes came first. */
-static void acquire_nodes(const struct host_thread *thread, const struct sample *sample)
+static void read_dropped(struct thread *thread)
 {
-    if (sample && sample->anchor_count && sanitizer_checks_races())
-        recorder_current_node(LOAD_ACQUIRE(thread->recorder));
+    uint64_t dropped_ns = READ_AND_ZERO(thread->shared->queue.dropped_ns);
+    if (dropped_ns)
+        warning_post(WARNING_THREADS,
+                     "there is no memory to sample some threads, whose CPU time is shown as [unsampled]. "
+                     "To sample them, raise EMBERLINE_MEMORY");
+    thread->sampled_ns += dropped_ns;
+    add_unsampled_cpu(thread->profile, dropped_ns);
 }
 
-void thread_profile_read_queue(struct host_thread *thread, struct batch *batch)
+void thread_profile_read_queue(struct thread *thread)
 {
     /* Each sample's stack builds on the last one's, so skipping one would cost the later ones theirs. */
-    struct thread_profile *profile = profile_of(thread);
-    if (!profile)
+    if (!sample_reader_has_work(thread) || !profile_of(thread))
         return;
-    for (const struct sample *sample; (sample = sampler_next(&thread->sampler));) {
-        acquire_nodes(thread, sample);
-        add_sample(profile, batch, sample);
-    }
-    uint64_t dropped_ns = READ_AND_ZERO(thread->sampler.dropped_ns);
-    if (dropped_ns && !memory_budget_allows(PRIORITY_FUNCTION, 16 * KIB, 0))
-        host_thread_warn_of_memory();
-    add_unsampled_cpu(profile, dropped_ns);
+    struct sample_reader reader;
+    sample_reader_init(&reader, thread);
+    for (const struct sample *sample; (sample = sample_reader_next(&reader));)
+        add_sample(thread, &thread->profile->queued, sample);
+    read_dropped(thread);
 }
 
-void thread_profile_empty_queue(struct host_thread *thread, struct batch *batch)
+void thread_profile_empty_queue(struct thread *thread)
 {
-    thread_profile_read_queue(thread, batch);
-    for (const struct sample *sample; !thread->profile && (sample = sampler_next(&thread->sampler));)
-        if (batch)
-            batch->health.lost_values += sample->is_allocation;
+    thread_profile_read_queue(thread);
+    if (thread->profile || !sample_reader_has_work(thread))
+        return;
+    struct sample_reader reader;
+    sample_reader_init(&reader, thread);
+    for (const struct sample *sample; (sample = sample_reader_next(&reader));)
+        if (thread->process->batch)
+            thread->process->batch->health.lost_values += sample->is_allocation;
 }
 
-void thread_profile_add_wall_time(struct host_thread *thread, const uint64_t weights_ns[WALL_STATES])
+void thread_profile_add_sample(struct thread *thread, const struct sample *sample)
 {
-    struct thread_profile *profile = profile_of(thread);
-    for (enum wall_state state = 0; profile && state < WALL_STATES; state++)
-        profile->wall_ns[state] += weights_ns[state];
+    if (profile_of(thread))
+        add_sample(thread, &thread->profile->outside, sample);
 }
 
-static void assign_time_asleep(struct thread_profile *profile, struct batch *batch)
+void thread_profile_add_wall_time(struct thread *thread, const uint64_t weights_ns[WALL_STATES])
+{
+    for (enum wall_state state = 0; state < WALL_STATES; state++)
+        if (weights_ns[state] && profile_of(thread))
+            thread->profile->wall_ns[state] += weights_ns[state];
+}
+
+static void assign_time_asleep(struct thread_profile *profile, struct process *process)
 {
     uint64_t weight_ns = profile->wall_ns[WALL_ASLEEP];
-    const struct sample *sample = batch && weight_ns ? profile->last_asleep : NULL;
+    const struct sample *sample = process->batch && weight_ns ? profile->last_asleep : NULL;
     struct profile_row *row =
-        sample ? row_for(profile, sample->labels, path_of(batch, &profile->asleep, sample)) : NULL;
+        sample ? row_for(profile, sample->labels, path_of(process, &profile->asleep, sample)) : NULL;
     *(row ? &row->asleep_ns : &profile->wall_ns[WALL_UNKNOWN]) += weight_ns;
     profile->wall_ns[WALL_ASLEEP] = 0;
 }
 
-bool thread_profile_set_sleeping_stack(struct host_thread *thread, struct batch *batch,
-                                       const struct sample *sample)
+bool thread_profile_set_sleeping_stack(struct thread *thread, const struct sample *sample)
 {
-    struct thread_profile *profile = thread->profile;
+    struct thread_profile *profile = sample ? profile_of(thread) : thread->profile;
     if (!profile)
         return false;
-    acquire_nodes(thread, sample);
-    assign_time_asleep(profile, batch);
+    assign_time_asleep(profile, thread->process);
     free(profile->last_asleep);
     size_t bytes =
         sample && cache_follow(&profile->asleep, sample) ? SAMPLE_BYTES(sample->anchor_count, 0) : 0;
@@ -260,16 +268,20 @@ bool thread_profile_set_sleeping_stack(struct host_thread *thread, struct batch 
     return profile->last_asleep;
 }
 
-static void flush_time(struct thread_profile *profile, struct batch *batch, uint32_t series, uint64_t cpu_ns,
-                       uint64_t wall_ns)
+static void flush_time(struct thread_profile *profile, const struct process *process,
+                       const struct thread_time *time)
 {
+    struct batch *batch = process->batch;
+    const uint32_t series = time->series;
+    const uint64_t cpu_ns = time->cpu_ns, wall_ns = time->wall_ns;
+    const uint64_t longest_gap_ns = cpu_timer_longest_gap_ns(process->settings->period_ns);
     struct time_share cpu = {cpu_ns, 0}, asleep = {0};
     TABLE_EACH (struct profile_row, row, &profile->rows) {
         cpu.weight += row->cpu_ns;
         asleep.weight += row->asleep_ns;
     }
     /* The thread has had no timer, or its signal blocked, for some of the time. */
-    if (cpu_ns > cpu.weight + cpu_timer_longest_gap_ns()) {
+    if (cpu_ns > cpu.weight + longest_gap_ns) {
         add_unsampled_cpu(profile, cpu_ns - cpu.weight);
         cpu.weight = cpu_ns;
     }
@@ -282,13 +294,15 @@ static void flush_time(struct thread_profile *profile, struct batch *batch, uint
     asleep.left_ns = wall_ns - running.left_ns;
 
     /* Threads of one name that each ran too little to be sure of a sample pool their samples. */
-    bool is_pooled = cpu_ns <= cpu_timer_longest_gap_ns();
+    bool is_pooled = cpu_ns <= longest_gap_ns;
     TABLE_EACH (struct profile_row, row, &profile->rows) {
         if (!row->cpu_ns && !row->asleep_ns)
             continue;
         struct batch_cell *cell =
             batch_cell(batch, batch_labelled_series(batch, series, row->labels), row->path);
-        cell->metrics[METRIC_WALL] += time_share_take(&asleep, row->asleep_ns);
+        uint64_t asleep_ns = time_share_take(&asleep, row->asleep_ns);
+        cell->metrics[METRIC_WALL] += asleep_ns;
+        cell->asleep_samples += time->is_in_crowd ? asleep_ns : 0;
         if (is_pooled) {
             cell->samples += row->cpu_ns;
         } else {
@@ -296,9 +310,11 @@ static void flush_time(struct thread_profile *profile, struct batch *batch, uint
             cell->metrics[METRIC_WALL] += time_share_take(&running, row->cpu_ns);
         }
     }
-    batch_add_time(batch, series, METRIC_CPU, cpu.left_ns);
-    batch_add_time(batch, series, METRIC_WALL, running.left_ns);
-    if (asleep.left_ns)
+    batch_add_time(batch, series, POOLED_CPU, cpu.left_ns);
+    batch_add_time(batch, series, POOLED_RUNNING, running.left_ns);
+    if (time->is_in_crowd)
+        batch_add_time(batch, series, POOLED_ASLEEP, asleep.left_ns);
+    else if (asleep.left_ns)
         batch_cell(batch, series, PATH_UNSAMPLED)->metrics[METRIC_WALL] += asleep.left_ns;
 }
 
@@ -317,14 +333,13 @@ static void flush_heap(struct thread_profile *profile, struct batch *batch, uint
     }
 }
 
-void thread_profile_flush(struct host_thread *thread, struct batch *batch, uint32_t series, uint64_t cpu_ns,
-                          uint64_t wall_ns)
+void thread_profile_flush(struct thread *thread, const struct thread_time *time)
 {
     struct thread_profile none = EMPTY_PROFILE, *profile = thread->profile ? thread->profile : &none;
-    assign_time_asleep(profile, batch);
-    if (batch) {
-        flush_time(profile, batch, series, cpu_ns, wall_ns);
-        flush_heap(profile, batch, series);
+    assign_time_asleep(profile, thread->process);
+    if (thread->process->batch) {
+        flush_time(profile, thread->process, time);
+        flush_heap(profile, thread->process->batch, time->series);
     }
     table_deinit(&profile->live.rows);
     profile->live = LIVE_ALLOCATIONS_EMPTY;

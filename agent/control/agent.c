@@ -8,30 +8,57 @@
 #include <string.h>
 
 #include "base/warning.h"
-#include "collect/harvest.h"
-#include "collect/sources.h"
 #include "control/fatal_signals.h"
 #include "control/fork.h"
+#include "control/link.h"
+#include "control/recording.h"
 #include "control/reporter.h"
+#include "control/requests.h"
 #include "control/shutdown.h"
+#include "control/sources.h"
+#include "control/takeover.h"
 #include "elf/files.h"
 #include "send/libcurl.h"
-#include "unwind/cancellation.h"
 
 static struct {
     pthread_mutex_t start_lock;
     bool is_set_up;
 } agent = {.start_lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
 
-static int launch(bool is_paused)
+static int start_reporter(void)
 {
+    recording_set_reporter(REPORTER_THREAD);
     warning_reset(WARNING_UNDELIVERED);
-    reporter_prepare(is_paused, shutdown_on_tls_ready);
+    reporter_prepare(shutdown_on_tls_ready);
     shutdown_begin_run();
-    int error = agent_threads_start(CAPABILITIES_INHERIT);
-    if (!error)
+    int error = recording_open() ? agent_threads_start(CAPABILITIES_INHERIT) : ENOMEM;
+    SOURCES_CALL(after_thread_creation);
+    if (error)
+        recording_set_reporter(REPORTER_NONE);
+    else
         fatal_signals_install();
     return error;
+}
+
+static void take_over(void)
+{
+    int error =
+        recording_reporter() == REPORTER_NEEDED && recording_wanted() != WANT_STOP ? start_reporter() : 0;
+    if (!error)
+        return;
+    recording_stop();
+    warning_post(WARNING_UNDELIVERED, "stopped: its collector has gone, and it cannot start a thread: %s",
+                 strerrordesc_np(error));
+    warning_print();
+}
+
+void agent_take_over(void)
+{
+    KEEP_ERRNO;
+    if (pthread_mutex_trylock(&agent.start_lock) != 0)
+        return;
+    take_over();
+    pthread_mutex_unlock(&agent.start_lock);
 }
 
 enum agent_hold agent_hold(void)
@@ -70,15 +97,20 @@ void agent_release(enum agent_hold hold, enum capability_policy policy)
 void agent_leave_parent(void)
 {
     agent.start_lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-    SOURCES_CALL(after_fork);
-    registry_after_fork(LOAD_RELAXED(recording.is_on) && !reporter_is_stopping());
+    if (recording_reporter() == REPORTER_THREAD && reporter_is_stopping()) {
+        STORE_RELAXED(recording.is_on, false);
+        recording_set_reporter(REPORTER_NONE);
+    }
+    recording_leave_parent();
 }
 
 void agent_start_in_child(void)
 {
+    if (recording_reporter() == REPORTER_OUTSIDE)
+        return;
     reporter_after_fork();
-    if (LOAD_RELAXED(recording.is_on) && launch(reporter_is_paused()) != 0)
-        registry_set_recording(false);
+    if (recording_reporter() == REPORTER_THREAD && start_reporter() != 0)
+        recording_stop();
 }
 
 /* In a plug-in, the static agent would leave its signal handler and hooks dangling at dlclose. */
@@ -93,14 +125,10 @@ static int set_up_process(const struct config *config)
 {
     if (agent.is_set_up)
         return 0;
-    registry_init();
-    recording.mode = config->mode;
-    recording.period_ns = SECOND_NS / config->rate_hz;
-    walk_init();
-    cancellation_init();
-    files_keep_permanent();
-    STORE_RELAXED(recording.records_targets, config->records_targets && config->mode != MODE_SAMPLE);
-    sources_init(config);
+    if (!recording_set_up(&config->settings, takeover_after_sample))
+        return ENOMEM;
+    link_configure(&config->collector);
+    recording_set_reporter(*config->collector.name ? REPORTER_OUTSIDE : REPORTER_NONE);
     libcurl_note_root();
     pin_own_code();
     shutdown_init();
@@ -110,38 +138,68 @@ static int set_up_process(const struct config *config)
     return error;
 }
 
-static int start_afresh(struct config *config)
+/* Sees to it that some collector will answer requests, if the agent has been started. Under the lock. */
+static bool is_running(void)
 {
-    memory_budget_set(config_recording_bytes(config));
+    if (!agent.is_set_up || recording_wanted() == WANT_STOP)
+        return false;
+    recording_check_collector();
+    take_over();
+    return recording_reporter() == REPORTER_OUTSIDE || agent_threads_are_running();
+}
+
+/* A collector outside sends only to the launcher's destination. */
+static void leave_collector(uint64_t deadline_ns)
+{
+    recording_open();
+    requests_change(WANT_RELEASE, deadline_ns);
+    recording_set_reporter(REPORTER_NEEDED);
+}
+
+static int start_afresh(uint64_t deadline_ns)
+{
+    /* What threads have recorded since they noticed the last stop is thrown away. */
+    bool has_run = shared_now();
+    if (has_run)
+        recording_check_collector();
+    if (has_run && recording_reporter() != REPORTER_OUTSIDE)
+        reporter_discard();
+    recording_want(WANT_RECORDING);
+    if (has_run && recording_reporter() == REPORTER_OUTSIDE)
+        requests_change(WANT_RECORDING, deadline_ns);
+
+    if (!recording_start())
+        return ENOMEM;
+    if (recording_reporter() == REPORTER_OUTSIDE)
+        return 0;
+    files_keep_permanent();
+    return start_reporter();
+}
+
+static int adopt(struct config *config, bool was_running, uint64_t deadline_ns)
+{
+    bool has_collector = *config->collector.name;
     int error = set_up_process(config);
+    if (!error && !has_collector && recording_reporter() == REPORTER_OUTSIDE)
+        leave_collector(deadline_ns);
+    if (!error && !recording_configure(&config->settings))
+        error = ENOMEM;
+    shutdown_configure(config);
     reporter_configure(config);
-    if (!error) {
-        SOURCES_CALL(start);
-        /* What threads recorded before they noticed the last stop. */
-        harvest_all(&(struct harvester){0}, NULL, false);
-        /* The supervisor waits for this lock, so that a stop cannot overtake the start. */
-        registry_lock();
-        error = launch(false);
-        SOURCES_CALL(before_recording);
-        CRITICAL_SECTION(section);
-        registry_set_recording(!error);
-        registry_unlock();
-        if (!error)
-            registry_join(NULL);
-    }
-    if (error) {
-        SOURCES_CALL(stop);
-        warning_post(WARNING_SETTING, "not started: %s", strerrordesc_np(error));
-    }
-    return -error;
+    if (error || !was_running)
+        return error ? error : start_afresh(deadline_ns);
+    recording_want(recording_wanted());
+    take_over();
+    requests_change(recording_wanted(), deadline_ns);
+    return 0;
 }
 
 static int start(const struct ember_options *options, uint64_t deadline_ns)
 {
     if (reporter_is_stopping() && !agent_threads_wait(deadline_ns))
         return -EBUSY;
-    bool is_running = agent_threads_are_running();
-    if (is_running && !options)
+    bool was_running = is_running();
+    if (was_running && !options)
         return 0;
 
     struct config *config = malloc(sizeof *config);
@@ -151,12 +209,13 @@ static int start(const struct ember_options *options, uint64_t deadline_ns)
         free(config);
         return -EINVAL;
     }
-    shutdown_configure(config);
-    if (!is_running)
-        return start_afresh(config);
-    reporter_configure(config);
-    reporter_catch_up(deadline_ns);
-    return 0;
+    int error = adopt(config, was_running, deadline_ns);
+    if (!error)
+        return 0;
+    if (agent.is_set_up && !was_running)
+        recording_stop();
+    warning_post(WARNING_SETTING, "not started: %s", strerrordesc_np(error));
+    return -error;
 }
 
 int ember_start(const struct ember_options *options)
@@ -207,37 +266,73 @@ void agent_on_load(bool must_stay_loaded)
         ember_start(NULL);
 }
 
-int ember_flush(void)
+/* Runs a request of the collector, if the agent is running. The lock keeps the sleds in step with a pause. */
+static int control(int (*request)(uint64_t deadline_ns), int unless_running)
 {
     KEEP_ERRNO;
-    if (!agent_threads_are_running())
-        return -ESRCH;
-    enum flush result = reporter_await_flush(reporter_ask_to_flush(), clock_now_ns() + EXIT_TIMEOUT_NS);
-    return result == FLUSH_DELIVERED ? 0 : -EAGAIN;
+    uint64_t deadline_ns = clock_now_ns() + EXIT_TIMEOUT_NS;
+    struct timespec deadline = clock_timespec(clock_read_ns(CLOCK_REALTIME) + EXIT_TIMEOUT_NS);
+    if (pthread_mutex_timedlock(&agent.start_lock, &deadline) != 0)
+        return -EAGAIN;
+    int result = !is_running() ? unless_running : request ? request(deadline_ns) : 0;
+    pthread_mutex_unlock(&agent.start_lock);
+    return result;
 }
 
-static int set_paused(bool is_paused)
+static bool flush_by(uint64_t deadline_ns)
 {
-    KEEP_ERRNO;
-    if (!agent_threads_are_running())
-        return -ESRCH;
-    return reporter_set_paused(is_paused, clock_now_ns() + EXIT_TIMEOUT_NS) ? 0 : -EAGAIN;
+    return requests_await_flush(requests_ask_to_flush(), deadline_ns) == FLUSH_DELIVERED;
+}
+
+int ember_flush(void)
+{
+    uint64_t deadline_ns = clock_now_ns() + EXIT_TIMEOUT_NS;
+    int result = control(NULL, -ESRCH);
+    return result ? result : flush_by(deadline_ns) ? 0 : -EAGAIN;
+}
+
+/* The sleds are patched whenever anything is kept. */
+static int pause_by(uint64_t deadline_ns)
+{
+    recording_want(WANT_PAUSE);
+    bool is_done = requests_change(WANT_PAUSE, deadline_ns);
+    SOURCES_CALL(stop);
+    return is_done ? 0 : -EAGAIN;
+}
+
+static int resume_by(uint64_t deadline_ns)
+{
+    SOURCES_CALL(start);
+    recording_want(WANT_RECORDING);
+    return requests_change(WANT_RECORDING, deadline_ns) ? 0 : -EAGAIN;
 }
 
 int ember_pause(void)
 {
-    return set_paused(true);
+    return control(pause_by, -ESRCH);
 }
 
 int ember_resume(void)
 {
-    return set_paused(false);
+    return control(resume_by, -ESRCH);
+}
+
+static int stop_outside_by(uint64_t deadline_ns)
+{
+    if (recording_reporter() != REPORTER_OUTSIDE)
+        return 0;
+    recording_want(WANT_STOP);
+    recording_stop();
+    return requests_change(WANT_STOP, deadline_ns) && flush_by(deadline_ns) ? 0 : -EIO;
 }
 
 int ember_stop(void)
 {
     KEEP_ERRNO;
-    int result = shutdown_stop();
+    int result = recording_reporter() == REPORTER_THREAD ? 0 : control(stop_outside_by, 0);
+    if (recording_reporter() == REPORTER_OUTSIDE)
+        return result ? -EIO : 0;
+    result = shutdown_stop();
     fatal_signals_remove();
     return result;
 }

@@ -10,6 +10,10 @@ void agent_on_load(bool must_stay_loaded);
 void agent_leave_parent(void);
 void agent_start_in_child(void);
 
+/* Starts the reporter if one is needed, and no other thread is starting or stopping the agent. Keeps errno.
+ */
+void agent_take_over(void);
+
 /* These let a wrapper make a call with the agent's threads out of the way. Each keeps errno. */
 enum agent_hold {
     AGENT_NOT_HELD, /* it is not running in this process, or did not answer within 2 s */

@@ -10,8 +10,9 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
-#include "collect/sources.h"
+#include "control/recording.h"
 #include "control/reporter.h"
+#include "record/this_thread.h"
 
 /* A child that is about to exec is spared the reporter. */
 #define REPORTER_DELAY_NS (10 * MILLISECOND_NS)
@@ -26,6 +27,7 @@ static struct {
     atomic_bool reporter_has_returned;
     uint32_t wakeup_count; /* as of the start */
     struct event changed;
+    pthread_mutex_t order; /* held only for ThreadSanitizer, which sees locks but not our atomics */
 } state;
 
 struct capabilities {
@@ -91,8 +93,8 @@ static bool supervise_reporter(void)
     int error = start_reporter(&reporter);
     if (error) {
         reporter_ask_to_stop(ENDING_STOP, 1);
-        registry_set_recording(false);
-        SOURCES_CALL(stop);
+        recording_stop();
+        recording_set_reporter(REPORTER_NONE);
         warning_post(WARNING_UNDELIVERED, "stopped: cannot start a thread: %s", strerrordesc_np(error));
         return true;
     }
@@ -100,6 +102,13 @@ static bool supervise_reporter(void)
     void *has_finished;
     pthread_join(reporter, &has_finished);
     return has_finished;
+}
+
+static void show_order(void)
+{
+    CRITICAL_SECTION(section);
+    pthread_mutex_lock(&state.order);
+    pthread_mutex_unlock(&state.order);
 }
 
 static void mark_ended(void)
@@ -117,19 +126,14 @@ static void *supervisor_main(void *unused)
     }
     become_agent_thread("ember-keeper", &state.supervisor_tid);
     event_post(&state.changed);
-    /* ember_start holds this until it has switched recording on. */
-    registry_lock();
-    registry_unlock();
-    event_wait(&recording.wakeup, state.wakeup_count, clock_now_ns() + REPORTER_DELAY_NS);
+    event_wait(&recording_wakeup, state.wakeup_count, clock_now_ns() + REPORTER_DELAY_NS);
 
     /* Whoever asked it to park may have timed out, and taken the request back. */
     bool has_finished = false;
     while (!has_finished && !reporter_take_park_request())
         has_finished = supervise_reporter();
     warning_print();
-    /* A host's ThreadSanitizer sees locks but not our atomics, so this orders the next threads for it. */
-    registry_lock();
-    registry_unlock();
+    show_order();
     atomic_store(&state.is_parked, !has_finished);
     if (has_finished)
         mark_ended();
@@ -140,12 +144,13 @@ static void *supervisor_main(void *unused)
 
 int agent_threads_start(enum capability_policy policy)
 {
-    atomic_store(&state.process_id, getpid());
+    if (atomic_exchange(&state.process_id, getpid()) != getpid())
+        state.order = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     atomic_store(&state.supervisor_tid, 0);
     atomic_store(&state.reporter_tid, 0);
     atomic_store(&state.is_parked, false);
     state.policy = policy;
-    state.wakeup_count = event_count(&recording.wakeup);
+    state.wakeup_count = event_count(&recording_wakeup);
 
     sigset_t blocked, hosts;
     sigfillset(&blocked);
@@ -207,11 +212,7 @@ bool agent_threads_park(uint64_t deadline_ns)
     reporter_ask_to_park();
     if (!wait_unless_ended(is_parked, deadline_ns) && reporter_take_park_request())
         return false;
-    /* For ThreadSanitizer: pairs with the lock that the supervisor takes as it ends. */
-    struct critical_section section = critical_section_begin();
-    registry_lock();
-    registry_unlock();
-    critical_section_end(&section);
+    show_order();
     deadline_ns += MILLISECOND_NS * 100;
     wait_until_gone(atomic_load(&state.reporter_tid), deadline_ns);
     wait_until_gone(atomic_load(&state.supervisor_tid), deadline_ns);

@@ -3,7 +3,10 @@
 #include <pthread.h>
 
 #include "base/fork_lock.h"
+#include "control/recording.h"
 #include "control/shutdown.h"
+#include "control/takeover.h"
+#include "threads/registry.h"
 
 static atomic_bool has_handlers;
 static _Thread_local bool is_in_wrapper __attribute__((tls_model("initial-exec")));
@@ -12,10 +15,14 @@ static void on_prepare(void)
 {
     if (!is_in_wrapper)
         fork_lock_prepare();
+    recording_open();
+    SHARED_RAISE(has_forked);
+    registry_before_fork();
 }
 
 static void on_parent(void)
 {
+    registry_after_fork();
     if (!is_in_wrapper)
         fork_lock_parent();
 }
@@ -31,6 +38,7 @@ static void on_child(void)
 
 enum agent_hold fork_prepare(void)
 {
+    takeover_at_safe_point();
     shutdown_before_fork();
     /* If the parent has several threads, one sanitizer kills a child that starts another, and one
      * takes what they held for leaks. */

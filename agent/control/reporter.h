@@ -1,4 +1,4 @@
-/* The thread that polls the sources, harvests every interval, encodes the result and delivers it.
+/* The thread that runs the collector inside a host that has none outside.
  *
  * Other threads never do its work. They change what is wanted and wait, with a deadline, for it to catch up,
  * so that nothing which goes wrong here can hang the host. There is one reporter at a time. */
@@ -9,9 +9,12 @@
 /* Takes ownership of the config that the reporter, running or not, is to use from now on. */
 void reporter_configure(struct config *config);
 
-/* Before the thread starts: the profile begins now. Does not allocate. `on_tls_ready` is called
+/* Before the thread starts. Does not allocate. `on_tls_ready` is called
  * once libcurl has been set up for an https URL. */
-void reporter_prepare(bool is_paused, void (*on_tls_ready)(void));
+void reporter_prepare(void (*on_tls_ready)(void));
+
+/* While it is not running: throws away what has been recorded since it last was. */
+void reporter_discard(void);
 
 /* In a child of fork, before any preparation: drops what the parent was to report. */
 void reporter_after_fork(void);
@@ -24,26 +27,14 @@ bool reporter_run(pid_t supervisor_tid);
 enum upcoming_event {
     UPCOMING_EXIT = 1,     /* OpenSSL may be shut down */
     UPCOMING_FORK = 3,     /* a child may inherit the loader's lock, held */
-    UPCOMING_NEW_ROOT = 7, /* nor can files be opened, and the relay may not last */
+    UPCOMING_NEW_ROOT = 7, /* nor can files be opened */
 };
 
-/* Each returns whether it was done by the deadline. If not, it still will be. */
-bool reporter_set_paused(bool is_paused, uint64_t deadline_ns);
-bool reporter_catch_up(uint64_t deadline_ns);
+/* Returns whether it was done by the deadline. If not, it still will be. */
 bool reporter_prepare_for(enum upcoming_event upcoming, uint64_t deadline_ns);
 
-enum flush {
-    FLUSH_PENDING,
-    FLUSH_DELIVERED,
-    FLUSH_FAILED, /* for now: it is still retried */
-};
-
-/* The first returns a ticket for the second. */
-uint64_t reporter_ask_to_flush(void);
-enum flush reporter_await_flush(uint64_t ticket, uint64_t deadline_ns);
-
 /* A flush that also counts as delivered if it is in the spool after `sending_ns`, which is above 0. */
-uint64_t reporter_ask_to_flush_for_exec(uint64_t sending_ns);
+uint32_t reporter_ask_to_flush_for_exec(uint64_t sending_ns);
 
 /* Has the thread end with its work unfinished, for another to run later with no new preparation. */
 void reporter_ask_to_park(void);
@@ -55,6 +46,5 @@ void reporter_ask_to_stop(enum ending ending, uint64_t sending_ns);
 /* When it last finished harvesting and encoding for a flush or a stop. */
 uint64_t reporter_encoded_ns(void);
 
-bool reporter_is_paused(void);
 bool reporter_is_stopping(void);
 bool reporter_delivered_all(void); /* once it has finished */

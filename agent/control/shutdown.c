@@ -5,9 +5,12 @@
 
 #include "base/warning.h"
 #include "control/agent_threads.h"
+#include "control/recording.h"
 #include "control/reporter.h"
+#include "control/requests.h"
+#include "control/takeover.h"
+#include "record/this_process.h"
 #include "send/libcurl.h"
-#include "threads/registry.h"
 
 /* The reporter stops this much short of a deadline, to say what is lost. */
 #define WARNING_MARGIN_NS (200 * MILLISECOND_NS)
@@ -25,7 +28,7 @@
 int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *in_module);
 
 static struct {
-    atomic_bool posts_by_itself; /* as opposed to a folder or a relay, which cost little */
+    atomic_bool posts_by_itself; /* as opposed to a folder, which costs little */
     _Atomic pid_t dying;         /* the process that a signal is ending; a child of fork is not that */
     atomic_bool has_tried_at_exit;
     _Atomic uint64_t exec_deadline_ns;       /* of the last flush before exec, if it failed */
@@ -122,20 +125,22 @@ void shutdown_before_death(void)
 static void mark_nothing_to_report(void)
 {
     STORE_RELAXED(ending.since_ns, clock_now_ns());
-    STORE_RELAXED(ending.since_cpu_ns, clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
+    STORE_RELAXED(ending.since_cpu_ns, clock_cpu_ns(CLOCK_PROCESS_CPUTIME_ID));
 }
 
 static bool has_little_to_report(void)
 {
-    return !LOAD_RELAXED(recording.has_counts) &&
+    return !LOAD_RELAXED(shared_now()->has_counts) &&
            clock_now_ns() - LOAD_RELAXED(ending.since_ns) < NEGLIGIBLE_WALL_NS &&
-           clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - LOAD_RELAXED(ending.since_cpu_ns) < NEGLIGIBLE_CPU_NS;
+           clock_cpu_ns(CLOCK_PROCESS_CPUTIME_ID) - LOAD_RELAXED(ending.since_cpu_ns) < NEGLIGIBLE_CPU_NS;
 }
 
 /* As late as can be, so that the host's own exit handlers and destructors are in the profile. It
  * takes no lock: exit may have been called from a signal handler. */
 __attribute__((destructor(101))) void shutdown_before_exit(void)
 {
+    recording_note_departure(DEPARTURE_EXIT);
+    takeover_before_departure();
     if (agent_threads_are_running() && !LOAD_RELAXED(ending.has_tried_at_exit)) {
         stop(ENDING_EXIT, EXIT_TIMEOUT_NS, LONGEST_ENCODING_NS);
         STORE_RELAXED(ending.has_tried_at_exit, true);
@@ -151,10 +156,10 @@ static void flush_before_exec(void)
     bool is_retry = now_ns <= deadline_ns + EXIT_TIMEOUT_NS;
     struct wait wait =
         wait_begin(is_retry ? deadline_ns - MIN(now_ns, deadline_ns) : EXIT_TIMEOUT_NS, LONGEST_ENCODING_NS);
-    uint64_t ticket = reporter_ask_to_flush_for_exec(EXIT_TIMEOUT_NS - WARNING_MARGIN_NS);
+    uint32_t ticket = reporter_ask_to_flush_for_exec(EXIT_TIMEOUT_NS - WARNING_MARGIN_NS);
     enum flush result;
     do
-        result = reporter_await_flush(ticket, wait_next_check_ns(&wait));
+        result = requests_await_flush(ticket, wait_next_check_ns(&wait));
     while (result == FLUSH_PENDING && wait_goes_on(&wait));
     bool is_delivered = result == FLUSH_DELIVERED;
     STORE_RELAXED(ending.exec_deadline_ns, is_delivered ? 0 : is_retry ? deadline_ns : wait.deadline_ns);
@@ -166,6 +171,8 @@ static void flush_before_exec(void)
 
 void shutdown_before_exec(void)
 {
+    recording_note_departure(DEPARTURE_EXEC);
+    takeover_before_departure();
     if (agent_threads_are_running() && !has_little_to_report())
         flush_before_exec();
     yield_to_death();
@@ -188,6 +195,7 @@ void shutdown_before_fork(void)
 
 void shutdown_before_new_root(void)
 {
+    recording_open();
     if (agent_threads_are_running())
         prepare_for(UPCOMING_NEW_ROOT);
 }
@@ -216,7 +224,7 @@ void shutdown_init(void)
 
 void shutdown_configure(const struct config *config)
 {
-    STORE_RELAXED(ending.posts_by_itself, !*config->output && !*config->relay.name);
+    STORE_RELAXED(ending.posts_by_itself, !*config->output);
 }
 
 void shutdown_begin_run(void)

@@ -28,19 +28,22 @@ struct opened {
     size_t size_bytes;
 };
 
+uint64_t files_id_of(const struct stat *status)
+{
+    const uint64_t parts[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
+                              clock_ns_of(status->st_mtim)};
+    uint64_t id = 0;
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        id = random_next(&(uint64_t){id ^ parts[i]});
+    return id | 1;
+}
+
 static struct opened open_file(const char *path)
 {
-    struct stat status;
-    int file = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (file >= 0 && fstat(file, &status) == 0) {
-        const uint64_t parts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                                  (uint64_t)status.st_mtim.tv_sec * SECOND_NS +
-                                      (uint64_t)status.st_mtim.tv_nsec};
-        uint64_t id = 0;
-        for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-            id = random_next(&(uint64_t){id ^ parts[i]});
-        return (struct opened){file, id | 1, status.st_ino, (size_t)status.st_size};
-    }
+    struct stat status = {0};
+    int file = path ? (int)KERNEL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file >= 0 && KERNEL(fstat, file, &status) == 0)
+        return (struct opened){file, files_id_of(&status), status.st_ino, (size_t)status.st_size};
     if (file >= 0)
         close(file);
     return (struct opened){.file = -1};
@@ -125,21 +128,56 @@ void files_keep_permanent(void)
         if (!atomic_load(&kept[image].page) && !is_vdso(image))
             has_all &= (image == IMAGE_PROGRAM || image_get(image)->has_build_id) &&
                        keep(image, open_file(loaders_path(image)));
-    if (has_all || maps_each(keep_if_permanent, NULL))
+    if (has_all || maps_each(keep_if_permanent, NULL) == 0)
         return;
     for (uint32_t image = IMAGE_PROGRAM; image_is_permanent(image); image++)
         keep(image, open_file(loaders_path(image)));
 }
 
-void files_keep_new(uintptr_t address)
+static struct opened open_new(uintptr_t address, uint32_t *image)
 {
     /* A host that only looks at thousands of libraries must leave numbers for those that it runs. */
     struct dl_find_object library;
+    *image = IMAGE_NONE;
     if (images_end() > IMAGES_MAX / 2 || images_find_segment(address) ||
         _dl_find_object((void *)address, &library) != 0)
-        return;
+        return (struct opened){.file = -1};
     struct opened opened = open_file(library.dlfo_link_map->l_name);
-    keep(images_find_new(address, opened.id).image, opened);
+    *image = images_find_new(address, opened.id).image;
+    return opened;
+}
+
+void files_keep_new(uintptr_t address)
+{
+    uint32_t image;
+    struct opened opened = open_new(address, &image);
+    keep(image, opened);
+}
+
+static bool is_systems(const struct image *image)
+{
+    return image->has_build_id && (!strncmp(image->name, "/lib", strlen("/lib")) ||
+                                   !strncmp(image->name, "/usr/lib", strlen("/usr/lib")));
+}
+
+int files_open_to_send(uint32_t number)
+{
+    struct image *image = image_get(number);
+    if (!image || is_vdso(number) || is_systems(image))
+        return -1;
+    struct opened opened = open_file(loaders_path(number));
+    if (!image->has_build_id && !image->file_id)
+        image->file_id = opened.id;
+    return opened.file;
+}
+
+int files_open_new_to_send(uintptr_t address, uint32_t *image)
+{
+    int file = open_new(address, image).file;
+    if (file < 0 || (*image && !is_systems(image_get(*image))))
+        return file;
+    KERNEL(close, file);
+    return -1;
 }
 
 /* A second mapping of the kept page, grown to the size of the file. */

@@ -5,6 +5,8 @@
  * thread, cannot be closed by the host, and is of use after fork, chroot and setuid. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/maps.h"
 #include "elf/images.h"
 #include "elf/symtab.h"
@@ -14,6 +16,14 @@ void files_keep_permanent(void);
 
 /* Keeps that of the library that holds `address`, which the calling thread is loading. */
 void files_keep_new(uintptr_t address);
+
+/* For a collector outside, which is sent descriptors instead. Each returns one, or -1 if the file is in one
+ * of the system's folders, where the collector can find it in time. The second also numbers the library. */
+int files_open_to_send(uint32_t image);
+int files_open_new_to_send(uintptr_t address, uint32_t *image);
+
+/* Tells a file from any other, and from what it was before it was written to. Never 0. */
+uint64_t files_id_of(const struct stat *status);
 
 /* The rest is the reporter's, or for whoever is starting it. */
 

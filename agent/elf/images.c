@@ -12,6 +12,8 @@
 static struct image images[IMAGES_MAX];
 static _Atomic uint32_t last_image;
 
+void (*images_on_move)(uint32_t image);
+
 static _Atomic uint32_t permanent_count;
 
 /* Most look-ups end here. */
@@ -51,84 +53,11 @@ struct reading {
     uintptr_t start;
 };
 
-static void find_build_id(struct reading *reading, const Elf64_Phdr *segment)
+static void set_start(uint32_t number, uintptr_t start)
 {
-    const uint32_t gnu = 'G' | 'N' << 8 | 'U' << 16;
-    struct image *image = &reading->image;
-    size_t align = segment->p_align == 8 ? 8 : 4;
-    uint64_t offset = segment->p_vaddr - image->first_address;
-    struct {
-        Elf64_Nhdr header;
-        uint32_t owner;
-    } note;
-    for (size_t at = 0; at + sizeof note <= segment->p_memsz;) {
-        if (!reader_read(&reading->reader, reading->start + offset + at, &note, sizeof note))
-            return;
-        size_t body = at + roundup(sizeof note.header + note.header.n_namesz, align);
-        if (note.header.n_type == NT_GNU_BUILD_ID && note.owner == gnu) {
-            image->has_build_id = true;
-            image->fingerprint_bytes = MIN(note.header.n_descsz, FINGERPRINT_BYTES);
-            image->fingerprint_offset = (uint32_t)(offset + body);
-            image->fingerprint_file_offset = (uint32_t)(segment->p_offset + body);
-            return;
-        }
-        at = roundup(body + note.header.n_descsz, align);
-    }
-}
-
-static void note_unwind_index(struct image *image, const Elf64_Phdr *segment)
-{
-    image->unwind_index = (uint32_t)(segment->p_vaddr - image->first_address);
-    if (image->has_build_id)
-        return;
-    image->fingerprint_bytes = (uint32_t)MIN(segment->p_memsz, FINGERPRINT_BYTES);
-    image->fingerprint_offset = image->unwind_index;
-    image->fingerprint_file_offset = (uint32_t)segment->p_offset;
-}
-
-static void note_load(struct image *image, const Elf64_Phdr *segment)
-{
-    uint64_t offset = segment->p_vaddr - image->first_address;
-    uint32_t end = image->size_bytes = (uint32_t)MIN(offset + segment->p_memsz, UINT32_MAX);
-    if (!(segment->p_flags & PF_R))
-        return;
-    if (segment->p_flags & PF_X)
-        image->code_start = MIN(image->code_start, (uint32_t)offset);
-    if (image->unwind_index >= offset && image->unwind_index < end) {
-        image->unwind_start = (uint32_t)offset;
-        image->unwind_end = end;
-    }
-}
-
-static bool describe(struct reading *reading, uintptr_t headers, size_t count)
-{
-    /* Each kind of segment needs what the one before it has told. */
-    static const uint32_t passes[] = {PT_LOAD, PT_NOTE, PT_GNU_EH_FRAME, PT_LOAD};
-    struct image *image = &reading->image;
-    image->code_start = UINT32_MAX;
-    for (size_t pass = 0; pass < ARRAY_LEN(passes); pass++) {
-        for (size_t i = 0; i < count; i++) {
-            Elf64_Phdr segment;
-            if (!reader_read(&reading->reader, headers + i * sizeof segment, &segment, sizeof segment))
-                return false;
-            if (segment.p_type == PT_DYNAMIC)
-                image->dynamic = (uint32_t)(segment.p_vaddr - image->first_address);
-            if (segment.p_type != passes[pass])
-                continue;
-            if (pass == 0) {
-                image->first_address = segment.p_vaddr - segment.p_offset;
-                break;
-            }
-            if (segment.p_type == PT_NOTE)
-                find_build_id(reading, &segment);
-            else if (segment.p_type == PT_GNU_EH_FRAME)
-                note_unwind_index(image, &segment);
-            else
-                note_load(image, &segment);
-        }
-    }
-    return reader_read(&reading->reader, reading->start + image->fingerprint_offset, image->fingerprint,
-                       image->fingerprint_bytes);
+    STORE_RELAXED(images[number].start, start);
+    if (images_on_move)
+        images_on_move(number);
 }
 
 static const char *keep_name(struct memory_reader *reader, uintptr_t name)
@@ -157,14 +86,6 @@ static uint32_t add(struct reading *reading, uintptr_t name)
     return number;
 }
 
-static bool has_fingerprint(const struct image *image, const uint8_t *fingerprint)
-{
-    uint8_t differences = 0;
-    for (size_t i = 0; i < image->fingerprint_bytes; i++)
-        differences |= image->fingerprint[i] ^ fingerprint[i];
-    return !differences;
-}
-
 static uint32_t find_or_add(struct reading *reading, uintptr_t name)
 {
     const struct image *seen = &reading->image;
@@ -172,7 +93,8 @@ static uint32_t find_or_add(struct reading *reading, uintptr_t name)
     for (uint32_t number = 1; number < images_end(); number++) {
         struct image *known = image_get(number);
         if (!known || known->size_bytes != seen->size_bytes ||
-            known->fingerprint_bytes != seen->fingerprint_bytes || !has_fingerprint(known, seen->fingerprint))
+            known->fingerprint_bytes != seen->fingerprint_bytes ||
+            !image_has_fingerprint(known, seen->fingerprint))
             continue;
         bool was_here = LOAD_RELAXED(known->start) == reading->start;
         if (image_is_permanent(number) || (known->file_id && !seen->file_id)
@@ -180,7 +102,7 @@ static uint32_t find_or_add(struct reading *reading, uintptr_t name)
                 : known->file_id == seen->file_id)
             found = found ? found : number;
         else if (was_here) /* Its fingerprint would not show that it has gone. */
-            STORE_RELAXED(known->start, 0);
+            set_start(number, 0);
     }
     return found ? found : add(reading, name);
 }
@@ -188,12 +110,10 @@ static uint32_t find_or_add(struct reading *reading, uintptr_t name)
 /* Two threads may add one file at once. It then has two numbers, and the same names under both. */
 static NOINLINE uint32_t identify(uintptr_t start, const struct link_map *link_map, uint64_t file_id)
 {
-    Elf64_Ehdr header;
     uint8_t window[3 * sizeof(Elf64_Phdr)];
     struct reading reading = {.reader = {.window = window, .window_bytes = sizeof window}, .start = start};
     uintptr_t name;
-    if (!reader_read(&reading.reader, start, &header, sizeof header) || header.e_ident[EI_MAG1] != ELFMAG1 ||
-        !describe(&reading, start + header.e_phoff, header.e_phnum) ||
+    if (!image_read(&reading.image, &reading.reader, start) ||
         !reader_read(&reading.reader, (uintptr_t)&link_map->l_name, &name, sizeof name))
         return IMAGE_NONE;
     reading.image.file_id = reading.image.has_build_id ? 0 : file_id;
@@ -208,7 +128,7 @@ static bool is_loaded_at(uint32_t number, uintptr_t start)
         return false;
     return image_is_permanent(number) ||
            (memory_copy(fingerprint, start + image->fingerprint_offset, image->fingerprint_bytes) &&
-            has_fingerprint(image, fingerprint));
+            image_has_fingerprint(image, fingerprint));
 }
 
 const struct segment *images_segments(void)
@@ -243,7 +163,7 @@ struct mapping images_find_new(uintptr_t address, uint64_t file_id)
     if (file_id || !is_loaded_at(number, start)) {
         if (!(number = identify(start, object.dlfo_link_map, file_id)))
             return (struct mapping){IMAGE_NONE, 0, 0};
-        STORE_RELAXED(images[number].start, start);
+        set_start(number, start);
         STORE_RELAXED(*hint, (uint16_t)number);
     }
     /* The loader's code would have been in a segment. It may have gaps, where the host can map its own. */
@@ -260,17 +180,6 @@ struct mapping images_find(uintptr_t address)
 bool image_is_loaded(uint32_t image)
 {
     return image_is_permanent(image) || images_find(LOAD_RELAXED(images[image].start)).image == image;
-}
-
-struct mapping images_recall(uintptr_t address)
-{
-    struct mapping mapping = images_find(address);
-    for (uint32_t number = images_end() - 1; number && !mapping.image; number--) {
-        const struct image *image = image_get(number);
-        if (image && address - LOAD_RELAXED(image->start) < image->size_bytes)
-            mapping = mapping_of(number, LOAD_RELAXED(image->start));
-    }
-    return mapping;
 }
 
 static bool is_needed_by(const struct link_map *library, const char *path)
@@ -324,7 +233,7 @@ static int add_permanent(struct dl_phdr_info *info, size_t size, void *unused)
         first++;
     uintptr_t start = info->dlpi_addr + first->p_vaddr - first->p_offset;
     struct reading reading = {.reader.end = UINTPTR_MAX, .start = start};
-    describe(&reading, (uintptr_t)info->dlpi_phdr, info->dlpi_phnum);
+    image_read_headers(&reading.image, &reading.reader, start, (uintptr_t)info->dlpi_phdr, info->dlpi_phnum);
 
     uint32_t number = add(&reading, (uintptr_t)info->dlpi_name);
     STORE_RELEASE(permanent_count, number);
@@ -332,7 +241,8 @@ static int add_permanent(struct dl_phdr_info *info, size_t size, void *unused)
     return number == IMAGES_MAX_PERMANENT;
 }
 
-void images_init(void)
+uint32_t images_init(void)
 {
     dl_iterate_phdr(add_permanent, NULL);
+    return LOAD_RELAXED(permanent_count);
 }

@@ -2,10 +2,10 @@
  *
  * An image is known by its build id and size, not its address, so a library that is loaded again
  * keeps its number and one that takes its place does not. All but images_init is lock-free and
- * signal-safe, and may change errno. */
+ * signal-safe. */
 #pragma once
 
-#include "base/base.h"
+#include "elf/image.h"
 
 enum {
     IMAGE_NONE, /* code in no file, or in one too many */
@@ -13,28 +13,6 @@ enum {
     IMAGES_MAX = 4096,
     IMAGES_MAX_PERMANENT = 128,
     IMAGES_MAX_SEGMENTS = 2 * IMAGES_MAX_PERMANENT,
-    FINGERPRINT_BYTES = 64,
-};
-
-/* Offsets count from the image's first page. */
-struct image {
-    uint64_t first_address; /* of that page, in the file's own address space */
-    uint64_t file_id;       /* with no build id, what images_find_new was told of its file; or 0 */
-    uint32_t size_bytes;
-    uint32_t unwind_index;             /* the offset of .eh_frame_hdr, or 0 */
-    uint32_t unwind_start, unwind_end; /* the segment that holds it */
-    uint32_t code_start;               /* of its first executable segment */
-    uint32_t dynamic;                  /* the offset of its dynamic section, or 0 */
-
-    /* Bytes that tell it from other files: its build id, or failing that the start of its unwind index. */
-    uint8_t fingerprint[FINGERPRINT_BYTES];
-    uint32_t fingerprint_bytes, fingerprint_offset, fingerprint_file_offset;
-    bool has_build_id;
-
-    atomic_bool is_ready;
-    atomic_bool has_nodes;   /* some trie holds addresses in it */
-    const char *name;        /* the loader's: it may be relative, and is empty for the program */
-    _Atomic uintptr_t start; /* where it was last seen */
 };
 
 /* An image where it is loaded now. */
@@ -49,8 +27,12 @@ struct segment {
     uint32_t image;
 };
 
-/* Numbers the program, and those of its libraries that are sure to stay. Once, first. */
-void images_init(void);
+/* Numbers the program, and those of its libraries that are sure to stay. Returns how many those are. Once,
+ * first. */
+uint32_t images_init(void);
+
+/* NULL, or what to call when a library is seen for the first time or at a new address. Set once. */
+extern void (*images_on_move)(uint32_t image) __attribute__((visibility("hidden")));
 
 /* Whether it is one of those, whose memory can be read with no precautions. */
 bool image_is_permanent(uint32_t image);
@@ -64,7 +46,7 @@ uint32_t images_end(void);
 /* Those of all permanent images. The last is followed by one of IMAGE_NONE. */
 const struct segment *images_segments(void);
 
-/* The one that holds the address, or NULL. Keeps errno. */
+/* The one that holds the address, or NULL. */
 const struct segment *images_find_segment(uintptr_t address);
 
 /* Returns IMAGE_NONE, with an empty range, if no loaded file holds the address. */
@@ -76,6 +58,3 @@ struct mapping images_find_new(uintptr_t address, uint64_t file_id);
 
 /* Whether it is still where it was last seen. */
 bool image_is_loaded(uint32_t image);
-
-/* As images_find, or else the newest image that held it when last seen. */
-struct mapping images_recall(uintptr_t address);

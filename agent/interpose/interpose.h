@@ -10,6 +10,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include "base/base.h"
@@ -20,7 +21,7 @@
 /* clang-format off */
 #define WRAPPED(X)                                                                                           \
     X(fork) X(daemon) X(_exit) X(execve) X(execvpe) X(fexecve) X(execveat)                                   \
-    X(pthread_create) X(sigaltstack) X(dlclose) X(unshare) X(setns) X(chroot)                                \
+    X(pthread_create) X(thrd_create) X(sigaltstack) X(dlclose) X(unshare) X(setns) X(chroot)                                \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) X(setregid) X(setresgid)              \
     X(sigaction) X(signal) X(sysv_signal) X(sigset)                                                          \
     X(setgroups) X(initgroups) X(close_range) X(posix_spawn) X(posix_spawnp) X(system) X(popen)

@@ -4,9 +4,10 @@
 #include <link.h>
 
 #include "control/agent.h"
-#include "elf/files.h"
+#include "control/recording.h"
 #include "interpose/interpose.h"
-#include "threads/registry.h"
+#include "record/recorder.h"
+#include "threads/chores.h"
 
 static atomic_bool is_constructed;
 
@@ -27,7 +28,7 @@ static NOINLINE void on_load(uintptr_t address)
     struct critical_section section = critical_section_begin();
     rebind_library(address);
     if (LOAD_ACQUIRE(recording.is_on) && !section.was_ignored)
-        files_keep_new(address);
+        recording_note_library(address);
     critical_section_end(&section);
     pthread_setcancelstate(cancel_state, NULL);
 }
@@ -45,11 +46,9 @@ WRAPPER __attribute__((no_sanitize("address", "thread"))) void __gmon_start__(vo
 WRAPPER int dlclose(void *library)
 {
     /* It may so far be known only as the target of a pointer. A handle is the loader's own record. */
-    if (LOAD_RELAXED(recording.is_on) && LOAD_RELAXED(recording.has_counts)) {
-        KEEP_ERRNO;
+    if (LOAD_RELAXED(recording.is_on) && shared_now() && LOAD_RELAXED(shared_now()->has_counts))
         images_find((uintptr_t)((const struct link_map *)library)->l_ld);
-    }
     int result = NEXT(dlclose)(library);
-    registry_forget_unloaded();
+    chores_forget_unloaded();
     return result;
 }

@@ -1,7 +1,11 @@
 /* Samples a thread from its first instruction. One that is made some other way is found in /proc. */
 
+#include "base/clock.h"
+#include "control/recording.h"
+#include "control/sources.h"
+#include "control/takeover.h"
 #include "interpose/interpose.h"
-#include "threads/registry.h"
+#include "threads/signal_stack.h"
 
 struct start {
     void *(*routine)(void *);
@@ -11,13 +15,12 @@ struct start {
 static NOINLINE struct start join(struct host_thread *spare)
 {
     struct start start = {spare->routine, spare->argument};
-    size_t stack_bytes = spare->stack_bytes;
-    CRITICAL_SECTION(section);
-    struct host_thread *thread = registry_join(spare);
     /* The thread's descriptor and storage have taken some of it, so only half is counted on. */
     uintptr_t top = (uintptr_t)pthread_self();
-    if (thread)
-        thread->sampler.stack = (struct known_stack){.start = top - stack_bytes / 2, .end = top};
+    spare->sampler.stack = (struct known_stack){.start = top - spare->stack_bytes / 2, .end = top};
+    spare->calls = (struct inherited_calls){0};
+    CRITICAL_SECTION(section);
+    registry_join(spare);
     return start;
 }
 
@@ -38,28 +41,64 @@ static size_t stack_bytes_of(const pthread_attr_t *attributes)
     return bytes;
 }
 
+/* Returns whether the new thread is to be recorded. */
+static bool before_creation(void)
+{
+    if (!LOAD_ACQUIRE(recording.is_on) || this_thread.is_ignored || !recording_open())
+        return false;
+    takeover_at_safe_point();
+    return true;
+}
+
+static void after_creation(void)
+{
+    if (shared_now())
+        SOURCES_CALL(after_thread_creation);
+}
+
+/* For a thread that cannot join by itself. Its handle is good only if nothing can have freed it. */
+static void adopt(pthread_t handle, const pthread_attr_t *attributes)
+{
+    int state = PTHREAD_CREATE_JOINABLE;
+    clockid_t clock;
+    if (attributes)
+        pthread_attr_getdetachstate(attributes, &state);
+    if (state != PTHREAD_CREATE_JOINABLE || pthread_getcpuclockid(handle, &clock) != 0)
+        return;
+    REGISTRY_LOCKED(section);
+    registry_adopt(clock_thread_id(clock));
+}
+
 WRAPPER int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*routine)(void *),
                            void *argument)
 {
     /* A sanitizer's own start routine must be the first to run. */
-    if (!LOAD_ACQUIRE(recording.is_on) || this_thread.is_ignored || sanitizer_is_present())
-        return NEXT(pthread_create)(handle, attributes, routine, argument);
-
-    struct critical_section section = critical_section_begin();
-    struct host_thread *spare = host_thread_create();
-    critical_section_end(&section);
-    if (!spare)
-        return NEXT(pthread_create)(handle, attributes, routine, argument);
-
-    spare->routine = routine;
-    spare->argument = argument;
-    spare->stack_bytes = stack_bytes_of(attributes);
-    int error = NEXT(pthread_create)(handle, attributes, run_new_thread, spare);
-    if (error) {
-        CRITICAL_SECTION(undoing);
-        host_thread_destroy(spare);
+    bool is_recorded = before_creation();
+    struct host_thread *spare = is_recorded && !sanitizer_is_present() ? host_thread_create() : NULL;
+    if (spare) {
+        spare->routine = routine;
+        spare->argument = argument;
+        spare->stack_bytes = stack_bytes_of(attributes);
     }
+    int error =
+        NEXT(pthread_create)(handle, attributes, spare ? run_new_thread : routine, spare ? spare : argument);
+    after_creation();
+    if (error)
+        host_thread_destroy(spare);
+    else if (is_recorded && sanitizer_is_present())
+        adopt(*handle, attributes);
     return error;
+}
+
+/* It does not call the wrapper above. */
+WRAPPER int thrd_create(thrd_t *handle, thrd_start_t routine, void *argument)
+{
+    bool is_recorded = before_creation();
+    int result = NEXT(thrd_create)(handle, routine, argument);
+    after_creation();
+    if (is_recorded && result == thrd_success)
+        adopt(*handle, NULL);
+    return result;
 }
 
 /* Some libraries make a coroutine by raising one of these signals on its stack. */
@@ -84,8 +123,8 @@ UNSANITIZED WRAPPER int sigaltstack(const stack_t *stack, stack_t *old)
     if (result != 0)
         section.error = errno;
     if (result == 0 && old)
-        host_thread_hide_signal_stack(thread, old);
-    if (result == 0 && stack && registry_is_this_process() && !may_be_for_a_coroutine(stack))
-        host_thread_take_signal_stack(thread);
+        signal_stack_hide(thread, old);
+    if (result == 0 && stack && this_process_is_current() && !may_be_for_a_coroutine(stack))
+        signal_stack_take(thread, false);
     return result;
 }

@@ -1,10 +1,10 @@
 #include "record/arena.h"
 
 #include <stdalign.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "record/this_thread.h"
+
+#define SMALLEST_CHUNK_BYTES (4 * KIB)
 
 /* Chunks taken from the memory budget's reserves are small, so that many threads can share them. */
 static const size_t chunk_max_bytes[] = {
@@ -24,33 +24,32 @@ struct chunk {
 /* Lives in its own first chunk. */
 struct arena {
     struct chunk first;
+    struct pool *pool;
     struct chunk *_Atomic newest;
     _Atomic size_t size_bytes;
     atomic_bool was_refused;
     bool is_unmappable; /* the system said no, and asking on every call would slow the host */
 };
 
-static struct chunk *chunk_create(size_t size_bytes, enum priority priority, size_t held_bytes)
+static struct chunk *chunk_create(struct pool *pool, size_t size_bytes, enum priority priority,
+                                  size_t held_bytes)
 {
-    if (!memory_budget_take(priority, size_bytes, held_bytes))
+    struct chunk *chunk = memory_budget_alloc(pool, priority, size_bytes, held_bytes);
+    if (!chunk)
         return NULL;
-    struct chunk *chunk = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (chunk == MAP_FAILED) {
-        memory_budget_give_back(size_bytes);
-        return NULL;
-    }
     chunk->size_bytes = size_bytes;
     chunk->priority = priority;
     STORE_RELAXED(chunk->used_bytes, sizeof *chunk);
     return chunk;
 }
 
-struct arena *arena_create(void)
+struct arena *arena_create(struct pool *pool)
 {
-    size_t size_bytes = (size_t)getpagesize();
-    struct arena *arena = (struct arena *)chunk_create(size_bytes, PRIORITY_THREAD, 0);
+    size_t size_bytes = SMALLEST_CHUNK_BYTES;
+    struct arena *arena = (struct arena *)chunk_create(pool, size_bytes, PRIORITY_THREAD, 0);
     if (!arena)
         return NULL;
+    arena->pool = pool;
     arena->first.priority = PRIORITY_PATH;
     STORE_RELAXED(arena->first.used_bytes, sizeof *arena);
     STORE_RELAXED(arena->size_bytes, size_bytes);
@@ -60,12 +59,11 @@ struct arena *arena_create(void)
 
 void arena_destroy(struct arena *arena)
 {
-    size_t size_bytes = LOAD_RELAXED(arena->size_bytes);
+    struct pool *pool = arena->pool;
     for (struct chunk *chunk = LOAD_ACQUIRE(arena->newest), *older; chunk; chunk = older) {
         older = chunk->older;
-        munmap(chunk, chunk->size_bytes);
+        memory_budget_free(pool, chunk, chunk->size_bytes);
     }
-    memory_budget_give_back(size_bytes);
 }
 
 static bool chunk_has_room(const struct chunk *chunk, size_t bytes, enum priority priority)
@@ -80,7 +78,7 @@ static size_t arena_plan(const struct arena *arena, size_t bytes, enum priority 
     size_t held_bytes = LOAD_RELAXED(arena->size_bytes);
     for (*priority = PRIORITY_PATH; *priority <= most && !arena->is_unmappable; ++*priority) {
         size_t usual_bytes = MIN(held_bytes, chunk_max_bytes[*priority]);
-        size_t size_bytes = roundup(MAX(usual_bytes, sizeof(struct chunk) + bytes), arena->first.size_bytes);
+        size_t size_bytes = roundup(MAX(usual_bytes, sizeof(struct chunk) + bytes), SMALLEST_CHUNK_BYTES);
         if (memory_budget_allows(*priority, size_bytes, held_bytes))
             return size_bytes;
     }
@@ -101,7 +99,7 @@ static void arena_grow(struct arena *arena, size_t bytes, enum priority priority
     CRITICAL_SECTION(section);
     size_t held_bytes = LOAD_RELAXED(arena->size_bytes);
     size_t size_bytes = arena_plan(arena, bytes, priority, &priority);
-    struct chunk *chunk = size_bytes ? chunk_create(size_bytes, priority, held_bytes) : NULL;
+    struct chunk *chunk = size_bytes ? chunk_create(arena->pool, size_bytes, priority, held_bytes) : NULL;
     if (chunk) {
         chunk->older = LOAD_RELAXED(arena->newest);
         STORE_RELAXED(arena->size_bytes, held_bytes + size_bytes);

@@ -1,5 +1,5 @@
-/* One thread's memory: mapped in chunks as the memory budget allows, handed out zeroed, freed all at once.
- * The owner's signal handlers may allocate in the middle of an allocation. */
+/* One thread's memory: taken from a pool in chunks as the memory budget allows, handed out zeroed, freed all
+ * at once. The owner's signal handlers may allocate in the middle of an allocation. */
 #pragma once
 
 #include "record/memory_budget.h"
@@ -9,7 +9,7 @@
 struct arena;
 
 /* Returns NULL if there is no memory. */
-struct arena *arena_create(void);
+struct arena *arena_create(struct pool *pool);
 void arena_destroy(struct arena *arena);
 
 /* Returns NULL if the memory budget refuses this priority. Owner only. */

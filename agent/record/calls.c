@@ -33,6 +33,15 @@ static void set_limit(struct recorder *recorder, uintptr_t sp)
         atomic_compare_exchange_strong(&recorder->limit, &limit, wanted);
 }
 
+/* A process that takes no samples would otherwise never get its memory back. */
+static bool has_requests(const struct recorder *recorder)
+{
+    const struct shared *shared = shared_now();
+    return !LOAD_RELAXED(recorder->limit) ||
+           (shared && LOAD_RELAXED(shared->chores) & (CHORE_RECLAIM | CHORE_RENEW) &&
+            !this_thread.is_ignored);
+}
+
 struct node *calls_locate(struct recorder *recorder, const struct hook_call *call)
 {
     struct stack *stack = &recorder->stack;
@@ -41,19 +50,18 @@ struct node *calls_locate(struct recorder *recorder, const struct hook_call *cal
 
     if (!stack_has_interrupted_hook(stack)) {
         /* A siglongjmp may have left a value hook in its buffer. */
-        STORE_RELEASE(recorder->buffers_in_use, 0);
-        if (!LOAD_RELAXED(recorder->limit) && !recording.answer_requests(recorder)) {
+        STORE_RELEASE(recorder->shared->buffers_in_use, 0);
+        if (has_requests(recorder) && !recording.answer_requests(recorder)) {
             hook_end(recorder);
             return NULL;
         }
     }
     set_limit(recorder, call->sp);
-    if (!LOAD_RELAXED(recording.has_counts) && !this_thread.is_ignored)
-        STORE_RELAXED(recording.has_counts, true);
+    if (!this_thread.is_ignored)
+        SHARED_RAISE(has_counts);
 
     struct frame *top = LOAD_RELAXED(stack->top);
-    struct node *node =
-        trie_child(LOAD_RELAXED(recorder->trie), LOAD_RELAXED(top->node), &call->site, PRIORITY_PATH);
+    struct node *node = trie_child(recorder->trie, LOAD_RELAXED(top->node), &call->site, PRIORITY_PATH);
     intptr_t gap_bytes = (intptr_t)(top->sp - call->sp);
     if (gap_bytes < node->min_gap_bytes && gap_bytes > -SAME_FRAME_BYTES)
         node->min_gap_bytes = (int32_t)gap_bytes;
@@ -100,7 +108,7 @@ HOOK_PART void calls_enter_timed(struct recorder *recorder, struct frame *frame)
 static bool push(struct recorder *recorder, const struct hook_call *call, struct node *node,
                  uintptr_t interrupted_sp)
 {
-    struct trie *trie = LOAD_RELAXED(recorder->trie);
+    struct trie *trie = recorder->trie;
     struct frame *top = LOAD_RELAXED(recorder->stack.top);
     if (frame_flags(top) & FRAME_OVERFLOW) {
         count_untimed(recorder, node);
@@ -108,8 +116,10 @@ static bool push(struct recorder *recorder, const struct hook_call *call, struct
         return false;
     }
 
-    bool is_full = top >= recorder->stack.end && !recorder_grow_stack(recorder);
-    struct frame *frame = top + (interrupted_sp ? 2 : 1);
+    bool is_full =
+        top >= recorder->stack.end &&
+        !recorder_grow_stack(recorder, interrupted_sp || stack_has_interrupted_hook(&recorder->stack));
+    struct frame *frame = LOAD_RELAXED(recorder->stack.top) + (interrupted_sp ? 2 : 1);
     frame->fast_id = 0;
     frame->sp = call->sp;
     frame->call_site = call->call_site;
@@ -135,7 +145,7 @@ static void enter_interrupting(struct recorder *recorder, const struct hook_call
 {
     CRITICAL_SECTION(section);
     struct node *parent = recorder_current_node(recorder);
-    struct node *node = trie_child(LOAD_RELAXED(recorder->trie), parent, &call->site, PRIORITY_PATH);
+    struct node *node = trie_child(recorder->trie, parent, &call->site, PRIORITY_PATH);
     bool is_outermost = !stack_has_interrupted_hook(&recorder->stack);
     set_limit(recorder, call->sp);
     if (push(recorder, call, node, LOAD_RELAXED(recorder->hook_sp))) {
@@ -149,19 +159,20 @@ HOOK_PART void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uint
 {
     if (kind == SITE_FUNCTION && recording.mode == MODE_SAMPLE)
         return;
-    struct recorder *recorder = this_thread.active;
-    if (!recorder && !(recorder = recorder_attach(&recording.unplaced_calls, 1)))
+    struct recorder *recorder = recorder_attach(LOST_CALLS, 1);
+    if (!recorder)
         return;
-    if (kind == SITE_FUNCTION && !LOAD_RELAXED(recording.is_instrumented) && !this_thread.is_ignored)
+    if (kind == SITE_FUNCTION && !LOAD_RELAXED(recording.is_instrumented) && !this_thread.is_ignored) {
         STORE_RELAXED(recording.is_instrumented, true);
+        SHARED_RAISE(is_instrumented);
+    }
 
     const struct hook_call call = {
         .site = {.pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(pc, sp, call_site)},
         .sp = sp,
         .call_site = call_site,
     };
-    uintptr_t hook_sp = LOAD_RELAXED(recorder->hook_sp),
-              base = sp + call.site.frame_words * sizeof(uintptr_t);
+    uintptr_t hook_sp = recorder_hook_sp(recorder), base = sp + call.site.frame_words * sizeof(uintptr_t);
     if (hook_sp && !stack_hook_was_abandoned(&recorder->stack, hook_sp, base)) {
         enter_interrupting(recorder, &call);
         return;
@@ -179,9 +190,8 @@ static void finish_timing(struct recorder *recorder, const struct frame *frame, 
 {
     bool has_moved = frame->flags & FRAME_RELABELLED && !stack_has_interrupted_hook(&recorder->stack);
     struct node *node = has_moved ? recorder_entry_node(recorder, frame) : LOAD_RELAXED(frame->node);
-    if (!latency_add(&node->latency, LOAD_RELAXED(recorder->trie)->arena, now_ns - frame->start_ns,
-                     frame->timing_shift))
-        atomic_fetch_add(&recording.lost_timings, 1);
+    if (!latency_add(&node->latency, recorder->trie->arena, now_ns - frame->start_ns, frame->timing_shift))
+        shared_count_loss(LOST_TIMINGS, 1);
 }
 
 /* Hands the recorder back to the hook that this frame's signal handler interrupted. */
@@ -192,8 +202,11 @@ static void exit_interrupting(struct recorder *recorder, struct frame *frame)
     hook_begin(recorder, frame->interrupted_sp);
 }
 
-HOOK_PART void calls_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp, bool is_tail_call)
+HOOK_PART void calls_exit(uintptr_t id, uintptr_t sp, bool is_tail_call)
 {
+    struct recorder *recorder = recorder_attach(LOST_CALLS, 0);
+    if (!recorder)
+        return;
     uintptr_t outer_sp = LOAD_RELAXED(recorder->hook_sp);
     hook_begin(recorder, sp);
     struct frame *frame = stack_find_exit(&recorder->stack, id, sp, is_tail_call);
@@ -222,7 +235,7 @@ HOOK_PART void calls_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp,
 
 void calls_relabel(struct recorder *recorder, uintptr_t sp)
 {
-    if (LOAD_RELAXED(recorder->hook_sp) || stack_has_interrupted_hook(&recorder->stack))
+    if (!recorder_is_idle(recorder) || stack_has_interrupted_hook(&recorder->stack))
         return recorder_request(recorder, REQUEST_REFRESH);
     hook_begin(recorder, sp);
     recorder_relabel(recorder, this_thread.labels);

@@ -13,7 +13,7 @@ static ALWAYS_INLINE void hook_begin(struct recorder *recorder, uintptr_t sp)
 static ALWAYS_INLINE void hook_end(struct recorder *recorder)
 {
     SIGNAL_FENCE();
-    STORE_RELAXED(recorder->hook_sp, 0);
+    STORE_RELAXED(recorder->hook_sp, HOOK_IDLE);
 }
 
 /* Whether `node` is the one for this site, and nothing suggests that `top` has ended or that the
@@ -44,7 +44,7 @@ struct node *calls_locate(struct recorder *recorder, const struct hook_call *cal
 
 /* The whole of an entry or exit, with any recorder or none, from a hook that has not begun. */
 void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum site_kind kind);
-void calls_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp, bool is_tail_call);
+void calls_exit(uintptr_t id, uintptr_t sp, bool is_tail_call);
 
 /* Catches up with this_thread.labels, now or at the next entry, from a hook that has not begun. */
 void calls_relabel(struct recorder *recorder, uintptr_t sp);

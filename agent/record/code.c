@@ -46,7 +46,6 @@ __attribute__((no_sanitize("address", "thread"))) uint16_t code_frame_words(uint
 #else
     /* On aarch64 it may be anywhere in the frame, and signed. A caller keeps at least a frame record. */
     (void)sp, (void)return_address;
-    KEEP_ERRNO;
     size_t words = walk_frame_bytes(pc) / sizeof(uintptr_t);
     return (uint16_t)MIN(MAX(words, 2), UINT16_MAX);
 #endif

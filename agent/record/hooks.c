@@ -32,7 +32,7 @@ static ALWAYS_INLINE void enter(uintptr_t id, uintptr_t call_site, uintptr_t pc,
     struct recorder *recorder = this_thread.active;
     if (UNLIKELY(!recorder) && !LOAD_RELAXED(recording.is_on))
         return;
-    if (UNLIKELY(!recorder) || UNLIKELY(LOAD_RELAXED(recorder->hook_sp)))
+    if (UNLIKELY(!recorder) || !recorder_is_idle(recorder))
         return calls_enter(id, call_site, pc, sp, kind);
 
     hook_begin(recorder, sp);
@@ -48,8 +48,8 @@ static ALWAYS_INLINE void leave(uintptr_t id, uintptr_t sp, bool is_tail_call, e
     struct recorder *recorder = this_thread.active;
     if (UNLIKELY(!recorder))
         return;
-    if (UNLIKELY(LOAD_RELAXED(recorder->hook_sp)))
-        return calls_exit(recorder, id, sp, is_tail_call);
+    if (!recorder_is_idle(recorder))
+        return calls_exit(id, sp, is_tail_call);
 
     hook_begin(recorder, sp);
     struct frame *top = LOAD_RELAXED(recorder->stack.top), *below = top - 1;
@@ -59,7 +59,7 @@ static ALWAYS_INLINE void leave(uintptr_t id, uintptr_t sp, bool is_tail_call, e
         hook_end(recorder);
         if (kind == SITE_FUNCTION && recording.mode == MODE_SAMPLE)
             return;
-        return calls_exit(recorder, id, sp, is_tail_call);
+        return calls_exit(id, sp, is_tail_call);
     }
     STORE_RELEASE(recorder->stack.top, below);
     hook_end(recorder);

@@ -11,10 +11,11 @@
 #define CALLER_PC() ((uintptr_t)__builtin_return_address(0))
 #define CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
 
+extern const char __start_emberline_hooks[] __attribute__((visibility("hidden")));
+extern const char __stop_emberline_hooks[] __attribute__((visibility("hidden")));
+
 static inline bool hook_contains(uintptr_t address)
 {
-    extern const char __start_emberline_hooks[] __attribute__((visibility("hidden")));
-    extern const char __stop_emberline_hooks[] __attribute__((visibility("hidden")));
     return address >= (uintptr_t)__start_emberline_hooks && address < (uintptr_t)__stop_emberline_hooks;
 }
 

@@ -5,12 +5,11 @@
 
 #include "base/text.h"
 #include "base/warning.h"
+#include "record/this_process.h"
 
 enum {
-    VALUE_BITS = 10,
-    OVERFLOW = (1 << VALUE_BITS) - 1,
     /* Two threads that add the same text at once both store it, so there is room to spare. */
-    PLACES = OVERFLOW - 1,
+    PLACES = LABEL_OVERFLOW - 1,
     SLOTS = 2048,
 };
 
@@ -25,6 +24,40 @@ static struct intern_table key_texts, values[LABEL_KEYS];
 /* Each key's number in key_texts, in the order that they came. */
 static _Atomic uint16_t keys[LABEL_KEYS];
 
+static const char *labels_key(unsigned key)
+{
+    return key_texts.texts[LOAD_ACQUIRE(keys[key]) - 1];
+}
+
+static void copy_text(volatile char *to, const char *from)
+{
+    while (*from)
+        *to++ = *from++;
+}
+
+static void publish(unsigned key, unsigned number)
+{
+    struct shared *shared = shared_now();
+    const char *text = values[key].texts[number - 1];
+    struct shared_label *label = shared ? pool_alloc(&shared_pool, sizeof *label + strlen(text) + 1) : NULL;
+    if (!label)
+        return;
+    label->key = (uint16_t)key;
+    label->number = (uint16_t)number;
+    copy_text(label->key_text, labels_key(key));
+    copy_text(label->text, text);
+    label->older = LOAD_RELAXED(shared->labels);
+    while (!atomic_compare_exchange_weak(&shared->labels, &label->older, label))
+        continue;
+}
+
+void labels_publish_all(void)
+{
+    for (unsigned key = 0; key < LABEL_KEYS && LOAD_ACQUIRE(keys[key]); key++)
+        for (unsigned number = 1; number <= MIN(atomic_load(&values[key].places_taken), PLACES); number++)
+            publish(key, number);
+}
+
 static uint16_t intern_store(struct intern_table *table, const char *text, size_t length, unsigned limit)
 {
     if (LOAD_RELAXED(table->count) >= limit || LOAD_RELAXED(table->places_taken) >= PLACES)
@@ -33,6 +66,8 @@ static uint16_t intern_store(struct intern_table *table, const char *text, size_
     if (place >= PLACES)
         return 0;
     memcpy(table->texts[place], text, length);
+    if (table != &key_texts)
+        publish((unsigned)(table - values), place + 1);
     return (uint16_t)(place + 1);
 }
 
@@ -87,7 +122,7 @@ static label_set number_value(unsigned key, const char *text)
     if (!number)
         warning_post(WARNING_LABEL_VALUES, "the label %s has had %d values, so new ones are shown as %s",
                      labels_key(key), LABEL_VALUES, LABEL_OVERFLOW_TEXT);
-    return number ? number : OVERFLOW;
+    return number ? number : LABEL_OVERFLOW;
 }
 
 int labels_change(label_set *set, const char *key_text, const char *value_text)
@@ -101,31 +136,7 @@ int labels_change(label_set *set, const char *key_text, const char *value_text)
                          : "it must be a letter or _, then letters, digits, _, . or -, and not \"thread\"");
         return key;
     }
-    unsigned shift = (unsigned)key * VALUE_BITS;
-    *set = (*set & ~((label_set)OVERFLOW << shift)) | number_value((unsigned)key, value_text) << shift;
+    unsigned shift = (unsigned)key * LABEL_VALUE_BITS;
+    *set = (*set & ~((label_set)LABEL_OVERFLOW << shift)) | number_value((unsigned)key, value_text) << shift;
     return 0;
-}
-
-static unsigned value_number(label_set set, unsigned key)
-{
-    return set >> key * VALUE_BITS & OVERFLOW;
-}
-
-label_set labels_overflowed(label_set set)
-{
-    for (unsigned key = 0; key < LABEL_KEYS; key++)
-        if (value_number(set, key))
-            set |= (label_set)OVERFLOW << key * VALUE_BITS;
-    return set;
-}
-
-const char *labels_value(label_set set, unsigned key)
-{
-    unsigned number = value_number(set, key);
-    return !number ? NULL : number == OVERFLOW ? LABEL_OVERFLOW_TEXT : values[key].texts[number - 1];
-}
-
-const char *labels_key(unsigned key)
-{
-    return key_texts.texts[LOAD_ACQUIRE(keys[key]) - 1];
 }

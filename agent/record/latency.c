@@ -4,14 +4,6 @@ enum {
     /* Timing a call costs about 70 ns, so once in this much of a path's time is about 0.1%. */
     AFFORDABLE_PERIOD_NS = 65536,
     TIMED_PER_HALVING = 32,
-    BUCKET_MASK = (1 << LATENCY_BUCKET_BITS) - 1,
-};
-
-/* Most paths use a few of the 496 buckets, so they are kept as a list in order of first use.
- * A cell is weight << LATENCY_BUCKET_BITS | (bucket + 1), or 0 while unused. */
-struct latency_block {
-    struct latency_block *_Atomic next;
-    _Atomic uint64_t cells[7];
 };
 
 unsigned latency_choose_shift(const struct latency *latency)
@@ -50,7 +42,7 @@ static _Atomic uint64_t *latency_cell(struct latency *latency, struct arena *are
         for (_Atomic uint64_t *cell = block->cells; cell < block->cells + ARRAY_LEN(block->cells); cell++) {
             if (!LOAD_RELAXED(*cell))
                 STORE_RELAXED(*cell, bucket + 1);
-            if ((LOAD_RELAXED(*cell) & BUCKET_MASK) == bucket + 1)
+            if ((LOAD_RELAXED(*cell) & LATENCY_BUCKET_MASK) == bucket + 1)
                 return cell;
         }
     }
@@ -71,16 +63,15 @@ bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration
     return cell != NULL;
 }
 
-void latency_drain(struct latency *latency, void (*visit)(void *context, uint32_t bucket, uint64_t weight),
-                   void *context)
+void latency_drain(struct latency_block *block,
+                   void (*visit)(void *context, uint32_t bucket, uint64_t weight), void *context)
 {
-    for (struct latency_block *block = LOAD_ACQUIRE(latency->blocks); block;
-         block = LOAD_ACQUIRE(block->next)) {
-        for (_Atomic uint64_t *cell = block->cells; cell < block->cells + ARRAY_LEN(block->cells); cell++) {
-            if (LOAD_RELAXED(*cell) <= BUCKET_MASK)
-                continue;
-            uint64_t taken = atomic_fetch_and_explicit(cell, BUCKET_MASK, memory_order_relaxed);
-            visit(context, (uint32_t)(taken & BUCKET_MASK) - 1, taken >> LATENCY_BUCKET_BITS);
-        }
+    for (_Atomic uint64_t *cell = block->cells; cell < block->cells + ARRAY_LEN(block->cells); cell++) {
+        if (LOAD_RELAXED(*cell) <= LATENCY_BUCKET_MASK)
+            continue;
+        uint64_t taken = atomic_fetch_and_explicit(cell, LATENCY_BUCKET_MASK, memory_order_relaxed);
+        uint32_t bucket = (uint32_t)(taken & LATENCY_BUCKET_MASK) - 1;
+        if (bucket <= latency_bucket(UINT64_MAX))
+            visit(context, bucket, taken >> LATENCY_BUCKET_BITS);
     }
 }

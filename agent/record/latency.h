@@ -11,6 +11,14 @@
 enum {
     LATENCY_MAX_SHIFT = 10,
     LATENCY_BUCKET_BITS = 9,
+    LATENCY_BUCKET_MASK = (1 << LATENCY_BUCKET_BITS) - 1,
+};
+
+/* Most paths use a few of the 496 buckets, so they are kept as a list in order of first use.
+ * A cell is weight << LATENCY_BUCKET_BITS | (bucket + 1), or 0 while unused. */
+struct latency_block {
+    struct latency_block *_Atomic next;
+    _Atomic uint64_t cells[7];
 };
 
 struct latency {
@@ -30,6 +38,6 @@ uint32_t latency_draw_countdown(unsigned shift, uint64_t *random);
 /* Returns false if there was no memory for a new bucket. */
 MUST_USE bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration_ns, unsigned shift);
 
-/* Empties the buckets into `visit`. Reporter only. */
-void latency_drain(struct latency *latency, void (*visit)(void *context, uint32_t bucket, uint64_t weight),
-                   void *context);
+/* Empties one block's buckets into `visit`, whatever bytes it holds. Collector only. */
+void latency_drain(struct latency_block *block,
+                   void (*visit)(void *context, uint32_t bucket, uint64_t weight), void *context);

@@ -1,7 +1,7 @@
 /* The memory that all threads together may record into. Lock-free and signal-safe. */
 #pragma once
 
-#include "base/base.h"
+#include "base/pool.h"
 
 /* What memory is wanted for, lowest priority first. As the memory budget runs out, they are refused in this
  * order, so that each leaves room for those that matter more. */
@@ -20,3 +20,10 @@ bool memory_budget_allows(enum priority priority, size_t bytes, size_t held_byte
 
 MUST_USE bool memory_budget_take(enum priority priority, size_t bytes, size_t held_bytes);
 void memory_budget_give_back(size_t bytes);
+
+/* The same two steps, with a block of a pool. The first returns NULL if either refuses. */
+void *memory_budget_alloc(struct pool *pool, enum priority priority, size_t bytes, size_t held_bytes);
+void memory_budget_free(struct pool *pool, void *block, size_t bytes);
+
+/* In a child of fork, which holds only this much of what its parent did. */
+void memory_budget_restart(size_t held_bytes);

@@ -18,7 +18,6 @@ struct node no_node;
 
 static struct mapping mapping_of(const struct site *site)
 {
-    KEEP_ERRNO;
     struct mapping mapping = site->kind >= SITE_FUNCTION ? images_find(site->id) : (struct mapping){0};
     if (mapping.image)
         STORE_RELAXED(image_get(mapping.image)->has_nodes, true);
@@ -27,7 +26,6 @@ static struct mapping mapping_of(const struct site *site)
 
 static bool is_readable(const char *text)
 {
-    KEEP_ERRNO;
     return memory_copy(&(char){0}, (uintptr_t)text, 1);
 }
 

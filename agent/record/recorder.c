@@ -1,85 +1,52 @@
 #include "record/recorder.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "base/clock.h"
+
+#define FIRST_STACK_BYTES (8 * KIB)
 
 struct recording recording;
 
-/* A recorder and its frames share one mapping. It is reserved whole, since frames must not move
- * under an interrupted hook, and becomes memory only as the stack grows into it. */
-struct reservation {
-    struct recorder recorder;
-    struct frame frames[1 + STACK_MAX_FRAMES + STACK_SPARE_FRAMES];
-};
-
-static bool reservation_commit(struct reservation *reservation, size_t from_bytes, size_t until_bytes)
+static size_t frames_in(size_t bytes)
 {
-    size_t bytes = until_bytes - from_bytes;
-    if (!memory_budget_take(PRIORITY_THREAD, bytes, 0))
+    return MIN(bytes / sizeof(struct frame) - 1 - STACK_SPARE_FRAMES, STACK_MAX_FRAMES);
+}
+
+/* A quarter is kept back for signal handlers that interrupt a hook, under which frames cannot move. */
+static void place_stack(struct stack *stack, struct frame *root, size_t bytes, size_t depth)
+{
+    stack->root = root;
+    stack->size_bytes = bytes;
+    stack->end = root + frames_in(bytes / 4 * 3);
+    stack->interrupting = NULL;
+    STORE_RELEASE(stack->top, root + depth);
+}
+
+static bool move_stack(struct stack *stack)
+{
+    struct stack old = *stack;
+    size_t depth = (size_t)(LOAD_RELAXED(old.top) - old.root);
+    struct frame *root = memory_budget_alloc(&private_pool, PRIORITY_FUNCTION, 2 * old.size_bytes, 0);
+    if (!root)
         return false;
-    if (mprotect((char *)reservation + from_bytes, bytes, PROT_READ | PROT_WRITE) != 0) {
-        memory_budget_give_back(bytes);
-        return false;
-    }
-    size_t frames = (until_bytes - offsetof(struct reservation, frames)) / sizeof(struct frame);
-    reservation->recorder.stack.end = &reservation->frames[frames - 1 - STACK_SPARE_FRAMES];
-    reservation->recorder.committed_bytes = until_bytes;
+    for (size_t i = 0; i <= depth; i++)
+        root[i] = old.root[i];
+    place_stack(stack, root, 2 * old.size_bytes, depth);
+    memory_budget_free(&private_pool, old.root, old.size_bytes);
     return true;
 }
 
-struct recorder *recorder_create(void)
+bool recorder_grow_stack(struct recorder *recorder, bool has_interrupted_hook)
 {
-    struct trie *trie = trie_create();
-    if (!trie)
-        return NULL;
-    struct reservation *reservation =
-        mmap(NULL, sizeof *reservation, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (reservation == MAP_FAILED)
-        goto fail;
-    if (!reservation_commit(reservation, 0, (size_t)getpagesize())) {
-        munmap(reservation, sizeof *reservation);
-        goto fail;
+    struct stack *stack = &recorder->stack;
+    if (!has_interrupted_hook && stack->end < stack->root + STACK_MAX_FRAMES &&
+        memory_budget_allows(PRIORITY_FUNCTION, 2 * stack->size_bytes, 0)) {
+        CRITICAL_SECTION(section);
+        recorder_request(recorder, REQUEST_REFRESH);
+        if (move_stack(stack))
+            return true;
     }
-
-    struct recorder *recorder = &reservation->recorder;
-    struct frame *root = recorder->stack.root = reservation->frames;
-    root->sp = INTPTR_MAX;
-    root->flags = FRAME_ROOT;
-    STORE_RELAXED(root->node, trie->root);
-    STORE_RELAXED(recorder->stack.top, root);
-    STORE_RELAXED(recorder->limit, recorder->stack.end);
-    STORE_RELAXED(recorder->trie, trie);
-    recorder->random = clock_now_ns() ^ (uintptr_t)recorder;
-    return recorder;
-fail:
-    trie_destroy(trie);
-    return NULL;
-}
-
-void recorder_destroy(struct recorder *recorder)
-{
-    struct trie *trie = LOAD_ACQUIRE(recorder->trie), *retired = LOAD_ACQUIRE(recorder->retired);
-    /* They are the same only in a child that was forked in the middle of a renewal. */
-    if (retired && retired != trie)
-        trie_destroy(retired);
-    trie_destroy(trie);
-    memory_budget_give_back(recorder->committed_bytes);
-    munmap(recorder, sizeof(struct reservation));
-}
-
-bool recorder_grow_stack(struct recorder *recorder)
-{
-    size_t old_bytes = recorder->committed_bytes;
-    size_t new_bytes = MIN(old_bytes + MIN(old_bytes, 256 * KIB), sizeof(struct reservation));
-    if (new_bytes == old_bytes || !memory_budget_allows(PRIORITY_FUNCTION, new_bytes - old_bytes, 0))
-        return false;
-
-    CRITICAL_SECTION(section);
-    /* A signal handler may have grown it since the sizes were read. */
-    return recorder->committed_bytes != old_bytes ||
-           reservation_commit((struct reservation *)recorder, old_bytes, new_bytes);
+    stack->end = stack->root + frames_in(stack->size_bytes);
+    return LOAD_RELAXED(stack->top) < stack->end;
 }
 
 static struct node *node_of(struct trie *trie, struct node *parent, const struct frame *frame,
@@ -121,7 +88,7 @@ void recorder_relabel(struct recorder *recorder, label_set labels)
         frame->flags |= FRAME_RELABELLED;
     }
     recorder->labels = labels;
-    rebuild_path(recorder, LOAD_RELAXED(recorder->trie), PRIORITY_PATH);
+    rebuild_path(recorder, recorder->trie, PRIORITY_PATH);
 }
 
 void recorder_keep_frames(struct recorder *recorder, bool (*is_kept)(void *context, struct frame *frame),
@@ -134,14 +101,14 @@ void recorder_keep_frames(struct recorder *recorder, bool (*is_kept)(void *conte
     if (kept == top)
         return;
     STORE_RELEASE(recorder->stack.top, kept);
-    rebuild_path(recorder, LOAD_RELAXED(recorder->trie), PRIORITY_PATH);
+    rebuild_path(recorder, recorder->trie, PRIORITY_PATH);
 }
 
 struct node *recorder_entry_node(struct recorder *recorder, const struct frame *frame)
 {
     if (frame->entry_labels == recorder->labels)
         return LOAD_RELAXED(frame->node);
-    struct trie *trie = LOAD_RELAXED(recorder->trie);
+    struct trie *trie = recorder->trie;
     struct node *node = trie_base(trie, frame->entry_labels);
     for (const struct frame *outer = recorder->stack.root + 1; outer <= frame; outer++)
         node = node_of(trie, node, outer, PRIORITY_PATH);
@@ -150,14 +117,80 @@ struct node *recorder_entry_node(struct recorder *recorder, const struct frame *
 
 bool recorder_renew(struct recorder *recorder)
 {
-    struct trie *trie = trie_create();
+    struct trie *trie = trie_create(recorder->pool);
     if (!trie)
         return false;
     rebuild_path(recorder, trie, PRIORITY_THREAD);
-    /* In this order the reporter always finds the old trie in one place or the other. */
-    STORE_RELEASE(recorder->retired, LOAD_RELAXED(recorder->trie));
-    STORE_RELEASE(recorder->trie, trie);
+    /* In this order the collector always finds the old trie in one place or the other. */
+    STORE_RELEASE(recorder->shared->retired, recorder->trie);
+    STORE_RELEASE(recorder->shared->trie, recorder->trie = trie);
     return true;
+}
+
+/* The child cannot read its parent's nodes, so each frame gets its own copy of its site. */
+struct inherited_calls recorder_bequeath(struct recorder *recorder)
+{
+    for (struct frame *frame = recorder->stack.root + 1; frame <= LOAD_RELAXED(recorder->stack.top); frame++)
+        frame->site = frame_site(frame);
+    return (struct inherited_calls){recorder->stack, recorder->labels};
+}
+
+static void take_over_calls(struct recorder *recorder, struct inherited_calls *calls)
+{
+    recorder->stack = calls->stack;
+    recorder->labels = calls->labels;
+    calls->stack.root = NULL;
+    for (struct frame *frame = recorder->stack.root + 1; frame <= LOAD_RELAXED(recorder->stack.top);
+         frame++) {
+        frame->flags = frame_flags(frame) & FRAME_OVERFLOW; /* The parent times these calls. */
+        frame->fast_id = 0;
+    }
+}
+
+static bool start_stack(struct stack *stack)
+{
+    struct frame *root = memory_budget_alloc(&private_pool, PRIORITY_THREAD, FIRST_STACK_BYTES, 0);
+    if (!root)
+        return false;
+    root->sp = INTPTR_MAX;
+    root->flags = FRAME_ROOT;
+    place_stack(stack, root, FIRST_STACK_BYTES, 0);
+    return true;
+}
+
+struct recorder *recorder_create(struct shared_thread *shared, struct pool *pool,
+                                 struct inherited_calls *calls)
+{
+    struct recorder *recorder = memory_budget_alloc(&wiped_pool, PRIORITY_THREAD, sizeof *recorder, 0);
+    if (!recorder)
+        return NULL;
+    *recorder = (struct recorder){.hook_sp = HOOK_IDLE, .shared = shared, .pool = pool};
+    recorder->random = clock_now_ns() ^ (uintptr_t)recorder;
+    if (calls && calls->stack.root)
+        take_over_calls(recorder, calls);
+    if (!(recorder->stack.root || start_stack(&recorder->stack)) || !recorder_renew(recorder)) {
+        recorder_destroy(recorder);
+        return NULL;
+    }
+    STORE_RELAXED(recorder->limit, recorder->stack.end);
+    STORE_RELEASE(shared->stack, &recorder->stack);
+    return recorder;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    STORE_RELAXED(recorder->shared->stack, NULL);
+    STORE_RELEASE(recorder->shared->buffers_in_use, 0);
+    memory_budget_free(&private_pool, recorder->stack.root, recorder->stack.size_bytes);
+    memory_budget_free(&wiped_pool, recorder, sizeof *recorder);
+}
+
+void recorder_free_tries(struct shared_thread *shared)
+{
+    trie_destroy(atomic_exchange(&shared->retired, NULL));
+    trie_destroy(atomic_exchange(&shared->trie, NULL));
 }
 
 void recorder_request(struct recorder *recorder, enum recorder_request request)

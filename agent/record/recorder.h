@@ -1,17 +1,16 @@
-/* Everything that one thread's hooks record into. */
+/* What one thread's hooks work with. It is private to the process, and leads to the thread's shared memory.
+ */
 #pragma once
 
-#include "base/config.h"
-#include "base/event.h"
 #include "record/shadow_stack.h"
+#include "record/this_process.h"
 #include "record/this_thread.h"
 #include "record/trie.h"
 
 /* What other threads can ask of a recorder's owner. It answers at its next entry or value. */
 enum recorder_request {
-    REQUEST_REFRESH = 1 << 0,    /* recording, the labels or some source's state has changed */
-    REQUEST_RENEW = 1 << 1,      /* move to a fresh trie, so that the old one's memory can be reused */
-    REQUEST_NEW_PERIOD = 1 << 2, /* a harvest has ended the period that a source was sampling */
+    REQUEST_REFRESH = 1 << 0, /* recording, the labels or some source's state has changed */
+    REQUEST_RENEW = 1 << 1,   /* move to a fresh trie, so that the old one's memory can be reused */
 };
 
 enum {
@@ -19,47 +18,41 @@ enum {
     RECORDER_SOURCE_BYTES = 1080,
 };
 
+/* Values of recorder.hook_sp that are no stack pointer. */
+enum {
+    HOOK_WIPED, /* the whole recorder is zeros, because this is a child of fork */
+    HOOK_IDLE,
+};
+
+/* It lies in memory that is wiped in a child, where the first check of every hook then fails. */
 struct recorder {
-    /* The stack pointer of the hook that is using this recorder, or 0. A hook that finds it set
+    /* The stack pointer of the hook that is using this recorder. A hook that finds one there
      * is in a signal handler, or comes after one that siglongjmp'ed out of a hook. */
     _Atomic uintptr_t hook_sp;
     /* The fast path is open while stack.top < limit. That is stack.end as a rule, stack.root while
      * the thread is on its signal stack, and NULL while a request waits. */
     struct frame *_Atomic limit;
     struct stack stack;
+    struct shared_thread *shared;
 
-    /* Which of a value node's two summaries the owner fills, and a mask of those it may be in. */
-    _Atomic uint8_t buffer, buffers_in_use;
-    atomic_bool has_values;
+    struct trie *trie;
+    struct pool *pool; /* for its tries */
     uint64_t random;
     label_set labels; /* those that the running calls' nodes are under */
-
-    struct trie *_Atomic trie;
-    struct trie *_Atomic retired; /* the trie before the last renewal, until the reporter frees it */
     atomic_uint requests;
-    size_t committed_bytes;
-
-    /* Only the reporter uses these. */
-    uint64_t buffer_deadline_ns; /* for the owner to leave the unread buffer */
-    bool has_unread_buffer;
-    bool retired_inherited; /* `retired` holds the parent's counts */
 
     /* Opaque here. It lets a source's hooks reach their state with no further load: see sources/source.h. */
     _Alignas(uint64_t) uint8_t source_state[RECORDER_SOURCE_BYTES];
 };
 
-/* What all threads' hooks and samplers share. */
+/* What all threads' hooks and samplers share. A child of fork inherits it. */
 struct recording {
     atomic_bool is_on;
     atomic_bool records_targets; /* see record/targets.c */
     atomic_bool is_instrumented; /* some function's hook has run */
-    atomic_bool has_counts;      /* some hook has run in this process */
-    atomic_bool has_long_queue;  /* some thread's sample queue needs reading soon */
-    struct event wakeup;         /* wakes the reporter */
-    _Atomic uint64_t unplaced_calls, lost_timings, lost_values; /* what threads had no memory for */
 
     /* The rest is set before recording first starts. These two are the thread registry's, for slow paths. */
-    struct recorder *(*attach)(_Atomic uint64_t *losses, uint64_t weight);
+    struct recorder *(*attach)(enum loss loss, uint64_t weight);
     /* From a hook that interrupted no other. Returns false if recording is off, and the recorder now idle. */
     bool (*answer_requests)(struct recorder *recorder);
     /* NULL unless a source patches code. Signal-safe. The first says whether a frame's exit hook may have
@@ -73,11 +66,34 @@ struct recording {
 
 extern struct recording recording __attribute__((visibility("hidden")));
 
-/* For a hook that found no active recorder. Returns NULL if this thread is not to record now; if that is
- * because memory is short, adds `weight` to `*losses`. */
-static inline struct recorder *recorder_attach(_Atomic uint64_t *losses, uint64_t weight)
+/* Whether a hook may take its fast path. */
+static ALWAYS_INLINE bool recorder_is_idle(const struct recorder *recorder)
 {
-    return !this_thread.is_ignored && LOAD_ACQUIRE(recording.is_on) ? recording.attach(losses, weight) : NULL;
+    return LIKELY(LOAD_RELAXED(recorder->hook_sp) == HOOK_IDLE);
+}
+
+/* The stack pointer of a hook that has begun and not ended, or 0. */
+static inline uintptr_t recorder_hook_sp(const struct recorder *recorder)
+{
+    return recorder_is_idle(recorder) ? 0 : LOAD_RELAXED(recorder->hook_sp);
+}
+
+/* The calling thread's recorder, if it has one that can be used. */
+static ALWAYS_INLINE struct recorder *recorder_active(void)
+{
+    struct recorder *recorder = this_thread.active;
+    return recorder && LOAD_RELAXED(recorder->hook_sp) != HOOK_WIPED ? recorder : NULL;
+}
+
+/* The same, made if need be. Returns NULL if this thread is not to record now; if that is because memory is
+ * short, counts a loss of `weight`. */
+static inline struct recorder *recorder_attach(enum loss loss, uint64_t weight)
+{
+    struct recorder *recorder = recorder_active();
+    if (recorder)
+        return recorder;
+    this_thread.active = NULL;
+    return !this_thread.is_ignored && LOAD_ACQUIRE(recording.is_on) ? recording.attach(loss, weight) : NULL;
 }
 
 static inline bool recorder_frame_is_stale(const struct recorder *recorder, const struct frame *frame)
@@ -85,12 +101,27 @@ static inline bool recorder_frame_is_stale(const struct recorder *recorder, cons
     return recording.is_stale && recording.is_stale(recorder, frame);
 }
 
-/* Makes one for the calling thread, in a critical section. Returns NULL if there is no memory. */
-struct recorder *recorder_create(void);
-void recorder_destroy(struct recorder *recorder);
+/* The calls that a thread was in as it forked, for the child to go on with. */
+struct inherited_calls {
+    struct stack stack; /* with no root if there are none */
+    label_set labels;
+};
 
-/* Makes room for more frames, if the memory budget and STACK_MAX_FRAMES allow. Owner only. */
-bool recorder_grow_stack(struct recorder *recorder);
+/* Makes one for the calling thread, in a critical section. It takes over any inherited calls. Returns NULL if
+ * there is no memory. */
+struct recorder *recorder_create(struct shared_thread *shared, struct pool *pool,
+                                 struct inherited_calls *calls);
+
+/* Leaves its tries, for recorder_free_tries once they have been read. Accepts NULL. */
+void recorder_destroy(struct recorder *recorder);
+void recorder_free_tries(struct shared_thread *shared);
+
+/* Just before a fork, by the owner, with no hook begun. */
+struct inherited_calls recorder_bequeath(struct recorder *recorder);
+
+/* Makes room for more frames, if the memory budget and STACK_MAX_FRAMES allow. The frames may move, unless a
+ * hook has been interrupted. Owner only. */
+bool recorder_grow_stack(struct recorder *recorder, bool has_interrupted_hook);
 
 /* Rebuilds the running calls' path in a fresh trie and retires the old one. False if there is no memory.
  * Owner only, in a critical section, with nothing retired and no interrupted hook that could hold a node. */

@@ -1,36 +1,29 @@
 #include "record/sample.h"
 
-#include "record/hooks.h"
 #include "unwind/cancellation.h"
 
-static bool follows_calls(void)
-{
-    return recording.mode == MODE_CALLS ||
-           (recording.mode == MODE_AUTO && LOAD_RELAXED(recording.is_instrumented));
-}
-
 /* The first frame, from this one down, that is sure to have an exit coming. */
-static struct frame *first_certain(const struct recorder *recorder, struct frame *frame)
+static struct frame *first_certain(const struct counted_calls *calls, struct frame *frame)
 {
-    while (frame > recorder->stack.root && recorder_frame_is_stale(recorder, frame))
+    while (frame > calls->root && calls->recorder && recorder_frame_is_stale(calls->recorder, frame))
         frame = frame_below(frame);
-    return frame > recorder->stack.root ? frame : NULL;
+    return frame > calls->root ? frame : NULL;
 }
 
-static struct frame *top_of(const struct recorder *recorder)
+static struct frame *top_of(const struct counted_calls *calls)
 {
-    return recorder ? first_certain(recorder, LOAD_ACQUIRE(recorder->stack.top)) : NULL;
+    return first_certain(calls, calls->top);
 }
 
-static struct frame *below(const struct recorder *recorder, struct frame *frame)
+static struct frame *below(const struct counted_calls *calls, struct frame *frame)
 {
-    return first_certain(recorder, frame_below(frame));
+    return first_certain(calls, frame_below(frame));
 }
 
-enum walk_end sample_walk(struct walker *walker, const struct recorder *recorder, const struct trace *last,
+enum walk_end sample_walk(struct walker *walker, const struct counted_calls *calls, const struct trace *last,
                           struct trace *trace)
 {
-    const struct frame *top = follows_calls() ? top_of(recorder) : NULL;
+    const struct frame *top = calls->are_followed ? top_of(calls) : NULL;
     walker->stop_return = top ? top->call_site : 0;
     walker->stop_sp = top ? top->sp : 0;
     return walk(walker, last, trace);
@@ -46,14 +39,14 @@ bool sample_find_frame(const struct trace *trace, const struct frame *frame, uns
     return false;
 }
 
-static void anchor_to_calls(struct sample *sample, const struct recorder *recorder, struct trace *trace,
+static void anchor_to_calls(struct sample *sample, const struct counted_calls *calls, struct trace *trace,
                             enum walk_end end)
 {
-    struct frame *frame = top_of(recorder);
+    struct frame *frame = top_of(calls);
     unsigned position = 0;
     if (end == WALK_WHOLE) {
         while (frame && !sample_find_frame(trace, frame, &position))
-            frame = position + 1 < trace->depth ? below(recorder, frame) : NULL;
+            frame = position + 1 < trace->depth ? below(calls, frame) : NULL;
         if (frame)
             trace->depth = position + 1;
     }
@@ -63,12 +56,12 @@ static void anchor_to_calls(struct sample *sample, const struct recorder *record
 }
 
 /* Of too many scopes, the innermost are kept. Those beyond a cut go before all the frames. */
-static void anchor_to_scopes(struct sample *sample, const struct recorder *recorder,
+static void anchor_to_scopes(struct sample *sample, const struct counted_calls *calls,
                              const struct trace *trace)
 {
     unsigned position = 0, count = 0;
-    for (struct frame *frame = top_of(recorder); frame && count < SAMPLE_MAX_ANCHORS;
-         frame = below(recorder, frame)) {
+    for (struct frame *frame = top_of(calls); frame && count < SAMPLE_MAX_ANCHORS;
+         frame = below(calls, frame)) {
         if (sample_find_frame(trace, frame, &position))
             sample->anchors[count++] = (struct anchor){LOAD_ACQUIRE(frame->node), trace->depth - position};
         else if (position + 1 < trace->depth)
@@ -87,12 +80,14 @@ static void anchor_to_scopes(struct sample *sample, const struct recorder *recor
 }
 
 /* The search ends at a signal frame, since what is inside that is the host's again. */
-static void fold_hook(struct trace *trace)
+static void fold_hook(const struct landmarks *marks, struct trace *trace)
 {
     unsigned hook = trace->depth;
     for (unsigned position = 0; position < trace->depth && trace->frames[position].row.kind != ROW_COMPLEX;
          position++)
-        hook = hook_contains(trace->frames[position].address) ? position : hook;
+        if (trace->frames[position].address >= marks->hooks_start &&
+            trace->frames[position].address < marks->hooks_end)
+            hook = position;
     if (hook == trace->depth)
         return;
     trace->frames[hook].location = LOCATION_HOOK;
@@ -104,16 +99,23 @@ static struct location location_from_root(const struct trace *trace, unsigned de
     return trace->frames[trace->depth - 1 - depth].location;
 }
 
-void sample_write(struct sample *sample, const struct recorder *recorder, const struct trace *last,
-                  struct trace *trace, enum walk_end end)
+size_t sample_most_bytes(const struct counted_calls *calls, const struct trace *trace)
+{
+    size_t running = calls->top ? (size_t)(calls->top - calls->root) : 0;
+    return SAMPLE_BYTES(MIN(running, calls->are_followed ? 1 : SAMPLE_MAX_ANCHORS), trace->depth) +
+           sizeof(struct allocation);
+}
+
+void sample_write(struct sample *sample, const struct address_space *space, const struct counted_calls *calls,
+                  const struct trace *last, struct trace *trace, enum walk_end end)
 {
     *sample = (struct sample){.is_whole = end == WALK_WHOLE || end == WALK_STOPPED};
-    fold_hook(trace);
-    cancellation_fold(trace);
-    if (follows_calls())
-        anchor_to_calls(sample, recorder, trace, end);
+    fold_hook(&space->landmarks, trace);
+    cancellation_fold(space, trace);
+    if (calls->are_followed)
+        anchor_to_calls(sample, calls, trace, end);
     else
-        anchor_to_scopes(sample, recorder, trace);
+        anchor_to_scopes(sample, calls, trace);
 
     unsigned shared = 0;
     while (shared < MIN(trace->depth, last->depth) &&

@@ -35,10 +35,10 @@ struct sample {
     /* If set, the sample's path starts with the whole path of its one anchor; and if the stack is whole, the
      * first frame is the machine frame that the anchor runs in, or the exit hook that has replaced that. If
      * not set, the anchors are scopes, to be put among the frames. */
-    bool follows_calls;
-    bool is_whole;
-    bool is_blocked;    /* the thread was asleep, and its stack could not be read */
-    bool is_allocation; /* it has no weight, and a struct allocation follows its locations */
+    uint8_t follows_calls;
+    uint8_t is_whole;
+    uint8_t is_blocked;    /* the thread was asleep, and its stack could not be read */
+    uint8_t is_allocation; /* it has no weight, and a struct allocation follows its locations */
     struct anchor anchors[];
 };
 
@@ -52,6 +52,8 @@ static inline const struct location *sample_locations(const struct sample *sampl
       7) &                                                                                                   \
      ~(size_t)7)
 
+#define SAMPLE_MAX_BYTES (SAMPLE_BYTES(SAMPLE_MAX_ANCHORS, SAMPLE_MAX_DEPTH) + sizeof(struct allocation))
+
 static inline struct allocation *sample_allocation(const struct sample *sample)
 {
     return (struct allocation *)((char *)sample +
@@ -60,7 +62,7 @@ static inline struct allocation *sample_allocation(const struct sample *sample)
 
 static inline size_t sample_bytes(const struct sample *sample)
 {
-    return (size_t)((char *)(sample_allocation(sample) + sample->is_allocation) - (char *)sample);
+    return (size_t)((char *)(sample_allocation(sample) + !!sample->is_allocation) - (char *)sample);
 }
 
 /* Moves `*position` outwards to the machine frame that a counted frame would run in, and returns whether it
@@ -68,14 +70,20 @@ static inline size_t sample_bytes(const struct sample *sample)
  * short. */
 bool sample_find_frame(const struct trace *trace, const struct frame *frame, unsigned *position);
 
-/* Each takes the thread's recorder, or NULL. If the thread is another and runs meanwhile, they do
- * no harm, and the sample must be thrown away. */
+/* A thread's shadow stack, or a copy of the top of it. Zeroed if there is none. */
+struct counted_calls {
+    struct frame *root, *top;
+    bool are_followed;               /* time goes on the paths of these calls */
+    const struct recorder *recorder; /* to tell which frames are stale, or NULL if none is */
+};
 
 /* Walks from the walker's start, no further than the sample needs. */
-enum walk_end sample_walk(struct walker *walker, const struct recorder *recorder, const struct trace *last,
+enum walk_end sample_walk(struct walker *walker, const struct counted_calls *calls, const struct trace *last,
                           struct trace *trace);
 
-/* Fills in all but the weight and labels. There must be room for SAMPLE_MAX_ANCHORS and the whole trace. The
- * trace may be shortened. */
-void sample_write(struct sample *sample, const struct recorder *recorder, const struct trace *last,
-                  struct trace *trace, enum walk_end end);
+/* The most that sample_write can write of a trace. */
+size_t sample_most_bytes(const struct counted_calls *calls, const struct trace *trace);
+
+/* Fills in all but the weight and labels. The trace may be shortened. */
+void sample_write(struct sample *sample, const struct address_space *space, const struct counted_calls *calls,
+                  const struct trace *last, struct trace *trace, enum walk_end end);

@@ -1,48 +1,69 @@
 #include "record/sampler.h"
 
-#define SAMPLER_WRITING (1U << 31)
-#define PAGE_BYTES (4 * KIB)
-#define SIGNAL_STACK_BYTES (2 * PAGE_BYTES)
-#define FIRST_FRAMES 64
+#include "record/sample_queue.h"
 
-static size_t bytes_for_frames(size_t frames)
+#define FIRST_FRAMES_BYTES (8 * KIB)
+/* What a sample touches of the signal stack. */
+#define SIGNAL_STACK_BYTES (8 * KIB)
+
+struct sampler_space {
+    struct machine_frame *frames; /* for two traces, which take turns */
+    size_t frames_bytes;
+    struct trace last;
+    struct walker walker;
+    _Alignas(ucontext_t) uint8_t stack_window[512];
+};
+
+static unsigned trace_capacity(const struct sampler_space *space)
 {
-    return frames ? SIGNAL_STACK_BYTES + 2 * frames * sizeof(struct machine_frame) : 0;
+    return (unsigned)MIN(space->frames_bytes / sizeof *space->frames / 2, SAMPLE_MAX_DEPTH);
+}
+
+static bool allow_deeper_traces(struct sampler_space *space)
+{
+    size_t bytes = MAX(2 * space->frames_bytes, FIRST_FRAMES_BYTES);
+    struct machine_frame *frames = trace_capacity(space) < SAMPLE_MAX_DEPTH
+                                       ? memory_budget_alloc(&private_pool, PRIORITY_FUNCTION, bytes, 0)
+                                       : NULL;
+    if (!frames)
+        return false;
+    memory_budget_free(&private_pool, space->frames, space->frames_bytes);
+    space->frames = frames;
+    space->frames_bytes = bytes;
+    space->last = (struct trace){0};
+    return true;
+}
+
+/* Returns false if there is no memory. */
+static bool make_space(struct sampler *sampler)
+{
+    if (!sampler->space && memory_budget_take(PRIORITY_FUNCTION, SIGNAL_STACK_BYTES, 0)) {
+        sampler->space = memory_budget_alloc(&private_pool, PRIORITY_FUNCTION, sizeof *sampler->space, 0);
+        memory_budget_give_back(sampler->space ? 0 : SIGNAL_STACK_BYTES);
+    }
+    return sampler->space && (sampler->space->frames || allow_deeper_traces(sampler->space));
 }
 
 size_t sampler_charged_bytes(const struct sampler *sampler)
 {
-    return sampler->charged_queue_bytes + bytes_for_frames(sampler->charged_frames);
+    return sampler->space ? SIGNAL_STACK_BYTES + sizeof *sampler->space + sampler->space->frames_bytes : 0;
 }
 
-static bool allow_deeper_traces(struct sampler *sampler)
+void sampler_deinit(struct sampler *sampler)
 {
-    uint32_t frames = MAX(2 * sampler->charged_frames, FIRST_FRAMES);
-    if (frames > SAMPLE_MAX_DEPTH ||
-        !memory_budget_take(PRIORITY_FUNCTION,
-                            bytes_for_frames(frames) - bytes_for_frames(sampler->charged_frames), 0))
-        return false;
-    sampler->charged_frames = frames;
-    return true;
-}
-
-static bool allow_queue_until(struct sampler *sampler, size_t end)
-{
-    if (end <= sampler->charged_queue_bytes)
-        return true;
-    end = roundup(end, PAGE_BYTES);
-    if (end > SAMPLER_QUEUE_BYTES ||
-        !memory_budget_take(PRIORITY_FUNCTION, end - sampler->charged_queue_bytes, 0))
-        return false;
-    sampler->charged_queue_bytes = (uint32_t)end;
-    return true;
+    if (!sampler->space)
+        return;
+    memory_budget_give_back(sampler_charged_bytes(sampler));
+    pool_free(&private_pool, sampler->space->frames, sampler->space->frames_bytes);
+    pool_free(&private_pool, sampler->space, sizeof *sampler->space);
 }
 
 static void read_own_stack(struct sampler *sampler)
 {
-    struct walker *walker = &sampler->walker;
-    walker->stack.window = sampler->stack_window;
-    walker->stack.window_bytes = sizeof sampler->stack_window;
+    struct walker *walker = &sampler->space->walker;
+    walker->space = &own_address_space;
+    walker->stack.window = sampler->space->stack_window;
+    walker->stack.window_bytes = sizeof sampler->space->stack_window;
     reader_own_stack(&walker->stack, &sampler->stack, walker->start.values[REGISTER_SP]);
 }
 
@@ -50,7 +71,7 @@ static void read_own_stack(struct sampler *sampler)
  * and the time is that of the code below. Go sends one to every thread that has waited for a processor. */
 static void skip_new_handlers(struct sampler *sampler)
 {
-    struct walker *walker = &sampler->walker;
+    struct walker *walker = &sampler->space->walker;
     for (unsigned signals = 0; signals < NSIG; signals++) {
         uintptr_t address = machine_context_of_new_handler(&walker->start);
         if (!address)
@@ -63,65 +84,70 @@ static void skip_new_handlers(struct sampler *sampler)
     }
 }
 
-/* Walks from where the walker starts, into the array of frames that the last sample did not use. */
+static struct counted_calls calls_of(const struct recorder *recorder)
+{
+    if (!recorder)
+        return (struct counted_calls){0};
+    bool are_followed = recording.mode == MODE_CALLS ||
+                        (recording.mode == MODE_AUTO && LOAD_RELAXED(recording.is_instrumented));
+    return (struct counted_calls){recorder->stack.root, LOAD_RELAXED(recorder->stack.top), are_followed,
+                                  recorder};
+}
+
+/* Walks from where the walker starts, into the frames that the last sample did not use. */
 static enum walk_end walk_own_stack(struct sampler *sampler, const struct recorder *recorder,
                                     struct trace *trace)
 {
+    struct sampler_space *space = sampler->space;
+    const struct counted_calls calls = calls_of(recorder);
     read_own_stack(sampler);
-    *trace = (struct trace){.frames = sampler->frames[sampler->last.frames == sampler->frames[0]]};
     enum walk_end end;
     do {
-        trace->capacity = sampler->charged_frames;
-        end = sample_walk(&sampler->walker, recorder, &sampler->last, trace);
-    } while (end == WALK_FULL && allow_deeper_traces(sampler));
+        unsigned capacity = trace_capacity(space);
+        *trace =
+            (struct trace){space->frames + (space->last.frames == space->frames ? capacity : 0), 0, capacity};
+        end = sample_walk(&space->walker, &calls, &space->last, trace);
+    } while (end == WALK_FULL && allow_deeper_traces(space));
     return end;
 }
 
-/* All of a sample but its stack. */
-struct sample_details {
-    const struct recorder *recorder;
-    label_set labels;
-    uint64_t weight_ns;
-    const struct allocation *allocation; /* or NULL */
-};
-
-static bool enqueue(struct sampler *sampler, const struct sample_details *details, struct trace *trace,
-                    enum walk_end end)
+/* `allocation` may be NULL. */
+static bool enqueue(const struct sampled_thread *thread, struct trace *trace, enum walk_end end,
+                    uint64_t weight_ns, const struct allocation *allocation)
 {
-    uint32_t at = atomic_fetch_or(&sampler->queue_end, SAMPLER_WRITING);
-    bool has_room = allow_queue_until(sampler, at + SAMPLE_BYTES(SAMPLE_MAX_ANCHORS, trace->depth) +
-                                                   sizeof(struct allocation));
-    if (has_room) {
-        struct sample *sample = (struct sample *)(sampler->queue + at);
-        sample_write(sample, details->recorder, &sampler->last, trace, end);
-        sample->labels = details->labels;
-        sample->weight_ns = details->weight_ns;
-        if ((sample->is_allocation = details->allocation))
-            *sample_allocation(sample) = *details->allocation;
-        sampler->last = *trace;
-        at += (uint32_t)sample_bytes(sample);
-    }
-    STORE_RELEASE(sampler->queue_end, at);
-    if (at > SAMPLER_QUEUE_BYTES / 4 && !atomic_exchange(&recording.has_long_queue, true))
-        event_post(&recording.wakeup);
-    return has_room;
+    const struct counted_calls calls = calls_of(thread->recorder);
+    struct trace none = {0}, *last = thread->sampler->space ? &thread->sampler->space->last : &none;
+    bool starts_block;
+    struct sample *sample =
+        sample_queue_reserve(&thread->shared->queue, sample_most_bytes(&calls, trace), &starts_block);
+    if (!sample)
+        return false;
+    sample_write(sample, &own_address_space, &calls, starts_block ? &none : last, trace, end);
+    sample->labels = this_thread.labels;
+    sample->weight_ns = weight_ns;
+    if ((sample->is_allocation = allocation != NULL))
+        *sample_allocation(sample) = *allocation;
+    *last = *trace;
+    sample_queue_commit(&thread->shared->queue, sample_bytes(sample));
+    return true;
 }
 
-void sampler_take(struct sampler *sampler, const ucontext_t *context, const struct recorder *recorder,
-                  label_set labels, uint64_t weight_ns)
+const struct trace *sampler_take(struct sampled_thread thread, const ucontext_t *context, uint64_t weight_ns)
 {
-    if (!sampler->charged_frames && !allow_deeper_traces(sampler)) {
-        atomic_fetch_add(&sampler->dropped_ns, weight_ns);
-        return;
+    struct sampler *sampler = thread.sampler;
+    if (make_space(sampler)) {
+        struct registers *start = &sampler->space->walker.start;
+        machine_load_context(start, context);
+        skip_new_handlers(sampler);
+        if (recording.follow_stub)
+            start->pc = recording.follow_stub(start->pc);
+        struct trace trace;
+        enum walk_end end = walk_own_stack(sampler, thread.recorder, &trace);
+        if (enqueue(&thread, &trace, end, weight_ns, NULL))
+            return end == WALK_WHOLE || end == WALK_STOPPED ? &sampler->space->last : NULL;
     }
-    machine_load_context(&sampler->walker.start, context);
-    skip_new_handlers(sampler);
-    if (recording.follow_stub)
-        sampler->walker.start.pc = recording.follow_stub(sampler->walker.start.pc);
-    struct trace trace;
-    enum walk_end end = walk_own_stack(sampler, recorder, &trace);
-    if (!enqueue(sampler, &(struct sample_details){recorder, labels, weight_ns, NULL}, &trace, end))
-        atomic_fetch_add(&sampler->dropped_ns, weight_ns);
+    atomic_fetch_add(&thread.shared->queue.dropped_ns, weight_ns);
+    return NULL;
 }
 
 /* Leaves out the frames inside the call. Returns false if that leaves none. */
@@ -134,51 +160,27 @@ static bool cut_to_caller(struct trace *trace, uintptr_t return_address)
     return trace->depth > 0;
 }
 
-unsigned sampler_queue_eighths(const struct sampler *sampler)
+bool sampler_take_allocation(struct sampled_thread thread, uintptr_t return_address,
+                             struct allocation allocation)
 {
-    return (LOAD_RELAXED(sampler->queue_end) & ~SAMPLER_WRITING) / (SAMPLER_QUEUE_BYTES / 8);
-}
-
-bool sampler_take_allocation(struct sampler *sampler, uintptr_t return_address,
-                             const struct recorder *recorder, label_set labels, struct allocation allocation)
-{
-    /* When the reporter is far behind, a block goes without its stack, so that the totals stay right. */
-    bool is_behind = sampler_queue_eighths(sampler) >= 6;
+    /* When the collector is far behind, a block goes without its stack, so that the totals stay right. */
+    bool is_behind = sample_queue_eighths(&thread.shared->queue) >= 6;
     struct trace trace = {0};
     enum walk_end end = WALK_LOST;
-    if (!is_behind && (sampler->charged_frames || allow_deeper_traces(sampler))) {
-        machine_load_here(&sampler->walker.start);
-        end = walk_own_stack(sampler, recorder, &trace);
+    if (!is_behind && make_space(thread.sampler)) {
+        machine_load_here(&thread.sampler->space->walker.start);
+        end = walk_own_stack(thread.sampler, thread.recorder, &trace);
     }
     end = cut_to_caller(&trace, return_address) ? end : WALK_LOST;
-    return enqueue(sampler, &(struct sample_details){recorder, labels, 0, &allocation}, &trace, end);
+    return enqueue(&thread, &trace, end, 0, &allocation);
 }
 
 struct trace sampler_walk_here(struct sampler *sampler)
 {
-    struct trace trace;
-    machine_load_here(&sampler->walker.start);
-    walk_own_stack(sampler, NULL, &trace);
-    return trace;
-}
-
-const struct sample *sampler_next(struct sampler *sampler)
-{
-    uint32_t start = sampler->queue_start;
-    if (start == (LOAD_ACQUIRE(sampler->queue_end) & ~SAMPLER_WRITING)) {
-        if (start && atomic_compare_exchange_strong(&sampler->queue_end, &start, 0))
-            sampler->queue_start = 0;
-        return NULL;
+    struct trace trace = {0};
+    if (make_space(sampler)) {
+        machine_load_here(&sampler->space->walker.start);
+        walk_own_stack(sampler, NULL, &trace);
     }
-    const struct sample *sample = (const struct sample *)(sampler->queue + start);
-    sampler->queue_start += (uint32_t)sample_bytes(sample);
-    return sample;
-}
-
-void sampler_after_fork(struct sampler *sampler)
-{
-    STORE_RELAXED(sampler->dropped_ns, 0);
-    STORE_RELAXED(sampler->queue_end, 0);
-    sampler->queue_start = 0;
-    sampler->last.depth = 0;
+    return trace;
 }

@@ -1,9 +1,8 @@
 #include "record/shadow_stack.h"
 
 #include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "base/kernel.h"
 #include "record/code.h"
 
 /* At most the caller's stack pointer. A running function's base is above that of all it calls. */
@@ -19,9 +18,8 @@ static bool confirm_over(struct stack *stack, uintptr_t old_sp, uintptr_t sp, bo
     if (!seems_over && stack_is_signal_sp(stack, old_sp) == stack_is_signal_sp(stack, sp))
         return false;
 
-    KEEP_ERRNO;
     stack_t current = {0};
-    syscall(SYS_sigaltstack, NULL, &current);
+    KERNEL(sigaltstack, NULL, &current);
     stack->signal_stack = (uintptr_t)current.ss_sp;
     stack->signal_stack_bytes = current.ss_size;
 

@@ -48,6 +48,7 @@ struct stack {
     struct frame *root;
     struct frame *interrupting; /* the outermost FRAME_INTERRUPTS frame, unless it has been popped */
     struct frame *end;          /* a frame may be pushed while top < end */
+    size_t size_bytes;          /* of the block that starts at `root` */
     uintptr_t signal_stack, signal_stack_bytes; /* the thread's sigaltstack, when last asked for */
 };
 

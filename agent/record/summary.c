@@ -39,6 +39,18 @@ const char *summary_text(const struct summary *summary, unsigned position)
     return summary->has_texts ? text_at(summary, position) : NULL;
 }
 
+/* A merge reads the entries and the histogram, and never the index. */
+bool summary_is_valid(const struct summary *summary, bool has_texts)
+{
+    unsigned capacity = summary->capacity;
+    bool is_valid =
+        summary->has_texts == has_texts && summary->size <= capacity &&
+        (capacity == SUMMARY_SMALL || capacity == SUMMARY_LARGE || (capacity == SUMMARY_WIDE && !has_texts));
+    for (unsigned i = 0; is_valid && has_texts && i < summary->size; i++)
+        is_valid = memchr(text_at(summary, i), '\0', SUMMARY_TEXT_BYTES);
+    return is_valid;
+}
+
 /* Holds only what has been dropped, so that recording a listed value need not touch it. */
 static uint64_t *dropped_histogram(const struct summary *summary)
 {

@@ -30,7 +30,7 @@ struct summary {
     uint64_t total;
     uint64_t floor; /* no unlisted value was seen more often */
     uint8_t size, capacity;
-    bool has_texts;
+    uint8_t has_texts;
     uint8_t index[1 << SUMMARY_INDEX_BITS]; /* open addressing; 1 + a position in `entries`, or 0 */
     struct summary_entry entries[];         /* then the texts, or the histogram of what was dropped */
 };
@@ -39,6 +39,9 @@ struct summary {
     (sizeof(struct summary) + SUMMARY_LARGE * (sizeof(struct summary_entry) + SUMMARY_TEXT_BYTES))
 
 size_t summary_bytes(unsigned capacity, bool has_texts);
+
+/* Whether it is safe to merge from these SUMMARY_MAX_BYTES, which may hold anything. */
+bool summary_is_valid(const struct summary *summary, bool has_texts);
 
 /* Makes an empty summary in summary_bytes() of memory, or empties an old one. */
 struct summary *summary_init(void *memory, unsigned capacity, bool has_texts);

@@ -1,15 +1,15 @@
 #include "record/this_thread.h"
 
 #include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "base/kernel.h"
 
 _Thread_local struct thread_locals this_thread __attribute__((tls_model("initial-exec")));
 
 /* Not pthread_sigmask, which never blocks the signal that the CPU timers use. */
 static void signal_mask_set(const uint64_t *mask, uint64_t *old_mask)
 {
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, mask, old_mask, sizeof *mask);
+    KERNEL(rt_sigprocmask, SIG_SETMASK, mask, old_mask, sizeof *mask);
 }
 
 struct critical_section critical_section_begin(void)

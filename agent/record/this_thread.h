@@ -9,11 +9,12 @@ struct recorder;
 /* Kept this small so that initial-exec TLS, which never allocates, still fits under dlopen. */
 struct thread_locals {
     struct recorder *active;        /* NULL sends every hook to its slow path */
-    struct host_thread *registered; /* from when the thread joins the registry until it has gone */
+    struct host_thread *registered; /* from when the thread joins the registry until it leaves */
     uintptr_t last_target_hook;     /* where clang's hook for indirect calls was last called from */
     label_set labels;
     uint32_t attach_delay; /* hooks to go before asking again for a recorder that was refused */
     bool is_ignored;       /* the agent is the one running */
+    bool is_ending;        /* its destructors have begun */
 };
 
 extern _Thread_local struct thread_locals this_thread

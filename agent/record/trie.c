@@ -11,9 +11,9 @@ static void trie_append(struct trie *trie, struct node *node)
     STORE_RELAXED(trie->last, node);
 }
 
-struct trie *trie_create(void)
+struct trie *trie_create(struct pool *pool)
 {
-    struct arena *arena = arena_create();
+    struct arena *arena = arena_create(pool);
     if (!arena)
         return NULL;
     /* An arena's first page has room for these. */
@@ -28,7 +28,8 @@ struct trie *trie_create(void)
 
 void trie_destroy(struct trie *trie)
 {
-    arena_destroy(trie->arena);
+    if (trie)
+        arena_destroy(trie->arena);
 }
 
 static struct node *trie_find_or_add(struct trie *trie, struct node *parent, const struct site *site,

@@ -24,8 +24,8 @@ struct trie {
 };
 
 /* Returns NULL if there is no memory. */
-struct trie *trie_create(void);
-void trie_destroy(struct trie *trie);
+struct trie *trie_create(struct pool *pool);
+void trie_destroy(struct trie *trie); /* accepts NULL */
 
 /* The node for `site` reached from `parent`, made if need be. Never NULL. */
 struct node *trie_child(struct trie *trie, struct node *parent, const struct site *site,

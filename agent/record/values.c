@@ -62,16 +62,16 @@ static bool add_to_slot(struct summary *_Atomic *slot, struct arena *arena, cons
  * bounds learn of the value. */
 static void add_to_node(struct recorder *recorder, struct node *node, const struct observation *seen)
 {
-    struct trie *trie = LOAD_RELAXED(recorder->trie);
+    struct trie *trie = recorder->trie;
     if (node == trie->truncated) {
-        atomic_fetch_add(&recording.lost_values, seen->weight);
+        shared_count_loss(LOST_VALUES, seen->weight);
         return;
     }
     bool is_listed = false;
-    if (!LOAD_RELAXED(recorder->buffers_in_use)) {
-        STORE_RELAXED(recorder->has_values, true);
-        is_listed = add_to_slot(&node->summaries[buffer_enter(recorder)], trie->arena, seen);
-        buffer_leave(recorder);
+    if (!LOAD_RELAXED(recorder->shared->buffers_in_use)) {
+        STORE_RELAXED(recorder->shared->has_values, true);
+        is_listed = add_to_slot(&node->summaries[buffer_enter(recorder->shared)], trie->arena, seen);
+        buffer_leave(recorder->shared);
     }
     if (!is_listed)
         atomic_fetch_add(&node->count, seen->weight);
@@ -83,28 +83,28 @@ static struct node *find_node(struct recorder *recorder, const struct hook_call 
     const struct site *site = &call->site;
     struct frame *top = LOAD_RELAXED(recorder->stack.top);
     struct node *node = node_find_child(LOAD_RELAXED(top->node), site->pc, site->id);
-    bool is_fast = node && !LOAD_RELAXED(recorder->buffers_in_use) &&
+    bool is_fast = node && !LOAD_RELAXED(recorder->shared->buffers_in_use) &&
                    hook_is_fast(recorder, top, node, site->pc, site->id, call->sp);
     return is_fast ? node : calls_locate(recorder, call);
 }
 
 static ALWAYS_INLINE void record(const struct observation *seen, uintptr_t sp)
 {
-    struct recorder *recorder = this_thread.active;
     if (seen->weight == 0 || seen->weight > VALUE_MAX_WEIGHT) {
-        atomic_fetch_add(&recording.lost_values, seen->weight != 0);
+        shared_count_loss(LOST_VALUES, seen->weight != 0);
         return;
     }
-    if (!recorder && !(recorder = recorder_attach(&recording.lost_values, seen->weight)))
+    struct recorder *recorder = recorder_attach(LOST_VALUES, seen->weight);
+    if (!recorder)
         return;
 
-    uintptr_t hook_sp = LOAD_RELAXED(recorder->hook_sp);
+    uintptr_t hook_sp = recorder_hook_sp(recorder);
     const struct hook_call call = {.site = {.pc = seen->id + seen->kind, .id = seen->id, .kind = seen->kind},
                                    .sp = sp};
     if (hook_sp && !stack_hook_was_abandoned(&recorder->stack, hook_sp, sp)) {
         struct critical_section section = critical_section_begin();
         struct node *parent = recorder_current_node(recorder);
-        struct node *node = trie_child(LOAD_RELAXED(recorder->trie), parent, &call.site, PRIORITY_PATH);
+        struct node *node = trie_child(recorder->trie, parent, &call.site, PRIORITY_PATH);
         add_to_node(recorder, node, seen);
         critical_section_end(&section);
         return;

@@ -1,7 +1,7 @@
 /* Recording one value. A value site is a leaf of the call trie. `./dev bench values` measures this.
  *
  * Summaries cannot be read while they change, so each node's are double-buffered. The reporter flips
- * recorder->buffer and reads the old one once buffers_in_use shows that the owner is out of it. */
+ * the thread's `buffer` and reads the old one once buffers_in_use shows that the owner is out of it. */
 #pragma once
 
 #include "record/calls.h"
@@ -9,31 +9,32 @@
 /* A weight past this is taken for a mistake, such as a negative number, and is one lost value. */
 #define VALUE_MAX_WEIGHT NODE_COUNT_MASK
 
-/* Needs no barrier here, because the reporter runs membarrier() after a flip. */
-static ALWAYS_INLINE unsigned buffer_claim_both(struct recorder *recorder)
+/* Needs no barrier here, because the collector makes sure of one after a flip. */
+static ALWAYS_INLINE unsigned buffer_claim_both(struct shared_thread *thread)
 {
-    STORE_RELAXED(recorder->buffers_in_use, BOTH_BUFFERS);
+    STORE_RELAXED(thread->buffers_in_use, BOTH_BUFFERS);
     SIGNAL_FENCE();
-    return LOAD_ACQUIRE(recorder->buffer);
+    return LOAD_ACQUIRE(thread->buffer);
 }
 
-static ALWAYS_INLINE unsigned buffer_enter(struct recorder *recorder)
+static ALWAYS_INLINE unsigned buffer_enter(struct shared_thread *thread)
 {
-    unsigned buffer = buffer_claim_both(recorder);
-    STORE_RELEASE(recorder->buffers_in_use, (uint8_t)(buffer + 1));
+    unsigned buffer = buffer_claim_both(thread);
+    STORE_RELEASE(thread->buffers_in_use, (uint8_t)(buffer + 1));
     return buffer;
 }
 
-static ALWAYS_INLINE void buffer_leave(struct recorder *recorder)
+static ALWAYS_INLINE void buffer_leave(struct shared_thread *thread)
 {
-    STORE_RELEASE(recorder->buffers_in_use, 0);
+    STORE_RELEASE(thread->buffers_in_use, 0);
 }
 
 /* Returns false, having done nothing, unless the site is known and the value listed. `id` is the site's. */
 static ALWAYS_INLINE bool values_record_known(struct recorder *recorder, uintptr_t id, enum site_kind kind,
                                               uint64_t value, uint64_t weight, uintptr_t sp)
 {
-    if (UNLIKELY(LOAD_RELAXED(recorder->hook_sp) | LOAD_RELAXED(recorder->buffers_in_use)) ||
+    struct shared_thread *thread = recorder->shared;
+    if (!recorder_is_idle(recorder) || UNLIKELY(LOAD_RELAXED(thread->buffers_in_use)) ||
         weight > VALUE_MAX_WEIGHT)
         return false;
 
@@ -43,13 +44,13 @@ static ALWAYS_INLINE bool values_record_known(struct recorder *recorder, uintptr
     struct node *node = node_guess_child(LOAD_RELAXED(top->node), pc);
     if (LIKELY(hook_is_fast(recorder, top, node, pc, id, sp))) {
         /* This is too brief to be worth saying which buffer is in use. */
-        struct summary *summary = LOAD_RELAXED(node->summaries[buffer_claim_both(recorder)]);
+        struct summary *summary = LOAD_RELAXED(node->summaries[buffer_claim_both(thread)]);
         if (LIKELY(summary && summary_add_quickly(summary, value, weight))) {
-            buffer_leave(recorder);
+            buffer_leave(thread);
             hook_end(recorder);
             return true;
         }
-        buffer_leave(recorder);
+        buffer_leave(thread);
     }
     hook_end(recorder);
     return false;

@@ -1,4 +1,4 @@
-/* The three ways to deliver an upload: to a folder, to the relay of `emberline run`, and over HTTP. */
+/* The two ways to deliver an upload: to a folder, and over HTTP. */
 #pragma once
 
 #include "collect/encode.h"
@@ -28,15 +28,6 @@ struct delivery folder_write(const char *folder, const struct upload *upload);
 
 /* The same, in a folder that is open. Returns an errno value. */
 int folder_write_whole(int folder, const char *name, mode_t mode, const struct upload *upload);
-
-/* See schema/relay.h. */
-bool relay_is_there(const struct relay *relay);
-
-/* Returns false, having done nothing, if it is not there. Otherwise it may take a second or so. */
-bool relay_send(const struct relay *relay, const struct upload *upload, struct delivery *delivery);
-
-/* Passes it a descriptor, and waits for no answer. Returns whether it could. */
-bool relay_send_file(const struct relay *relay, int file);
 
 /* Posts uploads, in steps short enough for the caller to do its other work between. Starts zeroed. */
 struct http {
@@ -72,7 +63,3 @@ void http_end(struct http *http, struct http_post *post);
 
 /* Drops the connections. Every post must have had its http_end. */
 void http_deinit(struct http *http);
-
-/* Hands the relay those files of the upload just encoded that have debug information, unless this process or
- * its parent has already. By the time the launcher comes to send that, their paths may lead elsewhere. */
-void debug_files_send(const struct modules *modules, const struct config *config);

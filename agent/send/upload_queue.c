@@ -112,7 +112,7 @@ void upload_queue_retry_now(struct upload_queue *queue)
 /* From half the full wait to all of it, so that a fleet does not come back in step. */
 static uint64_t backoff_ns(const struct upload_queue *queue, const struct config *config)
 {
-    uint64_t longest_ns = MIN(MAX(4 * config->interval_ns, FIRST_BACKOFF_NS), LONGEST_BACKOFF_NS);
+    uint64_t longest_ns = MIN(MAX(4 * config->settings.interval_ns, FIRST_BACKOFF_NS), LONGEST_BACKOFF_NS);
     uint64_t full_ns = MIN(FIRST_BACKOFF_NS << MIN(queue->failures, 16), longest_ns);
     uint64_t seed = (uintptr_t)queue ^ clock_now_ns();
     return full_ns / 2 + random_next(&seed) % (full_ns / 2);
@@ -239,7 +239,7 @@ static bool begin_attempt(struct upload_queue *queue, const struct config *confi
     queue->attempts = attempt;
     if (*config->output)
         attempt->post.delivery = folder_write(config->output, attempt->upload);
-    else if (!relay_send(&config->relay, attempt->upload, &attempt->post.delivery))
+    else
         http_begin(&queue->http, config, attempt->upload, &attempt->post);
     queue->active_ns = clock_now_ns();
     return true;

@@ -2,13 +2,16 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/table.h"
 #include "record/calls.h"
 #include "record/hooks.h"
+#include "threads/chores.h"
+#include "threads/shared_threads.h"
+#include "threads/signal_stack.h"
 
 #define NO_KEY ((pthread_key_t)-1)
 #define TELL_SOURCES(callback, ...)                                                                          \
@@ -18,182 +21,226 @@
 
 enum {
     KEYS_THAT_NEED_NO_MALLOC = 32, /* in glibc's pthread_setspecific */
-    EXITS_PER_SWEEP = 32,
     ATTACH_DELAY_HOOKS = 4096,
 };
 
 struct thread_registry registry;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t exit_key = NO_KEY;
-static pid_t process_id;
-static atomic_uint exits;
 static atomic_uint unclaimed; /* entries; while there are none, a joining thread skips the search */
 
-static void raise_flag(atomic_bool *flag)
+static void note_clock(struct host_thread *thread, uint64_t now_ns)
 {
-    if (!atomic_exchange(flag, true))
-        event_post(&recording.wakeup);
+    STORE_RELAXED(thread->shared->last_cpu_ns, clock_thread_cpu_ns(thread->tid));
+    STORE_RELEASE(thread->shared->last_ns, now_ns);
+    if (thread == this_thread.registered)
+        KERNEL(prctl, PR_GET_NAME, thread->shared->last_name);
+}
+
+void registry_note_clocks(void)
+{
+    uint64_t now_ns = clock_now_ns();
+    REGISTRY_EACH (thread)
+        if (thread->shared)
+            note_clock(thread, now_ns);
+}
+
+static void remove_thread(struct host_thread *thread)
+{
+    struct shared_thread *shared = thread->shared;
+    TELL_SOURCES(stop, thread);
+    LIST_REMOVE(thread, link);
+    if (!LOAD_RELAXED(thread->is_claimed))
+        atomic_fetch_sub(&unclaimed, 1);
+    host_thread_destroy(thread);
+    if (shared)
+        shared_threads_end(shared);
 }
 
 static void on_thread_exit(void *argument)
 {
     struct host_thread *thread = argument;
-    CRITICAL_SECTION(section);
-    TELL_SOURCES(stop, thread);
-    struct recorder *recorder = LOAD_RELAXED(thread->recorder);
-    if (recorder) {
-        /* pthread_exit and cancellation leave frames behind, but nothing was thrown through them. */
-        STORE_RELEASE(recorder->stack.top, recorder->stack.root);
-        STORE_RELAXED(recorder->hook_sp, 0);
-        STORE_RELAXED(recorder->buffers_in_use, 0);
+    /* The host's own destructors may have hooks to run, so this waits for a second round. */
+    if (!this_thread.is_ending) {
+        this_thread.is_ending = true;
+        pthread_setspecific(exit_key, thread);
+        return;
     }
-
-    prctl(PR_GET_NAME, thread->last_name);
-    thread->last_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    thread->last_wall_ns = clock_now_ns();
-    STORE_RELEASE(thread->has_exited, true);
-    atomic_store(&registry.has_exited_threads, true);
-    if (atomic_fetch_add(&exits, 1) % EXITS_PER_SWEEP == EXITS_PER_SWEEP - 1)
-        raise_flag(&registry.needs_sweep);
+    if (!LOAD_RELAXED(this_process->pid))
+        return;
+    REGISTRY_LOCKED(section);
+    signal_stack_leave(thread);
+    if (thread->shared)
+        note_clock(thread, clock_now_ns());
+    remove_thread(thread);
+    this_thread.registered = NULL;
+    section.active = NULL;
 }
 
-bool registry_is_this_process(void)
+void registry_forget_gone(void)
 {
-    return getpid() == process_id;
+    for (struct host_thread *thread = LIST_FIRST(&registry.threads), *next; thread; thread = next) {
+        next = LIST_NEXT(thread, link);
+        if (thread->shared && LOAD_ACQUIRE(thread->shared->state) == THREAD_UNUSED)
+            remove_thread(thread);
+    }
+}
+
+void registry_request(enum recorder_request request)
+{
+    REGISTRY_EACH (thread)
+        if (thread->recorder)
+            recorder_request(thread->recorder, request);
+}
+
+static void start_sources(struct host_thread *thread)
+{
+    if (atomic_load(&recording.is_on))
+        TELL_SOURCES(start, thread);
 }
 
 void registry_set_recording(bool is_recording)
 {
     atomic_store(&recording.is_on, is_recording);
     REGISTRY_EACH (thread) {
-        if (thread->is_inherited)
-            continue;
-        if (!is_recording) {
+        if (is_recording)
+            start_sources(thread);
+        else
             TELL_SOURCES(stop, thread);
-        } else if (!LOAD_RELAXED(thread->has_exited)) {
-            TELL_SOURCES(start, thread);
-        }
-        struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
-        if (recorder)
-            recorder_request(recorder, REQUEST_REFRESH);
     }
+    registry_request(REQUEST_REFRESH);
 }
 
-/* With no key, the thread's exit is noticed only at the next harvest, and its last name and time are lost. */
-UNSANITIZED void registry_claim(struct host_thread *thread)
+/* glibc has it written down too, but that is wrong in a child of a bare clone. */
+static pid_t own_tid(void)
+{
+    clockid_t clock = 0;
+    long tid = KERNEL(gettid);
+    return tid > 0 ? (pid_t)tid : pthread_getcpuclockid(pthread_self(), &clock) ? 0 : clock_thread_id(clock);
+}
+
+/* With no key, the collector notices that the thread has gone, and its last name and time are lost. */
+static void claim(struct host_thread *thread)
 {
     STORE_RELAXED(thread->is_claimed, true);
     atomic_fetch_sub(&unclaimed, 1);
-    STORE_RELAXED(thread->labels, this_thread.labels);
+    if (thread->shared)
+        STORE_RELAXED(thread->shared->labels, this_thread.labels);
     this_thread.registered = thread;
     if (exit_key != NO_KEY)
         pthread_setspecific(exit_key, thread);
 }
 
-static void push(struct host_thread *thread)
+bool registry_claim(struct host_thread *thread)
 {
-    atomic_fetch_add(&unclaimed, 1);
-    STORE_RELAXED(thread->next, LOAD_RELAXED(registry.first));
-    STORE_RELEASE(registry.first, thread);
+    bool is_own = !this_thread.is_ending && thread->tid == own_tid();
+    if (is_own)
+        claim(thread);
+    return is_own;
 }
 
-static struct host_thread *find_unclaimed(pid_t tid)
+/* Returns false, having destroyed the entry, if there is no memory. */
+static bool add(struct host_thread *thread, pid_t tid, uint64_t cpu_ns)
 {
-    for (struct host_thread *thread = LOAD_RELAXED(unclaimed) ? LOAD_RELAXED(registry.first) : NULL; thread;
-         thread = LOAD_RELAXED(thread->next))
-        if (thread->tid == tid && !LOAD_RELAXED(thread->is_claimed) && !thread->is_inherited)
+    struct shared *shared = shared_now();
+    if (thread && shared && !(thread->shared = shared_threads_begin(shared, tid, cpu_ns, clock_now_ns()))) {
+        host_thread_destroy(thread);
+        thread = NULL;
+    }
+    if (!thread)
+        return false;
+    thread->tid = tid;
+    if (tid == LOAD_RELAXED(this_process->pid) && !thread->sampler.stack.end)
+        thread->sampler.stack = known_stack_of_main();
+    atomic_fetch_add(&unclaimed, 1);
+    LIST_INSERT_HEAD(&registry.threads, thread, link);
+    return true;
+}
+
+/* One whose thread has gone unnoticed may have the same id. */
+static struct host_thread *find(pid_t tid)
+{
+    REGISTRY_EACH (thread)
+        if (thread->tid == tid && !(thread->shared && LOAD_RELAXED(thread->shared->state) == THREAD_UNUSED))
             return thread;
     return NULL;
 }
 
+static struct host_thread *find_or_add_own(struct host_thread *spare)
+{
+    pid_t tid = own_tid();
+    struct host_thread *thread = LOAD_RELAXED(unclaimed) ? find(tid) : NULL;
+    if (thread && !LOAD_RELAXED(thread->is_claimed)) {
+        host_thread_destroy(spare);
+        return thread;
+    }
+    thread = spare ? spare : host_thread_create();
+    return add(thread, tid, spare ? 0 : clock_thread_cpu_ns(tid)) ? thread : NULL;
+}
+
 struct host_thread *registry_join(struct host_thread *spare)
 {
-    if (this_thread.registered || !registry_is_this_process()) {
+    if (this_thread.registered || !(spare || this_process_is_current())) {
         host_thread_destroy(spare);
         return this_thread.registered;
     }
-
-    pid_t tid = gettid();
-    uint64_t cpu_ns = spare ? 0 : clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    registry_lock();
-    struct host_thread *thread = find_unclaimed(tid);
-    if (!thread && (thread = spare ? spare : host_thread_create())) {
-        host_thread_begin(thread, tid, cpu_ns);
-        push(thread);
+    lock_acquire(&registry.lock);
+    struct host_thread *thread = find_or_add_own(spare);
+    if (thread) {
+        claim(thread);
+        signal_stack_take(thread, spare != NULL);
+        if (!signal_stack_is_missing(thread))
+            start_sources(thread);
     }
-    if (thread)
-        registry_claim(thread);
-    registry_unlock();
-
-    if (thread != spare)
-        host_thread_destroy(spare);
-    if (!thread)
-        return NULL;
-    host_thread_take_signal_stack(thread);
-    if (atomic_load(&recording.is_on))
-        TELL_SOURCES(start, thread);
-    raise_flag(&registry.has_new_threads);
+    lock_release(&registry.lock);
     return thread;
 }
 
-struct discovery {
-    const struct host_thread *first; /* the head of the list when `known` was made */
-    struct table known;
-};
-
-static void add_if_unknown(void *context, pid_t tid)
+void registry_adopt(pid_t tid)
 {
-    const struct discovery *discovery = context;
-    if (tid == registry.agent_tids[0] || tid == registry.agent_tids[1] ||
-        table_find(&discovery->known, (uint64_t)tid) != TABLE_NONE)
+    struct host_thread *thread = find(tid);
+    uint64_t cpu_ns = thread ? 0 : clock_thread_cpu_ns(tid);
+    if (thread || (cpu_ns && add(thread = host_thread_create(), tid, cpu_ns)))
+        start_sources(thread);
+}
+
+void registry_share(struct shared *shared)
+{
+    STORE_RELAXED(shared->is_instrumented, LOAD_RELAXED(recording.is_instrumented));
+    REGISTRY_EACH (thread)
+        thread->shared =
+            shared_threads_begin(shared, thread->tid, shared->reported_cpu_ns, shared->reported_ns);
+    struct host_thread *own = this_thread.registered;
+    if (!own || !own->shared)
         return;
-    uint64_t cpu_ns = clock_thread_cpu_ns(tid);
-    registry_lock();
-    struct host_thread *thread = LOAD_RELAXED(registry.first);
-    while (thread != discovery->first && thread->tid != tid)
-        thread = LOAD_RELAXED(thread->next);
-    thread = cpu_ns && thread == discovery->first ? host_thread_create() : NULL;
-    if (thread) {
-        host_thread_begin(thread, tid, cpu_ns);
-        push(thread);
-        TELL_SOURCES(start, thread);
-        atomic_store(&registry.has_new_threads, true);
-    }
-    registry_unlock();
-    if (thread)
-        tasks_read_name(tid, thread->name);
+    STORE_RELAXED(own->shared->labels, this_thread.labels);
+    start_sources(own);
+    if (own->calls.stack.root)
+        own->recorder = recorder_create(own->shared, &shared_pool, &own->calls);
 }
 
-void registry_discover(void)
-{
-    struct discovery discovery = {LOAD_ACQUIRE(registry.first), TABLE_OF(uint64_t)};
-    const struct host_thread *thread = discovery.first;
-    while (thread && (thread->is_inherited || table_find_or_add(&discovery.known, (uint64_t)thread->tid)))
-        thread = LOAD_ACQUIRE(thread->next);
-    if (!thread)
-        tasks_list(add_if_unknown, &discovery);
-    table_deinit(&discovery.known);
-}
-
-static struct recorder *attach(_Atomic uint64_t *losses, uint64_t weight)
+static struct recorder *attach(enum loss loss, uint64_t weight)
 {
     if (this_thread.attach_delay) {
         this_thread.attach_delay--;
-        atomic_fetch_add(losses, weight);
+        shared_count_loss(loss, weight);
         return NULL;
     }
 
     CRITICAL_SECTION(section);
-    struct host_thread *thread = registry_join(NULL);
-    if (thread && !LOAD_RELAXED(thread->recorder) && registry_is_this_process())
-        STORE_RELEASE(thread->recorder, recorder_create());
-    section.active = thread ? LOAD_RELAXED(thread->recorder) : NULL;
+    struct host_thread *thread = registry.open_shared(false) ? registry_join(NULL) : NULL;
+    if (thread && thread->shared && !thread->recorder) {
+        lock_acquire(&registry.lock);
+        thread->recorder = recorder_create(thread->shared, &shared_pool, NULL);
+        lock_release(&registry.lock);
+    }
+    section.active = thread ? thread->recorder : NULL;
     if (section.active) {
         recorder_request(section.active, REQUEST_REFRESH);
-    } else {
+    } else if (this_process_is_current()) {
         this_thread.attach_delay = ATTACH_DELAY_HOOKS;
-        atomic_fetch_add(losses, weight);
+        shared_count_loss(loss, weight);
+        chores_note_refusal();
     }
     return section.active;
 }
@@ -201,25 +248,29 @@ static struct recorder *attach(_Atomic uint64_t *losses, uint64_t weight)
 static bool answer_requests(struct recorder *recorder)
 {
     /* A child of vfork leaves the requests to the thread that it has borrowed. */
-    if (!registry_is_this_process())
+    if (this_thread.is_ignored || !this_process_is_current())
         return true;
     CRITICAL_SECTION(section);
+    chores_try(CHORE_RECLAIM | CHORE_RENEW);
     unsigned requests = recorder_take_requests(recorder);
     bool is_recording = atomic_load(&recording.is_on);
     if (!is_recording) {
         STORE_RELEASE(recorder->stack.top, recorder->stack.root);
         section.active = NULL;
     }
-    TELL_SOURCES(refresh, recorder, requests);
+    TELL_SOURCES(refresh, recorder);
     recorder_relabel(recorder, this_thread.labels);
-    if (requests & REQUEST_RENEW && !LOAD_ACQUIRE(recorder->retired) && recorder_renew(recorder))
-        raise_flag(&registry.needs_sweep);
+    if (requests & REQUEST_RENEW && !LOAD_ACQUIRE(recorder->shared->retired)) {
+        lock_acquire(&registry.lock);
+        if (recorder_renew(recorder))
+            SHARED_RAISE(needs_sweep);
+        lock_release(&registry.lock);
+    }
     return is_recording;
 }
 
 void registry_init(void)
 {
-    process_id = getpid();
     recording.attach = attach;
     recording.answer_requests = answer_requests;
     if (exit_key != NO_KEY || pthread_key_create(&exit_key, on_thread_exit) != 0)
@@ -234,126 +285,74 @@ HOOK int ember_label_set(const char *key, const char *value)
 {
     int error = errno, result = labels_change(&this_thread.labels, key, value);
     errno = error;
-    if (this_thread.registered)
-        STORE_RELAXED(this_thread.registered->labels, this_thread.labels);
-    else
-        recorder_attach(&recording.lost_values, 0);
-    if (this_thread.active)
-        calls_relabel(this_thread.active, CALLER_SP());
+    bool has_shared = shared_now() && this_thread.registered && this_thread.registered->shared;
+    struct recorder *recorder = has_shared && !this_thread.active ? NULL : recorder_attach(LOST_VALUES, 0);
+    if (shared_now() && this_thread.registered && this_thread.registered->shared)
+        STORE_RELAXED(this_thread.registered->shared->labels, this_thread.labels);
+    if (recorder)
+        calls_relabel(recorder, CALLER_SP());
     return result;
 }
 
-void registry_lock(void)
+static bool is_in_a_hook(const struct recorder *recorder)
 {
-    pthread_mutex_lock(&lock);
+    return recorder && (recorder_hook_sp(recorder) || stack_has_interrupted_hook(&recorder->stack));
 }
 
-void registry_unlock(void)
+static void advise(const struct recorder *recorder, int advice)
 {
-    pthread_mutex_unlock(&lock);
+    uintptr_t start = (uintptr_t)recorder & ~((uintptr_t)getpagesize() - 1);
+    KERNEL(madvise, start, (uintptr_t)(recorder + 1) - start, advice);
 }
 
-bool registry_has_gone(const struct host_thread *thread)
+/* A signal handler that forks in the middle of a hook returns to it in the child too. That hook must find its
+ * recorder as it was. */
+void registry_before_fork(void)
 {
-    return thread->is_inherited || (tgkill(process_id, thread->tid, 0) != 0 && errno == ESRCH);
-}
-
-void registry_mark_exited(struct host_thread *thread, uint64_t cpu_ns, uint64_t wall_ns)
-{
-    if (LOAD_ACQUIRE(thread->has_exited))
-        return;
-    thread->last_cpu_ns = cpu_ns;
-    thread->last_wall_ns = wall_ns;
-    memcpy(thread->last_name, thread->name, sizeof thread->last_name);
-    STORE_RELEASE(thread->has_exited, true);
-    atomic_store(&registry.has_exited_threads, true);
-}
-
-void registry_unlink(struct host_thread *_Atomic *link, struct host_thread *thread)
-{
-    registry_lock();
-    /* If it was first, threads may since have pushed themselves in front of it. */
-    while (LOAD_RELAXED(*link) != thread)
-        link = &LOAD_RELAXED(*link)->next;
-    STORE_RELEASE(*link, LOAD_RELAXED(thread->next));
-    if (!LOAD_RELAXED(thread->is_claimed) && !thread->is_inherited)
-        atomic_fetch_sub(&unclaimed, 1);
-    registry_unlock();
-}
-
-void registry_release(struct host_thread *thread)
-{
-    if (!thread->is_inherited)
-        TELL_SOURCES(remove, thread);
-    host_thread_destroy(thread);
-}
-
-void registry_forget_unloaded(void)
-{
-    for (uint32_t number = 1; number < images_end(); number++) {
-        struct image *image = image_get(number);
-        if (!image || image_is_permanent(number) || !LOAD_RELAXED(image->has_nodes))
-            continue;
-        CRITICAL_SECTION(section);
-        if (!image_is_loaded(number)) {
-            STORE_RELAXED(image->has_nodes, false);
-            registry_lock();
-            REGISTRY_EACH_RECORDER (recorder)
-                trie_mark_unloaded(LOAD_ACQUIRE(recorder->trie), number);
-            registry_unlock();
-        }
-    }
-}
-
-/* A fresh trie costs a few pages; marking every node of the old one as reported would copy them all. */
-static bool adopt_recorder(struct recorder *recorder)
-{
-    if (stack_has_interrupted_hook(&recorder->stack) || LOAD_RELAXED(recorder->hook_sp))
-        return false;
-    struct trie *older = atomic_exchange(&recorder->retired, NULL);
-    if (older)
-        trie_destroy(older);
-    if (!recorder_renew(recorder))
-        return false;
-
-    recorder->retired_inherited = true;
-    for (struct frame *frame = recorder->stack.root; frame <= LOAD_RELAXED(recorder->stack.top); frame++)
-        frame->flags &= (uint8_t)~FRAME_TIMED; /* The parent reports these calls. */
-    recorder->has_unread_buffer = false;
-    recorder->random ^= (uint64_t)process_id << 32;
-    recorder_request(recorder, REQUEST_REFRESH);
-    return true;
-}
-
-void registry_after_fork(bool is_recording)
-{
-    CRITICAL_SECTION(section);
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    process_id = getpid();
-    STORE_RELAXED(unclaimed, 0);
-    STORE_RELAXED(recording.is_on, is_recording);
-    STORE_RELAXED(recording.has_counts, false);
-    STORE_RELAXED(registry.needs_sweep, true);
-    STORE_RELAXED(registry.has_new_threads, true);
-    STORE_RELAXED(recording.unplaced_calls, 0);
-    STORE_RELAXED(recording.lost_timings, 0);
-    STORE_RELAXED(recording.lost_values, 0);
-
-    /* The others stay listed until the child's reporter frees them, which spares fork and exec. */
     struct host_thread *own = this_thread.registered;
-    REGISTRY_EACH (thread)
-        thread->is_inherited = thread != own;
-    if (own) {
-        /* An interrupted hook may still use a recorder, so one is left behind, never to be freed. */
-        if (LOAD_RELAXED(own->recorder) && !adopt_recorder(LOAD_RELAXED(own->recorder)))
-            STORE_RELAXED(own->recorder, section.active = NULL);
-        host_thread_begin(own, gettid(), 0);
-        sampler_after_fork(&own->sampler);
-        memset(own->source_state, 0, sizeof own->source_state);
-        TELL_SOURCES(after_fork, own);
-        if (is_recording)
-            TELL_SOURCES(start, own);
-    } else if (is_recording) {
-        registry_join(NULL);
-    }
+    if (!own || !own->recorder || !LOAD_RELAXED(this_process->pid))
+        return;
+    own->calls = (struct inherited_calls){0};
+    if (is_in_a_hook(own->recorder))
+        advise(own->recorder, MADV_KEEPONFORK);
+    else
+        own->calls = recorder_bequeath(own->recorder);
+}
+
+void registry_after_fork(void)
+{
+    struct host_thread *own = this_thread.registered;
+    if (!own || !own->recorder)
+        return;
+    own->calls = (struct inherited_calls){0};
+    if (is_in_a_hook(own->recorder))
+        advise(own->recorder, MADV_WIPEONFORK);
+}
+
+/* The entries of the parent's other threads are left where they are, since freeing would copy their pages. */
+bool registry_leave_parent(void)
+{
+    struct host_thread *own = this_thread.registered;
+    struct recorder *recorder = own ? own->recorder : NULL;
+    bool keeps_copy = recorder && !own->calls.stack.root && is_in_a_hook(recorder);
+    /* The kernel has wiped it already, unless this is an emulator. */
+    if (recorder && !keeps_copy && LOAD_RELAXED(recorder->hook_sp) != HOOK_WIPED)
+        *recorder = (struct recorder){0};
+    if (keeps_copy)
+        advise(recorder, MADV_WIPEONFORK);
+    this_process_leave_parent(keeps_copy);
+    registry.lock = (struct lock){0};
+    LIST_INIT(&registry.threads);
+    STORE_RELAXED(unclaimed, 0);
+    shared_threads_forget();
+    memory_budget_restart(own ? host_thread_inherited_bytes(own) : 0);
+    this_thread.attach_delay = 0;
+    if (!own)
+        return true;
+    own->tid = LOAD_RELAXED(this_process->pid);
+    own->shared = NULL;
+    own->recorder = NULL;
+    memset(own->source_state, 0, sizeof own->source_state);
+    LIST_INSERT_HEAD(&registry.threads, own, link);
+    return !keeps_copy;
 }

@@ -4,8 +4,8 @@
 
 #include "unwind/walk.h"
 
-/* Finds the helpers. Once, after walk_init. */
-void cancellation_init(void);
+/* Notes this process's helpers, if it has any. After images_init. */
+void cancellation_find_helpers(struct landmarks *landmarks);
 
-/* Makes a trace that ends in a helper end in the program's own call. Signal-safe; may change errno. */
-void cancellation_fold(struct trace *trace);
+/* Makes a trace that ends in a helper end in the program's own call. Signal-safe. */
+void cancellation_fold(const struct address_space *space, struct trace *trace);

@@ -1,23 +1,9 @@
 #include "unwind/row_cache.h"
 
-#include <stdalign.h>
-
-#define SET_BITS 11
-#define WAYS 2
-
-/* A sequence lock with no waiting: a reader that meets a writer misses, and a second writer gives up. */
-struct entry {
-    alignas(32) _Atomic uint32_t version; /* odd while it is being written */
-    _Atomic uint32_t function;
-    _Atomic uint64_t key, row;
-};
-
 union packed_row {
     struct row row;
     uint64_t word;
 };
-
-static alignas(64) struct entry cache[1 << SET_BITS][WAYS];
 
 static bool fits_row(struct rule rule)
 {
@@ -51,15 +37,15 @@ static uint64_t key_of(struct location location)
     return (uint64_t)location.image << 32 | location.pc;
 }
 
-static struct entry *set_of(uint64_t key)
+static struct row_entry *set_of(struct row_cache *cache, uint64_t key)
 {
-    return cache[key * 0x9e3779b97f4a7c15 >> (64 - SET_BITS)];
+    return cache->sets[key * 0x9e3779b97f4a7c15 >> (64 - ROW_CACHE_SET_BITS)];
 }
 
-bool row_cache_find(struct location *location, struct row *row)
+bool row_cache_find(struct row_cache *cache, struct location *location, struct row *row)
 {
     uint64_t key = key_of(*location);
-    for (struct entry *entry = set_of(key), *end = entry + WAYS; entry < end; entry++) {
+    for (struct row_entry *entry = set_of(cache, key), *end = entry + ROW_CACHE_WAYS; entry < end; entry++) {
         uint32_t version = LOAD_ACQUIRE(entry->version);
         if (version & 1 || LOAD_ACQUIRE(entry->key) != key)
             continue;
@@ -70,11 +56,11 @@ bool row_cache_find(struct location *location, struct row *row)
     return false;
 }
 
-void row_cache_add(struct location location, struct row row)
+void row_cache_add(struct row_cache *cache, struct location location, struct row row)
 {
     /* The ways take turns. */
-    struct entry *set = set_of(key_of(location)),
-                 *entry = &set[LOAD_RELAXED(set[0].version) > LOAD_RELAXED(set[1].version)];
+    struct row_entry *set = set_of(cache, key_of(location)),
+                     *entry = &set[LOAD_RELAXED(set[0].version) > LOAD_RELAXED(set[1].version)];
     uint32_t version = LOAD_RELAXED(entry->version) & ~1U;
     if (!atomic_compare_exchange_strong(&entry->version, &version, version + 1))
         return;

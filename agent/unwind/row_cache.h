@@ -27,8 +27,23 @@ static inline bool location_equals(struct location a, struct location b)
     return a.pc == b.pc && a.function == b.function && a.image == b.image;
 }
 
+#define ROW_CACHE_SET_BITS 11
+#define ROW_CACHE_WAYS 2
+
+/* A sequence lock with no waiting: a reader that meets a writer misses, and a second writer gives up. */
+struct row_entry {
+    _Alignas(32) _Atomic uint32_t version; /* odd while it is being written */
+    _Atomic uint32_t function;
+    _Atomic uint64_t key, row;
+};
+
+/* Starts zeroed. */
+struct row_cache {
+    _Alignas(64) struct row_entry sets[1 << ROW_CACHE_SET_BITS][ROW_CACHE_WAYS];
+};
+
 struct row row_from_rules(const struct cfi *cfi);
 
 /* Looks up location->pc in location->image, and fills in location->function too. */
-bool row_cache_find(struct location *location, struct row *row);
-void row_cache_add(struct location location, struct row row);
+bool row_cache_find(struct row_cache *cache, struct location *location, struct row *row);
+void row_cache_add(struct row_cache *cache, struct location location, struct row row);

@@ -10,22 +10,17 @@
 #define ARGUMENTS_BYTES (8 * WORD) /* that a call may have pushed */
 #define SEARCH_TRIES 8
 
-static uintptr_t context_start;
-
-void walk_init(void)
+static bool is_permanent(const struct walker *walker, uint32_t image)
 {
-    images_init();
-    uintptr_t stack[64];
-    ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
-    makecontext(&context, NULL, 0);
-    context_start = machine_first_return_address(&context);
+    return image - 1 < walker->space->permanent_images;
 }
 
 static void walker_init(struct walker *walker)
 {
     walker->mapping = (struct mapping){IMAGE_NONE, 0, 0};
-    walker->code =
-        (struct memory_reader){.window = walker->code_window, .window_bytes = sizeof walker->code_window};
+    walker->code = (struct memory_reader){.window = walker->code_window,
+                                          .window_bytes = sizeof walker->code_window,
+                                          .foreign = walker->space->foreign};
     walker->cfi.reader = &walker->code;
 }
 
@@ -34,15 +29,15 @@ static bool enter_image(struct walker *walker, uintptr_t address)
 {
     if (address >= walker->mapping.start && address < walker->mapping.end)
         return true;
-    walker->mapping = images_find(address);
-    const struct image *image = image_get(walker->mapping.image);
+    const struct image *image = walker->space->find(walker->space, address, &walker->mapping);
     if (!image)
         return false;
     uintptr_t start = walker->mapping.start;
-    if (image_is_permanent(walker->mapping.image))
+    if (is_permanent(walker, walker->mapping.image))
         reader_reset(&walker->code, start + image->unwind_start, start + image->unwind_end);
     else
         reader_reset(&walker->code, 0, 0);
+    walker->code_start = image->code_start;
     walker->cfi.index = image->unwind_index ? start + image->unwind_index : 0;
     return true;
 }
@@ -62,17 +57,16 @@ static void look_up(struct walker *walker, struct machine_frame *frame)
     uintptr_t start = walker->mapping.start, function;
     frame->location =
         (struct location){.image = walker->mapping.image, .pc = (uint32_t)(frame->address - start)};
-    if (row_cache_find(&frame->location, &frame->row))
+    if (row_cache_find(walker->space->rows, &frame->location, &frame->row))
         return;
 
     bool has_rules = cfi_find_rules(&walker->cfi, frame->address);
     frame->row = has_rules ? row_from_rules(&walker->cfi) : (struct row){.kind = ROW_MISSING};
     function = walker->cfi.function;
-    frame->location.function =
-        function ? (uint32_t)(function - start) : image_get(frame->location.image)->code_start;
+    frame->location.function = function ? (uint32_t)(function - start) : walker->code_start;
     /* A library that was unloaded under us seems to have no rules, and may come back. */
-    if (has_rules || image_is_permanent(frame->location.image))
-        row_cache_add(frame->location, frame->row);
+    if (has_rules || is_permanent(walker, frame->location.image))
+        row_cache_add(walker->space->rows, frame->location, frame->row);
 }
 
 static ALWAYS_INLINE bool read_word(struct walker *walker, uintptr_t address, uintptr_t *word)
@@ -219,12 +213,13 @@ static enum walk_end follow(struct walker *walker, const struct trace *last, str
 {
     const struct machine_frame *old = last->frames, *old_end = old ? old + last->depth : NULL;
     const struct registers *now = &walker->now;
+    const struct landmarks *landmarks = &walker->space->landmarks;
     while (trace->depth < trace->capacity) {
         struct machine_frame *frame = &trace->frames[trace->depth++];
         uintptr_t address = now->pc - !now->pc_is_exact, sp = now->values[REGISTER_SP];
         while (old != old_end && old->sp < sp)
             old++;
-        if (old != old_end && old->address == address && image_is_permanent(old->location.image)) {
+        if (old != old_end && old->address == address && is_permanent(walker, old->location.image)) {
             *frame = *old;
         } else {
             frame->address = address;
@@ -234,13 +229,14 @@ static enum walk_end follow(struct walker *walker, const struct trace *last, str
 
         /* The loader's entry has no rules, and runs constructors from the very top of the stack. */
         if (frame->row.kind == ROW_OUTERMOST ||
-            (frame->row.kind == ROW_MISSING && main_stack_end() - sp + RECORD_BYTES <= 2 * RECORD_BYTES))
+            (frame->row.kind == ROW_MISSING &&
+             landmarks->main_stack_end - sp + RECORD_BYTES <= 2 * RECORD_BYTES))
             return WALK_WHOLE;
         if (!step_out(walker, frame) || !now->pc)
             return WALK_LOST;
         if (is_to_stop(walker))
             return WALK_STOPPED;
-        if (now->pc == context_start)
+        if (now->pc == landmarks->context_start)
             return WALK_WHOLE;
     }
     return WALK_FULL;
@@ -350,6 +346,7 @@ enum walk_end walk(struct walker *walker, const struct trace *last, struct trace
 size_t walk_frame_bytes(uintptr_t return_address)
 {
     struct walker walker;
+    walker.space = &own_address_space;
     struct machine_frame frame = {.address = return_address - 1};
     walker_init(&walker);
     look_up(&walker, &frame);

@@ -1,9 +1,8 @@
 /* Walks a stack by .eh_frame, with no frame pointers, lock or allocation, and cannot be made to
- * fault by what it finds. Signal-safe; may change errno. */
+ * fault by what it finds. Signal-safe. */
 #pragma once
 
-#include "elf/images.h"
-#include "unwind/row_cache.h"
+#include "unwind/address_space.h"
 
 /* One machine frame. */
 struct machine_frame {
@@ -35,6 +34,7 @@ enum walk_end {
 
 struct walker {
     /* Set by the caller. Only pc and the stack pointer need be known; the rest may be searched for. */
+    struct address_space *space;
     struct registers start;
     struct memory_reader stack;
     /* Unless it is 0, stop at the frame that returns to this address and reaches above stop_sp. */
@@ -43,15 +43,13 @@ struct walker {
     /* The walker's own, here to be off the signal stack. */
     struct registers now, next;
     struct mapping mapping;
+    uint32_t code_start; /* of that image */
     struct memory_reader code;
     struct cfi cfi;
     bool follows_every_register, may_have_lost_register, sp_is_guessed;
     bool has_guessed_frameless, avoids_frameless;
     uint8_t code_window[256];
 };
-
-/* Once, before any walk. */
-void walk_init(void);
 
 /* `last` is an earlier trace of the same thread, or an empty one. Where the two meet, its rows are used
  * again. Every return address is still read, since callers can differ under the same frame. */

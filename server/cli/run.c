@@ -60,9 +60,7 @@ static void run(const struct options *options, GError **error)
     settings_export(&options->settings, *launch.command, launch.client ? client_server(launch.client) : NULL);
     if (options->exec)
         launch_in_place(&launch);
-    if (launch.client)
-        launch_with_relay(&launch);
-    launch_with_folder(&launch);
+    launch_beside(&launch);
 }
 
 static bool parse(int argc, char **argv, struct options *options, GError **error)

@@ -24,9 +24,15 @@ static _Noreturn void exit_unable_to_run(const char *command, int reason)
     _exit(reason == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
+uint32_t child_run(void)
+{
+    static uint32_t run;
+    return run = run ? run : g_random_int() | 1;
+}
+
 static void begin_run(void)
 {
-    g_autofree char *run = g_strdup_printf("%u:%d", g_random_int() | 1, getpid());
+    g_autofree char *run = g_strdup_printf("%u:%d", child_run(), getpid());
     g_setenv(RUN_VARIABLE, run, TRUE);
 }
 
@@ -98,18 +104,14 @@ static void release_descriptors(void)
     closedir(folder);
 }
 
-static bool has_children(void)
+bool child_start(struct child *child, char **command, const struct collector *collector)
 {
-    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
-bool child_start(struct child *child, char **command)
-{
+    struct launch_news news = {.launcher = getpid(), .run = child_run()};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
     struct inheritance inherited = take_signals();
-    *child = (struct child){.had_children = has_children()};
+    *child = (struct child){0};
     child->pid = fork();
     if (child->pid <= 0)
         close(ends[0]);
@@ -121,10 +123,13 @@ bool child_start(struct child *child, char **command)
         return false;
     }
 
-    /* Orphans come to us, which is how we can tell at the end that a daemon is still running. */
+    /* Orphans come to us, which is how the collector knows them for descendants. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     release_descriptors();
     group_signals_init(&child->group_signals);
+    news.pid = child->pid;
+    if (collector)
+        collector_tell(collector, &news);
     shutdown(ends[0], SHUT_WR);
     int reason;
     if (recv(ends[0], &reason, sizeof reason, MSG_WAITALL) == sizeof reason) {
@@ -175,18 +180,26 @@ static void pass_on(struct child *child, const siginfo_t *signal)
         kill(child->pid, number);
 }
 
+uint64_t child_cpu_ns(const struct rusage *usage)
+{
+    return (uint64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000000 +
+           (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000;
+}
+
 /* Returns whether the command has ended. */
 static bool reap(struct child *child)
 {
     bool has_ended = false;
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+    struct rusage usage;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | WUNTRACED | WCONTINUED, &usage)) > 0;) {
         bool is_gone = WIFEXITED(status) || WIFSIGNALED(status);
         if (pid == child->group_signals.pid && is_gone)
             child->group_signals.pid = -1;
         if (pid != child->pid)
             continue;
         child->status = status;
+        child->cpu_ns = child_cpu_ns(&usage);
         child->stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
         has_ended = is_gone;
     }
@@ -228,7 +241,6 @@ void child_supervise(struct child *child)
             pass_on(child, &signal);
     }
     group_signals_deinit(&child->group_signals);
-    child->left_descendants = !child->had_children && has_children();
 }
 
 void child_imitate_end(const struct child *child)

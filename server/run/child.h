@@ -4,16 +4,17 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/resource.h>
 
+#include "run/collector.h"
 #include "run/group_signals.h"
 
 struct child {
     pid_t pid;
-    int status;            /* As waitpid gives it, once the command has ended. */
-    bool left_descendants; /* Likewise. False if there is no telling. */
+    int status;      /* As waitpid gives it, once the command has ended. */
+    uint64_t cpu_ns; /* Likewise, with the descendants that it has waited for. */
 
     struct group_signals group_signals;
-    bool had_children;  /* The launcher inherited some. */
     bool asked_to_stop; /* A signal such as SIGTSTP has come, and no SIGCONT since. */
     int stopped_by;     /* The signal that holds the command stopped, or 0. */
 };
@@ -29,7 +30,12 @@ _Noreturn void child_exec_file(const char *path, char **command);
  *
  * No other thread may be running. On success every signal is blocked, here and in threads to come, and
  * this process has let go of the command's pipes, sockets and terminals, stderr aside. */
-bool child_start(struct child *child, char **command);
+bool child_start(struct child *child, char **command, const struct collector *collector);
+
+/* The id of the run that the command begins. */
+uint32_t child_run(void);
+
+uint64_t child_cpu_ns(const struct rusage *usage);
 
 /* Returns when the command has ended. */
 void child_supervise(struct child *child);

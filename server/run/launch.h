@@ -1,4 +1,4 @@
-/* The three ways to run a command whose environment is ready. Each runs it whatever else goes wrong, and
+/* The two ways to run a command whose environment is ready. Each runs it whatever else goes wrong, and
  * ends as it does. */
 #pragma once
 
@@ -16,8 +16,5 @@ struct launch {
 /* Becomes the command. */
 _Noreturn void launch_in_place(const struct launch *launch);
 
-/* Stays beside it, to say at the end what is in EMBERLINE_OUTPUT. */
-_Noreturn void launch_with_folder(const struct launch *launch);
-
-/* Stays beside it, and posts its uploads. */
-_Noreturn void launch_with_relay(const struct launch *launch);
+/* Stays beside it, to say at the end where the profile is. */
+_Noreturn void launch_beside(const struct launch *launch);

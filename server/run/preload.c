@@ -98,3 +98,8 @@ bool preload_export(bool with_heap, GError **error)
     reassure_address_sanitizer(&arena);
     return true;
 }
+
+const char *preload_find_collector(struct arena *arena, GError **error)
+{
+    return find_library(arena, "emberline/emberline-collector", error);
+}

@@ -1,5 +1,6 @@
 #include "run/settings.h"
 
+#include <launch.h>
 #include <settings.h> /* schema's, not the one in this folder */
 #include <string.h>
 
@@ -8,7 +9,6 @@
 #include "base/times.h"
 #include "client/client.h"
 #include "profile/labels.h"
-#include "relay.h"
 
 static bool is_blank(const char *text)
 {
@@ -91,7 +91,7 @@ static void export_labels(struct arena *arena, char **labels)
 void settings_export(const struct settings *settings, const char *command, const char *server)
 {
     SCOPED_ARENA(arena);
-    g_unsetenv(RELAY_VARIABLE);
+    g_unsetenv(COLLECTOR_VARIABLE);
     if (server)
         g_unsetenv("EMBERLINE_OUTPUT");
     export("EMBERLINE_URL", server);

@@ -8,4 +8,4 @@
 extern const struct source cpu_source;
 
 /* The most CPU time that a thread with a timer is at all likely to use between two samples. */
-uint64_t cpu_timer_longest_gap_ns(void);
+uint64_t cpu_timer_longest_gap_ns(uint64_t period_ns);

@@ -6,47 +6,74 @@
 #include "base/clock.h"
 #include "base/warning.h"
 #include "record/code.h"
+#include "record/sample_queue.h"
 #include "record/values.h"
 #include "sources/heap/byte_sampler.h"
 #include "sources/heap/live_blocks.h"
 #include "sources/heap/mappings.h"
 
-static _Atomic uintptr_t shim_address;
+static _Atomic uintptr_t shim_address; /* once the heap can be profiled */
+
+static void share(struct shared *shared)
+{
+    uintptr_t address = LOAD_ACQUIRE(shim_address);
+    struct live_table *table = address && shared ? pool_alloc(&shared_pool, sizeof *table) : NULL;
+    if (!table)
+        return;
+    const struct segment *shim = images_find_segment(address);
+    STORE_RELAXED(shared->heap_shim, shim ? shim->image : IMAGE_NONE);
+    STORE_RELEASE(shared->heap, table);
+}
+
+static bool begin(uintptr_t address)
+{
+    if (!mappings_init())
+        return false;
+    STORE_RELEASE(shim_address, address);
+    share(shared_now());
+    return !shared_now() || live_table_now();
+}
 
 void ember_heap_begin_(bool is_first, bool is_redirected)
 {
     KEEP_ERRNO;
-    STORE_RELAXED(shim_address, CALLER_PC());
     if (!is_first)
         warning_post(WARNING_NO_HEAP,
                      "the heap is not being profiled, because the program has a malloc of its "
                      "own, or its allocator is loaded before libemberline-heap");
-    else if (!mappings_init() || !live_init())
+    else if (!begin(CALLER_PC()))
         warning_post(WARNING_NO_HEAP, "the heap is not being sampled: out of memory");
     else if (!is_redirected)
         warning_post(WARNING_NO_HEAP, "the heap profile may lack calls to the allocator's own functions, and "
                                       "those of RTLD_DEEPBIND plug-ins, because mprotect has been refused");
 }
 
-bool heap_is_shim(uint32_t image)
-{
-    const struct segment *shim =
-        LOAD_RELAXED(shim_address) ? images_find_segment(LOAD_RELAXED(shim_address)) : NULL;
-    return shim && shim->image == image;
-}
+/* What this source keeps in each recorder. */
+struct heap_thread {
+    struct byte_sampler sampler;
+    uint32_t harvests; /* when its strides were last ended */
+};
 
-_Static_assert(sizeof(struct byte_sampler) <= RECORDER_STATE_END - RECORDER_STATE_HEAP,
-               "it fits in a recorder");
+_Static_assert(sizeof(struct heap_thread) <= RECORDER_SOURCE_BYTES, "it fits in a recorder");
 
 static ALWAYS_INLINE struct byte_sampler *state_of(struct recorder *recorder)
 {
-    return (struct byte_sampler *)(recorder->source_state + RECORDER_STATE_HEAP);
+    return &((struct heap_thread *)recorder->source_state)->sampler;
+}
+
+/* Each harvest empties the value summaries, so the next allocation takes the slow path and comes here. */
+static void follow_harvests(struct recorder *recorder)
+{
+    struct heap_thread *own = (struct heap_thread *)recorder->source_state;
+    uint32_t harvests = shared_now() ? LOAD_RELAXED(shared_now()->harvests) : own->harvests;
+    if (harvests != own->harvests)
+        byte_sampler_restart(&own->sampler);
+    own->harvests = harvests;
 }
 
 static uint64_t weigh(struct recorder *recorder, uintptr_t return_address, size_t size)
 {
-    struct heap_load load = {clock_now_ns(), live_count(),
-                             sampler_queue_eighths(&this_thread.registered->sampler)};
+    struct heap_load load = {clock_now_ns(), live_count(), sample_queue_eighths(&recorder->shared->queue)};
     return byte_sampler_weigh(state_of(recorder), byte_sampler_stratum(return_address, size), size, &load,
                               &recorder->random);
 }
@@ -57,16 +84,15 @@ static void take_sample(struct recorder *recorder, uintptr_t return_address, str
     /* Rounded at random, so that sums come out right. */
     allocation.objects =
         (allocation.bytes + random_next(&recorder->random) % allocation.size) / allocation.size;
-    if (!sampler_take_allocation(&this_thread.registered->sampler, return_address, recorder,
-                                 this_thread.labels, allocation) ||
+    if (!sampler_take_allocation(host_thread_to_sample(this_thread.registered), return_address, allocation) ||
         !allocation.sample_id)
-        atomic_fetch_add(&recording.lost_values, 1);
+        shared_count_loss(LOST_VALUES, 1);
 }
 
 static HOOK_PART uintptr_t weigh_block(uintptr_t block, size_t size, uintptr_t return_address,
                                        struct recorder *recorder)
 {
-    uint64_t bytes = block && live_is_ready() ? weigh(recorder, return_address, size) : 0;
+    uint64_t bytes = block && live_table_now() ? weigh(recorder, return_address, size) : 0;
     if (bytes) {
         CRITICAL_SECTION(section);
         take_sample(recorder, return_address,
@@ -87,8 +113,11 @@ static HOOK_PART uintptr_t note_slowly(uintptr_t block, size_t size, uintptr_t r
                                        enum site_kind kind, uintptr_t sp)
 {
     values_record_slowly(return_address, kind, size, 1, sp);
-    struct recorder *recorder = this_thread.active;
-    return recorder ? sample_block(recorder, block, size, return_address) : block;
+    struct recorder *recorder = recorder_active();
+    if (!recorder)
+        return block;
+    follow_harvests(recorder);
+    return sample_block(recorder, block, size, return_address);
 }
 
 HOOK uintptr_t ember_heap_allocated_(uintptr_t block, size_t size, uintptr_t return_address,
@@ -110,14 +139,14 @@ HOOK uint64_t ember_heap_forget_(uintptr_t block)
 void ember_heap_recall_(uint64_t sample_id)
 {
     if (sample_id && !live_put(sample_id))
-        atomic_fetch_add(&recording.lost_values, 1);
+        shared_count_loss(LOST_VALUES, 1);
 }
 
 /* Whether a call about mappings is the program's. In a child of _Fork or clone their lock may be stuck. */
 static bool is_followed(uintptr_t return_address)
 {
-    return live_is_ready() && !this_thread.is_ignored && !code_is_agents(return_address) &&
-           registry_is_this_process();
+    return LOAD_ACQUIRE(shim_address) && !this_thread.is_ignored && !code_is_agents(return_address) &&
+           this_process_is_current();
 }
 
 static struct range pages_of(uintptr_t start, size_t size)
@@ -130,12 +159,15 @@ static void add_mapping(struct range range, uintptr_t return_address, enum heap_
     struct allocation allocation = {.size = range.end - range.start};
     if (kind == MAPPING_USABLE)
         values_record(return_address, SITE_MMAP, allocation.size, 1, sp);
+    struct recorder *recorder = kind == MAPPING_USABLE && live_table_now() ? recorder_active() : NULL;
     CRITICAL_SECTION(section);
-    if (kind == MAPPING_USABLE && section.active)
-        allocation.bytes = weigh(section.active, return_address, allocation.size);
+    if (recorder) {
+        follow_harvests(recorder);
+        allocation.bytes = weigh(recorder, return_address, allocation.size);
+    }
     allocation.sample_id = mappings_add(range, kind, allocation.bytes);
-    if (allocation.bytes)
-        take_sample(section.active, return_address, allocation);
+    if (recorder && allocation.bytes)
+        take_sample(recorder, return_address, allocation);
 }
 
 static struct range find_mapping(struct range range, enum heap_mapping kind)
@@ -186,42 +218,13 @@ HOOK enum heap_mapping ember_heap_mapping_at_(uintptr_t address)
     return find_mapping(page, MAPPING_RESERVED).end ? MAPPING_RESERVED : MAPPING_OTHER;
 }
 
-static void collect_thread(struct sink *sink, struct host_thread *thread, uint64_t elapsed_ns)
-{
-    (void)sink, (void)elapsed_ns;
-    struct recorder *recorder = LOAD_ACQUIRE(thread->recorder);
-    if (recorder && live_is_ready())
-        recorder_request(recorder, REQUEST_NEW_PERIOD);
-}
-
-static void collect(struct sink *sink, uint64_t elapsed_ns)
-{
-    (void)elapsed_ns;
-    sink->has_heap = live_is_ready();
-}
-
-static void refresh(struct recorder *recorder, unsigned requests)
-{
-    if (requests & REQUEST_NEW_PERIOD)
-        byte_sampler_restart(state_of(recorder));
-}
-
 /* The parent goes on reporting the blocks and mappings that a child inherits. */
-static void after_fork(void)
+static void leave_parent(void)
 {
-    live_after_fork();
-    mappings_after_fork();
+    if (!LOAD_RELAXED(shim_address))
+        return;
+    live_leave_parent();
+    mappings_leave_parent();
 }
 
-static void reset_thread(struct host_thread *thread)
-{
-    if (LOAD_RELAXED(thread->recorder))
-        *state_of(LOAD_RELAXED(thread->recorder)) = (struct byte_sampler){0};
-}
-
-const struct source heap_source = {
-    .collect_thread = collect_thread,
-    .collect = collect,
-    .after_fork = after_fork,
-    .thread = {.refresh = refresh, .after_fork = reset_thread},
-};
+const struct source heap_source = {.share = share, .leave_parent = leave_parent};

@@ -7,15 +7,9 @@
 #include "sources/heap/live_blocks.h"
 #include "sources/heap/range_tree.h"
 
-enum {
-    /* The live table knows a sampled mapping by its number, which is below the address of any block. */
-    MAX_SAMPLED = 1 << 15,
-};
-
 struct tables {
     struct range_tree tree;
-    _Atomic uint64_t left_bytes[MAX_SAMPLED];
-    uint16_t spare_samples[MAX_SAMPLED];
+    uint16_t spare_samples[LIVE_MAX_MAPPINGS];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,7 +36,7 @@ static struct range_node *highest_in(struct range range)
 static void release(const struct range_node *node, uint64_t bytes)
 {
     if (!node->sample || node->stamp <= fork_stamp ||
-        atomic_fetch_sub(&tables->left_bytes[node->sample], bytes) != bytes)
+        atomic_fetch_sub(&live_table_now()->left_bytes[node->sample], bytes) != bytes)
         return;
     live_remove(node->sample);
     tables->spare_samples[spare_count++] = node->sample;
@@ -53,7 +47,7 @@ static void insert(struct range_node node)
     if (range_tree_insert(&tables->tree, node))
         return;
     release(&node, node.range.end - node.range.start);
-    atomic_fetch_add(&recording.lost_values, 1);
+    shared_count_loss(LOST_VALUES, 1);
 }
 
 static void cut_node(struct range_node *node, struct range range)
@@ -94,11 +88,11 @@ static bool join(const struct range_node *node, uintptr_t neighbour)
 static uint64_t start_sample(struct range_node *node)
 {
     uint32_t sample = spare_count ? tables->spare_samples[--spare_count]
-                                  : (last_sample < MAX_SAMPLED - 1 ? ++last_sample : 0);
-    if (!sample)
+                                  : (last_sample < LIVE_MAX_MAPPINGS - 1 ? ++last_sample : 0);
+    if (!sample || !live_table_now())
         return 0;
     node->sample = (uint16_t)sample;
-    atomic_store(&tables->left_bytes[sample], node->range.end - node->range.start);
+    atomic_store(&live_table_now()->left_bytes[sample], node->range.end - node->range.start);
     return live_add(sample);
 }
 
@@ -138,15 +132,7 @@ struct range mappings_find(struct range range, enum heap_mapping kind)
     return found;
 }
 
-uint64_t mappings_left(uint64_t sample_id, uint64_t size)
-{
-    /* Read first: if the sample is then still live, its number had not passed to another mapping. */
-    uintptr_t block = live_address(sample_id);
-    uint64_t left_bytes = block < MAX_SAMPLED ? atomic_load(&tables->left_bytes[block]) : size;
-    return live_contains(sample_id) ? MIN(left_bytes, size) : 0;
-}
-
-void mappings_after_fork(void)
+void mappings_leave_parent(void)
 {
     /* A thread that was in the middle of a change has not come along. */
     if (pthread_mutex_trylock(&lock) != 0)

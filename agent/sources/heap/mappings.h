@@ -1,7 +1,7 @@
 /* The anonymous mappings that the program has made itself, and how much is left of those that were sampled.
  *
- * They are split and joined by address, which no lock-free table could follow. So all but mappings_left and
- * mappings_stamp take a lock, and must be called in a critical section, where registry_is_this_process. */
+ * They are split and joined by address, which no lock-free table could follow. So all but mappings_stamp
+ * take a lock, and must be called in a critical section, where this_process_is_current. */
 #pragma once
 
 #include "sources/heap/shim_api.h"
@@ -25,7 +25,4 @@ void mappings_remove(struct range range, uint64_t stamp);
 /* The highest part of the range that is of a kind; {0, 0} if none is. */
 struct range mappings_find(struct range range, enum heap_mapping kind);
 
-/* How much is still in use of the `size` bytes that got a sample id, be they a mapping or a block. */
-uint64_t mappings_left(uint64_t sample_id, uint64_t size);
-
-void mappings_after_fork(void);
+void mappings_leave_parent(void);

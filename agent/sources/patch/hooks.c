@@ -20,9 +20,12 @@ static ALWAYS_INLINE void add_to(_Atomic uint64_t *counter)
 
 static struct sled_function *begin_slow_step(uint32_t number)
 {
-    if (this_thread.active)
-        add_to(&sled_thread_of(this_thread.active)->slow_steps);
-    atomic_fetch_add_explicit(&sleds.functions[number].slow_steps, 1, memory_order_relaxed);
+    const struct recorder *recorder = recorder_active();
+    const struct shared *shared = shared_now();
+    if (recorder)
+        add_to(&recorder->shared->sled_slow_steps);
+    if (shared && number < LOAD_ACQUIRE(shared->function_count))
+        atomic_fetch_add_explicit(&shared->functions[number].slow_steps, 1, memory_order_relaxed);
     return &sleds.functions[number];
 }
 
@@ -47,12 +50,12 @@ static HOOK_PART struct sled_step enter_slowly(uint32_t number, uintptr_t sp, ui
 {
     const struct sled_function *function = begin_slow_step(number);
     calls_enter(function->address, call_site, pc_of(function), sp, SITE_FUNCTION);
-    struct recorder *recorder = this_thread.active;
+    struct recorder *recorder = recorder_active();
     /* The thread was on its way here as the function was unpatched, and may have dropped its stale frames
      * since. */
     if (recorder && !atomic_load(&function->is_patched)) {
-        STORE_RELAXED(sled_thread_of(recorder)->epoch, MIN(LOAD_RELAXED(sled_thread_of(recorder)->epoch),
-                                                           LOAD_RELAXED(function->unpatched_epoch) - 2));
+        STORE_RELAXED(recorder->shared->sled_epoch, MIN(LOAD_RELAXED(recorder->shared->sled_epoch),
+                                                        LOAD_RELAXED(function->unpatched_epoch) - 2));
         recorder_request(recorder, REQUEST_REFRESH);
     }
     return record_argument(number, sp, call_site, argument);
@@ -64,11 +67,11 @@ HOOK struct sled_step sled_enter(uint32_t number, uintptr_t sp, uintptr_t call_s
     struct recorder *recorder = this_thread.active;
     if (UNLIKELY(!recorder) && (!LOAD_RELAXED(recording.is_on) || this_thread.is_ignored))
         return DONE;
-    if (UNLIKELY(!recorder) || UNLIKELY(LOAD_RELAXED(recorder->hook_sp)))
+    if (UNLIKELY(!recorder) || !recorder_is_idle(recorder))
         return (struct sled_step){enter_slowly};
 
     hook_begin(recorder, sp);
-    add_to(&sled_thread_of(recorder)->calls);
+    add_to(&recorder->shared->sled_calls);
     uintptr_t id = function->address, pc = pc_of(function);
     struct frame *top = LOAD_RELAXED(recorder->stack.top);
     struct node *node = node_guess_child(LOAD_RELAXED(top->node), pc);
@@ -95,13 +98,13 @@ static HOOK_PART struct sled_step leave_slowly(uint32_t number, uintptr_t sp, ui
 {
     (void)call_site, (void)argument;
     uintptr_t id = begin_slow_step(number)->address;
-    struct recorder *recorder = this_thread.active;
+    struct recorder *recorder = this_thread.active ? recorder_attach(LOST_CALLS, 0) : NULL;
     if (!recorder)
         return DONE;
     /* A recursive call that began before the function was patched must not end its caller's frame. */
     const struct frame *top = LOAD_RELAXED(recorder->stack.top);
     if (top->sp <= sp || frame_site(top).id != id || frame_flags(top) & FRAME_OVERFLOW)
-        calls_exit(recorder, id, sp + SLED_FRAME_BYTES, true);
+        calls_exit(id, sp + SLED_FRAME_BYTES, true);
     return DONE;
 }
 
@@ -111,7 +114,7 @@ HOOK struct sled_step sled_leave(uint32_t number, uintptr_t sp, uintptr_t call_s
     struct recorder *recorder = this_thread.active;
     if (UNLIKELY(!recorder))
         return DONE;
-    if (UNLIKELY(LOAD_RELAXED(recorder->hook_sp)))
+    if (!recorder_is_idle(recorder))
         return (struct sled_step){leave_slowly};
 
     hook_begin(recorder, sp);

@@ -7,10 +7,13 @@
 #include "base/fork_lock.h"
 #include "base/maps.h"
 #include "base/warning.h"
+#include "threads/chores.h"
 
 #define MAX_READ_ONLY_PARTS 64
 
-static bool is_wanted(const struct sled_function *function, bool is_active)
+static bool is_active; /* under the registry's lock */
+
+static bool is_wanted(const struct sled_function *function)
 {
     return is_active && !function->is_dropped && !function->is_foreign;
 }
@@ -74,7 +77,6 @@ static void mark_unpatched(struct sled_function *function, uint32_t epoch)
 {
     STORE_RELAXED(function->unpatched_epoch, epoch);
     atomic_store(&function->is_patched, false);
-    function->was_unpatched = true;
 }
 
 static void update_function(const struct sled_image *image, uint32_t number, bool is_on, uint32_t epoch)
@@ -108,9 +110,10 @@ static void note_if_read_only(void *context, struct region region)
         read_only->parts[read_only->count - 1] = region;
 }
 
-static bool protect(struct region part, int added)
+/* Returns a negative errno value, or 0. */
+static int protect(struct region part, int added)
 {
-    return mprotect((void *)part.start, part.end - part.start, part.protection | PROT_EXEC | added) == 0;
+    return (int)KERNEL(mprotect, part.start, part.end - part.start, part.protection | PROT_EXEC | added);
 }
 
 static void restore_protection(const struct read_only_code *read_only, size_t count)
@@ -123,27 +126,28 @@ static bool make_writable(const struct sled_image *image, struct read_only_code 
 {
     *read_only = (struct read_only_code){.start = image->code_start & ~((uintptr_t)getpagesize() - 1),
                                          .end = image->code_end};
-    errno = ENOMEM;
     size_t done = 0;
-    if (maps_each(note_if_read_only, read_only) && read_only->count <= MAX_READ_ONLY_PARTS) {
-        while (done < read_only->count && protect(read_only->parts[done], PROT_READ | PROT_WRITE))
-            done++;
-        if (done == read_only->count)
-            return true;
-    }
+    int error = maps_each(note_if_read_only, read_only);
+    if (!error && read_only->count > MAX_READ_ONLY_PARTS)
+        error = -ENOMEM;
+    while (!error && done < read_only->count &&
+           !(error = protect(read_only->parts[done], PROT_READ | PROT_WRITE)))
+        done++;
+    if (!error)
+        return true;
     warning_post(WARNING_SLEDS,
                  "XRay sleds stay as they are, because the program's code cannot be changed: %s",
-                 strerrordesc_np(errno));
+                 strerrordesc_np(-error));
     restore_protection(read_only, done);
     return false;
 }
 
-static void update_image(const struct sled_image *image, bool is_active, uint32_t epoch)
+static void update_image(const struct sled_image *image, uint32_t epoch)
 {
-    struct read_only_code read_only;
+    static struct read_only_code read_only; /* to be off the stack */
     bool is_writable = false;
     for (uint32_t number = image->first; number < image->end; number++) {
-        bool is_on = is_wanted(&sleds.functions[number], is_active);
+        bool is_on = is_wanted(&sleds.functions[number]);
         if (is_on == LOAD_RELAXED(sleds.functions[number].is_patched))
             continue;
         if (!is_writable && !(is_writable = make_writable(image, &read_only)))
@@ -154,63 +158,123 @@ static void update_image(const struct sled_image *image, bool is_active, uint32_
         restore_protection(&read_only, read_only.count);
 }
 
-static void update_all(bool is_active)
+static bool is_overwritten(const struct sled_image *image, uint32_t number)
+{
+    struct patch entry;
+    return LOAD_RELAXED(sleds.functions[number].is_patched) && patch_of(image, number, 0, &entry) &&
+           !has_our_body(&entry);
+}
+
+static struct shared_function *shared_functions(void)
+{
+    struct shared *shared = shared_now();
+    return shared && LOAD_ACQUIRE(shared->function_count) ? shared->functions : NULL;
+}
+
+/* Tells the collector whose calls are not being counted. */
+static void show_gaps(void)
+{
+    struct shared_function *shown = shared_functions();
+    for (const struct sled_image *image = sleds.images; shown && image < sleds.images + sleds.image_count;
+         image++) {
+        for (uint32_t number = image->first; number < image->end; number++) {
+            struct sled_function *function = &sleds.functions[number];
+            function->is_foreign |= is_overwritten(image, number);
+            bool is_uncounted = is_active && (function->is_foreign || !LOAD_RELAXED(function->is_patched));
+            STORE_RELAXED(shown[number].unpatched_epoch, LOAD_RELAXED(function->unpatched_epoch));
+            STORE_RELAXED(shown[number].is_uncounted, is_uncounted);
+            if (is_uncounted)
+                STORE_RELAXED(shown[number].has_gap, true);
+        }
+    }
+    if (shown)
+        STORE_RELEASE(shared_now()->sled_epoch, LOAD_RELAXED(sleds.epoch));
+}
+
+/* Under the registry's lock; and the fork lock, since a child must not inherit code that can be written. */
+static void update_all(void)
+{
+    uint32_t epoch = (atomic_fetch_or(&sleds.epoch, 1) | 1) + 1;
+    for (const struct sled_image *image = sleds.images; image < sleds.images + sleds.image_count; image++)
+        update_image(image, epoch);
+    if (is_active) {
+        atomic_store(&sleds.epoch, epoch);
+        registry_request(REQUEST_REFRESH);
+    }
+}
+
+static bool obey_governor(void)
+{
+    const struct shared_function *shown = shared_functions();
+    bool has_changes = false;
+    for (uint32_t number = 0; shown && number < sleds.function_count; number++) {
+        struct sled_function *function = &sleds.functions[number];
+        function->is_dropped = LOAD_RELAXED(shown[number].is_dropped);
+        has_changes |= is_wanted(function) != LOAD_RELAXED(function->is_patched);
+    }
+    if (has_changes && !fork_lock_try())
+        return false;
+    if (has_changes) {
+        update_all();
+        fork_lock_leave();
+    }
+    show_gaps();
+    return true;
+}
+
+static void set_active(bool is_to_count)
 {
     if (!sleds.image_count)
         return;
-    uint32_t epoch = (atomic_fetch_or(&sleds.epoch, 1) | 1) + 1;
-    /* A child must not inherit code that can be written. */
     fork_lock_enter();
-    for (const struct sled_image *image = sleds.images; image < sleds.images + sleds.image_count; image++)
-        update_image(image, is_active, epoch);
+    REGISTRY_LOCKED(section);
+    is_active = is_to_count;
+    update_all();
+    show_gaps();
     fork_lock_leave();
-    if (!is_active)
-        return;
-    atomic_store(&sleds.epoch, epoch);
-    REGISTRY_EACH_RECORDER (recorder)
-        recorder_request(recorder, REQUEST_REFRESH);
 }
 
-/* Whether some of a function's calls since the last harvest have not been counted. */
-static bool take_gap(const struct sled_image *image, uint32_t number)
+static void start(void)
 {
-    struct sled_function *function = &sleds.functions[number];
-    struct patch entry;
-    if (LOAD_RELAXED(function->is_patched) && patch_of(image, number, 0, &entry) && !has_our_body(&entry))
-        function->is_foreign = true;
-    bool has_gap = function->was_unpatched || function->is_foreign;
-    function->was_unpatched &= !LOAD_RELAXED(function->is_patched);
-    return has_gap;
-}
-
-void patch_update(void)
-{
-    update_all(true);
+    set_active(true);
 }
 
 static void stop(void)
 {
-    update_all(false);
+    set_active(false);
 }
 
-static void init(const struct config *config)
+static void init(const struct settings *settings)
 {
-    if (config->mode != MODE_SAMPLE)
+    if (settings->mode != MODE_SAMPLE)
         sleds_load();
-    recording.is_stale = sleds.image_count ? stale_frames_include : NULL;
-    recording.follow_stub = sleds.image_count ? sleds_follow_route : NULL;
+    if (!sleds.image_count)
+        return;
+    recording.is_stale = stale_frames_include;
+    recording.follow_stub = sleds_follow_route;
+    chores_patch = obey_governor;
 }
 
-static void collect(struct sink *sink, uint64_t elapsed_ns)
+static void share(struct shared *shared)
 {
-    for (uint32_t i = 0; i < sleds.image_count; i++)
-        for (uint32_t number = sleds.images[i].first; number < sleds.images[i].end; number++)
-            if (take_gap(&sleds.images[i], number) && sink->batch)
-                sink->add_uncounted(sink->batch, sleds.functions[number].address, elapsed_ns);
+    uint32_t count = sleds.function_count;
+    if (!count || !(shared->functions = pool_alloc(&shared_pool, count * sizeof *shared->functions)))
+        return;
+    for (uint32_t number = 0; number < count; number++) {
+        const struct sled_function *function = &sleds.functions[number];
+        shared->functions[number] = (struct shared_function){.address = function->address,
+                                                             .is_pinned = function->is_pinned,
+                                                             .is_dropped = function->is_dropped};
+    }
+    STORE_RELEASE(shared->function_count, count);
+    show_gaps();
 }
 
-const struct source patch_source = {.init = init,
-                                    .start = patch_update,
-                                    .stop = stop,
-                                    .collect = collect,
-                                    .thread.refresh = stale_frames_drop};
+const struct source patch_source = {
+    .init = init,
+    .share = share,
+    .start = start,
+    .stop = stop,
+    .before_end = show_gaps,
+    .thread.refresh = stale_frames_drop,
+};

@@ -1,10 +1,6 @@
-/* Counts calls by patching XRay sleds while the host runs. */
+/* Counts calls by patching XRay sleds while the host runs. The collector's governor says which. */
 #pragma once
 
 #include "sources/patch/sleds.h"
 
 extern const struct source patch_source;
-
-/* Patches every function that the governor has not dropped, and unpatches the rest. Posts a warning if the
- * system refuses. For whoever starts the agent, and then the reporter. */
-void patch_update(void);

@@ -119,7 +119,8 @@ void sleds_load(void)
     if (!map_count)
         return;
 
-    if (!memory_budget_take(PRIORITY_DETAIL, most_functions * sizeof *sleds.functions, 0) ||
+    if (!memory_budget_take(PRIORITY_DETAIL,
+                            most_functions * (sizeof *sleds.functions + sizeof(struct shared_function)), 0) ||
         !(sleds.functions = calloc(most_functions, sizeof *sleds.functions)) ||
         !(sleds.images = calloc(map_count, sizeof *sleds.images))) {
         warning_post(

@@ -25,33 +25,11 @@ struct sled_function {
     bool is_pinned; /* by an attribute or a list, and so beyond the governor's reach */
     atomic_bool is_patched;
     _Atomic uint32_t unpatched_epoch; /* the first even epoch since it was last unpatched */
-    _Atomic uint32_t slow_steps;      /* added by the hooks, taken by the governor */
 
-    /* Only the reporter uses these. */
-    bool is_dropped;    /* the governor wants it unpatched */
-    bool is_foreign;    /* something else has written to its sleds */
-    bool was_unpatched; /* at some time since the last harvest */
-    uint8_t drop_count; /* how often it has been dropped */
-    uint32_t retry_round;
-    uint32_t mean_ns; /* of a call, on its busiest path */
-    uint32_t busiest_calls;
-    uint64_t calls; /* in the governor's window */
-    uint64_t all_calls;
+    /* Under the registry's lock. */
+    bool is_dropped; /* the governor wants it unpatched */
+    bool is_foreign; /* something else has written to its sleds */
 };
-
-/* What this source keeps in each recorder. */
-struct sled_thread {
-    _Atomic uint64_t calls, slow_steps;           /* added by the hooks */
-    _Atomic uint32_t epoch;                       /* as of which it has no stale frames */
-    uint64_t governed_calls, governed_slow_steps; /* the governor's last readings */
-};
-
-_Static_assert(sizeof(struct sled_thread) <= RECORDER_STATE_HEAP - RECORDER_STATE_PATCH, "it fits there");
-
-static ALWAYS_INLINE struct sled_thread *sled_thread_of(const struct recorder *recorder)
-{
-    return (struct sled_thread *)(recorder->source_state + RECORDER_STATE_PATCH);
-}
 
 /* The code of one file, whose functions are those from `first` up to `end`. */
 struct sled_image {
@@ -87,4 +65,4 @@ bool stale_frames_include(const struct recorder *recorder, const struct frame *f
 
 /* Drops the stale frames, except those that are patched again and that the thread is seen to be in. Owner
  * only, in a critical section, with no interrupted hook. */
-void stale_frames_drop(struct recorder *recorder, unsigned requests);
+void stale_frames_drop(struct recorder *recorder);

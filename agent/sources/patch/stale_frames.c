@@ -5,7 +5,7 @@
 static const struct sled_function *function_if_stale(const struct recorder *recorder,
                                                      const struct frame *frame)
 {
-    uint32_t known_epoch = LOAD_RELAXED(sled_thread_of(recorder)->epoch);
+    uint32_t known_epoch = LOAD_RELAXED(recorder->shared->sled_epoch);
     if (known_epoch == LOAD_ACQUIRE(sleds.epoch) || frame_flags(frame) & FRAME_OVERFLOW)
         return NULL;
     const struct sled_function *function = sleds_find(frame_site(frame).id);
@@ -42,13 +42,12 @@ static bool is_to_stay(void *context, struct frame *frame)
     return LOAD_RELAXED(function->is_patched) && is_running(stale_check, frame, function->address);
 }
 
-void stale_frames_drop(struct recorder *recorder, unsigned requests)
+void stale_frames_drop(struct recorder *recorder)
 {
-    (void)requests;
     uint32_t epoch = LOAD_ACQUIRE(sleds.epoch);
     /* Frames that last through a pause are worth keeping until it is over. */
-    if (epoch == LOAD_RELAXED(sled_thread_of(recorder)->epoch) || epoch % 2)
+    if (epoch == LOAD_RELAXED(recorder->shared->sled_epoch) || epoch % 2)
         return;
     recorder_keep_frames(recorder, is_to_stay, &(struct stale_check){.recorder = recorder});
-    STORE_RELAXED(sled_thread_of(recorder)->epoch, epoch);
+    STORE_RELAXED(recorder->shared->sled_epoch, epoch);
 }

@@ -3,10 +3,22 @@
 #include <stdio.h>
 
 #include "collect/harvest.h"
-#include "record/trie.h"
-#include "unit.h"
+#include "collect/nodes.h"
+#include "own_process.h"
 
 #define FUNCTIONS 40
+
+static struct process *process;
+
+static struct batch *create_batch(size_t limit_bytes)
+{
+    return process->batch = batch_create(process->modules, limit_bytes);
+}
+
+static void set_up(void)
+{
+    process = observe_own_process();
+}
 
 static struct node *call(struct trie *trie, struct node *parent, uintptr_t id)
 {
@@ -15,13 +27,7 @@ static struct node *call(struct trie *trie, struct node *parent, uintptr_t id)
 
 static struct batch_cell *cell_of(struct batch *batch, uint32_t series, struct node *node)
 {
-    return batch_cell(batch, series, batch_node_path(batch, node));
-}
-
-static struct trie *create_trie(void)
-{
-    memory_budget_set(64 * MIB);
-    return trie_create();
+    return batch_cell(batch, series, nodes_path(process, node));
 }
 
 static const struct {
@@ -36,15 +42,15 @@ static const struct {
 
 START_TEST(counts_survive_the_limit)
 {
-    struct trie *trie = create_trie();
-    struct batch *batch = batch_create(limits[_i].limit_bytes);
+    struct trie *trie = trie_create(&shared_pool);
+    struct batch *batch = create_batch(limits[_i].limit_bytes);
     uint32_t series[] = {batch_series(batch, "a"), batch_series(batch, "b")};
     for (uintptr_t outer = 1; outer <= FUNCTIONS; outer++)
         for (uintptr_t inner = 1; inner <= FUNCTIONS; inner++)
             for (unsigned i = 0; i < 2; i++)
                 cell_of(batch, series[i], call(trie, call(trie, trie->root, outer), inner))
                     ->metrics[METRIC_CALLS]++;
-    ck_assert(batch_finish(batch));
+    ck_assert(batch_finish(batch, process_locate, process));
 
     uint64_t by_function[FUNCTIONS + 1] = {0};
     TABLE_EACH (struct batch_cell, cell, &batch->cells) {
@@ -64,14 +70,14 @@ END_TEST
 
 START_TEST(time_is_shared_out_by_samples_to_the_nanosecond)
 {
-    struct trie *trie = create_trie();
-    struct batch *batch = batch_create(MIB);
+    struct trie *trie = trie_create(&shared_pool);
+    struct batch *batch = create_batch(MIB);
     uint32_t sampled = batch_series(batch, "sampled"), unsampled = batch_series(batch, "unsampled");
     struct node *one = call(trie, trie->root, 1), *two = call(trie, trie->root, 2);
     cell_of(batch, sampled, one)->samples = 1;
     cell_of(batch, sampled, two)->samples = 2;
-    batch_add_time(batch, sampled, METRIC_CPU, 1000);
-    batch_add_time(batch, unsampled, METRIC_CPU, 7);
+    batch_add_time(batch, sampled, POOLED_CPU, 1000);
+    batch_add_time(batch, unsampled, POOLED_CPU, 7);
     batch_attribute_time(batch);
     batch_attribute_time(batch);
 
@@ -85,7 +91,7 @@ END_TEST
 
 START_TEST(thread_names_past_the_limit_share_a_series)
 {
-    struct batch *batch = batch_create(MIB);
+    struct batch *batch = create_batch(MIB);
     for (uint32_t i = 1; i < 2 * BATCH_MAX_NAMES; i++) {
         char name[16];
         snprintf(name, sizeof name, "%ux", i);
@@ -116,6 +122,7 @@ END_TEST
 Suite *test_suite(void)
 {
     TCase *cases = tcase_create("batch");
+    tcase_add_checked_fixture(cases, set_up, NULL);
     tcase_add_loop_test(cases, counts_survive_the_limit, 0, CASE_COUNT(limits));
     tcase_add_test(cases, time_is_shared_out_by_samples_to_the_nanosecond);
     tcase_add_test(cases, thread_names_past_the_limit_share_a_series);

@@ -56,7 +56,7 @@ static const struct {
 START_TEST(intervals_have_units)
 {
     ck_assert(load_with("EMBERLINE_INTERVAL", intervals[_i].text));
-    ck_assert_uint_eq(config.interval_ns, intervals[_i].ms * MILLISECOND_NS);
+    ck_assert_uint_eq(config.settings.interval_ns, intervals[_i].ms * MILLISECOND_NS);
 }
 END_TEST
 
@@ -68,7 +68,7 @@ static const struct {
 START_TEST(a_budget_is_a_percentage)
 {
     ck_assert(load_with("EMBERLINE_BUDGET", budgets[_i].text));
-    ck_assert_uint_eq(config.budget_permyriad, budgets[_i].permyriad);
+    ck_assert_uint_eq(config.settings.budget_permyriad, budgets[_i].permyriad);
 }
 END_TEST
 
@@ -90,9 +90,9 @@ END_TEST
 START_TEST(the_last_label_with_a_key_wins)
 {
     ck_assert(load_with("EMBERLINE_LABELS", "a=1, k8s.pod-name = x=y ,,unset=,a=2"));
-    ck_assert_uint_eq(config.label_count, 2);
-    ck_assert_str_eq(config_label(&config, "a"), "2");
-    ck_assert_str_eq(config_label(&config, "k8s.pod-name"), "x=y");
+    ck_assert_uint_eq(config.settings.label_count, 2);
+    ck_assert_str_eq(settings_label(&config.settings, "a"), "2");
+    ck_assert_str_eq(settings_label(&config.settings, "k8s.pod-name"), "x=y");
 }
 END_TEST
 
@@ -103,7 +103,7 @@ START_TEST(options_come_before_the_environment)
     struct ember_options options = {.size = sizeof options, .url = "localhost", .memory_bytes = 9 * MIB};
     ck_assert(config_load(&options, &config));
     ck_assert_str_eq(config.output, "");
-    ck_assert_uint_eq(config.memory_bytes, 9 * MIB);
+    ck_assert_uint_eq(config.settings.memory_bytes, 9 * MIB);
 }
 END_TEST
 

@@ -18,7 +18,7 @@ static uint64_t calls_for(double percent)
 
 START_TEST(what_is_affordable_stays)
 {
-    struct sled_function functions[] = {{CALLS(calls_for(0.7))}, {CALLS(calls_for(0.7))}};
+    struct governed_function functions[] = {{CALLS(calls_for(0.7))}, {CALLS(calls_for(0.7))}};
     ck_assert_int_eq(policy_drop(functions, 2, &second), VERDICT_AFFORDABLE);
     ck_assert(!functions[0].is_dropped && !functions[1].is_dropped);
 }
@@ -26,9 +26,9 @@ END_TEST
 
 START_TEST(the_hottest_and_shortest_go_until_the_rest_fit)
 {
-    struct sled_function functions[] = {{CALLS(calls_for(0.6)), .mean_ns = 900},
-                                        {CALLS(calls_for(20)), .mean_ns = 50},
-                                        {CALLS(calls_for(0.6)), .mean_ns = 10}};
+    struct governed_function functions[] = {{CALLS(calls_for(0.6)), .mean_ns = 900},
+                                            {CALLS(calls_for(20)), .mean_ns = 50},
+                                            {CALLS(calls_for(0.6)), .mean_ns = 10}};
     ck_assert_int_eq(policy_drop(functions, 3, &second), VERDICT_DROPPED);
     ck_assert(!functions[0].is_dropped && functions[1].is_dropped && functions[2].is_dropped);
 }
@@ -36,7 +36,7 @@ END_TEST
 
 START_TEST(rare_and_pinned_functions_stay_at_any_cost)
 {
-    struct sled_function functions[] = {
+    struct governed_function functions[] = {
         {CALLS(calls_for(50)), .is_pinned = true},
         {.calls = POLICY_SAFE_CALLS_PER_S - 1, .all_calls = 1000000, .slow_steps = 1000000},
         {CALLS(POLICY_SAFE_CALLS - 1)}};
@@ -64,12 +64,12 @@ static uint64_t draw(uint64_t *random, unsigned bits)
 
 static void check_one_decision(uint64_t seed)
 {
-    struct sled_function functions[FUNCTIONS];
+    struct governed_function functions[FUNCTIONS];
     struct window window = second;
     uint64_t random = seed, before_ns = 0, after_ns = 0;
-    for (struct sled_function *function = functions; function < functions + FUNCTIONS; function++) {
+    for (struct governed_function *function = functions; function < functions + FUNCTIONS; function++) {
         uint64_t calls = draw(&random, 14 + seed % 10);
-        *function = (struct sled_function){CALLS(calls), .mean_ns = (uint32_t)draw(&random, 16)};
+        *function = (struct governed_function){CALLS(calls), .mean_ns = (uint32_t)draw(&random, 16)};
         function->is_pinned = random_next(&random) % 20 == 0;
         before_ns += cost_of(calls);
     }
@@ -78,7 +78,7 @@ static void check_one_decision(uint64_t seed)
 
     double most_kept = 0, least_dropped = INFINITY;
     uint64_t last_dropped_ns = 0;
-    for (const struct sled_function *function = functions; function < functions + FUNCTIONS; function++) {
+    for (const struct governed_function *function = functions; function < functions + FUNCTIONS; function++) {
         bool is_safe = function->is_pinned || function->calls < POLICY_SAFE_CALLS;
         double rank = (double)cost_of(function->calls) / function->mean_ns;
         ck_assert_msg(!(is_safe && function->is_dropped), "seed %lu", seed);
@@ -109,8 +109,9 @@ END_TEST
 
 /* A program that keeps one core busy, and calls each function at a steady rate. */
 static struct simulation {
-    struct sled_function functions[FUNCTIONS];
+    struct governed_function functions[FUNCTIONS];
     uint64_t calls_per_s[FUNCTIONS], unread_calls[FUNCTIONS];
+    bool is_patched[FUNCTIONS];
     struct policy policy;
     struct clocks now;
     uint64_t counting_ns, walk_ns;
@@ -118,13 +119,15 @@ static struct simulation {
     unsigned walks;
 } program;
 
-static struct clocks read_clocks(void)
+static struct clocks read_clocks(struct policy *policy)
 {
+    (void)policy;
     return program.now;
 }
 
-static void count_calls(void)
+static void count_calls(struct policy *policy)
 {
+    (void)policy;
     program.walks++;
     program.now.time_ns += program.walk_ns;
     for (unsigned i = 0; i < FUNCTIONS; i++) {
@@ -134,10 +137,10 @@ static void count_calls(void)
     }
 }
 
-static void apply(void)
+static void apply(struct policy *policy)
 {
     for (unsigned i = 0; i < FUNCTIONS; i++)
-        program.functions[i].is_patched = !program.functions[i].is_dropped;
+        program.is_patched[i] = !policy->functions[i].is_dropped;
 }
 
 static void start_program(void)
@@ -146,7 +149,7 @@ static void start_program(void)
         .policy = {program.functions, FUNCTIONS, .read_clocks = read_clocks, count_calls, apply},
         .budget_permyriad = second.budget_permyriad,
     };
-    apply();
+    apply(&program.policy);
     policy_begin(&program.policy);
 }
 
@@ -155,8 +158,7 @@ static void run_to_next_check(void)
     uint64_t elapsed_ns = clock_advance(&program.now.time_ns, program.policy.due_ns);
     program.now.cpu_ns += elapsed_ns;
     for (unsigned i = 0; i < FUNCTIONS; i++) {
-        uint64_t calls =
-            program.functions[i].is_patched ? program.calls_per_s[i] * elapsed_ns / SECOND_NS : 0;
+        uint64_t calls = program.is_patched[i] ? program.calls_per_s[i] * elapsed_ns / SECOND_NS : 0;
         program.unread_calls[i] += calls;
         program.policy.recent.calls += calls;
         program.counting_ns += cost_of(calls);
@@ -175,7 +177,7 @@ static void run_for_s(uint64_t time_s)
 static uint64_t run_until_patched_is(bool is_patched)
 {
     uint64_t start_ns = program.now.time_ns;
-    while (program.functions->is_patched != is_patched && program.now.time_ns < start_ns + 1000 * SECOND_NS)
+    while (*program.is_patched != is_patched && program.now.time_ns < start_ns + 1000 * SECOND_NS)
         run_to_next_check();
     return (program.now.time_ns - start_ns) / MILLISECOND_NS;
 }
@@ -231,7 +233,7 @@ START_TEST(a_function_that_was_hot_only_at_the_start_comes_back_and_stays)
     run_until_patched_is(false);
     program.calls_per_s[0] = calls_for(1);
     run_for_s(100);
-    ck_assert(program.functions[0].is_patched);
+    ck_assert(program.is_patched[0]);
     ck_assert_uint_eq(program.functions[0].drop_count, 1);
 }
 END_TEST
@@ -255,7 +257,7 @@ START_TEST(without_a_budget_everything_comes_back_within_a_round_and_stays)
     ck_assert_uint_le(run_until_patched_is(true), 1250);
     unsigned walks = program.walks;
     run_for_s(100);
-    ck_assert(program.functions[0].is_patched);
+    ck_assert(program.is_patched[0]);
     ck_assert_uint_eq(program.walks, walks);
 }
 END_TEST
@@ -267,7 +269,7 @@ START_TEST(walks_that_find_nothing_to_drop_take_little_of_the_time)
     program.calls_per_s[0] = calls_for(50);
     program.walk_ns = 20 * MILLISECOND_NS;
     run_for_s(1000);
-    ck_assert(program.functions[0].is_patched);
+    ck_assert(program.is_patched[0]);
     ck_assert_uint_gt(program.walks, 0);
     ck_assert_uint_le(program.walks * program.walk_ns, program.now.time_ns / 400);
 }

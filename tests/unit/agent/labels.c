@@ -3,7 +3,20 @@
 #include <errno.h>
 #include <string.h>
 
-#include "unit.h"
+#include "own_process.h"
+
+static struct process *process;
+
+static void set_up(void)
+{
+    process = observe_own_process();
+}
+
+static const char *labels_value(label_set set, unsigned key)
+{
+    label_texts_follow(&process->labels, &process->view);
+    return label_texts_value(&process->labels, set, key);
+}
 
 static const char *const refused_keys[] = {NULL, "", "thread", "9lives", "two words", "a=b"};
 
@@ -24,7 +37,8 @@ START_TEST(keys_are_independent_and_limited)
     ck_assert_int_eq(labels_change(&set, "c", NULL), 0);
 
     for (unsigned key = 0; key < LABEL_KEYS; key++) {
-        ck_assert_pstr_eq(labels_value(set, key), key == 2 ? NULL : labels_key(key));
+        const char name[] = {(char)('a' + key), 0};
+        ck_assert_pstr_eq(labels_value(set, key), key == 2 ? NULL : name);
         ck_assert_pstr_eq(labels_value(labels_overflowed(set), key), key == 2 ? NULL : LABEL_OVERFLOW_TEXT);
     }
 }
@@ -45,6 +59,7 @@ END_TEST
 Suite *test_suite(void)
 {
     TCase *cases = tcase_create("labels");
+    tcase_add_checked_fixture(cases, set_up, NULL);
     tcase_add_loop_test(cases, a_wrong_key_changes_nothing, 0, CASE_COUNT(refused_keys));
     tcase_add_test(cases, keys_are_independent_and_limited);
     tcase_add_test(cases, a_long_value_is_cut_between_characters);

@@ -65,13 +65,14 @@ static void add_weight(void *weights, uint32_t bucket, uint64_t weight)
 START_TEST(draining_takes_each_weight_once)
 {
     memory_budget_set(MIB);
-    struct arena *arena = arena_create();
+    struct arena *arena = arena_create(&(struct pool){0});
     struct latency latency = {.timed = 0};
     uint64_t weights[BUCKETS] = {0};
     for (unsigned round = 0; round < 2; round++) {
         for (uint32_t bucket = 0; bucket < BUCKETS; bucket++)
             ck_assert(latency_add(&latency, arena, bucket_start(bucket), bucket % 5));
-        latency_drain(&latency, add_weight, weights);
+        for (struct latency_block *block = latency.blocks; block; block = block->next)
+            latency_drain(block, add_weight, weights);
     }
     for (uint32_t bucket = 0; bucket < BUCKETS; bucket++)
         ck_assert_uint_eq(weights[bucket], 2U << bucket % 5);

@@ -1,9 +1,8 @@
 #include "sources/heap/mappings.h"
 
-#include "record/recorder.h"
+#include "own_process.h"
 #include "sources/heap/live_blocks.h"
 #include "sources/heap/range_tree.h"
-#include "unit.h"
 
 enum {
     PAGES = 200,
@@ -17,7 +16,9 @@ static struct range pages(uintptr_t first, uintptr_t end)
 
 static void set_up(void)
 {
-    ck_assert(live_init() && mappings_init());
+    struct shared *shared = share_own_process();
+    shared->heap = pool_alloc(&shared_pool, sizeof(struct live_table));
+    ck_assert(live_table_now() && mappings_init());
 }
 
 START_TEST(random_changes_match_an_array_of_pages)
@@ -46,7 +47,8 @@ START_TEST(random_changes_match_an_array_of_pages)
                 agrees &= (mappings_find(pages(page, page + 1), each).end != 0) == (kinds[page] == each);
         }
         for (unsigned old = 1; old <= change; old++)
-            agrees &= !sample_ids[old] || mappings_left(sample_ids[old], sizes[old]) == left[old];
+            agrees &= !sample_ids[old] ||
+                      live_bytes_left(live_table_now(), sample_ids[old], sizes[old]) == left[old];
         ck_assert_msg(agrees, "after change %u", change);
     }
 }
@@ -57,8 +59,8 @@ START_TEST(a_late_removal_spares_the_next_mapping_at_that_address)
     uint64_t first = mappings_add(pages(0, 4), MAPPING_USABLE, true), stamp = mappings_stamp();
     uint64_t second = mappings_add(pages(1, 2), MAPPING_USABLE, true);
     mappings_remove(pages(0, 4), stamp);
-    ck_assert_uint_eq(mappings_left(first, 16 * KIB), 0);
-    ck_assert_uint_eq(mappings_left(second, 4 * KIB), 4 * KIB);
+    ck_assert_uint_eq(live_bytes_left(live_table_now(), first, 16 * KIB), 0);
+    ck_assert_uint_eq(live_bytes_left(live_table_now(), second, 4 * KIB), 4 * KIB);
 }
 END_TEST
 
@@ -71,7 +73,7 @@ START_TEST(a_full_table_counts_its_loss_and_reuses_its_room)
 {
     for (uintptr_t number = 0; number <= RANGE_TREE_MAX; number++)
         mappings_add(island(number), MAPPING_USABLE, false);
-    ck_assert_uint_eq(recording.lost_values, 1);
+    ck_assert_uint_eq(shared_now()->losses[LOST_VALUES], 1);
 
     for (uintptr_t round = 0; round < RANGE_TREE_MAX; round++) {
         uintptr_t number = round * 7919 % RANGE_TREE_MAX;
@@ -81,7 +83,7 @@ START_TEST(a_full_table_counts_its_loss_and_reuses_its_room)
     for (uintptr_t number = 0; number <= RANGE_TREE_MAX; number++)
         found += mappings_find(island(number), MAPPING_RESERVED).end != 0;
     ck_assert_uint_eq(found, RANGE_TREE_MAX);
-    ck_assert_uint_eq(recording.lost_values, 1);
+    ck_assert_uint_eq(shared_now()->losses[LOST_VALUES], 1);
 }
 END_TEST
 

@@ -1,6 +1,8 @@
 #include "collect/thread_profile.h"
 
-#include "unit.h"
+#include "own_process.h"
+#include "record/sampler.h"
+#include "threads/shared_threads.h"
 
 #define BLOCK_BYTES 100
 
@@ -14,16 +16,15 @@ void *__wrap_malloc(size_t bytes)
     return is_out_of_memory ? NULL : __real_malloc(bytes);
 }
 
-static NOINLINE void sample_an_allocation(struct host_thread *thread)
+static NOINLINE void sample_an_allocation(struct sampled_thread thread)
 {
     struct allocation block = {.size = BLOCK_BYTES, .bytes = BLOCK_BYTES, .objects = 1};
-    ck_assert(
-        sampler_take_allocation(&thread->sampler, (uintptr_t)__builtin_return_address(0), NULL, 0, block));
+    ck_assert(sampler_take_allocation(thread, (uintptr_t)__builtin_return_address(0), block));
 }
 
 static const struct {
     const char *name;
-    void (*read)(struct host_thread *thread, struct batch *batch);
+    void (*read)(struct thread *thread);
     uint64_t kept, lost;
 } shortages[] = {
     {"samples that can wait", thread_profile_read_queue, 2, 0},
@@ -32,18 +33,20 @@ static const struct {
 
 START_TEST(a_shortage_of_memory_loses_no_allocation_uncounted)
 {
-    memory_budget_set(64 * MIB);
-    walk_init();
-    struct host_thread *thread = host_thread_create();
-    struct batch *batch = batch_create(MIB);
+    struct process *process = observe_own_process();
+    struct sampled_thread sampled = {&(struct sampler){.space = NULL},
+                                     shared_threads_begin(shared_now(), getpid(), 0, 0), NULL};
+    threads_follow_recorder(process);
+    struct thread *thread = process->threads;
+    struct batch *batch = process->batch = batch_create(process->modules, MIB);
 
-    sample_an_allocation(thread);
+    sample_an_allocation(sampled);
     is_out_of_memory = true;
-    shortages[_i].read(thread, batch);
+    shortages[_i].read(thread);
     is_out_of_memory = false;
-    sample_an_allocation(thread);
-    thread_profile_read_queue(thread, batch);
-    thread_profile_flush(thread, batch, SERIES_OTHER, 0, 0);
+    sample_an_allocation(sampled);
+    thread_profile_read_queue(thread);
+    thread_profile_flush(thread, &(struct thread_time){.series = SERIES_OTHER});
 
     uint64_t bytes = 0;
     TABLE_EACH (struct batch_amount, amount, &batch->amounts) {
@@ -54,7 +57,6 @@ START_TEST(a_shortage_of_memory_loses_no_allocation_uncounted)
     ck_assert_msg(bytes == shortages[_i].kept * BLOCK_BYTES, "%s: %zu bytes", shortages[_i].name, bytes);
     ck_assert_uint_eq(batch->health.lost_values, shortages[_i].lost);
     thread_profile_destroy(thread);
-    host_thread_destroy(thread);
     batch_destroy(batch);
 }
 END_TEST

@@ -1,5 +1,6 @@
 #include "record/trie.h"
 
+#include "record/this_process.h"
 #include "unit.h"
 
 static struct node *call(struct trie *trie, struct node *parent, uintptr_t id)
@@ -15,7 +16,7 @@ START_TEST(every_child_is_found_again_and_most_at_once)
     };
     static struct node *children[CHILDREN];
     memory_budget_set(64 * MIB);
-    struct trie *trie = trie_create();
+    struct trie *trie = trie_create(&private_pool);
     for (uintptr_t i = 0; i < CHILDREN; i++)
         children[i] = call(trie, trie->root, 1 + i * i);
 
@@ -36,7 +37,7 @@ END_TEST
 START_TEST(folding_keeps_the_caller_and_the_functions_on_the_path)
 {
     memory_budget_set(256 * MIB);
-    struct trie *trie = trie_create();
+    struct trie *trie = trie_create(&private_pool);
     uint64_t random = (uint64_t)_i;
     unsigned functions = 1 + (unsigned)_i, on_true_path = 0, deepest = 0;
     struct node *node = trie->root;
@@ -60,7 +61,7 @@ END_TEST
 START_TEST(a_full_trie_keeps_functions_apart_then_recovers)
 {
     memory_budget_set(MIB);
-    struct trie *trie = trie_create();
+    struct trie *trie = trie_create(&private_pool);
     struct node *parent = call(trie, trie->root, 1), *node;
     uintptr_t id = 2;
     while ((node = call(trie, parent, id))->parent == parent)
@@ -72,7 +73,7 @@ START_TEST(a_full_trie_keeps_functions_apart_then_recovers)
     while (call(trie, parent, id) != trie->truncated)
         id++;
     ck_assert_uint_le(arena_bytes(trie->arena), MIB);
-    struct trie *newcomer = trie_create();
+    struct trie *newcomer = trie_create(&private_pool);
     ck_assert_ptr_nonnull(newcomer);
 
     trie_destroy(trie);
@@ -85,7 +86,7 @@ END_TEST
 START_TEST(a_path_too_deep_is_truncated)
 {
     memory_budget_set(64 * MIB);
-    struct trie *trie = trie_create();
+    struct trie *trie = trie_create(&private_pool);
     struct node *node = trie->root;
     for (uintptr_t id = 1; id <= TRIE_MAX_DEPTH; id++)
         node = call(trie, node, id);

@@ -1,0 +1,58 @@
+#include "collect/naming.h"
+
+#include <stdlib.h>
+
+/* Uncounted code is looked up by instruction, since without unwind rules its start is not known. */
+static bool is_known_by_instruction(const struct batch_frame *frame)
+{
+    return frame->kind != EMBER__FRAME_KIND__FRAME_KIND_COUNTED && frame->pc;
+}
+
+static struct symtab_query query_for(struct batch_frame *frame)
+{
+    return (struct symtab_query){.address = is_known_by_instruction(frame) ? frame->pc : frame->offset,
+                                 .context = frame};
+}
+
+static uint32_t module_of(const struct symtab_query *query)
+{
+    return ((const struct batch_frame *)query->context)->module;
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+    return (module_of(left) > module_of(right)) - (module_of(left) < module_of(right));
+}
+
+static void name_in_module(const struct modules *modules, struct symtab_query *queries, size_t count)
+{
+    modules->files->look_up(modules_get(modules, module_of(queries)), queries, count);
+    for (const struct symtab_query *query = queries; query < queries + count; query++) {
+        struct batch_frame *frame = query->context;
+        frame->name = query->name;
+        frame->owns_name = query == queries || query->name != query[-1].name;
+        if (query->name && is_known_by_instruction(frame))
+            frame->offset = query->function;
+    }
+}
+
+bool naming_name_frames(struct batch *batch)
+{
+    struct symtab_query *queries = calloc(batch->frames.count, sizeof *queries);
+    if (!queries)
+        return false;
+    if (batch->modules->files->before_naming)
+        batch->modules->files->before_naming();
+    size_t count = 0;
+    TABLE_EACH (struct batch_frame, frame, &batch->frames)
+        if (frame->module && !frame->name)
+            queries[count++] = query_for(frame);
+    qsort(queries, count, sizeof *queries, compare_modules);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && module_of(&queries[end]) == module_of(&queries[first]))
+            end++;
+        name_in_module(batch->modules, queries + first, end - first);
+    }
+    free(queries);
+    return true;
+}

@@ -1,0 +1,165 @@
+#include "observe/loaded_code.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "base/clock.h"
+#include "observe/process.h"
+
+enum {
+    /* Listing takes no more than one part in this many of the time, and this many where nothing calls for it.
+     */
+    LISTING_PARTS = 100,
+    ROUTINE_LISTING_PARTS = 20000,
+};
+
+#define UNRESOLVED UINT32_MAX
+
+struct code_region {
+    uint64_t end;
+    uintptr_t start;
+    struct region first; /* of the file that it is in, or last follows; owns the path */
+    uint32_t module;
+};
+
+static struct loaded_code *code_of(void *member, size_t offset)
+{
+    return (struct loaded_code *)((char *)member - offset);
+}
+
+static bool copy(struct foreign_memory *memory, void *to, uintptr_t address, size_t bytes)
+{
+    pid_t tid = code_of(memory, offsetof(struct loaded_code, memory))->tid;
+    return process_vm_readv(tid, &(struct iovec){to, bytes}, 1, &(struct iovec){(void *)address, bytes}, 1,
+                            0) == (ssize_t)bytes;
+}
+
+static uint32_t resolve(struct loaded_code *code, struct region first)
+{
+    uint8_t window[KIB];
+    struct memory_reader reader = {.window = window, .window_bytes = sizeof window, .foreign = &code->memory};
+    struct image image = {0};
+    if (!first.path || !image_read(&image, &reader, first.start))
+        return IMAGE_NONE;
+    uint32_t module = process_module_at(code->process, first.start, &image);
+    return module ? module
+                  : code->process->modules->files->find(code->process, &image,
+                                                        &(struct module_place){.region = first});
+}
+
+static struct code_region *region_at(const struct loaded_code *code, uintptr_t address)
+{
+    size_t row = lower_bound(code->regions.rows, code->regions.count, code->regions.row_bytes, address + 1);
+    struct code_region *region = row < code->regions.count ? table_row(&code->regions, (uint32_t)row) : NULL;
+    return region && address >= region->start && address < region->end ? region : NULL;
+}
+
+static const struct image *find(struct address_space *space, uintptr_t address, struct mapping *mapping)
+{
+    struct loaded_code *code = code_of(space, offsetof(struct loaded_code, space));
+    struct code_region *region = region_at(code, address);
+    if (region && region->module == UNRESOLVED)
+        region->module = resolve(code, region->first);
+    const struct image *image =
+        region && region->module ? &modules_get(code->process->modules, region->module)->image : NULL;
+    if (!image || address - region->first.start >= image->size_bytes) {
+        *mapping = (struct mapping){0};
+        return NULL;
+    }
+    *mapping = (struct mapping){region->module, region->first.start, region->first.start + image->size_bytes};
+    return image;
+}
+
+void loaded_code_init(struct loaded_code *code, struct process *process)
+{
+    *code = (struct loaded_code){
+        .space = {.find = find, .foreign = &code->memory},
+        .memory.copy = copy,
+        .process = process,
+        .regions = TABLE_OF(struct code_region),
+    };
+}
+
+void loaded_code_deinit(struct loaded_code *code)
+{
+    TABLE_EACH (struct code_region, region, &code->regions)
+        free((char *)region->first.path);
+    table_deinit(&code->regions);
+    code->regions = TABLE_OF(struct code_region);
+}
+
+struct listing {
+    struct table *regions;
+    struct region first;
+    char path[PATH_MAX];
+};
+
+/* Code that a program has moved to huge pages is in no file, but still in its place. */
+static void note_region(void *context, struct region region)
+{
+    struct listing *listing = context;
+    bool is_vdso = region.path && strcmp(region.path, "[vdso]") == 0;
+    if (is_vdso || (region.inode && region.path && region.inode != listing->first.inode &&
+                    !region.file_offset && region.protection & PROT_READ)) {
+        listing->first = region;
+        snprintf(listing->path, sizeof listing->path, "%s", region.path);
+    }
+    struct code_region *row =
+        region.protection & PROT_EXEC ? table_find_or_add(listing->regions, region.end) : NULL;
+    if (!row || row->start)
+        return;
+    *row = (struct code_region){region.end, region.start, listing->first, UNRESOLVED};
+    row->first.path = strdup(listing->path);
+}
+
+static uint32_t image_moves(const struct loaded_code *code)
+{
+    const struct shared *shared = code->process->view.shared;
+    return shared ? LOAD_RELAXED(shared->image_moves) : 0;
+}
+
+/* A process that has just ended keeps what was known of it. */
+static void list(struct loaded_code *code)
+{
+    char path[32];
+    snprintf(path, sizeof path, "task/%d/maps", code->tid);
+    struct table regions = TABLE_OF(struct code_region);
+    uint64_t start_cpu_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+    code->image_moves = image_moves(code);
+    maps_each_in(code->process->tasks.folder, path, note_region, &(struct listing){.regions = &regions});
+    if (regions.count) {
+        loaded_code_deinit(code);
+        table_sort(&regions);
+        code->regions = regions;
+    }
+    code->listed_ns = clock_now_ns();
+    code->listing_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns + 1;
+}
+
+static bool can_afford(const struct loaded_code *code, uint64_t parts)
+{
+    return clock_now_ns() - code->listed_ns >= code->listing_ns * parts;
+}
+
+struct address_space *loaded_code_enter(struct loaded_code *code, pid_t tid)
+{
+    struct modules *modules = code->process->modules;
+    if (!modules->rows && (modules->rows = aligned_alloc(_Alignof(struct row_cache), sizeof *modules->rows)))
+        memset(modules->rows, 0, sizeof *modules->rows);
+    code->space.rows = modules->rows;
+    code->tid = tid;
+    if (can_afford(code, code->image_moves != image_moves(code) ? 1 : ROUTINE_LISTING_PARTS))
+        list(code);
+    return code->space.rows ? &code->space : NULL;
+}
+
+bool loaded_code_relist(struct loaded_code *code, uintptr_t unknown)
+{
+    if (region_at(code, unknown) || !can_afford(code, LISTING_PARTS))
+        return false;
+    list(code);
+    return true;
+}

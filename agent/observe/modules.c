@@ -1,0 +1,41 @@
+#include "observe/modules.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MOST_MODULES (1 << 17)
+
+void modules_deinit(struct modules *modules)
+{
+    TABLE_EACH (struct module, module, &modules->table) {
+        free(module->path);
+        if (module->file >= 0)
+            close(module->file);
+    }
+    table_deinit(&modules->table);
+    free(modules->rows);
+}
+
+uint32_t modules_find_or_add(struct modules *modules, uint64_t key, const struct image *image)
+{
+    uint32_t row = table_find(&modules->table, key);
+    if (row != TABLE_NONE || modules->table.count == MOST_MODULES ||
+        (row = table_add(&modules->table, key)) == TABLE_NONE)
+        return row + 1;
+    struct module *module = modules_get(modules, row + 1);
+    module->image = *image;
+    module->image.name = NULL;
+    module->file = -1;
+    return row + 1;
+}
+
+bool module_debug_path(const struct image *image, char path[MODULE_DEBUG_PATH_BYTES])
+{
+    char *end = stpcpy(path, "/usr/lib/debug/.build-id/");
+    for (size_t i = 0; i < image->fingerprint_bytes; i++)
+        end += snprintf(end, 4, "%02x%s", image->fingerprint[i], i ? "" : "/");
+    stpcpy(end, ".debug");
+    return image->has_build_id;
+}

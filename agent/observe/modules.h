@@ -1,0 +1,58 @@
+/* The ELF files that the collector has met, each under one number for all its processes. A module is to the
+ * collector what an image is to a recorder. */
+#pragma once
+
+#include "base/maps.h"
+#include "base/table.h"
+#include "elf/symtab.h"
+#include "unwind/address_space.h"
+
+struct modules;
+struct process;
+
+struct module {
+    uint64_t key;
+    struct image image;        /* with no name or start */
+    char *path;                /* or NULL */
+    int file;                  /* for module_files to use; -1 at first */
+    uint32_t number_in_upload; /* the encoder's own */
+};
+
+/* Where a process has loaded a module. All of it is the host's word. */
+struct module_place {
+    uint32_t image;       /* the recorder's number for it; or 0, if it was found in /proc */
+    struct region region; /* only its start and path, unless it was found there */
+};
+
+/* How a collector gets at the files, which differs inside a host and outside. */
+struct module_files {
+    /* Returns its number, from modules_find_or_add, and gets hold of its file if that is new. */
+    uint32_t (*find)(struct process *process, const struct image *image, const struct module_place *place);
+    void (*before_naming)(void); /* may be NULL */
+    /* As symtab_lookup. It may set the module's path. */
+    void (*look_up)(struct module *module, struct symtab_query *queries, size_t count);
+};
+
+struct modules {
+    const struct module_files *files;
+    struct table table;     /* row i is module i + 1 */
+    struct row_cache *rows; /* from the first walk */
+};
+
+#define MODULES_WITH(its_files) ((struct modules){.files = (its_files), .table = TABLE_OF(struct module)})
+
+void modules_deinit(struct modules *modules);
+
+/* Returns 0 if there is no memory. */
+uint32_t modules_find_or_add(struct modules *modules, uint64_t key, const struct image *image);
+
+/* Valid until the next is added. */
+static inline struct module *modules_get(const struct modules *modules, uint32_t number)
+{
+    return table_row(&modules->table, number - 1);
+}
+
+/* Where the distribution's -dbg and -dbgsym packages install an image's debug file. False with no build id.
+ */
+#define MODULE_DEBUG_PATH_BYTES (sizeof "/usr/lib/debug/.build-id//.debug" + 2 * (size_t)FINGERPRINT_BYTES)
+MUST_USE bool module_debug_path(const struct image *image, char path[MODULE_DEBUG_PATH_BYTES]);

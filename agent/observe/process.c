@@ -1,0 +1,186 @@
+#include "observe/process.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "observe/threads.h"
+
+static struct settings *copy_settings(const struct settings *settings)
+{
+    struct settings *copy = malloc(settings_bytes(settings));
+    return copy ? memcpy(copy, settings, settings_bytes(settings)) : NULL;
+}
+
+struct process *process_create(pid_t pid, bool is_self, struct modules *modules,
+                               const struct settings *settings)
+{
+    struct process *process = malloc(sizeof *process);
+    if (!process)
+        return NULL;
+    *process = (struct process){
+        .tasks = {.pid = pid, .is_self = is_self, .folder = -1},
+        .modules = modules,
+        .settings = copy_settings(settings),
+        .finder = thread_finder_create(),
+        .start_ns = clock_now_ns(),
+    };
+    loaded_code_init(&process->code, process);
+    if (process->settings && process->finder)
+        return process;
+    process_destroy(process);
+    return NULL;
+}
+
+void process_destroy(struct process *process)
+{
+    if (!process)
+        return;
+    thread_finder_destroy(process->finder);
+    label_texts_deinit(&process->labels);
+    loaded_code_deinit(&process->code);
+    view_deinit(&process->view);
+    tasks_close(&process->tasks);
+    free(process->module_of_image);
+    free(process->settings);
+    free(process);
+}
+
+void process_set_view(struct process *process, const struct view *view)
+{
+    process->view = *view;
+    process->code.space.landmarks = view->shared->landmarks;
+    view_copy_text(view, view->shared->program_name, process->name, sizeof process->name);
+    process_follow_settings(process);
+}
+
+bool process_follow_settings(struct process *process)
+{
+    struct view *view = &process->view;
+    const struct settings *hosts = view->shared ? LOAD_ACQUIRE(view->shared->requests.settings) : NULL;
+    if (hosts == process->hosts_settings)
+        return false;
+    process->hosts_settings = hosts;
+    const volatile struct settings *head = view_at(view, hosts, offsetof(struct settings, labels));
+    struct settings read;
+    unsigned label_count = read.label_count = head ? head->label_count : 0;
+    if (!head || label_count > SETTING_MAX_LABELS || !view_at(view, hosts, settings_bytes(&read)))
+        return false;
+    memcpy(&read, (const void *)head, settings_bytes(&read));
+    read.label_count = label_count;
+    struct settings *copy = settings_are_valid(&read) ? copy_settings(&read) : NULL;
+    if (copy) {
+        free(process->settings);
+        process->settings = copy;
+    }
+    return copy;
+}
+
+static const struct shared_image *shared_image_of(struct process *process, uint32_t number)
+{
+    struct shared *shared = process->view.shared;
+    return shared && number && number < IMAGES_MAX
+               ? VIEW_OF(&process->view, LOAD_ACQUIRE(shared->images[number]))
+               : NULL;
+}
+
+static uint32_t images_so_far(const struct process *process)
+{
+    uint32_t end = process->view.shared ? LOAD_ACQUIRE(process->view.shared->images_end) : 0;
+    return MIN(end, IMAGES_MAX);
+}
+
+bool process_read_image(struct process *process, uint32_t number, struct image *image, char path[PATH_MAX])
+{
+    const struct shared_image *shared = shared_image_of(process, number);
+    if (!shared)
+        return false;
+    *image = shared->image;
+    SIGNAL_FENCE();
+    view_copy_text(&process->view, shared->path, path, PATH_MAX);
+    return image->fingerprint_bytes <= FINGERPRINT_BYTES;
+}
+
+static uint32_t find_module(struct process *process, uint32_t number)
+{
+    struct image image;
+    char path[PATH_MAX];
+    if (!process_read_image(process, number, &image, path))
+        return IMAGE_NONE;
+    if (number >= process->images_end) {
+        uint32_t end = roundup(number + 1, 16U),
+                 *grown = realloc(process->module_of_image, end * sizeof *grown);
+        if (!grown)
+            return IMAGE_NONE;
+        memset(grown + process->images_end, 0, (end - process->images_end) * sizeof *grown);
+        process->module_of_image = grown;
+        process->images_end = end;
+    }
+    struct module_place place = {number, {.start = LOAD_RELAXED(image.start), .path = path}};
+    return process->module_of_image[number] = process->modules->files->find(process, &image, &place);
+}
+
+uint32_t process_module(struct process *process, uint32_t image)
+{
+    uint32_t known = image < process->images_end ? process->module_of_image[image] : IMAGE_NONE;
+    return known || !image ? known : find_module(process, image);
+}
+
+void process_follow_images(struct process *process)
+{
+    for (uint32_t number = IMAGE_PROGRAM, end = images_so_far(process); number < end; number++)
+        process_module(process, number);
+    if (process->view.shared)
+        process->program = process_module(process, IMAGE_PROGRAM);
+}
+
+uint32_t process_module_at(struct process *process, uintptr_t start, const struct image *image)
+{
+    for (uint32_t number = images_so_far(process); number-- > IMAGE_PROGRAM;) {
+        const struct shared_image *shared = shared_image_of(process, number);
+        uint32_t module =
+            shared && LOAD_RELAXED(shared->image.start) == start ? process_module(process, number) : 0;
+        if (module &&
+            image_has_fingerprint(&modules_get(process->modules, module)->image, image->fingerprint))
+            return module;
+    }
+    return IMAGE_NONE;
+}
+
+static struct mapping recall(struct process *process, uintptr_t address)
+{
+    for (uint32_t number = images_so_far(process); number-- > IMAGE_PROGRAM;) {
+        const struct shared_image *shared = shared_image_of(process, number);
+        uintptr_t start = shared ? LOAD_RELAXED(shared->image.start) : 0;
+        uint32_t module =
+            start && address - start < shared->image.size_bytes ? process_module(process, number) : 0;
+        if (module)
+            return (struct mapping){module, start, start + shared->image.size_bytes};
+    }
+    return (struct mapping){0};
+}
+
+struct mapping process_locate(struct process *process, uintptr_t address)
+{
+    struct mapping mapping = {0};
+    pid_t tid = threads_any_tid(process);
+    struct address_space *space = tid ? loaded_code_enter(&process->code, tid) : NULL;
+    return space && space->find(space, address, &mapping) ? mapping : recall(process, address);
+}
+
+void process_ask(struct process *process, enum chore chore)
+{
+    if (!process->view.shared)
+        return;
+    atomic_fetch_or(&process->view.shared->chores, chore);
+    if (process->do_chores)
+        process->do_chores();
+}
+
+uint64_t process_cpu_ns(const struct process *process)
+{
+    if (process->end_ns)
+        return process->view.shared ? LOAD_RELAXED(process->view.shared->last_cpu_ns) : 0;
+    return clock_cpu_ns(process->tasks.is_self ? CLOCK_PROCESS_CPUTIME_ID
+                                               : clock_of_process(process->tasks.pid));
+}

@@ -1,0 +1,304 @@
+#include "observe/threads.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+/* The least gap between two scans of /proc that find nothing, and what each thread adds to any gap. */
+#define FRUITLESS_GAP_NS (250 * MILLISECOND_NS)
+#define GAP_PER_THREAD_NS MILLISECOND_NS
+/* For this long after it appears, a thread may be named by its creator. */
+#define NAMING_NS SECOND_NS
+
+struct thread_finder {
+    const struct shared_thread *newest; /* the host's address of the last that was seen */
+    uint32_t thread_starts;
+    struct shared_thread **vacant; /* those that have been seen, and serve no thread on the list */
+    size_t vacant_count, known_count, capacity;
+    unsigned count, unshown_count; /* of the threads; and of those that the recorder does not show */
+    uint64_t scan_due_ns;
+    bool has_scanned;
+};
+
+struct by_id {
+    uint64_t id;
+    struct thread *thread;
+};
+
+struct thread_finder *thread_finder_create(void)
+{
+    return calloc(1, sizeof(struct thread_finder));
+}
+
+void thread_finder_destroy(struct thread_finder *finder)
+{
+    if (finder)
+        free(finder->vacant);
+    free(finder);
+}
+
+unsigned threads_count(const struct process *process)
+{
+    return process->finder->count;
+}
+
+pid_t threads_any_tid(const struct process *process)
+{
+    pid_t oldest = 0;
+    THREADS_EACH(thread, process)
+    oldest = thread->tid && !thread_has_ended(thread) ? thread->tid : oldest;
+    return oldest;
+}
+
+static struct thread *add(struct process *process, pid_t tid, pid_t own_tid, uint64_t cpu_ns,
+                          uint64_t start_ns)
+{
+    struct thread *thread = malloc(sizeof *thread);
+    if (!thread)
+        return NULL;
+    *thread = (struct thread){.next = process->threads,
+                              .process = process,
+                              .tid = tid,
+                              .own_tid = own_tid,
+                              .clock.cpu_ns = cpu_ns,
+                              .reported_cpu_ns = cpu_ns,
+                              .seen_ns = start_ns,
+                              .reported_ns = start_ns,
+                              .has_run_since_named = true};
+    process->finder->count++;
+    process->finder->unshown_count++;
+    return process->threads = thread;
+}
+
+void threads_release(struct thread **link)
+{
+    struct thread *thread = *link;
+    struct thread_finder *finder = thread->process->finder;
+    *link = thread->next;
+    finder->count--;
+    finder->unshown_count -= !thread->shared;
+    if (thread->shared && !thread->process->end_ns && thread_has_ended(thread))
+        STORE_RELEASE(thread->shared->state, THREAD_UNUSED);
+    if (thread->shared)
+        finder->vacant[finder->vacant_count++] = thread->shared;
+    free(thread);
+}
+
+static struct thread *find(const struct table *table, pid_t id)
+{
+    uint32_t row = table_find(table, (uint64_t)id);
+    return row == TABLE_NONE ? NULL : ((struct by_id *)table_row(table, row))->thread;
+}
+
+/* Returns false if there is no memory. */
+static bool list(struct table *table, pid_t id, struct thread *thread)
+{
+    struct by_id *row = table_find_or_add(table, (uint64_t)id);
+    if (row)
+        row->thread = thread;
+    return row;
+}
+
+static void note_new_records(struct process *process)
+{
+    struct thread_finder *finder = process->finder;
+    const struct shared_thread *newest = LOAD_ACQUIRE(process->view.shared->threads);
+    size_t most = view_most_blocks(&process->view);
+    for (const struct shared_thread *at = newest; at != finder->newest && finder->known_count < most;) {
+        struct shared_thread *shared = view_at(&process->view, at, sizeof *shared);
+        if (finder->known_count == finder->capacity) {
+            void *grown =
+                reallocarray(finder->vacant, 2 * finder->capacity + 8, sizeof(struct shared_thread *));
+            finder->vacant = grown ? grown : finder->vacant;
+            finder->capacity += grown ? finder->capacity + 8 : 0;
+        }
+        if (!shared || finder->known_count == finder->capacity)
+            break;
+        finder->vacant[finder->vacant_count++] = shared;
+        finder->known_count++;
+        at = shared->older;
+    }
+    finder->newest = newest;
+}
+
+/* Returns false if there is no memory. */
+static bool show(struct process *process, struct shared_thread *shared, const struct table *unshown,
+                 uint64_t now_ns)
+{
+    pid_t own_tid = *(volatile pid_t *)&shared->tid;
+    uint64_t start_ns = *(volatile uint64_t *)&shared->reported_ns;
+    struct thread *thread = find(unshown, own_tid);
+    if (!thread || thread->shared)
+        thread = add(process, process->is_in_other_namespace ? 0 : MAX(own_tid, 0), own_tid,
+                     shared->reported_cpu_ns, MIN(MAX(start_ns, process->start_ns), now_ns));
+    if (!thread)
+        return false;
+    thread->shared = shared;
+    process->finder->unshown_count--;
+    return true;
+}
+
+void threads_follow_recorder(struct process *process)
+{
+    struct thread_finder *finder = process->finder;
+    uint32_t starts = process->view.shared ? LOAD_ACQUIRE(process->view.shared->thread_starts) : 0;
+    if (starts == finder->thread_starts)
+        return;
+    finder->thread_starts = starts;
+    note_new_records(process);
+
+    struct table unshown = TABLE_OF(struct by_id);
+    for (struct thread *thread = finder->unshown_count ? process->threads : NULL; thread;
+         thread = thread->next) {
+        if (!thread->shared && process->is_in_other_namespace)
+            thread->own_tid = tasks_own_tid(&process->tasks, thread->tid);
+        if (!thread->shared && !thread->is_gone)
+            list(&unshown, thread->own_tid, thread);
+    }
+    uint64_t now_ns = clock_now_ns();
+    for (size_t i = finder->vacant_count; i-- > 0;)
+        if (LOAD_ACQUIRE(finder->vacant[i]->state) != THREAD_UNUSED &&
+            show(process, finder->vacant[i], &unshown, now_ns))
+            finder->vacant[i] = finder->vacant[--finder->vacant_count];
+    table_deinit(&unshown);
+}
+
+/* If too many are waiting, it is asked for again when it next runs. */
+static void ask_for_timer(struct thread *thread)
+{
+    struct shared *shared = thread->process->view.shared;
+    for (size_t i = 0; shared && i < ARRAY_LEN(shared->wanted_tids); i++) {
+        pid_t waiting = LOAD_RELAXED(shared->wanted_tids[i]);
+        if (waiting && waiting != thread->own_tid)
+            continue;
+        STORE_RELAXED(shared->wanted_tids[i], thread->own_tid);
+        return process_ask(thread->process, CHORE_ADOPT);
+    }
+}
+
+struct discovery {
+    struct process *process;
+    struct table known,
+        unplaced; /* by the collector's ids; and by their own, where the first are not known */
+    bool has_found;
+};
+
+/* Under a recorder, one that is new here may be just starting or ending, and have its time counted there. */
+static void add_if_unknown(void *context, pid_t tid)
+{
+    struct discovery *discovery = context;
+    struct process *process = discovery->process;
+    if (table_find(&discovery->known, (uint64_t)tid) != TABLE_NONE)
+        return;
+    pid_t own_tid = process->is_in_other_namespace ? tasks_own_tid(&process->tasks, tid) : tid;
+    struct thread *thread = find(&discovery->unplaced, own_tid);
+    struct task_clock clock = {0};
+    if (thread) {
+        thread->tid = tid;
+    } else if (own_tid &&
+               (tasks_read_clock(&process->tasks, tid, &clock) || !tasks_has_gone(&process->tasks, tid))) {
+        bool is_first_scan = !process->finder->has_scanned;
+        bool is_from_birth = !process->view.shared && (!is_first_scan || !process->start_cpu_ns);
+        uint64_t start_ns =
+            is_first_scan ? process->start_ns : clock_now_ns() - (is_from_birth ? clock.cpu_ns : 0);
+        if ((thread = add(process, tid, own_tid, is_from_birth ? 0 : clock.cpu_ns, start_ns)))
+            ask_for_timer(thread);
+    }
+    discovery->has_found |= thread != NULL;
+}
+
+static void scan(struct process *process, unsigned count)
+{
+    struct discovery discovery = {process, TABLE_OF(struct by_id), TABLE_OF(struct by_id), false};
+    bool is_whole = true;
+    for (unsigned i = 0; i < process->agent_thread_count; i++)
+        is_whole &= list(&discovery.known, process->agent_tids[i], NULL);
+    THREADS_EACH(thread, process)
+    is_whole &= thread->tid ? list(&discovery.known, thread->tid, thread)
+                            : list(&discovery.unplaced, thread->own_tid, thread);
+    if (is_whole)
+        tasks_list(&process->tasks, add_if_unknown, &discovery);
+    table_deinit(&discovery.known);
+    table_deinit(&discovery.unplaced);
+    process->finder->has_scanned = true;
+    process->finder->scan_due_ns =
+        clock_now_ns() + MAX(count * GAP_PER_THREAD_NS, discovery.has_found ? 0 : FRUITLESS_GAP_NS);
+}
+
+void threads_discover(struct process *process)
+{
+    unsigned count = clock_now_ns() < process->finder->scan_due_ns ? 0 : tasks_count(&process->tasks);
+    if (count <= process->agent_thread_count)
+        return;
+    threads_follow_recorder(process);
+    unsigned known = process->agent_thread_count;
+    THREADS_EACH(thread, process)
+    known += thread->tid && !thread_has_ended(thread);
+    if (count > known)
+        scan(process, count);
+    threads_follow_recorder(process);
+}
+
+static bool has_exited(const struct thread *thread)
+{
+    return thread->shared && LOAD_ACQUIRE(thread->shared->state) != THREAD_RUNNING;
+}
+
+bool thread_has_ended(const struct thread *thread)
+{
+    return thread->is_gone || thread->process->end_ns || has_exited(thread);
+}
+
+/* The recorder notes the clock as the thread or its process ends, unless that is killed. */
+static uint64_t last_known_cpu_ns(const struct thread *thread)
+{
+    uint64_t noted_ns = thread->shared ? LOAD_RELAXED(thread->shared->last_cpu_ns) : 0;
+    return noted_ns && (noted_ns >= thread->clock.cpu_ns || has_exited(thread))
+               ? noted_ns
+               : thread->clock.cpu_ns + thread->sampled_ns;
+}
+
+bool thread_read_clock(struct thread *thread)
+{
+    const struct tasks *tasks = &thread->process->tasks;
+    struct task_clock last = thread->clock;
+    bool is_there = thread->tid && !thread_has_ended(thread);
+    if (!is_there || !tasks_read_clock(tasks, thread->tid, &thread->clock)) {
+        thread->is_gone |= is_there && tasks_has_gone(tasks, thread->tid) && !has_exited(thread);
+        thread->clock.cpu_ns = last_known_cpu_ns(thread);
+    }
+    thread->sampled_ns = 0;
+    bool has_run = thread->clock.cpu_ns != last.cpu_ns || thread->clock.turns != last.turns;
+    thread->has_run_since_named |= has_run;
+    if (thread_has_ended(thread))
+        return has_run;
+    thread->seen_ns = clock_now_ns();
+    if (thread->clock.cpu_ns - last.cpu_ns > MILLISECOND_NS &&
+        !(thread->shared && LOAD_RELAXED(thread->shared->has_timer)))
+        ask_for_timer(thread);
+    return has_run;
+}
+
+uint64_t thread_now_ns(const struct thread *thread)
+{
+    uint64_t now_ns = thread->process->end_ns ? thread->process->end_ns : clock_now_ns();
+    uint64_t noted_ns = has_exited(thread) ? LOAD_RELAXED(thread->shared->last_ns) : now_ns;
+    return thread->is_gone ? thread->seen_ns : MIN(noted_ns, now_ns);
+}
+
+void thread_read_name(struct thread *thread)
+{
+    char name[THREAD_NAME_BYTES] = "";
+    if (!thread_has_ended(thread) && thread->has_run_since_named) {
+        uint64_t now_ns = clock_now_ns();
+        tasks_read(&thread->process->tasks, thread->tid, "comm", name, sizeof name);
+        thread->has_run_since_named =
+            !*name || now_ns - MAX(thread->named_ns, thread->reported_ns) < NAMING_NS;
+        thread->named_ns = now_ns;
+    }
+    if (!*name && thread->shared && thread_has_ended(thread))
+        view_copy_text(&thread->process->view, thread->shared->last_name, name, sizeof name);
+    if (*name)
+        memcpy(thread->name, name, sizeof name);
+}

@@ -1,0 +1,313 @@
+#include "outside/family.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "outside/host_files.h"
+
+/* A process that has not greeted the collector by then is watched from outside. A child that reports to its
+ * parent's page is long gone. */
+#define GREETING_WAIT_NS (5 * (uint64_t)BRIEF_CHILD_NS)
+#define SCAN_PERIOD_NS (50 * MILLISECOND_NS)
+#define ANOTHERS UINT64_MAX
+
+enum {
+    SCAN_PARTS = 2000, /* scans take no more than one part in this many of the time */
+    MOST_GENERATIONS = 256,
+};
+
+#define MEMBERS_EACH(member, family)                                                                         \
+    for (struct member * (member) = (family)->members; (member); (member) = (member)->next)
+
+static struct member *find(const struct family *family, pid_t pid)
+{
+    MEMBERS_EACH(member, family)
+    if (member->pid == pid)
+        return member;
+    return NULL;
+}
+
+/* With no pidfd, its end is noticed by the next scan. */
+static struct member *add(struct family *family, pid_t pid)
+{
+    struct member *member = malloc(sizeof *member);
+    if (!member)
+        return NULL;
+    *member = (struct member){.next = family->members,
+                              .pid = pid,
+                              .pidfd = (int)KERNEL(pidfd_open, pid, 0),
+                              .root = -1,
+                              .reported_ns = family->start_ns,
+                              .waits_until_ns = clock_now_ns() + GREETING_WAIT_NS};
+    if (member->pidfd >= 0)
+        epoll_ctl(family->events, EPOLL_CTL_ADD, member->pidfd,
+                  &(struct epoll_event){EPOLLIN, {.u32 = (uint32_t)pid}});
+    return family->members = member;
+}
+
+static void stop_watching(struct family *family, struct member *member)
+{
+    if (member->pidfd < 0)
+        return;
+    epoll_ctl(family->events, EPOLL_CTL_DEL, member->pidfd, NULL);
+    close(member->pidfd);
+    member->pidfd = -1;
+}
+
+static void remove_member(struct family *family, struct member *member, bool ends_run, uint64_t least_cpu_ns)
+{
+    struct member **link = &family->members;
+    while (*link != member)
+        link = &(*link)->next;
+    *link = member->next;
+    member_end_report(member, family->collector, ends_run, least_cpu_ns);
+    stop_watching(family, member);
+    if (member->root >= 0)
+        close(member->root);
+    free(member);
+}
+
+/* The command's last upload waits for the launcher's account of the whole run. */
+static void note_end(struct family *family, struct member *member)
+{
+    if (member->pid != family->command)
+        return remove_member(family, member, member_has_exited(member), 0);
+    member_note_end(member);
+    stop_watching(family, member);
+}
+
+static bool has(const struct table *table, pid_t pid)
+{
+    return table_find(table, (uint64_t)pid) != TABLE_NONE;
+}
+
+bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
+{
+    family->strangers = TABLE_OF(uint64_t);
+    family->adopters = TABLE_OF(uint64_t);
+    family->command = family->launcher ? command : 0;
+    struct process_status status = {0};
+    if (processes_read_status(command, &status) && !cpu_ns)
+        family->start_ns = status.start_ns;
+    else
+        family->start_ns = clock_now_ns() - SECOND_NS;
+    table_find_or_add(&family->adopters, 1);
+    for (pid_t pid = status.parent; pid && !has(&family->adopters, pid) &&
+                                    table_find_or_add(&family->adopters, (uint64_t)pid) &&
+                                    processes_read_status(pid, &status);)
+        pid = status.parent;
+
+    struct member *member = (family->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ? NULL : add(family, command);
+    if (member)
+        member->reported_cpu_ns = cpu_ns;
+    return member;
+}
+
+/* While the launcher adopts orphans, every living member has it for an ancestor. Otherwise, and for a process
+ * that has ended already, the secret has to do. */
+static bool may_be_member(const struct family *family, pid_t pid)
+{
+    struct process_status status;
+    for (unsigned left = MOST_GENERATIONS; family->launcher && pid && left; left--, pid = status.parent)
+        if (pid == family->launcher || find(family, pid) || !processes_read_status(pid, &status))
+            return true;
+    return !family->launcher || getppid() != family->launcher;
+}
+
+void family_welcome(void *context, struct arrival *arrival)
+{
+    struct family *family = context;
+    pid_t pid = arrival->peer.pid;
+    struct member *member = find(family, pid);
+    if (arrival->greeting.kind == GREETING_LIBRARY) {
+        if (member && member->report)
+            host_files_take(member->report->process, arrival);
+        return;
+    }
+    struct view view;
+    if (!view_init_file(&view, arrival->memory))
+        return;
+    if (!member && !(pid && may_be_member(family, pid) && (member = add(family, pid)))) {
+        STORE_RELAXED(view.shared->is_refused, true);
+        return view_deinit(&view);
+    }
+    bool is_first = !family->collector->reports;
+    member_meet_recorder(member, family->collector, arrival, &view);
+    if (is_first && !family->collector->wall.round_ns)
+        collector_restart(family->collector);
+    if (member->pidfd == -ESRCH)
+        family->has_unwatched_ends = true;
+}
+
+static void note_unwatched_ends(struct family *family, bool looks_in_proc)
+{
+    family->has_unwatched_ends = false;
+    for (struct member *member = family->members, *next; member; member = next) {
+        struct process_status status;
+        next = member->next;
+        if (member->pidfd == -ESRCH || (looks_in_proc && member->pidfd < -1 &&
+                                        (!processes_read_status(member->pid, &status) || status.has_ended))) {
+            member->pidfd = -1;
+            note_end(family, member);
+        }
+    }
+}
+
+void family_note_ends(struct family *family, struct listener *listener)
+{
+    struct epoll_event ended[64];
+    for (int count = ARRAY_LEN(ended); count == ARRAY_LEN(ended);) {
+        count = epoll_wait(family->events, ended, ARRAY_LEN(ended), 0);
+        listener_work(listener);
+        for (int i = 0; i < count; i++)
+            note_end(family, find(family, (pid_t)ended[i].data.u32));
+    }
+    if (family->has_unwatched_ends)
+        note_unwatched_ends(family, false);
+}
+
+struct scan {
+    struct family *family;
+    struct table members, strangers;
+};
+
+/* With no launcher to adopt it, an orphan is known by the page that it has from its parent. */
+static bool is_orphan_of_family(const struct family *family, pid_t pid, const struct process_status *status)
+{
+    if (status->start_ns + GREETING_WAIT_NS < family->start_ns || !has(&family->adopters, status->parent))
+        return false;
+    if (!family->launcher)
+        return processes_find_agent(pid, family->secret) == SIGN_OURS;
+    return status->parent == family->launcher && pid != getpid() &&
+           strcmp(status->name, "ember-witness") != 0;
+}
+
+static void consider(void *context, pid_t pid)
+{
+    struct scan *scan = context;
+    struct family *family = scan->family;
+    struct process_status status;
+    if (has(&scan->members, pid))
+        return;
+    if (has(&family->strangers, pid))
+        return (void)table_find_or_add(&scan->strangers, (uint64_t)pid);
+    if (!processes_read_status(pid, &status) || status.has_ended)
+        return;
+    if (has(&scan->members, status.parent) || is_orphan_of_family(family, pid, &status)) {
+        if (add(family, pid))
+            table_find_or_add(&scan->members, (uint64_t)pid);
+    } else if (!status.parent || has(&scan->strangers, status.parent) ||
+               has(&family->strangers, status.parent)) {
+        table_find_or_add(&scan->strangers, (uint64_t)pid);
+    } else {
+        family->newest = 0; /* Its parent has a higher id, or has just ended. */
+    }
+}
+
+static void scan(struct family *family)
+{
+    pid_t newest = processes_newest();
+    if (newest && newest == family->newest)
+        return;
+    family->newest = newest;
+    struct scan scan = {family, TABLE_OF(uint64_t), TABLE_OF(uint64_t)};
+    MEMBERS_EACH(member, family)
+    table_find_or_add(&scan.members, (uint64_t)member->pid);
+    processes_list(consider, &scan);
+    table_deinit(&scan.members);
+    table_deinit(&family->strangers);
+    family->strangers = scan.strangers;
+}
+
+/* A child of a process that has stopped its agent, or left the collector, is not wanted either. */
+static void start_watching(struct family *family, struct member *member)
+{
+    struct process_status status;
+    if (!processes_read_status(member->pid, &status) || status.has_ended)
+        return;
+    enum agent_sign sign = processes_find_agent(member->pid, family->secret);
+    const struct member *parent = find(family, status.parent);
+    const struct report *forked_from = parent && sign == SIGN_OURS ? parent->report : NULL;
+    if (sign == SIGN_ANOTHER || (forked_from && forked_from->state >= WANT_STOP) ||
+        (parent && !parent->report && parent->waits_until_ns == ANOTHERS && sign == SIGN_OURS)) {
+        member->waits_until_ns = ANOTHERS;
+        family->has_outsiders = true;
+        return;
+    }
+    member_watch_from_outside(member, family->collector, forked_from ? forked_from->process : NULL, &status);
+    if (!family->collector->wall.round_ns)
+        collector_restart(family->collector);
+}
+
+static void look_around(struct family *family)
+{
+    uint64_t start_cpu_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+    note_unwatched_ends(family, true);
+    scan(family);
+    MEMBERS_EACH(member, family)
+    {
+        if (member_has_changed_program(member)) {
+            member_end_report(member, family->collector, false, 0);
+            member->waits_until_ns = clock_now_ns() + GREETING_WAIT_NS;
+        }
+    }
+    uint64_t cost_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
+    /* The first scan has every process on the machine to read, and so says nothing of the next. */
+    family->scan_due_ns =
+        clock_now_ns() + MAX(SCAN_PERIOD_NS, family->scan_due_ns ? MIN(cost_ns * SCAN_PARTS, SECOND_NS) : 0);
+}
+
+static void follow_requests(struct family *family, struct report *report)
+{
+    const struct shared *shared = report->process->view.shared;
+    if (!shared || report->process->end_ns)
+        return;
+    report_follow_changes(report, atomic_load(&shared->requests.changes.asked));
+    family->has_outsiders |= report->state == WANT_RELEASE;
+    if (report_is_asked_to_flush(report)) {
+        report_begin_flush(report, false);
+        upload_queue_retry_now(&family->collector->queue);
+    }
+}
+
+void family_work(struct family *family)
+{
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns >= MAX(family->scan_due_ns, family->start_ns + SCAN_PERIOD_NS))
+        look_around(family);
+    MEMBERS_EACH(member, family)
+    {
+        if (member->report)
+            follow_requests(family, member->report);
+        else if (now_ns >= member->waits_until_ns && member->pidfd != -1)
+            start_watching(family, member);
+    }
+}
+
+void family_end_command(struct family *family, const struct launch_news *news)
+{
+    struct member *command = find(family, family->command);
+    family->command = 0;
+    if (news) {
+        family->newest = 0;
+        scan(family);
+    }
+    family->launcher = 0;
+    if (!command || (!news && command->pidfd != -1))
+        return;
+    if (news && !command->report && !family->has_outsiders)
+        member_watch_from_outside(command, family->collector, NULL, &(struct process_status){0});
+    remove_member(family, command, news ? news->has_exited : member_has_exited(command),
+                  news && !family->has_outsiders ? news->cpu_ns : 0);
+}
+
+bool family_is_alive(struct family *family)
+{
+    /* A process may fork and end while the list is being read. */
+    for (unsigned tries = 0; !family->members && tries < 3 && family->newest != processes_newest(); tries++)
+        scan(family);
+    return family->members;
+}

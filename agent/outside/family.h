@@ -1,0 +1,42 @@
+/* The launched command and all its descendants. Most greet the collector. The rest are found in /proc. */
+#pragma once
+
+#include "outside/member.h"
+
+/* Starts zeroed, but for the first three. */
+struct family {
+    struct collector *collector;
+    const char *secret;
+    pid_t launcher; /* while it adopts the family's orphans, or 0 */
+
+    int events; /* an epoll descriptor, which is ready when a member has ended */
+    struct member *members;
+
+    /* The rest is its own. */
+    pid_t command; /* while its end is the launcher's to tell, or 0 */
+    bool has_unwatched_ends;
+    bool has_outsiders; /* some of the family's time is another collector's */
+    uint64_t start_ns, scan_due_ns;
+    pid_t newest;           /* as of the last scan */
+    struct table strangers; /* the processes that are known not to be of the family */
+    struct table adopters;  /* those that orphans may go to */
+};
+
+/* Begins with the command, which may have used some CPU time as another program. Returns false, with errno,
+ * on failure. */
+MUST_USE bool family_open(struct family *family, pid_t command, uint64_t cpu_ns);
+
+/* A listener's on_arrival. */
+void family_welcome(void *family, struct arrival *arrival);
+
+/* Ends the reports of the members that have ended. What they have sent must have been handled first. */
+void family_note_ends(struct family *family, struct listener *listener);
+
+/* Follows the members' requests, and looks for new ones if that is due. */
+void family_work(struct family *family);
+
+/* The launcher has waited for the command, or with NULL has gone without a word. */
+void family_end_command(struct family *family, const struct launch_news *news);
+
+/* Whether any process is left, after a last look. */
+bool family_is_alive(struct family *family);

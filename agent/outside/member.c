@@ -1,0 +1,134 @@
+#include "outside/member.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "outside/host_files.h"
+
+/* From exec to the new recorder's greeting, on a busy machine. */
+#define GREETING_DELAY_NS (50 * MILLISECOND_NS)
+
+static struct process *create_process(struct member *member, struct collector *collector,
+                                      const struct settings *settings)
+{
+    struct process *process = process_create(member->pid, false, &collector->modules, settings);
+    if (process) {
+        process->owner = member;
+        tasks_open(&process->tasks);
+    }
+    return process;
+}
+
+static void set_root(struct member *member, int root)
+{
+    if (member->root >= 0)
+        close(member->root);
+    member->root = root;
+}
+
+static void show_recorder(struct process *process, struct arrival *arrival, const struct view *view)
+{
+    process->is_in_other_namespace = arrival->greeting.pid != arrival->peer.pid;
+    process_set_view(process, view);
+    host_files_take(process, arrival);
+}
+
+void member_meet_recorder(struct member *member, struct collector *collector, struct arrival *arrival,
+                          const struct view *view)
+{
+    member->user = arrival->peer;
+    set_root(member, arrival->root);
+    arrival->root = -1;
+    if (member->report && !member->report->process->view.shared &&
+        arrival->greeting.kind == GREETING_SAME_PROGRAM) {
+        show_recorder(member->report->process, arrival, view);
+        return report_meet_recorder(member->report);
+    }
+
+    uint64_t start_cpu_ns = view->shared->reported_cpu_ns, start_ns = view->shared->reported_ns;
+    start_ns = MIN(MAX(start_ns, member->reported_ns), clock_now_ns());
+    if (member->report && !member->report->process->end_ns)
+        member->report->process->end_ns = start_ns;
+    member_end_report(member, collector, false, 0);
+
+    struct process *process = create_process(member, collector, &collector->config->settings);
+    if (!process) {
+        struct view unused = *view;
+        view_deinit(&unused);
+        return;
+    }
+    process->start_cpu_ns = start_cpu_ns;
+    process->start_ns = start_ns;
+    show_recorder(process, arrival, view);
+    if ((member->report = collector_add(collector, process)) &&
+        arrival->greeting.kind == GREETING_NEW_PROGRAM)
+        report_add_exec_time(member->report, clock_advance(&member->reported_cpu_ns, start_cpu_ns));
+}
+
+void member_watch_from_outside(struct member *member, struct collector *collector,
+                               const struct process *forked_from, const struct process_status *status)
+{
+    struct process *process =
+        create_process(member, collector, forked_from ? forked_from->settings : &collector->config->settings);
+    if (!process)
+        return;
+    set_root(member, openat(process->tasks.folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC));
+    member->user = host_files_user_of(&process->tasks);
+    process->start_cpu_ns = member->reported_cpu_ns;
+    process->start_ns = MAX(member->reported_ns, status->start_ns);
+    memcpy(process->name, forked_from ? forked_from->name : status->name, sizeof process->name);
+    if (forked_from)
+        process->code.space.landmarks = forked_from->code.space.landmarks;
+    process->code.space.landmarks.main_stack_end = status->stack_end;
+    threads_discover(process);
+    process->program = forked_from ? forked_from->program : process_locate(process, status->code_start).image;
+    member->report = collector_add(collector, process);
+}
+
+bool member_has_changed_program(struct member *member)
+{
+    const struct process *process = member->report ? member->report->process : NULL;
+    if (!process || process->end_ns)
+        return false;
+    const struct shared *shared = process->view.shared;
+    if (shared && (LOAD_ACQUIRE(shared->departure) != DEPARTURE_EXEC ||
+                   clock_now_ns() - LOAD_RELAXED(shared->last_ns) < GREETING_DELAY_NS))
+        return false;
+    struct process_status status;
+    uintptr_t stack_end = process->code.space.landmarks.main_stack_end;
+    return clock_advance(&member->checked_cpu_ns, process_cpu_ns(process)) &&
+           processes_read_status(member->pid, &status) && status.stack_end &&
+           status.stack_end - stack_end + KIB > 2 * KIB;
+}
+
+bool member_has_exited(const struct member *member)
+{
+    const struct shared *shared = member->report ? member->report->process->view.shared : NULL;
+    return shared && LOAD_ACQUIRE(shared->departure) == DEPARTURE_EXIT;
+}
+
+void member_note_end(struct member *member)
+{
+    struct process *process = member->report ? member->report->process : NULL;
+    if (!process || process->end_ns)
+        return;
+    uint64_t now_ns = clock_now_ns(),
+             noted_ns = member_has_exited(member) ? LOAD_RELAXED(process->view.shared->last_ns) : now_ns;
+    process->end_ns = MIN(MAX(noted_ns, process->start_ns + 1), now_ns);
+}
+
+void member_end_report(struct member *member, struct collector *collector, bool ends_run,
+                       uint64_t least_cpu_ns)
+{
+    if (!member->report)
+        return;
+    member_note_end(member);
+    struct process *process = member->report->process;
+    uint64_t start_cpu_ns = process->start_cpu_ns, hosts_cpu_ns = collector->hosts_cpu_ns;
+    member->reported_ns = process->end_ns;
+    collector_end(collector, member->report, ends_run, least_cpu_ns);
+    member->reported_cpu_ns = start_cpu_ns + (collector->hosts_cpu_ns - hosts_cpu_ns);
+    member->report = NULL;
+}

@@ -1,0 +1,45 @@
+/* One process of the family, through each program that it runs. */
+#pragma once
+
+#include "outside/listener.h"
+#include "outside/processes.h"
+#include "report/collector.h"
+
+struct member {
+    struct member *next;
+    pid_t pid;
+    int pidfd; /* or -1 */
+
+    /* With none, it is waiting to see whether a recorder greets it; or it is another collector's. */
+    struct report *report;
+    uint64_t waits_until_ns; /* UINT64_MAX if it is another's */
+
+    /* Its CPU clock and the time, up to which earlier programs have been reported. */
+    uint64_t reported_cpu_ns, reported_ns;
+    uint64_t checked_cpu_ns; /* its clock when it was last checked for an exec */
+
+    /* What it may read, for outside/host_files.h. */
+    struct ucred user;
+    int root; /* or -1 */
+};
+
+/* Reports on a recorder's memory, which takes the place of whatever the member had. */
+void member_meet_recorder(struct member *member, struct collector *collector, struct arrival *arrival,
+                          const struct view *view);
+
+/* Reports on it with no recorder. `forked_from` is the process whose program it still runs, or NULL. */
+void member_watch_from_outside(struct member *member, struct collector *collector,
+                               const struct process *forked_from, const struct process_status *status);
+
+/* Whether it has become a program that has not greeted the collector. */
+bool member_has_changed_program(struct member *member);
+
+/* Notes when it ended, after which nothing is read from /proc. */
+void member_note_end(struct member *member);
+
+/* Ends its report, if it has one. The arguments are those of collector_end. */
+void member_end_report(struct member *member, struct collector *collector, bool ends_run,
+                       uint64_t least_cpu_ns);
+
+/* Whether its recorder has seen it exit. */
+bool member_has_exited(const struct member *member);

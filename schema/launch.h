@@ -1,0 +1,71 @@
+/* How `emberline run`, its collector and the recorders in its command's processes find each other.
+ *
+ * The launcher listens on two sockets, starts `emberline-collector` with them, and sets COLLECTOR_VARIABLE.
+ * One socket has NAME in the abstract namespace, which a process still reaches after chroot. The other is
+ * /tmp/NAME, which it still reaches from another network namespace.
+ *
+ * Any local user can reach those sockets or, later, bind them. So the collector takes only messages that hold
+ * the secret, and a recorder talks only to a peer whose user is the launcher's. */
+#pragma once
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/types.h>
+
+/* NAME:SECRET:USER:PID:NETWORK:DESTINATION. The last is EMBERLINE_URL or EMBERLINE_OUTPUT as the launcher has
+ * set it. An agent that has been given another destination reports for itself. */
+#define COLLECTOR_VARIABLE "EMBERLINE_COLLECTOR"
+#define COLLECTOR_SOCKET_FOLDER "/tmp/"
+
+enum {
+    COLLECTOR_NAME_MAX_BYTES = 32,
+    COLLECTOR_SECRET_BYTES = 32, /* hexadecimal digits */
+};
+
+struct collector_address {
+    char name[COLLECTOR_NAME_MAX_BYTES + 1];
+    char secret[COLLECTOR_SECRET_BYTES + 1];
+    uid_t user;
+    pid_t pid;
+    uint64_t network; /* the SO_NETNS_COOKIE of its sockets, or 0 */
+};
+
+/* Returns where the destination starts, or 0 if the text is not well formed. */
+static inline int collector_address_parse(const char *text, struct collector_address *address)
+{
+    _Static_assert(COLLECTOR_NAME_MAX_BYTES == 32 && COLLECTOR_SECRET_BYTES == 32, "as in the format below");
+    char user[11] = "", pid[11] = "", network[21] = "";
+    int rest_at = 0;
+    sscanf(text, "%32[0-9a-z-]:%32[0-9a-f]:%10[0-9]:%10[0-9]:%20[0-9]:%n", address->name, address->secret,
+           user, pid, network, &rest_at);
+    address->user = (uid_t)strtoul(user, NULL, 10);
+    address->pid = (pid_t)strtoul(pid, NULL, 10);
+    address->network = strtoull(network, NULL, 10);
+    return rest_at;
+}
+
+/* The descriptors that the collector starts with, besides stderr. The last may be closed. */
+enum {
+    COLLECTOR_CHANNEL = 3, /* a SOCK_SEQPACKET to the launcher */
+    COLLECTOR_ABSTRACT_SOCKET,
+    COLLECTOR_PATH_SOCKET,
+};
+
+/* What the launcher says on the channel: once before the command runs, and again when it has been waited for.
+ * The collector answers the second with a struct launch_outcome. */
+struct launch_news {
+    pid_t pid;      /* of the command */
+    pid_t launcher; /* or 0 if it is going to become the command */
+    uint32_t run;   /* as in settings.h */
+    /* At the start, what that process has used already. At the end, what it has used with all the descendants
+     * that have been waited for. */
+    uint64_t cpu_ns;
+    bool has_exited; /* and was not killed */
+};
+
+struct launch_outcome {
+    uint64_t delivered;    /* uploads */
+    bool left_descendants; /* which the collector stays for */
+};

@@ -1,0 +1,21 @@
+/* The launcher's end of schema/launch.h. */
+#pragma once
+
+#include <launch.h> /* schema's, not the one in this folder */
+
+#include "base/error.h"
+
+struct collector {
+    pid_t pid;
+    int channel;
+};
+
+/* Starts `emberline-collector` with this process's environment, and puts COLLECTOR_VARIABLE there. One that
+ * is `is_detached` is no child of this process. No other thread may be running. */
+MUST_USE bool collector_start(struct collector *collector, const char *destination, bool is_detached,
+                              GError **error);
+
+void collector_tell(const struct collector *collector, const struct launch_news *news);
+
+/* After the news of the command's end. Returns false if the collector has gone, or does not answer. */
+MUST_USE bool collector_await(const struct collector *collector, struct launch_outcome *outcome);
