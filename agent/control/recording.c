@@ -45,6 +45,7 @@ void recording_want(enum wanted wanted)
 static void fill(struct shared *shared)
 {
     STORE_RELAXED(shared->requests.wanted, recording_wanted());
+    STORE_RELAXED(shared->requests.followed, recording_wanted());
     SOURCES_CALL(share, shared);
     registry_share(shared);
 }
@@ -89,8 +90,8 @@ static struct shared *open_shared(bool is_only_sampling)
     if (shared_now())
         return shared_now();
     if (!LOAD_RELAXED(this_process->pid)) {
-        /* No fork handler has run, so it is not safe to start a reporter. */
-        if (recording_reporter() != REPORTER_OUTSIDE)
+        /* With no fork handlers, it is not safe to start a reporter. */
+        if (recording_reporter() != REPORTER_OUTSIDE && !this_thread.is_forking)
             STORE_RELAXED(recording.is_on, false);
         leave_parent();
     }
@@ -114,7 +115,9 @@ struct shared *recording_open(void)
 void recording_leave_parent(void)
 {
     CRITICAL_SECTION(section);
-    if (!leave_parent())
+    this_thread.is_forking = false;
+    /* A hook in one of the host's own fork handlers may have done it. */
+    if (!this_process_is_current() && !leave_parent())
         section.active = NULL;
     /* Or else the collector would find the child, and sample it from outside. */
     if (recording_wanted() == WANT_PAUSE)

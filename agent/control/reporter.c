@@ -95,12 +95,13 @@ void reporter_discard(void)
     struct recorder *active = this_thread.active;
     this_thread.is_ignored = true;
     this_thread.active = NULL;
-    atomic_store(&shared_now()->requests.wanted, WANT_STOP);
+    atomic_store(&shared_now()->requests.followed, WANT_STOP);
     struct collector collector;
     struct report *report = begin_report(&collector);
     if (report)
         collector_end(&collector, report, false, 0);
     collector_deinit(&collector);
+    atomic_store(&shared_now()->requests.followed, WANT_RECORDING);
     this_thread.is_ignored = was_ignored;
     this_thread.active = active;
 }

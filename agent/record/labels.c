@@ -8,7 +8,7 @@
 #include "record/this_process.h"
 
 enum {
-    /* Two threads that add the same text at once both store it, so there is room to spare. */
+    /* Two threads that add the same text at once both store it, and one then gives its place back. */
     PLACES = LABEL_OVERFLOW - 1,
     SLOTS = 2048,
 };
@@ -16,7 +16,9 @@ enum {
 /* Numbers texts from 1. Nothing is ever removed. */
 struct intern_table {
     _Atomic uint16_t places_taken, count;
+    _Atomic uint16_t given_back[PLACES - LABEL_VALUES]; /* numbers, or 0 */
     _Atomic uint16_t slots[SLOTS];
+    atomic_bool is_published[PLACES]; /* or left for labels_publish_all */
     char texts[PLACES][LABEL_TEXT_BYTES];
 };
 
@@ -54,21 +56,33 @@ static void publish(unsigned key, unsigned number)
 void labels_publish_all(void)
 {
     for (unsigned key = 0; key < LABEL_KEYS && LOAD_ACQUIRE(keys[key]); key++)
-        for (unsigned number = 1; number <= MIN(atomic_load(&values[key].places_taken), PLACES); number++)
-            publish(key, number);
+        for (unsigned slot = 0; slot < SLOTS; slot++)
+            if (atomic_load(&values[key].slots[slot]))
+                publish(key, LOAD_RELAXED(values[key].slots[slot]));
+}
+
+static uint16_t take_place(struct intern_table *table)
+{
+    uint16_t number = 0;
+    for (size_t i = 0; !number && i < ARRAY_LEN(table->given_back); i++)
+        number = READ_AND_ZERO(table->given_back[i]);
+    if (!number && LOAD_RELAXED(table->places_taken) < PLACES)
+        number = atomic_fetch_add(&table->places_taken, 1) + 1;
+    return number <= PLACES ? number : 0;
+}
+
+static void give_back(struct intern_table *table, uint16_t number)
+{
+    for (size_t i = 0; number && i < ARRAY_LEN(table->given_back); i++)
+        number = atomic_exchange(&table->given_back[i], number);
 }
 
 static uint16_t intern_store(struct intern_table *table, const char *text, size_t length, unsigned limit)
 {
-    if (LOAD_RELAXED(table->count) >= limit || LOAD_RELAXED(table->places_taken) >= PLACES)
-        return 0;
-    unsigned place = atomic_fetch_add(&table->places_taken, 1);
-    if (place >= PLACES)
-        return 0;
-    memcpy(table->texts[place], text, length);
-    if (table != &key_texts)
-        publish((unsigned)(table - values), place + 1);
-    return (uint16_t)(place + 1);
+    uint16_t number = LOAD_RELAXED(table->count) < limit ? take_place(table) : 0;
+    if (number)
+        memcpy(table->texts[number - 1], text, length + 1);
+    return number;
 }
 
 /* Returns 0 if the text is new and there are `limit` already. */
@@ -78,14 +92,18 @@ static uint16_t intern(struct intern_table *table, const char *text, size_t leng
     for (uint64_t probe = XXH3_64bits(text, length);; probe++) {
         _Atomic uint16_t *slot = &table->slots[probe % SLOTS];
         uint16_t number = LOAD_ACQUIRE(*slot);
-        if (!number && !placed && !(placed = intern_store(table, text, length, limit)))
+        /* The last text that fits may just have been added by another thread. */
+        if (!number && !placed && !(placed = intern_store(table, text, length, limit)) &&
+            !(number = atomic_load(slot)))
             return 0;
         if (!number && atomic_compare_exchange_strong(slot, &number, placed)) {
             atomic_fetch_add(&table->count, 1);
             return placed;
         }
-        if (strcmp(table->texts[number - 1], text) == 0)
+        if (strcmp(table->texts[number - 1], text) == 0) {
+            give_back(table, placed);
             return number;
+        }
     }
 }
 
@@ -119,6 +137,12 @@ static label_set number_value(unsigned key, const char *text)
         text = cut;
     }
     uint16_t number = intern(&values[key], text, length, LABEL_VALUES);
+    /* Every thread that uses a new text sees to this, since the one that added it may not have got that far.
+     */
+    if (number && !LOAD_ACQUIRE(values[key].is_published[number - 1])) {
+        publish(key, number);
+        STORE_RELEASE(values[key].is_published[number - 1], true);
+    }
     if (!number)
         warning_post(WARNING_LABEL_VALUES, "the label %s has had %d values, so new ones are shown as %s",
                      labels_key(key), LABEL_VALUES, LABEL_OVERFLOW_TEXT);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-#define FIRST_STACK_BYTES (8 * KIB)
+#define FIRST_STACK_BYTES (4 * KIB)
 
 struct recording recording;
 
@@ -38,7 +38,7 @@ static bool move_stack(struct stack *stack)
 bool recorder_grow_stack(struct recorder *recorder, bool has_interrupted_hook)
 {
     struct stack *stack = &recorder->stack;
-    if (!has_interrupted_hook && stack->end < stack->root + STACK_MAX_FRAMES &&
+    if (!has_interrupted_hook && !recorder->is_bequeathed && stack->end < stack->root + STACK_MAX_FRAMES &&
         memory_budget_allows(PRIORITY_FUNCTION, 2 * stack->size_bytes, 0)) {
         CRITICAL_SECTION(section);
         recorder_request(recorder, REQUEST_REFRESH);
@@ -132,6 +132,7 @@ struct inherited_calls recorder_bequeath(struct recorder *recorder)
 {
     for (struct frame *frame = recorder->stack.root + 1; frame <= LOAD_RELAXED(recorder->stack.top); frame++)
         frame->site = frame_site(frame);
+    recorder->is_bequeathed = true;
     return (struct inherited_calls){recorder->stack, recorder->labels};
 }
 

@@ -40,6 +40,7 @@ struct recorder {
     uint64_t random;
     label_set labels; /* those that the running calls' nodes are under */
     atomic_uint requests;
+    bool is_bequeathed; /* its frames must stay where they are until the fork is over */
 
     /* Opaque here. It lets a source's hooks reach their state with no further load: see sources/source.h. */
     _Alignas(uint64_t) uint8_t source_state[RECORDER_SOURCE_BYTES];

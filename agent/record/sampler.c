@@ -2,9 +2,9 @@
 
 #include "record/sample_queue.h"
 
-#define FIRST_FRAMES_BYTES (8 * KIB)
+#define FIRST_FRAMES_BYTES (4 * KIB)
 /* What a sample touches of the signal stack. */
-#define SIGNAL_STACK_BYTES (8 * KIB)
+#define SIGNAL_STACK_BYTES (4 * KIB)
 
 struct sampler_space {
     struct machine_frame *frames; /* for two traces, which take turns */

@@ -120,7 +120,8 @@ struct tickets {
 
 /* What the host's control functions ask of the collector. */
 struct requests {
-    _Atomic uint32_t wanted; /* an enum wanted */
+    _Atomic uint32_t wanted;   /* an enum wanted */
+    _Atomic uint32_t followed; /* the one that has held since the process was last harvested */
     const struct settings *_Atomic settings;
     struct tickets changes; /* to either of those */
     struct tickets flushes;

@@ -36,11 +36,11 @@ static void show_batch(struct report *report)
         report->batch->live_table = VIEW_OF(&process->view, LOAD_ACQUIRE(shared->heap));
 }
 
-static enum wanted wanted_by(const struct process *process)
+static enum wanted first_state(const struct process *process)
 {
-    uint32_t wanted =
-        process->view.shared ? atomic_load(&process->view.shared->requests.wanted) : WANT_RECORDING;
-    return MIN(wanted, WANT_RELEASE);
+    uint32_t state =
+        process->view.shared ? LOAD_RELAXED(process->view.shared->requests.followed) : WANT_RECORDING;
+    return MIN(state, WANT_STOP);
 }
 
 void report_meet_recorder(struct report *report)
@@ -59,7 +59,7 @@ struct report *report_create(struct collector *collector, struct process *proces
     *report = (struct report){
         .collector = collector,
         .process = process,
-        .state = MIN(wanted_by(process), WANT_STOP),
+        .state = first_state(process),
         .harvester = {process, &collector->wall, process->start_ns, process->start_cpu_ns},
         .interval_start_ns = process->start_ns,
         .brief_ns = process->start_ns,
@@ -279,6 +279,8 @@ static void change_state(struct report *report, enum wanted wanted)
         report->has_queued = false;
     }
     report->state = wanted;
+    if (wanted != WANT_RELEASE)
+        STORE_RELAXED(report->process->view.shared->requests.followed, wanted);
     show_batch(report);
     collector_restart(report->collector);
     governor_begin(report->process->governor);
@@ -289,8 +291,8 @@ void report_follow_changes(struct report *report, uint32_t ticket)
     if (report->state == WANT_RELEASE)
         return;
     process_follow_settings(report->process);
-    enum wanted wanted = wanted_by(report->process);
-    if (wanted != report->state)
+    uint32_t wanted = atomic_load(&report->process->view.shared->requests.wanted);
+    if (wanted != report->state && wanted <= WANT_RELEASE)
         change_state(report, wanted);
     answer(report, &report->process->view.shared->requests.changes, ticket);
 }

@@ -57,9 +57,19 @@ static void remove_thread(struct host_thread *thread)
         shared_threads_end(shared);
 }
 
-static void on_thread_exit(void *argument)
+/* The key's value may be that of an earlier thread on this stack, which joined after its last destructor. */
+static void on_thread_exit(void *unused)
 {
-    struct host_thread *thread = argument;
+    (void)unused;
+    struct host_thread *thread = this_thread.registered;
+    if (!thread)
+        return;
+    /* pthread_exit and cancellation leave frames behind, but nothing was thrown through them. */
+    struct recorder *recorder = recorder_active();
+    if (recorder) {
+        STORE_RELEASE(recorder->stack.top, recorder->stack.root);
+        hook_end(recorder);
+    }
     /* The host's own destructors may have hooks to run, so this waits for a second round. */
     if (!this_thread.is_ending) {
         this_thread.is_ending = true;
@@ -186,8 +196,11 @@ struct host_thread *registry_join(struct host_thread *spare)
     }
     lock_acquire(&registry.lock);
     struct host_thread *thread = find_or_add_own(spare);
-    if (thread) {
+    if (thread)
         claim(thread);
+    /* The last thread goes on to run the exit handlers. Any other that is ending has only microseconds left.
+     */
+    if (thread && (!this_thread.is_ending || !LIST_NEXT(LIST_FIRST(&registry.threads), link))) {
         signal_stack_take(thread, spare != NULL);
         if (!signal_stack_is_missing(thread))
             start_sources(thread);
@@ -310,6 +323,7 @@ static void advise(const struct recorder *recorder, int advice)
 void registry_before_fork(void)
 {
     struct host_thread *own = this_thread.registered;
+    this_thread.is_forking = true;
     if (!own || !own->recorder || !LOAD_RELAXED(this_process->pid))
         return;
     own->calls = (struct inherited_calls){0};
@@ -322,8 +336,10 @@ void registry_before_fork(void)
 void registry_after_fork(void)
 {
     struct host_thread *own = this_thread.registered;
+    this_thread.is_forking = false;
     if (!own || !own->recorder)
         return;
+    own->recorder->is_bequeathed = false;
     own->calls = (struct inherited_calls){0};
     if (is_in_a_hook(own->recorder))
         advise(own->recorder, MADV_WIPEONFORK);

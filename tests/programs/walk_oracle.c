@@ -14,7 +14,7 @@ enum {
     DEPTH = 256
 };
 
-static struct walker walker;
+static struct walker walker = {.space = &own_address_space};
 static struct known_stack known;
 static struct machine_frame frames[3][DEPTH];
 static struct trace last;
@@ -174,7 +174,7 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 3);
     wanted = atoi(argv[1]) / 2;
-    walk_init();
+    own_address_space_init();
     known = known_stack_of_main();
     _Unwind_Backtrace(note_frame, NULL); /* Its first call is not signal-safe. */
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_own_signal}, NULL);

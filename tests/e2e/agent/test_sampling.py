@@ -97,7 +97,7 @@ def test_an_idle_threads_stack_is_read_once_and_it_gets_no_signal(server, tmp_pa
     ]
     assert programs.run([*trace, stock(), "has_idle_threads"], variables).status == 0
 
-    looks = re.findall(r'"(\d+)/syscall"', log.read_text())
+    looks = re.findall(r'"task/(\d+)/syscall"', log.read_text())
     assert len(set(looks)) == 21
     assert len(looks) < 21 * 8  # Some are still starting; each tick would be a hundred.
     assert log.read_text().count("SI_TIMER") < 21

@@ -152,6 +152,6 @@ def test_only_public_names_are_visible(library, flags):
         *("posix_spawn", "posix_spawnp", "system", "popen"),
         *(f"set{which}{kind}id" for which in ["", "e", "re", "res"] for kind in "ug"),
         *("sigaction", "signal", "bsd_signal", "ssignal", "sysv_signal", "__sysv_signal", "sigset"),
-        *("setgroups", "initgroups", "chroot", "close_range"),
+        *("setgroups", "initgroups", "chroot", "close_range", "thrd_create"),
     }
     assert not any(name.startswith("ember__") for name in names)

@@ -13,9 +13,18 @@ from harness.profiled import complaints
 pytestmark = unsanitized
 
 
+def survive_hidden(hosts, habit):
+    """Returns the run, and whether the agent has said that it cannot see sleeping stacks."""
+    run = hosts.run("privileges.c", habit)
+    said = complaints(run.stderr)
+    assert run.status == 0
+    assert all("shown as [blocked]" in line and "CAP_SYS_PTRACE" in line for line in said), run
+    return run, bool(said)
+
+
 @needs_root
 def test_after_setuid_sleep_is_blocked_and_cpu_is_as_before(hosts):
-    hosts.survive("privileges.c", "drops_root")
+    assert survive_hidden(hosts, "drops_root")[1]
     hosts.assert_busy("main;drops_root")
     blocked = "main;drops_root;rest;[blocked]" if hosts.mode.name == "calls" else "[blocked]"
     assert hosts.seen.paths("wall")[blocked] > 2 * BUSY_NS
@@ -23,7 +32,7 @@ def test_after_setuid_sleep_is_blocked_and_cpu_is_as_before(hosts):
 
 @needs_root
 def test_a_host_keeps_a_capability_and_the_agent_keeps_none(hosts):
-    words = hosts.survive("privileges.c", "keeps_a_capability").stdout.split()
+    words = survive_hidden(hosts, "keeps_a_capability")[0].stdout.split()
     permitted = {name: int(mask, 16) for name, mask in zip(words[::2], words[1::2], strict=True)}
     assert permitted == {"privileges": 1 << 10, "ember-keeper": 0, "ember-reporter": 0}
     hosts.assert_busy("main;keeps_a_capability")
@@ -31,7 +40,7 @@ def test_a_host_keeps_a_capability_and_the_agent_keeps_none(hosts):
 
 @needs_root
 def test_two_threads_that_change_users(hosts):
-    hosts.survive("privileges.c", "changes_users_in_two_threads")
+    survive_hidden(hosts, "changes_users_in_two_threads")
     hosts.assert_busy("main;changes_users_in_two_threads")
 
 
