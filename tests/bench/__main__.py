@@ -21,11 +21,17 @@ from bench import (
     stress,
     values,
 )
+from bench.launched import idle, lifetimes, limits, memory
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "calls": calls.run,
     "programs": programs.run,
     "sampling": sampling.run,
+    "forks": lifetimes.run_forks,
+    "threads": lifetimes.run_threads,
+    "idle": idle.run,
+    "limits": limits.run,
+    "memory": memory.run,
     "values": values.run,
     "heap": heap.run,
     "sleds": sleds.run,

@@ -44,6 +44,11 @@ def install(prefix: Path, agent: Path = AGENT) -> Path:
     return prefix / "bin" / "emberline"
 
 
+def command_for(url: str, service: str) -> list[str | Path]:
+    """What goes before a command to profile it with the build under test."""
+    return [EMBERLINE, "run", "--url", url, "--service", service, "--"]
+
+
 def messages(stderr: str) -> list[str]:
     return [line.removeprefix(PREFIX) for line in stderr.splitlines() if line.startswith(PREFIX)]
 

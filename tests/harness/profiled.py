@@ -35,6 +35,10 @@ class Profile:
             value for path, value in self.paths(metric, **params).items() if f";{frames};" in f";{path};"
         )
 
+    def hosts_cpu_s(self) -> float:
+        """All the CPU time but the collector's."""
+        return sum(ns for path, ns in self.paths("cpu").items() if path != "[emberline]") / 1e9
+
     def site(self, name: str, **params: object) -> Any:
         (site,) = self.get("values", site=name, **params)["sites"]
         return site
@@ -47,8 +51,9 @@ class Profile:
 
 
 def complaints(stderr: str) -> list[str]:
-    """Every line but the note on overhead, which most test programs earn."""
-    return [line for line in stderr.splitlines() if not line.startswith("emberline: counting ")]
+    """Every line but the launcher's link, and the note on overhead, which most test programs earn."""
+    usual = re.compile(r"emberline( run)?: (counting |the profile (is|will appear) at )")
+    return [line for line in stderr.splitlines() if not usual.match(line)]
 
 
 def profile(
