@@ -169,13 +169,21 @@ static bool has_name(struct elf_source source, const Elf64_Shdr *names, const El
            memcmp(own, name, bytes) == 0;
 }
 
+/* Nearly every file lacks the section, and nearly every table of section names is short. */
+static bool may_have_name(struct elf_source source, const Elf64_Shdr *names, const char *name)
+{
+    char text[2 * KIB];
+    return names->sh_size > sizeof text || !elf_source_read(source, text, names->sh_size, names->sh_offset) ||
+           memmem(text, names->sh_size, name, strlen(name) + 1);
+}
+
 /* Every library of a process is asked as it starts, so this makes few system calls. */
 bool symtab_find_section(struct elf_source source, const char *name, uint64_t flags, Elf64_Shdr *section)
 {
     Elf64_Ehdr header;
     Elf64_Shdr names, block[SECTIONS_PER_READ];
     if (!elf_source_read(source, &header, sizeof header, 0) ||
-        !read_section(source, &header, header.e_shstrndx, &names))
+        !read_section(source, &header, header.e_shstrndx, &names) || !may_have_name(source, &names, name))
         return false;
     for (size_t done = 0; done < header.e_shnum; done += SECTIONS_PER_READ) {
         size_t count = MIN(header.e_shnum - done, SECTIONS_PER_READ);

@@ -17,6 +17,7 @@ struct thread_finder {
     struct shared_thread **vacant; /* those that have been seen, and serve no thread on the list */
     size_t vacant_count, known_count, capacity;
     unsigned count, unshown_count; /* of the threads; and of those that the recorder does not show */
+    unsigned explained_count; /* of threads in /proc, when all were last known; 0 once the list has changed */
     uint64_t scan_due_ns;
     bool has_scanned;
 };
@@ -67,6 +68,7 @@ static struct thread *add(struct process *process, pid_t tid, pid_t own_tid, uin
                               .reported_ns = start_ns,
                               .has_run_since_named = true};
     process->finder->count++;
+    process->finder->explained_count = 0;
     process->finder->unshown_count++;
     return process->threads = thread;
 }
@@ -77,6 +79,7 @@ void threads_release(struct thread **link)
     struct thread_finder *finder = thread->process->finder;
     *link = thread->next;
     finder->count--;
+    finder->explained_count = 0;
     finder->unshown_count -= !thread->shared;
     if (thread->shared && !thread->process->end_ns && thread_has_ended(thread))
         STORE_RELEASE(thread->shared->state, THREAD_UNUSED);
@@ -232,9 +235,12 @@ void threads_discover(struct process *process)
     if (count <= process->agent_thread_count)
         return;
     threads_follow_recorder(process);
+    if (count == process->finder->explained_count)
+        return;
     unsigned known = process->agent_thread_count;
     THREADS_EACH(thread, process)
     known += thread->tid && !thread_has_ended(thread);
+    process->finder->explained_count = count == known ? count : 0;
     if (count > known)
         scan(process, count);
     threads_follow_recorder(process);

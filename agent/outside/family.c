@@ -86,7 +86,7 @@ static bool has(const struct table *table, pid_t pid)
 
 bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
 {
-    family->strangers = TABLE_OF(uint64_t);
+    family->newest = family->newest_before = command;
     family->adopters = TABLE_OF(uint64_t);
     family->command = family->launcher ? command : 0;
     struct process_status status = {0};
@@ -169,11 +169,6 @@ void family_note_ends(struct family *family, struct listener *listener)
         note_unwatched_ends(family, false);
 }
 
-struct scan {
-    struct family *family;
-    struct table members, strangers;
-};
-
 /* With no launcher to adopt it, an orphan is known by the page that it has from its parent. */
 static bool is_orphan_of_family(const struct family *family, pid_t pid, const struct process_status *status)
 {
@@ -187,39 +182,24 @@ static bool is_orphan_of_family(const struct family *family, pid_t pid, const st
 
 static void consider(void *context, pid_t pid)
 {
-    struct scan *scan = context;
-    struct family *family = scan->family;
+    struct family *family = context;
     struct process_status status;
-    if (has(&scan->members, pid))
-        return;
-    if (has(&family->strangers, pid))
-        return (void)table_find_or_add(&scan->strangers, (uint64_t)pid);
-    if (!processes_read_status(pid, &status) || status.has_ended)
-        return;
-    if (has(&scan->members, status.parent) || is_orphan_of_family(family, pid, &status)) {
-        if (add(family, pid))
-            table_find_or_add(&scan->members, (uint64_t)pid);
-    } else if (!status.parent || has(&scan->strangers, status.parent) ||
-               has(&family->strangers, status.parent)) {
-        table_find_or_add(&scan->strangers, (uint64_t)pid);
-    } else {
-        family->newest = 0; /* Its parent has a higher id, or has just ended. */
-    }
+    if (!find(family, pid) && processes_read_status(pid, &status) && !status.has_ended &&
+        (find(family, status.parent) || is_orphan_of_family(family, pid, &status)))
+        add(family, pid);
 }
 
-static void scan(struct family *family)
+/* Each id is looked at twice, since a process has its id a moment before it can be seen. Returns whether any
+ * was new. */
+static bool scan(struct family *family)
 {
     pid_t newest = processes_newest();
-    if (newest && newest == family->newest)
-        return;
+    if (!newest)
+        return false;
+    processes_each_between(family->newest_before, newest, consider, family);
+    family->newest_before = family->newest;
     family->newest = newest;
-    struct scan scan = {family, TABLE_OF(uint64_t), TABLE_OF(uint64_t)};
-    MEMBERS_EACH(member, family)
-    table_find_or_add(&scan.members, (uint64_t)member->pid);
-    processes_list(consider, &scan);
-    table_deinit(&scan.members);
-    table_deinit(&family->strangers);
-    family->strangers = scan.strangers;
+    return newest != family->newest_before;
 }
 
 /* A child of a process that has stopped its agent, or left the collector, is not wanted either. */
@@ -255,9 +235,7 @@ static void look_around(struct family *family)
         }
     }
     uint64_t cost_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
-    /* The first scan has every process on the machine to read, and so says nothing of the next. */
-    family->scan_due_ns =
-        clock_now_ns() + MAX(SCAN_PERIOD_NS, family->scan_due_ns ? MIN(cost_ns * SCAN_PARTS, SECOND_NS) : 0);
+    family->scan_due_ns = clock_now_ns() + MIN(MAX(SCAN_PERIOD_NS, cost_ns * SCAN_PARTS), SECOND_NS);
 }
 
 static void follow_requests(struct family *family, struct report *report)
@@ -291,10 +269,8 @@ void family_end_command(struct family *family, const struct launch_news *news)
 {
     struct member *command = find(family, family->command);
     family->command = 0;
-    if (news) {
-        family->newest = 0;
+    if (news)
         scan(family);
-    }
     family->launcher = 0;
     if (!command || (!news && command->pidfd != -1))
         return;
@@ -306,8 +282,8 @@ void family_end_command(struct family *family, const struct launch_news *news)
 
 bool family_is_alive(struct family *family)
 {
-    /* A process may fork and end while the list is being read. */
-    for (unsigned tries = 0; !family->members && tries < 3 && family->newest != processes_newest(); tries++)
-        scan(family);
+    /* A process may fork and end during a scan. */
+    for (unsigned tries = 0; !family->members && tries < 3 && scan(family); tries++)
+        continue;
     return family->members;
 }

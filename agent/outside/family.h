@@ -17,9 +17,8 @@ struct family {
     bool has_unwatched_ends;
     bool has_outsiders; /* some of the family's time is another collector's */
     uint64_t start_ns, scan_due_ns;
-    pid_t newest;           /* as of the last scan */
-    struct table strangers; /* the processes that are known not to be of the family */
-    struct table adopters;  /* those that orphans may go to */
+    pid_t newest, newest_before; /* as of the last two scans */
+    struct table adopters;       /* those that orphans may go to */
 };
 
 /* Begins with the command, which may have used some CPU time as another program. Returns false, with errno,

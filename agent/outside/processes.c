@@ -1,6 +1,5 @@
 #include "outside/processes.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,16 +62,20 @@ pid_t processes_newest(void)
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-void processes_list(void (*visit)(void *context, pid_t pid), void *context)
+void processes_each_between(pid_t older, pid_t newer, void (*visit)(void *context, pid_t pid), void *context)
 {
-    DIR *folder = opendir("/proc");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0)
+    char text[32] = "";
+    pid_t end = newer < older && read_text("/proc/sys/kernel/pid_max", text, sizeof text)
+                    ? (pid_t)strtol(text, NULL, 10)
+                    : MAX(older, newer) + 1;
+    end = MAX(end, older + 1);
+    for (pid_t pid = older; pid != newer;) {
+        pid = (pid + 1) % end;
+        /* It finds a thread only in the process that has its own id. No signal is sent. */
+        long result = KERNEL(tgkill, pid, pid, 0);
+        if (result == 0 || result == -EPERM)
             visit(context, pid);
     }
-    if (folder)
-        closedir(folder);
 }
 
 struct search {

@@ -20,8 +20,9 @@ MUST_USE bool processes_read_status(pid_t pid, struct process_status *status);
 /* The id that was last given to a process or thread. While it stays the same, there is no new one. */
 pid_t processes_newest(void);
 
-/* In order of id. */
-void processes_list(void (*visit)(void *context, pid_t pid), void *context);
+/* Visits the processes whose ids were given after `older`, up to `newer`, in that order. Each id costs one
+ * cheap system call, where a listing of /proc would go through every thread on the machine. */
+void processes_each_between(pid_t older, pid_t newer, void (*visit)(void *context, pid_t pid), void *context);
 
 /* Whose recorder a process has, as far as its mappings and threads show. */
 enum agent_sign {

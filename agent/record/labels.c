@@ -22,13 +22,23 @@ struct intern_table {
     char texts[PLACES][LABEL_TEXT_BYTES];
 };
 
-static struct intern_table key_texts, values[LABEL_KEYS];
-/* Each key's number in key_texts, in the order that they came. */
+/* The values of each key, and then the keys. Each is made when it is first needed. */
+static struct intern_table *_Atomic tables[LABEL_KEYS + 1];
+/* Each key's number in the last table, in the order that they came. */
 static _Atomic uint16_t keys[LABEL_KEYS];
+
+/* Returns NULL if there is no memory. */
+static struct intern_table *table_of(unsigned key)
+{
+    struct intern_table *made = LOAD_ACQUIRE(tables[key]) ? NULL : pool_alloc(&private_pool, sizeof *made);
+    if (made && !atomic_compare_exchange_strong(&tables[key], &(struct intern_table *){NULL}, made))
+        pool_free(&private_pool, made, sizeof *made);
+    return LOAD_ACQUIRE(tables[key]);
+}
 
 static const char *labels_key(unsigned key)
 {
-    return key_texts.texts[LOAD_ACQUIRE(keys[key]) - 1];
+    return table_of(LABEL_KEYS)->texts[LOAD_ACQUIRE(keys[key]) - 1];
 }
 
 static void copy_text(volatile char *to, const char *from)
@@ -40,7 +50,7 @@ static void copy_text(volatile char *to, const char *from)
 static void publish(unsigned key, unsigned number)
 {
     struct shared *shared = shared_now();
-    const char *text = values[key].texts[number - 1];
+    const char *text = table_of(key)->texts[number - 1];
     struct shared_label *label = shared ? pool_alloc(&shared_pool, sizeof *label + strlen(text) + 1) : NULL;
     if (!label)
         return;
@@ -56,9 +66,9 @@ static void publish(unsigned key, unsigned number)
 void labels_publish_all(void)
 {
     for (unsigned key = 0; key < LABEL_KEYS && LOAD_ACQUIRE(keys[key]); key++)
-        for (unsigned slot = 0; slot < SLOTS; slot++)
-            if (atomic_load(&values[key].slots[slot]))
-                publish(key, LOAD_RELAXED(values[key].slots[slot]));
+        for (unsigned slot = 0; slot < SLOTS && LOAD_ACQUIRE(tables[key]); slot++)
+            if (atomic_load(&table_of(key)->slots[slot]))
+                publish(key, LOAD_RELAXED(table_of(key)->slots[slot]));
 }
 
 static uint16_t take_place(struct intern_table *table)
@@ -85,10 +95,12 @@ static uint16_t intern_store(struct intern_table *table, const char *text, size_
     return number;
 }
 
-/* Returns 0 if the text is new and there are `limit` already. */
+/* Returns 0 if the text is new and there are `limit` already, or there is no table. */
 static uint16_t intern(struct intern_table *table, const char *text, size_t length, unsigned limit)
 {
     uint16_t placed = 0;
+    if (!table)
+        return 0;
     for (uint64_t probe = XXH3_64bits(text, length);; probe++) {
         _Atomic uint16_t *slot = &table->slots[probe % SLOTS];
         uint16_t number = LOAD_ACQUIRE(*slot);
@@ -117,7 +129,7 @@ static int find_key(const char *text)
     size_t length = strnlen(text, LABEL_TEXT_BYTES);
     if (length == LABEL_TEXT_BYTES || !text_is_label_key(text) || strcmp(text, "thread") == 0)
         return -EINVAL;
-    uint16_t number = intern(&key_texts, text, length, LABEL_KEYS);
+    uint16_t number = intern(table_of(LABEL_KEYS), text, length, LABEL_KEYS);
     for (int key = 0; number && key < LABEL_KEYS; key++) {
         uint16_t found = 0;
         if (atomic_compare_exchange_strong(&keys[key], &found, number) || found == number)
@@ -136,12 +148,12 @@ static label_set number_value(unsigned key, const char *text)
         length = text_cut(text, cut, sizeof cut);
         text = cut;
     }
-    uint16_t number = intern(&values[key], text, length, LABEL_VALUES);
+    uint16_t number = intern(table_of(key), text, length, LABEL_VALUES);
     /* Every thread that uses a new text sees to this, since the one that added it may not have got that far.
      */
-    if (number && !LOAD_ACQUIRE(values[key].is_published[number - 1])) {
+    if (number && !LOAD_ACQUIRE(table_of(key)->is_published[number - 1])) {
         publish(key, number);
-        STORE_RELEASE(values[key].is_published[number - 1], true);
+        STORE_RELEASE(table_of(key)->is_published[number - 1], true);
     }
     if (!number)
         warning_post(WARNING_LABEL_VALUES, "the label %s has had %d values, so new ones are shown as %s",
