@@ -53,6 +53,7 @@ add_library(agent_parts STATIC EXCLUDE_FROM_ALL
 target_link_libraries(agent_parts PUBLIC collector_objects)
 target_link_options(agent_parts INTERFACE LINKER:--undefined=__cyg_profile_func_enter)
 
+add_subdirectory(outside/attach)
 if(EMBERLINE_SERVER)
   sources_in(outside_sources outside)
   add_executable(emberline_collector ${outside_sources})

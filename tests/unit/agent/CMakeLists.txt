@@ -6,3 +6,4 @@ foreach(module batch byte_sampler config expression governor_policy labels laten
   emberline_unit_test(agent_${module} SOURCES ${module}.c LIBRARIES agent_parts m)
 endforeach()
 target_link_options(agent_thread_profile PRIVATE LINKER:--wrap=malloc)
+emberline_unit_test(agent_target SOURCES target.c LIBRARIES agent_injector)

@@ -1,0 +1,23 @@
+/* A library that stays in places.c's `stay`: in its constructor, or with -DALLOCATOR in its malloc. */
+#include <stddef.h>
+
+void stay(void);
+
+#ifdef ALLOCATOR
+void *__libc_malloc(size_t bytes);
+
+void *malloc(size_t bytes)
+{
+    if (bytes == 12345)
+        stay();
+    return __libc_malloc(bytes);
+}
+#else
+static volatile int has_started;
+
+__attribute__((constructor)) static void start(void)
+{
+    stay();
+    has_started = 1;
+}
+#endif
