@@ -126,6 +126,11 @@ void *pool_alloc(struct pool *pool, size_t bytes)
     return take_fresh(pool, bytes);
 }
 
+bool pool_has_free(const struct pool *pool, size_t bytes)
+{
+    return LOAD_RELAXED(pool->free_blocks[size_bits(bytes) - POOL_SMALLEST_BITS]) & ADDRESS_MASK;
+}
+
 /* Not memset or memcpy, which a host's sanitizer would take for races. */
 static void copy_words(volatile uint64_t *to, const uint64_t *from, size_t bytes)
 {

@@ -440,6 +440,14 @@ void batch_add_time(struct batch *batch, uint32_t series, enum pooled kind, uint
     series_at(batch, series)->unattributed[kind].left_ns += time_ns;
 }
 
+void batch_add_unsampled_thread(struct batch *batch, uint32_t series, uint64_t cpu_ns, uint64_t wall_ns)
+{
+    batch_add_time(batch, series, POOLED_CPU, cpu_ns);
+    batch_add_time(batch, series, POOLED_RUNNING, MIN(cpu_ns, wall_ns));
+    if (wall_ns > cpu_ns)
+        batch_cell(batch, series, PATH_UNSAMPLED)->metrics[METRIC_WALL] += wall_ns - cpu_ns;
+}
+
 static struct time_share *share_for(const struct batch *batch, const struct batch_cell *cell,
                                     enum pooled kind)
 {

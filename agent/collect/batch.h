@@ -211,6 +211,9 @@ void batch_add_values(struct batch *batch, uint32_t series, uint32_t path, const
 void batch_add_time(struct batch *batch, uint32_t series, enum pooled kind, uint64_t time_ns);
 void batch_attribute_time(struct batch *batch);
 
+/* Adds all the time of a thread that has had no sample. */
+void batch_add_unsampled_thread(struct batch *batch, uint32_t series, uint64_t cpu_ns, uint64_t wall_ns);
+
 /* After batch_attribute_time, readies a batch for encoding: sorts it, counts what was truncated, and gives
  * each target a frame, by where it is in the process. False if there is no memory. More may still be added
  * afterwards. */

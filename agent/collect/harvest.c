@@ -52,6 +52,8 @@ static void take_time(struct harvester *harvester, struct thread *thread, uint32
         .wall_ns = clock_advance(&thread->reported_ns, thread_now_ns(thread)),
         .is_in_crowd = wall_is_in_crowd(thread),
     };
+    time.is_unlike_others = thread->shared && thread->shared->began_without_timer &&
+                            !thread->has_been_harvested && time.cpu_ns >= BRIEF_THREAD_NS;
     wall_collect(thread, time.wall_ns);
     thread_profile_flush(thread, &time);
     harvester->accounted_cpu_ns += time.cpu_ns;

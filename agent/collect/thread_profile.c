@@ -274,7 +274,8 @@ static void flush_time(struct thread_profile *profile, const struct process *pro
     struct batch *batch = process->batch;
     const uint32_t series = time->series;
     const uint64_t cpu_ns = time->cpu_ns, wall_ns = time->wall_ns;
-    const uint64_t longest_gap_ns = cpu_timer_longest_gap_ns(process->settings->period_ns);
+    const uint64_t longest_gap_ns =
+        time->is_unlike_others ? 0 : cpu_timer_longest_gap_ns(process->settings->period_ns);
     struct time_share cpu = {cpu_ns, 0}, asleep = {0};
     TABLE_EACH (struct profile_row, row, &profile->rows) {
         cpu.weight += row->cpu_ns;
@@ -335,11 +336,18 @@ static void flush_heap(struct thread_profile *profile, struct batch *batch, uint
 
 void thread_profile_flush(struct thread *thread, const struct thread_time *time)
 {
+    struct batch *batch = thread->process->batch;
+    /* Most threads that come and go have had no sample of any kind. */
+    if (!thread->profile && !time->is_unlike_others && time->cpu_ns < BRIEF_THREAD_NS && !time->is_in_crowd) {
+        if (batch)
+            batch_add_unsampled_thread(batch, time->series, time->cpu_ns, time->wall_ns);
+        return;
+    }
     struct thread_profile none = EMPTY_PROFILE, *profile = thread->profile ? thread->profile : &none;
     assign_time_asleep(profile, thread->process);
-    if (thread->process->batch) {
+    if (batch) {
         flush_time(profile, thread->process, time);
-        flush_heap(profile, thread->process->batch, time->series);
+        flush_heap(profile, batch, time->series);
     }
     table_deinit(&profile->live.rows);
     profile->live = LIVE_ALLOCATIONS_EMPTY;

@@ -5,6 +5,7 @@
 #include "control/sources.h"
 #include "control/takeover.h"
 #include "interpose/interpose.h"
+#include "threads/brief_threads.h"
 #include "threads/signal_stack.h"
 
 struct start {
@@ -18,7 +19,6 @@ static NOINLINE struct start join(struct host_thread *spare)
     /* The thread's descriptor and storage have taken some of it, so only half is counted on. */
     uintptr_t top = (uintptr_t)pthread_self();
     spare->sampler.stack = (struct known_stack){.start = top - spare->stack_bytes / 2, .end = top};
-    spare->calls = (struct inherited_calls){0};
     CRITICAL_SECTION(section);
     registry_join(spare);
     return start;
@@ -78,6 +78,7 @@ WRAPPER int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, 
     if (spare) {
         spare->routine = routine;
         spare->argument = argument;
+        spare->stands_for = brief_threads_draw((uintptr_t)routine);
         spare->stack_bytes = stack_bytes_of(attributes);
     }
     int error =

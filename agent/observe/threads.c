@@ -14,6 +14,7 @@
 struct thread_finder {
     const struct shared_thread *newest; /* the host's address of the last that was seen */
     uint32_t thread_starts;
+    uint64_t followed_ns;
     struct shared_thread **vacant; /* those that have been seen, and serve no thread on the list */
     size_t vacant_count, known_count, capacity;
     unsigned count, unshown_count; /* of the threads; and of those that the recorder does not show */
@@ -159,7 +160,7 @@ void threads_follow_recorder(struct process *process)
         if (!thread->shared && !thread->is_gone)
             list(&unshown, thread->own_tid, thread);
     }
-    uint64_t now_ns = clock_now_ns();
+    uint64_t now_ns = finder->followed_ns = clock_now_ns();
     for (size_t i = finder->vacant_count; i-- > 0;)
         if (LOAD_ACQUIRE(finder->vacant[i]->state) != THREAD_UNUSED &&
             show(process, finder->vacant[i], &unshown, now_ns))
@@ -288,9 +289,11 @@ bool thread_read_clock(struct thread *thread)
 
 uint64_t thread_now_ns(const struct thread *thread)
 {
+    uint64_t noted_ns = has_exited(thread) ? LOAD_RELAXED(thread->shared->last_ns) : UINT64_MAX;
+    if (thread->is_gone || noted_ns <= thread->process->finder->followed_ns)
+        return thread->is_gone ? thread->seen_ns : noted_ns;
     uint64_t now_ns = thread->process->end_ns ? thread->process->end_ns : clock_now_ns();
-    uint64_t noted_ns = has_exited(thread) ? LOAD_RELAXED(thread->shared->last_ns) : now_ns;
-    return thread->is_gone ? thread->seen_ns : MIN(noted_ns, now_ns);
+    return MIN(noted_ns, now_ns);
 }
 
 void thread_read_name(struct thread *thread)

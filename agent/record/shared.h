@@ -31,6 +31,9 @@ struct sample_queue {
     struct sample_block *oldest, *newest;
 };
 
+/* See threads/brief_threads.h. Even an empty thread is charged this much now and then, by an interrupt. */
+#define BRIEF_THREAD_NS 1000000
+
 enum thread_state {
     THREAD_UNUSED, /* or the collector has finished with it */
     THREAD_RUNNING,
@@ -42,6 +45,7 @@ struct shared_thread {
     /* Which of a value node's two summaries the thread fills, and a mask of those it may be in. */
     _Atomic uint8_t buffer, buffers_in_use;
     _Atomic uint8_t has_values, has_timer;
+    uint8_t began_without_timer; /* since it was expected to be brief */
     _Atomic uint32_t sled_epoch; /* as of which it has no stale frames */
     _Atomic uint64_t sled_calls, sled_slow_steps;
 

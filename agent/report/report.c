@@ -11,6 +11,7 @@
 
 /* However long the interval, full tries are renewed, and 32-bit counters emptied, this often. */
 #define LONGEST_HARVEST_PERIOD_NS (10 * SECOND_NS)
+#define HEARTBEAT_NS (100 * MILLISECOND_NS)
 /* Upkeep looks at each process and thread, so it is rarer when the collector has many. Nothing wakes for it.
  */
 #define UPKEEP_PER_THREAD_NS (MILLISECOND_NS / 10)
@@ -160,9 +161,7 @@ static void take_brief_children(struct report *report)
     uint64_t start_ns = report->brief_ns, elapsed_ns = clock_advance(&report->brief_ns, clock_now_ns());
     uint32_t series = harvest_series(batch, process->name, process->name);
     report->collector->hosts_cpu_ns += cpu_ns;
-    batch_add_time(batch, series, POOLED_CPU, cpu_ns);
-    batch_add_time(batch, series, POOLED_RUNNING, MIN(cpu_ns, wall_ns));
-    batch_cell(batch, series, PATH_UNSAMPLED)->metrics[METRIC_WALL] += wall_ns - MIN(cpu_ns, wall_ns);
+    batch_add_unsampled_thread(batch, series, cpu_ns, wall_ns);
     batch->has_counts |= LOAD_RELAXED(process->view.shared->is_instrumented);
     upload_add_span(batch, start_ns + elapsed_ns - MIN(wall_ns, elapsed_ns), MIN(wall_ns, elapsed_ns));
     if (!held_put(report->collector, process, batch))
@@ -236,7 +235,7 @@ uint64_t report_work(struct report *report)
     if (report->state == WANT_RELEASE || process->end_ns)
         return UINT64_MAX;
     if (process->view.shared)
-        STORE_RELAXED(process->view.shared->heartbeat, (uint32_t)(clock_now_ns() >> 27));
+        STORE_RELAXED(process->view.shared->heartbeat, (uint32_t)(clock_now_ns() / HEARTBEAT_NS));
     threads_follow_recorder(process);
     if (clock_now_ns() >= report->upkeep_due_ns)
         do_upkeep(report);

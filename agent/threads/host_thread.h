@@ -22,13 +22,12 @@ struct host_thread {
     stack_t signal_stack;       /* the agent's, if it has one */
     stack_t hosts_signal_stack; /* as the host set it, while the agent's replaces it */
 
-    union {
-        struct { /* What a thread that is being created is to run. */
-            void *(*routine)(void *);
-            void *argument;
-        };
-        struct inherited_calls calls; /* from the time that it forks until the child has a recorder */
-    };
+    /* If the wrapper has created it: what it runs, and what brief_threads_draw has said of that. */
+    void *(*routine)(void *);
+    void *argument;
+    unsigned stands_for;
+
+    struct inherited_calls calls; /* from the time that it forks until the child has a recorder */
 
     /* Opaque here: see sources/source.h. It starts zeroed, in a child of fork too. */
     _Alignas(void *) uint8_t source_state[THREAD_SOURCE_BYTES];

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "record/calls.h"
 #include "record/hooks.h"
+#include "threads/brief_threads.h"
 #include "threads/chores.h"
 #include "threads/shared_threads.h"
 #include "threads/signal_stack.h"
@@ -82,6 +83,9 @@ static void on_thread_exit(void *unused)
     signal_stack_leave(thread);
     if (thread->shared)
         note_clock(thread, clock_now_ns());
+    if (thread->shared && thread->routine)
+        brief_threads_note((uintptr_t)thread->routine, LOAD_RELAXED(thread->shared->last_cpu_ns),
+                           thread->stands_for);
     remove_thread(thread);
     this_thread.registered = NULL;
     section.active = NULL;
@@ -121,11 +125,11 @@ void registry_set_recording(bool is_recording)
     registry_request(REQUEST_REFRESH);
 }
 
-/* glibc has it written down too, but that is wrong in a child of a bare clone. */
-static pid_t own_tid(void)
+/* glibc has it written down, which is wrong only for the thread that has made a bare clone. */
+static pid_t own_tid(bool is_new)
 {
     clockid_t clock = 0;
-    long tid = KERNEL(gettid);
+    long tid = is_new ? 0 : KERNEL(gettid);
     return tid > 0 ? (pid_t)tid : pthread_getcpuclockid(pthread_self(), &clock) ? 0 : clock_thread_id(clock);
 }
 
@@ -143,7 +147,7 @@ static void claim(struct host_thread *thread)
 
 bool registry_claim(struct host_thread *thread)
 {
-    bool is_own = !this_thread.is_ending && thread->tid == own_tid();
+    bool is_own = !this_thread.is_ending && thread->tid == own_tid(false);
     if (is_own)
         claim(thread);
     return is_own;
@@ -178,7 +182,7 @@ static struct host_thread *find(pid_t tid)
 
 static struct host_thread *find_or_add_own(struct host_thread *spare)
 {
-    pid_t tid = own_tid();
+    pid_t tid = own_tid(spare);
     struct host_thread *thread = LOAD_RELAXED(unclaimed) ? find(tid) : NULL;
     if (thread && !LOAD_RELAXED(thread->is_claimed)) {
         host_thread_destroy(spare);
@@ -202,7 +206,9 @@ struct host_thread *registry_join(struct host_thread *spare)
      */
     if (thread && (!this_thread.is_ending || !LIST_NEXT(LIST_FIRST(&registry.threads), link))) {
         signal_stack_take(thread, spare != NULL);
-        if (!signal_stack_is_missing(thread))
+        if (thread->routine && !thread->stands_for && thread->shared)
+            thread->shared->began_without_timer = true;
+        else if (!signal_stack_is_missing(thread))
             start_sources(thread);
     }
     lock_release(&registry.lock);
@@ -368,6 +374,8 @@ bool registry_leave_parent(void)
     own->tid = LOAD_RELAXED(this_process->pid);
     own->shared = NULL;
     own->recorder = NULL;
+    own->routine = NULL;
+    own->stands_for = 0;
     memset(own->source_state, 0, sizeof own->source_state);
     LIST_INSERT_HEAD(&registry.threads, own, link);
     return !keeps_copy;

@@ -20,12 +20,20 @@ static size_t guard_bytes(void)
     return (size_t)getpagesize();
 }
 
+/* The limit is read again only when the pool is about to grow. */
+static uint64_t most_bytes(void)
+{
+    uint64_t limit_bytes = LOAD_RELAXED(stacks.limit_bytes);
+    if (!limit_bytes || (!pool_has_free(&stacks, LARGE_BYTES) && !pool_has_free(&stacks, SMALL_BYTES)))
+        limit_bytes = MAX(MIN(kernel_limit(RLIMIT_AS) / PARTS_OF_LIMIT, MOST_BYTES), POOL_FIRST_BYTES);
+    STORE_RELAXED(stacks.limit_bytes, limit_bytes);
+    return limit_bytes;
+}
+
 static void allocate(struct host_thread *thread)
 {
-    uint64_t limit_bytes = MIN(kernel_limit(RLIMIT_AS) / PARTS_OF_LIMIT, MOST_BYTES);
-    bool is_small = limit_bytes < MOST_BYTES || (thread->stack_bytes && thread->stack_bytes <= SMALL_BYTES);
+    bool is_small = most_bytes() < MOST_BYTES || (thread->stack_bytes && thread->stack_bytes <= SMALL_BYTES);
     size_t bytes = MAX(is_small ? SMALL_BYTES : LARGE_BYTES, 2 * guard_bytes());
-    STORE_RELAXED(stacks.limit_bytes, MAX(limit_bytes, POOL_FIRST_BYTES));
     char *block = pool_alloc(&stacks, bytes);
     thread->signal_stack =
         (stack_t){.ss_sp = block ? block + guard_bytes() : NULL, .ss_size = bytes - guard_bytes()};

@@ -64,8 +64,9 @@ static void stop_timer(struct host_thread *thread)
 
 /* A timer is first due almost at once, so that a thread shorter than a period has its fair chance.
  * That sample stands for one tick, and the rest follow from a random phase. */
-static uint64_t weigh(struct cpu_thread *state, const siginfo_t *info)
+static uint64_t weigh(struct host_thread *thread, const siginfo_t *info)
 {
+    struct cpu_thread *state = state_of(thread);
     /* Overruns are the periods of a long system call, or those that are shorter than a tick. */
     uint64_t overrun_ns = (uint64_t)info->si_overrun * recording.period_ns;
     STORE_RELAXED(state->has_run, true);
@@ -74,7 +75,8 @@ static uint64_t weigh(struct cpu_thread *state, const siginfo_t *info)
     STORE_RELAXED(state->has_had_first, true);
     uint64_t seed = clock_now_ns();
     set_timer(LOAD_RELAXED(state->timer), 1 + random_next(&seed) % recording.period_ns);
-    return MAX(overrun_ns, tick_ns());
+    bool is_for_others = thread->stands_for > 1 && clock_thread_cpu_ns(thread->tid) < BRIEF_THREAD_NS;
+    return MAX(overrun_ns, tick_ns() * (is_for_others ? thread->stands_for : 1));
 }
 
 /* It takes about 1 KiB of stack, and under 2 KiB at the first sight of a library. A test measures that. */
@@ -97,8 +99,7 @@ static void on_timer(const siginfo_t *info, ucontext_t *context)
     this_thread.active = NULL;
     this_thread.is_ignored = true;
     if ((thread->shared || registry.open_shared(true)) && thread->shared) {
-        const struct trace *trace =
-            sampler_take(host_thread_to_sample(thread), context, weigh(state_of(thread), info));
+        const struct trace *trace = sampler_take(host_thread_to_sample(thread), context, weigh(thread, info));
         chores_try(~0U);
         registry.after_sample(trace);
     } else if (lock_try(&registry.lock)) {
