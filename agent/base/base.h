@@ -15,6 +15,9 @@
 /* For code that a CPU timer's handler runs, which ThreadSanitizer does not know for a signal handler.
  * agent/CMakeLists.txt lists the files that are all such code. */
 #define UNSANITIZED __attribute__((no_sanitize("thread")))
+/* For a variable that every child of fork writes. Together they cost the child one page fault, and not one
+ * each. */
+#define WRITTEN_AT_FORK __attribute__((section(".data")))
 #define MUST_USE __attribute__((warn_unused_result))
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -34,6 +34,14 @@ static inline uint64_t clock_now_ns(void)
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
+/* The same by a system call, which costs a new child less than the page faults of its first use of the vDSO.
+ */
+static inline uint64_t clock_now_in_child_ns(void)
+{
+    uint64_t now_ns = clock_cpu_ns(CLOCK_MONOTONIC);
+    return now_ns ? now_ns : clock_now_ns();
+}
+
 /* The CPU clock of one of this process's threads, in the kernel's own encoding:
  * pthread_getcpuclockid() may not be given a thread that has exited. */
 static inline clockid_t clock_of_thread(pid_t tid)

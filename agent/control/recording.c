@@ -11,13 +11,14 @@
 
 struct event recording_wakeup;
 
-static struct {
+WRITTEN_AT_FORK static struct {
     _Atomic enum reporter reporter;
     _Atomic enum wanted wanted;
     bool is_child;       /* of a process that had a recorder */
     bool is_unreachable; /* the collector is, and a child would fare no better */
-    struct settings settings;
 } state;
+
+static struct settings own_settings;
 
 enum reporter recording_reporter(void)
 {
@@ -56,13 +57,13 @@ static void create_shared(bool is_only_sampling)
         enum link_result result = state.is_unreachable ? LINK_UNREACHABLE
                                                        : link_register(state.is_child ? GREETING_SAME_PROGRAM
                                                                                       : GREETING_NEW_PROGRAM,
-                                                                       &state.settings, fill);
+                                                                       &own_settings, fill);
         state.is_unreachable = result == LINK_UNREACHABLE;
         if (result == LINK_MADE || (state.is_unreachable && is_only_sampling))
             return;
         recording_set_reporter(REPORTER_NEEDED);
     }
-    struct shared *shared = shared_now() ? NULL : shared_create(-1, 0, &state.settings);
+    struct shared *shared = shared_now() ? NULL : shared_create(-1, 0, &own_settings);
     if (shared)
         fill(shared);
 }
@@ -71,6 +72,7 @@ static void create_shared(bool is_only_sampling)
 static bool leave_parent(void)
 {
     state.is_child = true;
+    this_thread.is_forking = false;
     bool keeps_active = registry_leave_parent();
     SOURCES_CALL(leave_parent);
     if (!LOAD_RELAXED(recording.is_on))
@@ -115,9 +117,8 @@ struct shared *recording_open(void)
 void recording_leave_parent(void)
 {
     CRITICAL_SECTION(section);
-    this_thread.is_forking = false;
     /* A hook in one of the host's own fork handlers may have done it. */
-    if (!this_process_is_current() && !leave_parent())
+    if (this_thread.is_forking && !leave_parent())
         section.active = NULL;
     /* Or else the collector would find the child, and sample it from outside. */
     if (recording_wanted() == WANT_PAUSE)
@@ -147,10 +148,10 @@ bool recording_configure(const struct settings *settings)
 {
     memory_budget_set(settings_recording_bytes(settings));
     REGISTRY_LOCKED(section);
-    memcpy(&state.settings, settings, settings_bytes(settings));
-    state.settings.mode = recording.mode;
-    state.settings.period_ns = recording.period_ns;
-    return !shared_now() || shared_set_settings(shared_now(), &state.settings);
+    memcpy(&own_settings, settings, settings_bytes(settings));
+    own_settings.mode = recording.mode;
+    own_settings.period_ns = recording.period_ns;
+    return !shared_now() || shared_set_settings(shared_now(), &own_settings);
 }
 
 bool recording_start(void)
@@ -192,7 +193,7 @@ void recording_check_collector(void)
 
 static bool report_briefly(void)
 {
-    uint64_t now_ns = clock_now_ns(), cpu_ns = clock_cpu_ns(CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t now_ns = clock_now_in_child_ns(), cpu_ns = clock_cpu_ns(CLOCK_PROCESS_CPUTIME_ID);
     return state.is_child && now_ns - this_process->start_ns < BRIEF_CHILD_NS &&
            link_report_brief_child(clock_advance(&this_process->start_cpu_ns, cpu_ns),
                                    clock_advance(&this_process->start_ns, now_ns));

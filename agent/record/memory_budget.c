@@ -1,6 +1,6 @@
 #include "record/memory_budget.h"
 
-static _Atomic size_t limit, used;
+WRITTEN_AT_FORK static _Atomic size_t limit, used;
 
 /* How much of the memory budget each priority must leave free, in sixteenths. */
 static const size_t reserves[] = {

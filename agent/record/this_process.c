@@ -8,7 +8,8 @@
 static struct this_process not_set_up;
 struct this_process *this_process = &not_set_up;
 
-struct pool shared_pool, private_pool, wiped_pool = {.kind = POOL_WIPED};
+WRITTEN_AT_FORK struct pool shared_pool;
+struct pool private_pool, wiped_pool = {.kind = POOL_WIPED};
 
 /* Two threads may publish one image at once. */
 static void publish_image(uint32_t number)
@@ -35,7 +36,7 @@ static void publish_image(uint32_t number)
 
 static void disown(void)
 {
-    *this_process = (struct this_process){.start_ns = clock_now_ns()};
+    *this_process = (struct this_process){.start_ns = clock_now_in_child_ns()};
     STORE_RELAXED(this_process->pid, (pid_t)KERNEL(getpid));
 }
 

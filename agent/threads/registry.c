@@ -25,10 +25,11 @@ enum {
     ATTACH_DELAY_HOOKS = 4096,
 };
 
-struct thread_registry registry;
+WRITTEN_AT_FORK struct thread_registry registry;
 
 static pthread_key_t exit_key = NO_KEY;
-static atomic_uint unclaimed; /* entries; while there are none, a joining thread skips the search */
+WRITTEN_AT_FORK static atomic_uint
+    unclaimed; /* entries; while there are none, a joining thread skips the search */
 
 static void note_clock(struct host_thread *thread, uint64_t now_ns)
 {

@@ -3,7 +3,7 @@
 #include "record/recorder.h"
 #include "record/sample_queue.h"
 
-static struct lists {
+WRITTEN_AT_FORK static struct lists {
     struct shared_thread *oldest_exited, *newest_exited, *spare;
     bool has_seen_refusal;
 } lists;
