@@ -60,7 +60,7 @@ if(EMBERLINE_SERVER)
   target_link_libraries(emberline_collector PRIVATE agent_parts)
   set_target_properties(emberline_collector PROPERTIES
     OUTPUT_NAME emberline-collector RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/emberline)
-  install(TARGETS emberline_collector DESTINATION ${CMAKE_INSTALL_LIBDIR}/emberline COMPONENT agent)
+  install(TARGETS emberline_collector DESTINATION ${CMAKE_INSTALL_LIBDIR}/emberline COMPONENT server)
 endif()
 
 add_library(emberline_agent SHARED ${objects})

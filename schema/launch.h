@@ -54,7 +54,7 @@ enum {
 };
 
 /* What the launcher says on the channel: once before the command runs, and again when it has been waited for.
- * The collector answers the second with a struct launch_outcome. */
+ * The collector answers the second with NOTICE_OUTCOME. */
 struct launch_news {
     pid_t pid;      /* of the command */
     pid_t launcher; /* or 0 if it is going to become the command */
@@ -62,10 +62,47 @@ struct launch_news {
     /* At the start, what that process has used already. At the end, what it has used with all the descendants
      * that have been waited for. */
     uint64_t cpu_ns;
-    bool has_exited; /* and was not killed */
+    bool has_exited;  /* and was not killed */
+    bool ends_family; /* the launcher is a container's first process, with which all the others die */
 };
 
+/* How long the server has to take what is left when the command ends. Whoever starts a daemon is waiting to
+ * use it, and the collector stays anyway. */
+#define LAUNCH_GRACE_MS 3000
+#define LAUNCH_DAEMON_GRACE_MS 500
+
+/* The launcher's own children have names that start so, and are not of the command's family. */
+#define LAUNCHERS_PREFIX "ember-"
+
+#define LAUNCH_FOLDER_BYTES 1024
+
+/* The numbers are of uploads. */
 struct launch_outcome {
-    uint64_t delivered;    /* uploads */
+    uint64_t made, delivered;
+    uint64_t spooled; /* for this address, earlier runs' included: see spool.h */
+    uint64_t saved;   /* in `folder` */
+    uint64_t lost;
+    int error;             /* why, or 0 if there were too many */
     bool left_descendants; /* which the collector stays for */
+    char folder[LAUNCH_FOLDER_BYTES];
+};
+
+enum notice_kind {
+    NOTICE_FAILURE, /* uploads have begun to fail, and the text says why */
+    NOTICE_SUCCESS, /* they have begun to arrive */
+    NOTICE_REFUSAL, /* the server will never take one, and the text says why; only the first time */
+    NOTICE_MODULE,  /* an upload has mentioned one. The text is its path, and a descriptor may come with it */
+    NOTICE_OUTCOME, /* the last */
+};
+
+/* What the collector says on the channel. It ends where its text does. */
+struct launch_notice {
+    enum notice_kind kind;
+    union {
+        struct launch_outcome outcome;
+        struct {
+            uint8_t id_bytes, build_id[64];
+        } module;
+    };
+    char text[4096];
 };

@@ -23,6 +23,8 @@ enum mode {
 
 /* How the processes that one `emberline run` starts know that they are one run. The launcher sets
  * RUN_VARIABLE to ID:PID, in decimal. The process with that PID begins and ends the run.
+ * If the launcher has become that process, RUN_IN_PLACE follows.
  *
  * With no such variable, a process is a run of its own, together with its forks. */
 #define RUN_VARIABLE "EMBERLINE_RUN"
+#define RUN_IN_PLACE ":exec"

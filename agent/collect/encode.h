@@ -7,6 +7,7 @@
 /* Once made it never changes, so however often it is sent the server counts it once. */
 struct upload {
     struct upload *next;
+    uint64_t number; /* in its queue */
     uint64_t id[2];
     uint64_t start_unix_ns, duration_ns;
     int64_t boot_date_ms; /* when it was dated: see schema/sent.h */

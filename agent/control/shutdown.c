@@ -1,8 +1,10 @@
 #include "control/shutdown.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/kernel.h"
 #include "base/warning.h"
 #include "control/agent_threads.h"
 #include "control/recording.h"
@@ -30,6 +32,7 @@ int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *i
 static struct {
     atomic_bool posts_by_itself; /* as opposed to a folder, which costs little */
     _Atomic pid_t dying;         /* the process that a signal is ending; a child of fork is not that */
+    pid_t in_place;              /* the process that `emberline run --exec` has become, or 0 */
     atomic_bool has_tried_at_exit;
     _Atomic uint64_t exec_deadline_ns;       /* of the last flush before exec, if it failed */
     _Atomic uint64_t since_ns, since_cpu_ns; /* the start, or the last flush before exec */
@@ -135,11 +138,22 @@ static bool has_little_to_report(void)
            clock_cpu_ns(CLOCK_PROCESS_CPUTIME_ID) - LOAD_RELAXED(ending.since_cpu_ns) < NEGLIGIBLE_CPU_NS;
 }
 
+/* With no launcher to wait for the collector, whoever sees this process end may look for its profile at once,
+ * or tear down the container that the collector is in. */
+static void await_collector(void)
+{
+    if (ending.in_place && recording_reporter() == REPORTER_OUTSIDE && !LOAD_RELAXED(kernel_is_off_limits) &&
+        recording_wanted() != WANT_STOP && KERNEL(getpid) == ending.in_place &&
+        !atomic_exchange(&ending.has_tried_at_exit, true))
+        requests_await_flush(requests_ask_to_flush(), clock_now_ns() + EXIT_TIMEOUT_NS);
+}
+
 /* As late as can be, so that the host's own exit handlers and destructors are in the profile. It
  * takes no lock: exit may have been called from a signal handler. */
 __attribute__((destructor(101))) void shutdown_before_exit(void)
 {
     recording_note_departure(DEPARTURE_EXIT);
+    await_collector();
     takeover_before_departure();
     if (agent_threads_are_running() && !LOAD_RELAXED(ending.has_tried_at_exit)) {
         stop(ENDING_EXIT, EXIT_TIMEOUT_NS, LONGEST_ENCODING_NS);
@@ -218,6 +232,9 @@ void shutdown_on_tls_ready(void)
 
 void shutdown_init(void)
 {
+    const char *run = secure_getenv(RUN_VARIABLE);
+    if (run && strstr(run, RUN_IN_PLACE))
+        ending.in_place = (pid_t)strtol(strchr(run, ':') + 1, NULL, 10);
     __cxa_thread_atexit_impl(on_exit_of_starter, NULL, &ending);
     at_quick_exit(shutdown_before_exit);
 }

@@ -172,12 +172,13 @@ void family_note_ends(struct family *family, struct listener *listener)
 /* With no launcher to adopt it, an orphan is known by the page that it has from its parent. */
 static bool is_orphan_of_family(const struct family *family, pid_t pid, const struct process_status *status)
 {
-    if (status->start_ns + GREETING_WAIT_NS < family->start_ns || !has(&family->adopters, status->parent))
+    if (pid == getpid() || status->start_ns + GREETING_WAIT_NS < family->start_ns ||
+        !has(&family->adopters, status->parent))
         return false;
     if (!family->launcher)
         return processes_find_agent(pid, family->secret) == SIGN_OURS;
-    return status->parent == family->launcher && pid != getpid() &&
-           strcmp(status->name, "ember-witness") != 0;
+    return status->parent == family->launcher &&
+           strncmp(status->name, LAUNCHERS_PREFIX, strlen(LAUNCHERS_PREFIX)) != 0;
 }
 
 static void consider(void *context, pid_t pid)
@@ -246,6 +247,7 @@ static void follow_requests(struct family *family, struct report *report)
     report_follow_changes(report, atomic_load(&shared->requests.changes.asked));
     family->has_outsiders |= report->state == WANT_RELEASE;
     if (report_is_asked_to_flush(report)) {
+        held_queue_due(family->collector, UINT64_MAX);
         report_begin_flush(report, false);
         upload_queue_retry_now(&family->collector->queue);
     }
@@ -280,8 +282,22 @@ void family_end_command(struct family *family, const struct launch_news *news)
                   news && !family->has_outsiders ? news->cpu_ns : 0);
 }
 
+void family_end_all(struct family *family)
+{
+    while (family->members)
+        remove_member(family, family->members, false, 0);
+    family->is_over = true;
+}
+
+bool family_has_member(const struct family *family, pid_t pid)
+{
+    return find(family, pid);
+}
+
 bool family_is_alive(struct family *family)
 {
+    if (family->is_over)
+        return false;
     /* A process may fork and end during a scan. */
     for (unsigned tries = 0; !family->members && tries < 3 && scan(family); tries++)
         continue;

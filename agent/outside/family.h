@@ -14,7 +14,7 @@ struct family {
 
     /* The rest is its own. */
     pid_t command; /* while its end is the launcher's to tell, or 0 */
-    bool has_unwatched_ends;
+    bool has_unwatched_ends, is_over;
     bool has_outsiders; /* some of the family's time is another collector's */
     uint64_t start_ns, scan_due_ns;
     pid_t newest, newest_before; /* as of the last two scans */
@@ -36,6 +36,11 @@ void family_work(struct family *family);
 
 /* The launcher has waited for the command, or with NULL has gone without a word. */
 void family_end_command(struct family *family, const struct launch_news *news);
+
+/* Ends every report, of processes that are about to be killed. */
+void family_end_all(struct family *family);
+
+bool family_has_member(const struct family *family, pid_t pid);
 
 /* Whether any process is left, after a last look. */
 bool family_is_alive(struct family *family);

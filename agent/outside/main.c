@@ -12,20 +12,24 @@
 #include "base/warning.h"
 #include "outside/family.h"
 #include "outside/host_files.h"
+#include "outside/launcher.h"
 #include "record/recorder.h"
 #include "send/libcurl.h"
 
-/* How long the server has to take what is left when the command ends. Whoever starts a daemon is waiting to
- * use it, and the collector stays anyway. */
-#define GRACE_NS (3 * SECOND_NS)
+/* By then the command is under way, and it is worth saving the end of the run the time that libcurl takes. */
+#define LIBCURL_AFTER_NS (50 * MILLISECOND_NS)
 
-struct program {
+static struct program {
     struct config config;
     struct collector collector;
     struct family family;
     struct listener listener;
-    bool has_launcher;
-};
+    struct launcher launcher;
+    bool has_channel; /* the launcher may yet say something */
+    bool has_stderr;
+    uint64_t libcurl_due_ns; /* or UINT64_MAX */
+    uint64_t farewell_ns;    /* once the command has ended and left a daemon; or 0 */
+} the_program;
 
 static uint64_t own_cpu_ns(void)
 {
@@ -49,27 +53,41 @@ static void allow_many_descriptors(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static void after_upload(struct collector *collector)
+{
+    launcher_note_upload(&the_program.launcher, &collector->modules);
+}
+
+static bool keep_refused(const struct upload *upload, const char *reason)
+{
+    return launcher_keep_refused(&the_program.launcher, upload, reason);
+}
+
+/* Like the rest of this program's start, it is no part of what profiling costs from then on. */
+static void load_libcurl(struct program *program)
+{
+    uint64_t before_ns = own_cpu_ns();
+    if (!*program->config.output)
+        libcurl_load(&(const char *){0});
+    program->collector.own_cpu_ns += own_cpu_ns() - before_ns;
+    program->libcurl_due_ns = UINT64_MAX;
+}
+
 /* Whoever reads the launcher's stderr waits until every copy is closed. */
-static void leave_stderr(void)
+static void take_leave(struct program *program, bool left_descendants)
 {
     warning_print();
     dup2(STDIN_FILENO, STDERR_FILENO);
+    program->has_stderr = false;
+    program->farewell_ns = 0;
+    if (program->launcher.is_listening)
+        launcher_tell_outcome(&program->launcher, &program->collector, left_descendants);
 }
 
-static void send_the_rest(struct program *program)
+static void begin_farewell(struct program *program)
 {
     held_queue_due(&program->collector, UINT64_MAX);
-    upload_queue_finish(&program->collector.queue, &program->config, ENDING_STOP, clock_now_ns() + GRACE_NS);
-}
-
-static void answer_launcher(struct program *program)
-{
-    struct launch_outcome outcome = {.left_descendants = family_is_alive(&program->family)};
-    if (!outcome.left_descendants)
-        send_the_rest(program);
-    outcome.delivered = program->collector.queue.stored;
-    leave_stderr();
-    send(COLLECTOR_CHANNEL, &outcome, sizeof outcome, MSG_NOSIGNAL);
+    program->farewell_ns = clock_now_ns() + LAUNCH_DAEMON_GRACE_MS * MILLISECOND_NS;
 }
 
 static void hear_launcher(struct program *program)
@@ -79,50 +97,80 @@ static void hear_launcher(struct program *program)
     bool was_parent = program->family.launcher;
     family_note_ends(&program->family, &program->listener);
     family_end_command(&program->family, has_news ? &news : NULL);
+    program->has_channel = false;
+    if (has_news && news.ends_family)
+        family_end_all(&program->family);
+    program->launcher.is_listening = has_news;
     if (has_news)
-        answer_launcher(program);
+        begin_farewell(program);
     else if (was_parent)
-        leave_stderr();
-    program->has_launcher = false;
+        take_leave(program, true);
+}
+
+/* Under --exec, nobody tells of the command's end. */
+static void follow_command(struct program *program)
+{
+    const struct upload_queue *queue = &program->collector.queue;
+    if (program->has_stderr && !program->has_channel && !program->farewell_ns &&
+        !family_has_member(&program->family, program->config.settings.run.leader))
+        begin_farewell(program);
+    else if (program->farewell_ns &&
+             (!queue->first || queue->failures || clock_now_ns() >= program->farewell_ns) &&
+             family_is_alive(&program->family))
+        take_leave(program, true);
 }
 
 static void run(struct program *program)
 {
-    for (uint64_t due_ns = 0; program->has_launcher || family_is_alive(&program->family);) {
+    for (uint64_t due_ns = 0; program->has_channel || family_is_alive(&program->family);) {
         struct pollfd watched[] = {{program->listener.events, POLLIN, 0},
                                    {program->family.events, POLLIN, 0},
-                                   {program->has_launcher ? COLLECTOR_CHANNEL : -1, POLLIN, 0}};
+                                   {program->has_channel ? COLLECTOR_CHANNEL : -1, POLLIN, 0}};
         uint64_t now_ns = clock_now_ns();
         struct timespec timeout = clock_timespec(MIN(due_ns - MIN(due_ns, now_ns), 100 * MILLISECOND_NS));
         if (ppoll(watched, ARRAY_LEN(watched), &timeout, NULL) > 0)
             family_note_ends(&program->family, &program->listener);
         if (watched[2].revents) {
             hear_launcher(program);
+            due_ns = 0;
             continue;
         }
+        if (now_ns >= program->libcurl_due_ns)
+            load_libcurl(program);
         family_work(&program->family);
         due_ns = collector_work(&program->collector);
+        launcher_update(&program->launcher, &program->collector);
+        follow_command(program);
         warning_print();
     }
-    if (program->collector.queue.first || program->collector.held)
-        send_the_rest(program);
+    held_queue_due(&program->collector, UINT64_MAX);
+    upload_queue_finish(&program->collector.queue, &program->config, ENDING_STOP,
+                        clock_now_ns() + LAUNCH_GRACE_MS * MILLISECOND_NS);
 }
 
 static bool start(struct program *program)
 {
     struct launch_news news;
-    if (!config_load(NULL, &program->config) || recv(COLLECTOR_CHANNEL, &news, sizeof news, 0) != sizeof news)
+    if (recv(COLLECTOR_CHANNEL, &news, sizeof news, 0) != sizeof news)
+        return false;
+    program->launcher.is_listening = news.launcher;
+    if (!config_load(NULL, &program->config))
         return false;
     program->config.settings.run = (struct run){news.run, news.pid};
     program->collector = COLLECTOR_WITH(&host_files, own_cpu_ns);
     program->collector.config = &program->config;
+    program->collector.after_upload = after_upload;
+    program->collector.queue =
+        (struct upload_queue){.serves_family = true, .is_quiet = news.launcher, .keep_refused = keep_refused};
+    program->libcurl_due_ns =
+        clock_now_ns() + MIN(LIBCURL_AFTER_NS, program->config.settings.interval_ns / 2);
     program->collector.own_cpu_ns = own_cpu_ns();
     const char *secret = program->config.collector.secret;
     program->family =
         (struct family){.collector = &program->collector, .secret = secret, .launcher = news.launcher};
     program->listener =
         (struct listener){.secret = secret, .on_arrival = family_welcome, .context = &program->family};
-    program->has_launcher = true;
+    program->has_channel = program->has_stderr = true;
     if (family_open(&program->family, news.pid, news.cpu_ns) && listener_open(&program->listener))
         return true;
     warning_post(WARNING_SETTING, "the collector cannot start: %s", strerrordesc_np(errno));
@@ -131,8 +179,9 @@ static bool start(struct program *program)
 
 int main(void)
 {
-    static struct program program;
-    if (!getenv(COLLECTOR_VARIABLE)) {
+    struct collector_address address;
+    const char *variable = getenv(COLLECTOR_VARIABLE);
+    if (!variable || !collector_address_parse(variable, &address)) {
         fputs("emberline-collector is started by \"emberline run\".\n", stderr);
         return 2;
     }
@@ -144,12 +193,12 @@ int main(void)
     this_thread.is_ignored = true;
     memory_budget_set(MIB);
 
-    bool has_started = start(&program);
+    bool has_started = start(&the_program);
     if (has_started)
-        run(&program);
+        run(&the_program);
     char path[sizeof COLLECTOR_SOCKET_FOLDER + COLLECTOR_NAME_MAX_BYTES];
-    stpcpy(stpcpy(path, COLLECTOR_SOCKET_FOLDER), program.config.collector.name);
+    stpcpy(stpcpy(path, COLLECTOR_SOCKET_FOLDER), address.name);
     unlink(path);
-    warning_print();
+    take_leave(&the_program, false);
     return has_started ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -305,10 +305,14 @@ bool report_is_asked_to_flush(const struct report *report)
 
 void report_begin_flush(struct report *report, bool is_urgent)
 {
-    report->flush = atomic_load(&report->process->view.shared->requests.flushes.asked);
+    const struct shared *shared = report->process->view.shared;
+    bool is_last = LOAD_ACQUIRE(shared->departure) == DEPARTURE_EXIT;
+    report->flush = atomic_load(&shared->requests.flushes.asked);
     report_harvest(report);
-    if (is_urgent || upload_queue_intervals_per_upload(&report->collector->queue, report->collector->config))
-        queue_batch(report, false);
+    if (is_urgent || is_last ||
+        upload_queue_intervals_per_upload(&report->collector->queue, report->collector->config))
+        queue_batch(report, is_last);
+    report->flush_mark = report->collector->queue.added;
     report->flush_is_queued = !report->batch->duration_ns;
 }
 
@@ -321,9 +325,13 @@ void report_end_flush(struct report *report)
 {
     const struct upload_queue *queue = &report->collector->queue;
     struct shared *shared = report->process->view.shared;
-    if (!shared || report->state == WANT_RELEASE || (queue->first && !queue->failures))
+    if (!shared || report->state == WANT_RELEASE ||
+        LOAD_RELAXED(shared->requests.flushes.answered) == report->flush)
         return;
-    if (!queue->first && report->flush_is_queued && !queue->refused)
+    bool is_waiting = upload_queue_holds(queue, report->flush_mark);
+    if (is_waiting && !queue->failures)
+        return;
+    if (!is_waiting && report->flush_is_queued && !queue->refused)
         atomic_store(&shared->requests.delivered_flush, report->flush);
     report_give_up_flush(report);
 }

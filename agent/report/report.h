@@ -18,6 +18,7 @@ struct report {
     uint64_t interval_start_ns, upkeep_due_ns, brief_ns;
     unsigned merged_intervals; /* in the batch */
     uint32_t flush;            /* the last one begun */
+    uint64_t flush_mark;       /* how many uploads the queue had been given by then */
     bool flush_is_queued;      /* the upload queue had room for it */
 };
 
@@ -41,8 +42,8 @@ void report_harvest(struct report *report);
 /* Acts on the host's settings and on what it wants, and answers its changes up to that ticket. */
 void report_follow_changes(struct report *report, uint32_t ticket);
 
-/* A flush queues the batch, unless the queue is full and it is not urgent. It is answered once the queue is
- * empty or failing, or when it is given up. */
+/* A flush queues the batch, unless the queue is full and it is not urgent. It is answered once the queue has
+ * sent that or is failing, or when it is given up. */
 bool report_is_asked_to_flush(const struct report *report);
 void report_begin_flush(struct report *report, bool is_urgent);
 void report_end_flush(struct report *report);

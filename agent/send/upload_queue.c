@@ -19,6 +19,9 @@ enum {
     FULL_AT = 32,
     UPLOADS_PER_DOUBLING = 8,
     MOST_UPLOADS = 128,
+    /* A family has room for this many times as many uploads, and bytes. */
+    FAMILY_UPLOADS = 16,
+    FAMILY_BYTES = 4,
     /* Several at once hide a distant server's latency, and share its commits. */
     MOST_ATTEMPTS = 16,
     /* A second try covers a connection that had gone stale, or an attempt begun before the server came back.
@@ -34,13 +37,27 @@ struct attempt {
     struct http_post post;
 };
 
-void upload_queue_add(struct upload_queue *queue, struct upload *upload)
+static void append(struct upload_queue *queue, struct upload *upload)
 {
     upload->next = NULL;
     *(queue->last ? &queue->last->next : &queue->first) = upload;
     queue->last = upload;
     queue->count++;
     queue->size_bytes += upload->size_bytes;
+}
+
+void upload_queue_add(struct upload_queue *queue, struct upload *upload)
+{
+    upload->number = ++queue->added;
+    append(queue, upload);
+}
+
+bool upload_queue_holds(const struct upload_queue *queue, uint64_t added)
+{
+    const struct upload *upload = queue->first;
+    while (upload && upload->number > added)
+        upload = upload->next;
+    return upload;
 }
 
 static struct upload *take_out(struct upload_queue *queue, struct upload *upload)
@@ -89,11 +106,22 @@ void upload_queue_deinit(struct upload_queue *queue)
         free(take_out(queue, queue->first));
 }
 
+static unsigned weighted_count(const struct upload_queue *queue)
+{
+    return queue->count / (queue->serves_family ? FAMILY_UPLOADS : 1);
+}
+
+static size_t room_bytes(const struct upload_queue *queue, const struct config *config)
+{
+    return config_upload_queue_bytes(config) * (queue->serves_family ? FAMILY_BYTES : 1);
+}
+
 unsigned upload_queue_intervals_per_upload(const struct upload_queue *queue, const struct config *config)
 {
-    if (queue->count >= MOST_UPLOADS || queue->size_bytes >= config_upload_queue_bytes(config))
+    unsigned count = weighted_count(queue);
+    if (count >= MOST_UPLOADS || queue->size_bytes >= room_bytes(queue, config))
         return 0;
-    return queue->count < FULL_AT ? 1 : 2U << (queue->count - FULL_AT) / UPLOADS_PER_DOUBLING;
+    return count < FULL_AT ? 1 : 2U << (count - FULL_AT) / UPLOADS_PER_DOUBLING;
 }
 
 static void forget_failures(struct upload_queue *queue)
@@ -130,12 +158,13 @@ static void note_failure(struct upload_queue *queue, const struct config *config
     if (delivery->retry_after_ns)
         queue->not_before_ns = MAX(queue->not_before_ns, now_ns + delivery->retry_after_ns);
     queue->is_answering = false;
-    queue->needs_attention = delivery->result == DELIVERY_MISROUTED || queue->count >= FULL_AT;
+    queue->needs_attention =
+        !queue->is_quiet && (delivery->result == DELIVERY_MISROUTED || queue->count >= FULL_AT);
     memcpy(queue->reason, delivery->reason, sizeof queue->reason);
 }
 
 /* Returns whether the upload is finished with. */
-static bool note_result(struct upload_queue *queue, const struct config *config,
+static bool note_result(struct upload_queue *queue, const struct config *config, const struct upload *upload,
                         const struct delivery *delivery)
 {
     if (delivery->result != DELIVERY_DONE && delivery->result != DELIVERY_REFUSED) {
@@ -143,7 +172,8 @@ static bool note_result(struct upload_queue *queue, const struct config *config,
         return false;
     }
     if (delivery->result == DELIVERY_REFUSED) {
-        warning_post(WARNING_REFUSED, "an upload was dropped: %s", delivery->reason);
+        if (!queue->keep_refused || !queue->keep_refused(upload, delivery->reason))
+            warning_post(WARNING_REFUSED, "an upload was dropped: %s", delivery->reason);
         queue->refused++;
     } else {
         queue->stored++;
@@ -159,9 +189,9 @@ static bool note_result(struct upload_queue *queue, const struct config *config,
 static void settle_own(struct upload_queue *queue, const struct config *config, struct upload *upload,
                        const struct delivery *delivery)
 {
-    if (!note_result(queue, config, delivery)) {
+    if (!note_result(queue, config, upload, delivery)) {
         if (delivery->may_be_its_fault)
-            upload_queue_add(queue, take_out(queue, upload));
+            append(queue, take_out(queue, upload));
         return;
     }
     if (queue->has_copies) {
@@ -172,11 +202,12 @@ static void settle_own(struct upload_queue *queue, const struct config *config, 
     free(take_out(queue, upload));
 }
 
-static void settle_spooled(struct upload_queue *queue, const struct config *config, const char *file,
-                           const struct delivery *delivery)
+static void settle_spooled(struct upload_queue *queue, const struct config *config,
+                           const struct attempt *attempt)
 {
-    if (note_result(queue, config, delivery))
-        spool_remove(&queue->spool, config, file);
+    const struct delivery *delivery = &attempt->post.delivery;
+    if (note_result(queue, config, attempt->upload, delivery))
+        spool_remove(&queue->spool, config, attempt->file);
     else if (delivery->may_be_its_fault)
         spool_list_again_later(&queue->spool);
     else
@@ -194,7 +225,7 @@ static void settle_attempts(struct upload_queue *queue, const struct config *con
             continue;
         }
         if (*attempt->file)
-            settle_spooled(queue, config, attempt->file, delivery);
+            settle_spooled(queue, config, attempt);
         else
             settle_own(queue, config, attempt->upload, delivery);
         end_attempt(queue, link);
@@ -209,7 +240,15 @@ static bool is_being_posted(const struct upload_queue *queue, const struct uploa
     return false;
 }
 
-/* While the server is failing, one upload at a time tries it. A process's own go one at a time anyway, and
+static struct upload *first_idle(const struct upload_queue *queue)
+{
+    struct upload *upload = queue->first;
+    while (upload && is_being_posted(queue, upload))
+        upload = upload->next;
+    return upload;
+}
+
+/* While the server is failing, one upload at a time tries it. A single process's go one at a time anyway, and
  * so arrive in order. */
 static bool has_room_for_attempt(const struct upload_queue *queue, const struct config *config)
 {
@@ -218,8 +257,8 @@ static bool has_room_for_attempt(const struct upload_queue *queue, const struct 
         count++;
         size_bytes += attempt->upload->size_bytes;
     }
-    bool may_overlap = queue->is_answering && !(queue->first && is_being_posted(queue, queue->first));
-    return !count || (may_overlap && count < MOST_ATTEMPTS && size_bytes < config_upload_queue_bytes(config));
+    bool may_overlap = queue->is_answering && (queue->serves_family || first_idle(queue) == queue->first);
+    return !count || (may_overlap && count < MOST_ATTEMPTS && size_bytes < room_bytes(queue, config));
 }
 
 /* Returns whether there was something to attempt. */
@@ -230,8 +269,8 @@ static bool begin_attempt(struct upload_queue *queue, const struct config *confi
         note_failure(queue, config, &(struct delivery){.result = DELIVERY_FAILED, .reason = "out of memory"});
         return false;
     }
-    attempt->upload = queue->first ? queue->first : spool_read_next(&queue->spool, attempt->file);
-    if (!attempt->upload) {
+    if (!(attempt->upload = first_idle(queue)) &&
+        !(attempt->upload = spool_read_next(&queue->spool, attempt->file))) {
         free(attempt);
         return false;
     }
@@ -281,10 +320,28 @@ static void look_in_spool(struct upload_queue *queue, const struct config *confi
     queue->look_at_ns = now_ns + LOOK_PERIOD_NS;
 }
 
+/* Merging intervals does not hold back the last uploads of a family's processes. */
+static void shed_overflow(struct upload_queue *queue, const struct config *config)
+{
+    struct upload *upload;
+    while (queue->serves_family && queue->count > 1 &&
+           (weighted_count(queue) > 2 * MOST_UPLOADS || queue->size_bytes > 2 * room_bytes(queue, config)) &&
+           (upload = first_idle(queue))) {
+        if (spool_put(&queue->spool, config, upload) != 0) {
+            warning_post(WARNING_SPOOL_FULL,
+                         "uploads are being dropped, since too many are waiting and there is no spool");
+            queue->overflowed++;
+            queue->refused++;
+        }
+        free(take_out(queue, upload));
+    }
+}
+
 uint64_t upload_queue_work(struct upload_queue *queue, const struct config *config)
 {
     look_in_spool(queue, config);
     take_step(queue, config);
+    shed_overflow(queue, config);
     if (!queue->attempts)
         return has_work(queue) ? resume_ns(queue) : UINT64_MAX;
     uint64_t now_ns = clock_now_ns();
@@ -377,12 +434,12 @@ static const char *why_undelivered(const struct upload_queue *queue, bool was_ta
     return was_taking ? "there was no time for every upload" : "the server did not answer in time";
 }
 
-static void say_spooled(struct upload_queue *queue, const struct config *config, const char *reason)
+static void say_spooled(const struct upload_queue *queue, const struct config *config, const char *reason)
 {
     char path[PATH_MAX];
     spool_path(config, path);
-    size_t count = spool_count(&queue->spool, config);
-    if (count)
+    size_t count = queue->spooled;
+    if (count && !queue->is_quiet)
         warning_post(
             WARNING_SPOOLED,
             "%zu upload%s in %s for a later agent, or for \"emberline upload --spool\". %s could not "
@@ -434,11 +491,12 @@ enum leftovers upload_queue_finish(struct upload_queue *queue, const struct conf
     if (!is_away && !was_taking)
         spool_mark_server_away(&queue->spool, config, true);
     int error = move_to_spool(queue, config);
+    queue->spooled = spool_count(&queue->spool, config);
     if (!error) {
         say_spooled(queue, config, reason);
         return has_own ? LEFTOVERS_SPOOLED : LEFTOVERS_NONE;
     }
-    if (ending != ENDING_EXEC)
+    if (ending != ENDING_EXEC && !queue->is_quiet)
         say_lost(queue, config, error, reason);
     return LEFTOVERS_LOST;
 }

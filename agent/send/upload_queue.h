@@ -9,6 +9,12 @@ struct attempt;
 
 /* Starts zeroed. */
 struct upload_queue {
+    /* For a collector outside to set. */
+    bool serves_family; /* it holds more, and posts several of its own at once */
+    bool is_quiet;      /* someone else tells the user how delivery is going */
+    /* May be NULL. Returns whether it has kept a copy. */
+    bool (*keep_refused)(const struct upload *upload, const char *reason);
+
     struct upload *first, *last; /* those that are being posted included */
     unsigned count;
     size_t size_bytes;
@@ -16,10 +22,12 @@ struct upload_queue {
     bool needs_attention;               /* the last failure will not go away by itself */
     uint64_t refused;                   /* uploads dropped, and not yet reported in a later one */
     char reason[DELIVERY_REASON_BYTES]; /* of the last failure */
+    uint64_t added, stored;             /* the second includes what it has sent from the spool */
+    uint64_t spooled;                   /* what upload_queue_finish has left in the spool for its address */
+    uint64_t overflowed;                /* dropped, with room neither in memory nor in the spool */
 
     /* The rest is its own. */
     struct attempt *attempts;
-    uint64_t stored;
     bool is_answering;                   /* the last attempt succeeded */
     bool has_copies;                     /* some of its uploads are in the spool too */
     uint64_t retry_at_ns, not_before_ns; /* by its own choice, and as the server has asked */
@@ -37,6 +45,9 @@ void upload_queue_disconnect(struct upload_queue *queue);
 
 /* Takes ownership. */
 void upload_queue_add(struct upload_queue *queue, struct upload *upload);
+
+/* Whether any is left of those that it had when `added` had this value. */
+bool upload_queue_holds(const struct upload_queue *queue, uint64_t added);
 
 /* How many intervals to merge into the next upload: 1 until the queue is full, then ever more, so
  * that a long outage keeps some shape in time. 0 means that there is no room for an upload at all. */

@@ -30,15 +30,15 @@ uint32_t child_run(void)
     return run = run ? run : g_random_int() | 1;
 }
 
-static void begin_run(void)
+static void begin_run(bool is_in_place)
 {
-    g_autofree char *run = g_strdup_printf("%u:%d", child_run(), getpid());
+    g_autofree char *run = g_strdup_printf("%u:%d%s", child_run(), getpid(), is_in_place ? RUN_IN_PLACE : "");
     g_setenv(RUN_VARIABLE, run, TRUE);
 }
 
 void child_exec(char **command)
 {
-    begin_run();
+    begin_run(true);
     execvp(*command, command);
     exit_unable_to_run(*command, errno);
 }
@@ -75,7 +75,7 @@ static void restore_signals(const struct inheritance *inherited)
 static _Noreturn void become_command(char **command, const struct inheritance *inherited, int channel)
 {
     recv(channel, &(char){0}, 1, 0);
-    begin_run();
+    begin_run(false);
     restore_signals(inherited);
     execvp(*command, command);
     send(channel, &(int){errno}, sizeof(int), MSG_NOSIGNAL);

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
+#include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -16,7 +16,6 @@
 /* Each waiting greeting holds a few descriptors, which count against the limit of its user until they are
  * read. */
 #define BACKLOG 256
-#define ANSWER_TIMEOUT_MS 60000
 
 static int listen_at(const char *folder, const char *name)
 {
@@ -102,8 +101,10 @@ bool collector_start(struct collector *collector, const char *destination, bool 
     getsockopt(files[1], SOL_SOCKET, SO_NETNS_COOKIE, &address.network, &(socklen_t){sizeof address.network});
     export_address(&address, destination);
 
-    *collector = (struct collector){fork_collector(program, files, ends[0], is_detached), ends[0]};
+    *collector =
+        (struct collector){.pid = fork_collector(program, files, ends[0], is_detached), .channel = ends[0]};
     int reason = errno;
+    memcpy(collector->name, address.name, sizeof address.name);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         if (files[i] >= 0)
             close(files[i]);
@@ -111,7 +112,7 @@ bool collector_start(struct collector *collector, const char *destination, bool 
         export_address(&address, destination);
         return true;
     }
-    unlink(arena_printf(&arena, COLLECTOR_SOCKET_FOLDER "%s", address.name));
+    collector_remove_socket(collector);
     g_unsetenv(COLLECTOR_VARIABLE);
     return FAIL(error, FAILURE_INTERNAL, "cannot start a process: %s", g_strerror(reason));
 }
@@ -121,13 +122,8 @@ void collector_tell(const struct collector *collector, const struct launch_news 
     send(collector->channel, news, sizeof *news, MSG_NOSIGNAL);
 }
 
-bool collector_await(const struct collector *collector, struct launch_outcome *outcome)
+void collector_remove_socket(const struct collector *collector)
 {
-    if (poll(&(struct pollfd){collector->channel, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) != 1 ||
-        recv(collector->channel, outcome, sizeof *outcome, 0) != sizeof *outcome)
-        return false;
-    /* So that its time counts as the launcher's. */
-    if (!outcome->left_descendants)
-        waitpid(collector->pid, NULL, 0);
-    return true;
+    g_autofree char *path = g_strconcat(COLLECTOR_SOCKET_FOLDER, collector->name, NULL);
+    unlink(path);
 }

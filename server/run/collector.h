@@ -8,6 +8,7 @@
 struct collector {
     pid_t pid;
     int channel;
+    char name[COLLECTOR_NAME_MAX_BYTES + 1];
 };
 
 /* Starts `emberline-collector` with this process's environment, and puts COLLECTOR_VARIABLE there. One that
@@ -17,5 +18,5 @@ MUST_USE bool collector_start(struct collector *collector, const char *destinati
 
 void collector_tell(const struct collector *collector, const struct launch_news *news);
 
-/* After the news of the command's end. Returns false if the collector has gone, or does not answer. */
-MUST_USE bool collector_await(const struct collector *collector, struct launch_outcome *outcome);
+/* For one that has been killed, and so could not. */
+void collector_remove_socket(const struct collector *collector);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <launch.h> /* schema's, not the one in this folder */
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -22,8 +23,8 @@ static void change_name(void)
     gsize size_bytes = 0;
     g_autofree char *command_line = NULL;
     if (g_file_get_contents("/proc/self/cmdline", &command_line, &size_bytes, NULL))
-        strncpy(program_invocation_name, "ember-witness", size_bytes - 1);
-    prctl(PR_SET_NAME, "ember-witness");
+        strncpy(program_invocation_name, LAUNCHERS_PREFIX "witness", size_bytes - 1);
+    prctl(PR_SET_NAME, LAUNCHERS_PREFIX "witness");
 }
 
 /* The kernel signals a group's newest member first, so what the launcher has, we have. */

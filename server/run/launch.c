@@ -9,10 +9,11 @@
 
 #include "base/times.h"
 #include "run/child.h"
-#include "run/folder.h"
 #include "run/messages.h"
+#include "run/notices.h"
 #include "run/settings.h"
 #include "sent.h"
+#include "spool.h"
 
 /* A command that runs for longer gets its link at the start too. */
 #define SHORT_RUN_US 2000000
@@ -22,6 +23,7 @@
 struct launched {
     const struct launch *launch;
     int64_t start_ms;
+    struct notices notices;
     atomic_bool has_ended;
 };
 
@@ -41,15 +43,8 @@ static void say_live_link(const struct client *client, int64_t start_ms)
     say("the profile will appear at %s", link_to(&arena, client, start_ms, TIME_MAX_MS));
 }
 
-static void say_folder(const char *folder, size_t count, const char *server)
-{
-    SCOPED_ARENA(arena);
-    say("%zu upload%s saved; to send: %s", count, plural(count),
-        folder_upload_command(&arena, folder, server));
-}
-
 /* Asks the server whether it would take an upload from this client, and stores nothing. */
-static bool probe(struct client *client)
+static bool probe(struct client *client, struct notices *notices)
 {
     /* It meets every check that an upload does, and is then refused for its parameter. A refused body would
      * show in the server's log. */
@@ -59,7 +54,7 @@ static bool probe(struct client *client)
         return true;
     if (answer->code != FAILURE_UNAVAILABLE)
         g_prefix_error(&answer, "%s refuses uploads: ", client_shown_server(client));
-    say("%s", answer->message);
+    notices_complain(notices, answer->message);
     return false;
 }
 
@@ -74,6 +69,18 @@ static bool start_collector(struct collector *collector, const struct launch *la
     return false;
 }
 
+/* The kernel kills a container's other processes with the first, so a collector could not report the death of
+ * that one, or of the one child that a small init such as tini waits for. */
+static bool ends_container(void)
+{
+    g_autofree char *first = NULL;
+    if (getppid() != 1 || !g_file_get_contents("/proc/1/comm", &first, NULL, NULL))
+        return getpid() == 1;
+    return g_str_has_prefix(first, "tini") || strcmp(first, "docker-init\n") == 0 ||
+           strcmp(first, "dumb-init\n") == 0 || strcmp(first, "catatonit\n") == 0 ||
+           strcmp(first, "podman-init\n") == 0;
+}
+
 static _Noreturn void probe_briefly(struct client *client)
 {
     sigset_t none;
@@ -81,7 +88,7 @@ static _Noreturn void probe_briefly(struct client *client)
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGALRM, SIG_DFL);
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = PROBE_TIMEOUT_US}, NULL);
-    probe(client);
+    probe(client, &(struct notices){0});
     _exit(EXIT_SUCCESS);
 }
 
@@ -98,11 +105,10 @@ void launch_in_place(const struct launch *launch)
     if (prober > 0 && waitpid(prober, &status, 0) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
         say("%s is not answering yet", client_shown_server(launch->client));
 
-    /* The kernel kills a container's other processes with the first, which would also inherit the collector.
-     */
     struct collector collector;
     struct rusage usage;
-    if (getpid() != 1 && start_collector(&collector, launch, true) && getrusage(RUSAGE_SELF, &usage) == 0) {
+    if (!ends_container() && start_collector(&collector, launch, true) &&
+        getrusage(RUSAGE_SELF, &usage) == 0) {
         prctl(PR_SET_PTRACER, collector.pid);
         collector_tell(&collector, &(struct launch_news){
                                        .pid = getpid(), .run = child_run(), .cpu_ns = child_cpu_ns(&usage)});
@@ -113,7 +119,7 @@ void launch_in_place(const struct launch *launch)
 static void *probe_server(void *context)
 {
     struct launched *launched = context;
-    if (!probe(launched->launch->client))
+    if (!probe(launched->launch->client, &launched->notices))
         return NULL;
     g_usleep(SHORT_RUN_US);
     if (!launched->has_ended && !launched->launch->failed_preflight)
@@ -121,18 +127,99 @@ static void *probe_server(void *context)
     return NULL;
 }
 
+/* `server` may be NULL. */
+static void say_folder(const char *folder, uint64_t count, const char *server)
+{
+    SCOPED_ARENA(arena);
+    const char *option = server ? arena_printf(&arena, "--url %s ", shell_word(&arena, server)) : "";
+    say("%" PRIu64 " upload%s saved; to send: emberline upload %s%s/*.ember", count, plural(count), option,
+        shell_word(&arena, folder));
+}
+
+static void say_spool(uint64_t count, const char *server)
+{
+    SCOPED_ARENA(arena);
+    const char *folder = settings_variable(SPOOL_VARIABLE), *temporary = g_getenv("TMPDIR");
+    if (!folder && temporary && g_path_is_absolute(temporary))
+        folder = temporary;
+    say("%" PRIu64 " upload%s saved; to send: %semberline upload --spool --url %s", count, plural(count),
+        folder ? arena_printf(&arena, SPOOL_VARIABLE "=%s ", shell_word(&arena, folder)) : "",
+        shell_word(&arena, server));
+}
+
+static void say_what_is_left(const struct launch_outcome *outcome, const char *server)
+{
+    uint64_t untaken = outcome->spooled + outcome->saved;
+    if (outcome->lost)
+        say("%" PRIu64 " upload%s lost: %s", outcome->lost, plural(outcome->lost),
+            outcome->error ? g_strerror(outcome->error) : "there were too many to keep");
+    if (untaken && server)
+        say("the server has not taken %" PRIu64 " upload%s", untaken, plural(untaken));
+    if (outcome->saved)
+        say_folder(outcome->folder, outcome->saved, server);
+    if (outcome->spooled && server)
+        say_spool(outcome->spooled, server);
+    if (outcome->left_descendants)
+        say("processes that it started are still running, and are still being profiled");
+}
+
+/* With no outcome, the processes have reported for themselves, and some may still be doing so. */
 static void conclude(const struct launched *launched, const struct launch_outcome *outcome)
 {
     SCOPED_ARENA(arena);
     struct client *client = launched->launch->client;
-    if (outcome->left_descendants)
-        say("processes that it started are still running, and are still being profiled");
-    if (!client)
-        say_folder(settings_variable("EMBERLINE_OUTPUT"), outcome->delivered, NULL);
-    else
-        say("the profile %s at %s", outcome->delivered ? "is" : "will appear",
-            link_to(&arena, client, launched->start_ms,
-                    outcome->left_descendants ? TIME_MAX_MS : time_now_ms() + 1));
+    const char *folder = settings_variable("EMBERLINE_OUTPUT");
+    if (outcome)
+        say_what_is_left(outcome, client ? client_server(client) : NULL);
+    bool is_open = !outcome || outcome->left_descendants;
+    if (!is_open && !outcome->made)
+        say("no profile was received");
+    else if (client)
+        say("the profile %s at %s", outcome && outcome->delivered ? "is" : "will appear",
+            link_to(&arena, client, launched->start_ms, is_open ? TIME_MAX_MS : time_now_ms() + 1));
+    else if (outcome && outcome->delivered)
+        say_folder(folder, outcome->delivered, NULL);
+    else if (is_open)
+        say("uploads go to %s", folder);
+}
+
+/* Each module that waits for its debug file to be sent holds a descriptor. The command has its limit already.
+ */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void listen_to(struct launched *launched, const struct collector *collector)
+{
+    const struct launch *launch = launched->launch;
+    struct notices *notices = &launched->notices;
+    g_autoptr(GError) error = NULL;
+    allow_many_descriptors();
+    notices->collector = collector;
+    notices->destination =
+        launch->client ? client_shown_server(launch->client) : settings_variable("EMBERLINE_OUTPUT");
+    if (launch->client && launch->sends_symbols &&
+        !(notices->debug_sender = debug_sender_create(client_server(launch->client), &error)))
+        say("no debug information will be sent: %s", error->message);
+    notices_start(notices);
+}
+
+static const struct launch_outcome *finish(struct notices *notices, const struct child *child)
+{
+    int64_t end_us = g_get_monotonic_time();
+    collector_tell(notices->collector, &(struct launch_news){.pid = child->pid,
+                                                             .cpu_ns = child->cpu_ns,
+                                                             .has_exited = WIFEXITED(child->status),
+                                                             .ends_family = getpid() == 1});
+    const struct launch_outcome *outcome = notices_await_outcome(notices);
+    int64_t grace_ms = outcome && outcome->left_descendants ? LAUNCH_DAEMON_GRACE_MS : LAUNCH_GRACE_MS;
+    if (notices->debug_sender)
+        debug_sender_finish(notices->debug_sender, end_us + grace_ms * G_TIME_SPAN_MILLISECOND);
+    return outcome;
 }
 
 void launch_beside(const struct launch *launch)
@@ -146,18 +233,13 @@ void launch_beside(const struct launch *launch)
         g_unsetenv(COLLECTOR_VARIABLE);
         child_exec(launch->command);
     }
+    if (has_collector)
+        listen_to(&launched, &collector);
     if (launch->client)
         g_thread_try_new("probe", probe_server, &launched, NULL);
 
     child_supervise(&child);
     launched.has_ended = true;
-    struct launch_outcome outcome = {0};
-    if (has_collector)
-        collector_tell(&collector, &(struct launch_news){.pid = child.pid,
-                                                         .cpu_ns = child.cpu_ns,
-                                                         .has_exited = WIFEXITED(child.status)});
-    if (has_collector && !collector_await(&collector, &outcome))
-        say("the collector has gone, and what it had not sent is lost");
-    conclude(&launched, &outcome);
+    conclude(&launched, has_collector ? finish(&launched.notices, &child) : NULL);
     child_imitate_end(&child);
 }

@@ -9,6 +9,7 @@
 #include "base/times.h"
 #include "client/client.h"
 #include "profile/labels.h"
+#include "spool.h"
 
 static bool is_blank(const char *text)
 {
@@ -98,6 +99,9 @@ void settings_export(const struct settings *settings, const char *command, const
     make_absolute(&arena, "EMBERLINE_OUTPUT");
     make_absolute(&arena, "EMBERLINE_TOKEN_FILE");
     make_absolute(&arena, "EMBERLINE_CA_FILE");
+    const char *spool = settings_variable(SPOOL_VARIABLE);
+    if (spool && g_ascii_strcasecmp(spool, "off") != 0)
+        make_absolute(&arena, SPOOL_VARIABLE);
 
     /* Left to themselves, descendants would each report under their own name. */
     if (!settings_variable("EMBERLINE_SERVICE"))

@@ -42,7 +42,10 @@ def gateway(answer: Callable[[Post], int | None], tls: ssl.SSLContext | None = N
         def log_message(self, format: str, *args: object) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
+    class Listener(ThreadingHTTPServer):
+        request_queue_size = 128
+
+    with Listener(("127.0.0.1", 0), Handler) as listener:
         if tls:
             listener.socket = tls.wrap_socket(listener.socket, server_side=True)
         state.url = f"{'https' if tls else 'http'}://127.0.0.1:{listener.server_port}"

@@ -56,6 +56,13 @@ UNCOUNTED void pauses(void)
     alternate();
 }
 
+/* As under a launcher. */
+UNCOUNTED void pauses_once_started(void)
+{
+    CHECK(start() == 0);
+    alternate();
+}
+
 KEPT void stop_inside(void)
 {
     wanted();
@@ -165,6 +172,7 @@ UNCOUNTED void flushes(void)
 int main(int argc, char **argv)
 {
     MODE(pauses);
+    MODE(pauses_once_started);
     MODE(moves_on_in_a_pause);
     MODE(restarts);
     MODE(from_every_thread);

@@ -42,3 +42,11 @@ def dead_url():
 def launcher(emberline, quiet_server):
     with ExitStack() as cleanup:
         yield Launcher(emberline, quiet_server.url, cleanup.enter_context(open_folder()), cleanup)
+
+
+@pytest.fixture
+def real_launcher(server):
+    """With the real agent, in a folder that any user can reach."""
+    with ExitStack() as cleanup:
+        folder = cleanup.enter_context(open_folder())
+        yield Launcher(install(folder), server.url, folder, cleanup)

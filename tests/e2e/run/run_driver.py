@@ -1,15 +1,15 @@
-"""Starts `emberline run`, and plays the agent's part in schema/relay.h."""
+"""Starts `emberline run`, and follows what it starts."""
 
 import os
 import signal
-import socket
-import struct
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from harness import programs
 from harness.launcher import messages
+
+STEP = 1000  # the calls that steady.c makes for each line of input
 
 
 def process_state(pid):
@@ -47,41 +47,56 @@ class Launcher:
         stdout, stderr = process.communicate(input, timeout=60)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
-    def relay(self, *options, **more):
-        command = ["sh", "-c", 'echo "$EMBERLINE_RELAY"; read line; exit 7']
-        return Relay(self.start("--service", "shop", *options, "--", *command, **more), self.cleanup)
+    def steady(self, *options, **more):
+        return Steady(self.start("--no-symbols", *options, programs.build("steady.c"), **more))
+
+    def waiting(self):
+        """The uploads in the spool."""
+        return [path.read_bytes() for path in Path(os.environ["EMBERLINE_SPOOL"]).glob("*/*.ember")]
+
+    def collectors(self):
+        """The ids of those that are running from its installation."""
+        found = []
+        for link in Path("/proc").glob("[0-9]*/exe"):
+            with suppress(OSError):
+                if link.readlink() == self.program.parent.parent / "lib/emberline/emberline-collector":
+                    found.append(int(link.parent.name))
+        return found
 
 
-class Relay:
-    """A launcher whose command waits while the test acts as its agents."""
+class Steady:
+    """A launcher whose command is steady.c, which has taken one step."""
 
-    def __init__(self, process, cleanup):
-        self.process, self.cleanup = process, cleanup
-        self.name, self.secret, self.uid, self.url = process.stdout.readline().strip().split(":", 3)
-        self.said = []
+    def __init__(self, process):
+        self.process, self.said = process, []
+        self.step()
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        (self.pid,) = (
+            int(pid)
+            for pid in [process.pid, *children]
+            if Path(f"/proc/{pid}/comm").read_text() == "steady\n"
+        )
+        address = (
+            Path(f"/proc/{self.pid}/environ").read_text().partition("EMBERLINE_COLLECTOR=")[2].split(":")
+        )
+        self.socket, self.collector = Path("/tmp") / address[0], int(address[3])
 
-    def connect(self):
-        peer = self.cleanup.enter_context(socket.socket(socket.AF_UNIX))
-        peer.connect("\0" + self.name)
-        peer.settimeout(60)
-        return peer
+    def step(self):
+        print(file=self.process.stdin, flush=True)
+        assert self.process.stdout.readline()
 
-    def request(self, size):
-        return struct.pack("=32sQ", self.secret.encode(), size)
-
-    def send(self, body):
-        """Returns the reply."""
-        with self.connect() as peer:
-            peer.sendall(self.request(len(body)) + body)
-            return peer.recv(2)
+    def threads(self):
+        return len(os.listdir(f"/proc/{self.pid}/task"))
 
     def hear(self):
-        self.said += messages(self.process.stderr.readline())
-        return self.said[-1]
+        while not (lines := messages(line := self.process.stderr.readline())):
+            assert line, "it has ended"
+        self.said += lines
+        return lines[0]
 
-    def finish(self):
+    def finish(self, status=0):
         """Ends the command. Returns all that the launcher has said."""
         self.process.stdin.close()
         self.said += messages(self.process.stderr.read())
-        assert self.process.wait(timeout=60) == 7
+        assert self.process.wait(timeout=60) == status
         return self.said

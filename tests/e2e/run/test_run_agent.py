@@ -1,26 +1,21 @@
 """`emberline run` with the real agent, on programs built with no thought of it, and not as root."""
 
 import shutil
-from contextlib import ExitStack
 
 import pytest
-from run_driver import Launcher
 
 from harness import programs
 from harness.gateway import gateway
-from harness.launcher import UNPRIVILEGED, install, link_selection, messages, open_folder
+from harness.launcher import UNPRIVILEGED, link_selection, messages
 from harness.profiled import Profile, wait_until
-from harness.upload import decode
 
 WORK_NS = 150_000_000
 
 
 @pytest.fixture
-def launcher(server):
-    with ExitStack() as cleanup:
-        folder = cleanup.enter_context(open_folder())
-        shutil.copy(programs.build("family.c", flags=["-O2"], libraries=[]), folder)
-        yield Launcher(install(folder), server.url, folder, cleanup)
+def launcher(real_launcher):
+    shutil.copy(programs.build("family.c", flags=["-O2"], libraries=[]), real_launcher.folder)
+    return real_launcher
 
 
 def work_seen(server, selection):
@@ -55,28 +50,26 @@ def test_children_are_followed(launcher, server, birth, end):
     assert [service["name"] for service in server.get("services")["services"]] == ["family"]
 
 
-def test_every_brief_child_reports_through_the_relay(launcher):
-    with gateway(lambda post: 200 if post.body else 400) as spy:
+def test_every_brief_child_is_counted_in_a_few_uploads(launcher, server):
+    with gateway(lambda post: server.request("POST", post.target, post.body).status) as spy:
         said_by_launcher_alone(
             launcher.run("--url", spy.url, "--no-symbols", "./family", "many", "200", **UNPRIVILEGED)
         )
-    posts = [post for post in spy.posts if post.body]
-    saved = [path.read_bytes() for path in launcher.folder.glob("emberline-*/*")]
-    assert len({decode(body).id for body in [post.body for post in posts] + saved}) >= 201
-    assert not any("agent" in post.headers.get("User-Agent", "") for post in posts)
+    assert Profile(server, "family").get("top", metric="cpu")["total"] > 200 * 2e6
+    assert len(spy.posts) < 100
 
 
-def test_a_daemon_outlives_the_relay_and_reports(launcher, server):
+def test_a_daemon_outlives_the_launcher_and_reports(launcher, server):
     process = launcher.start("./family", "daemon", **UNPRIVILEGED)
     assert process.wait(timeout=60) == 0
     process.stdin.close()
     said = messages(process.stderr.read())
     assert "still running" in said[-2]
-    wait_until(lambda: Profile(server, "family").listing(), "it has reported")
+    wait_until(lambda: not launcher.collectors(), "it has reported")
     assert work_seen(server, link_selection(said[-1])) == {"daemon_work": 1}
 
 
-def test_exec_reports_with_no_relay(launcher, server):
+def test_exec_reports(launcher, server):
     result = launcher.run("--exec", "./family", "fork", "_exit", **UNPRIVILEGED)
     selection = link_selection(said_by_launcher_alone(result)[0])
     assert work_seen(server, selection) == {"parent_work": 1, "child_work": 1}

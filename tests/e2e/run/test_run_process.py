@@ -32,7 +32,7 @@ while (number := signal.sigwait(wanted)) != signal.SIGPWR:
 sys.exit(5)
 """
 
-either_way = pytest.mark.parametrize("how", [[], ["--exec"]], ids=["relay", "exec"])
+either_way = pytest.mark.parametrize("how", [[], ["--exec"]], ids=["beside", "exec"])
 
 
 class Echo:
@@ -168,7 +168,8 @@ def test_a_command_stopped_by_its_own_id_does_not_stop_the_launcher(launcher):
 def test_killing_the_launcher_leaves_the_command_and_nothing_else(launcher):
     echo = Echo(launcher)
     children = Path(f"/proc/{echo.process.pid}/task/{echo.process.pid}/children").read_text().split()
-    (witness,) = set(map(int, children)) - {echo.pid}
+    wait_until(launcher.collectors, "it has started")
+    (witness,) = set(map(int, children)) - {echo.pid, *launcher.collectors()}
     echo.rest()
     assert "emberline" not in Path(f"/proc/{witness}/cmdline").read_text()
     echo.process.kill()

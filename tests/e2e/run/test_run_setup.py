@@ -83,8 +83,8 @@ def test_options_go_over_variables(launcher, dead_url):
 
     options = f"--url {dead_url[7:]}/ --service new --label env=prod --rate 250 --interval 1.5s --mode sample"
     seen = variables_seen(launcher, *options.split(), **variables, EMBERLINE_OUTPUT="unused")
-    del seen["EMBERLINE_RUN"]
-    assert seen.pop("EMBERLINE_RELAY").endswith(f":{os.geteuid()}:{dead_url}")
+    del seen["EMBERLINE_RUN"], seen["EMBERLINE_SPOOL"]
+    assert seen.pop("EMBERLINE_COLLECTOR").endswith(f":{dead_url}")
     assert {key[10:]: value for key, value in seen.items() if key.startswith("EMBERLINE_")} == {
         "URL": dead_url,
         "SERVICE": "new",
@@ -101,10 +101,8 @@ def test_the_service_is_the_commands_name(launcher):
 
 def test_a_folder_means_no_server(launcher):
     with gateway(lambda post: 200) as spy:
-        variables = {"EMBERLINE_URL": spy.url, "EMBERLINE_OUTPUT": "it's", "EMBERLINE_RELAY": "stale"}
-        script = 'cd /; mkdir "$EMBERLINE_OUTPUT"; : > "$EMBERLINE_OUTPUT/1.ember"; echo "$EMBERLINE_RELAY"'
-        result = launcher.run("sh", "-c", script, variables=variables)
-    assert (result.stdout, spy.posts) == ("\n", [])
+        result = launcher.run("true", variables={"EMBERLINE_URL": spy.url, "EMBERLINE_OUTPUT": "it's"})
+    assert (len(os.listdir(launcher.folder / "it's")), spy.posts) == (1, [])
     (message,) = messages(result.stderr)
     assert message.startswith("1 upload saved; to send: emberline upload ")
     assert shlex.split(message)[-1] == f"{launcher.folder}/it's/*.ember"
@@ -232,14 +230,17 @@ def test_privileges_are_named_just_when_the_loader_ignores_us(launcher, user, gr
     assert (text in result.stderr) == (result.stdout == "alone\n")
 
 
-def test_no_profile(launcher):
-    (message,) = messages(launcher.run("true").stderr)
-    assert message.startswith("no profile was received")
+def test_a_wrong_variable_of_the_agents_means_no_profile(launcher):
+    result = launcher.run("true", variables={"EMBERLINE_MEMORY": "lots"})
+    assert 'not started: EMBERLINE_MEMORY is "lots"' in result.stderr
+    assert (result.returncode, messages(result.stderr)) == (0, ["no profile was received"])
 
 
-def test_exec_keeps_the_process_and_has_no_relay(launcher):
-    script = 'echo "$$ [$EMBERLINE_RELAY] $EMBERLINE_URL ${LD_PRELOAD##*/}"; exit 9'
-    process = launcher.start("--exec", "sh", "-c", script, variables={"EMBERLINE_RELAY": "stale"})
+def test_exec_keeps_the_process_and_gives_it_no_child(launcher):
+    script = (
+        'read kids </proc/$$/task/$$/children; echo "$$ [$kids] $EMBERLINE_URL ${LD_PRELOAD##*/}"; exit 9'
+    )
+    process = launcher.start("--exec", "sh", "-c", script)
     stdout, stderr = process.communicate(timeout=60)
     assert (process.returncode, stdout) == (9, f"{process.pid} [] {launcher.url} libemberline.so.0\n")
     assert link_selection(messages(stderr)[0]).keys() == {"service", "match", "from"}

@@ -4,14 +4,12 @@ import os
 import re
 import shutil
 import subprocess
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from run_driver import Launcher
 
 from harness import programs
-from harness.launcher import AGENT, UNPRIVILEGED, install, messages, open_folder
+from harness.launcher import AGENT, UNPRIVILEGED, messages
 from harness.modes import PLAIN
 from harness.profiled import Profile
 
@@ -20,10 +18,8 @@ as_each_user = pytest.mark.parametrize("user", [UNPRIVILEGED, {}], ids=["unprivi
 
 
 @pytest.fixture
-def launcher(server):
-    with ExitStack() as cleanup:
-        folder = cleanup.enter_context(open_folder())
-        yield Launcher(install(folder), server.url, folder, cleanup)
+def launcher(real_launcher):
+    return real_launcher
 
 
 def deploy(folder, build_id="sha1", is_linked=False):
