@@ -134,10 +134,7 @@ void family_welcome(void *context, struct arrival *arrival)
         STORE_RELAXED(view.shared->is_refused, true);
         return view_deinit(&view);
     }
-    bool is_first = !family->collector->reports;
     member_meet_recorder(member, family->collector, arrival, &view);
-    if (is_first && !family->collector->wall.round_ns)
-        collector_restart(family->collector);
     if (member->pidfd == -ESRCH)
         family->has_unwatched_ends = true;
 }
@@ -219,8 +216,6 @@ static void start_watching(struct family *family, struct member *member)
         return;
     }
     member_watch_from_outside(member, family->collector, forked_from ? forked_from->process : NULL, &status);
-    if (!family->collector->wall.round_ns)
-        collector_restart(family->collector);
 }
 
 static void look_around(struct family *family)

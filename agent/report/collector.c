@@ -21,7 +21,11 @@ struct report *collector_add(struct collector *collector, struct process *proces
         return NULL;
     }
     report->next = collector->reports;
-    return collector->reports = report;
+    collector->reports = report;
+    /* With nothing to watch, rounds have been a second long. */
+    if (!report->next)
+        collector_restart(collector);
+    return report;
 }
 
 bool collector_end(struct collector *collector, struct report *report, bool ends_run, uint64_t least_cpu_ns)
