@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import programs
+from harness import processes, programs
 from harness.paths import BUILD
 from harness.server import Server
 
@@ -83,8 +83,9 @@ def wait_until(condition: Callable[[], object], what: str, timeout_s: float = 60
 class Puppet:
     """A program that does one step of work, and prints a line, for each line that it is sent."""
 
-    def __init__(self, process: subprocess.Popen[str]) -> None:
+    def __init__(self, process: subprocess.Popen[str], program: Path) -> None:
         self.process = process
+        self.program = program
 
     def read(self) -> str:
         assert self.process.stdout
@@ -97,7 +98,9 @@ class Puppet:
         return self.read()
 
     def peak_rss_mib(self) -> float:
-        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self.process.pid}/status").read_text())
+        family = [self.process.pid, *processes.children(self.process.pid)]
+        pid = next(pid for pid in family if self.program.samefile(f"/proc/{pid}/exe"))
+        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
         assert found
         return int(found[1]) / 1024
 
@@ -105,17 +108,17 @@ class Puppet:
         """Lets it exit, which it must do with status 0. Returns its complaints."""
         _, stderr = self.process.communicate(timeout=60)
         assert self.process.returncode == 0, stderr
-        return complaints(stderr)
+        return complaints(programs.as_if_alone(stderr))
 
 
 @contextmanager
 def puppet(program: Path, **variables: str) -> Iterator[Puppet]:
     pipe = subprocess.PIPE
-    environment = programs.environment(variables)
+    command, environment = programs.launching([program], variables)
     with subprocess.Popen(
-        [program], env=environment, stdin=pipe, stdout=pipe, stderr=pipe, text=True
+        command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, text=True
     ) as process:
         try:
-            yield Puppet(process)
+            yield Puppet(process, program)
         finally:
             process.kill()

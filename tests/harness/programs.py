@@ -122,6 +122,30 @@ def environment(variables: Mapping[str, str]) -> dict[str, str]:
     return inherited | dict(variables)
 
 
+# Whether programs that are given a server run under `emberline run`. tests/e2e/agent/conftest.py sets it.
+is_launching = False
+
+
+def launching(command: Sequence[object], variables: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The command and its environment, with the launcher in front if `is_launching`."""
+    words = [str(word) for word in command]
+    if not (is_launching and variables.get("EMBERLINE_URL")):
+        return words, environment(variables)
+    preloaded = variables.get("LD_PRELOAD", "").split(":")
+    heap = ["--heap"] if any("libemberline-heap" in library for library in preloaded) else []
+    others = {"LD_PRELOAD": ":".join(library for library in preloaded if "libemberline" not in library)}
+    launcher = [str(BUILD / "bin" / "emberline"), "run", "--no-symbols", *heap, "--"]
+    return [*launcher, *words], environment({**variables, **others})
+
+
+def as_if_alone(stderr: str) -> str:
+    """Leaves out the launcher's usual lines, and gives its others the agent's prefix."""
+    if not is_launching:
+        return stderr
+    usual = r"^emberline run: (the profile (is|will appear) at |processes that it started ).*\n"
+    return re.sub("^emberline run: ", "emberline: ", re.sub(usual, "", stderr, flags=re.M), flags=re.M)
+
+
 def run(
     command: Sequence[object], variables: Mapping[str, str], cwd: Path | None = None, timeout_s: float = 60
 ) -> Run:
@@ -130,11 +154,12 @@ def run(
         loader = {"LD_LIBRARY_PATH": str(FOREIGN_LIBRARIES), "LD_PRELOAD": variables.get("LD_PRELOAD", "")}
         command = [*EMULATOR, "-E", ",".join(map("=".join, loader.items())), *command]
         variables = {name: value for name, value in variables.items() if name not in loader}
+    words, whole_environment = launching(command, variables)
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         started = time.monotonic()
         process = subprocess.Popen(
-            [str(word) for word in command],
-            env=environment(variables),
+            words,
+            env=whole_environment,
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=stdout,
@@ -149,6 +174,5 @@ def run(
         process.returncode = os.waitstatus_to_exitcode(status)
         stdout.seek(0)
         stderr.seek(0)
-        return Run(
-            process.returncode, stdout.read(), stderr.read(), usage.ru_utime + usage.ru_stime, elapsed_s
-        )
+        cpu_s = usage.ru_utime + usage.ru_stime
+        return Run(process.returncode, stdout.read(), as_if_alone(stderr.read()), cpu_s, elapsed_s)

@@ -27,7 +27,7 @@ def small_host_mib(seen: Profile | None) -> float:
 
 def redis_mib(seen: Profile | None) -> float:
     """Under a load that keeps its data the same size, after some dozens of uploads."""
-    options = seen and ["--url", seen.server.url, "--service", seen.service, "--interval", "30ms"]
+    options = ["--url", seen.server.url, "--service", seen.service, "--interval", "30ms"] if seen else None
     with stage(1, options) as on, redis_server(on) as access:
         on.tool(
             *f"redis-benchmark {access} -q -c 8 -P 16 -n 150000 -r 1000 -t set,get,incr,hset,zadd".split()

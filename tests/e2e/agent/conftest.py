@@ -1,5 +1,6 @@
 import pytest
 
+from harness import programs
 from harness.programs import AFTER_INLINING, INSTRUMENT, IS_EMULATED, SHARED, STATIC, build, sanitizers
 
 RECIPES = {
@@ -34,3 +35,23 @@ class Recipe:
 def recipe(request):
     """Each way of building an instrumented program."""
     return Recipe(request.param)
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.definition
+    # A sanitized or emulated agent cannot be preloaded.
+    if test.get_closest_marker("not_launched") or sanitizers() or IS_EMULATED:
+        return
+    if marker := test.get_closest_marker("also_launched"):
+        launched = pytest.param(
+            True, id="launched", marks=() if marker.kwargs.get("quick") else pytest.mark.slow
+        )
+        metafunc.parametrize("is_launched", [pytest.param(False, id="alone"), launched], indirect=True)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def is_launched(request):
+    """Whether the test's programs run under `emberline run`. Those marked `also_launched` run both ways."""
+    programs.is_launching = getattr(request, "param", False)
+    yield programs.is_launching
+    programs.is_launching = False

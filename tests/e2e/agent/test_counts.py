@@ -6,6 +6,8 @@ from harness import programs
 from harness.profiled import complaints, profile
 from harness.programs import build
 
+pytestmark = pytest.mark.also_launched
+
 
 def under(prefix, paths):
     return {";".join(filter(None, [prefix, path])): count for path, count in paths.items()}
@@ -123,6 +125,7 @@ def test_signal_handlers_that_jump_out_of_hooks(server, recipe, stack):
 
 
 @pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer's own locks do not survive fork")
+@pytest.mark.also_launched(quick=True)
 def test_fork_counts_each_call_in_one_process(server):
     seen, run = profile(server, build("forks.c"))
 
@@ -158,6 +161,7 @@ def test_ten_thousand_short_lived_threads(server):
 
 
 @pytest.mark.threads
+@pytest.mark.also_launched(quick=True)
 def test_live_sleeping_and_exited_threads_report_under_their_names(server):
     seen, _ = profile(server, build("threads.c"), "every_state")
 

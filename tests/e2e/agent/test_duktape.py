@@ -7,7 +7,10 @@ from harness.oracle import counted_by_hook
 from harness.profiled import Profile
 from harness.programs import AFTER_INLINING, DUKTAPE, INSTRUMENT, PROGRAMS, STATIC, compile_object
 
-pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="too slow under a sanitizer")
+pytestmark = [
+    pytest.mark.also_launched,
+    pytest.mark.skipif(bool(programs.sanitizers()), reason="too slow under a sanitizer"),
+]
 
 
 @pytest.mark.slow

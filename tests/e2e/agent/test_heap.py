@@ -18,7 +18,10 @@ CALLS = 2 * 20_000
 # One block in this many bytes is sampled, at first.
 PERIOD = 512 * KIB
 
-pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer's malloc must be the first")
+pytestmark = [
+    pytest.mark.also_launched,
+    pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer's malloc must be the first"),
+]
 
 
 def stock(*libraries):
@@ -47,6 +50,7 @@ def assert_every_size(seen):
 
 
 @pytest.mark.parametrize("allocator", ["c", "jemalloc", "tcmalloc_minimal"])
+@pytest.mark.not_launched
 def test_sizes_in_a_stock_program_under_the_launcher(server, allocator):
     program = stock(f"-l:{find_library(allocator)}")
     command = [EMBERLINE, "run", "--heap", "--url", server.url, "--", program, "on_two_threads"]
@@ -98,6 +102,7 @@ def test_what_was_allocated_and_what_is_still_in_use(server, allocator):
     assert seen.under("main;in_steps;churn", "alloc_space") == space["churn"]
 
 
+@pytest.mark.also_launched(quick=True)
 def test_a_child_does_not_report_its_parents_blocks_again(server):
     seen, _ = profile(server, stock(*HEAP, *SHARED), "forks", EMBERLINE_INTERVAL="1h")
     assert seen.functions("alloc_space", "total")["take_large"] == 3 * MIB

@@ -12,7 +12,10 @@ from harness.values import exactly
 
 MIB = 2**20
 
-pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer's malloc must be the first")
+pytestmark = [
+    pytest.mark.also_launched,
+    pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer's malloc must be the first"),
+]
 
 
 def library(source):

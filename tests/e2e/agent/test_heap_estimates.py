@@ -8,7 +8,10 @@ from harness import programs
 from harness.profiled import profile
 from harness.programs import HEAP, SHARED, build
 
-pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer's malloc must be the first")
+pytestmark = [
+    pytest.mark.also_launched,
+    pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer's malloc must be the first"),
+]
 
 
 def runs(server, mode, count):

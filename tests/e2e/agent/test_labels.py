@@ -6,6 +6,8 @@ from harness import programs
 from harness.profiled import Profile, complaints, profile
 from harness.programs import build
 
+pytestmark = pytest.mark.also_launched
+
 CART, HOME = 'endpoint="/cart"', 'endpoint="/home"'
 
 
@@ -33,6 +35,7 @@ def test_labels_split_time_scopes_and_values(server, mode):
 
 
 @pytest.mark.emulated
+@pytest.mark.also_launched(quick=True)
 def test_a_call_and_its_latency_belong_to_the_labels_that_it_started_under(server):
     seen = serve(server, "calls")
 

@@ -6,6 +6,8 @@ from harness import programs
 from harness.profiled import Profile, puppet, wait_until
 from harness.programs import build
 
+pytestmark = pytest.mark.also_launched
+
 
 @pytest.mark.threads
 @pytest.mark.parametrize("cap_mib", [None, 8])

@@ -12,6 +12,8 @@ from harness import programs
 from harness.profiled import Profile, profile, puppet, wait_until
 from harness.programs import GCC_CXX_RECIPE, INSTRUMENT, PRELOAD, SHARED, STATIC, build
 
+pytestmark = pytest.mark.also_launched
+
 
 @pytest.mark.parametrize("agent", [SHARED, STATIC], ids=["shared", "static"])
 @pytest.mark.parametrize(("code", "kind"), [("-fPIE", "-pie"), ("-fno-PIE", "-no-pie")])

@@ -8,7 +8,10 @@ from harness import programs
 from harness.profiled import Profile, profile
 from harness.programs import INSTRUMENT, PRELOAD, SHARED, STATIC, build
 
-pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer must be loaded first")
+pytestmark = [
+    pytest.mark.also_launched,
+    pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer must be loaded first"),
+]
 
 
 def stock(source="sampled.c", compiler="gcc", flags=("-O2", "-fomit-frame-pointer")):
@@ -81,6 +84,7 @@ def test_threads_shorter_than_a_period_get_their_share(server):
     assert seen.under("has_brief_threads;busy") == pytest.approx(400e6, rel=0.5)
 
 
+@pytest.mark.not_launched
 def test_an_idle_threads_stack_is_read_once_and_it_gets_no_signal(server, tmp_path):
     log = tmp_path / "log"
     variables = {"EMBERLINE_URL": server.url, "EMBERLINE_INTERVAL": "100ms"}
@@ -138,6 +142,7 @@ def test_what_runs_below_a_counted_call_shows(server, recipe):
     assert seen.paths()["main;sorts"] == 1
 
 
+@pytest.mark.also_launched(quick=True)
 def test_where_a_counted_call_waits_shows(server):
     seen, _ = profile(server, build("sampled.c"), "has_idle_threads")
 

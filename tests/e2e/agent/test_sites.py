@@ -12,7 +12,7 @@ from harness.values import assert_bounds, assert_histogram, exactly, line_of
 
 THREADS, ROUNDS, PROCESSES = 4, 40_000, 2
 
-pytestmark = pytest.mark.emulated
+pytestmark = [pytest.mark.also_launched, pytest.mark.emulated]
 needs_clang = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitized agent needs gcc's runtime")
 
 

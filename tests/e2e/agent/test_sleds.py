@@ -15,6 +15,7 @@ FLAGS = ["-O2", "-g", *SLEDS, f"-fxray-attr-list={PROGRAMS / 'sleds.txt'}"]
 UNLIMITED = {"EMBERLINE_BUDGET": "none"}
 
 pytestmark = [
+    pytest.mark.also_launched,
     pytest.mark.emulated,
     pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitized agent needs gcc's runtime"),
 ]
@@ -102,7 +103,7 @@ def test_the_sleds_of_a_library_are_found(server):
 
 
 @pytest.fixture(scope="module")
-def governed(tmp_path_factory):
+def governed(tmp_path_factory, is_launched):
     """A program that calls `tiny` as fast as it can, and how many requests it says that it served."""
     program = build("sleds.c", "clang", FLAGS)
     with Server(tmp_path_factory.mktemp("sleds") / "emberline.db") as server:
@@ -111,6 +112,7 @@ def governed(tmp_path_factory):
         yield seen, int(run.stdout)
 
 
+@pytest.mark.also_launched(quick=True)
 def test_the_governor_drops_the_hot_function_and_leaves_the_rest_exact(governed):
     seen, requests = governed
     rows = {row["name"]: row for row in seen.get("top", metric="calls")["functions"]}

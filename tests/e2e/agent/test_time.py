@@ -6,7 +6,10 @@ from harness import programs
 from harness.profiled import profile
 from harness.programs import build
 
-pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer has costs of its own")
+pytestmark = [
+    pytest.mark.also_launched,
+    pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer has costs of its own"),
+]
 
 
 def test_time_goes_where_it_was_spent_and_adds_up_to_the_clocks(server):

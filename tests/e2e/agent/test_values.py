@@ -12,7 +12,7 @@ from harness.values import assert_bounds, assert_histogram, exactly
 THREADS, ROUNDS, PROCESSES = 4, 200_000, 2
 CALLS = THREADS * ROUNDS * PROCESSES
 
-pytestmark = pytest.mark.threads
+pytestmark = [pytest.mark.also_launched, pytest.mark.threads]
 
 
 def size_of(thread, round):
@@ -22,7 +22,7 @@ def size_of(thread, round):
 
 
 @pytest.fixture(scope="module")
-def seen(tmp_path_factory):
+def seen(tmp_path_factory, is_launched):
     with Server(tmp_path_factory.mktemp("values") / "emberline.db") as server:
         runs = [
             profile(server, build("values.c", flags=["-O2"]), EMBERLINE_INTERVAL="20ms")
@@ -31,6 +31,7 @@ def seen(tmp_path_factory):
         yield runs[0][0]
 
 
+@pytest.mark.also_launched(quick=True)
 def test_many_values_keep_an_exact_total_and_true_bounds(seen):
     truth = Counter(size_of(thread, round) for thread in range(THREADS) for round in range(ROUNDS))
     truth = Counter({value: count * PROCESSES for value, count in truth.items()})
@@ -46,6 +47,7 @@ def test_a_site_is_kept_apart_by_call_path(seen):
     assert seen.paths() == {"receive": CALLS, "reply": CALLS}
 
 
+@pytest.mark.also_launched(quick=True)
 def test_weights_texts_and_targets(seen):
     assert exactly(seen.site("bytes")) == {"0": CALLS // 2 * 10, "1": CALLS // 2 * 11}
     assert exactly(seen.site("command")) == {"GET": CALLS * 3 // 4, "SET <b>": CALLS // 4}

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from guest_driver import BUSY_NS, unsanitized
 
-pytestmark = unsanitized
+pytestmark = [pytest.mark.also_launched, unsanitized]
 x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the host's assembly is for x86-64")
 
 

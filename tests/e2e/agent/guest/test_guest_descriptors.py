@@ -3,6 +3,8 @@
 import pytest
 from guest_driver import unsanitized
 
+pytestmark = pytest.mark.also_launched
+
 
 @pytest.mark.parametrize(
     "habit",
@@ -19,6 +21,7 @@ def test_the_host_notices_nothing(hosts, habit):
     hosts.assert_busy(f"main;{habit}")
 
 
+@pytest.mark.not_launched
 def test_a_notice_never_lands_in_the_hosts_data(hosts):
     hosts.server.stop()
     hosts.survive("descriptors.c", "reuses_stderr")

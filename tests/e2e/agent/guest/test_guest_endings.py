@@ -7,7 +7,7 @@ from guest_driver import BUSY_NS, unsanitized
 
 from harness.profiled import wait_until
 
-pytestmark = unsanitized
+pytestmark = [pytest.mark.also_launched, unsanitized]
 
 
 @pytest.fixture
@@ -45,7 +45,11 @@ def test_a_forked_worker(hosts):
 def test_a_daemon_reports_both_its_lives(hosts):
     hosts.survive("endings.c", "becomes_a_daemon")
     wait_until(
-        lambda: hosts.seen.listing()["process_ns"] > 2 * BUSY_NS and hosts.whole("busy") > 1.5 * BUSY_NS,
+        lambda: (
+            hosts.seen.listing()
+            and hosts.seen.listing()["process_ns"] > 2 * BUSY_NS
+            and hosts.whole("busy") > 1.5 * BUSY_NS
+        ),
         "it has reported",
         20,
     )

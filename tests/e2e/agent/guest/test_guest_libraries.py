@@ -3,6 +3,7 @@
 import ssl
 import subprocess
 
+import pytest
 from guest_driver import unsanitized
 
 from harness import programs
@@ -26,16 +27,19 @@ def test_a_libcurl_that_will_not_load_is_named(hosts):
     assert "libcurl.so.4" in notice
 
 
+@pytest.mark.also_launched
 def test_the_environment_is_read_once(hosts):
     hosts.survive("libraries.c", "replaces_its_environment")
     hosts.assert_busy("main;replaces_its_environment")
 
 
+@pytest.mark.also_launched
 def test_a_child_that_inherits_the_loaders_lock(hosts):
     hosts.survive("libraries.c", "forks_while_the_loader_is_locked")
     hosts.assert_busy("main;forks_while_the_loader_is_locked")
 
 
+@pytest.mark.also_launched
 def test_a_scope_that_longjmp_left_open_in_a_library_that_has_gone(hosts):
     habit = "sets_a_label_after_leaving_a_plugin"
     hosts.survive("libraries.c", habit, hosts.mode.build_library("hosts/scoped_plugin.c"))

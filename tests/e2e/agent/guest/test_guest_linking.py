@@ -13,7 +13,7 @@ from harness.launcher import AGENT
 from harness.modes import CALLS, SAMPLE
 from harness.paths import BUILD
 
-pytestmark = unsanitized
+pytestmark = [pytest.mark.also_launched, unsanitized]
 calls_only = pytest.mark.parametrize("mode", [CALLS], ids=["calls"])
 sample_only = pytest.mark.parametrize("mode", [SAMPLE], ids=["sample"])
 

@@ -10,7 +10,7 @@ from harness import programs
 from harness.launcher import NOBODY
 from harness.profiled import complaints
 
-pytestmark = unsanitized
+pytestmark = [pytest.mark.also_launched, unsanitized]
 
 
 def survive_hidden(hosts, habit):
@@ -23,6 +23,7 @@ def survive_hidden(hosts, habit):
 
 
 @needs_root
+@pytest.mark.not_launched
 def test_after_setuid_sleep_is_blocked_and_cpu_is_as_before(hosts):
     assert survive_hidden(hosts, "drops_root")[1]
     hosts.assert_busy("main;drops_root")
@@ -31,6 +32,7 @@ def test_after_setuid_sleep_is_blocked_and_cpu_is_as_before(hosts):
 
 
 @needs_root
+@pytest.mark.not_launched
 def test_a_host_keeps_a_capability_and_the_agent_keeps_none(hosts):
     words = survive_hidden(hosts, "keeps_a_capability")[0].stdout.split()
     permitted = {name: int(mask, 16) for name, mask in zip(words[::2], words[1::2], strict=True)}
@@ -52,6 +54,7 @@ def test_calls_that_need_a_single_thread(hosts, habit):
 
 
 @needs_user_namespaces
+@pytest.mark.not_launched
 def test_a_new_pid_namespace_profiles_the_children_and_says_so(hosts):
     run = hosts.run("privileges.c", "makes_a_container")
     (notice,) = complaints(run.stderr)
@@ -69,6 +72,7 @@ def test_an_empty_jail(hosts):
 
 
 @needs_root
+@pytest.mark.not_launched
 def test_no_library_is_loaded_from_a_jail(hosts):
     (hosts.folder / "jail" / "lib").mkdir(parents=True)
     (hosts.folder / "jail" / "lib" / "libcurl.so.4").touch()
@@ -79,6 +83,7 @@ def test_no_library_is_loaded_from_a_jail(hosts):
 
 
 @needs_root
+@pytest.mark.not_launched
 def test_a_setgid_program_takes_no_orders_from_its_caller(hosts):
     host = hosts.folder / "host"
     shutil.copy(

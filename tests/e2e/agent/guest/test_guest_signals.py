@@ -3,6 +3,8 @@
 import pytest
 from guest_driver import BUSY_NS, unsanitized
 
+pytestmark = pytest.mark.also_launched
+
 
 @pytest.mark.parametrize(
     "habit",

@@ -6,8 +6,7 @@ from guest_driver import BUSY_NS, unsanitized
 from harness import programs
 from harness.modes import CALLS
 
-pytestmark = unsanitized
-
+pytestmark = [pytest.mark.also_launched, unsanitized]
 HANDLER_STACK_BYTES = 2048  # beyond what the kernel takes to deliver a signal
 
 
@@ -62,11 +61,13 @@ def assert_handler_keeps_its_allowance(hosts, host):
     assert 0 < min(first, later) <= max(first, later) <= HANDLER_STACK_BYTES
 
 
+@pytest.mark.not_launched
 def test_the_handler_takes_no_more_stack_than_its_allowance(hosts):
     assert_handler_keeps_its_allowance(hosts, "stacks.c")
 
 
 @pytest.mark.parametrize("mode", [CALLS], ids=["static"])
+@pytest.mark.not_launched
 def test_nor_in_a_program_that_binds_lazily(hosts):
     host = programs.build("hosts/stacks.c", libraries=["-Wl,-z,lazy", *programs.STATIC])
     assert_handler_keeps_its_allowance(hosts, host)

@@ -7,6 +7,8 @@ from bench import stress
 from harness.modes import CALLS
 from harness.profiled import Profile
 
+pytestmark = pytest.mark.also_launched
+
 
 @pytest.mark.slow
 @unsanitized

@@ -6,7 +6,7 @@ from guest_driver import unsanitized
 from harness import programs
 from harness.modes import CALLS
 
-pytestmark = unsanitized
+pytestmark = [pytest.mark.also_launched, unsanitized]
 
 
 def test_brief_threads_leave_no_timers_and_lose_no_time(hosts):
