@@ -16,15 +16,15 @@ enum module_state {
 static bool tell(struct launch_notice *notice, const char *text, int file, int wait_ms)
 {
     snprintf(notice->text, sizeof notice->text, "%s", text);
-    struct {
-        struct cmsghdr rights;
-        int file;
-    } control = {{CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS}, file};
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)] = {0};
+    struct cmsghdr *rights = (struct cmsghdr *)control;
+    *rights = (struct cmsghdr){CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &file, sizeof file);
     struct msghdr message = {
         .msg_iov = &(struct iovec){notice, offsetof(struct launch_notice, text) + strlen(notice->text)},
         .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = file < 0 ? 0 : CMSG_LEN(sizeof file)};
+        .msg_control = control,
+        .msg_controllen = file < 0 ? 0 : sizeof control};
     /* A socket is writable only while most of its buffer is free, which leaves room for the outcome. */
     bool has_room = poll(&(struct pollfd){COLLECTOR_CHANNEL, POLLOUT, 0}, 1, wait_ms) == 1;
     return (has_room || notice->kind == NOTICE_OUTCOME) &&

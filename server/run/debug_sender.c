@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "run/messages.h"
 #include "run/preload.h"
+#include "symbols/locate.h"
 
 #define RETRY_PAUSE_US (10 * G_USEC_PER_SEC)
 
@@ -102,22 +103,31 @@ static void settle(struct debug_sender *sender, bool was_sent, const GError *err
     g_cond_broadcast(&sender->changed);
 }
 
-/* With no DWARF here it asks the server nothing. Otherwise one small request settles whether to send. */
+/* A file whose DWARF is split would get no further than "lines", however often it was sent. */
+static bool server_lacks(struct client *client, const char *build_id, GError **error)
+{
+    g_autofree char *target = g_strdup_printf("symbols/%s?at_least=lines", build_id);
+    g_autoptr(GError) refusal = NULL;
+    if (client_get(client, target, &refusal))
+        return false;
+    if (refusal->code == FAILURE_NOT_FOUND)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&refusal));
+    return false;
+}
+
+/* Most modules have no DWARF here, and the server is asked nothing about those. But one with an installed
+ * debug file is in every run, so asking first spares the end of each a parse. */
 static bool send_if_wanted(struct client *client, const struct host_module *module, GError **error)
 {
     SCOPED_ARENA(arena);
     struct debug_body body;
-    GError *refusal = NULL;
-    /* A file whose DWARF is split would get no further than "lines", however often it was sent. */
-    if (!host_dwarf_find(&arena, module, &body) ||
-        client_get(client, arena_printf(&arena, "symbols/%s?at_least=lines", module->build_id), &refusal))
-        return false;
-    if (refusal->code != FAILURE_NOT_FOUND) {
-        g_propagate_error(error, refusal);
-        return false;
-    }
-    g_error_free(refusal);
-    return debug_upload_post(client, &body, module->path, error);
+    bool asks_first = strlen(module->build_id) > 2 &&
+                      access(locate_installed_path(&arena, DEFAULT_DEBUG_DIR, module->build_id), R_OK) == 0;
+    return (!asks_first || server_lacks(client, module->build_id, error)) &&
+           host_dwarf_find(&arena, module, &body) &&
+           (asks_first || server_lacks(client, module->build_id, error)) &&
+           debug_upload_post(client, &body, module->path, error);
 }
 
 static _Noreturn void *debug_sender_run(void *context)
