@@ -240,7 +240,7 @@ static void follow_requests(struct family *family, struct report *report)
     if (!shared || report->process->end_ns)
         return;
     report_follow_changes(report, atomic_load(&shared->requests.changes.asked));
-    family->has_outsiders |= report->state == WANT_RELEASE;
+    family->has_outsiders |= report->state >= WANT_STOP;
     if (report_is_asked_to_flush(report)) {
         held_queue_due(family->collector, UINT64_MAX);
         report_begin_flush(report, false);

@@ -1,5 +1,6 @@
 #include "run/launch.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
@@ -58,6 +59,14 @@ static bool probe(struct client *client, struct notices *notices)
     return false;
 }
 
+/* This process may itself be under another launcher, whose collector would count the command's time too. */
+static void stop_own_agent(void)
+{
+    int (*stop)(void) = dlsym(RTLD_DEFAULT, "ember_stop");
+    if (stop)
+        stop();
+}
+
 static bool start_collector(struct collector *collector, const struct launch *launch, bool is_detached)
 {
     g_autoptr(GError) error = NULL;
@@ -96,6 +105,7 @@ static _Noreturn void probe_briefly(struct client *client)
  * a name outlasts the timer. */
 void launch_in_place(const struct launch *launch)
 {
+    stop_own_agent();
     if (launch->client && !launch->failed_preflight)
         say_live_link(launch->client, time_now_ms());
     pid_t prober = launch->client ? fork() : -1;
@@ -224,6 +234,7 @@ static const struct launch_outcome *finish(struct notices *notices, const struct
 
 void launch_beside(const struct launch *launch)
 {
+    stop_own_agent();
     struct launched launched = {.launch = launch, .start_ms = time_now_ms()};
     struct collector collector;
     struct child child;

@@ -217,7 +217,7 @@ def test_a_launcher_inside_another_takes_its_command_for_itself(launcher, server
     assert Profile(server, "inner").functions().items() >= {"parent_work": 1, "child_work": 1}.items()
     assert Profile(server, "inner").get("top", metric="cpu")["total"] == pytest.approx(330e6, abs=50e6)
     outer = Profile(server, "outer").paths("cpu")
-    assert sum(ns for path, ns in outer.items() if "_work" in path or "[unsampled]" in path) < 100e6
+    assert sum(ns for path, ns in outer.items() if "_work" in path or "[unsampled]" in path) < 50e6, outer
 
 
 def test_without_the_collectors_program_each_process_reports(launcher, server):
