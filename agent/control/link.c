@@ -106,18 +106,40 @@ static bool send_and_close(long stream, struct message *message)
     return is_sent;
 }
 
+static void send_libraries(struct message *message)
+{
+    if (!message->file_count)
+        return;
+    long stream = open_connection();
+    send_and_close(stream, message);
+    if (stream >= 0)
+        KERNEL(close, stream);
+}
+
 void link_send_library(uintptr_t address)
 {
     uint32_t image;
     int file = files_open_new_to_send(address, &image);
-    if (file < 0)
-        return;
     struct message message = {.greeting.kind = GREETING_LIBRARY};
     add_image(&message, image, file);
-    long stream = open_connection();
-    send_and_close(stream, &message);
-    if (stream >= 0)
-        KERNEL(close, stream);
+    send_libraries(&message);
+}
+
+/* Adds as many as fit, and returns the first that is left. */
+static uint32_t add_images_from(struct message *message, uint32_t image)
+{
+    for (; image < images_end() && message->file_count < GREETING_MOST_IMAGES; image++)
+        add_image(message, image, files_open_to_send(image));
+    return image;
+}
+
+static void send_images_from(uint32_t image)
+{
+    while (image < images_end()) {
+        struct message message = {.greeting.kind = GREETING_LIBRARY};
+        image = add_images_from(&message, image);
+        send_libraries(&message);
+    }
 }
 
 /* The file is sparse. Growing it past RLIMIT_FSIZE would kill the host. */
@@ -171,10 +193,7 @@ static bool send_memory(long stream, enum greeting_kind kind, const struct setti
     if (file < 0)
         return false;
     struct message message = {.greeting.kind = kind};
-    for (uint32_t image = IMAGE_PROGRAM;
-         kind == GREETING_NEW_PROGRAM && image < images_end() && message.file_count < GREETING_MOST_IMAGES;
-         image++)
-        add_image(&message, image, files_open_to_send(image));
+    uint32_t unsent = kind == GREETING_NEW_PROGRAM ? add_images_from(&message, IMAGE_PROGRAM) : IMAGES_MAX;
     message.files[message.file_count++] = (int)file;
     long root = KERNEL(openat, AT_FDCWD, "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root >= 0)
@@ -186,7 +205,10 @@ static bool send_memory(long stream, enum greeting_kind kind, const struct setti
         map_brief_children(file, pool_bytes);
         let_collector_look(stream);
     }
-    return send_and_close(shared ? stream : -1, &message);
+    bool is_sent = send_and_close(shared ? stream : -1, &message);
+    if (is_sent)
+        send_images_from(unsent);
+    return is_sent;
 }
 
 enum link_result link_register(enum greeting_kind kind, const struct settings *settings,

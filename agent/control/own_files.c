@@ -97,11 +97,8 @@ static void look_up_exports(uint32_t number, struct symtab_query *queries, size_
         !dynamic_read(memory_copy, start + image->dynamic, start - image->first_address, &dynamic))
         return;
     symtab_lookup_exports(&dynamic, queries, count);
-    if (image_is_loaded(number))
-        return;
-    for (size_t i = count; i-- > 0; queries[i].name = NULL)
-        if (!i || queries[i].name != queries[i - 1].name)
-            free(queries[i].name);
+    if (!image_is_loaded(number))
+        symtab_forget_names(queries, count);
 }
 
 static bool look_up_and_close(struct elf_source source, struct symtab_query *queries, size_t count)

@@ -160,14 +160,33 @@ static bool is_systems(const struct image *image)
                                    !strncmp(image->name, "/usr/lib", strlen("/usr/lib")));
 }
 
+static void note_if_deleted(void *address, struct region region)
+{
+    if (region.is_deleted && region_contains(region, *(uintptr_t *)address))
+        *(uintptr_t *)address = 0;
+}
+
+/* The agent may start late, when the path of a library leads to a newer build. */
+static bool is_replaced(const struct image *image)
+{
+    uintptr_t start = LOAD_RELAXED(image->start);
+    maps_each(note_if_deleted, &start);
+    return !start;
+}
+
 int files_open_to_send(uint32_t number)
 {
     struct image *image = image_get(number);
     if (!image || is_vdso(number) || is_systems(image))
         return -1;
     struct opened opened = open_file(loaders_path(number));
-    if (!image->has_build_id && !image->file_id)
-        image->file_id = opened.id;
+    if (opened.file < 0 || image->has_build_id || image->file_id)
+        return opened.file;
+    if (number != IMAGE_PROGRAM && is_replaced(image)) {
+        KERNEL(close, opened.file);
+        return -1;
+    }
+    image->file_id = opened.id;
     return opened.file;
 }
 

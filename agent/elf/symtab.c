@@ -10,7 +10,6 @@
 enum {
     SYMBOLS_PER_READ = 2048,
     SECTIONS_PER_READ = 64,
-    NAME_MAX_BYTES = 65535,
 };
 
 static ssize_t read_up_to(struct elf_source source, void *buffer, size_t bytes, uint64_t offset)
@@ -84,7 +83,7 @@ static void offer(struct elf_source source, const Elf64_Shdr *strings, const Elf
 /* Leaves out a version, as in "puts@GLIBC_2.2.5". */
 static char *read_name(struct elf_source source, uint64_t offset)
 {
-    char name[NAME_MAX_BYTES];
+    char name[SYMTAB_MOST_NAME_BYTES];
     ssize_t length = read_up_to(source, name, 512, offset);
     if (length > 0 && !memchr(name, '\0', (size_t)length))
         length = read_up_to(source, name, sizeof name, offset);
@@ -158,6 +157,13 @@ void symtab_lookup_exports(const struct dynamic *dynamic, struct symtab_query *q
     struct elf_source names = {-1, (uintptr_t)dynamic->strings, dynamic->strings_bytes, false};
     search(table, (Elf64_Shdr){.sh_size = table.size_bytes}, names, (Elf64_Shdr){.sh_size = names.size_bytes},
            queries, count);
+}
+
+void symtab_forget_names(struct symtab_query *queries, size_t count)
+{
+    for (size_t i = count; i-- > 0; queries[i].name = NULL)
+        if (!i || queries[i].name != queries[i - 1].name)
+            free(queries[i].name);
 }
 
 static bool has_name(struct elf_source source, const Elf64_Shdr *names, const Elf64_Shdr *section,

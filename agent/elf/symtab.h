@@ -25,6 +25,8 @@ static inline bool elf_source_exists(struct elf_source source)
 
 MUST_USE bool elf_source_read(struct elf_source source, void *buffer, size_t bytes, uint64_t offset);
 
+#define SYMTAB_MOST_NAME_BYTES 65535
+
 struct symtab_query {
     uint64_t address; /* in the file's own address space */
     void *context;    /* the caller's */
@@ -44,6 +46,9 @@ bool symtab_lookup(struct elf_source source, struct symtab_query *queries, size_
 
 /* The same among the symbols that a loaded file exports, which are in memory. */
 void symtab_lookup_exports(const struct dynamic *dynamic, struct symtab_query *queries, size_t count);
+
+/* Frees the names that a look-up has given, and sets them to NULL. */
+void symtab_forget_names(struct symtab_query *queries, size_t count);
 
 /* A section of data that has at least these flags. Its name is under 32 bytes long. */
 bool symtab_find_section(struct elf_source source, const char *name, uint64_t flags, Elf64_Shdr *section);

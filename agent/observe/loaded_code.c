@@ -14,15 +14,21 @@ enum {
      */
     LISTING_PARTS = 100,
     ROUTINE_LISTING_PARTS = 20000,
+    /* For one thread's stack. The deepest takes a tenth of this, and rules that are made to be slow far more.
+     */
+    MOST_COPIES = 200000,
 };
 
 #define UNRESOLVED UINT32_MAX
+/* Too short for the kernel to have gone through its ids and given one again. */
+#define TID_LIFE_NS MILLISECOND_NS
 
 struct code_region {
     uint64_t end;
     uintptr_t start;
     struct region first; /* of the file that it is in, or last follows; owns the path */
     uint32_t module;
+    uint32_t last_module; /* that it was resolved to, under this listing or an earlier one */
 };
 
 static struct loaded_code *code_of(void *member, size_t offset)
@@ -32,9 +38,11 @@ static struct loaded_code *code_of(void *member, size_t offset)
 
 static bool copy(struct foreign_memory *memory, void *to, uintptr_t address, size_t bytes)
 {
-    pid_t tid = code_of(memory, offsetof(struct loaded_code, memory))->tid;
-    return process_vm_readv(tid, &(struct iovec){to, bytes}, 1, &(struct iovec){(void *)address, bytes}, 1,
-                            0) == (ssize_t)bytes;
+    struct loaded_code *code = code_of(memory, offsetof(struct loaded_code, memory));
+    errno = ESRCH;
+    return code->copies_left && code->copies_left-- &&
+           process_vm_readv(code->tid, &(struct iovec){to, bytes}, 1, &(struct iovec){(void *)address, bytes},
+                            1, 0) == (ssize_t)bytes;
 }
 
 static uint32_t resolve(struct loaded_code *code, struct region first)
@@ -62,7 +70,7 @@ static const struct image *find(struct address_space *space, uintptr_t address, 
     struct loaded_code *code = code_of(space, offsetof(struct loaded_code, space));
     struct code_region *region = region_at(code, address);
     if (region && region->module == UNRESOLVED)
-        region->module = resolve(code, region->first);
+        region->last_module = region->module = resolve(code, region->first);
     const struct image *image =
         region && region->module ? &modules_get(code->process->modules, region->module)->image : NULL;
     if (!image || address - region->first.start >= image->size_bytes) {
@@ -111,7 +119,7 @@ static void note_region(void *context, struct region region)
         region.protection & PROT_EXEC ? table_find_or_add(listing->regions, region.end) : NULL;
     if (!row || row->start)
         return;
-    *row = (struct code_region){region.end, region.start, listing->first, UNRESOLVED};
+    *row = (struct code_region){region.end, region.start, listing->first, UNRESOLVED, IMAGE_NONE};
     row->first.path = strdup(listing->path);
 }
 
@@ -130,6 +138,10 @@ static void list(struct loaded_code *code)
     uint64_t start_cpu_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
     code->image_moves = image_moves(code);
     maps_each_in(code->process->tasks.folder, path, note_region, &(struct listing){.regions = &regions});
+    TABLE_EACH (struct code_region, region, &regions) {
+        const struct code_region *old = region_at(code, region->start);
+        region->last_module = old && old->first.start == region->first.start ? old->last_module : IMAGE_NONE;
+    }
     if (regions.count) {
         loaded_code_deinit(code);
         table_sort(&regions);
@@ -144,13 +156,24 @@ static bool can_afford(const struct loaded_code *code, uint64_t parts)
     return clock_now_ns() - code->listed_ns >= code->listing_ns * parts;
 }
 
+/* The id may be the host's word, and the kernel would copy from any process's thread. */
+void loaded_code_aim(struct loaded_code *code, pid_t tid)
+{
+    uint64_t now_ns = clock_now_ns();
+    if (tid != code->tid || now_ns - code->checked_ns > TID_LIFE_NS) {
+        code->tid = tasks_has(&code->process->tasks, tid) ? tid : 0;
+        code->checked_ns = now_ns;
+    }
+    code->copies_left = code->tid ? MOST_COPIES : 0;
+}
+
 struct address_space *loaded_code_enter(struct loaded_code *code, pid_t tid)
 {
     struct modules *modules = code->process->modules;
     if (!modules->rows && (modules->rows = aligned_alloc(_Alignof(struct row_cache), sizeof *modules->rows)))
         memset(modules->rows, 0, sizeof *modules->rows);
     code->space.rows = modules->rows;
-    code->tid = tid;
+    loaded_code_aim(code, tid);
     if (can_afford(code, code->image_moves != image_moves(code) ? 1 : ROUTINE_LISTING_PARTS))
         list(code);
     return code->space.rows ? &code->space : NULL;
@@ -162,4 +185,21 @@ bool loaded_code_relist(struct loaded_code *code, uintptr_t unknown)
         return false;
     list(code);
     return true;
+}
+
+void loaded_code_each_module(const struct loaded_code *code, module_visit *visit, void *context)
+{
+    TABLE_EACH (struct code_region, region, &code->regions)
+        if (region->last_module)
+            visit(context, region->last_module, region->first.start);
+}
+
+void loaded_code_forget_module(struct loaded_code *code, uint32_t module)
+{
+    TABLE_EACH (struct code_region, region, &code->regions) {
+        if (region->last_module == module) {
+            region->module = UNRESOLVED;
+            region->last_module = IMAGE_NONE;
+        }
+    }
 }

@@ -28,6 +28,7 @@ uint32_t modules_find_or_add(struct modules *modules, uint64_t key, const struct
     module->image = *image;
     module->image.name = NULL;
     module->file = -1;
+    module->number = row + 1;
     return row + 1;
 }
 

@@ -12,9 +12,11 @@ struct process;
 
 struct module {
     uint64_t key;
-    struct image image;        /* with no name or start */
-    char *path;                /* or NULL */
-    int file;                  /* for module_files to use; -1 at first */
+    struct image image; /* with no name or start */
+    char *path;         /* or NULL */
+    int file;           /* for module_files to use; -1 at first */
+    uint32_t number;
+    bool is_pinned;            /* the collector's owner has yet to use that file */
     uint32_t number_in_upload; /* the encoder's own */
 };
 

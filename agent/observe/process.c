@@ -101,23 +101,30 @@ bool process_read_image(struct process *process, uint32_t number, struct image *
     return image->fingerprint_bytes <= FINGERPRINT_BYTES;
 }
 
+bool process_set_module(struct process *process, uint32_t image, uint32_t module)
+{
+    if (image >= process->images_end) {
+        uint32_t end = roundup(image + 1, 16U),
+                 *grown = realloc(process->module_of_image, end * sizeof *grown);
+        if (!grown)
+            return false;
+        memset(grown + process->images_end, 0, (end - process->images_end) * sizeof *grown);
+        process->module_of_image = grown;
+        process->images_end = end;
+    }
+    process->module_of_image[image] = module;
+    return true;
+}
+
 static uint32_t find_module(struct process *process, uint32_t number)
 {
     struct image image;
     char path[PATH_MAX];
     if (!process_read_image(process, number, &image, path))
         return IMAGE_NONE;
-    if (number >= process->images_end) {
-        uint32_t end = roundup(number + 1, 16U),
-                 *grown = realloc(process->module_of_image, end * sizeof *grown);
-        if (!grown)
-            return IMAGE_NONE;
-        memset(grown + process->images_end, 0, (end - process->images_end) * sizeof *grown);
-        process->module_of_image = grown;
-        process->images_end = end;
-    }
     struct module_place place = {number, {.start = LOAD_RELAXED(image.start), .path = path}};
-    return process->module_of_image[number] = process->modules->files->find(process, &image, &place);
+    uint32_t module = process->modules->files->find(process, &image, &place);
+    return process_set_module(process, number, module) ? module : IMAGE_NONE;
 }
 
 uint32_t process_module(struct process *process, uint32_t image)
@@ -128,8 +135,8 @@ uint32_t process_module(struct process *process, uint32_t image)
 
 void process_follow_images(struct process *process)
 {
-    for (uint32_t number = IMAGE_PROGRAM, end = images_so_far(process); number < end; number++)
-        process_module(process, number);
+    for (uint32_t end = images_so_far(process); process->images_followed < end;)
+        process_module(process, process->images_followed++);
     if (process->view.shared)
         process->program = process_module(process, IMAGE_PROGRAM);
 }
@@ -166,6 +173,49 @@ struct mapping process_locate(struct process *process, uintptr_t address)
     pid_t tid = threads_any_tid(process);
     struct address_space *space = tid ? loaded_code_enter(&process->code, tid) : NULL;
     return space && space->find(space, address, &mapping) ? mapping : recall(process, address);
+}
+
+void process_each_module(struct process *process, module_visit *visit, void *context)
+{
+    for (uint32_t number = IMAGE_PROGRAM; number < process->images_end; number++) {
+        const struct shared_image *shared =
+            process->module_of_image[number] ? shared_image_of(process, number) : NULL;
+        if (shared)
+            visit(context, process->module_of_image[number], LOAD_RELAXED(shared->image.start));
+    }
+    loaded_code_each_module(&process->code, visit, context);
+}
+
+void process_forget_module(struct process *process, uint32_t module)
+{
+    for (uint32_t number = IMAGE_PROGRAM; number < process->images_end; number++)
+        if (process->module_of_image[number] == module)
+            process->module_of_image[number] = IMAGE_NONE;
+    loaded_code_forget_module(&process->code, module);
+}
+
+/* A walk may be under way, and keeps its thread. Finding another means going through them all. */
+bool process_read_memory(struct process *process, void *to, uintptr_t address, size_t bytes)
+{
+    struct loaded_code *code = &process->code;
+    loaded_code_aim(code, code->tid ? code->tid : process->tasks.pid);
+    if (code->memory.copy(&code->memory, to, address, bytes))
+        return true;
+    if (errno != ESRCH)
+        return false;
+    loaded_code_aim(code, threads_any_tid(process));
+    return code->memory.copy(&code->memory, to, address, bytes);
+}
+
+bool process_has_unloaded(struct process *process, const struct image *image, uintptr_t start)
+{
+    uint8_t fingerprint[FINGERPRINT_BYTES];
+    if (!start)
+        return true;
+    return process_read_memory(process, fingerprint, start + image->fingerprint_offset,
+                               image->fingerprint_bytes)
+               ? !image_has_fingerprint(image, fingerprint)
+               : errno == EFAULT;
 }
 
 void process_ask(struct process *process, enum chore chore)

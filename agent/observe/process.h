@@ -16,7 +16,7 @@ struct process {
     const struct settings *hosts_settings; /* the address that they were copied from */
     char name[THREAD_NAME_BYTES];          /* of the program */
     uint32_t program;                      /* its module, or 0 */
-    uint32_t *module_of_image, images_end;
+    uint32_t *module_of_image, images_end, images_followed;
 
     /* See observe/threads.h. */
     struct thread *threads; /* newest first */
@@ -59,7 +59,10 @@ void process_follow_images(struct process *process);
 /* The module of one of the recorder's images, whatever the number; or 0. */
 uint32_t process_module(struct process *process, uint32_t image);
 
-/* The same for the image that the recorder has seen at `start`, if that is this one. */
+/* Says what that is, for an image that has been read. Returns false if there is no memory. */
+bool process_set_module(struct process *process, uint32_t image, uint32_t module);
+
+/* As process_module, for the image that the recorder has seen at `start`, if that is this one. */
 uint32_t process_module_at(struct process *process, uintptr_t start, const struct image *image);
 
 /* Copies what the recorder says of an image. Returns false if it has no such image, or that makes no sense.
@@ -69,6 +72,18 @@ MUST_USE bool process_read_image(struct process *process, uint32_t number, struc
 
 /* The module that holds an address; or else the newest that held it when it was last seen. */
 struct mapping process_locate(struct process *process, uintptr_t address);
+
+/* Visits the modules that it is known to have loaded at some time, with where that was. */
+void process_each_module(struct process *process, module_visit *visit, void *context);
+
+/* If it meets that module again, the module_files are asked for it again. */
+void process_forget_module(struct process *process, uint32_t module);
+
+/* Returns false, with errno, unless it has copied them all. */
+MUST_USE bool process_read_memory(struct process *process, void *to, uintptr_t address, size_t bytes);
+
+/* Whether it is certain that the image is no longer at `start`. */
+bool process_has_unloaded(struct process *process, const struct image *image, uintptr_t start);
 
 /* Does nothing if it has no recorder. */
 void process_ask(struct process *process, enum chore chore);

@@ -62,6 +62,13 @@ bool tasks_read(const struct tasks *tasks, pid_t tid, const char *name, char *te
     return length >= 0;
 }
 
+bool tasks_has(const struct tasks *tasks, pid_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "task/%d", tid);
+    return tasks->is_self || KERNEL(faccessat, tasks->folder, path, F_OK) == 0;
+}
+
 bool tasks_has_gone(const struct tasks *tasks, pid_t tid)
 {
     return tgkill(tasks->pid, tid, 0) != 0 && errno == ESRCH;

@@ -24,6 +24,9 @@ void tasks_list(const struct tasks *tasks, void (*visit)(void *context, pid_t ti
  * leaves the text empty. */
 bool tasks_read(const struct tasks *tasks, pid_t tid, const char *name, char *text, size_t size);
 
+/* Whether it is certain that this is one of the process's threads. */
+bool tasks_has(const struct tasks *tasks, pid_t tid);
+
 /* Whether it is certain that the thread no longer exists. */
 bool tasks_has_gone(const struct tasks *tasks, pid_t tid);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "outside/closer.h"
 #include "outside/host_files.h"
 
 /* A process that has not greeted the collector by then is watched from outside. A child that reports to its
@@ -65,8 +66,7 @@ static void remove_member(struct family *family, struct member *member, bool end
     *link = member->next;
     member_end_report(member, family->collector, ends_run, least_cpu_ns);
     stop_watching(family, member);
-    if (member->root >= 0)
-        close(member->root);
+    closer_take(member->root);
     free(member);
 }
 
@@ -260,6 +260,7 @@ void family_work(struct family *family)
         else if (now_ns >= member->waits_until_ns && member->pidfd != -1)
             start_watching(family, member);
     }
+    host_files_release_unused(family->collector);
 }
 
 void family_end_command(struct family *family, const struct launch_news *news)

@@ -1,49 +1,82 @@
 #include "outside/host_files.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/fsuid.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/kernel.h"
-#include "elf/files.h"
+#include "base/clock.h"
+#include "base/warning.h"
+#include "outside/closer.h"
+#include "outside/errand.h"
+#include "outside/exports.h"
 #include "outside/member.h"
+#include "outside/module_search.h"
+#include "outside/symbol_reader.h"
 
-struct ucred host_files_user_of(const struct tasks *tasks)
+#define VDSO_PATH "[vdso]"
+#define MOST_EXPORTS_BYTES (64 * MIB) /* of all modules */
+/* How often unused files are looked for, unless so many have come that it cannot wait. */
+#define SWEEP_PERIOD_NS (500 * MILLISECOND_NS)
+#define NEW_MODULES_PER_SWEEP 128
+#define RETRY_NS (60 * SECOND_NS)
+
+/* What is kept for a module, besides its `file`. */
+struct holding {
+    uint64_t module;
+    int debug_file, exports; /* or -1 */
+    size_t exports_bytes;
+    uint64_t idle_since_ns;    /* when it was first seen to be loaded nowhere, or 0 */
+    uint64_t retry_ns;         /* after its symbols could not be read */
+    bool is_in_use;            /* it may have files, and processes know it */
+    bool is_spoilt;            /* it is to be searched for again */
+    bool is_loaded, is_needed; /* for a sweep */
+};
+
+static struct {
+    struct table holdings; /* row i is module i + 1 */
+    unsigned in_use_count, new_count;
+    size_t exports_bytes;
+    uint64_t sweep_due_ns;
+    bool may_have_unused;
+} kept = {.holdings.row_bytes = sizeof(struct holding)};
+
+/* Returns NULL if there is no memory. */
+static struct holding *holding_of(uint32_t number)
 {
-    struct stat folder = {.st_uid = getuid(), .st_gid = getgid()};
-    fstat(tasks->folder, &folder);
-    return (struct ucred){tasks->pid, folder.st_uid, folder.st_gid};
+    while (kept.holdings.count < number) {
+        struct holding *holding = table_find_or_add(&kept.holdings, kept.holdings.count + 1);
+        if (!holding)
+            return NULL;
+        holding->debug_file = holding->exports = -1;
+    }
+    return number ? table_row(&kept.holdings, number - 1) : NULL;
 }
 
-static int open_as_host(const struct member *member, const char *path)
+/* By all of the image, so that one process's corrupt copy is not what its siblings are unwound with. */
+static uint32_t number_of(struct modules *modules, const struct image *image)
 {
-    struct open_how how = {.flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    gid_t group = (gid_t)setfsgid(member->user.gid);
-    uid_t user = (uid_t)setfsuid(member->user.uid);
-    int file = (int)KERNEL(openat2, member->root, path, &how, sizeof how);
-    setfsuid(user);
-    setfsgid(group);
-    return file;
-}
-
-static bool is_file_of(int file, const struct image *image)
-{
-    struct stat status;
-    uint8_t fingerprint[FINGERPRINT_BYTES];
-    return fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
-           (!image->file_id || image->file_id == files_id_of(&status)) &&
-           elf_source_read((struct elf_source){.file = file}, fingerprint, image->fingerprint_bytes,
-                           image->fingerprint_file_offset) &&
-           image_has_fingerprint(image, fingerprint);
+    const uint64_t layout[] = {image->first_address, image->file_id,    image->size_bytes,
+                               image->unwind_index,  image->code_start, image->fingerprint_file_offset,
+                               image->has_build_id,  image->dynamic,    image->fingerprint_offset};
+    uint64_t key = XXH3_64bits_withSeed(image->fingerprint, image->fingerprint_bytes,
+                                        XXH3_64bits(layout, sizeof layout));
+    uint32_t number = modules_find_or_add(modules, key, image);
+    struct holding *holding = holding_of(number);
+    if (!holding) {
+        warning_post(WARNING_NAMES, "there are too many programs and libraries, so new ones have no names");
+        return IMAGE_NONE;
+    }
+    kept.in_use_count += !holding->is_in_use;
+    kept.new_count += !holding->is_in_use;
+    holding->is_in_use = true;
+    holding->idle_since_ns = 0;
+    return number;
 }
 
 static char *path_of(int file)
@@ -58,27 +91,114 @@ static char *path_of(int file)
     return strdup(path);
 }
 
-/* Closes a file that is not the module's. */
-static void keep(struct module *module, int file)
+/* Whether the modules' files might take more than this part of the collector's descriptors. */
+static bool are_more_than(unsigned parts)
 {
-    if (file >= 0 && is_file_of(file, &module->image)) {
-        module->file = file;
-        free(module->path);
-        module->path = path_of(file);
-    } else if (file >= 0) {
-        close(file);
-    }
+    return kept.in_use_count > kernel_limit(RLIMIT_NOFILE) / parts;
 }
 
-static uint32_t number_of(struct modules *modules, const struct image *image, const struct region *region)
+static void keep_one(int *place, int file)
 {
-    uint64_t seed =
-        image->size_bytes ^
-        (image->has_build_id ? 0
-         : image->file_id    ? image->file_id
-                             : XXH3_64bits_withSeed(region->path, strlen(region->path), region->inode));
-    return modules_find_or_add(
-        modules, XXH3_64bits_withSeed(image->fingerprint, image->fingerprint_bytes, seed), image);
+    if (*place < 0)
+        *place = file;
+    else
+        closer_take(file);
+}
+
+static void keep(struct module *module, struct holding *holding, struct search_result found)
+{
+    if (are_more_than(2)) {
+        warning_post(WARNING_NAMES, "too many programs and libraries are in use at once, so some have no "
+                                    "names. To name them, raise the hard limit of \"ulimit -n\"");
+        closer_take(found.file);
+        closer_take(found.debug_file);
+        holding->is_spoilt = true;
+        return;
+    }
+    if (module->file < 0 && found.file >= 0) {
+        free(module->path);
+        module->path = path_of(found.file);
+    }
+    keep_one(&module->file, found.file);
+    keep_one(&holding->debug_file, found.debug_file);
+}
+
+static void keep_exports(struct process *process, const struct module *module, struct holding *holding,
+                         uintptr_t start)
+{
+    size_t bytes = MOST_EXPORTS_BYTES - kept.exports_bytes;
+    if (module->file < 0 && holding->exports < 0 && !holding->is_spoilt &&
+        (holding->exports = exports_copy(process, &module->image, start, &bytes)) >= 0)
+        kept.exports_bytes += holding->exports_bytes = bytes;
+}
+
+/* What stands for the id of a file that cannot be opened. */
+static uint64_t id_of_place(const struct process *process, const struct region *region)
+{
+    return XXH3_64bits_withSeed(region->path, strlen(region->path),
+                                region->inode << 22 ^ process->tasks.pid) |
+           1;
+}
+
+/* An image with neither a build id nor the id of its file is known only once the file has been found. */
+static uint32_t search_for(struct process *process, struct image image, const struct module_place *place,
+                           int offered)
+{
+    const struct member *member = process->owner;
+    struct search_request request = {member->pid, process->tasks.folder, member->root, &image, place,
+                                     offered};
+    struct search_result found = {.file = -1, .debug_file = -1};
+    symbol_reader_start();
+    bool is_done = module_search(&request, &found);
+    if (!image.has_build_id && !image.file_id)
+        image.file_id = found.file >= 0 ? found.file_id : id_of_place(process, &place->region);
+    uint32_t number = number_of(process->modules, &image);
+    if (!number) {
+        closer_take(found.file);
+        closer_take(found.debug_file);
+        return IMAGE_NONE;
+    }
+
+    struct module *module = modules_get(process->modules, number);
+    struct holding *holding = holding_of(number);
+    holding->is_spoilt = !is_done;
+    keep(module, holding, found);
+    keep_exports(process, module, holding, place->region.start);
+    if (!module->path)
+        module->path = strdup(place->region.path);
+    if (!is_done)
+        warning_post(WARNING_NAMES,
+                     "the functions of %s have no names yet, because it could not be opened in time",
+                     place->region.path);
+    return number;
+}
+
+static bool is_vdso(const char *path)
+{
+    return path && (!strcmp(path, VDSO_PATH) || !strcmp(path, "linux-vdso.so.1"));
+}
+
+/* Takes the file that the host has offered, which may be -1. */
+static uint32_t obtain(struct process *process, const struct image *image, const struct module_place *place,
+                       int offered)
+{
+    bool has_no_file = is_vdso(place->region.path);
+    uint32_t number = image->has_build_id || image->file_id || has_no_file
+                          ? number_of(process->modules, image)
+                          : IMAGE_NONE;
+    struct module *module = number ? modules_get(process->modules, number) : NULL;
+    kept.may_have_unused = true;
+    if (!has_no_file && (!module || module->file < 0))
+        return search_for(process, *image, place, offered);
+    if (module && !module->path)
+        module->path = strdup(has_no_file ? VDSO_PATH : place->region.path);
+    closer_take(offered);
+    return number;
+}
+
+static uint32_t find(struct process *process, const struct image *image, const struct module_place *place)
+{
+    return obtain(process, image, place, -1);
 }
 
 void host_files_take(struct process *process, struct arrival *arrival)
@@ -86,44 +206,133 @@ void host_files_take(struct process *process, struct arrival *arrival)
     for (uint32_t i = 0; i < arrival->greeting.image_count; i++) {
         struct image image;
         char path[PATH_MAX];
-        uint32_t number = process_read_image(process, arrival->greeting.images[i], &image, path)
-                              ? number_of(process->modules, &image, &(struct region){.path = path})
-                              : IMAGE_NONE;
-        if (number && modules_get(process->modules, number)->file < 0) {
-            keep(modules_get(process->modules, number), arrival->image_files[i]);
-            arrival->image_files[i] = -1;
-        }
+        if (!process_read_image(process, arrival->greeting.images[i], &image, path))
+            continue;
+        struct module_place place = {arrival->greeting.images[i],
+                                     {.start = LOAD_RELAXED(image.start), .path = path}};
+        process_set_module(process, place.image, obtain(process, &image, &place, arrival->image_files[i]));
+        arrival->image_files[i] = -1;
     }
 }
 
-static bool is_vdso(const char *path)
+/* The kernel gives every process the same one, and the collector trusts its own. */
+static void look_up_in_vdso(struct symtab_query *queries, size_t count)
 {
-    return path && (!strcmp(path, "[vdso]") || !strcmp(path, "linux-vdso.so.1"));
+    symtab_lookup((struct elf_source){-1, getauxval(AT_SYSINFO_EHDR), SIZE_MAX, true}, queries, count);
 }
 
-static uint32_t find(struct process *process, const struct image *image, const struct module_place *place)
+static enum symbol_verdict look_up_in(int file, const struct image *image, struct symtab_query *queries,
+                                      size_t count)
 {
-    const char *path = is_vdso(place->region.path) ? "[vdso]" : place->region.path;
-    uint32_t number = number_of(process->modules, image, &place->region);
-    struct module *module = number ? modules_get(process->modules, number) : NULL;
-    if (module && module->file < 0 && *path == '/' && !place->region.is_deleted)
-        keep(module, open_as_host(process->owner, path));
-    if (module && !module->path)
-        module->path = strdup(path);
-    return number;
+    return file < 0 ? SYMBOLS_ABSENT : symbol_reader_look_up(file, image, queries, count);
 }
 
 static void look_up(struct module *module, struct symtab_query *queries, size_t count)
 {
-    char path[MODULE_DEBUG_PATH_BYTES];
-    int debug_file = module_debug_path(&module->image, path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    bool is_named = debug_file >= 0 && symtab_lookup((struct elf_source){.file = debug_file}, queries, count);
-    if (debug_file >= 0)
-        close(debug_file);
-    if (!is_named && is_vdso(module->path))
-        symtab_lookup((struct elf_source){-1, getauxval(AT_SYSINFO_EHDR), SIZE_MAX, true}, queries, count);
-    else if (!is_named && module->file >= 0 && is_file_of(module->file, &module->image))
-        symtab_lookup((struct elf_source){.file = module->file}, queries, count);
+    struct holding *holding = holding_of(module->number);
+    kept.may_have_unused = true;
+    if (is_vdso(module->path))
+        return look_up_in_vdso(queries, count);
+    if (clock_now_ns() < holding->retry_ns)
+        return;
+    enum symbol_verdict verdict = look_up_in(holding->debug_file, NULL, queries, count);
+    if (verdict != SYMBOLS_READ &&
+        (verdict = look_up_in(module->file, &module->image, queries, count)) == SYMBOLS_CHANGED) {
+        holding->is_spoilt = true;
+        warning_post(WARNING_NAMES,
+                     "some functions of %s have no names, because the file has been overwritten",
+                     module->path);
+    }
+    if (verdict == SYMBOLS_ABSENT)
+        verdict = look_up_in(holding->exports, NULL, queries, count);
+    if (verdict == SYMBOLS_FAILED) {
+        holding->retry_ns = clock_now_ns() + RETRY_NS;
+        warning_post(WARNING_NAMES,
+                     "the functions of %s have no names, because its symbols could not be read",
+                     module->path);
+    }
 }
 
 const struct module_files host_files = {find, NULL, look_up};
+
+static void note_if_loaded(void *process, uint32_t module, uintptr_t start)
+{
+    struct holding *holding = holding_of(module);
+    const struct image *image = &modules_get(((struct process *)process)->modules, module)->image;
+    holding->is_loaded = holding->is_loaded || !process_has_unloaded(process, image, start);
+}
+
+/* Samples that were taken before a library was unloaded may wait until the next harvest. */
+static void note_if_unharvested(void *report, uint32_t module, uintptr_t start)
+{
+    (void)start;
+    struct holding *holding = holding_of(module);
+    holding->is_needed |= holding->idle_since_ns >= ((struct report *)report)->harvester.harvested_ns;
+}
+
+static void note_frames(const struct batch *batch)
+{
+    TABLE_EACH (struct batch_frame, frame, &batch->frames)
+        if (frame->module)
+            holding_of(frame->module)->is_needed = true;
+}
+
+/* Returns whether some module that is in use is loaded nowhere. */
+static bool find_idle(const struct collector *collector, uint64_t now_ns)
+{
+    TABLE_EACH (struct holding, holding, &kept.holdings)
+        holding->is_loaded = holding->is_needed = false;
+    for (const struct report *report = collector->reports; report; report = report->next)
+        process_each_module(report->process, note_if_loaded, report->process);
+    bool has_idle = false;
+    TABLE_EACH (struct holding, holding, &kept.holdings) {
+        bool is_idle = holding->is_in_use && !holding->is_loaded;
+        /* A child of fork may be about to greet the collector, and sends no files. */
+        holding->is_needed = !is_idle || !holding->idle_since_ns;
+        holding->idle_since_ns = !is_idle ? 0 : holding->idle_since_ns ? holding->idle_since_ns : now_ns;
+        has_idle |= is_idle;
+    }
+    return has_idle;
+}
+
+static void release(struct collector *collector, struct module *module, struct holding *holding)
+{
+    for (const struct report *report = collector->reports; report; report = report->next)
+        process_forget_module(report->process, module->number);
+    closer_take(module->file);
+    closer_take(holding->debug_file);
+    closer_take(holding->exports);
+    module->file = -1;
+    kept.exports_bytes -= holding->exports_bytes;
+    kept.in_use_count--;
+    *holding = (struct holding){.module = holding->module, .debug_file = -1, .exports = -1};
+}
+
+static void sweep(struct collector *collector, uint64_t now_ns)
+{
+    if ((kept.may_have_unused = find_idle(collector, now_ns))) {
+        for (struct report *report = collector->reports; report; report = report->next) {
+            process_each_module(report->process, note_if_unharvested, report);
+            note_frames(report->batch);
+        }
+        held_each_batch(collector, note_frames);
+    }
+    bool is_crowded = are_more_than(4);
+    TABLE_EACH (struct holding, holding, &kept.holdings) {
+        struct module *module = modules_get(&collector->modules, (uint32_t)holding->module);
+        if (holding->is_spoilt || (!holding->is_needed && (!module->is_pinned || is_crowded)))
+            release(collector, module, holding);
+    }
+}
+
+void host_files_release_unused(struct collector *collector)
+{
+    uint64_t now_ns = clock_now_ns();
+    if (kept.may_have_unused && (now_ns >= kept.sweep_due_ns || kept.new_count >= NEW_MODULES_PER_SWEEP)) {
+        kept.sweep_due_ns = now_ns + SWEEP_PERIOD_NS;
+        kept.new_count = 0;
+        sweep(collector, now_ns);
+    }
+    errands_tidy();
+    closer_flush();
+}

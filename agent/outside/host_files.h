@@ -1,13 +1,17 @@
-/* How the collector gets at the files of other processes' modules. Each process's `owner` is its member. */
+/* How the collector gets at the files of other processes' modules, and how long it keeps them. Each process's
+ * `owner` is its member.
+ *
+ * The collector's thread only ever holds those files: other threads open and close them, and a confined child
+ * parses them. */
 #pragma once
 
-#include "observe/process.h"
 #include "outside/listener.h"
+#include "report/collector.h"
 
 extern const struct module_files host_files;
 
 /* Takes those of a greeting's image files that it has no other way to. */
 void host_files_take(struct process *process, struct arrival *arrival);
 
-/* Whose rights a process has. */
-struct ucred host_files_user_of(const struct tasks *tasks);
+/* Lets go of the files that no process and no batch needs any longer, if it is time to look. */
+void host_files_release_unused(struct collector *collector);

@@ -47,10 +47,11 @@ void launcher_note_upload(struct launcher *launcher, const struct modules *modul
     launcher->module_states = states;
     launcher->module_count = count;
     for (uint32_t i = 0; i < count; i++) {
-        const struct module *module = modules_get(modules, i + 1);
+        struct module *module = modules_get(modules, i + 1);
         if (states[i] == MODULE_UNMENTIONED && module->number_in_upload && module->image.has_build_id &&
             module->path) {
             states[i] = MODULE_MENTIONED;
+            module->is_pinned = true;
             launcher->modules_to_tell++;
         }
     }
@@ -61,7 +62,7 @@ static void tell_of_modules(struct launcher *launcher, const struct modules *mod
     for (uint32_t i = 0; launcher->modules_to_tell && i < launcher->module_count; i++) {
         if (launcher->module_states[i] != MODULE_MENTIONED)
             continue;
-        const struct module *module = modules_get(modules, i + 1);
+        struct module *module = modules_get(modules, i + 1);
         struct launch_notice notice = {.kind = NOTICE_MODULE,
                                        .module.id_bytes = module->image.fingerprint_bytes};
         _Static_assert(FINGERPRINT_BYTES <= sizeof notice.module.build_id, "there is room");
@@ -69,6 +70,7 @@ static void tell_of_modules(struct launcher *launcher, const struct modules *mod
         if (!tell(&notice, module->path, module->file, wait_ms))
             return;
         launcher->module_states[i] = MODULE_TOLD;
+        module->is_pinned = false;
         launcher->modules_to_tell--;
     }
 }

@@ -4,10 +4,21 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/warning.h"
+#include "outside/closer.h"
+#include "outside/processes.h"
 
-/* At one time, so that a flood of connections does not hold up the rest. */
-#define MOST_CONNECTIONS 256
+#ifndef SO_PEERPIDFD /* Linux has it from 6.5 */
+#define SO_PEERPIDFD 77
+#endif
+
+enum {
+    /* At one time, so that a flood of connections does not hold up the rest. */
+    MOST_CONNECTIONS = 256,
+    /* That the kernel lets a message have. Any that found no room would be closed on this thread. */
+    MOST_FILES = 253,
+};
 
 static bool watch(struct listener *listener, int stream, int64_t slot)
 {
@@ -17,7 +28,8 @@ static bool watch(struct listener *listener, int stream, int64_t slot)
 
 bool listener_open(struct listener *listener)
 {
-    memset(listener->silent, -1, sizeof listener->silent);
+    for (size_t slot = 0; slot < ARRAY_LEN(listener->silent); slot++)
+        listener->silent[slot].stream = -1;
     if ((listener->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
         !watch(listener, COLLECTOR_ABSTRACT_SOCKET, -COLLECTOR_ABSTRACT_SOCKET))
         return false;
@@ -33,21 +45,38 @@ static bool has_secret(const struct listener *listener, const struct greeting *g
     return !differences;
 }
 
-static void deliver(struct listener *listener, int stream, struct arrival *arrival, int *files,
-                    size_t file_count)
+/* The peer may have ended since it connected, and left its id to another process. Without the kernel's word
+ * on that, one that has started since the connection was accepted is such another. */
+static bool is_anothers_id(struct connection connection, pid_t pid)
 {
-    const struct greeting *greeting = &arrival->greeting;
-    if (!has_secret(listener, greeting))
-        return;
-    if (greeting->layout != GREETING_LAYOUT) {
-        warning_post(WARNING_SETTING,
-                     "a program is linked with another version of the agent, so only its time is sampled");
-        return;
-    }
-    if (greeting->kind > GREETING_LIBRARY || greeting->image_count > MIN(file_count, GREETING_MOST_IMAGES) ||
-        getsockopt(stream, SOL_SOCKET, SO_PEERCRED, &arrival->peer, &(socklen_t){sizeof arrival->peer}) != 0)
-        return;
+    int pidfd = -1;
+    struct process_status status;
+    if (getsockopt(connection.stream, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &(socklen_t){sizeof pidfd}) != 0 &&
+        errno != ESRCH && errno != EINVAL)
+        return processes_read_status(pid, &status) && status.start_ns > connection.accepted_ns;
+    bool has_gone = pidfd < 0 || KERNEL(pidfd_send_signal, pidfd, 0) == -ESRCH;
+    if (pidfd >= 0)
+        close(pidfd);
+    return has_gone && KERNEL(kill, pid, 0) != -ESRCH;
+}
+
+static bool has_its_files(const struct greeting *greeting, size_t count)
+{
     size_t images = greeting->image_count;
+    return images <= GREETING_MOST_IMAGES && greeting->kind <= GREETING_LIBRARY &&
+           (greeting->kind == GREETING_LIBRARY ? count == images
+                                               : count == images + 1 || count == images + 2);
+}
+
+static void deliver(struct listener *listener, struct connection connection, struct arrival *arrival,
+                    int *files, size_t file_count)
+{
+    struct ucred *peer = &arrival->peer;
+    if (!has_its_files(&arrival->greeting, file_count) ||
+        getsockopt(connection.stream, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){sizeof *peer}) != 0 ||
+        (peer->pid && is_anothers_id(connection, peer->pid)))
+        return;
+    size_t images = arrival->greeting.image_count;
     memcpy(arrival->image_files, files, images * sizeof *files);
     arrival->memory = files[images];
     arrival->root = files[images + 1];
@@ -57,53 +86,76 @@ static void deliver(struct listener *listener, int stream, struct arrival *arriv
     files[images + 1] = arrival->root;
 }
 
-/* Returns false if the peer has yet to send or hang up. */
-static bool receive(struct listener *listener, int stream)
+static void take_greeting(struct listener *listener, struct connection connection)
 {
     struct arrival arrival;
     struct {
         struct cmsghdr rights;
-        int files[GREETING_MOST_IMAGES + 2];
+        int files[MOST_FILES];
     } control = {0};
     struct msghdr header = {.msg_iov = &(struct iovec){&arrival.greeting, sizeof arrival.greeting},
                             .msg_iovlen = 1,
                             .msg_control = &control,
                             .msg_controllen = sizeof control};
-    ssize_t bytes = recvmsg(stream, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    if (bytes < 0)
-        return errno != EAGAIN;
+    if (recvmsg(connection.stream, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+        return;
     size_t count = header.msg_controllen && control.rights.cmsg_type == SCM_RIGHTS
                        ? (control.rights.cmsg_len - CMSG_LEN(0)) / sizeof(int)
                        : 0;
     for (size_t i = count; i < ARRAY_LEN(control.files); i++)
         control.files[i] = -1;
-    if (bytes == sizeof arrival.greeting)
-        deliver(listener, stream, &arrival, control.files, count);
+    deliver(listener, connection, &arrival, control.files, count);
     for (size_t i = 0; i < count; i++)
-        if (control.files[i] >= 0)
-            close(control.files[i]);
+        closer_take(control.files[i]);
+}
+
+/* Returns false if the peer has yet to send or hang up. A stranger's descriptors are never received. */
+static bool receive(struct listener *listener, struct connection connection)
+{
+    struct greeting greeting = {0};
+    ssize_t bytes = recv(connection.stream, &greeting, sizeof greeting, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+    if (bytes < 0)
+        return errno != EAGAIN;
+    if (bytes < (ssize_t)offsetof(struct greeting, kind) || !has_secret(listener, &greeting))
+        return true;
+    if (greeting.layout != GREETING_LAYOUT)
+        warning_post(WARNING_SETTING,
+                     "a program is linked with another version of the agent, so only its time is sampled");
+    else if (bytes == sizeof greeting)
+        take_greeting(listener, connection);
     return true;
 }
 
-static void hang_up(struct listener *listener, size_t slot)
+static void hang_up(struct listener *listener, struct connection *connection)
 {
-    /* A child that is being started may share the descriptor, and would keep it watched. */
-    epoll_ctl(listener->events, EPOLL_CTL_DEL, listener->silent[slot], NULL);
-    close(listener->silent[slot]);
-    listener->silent[slot] = -1;
+    epoll_ctl(listener->events, EPOLL_CTL_DEL, connection->stream, NULL);
+    closer_take(connection->stream);
+    connection->stream = -1;
 }
 
-static void await_message(struct listener *listener, int stream)
+/* A free slot, or else that of the oldest. */
+static struct connection *choose_slot(struct listener *listener)
 {
-    size_t slot = listener->next_silent++ % ARRAY_LEN(listener->silent);
-    for (size_t left = ARRAY_LEN(listener->silent); left && listener->silent[slot] >= 0; left--)
-        slot = (slot + 1) % ARRAY_LEN(listener->silent);
-    if (listener->silent[slot] >= 0) {
-        receive(listener, listener->silent[slot]);
+    struct connection *best = listener->silent;
+    for (struct connection *slot = best; slot < listener->silent + ARRAY_LEN(listener->silent); slot++) {
+        if (slot->stream < 0)
+            return slot;
+        best = slot->accepted_ns < best->accepted_ns ? slot : best;
+    }
+    return best;
+}
+
+static void await_message(struct listener *listener, struct connection connection)
+{
+    struct connection *slot = choose_slot(listener);
+    if (slot->stream >= 0) {
+        /* So that a recorder's message is either read, or seen by it to fail. */
+        shutdown(slot->stream, SHUT_RD);
+        receive(listener, *slot);
         hang_up(listener, slot);
     }
-    listener->silent[slot] = stream;
-    watch(listener, stream, (int64_t)slot);
+    *slot = connection;
+    watch(listener, connection.stream, slot - listener->silent);
 }
 
 static void accept_all(struct listener *listener, int socket)
@@ -111,10 +163,11 @@ static void accept_all(struct listener *listener, int socket)
     int stream;
     for (unsigned left = MOST_CONNECTIONS; left && (stream = accept4(socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;
          left--) {
-        if (receive(listener, stream))
-            close(stream);
+        struct connection connection = {stream, clock_now_ns()};
+        if (receive(listener, connection))
+            closer_take(stream);
         else
-            await_message(listener, stream);
+            await_message(listener, connection);
     }
 }
 
@@ -126,7 +179,7 @@ void listener_work(struct listener *listener)
     for (int i = 0; i < count; i++) {
         int64_t slot = (int64_t)ready[i].data.u64;
         if (slot >= 0 && receive(listener, listener->silent[slot]))
-            hang_up(listener, (size_t)slot);
+            hang_up(listener, &listener->silent[slot]);
     }
     for (int i = 0; i < count; i++)
         if ((int64_t)ready[i].data.u64 < 0)

@@ -5,12 +5,18 @@
 
 #include "record/greeting.h"
 
-/* A greeting that had the secret. Its handler may take any descriptor by setting it to -1. */
+/* A greeting that had the secret. Its handler may take any descriptor by setting it to -1, and is then to
+ * close it with outside/closer.h. */
 struct arrival {
     struct greeting greeting; /* of a known kind, with a file for each image */
-    struct ucred peer;
+    struct ucred peer;        /* whose id is still its own, or no process's */
     int image_files[GREETING_MOST_IMAGES];
     int memory, root; /* or -1 */
+};
+
+struct connection {
+    int stream; /* or -1 */
+    uint64_t accepted_ns;
 };
 
 struct listener {
@@ -20,12 +26,11 @@ struct listener {
     void *context;
 
     /* The rest is its own. Connections that have had no message yet; the oldest makes way for a new one. */
-    int silent[256];
-    unsigned next_silent;
+    struct connection silent[256];
 };
 
 /* Listens on the sockets of schema/launch.h. Returns false, with errno, on failure. */
 MUST_USE bool listener_open(struct listener *listener);
 
-/* Handles what has come. */
+/* Handles what has come. closer_flush is to follow. */
 void listener_work(struct listener *listener);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "outside/closer.h"
 #include "outside/host_files.h"
 
 /* From exec to the new recorder's greeting, on a busy machine. */
@@ -23,8 +24,7 @@ static struct process *create_process(struct member *member, struct collector *c
 
 static void set_root(struct member *member, int root)
 {
-    if (member->root >= 0)
-        close(member->root);
+    closer_take(member->root);
     member->root = root;
 }
 
@@ -38,7 +38,6 @@ static void show_recorder(struct process *process, struct arrival *arrival, cons
 void member_meet_recorder(struct member *member, struct collector *collector, struct arrival *arrival,
                           const struct view *view)
 {
-    member->user = arrival->peer;
     set_root(member, arrival->root);
     arrival->root = -1;
     if (member->report && !member->report->process->view.shared &&
@@ -75,7 +74,6 @@ void member_watch_from_outside(struct member *member, struct collector *collecto
     if (!process)
         return;
     set_root(member, openat(process->tasks.folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC));
-    member->user = host_files_user_of(&process->tasks);
     process->start_cpu_ns = member->reported_cpu_ns;
     process->start_ns = MAX(member->reported_ns, status->start_ns);
     memcpy(process->name, forked_from ? forked_from->name : status->name, sizeof process->name);

@@ -18,9 +18,7 @@ struct member {
     uint64_t reported_cpu_ns, reported_ns;
     uint64_t checked_cpu_ns; /* its clock when it was last checked for an exec */
 
-    /* What it may read, for outside/host_files.h. */
-    struct ucred user;
-    int root; /* or -1 */
+    int root; /* its root folder, for outside/host_files.h; or -1 */
 };
 
 /* Reports on a recorder's memory, which takes the place of whatever the member had. */

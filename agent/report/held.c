@@ -75,3 +75,9 @@ void held_queue_due(struct collector *collector, uint64_t now_ns)
         batch_destroy(take_out(link));
     }
 }
+
+void held_each_batch(const struct collector *collector, void (*visit)(const struct batch *batch))
+{
+    for (const struct held_batch *held = collector->held; held; held = held->next)
+        visit(held->batch);
+}

@@ -20,3 +20,5 @@ struct batch *held_take(struct collector *collector, const struct process *proce
 
 /* Queues those that have waited long enough by then. */
 void held_queue_due(struct collector *collector, uint64_t now_ns);
+
+void held_each_batch(const struct collector *collector, void (*visit)(const struct batch *batch));
