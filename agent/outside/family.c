@@ -89,7 +89,8 @@ bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
     family->newest = family->newest_before = command;
     family->adopters = TABLE_OF(uint64_t);
     family->command = family->launcher ? command : 0;
-    struct process_status status = {0};
+    /* A brief command may be gone already. Its orphans have then gone to this process's parent. */
+    struct process_status status = {.parent = getppid()};
     if (processes_read_status(command, &status) && !cpu_ns)
         family->start_ns = status.start_ns;
     else
