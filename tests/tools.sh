@@ -93,11 +93,12 @@ unpack() {
 # The programs of tests/harness/stock.
 set_up_stock() {
     install_packages "${stock_packages[@]}"
-    [[ -d build-stock ]] && return
+    [[ -x build-stock/usr/bin/memcached ]] && return
+    rm -rf build-stock
     update_package_lists
     local postgres
     postgres=$(dependencies postgresql | grep -x 'postgresql-[0-9]*')
-    unpack build-stock nginx "$postgres" "${postgres/-/-client-}"
+    unpack build-stock memcached nginx "$postgres" "${postgres/-/-client-}"
 }
 
 set_up_clickhouse() {

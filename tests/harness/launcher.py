@@ -46,7 +46,7 @@ def install(prefix: Path, agent: Path = AGENT) -> Path:
 
 def command_for(url: str, service: str) -> list[str | Path]:
     """What goes before a command to profile it with the build under test."""
-    return [EMBERLINE, "run", "--url", url, "--service", service, "--"]
+    return [EMBERLINE, "run", "--no-symbols", "--url", url, "--service", service, "--"]
 
 
 def messages(stderr: str) -> list[str]:
