@@ -107,22 +107,28 @@ KEPT void is_sent_it_in_sigsuspend(void)
     sigsuspend(&none);
 }
 
-KEPT void *exit_soon(void *unused)
+KEPT void *end_soon(void *unused)
 {
     while (!handled)
-        sched_yield();
-    usleep(20000);
-    kill(getpid(), SIGTERM);
-    usleep(1000);
-    (strcmp(arguments[2], "exec") == 0 ? (void)execl("/bin/true", "true", NULL) : _exit(0));
+        usleep(1000);
+    usleep(100000);
+    if (strcmp(arguments[2], "signal") == 0)
+        raise(SIGTERM);
+    if (strcmp(arguments[2], "exec") == 0)
+        execl("/bin/true", "true", NULL);
+    _exit(0);
     return unused;
 }
 
-/* Alone, the other thread would be dead before it woke. */
+/* Alone, the other thread would be dead before it woke. It shares a processor, on which it comes first. */
 KEPT void crashes_as_another_thread_ends(void)
 {
-    busy();
-    start_thread(exit_soon, NULL);
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    start_thread(end_soon, NULL);
+    CHECK(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) == 0);
     handled = 1;
     crash();
 }

@@ -65,7 +65,7 @@ def test_a_forked_child(hosts):
 
 
 @sample_only
-@pytest.mark.parametrize("ending", ["_exit", "exec"])
+@pytest.mark.parametrize("ending", ["_exit", "exec", "signal"])
 def test_no_other_thread_or_signal_gets_there_first(hosts, ending):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
