@@ -23,10 +23,10 @@ list(REMOVE_ITEM host_sources ${recorder_control})
 # interrupted the sanitizer's own runtime.
 sources_in(handler_sources unwind threads sources/cpu)
 list(APPEND handler_sources ${recorder_control}
-  base/event.c base/kernel.c base/maps.c base/memory_reader.c base/pool.c elf/image.c elf/images.c
+  base/event.c base/gate.c base/kernel.c base/maps.c base/memory_reader.c base/pool.c elf/image.c elf/images.c
   record/memory_budget.c record/sample.c record/sample_queue.c record/sampler.c record/this_process.c
   sources/patch/patch.c sources/patch/sleds.c sources/patch/stale_frames.c control/fatal_signals.c control/takeover.c
-  interpose/signals.c)
+  interpose/seccomp.c interpose/signals.c)
 set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
 # For code that must never call a sanitizer's runtime. UBSan needs none if it only traps.
 set(no_runtime $<$<NOT:$<BOOL:${EMBERLINE_TRAP_UNDEFINED}>>:-fno-sanitize=all>)

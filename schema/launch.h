@@ -5,17 +5,19 @@
  * /tmp/NAME, which it still reaches from another network namespace.
  *
  * Any local user can reach those sockets or, later, bind them. So the collector takes only messages that hold
- * the secret, and a recorder talks only to a peer whose user is the launcher's. */
+ * the secret, and a recorder talks only to a peer whose user is the launcher's. Where its user namespace
+ * hides that, it goes by when the second socket's file was made, which nobody can forge. */
 #pragma once
 
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/types.h>
 
-/* NAME:SECRET:USER:PID:NETWORK:DESTINATION. The last is EMBERLINE_URL or EMBERLINE_OUTPUT as the launcher has
- * set it. An agent that has been given another destination reports for itself. */
+/* NAME:SECRET:USER:PID:NETWORK:MADE:DESTINATION. The last is EMBERLINE_URL or EMBERLINE_OUTPUT as the
+ * launcher has set it. An agent that has been given another destination reports for itself. */
 #define COLLECTOR_VARIABLE "EMBERLINE_COLLECTOR"
 #define COLLECTOR_SOCKET_FOLDER "/tmp/"
 
@@ -30,19 +32,25 @@ struct collector_address {
     uid_t user;
     pid_t pid;
     uint64_t network; /* the SO_NETNS_COOKIE of its sockets, or 0 */
+    uint64_t made_ns; /* the st_ctim of /tmp/NAME, or 0 */
+    bool sends_to_loopback;
 };
 
 /* Returns where the destination starts, or 0 if the text is not well formed. */
 static inline int collector_address_parse(const char *text, struct collector_address *address)
 {
     _Static_assert(COLLECTOR_NAME_MAX_BYTES == 32 && COLLECTOR_SECRET_BYTES == 32, "as in the format below");
-    char user[11] = "", pid[11] = "", network[21] = "";
+    char user[11] = "", pid[11] = "", network[21] = "", made[21] = "";
     int rest_at = 0;
-    sscanf(text, "%32[0-9a-z-]:%32[0-9a-f]:%10[0-9]:%10[0-9]:%20[0-9]:%n", address->name, address->secret,
-           user, pid, network, &rest_at);
+    sscanf(text, "%32[0-9a-z-]:%32[0-9a-f]:%10[0-9]:%10[0-9]:%20[0-9]:%20[0-9]:%n", address->name,
+           address->secret, user, pid, network, made, &rest_at);
     address->user = (uid_t)strtoul(user, NULL, 10);
     address->pid = (pid_t)strtoul(pid, NULL, 10);
     address->network = strtoull(network, NULL, 10);
+    address->made_ns = strtoull(made, NULL, 10);
+    const char *destination = text + rest_at;
+    address->sends_to_loopback = strstr(destination, "://127.") || strstr(destination, "://localhost") ||
+                                 strstr(destination, "://[::1]");
     return rest_at;
 }
 

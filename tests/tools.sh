@@ -101,6 +101,15 @@ set_up_stock() {
     unpack build-stock memcached nginx "$postgres" "${postgres/-/-client-}"
 }
 
+# Programs that confine themselves.
+set_up_sandboxes() {
+    install_packages bubblewrap openssh-client
+    set_up_chromium
+    [[ -d build-sshd ]] && return
+    update_package_lists
+    unpack build-sshd openssh-server
+}
+
 set_up_clickhouse() {
     command -v java >/dev/null || install_packages default-jre-headless
     install_packages libzookeeper-java
@@ -129,6 +138,7 @@ unpack_apart() {
 set_up_extra_tools() {
     install_packages "${cross_compiler_packages[@]}"
     set_up_stock
+    set_up_sandboxes
     set_up_new_glibc
     set_up_go
     # Go builds pprof when it is first used, which each worker would otherwise do at once.

@@ -14,10 +14,16 @@ static inline uint64_t clock_ns_of(struct timespec time)
     return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
 }
 
-/* For a clock that the vDSO reads. Returns 0, and sets errno, if it cannot be read. */
+/* While this is set, the time is only as of the last tick. To read it more finely would take a system call
+ * that the host has forbidden, or an instruction that it has. */
+extern atomic_bool clock_is_coarse __attribute__((visibility("hidden")));
+
+/* For CLOCK_MONOTONIC or CLOCK_REALTIME. Returns 0, and sets errno, if it cannot be read. */
 static inline uint64_t clock_read_ns(clockid_t clock)
 {
     struct timespec time;
+    if (UNLIKELY(LOAD_RELAXED(clock_is_coarse)))
+        clock = clock == CLOCK_REALTIME ? CLOCK_REALTIME_COARSE : CLOCK_MONOTONIC_COARSE;
     return clock_gettime(clock, &time) == 0 ? clock_ns_of(time) : 0;
 }
 
@@ -41,6 +47,9 @@ static inline uint64_t clock_now_in_child_ns(void)
     uint64_t now_ns = clock_cpu_ns(CLOCK_MONOTONIC);
     return now_ns ? now_ns : clock_now_ns();
 }
+
+/* Whether the vDSO reads the time by itself, as it does with all but some old hardware. */
+bool clock_needs_no_kernel(void);
 
 /* The CPU clock of one of this process's threads, in the kernel's own encoding:
  * pthread_getcpuclockid() may not be given a thread that has exited. */

@@ -1,13 +1,12 @@
 #include "base/kernel.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
-atomic_bool kernel_is_off_limits;
+#include "base/gate.h"
 
-long kernel_call(long a, long b, long c, long d, long e, long f, long number)
+static long enter_kernel(long a, long b, long c, long d, long e, long f, long number)
 {
-    if (UNLIKELY(LOAD_RELAXED(kernel_is_off_limits)))
-        return -ENOSYS;
 #ifdef __x86_64__
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
     __asm__ volatile("syscall"
@@ -21,6 +20,18 @@ long kernel_call(long a, long b, long c, long d, long e, long f, long number)
     __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8) : "memory");
     return x0;
 #endif
+}
+
+long kernel_call(long a, long b, long c, long d, long e, long f, long number)
+{
+    GATE_PASS(pass);
+    return gate_allows(pass, number) ? enter_kernel(a, b, c, d, e, f, number) : -ENOSYS;
+}
+
+long kernel_fstat(int file, struct stat *status)
+{
+    long result = KERNEL(fstat, file, status);
+    return result == -ENOSYS ? KERNEL(newfstatat, file, "", status, AT_EMPTY_PATH) : result;
 }
 
 uint64_t kernel_limit(int resource)

@@ -2,13 +2,12 @@
  * points, and cannot be intercepted by the host. Signal-safe. */
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/base.h"
 
-/* While this is set, every call fails with -ENOSYS and never reaches the kernel. */
-extern atomic_bool kernel_is_off_limits __attribute__((visibility("hidden")));
-
+/* A call that base/gate.h holds back fails with -ENOSYS. confine/calls.c lists those that a host makes. */
 long kernel_call(long a, long b, long c, long d, long e, long f, long number);
 
 /* As in KERNEL(munmap, start, bytes). Returns the result, or a negative errno value. */
@@ -21,6 +20,9 @@ static inline void *kernel_address(long result)
 {
     return (unsigned long)result > -4096UL ? NULL : (void *)result;
 }
+
+/* As fstat, by whichever call is allowed. Returns 0, or a negative errno value. */
+long kernel_fstat(int file, struct stat *status);
 
 /* The soft limit on a resource. Returns UINT64_MAX if there is none, or it cannot be read. */
 uint64_t kernel_limit(int resource);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/futex.h>
+#include <time.h>
 
 #include "base/kernel.h"
 
@@ -22,9 +23,11 @@ static inline bool lock_try(struct lock *lock)
 
 static inline void lock_acquire(struct lock *lock)
 {
+    /* A holder under a seccomp filter may be unable to wake anyone. */
+    static const struct timespec longest_sleep = {.tv_nsec = 100000000};
     if (!lock_try(lock))
         while (atomic_exchange(&lock->state, LOCK_AWAITED) != LOCK_FREE)
-            KERNEL(futex, &lock->state, FUTEX_WAIT_PRIVATE, LOCK_AWAITED);
+            KERNEL(futex, &lock->state, FUTEX_WAIT_PRIVATE, LOCK_AWAITED, &longest_sleep);
 }
 
 static inline void lock_release(struct lock *lock)

@@ -69,6 +69,13 @@ static bool has_segment(struct pool *pool, unsigned segment)
     return true;
 }
 
+void pool_reserve(struct pool *pool, uint64_t bytes)
+{
+    for (unsigned segment = 0; segment < POOL_SEGMENTS && pool_segment_offset(segment) < bytes; segment++)
+        if (!has_segment(pool, segment))
+            return;
+}
+
 static void guard(void *block)
 {
     static atomic_uint protected_guards;

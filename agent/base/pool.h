@@ -44,6 +44,9 @@ static inline uint64_t pool_segment_offset(unsigned segment)
 /* Returns a zeroed block, aligned to its size or to a page, or NULL. */
 void *pool_alloc(struct pool *pool, size_t bytes);
 
+/* Maps segments ahead of need, as far as it can, until they hold `bytes` in all. */
+void pool_reserve(struct pool *pool, uint64_t bytes);
+
 /* `bytes` is as it was asked for. Accepts NULL. */
 void pool_free(struct pool *pool, void *block, size_t bytes);
 

@@ -62,7 +62,7 @@ void warning_post(enum warning_kind kind, const char *format, ...)
 void warning_remember_stderr(void)
 {
     struct stat file = {0};
-    KERNEL(fstat, STDERR_FILENO, &file);
+    kernel_fstat(STDERR_FILENO, &file);
     STORE_RELAXED(known_stderr.device, file.st_dev);
     STORE_RELAXED(known_stderr.inode, file.st_ino);
 }
@@ -72,7 +72,7 @@ void warning_remember_stderr(void)
 static bool stderr_is_ready(void)
 {
     struct stat file = {0};
-    if (KERNEL(fstat, STDERR_FILENO, &file) != 0 || file.st_dev != LOAD_RELAXED(known_stderr.device) ||
+    if (kernel_fstat(STDERR_FILENO, &file) != 0 || file.st_dev != LOAD_RELAXED(known_stderr.device) ||
         file.st_ino != LOAD_RELAXED(known_stderr.inode))
         return false;
     struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};

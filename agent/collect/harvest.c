@@ -54,6 +54,7 @@ static void take_time(struct harvester *harvester, struct thread *thread, uint32
     };
     time.is_unlike_others = thread->shared && thread->shared->began_without_timer &&
                             !thread->has_been_harvested && time.cpu_ns >= BRIEF_THREAD_NS;
+    time.is_unlike_others |= thread->shared && LOAD_RELAXED(thread->process->view.shared->is_confined);
     wall_collect(thread, time.wall_ns);
     thread_profile_flush(thread, &time);
     harvester->accounted_cpu_ns += time.cpu_ns;

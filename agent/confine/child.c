@@ -7,10 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/kernel.h"
+#include "confine/calls.h"
+#include "confine/filters.h"
 #include "confine/needs.h"
+#include "filter_count.h"
 #include "program.h"
 
 #define PRELOAD "LD_PRELOAD="
@@ -77,7 +80,7 @@ static NOINLINE bool read_candidate(int folder, struct entry prefix, const char 
     char *path = alloca(prefix.length + 1 + name_bytes), *end = mempcpy(path, prefix.text, prefix.length);
     memcpy(mempcpy(end, "/", prefix.length ? 1 : 0), name, name_bytes);
     program_read_through_scripts(folder, path, out);
-    return out->kind != PROGRAM_MISSING && syscall(SYS_faccessat, folder, path, X_OK) == 0;
+    return out->kind != PROGRAM_MISSING && KERNEL(faccessat, folder, path, X_OK) != -EACCES;
 }
 
 static void read_from_path(int folder, const char *name, struct program *out)
@@ -115,7 +118,7 @@ static void read_by_name(const struct child *child, struct program *out)
     else
         program_read_through_scripts(folder, child->path, out);
     if (folder != child->folder && folder >= 0)
-        syscall(SYS_close, folder);
+        KERNEL(close, folder);
 }
 
 static void read_program(const struct child *child, struct program *out)
@@ -158,45 +161,76 @@ static NOINLINE bool must_leave_out(const struct child *child, struct entry libr
     return false;
 }
 
-static bool needs_editing(const struct child *child)
+static bool preloads_wrongly(const struct child *child)
 {
     KEEP_ERRNO;
-    for (char *const *variable = child->environment; variable && *variable; variable++) {
+    GATE_PASS(pass);
+    /* The program will inherit the filter, and the agent could do nothing there. */
+    bool is_useless = gate_is_closed() || !calls_avoid(&gate_forbidden, USE_RECORDING);
+    if (!is_useless && !calls_avoid(&gate_forbidden, USE_READING_PROGRAMS))
+        return false;
+    for (char *const *variable = child->environment; *variable; variable++) {
         struct entry library = find_ours(*variable);
-        if (library.length && child->path && must_leave_out(child, library))
+        if (library.length && (is_useless || must_leave_out(child, library)))
             return true;
     }
     return false;
 }
 
-/* An edited environment is a table of pointers, and then the text of the variables that have changed. */
-struct copy_size {
+static int start(const struct child *child, char *const environment[])
+{
+    /* A child of vfork must not leave these to the thread that it came from. */
+    struct gate_own_filters filters = gate_own_filters();
+    gate_set_own_filters((struct gate_own_filters){0});
+    int result = child->start(child, environment);
+    gate_set_own_filters(filters);
+    return result;
+}
+
+struct edits {
+    bool leaves_out;
+    char *filters; /* the variable to set, or NULL */
+    /* An edited environment is a table of pointers, and then the text of the variables that have changed. */
     size_t table_bytes, total_bytes;
 };
 
-static struct copy_size measure_copy(char *const environment[])
+/* Only a program that is told where to report gets to hear of the filters. */
+static bool lacks_word_of_filters(char *const environment[], const char *word)
+{
+    bool is_to_report = false;
+    for (char *const *variable = environment; *variable; variable++) {
+        if (strcmp(*variable, word) == 0)
+            return false;
+        is_to_report |=
+            starts_with(*variable, "EMBERLINE_URL=") || starts_with(*variable, "EMBERLINE_OUTPUT=");
+    }
+    return is_to_report;
+}
+
+static void measure_copy(char *const environment[], struct edits *edits)
 {
     size_t count = 0, text_bytes = 0;
     for (; environment[count]; count++)
         text_bytes += find_ours(environment[count]).length ? strlen(environment[count]) + 1 : 0;
-    size_t table_bytes = (count + 1) * sizeof *environment;
-    return (struct copy_size){table_bytes, table_bytes + text_bytes};
+    edits->table_bytes = (count + 2) * sizeof *environment;
+    edits->total_bytes = edits->table_bytes + text_bytes;
 }
 
-static int start_with_copy(const struct child *child, struct copy_size size, char **copy)
+static int start_with_copy(const struct child *child, const struct edits *edits, char **copy)
 {
-    char **next = copy, *text = (char *)copy + size.table_bytes;
+    char **next = copy, *text = (char *)copy + edits->table_bytes;
     for (char *const *variable = child->environment; *variable; variable++) {
         *next = *variable;
-        if (find_ours(*variable).length) {
+        if (edits->leaves_out && find_ours(*variable).length) {
             text = copy_without_ours(*variable, *next = text);
             if (strcmp(*next, PRELOAD) == 0)
                 continue;
         }
-        next++;
+        next += !edits->filters || !starts_with(*variable, FILTERS_VARIABLE "=");
     }
-    *next = NULL;
-    return child->start(child, copy);
+    next[0] = edits->filters;
+    next[1] = NULL;
+    return start(child, copy);
 }
 
 /* A child of vfork that starts its program leaves its mapping behind in the parent. The two share their
@@ -208,48 +242,59 @@ static __thread struct mapped_copy {
 
 static void unmap_copy(void)
 {
-    KEEP_ERRNO;
     struct mapped_copy *copy = mapped_copy;
     mapped_copy = NULL;
     if (copy)
-        syscall(SYS_munmap, copy, copy->bytes);
+        KERNEL(munmap, copy, copy->bytes);
 }
 
-static int start_with_mapped_copy(const struct child *child, struct copy_size size)
+static int start_edited(const struct child *child, struct edits *edits)
 {
-    unmap_copy();
-    size_t bytes = sizeof *mapped_copy + size.total_bytes;
-    struct mapped_copy *copy =
-        (void *)syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
-    if (copy == MAP_FAILED)
-        return child->start(child, child->environment);
+    measure_copy(child->environment, edits);
+    size_t bytes = sizeof *mapped_copy + edits->total_bytes;
+    struct mapped_copy *copy = NULL;
+    if (bytes > MAX_STACK_COPY_BYTES) {
+        unmap_copy();
+        copy = kernel_address(
+            KERNEL(mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    }
+    if (!copy)
+        return start_with_copy(child, edits, alloca(edits->total_bytes));
     copy->bytes = bytes;
     mapped_copy = copy;
-    int result = start_with_copy(child, size, copy->table);
+    int result = start_with_copy(child, edits, copy->table);
     unmap_copy();
     return result;
 }
 
 int child_start(const struct child *child)
 {
-    if (!needs_editing(child))
-        return child->start(child, child->environment);
-    struct copy_size size = measure_copy(child->environment);
-    return size.total_bytes <= MAX_STACK_COPY_BYTES ? start_with_copy(child, size, alloca(size.total_bytes))
-                                                    : start_with_mapped_copy(child, size);
+    if (!child->environment || !child->path)
+        return start(child, child->environment);
+    char word[FILTERS_TEXT_BYTES];
+    struct edits edits = {.leaves_out = preloads_wrongly(child)};
+    if (filters_describe(word) && lacks_word_of_filters(child->environment, word))
+        edits.filters = word;
+    return edits.leaves_out || edits.filters ? start_edited(child, &edits) : start(child, child->environment);
 }
 
 /* Other threads may be reading the environment, so nothing in it moves and nothing is freed. */
 void child_prepare_shell(void)
 {
     KEEP_ERRNO;
-    if (!needs_editing(&(struct child){.folder = AT_FDCWD, .path = _PATH_BSHELL, .environment = environ}))
+    if (!environ)
         return;
+    char word[FILTERS_TEXT_BYTES];
+    bool has_word = filters_describe(word);
+    bool leaves_out =
+        preloads_wrongly(&(struct child){.folder = AT_FDCWD, .path = _PATH_BSHELL, .environment = environ});
     for (char **variable = environ; *variable; variable++) {
-        char *copy = find_ours(*variable).length ? malloc(strlen(*variable) + 1) : NULL;
-        if (copy) {
+        char *copy = NULL;
+        if (leaves_out && find_ours(*variable).length && (copy = malloc(strlen(*variable) + 1)))
             copy_without_ours(*variable, copy);
+        else if (has_word && starts_with(*variable, FILTERS_VARIABLE "=") && strcmp(*variable, word) != 0)
+            copy = strdup(word);
+        if (copy)
             __atomic_store_n(variable, copy, __ATOMIC_RELEASE);
-        }
     }
 }

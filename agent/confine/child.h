@@ -1,6 +1,6 @@
 /* Fits the environment to a program that the host is about to start. One whose loader would complain about
  * the agent, or die of it, gets an LD_PRELOAD without it. A static program keeps it, for its children's sake.
- */
+ * Under seccomp filters, the program is also told what is known of them: see confine/filters.h. */
 #pragma once
 
 #include "base/base.h"
@@ -19,6 +19,6 @@ struct child {
  * a signal handler and in a child of vfork, and is no cancellation point. */
 int child_start(const struct child *child);
 
-/* For system and popen, which take no environment. If the shell cannot load the agent, this takes it out of
- * the process's own LD_PRELOAD. Keeps errno. */
+/* For system and popen, which take no environment: edits the process's own, but adds no variable. Keeps
+ * errno. */
 void child_prepare_shell(void);

@@ -4,9 +4,9 @@
 #include <gnu/lib-names.h>
 #include <gnu/libc-version.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/kernel.h"
 #include "elf/dynamic.h"
 #include "elf/versions.h"
 #include "program.h"
@@ -43,7 +43,8 @@ __attribute__((constructor(101))) static void note_needs(void)
 /* By the real user and without capabilities, unless that is root: as it will be after the exec. */
 static bool is_readable(const char *path)
 {
-    return syscall(SYS_faccessat, AT_FDCWD, path, R_OK) == 0;
+    long result = KERNEL(faccessat, AT_FDCWD, path, R_OK);
+    return result == 0 || result == -ENOSYS;
 }
 
 static bool is_our_glibc(int file)
@@ -80,11 +81,11 @@ static bool defines_all_versions(int file)
 
 static bool glibc_is_new_enough(void)
 {
-    int file = (int)syscall(SYS_openat, AT_FDCWD, needs.glibc->l_name, O_RDONLY | O_CLOEXEC);
+    int file = (int)KERNEL(openat, AT_FDCWD, needs.glibc->l_name, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return true; /* It is readable, so the process has no descriptor to spare. */
     bool is_new_enough = is_our_glibc(file) || defines_all_versions(file);
-    syscall(SYS_close, file);
+    KERNEL(close, file);
     return is_new_enough;
 }
 

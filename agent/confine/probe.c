@@ -7,7 +7,8 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <unistd.h>
+
+#include "base/kernel.h"
 
 /* What each child does before its trials. Any of these can be fatal too, and the next child then skips it. */
 enum {
@@ -30,20 +31,21 @@ int __sigaction(int number, const struct sigaction *action, struct sigaction *ol
 
 static void set_blocked(uint64_t signals)
 {
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof signals);
+    KERNEL(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof signals);
 }
 
 static void prepare(size_t step)
 {
     /* With a limit of 0, the kernel would still pipe a core to a program. */
+    const struct rlimit one_byte = {1, 1};
     if (step == STEP_LIMIT_CORE)
-        syscall(SYS_prlimit64, 0, RLIMIT_CORE, &(struct rlimit){1, 1}, NULL);
+        KERNEL(prlimit64, 0, RLIMIT_CORE, &one_byte, NULL);
     else if (step == STEP_FORBID_DUMP)
-        syscall(SYS_prctl, PR_SET_DUMPABLE, 0L, 0L, 0L, 0L);
+        KERNEL(prctl, PR_SET_DUMPABLE);
     else if (step == STEP_BLOCK_SIGNALS) /* A trap then kills, and runs no handler of the host's. */
         set_blocked(UINT64_MAX);
     else
-        syscall(SYS_wait4, -1, NULL, __WCLONE, NULL);
+        KERNEL(wait4, -1, NULL, __WCLONE, NULL);
 }
 
 static UNSANITIZED void do_nothing(int number)
@@ -55,8 +57,8 @@ static void return_from_a_handler(void)
 {
     __sigaction(SIGURG, &(struct sigaction){.sa_handler = do_nothing}, NULL);
     set_blocked(~(1ULL << (SIGURG - 1)));
-    long self = syscall(SYS_getpid);
-    syscall(SYS_tgkill, self, self, SIGURG);
+    long self = KERNEL(getpid);
+    KERNEL(tgkill, self, self, SIGURG);
 }
 
 static void try(const struct trial *trial)
@@ -67,7 +69,7 @@ static void try(const struct trial *trial)
     if (trial->call == SYS_rt_sigreturn)
         return_from_a_handler();
     else
-        syscall(trial->call, arguments[0], arguments[1], arguments[2], -1L, -1L, -1L);
+        kernel_call(arguments[0], arguments[1], arguments[2], -1, -1, -1, trial->call);
 }
 
 static _Noreturn void be_child(struct progress *progress, const struct trial *trials, size_t count)
@@ -77,7 +79,7 @@ static _Noreturn void be_child(struct progress *progress, const struct trial *tr
             prepare(progress->step);
     for (progress->step = progress->resume_at; progress->step < FIRST_TRIAL + count; progress->step++)
         try(&trials[progress->step - FIRST_TRIAL]);
-    syscall(SYS_exit_group, 0);
+    KERNEL(exit_group, 0);
     __builtin_trap();
 }
 
@@ -87,13 +89,13 @@ static _Noreturn void be_child(struct progress *progress, const struct trial *tr
 static long start_child(void)
 {
     struct clone_args arguments = {.flags = CLONE_VFORK};
-    long child = syscall(SYS_clone3, &arguments, CLONE_ARGS_SIZE_VER0);
-    return child >= 0 ? child : syscall(SYS_clone, (long)CLONE_VFORK, 0L, 0L, 0L, 0L);
+    long child = KERNEL(clone3, &arguments, CLONE_ARGS_SIZE_VER0);
+    return child >= 0 ? child : KERNEL(clone, CLONE_VFORK);
 }
 
 static void reap(long child)
 {
-    while (syscall(SYS_wait4, child, NULL, __WCLONE, NULL) < 0 && errno == EINTR)
+    while (KERNEL(wait4, child, NULL, __WCLONE, NULL) == -EINTR)
         continue;
 }
 
@@ -106,7 +108,7 @@ static int run_children(struct progress *progress, const struct trial *trials, s
         if (child == 0)
             be_child(progress, trials, count);
         if (child < 0)
-            return errno;
+            return (int)-child;
         size_t last = progress->step;
         unreaped[unreaped_count++ % ARRAY_LEN(unreaped)] = child;
         while (last > STEP_WAIT && !progress->is_fatal[STEP_WAIT] && unreaped_count > 0)
@@ -123,12 +125,12 @@ static int run_children(struct progress *progress, const struct trial *trials, s
 
 int probe_run(const struct trial *trials, size_t count, bool *is_fatal)
 {
-    struct progress *progress = (void *)syscall(SYS_mmap, NULL, sizeof *progress, PROT_READ | PROT_WRITE,
-                                                MAP_SHARED | MAP_ANONYMOUS, -1, 0L);
-    if (progress == MAP_FAILED)
-        return errno;
+    struct progress *progress = kernel_address(
+        KERNEL(mmap, NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    if (!progress)
+        return ENOMEM;
     int error = run_children(progress, trials, count);
     memcpy(is_fatal, progress->is_fatal + FIRST_TRIAL, count);
-    syscall(SYS_munmap, progress, sizeof *progress);
+    KERNEL(munmap, progress, sizeof *progress);
     return error;
 }

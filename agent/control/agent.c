@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/warning.h"
+#include "control/confinement.h"
 #include "control/fatal_signals.h"
 #include "control/fork.h"
 #include "control/link.h"
@@ -63,11 +64,14 @@ void agent_take_over(void)
 
 enum agent_hold agent_hold(void)
 {
+    return agent_threads_are_running() ? agent_hold_even_if_idle() : AGENT_NOT_HELD;
+}
+
+enum agent_hold agent_hold_even_if_idle(void)
+{
     /* The lock refuses a signal handler whose own thread has it. */
     struct timespec deadline = clock_timespec(clock_read_ns(CLOCK_REALTIME) + EXIT_TIMEOUT_NS);
-    return agent_threads_are_running() && pthread_mutex_timedlock(&agent.start_lock, &deadline) == 0
-               ? AGENT_HELD
-               : AGENT_NOT_HELD;
+    return pthread_mutex_timedlock(&agent.start_lock, &deadline) == 0 ? AGENT_HELD : AGENT_NOT_HELD;
 }
 
 enum agent_hold agent_park(enum agent_hold hold)
@@ -202,12 +206,18 @@ static int start(const struct ember_options *options, uint64_t deadline_ns)
     if (was_running && !options)
         return 0;
 
+    if (gate_is_closed())
+        return -EPERM;
     struct config *config = malloc(sizeof *config);
     if (!config)
         return -ENOMEM;
     if (!config_load(options, config)) {
         free(config);
         return -EINVAL;
+    }
+    if (!confinement_admits(config)) {
+        free(config);
+        return -EPERM;
     }
     int error = adopt(config, was_running, deadline_ns);
     if (!error)
@@ -222,9 +232,10 @@ int ember_start(const struct ember_options *options)
 {
     KEEP_ERRNO;
     int cancel_state;
-    uint64_t deadline_ns = clock_now_ns() + EXIT_TIMEOUT_NS;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&agent.start_lock);
+    confinement_discover();
+    uint64_t deadline_ns = clock_now_ns() + EXIT_TIMEOUT_NS;
     warning_remember_stderr();
     int result = start(options, deadline_ns);
     if (result != 0)

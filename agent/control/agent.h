@@ -22,6 +22,7 @@ enum agent_hold {
 };
 
 enum agent_hold agent_hold(void);
+enum agent_hold agent_hold_even_if_idle(void);
 enum agent_hold agent_park(enum agent_hold hold);
 
 /* Starts the threads again if need be. In a child of fork there is nothing to release. */

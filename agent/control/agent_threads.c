@@ -10,12 +10,15 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
+#include "control/confinement.h"
 #include "control/recording.h"
 #include "control/reporter.h"
+#include "record/this_process.h"
 #include "record/this_thread.h"
 
 /* A child that is about to exec is spared the reporter. */
 #define REPORTER_DELAY_NS (10 * MILLISECOND_NS)
+#define BLIND_WAIT_NS (20 * MILLISECOND_NS)
 #define START_TRIES 500
 
 static struct {
@@ -35,11 +38,11 @@ struct capabilities {
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
 };
 
-static void become_agent_thread(const char *name, _Atomic pid_t *tid)
+static void become_agent_thread(const char *name)
 {
     this_thread.is_ignored = true;
-    prctl(PR_SET_NAME, name);
-    atomic_store(tid, gettid());
+    gate_set_thread_apart();
+    KERNEL(prctl, PR_SET_NAME, name);
 }
 
 /* The host's default stack may be tiny, and its thread-local storage comes out of ours. */
@@ -57,7 +60,8 @@ static int start_thread(pthread_t *thread, void *(*run)(void *))
 static void *reporter_main(void *unused)
 {
     (void)unused;
-    become_agent_thread("ember-reporter", &state.reporter_tid);
+    become_agent_thread("ember-reporter");
+    atomic_store(&state.reporter_tid, gettid());
     bool has_finished = reporter_run(atomic_load(&state.supervisor_tid));
     atomic_store(&state.reporter_has_returned, true);
     event_post(&warning_posted);
@@ -120,11 +124,12 @@ static void mark_ended(void)
 
 static void *supervisor_main(void *unused)
 {
+    become_agent_thread("ember-keeper");
     if (state.policy == CAPABILITIES_DROP) {
         struct capabilities none = {.header.version = _LINUX_CAPABILITY_VERSION_3};
-        syscall(SYS_capset, &none.header, none.sets);
+        KERNEL(capset, &none.header, none.sets);
     }
-    become_agent_thread("ember-keeper", &state.supervisor_tid);
+    atomic_store(&state.supervisor_tid, gettid());
     event_post(&state.changed);
     event_wait(&recording_wakeup, state.wakeup_count, clock_now_ns() + REPORTER_DELAY_NS);
 
@@ -144,6 +149,11 @@ static void *supervisor_main(void *unused)
 
 int agent_threads_start(enum capability_policy policy)
 {
+    if (!confinement_allows_reporter()) {
+        mark_ended();
+        return EPERM;
+    }
+    gate_prepare_threads_apart();
     if (atomic_exchange(&state.process_id, getpid()) != getpid())
         state.order = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     atomic_store(&state.supervisor_tid, 0);
@@ -173,7 +183,7 @@ int agent_threads_start(enum capability_policy policy)
 bool agent_threads_are_running(void)
 {
     pid_t process_id = atomic_load(&state.process_id);
-    return process_id && process_id == getpid();
+    return process_id && process_id == LOAD_RELAXED(this_process->pid) && this_process_is_current();
 }
 
 /* Returns whether the threads that are running now had ended, or met the condition, by the deadline. */
@@ -203,8 +213,17 @@ static bool is_parked(void)
 
 static void wait_until_gone(pid_t tid, uint64_t deadline_ns)
 {
-    while (tid && tgkill(getpid(), tid, 0) == 0 && clock_now_ns() < deadline_ns)
+    /* With no way to ask, time has to do. */
+    if (KERNEL(tgkill, KERNEL(getpid), tid, 0) != 0)
+        deadline_ns = MIN(deadline_ns, clock_now_ns() + BLIND_WAIT_NS);
+    while (tid && KERNEL(tgkill, KERNEL(getpid), tid, 0) != -ESRCH && clock_now_ns() < deadline_ns)
         event_sleep(MILLISECOND_NS / 50);
+}
+
+void agent_threads_await_end(uint64_t deadline_ns)
+{
+    wait_until_gone(atomic_load(&state.reporter_tid), deadline_ns);
+    wait_until_gone(atomic_load(&state.supervisor_tid), deadline_ns);
 }
 
 bool agent_threads_park(uint64_t deadline_ns)
@@ -213,12 +232,10 @@ bool agent_threads_park(uint64_t deadline_ns)
     if (!wait_unless_ended(is_parked, deadline_ns) && reporter_take_park_request())
         return false;
     show_order();
-    deadline_ns += MILLISECOND_NS * 100;
-    wait_until_gone(atomic_load(&state.reporter_tid), deadline_ns);
-    wait_until_gone(atomic_load(&state.supervisor_tid), deadline_ns);
+    agent_threads_await_end(deadline_ns + MILLISECOND_NS * 100);
     /* The kernel drops a thread's id just before its place in the process, under a lock that this takes. */
-    sigset_t pending;
-    sigpending(&pending);
+    uint64_t pending;
+    KERNEL(rt_sigpending, &pending, sizeof pending);
     return is_parked();
 }
 
@@ -231,7 +248,7 @@ static bool supervisor_is_ready(void)
 static uint32_t capabilities_over_ids(pid_t tid)
 {
     struct capabilities held = {.header = {_LINUX_CAPABILITY_VERSION_3, tid}};
-    syscall(SYS_capget, &held.header, held.sets);
+    KERNEL(capget, &held.header, held.sets);
     return held.sets[0].effective & (CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID));
 }
 

@@ -10,7 +10,8 @@ enum capability_policy {
     CAPABILITIES_DROP,
 };
 
-/* The reporter must have been prepared or parked, and the last threads have ended. Returns an errno value. */
+/* The reporter must have been prepared or parked, and the last threads have ended. Returns an errno value,
+ * which is EPERM under a seccomp filter that would not let them work. */
 int agent_threads_start(enum capability_policy policy);
 
 /* Parked or not. False in a child of fork, until it starts its own. */
@@ -22,6 +23,9 @@ bool agent_threads_wait(uint64_t deadline_ns);
 /* Ends both threads but keeps their work, for agent_threads_start to resume. Returns whether the kernel sees
  * them gone. If not, they carry on. */
 bool agent_threads_park(uint64_t deadline_ns);
+
+/* Once they have finished: waits until the kernel sees them gone, and so past their last system calls. */
+void agent_threads_await_end(uint64_t deadline_ns);
 
 /* Whether it is running, and a change of ids that the calling thread is allowed could be refused to it,
  * or the reverse. Keeps errno. */

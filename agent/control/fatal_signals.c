@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "control/agent_threads.h"
+#include "control/confinement.h"
 #include "control/shutdown.h"
 
 /* glibc's own, under a name that neither the agent nor a sanitizer wraps. */
@@ -216,7 +217,7 @@ void fatal_signals_init(void)
 
 void fatal_signals_install(void)
 {
-    if (state.can_hide)
+    if (state.can_hide && confinement_allows(USE_FATAL_SIGNALS))
         cover_only(is_first_process() ? FAULTS : FATAL);
 }
 

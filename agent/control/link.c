@@ -9,7 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/kernel.h"
+#include "base/clock.h"
 #include "elf/files.h"
 #include "record/this_process.h"
 
@@ -34,11 +34,11 @@ static bool is_collector(long stream)
     return peer.uid == collector.user || peer.uid == (uid_t)KERNEL(geteuid);
 }
 
-static long connect_to(long stream, const char *folder)
+static bool is_launchers_file(const char *path)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    char *end = stpcpy(folder ? stpcpy(address.sun_path, folder) : address.sun_path + 1, collector.name);
-    return KERNEL(connect, stream, &address, end - (char *)&address);
+    struct stat status = {0};
+    return KERNEL(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           clock_ns_of(status.st_ctim) == collector.made_ns;
 }
 
 static bool is_in_collectors_network(long stream)
@@ -48,22 +48,36 @@ static bool is_in_collectors_network(long stream)
     return network == collector.network;
 }
 
-/* Returns a socket, or a negative errno value: ECONNREFUSED if there is no collector, and EAGAIN if its
- * backlog is full. */
-static long open_connection(void)
+/* With no folder, to the abstract name. Besides connect's errors, gives EPERM for a peer that may be a
+ * stranger, and ENETUNREACH for a name that only another network could have. */
+static long connect_to(const char *folder)
 {
     long stream = KERNEL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (stream < 0)
         return stream;
-    long error = connect_to(stream, NULL);
-    if (error == -ECONNREFUSED && !is_in_collectors_network(stream))
-        error = connect_to(stream, COLLECTOR_SOCKET_FOLDER);
-    if (!error && is_collector(stream))
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char *end = stpcpy(folder ? stpcpy(address.sun_path, folder) : address.sun_path + 1, collector.name);
+    long error = KERNEL(connect, stream, &address, end - (char *)&address);
+    if (!error && (is_collector(stream) || (folder && is_launchers_file(address.sun_path))))
         return stream;
-    if (!error)
-        error = is_in_collectors_network(stream) ? -ECONNREFUSED : -EPERM;
+    if (!folder && !is_in_collectors_network(stream))
+        error = -ENETUNREACH;
     KERNEL(close, stream);
-    return error;
+    return error ? error : -EPERM;
+}
+
+/* Returns a socket, or a negative errno value: ECONNREFUSED if there is no collector, EAGAIN if its backlog
+ * is full, and ENETUNREACH if the process is in another network and has another /tmp. */
+static long open_connection(void)
+{
+    long first = connect_to(NULL);
+    if (first != -ENETUNREACH && first != -EPERM)
+        return first;
+    long second = connect_to(COLLECTOR_SOCKET_FOLDER);
+    if (second >= 0 || second == -EAGAIN || second == -ECONNREFUSED)
+        return second;
+    /* In the same network, a stranger could have taken the name only once the collector had gone. */
+    return first == -EPERM ? -ECONNREFUSED : first;
 }
 
 bool link_wake(void)
@@ -215,6 +229,8 @@ enum link_result link_register(enum greeting_kind kind, const struct settings *s
                                void (*fill)(struct shared *shared))
 {
     long stream = open_connection();
+    if (stream == -ENETUNREACH && collector.sends_to_loopback)
+        return LINK_CUT_OFF;
     if (stream < 0)
         return stream == -ECONNREFUSED || stream == -EAGAIN ? LINK_NO_COLLECTOR : LINK_UNREACHABLE;
     bool is_sent = send_memory(stream, kind, settings, fill);

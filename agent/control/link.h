@@ -9,6 +9,7 @@ enum link_result {
     LINK_MADE,
     LINK_NO_COLLECTOR, /* it has ended, or is so far behind that it must have been stopped */
     LINK_UNREACHABLE,  /* it may well be there */
+    LINK_CUT_OFF,      /* the same, and the process could not reach the server by itself either */
 };
 
 /* Creates this process's shared memory, has `fill` add to it, and sends it. Whatever the result, the process

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
+#include "confine/filters.h"
 #include "control/link.h"
 #include "control/sources.h"
 #include "elf/files.h"
@@ -14,8 +15,8 @@ struct event recording_wakeup;
 WRITTEN_AT_FORK static struct {
     _Atomic enum reporter reporter;
     _Atomic enum wanted wanted;
-    bool is_child;       /* of a process that had a recorder */
-    bool is_unreachable; /* the collector is, and a child would fare no better */
+    bool is_child;         /* of a process that had a recorder */
+    enum link_result link; /* of the last try to register */
 } state;
 
 static struct settings own_settings;
@@ -47,19 +48,29 @@ static void fill(struct shared *shared)
 {
     STORE_RELAXED(shared->requests.wanted, recording_wanted());
     STORE_RELAXED(shared->requests.followed, recording_wanted());
+    STORE_RELAXED(shared->filter_limit, filters_limit());
     SOURCES_CALL(share, shared);
     registry_share(shared);
+}
+
+/* A child would fare no better. */
+static bool is_unreachable(void)
+{
+    return state.link == LINK_UNREACHABLE || state.link == LINK_CUT_OFF;
 }
 
 static void create_shared(bool is_only_sampling)
 {
     if (recording_reporter() == REPORTER_OUTSIDE) {
-        enum link_result result = state.is_unreachable ? LINK_UNREACHABLE
-                                                       : link_register(state.is_child ? GREETING_SAME_PROGRAM
-                                                                                      : GREETING_NEW_PROGRAM,
-                                                                       &own_settings, fill);
-        state.is_unreachable = result == LINK_UNREACHABLE;
-        if (result == LINK_MADE || (state.is_unreachable && is_only_sampling))
+        if (!is_unreachable())
+            state.link = link_register(state.is_child ? GREETING_SAME_PROGRAM : GREETING_NEW_PROGRAM,
+                                       &own_settings, fill);
+        if (state.link == LINK_CUT_OFF && !is_only_sampling)
+            warning_post(WARNING_UNDELIVERED,
+                         "calls and allocations in %s are not counted: it has a network and a /tmp "
+                         "of its own, and so cannot reach the collector",
+                         program_invocation_short_name);
+        if (state.link == LINK_MADE || state.link == LINK_CUT_OFF || (is_unreachable() && is_only_sampling))
             return;
         recording_set_reporter(REPORTER_NEEDED);
     }
@@ -125,6 +136,14 @@ void recording_leave_parent(void)
         open_shared(true);
 }
 
+void recording_leave_parent_unannounced(void)
+{
+    if (recording_reporter() != REPORTER_OUTSIDE || LOAD_RELAXED(this_process->pid))
+        return;
+    CRITICAL_SECTION(section);
+    leave_parent();
+}
+
 bool recording_set_up(const struct settings *settings, void (*after_sample)(const struct trace *trace))
 {
     if (!this_process_init())
@@ -163,7 +182,7 @@ bool recording_start(void)
     lock_acquire(&registry.lock);
     if (!shared_now())
         create_shared(true);
-    bool can_record = shared_now() || state.is_unreachable;
+    bool can_record = shared_now() || is_unreachable();
     registry_set_recording(can_record);
     lock_release(&registry.lock);
     if (shared_now())
@@ -210,6 +229,9 @@ void recording_note_departure(enum departure departure)
     if (!shared)
         return;
     recording_check_collector();
+    /* Behind a closed gate, this may be a signal handler that has interrupted the lock's holder. */
+    if (this_thread.is_ignored && gate_is_closed())
+        return;
     REGISTRY_LOCKED(section);
     SOURCES_CALL(before_end);
     STORE_RELAXED(shared->last_cpu_ns, clock_cpu_ns(CLOCK_PROCESS_CPUTIME_ID));

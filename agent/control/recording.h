@@ -52,5 +52,9 @@ void recording_note_departure(enum departure departure);
 /* In a critical section, on the thread that is loading the library that holds `address`. */
 void recording_note_library(uintptr_t address);
 
+/* In a child of _Fork or clone that a wrapper has seen. It may be about to lose its privileges, and must not
+ * keep its parent's shared memory. */
+void recording_leave_parent_unannounced(void);
+
 /* In a child of fork. One of _Fork or clone does it by itself, when it first needs shared memory. */
 void recording_leave_parent(void);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/fork_lock.h"
 #include "base/warning.h"
+#include "control/confinement.h"
 #include "control/own_files.h"
 #include "control/recording.h"
 #include "control/requests.h"
@@ -18,6 +19,7 @@
 
 #define AGENT_THREADS 2
 #define UPKEEP_PERIOD_NS (250 * MILLISECOND_NS) /* or a little more: nothing wakes for it alone */
+#define POLL_PERIOD_NS (20 * MILLISECOND_NS)    /* for requests from a host that cannot wake it */
 #define LAST_THREAD_SENDING_NS (1700 * MILLISECOND_NS)
 
 /* What other threads see, besides the shared memory. */
@@ -137,6 +139,8 @@ static void follow_wishes(bool is_asked)
     bool has_new_config = atomic_load(&wishes.new_config);
     if (has_new_config)
         adopt_new_config();
+    if (!confinement_lets_reporter(USE_SPOOL))
+        *reporter.config->spool = '\0';
     reporter.collector.config = reporter.config;
     if (has_new_config || is_asked)
         load_libcurl_if_urgent(atomic_load(&wishes.upcoming));
@@ -181,7 +185,9 @@ static void serve(void)
             return;
         do_upkeep();
         flush_if_asked();
-        event_wait(&recording_wakeup, count, collector_work(&reporter.collector));
+        uint64_t due_ns = collector_work(&reporter.collector);
+        event_wait(&recording_wakeup, count,
+                   gate_is_closed() ? MIN(due_ns, clock_now_ns() + POLL_PERIOD_NS) : due_ns);
     }
 }
 
@@ -205,7 +211,7 @@ static void finish(void)
 static void leave_host_descriptors(void)
 {
     /* ThreadSanitizer knows of one descriptor table, and would report races between the two. */
-    if (sanitizer_checks_races() || close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0)
+    if (sanitizer_checks_races() || KERNEL(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0)
         return;
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         open("/dev/null", O_RDWR);

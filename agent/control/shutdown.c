@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/gate.h"
 #include "base/kernel.h"
 #include "base/warning.h"
 #include "control/agent_threads.h"
@@ -103,7 +104,7 @@ static _Noreturn void await_death(void)
 bool shutdown_is_dying(void)
 {
     pid_t dying = atomic_load(&ending.dying);
-    return dying && dying == getpid();
+    return dying && dying == KERNEL(getpid);
 }
 
 /* Without the agent this thread would be dead by now, so it must not end the process in some other way. */
@@ -142,7 +143,7 @@ static bool has_little_to_report(void)
  * or tear down the container that the collector is in. */
 static void await_collector(void)
 {
-    if (ending.in_place && recording_reporter() == REPORTER_OUTSIDE && !LOAD_RELAXED(kernel_is_off_limits) &&
+    if (ending.in_place && recording_reporter() == REPORTER_OUTSIDE && !gate_is_closed() &&
         recording_wanted() != WANT_STOP && KERNEL(getpid) == ending.in_place &&
         !atomic_exchange(&ending.has_tried_at_exit, true))
         requests_await_flush(requests_ask_to_flush(), clock_now_ns() + EXIT_TIMEOUT_NS);

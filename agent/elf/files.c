@@ -42,10 +42,10 @@ static struct opened open_file(const char *path)
 {
     struct stat status = {0};
     int file = path ? (int)KERNEL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (file >= 0 && KERNEL(fstat, file, &status) == 0)
+    if (file >= 0 && kernel_fstat(file, &status) == 0)
         return (struct opened){file, files_id_of(&status), status.st_ino, (size_t)status.st_size};
     if (file >= 0)
-        close(file);
+        KERNEL(close, file);
     return (struct opened){.file = -1};
 }
 
@@ -97,8 +97,8 @@ static bool keep(uint32_t number, struct opened opened)
         STORE_RELAXED(own->id, opened.id);
         STORE_RELAXED(own->inode, opened.inode);
         STORE_RELAXED(own->size_bytes, opened.size_bytes);
-        void *page = mmap(place_for_page(number), 1, PROT_NONE, MAP_SHARED, opened.file, 0);
-        atomic_store(&own->page, page == MAP_FAILED ? NULL : page);
+        long page = KERNEL(mmap, place_for_page(number), 1, PROT_NONE, MAP_SHARED, opened.file, 0);
+        atomic_store(&own->page, kernel_address(page));
     }
     if (opened.file >= 0)
         close(opened.file);

@@ -10,6 +10,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -24,7 +25,8 @@
     X(pthread_create) X(thrd_create) X(sigaltstack) X(dlclose) X(unshare) X(setns) X(chroot)                                \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) X(setregid) X(setresgid)              \
     X(sigaction) X(signal) X(sysv_signal) X(sigset)                                                          \
-    X(setgroups) X(initgroups) X(close_range) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+    X(setgroups) X(initgroups) X(close_range) X(posix_spawn) X(posix_spawnp) X(system) X(popen)                           \
+    X(prctl) X(syscall) X(clone) X(_Fork)
 /* clang-format on */
 
 enum wrapped {
@@ -44,6 +46,10 @@ _Noreturn void wrapped_exit(int status);
 int wrapped_execve(const char *path, char *const arguments[], char *const environment[]);
 int wrapped_execv(const char *path, char *const arguments[]);
 int wrapped_execvp(const char *name, char *const arguments[]);
+
+/* The same for the two through which a program installs a seccomp filter. */
+int wrapped_prctl(int option, long a, long b, long c, long d);
+long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f);
 
 /* Rebinds every loaded file: see rebind.c. Once, first. Returns whether another file now depends on the
  * agent's. */

@@ -6,10 +6,13 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "base/gate.h"
 #include "confine/child.h"
 #include "control/fork.h"
+#include "control/recording.h"
 #include "control/shutdown.h"
 #include "interpose/interpose.h"
+#include "record/this_process.h"
 
 WRAPPER pid_t fork(void)
 {
@@ -17,14 +20,47 @@ WRAPPER pid_t fork(void)
     return fork_begin(&hold) ? fork_end(hold, NEXT(fork)()) : NEXT(fork)();
 }
 
+WRAPPER pid_t _Fork(void)
+{
+    pid_t child = NEXT(_Fork)();
+    if (child == 0)
+        recording_leave_parent_unannounced();
+    return child;
+}
+
+struct clone_start {
+    int (*routine)(void *);
+    void *argument;
+};
+
+static int run_clone(void *argument)
+{
+    const struct clone_start *start = argument;
+    recording_leave_parent_unannounced();
+    return start->routine(start->argument);
+}
+
+WRAPPER int clone(int (*routine)(void *), void *stack, int flags, void *argument, ...)
+{
+    va_list rest;
+    va_start(rest, argument);
+    void *parents_tid = va_arg(rest, void *), *storage = va_arg(rest, void *),
+         *childs_tid = va_arg(rest, void *);
+    va_end(rest);
+    bool is_like_fork = routine && !(flags & (CLONE_VM | CLONE_SETTLS));
+    struct clone_start start = {routine, argument};
+    return NEXT(clone)(is_like_fork ? run_clone : routine, stack, flags, is_like_fork ? &start : argument,
+                       parents_tid, storage, childs_tid);
+}
+
 /* The parent ends inside it, unless it fails to fork. */
 WRAPPER int daemon(int keeps_folder, int keeps_streams)
 {
     shutdown_before_exec();
-    pid_t parent = getpid();
     enum agent_hold hold = fork_prepare();
+    pid_t parent = LOAD_RELAXED(this_process->pid);
     int result = NEXT(daemon)(keeps_folder, keeps_streams);
-    if (getpid() == parent)
+    if (LOAD_RELAXED(this_process->pid) == parent)
         agent_release(hold, CAPABILITIES_INHERIT);
     return result;
 }
@@ -32,6 +68,7 @@ WRAPPER int daemon(int keeps_folder, int keeps_streams)
 _Noreturn void wrapped_exit(int status)
 {
     shutdown_before_exit();
+    gate_set_own_filters((struct gate_own_filters){0});
     NEXT(_exit)(status);
     __builtin_unreachable();
 }
@@ -56,7 +93,6 @@ struct exec {
 static int start_exec(const struct child *child, char *const environment[])
 {
     const struct exec *exec = (const struct exec *)child;
-    shutdown_before_exec();
     switch (exec->function) {
     case WRAPPED_execve:
         return NEXT(execve)(child->path, exec->arguments, environment);
@@ -76,6 +112,7 @@ static int run_exec(enum wrapped function, int folder, const char *path, char *c
                         arguments,
                         function,
                         flags};
+    shutdown_before_exec();
     return child_start(&exec.child);
 }
 

@@ -30,6 +30,9 @@ static struct hook {
     REBIND(execve, wrapped_execve),
     REBIND(execv, wrapped_execv),
     REBIND(execvp, wrapped_execvp),
+    /* Without these, a filter could kill the host for one of the agent's system calls. */
+    REBIND(prctl, wrapped_prctl),
+    REBIND(syscall, wrapped_syscall),
 };
 
 struct rebinding {

@@ -1,8 +1,8 @@
 /* The ways to start a program in which the C library makes the exec itself, out of reach of its wrapper. */
 #include <fcntl.h>
 #include <gnu/lib-names.h>
-#include <sys/syscall.h>
 
+#include "base/kernel.h"
 #include "confine/child.h"
 #include "elf/dynamic.h"
 #include "elf/versions.h"
@@ -41,10 +41,10 @@ static int open_childs_folder(const struct child *child)
         if (action->kind != ACTION_CHDIR && action->kind != ACTION_FCHDIR)
             continue;
         bool has_path = action->kind == ACTION_CHDIR;
-        int next = (int)syscall(SYS_openat, has_path ? folder : action->file, has_path ? action->path : ".",
-                                O_PATH | O_CLOEXEC);
+        int next = (int)KERNEL(openat, has_path ? folder : action->file, has_path ? action->path : ".",
+                               O_PATH | O_CLOEXEC);
         if (folder >= 0)
-            syscall(SYS_close, folder);
+            KERNEL(close, folder);
         folder = next;
     }
     return folder;

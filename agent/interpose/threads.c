@@ -106,9 +106,10 @@ WRAPPER int thrd_create(thrd_t *handle, thrd_start_t routine, void *argument)
 static bool may_be_for_a_coroutine(const stack_t *stack)
 {
     struct sigaction first = {0}, second = {0};
+    GATE_PASS(pass);
     return !(stack->ss_flags & SS_DISABLE) && stack->ss_size >= 16 * KIB &&
-           sigaction(SIGUSR1, NULL, &first) == 0 && sigaction(SIGUSR2, NULL, &second) == 0 &&
-           (first.sa_flags | second.sa_flags) & SA_ONSTACK;
+           gate_allows(pass, SYS_rt_sigaction) && sigaction(SIGUSR1, NULL, &first) == 0 &&
+           sigaction(SIGUSR2, NULL, &second) == 0 && (first.sa_flags | second.sa_flags) & SA_ONSTACK;
 }
 
 /* ThreadSanitizer calls it before it is ready itself. */

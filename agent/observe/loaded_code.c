@@ -39,10 +39,12 @@ static struct loaded_code *code_of(void *member, size_t offset)
 static bool copy(struct foreign_memory *memory, void *to, uintptr_t address, size_t bytes)
 {
     struct loaded_code *code = code_of(memory, offsetof(struct loaded_code, memory));
-    errno = ESRCH;
-    return code->copies_left && code->copies_left-- &&
-           process_vm_readv(code->tid, &(struct iovec){to, bytes}, 1, &(struct iovec){(void *)address, bytes},
-                            1, 0) == (ssize_t)bytes;
+    struct iovec local = {to, bytes}, remote = {(void *)address, bytes};
+    long copied = code->copies_left && code->copies_left--
+                      ? KERNEL(process_vm_readv, code->tid, &local, 1, &remote, 1)
+                      : 0;
+    errno = copied < 0 ? (int)-copied : ESRCH;
+    return copied == (long)bytes;
 }
 
 static uint32_t resolve(struct loaded_code *code, struct region first)

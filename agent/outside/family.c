@@ -256,10 +256,12 @@ void family_work(struct family *family)
         look_around(family);
     MEMBERS_EACH(member, family)
     {
-        if (member->report)
+        if (member->report) {
             follow_requests(family, member->report);
-        else if (now_ns >= member->waits_until_ns && member->pidfd != -1)
+            filter_watch_work(&member->filters, member->report->process);
+        } else if (now_ns >= member->waits_until_ns && member->pidfd != -1) {
             start_watching(family, member);
+        }
     }
     host_files_release_unused(family->collector);
 }

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
+#include "confine/filters.h"
 #include "outside/family.h"
 #include "outside/host_files.h"
 #include "outside/launcher.h"
@@ -188,6 +189,7 @@ int main(void)
         return 2;
     }
     ignore_signals();
+    filters_discover_outside();
     allow_many_descriptors();
     warning_remember_stderr();
     libcurl_note_root();

@@ -79,6 +79,8 @@ void member_watch_from_outside(struct member *member, struct collector *collecto
     memcpy(process->name, forked_from ? forked_from->name : status->name, sizeof process->name);
     if (forked_from)
         process->code.space.landmarks = forked_from->code.space.landmarks;
+    else
+        filter_watch_explain_silence(process);
     process->code.space.landmarks.main_stack_end = status->stack_end;
     threads_discover(process);
     process->program = forked_from ? forked_from->program : process_locate(process, status->code_start).image;
@@ -124,6 +126,7 @@ void member_end_report(struct member *member, struct collector *collector, bool 
         return;
     member_note_end(member);
     struct process *process = member->report->process;
+    filter_watch_work(&member->filters, process);
     uint64_t start_cpu_ns = process->start_cpu_ns, hosts_cpu_ns = collector->hosts_cpu_ns;
     member->reported_ns = process->end_ns;
     collector_end(collector, member->report, ends_run, least_cpu_ns);

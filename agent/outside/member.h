@@ -1,6 +1,7 @@
 /* One process of the family, through each program that it runs. */
 #pragma once
 
+#include "outside/filter_watch.h"
 #include "outside/listener.h"
 #include "outside/processes.h"
 #include "report/collector.h"
@@ -17,6 +18,8 @@ struct member {
     /* Its CPU clock and the time, up to which earlier programs have been reported. */
     uint64_t reported_cpu_ns, reported_ns;
     uint64_t checked_cpu_ns; /* its clock when it was last checked for an exec */
+
+    struct filter_watch filters;
 
     int root; /* its root folder, for outside/host_files.h; or -1 */
 };

@@ -89,6 +89,8 @@ static void start_timing(struct recorder *recorder, struct frame *frame)
     frame->timing_shift = draw_next_timed(recorder, LOAD_RELAXED(frame->node));
     if (stack_has_interrupted_hook(&recorder->stack))
         return;
+    if (UNLIKELY(LOAD_RELAXED(clock_is_coarse)))
+        return shared_count_loss(LOST_TIMINGS, 1);
     frame->flags |= FRAME_TIMED;
     frame->start_ns = clock_now_ns();
 }

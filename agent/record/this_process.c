@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/gate.h"
 
 static struct this_process not_set_up;
 struct this_process *this_process = &not_set_up;
@@ -55,11 +56,13 @@ bool this_process_is_current(void)
 {
     /* With no way to ask, a child of vfork is taken for its parent. */
     long pid = KERNEL(getpid);
-    return LOAD_RELAXED(this_process->pid) && (pid < 0 || pid == LOAD_RELAXED(this_process->pid));
+    return LOAD_RELAXED(this_process->pid) &&
+           (pid < 0 ? !gate_own_filters().count : pid == LOAD_RELAXED(this_process->pid));
 }
 
 void this_process_leave_parent(bool keeps_copy)
 {
+    gate_leave_parent();
     (keeps_copy ? pool_abandon : pool_unmap)(&shared_pool);
     pool_forget_free_blocks(&wiped_pool);
     disown();
@@ -106,6 +109,8 @@ struct shared *shared_create(int file, uint64_t file_bytes, const struct setting
     shared->landmarks = own_address_space.landmarks;
     shared->reported_cpu_ns = this_process->start_cpu_ns;
     shared->reported_ns = this_process->start_ns;
+
+    gate_watch(&shared->has_unknown_filter);
 
     /* From here on, whoever adds an image or a label publishes it too. */
     atomic_store(&this_process->shared, shared);

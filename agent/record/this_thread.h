@@ -1,6 +1,7 @@
 /* What the hooks know of the calling thread. */
 #pragma once
 
+#include "base/gate.h"
 #include "record/labels.h"
 
 struct host_thread;
@@ -25,7 +26,9 @@ extern _Thread_local struct thread_locals this_thread
  * instrumented its own mmap. It takes no lock, keeps errno, and may be nested. Each costs two system calls,
  * so they are for the rare steps that cannot be made re-entrant. */
 struct critical_section {
+    struct gate_pass pass;
     uint64_t signal_mask;
+    bool holds_signals;      /* It cannot behind a closed gate. */
     struct recorder *active; /* becomes this_thread.active at the end */
     bool was_ignored;
     int error;

@@ -378,7 +378,7 @@ static int move_to_spool(struct upload_queue *queue, const struct config *config
 
 static bool parent_sends(const struct upload_queue *queue)
 {
-    pid_t parent = getppid();
+    pid_t parent = (pid_t)KERNEL(getppid);
     return parent && spool_has_sender(&queue->spool, parent);
 }
 

@@ -23,6 +23,8 @@ struct source {
     void (*after_thread_creation)(void);
     /* The process is about to end or exec. Under the registry's lock. Signal-safe. */
     void (*before_end)(void);
+    /* The recorder is about to lose its system calls; or, if that has come to nothing, has them again. */
+    void (*confine)(bool is_confined);
     /* In a child, before it has shared memory or any `thread.start`. Signal-safe. */
     void (*leave_parent)(void);
 

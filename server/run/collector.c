@@ -42,8 +42,9 @@ static const char *random_hex(struct arena *arena, size_t digits)
 
 static void export_address(const struct collector_address *address, const char *destination)
 {
-    g_autofree char *text = g_strdup_printf("%s:%s:%u:%d:%" PRIu64 ":%s", address->name, address->secret,
-                                            address->user, address->pid, address->network, destination);
+    g_autofree char *text =
+        g_strdup_printf("%s:%s:%u:%d:%" PRIu64 ":%" PRIu64 ":%s", address->name, address->secret,
+                        address->user, address->pid, address->network, address->made_ns, destination);
     g_setenv(COLLECTOR_VARIABLE, text, TRUE);
 }
 
@@ -98,6 +99,9 @@ bool collector_start(struct collector *collector, const char *destination, bool 
         return FAIL(error, FAILURE_INTERNAL, "cannot listen on a local socket: %s", g_strerror(errno));
     files[0] = ends[1];
     files[2] = listen_at(COLLECTOR_SOCKET_FOLDER, address.name);
+    struct stat made;
+    if (files[2] >= 0 && stat(arena_printf(&arena, COLLECTOR_SOCKET_FOLDER "%s", address.name), &made) == 0)
+        address.made_ns = (uint64_t)made.st_ctim.tv_sec * 1000000000 + (uint64_t)made.st_ctim.tv_nsec;
     getsockopt(files[1], SOL_SOCKET, SO_NETNS_COOKIE, &address.network, &(socklen_t){sizeof address.network});
     export_address(&address, destination);
 

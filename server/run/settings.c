@@ -1,5 +1,6 @@
 #include "run/settings.h"
 
+#include <filter_count.h>
 #include <launch.h>
 #include <settings.h> /* schema's, not the one in this folder */
 #include <string.h>
@@ -89,10 +90,24 @@ static void export_labels(struct arena *arena, char **labels)
     export("EMBERLINE_LABELS", earlier ? arena_printf(arena, "%s,%s", earlier, given) : given);
 }
 
+/* A recorder that finds just as many may probe them, since the launcher starts processes under them too. */
+static void export_filters(struct arena *arena)
+{
+    g_autofree char *status = NULL;
+    size_t bytes;
+    struct filter_count filters = {0};
+    if (g_file_get_contents("/proc/self/status", &status, &bytes, NULL))
+        filter_count_read(&filters, status, bytes);
+    const char *start = arena_printf(arena, "%u:", filters.count), *told = g_getenv(FILTERS_VARIABLE);
+    if (!told || !g_str_has_prefix(told, start))
+        export(FILTERS_VARIABLE, arena_printf(arena, "%s%s", start, filters.count ? "?" : ""));
+}
+
 void settings_export(const struct settings *settings, const char *command, const char *server)
 {
     SCOPED_ARENA(arena);
     g_unsetenv(COLLECTOR_VARIABLE);
+    export_filters(&arena);
     if (server)
         g_unsetenv("EMBERLINE_OUTPUT");
     export("EMBERLINE_URL", server);

@@ -26,6 +26,7 @@ _Static_assert(sizeof(struct cpu_thread) <= THREAD_SOURCE_BYTES, "it fits in a h
 static struct timers {
     TAILQ_HEAD(, cpu_thread) queue;
     uint64_t count, peak_count, most_count;
+    atomic_bool are_barred;
 } timers = {.queue = TAILQ_HEAD_INITIALIZER(timers.queue)};
 
 static uint64_t tick_ns(void)
@@ -82,6 +83,9 @@ static uint64_t weigh(struct host_thread *thread, const siginfo_t *info)
 /* It takes about 1 KiB of stack, and under 2 KiB at the first sight of a library. A test measures that. */
 static void on_timer(const siginfo_t *info, ucontext_t *context)
 {
+    GATE_PASS(pass);
+    if (atomic_load(&timers.are_barred))
+        return;
     if (!this_thread.registered) {
         if (!info->si_value.sival_ptr || !registry_claim(info->si_value.sival_ptr))
             return;
@@ -152,7 +156,8 @@ static void create_timer(struct host_thread *thread)
 /* With no timer, CPU time is sampled from outside or reported as [unsampled]. */
 static void start_timer(struct host_thread *thread)
 {
-    if (!LOAD_RELAXED(state_of(thread)->timer) && timer_signal_handle(on_timer) && make_room())
+    if (!timers.are_barred && !LOAD_RELAXED(state_of(thread)->timer) && timer_signal_handle(on_timer) &&
+        make_room())
         create_timer(thread);
     if (thread->shared)
         STORE_RELAXED(thread->shared->has_timer, LOAD_RELAXED(state_of(thread)->timer) != 0);
@@ -161,6 +166,15 @@ static void start_timer(struct host_thread *thread)
 static void keep_handler(void)
 {
     timer_signal_handle(on_timer);
+}
+
+/* Even the return from a signal's handler is a system call. */
+static void confine(bool is_confined)
+{
+    REGISTRY_LOCKED(section);
+    timers.are_barred = is_confined;
+    REGISTRY_EACH (thread)
+        (is_confined || !LOAD_RELAXED(recording.is_on) ? stop_timer : start_timer)(thread);
 }
 
 static void leave_parent(void)
@@ -178,6 +192,7 @@ uint64_t cpu_timer_longest_gap_ns(uint64_t period_ns)
 
 const struct source cpu_source = {
     .after_thread_creation = keep_handler,
+    .confine = confine,
     .leave_parent = leave_parent,
     .thread = {.start = start_timer, .stop = stop_timer},
 };

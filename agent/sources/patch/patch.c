@@ -11,11 +11,14 @@
 
 #define MAX_READ_ONLY_PARTS 64
 
-static bool is_active; /* under the registry's lock */
+/* Under the registry's lock. */
+static bool is_active, has_budget;
+static bool is_confined; /* The governor's word cannot be followed, so only what it never drops is counted. */
 
 static bool is_wanted(const struct sled_function *function)
 {
-    return is_active && !function->is_dropped && !function->is_foreign;
+    bool is_dropped = is_confined ? has_budget && !function->is_pinned : function->is_dropped;
+    return is_active && !is_dropped && !function->is_foreign;
 }
 
 /* One of a function's sleds: where it is, and how it reads once patched. */
@@ -244,12 +247,25 @@ static void stop(void)
     set_active(false);
 }
 
+static void confine(bool is_to_rest)
+{
+    if (!sleds.image_count)
+        return;
+    fork_lock_enter();
+    REGISTRY_LOCKED(section);
+    is_confined = is_to_rest;
+    update_all();
+    show_gaps();
+    fork_lock_leave();
+}
+
 static void init(const struct settings *settings)
 {
     if (settings->mode != MODE_SAMPLE)
         sleds_load();
     if (!sleds.image_count)
         return;
+    has_budget = settings->budget_permyriad;
     recording.is_stale = stale_frames_include;
     recording.follow_stub = sleds_follow_route;
     chores_patch = obey_governor;
@@ -275,6 +291,7 @@ const struct source patch_source = {
     .share = share,
     .start = start,
     .stop = stop,
+    .confine = confine,
     .before_end = show_gaps,
     .thread.refresh = stale_frames_drop,
 };

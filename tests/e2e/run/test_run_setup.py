@@ -84,6 +84,7 @@ def test_options_go_over_variables(launcher, dead_url):
     options = f"--url {dead_url[7:]}/ --service new --label env=prod --rate 250 --interval 1.5s --mode sample"
     seen = variables_seen(launcher, *options.split(), **variables, EMBERLINE_OUTPUT="unused")
     del seen["EMBERLINE_RUN"], seen["EMBERLINE_SPOOL"]
+    assert seen.pop("EMBERLINE_SECCOMP").partition(":")[0].isdigit()
     assert seen.pop("EMBERLINE_COLLECTOR").endswith(f":{dead_url}")
     assert {key[10:]: value for key, value in seen.items() if key.startswith("EMBERLINE_")} == {
         "URL": dead_url,

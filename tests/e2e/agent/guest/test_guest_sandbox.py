@@ -1,7 +1,6 @@
 """seccomp filters that forbid a system call which the agent makes."""
 
 import re
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -73,12 +72,12 @@ def test_any_call_may_fail_and_the_profile_is_right_or_shows_what_it_lacks(hosts
     assert {name: outcomes[name] for name in expected} == expected
 
 
+def test_a_filter_that_kills_and_comes_before_the_start(hosts):
+    run = hosts.run("sandbox.c", "early", "kill", calls_made(hosts)["timer_create"])
+    (notice,) = complaints(run.stderr)
+    assert (run.status, notice.startswith("emberline: not started: a seccomp filter")) == (7, True)
+
+
 def test_a_filter_may_trap_on_the_agents_threads(hosts):
     hosts.survive("sandbox.c", "late", "trap", calls_made(hosts)["process_vm_readv"], status=7)
     assert hosts.whole("main;spin") == pytest.approx(BUSY_NS, rel=0.5)
-
-
-def test_a_filter_that_kills_cannot_be_survived(hosts):
-    arguments = ["early", "kill", calls_made(hosts)["timer_create"]]
-    assert hosts.run("sandbox.c", *arguments, EMBERLINE_URL="").status == 7
-    assert hosts.run("sandbox.c", *arguments).status == -signal.SIGSYS
