@@ -55,7 +55,7 @@ target_link_options(agent_parts INTERFACE LINKER:--undefined=__cyg_profile_func_
 
 add_subdirectory(outside/attach)
 if(EMBERLINE_SERVER)
-  sources_in(outside_sources outside)
+  sources_in(outside_sources perf outside)
   add_executable(emberline_collector ${outside_sources})
   target_link_libraries(emberline_collector PRIVATE agent_parts)
   set_target_properties(emberline_collector PROPERTIES

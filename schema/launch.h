@@ -72,7 +72,15 @@ struct launch_news {
     uint64_t cpu_ns;
     bool has_exited;  /* and was not killed */
     bool ends_family; /* the launcher is a container's first process, with which all the others die */
+    /* At the start. The command cannot load the agent; and the user has asked for kernel frames. */
+    bool has_no_recorder, wants_kernel;
 };
+
+/* A command that is sampled from outside starts only after NOTICE_READY. */
+static inline bool launch_waits_for_collector(const struct launch_news *news)
+{
+    return news->has_no_recorder || news->wants_kernel;
+}
 
 /* How long the server has to take what is left when the command ends. Whoever starts a daemon is waiting to
  * use it, and the collector stays anyway. */
@@ -96,6 +104,7 @@ struct launch_outcome {
 };
 
 enum notice_kind {
+    NOTICE_READY,
     NOTICE_FAILURE, /* uploads have begun to fail, and the text says why */
     NOTICE_SUCCESS, /* they have begun to arrive */
     NOTICE_REFUSAL, /* the server will never take one, and the text says why; only the first time */

@@ -15,7 +15,7 @@ struct batch_target {
 
 static const char *const markers[PATH_FIRST_FREE] = {
     [PATH_TRUNCATED] = "[truncated]", [PATH_BLOCKED] = "[blocked]", [PATH_UNSAMPLED] = "[unsampled]",
-    [PATH_AGENT] = "[emberline]",     [PATH_EXEC] = "[exec]",
+    [PATH_AGENT] = "[emberline]",     [PATH_EXEC] = "[exec]",       [PATH_KERNEL] = "[kernel]",
 };
 
 static bool is_under_eighths(const struct batch *batch, size_t eighths)
@@ -93,7 +93,9 @@ static struct batch_frame unwound(const struct batch *batch, struct location loc
 {
     if (!location.image)
         return named(EMBER__FRAME_KIND__FRAME_KIND_MARKER,
-                     location_equals(location, LOCATION_HOOK) ? markers[PATH_AGENT] : "[unknown]");
+                     location_equals(location, LOCATION_HOOK)     ? markers[PATH_AGENT]
+                     : location_equals(location, LOCATION_KERNEL) ? markers[PATH_KERNEL]
+                                                                  : "[unknown]");
     return code(batch, EMBER__FRAME_KIND__FRAME_KIND_CODE, location.image, location.function,
                 keeps_pc ? location.pc : 0);
 }

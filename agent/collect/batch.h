@@ -19,6 +19,7 @@ enum {
     PATH_UNSAMPLED, /* time that no sample fell into */
     PATH_AGENT,     /* the collector's own time */
     PATH_EXEC,      /* the time that it took to start the program, before the recorder ran */
+    PATH_KERNEL,    /* time in the kernel, where it allows no samples from outside */
     PATH_FIRST_FREE,
 };
 

@@ -46,8 +46,10 @@ static uint32_t series_of(struct thread *thread)
 /* The collector writes down how far it has got, for one that takes over. */
 static void take_time(struct harvester *harvester, struct thread *thread, uint32_t series)
 {
+    uint64_t hidden_ns = thread_take_hidden_ns(thread);
     struct thread_time time = {
         .series = series,
+        .hidden_ns = hidden_ns,
         .cpu_ns = clock_advance(&thread->reported_cpu_ns, thread->clock.cpu_ns),
         .wall_ns = clock_advance(&thread->reported_ns, thread_now_ns(thread)),
         .is_in_crowd = wall_is_in_crowd(thread),

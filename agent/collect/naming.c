@@ -26,7 +26,8 @@ static int compare_modules(const void *left, const void *right)
 
 static void name_in_module(const struct modules *modules, struct symtab_query *queries, size_t count)
 {
-    modules->files->look_up(modules_get(modules, module_of(queries)), queries, count);
+    struct module *module = modules_get(modules, module_of(queries));
+    (module->look_up ? module->look_up : modules->files->look_up)(module, queries, count);
     for (const struct symtab_query *query = queries; query < queries + count; query++) {
         struct batch_frame *frame = query->context;
         frame->name = query->name;

@@ -164,13 +164,14 @@ static struct profile_row *row_for(struct thread_profile *profile, label_set lab
     return row;
 }
 
-static void add_sample(struct thread *thread, struct stack_cache *cache, const struct sample *sample)
+static void add_sample(struct thread *thread, struct stack_cache *cache, const struct sample *sample,
+                       uint64_t weight_ns)
 {
     struct thread_profile *profile = thread->profile;
     struct batch *batch = thread->process->batch;
     bool is_followed = cache_follow(cache, sample);
-    thread->sampled_ns += sample->weight_ns;
-    if (!batch)
+    thread->sampled_ns += weight_ns;
+    if (!batch || (!weight_ns && sample->weight_ns))
         return;
     batch->health.cpu_samples += !sample->is_allocation;
     uint32_t path = is_followed ? path_of(thread->process, cache, sample) : PATH_UNSAMPLED;
@@ -184,7 +185,7 @@ static void add_sample(struct thread *thread, struct stack_cache *cache, const s
         live_allocations_add(&profile->live, (struct live_allocation){*block, row->labels, .path = path},
                              batch);
     } else {
-        row->cpu_ns += sample->weight_ns;
+        row->cpu_ns += weight_ns;
     }
 }
 
@@ -206,6 +207,19 @@ static void read_dropped(struct thread *thread)
     add_unsampled_cpu(thread->profile, dropped_ns);
 }
 
+/* A sample that has been held up stands for all the time since the last, of which some has been sampled from
+ * outside. */
+static uint64_t weigh_queued(struct thread *thread, const struct sample *sample)
+{
+    if (sample->is_allocation)
+        return 0;
+    uint64_t taken_ns =
+        thread_prefers_outside_samples(thread) ? sample->weight_ns : thread->outside.stood_in_ns;
+    thread->outside.stood_in_ns = thread->silent_ns = 0;
+    thread->has_been_heard = true;
+    return sample->weight_ns - MIN(taken_ns, sample->weight_ns);
+}
+
 void thread_profile_read_queue(struct thread *thread)
 {
     /* Each sample's stack builds on the last one's, so skipping one would cost the later ones theirs. */
@@ -214,7 +228,7 @@ void thread_profile_read_queue(struct thread *thread)
     struct sample_reader reader;
     sample_reader_init(&reader, thread);
     for (const struct sample *sample; (sample = sample_reader_next(&reader));)
-        add_sample(thread, &thread->profile->queued, sample);
+        add_sample(thread, &thread->profile->queued, sample, weigh_queued(thread, sample));
     read_dropped(thread);
 }
 
@@ -232,8 +246,10 @@ void thread_profile_empty_queue(struct thread *thread)
 
 void thread_profile_add_sample(struct thread *thread, const struct sample *sample)
 {
+    thread->outside.sampled_ns += sample->weight_ns;
+    thread->outside.stood_in_ns += sample->weight_ns;
     if (profile_of(thread))
-        add_sample(thread, &thread->profile->outside, sample);
+        add_sample(thread, &thread->profile->outside, sample, sample->weight_ns);
 }
 
 void thread_profile_add_wall_time(struct thread *thread, const uint64_t weights_ns[WALL_STATES])
@@ -273,7 +289,8 @@ static void flush_time(struct thread_profile *profile, const struct process *pro
 {
     struct batch *batch = process->batch;
     const uint32_t series = time->series;
-    const uint64_t cpu_ns = time->cpu_ns, wall_ns = time->wall_ns;
+    const uint64_t hidden_ns = MIN(time->hidden_ns, time->cpu_ns);
+    const uint64_t cpu_ns = time->cpu_ns - hidden_ns, wall_ns = time->wall_ns;
     const uint64_t longest_gap_ns =
         time->is_unlike_others ? 0 : cpu_timer_longest_gap_ns(process->settings->period_ns);
     struct time_share cpu = {cpu_ns, 0}, asleep = {0};
@@ -291,8 +308,14 @@ static void flush_time(struct thread_profile *profile, const struct process *pro
     struct time_share sampled = {wall_ns, profile->wall_ns[WALL_RUNNING] + profile->wall_ns[WALL_UNKNOWN] +
                                               asleep.weight};
     uint64_t seen_running_ns = time_share_take(&sampled, profile->wall_ns[WALL_RUNNING]);
-    struct time_share running = {MAX(MIN(cpu_ns, wall_ns), seen_running_ns), cpu.weight};
+    struct time_share running = {MAX(MIN(time->cpu_ns, wall_ns), seen_running_ns), time->cpu_ns};
     asleep.left_ns = wall_ns - running.left_ns;
+    if (hidden_ns) {
+        struct batch_cell *cell = batch_cell(batch, series, PATH_KERNEL);
+        cell->metrics[METRIC_CPU] += hidden_ns;
+        cell->metrics[METRIC_WALL] += time_share_take(&running, hidden_ns);
+    }
+    running.weight = cpu.weight;
 
     /* Threads of one name that each ran too little to be sure of a sample pool their samples. */
     bool is_pooled = cpu_ns <= longest_gap_ns;
@@ -338,7 +361,8 @@ void thread_profile_flush(struct thread *thread, const struct thread_time *time)
 {
     struct batch *batch = thread->process->batch;
     /* Most threads that come and go have had no sample of any kind. */
-    if (!thread->profile && !time->is_unlike_others && time->cpu_ns < BRIEF_THREAD_NS && !time->is_in_crowd) {
+    if (!thread->profile && !time->hidden_ns && !time->is_unlike_others && time->cpu_ns < BRIEF_THREAD_NS &&
+        !time->is_in_crowd) {
         if (batch)
             batch_add_unsampled_thread(batch, time->series, time->cpu_ns, time->wall_ns);
         return;

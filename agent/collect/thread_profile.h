@@ -33,6 +33,7 @@ bool thread_profile_set_sleeping_stack(struct thread *thread, const struct sampl
 struct thread_time {
     uint32_t series;
     uint64_t cpu_ns, wall_ns;
+    uint64_t hidden_ns;    /* the part of the first that was in the kernel, and could give no samples */
     bool is_unlike_others; /* it has had no timer for a time: it was expected to be brief, or is confined */
     bool is_in_crowd;      /* too many threads like it are asleep for each to be sure of a sample */
 };

@@ -130,7 +130,7 @@ static uint32_t find(struct process *process, const struct image *image, const s
     return image_get(number) ? modules_find_or_add(process->modules, number, image) : IMAGE_NONE;
 }
 
-const struct module_files own_files = {find, own_files_refresh, look_up};
+const struct module_files own_files = {find, own_files_refresh, look_up, NULL};
 
 void own_files_forget(bool can_free)
 {

@@ -29,6 +29,7 @@ struct code_region {
     struct region first; /* of the file that it is in, or last follows; owns the path */
     uint32_t module;
     uint32_t last_module; /* that it was resolved to, under this listing or an earlier one */
+    bool is_alone;        /* `first` is the region itself, until it is resolved */
 };
 
 static struct loaded_code *code_of(void *member, size_t offset)
@@ -39,25 +40,49 @@ static struct loaded_code *code_of(void *member, size_t offset)
 static bool copy(struct foreign_memory *memory, void *to, uintptr_t address, size_t bytes)
 {
     struct loaded_code *code = code_of(memory, offsetof(struct loaded_code, memory));
+    const struct mapping *current = &code->current;
+    errno = ESRCH;
+    if (!code->copies_left)
+        return false;
+    code->copies_left--;
+    const struct module_code *file = address >= current->start && address < current->end
+                                         ? modules_code(code->process->modules, current->image)
+                                         : NULL;
+    if (file && module_code_copy(file, to, address - current->start, bytes))
+        return true;
     struct iovec local = {to, bytes}, remote = {(void *)address, bytes};
-    long copied = code->copies_left && code->copies_left--
-                      ? KERNEL(process_vm_readv, code->tid, &local, 1, &remote, 1)
-                      : 0;
+    long copied = code->tid ? KERNEL(process_vm_readv, code->tid, &local, 1, &remote, 1) : 0;
     errno = copied < 0 ? (int)-copied : ESRCH;
     return copied == (long)bytes;
 }
 
-static uint32_t resolve(struct loaded_code *code, struct region first)
+static uint32_t resolve_in_memory(struct loaded_code *code, struct region first)
 {
     uint8_t window[KIB];
     struct memory_reader reader = {.window = window, .window_bytes = sizeof window, .foreign = &code->memory};
     struct image image = {0};
-    if (!first.path || !image_read(&image, &reader, first.start))
+    code->current = (struct mapping){0};
+    if (!image_read(&image, &reader, first.start))
         return IMAGE_NONE;
     uint32_t module = process_module_at(code->process, first.start, &image);
     return module ? module
                   : code->process->modules->files->find(code->process, &image,
                                                         &(struct module_place){.region = first});
+}
+
+static uint32_t resolve(struct loaded_code *code, struct code_region *region)
+{
+    const struct module_files *files = code->process->modules->files;
+    if (!region->first.path)
+        return IMAGE_NONE;
+    uint32_t module = region->is_alone ? IMAGE_NONE : resolve_in_memory(code, region->first);
+    if (!module && files->find_in_file)
+        module = files->find_in_file(code->process, &region->first, region->is_alone);
+    /* A list may yet tell where it starts. */
+    if (!module && region->is_alone)
+        region->start = region->end;
+    region->is_alone = false;
+    return module;
 }
 
 static struct code_region *region_at(const struct loaded_code *code, uintptr_t address)
@@ -72,14 +97,15 @@ static const struct image *find(struct address_space *space, uintptr_t address, 
     struct loaded_code *code = code_of(space, offsetof(struct loaded_code, space));
     struct code_region *region = region_at(code, address);
     if (region && region->module == UNRESOLVED)
-        region->last_module = region->module = resolve(code, region->first);
+        region->last_module = region->module = resolve(code, region);
     const struct image *image =
         region && region->module ? &modules_get(code->process->modules, region->module)->image : NULL;
     if (!image || address - region->first.start >= image->size_bytes) {
         *mapping = (struct mapping){0};
         return NULL;
     }
-    *mapping = (struct mapping){region->module, region->first.start, region->first.start + image->size_bytes};
+    *mapping = code->current =
+        (struct mapping){region->module, region->first.start, region->first.start + image->size_bytes};
     return image;
 }
 
@@ -121,7 +147,8 @@ static void note_region(void *context, struct region region)
         region.protection & PROT_EXEC ? table_find_or_add(listing->regions, region.end) : NULL;
     if (!row || row->start)
         return;
-    *row = (struct code_region){region.end, region.start, listing->first, UNRESOLVED, IMAGE_NONE};
+    *row = (struct code_region){
+        .end = region.end, .start = region.start, .first = listing->first, .module = UNRESOLVED};
     row->first.path = strdup(listing->path);
 }
 
@@ -166,19 +193,74 @@ void loaded_code_aim(struct loaded_code *code, pid_t tid)
         code->tid = tasks_has(&code->process->tasks, tid) ? tid : 0;
         code->checked_ns = now_ns;
     }
-    code->copies_left = code->tid ? MOST_COPIES : 0;
+    code->copies_left = MOST_COPIES;
+    code->current = (struct mapping){0};
 }
 
-struct address_space *loaded_code_enter(struct loaded_code *code, pid_t tid)
+struct address_space *loaded_code_enter_as_known(struct loaded_code *code, pid_t tid)
 {
     struct modules *modules = code->process->modules;
     if (!modules->rows && (modules->rows = aligned_alloc(_Alignof(struct row_cache), sizeof *modules->rows)))
         memset(modules->rows, 0, sizeof *modules->rows);
     code->space.rows = modules->rows;
     loaded_code_aim(code, tid);
+    return code->space.rows ? &code->space : NULL;
+}
+
+struct address_space *loaded_code_enter(struct loaded_code *code, pid_t tid)
+{
+    struct address_space *space = loaded_code_enter_as_known(code, tid);
     if (can_afford(code, code->image_moves != image_moves(code) ? 1 : ROUTINE_LISTING_PARTS))
         list(code);
-    return code->space.rows ? &code->space : NULL;
+    return space;
+}
+
+static void add_copy(struct table *regions, const struct code_region *region)
+{
+    struct code_region *row = region->start < region->end ? table_find_or_add(regions, region->end) : NULL;
+    if (!row || row->start)
+        return;
+    *row = *region;
+    row->first.path = region->first.path ? strdup(region->first.path) : NULL;
+}
+
+static bool overlaps(const struct code_region *region, struct region other)
+{
+    return region->start < other.end && other.start < region->end;
+}
+
+/* Code that is generated at run time comes and goes too fast to be listed here. */
+void loaded_code_add(struct loaded_code *code, struct region mapped)
+{
+    bool has_file = mapped.inode || module_is_vdso(mapped.path), is_change = has_file;
+    TABLE_EACH (struct code_region, region, &code->regions)
+        is_change |= overlaps(region, mapped) && region->module != IMAGE_NONE;
+    if (!is_change)
+        return;
+    struct table regions = TABLE_OF(struct code_region);
+    if (has_file)
+        add_copy(&regions, &(struct code_region){.end = mapped.end,
+                                                 .start = mapped.start,
+                                                 .first = mapped,
+                                                 .module = UNRESOLVED,
+                                                 .is_alone = true});
+    TABLE_EACH (struct code_region, region, &code->regions) {
+        struct code_region below = *region, above = *region;
+        below.end = MIN(below.end, mapped.start);
+        above.start = MAX(above.start, mapped.end);
+        add_copy(&regions, &below);
+        add_copy(&regions, &above);
+    }
+    loaded_code_deinit(code);
+    table_sort(&regions);
+    code->regions = regions;
+}
+
+void loaded_code_inherit(struct loaded_code *code, const struct loaded_code *parents)
+{
+    code->space.landmarks = parents->space.landmarks;
+    TABLE_EACH (struct code_region, region, &parents->regions)
+        add_copy(&code->regions, region);
 }
 
 bool loaded_code_relist(struct loaded_code *code, uintptr_t unknown)

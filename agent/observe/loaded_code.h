@@ -1,5 +1,6 @@
 /* A process as an address space to walk stacks in, from another thread or another process. Its code is found
- * in /proc, and its memory is copied by the kernel. */
+ * in /proc, or told of by perf_event_open. Its memory is copied by the kernel, but for the code and tables
+ * that a collector outside can read from the modules' files. */
 #pragma once
 
 #include "observe/modules.h"
@@ -11,8 +12,9 @@ struct loaded_code {
     pid_t tid;           /* of a thread that is alive, to read memory through */
     uint64_t checked_ns; /* when that was known to be one of the process's */
     unsigned copies_left;
-    struct table regions; /* the executable ones, by address */
-    uint32_t image_moves; /* the recorder's count when they were listed */
+    struct table regions;   /* the executable ones, by address */
+    struct mapping current; /* the last that was found */
+    uint32_t image_moves;   /* the recorder's count when they were listed */
     uint64_t listed_ns, listing_ns;
 };
 
@@ -24,6 +26,15 @@ void loaded_code_aim(struct loaded_code *code, pid_t tid);
 
 /* The same, before a walk of that thread. Returns NULL if there is no memory. */
 struct address_space *loaded_code_enter(struct loaded_code *code, pid_t tid);
+
+/* The same for a stack that was copied some time ago, which calls for no new list. */
+struct address_space *loaded_code_enter_as_known(struct loaded_code *code, pid_t tid);
+
+/* Adds an executable mapping as it was made, in place of whatever was there. */
+void loaded_code_add(struct loaded_code *code, struct region mapped);
+
+/* For a child of fork. */
+void loaded_code_inherit(struct loaded_code *code, const struct loaded_code *parents);
 
 /* After a walk has met code that is in no known region. Lists them again, unless that has cost too much
  * lately, and returns whether it did. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #define MOST_MODULES (1 << 17)
@@ -11,6 +12,7 @@ void modules_deinit(struct modules *modules)
 {
     TABLE_EACH (struct module, module, &modules->table) {
         free(module->path);
+        free(module->code);
         if (module->file >= 0)
             close(module->file);
     }
@@ -30,6 +32,29 @@ uint32_t modules_find_or_add(struct modules *modules, uint64_t key, const struct
     module->file = -1;
     module->number = row + 1;
     return row + 1;
+}
+
+bool module_is_vdso(const char *path)
+{
+    return path && (!strcmp(path, "[vdso]") || !strcmp(path, "linux-vdso.so.1"));
+}
+
+struct elf_source module_vdso(void)
+{
+    return (struct elf_source){-1, getauxval(AT_SYSINFO_EHDR), SIZE_MAX, true};
+}
+
+struct module_code *modules_code(struct modules *modules, uint32_t number)
+{
+    struct module *module = modules_get(modules, number);
+    if (!modules->files->find_in_file || (module->file < 0 && !module_is_vdso(module->path)))
+        return NULL;
+    struct elf_source source = module->file < 0 ? module_vdso() : (struct elf_source){.file = module->file};
+    if (!module->code && (module->code = malloc(sizeof *module->code)))
+        module_code_init(module->code, source);
+    if (module->code)
+        module->code->source = source;
+    return module->code;
 }
 
 bool module_debug_path(const struct image *image, char path[MODULE_DEBUG_PATH_BYTES])

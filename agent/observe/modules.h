@@ -4,8 +4,7 @@
 
 #include "base/maps.h"
 #include "base/table.h"
-#include "elf/symtab.h"
-#include "unwind/address_space.h"
+#include "observe/module_code.h"
 
 struct modules;
 struct process;
@@ -18,6 +17,9 @@ struct module {
     uint32_t number;
     bool is_pinned;            /* the collector's owner has yet to use that file */
     uint32_t number_in_upload; /* the encoder's own */
+    struct module_code *code;  /* see modules_code */
+    /* For one that is no file, in place of module_files' own; or NULL. */
+    void (*look_up)(struct module *module, struct symtab_query *queries, size_t count);
 };
 
 /* Where a process has loaded a module. All of it is the host's word. */
@@ -33,6 +35,9 @@ struct module_files {
     void (*before_naming)(void); /* may be NULL */
     /* As symtab_lookup. It may set the module's path. */
     void (*look_up)(struct module *module, struct symtab_query *queries, size_t count);
+    /* As `find`, with no need of the process's memory. If the region is an executable one, and not the file's
+     * first, its start is moved to where that must be. NULL inside a host. */
+    uint32_t (*find_in_file)(struct process *process, struct region *region, bool is_executable);
 };
 
 struct modules {
@@ -53,6 +58,13 @@ static inline struct module *modules_get(const struct modules *modules, uint32_t
 {
     return table_row(&modules->table, number - 1);
 }
+
+/* What its file holds; or NULL, if that is not to be had or the collector is inside the host. */
+struct module_code *modules_code(struct modules *modules, uint32_t number);
+
+/* The kernel gives every process the same one, so the collector's own will do. */
+bool module_is_vdso(const char *path);
+struct elf_source module_vdso(void);
 
 /* Where the distribution's -dbg and -dbgsym packages install an image's debug file. False with no build id.
  */

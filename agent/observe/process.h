@@ -6,6 +6,15 @@
 #include "observe/loaded_code.h"
 #include "observe/tasks.h"
 
+struct thread;
+
+/* How a collector outside samples the threads that no recorder does. */
+struct outside_sampler {
+    bool (*is_allowed)(struct outside_sampler *sampler);
+    bool (*sample)(struct outside_sampler *sampler, struct thread *thread); /* false if it is refused */
+    bool replaces_timers; /* its samples are wanted even where a recorder has its own */
+};
+
 struct process {
     struct tasks tasks;
     struct view view;
@@ -21,7 +30,8 @@ struct process {
     /* See observe/threads.h. */
     struct thread *threads; /* newest first */
     struct thread_finder *finder;
-    bool is_in_other_namespace; /* of process ids */
+    struct outside_sampler *outside; /* or NULL */
+    bool is_in_other_namespace;      /* of process ids */
 
     /* Its CPU clock and the time, from which it is to be reported. */
     uint64_t start_cpu_ns, start_ns;

@@ -109,6 +109,17 @@ bool tasks_read_clock(const struct tasks *tasks, pid_t tid, struct task_clock *c
     return read.cpu_ns || read.turns;
 }
 
+bool tasks_read_system_ns(const struct tasks *tasks, pid_t tid, uint64_t *system_ns)
+{
+    /* It is the 15th field, and the name is the second. */
+    char text[512], *at = tasks_read(tasks, tid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (unsigned field = 2; at && field < 15; field++)
+        at = strchr(at + 1, ' ');
+    if (at)
+        *system_ns = strtoull(at, NULL, 10) * TASKS_SYSTEM_STEP_NS;
+    return at;
+}
+
 enum task_state tasks_read_state(const struct tasks *tasks, pid_t tid, struct registers *registers)
 {
     /* "running"; or a system call's number and six arguments, or -1; and then sp and pc. */

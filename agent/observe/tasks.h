@@ -43,6 +43,10 @@ struct task_clock {
 
 MUST_USE bool tasks_read_clock(const struct tasks *tasks, pid_t tid, struct task_clock *clock);
 
+/* The part of its CPU time that was in the kernel, rounded down to a step. */
+#define TASKS_SYSTEM_STEP_NS 10000000
+bool tasks_read_system_ns(const struct tasks *tasks, pid_t tid, uint64_t *system_ns);
+
 enum task_state {
     TASK_RUNNING, /* or waiting for a processor */
     TASK_ASLEEP,

@@ -4,12 +4,16 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "sources/cpu/cpu_timer.h"
 
 /* The least gap between two scans of /proc that find nothing, and what each thread adds to any gap. */
 #define FRUITLESS_GAP_NS (250 * MILLISECOND_NS)
 #define GAP_PER_THREAD_NS MILLISECOND_NS
 /* For this long after it appears, a thread may be named by its creator. */
 #define NAMING_NS SECOND_NS
+/* With no recorder and no more threads than this, all are sampled at once, and not only when they have run.
+ */
+#define FEW_THREADS 64
 
 struct thread_finder {
     const struct shared_thread *newest; /* the host's address of the last that was seen */
@@ -19,7 +23,7 @@ struct thread_finder {
     size_t vacant_count, known_count, capacity;
     unsigned count, unshown_count; /* of the threads; and of those that the recorder does not show */
     unsigned explained_count; /* of threads in /proc, when all were last known; 0 once the list has changed */
-    uint64_t scan_due_ns;
+    uint64_t scanned_ns, scan_due_ns;
     bool has_scanned;
 };
 
@@ -79,6 +83,8 @@ void threads_release(struct thread **link)
     struct thread *thread = *link;
     struct thread_finder *finder = thread->process->finder;
     *link = thread->next;
+    if (thread->outside.link)
+        thread->outside.link->thread = NULL;
     finder->count--;
     finder->explained_count = 0;
     finder->unshown_count -= !thread->shared;
@@ -181,6 +187,53 @@ static void ask_for_timer(struct thread *thread)
     }
 }
 
+static bool has_timer(const struct thread *thread)
+{
+    return thread->shared && LOAD_RELAXED(thread->shared->has_timer);
+}
+
+/* Its signal may be blocked, or have another handler. */
+static bool gives_samples(const struct thread *thread)
+{
+    return has_timer(thread) &&
+           thread->silent_ns <= cpu_timer_longest_gap_ns(thread->process->settings->period_ns);
+}
+
+/* Only a recorder's samples can have labels, scopes and counted calls. */
+static bool has_more_to_tell(const struct process *process)
+{
+    const struct shared *shared = process->view.shared;
+    return shared && (LOAD_RELAXED(shared->has_counts) || LOAD_RELAXED(shared->labels));
+}
+
+bool thread_prefers_outside_samples(const struct thread *thread)
+{
+    return thread->outside.link && thread->process->outside->replaces_timers &&
+           !has_more_to_tell(thread->process);
+}
+
+bool thread_needs_outside_samples(const struct thread *thread)
+{
+    return !gives_samples(thread) || thread_prefers_outside_samples(thread);
+}
+
+/* A thread that the recorder does not know has no signal stack of its, so a timer is the last resort. */
+static void ask_for_samples(struct thread *thread)
+{
+    struct outside_sampler *outside = thread->process->outside;
+    bool is_sampled = thread->outside.link || (outside && thread->tid && outside->sample(outside, thread));
+    if (!has_timer(thread) && (thread->shared || !is_sampled))
+        ask_for_timer(thread);
+}
+
+static void welcome(struct thread *thread)
+{
+    struct process *process = thread->process;
+    if (!process->outside || !process->outside->is_allowed(process->outside) ||
+        (!process->view.shared && process->finder->count <= FEW_THREADS))
+        ask_for_samples(thread);
+}
+
 struct discovery {
     struct process *process;
     struct table known,
@@ -207,7 +260,7 @@ static void add_if_unknown(void *context, pid_t tid)
         uint64_t start_ns =
             is_first_scan ? process->start_ns : clock_now_ns() - (is_from_birth ? clock.cpu_ns : 0);
         if ((thread = add(process, tid, own_tid, is_from_birth ? 0 : clock.cpu_ns, start_ns)))
-            ask_for_timer(thread);
+            welcome(thread);
     }
     discovery->has_found |= thread != NULL;
 }
@@ -226,6 +279,7 @@ static void scan(struct process *process, unsigned count)
     table_deinit(&discovery.known);
     table_deinit(&discovery.unplaced);
     process->finder->has_scanned = true;
+    process->finder->scanned_ns = clock_now_ns();
     process->finder->scan_due_ns =
         clock_now_ns() + MAX(count * GAP_PER_THREAD_NS, discovery.has_found ? 0 : FRUITLESS_GAP_NS);
 }
@@ -245,6 +299,54 @@ void threads_discover(struct process *process)
     if (count > known)
         scan(process, count);
     threads_follow_recorder(process);
+}
+
+static struct thread *find_by_id(struct process *process, pid_t tid, pid_t own_tid)
+{
+    THREADS_EACH(thread, process)
+    if ((thread->tid ? thread->tid == tid : thread->own_tid == own_tid) && !thread->is_gone)
+        return thread;
+    return NULL;
+}
+
+/* What an earlier program has used is on the clock too. */
+static uint64_t cpu_ns_at_start(const struct process *process, pid_t tid)
+{
+    struct task_clock clock;
+    if (tid != process->tasks.pid || !process->start_cpu_ns)
+        return 0;
+    return tasks_read_clock(&process->tasks, tid, &clock) ? MIN(clock.cpu_ns, process->start_cpu_ns)
+                                                          : process->start_cpu_ns;
+}
+
+struct thread *threads_find_or_add(struct process *process, pid_t tid, uint64_t start_ns)
+{
+    threads_follow_recorder(process);
+    pid_t own_tid = process->is_in_other_namespace ? tasks_own_tid(&process->tasks, tid) : tid;
+    bool is_new = start_ns && !process->view.shared;
+    struct thread *thread = is_new && start_ns > process->finder->scanned_ns && tid != process->tasks.pid
+                                ? NULL
+                                : find_by_id(process, tid, own_tid);
+    struct task_clock clock = {0};
+    if (thread)
+        thread->tid = tid;
+    else if (is_new)
+        thread = add(process, tid, own_tid, cpu_ns_at_start(process, tid), start_ns);
+    else if (tasks_read_clock(&process->tasks, tid, &clock) || !process->view.shared)
+        thread = add(process, tid, own_tid, clock.cpu_ns, clock_now_ns());
+    return thread;
+}
+
+uint64_t threads_exit_ns(const struct process *process)
+{
+    uint64_t last_ns = 0;
+    THREADS_EACH(thread, process)
+    {
+        if (!thread->exit_ns && !thread->is_gone)
+            return 0;
+        last_ns = MAX(last_ns, thread->exit_ns);
+    }
+    return last_ns;
 }
 
 static bool has_exited(const struct thread *thread)
@@ -281,9 +383,13 @@ bool thread_read_clock(struct thread *thread)
     if (thread_has_ended(thread))
         return has_run;
     thread->seen_ns = clock_now_ns();
-    if (thread->clock.cpu_ns - last.cpu_ns > MILLISECOND_NS &&
-        !(thread->shared && LOAD_RELAXED(thread->shared->has_timer)))
-        ask_for_timer(thread);
+    uint64_t used_ns = thread->clock.cpu_ns - MIN(last.cpu_ns, thread->clock.cpu_ns);
+    thread->silent_ns = thread->has_been_heard ? 0 : thread->silent_ns + used_ns;
+    thread->has_been_heard = false;
+    if (used_ns > MILLISECOND_NS)
+        thread->exit_ns = 0;
+    if (used_ns && thread->silent_ns > MILLISECOND_NS && !gives_samples(thread))
+        ask_for_samples(thread);
     return has_run;
 }
 
@@ -310,4 +416,48 @@ void thread_read_name(struct thread *thread)
         view_copy_text(&thread->process->view, thread->shared->last_name, name, sizeof name);
     if (*name)
         memcpy(thread->name, name, sizeof name);
+}
+
+void thread_link_outside(struct thread *thread, struct outside_link *link, bool hides_kernel,
+                         bool is_from_start)
+{
+    struct task_clock clock = thread->clock;
+    uint64_t system_ns = 0;
+    if (hides_kernel && !is_from_start && tasks_read_clock(&thread->process->tasks, thread->tid, &clock))
+        tasks_read_system_ns(&thread->process->tasks, thread->tid, &system_ns);
+    link->thread = thread;
+    thread->outside = (struct outside_account){.link = link,
+                                               .hides_kernel = hides_kernel,
+                                               .start_cpu_ns = clock.cpu_ns,
+                                               .start_system_ns = system_ns};
+}
+
+/* The first thread stays until the process has gone. The kernel also says this of one that gains privileges.
+ */
+void thread_note_exit(struct thread *thread, uint64_t time_ns)
+{
+    thread->exit_ns = time_ns;
+    if (thread->shared || thread->tid == thread->process->tasks.pid)
+        return;
+    thread->is_gone = thread->process->has_gone_threads = true;
+    thread->seen_ns = time_ns;
+}
+
+/* It is what the samples leave over, within the bounds of the kernel's own coarse count. */
+uint64_t thread_take_hidden_ns(struct thread *thread)
+{
+    struct outside_account *account = &thread->outside;
+    uint64_t explained_ns = account->start_cpu_ns + account->sampled_ns, system_ns;
+    uint64_t hidden_ns = thread->clock.cpu_ns - MIN(explained_ns, thread->clock.cpu_ns);
+    if (!account->hides_kernel || thread->clock.cpu_ns == thread->reported_cpu_ns)
+        return 0;
+    if (tasks_read_system_ns(&thread->process->tasks, thread->tid, &system_ns)) {
+        system_ns -= MIN(account->start_system_ns, system_ns);
+        hidden_ns = MIN(MAX(hidden_ns, system_ns), system_ns + TASKS_SYSTEM_STEP_NS);
+    } else if (account->has_lost_samples) {
+        return 0;
+    }
+    uint64_t taken_ns = clock_advance(&account->kernel_ns, hidden_ns);
+    account->hides_kernel = account->link;
+    return gives_samples(thread) ? 0 : taken_ns;
 }

@@ -3,6 +3,20 @@
 
 #include "observe/process.h"
 
+/* The outside sampler's end of its tie to a thread. Whichever goes first clears the other's pointer. */
+struct outside_link {
+    struct thread *thread;
+};
+
+struct outside_account {
+    struct outside_link *link; /* while it is sampled from outside */
+    bool hides_kernel;         /* its time there gives no samples */
+    bool has_lost_samples;
+    uint64_t start_cpu_ns, start_system_ns; /* its clocks when that began */
+    uint64_t sampled_ns, kernel_ns;         /* what has been put down to each since */
+    uint64_t stood_in_ns;                   /* the part of the first that the recorder may yet claim */
+};
+
 struct thread {
     struct thread *next;
     struct process *process;
@@ -15,6 +29,11 @@ struct thread {
     uint64_t seen_ns;        /* when it was last known to exist */
     uint64_t sampled_ns;     /* the weight of the CPU samples that have been read since */
     uint64_t reported_cpu_ns, reported_ns;
+    uint64_t exit_ns; /* if the kernel has told of it */
+
+    bool has_been_heard; /* it has given its recorder's sample since the last reading */
+    uint64_t silent_ns;  /* the CPU time that it has used since it last did */
+    struct outside_account outside;
 
     char name[THREAD_NAME_BYTES]; /* as last read, which may be empty */
     uint64_t named_ns;
@@ -40,6 +59,13 @@ void thread_finder_destroy(struct thread_finder *finder);
 void threads_follow_recorder(struct process *process);
 void threads_discover(struct process *process);
 
+/* For a thread that the kernel has told of. `start_ns` is 0 unless it has just started, or begun a new
+ * program. Returns NULL if there is no memory. */
+struct thread *threads_find_or_add(struct process *process, pid_t tid, uint64_t start_ns);
+
+/* When the last one exited, if the kernel has told of all; or 0. */
+uint64_t threads_exit_ns(const struct process *process);
+
 /* How many are on the list. */
 unsigned threads_count(const struct process *process);
 
@@ -63,3 +89,16 @@ uint64_t thread_now_ns(const struct thread *thread);
 /* Brings `name` up to date. A thread is nearly always named by itself, or as it starts, so the name of one
  * that has not run lately is not read again. */
 void thread_read_name(struct thread *thread);
+
+/* From now on, or from its start, it is sampled from outside. */
+void thread_link_outside(struct thread *thread, struct outside_link *link, bool hides_kernel,
+                         bool is_from_start);
+void thread_note_exit(struct thread *thread, uint64_t time_ns);
+
+/* Whether its recorder's samples are to give way to those from outside; and whether these are to be used, for
+ * that reason or for want of the others. */
+bool thread_prefers_outside_samples(const struct thread *thread);
+bool thread_needs_outside_samples(const struct thread *thread);
+
+/* Its time in the kernel that could give no samples, from the last call to the last reading of its clock. */
+uint64_t thread_take_hidden_ns(struct thread *thread);

@@ -1,5 +1,6 @@
 #include "outside/family.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -40,6 +41,7 @@ static struct member *add(struct family *family, pid_t pid)
     *member = (struct member){.next = family->members,
                               .pid = pid,
                               .pidfd = (int)KERNEL(pidfd_open, pid, 0),
+                              .added_ns = clock_now_ns(),
                               .root = -1,
                               .reported_ns = family->start_ns,
                               .waits_until_ns = clock_now_ns() + GREETING_WAIT_NS};
@@ -84,6 +86,53 @@ static bool has(const struct table *table, pid_t pid)
     return table_find(table, (uint64_t)pid) != TABLE_NONE;
 }
 
+static struct process *process_of(void *context, pid_t pid)
+{
+    const struct member *member = find(context, pid);
+    return member && member->report ? member->report->process : NULL;
+}
+
+/* A recorder's child speaks for itself, if it can. */
+static void note_fork(void *context, pid_t parent_pid, pid_t pid, uint64_t time_ns)
+{
+    struct family *family = context;
+    const struct member *parent = find(family, parent_pid);
+    struct member *member = find(family, pid);
+    if (!parent || (member ? member->report != NULL : !(member = add(family, pid))))
+        return;
+    member_inherit(member, parent);
+    if (!parent->report && parent->waits_until_ns == ANOTHERS)
+        member->waits_until_ns = ANOTHERS;
+    family->has_unwatched_ends |= member->pidfd == -ESRCH;
+    const struct process *forked_from = process_of(family, parent_pid);
+    if (forked_from && !forked_from->view.shared)
+        member_follow_from_start(member, family->collector, forked_from, forked_from->name, time_ns);
+}
+
+/* If the new program has a recorder, that takes over when it greets the collector. */
+static void note_exec(void *context, pid_t pid, const char *name, uint64_t time_ns)
+{
+    struct family *family = context;
+    struct member *member = find(family, pid);
+    struct process *old = process_of(family, pid);
+    if (!member || member->waits_until_ns == ANOTHERS || (old && old->start_ns > time_ns))
+        return;
+    if (old && !old->end_ns)
+        old->end_ns = time_ns;
+    member_end_report(member, family->collector, false, 0);
+    member_follow_from_start(member, family->collector, NULL, name, time_ns);
+    member->is_unchecked = true;
+    member->waits_until_ns = clock_now_ns() + GREETING_WAIT_NS;
+}
+
+void family_sample_command(struct family *family, pid_t command)
+{
+    struct member *member = find(family, command);
+    member->root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    perf_sampler_follow(&family->sampler, command, "the command",
+                        family->collector->config->settings.period_ns, true);
+}
+
 bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
 {
     family->newest = family->newest_before = command;
@@ -104,6 +153,9 @@ bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
     struct member *member = (family->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ? NULL : add(family, command);
     if (member)
         member->reported_cpu_ns = cpu_ns;
+    perf_sampler_init(&family->sampler,
+                      (struct perf_owner){process_of, note_fork, note_exec, family, family->events});
+    family->collector->outside = &family->sampler.hook;
     return member;
 }
 
@@ -131,7 +183,9 @@ void family_welcome(void *context, struct arrival *arrival)
     struct view view;
     if (!view_init_file(&view, arrival->memory))
         return;
-    if (!member && !(pid && may_be_member(family, pid) && (member = add(family, pid)))) {
+    perf_sampler_read(&family->sampler, MIN(view.shared->reported_ns, clock_now_ns()));
+    if (!(member = find(family, pid)) &&
+        !(pid && may_be_member(family, pid) && (member = add(family, pid)))) {
         STORE_RELAXED(view.shared->is_refused, true);
         return view_deinit(&view);
     }
@@ -140,14 +194,19 @@ void family_welcome(void *context, struct arrival *arrival)
         family->has_unwatched_ends = true;
 }
 
+/* One that was added after the last samples were read may have left more. */
 static void note_unwatched_ends(struct family *family, bool looks_in_proc)
 {
     family->has_unwatched_ends = false;
     for (struct member *member = family->members, *next; member; member = next) {
         struct process_status status;
         next = member->next;
-        if (member->pidfd == -ESRCH || (looks_in_proc && member->pidfd < -1 &&
-                                        (!processes_read_status(member->pid, &status) || status.has_ended))) {
+        if (member->pidfd == -ESRCH && perf_sampler_is_open(&family->sampler) &&
+            member->added_ns > family->read_ns)
+            family->has_unwatched_ends = true;
+        else if (member->pidfd == -ESRCH ||
+                 (looks_in_proc && member->pidfd < -1 &&
+                  (!processes_read_status(member->pid, &status) || status.has_ended))) {
             member->pidfd = -1;
             note_end(family, member);
         }
@@ -159,9 +218,12 @@ void family_note_ends(struct family *family, struct listener *listener)
     struct epoll_event ended[64];
     for (int count = ARRAY_LEN(ended); count == ARRAY_LEN(ended);) {
         count = epoll_wait(family->events, ended, ARRAY_LEN(ended), 0);
+        family->read_ns = clock_now_ns();
         listener_work(listener);
+        perf_sampler_read(&family->sampler, family->read_ns);
         for (int i = 0; i < count; i++)
-            note_end(family, find(family, (pid_t)ended[i].data.u32));
+            if (ended[i].data.u32)
+                note_end(family, find(family, (pid_t)ended[i].data.u32));
     }
     if (family->has_unwatched_ends)
         note_unwatched_ends(family, false);
@@ -219,6 +281,20 @@ static void start_watching(struct family *family, struct member *member)
     member_watch_from_outside(member, family->collector, forked_from ? forked_from->process : NULL, &status);
 }
 
+/* For one that has been followed from its exec, once a recorder has had time to greet the collector. */
+static void check_new_program(struct family *family, struct member *member)
+{
+    const struct process *process = member->report->process;
+    member->is_unchecked = false;
+    if (process->view.shared || process->end_ns)
+        return;
+    if (processes_find_agent(member->pid, family->secret) != SIGN_ANOTHER)
+        return filter_watch_explain_silence(process);
+    member_end_report(member, family->collector, false, 0);
+    member->waits_until_ns = ANOTHERS;
+    family->has_outsiders = true;
+}
+
 static void look_around(struct family *family)
 {
     uint64_t start_cpu_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -251,11 +327,14 @@ static void follow_requests(struct family *family, struct report *report)
 
 void family_work(struct family *family)
 {
+    perf_sampler_review(&family->sampler);
     uint64_t now_ns = clock_now_ns();
     if (now_ns >= MAX(family->scan_due_ns, family->start_ns + SCAN_PERIOD_NS))
         look_around(family);
     MEMBERS_EACH(member, family)
     {
+        if (member->report && member->is_unchecked && now_ns >= member->waits_until_ns)
+            check_new_program(family, member);
         if (member->report) {
             follow_requests(family, member->report);
             filter_watch_work(&member->filters, member->report->process);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "outside/member.h"
+#include "perf/sampler.h"
 
 /* Starts zeroed, but for the first three. */
 struct family {
@@ -9,14 +10,15 @@ struct family {
     const char *secret;
     pid_t launcher; /* while it adopts the family's orphans, or 0 */
 
-    int events; /* an epoll descriptor, which is ready when a member has ended */
+    int events; /* an epoll descriptor, which is ready when a member has ended, or samples are waiting */
     struct member *members;
+    struct perf_sampler sampler;
 
     /* The rest is its own. */
     pid_t command; /* while its end is the launcher's to tell, or 0 */
     bool has_unwatched_ends, is_over;
     bool has_outsiders; /* some of the family's time is another collector's */
-    uint64_t start_ns, scan_due_ns;
+    uint64_t start_ns, scan_due_ns, read_ns;
     pid_t newest, newest_before; /* as of the last two scans */
     struct table adopters;       /* those that orphans may go to */
 };
@@ -25,10 +27,14 @@ struct family {
  * on failure. */
 MUST_USE bool family_open(struct family *family, pid_t command, uint64_t cpu_ns);
 
+/* Samples the command from outside, from its next exec on. */
+void family_sample_command(struct family *family, pid_t command);
+
 /* A listener's on_arrival. */
 void family_welcome(void *family, struct arrival *arrival);
 
-/* Ends the reports of the members that have ended. What they have sent must have been handled first. */
+/* Handles greetings and the samples from outside, and then ends the reports of the members that have ended.
+ * To be called when either has something, and before family_work once the sampler is open. */
 void family_note_ends(struct family *family, struct listener *listener);
 
 /* Follows the members' requests, and looks for new ones if that is due. */

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -173,16 +172,11 @@ static uint32_t search_for(struct process *process, struct image image, const st
     return number;
 }
 
-static bool is_vdso(const char *path)
-{
-    return path && (!strcmp(path, VDSO_PATH) || !strcmp(path, "linux-vdso.so.1"));
-}
-
 /* Takes the file that the host has offered, which may be -1. */
 static uint32_t obtain(struct process *process, const struct image *image, const struct module_place *place,
                        int offered)
 {
-    bool has_no_file = is_vdso(place->region.path);
+    bool has_no_file = module_is_vdso(place->region.path);
     uint32_t number = image->has_build_id || image->file_id || has_no_file
                           ? number_of(process->modules, image)
                           : IMAGE_NONE;
@@ -201,6 +195,28 @@ static uint32_t find(struct process *process, const struct image *image, const s
     return obtain(process, image, place, -1);
 }
 
+static uint32_t find_in_file(struct process *process, struct region *region, bool is_executable)
+{
+    const struct member *member = process->owner;
+    struct module_place place = {.region = *region};
+    struct search_request request = {member->pid, process->tasks.folder, member->root, NULL, &place, -1};
+    struct search_result found = {.file = -1};
+    bool is_vdso = module_is_vdso(region->path);
+    if (!is_vdso && !module_search_mapped(&request, &found))
+        return IMAGE_NONE;
+    struct module_code code;
+    struct image image = {0};
+    if (!module_code_init(&code, is_vdso ? module_vdso() : (struct elf_source){.file = found.file}) ||
+        !module_code_read_image(&code, &image)) {
+        closer_take(found.file);
+        return IMAGE_NONE;
+    }
+    image.file_id = image.has_build_id ? 0 : found.file_id;
+    if (is_executable)
+        place.region.start = region->start -= module_code_offset_of(&code, region->file_offset);
+    return obtain(process, &image, &place, found.file);
+}
+
 void host_files_take(struct process *process, struct arrival *arrival)
 {
     for (uint32_t i = 0; i < arrival->greeting.image_count; i++) {
@@ -215,12 +231,6 @@ void host_files_take(struct process *process, struct arrival *arrival)
     }
 }
 
-/* The kernel gives every process the same one, and the collector trusts its own. */
-static void look_up_in_vdso(struct symtab_query *queries, size_t count)
-{
-    symtab_lookup((struct elf_source){-1, getauxval(AT_SYSINFO_EHDR), SIZE_MAX, true}, queries, count);
-}
-
 static enum symbol_verdict look_up_in(int file, const struct image *image, struct symtab_query *queries,
                                       size_t count)
 {
@@ -231,8 +241,8 @@ static void look_up(struct module *module, struct symtab_query *queries, size_t 
 {
     struct holding *holding = holding_of(module->number);
     kept.may_have_unused = true;
-    if (is_vdso(module->path))
-        return look_up_in_vdso(queries, count);
+    if (module_is_vdso(module->path))
+        return (void)symtab_lookup(module_vdso(), queries, count);
     if (clock_now_ns() < holding->retry_ns)
         return;
     enum symbol_verdict verdict = look_up_in(holding->debug_file, NULL, queries, count);
@@ -253,7 +263,7 @@ static void look_up(struct module *module, struct symtab_query *queries, size_t 
     }
 }
 
-const struct module_files host_files = {find, NULL, look_up};
+const struct module_files host_files = {find, NULL, look_up, find_in_file};
 
 static void note_if_loaded(void *process, uint32_t module, uintptr_t start)
 {

@@ -130,7 +130,8 @@ static void run(struct program *program)
                                    {program->has_channel ? COLLECTOR_CHANNEL : -1, POLLIN, 0}};
         uint64_t now_ns = clock_now_ns();
         struct timespec timeout = clock_timespec(MIN(due_ns - MIN(due_ns, now_ns), 100 * MILLISECOND_NS));
-        if (ppoll(watched, ARRAY_LEN(watched), &timeout, NULL) > 0)
+        if (ppoll(watched, ARRAY_LEN(watched), &timeout, NULL) > 0 ||
+            perf_sampler_is_open(&program->family.sampler))
             family_note_ends(&program->family, &program->listener);
         if (watched[2].revents) {
             hear_launcher(program);
@@ -148,6 +149,18 @@ static void run(struct program *program)
     held_queue_due(&program->collector, UINT64_MAX);
     upload_queue_finish(&program->collector.queue, &program->config, ENDING_STOP,
                         clock_now_ns() + LAUNCH_GRACE_MS * MILLISECOND_NS);
+}
+
+/* The command is waiting to start. */
+static void sample_from_start(struct program *program, const struct launch_news *news)
+{
+    bool shows_kernel =
+        news->wants_kernel && perf_sampler_show_kernel(&program->family.sampler, &program->collector.modules);
+    if (news->has_no_recorder || shows_kernel)
+        family_sample_command(&program->family, news->pid);
+    warning_print();
+    program->collector.own_cpu_ns = own_cpu_ns();
+    send(COLLECTOR_CHANNEL, &(enum notice_kind){NOTICE_READY}, sizeof(enum notice_kind), MSG_NOSIGNAL);
 }
 
 static bool start(struct program *program)
@@ -173,10 +186,13 @@ static bool start(struct program *program)
     program->listener =
         (struct listener){.secret = secret, .on_arrival = family_welcome, .context = &program->family};
     program->has_channel = program->has_stderr = true;
-    if (family_open(&program->family, news.pid, news.cpu_ns) && listener_open(&program->listener))
-        return true;
-    warning_post(WARNING_SETTING, "the collector cannot start: %s", strerrordesc_np(errno));
-    return false;
+    if (!family_open(&program->family, news.pid, news.cpu_ns) || !listener_open(&program->listener)) {
+        warning_post(WARNING_SETTING, "the collector cannot start: %s", strerrordesc_np(errno));
+        return false;
+    }
+    if (launch_waits_for_collector(&news))
+        sample_from_start(program, &news);
+    return true;
 }
 
 int main(void)

@@ -1,6 +1,7 @@
 #include "outside/member.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@ static struct process *create_process(struct member *member, struct collector *c
     struct process *process = process_create(member->pid, false, &collector->modules, settings);
     if (process) {
         process->owner = member;
+        process->outside = collector->outside;
         tasks_open(&process->tasks);
     }
     return process;
@@ -87,6 +89,31 @@ void member_watch_from_outside(struct member *member, struct collector *collecto
     member->report = collector_add(collector, process);
 }
 
+void member_follow_from_start(struct member *member, struct collector *collector,
+                              const struct process *forked_from, const char *name, uint64_t start_ns)
+{
+    struct process *process =
+        create_process(member, collector, forked_from ? forked_from->settings : &collector->config->settings);
+    if (!process)
+        return;
+    int root = openat(process->tasks.folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root >= 0)
+        set_root(member, root);
+    process->start_cpu_ns = member->reported_cpu_ns;
+    process->start_ns = start_ns;
+    snprintf(process->name, sizeof process->name, "%s", name);
+    if (forked_from) {
+        loaded_code_inherit(&process->code, &forked_from->code);
+        process->program = forked_from->program;
+    }
+    member->report = collector_add(collector, process);
+}
+
+void member_inherit(struct member *member, const struct member *parent)
+{
+    set_root(member, fcntl(parent->root, F_DUPFD_CLOEXEC, 0));
+}
+
 bool member_has_changed_program(struct member *member)
 {
     const struct process *process = member->report ? member->report->process : NULL;
@@ -98,7 +125,7 @@ bool member_has_changed_program(struct member *member)
         return false;
     struct process_status status;
     uintptr_t stack_end = process->code.space.landmarks.main_stack_end;
-    return clock_advance(&member->checked_cpu_ns, process_cpu_ns(process)) &&
+    return stack_end && clock_advance(&member->checked_cpu_ns, process_cpu_ns(process)) &&
            processes_read_status(member->pid, &status) && status.stack_end &&
            status.stack_end - stack_end + KIB > 2 * KIB;
 }
@@ -114,9 +141,10 @@ void member_note_end(struct member *member)
     struct process *process = member->report ? member->report->process : NULL;
     if (!process || process->end_ns)
         return;
-    uint64_t now_ns = clock_now_ns(),
-             noted_ns = member_has_exited(member) ? LOAD_RELAXED(process->view.shared->last_ns) : now_ns;
-    process->end_ns = MIN(MAX(noted_ns, process->start_ns + 1), now_ns);
+    uint64_t now_ns = clock_now_ns(), noted_ns = member_has_exited(member)
+                                                     ? LOAD_RELAXED(process->view.shared->last_ns)
+                                                     : threads_exit_ns(process);
+    process->end_ns = MIN(MAX(noted_ns ? noted_ns : now_ns, process->start_ns + 1), now_ns);
 }
 
 void member_end_report(struct member *member, struct collector *collector, bool ends_run,

@@ -10,10 +10,12 @@ struct member {
     struct member *next;
     pid_t pid;
     int pidfd; /* or -1 */
+    uint64_t added_ns;
 
     /* With none, it is waiting to see whether a recorder greets it; or it is another collector's. */
     struct report *report;
     uint64_t waits_until_ns; /* UINT64_MAX if it is another's */
+    bool is_unchecked;       /* it is reported meanwhile, since it has been followed from its exec */
 
     /* Its CPU clock and the time, up to which earlier programs have been reported. */
     uint64_t reported_cpu_ns, reported_ns;
@@ -31,6 +33,14 @@ void member_meet_recorder(struct member *member, struct collector *collector, st
 /* Reports on it with no recorder. `forked_from` is the process whose program it still runs, or NULL. */
 void member_watch_from_outside(struct member *member, struct collector *collector,
                                const struct process *forked_from, const struct process_status *status);
+
+/* The same from a fork or an exec that perf_event_open has told of, as it will of the threads and the code.
+ */
+void member_follow_from_start(struct member *member, struct collector *collector,
+                              const struct process *forked_from, const char *name, uint64_t start_ns);
+
+/* A process may have gone by the time that its files are wanted. */
+void member_inherit(struct member *member, const struct member *parent);
 
 /* Whether it has become a program that has not greeted the collector. */
 bool member_has_changed_program(struct member *member);

@@ -136,6 +136,21 @@ static void follow_kernels_word(struct errand *errand)
     close_if_open(program);
 }
 
+/* A process that has ended has no rights to act with, but it has had this very file mapped. */
+static void follow_mapping(struct errand *errand)
+{
+    struct search *search = (struct search *)errand;
+    struct stat status;
+    bool has_ended = faccessat(search->folder, "status", F_OK, 0) != 0;
+    if (has_ended && consider_kernels_path(search, ACCESS_OURS, search->region.inode)) {
+        if (fstat(search->result.file, &status) == 0 && status.st_dev == search->region.device)
+            return;
+        close(search->result.file);
+        search->result.file = -1;
+    }
+    follow_kernels_word(errand);
+}
+
 static void discard(struct errand *errand)
 {
     struct search *search = (struct search *)errand;
@@ -145,29 +160,49 @@ static void discard(struct errand *errand)
     free(search);
 }
 
-bool module_search(const struct search_request *request, struct search_result *result)
+static struct search *create_search(const struct search_request *request, void (*run)(struct errand *errand))
 {
     struct search *search = malloc(sizeof *search);
     if (!search) {
         closer_take(request->offered);
-        return false;
+        return NULL;
     }
     *search = (struct search){
-        .errand = {.run = follow_hosts_word, .discard = discard, .host = request->pid},
+        .errand = {.run = run, .discard = discard, .host = request->pid},
         .folder = fcntl(request->folder, F_DUPFD_CLOEXEC, 0),
         .root = fcntl(request->root, F_DUPFD_CLOEXEC, 0),
-        .image = *request->image,
+        .image = request->image ? *request->image : (struct image){0},
         .region = request->place->region,
         .result = {.file = request->offered, .debug_file = -1},
     };
     snprintf(search->path, sizeof search->path, "%s", request->place->region.path);
-    if (!errand_run(&search->errand))
+    return search;
+}
+
+static void conclude(struct search *search, struct search_result *result)
+{
+    *result = search->result;
+    search->result.file = search->result.debug_file = -1;
+    discard(&search->errand);
+}
+
+bool module_search(const struct search_request *request, struct search_result *result)
+{
+    struct search *search = create_search(request, follow_hosts_word);
+    if (!search || !errand_run(&search->errand))
         return false;
     search->errand.run = follow_kernels_word;
     if (search->result.file < 0 && !errand_run(&search->errand))
         return false;
-    *result = search->result;
-    search->result.file = search->result.debug_file = -1;
-    discard(&search->errand);
+    conclude(search, result);
+    return true;
+}
+
+bool module_search_mapped(const struct search_request *request, struct search_result *result)
+{
+    struct search *search = create_search(request, follow_mapping);
+    if (!search || !errand_run(&search->errand))
+        return false;
+    conclude(search, result);
     return true;
 }

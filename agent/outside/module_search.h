@@ -24,5 +24,9 @@ struct search_result {
 /* Returns false if a file system was too slow, or there was no thread or memory to search with. */
 MUST_USE bool module_search(const struct search_request *request, struct search_result *result);
 
+/* The same for the file that the kernel says the place's region maps, with no image and nothing offered. The
+ * process may have ended. It finds no debug file. */
+MUST_USE bool module_search_mapped(const struct search_request *request, struct search_result *result);
+
 /* Whether a file holds this image now. It may wait for a file system. */
 bool module_is_in_file(const struct image *image, int file);

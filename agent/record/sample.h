@@ -11,6 +11,8 @@ enum {
 
 /* Stands for a hook and all that it calls. */
 #define LOCATION_HOOK ((struct location){.image = IMAGE_NONE, .function = 1})
+/* Stands for code of the kernel's that cannot be named. */
+#define LOCATION_KERNEL ((struct location){.image = IMAGE_NONE, .function = 2})
 
 /* Ties a counted frame to the sample: its node, and how many of the sample's frames come before it. */
 struct anchor {

@@ -12,6 +12,7 @@ struct collector {
     const struct config *config;                       /* where uploads go */
     uint64_t (*read_own_cpu_ns)(void);                 /* what collecting has cost */
     void (*after_upload)(struct collector *collector); /* may be NULL; see encode_batch */
+    struct outside_sampler *outside;                   /* for its processes; may be NULL */
 
     struct modules modules;
     struct wall wall;

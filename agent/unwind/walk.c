@@ -343,6 +343,28 @@ enum walk_end walk(struct walker *walker, const struct trace *last, struct trace
     return walker->follows_every_register ? walk_from_start(walker, last, trace) : WALK_LOST;
 }
 
+static bool has_frame_record(struct row row)
+{
+    return row.kind == ROW_MISSING || (row.fp_offset && row.fp_offset + (int)WORD == row.return_offset);
+}
+
+enum walk_end walk_on_by_chain(struct walker *walker, struct trace *trace, const uint64_t *returns,
+                               size_t count)
+{
+    const unsigned depth = trace->depth;
+    for (size_t i = 0;
+         i < count && trace->depth < trace->capacity && has_frame_record(trace->frames[trace->depth - 1].row);
+         i++) {
+        struct machine_frame *frame = &trace->frames[trace->depth++];
+        *frame = (struct machine_frame){.address = machine_plain_address(returns[i]) - 1, .sp = frame[-1].sp};
+        look_up(walker, frame);
+        if (frame->row.kind == ROW_OUTERMOST)
+            return WALK_WHOLE;
+    }
+    trace->depth = depth;
+    return WALK_LOST;
+}
+
 size_t walk_frame_bytes(uintptr_t return_address)
 {
     struct walker walker;

@@ -55,5 +55,11 @@ struct walker {
  * again. Every return address is still read, since callers can differ under the same frame. */
 enum walk_end walk(struct walker *walker, const struct trace *last, struct trace *trace);
 
+/* After a walk that was lost for want of memory to read. Goes on by the return addresses of a chain of frame
+ * records, which starts with the one that the walker's frame pointer is at. They count only if they lead to
+ * the end, since code without frame pointers leaves any value there. */
+enum walk_end walk_on_by_chain(struct walker *walker, struct trace *trace, const uint64_t *returns,
+                               size_t count);
+
 /* The size of the frame of the running code that `return_address` is in, or 0 if it has no fixed one. */
 size_t walk_frame_bytes(uintptr_t return_address);

@@ -15,7 +15,7 @@
 struct options {
     char *url;
     struct settings settings;
-    gboolean heap, exec, symbols;
+    gboolean heap, kernel, exec, symbols;
     char **command;
 };
 
@@ -39,7 +39,8 @@ static void run(const struct options *options, GError **error)
 {
     SCOPED_ARENA(arena);
     reserve_standard_descriptors();
-    struct launch launch = {.command = options->command, .sends_symbols = options->symbols};
+    struct launch launch = {
+        .command = options->command, .sends_symbols = options->symbols, .wants_kernel = options->kernel};
     if (options->url || !settings_variable("EMBERLINE_OUTPUT")) {
         if (options->url && !client_check_url(options->url, error))
             return;
@@ -47,15 +48,18 @@ static void run(const struct options *options, GError **error)
             run_unprofiled(launch.command, (*error)->message);
     }
     struct preflight preflight = preflight_check(&arena, *launch.command);
-    if (preflight.rejects_preload) {
+    if (preflight.obstacle == OBSTACLE_MACHINE) {
         say(UNPROFILED, preflight.reason);
         child_exec_file(preflight.path, launch.command);
     }
-    if (!preload_export(options->heap, error))
+    if (preflight.obstacle != OBSTACLE_LOADER && !preload_export(options->heap, error))
         run_unprofiled(launch.command, (*error)->message);
     /* It may yet start programs that can be profiled, or have the agent linked in. */
-    if ((launch.failed_preflight = preflight.reason))
+    if ((launch.failed_preflight = preflight.obstacle == OBSTACLE_PRIVILEGE))
         say("%s, so the agent cannot be loaded into it", preflight.reason);
+    else if ((launch.has_no_recorder = preflight.obstacle != OBSTACLE_NONE))
+        say("%s, so it is sampled from outside%s", preflight.reason,
+            options->heap ? ", with no heap profile" : "");
 
     settings_export(&options->settings, *launch.command, launch.client ? client_server(launch.client) : NULL);
     if (options->exec)
@@ -78,6 +82,8 @@ static bool parse(int argc, char **argv, struct options *options, GError **error
         {"mode", 0, 0, G_OPTION_ARG_FILENAME, &settings->mode, "auto, calls or sample (auto)", "MODE"},
         {"heap", 0, 0, G_OPTION_ARG_NONE, &options->heap,
          "Also profile malloc, operator new and anonymous mmap", NULL},
+        {"kernel", 0, 0, G_OPTION_ARG_NONE, &options->kernel, "Add kernel frames, where the kernel allows it",
+         NULL},
         {"exec", 0, 0, G_OPTION_ARG_NONE, &options->exec, "Become the command, keeping the process id", NULL},
         {"no-symbols", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &options->symbols,
          "Do not send the server files that hold debug information", NULL},

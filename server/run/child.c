@@ -115,6 +115,9 @@ bool child_start(struct child *child, char **command, const struct collector *co
     child->pid = fork();
     if (child->pid <= 0)
         close(ends[0]);
+    /* Under Yama, that lets the collector read sleeping stacks. A recorder asks for it itself. */
+    if (child->pid == 0 && collector && collector->has_no_recorder)
+        prctl(PR_SET_PTRACER, collector->pid);
     if (child->pid == 0)
         become_command(command, &inherited, ends[1]);
     close(ends[1]);
@@ -129,7 +132,7 @@ bool child_start(struct child *child, char **command, const struct collector *co
     group_signals_init(&child->group_signals);
     news.pid = child->pid;
     if (collector)
-        collector_tell(collector, &news);
+        collector_begin(collector, news);
     shutdown(ends[0], SHUT_WR);
     int reason;
     if (recv(ends[0], &reason, sizeof reason, MSG_WAITALL) == sizeof reason) {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -16,6 +17,7 @@
 /* Each waiting greeting holds a few descriptors, which count against the limit of its user until they are
  * read. */
 #define BACKLOG 256
+#define READY_TIMEOUT_MS 5000
 
 static int listen_at(const char *folder, const char *name)
 {
@@ -124,6 +126,16 @@ bool collector_start(struct collector *collector, const char *destination, bool 
 void collector_tell(const struct collector *collector, const struct launch_news *news)
 {
     send(collector->channel, news, sizeof *news, MSG_NOSIGNAL);
+}
+
+void collector_begin(const struct collector *collector, struct launch_news news)
+{
+    news.has_no_recorder = collector->has_no_recorder;
+    news.wants_kernel = collector->wants_kernel;
+    collector_tell(collector, &news);
+    if (launch_waits_for_collector(&news) &&
+        poll(&(struct pollfd){collector->channel, POLLIN, 0}, 1, READY_TIMEOUT_MS) == 1)
+        recv(collector->channel, &(enum notice_kind){0}, sizeof(enum notice_kind), 0);
 }
 
 void collector_remove_socket(const struct collector *collector)

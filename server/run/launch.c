@@ -72,8 +72,11 @@ static bool start_collector(struct collector *collector, const struct launch *la
     g_autoptr(GError) error = NULL;
     const char *destination =
         launch->client ? client_server(launch->client) : settings_variable("EMBERLINE_OUTPUT");
-    if (collector_start(collector, destination, is_detached, &error))
+    if (collector_start(collector, destination, is_detached, &error)) {
+        collector->has_no_recorder = launch->has_no_recorder;
+        collector->wants_kernel = launch->wants_kernel;
         return true;
+    }
     say("each process will report for itself, since there is no collector: %s", error->message);
     return false;
 }
@@ -120,8 +123,8 @@ void launch_in_place(const struct launch *launch)
     if (!ends_container() && start_collector(&collector, launch, true) &&
         getrusage(RUSAGE_SELF, &usage) == 0) {
         prctl(PR_SET_PTRACER, collector.pid);
-        collector_tell(&collector, &(struct launch_news){
-                                       .pid = getpid(), .run = child_run(), .cpu_ns = child_cpu_ns(&usage)});
+        collector_begin(&collector, (struct launch_news){
+                                        .pid = getpid(), .run = child_run(), .cpu_ns = child_cpu_ns(&usage)});
     }
     child_exec(launch->command);
 }

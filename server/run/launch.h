@@ -10,7 +10,8 @@ struct launch {
     char **command;
     struct client *client; /* NULL if uploads go to EMBERLINE_OUTPUT. */
     bool failed_preflight; /* The user has been told why there may be no profile. */
-    bool sends_symbols;
+    bool has_no_recorder;  /* The command is to be sampled from outside. */
+    bool sends_symbols, wants_kernel;
 };
 
 /* Becomes the command. */

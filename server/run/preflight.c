@@ -90,6 +90,15 @@ static const char *find_fault(struct arena *arena, const char *path, const struc
     }
 }
 
+static enum obstacle obstacle_of(const char *path, const struct program *program)
+{
+    if (program->kind == PROGRAM_OTHER_MACHINE || program->kind == PROGRAM_OTHER_LOADER)
+        return program->kind == PROGRAM_OTHER_MACHINE ? OBSTACLE_MACHINE : OBSTACLE_LOADER;
+    if (privilege_gained(path))
+        return OBSTACLE_PRIVILEGE;
+    return program->kind == PROGRAM_STATIC ? OBSTACLE_STATIC : OBSTACLE_NONE;
+}
+
 struct preflight preflight_check(struct arena *arena, const char *command)
 {
     struct preflight preflight = {.path = find_program(arena, command)};
@@ -97,7 +106,7 @@ struct preflight preflight_check(struct arena *arena, const char *command)
     const char *binary = find_binary(arena, preflight.path, &program);
     if (!binary)
         return preflight;
-    preflight.rejects_preload = program.kind == PROGRAM_OTHER_MACHINE || program.kind == PROGRAM_OTHER_LOADER;
+    preflight.obstacle = obstacle_of(binary, &program);
     const char *fault = find_fault(arena, binary, &program);
     if (fault && binary == preflight.path)
         preflight.reason = arena_printf(arena, "%s %s", binary, fault);

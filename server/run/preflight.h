@@ -8,8 +8,13 @@
 struct preflight {
     /* Such as "/bin/busybox is statically linked". NULL if there is none, or the file does not tell. */
     const char *reason;
-    /* Its loader would complain about the agent, or die of it. */
-    bool rejects_preload;
+    enum obstacle {
+        OBSTACLE_NONE,
+        OBSTACLE_PRIVILEGE, /* it ignores the preload, and the kernel stops sampling it too */
+        OBSTACLE_STATIC,    /* it ignores the preload, which its children may take */
+        OBSTACLE_LOADER,    /* its loader would complain about the agent, or die of it */
+        OBSTACLE_MACHINE,   /* the same, and its stacks cannot be walked */
+    } obstacle;
     const char *path; /* Of the command, if there is a reason. */
 };
 
