@@ -18,6 +18,8 @@
 /* Without MADV_GUARD_INSTALL each guard costs two of the host's 65,530 mappings. */
 #define MOST_PROTECTED_GUARDS 512
 
+atomic_bool pool_unlocks_segments;
+
 static unsigned size_bits(size_t bytes)
 {
     return bytes <= 1U << POOL_SMALLEST_BITS ? POOL_SMALLEST_BITS : 64 - (unsigned)__builtin_clzll(bytes - 1);
@@ -53,6 +55,8 @@ static bool map_segment(struct pool *pool, unsigned segment)
     void *start = pool->kind == POOL_FILE
                       ? pool_map_following((void *)LOAD_ACQUIRE(pool->segments[segment - 1]), segment)
                       : map_anonymous(bytes);
+    if (start && LOAD_RELAXED(pool_unlocks_segments))
+        KERNEL(munlock, start, bytes);
     if (start && pool->kind == POOL_WIPED)
         KERNEL(madvise, start, bytes, MADV_WIPEONFORK);
     if (start && !atomic_compare_exchange_strong(&pool->segments[segment], &(uintptr_t){0}, (uintptr_t)start))

@@ -31,6 +31,9 @@ struct pool {
     _Atomic uintptr_t *directory; /* NULL, or where to write a copy of `segments` as they are mapped */
 };
 
+/* Set after mlockall, if new segments would be locked and count against the host's limit. */
+extern atomic_bool pool_unlocks_segments __attribute__((visibility("hidden")));
+
 static inline size_t pool_segment_bytes(unsigned segment)
 {
     return POOL_FIRST_BYTES << segment;

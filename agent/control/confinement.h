@@ -23,7 +23,7 @@ bool confinement_lets_reporter(unsigned uses);
 
 /* A filter that the calling thread is about to install. */
 struct installation {
-    const struct sock_fprog *filter; /* NULL for strict mode */
+    const struct sock_fprog *filter; /* NULL for anything that forbids all calls, as strict mode does */
     bool is_for_all_threads;
     bool (*install)(struct installation *installation); /* returns whether it has succeeded */
 };

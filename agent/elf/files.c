@@ -202,7 +202,7 @@ int files_open_new_to_send(uintptr_t address, uint32_t *image)
 /* A second mapping of the kept page, grown to the size of the file. */
 static struct elf_source map_whole(void *page, size_t size_bytes)
 {
-    munlock(page, 1); /* After mlockall, all of it would be read in. */
+    KERNEL(munlock, page, 1); /* After mlockall, all of it would be read in. */
     void *whole = mremap(page, 0, size_bytes, MREMAP_MAYMOVE);
     if (whole == MAP_FAILED)
         return ELF_SOURCE_NONE;

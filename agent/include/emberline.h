@@ -36,7 +36,8 @@ struct ember_options {
 
 /* Starts recording. `options` may be NULL. Calls that are already running are not part of paths.
  * If the agent is running, as it is when the environment started it, it adopts the options.
- * -EINVAL: a setting is wrong, and stderr says which. -EBUSY: the last stop has not finished. */
+ * -EINVAL: a setting is wrong, and stderr says which. -EBUSY: the last stop has not finished.
+ * -EPERM: a seccomp filter forbids system calls that the agent needs. */
 EMBER_API int ember_start(const struct ember_options *options);
 
 /* Sends what has been recorded so far, and waits for the server to have it.

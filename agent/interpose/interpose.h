@@ -10,6 +10,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <threads.h>
 #include <unistd.h>
@@ -26,7 +27,7 @@
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) X(setregid) X(setresgid)              \
     X(sigaction) X(signal) X(sysv_signal) X(sigset)                                                          \
     X(setgroups) X(initgroups) X(close_range) X(posix_spawn) X(posix_spawnp) X(system) X(popen)                           \
-    X(prctl) X(syscall) X(clone) X(_Fork)
+    X(prctl) X(syscall) X(clone) X(_Fork) X(mlockall)
 /* clang-format on */
 
 enum wrapped {

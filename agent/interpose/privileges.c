@@ -1,6 +1,8 @@
 /* Calls with which a process confines itself. Some fail in a process that has other threads, so the agent
  * parks its own for the length of those. */
 #include "control/agent.h"
+#include "control/locked_memory.h"
+#include "control/recording.h"
 #include "control/shutdown.h"
 #include "interpose/interpose.h"
 #include "record/this_thread.h"
@@ -28,12 +30,14 @@ static int release(enum agent_hold hold, int result)
     return result;
 }
 
-/* In its new namespaces the process may be able to open no library, start no thread or reach no server. */
+/* In its new namespaces the process may be able to open no library, start no thread, and reach neither the
+ * collector nor the server. */
 static void prepare_for_namespaces(bool changes_mounts, bool must_be_alone)
 {
+    recording_open();
     if (changes_mounts)
         shutdown_before_new_root();
-    if (must_be_alone)
+    if (must_be_alone && agent_threads_are_running())
         shutdown_before_exec();
 }
 
@@ -63,6 +67,11 @@ WRAPPER int chroot(const char *folder)
 {
     shutdown_before_new_root();
     return NEXT(chroot)(folder);
+}
+
+WRAPPER int mlockall(int flags)
+{
+    return locked_memory_lock_all(NEXT(mlockall), flags);
 }
 
 /* glibc makes every thread repeat a change of ids, and aborts unless all get the same result. They

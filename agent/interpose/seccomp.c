@@ -3,13 +3,14 @@
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "control/confinement.h"
 #include "control/recording.h"
 #include "interpose/interpose.h"
 
 struct request {
     struct installation installation; /* first */
-    long number, arguments[3];
+    long number, arguments[5];
     long result;
 };
 
@@ -17,7 +18,8 @@ static bool make_request(struct installation *installation)
 {
     struct request *request = (struct request *)installation;
     const long *arguments = request->arguments;
-    request->result = NEXT(syscall)(request->number, arguments[0], arguments[1], arguments[2], 0L, 0L);
+    request->result =
+        NEXT(syscall)(request->number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
     /* It gives a listener's descriptor if asked, and otherwise the id of a thread that could not follow. */
     bool gives_descriptor = request->number == SYS_seccomp && arguments[1] & SECCOMP_FILTER_FLAG_NEW_LISTENER;
     return gives_descriptor ? request->result >= 0 : request->result == 0;
@@ -45,9 +47,27 @@ static NOINLINE long confine(long number, long operation, long detail, long filt
     return request.result;
 }
 
+/* The host is to get a signal for each system call that is not the C library's, or for all. */
+static int dispatch_to_user(int option, long a, long b, long c, long d)
+{
+    struct request request = {{.install = make_request}, SYS_prctl, {option, a, b, c, d}, 0};
+    confinement_install(&request.installation);
+    return (int)request.result;
+}
+
 int wrapped_prctl(int option, long a, long b, long c, long d)
 {
-    return option == PR_SET_SECCOMP ? (int)confine(SYS_prctl, option, a, b) : NEXT(prctl)(option, a, b, c, d);
+    if (option == PR_SET_SECCOMP)
+        return (int)confine(SYS_prctl, option, a, b);
+    if (option == PR_SET_SYSCALL_USER_DISPATCH && a != PR_SYS_DISPATCH_OFF)
+        return dispatch_to_user(option, a, b, c, d);
+    /* The collector is named as the process registers, which must not come later and undo the host's choice.
+     */
+    if (option == PR_SET_PTRACER)
+        recording_open();
+    if (option == PR_SET_TSC && a == PR_TSC_SIGSEGV)
+        STORE_RELAXED(clock_is_coarse, true);
+    return NEXT(prctl)(option, a, b, c, d);
 }
 
 /* Only a child that has the same stack and storage comes back here in a state to do anything. */

@@ -13,7 +13,7 @@
 #define MOST_BYTES (1024 * MIB)
 #define PARTS_OF_LIMIT 64
 
-static struct pool stacks = {.kind = POOL_STACKS};
+struct pool signal_stack_pool = {.kind = POOL_STACKS};
 
 static size_t guard_bytes(void)
 {
@@ -23,10 +23,11 @@ static size_t guard_bytes(void)
 /* The limit is read again only when the pool is about to grow. */
 static uint64_t most_bytes(void)
 {
-    uint64_t limit_bytes = LOAD_RELAXED(stacks.limit_bytes);
-    if (!limit_bytes || (!pool_has_free(&stacks, LARGE_BYTES) && !pool_has_free(&stacks, SMALL_BYTES)))
+    uint64_t limit_bytes = LOAD_RELAXED(signal_stack_pool.limit_bytes);
+    if (!limit_bytes ||
+        (!pool_has_free(&signal_stack_pool, LARGE_BYTES) && !pool_has_free(&signal_stack_pool, SMALL_BYTES)))
         limit_bytes = MAX(MIN(kernel_limit(RLIMIT_AS) / PARTS_OF_LIMIT, MOST_BYTES), POOL_FIRST_BYTES);
-    STORE_RELAXED(stacks.limit_bytes, limit_bytes);
+    STORE_RELAXED(signal_stack_pool.limit_bytes, limit_bytes);
     return limit_bytes;
 }
 
@@ -34,7 +35,7 @@ static void allocate(struct host_thread *thread)
 {
     bool is_small = most_bytes() < MOST_BYTES || (thread->stack_bytes && thread->stack_bytes <= SMALL_BYTES);
     size_t bytes = MAX(is_small ? SMALL_BYTES : LARGE_BYTES, 2 * guard_bytes());
-    char *block = pool_alloc(&stacks, bytes);
+    char *block = pool_alloc(&signal_stack_pool, bytes);
     thread->signal_stack =
         (stack_t){.ss_sp = block ? block + guard_bytes() : NULL, .ss_size = bytes - guard_bytes()};
 }
@@ -42,7 +43,7 @@ static void allocate(struct host_thread *thread)
 void signal_stack_free(struct host_thread *thread)
 {
     if (thread->signal_stack.ss_sp)
-        pool_free(&stacks, (char *)thread->signal_stack.ss_sp - guard_bytes(),
+        pool_free(&signal_stack_pool, (char *)thread->signal_stack.ss_sp - guard_bytes(),
                   thread->signal_stack.ss_size + guard_bytes());
 }
 

@@ -7,6 +7,8 @@
 
 #include "threads/host_thread.h"
 
+extern struct pool signal_stack_pool __attribute__((visibility("hidden")));
+
 /* Given the calling thread's signal stack, returns whether to set it to what `*stack` now says. */
 bool signal_stack_offer(struct host_thread *thread, stack_t *stack);
 

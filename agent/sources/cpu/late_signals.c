@@ -20,7 +20,7 @@ struct awaited {
 };
 
 /* As ps shows it, or 0. */
-static char state_of(pid_t tid)
+static int state_of(pid_t tid)
 {
     char text[64];
     snprintf(text, sizeof text, "/proc/self/task/%d/stat", tid);
@@ -30,7 +30,7 @@ static char state_of(pid_t tid)
     long bytes = KERNEL(read, file, text, sizeof text);
     KERNEL(close, file);
     const char *end_of_name = bytes == sizeof text ? memrchr(text, ')', sizeof text - 2) : NULL;
-    return end_of_name ? end_of_name[2] : '\0';
+    return end_of_name ? (unsigned char)end_of_name[2] : 0;
 }
 
 static bool is_past_it(struct awaited thread, uint64_t waited_ns)
@@ -38,7 +38,7 @@ static bool is_past_it(struct awaited thread, uint64_t waited_ns)
     uint64_t cpu_ns = clock_thread_cpu_ns(thread.tid);
     if (!cpu_ns || cpu_ns >= thread.cpu_ns + ENOUGH_CPU_NS)
         return true;
-    char state = state_of(thread.tid);
+    int state = state_of(thread.tid);
     return state ? state == 'S' || state == 'Z' : waited_ns > IDLE_NS;
 }
 

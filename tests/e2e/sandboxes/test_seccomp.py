@@ -1,5 +1,6 @@
 """Hosts with seccomp filters that kill, with a launcher and without."""
 
+import platform
 import re
 import subprocess
 from functools import cache
@@ -13,6 +14,7 @@ from harness.profiled import complaints
 STATUS, TICKS, BUSY_NS = 7, 1000, 60e6
 FORBIDS = "a seccomp filter forbids system calls that the agent needs"
 
+only_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 either_way = pytest.mark.parametrize("is_launched", [True, False], ids=["launched", "by-itself"])
 
 
@@ -111,13 +113,20 @@ def assert_time_after_is_shown(stage):
     assert stage.seen.under("spin") + stage.seen.under("[unsampled]") > 15e6, stage.seen.paths("cpu")
 
 
-@pytest.mark.parametrize("way", ["prctl", "tsync", "strict"])
+@pytest.mark.parametrize("way", ["prctl", "tsync", "strict", pytest.param("dispatch", marks=only_x86_64)])
 def test_a_launched_host_that_allows_nothing_is_still_counted(stage, way):
     (notice,) = survive(stage, True, host(), NOTHING, way, "grow")
     assert notice.endswith("not counted in any process that it starts")
     assert (ticks(stage), stage.seen.functions()["twig"]) == (TICKS, 2**12 - 1)
     assert stage.seen.under("[truncated]", "calls") == 0
     assert_time_after_is_shown(stage)
+
+
+@only_x86_64
+def test_a_host_that_turns_off_the_clock_is_counted_but_not_timed(stage):
+    assert survive(stage, True, host(), NOTHING, "no-clock", "work") == []
+    assert_whole(stage)
+    assert stage.seen.listing()["health"]["lost_timings"] > 0
 
 
 def test_by_itself_the_reporter_outlasts_a_filter_for_one_thread(stage):

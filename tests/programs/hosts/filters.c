@@ -16,6 +16,7 @@ enum {
 
 static struct sock_filter steps[2 * MOST_CALLS + 2];
 static struct sock_fprog filter = {0, steps};
+static volatile char dispatch = SYSCALL_DISPATCH_FILTER_BLOCK;
 
 /* `text` is only=NUMBER,NUMBER,... for the calls that do not kill, or kill=... for those that do. */
 UNCOUNTED void build(char *text)
@@ -63,6 +64,10 @@ UNCOUNTED void install(const char *way)
         CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
     else if (strcmp(way, "inline") == 0)
         CHECK(bare_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, (long)&filter) == 0);
+    else if (strcmp(way, "dispatch") == 0)
+        CHECK(prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0L, 0L, &dispatch) == 0);
+    else if (strcmp(way, "no-clock") == 0)
+        CHECK(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
     else
         be_rejected();
 }
@@ -186,6 +191,7 @@ int main(int argc, char **argv)
         join(start_thread(run_after, NULL));
     else
         after();
+    dispatch = SYSCALL_DISPATCH_FILTER_ALLOW;
     if (strcmp(way, "strict") == 0)
         syscall(SYS_exit, STATUS);
     return STATUS;

@@ -149,7 +149,7 @@ def test_only_public_names_are_visible(library, flags):
         *("__sanitizer_cov_bool_flag_init", "__sanitizer_cov_trace_pc_indir"),
         *("fork", "daemon", "_exit", "_Exit", "pthread_create", "sigaltstack", "dlclose", "unshare", "setns"),
         *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"),
-        *("posix_spawn", "posix_spawnp", "system", "popen", "prctl", "syscall", "clone", "_Fork"),
+        *("posix_spawn", "posix_spawnp", "system", "popen", "prctl", "syscall", "clone", "_Fork", "mlockall"),
         *(f"set{which}{kind}id" for which in ["", "e", "re", "res"] for kind in "ug"),
         *("sigaction", "signal", "bsd_signal", "ssignal", "sysv_signal", "__sysv_signal", "sigset"),
         *("setgroups", "initgroups", "chroot", "close_range", "thrd_create"),
