@@ -72,17 +72,3 @@ static inline uint64_t random_next(uint64_t *state)
     __uint128_t product = (__uint128_t)*state * (*state ^ 0xd6e8feb86659fd93);
     return (uint64_t)(product >> 64) ^ (uint64_t)product;
 }
-
-/* Whether the host was built with a sanitizer, whose runtime has its own ideas about threads. */
-extern void __sanitizer_set_report_path(const char *path) __attribute__((weak, visibility("default")));
-extern void __tsan_init(void) __attribute__((weak, visibility("default")));
-
-static inline bool sanitizer_is_present(void)
-{
-    return __sanitizer_set_report_path != NULL;
-}
-
-static inline bool sanitizer_checks_races(void)
-{
-    return __tsan_init != NULL;
-}

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sanitizer.h"
 #include "base/warning.h"
 #include "collect/nodes.h"
 #include "collect/sample_reader.h"
@@ -141,6 +142,8 @@ static uint32_t path_among_scopes(struct process *process, struct stack_cache *c
 static uint32_t path_of(struct process *process, struct stack_cache *cache, const struct sample *sample)
 {
     struct batch *batch = process->batch;
+    for (unsigned i = 0; i < sample->anchor_count; i++)
+        SANITIZER_ACQUIRE(sample->anchors[i].node);
     if (cache->batch_serial != batch->serial) {
         cache->batch_serial = batch->serial;
         for (uint32_t depth = 0; depth < cache->depth; depth++)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/sanitizer.h"
 #include "collect/governor.h"
 #include "collect/nodes.h"
 
@@ -143,6 +144,8 @@ static const struct trie *trie_of(const struct thread *thread)
 
 void tries_take_last(struct thread *thread, uint32_t series)
 {
+    if (thread->shared)
+        SANITIZER_ACQUIRE(&thread->shared->buffers_in_use);
     governor_note_thread(thread->process->governor, thread);
     nodes_each(thread->process, trie_of(thread), take_node,
                &(struct destination){thread->process, series, .buffers = BOTH_BUFFERS});

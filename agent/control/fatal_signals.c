@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/sanitizer.h"
 #include "control/agent_threads.h"
 #include "control/confinement.h"
 #include "control/shutdown.h"

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/fork_lock.h"
+#include "base/sanitizer.h"
 #include "control/recording.h"
 #include "control/shutdown.h"
 #include "control/takeover.h"

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fork_lock.h"
+#include "base/sanitizer.h"
 #include "base/warning.h"
 #include "control/confinement.h"
 #include "control/own_files.h"

@@ -1,6 +1,7 @@
 /* Samples a thread from its first instruction. One that is made some other way is found in /proc. */
 
 #include "base/clock.h"
+#include "base/sanitizer.h"
 #include "control/recording.h"
 #include "control/sources.h"
 #include "control/takeover.h"

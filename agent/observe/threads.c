@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/sanitizer.h"
 #include "sources/cpu/cpu_timer.h"
 
 /* The least gap between two scans of /proc that find nothing, and what each thread adds to any gap. */
@@ -88,6 +89,7 @@ void threads_release(struct thread **link)
     finder->count--;
     finder->explained_count = 0;
     finder->unshown_count -= !thread->shared;
+    SANITIZER_RELEASE(&freed_blocks);
     if (thread->shared && !thread->process->end_ns && thread_has_ended(thread))
         STORE_RELEASE(thread->shared->state, THREAD_UNUSED);
     if (thread->shared)

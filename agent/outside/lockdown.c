@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/kernel.h"
+#include "base/sanitizer.h"
 #include "outside/rights.h"
 
 #define NOBODY 65534

@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/sanitizer.h"
 #include "base/text.h"
 #include "base/warning.h"
 #include "record/this_process.h"
@@ -41,12 +42,6 @@ static const char *labels_key(unsigned key)
     return table_of(LABEL_KEYS)->texts[LOAD_ACQUIRE(keys[key]) - 1];
 }
 
-static void copy_text(volatile char *to, const char *from)
-{
-    while (*from)
-        *to++ = *from++;
-}
-
 static void publish(unsigned key, unsigned number)
 {
     struct shared *shared = shared_now();
@@ -56,8 +51,8 @@ static void publish(unsigned key, unsigned number)
         return;
     label->key = (uint16_t)key;
     label->number = (uint16_t)number;
-    copy_text(label->key_text, labels_key(key));
-    copy_text(label->text, text);
+    copy_unseen(label->key_text, labels_key(key), strlen(labels_key(key)));
+    copy_unseen(label->text, text, strlen(text));
     label->older = LOAD_RELAXED(shared->labels);
     while (!atomic_compare_exchange_weak(&shared->labels, &label->older, label))
         continue;
@@ -91,7 +86,7 @@ static uint16_t intern_store(struct intern_table *table, const char *text, size_
 {
     uint16_t number = LOAD_RELAXED(table->count) < limit ? take_place(table) : 0;
     if (number)
-        memcpy(table->texts[number - 1], text, length + 1);
+        copy_unseen(table->texts[number - 1], text, length + 1);
     return number;
 }
 

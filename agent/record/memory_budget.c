@@ -38,22 +38,6 @@ void memory_budget_give_back(size_t bytes)
     atomic_fetch_sub(&used, bytes);
 }
 
-void *memory_budget_alloc(struct pool *pool, enum priority priority, size_t bytes, size_t held_bytes)
-{
-    if (!memory_budget_take(priority, bytes, held_bytes))
-        return NULL;
-    void *block = pool_alloc(pool, bytes);
-    if (!block)
-        memory_budget_give_back(bytes);
-    return block;
-}
-
-void memory_budget_free(struct pool *pool, void *block, size_t bytes)
-{
-    pool_free(pool, block, bytes);
-    memory_budget_give_back(block ? bytes : 0);
-}
-
 void memory_budget_restart(size_t held_bytes)
 {
     STORE_RELAXED(used, held_bytes);

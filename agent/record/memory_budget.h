@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "base/sanitizer.h"
 
 /* What memory is wanted for, lowest priority first. As the memory budget runs out, they are refused in this
  * order, so that each leaves room for those that matter more. */
@@ -22,8 +23,24 @@ MUST_USE bool memory_budget_take(enum priority priority, size_t bytes, size_t he
 void memory_budget_give_back(size_t bytes);
 
 /* The same two steps, with a block of a pool. The first returns NULL if either refuses. */
-void *memory_budget_alloc(struct pool *pool, enum priority priority, size_t bytes, size_t held_bytes);
-void memory_budget_free(struct pool *pool, void *block, size_t bytes);
+static inline void *memory_budget_alloc(struct pool *pool, enum priority priority, size_t bytes,
+                                        size_t held_bytes)
+{
+    if (!memory_budget_take(priority, bytes, held_bytes))
+        return NULL;
+    void *block = pool_alloc(pool, bytes);
+    if (!block)
+        memory_budget_give_back(bytes);
+    SANITIZER_ACQUIRE(&freed_blocks);
+    return block;
+}
+
+static inline void memory_budget_free(struct pool *pool, void *block, size_t bytes)
+{
+    SANITIZER_RELEASE(&freed_blocks);
+    pool_free(pool, block, bytes);
+    memory_budget_give_back(block ? bytes : 0);
+}
 
 /* In a child of fork, which holds only this much of what its parent did. */
 void memory_budget_restart(size_t held_bytes);

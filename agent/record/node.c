@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory_reader.h"
+#include "base/sanitizer.h"
 #include "elf/images.h"
 #include "record/code.h"
 #include "record/this_thread.h"
@@ -60,7 +61,7 @@ struct node *node_create(struct arena *arena, struct node *parent, const struct 
     if (!node)
         return NULL;
     if (name)
-        memcpy(node + 1, name, name_length);
+        copy_unseen(node + 1, name, name_length);
 
     node->image = mapping.image;
     node->offset = (uint32_t)(site->id - mapping.start);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/sanitizer.h"
+
 #define INDEX_MASK ((1 << SUMMARY_INDEX_BITS) - 1)
 
 _Static_assert(sizeof(struct summary) + SUMMARY_WIDE * sizeof(struct summary_entry) +
@@ -23,7 +25,7 @@ size_t summary_bytes(unsigned capacity, bool has_texts)
 
 struct summary *summary_init(void *memory, unsigned capacity, bool has_texts)
 {
-    struct summary *summary = memset(memory, 0, summary_bytes(capacity, has_texts));
+    struct summary *summary = copy_unseen(memory, NULL, summary_bytes(capacity, has_texts));
     summary->capacity = (uint8_t)capacity;
     summary->has_texts = has_texts;
     return summary;
@@ -98,7 +100,7 @@ static void summary_purge(struct summary *summary)
     unsigned old_size = summary->size;
     summary->floor += rise;
     summary->size = 0;
-    memset(summary->index, 0, sizeof summary->index);
+    copy_unseen(summary->index, NULL, sizeof summary->index);
 
     for (unsigned i = 0; i < old_size; i++) {
         struct summary_entry entry = summary->entries[i];
@@ -132,7 +134,7 @@ static struct summary_entry *summary_entry(struct summary *summary, uint64_t val
     unsigned position = summary->size;
     summary->entries[position] = (struct summary_entry){.value = value};
     if (text)
-        memcpy(text_at(summary, position), text, strlen(text) + 1);
+        copy_unseen(text_at(summary, position), text, strlen(text) + 1);
     summary->index[slot] = ++summary->size;
     return &summary->entries[position];
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/gate.h"
+#include "base/sanitizer.h"
 
 static struct this_process not_set_up;
 struct this_process *this_process = &not_set_up;
@@ -77,7 +78,7 @@ bool shared_set_settings(struct shared *shared, const struct settings *settings)
         return true;
     struct settings *copy = pool_alloc(&shared_pool, settings_bytes(settings));
     if (copy)
-        STORE_RELEASE(shared->requests.settings, memcpy(copy, settings, settings_bytes(settings)));
+        STORE_RELEASE(shared->requests.settings, copy_unseen(copy, settings, settings_bytes(settings)));
     return copy;
 }
 

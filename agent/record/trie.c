@@ -1,7 +1,10 @@
 #include "record/trie.h"
 
+#include "base/sanitizer.h"
+
 static void trie_append(struct trie *trie, struct node *node)
 {
+    SANITIZER_RELEASE(node);
     /* `last` is only a hint, since a signal handler may have appended after it. */
     struct node *last = LOAD_RELAXED(trie->last), *next = NULL;
     while (!atomic_compare_exchange_strong(&last->next, &next, node)) {

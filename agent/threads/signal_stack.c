@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/kernel.h"
+#include "base/sanitizer.h"
 
 /* A sample needs a few kilobytes. The rest is for those of the host's handlers that ask for a signal stack,
  * and would otherwise have run on the thread's own. So a thread with a small stack gets a small one. */

@@ -12,6 +12,7 @@ from harness import programs
 from harness.launcher import AGENT
 from harness.modes import CALLS, SAMPLE
 from harness.paths import BUILD
+from harness.profiled import profile
 
 pytestmark = [pytest.mark.also_launched, unsanitized]
 calls_only = pytest.mark.parametrize("mode", [CALLS], ids=["calls"])
@@ -117,6 +118,14 @@ def test_a_host_with_a_sanitizer(hosts, sanitizer, source, habit):
     host = hosts.mode.build(f"hosts/{source}", flag, flag)
     hosts.survive(host, habit, ASAN_OPTIONS="verify_asan_link_order=0")
     hosts.assert_busy(f"main;{habit}")
+
+
+@pytest.mark.parametrize("program", [["values.c"], ["labels.c", "serves"], ["threads.c", "short_lived"]])
+def test_a_hosts_thread_sanitizer_sees_no_race_in_the_agent(server, program):
+    flag = "-fsanitize=thread"
+    host = programs.build(program[0], flags=[*CALLS.flags, flag], libraries=[*programs.SHARED, flag])
+    seen, _ = profile(server, host, *program[1:], EMBERLINE_INTERVAL="20ms")
+    assert seen.paths("calls")
 
 
 def test_the_library_brings_little_and_never_needs_the_loader_again():
