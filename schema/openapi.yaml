@@ -440,7 +440,7 @@ paths:
 
   /api/v1/overhead:
     get:
-      summary: What counting calls costs a service, and the flags that would cut it
+      summary: What counting calls and collecting cost a service, and the flags that would cut the first
       parameters:
         - $ref: "#/components/parameters/service"
         - $ref: "#/components/parameters/from"
@@ -1264,11 +1264,14 @@ components:
 
     Overhead:
       type: object
-      required: [service, cpu_ns, overhead_ns, calls, governed, partial, advice]
+      required: [service, cpu_ns, overhead_ns, collector_ns, calls, governed, partial, advice]
       properties:
         service: { type: string }
-        cpu_ns: { type: integer, description: Overhead included. }
-        overhead_ns: { type: integer }
+        cpu_ns: { type: integer, description: The next two included. }
+        overhead_ns:
+          type: integer
+          description: Of counting. It is the agents' estimate, or the time sampled in their hooks if that is more.
+        collector_ns: { type: integer, description: "Of collecting and sending: `[emberline]` at the root." }
         calls: { type: integer }
         governed: { type: boolean, description: "Calls come from XRay sleds, so the agent keeps to a budget." }
         partial: { $ref: "#/components/schemas/Partial" }

@@ -46,7 +46,7 @@ static bool is_worth_a_look(const struct comparison *comparison, uint32_t functi
     /* The agent's own cost is not the program's to answer for. */
     return (fabs(costs[BASE]) > LEAST_SHARE * fabs(comparison->totals[BASE][0]) ||
             fabs(costs[CURRENT]) > LEAST_SHARE * fabs(comparison->totals[CURRENT][0])) &&
-           strcmp(function_name(comparison->merge->functions, function), "[emberline]") != 0;
+           strcmp(function_name(comparison->merge->functions, function), AGENT_FUNCTION) != 0;
 }
 
 /* A function shares the row of the one that has replaced it. */

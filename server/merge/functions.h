@@ -6,6 +6,9 @@
 
 #define NO_FUNCTION UINT32_MAX
 
+/* An agent's own time: the collector's at the root, and the hooks' below their callers. */
+#define AGENT_FUNCTION "[emberline]"
+
 struct functions;
 
 /* Lives as long as the arena. */

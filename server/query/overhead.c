@@ -171,11 +171,18 @@ static struct overhead assess(const struct query *query, const struct tree *tree
 {
     struct overhead overhead = {tree->functions,
                                 .cpu_ns = tree->nodes[0].total / amount_power_of_ten(tree->decimals)};
-    for (size_t i = 1; i < tree->count; i++)
-        overhead.calls += tree->nodes[i].calls.count;
-    overhead.overhead_ns =
-        MIN((amount)((double)overhead.calls * call_ns), overhead.cpu_ns - overhead.cpu_ns / 10);
-    double affordable_ns = (double)(overhead.cpu_ns - overhead.overhead_ns) * AFFORDABLE_PERCENT / 100;
+    amount hooks_ns = 0;
+    for (size_t i = 1; i < tree->count; i++) {
+        const struct node *node = &tree->nodes[i];
+        overhead.calls += node->calls.count;
+        if (strcmp(function_name(tree->functions, node->function), AGENT_FUNCTION) == 0)
+            *(node->parent ? &hooks_ns : &overhead.collector_ns) +=
+                node->self / amount_power_of_ten(tree->decimals);
+    }
+    amount hosts_ns = overhead.cpu_ns - overhead.collector_ns, most_ns = hosts_ns - hosts_ns / 10;
+    overhead.least_ns = MIN((amount)((double)overhead.calls * call_ns), most_ns);
+    overhead.overhead_ns = MAX(overhead.least_ns, MIN(hooks_ns, most_ns));
+    double affordable_ns = (double)overhead_own_ns(&overhead) * AFFORDABLE_PERCENT / 100;
     bool can_help = call_ns > 0 && !query->uncounted->is_governed;
     overhead.plan =
         advice_plan(query->arena, tree, can_help ? (amount)(affordable_ns / call_ns) : overhead.calls);

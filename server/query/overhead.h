@@ -1,4 +1,4 @@
-/* What counting calls costs a service, and what to stop counting. */
+/* What profiling costs a service, and what to stop counting. */
 #pragma once
 
 #include "merge/top.h"
@@ -19,9 +19,18 @@ struct plan {
 
 struct overhead {
     struct functions *functions;
-    amount cpu_ns, calls, overhead_ns;
+    amount cpu_ns, calls;
+    amount least_ns;     /* The agents' estimate for the calls, which takes their caches to be warm. */
+    amount overhead_ns;  /* Of counting: that, or the time sampled in the hooks if it is more. */
+    amount collector_ns; /* Of collecting and sending. */
     struct plan plan;
 };
+
+/* What the program would have used by itself. */
+static inline amount overhead_own_ns(const struct overhead *overhead)
+{
+    return overhead->cpu_ns - overhead->overhead_ns - overhead->collector_ns;
+}
 
 /* Fails unless the service has the metric cpu, which becomes the query's. */
 MUST_USE bool query_overhead(struct query *query, struct overhead *out, GError **error);

@@ -7,7 +7,7 @@
 
 static amount saving_ns(const struct overhead *overhead, const struct advice *advice)
 {
-    return (amount)((double)overhead->overhead_ns * (double)advice->calls / (double)overhead->calls);
+    return (amount)((double)overhead->least_ns * (double)advice->calls / (double)overhead->calls);
 }
 
 static void json_advice(GString *out, const char *key, const struct overhead *overhead,
@@ -35,6 +35,7 @@ static void json_overhead(const struct reply *reply, const struct overhead *over
     json_string(out, "service", reply->query.selection.service->name);
     json_integer(out, "cpu_ns", overhead->cpu_ns);
     json_integer(out, "overhead_ns", overhead->overhead_ns);
+    json_integer(out, "collector_ns", overhead->collector_ns);
     json_integer(out, "calls", overhead->calls);
     json_bool(out, "governed", reply->query.uncounted->is_governed);
     json_bool(out, "partial", reply->query.uncounted->has_any);
@@ -49,12 +50,16 @@ static void text_overhead(const struct reply *reply, const struct overhead *over
 {
     struct arena *arena = reply->arena;
     GString *out = reply->out;
-    amount own_ns = overhead->cpu_ns - overhead->overhead_ns;
+    amount own_ns = overhead_own_ns(overhead);
     g_string_append_printf(out, "%s: counting %s calls adds an estimated %s to the CPU time (%s of %s).\n",
                            reply->query.selection.service->name, cell_integer(arena, overhead->calls),
                            cell_percent(arena, overhead->overhead_ns, own_ns),
                            duration_format(arena, overhead->overhead_ns),
                            duration_format(arena, overhead->cpu_ns));
+    if (overhead->collector_ns > 0)
+        g_string_append_printf(out, "Collecting and sending the profile adds %s (%s).\n",
+                               cell_percent(arena, overhead->collector_ns, own_ns),
+                               duration_format(arena, overhead->collector_ns));
     if (reply->query.uncounted->has_any)
         g_string_append(out, "To keep to its budget, the agent has stopped counting some functions. "
                              "top --metric " UNCOUNTED_METRIC " lists them.\n");

@@ -42,6 +42,21 @@ def test_the_overhead_comes_with_the_flag_that_cuts_it(ui, server):
     expect(overhead.locator("code")).to_have_text("-finstrument-functions-exclude-function-list=peek")
 
 
+def test_the_overhead_is_no_less_than_the_agents_time_in_the_profile(ui, server):
+    upload = Upload("s", START_S)
+    upload.message.health.overhead_ns = 10 * MS
+    cpu = {"main;peek": 1000 * MS, "main;peek;[emberline]": 30 * MS, "[emberline]": 20 * MS}
+    upload.series(thread="worker").metric("cpu", cpu).metric("calls", {"main": 1, "main;peek": 999})
+    server.post(upload.encode())
+    ui.show(server)
+    expect(ui.details.get_by_role("region", name="Overhead")).to_contain_text(
+        "adds an estimated 5.0% to the CPU time: 3.0% to count 1,000 calls, and 2.0% to collect and send."
+    )
+    assert "Collecting and sending the profile adds 2.0%" in server.text(
+        "overhead", service="s", format="text"
+    )
+
+
 def test_a_function_that_no_flag_can_single_out_is_named(ui, server):
     upload = Upload("s", START_S)
     upload.message.health.overhead_ns = 200 * MS

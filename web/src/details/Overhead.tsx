@@ -4,17 +4,18 @@ import { formatShare, plural } from "../format";
 import { navigate, useView } from "../state/useView";
 import { displayName } from "../ui/Link";
 
-/** What counting calls costs the service, and the compiler's flags that would cut that. */
+/** What profiling costs the service, and the compiler's flags that would cut that. */
 export function Overhead() {
   const { data } = useQuery(api.overhead(useView()));
   if (!data || data.calls === 0 || data.cpu_ns === 0) return null;
-  const own = data.cpu_ns - data.overhead_ns;
+  const own = data.cpu_ns - data.overhead_ns - data.collector_ns;
   return (
     <section aria-label="Overhead">
       <h3>Overhead</h3>
       <p class="note">
-        CountsCalls {plural(data.calls, "call")} adds an estimated{" "}
-        <strong>{formatShare(data.overhead_ns, own)}</strong> to the CPU time.{" "}
+        Profiling adds an estimated <strong>{formatShare(data.overhead_ns + data.collector_ns, own)}</strong>{" "}
+        to the CPU time: {formatShare(data.overhead_ns, own)} to count {plural(data.calls, "call")}, and{" "}
+        {formatShare(data.collector_ns, own)} to collect and send.{" "}
         {data.partial && "To keep to its budget, the agent has stopped counting some functions."}
       </p>
       {data.partial && (
