@@ -47,10 +47,9 @@ def test_a_storm_of_forks(launched, mode):
 
 
 MAKEFILE = """
-VPATH = {root}/agent/base {root}/agent/unwind
-CFLAGS = -O1 -fPIC -D_GNU_SOURCE -I{root}/agent -I{root}/agent/include -I{root}/schema
-built.so: event.o maps.o pool.o table.o expression.o row_cache.o
-\t$(CC) -shared -o $@ $^
+VPATH = {root}/tests/programs
+CFLAGS = -O2 -fPIC -D_GNU_SOURCE -I{root}/agent/include
+all: calls.o control.o jumps.o labels.o sampled.o signals.o threads.o tiny_calls
 """
 
 

@@ -35,14 +35,14 @@ def test_threads_share_their_mappings(launched, mode):
 
 
 @needs_user_namespaces
-@pytest.mark.parametrize("habit", ["starts_a_thread_late"])
+@pytest.mark.parametrize("habit", ["starts_a_thread_late", "wakes_an_old_thread"])
 def test_more_threads_than_the_limit_on_timers(launched, mode, habit):
     # The namespace keeps the user's other processes out of the count.
     launched.run("unshare", "--user", "prlimit", "--sigpending=100", mode.build("launched/timers.c"), habit)
     assert launched.seen.under("run_job") > 0.5 * 10 * BUSY_NS, launched.seen.paths("cpu")
 
 
-@pytest.mark.parametrize("size", [1 << 20, 1 << 26])
+@pytest.mark.parametrize("size", [0, 1 << 10, 1 << 20, 1 << 26])
 def test_a_limit_on_the_size_of_files(launched, mode, size):
     program = mode.build("launched/children.c")
     launched.run("prlimit", f"--fsize={size}", program, "has_waiting_workers", "busy")
