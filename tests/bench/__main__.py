@@ -21,12 +21,15 @@ from bench import (
     stress,
     values,
 )
-from bench.launched import idle, lifetimes, limits, memory
+from bench.launched import counting, demo, idle, lifetimes, limits, memory, services
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "calls": calls.run,
     "programs": programs.run,
     "sampling": sampling.run,
+    "services": services.run,
+    "demo": demo.run,
+    "counting": counting.run,
     "forks": lifetimes.run_forks,
     "threads": lifetimes.run_threads,
     "idle": idle.run,

@@ -44,9 +44,14 @@ def install(prefix: Path, agent: Path = AGENT) -> Path:
     return prefix / "bin" / "emberline"
 
 
+def options_for(url: str, service: str) -> list[str]:
+    """Sending debug files would take longer than most runs here."""
+    return ["--no-symbols", "--url", url, "--service", service]
+
+
 def command_for(url: str, service: str) -> list[str | Path]:
     """What goes before a command to profile it with the build under test."""
-    return [EMBERLINE, "run", "--no-symbols", "--url", url, "--service", service, "--"]
+    return [EMBERLINE, "run", *options_for(url, service), "--"]
 
 
 def messages(stderr: str) -> list[str]:

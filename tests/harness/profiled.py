@@ -98,8 +98,9 @@ class Puppet:
         return self.read()
 
     def peak_rss_mib(self) -> float:
-        family = [self.process.pid, *processes.children(self.process.pid)]
-        pid = next(pid for pid in family if self.program.samefile(f"/proc/{pid}/exe"))
+        pid = self.process.pid
+        if not self.program.samefile(f"/proc/{pid}/exe"):
+            pid = processes.child_running(pid, self.program)
         found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
         assert found
         return int(found[1]) / 1024

@@ -40,8 +40,7 @@ class SteppedHost:
 
     def outside_cpu_s(self) -> float:
         """What the launcher and the collector have used so far."""
-        others = [pid for pid in processes.children(self.process.pid) if pid != self.pid]
-        return processes.own_cpu_s(self.process.pid) + sum(map(processes.family_cpu_s, others))
+        return processes.family_cpu_s(self.process.pid, without=self.pid)
 
     def finish(self) -> float:
         """Lets it exit. Returns all its CPU time, with the launcher's and the collector's."""

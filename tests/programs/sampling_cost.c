@@ -12,6 +12,9 @@ enum {
     AGENT_SIGNAL = 33,
     SHARED_FRAMES = 20,
     VARYING_FRAMES = 6,
+    CACHE_LINE_BYTES = 64,
+    DATA_BYTES = 32 << 20,
+    MARK_BYTES = 256,
 };
 
 static void (*at_the_leaf)(void);
@@ -104,6 +107,61 @@ static long time_lost_to_samples(int seconds)
     return 2 * lost_ns;
 }
 
+static char signal_stack[512 << 10];
+static long tick_ns, samples_left;
+
+/* A signal's frame goes at the top of the signal stack. */
+static bool has_had_a_signal(void)
+{
+    static const char zeros[MARK_BYTES];
+    char *mark = signal_stack + sizeof signal_stack - MARK_BYTES;
+    WORK();
+    bool is_marked = memcmp(mark, zeros, MARK_BYTES) != 0;
+    memset(mark, 0, MARK_BYTES);
+    return is_marked;
+}
+
+/* A CPU timer fires in a tick, so the gaps at whole ticks from that one show what a tick takes by itself. */
+static void print_gap(long start_ns, long gap_ns)
+{
+    static long sampled_ns;
+    const long slack_ns = 20000, since_ns = start_ns - sampled_ns;
+    if (has_had_a_signal()) {
+        printf("sample %ld\n", gap_ns);
+        sampled_ns = start_ns;
+        samples_left--;
+    } else if (since_ns > tick_ns / 2 && (since_ns + slack_ns) % tick_ns < 2 * slack_ns) {
+        printf("tick %ld\n", gap_ns);
+    }
+}
+
+/* Going through the data keeps the caches as cold as a busy server's. */
+static void watch_for_gaps(void)
+{
+    static volatile char data[DATA_BYTES];
+    static long last_ns, line;
+    for (int i = 0; i < 1000; i++) {
+        data[line++ * CACHE_LINE_BYTES % DATA_BYTES]++;
+        long now_ns = clock_ns(CLOCK_MONOTONIC);
+        if (now_ns - last_ns > 1000) {
+            print_gap(last_ns, now_ns - last_ns);
+            now_ns = clock_ns(CLOCK_MONOTONIC);
+        }
+        last_ns = now_ns;
+    }
+}
+
+static void print_gaps(int samples)
+{
+    struct timespec tick;
+    CHECK(clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0);
+    CHECK(sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL) == 0);
+    tick_ns = tick.tv_nsec;
+    at_the_leaf = watch_for_gaps;
+    for (samples_left = samples; samples_left > 0;)
+        visit_a_stack();
+}
+
 static void *run_idle(void *unused)
 {
     at_the_leaf = (void (*)(void))(void *)pause;
@@ -113,6 +171,7 @@ static void *run_idle(void *unused)
 
 /* samples SIGNAL COUNT: prints the time in the handler, delivery included, and that of other threads.
  * busy SECONDS: prints the time lost to samples, that of other threads, and its own CPU time.
+ * cold SAMPLES: prints the length of each tick, and whether it had a sample.
  * idle THREADS SECONDS: prints the CPU time of the process. */
 int main(int argc, char **argv)
 {
@@ -127,6 +186,8 @@ int main(int argc, char **argv)
     } else if (strcmp(argv[1], "busy") == 0) {
         long interrupted_ns = time_lost_to_samples(first);
         printf("%ld %ld %ld\n", interrupted_ns, other_threads_ns(), clock_ns(CLOCK_THREAD_CPUTIME_ID));
+    } else if (strcmp(argv[1], "cold") == 0) {
+        print_gaps(first);
     } else {
         pthread_t thread;
         for (int i = 0; i < first; i++)

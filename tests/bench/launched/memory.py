@@ -7,6 +7,7 @@ from collections.abc import Callable
 from bench.launched import error_of, new_profiles
 from bench.stats import print_table, with_interval
 from harness import processes
+from harness.launcher import options_for
 from harness.profiled import Profile
 from harness.stepped import stepped_host
 from harness.stock.loads import redis_server
@@ -27,7 +28,7 @@ def small_host_mib(seen: Profile | None) -> float:
 
 def redis_mib(seen: Profile | None) -> float:
     """Under a load that keeps its data the same size, after some dozens of uploads."""
-    options = ["--url", seen.server.url, "--service", seen.service, "--interval", "30ms"] if seen else None
+    options = [*options_for(seen.server.url, seen.service), "--interval", "30ms"] if seen else None
     with stage(1, options) as on, redis_server(on) as access:
         on.tool(
             *f"redis-benchmark {access} -q -c 8 -P 16 -n 150000 -r 1000 -t set,get,incr,hset,zadd".split()

@@ -139,8 +139,9 @@ log_line_prefix = ''
 BOOKS_BALANCE = "select sum(abalance) = (select sum(delta) from pgbench_history) from pgbench_accounts"
 
 
-def postgres(stage: Stage) -> Facts:
-    """pgbench's transactions, which queue for one row, and a session that sleeps."""
+@contextmanager
+def postgres_server(stage: Stage) -> Iterator[Callable[..., str]]:
+    """With pgbench's tables. Gives a function that runs one of its clients."""
     for part in ("lib", "share"):
         stage.copy(UNPACKED / "usr" / part / "postgresql", f"usr/{part}")
     (tools,) = stage.folder.glob("usr/lib/postgresql/*/bin")
@@ -157,11 +158,17 @@ def postgres(stage: Stage) -> Facts:
     with stage.running(tools / "postgres", "-D", "data"):
         stage.await_log(stage.folder / "stderr", "ready to accept connections")
         client("pgbench", "--initialize")
+        yield client
+        os.kill(stage.pid, signal.SIGTERM)
+
+
+def postgres(stage: Stage) -> Facts:
+    """pgbench's transactions, which queue for one row, and a session that sleeps."""
+    with postgres_server(stage) as client:
         with ThreadPoolExecutor() as pool:
             sleep = pool.submit(client, "psql", "-XAtc", f"select pg_sleep({stage.load_s}), 'slept'")
             report = client("pgbench", "--client=4", f"--time={math.ceil(stage.load_s)}")
         replies = [sleep.result(), client("psql", "-XAtc", BOOKS_BALANCE)]
-        os.kill(stage.pid, signal.SIGTERM)
     assert replies == ["|slept\n", "t\n"]
     return {"failures": re.findall(r".*(?:failed|aborted).*", report)}
 

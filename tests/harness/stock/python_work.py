@@ -1,4 +1,7 @@
-"""python_work.py SECONDS: a mixed load for the system's Python. Prints what one round of it comes to."""
+"""python_work.py [SECONDS]: a mixed load for the system's Python. Prints what one round of it comes to.
+
+With no argument it works for as many seconds as each line of its input says, and prints the rounds done.
+"""
 
 import hashlib
 import json
@@ -22,13 +25,21 @@ def work(seed: int) -> str:
     return hashlib.sha256(zlib.compress(text.encode()) + summary.encode()).hexdigest()
 
 
-def main() -> None:
-    deadline = time.monotonic() + float(sys.argv[1])
-    results: set[str] = set()
+def work_for(seconds: float) -> list[str]:
+    deadline = time.monotonic() + seconds
+    results: list[str] = []
     with ThreadPoolExecutor(2) as pool:
         while not results or time.monotonic() < deadline:
-            results.update(pool.map(work, range(1, 5)))
-    subprocess.run(["sort"], input="\n".join(results), text=True, check=True)
+            results.extend(pool.map(work, range(1, 5)))
+    return results
+
+
+def main() -> None:
+    if len(sys.argv) > 1:
+        subprocess.run(["sort"], input="\n".join(set(work_for(float(sys.argv[1])))), text=True, check=True)
+    else:
+        for line in sys.stdin:
+            print(len(work_for(float(line))), flush=True)
 
 
 if __name__ == "__main__":
