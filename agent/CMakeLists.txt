@@ -57,10 +57,21 @@ add_subdirectory(outside/attach)
 if(EMBERLINE_SERVER)
   sources_in(outside_sources perf outside)
   add_executable(emberline_collector ${outside_sources})
-  target_link_libraries(emberline_collector PRIVATE agent_parts)
+  target_link_libraries(emberline_collector PRIVATE agent_injector)
   set_target_properties(emberline_collector PROPERTIES
     OUTPUT_NAME emberline-collector RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/emberline)
-  install(TARGETS emberline_collector DESTINATION ${CMAKE_INSTALL_LIBDIR}/emberline COMPONENT server)
+
+  # What `emberline attach` puts into a process. From an archive, it takes only the objects that it uses.
+  add_library(recorder_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:recorder_objects>)
+  add_library(emberline_attached MODULE attached/attached.c)
+  target_include_directories(emberline_attached PRIVATE . include ../schema)
+  target_compile_options(emberline_attached PRIVATE -O2 -fno-plt -fno-exceptions)
+  target_link_libraries(emberline_attached PRIVATE recorder_archive)
+  target_link_options(emberline_attached PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/attached/exports.map,-z,now,-z,nodelete)
+  set_target_properties(emberline_attached PROPERTIES
+    OUTPUT_NAME emberline-attached LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/emberline)
+  install(TARGETS emberline_collector emberline_attached DESTINATION ${CMAKE_INSTALL_LIBDIR}/emberline COMPONENT server)
 endif()
 
 add_library(emberline_agent SHARED ${objects})

@@ -33,7 +33,7 @@ endfunction()
 add_custom_target(emberline_man_pages ALL)
 add_man_page(emberline emberline --help)
 add_man_page(emberline-query emberline-query --help)
-foreach(command serve tokens run upload symbols backup check migrate)
+foreach(command serve tokens run attach upload symbols backup check migrate)
   add_man_page(emberline-${command} emberline "${command} --help")
 endforeach()
 

@@ -61,6 +61,14 @@ enum {
     COLLECTOR_PATH_SOCKET,
 };
 
+/* `emberline attach` is a launcher whose command is running already. Its second word asks the collector to
+ * leave. A collector that leaves by itself does not wait for that. */
+struct attach_options {
+    bool is_attach;
+    bool leaves_out_children;
+    bool has_own_service; /* so a process that is being profiled already is not counted twice in one */
+};
+
 /* What the launcher says on the channel: once before the command runs, and again when it has been waited for.
  * The collector answers the second with NOTICE_OUTCOME. */
 struct launch_news {
@@ -74,6 +82,7 @@ struct launch_news {
     bool ends_family; /* the launcher is a container's first process, with which all the others die */
     /* At the start. The command cannot load the agent; and the user has asked for kernel frames. */
     bool has_no_recorder, wants_kernel;
+    struct attach_options attach;
 };
 
 /* A command that is sampled from outside starts only after NOTICE_READY. */
@@ -109,6 +118,7 @@ enum notice_kind {
     NOTICE_SUCCESS, /* they have begun to arrive */
     NOTICE_REFUSAL, /* the server will never take one, and the text says why; only the first time */
     NOTICE_MODULE,  /* an upload has mentioned one. The text is its path, and a descriptor may come with it */
+    NOTICE_REMARK,  /* the text is for the user */
     NOTICE_OUTCOME, /* the last */
 };
 

@@ -167,6 +167,14 @@ void pool_free(struct pool *pool, void *block, size_t bytes)
     while (!atomic_compare_exchange_weak(list, &head, next_head(head, (uintptr_t)block)));
 }
 
+bool pool_contains(const struct pool *pool, const void *block)
+{
+    for (unsigned segment = 0; segment < POOL_SEGMENTS && LOAD_RELAXED(pool->segments[segment]); segment++)
+        if ((uintptr_t)block - LOAD_RELAXED(pool->segments[segment]) < pool_segment_bytes(segment))
+            return true;
+    return false;
+}
+
 void pool_forget_free_blocks(struct pool *pool)
 {
     for (size_t i = 0; i < ARRAY_LEN(pool->free_blocks); i++)

@@ -56,6 +56,8 @@ void pool_free(struct pool *pool, void *block, size_t bytes);
 /* Whether a block of this size has been freed, and is waiting for reuse. */
 bool pool_has_free(const struct pool *pool, size_t bytes);
 
+bool pool_contains(const struct pool *pool, const void *block);
+
 /* Maps the segment of a file that follows the one at `previous`, with no descriptor. Returns NULL on failure.
  */
 void *pool_map_following(const void *previous, unsigned segment);

@@ -199,8 +199,8 @@ static void let_collector_look(long stream)
         KERNEL(prctl, PR_SET_PTRACER, collector.pid);
 }
 
-static bool send_memory(long stream, enum greeting_kind kind, const struct settings *settings,
-                        void (*fill)(struct shared *shared))
+bool link_send_memory(long stream, enum greeting_kind kind, const struct settings *settings,
+                      void (*fill)(struct shared *shared))
 {
     uint64_t pool_bytes = most_pool_bytes();
     long file = create_file(pool_bytes);
@@ -214,8 +214,9 @@ static bool send_memory(long stream, enum greeting_kind kind, const struct setti
         message.files[message.file_count++] = (int)root;
 
     struct shared *shared = shared_create((int)file, pool_bytes, settings);
-    if (shared) {
+    if (shared)
         fill(shared);
+    if (shared && kind != GREETING_ATTACHED) {
         map_brief_children(file, pool_bytes);
         let_collector_look(stream);
     }
@@ -233,7 +234,7 @@ enum link_result link_register(enum greeting_kind kind, const struct settings *s
         return LINK_CUT_OFF;
     if (stream < 0)
         return stream == -ECONNREFUSED || stream == -EAGAIN ? LINK_NO_COLLECTOR : LINK_UNREACHABLE;
-    bool is_sent = send_memory(stream, kind, settings, fill);
+    bool is_sent = link_send_memory(stream, kind, settings, fill);
     KERNEL(close, stream);
     return is_sent ? LINK_MADE : shared_now() ? LINK_NO_COLLECTOR : LINK_UNREACHABLE;
 }

@@ -17,6 +17,10 @@ enum link_result {
 enum link_result link_register(enum greeting_kind kind, const struct settings *settings,
                                void (*fill)(struct shared *shared));
 
+/* The same over a socket that is connected already. Returns whether it was sent. */
+bool link_send_memory(long stream, enum greeting_kind kind, const struct settings *settings,
+                      void (*fill)(struct shared *shared));
+
 /* Sends the file of the library that holds `address`, which the calling thread is loading. */
 void link_send_library(uintptr_t address);
 

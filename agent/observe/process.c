@@ -50,7 +50,8 @@ void process_set_view(struct process *process, const struct view *view)
 {
     process->view = *view;
     process->code.space.landmarks = view->shared->landmarks;
-    view_copy_text(view, view->shared->program_name, process->name, sizeof process->name);
+    if (!process->is_attached)
+        view_copy_text(view, view->shared->program_name, process->name, sizeof process->name);
     process_follow_settings(process);
 }
 
@@ -58,7 +59,7 @@ bool process_follow_settings(struct process *process)
 {
     struct view *view = &process->view;
     const struct settings *hosts = view->shared ? LOAD_ACQUIRE(view->shared->requests.settings) : NULL;
-    if (hosts == process->hosts_settings)
+    if (hosts == process->hosts_settings || process->is_attached)
         return false;
     process->hosts_settings = hosts;
     const volatile struct settings *head = view_at(view, hosts, offsetof(struct settings, labels));

@@ -12,7 +12,8 @@ struct thread;
 struct outside_sampler {
     bool (*is_allowed)(struct outside_sampler *sampler);
     bool (*sample)(struct outside_sampler *sampler, struct thread *thread); /* false if it is refused */
-    bool replaces_timers; /* its samples are wanted even where a recorder has its own */
+    bool replaces_timers;   /* its samples are wanted even where a recorder has its own */
+    bool expects_recorders; /* to be put into processes that have none, so it waits until a thread runs */
 };
 
 struct process {
@@ -32,6 +33,9 @@ struct process {
     struct thread_finder *finder;
     struct outside_sampler *outside; /* or NULL */
     bool is_in_other_namespace;      /* of process ids */
+
+    /* Its recorder came with `emberline attach`. That has no settings or name to give, and sees no exec. */
+    bool is_attached;
 
     /* Its CPU clock and the time, from which it is to be reported. */
     uint64_t start_cpu_ns, start_ns;

@@ -232,7 +232,8 @@ static void welcome(struct thread *thread)
 {
     struct process *process = thread->process;
     if (!process->outside || !process->outside->is_allowed(process->outside) ||
-        (!process->view.shared && process->finder->count <= FEW_THREADS))
+        (!process->view.shared && !process->outside->expects_recorders &&
+         process->finder->count <= FEW_THREADS))
         ask_for_samples(thread);
 }
 

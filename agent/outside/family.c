@@ -98,7 +98,8 @@ static void note_fork(void *context, pid_t parent_pid, pid_t pid, uint64_t time_
     struct family *family = context;
     const struct member *parent = find(family, parent_pid);
     struct member *member = find(family, pid);
-    if (!parent || (member ? member->report != NULL : !(member = add(family, pid))))
+    if (!parent || family->leaves_out_children ||
+        (member ? member->report != NULL : !(member = add(family, pid))))
         return;
     member_inherit(member, parent);
     if (!parent->report && parent->waits_until_ns == ANOTHERS)
@@ -133,10 +134,21 @@ void family_sample_command(struct family *family, pid_t command)
                         family->collector->config->settings.period_ns, true);
 }
 
+static bool open_events(struct family *family)
+{
+    family->adopters = TABLE_OF(uint64_t);
+    family->events = epoll_create1(EPOLL_CLOEXEC);
+    perf_sampler_init(&family->sampler,
+                      (struct perf_owner){process_of, note_fork, note_exec, family, family->events});
+    family->collector->outside = &family->sampler.hook;
+    return family->events >= 0;
+}
+
 bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
 {
+    if (!open_events(family))
+        return false;
     family->newest = family->newest_before = command;
-    family->adopters = TABLE_OF(uint64_t);
     family->command = family->launcher ? command : 0;
     /* A brief command may be gone already. Its orphans have then gone to this process's parent. */
     struct process_status status = {.parent = getppid()};
@@ -150,12 +162,9 @@ bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
                                     processes_read_status(pid, &status);)
         pid = status.parent;
 
-    struct member *member = (family->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ? NULL : add(family, command);
+    struct member *member = add(family, command);
     if (member)
         member->reported_cpu_ns = cpu_ns;
-    perf_sampler_init(&family->sampler,
-                      (struct perf_owner){process_of, note_fork, note_exec, family, family->events});
-    family->collector->outside = &family->sampler.hook;
     return member;
 }
 
@@ -255,7 +264,7 @@ static void consider(void *context, pid_t pid)
 static bool scan(struct family *family)
 {
     pid_t newest = processes_newest();
-    if (!newest)
+    if (!newest || family->leaves_out_children)
         return false;
     processes_each_between(family->newest_before, newest, consider, family);
     family->newest_before = family->newest;
@@ -272,7 +281,8 @@ static void start_watching(struct family *family, struct member *member)
     enum agent_sign sign = processes_find_agent(member->pid, family->secret);
     const struct member *parent = find(family, status.parent);
     const struct report *forked_from = parent && sign == SIGN_OURS ? parent->report : NULL;
-    if (sign == SIGN_ANOTHER || (forked_from && forked_from->state >= WANT_STOP) ||
+    if ((sign == SIGN_ANOTHER && !family->watches_outsiders) ||
+        (forked_from && forked_from->state >= WANT_STOP) ||
         (parent && !parent->report && parent->waits_until_ns == ANOTHERS && sign == SIGN_OURS)) {
         member->waits_until_ns = ANOTHERS;
         family->has_outsiders = true;
@@ -288,11 +298,52 @@ static void check_new_program(struct family *family, struct member *member)
     member->is_unchecked = false;
     if (process->view.shared || process->end_ns)
         return;
-    if (processes_find_agent(member->pid, family->secret) != SIGN_ANOTHER)
+    if (family->watches_outsiders || processes_find_agent(member->pid, family->secret) != SIGN_ANOTHER)
         return filter_watch_explain_silence(process);
     member_end_report(member, family->collector, false, 0);
     member->waits_until_ns = ANOTHERS;
     family->has_outsiders = true;
+}
+
+static struct member *add_running(struct family *family, pid_t pid)
+{
+    struct member *member = add(family, pid);
+    if (member) {
+        member->reported_cpu_ns = clock_cpu_ns(clock_of_process(pid));
+        start_watching(family, member);
+    }
+    return member;
+}
+
+/* Once ids have wrapped around, a child may be listed before its parent. */
+static void add_running_descendants(struct family *family, pid_t stranger)
+{
+    struct table parents = TABLE_OF(struct process_parent);
+    processes_list_parents(&parents);
+    for (bool has_added = true; has_added;) {
+        has_added = false;
+        TABLE_EACH (struct process_parent, row, &parents)
+            if ((pid_t)row->pid != stranger && find(family, row->parent) && !find(family, (pid_t)row->pid))
+                has_added |= add_running(family, (pid_t)row->pid) != NULL;
+    }
+    table_deinit(&parents);
+}
+
+struct member *family_open_running(struct family *family, pid_t pid, pid_t stranger, bool wants_kernel)
+{
+    if (!open_events(family))
+        return NULL;
+    family->launcher = 0;
+    family->sampler.hook.expects_recorders =
+        !(wants_kernel && perf_sampler_show_kernel(&family->sampler, &family->collector->modules));
+    family->newest = family->newest_before = processes_newest();
+    family->start_ns = clock_now_ns();
+    struct member *first = add_running(family, pid);
+    if (!first || !first->report)
+        return NULL;
+    if (!family->leaves_out_children)
+        add_running_descendants(family, stranger);
+    return first;
 }
 
 static void look_around(struct family *family)

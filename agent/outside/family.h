@@ -10,6 +10,10 @@ struct family {
     const char *secret;
     pid_t launcher; /* while it adopts the family's orphans, or 0 */
 
+    /* For `emberline attach` to set. */
+    bool leaves_out_children;
+    bool watches_outsiders; /* those that another collector has too */
+
     int events; /* an epoll descriptor, which is ready when a member has ended, or samples are waiting */
     struct member *members;
     struct perf_sampler sampler;
@@ -29,6 +33,10 @@ MUST_USE bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
 
 /* Samples the command from outside, from its next exec on. */
 void family_sample_command(struct family *family, pid_t command);
+
+/* Begins with a process that has been running, and its descendants but for `stranger` and those below that.
+ * All are watched from outside at once, from now on. Returns the first one's member, or NULL. */
+struct member *family_open_running(struct family *family, pid_t pid, pid_t stranger, bool wants_kernel);
 
 /* A listener's on_arrival. */
 void family_welcome(void *family, struct arrival *arrival);

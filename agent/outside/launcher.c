@@ -1,6 +1,7 @@
 #include "outside/launcher.h"
 
 #include <poll.h>
+#include <stdarg.h>
 #include <sys/socket.h>
 
 /* For the launcher to make room for the last notices. */
@@ -34,6 +35,16 @@ static bool tell(struct launch_notice *notice, const char *text, int file, int w
 static bool tell_text(enum notice_kind kind, const char *text)
 {
     return tell(&(struct launch_notice){.kind = kind}, text, -1, 0);
+}
+
+void launcher_remark(const char *format, ...)
+{
+    char text[KIB];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    tell_text(NOTICE_REMARK, text);
 }
 
 void launcher_note_upload(struct launcher *launcher, const struct modules *modules)

@@ -16,6 +16,9 @@ struct launcher {
     struct saved_uploads saved;
 };
 
+/* Has it tell the user something. */
+__attribute__((format(printf, 1, 2))) void launcher_remark(const char *format, ...);
+
 /* For the collector's after_upload. */
 void launcher_note_upload(struct launcher *launcher, const struct modules *modules);
 

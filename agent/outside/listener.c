@@ -126,6 +126,11 @@ static bool receive(struct listener *listener, struct connection connection)
     return true;
 }
 
+void listener_receive(struct listener *listener, int stream)
+{
+    receive(listener, (struct connection){stream, clock_now_ns()});
+}
+
 static void hang_up(struct listener *listener, struct connection *connection)
 {
     epoll_ctl(listener->events, EPOLL_CTL_DEL, connection->stream, NULL);

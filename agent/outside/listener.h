@@ -32,5 +32,8 @@ struct listener {
 /* Listens on the sockets of schema/launch.h. Returns false, with errno, on failure. */
 MUST_USE bool listener_open(struct listener *listener);
 
+/* Handles the message that is waiting on a socket of the caller's. The listener need not be open. */
+void listener_receive(struct listener *listener, int stream);
+
 /* Handles what has come. closer_flush is to follow. */
 void listener_work(struct listener *listener);

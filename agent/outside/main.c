@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/warning.h"
 #include "confine/filters.h"
+#include "outside/attachment.h"
 #include "outside/family.h"
 #include "outside/host_files.h"
 #include "outside/launcher.h"
@@ -27,6 +28,7 @@ static struct program {
     struct family family;
     struct listener listener;
     struct launcher launcher;
+    struct attachment attachment;
     bool has_channel; /* the launcher may yet say something */
     bool has_stderr;
     uint64_t libcurl_due_ns; /* or UINT64_MAX */
@@ -98,6 +100,7 @@ static void hear_launcher(struct program *program)
     bool has_news = recv(COLLECTOR_CHANNEL, &news, sizeof news, 0) == sizeof news;
     bool was_parent = program->family.launcher;
     family_note_ends(&program->family, &program->listener);
+    attachment_end(&program->attachment);
     family_end_command(&program->family, has_news ? &news : NULL);
     program->has_channel = false;
     if (has_news && news.ends_family)
@@ -124,7 +127,8 @@ static void follow_command(struct program *program)
 
 static void run(struct program *program)
 {
-    for (uint64_t due_ns = 0; program->has_channel || family_is_alive(&program->family);) {
+    for (uint64_t due_ns = 0;
+         (program->has_channel && !program->family.is_over) || family_is_alive(&program->family);) {
         struct pollfd watched[] = {{program->listener.events, POLLIN, 0},
                                    {program->family.events, POLLIN, 0},
                                    {program->has_channel ? COLLECTOR_CHANNEL : -1, POLLIN, 0}};
@@ -141,6 +145,7 @@ static void run(struct program *program)
         if (now_ns >= program->libcurl_due_ns)
             load_libcurl(program);
         family_work(&program->family);
+        attachment_work(&program->attachment);
         due_ns = collector_work(&program->collector);
         launcher_update(&program->launcher, &program->collector);
         follow_command(program);
@@ -186,6 +191,9 @@ static bool start(struct program *program)
     program->listener =
         (struct listener){.secret = secret, .on_arrival = family_welcome, .context = &program->family};
     program->has_channel = program->has_stderr = true;
+    if (news.attach.is_attach)
+        return listener_open(&program->listener) &&
+               attachment_begin(&program->attachment, &program->family, &news);
     if (!family_open(&program->family, news.pid, news.cpu_ns) || !listener_open(&program->listener)) {
         warning_post(WARNING_SETTING, "the collector cannot start: %s", strerrordesc_np(errno));
         return false;
@@ -201,7 +209,7 @@ int main(void)
     struct collector_address address;
     const char *variable = getenv(COLLECTOR_VARIABLE);
     if (!variable || !collector_address_parse(variable, &address)) {
-        fputs("emberline-collector is started by \"emberline run\".\n", stderr);
+        fputs("emberline-collector is started by \"emberline run\" and \"emberline attach\".\n", stderr);
         return 2;
     }
     ignore_signals();

@@ -68,6 +68,15 @@ void member_meet_recorder(struct member *member, struct collector *collector, st
         report_add_exec_time(member->report, clock_advance(&member->reported_cpu_ns, start_cpu_ns));
 }
 
+void member_meet_visitor(struct member *member, struct arrival *arrival, const struct view *view)
+{
+    struct process *process = member->report->process;
+    process->is_attached = true;
+    arrival->peer.pid = member->pid;
+    show_recorder(process, arrival, view);
+    report_meet_recorder(member->report);
+}
+
 void member_watch_from_outside(struct member *member, struct collector *collector,
                                const struct process *forked_from, const struct process_status *status)
 {
@@ -120,8 +129,9 @@ bool member_has_changed_program(struct member *member)
     if (!process || process->end_ns)
         return false;
     const struct shared *shared = process->view.shared;
-    if (shared && (LOAD_ACQUIRE(shared->departure) != DEPARTURE_EXEC ||
-                   clock_now_ns() - LOAD_RELAXED(shared->last_ns) < GREETING_DELAY_NS))
+    if (shared && !process->is_attached &&
+        (LOAD_ACQUIRE(shared->departure) != DEPARTURE_EXEC ||
+         clock_now_ns() - LOAD_RELAXED(shared->last_ns) < GREETING_DELAY_NS))
         return false;
     struct process_status status;
     uintptr_t stack_end = process->code.space.landmarks.main_stack_end;
@@ -160,4 +170,5 @@ void member_end_report(struct member *member, struct collector *collector, bool 
     collector_end(collector, member->report, ends_run, least_cpu_ns);
     member->reported_cpu_ns = start_cpu_ns + (collector->hosts_cpu_ns - hosts_cpu_ns);
     member->report = NULL;
+    member->visits = (struct visits){0};
 }

@@ -6,6 +6,14 @@
 #include "outside/processes.h"
 #include "report/collector.h"
 
+/* For outside/attachment.h. It starts zeroed with each report. */
+struct visits {
+    uint64_t due_ns;
+    uint64_t cpu_ns;  /* the process's clock, as of its last sample or our last visit */
+    uint32_t samples; /* as of then */
+    unsigned fruitless;
+};
+
 struct member {
     struct member *next;
     pid_t pid;
@@ -20,6 +28,7 @@ struct member {
     /* Its CPU clock and the time, up to which earlier programs have been reported. */
     uint64_t reported_cpu_ns, reported_ns;
     uint64_t checked_cpu_ns; /* its clock when it was last checked for an exec */
+    struct visits visits;
 
     struct filter_watch filters;
 
@@ -29,6 +38,10 @@ struct member {
 /* Reports on a recorder's memory, which takes the place of whatever the member had. */
 void member_meet_recorder(struct member *member, struct collector *collector, struct arrival *arrival,
                           const struct view *view);
+
+/* The same for a recorder that has been put into a member that is being watched from outside. Nothing but its
+ * samples is taken from it. */
+void member_meet_visitor(struct member *member, struct arrival *arrival, const struct view *view);
 
 /* Reports on it with no recorder. `forked_from` is the process whose program it still runs, or NULL. */
 void member_watch_from_outside(struct member *member, struct collector *collector,

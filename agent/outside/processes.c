@@ -1,5 +1,6 @@
 #include "outside/processes.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,6 +77,22 @@ void processes_each_between(pid_t older, pid_t newer, void (*visit)(void *contex
         if (result == 0 || result == -EPERM)
             visit(context, pid);
     }
+}
+
+void processes_list_parents(struct table *parents)
+{
+    DIR *folder = opendir("/proc");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        struct process_status status;
+        struct process_parent *row = pid > 0 && processes_read_status(pid, &status) && !status.has_ended
+                                         ? table_find_or_add(parents, (uint64_t)pid)
+                                         : NULL;
+        if (row)
+            row->parent = status.parent;
+    }
+    if (folder)
+        closedir(folder);
 }
 
 struct search {

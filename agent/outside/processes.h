@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/table.h"
 #include "record/shared.h"
 
 struct process_status {
@@ -23,6 +24,14 @@ pid_t processes_newest(void);
 /* Visits the processes whose ids were given after `older`, up to `newer`, in that order. Each id costs one
  * cheap system call, where a listing of /proc would go through every thread on the machine. */
 void processes_each_between(pid_t older, pid_t newer, void (*visit)(void *context, pid_t pid), void *context);
+
+struct process_parent {
+    uint64_t pid;
+    pid_t parent;
+};
+
+/* Adds a struct process_parent for every living process. */
+void processes_list_parents(struct table *parents);
 
 /* Whose recorder a process has, as far as its mappings and threads show. */
 enum agent_sign {

@@ -16,7 +16,8 @@
 
 enum greeting_kind {
     GREETING_NEW_PROGRAM,  /* the process has had no recorder since its last exec */
-    GREETING_SAME_PROGRAM, /* it is a child of fork, or a process that has been attached to */
+    GREETING_SAME_PROGRAM, /* it is a child of fork */
+    GREETING_ATTACHED,     /* see record/lease.h */
     GREETING_LIBRARY,      /* it has loaded one */
 };
 

@@ -160,6 +160,7 @@ struct shared {
     _Atomic uint8_t is_instrumented; /* a function's has, here or in an ancestor */
     _Atomic uint8_t is_confined;     /* its recorder makes no system calls */
     _Atomic uint32_t filter_limit;   /* 0, or 1 + how many seccomp filters its recorder knows of */
+    _Atomic uint32_t lease_checks;   /* one for each sample, if it has been attached to */
     _Atomic uint64_t losses[LOSSES];
     struct shared_label *_Atomic labels; /* newest first */
 
@@ -167,6 +168,7 @@ struct shared {
     _Atomic uint32_t heartbeat;  /* changes a few times a second */
     _Atomic uint32_t is_refused; /* the process is not of its family */
     _Atomic uint32_t has_unknown_filter;
+    _Atomic uint32_t lease; /* an enum lease, which either side may end */
     _Atomic uint32_t harvests;
     _Atomic uint32_t chores; /* a mask of enum chore */
     _Atomic pid_t wanted_tids[32];

@@ -121,6 +121,12 @@ struct shared *shared_create(int file, uint64_t file_bytes, const struct setting
     return shared;
 }
 
+void shared_destroy(void)
+{
+    atomic_store(&this_process->shared, NULL);
+    pool_unmap(&shared_pool);
+}
+
 void shared_count_loss(enum loss loss, uint64_t weight)
 {
     struct shared *shared = shared_now();

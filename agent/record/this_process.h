@@ -38,6 +38,9 @@ void this_process_leave_parent(bool keeps_copy);
  * memory. One thread at a time. */
 struct shared *shared_create(int file, uint64_t file_bytes, const struct settings *settings);
 
+/* No thread may be using it, or start to. */
+void shared_destroy(void);
+
 /* Returns false if there is no memory. */
 MUST_USE bool shared_set_settings(struct shared *shared, const struct settings *settings);
 

@@ -219,6 +219,8 @@ struct host_thread *registry_join(struct host_thread *spare)
 void registry_adopt(pid_t tid)
 {
     struct host_thread *thread = find(tid);
+    if (thread && !thread->shared && shared_now())
+        thread->shared = shared_threads_begin(shared_now(), tid, clock_thread_cpu_ns(tid), clock_now_ns());
     uint64_t cpu_ns = thread ? 0 : clock_thread_cpu_ns(tid);
     if (thread || (cpu_ns && add(thread = host_thread_create(), tid, cpu_ns)))
         start_sources(thread);
@@ -237,6 +239,21 @@ void registry_share(struct shared *shared)
     start_sources(own);
     if (own->calls.stack.root)
         own->recorder = recorder_create(own->shared, &shared_pool, &own->calls);
+}
+
+void registry_leave_shared(void)
+{
+    size_t held_bytes = 0;
+    for (struct host_thread *thread = LIST_FIRST(&registry.threads), *next; thread; thread = next) {
+        next = LIST_NEXT(thread, link);
+        thread->shared = NULL;
+        if (KERNEL(clock_getres, clock_of_thread(thread->tid), NULL) == -EINVAL)
+            remove_thread(thread);
+        else
+            held_bytes += host_thread_inherited_bytes(thread);
+    }
+    shared_threads_forget();
+    memory_budget_restart(held_bytes);
 }
 
 static struct recorder *attach(enum loss loss, uint64_t weight)

@@ -70,6 +70,10 @@ void registry_adopt(pid_t tid);
 /* Shows the threads so far in new shared memory. */
 void registry_share(struct shared *shared);
 
+/* Forgets the shared memory, which is about to go. Recording is off, and no thread has a recorder. A thread
+ * is shown in the next shared memory when it is adopted again. */
+void registry_leave_shared(void);
+
 /* Frees the entries of threads that have gone without running their destructors. */
 void registry_forget_gone(void);
 

@@ -10,6 +10,7 @@ int command_backup(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_migrate(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_attach(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_symbols(int argc, char **argv);
 int command_tokens(int argc, char **argv);

@@ -13,6 +13,7 @@ static const struct {
     {"serve", command_serve, "Run the server and its dashboard"},
     {"tokens", command_tokens, "Make the tokens that a server asks for"},
     {"run", command_run, "Profile a command and its children"},
+    {"attach", command_attach, "Profile a process that is already running"},
     {"upload", command_upload, "Send profile files to a server"},
     {"symbols", command_symbols, "Send debug files to a server, for names, inlined calls and lines"},
     {"backup", command_backup, "Copy the database, even while the server runs"},

@@ -1,6 +1,3 @@
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "cli/cli.h"
 #include "client/client.h"
 #include "run/child.h"
@@ -19,14 +16,6 @@ struct options {
     char **command;
 };
 
-/* Keeps our own descriptors off the standard numbers. The command still finds those closed. */
-static void reserve_standard_descriptors(void)
-{
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", O_RDWR | O_CLOEXEC);
-}
-
 /* A service must not fail to start because of its profiler. */
 static _Noreturn void run_unprofiled(char **command, const char *reason)
 {
@@ -38,7 +27,7 @@ static _Noreturn void run_unprofiled(char **command, const char *reason)
 static void run(const struct options *options, GError **error)
 {
     SCOPED_ARENA(arena);
-    reserve_standard_descriptors();
+    launch_reserve_standard_descriptors();
     struct launch launch = {
         .command = options->command, .sends_symbols = options->symbols, .wants_kernel = options->kernel};
     if (options->url || !settings_variable("EMBERLINE_OUTPUT")) {
@@ -112,10 +101,6 @@ int command_run(int argc, char **argv)
     if (parse(argc, argv, &options, &error))
         run(&options, &error);
     g_free(options.url);
-    g_free(options.settings.service);
-    g_free(options.settings.rate);
-    g_free(options.settings.interval);
-    g_free(options.settings.mode);
-    g_strfreev(options.settings.labels);
+    settings_deinit(&options.settings);
     return cli_report(error, EXIT_USAGE);
 }

@@ -2,8 +2,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -27,6 +30,13 @@ struct launched {
     struct notices notices;
     atomic_bool has_ended;
 };
+
+void launch_reserve_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}
 
 /* The server moves the dates of a wrong clock, by an amount that we know only to within a second or two. */
 static const char *link_to(struct arena *arena, const struct client *client, int64_t from_ms,
@@ -67,12 +77,15 @@ static void stop_own_agent(void)
         stop();
 }
 
+static const char *destination_of(const struct launch *launch)
+{
+    return launch->client ? client_server(launch->client) : settings_variable("EMBERLINE_OUTPUT");
+}
+
 static bool start_collector(struct collector *collector, const struct launch *launch, bool is_detached)
 {
     g_autoptr(GError) error = NULL;
-    const char *destination =
-        launch->client ? client_server(launch->client) : settings_variable("EMBERLINE_OUTPUT");
-    if (collector_start(collector, destination, is_detached, &error)) {
+    if (collector_start(collector, destination_of(launch), is_detached, &error)) {
         collector->has_no_recorder = launch->has_no_recorder;
         collector->wants_kernel = launch->wants_kernel;
         return true;
@@ -256,4 +269,45 @@ void launch_beside(const struct launch *launch)
     launched.has_ended = true;
     conclude(&launched, has_collector ? finish(&launched.notices, &child) : NULL);
     child_imitate_end(&child);
+}
+
+/* The collector leaves by itself if the process ends, or cannot be profiled. It then hangs up. */
+static void await_end_of_attachment(const struct collector *collector, const sigset_t *signals,
+                                    int64_t duration_ms)
+{
+    struct pollfd watched[] = {{collector->channel, POLLRDHUP, 0},
+                               {signalfd(-1, signals, SFD_CLOEXEC), POLLIN, 0}};
+    struct timespec duration = {duration_ms / SECOND_MS, duration_ms % SECOND_MS * 1000000};
+    ppoll(watched, G_N_ELEMENTS(watched), duration_ms ? &duration : NULL, NULL);
+}
+
+void launch_attached(const struct launch *launch, const struct attachment *attachment)
+{
+    struct launched launched = {.launch = launch, .start_ms = time_now_ms()};
+    struct collector collector;
+    g_autoptr(GError) error = NULL;
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    if (!collector_start(&collector, destination_of(launch), false, &error)) {
+        say("%s", error->message);
+        _exit(EXIT_FAILURE);
+    }
+    collector_tell(&collector, &(struct launch_news){.pid = attachment->pid,
+                                                     .launcher = getpid(),
+                                                     .wants_kernel = launch->wants_kernel,
+                                                     .attach = attachment->options});
+    listen_to(&launched, &collector);
+    if (launch->client)
+        g_thread_try_new("probe", probe_server, &launched, NULL);
+
+    await_end_of_attachment(&collector, &signals, attachment->duration_ms);
+    launched.has_ended = true;
+    const struct launch_outcome *outcome = finish(&launched.notices, &(struct child){.pid = attachment->pid});
+    if (outcome && outcome->made)
+        conclude(&launched, outcome);
+    _exit(outcome && outcome->made ? EXIT_SUCCESS : EXIT_FAILURE);
 }

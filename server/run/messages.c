@@ -27,7 +27,7 @@ void say(const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    g_autoptr(GString) line = g_string_new("emberline run: ");
+    g_autoptr(GString) line = g_string_append(g_string_new(g_get_prgname()), ": ");
     text_append_printable(line, text, strlen(text));
     g_string_append_c(line, '\n');
     write_harmlessly(line);

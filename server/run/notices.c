@@ -85,6 +85,8 @@ static bool hear_one(struct notices *notices)
     }
     if (notice.kind == NOTICE_MODULE) {
         take_module(notices, &notice, file);
+    } else if (notice.kind == NOTICE_REMARK) {
+        say("%s", notice.text);
     } else if (notice.kind == NOTICE_REFUSAL) {
         say("the server refused an upload: %s", notice.text);
     } else if (notice.kind == NOTICE_FAILURE) {

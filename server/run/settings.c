@@ -12,6 +12,15 @@
 #include "profile/labels.h"
 #include "spool.h"
 
+void settings_deinit(struct settings *settings)
+{
+    g_free(settings->service);
+    g_free(settings->rate);
+    g_free(settings->interval);
+    g_free(settings->mode);
+    g_strfreev(settings->labels);
+}
+
 static bool is_blank(const char *text)
 {
     return !text[strspn(text, " \t\r\n")];

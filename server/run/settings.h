@@ -10,6 +10,8 @@ struct settings {
     char **labels;
 };
 
+void settings_deinit(struct settings *settings);
+
 /* Refuses what the agent would. The variables are left for the agent to judge. */
 MUST_USE bool settings_check(const struct settings *settings, GError **error);
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import (
+    attach,
     calls,
     compare,
     fleet,
@@ -45,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "pprof": pprof.run,
     "stock": stock.run,
     "stress": stress.run,
+    "attach": attach.run,
     "fleet": lambda: fleet.run(fleet.parse([])),
 }
 

@@ -13,6 +13,8 @@ from typing import Any
 from harness import programs
 from harness.profiled import wait_until
 
+PREFIX = "emberline attach: "
+
 
 def program(name: str) -> Path:
     """It has no agent. Its libraries can call it, and it calls none through the loader."""
@@ -79,3 +81,24 @@ def running(*command: str | Path, **options: Any) -> Iterator[Host]:
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def timers(pid: int) -> int:
+    return Path(f"/proc/{pid}/timers").read_text().count("ClockID:")
+
+
+def mappings(pid: int) -> list[str]:
+    return Path(f"/proc/{pid}/maps").read_text().splitlines()
+
+
+def has_recorder(pid: int) -> bool:
+    """Whether it has memory that it shares with the collector of `emberline attach`."""
+    return any("/memfd:emberline-attached" in line for line in mappings(pid))
+
+
+def messages(stderr: str) -> list[str]:
+    return [line.removeprefix(PREFIX) for line in stderr.splitlines()]
+
+
+def pauses_ms(stderr: str) -> list[float]:
+    return [float(ms) for ms in re.findall(r"paused for (?:more than )?([\d.]+) ms", stderr)]

@@ -13,10 +13,12 @@
 #include "outside/attach/refusal.h"
 #include "outside/attach/safe_point.h"
 
-#define LONGEST_LOAN_NS (5 * SECOND_NS)
+#define LONGEST_LOAN_NS (2 * SECOND_NS)
+#define LONGEST_WAIT_FOR_LOCK_NS (200 * MILLISECOND_NS)
 #define STUB_STACK_BYTES 768 /* below the parcel, until the stub has a stack of its own */
 #define LARGEST_STUB_BYTES (4 * KIB)
 
+#define SIGNAL_FOR_SETUID (__SIGRTMIN + 1)
 #define SIGNAL_BIT(signal) ((uint64_t)1 << ((signal)-1))
 /* The kernel kills a thread that causes one of these while it is blocked, and a host may handle them. */
 #define FAULTS                                                                                               \
@@ -29,6 +31,7 @@ struct loan {
     struct outcome *out;
     struct tracee tracee;
     uint64_t deadline_ns;
+    uint64_t own_mask;   /* of signals, as the thread had it */
     uintptr_t block;     /* in the host */
     bool awaits_library; /* from the call that it is in */
 };
@@ -45,7 +48,8 @@ static enum loan_end end_at(struct loan *loan, enum stop stop)
     if (stop == STOP_GROUP)
         return end_with(loan, INJECT_LATER, "it is stopped");
     if (stop == STOP_LATE)
-        return end_with(loan, INJECT_LATER, "it does not run: it may be frozen, or waiting for a disk");
+        return end_with(loan, INJECT_LATER,
+                        "it does not run: it may be frozen, or waiting for a disk or a lock");
     return LOAN_MISSED;
 }
 
@@ -59,7 +63,7 @@ static bool install_stub(const struct loan *loan)
             tracee_write_code(&loan->tracee, loan->survey->stub, ours, bytes));
 }
 
-static bool fill_block(const struct loan *loan, const struct context *context, struct stub_block *block)
+static bool fill_block(struct loan *loan, const struct context *context, struct stub_block *block)
 {
     const struct injection *injection = loan->errand->injection;
     block->imports = loan->survey->imports;
@@ -78,7 +82,10 @@ static bool fill_block(const struct loan *loan, const struct context *context, s
     if (ptrace(PTRACE_GETSIGMASK, loan->tracee.tid, sizeof mask, &mask) != 0)
         return false;
     memcpy(&frame->uc_sigmask, &mask, sizeof mask);
-    block->held_signals = mask | ~FAULTS;
+    loan->own_mask = mask;
+
+    /* A thread in setuid holds a lock that loading needs, until every other has handled glibc's signal. */
+    block->held_signals = mask | ~(FAULTS | (loan->survey->has_library ? 0 : SIGNAL_BIT(SIGNAL_FOR_SETUID)));
     return true;
 }
 
@@ -144,11 +151,8 @@ static enum loan_end read_report(struct loan *loan)
 static void take_socket(struct loan *loan, uintptr_t pair_address)
 {
     int pair[2];
-    if (loan->out->socket >= 0)
-        close(loan->out->socket);
-    loan->out->socket = target_read(loan->survey->target, pair_address, pair, sizeof pair)
-                            ? target_share_descriptor(loan->survey->target, loan->tracee.tid, pair[1])
-                            : -1;
+    if (loan->out->socket < 0 && target_read(loan->survey->target, pair_address, pair, sizeof pair))
+        loan->out->socket = target_share_descriptor(loan->survey->target, loan->tracee.tid, pair[1]);
 }
 
 /* The host may see no file that we could name. So when its loader opens the library's path, the call is
@@ -175,10 +179,24 @@ static bool is_end_of_work(const struct loan *loan, const struct call *call)
            call->arguments[0] == loan->block + offsetof(struct stub_block, pending_signals);
 }
 
+/* The lock's holder may be waiting for this thread to handle a signal, as when a garbage collector stops the
+ * world. */
+static enum stop wait_for_lock(struct loan *loan)
+{
+    enum stop stop =
+        tracee_step(&loan->tracee, MIN(loan->deadline_ns, clock_now_ns() + LONGEST_WAIT_FOR_LOCK_NS));
+    if (stop != STOP_LATE || !tracee_interrupt(&loan->tracee))
+        return stop;
+    stop = tracee_wait(&loan->tracee, loan->deadline_ns);
+    ptrace(PTRACE_SETSIGMASK, loan->tracee.tid, sizeof loan->own_mask, &loan->own_mask);
+    return stop;
+}
+
 static enum loan_end follow_stub(struct loan *loan)
 {
     for (struct call call = {CALL_NONE, {0}}; !is_end_of_work(loan, &call);) {
-        enum stop stop = tracee_step(&loan->tracee, loan->deadline_ns);
+        enum stop stop =
+            wait_is_for_lock(&call) ? wait_for_lock(loan) : tracee_step(&loan->tracee, loan->deadline_ns);
         if (stop == STOP_SIGNAL || stop == STOP_INTERRUPT)
             continue;
         if (stop != STOP_CALL)
@@ -189,6 +207,7 @@ static enum loan_end follow_stub(struct loan *loan)
                                   : end_with(loan, INJECT_UNSUITABLE, "it runs on a kernel older than 5.3");
         if (info.op == PTRACE_SYSCALL_INFO_EXIT) {
             leave_call(loan, &call, info.exit.rval);
+            call.number = CALL_NONE;
         } else {
             call.number = (long)info.entry.nr;
             memcpy(call.arguments, info.entry.args, sizeof call.arguments);

@@ -38,6 +38,7 @@ static ALWAYS_INLINE enum stub_end load_and_call(struct stub_block *block)
         return STUB_LOADER_BUSY;
     void *library = host->dlopen(block->path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     injected_function *function = library ? (injected_function *)host->dlsym(library, block->function) : NULL;
+    stub_call(SYS_rt_sigprocmask, SIG_BLOCK, (long)&block->timer_signals, 0, SIGNAL_SET_BYTES);
     if (function)
         block->report.result = function(block->arguments);
     else

@@ -107,10 +107,11 @@ static void give_roles(struct survey *survey, const struct loaded_file *libc,
     survey->program_has_allocator = symbol_of(survey, &survey->files[0], "malloc");
     for (size_t i = 1; i < survey->file_count; i++) {
         const struct loaded_file *file = &survey->files[i];
+        bool is_ours = target_has_text(survey->target, file->name, library);
+        survey->has_library |= is_ours;
         if (file == libc || file->start == vdso)
             survey->roles[i] = ROLE_LIBC;
-        else if (file->start == loader->start || symbol_of(survey, file, "malloc") ||
-                 target_has_text(survey->target, file->name, library))
+        else if (is_ours || file->start == loader->start || symbol_of(survey, file, "malloc"))
             survey->roles[i] = ROLE_OFF_LIMITS;
     }
     survey->fork = symbol_of(survey, libc, "fork");

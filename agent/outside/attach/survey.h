@@ -22,7 +22,7 @@ struct survey {
     struct loaded_file files[SURVEY_MOST_FILES];
     enum file_role roles[SURVEY_MOST_FILES];
     size_t file_count;
-    bool program_has_allocator;
+    bool program_has_allocator, has_library;
 
     struct stub_imports imports;
     uintptr_t stub; /* where there is room for it */

@@ -11,8 +11,12 @@
 bool tracee_seize(struct tracee *tracee, pid_t tid)
 {
     *tracee = (struct tracee){.tid = tid};
-    return ptrace(PTRACE_SEIZE, tid, 0L, (long)PTRACE_O_TRACESYSGOOD) == 0 &&
-           ptrace(PTRACE_INTERRUPT, tid, 0L, 0L) == 0;
+    return ptrace(PTRACE_SEIZE, tid, 0L, (long)PTRACE_O_TRACESYSGOOD) == 0 && tracee_interrupt(tracee);
+}
+
+bool tracee_interrupt(const struct tracee *tracee)
+{
+    return ptrace(PTRACE_INTERRUPT, tracee->tid, 0L, 0L) == 0;
 }
 
 static enum stop classify(struct tracee *tracee, const siginfo_t *event)

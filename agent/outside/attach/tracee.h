@@ -24,6 +24,9 @@ struct tracee {
 /* Asks the thread to stop. Sets errno if it fails. */
 MUST_USE bool tracee_seize(struct tracee *tracee, pid_t tid);
 
+/* The same for one that is traced already. */
+MUST_USE bool tracee_interrupt(const struct tracee *tracee);
+
 enum stop tracee_wait(struct tracee *tracee, uint64_t deadline_ns);
 
 /* Lets it run to its next stop, which is at the latest at a system call. */

@@ -92,7 +92,7 @@ static void on_timer(const siginfo_t *info, ucontext_t *context)
         /* The kernel sets the signal stack from this as the handler returns. */
         signal_stack_offer(this_thread.registered, &context->uc_stack);
     }
-    if (!LOAD_RELAXED(recording.is_on))
+    if (!atomic_load(&recording.is_on))
         return;
 
     /* The host may have instrumented its own version of something that the walker calls. */

@@ -3,6 +3,7 @@
 #include <sys/single_threaded.h>
 
 #include "base/kernel.h"
+#include "record/this_process.h"
 
 /* rt_sigaction's argument, on x86-64 and aarch64. */
 struct kernel_sigaction {
@@ -38,12 +39,29 @@ static enum {
 static void (*_Atomic timer_handler)(const siginfo_t *, ucontext_t *);
 static void (*_Atomic glibc_handler)(int, siginfo_t *, void *);
 
+static atomic_uint handlers_running;
+
+/* A process that has been attached to may have a second recorder, whose handler was here before ours. */
+static bool is_from_our_timer(const siginfo_t *info)
+{
+    const void *thread = info->si_value.sival_ptr;
+    return info->si_code == SI_TIMER && (!thread || pool_contains(&private_pool, thread));
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
-    if (info->si_code == SI_TIMER)
+    if (is_from_our_timer(info)) {
+        atomic_fetch_add(&handlers_running, 1);
         LOAD_RELAXED(timer_handler)(info, context);
-    else if (LOAD_RELAXED(glibc_handler))
+        atomic_fetch_sub(&handlers_running, 1);
+    } else if (LOAD_RELAXED(glibc_handler)) {
         LOAD_RELAXED(glibc_handler)(number, info, context);
+    }
+}
+
+unsigned timer_signal_handlers_running(void)
+{
+    return atomic_load(&handlers_running);
 }
 
 bool timer_signal_handle(void (*on_timer)(const siginfo_t *info, ucontext_t *context))
@@ -71,6 +89,8 @@ bool timer_signal_handle(void (*on_timer)(const siginfo_t *info, ucontext_t *con
 
 void timer_signal_leave_parent(void)
 {
+    if (LOAD_RELAXED(handlers_running))
+        STORE_RELAXED(handlers_running, 0);
     if (LOAD_RELAXED(state) == INSTALLED_FOR_GOOD && __libc_single_threaded)
         STORE_RELAXED(state, INSTALLED_BEFORE_THREADS);
 }

@@ -15,5 +15,8 @@
  * costs no system call. Signal-safe. */
 bool timer_signal_handle(void (*on_timer)(const siginfo_t *info, ucontext_t *context));
 
+/* How many threads are in `on_timer` now. */
+unsigned timer_signal_handlers_running(void);
+
 /* In a child, which glibc may take for a process that has never had a thread. */
 void timer_signal_leave_parent(void);

@@ -164,6 +164,27 @@ def test_stream_of_signals_arrives_whole():
         assert (error, signals) == (0, sent)
 
 
+def test_thread_that_waits_for_the_allocator_still_takes_signals():
+    """A garbage collector may have stopped the lock's holder, and be waiting for this thread's handler."""
+    variables = {"LD_PRELOAD": attach.library("stalling", "-DALLOCATOR")}
+    with (
+        attach.running(attach.program("places"), "beside_allocator", env=variables) as host,
+        ThreadPoolExecutor() as pool,
+    ):
+        visit = pool.submit(inject, host.pid)
+        (other,) = set(map(int, os.listdir(f"/proc/{host.pid}/task"))) - {host.pid}
+        wait_until(lambda: "futex" in Path(f"/proc/{other}/wchan").read_text(), "it waits for the lock")
+        os.kill(host.pid, signal.SIGUSR1)
+        assert (host.read(), host.ask(), visit.result().status) == ("handled", "ready", "done")
+
+
+def test_thread_that_changes_user_is_not_kept_waiting():
+    with attach.running(attach.program("places"), "beside_setuid") as host:
+        for step in range(40, 80, 2):
+            inject(host.pid, step=step)
+        assert (inject(host.pid).status, host.ask()) == ("done", "")
+
+
 def test_stopped_process_stays_stopped():
     with waiter("nanosleep", HOUR_MS) as host:
         host.await_sleep()

@@ -79,6 +79,37 @@ static void in_allocator(void)
     echo();
 }
 
+static void say_handled(int signal)
+{
+    (void)signal;
+    CHECK(write(STDOUT_FILENO, "handled\n", 8) == 8);
+}
+
+/* Only the other thread takes SIGUSR1. */
+static void beside_allocator(void)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, SIGUSR1);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = say_handled}, NULL);
+    CHECK(pthread_create(&(pthread_t){0}, NULL, wait_forever, NULL) == 0);
+    pthread_sigmask(SIG_BLOCK, &one, NULL);
+    in_allocator();
+}
+
+static void *change_user(void *unused)
+{
+    for (;; usleep(200))
+        CHECK(setuid(getuid()) == 0);
+    return unused;
+}
+
+static void beside_setuid(void)
+{
+    CHECK(pthread_create(&(pthread_t){0}, NULL, change_user, NULL) == 0);
+    echo();
+}
+
 static void in_fork_handler(void)
 {
     pthread_atfork(stay, NULL, NULL);
@@ -227,6 +258,8 @@ int main(int argc, char **argv)
     MODE(beside_constructor);
     MODE(in_list_of_files);
     MODE(in_allocator);
+    MODE(beside_allocator);
+    MODE(beside_setuid);
     MODE(in_fork_handler);
     MODE(in_handler_over_malloc);
     MODE(in_handler_over_wait);

@@ -1,5 +1,5 @@
 /* A library that stays in places.c's `stay`: in its constructor, or with -DALLOCATOR in its malloc. */
-#include <stddef.h>
+#include <pthread.h>
 
 void stay(void);
 
@@ -8,8 +8,11 @@ void *__libc_malloc(size_t bytes);
 
 void *malloc(size_t bytes)
 {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
     if (bytes == 12345)
         stay();
+    pthread_mutex_unlock(&lock);
     return __libc_malloc(bytes);
 }
 #else
