@@ -1,5 +1,6 @@
 #include "run/notices.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -35,7 +36,12 @@ static bool receive(int channel, struct launch_notice *notice, int *file)
                              .msg_controllen = sizeof control};
     *notice = (struct launch_notice){0};
     *file = -1;
-    if (TEMP_FAILURE_RETRY(recvmsg(channel, &message, MSG_CMSG_CLOEXEC)) <= 0)
+    /* A collector that ends with our news unread resets the channel, but what it has said is still there. */
+    ssize_t bytes;
+    do
+        bytes = recvmsg(channel, &message, MSG_CMSG_CLOEXEC);
+    while (bytes < 0 && (errno == EINTR || errno == ECONNRESET));
+    if (bytes <= 0)
         return false;
     const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
     if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof *file))
