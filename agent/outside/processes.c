@@ -42,6 +42,9 @@ bool processes_read_status(pid_t pid, struct process_status *status)
     char *at = end + strlen(") S");
     for (unsigned field = FIELD_PARENT; field < ARRAY_LEN(fields); field++)
         fields[field] = strtoull(at, &at, 10);
+    /* It is being reaped, and shows no parent any more. */
+    if (!fields[FIELD_THREADS])
+        return false;
 
     uint64_t since_boot_ns = fields[FIELD_START] * (SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK));
     uint64_t now_ns = clock_now_ns(), boot_ns = clock_read_ns(CLOCK_BOOTTIME);

@@ -7,3 +7,4 @@ foreach(module batch byte_sampler config expression governor_policy labels laten
 endforeach()
 target_link_options(agent_thread_profile PRIVATE LINKER:--wrap=malloc)
 emberline_unit_test(agent_target SOURCES target.c LIBRARIES agent_injector)
+emberline_unit_test(agent_processes SOURCES processes.c ${PROJECT_SOURCE_DIR}/agent/outside/processes.c LIBRARIES agent_parts)
