@@ -43,4 +43,8 @@ def test_it_behaves_as_it_does_alone_and_the_renderer_is_in_the_profile(stage):
     assert re.search(r"sum \d+", alone.stdout), alone
     assert (launched.returncode, launched.stdout) == (0, alone.stdout), launched
     assert not re.search(r"FATAL|seccomp-bpf failure|ld\.so|multiple threads", launched.stderr), launched
-    assert "emberline: " not in launched.stderr
+    assert "seccomp filter" not in launched.stderr
+    assert stage.seen.under("ChromeMain") > 0
+    # The script's compiled code, which only the renderer runs, is in no file.
+    is_refused = "perf_event_open" in launched.stderr
+    assert stage.seen.under("[unsampled]" if is_refused else "[unknown]") > 100e6

@@ -1,4 +1,4 @@
-"""A launched host that calls mlockall under a limit, which the agent's address space must not count against."""
+"""A launched host that calls mlockall under a limit, which is for its own memory alone."""
 
 import errno
 import resource

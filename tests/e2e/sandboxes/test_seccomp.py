@@ -256,10 +256,11 @@ def test_the_collector_tells_the_recorder_of_a_filter_that_no_wrapper_saw(stage)
     assert ticks(stage) == TICKS
 
 
-@pytest.mark.parametrize("round", range(3))
-def test_other_threads_are_out_of_the_way_of_a_filter_for_them_all(stage, round):
-    options = ["--heap", "--rate", "1000"]
-    survive(stage, True, host(["-O2"]), only("exit_group", "futex"), "tsync", "race", options=options)
+@pytest.mark.parametrize("rounds", [2, pytest.param(30, marks=pytest.mark.slow)])
+def test_other_threads_are_out_of_the_way_of_a_filter_for_them_all(stage, rounds):
+    command = [host(["-O2"]), only("exit_group", "futex"), "tsync", "race"]
+    for _ in range(rounds):
+        survive(stage, True, *command, options=["--heap", "--rate", "1000"])
 
 
 def test_sleds_that_no_governor_could_stop_are_put_to_rest(stage):
