@@ -76,7 +76,7 @@ static const struct call {
     {TRIAL(getrandom), USE_REPORTER},
     {TRIAL(uname), USE_REPORTER},
     {OLD_OR_NEW(mkdir, mkdirat), USE_FOLDER | USE_SPOOL},
-    {TRIAL(renameat), USE_FOLDER},
+    {TRIAL(renameat), USE_FOLDER | USE_SPOOL},
     {TRIAL(unlinkat), USE_SPOOL},
     {TRIAL(utimensat), USE_SPOOL},
     {TRIAL(lseek), USE_SPOOL | USE_HTTP},

@@ -46,7 +46,7 @@ void spool_close(struct spool *spool)
 
 void spool_path(const struct config *config, char path[PATH_MAX])
 {
-    if (snprintf(path, PATH_MAX, SPOOL_PATH_FORMAT, config->spool, geteuid()) >= PATH_MAX)
+    if (snprintf(path, PATH_MAX, SPOOL_PATH_FORMAT, config->spool, (uid_t)KERNEL(geteuid)) >= PATH_MAX)
         *path = '\0';
 }
 

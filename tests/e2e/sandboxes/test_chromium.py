@@ -46,5 +46,5 @@ def test_it_behaves_as_it_does_alone_and_the_renderer_is_in_the_profile(stage):
     assert "seccomp filter" not in launched.stderr
     assert stage.seen.under("ChromeMain") > 0
     # The script's compiled code, which only the renderer runs, is in no file.
-    is_refused = "perf_event_open" in launched.stderr
+    is_refused = "[unsampled], because" in launched.stderr
     assert stage.seen.under("[unsampled]" if is_refused else "[unknown]") > 100e6

@@ -2,6 +2,7 @@
 
 import platform
 import re
+import socket
 import subprocess
 from functools import cache
 
@@ -162,6 +163,23 @@ def test_calls_that_the_agent_can_do_without(stage, is_launched):
     rules = kill("process_vm_readv", "prctl", "membarrier", "ftruncate", "geteuid", "getppid", "prlimit64")
     assert survive(stage, is_launched, host(), rules, "tsync", "thread") == []
     assert_whole(stage)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("destination", ["launcher", "server", "folder", "spool"])
+def test_any_one_call_may_kill(stage, destination):
+    with socket.socket() as absent:
+        absent.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{absent.getsockname()[1]}" if destination == "spool" else stage.server.url
+        settings = ["EMBERLINE_OUTPUT=uploads" if destination == "folder" else f"EMBERLINE_URL={url}"]
+        start = stage.launcher if destination == "launcher" else ["env", *settings, "EMBERLINE_INTERVAL=20ms"]
+        program = host(["-O2", *programs.INSTRUMENT, "-DBRIEF"])
+        # The host itself makes these, for its child.
+        calls = (documented_calls() & numbers().keys()) - {"exit", "clone", "set_robust_list"}
+        statuses = {
+            call: stage.run(*start, program, kill(call), "tsync", "fork").returncode for call in calls
+        }
+    assert {call: status for call, status in statuses.items() if status != STATUS} == {}
 
 
 def test_the_documented_calls_are_those_that_the_agent_knows_it_makes():

@@ -75,5 +75,5 @@ def test_a_login_and_a_command(stage):
         assert (session.returncode, session.stdout, session.stderr) == (3, f"{NOBODY}\n0\n1\n2\n3\n", ""), log
     assert log.count("Accepted publickey") == len(sessions)
     assert "signal 31" not in log
-    is_refused = "perf_event_open" in log
+    is_refused = "[unsampled], because" in log
     assert stage.seen.under("[unsampled]" if is_refused else "BN_mod_exp_mont_consttime") > 10e6

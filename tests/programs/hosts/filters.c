@@ -7,10 +7,14 @@
 
 #include "host.h"
 
+#ifndef BRIEF
+#define BRIEF 0
+#endif
+
 enum {
     STATUS = 7,
     MOST_CALLS = 200,
-    BUSY_ROUNDS = 150000000,
+    BUSY_ROUNDS = BRIEF ? 20000000 : 150000000,
     TICKS = 1000,
 };
 
@@ -173,7 +177,7 @@ int main(int argc, char **argv)
         return race(way);
     if (strcmp(then, "vfork") == 0 || strcmp(then, "clone") == 0)
         return in_a_child(then, way, argv + 4);
-    if (strcmp(then, "exec") != 0)
+    if (strcmp(then, "exec") != 0 && !BRIEF)
         before();
     install(way);
     if (strcmp(then, "exec") == 0)
