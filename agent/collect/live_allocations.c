@@ -3,9 +3,16 @@
 #include <stdlib.h>
 
 #include "collect/batch.h"
+#include "observe/view.h"
 #include "sources/heap/live_blocks.h"
 
 #define FEW_ALLOCATIONS 256
+
+void live_allocations_find_table(struct batch *batch, struct view *view)
+{
+    if (view->shared && !batch->live_table)
+        batch->live_table = VIEW_OF(view, LOAD_ACQUIRE(view->shared->heap));
+}
 
 static uint64_t bytes_left(const struct batch *batch, const struct allocation *block)
 {

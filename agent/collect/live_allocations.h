@@ -5,6 +5,7 @@
 #include "record/sample.h"
 
 struct batch;
+struct view;
 
 struct live_allocation {
     struct allocation block; /* Its sample id is the key. */
@@ -29,3 +30,6 @@ void live_allocations_count(struct batch *batch);
 
 /* Gives them to the batch that takes its place. */
 void live_allocations_hand_over(struct batch *batch, struct batch *next);
+
+/* The recorder makes its table of live blocks when the heap's shim starts, which may be at any time. */
+void live_allocations_find_table(struct batch *batch, struct view *view);

@@ -183,6 +183,7 @@ static void add_sample(struct thread *thread, struct stack_cache *cache, const s
         batch->health.lost_values += sample->is_allocation;
     } else if (sample->is_allocation) {
         const struct allocation *block = sample_allocation(sample);
+        live_allocations_find_table(batch, &thread->process->view);
         estimate_add(&row->allocated_bytes, estimate_of_sample(block->bytes, block->size));
         estimate_add(&row->allocated_objects, estimate_of_sample(block->objects, 1));
         live_allocations_add(&profile->live, (struct live_allocation){*block, row->labels, .path = path},

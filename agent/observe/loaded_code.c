@@ -50,6 +50,8 @@ static bool copy(struct foreign_memory *memory, void *to, uintptr_t address, siz
                                          : NULL;
     if (file && module_code_copy(file, to, address - current->start, bytes))
         return true;
+    if (code->process->tasks.is_self)
+        return memory_copy(to, address, bytes);
     struct iovec local = {to, bytes}, remote = {(void *)address, bytes};
     long copied = code->tid ? KERNEL(process_vm_readv, code->tid, &local, 1, &remote, 1) : 0;
     errno = copied < 0 ? (int)-copied : ESRCH;

@@ -30,11 +30,9 @@ static struct batch *create_batch(struct report *report)
 static void show_batch(struct report *report)
 {
     struct process *process = report->process;
-    struct shared *shared = process->view.shared;
     process->batch = report->state == WANT_RECORDING ? report->batch : NULL;
     report->batch->limit_bytes = settings_batch_bytes(process->settings);
-    if (shared && !report->batch->live_table)
-        report->batch->live_table = VIEW_OF(&process->view, LOAD_ACQUIRE(shared->heap));
+    live_allocations_find_table(report->batch, &process->view);
 }
 
 static enum wanted first_state(const struct process *process)

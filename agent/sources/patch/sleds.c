@@ -22,6 +22,11 @@ static struct map find_map(const struct segment *code)
     const struct image *image = image_get(code->image);
     uintptr_t start = LOAD_RELAXED(image->start);
     struct elf_source source = files_open(code->image, NULL);
+    /* The usual paths lead nowhere if the program was started through its loader, or has no build id. */
+    if (!elf_source_exists(source)) {
+        files_keep_permanent();
+        source = files_open(code->image, NULL);
+    }
     Elf64_Shdr section;
     bool is_found = !source.is_vdso && symtab_find_section(source, "xray_instr_map", SHF_ALLOC, &section);
     files_close(source);

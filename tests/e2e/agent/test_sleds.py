@@ -2,6 +2,8 @@
 
 import platform
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +41,15 @@ def test_a_tail_call_ends_its_function_and_every_call_is_counted(server, program
     assert seen.paths("unwinds") == {}
     assert not seen.get("top", metric="calls")["partial"]
     assert seen.get("latency", function="last_step")["timed"] > 0
+
+
+@pytest.mark.not_launched
+@pytest.mark.skipif(programs.IS_EMULATED, reason="the emulator starts the loader itself")
+def test_a_program_that_is_started_through_its_loader_is_counted(server, program):
+    headers = subprocess.check_output(["readelf", "--program-headers", program], text=True)
+    loader = Path(re.search(r"interpreter: (.*)\]", headers)[1])
+    seen, _ = profile(server, loader, str(program), "registers", EMBERLINE_SERVICE="sleds", **UNLIMITED)
+    assert seen.functions()["of_integers"] == 100_000
 
 
 def test_arguments_and_results_in_every_register_are_kept(server, program):

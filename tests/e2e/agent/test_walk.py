@@ -23,7 +23,8 @@ EMULATED = [
 @pytest.mark.skipif(bool(programs.sanitizers()), reason="it is built from source, and so would be the same")
 @pytest.mark.parametrize("compiler", EMULATED if programs.IS_EMULATED else NATIVE)
 def test_every_stack_is_the_one_that_libgcc_finds(tmp_path, compiler):
-    needs = ["elf/image.c", "elf/images.c", "base/kernel.c", "base/memory_reader.c"]
+    needs = ["elf/image.c", "elf/images.c"]
+    needs += [f"base/{name}.c" for name in ("clock", "event", "gate", "kernel", "memory_reader")]
     walker = [*(AGENT / "unwind").glob("*.c"), *(AGENT / name for name in needs)]
     sources = [programs.PROGRAMS / "walk_oracle.c", *walker]
     program = tmp_path / "walk_oracle"
