@@ -223,6 +223,10 @@ bool thread_needs_outside_samples(const struct thread *thread)
 static void ask_for_samples(struct thread *thread)
 {
     struct outside_sampler *outside = thread->process->outside;
+    /* One that has only just appeared may be about to join its recorder, and is no reason to tell of a
+     * refusal. */
+    if (thread->process->view.shared && !thread->silent_ns && outside && !outside->is_allowed(outside))
+        outside = NULL;
     bool is_sampled = thread->outside.link || (outside && thread->tid && outside->sample(outside, thread));
     if (!has_timer(thread) && (thread->shared || !is_sampled))
         ask_for_timer(thread);
