@@ -38,6 +38,7 @@ static const struct call {
 
     {TRIAL(capget), USE_OPTIONAL},
     {TRIAL(capset), USE_OPTIONAL},
+    {TRIAL(clock_getres), USE_OPTIONAL},
     {TRIAL(close_range), USE_OPTIONAL},
     {TRIAL(connect), USE_OPTIONAL | USE_HTTP},
     {TRIAL(faccessat), USE_OPTIONAL},
