@@ -18,13 +18,11 @@
 #include "sources/cpu/late_signals.h"
 
 #define FORBIDS "a seccomp filter forbids system calls that the agent needs"
-#define PARTS_OF_ADDRESS_SPACE 64
 
 /* Under the agent's hold. */
 static struct {
     bool is_discovered;
     _Atomic unsigned reporter_uses;
-    size_t recording_bytes;
 } state;
 
 bool confinement_allows(unsigned uses)
@@ -99,7 +97,6 @@ bool confinement_admits(const struct config *config)
         return false;
     }
     STORE_RELAXED(state.reporter_uses, uses);
-    state.recording_bytes = settings_recording_bytes(&config->settings);
     return true;
 }
 
@@ -124,7 +121,8 @@ static bool may_be_accepted(const struct sock_fprog *filter)
 /* It is only address space until it is used. */
 static void reserve_memory(void)
 {
-    size_t bytes = MIN(state.recording_bytes, kernel_limit(RLIMIT_AS) / PARTS_OF_ADDRESS_SPACE);
+    memory_budget_set(memory_budget_bytes()); /* A sandbox may have just lowered the host's limit. */
+    size_t bytes = memory_budget_bytes();
     pool_reserve(&shared_pool, bytes);
     pool_reserve(&private_pool, bytes / 4);
     pool_reserve(&wiped_pool, bytes / 4);

@@ -1,5 +1,11 @@
 #include "record/memory_budget.h"
 
+#include <sys/resource.h>
+
+#include "base/kernel.h"
+
+#define PARTS_OF_ADDRESS_SPACE 80
+
 WRITTEN_AT_FORK static _Atomic size_t limit, used;
 
 /* How much of the memory budget each priority must leave free, in sixteenths. */
@@ -8,7 +14,12 @@ static const size_t reserves[] = {
 
 void memory_budget_set(size_t limit_bytes)
 {
-    STORE_RELAXED(limit, limit_bytes);
+    STORE_RELAXED(limit, MIN(limit_bytes, kernel_limit(RLIMIT_AS) / PARTS_OF_ADDRESS_SPACE));
+}
+
+size_t memory_budget_bytes(void)
+{
+    return LOAD_RELAXED(limit);
 }
 
 static bool fits(size_t used_bytes, enum priority priority, size_t bytes, size_t held_bytes)

@@ -13,7 +13,9 @@ enum priority {
     PRIORITY_THREAD,   /* a thread's first pages, its stack of frames, and the path that it is on */
 };
 
+/* It is also kept to a small part of the host's limit on address space. */
 void memory_budget_set(size_t limit_bytes);
+size_t memory_budget_bytes(void);
 
 /* Whether a thread that holds `held_bytes` may have `bytes` more. For paths, no thread may hold more than it
  * leaves free: n growing threads get 1/(n+1) each, and a new thread finds some left. */

@@ -78,6 +78,25 @@ KEPT void has_brief_threads(void)
     }
 }
 
+static long job_us;
+
+KEPT void *run_job(void *unused)
+{
+    busy(job_us);
+    return unused;
+}
+
+/* After so many brief threads, most of the next get no timer. */
+KEPT void has_long_threads_after_brief_ones(void)
+{
+    job_us = 200;
+    for (int i = 0; i < 2000; i++)
+        run_threads(1, run_job);
+    job_us = 100000;
+    for (int i = 0; i < 8; i++)
+        run_threads(1, run_job);
+}
+
 KEPT void naps(void)
 {
     usleep(30000);
@@ -198,6 +217,7 @@ int main(int argc, char **argv)
     sem_init(&go, 0, 0);
     MODE(has_unannounced_threads);
     MODE(has_brief_threads);
+    MODE(has_long_threads_after_brief_ones);
     MODE(waits);
     MODE(has_idle_threads);
     MODE(recurses);

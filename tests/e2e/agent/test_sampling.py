@@ -84,6 +84,14 @@ def test_threads_shorter_than_a_period_get_their_share(server):
     assert seen.under("has_brief_threads;busy") == pytest.approx(400e6, rel=0.5)
 
 
+def test_long_threads_are_sampled_though_their_routine_used_to_be_brief(server):
+    habit = "has_long_threads_after_brief_ones"
+    seen, _ = profile(server, stock(), habit, EMBERLINE_INTERVAL="10s", **PRELOAD)
+
+    assert 1050e6 < seen.under("run_job;busy") + seen.under("[unsampled]") < 1600e6
+    assert seen.under("[unsampled]") < 250e6
+
+
 @pytest.mark.not_launched
 def test_an_idle_threads_stack_is_read_once_and_it_gets_no_signal(server, tmp_path):
     log = tmp_path / "log"
