@@ -52,6 +52,9 @@ static bool copy(struct foreign_memory *memory, void *to, uintptr_t address, siz
         return true;
     if (code->process->tasks.is_self)
         return memory_copy(to, address, bytes);
+    /* The same page in memory would wait for the same server. */
+    if (errno == ETIMEDOUT)
+        return false;
     struct iovec local = {to, bytes}, remote = {(void *)address, bytes};
     long copied = code->tid ? KERNEL(process_vm_readv, code->tid, &local, 1, &remote, 1) : 0;
     errno = copied < 0 ? (int)-copied : ESRCH;

@@ -21,8 +21,8 @@ static bool copy_from(const struct module_code *code, const struct module_segmen
         return false;
     uint64_t inside = offset - segment->offset;
     memset(to, 0, bytes);
-    return elf_source_read(code->source, to, MIN(bytes, segment->size_bytes - inside),
-                           segment->file_offset + inside);
+    return code->read(code->source, to, MIN(bytes, segment->size_bytes - inside),
+                      segment->file_offset + inside);
 }
 
 static bool copy_any(struct foreign_memory *memory, void *to, uintptr_t offset, size_t bytes)
@@ -37,14 +37,14 @@ bool module_code_copy(const struct module_code *code, void *to, uint64_t offset,
     return segment && !(segment->flags & PF_W) && copy_from(code, segment, to, offset, bytes);
 }
 
-bool module_code_init(struct module_code *code, struct elf_source source)
+bool module_code_init(struct module_code *code, struct elf_source source, source_reader *read)
 {
-    *code = (struct module_code){.memory.copy = copy_any, .source = source};
+    *code = (struct module_code){.memory.copy = copy_any, .source = source, .read = read};
     Elf64_Ehdr header;
     Elf64_Phdr headers[MOST_HEADERS];
-    if (!elf_source_read(source, &header, sizeof header, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+    if (!read(source, &header, sizeof header, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
         header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phnum > MOST_HEADERS ||
-        !elf_source_read(source, headers, header.e_phnum * sizeof *headers, header.e_phoff))
+        !read(source, headers, header.e_phnum * sizeof *headers, header.e_phoff))
         return false;
     for (const Elf64_Phdr *at = headers; at < headers + header.e_phnum; at++) {
         if (at->p_type != PT_LOAD || code->segment_count == ARRAY_LEN(code->segments))

@@ -31,6 +31,7 @@ uint32_t modules_find_or_add(struct modules *modules, uint64_t key, const struct
     module->image.name = NULL;
     module->file = -1;
     module->number = row + 1;
+    module->read = elf_source_read;
     return row + 1;
 }
 
@@ -51,7 +52,7 @@ struct module_code *modules_code(struct modules *modules, uint32_t number)
         return NULL;
     struct elf_source source = module->file < 0 ? module_vdso() : (struct elf_source){.file = module->file};
     if (!module->code && (module->code = malloc(sizeof *module->code)))
-        module_code_init(module->code, source);
+        module_code_init(module->code, source, module->read);
     if (module->code)
         module->code->source = source;
     return module->code;

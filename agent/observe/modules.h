@@ -18,6 +18,7 @@ struct module {
     bool is_pinned;            /* the collector's owner has yet to use that file */
     uint32_t number_in_upload; /* the encoder's own */
     struct module_code *code;  /* see modules_code */
+    source_reader *read;       /* for that to read the file with */
     /* For one that is no file, in place of module_files' own; or NULL. */
     void (*look_up)(struct module *module, struct symtab_query *queries, size_t count);
 };

@@ -22,11 +22,11 @@ void errands_tidy(void)
     }
 }
 
-static bool may_start(pid_t host)
+static bool may_start(int owner)
 {
     unsigned count = 0;
     for (const struct errand *errand = late; errand; errand = errand->next)
-        if (errand->host == host || ++count == MOST_LATE)
+        if (errand->owner == owner || ++count == MOST_LATE)
             return false;
     return true;
 }
@@ -50,7 +50,7 @@ static bool start(struct errand *errand)
 bool errand_run(struct errand *errand)
 {
     errands_tidy();
-    if (!may_start(errand->host) || !start(errand)) {
+    if (!may_start(errand->owner) || !start(errand)) {
         errand->discard(errand);
         return false;
     }

@@ -10,7 +10,7 @@
 struct errand {
     void (*run)(struct errand *errand);
     void (*discard)(struct errand *errand);
-    pid_t host; /* gets no other errand while this one is late */
+    int owner; /* a process's id, or any number below 0; it gets no other errand while this one is late */
 
     /* The rest is its own. */
     pthread_t thread;

@@ -16,6 +16,7 @@
 #include "outside/exports.h"
 #include "outside/member.h"
 #include "outside/module_search.h"
+#include "outside/remote_files.h"
 #include "outside/symbol_reader.h"
 
 #define VDSO_PATH "[vdso]"
@@ -96,6 +97,11 @@ static bool are_more_than(unsigned parts)
     return kept.in_use_count > kernel_limit(RLIMIT_NOFILE) / parts;
 }
 
+static source_reader *reader_of(struct search_result found)
+{
+    return found.is_remote ? remote_files_read : elf_source_read;
+}
+
 static void keep_one(int *place, int file)
 {
     if (*place < 0)
@@ -117,6 +123,7 @@ static void keep(struct module *module, struct holding *holding, struct search_r
     if (module->file < 0 && found.file >= 0) {
         free(module->path);
         module->path = path_of(found.file);
+        module->read = reader_of(found);
     }
     keep_one(&module->file, found.file);
     keep_one(&holding->debug_file, found.debug_file);
@@ -206,8 +213,11 @@ static uint32_t find_in_file(struct process *process, struct region *region, boo
         return IMAGE_NONE;
     struct module_code code;
     struct image image = {0};
-    if (!module_code_init(&code, is_vdso ? module_vdso() : (struct elf_source){.file = found.file}) ||
-        !module_code_read_image(&code, &image)) {
+    struct elf_source source = is_vdso ? module_vdso() : (struct elf_source){.file = found.file};
+    bool is_read = module_code_init(&code, source, reader_of(found)) && module_code_read_image(&code, &image);
+    if (found.is_remote)
+        remote_files_forget();
+    if (!is_read) {
         closer_take(found.file);
         return IMAGE_NONE;
     }
@@ -312,7 +322,12 @@ static void release(struct collector *collector, struct module *module, struct h
     closer_take(module->file);
     closer_take(holding->debug_file);
     closer_take(holding->exports);
+    if (module->read == remote_files_read)
+        remote_files_forget();
+    free(module->code);
+    module->code = NULL;
     module->file = -1;
+    module->read = elf_source_read;
     kept.exports_bytes -= holding->exports_bytes;
     kept.in_use_count--;
     *holding = (struct holding){.module = holding->module, .debug_file = -1, .exports = -1};
@@ -330,7 +345,8 @@ static void sweep(struct collector *collector, uint64_t now_ns)
     bool is_crowded = are_more_than(4);
     TABLE_EACH (struct holding, holding, &kept.holdings) {
         struct module *module = modules_get(&collector->modules, (uint32_t)holding->module);
-        if (holding->is_spoilt || (!holding->is_needed && (!module->is_pinned || is_crowded)))
+        bool is_unused = holding->is_in_use && !holding->is_needed && (!module->is_pinned || is_crowded);
+        if (is_unused || holding->is_spoilt)
             release(collector, module, holding);
     }
 }

@@ -1,8 +1,8 @@
 /* How the collector gets at the files of other processes' modules, and how long it keeps them. Each process's
  * `owner` is its member.
  *
- * The collector's thread only ever holds those files: other threads open and close them, and a confined child
- * parses them. */
+ * Other threads open and close those files, and a confined child parses their symbols. The collector's own
+ * thread reads only their headers and unwind tables, with the code that reads those in a host's memory. */
 #pragma once
 
 #include "outside/listener.h"

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/passed_files.h"
 #include "base/warning.h"
 #include "outside/closer.h"
 #include "outside/processes.h"
@@ -57,7 +58,7 @@ static bool is_anothers_id(struct connection connection, pid_t pid)
     bool has_gone = pidfd < 0 || KERNEL(pidfd_send_signal, pidfd, 0) == -ESRCH;
     if (pidfd >= 0)
         close(pidfd);
-    return has_gone && KERNEL(kill, pid, 0) != -ESRCH;
+    return has_gone && processes_read_status(pid, &status) && !status.has_ended;
 }
 
 static bool has_its_files(const struct greeting *greeting, size_t count)
@@ -90,7 +91,7 @@ static void take_greeting(struct listener *listener, struct connection connectio
 {
     struct arrival arrival;
     struct {
-        struct cmsghdr rights;
+        struct files_header header;
         int files[MOST_FILES];
     } control = {0};
     struct msghdr header = {.msg_iov = &(struct iovec){&arrival.greeting, sizeof arrival.greeting},
@@ -99,9 +100,7 @@ static void take_greeting(struct listener *listener, struct connection connectio
                             .msg_controllen = sizeof control};
     if (recvmsg(connection.stream, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
         return;
-    size_t count = header.msg_controllen && control.rights.cmsg_type == SCM_RIGHTS
-                       ? (control.rights.cmsg_len - CMSG_LEN(0)) / sizeof(int)
-                       : 0;
+    size_t count = files_header_count(control.header);
     for (size_t i = count; i < ARRAY_LEN(control.files); i++)
         control.files[i] = -1;
     deliver(listener, connection, &arrival, control.files, count);

@@ -10,6 +10,7 @@
 #include "elf/files.h"
 #include "outside/closer.h"
 #include "outside/errand.h"
+#include "outside/remote_files.h"
 #include "outside/rights.h"
 #include "outside/safe_open.h"
 
@@ -55,6 +56,7 @@ static bool consider(struct search *search, int file, uint64_t inode)
                     module_is_in_file(&search->image, file);
     search->result.file = is_right ? file : -1;
     search->result.file_id = is_right ? files_id_of(&status) : 0;
+    search->result.is_remote = is_right && remote_files_include(file);
     if (!is_right)
         close_if_open(file);
     return is_right;
@@ -168,7 +170,7 @@ static struct search *create_search(const struct search_request *request, void (
         return NULL;
     }
     *search = (struct search){
-        .errand = {.run = run, .discard = discard, .host = request->pid},
+        .errand = {.run = run, .discard = discard, .owner = request->pid},
         .folder = fcntl(request->folder, F_DUPFD_CLOEXEC, 0),
         .root = fcntl(request->root, F_DUPFD_CLOEXEC, 0),
         .image = request->image ? *request->image : (struct image){0},

@@ -19,6 +19,7 @@ struct search_request {
 struct search_result {
     int file, debug_file; /* or -1 */
     uint64_t file_id;
+    bool is_remote; /* see outside/remote_files.h */
 };
 
 /* Returns false if a file system was too slow, or there was no thread or memory to search with. */

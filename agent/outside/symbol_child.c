@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/passed_files.h"
 #include "outside/lockdown.h"
 #include "outside/module_search.h"
 
@@ -20,7 +21,7 @@ static void require(bool holds)
 static int receive_request(struct symbol_request *request)
 {
     struct {
-        struct cmsghdr rights;
+        struct files_header header;
         int file;
     } control = {.file = -1};
     struct msghdr message = {.msg_iov = &(struct iovec){request, sizeof *request},

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/passed_files.h"
 #include "outside/patience.h"
 
 /* For a child to end once it has been killed. One that is waiting for a file system may never do so. */
@@ -123,9 +124,9 @@ static bool send_request(int file, const struct image *image, const struct symta
     if (image)
         request.image = *image;
     struct {
-        struct cmsghdr rights;
+        struct files_header header;
         int file;
-    } control = {{CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS}, file};
+    } control = {files_header_for(1), file};
     struct msghdr message = {.msg_iov = &(struct iovec){&request, sizeof request},
                              .msg_iovlen = 1,
                              .msg_control = &control,
