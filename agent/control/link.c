@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/passed_files.h"
 #include "elf/files.h"
 #include "record/this_process.h"
 
@@ -24,14 +25,15 @@ void link_configure(const struct collector_address *address)
     collector = *address;
 }
 
-/* In a user namespace of its own, the host sees the launcher's user as itself. */
+/* In a user namespace of its own, the host sees the launcher's user as itself. But under root it may have
+ * become another user, whose other processes are strangers. */
 static bool is_collector(long stream)
 {
     struct ucred peer = {.uid = (uid_t)-1};
     KERNEL(getsockopt, stream, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    if (peer.uid == UNMAPPED_USER && !peer.pid)
-        return false;
-    return peer.uid == collector.user || peer.uid == (uid_t)KERNEL(geteuid);
+    if (peer.uid == UNMAPPED_USER)
+        return peer.pid && collector.user == UNMAPPED_USER;
+    return peer.uid == collector.user || (collector.user != 0 && peer.uid == (uid_t)KERNEL(geteuid));
 }
 
 static bool is_launchers_file(const char *path)
@@ -91,7 +93,7 @@ bool link_wake(void)
 struct message {
     struct greeting greeting;
     unsigned file_count;
-    struct cmsghdr rights;
+    struct files_header rights;
     int files[GREETING_MOST_IMAGES + 2];
 };
 
@@ -109,11 +111,11 @@ static bool send_and_close(long stream, struct message *message)
     memcpy(message->greeting.secret, collector.secret, sizeof message->greeting.secret);
     message->greeting.layout = GREETING_LAYOUT;
     message->greeting.pid = LOAD_RELAXED(this_process->pid);
-    message->rights = (struct cmsghdr){CMSG_LEN(message->file_count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    message->rights = files_header_for(message->file_count);
     struct msghdr header = {.msg_iov = &(struct iovec){&message->greeting, sizeof message->greeting},
                             .msg_iovlen = 1,
                             .msg_control = &message->rights,
-                            .msg_controllen = message->rights.cmsg_len};
+                            .msg_controllen = message->rights.bytes};
     bool is_sent = stream >= 0 && KERNEL(sendmsg, stream, &header, MSG_NOSIGNAL) > 0;
     for (unsigned i = 0; i < message->file_count; i++)
         KERNEL(close, message->files[i]);

@@ -81,11 +81,6 @@ static void note_end(struct family *family, struct member *member)
     stop_watching(family, member);
 }
 
-static bool has(const struct table *table, pid_t pid)
-{
-    return table_find(table, (uint64_t)pid) != TABLE_NONE;
-}
-
 static struct process *process_of(void *context, pid_t pid)
 {
     const struct member *member = find(context, pid);
@@ -136,7 +131,6 @@ void family_sample_command(struct family *family, pid_t command)
 
 static bool open_events(struct family *family)
 {
-    family->adopters = TABLE_OF(uint64_t);
     family->events = epoll_create1(EPOLL_CLOEXEC);
     perf_sampler_init(&family->sampler,
                       (struct perf_owner){process_of, note_fork, note_exec, family, family->events});
@@ -150,17 +144,11 @@ bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
         return false;
     family->newest = family->newest_before = command;
     family->command = family->launcher ? command : 0;
-    /* A brief command may be gone already. Its orphans have then gone to this process's parent. */
-    struct process_status status = {.parent = getppid()};
+    struct process_status status;
     if (processes_read_status(command, &status) && !cpu_ns)
         family->start_ns = status.start_ns;
     else
         family->start_ns = clock_now_ns() - SECOND_NS;
-    table_find_or_add(&family->adopters, 1);
-    for (pid_t pid = status.parent; pid && !has(&family->adopters, pid) &&
-                                    table_find_or_add(&family->adopters, (uint64_t)pid) &&
-                                    processes_read_status(pid, &status);)
-        pid = status.parent;
 
     struct member *member = add(family, command);
     if (member)
@@ -168,15 +156,22 @@ bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
     return member;
 }
 
-/* While the launcher adopts orphans, every living member has it for an ancestor. Otherwise, and for a process
- * that has ended already, the secret has to do. */
+/* The family's orphans go to the launcher, and then to whoever adopts the collector too. */
+static bool is_new_orphan(const struct family *family, const struct process_status *status)
+{
+    return (status->parent == getppid() || (family->launcher && status->parent == family->launcher)) &&
+           status->start_ns + GREETING_WAIT_NS >= family->start_ns;
+}
+
+/* It must be such an orphan, or descend from one or from a member. For a process that has ended already, the
+ * secret has to do. */
 static bool may_be_member(const struct family *family, pid_t pid)
 {
     struct process_status status;
-    for (unsigned left = MOST_GENERATIONS; family->launcher && pid && left; left--, pid = status.parent)
-        if (pid == family->launcher || find(family, pid) || !processes_read_status(pid, &status))
+    for (unsigned left = MOST_GENERATIONS; pid && left; left--, pid = status.parent)
+        if (find(family, pid) || !processes_read_status(pid, &status) || is_new_orphan(family, &status))
             return true;
-    return !family->launcher || getppid() != family->launcher;
+    return false;
 }
 
 void family_welcome(void *context, struct arrival *arrival)
@@ -241,8 +236,7 @@ void family_note_ends(struct family *family, struct listener *listener)
 /* With no launcher to adopt it, an orphan is known by the page that it has from its parent. */
 static bool is_orphan_of_family(const struct family *family, pid_t pid, const struct process_status *status)
 {
-    if (pid == getpid() || status->start_ns + GREETING_WAIT_NS < family->start_ns ||
-        !has(&family->adopters, status->parent))
+    if (pid == getpid() || !is_new_orphan(family, status))
         return false;
     if (!family->launcher)
         return processes_find_agent(pid, family->secret) == SIGN_OURS;

@@ -24,7 +24,6 @@ struct family {
     bool has_outsiders; /* some of the family's time is another collector's */
     uint64_t start_ns, scan_due_ns, read_ns;
     pid_t newest, newest_before; /* as of the last two scans */
-    struct table adopters;       /* those that orphans may go to */
 };
 
 /* Begins with the command, which may have used some CPU time as another program. Returns false, with errno,
