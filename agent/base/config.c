@@ -378,7 +378,8 @@ bool settings_are_valid(const struct settings *settings)
                     is_text(settings->service) && settings->label_count <= SETTING_MAX_LABELS;
     for (unsigned i = 0; is_valid && i < settings->label_count; i++) {
         const struct label *label = &settings->labels[i];
-        is_valid = is_text(label->key) && is_text(label->value) && text_is_label_key(label->key);
+        is_valid = is_text(label->key) && is_text(label->value) && text_is_label_key(label->key) &&
+                   settings_label(settings, label->key) == label->value;
     }
     return is_valid;
 }

@@ -49,11 +49,13 @@ static void *find_or_add(struct batch *batch, struct table *table, uint64_t key,
     return number == TABLE_NONE ? NULL : table_row(table, number);
 }
 
+/* However a host chooses its names, frames of two kinds never share a key. */
 static uint64_t frame_key(const struct batch_frame *frame)
 {
     const uint64_t code[] = {frame->module, frame->offset, frame->pc};
-    return frame->name ? XXH3_64bits_withSeed(frame->name, strlen(frame->name), frame->kind)
-                       : XXH3_64bits_withSeed(code, sizeof code, frame->kind);
+    uint64_t hash =
+        frame->name ? XXH3_64bits(frame->name, strlen(frame->name)) : XXH3_64bits(code, sizeof code);
+    return hash << 3 | frame->kind;
 }
 
 /* Copies the name, if it has one. */
@@ -123,9 +125,11 @@ static struct batch_frame target(const struct batch *batch, struct mapping mappi
 /* Returns PATH_EMPTY if there is no room. */
 static uint32_t extend(struct batch *batch, uint32_t parent, uint32_t frame, enum priority priority)
 {
-    if (frame == TABLE_NONE)
+    uint64_t depth = parent ? 1 + (batch_path_key(batch, parent) >> (PATH_PARENT_BITS + PATH_FRAME_BITS)) : 0;
+    if (frame >> PATH_FRAME_BITS || depth >> PATH_DEPTH_BITS || (batch->paths.count + 2) >> PATH_PARENT_BITS)
         return PATH_EMPTY;
-    struct batch_path *row = find_or_add(batch, &batch->paths, (uint64_t)parent << 32 | frame, priority);
+    uint64_t key = (depth << PATH_PARENT_BITS | parent) << PATH_FRAME_BITS | frame;
+    struct batch_path *row = find_or_add(batch, &batch->paths, key, priority);
     return row ? (uint32_t)(row - (struct batch_path *)batch->paths.rows) + 1 : PATH_EMPTY;
 }
 

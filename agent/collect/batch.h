@@ -102,7 +102,14 @@ struct batch_frame {
 
 /* Row i is path i + 1. */
 struct batch_path {
-    uint64_t key; /* parent << 32 | frame */
+    uint64_t key; /* its depth, parent and frame, from the top down */
+};
+
+/* These also keep a batch within the server's limits on depth and on paths. */
+enum {
+    PATH_FRAME_BITS = 26,
+    PATH_PARENT_BITS = 24,
+    PATH_DEPTH_BITS = 14,
 };
 
 struct batch_series {
@@ -237,12 +244,17 @@ static inline enum metric batch_key_metric(uint64_t key)
     return (enum metric)(key & ((1 << LATENCY_BUCKET_BITS) - 1));
 }
 
+static inline uint64_t batch_path_key(const struct batch *batch, uint32_t path)
+{
+    return ((struct batch_path *)table_row(&batch->paths, path - 1))->key;
+}
+
 static inline uint32_t batch_path_parent(const struct batch *batch, uint32_t path)
 {
-    return (uint32_t)(((struct batch_path *)table_row(&batch->paths, path - 1))->key >> 32);
+    return (uint32_t)(batch_path_key(batch, path) >> PATH_FRAME_BITS) & ((1U << PATH_PARENT_BITS) - 1);
 }
 
 static inline uint32_t batch_path_frame(const struct batch *batch, uint32_t path)
 {
-    return (uint32_t)((struct batch_path *)table_row(&batch->paths, path - 1))->key;
+    return (uint32_t)batch_path_key(batch, path) & ((1U << PATH_FRAME_BITS) - 1);
 }

@@ -1,5 +1,6 @@
 #include "collect/encode.h"
 
+#include <float.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,10 @@
 
 #define UPLOAD_MAGIC 0x01005245424d4589
 #define BUILD_LABEL_BYTES 6
+/* Under the server's limit on a gauge's total times its span in milliseconds. */
+#define MOST_GAUGE_AREA ((__uint128_t)1 << 78)
+/* So that those of all paths add up to a float. */
+#define MOST_VARIANCE ((double)FLT_MAX / (2 << PATH_PARENT_BITS))
 
 static const struct {
     const char *name, *unit;
@@ -178,6 +183,20 @@ static Ember__Metric *start_metric(struct encoder *encoder, enum metric which, s
     return metric;
 }
 
+/* Only nonsense from a host makes a metric's total run out, and the server would refuse the whole upload. */
+static uint64_t most_total(const struct encoder *encoder, enum metric which)
+{
+    uint64_t span_ms = encoder->batch->duration_ns / MILLISECOND_NS + 1;
+    return metric_is_gauge(which) ? (uint64_t)MIN(MOST_GAUGE_AREA / span_ms, UINT64_MAX) : UINT64_MAX;
+}
+
+static uint64_t take_from(uint64_t *left, uint64_t value)
+{
+    value = MIN(value, *left);
+    *left -= value;
+    return value;
+}
+
 /* A gauge with no rows says that it stood at 0, so the heap's metrics are in every series. */
 static void encode_amounts(struct encoder *encoder, Ember__Series *series, enum metric which,
                            struct rows rows)
@@ -192,13 +211,14 @@ static void encode_amounts(struct encoder *encoder, Ember__Series *series, enum 
     Ember__Metric *metric = start_metric(encoder, which, count);
     APPEND(series, metrics, metric);
     RESERVE(metric, variance, count);
+    uint64_t left = most_total(encoder, which);
     for (size_t i = 0; i < rows.count; i++) {
         if (batch_key_metric(amounts[i].key) != which || !amounts[i].sum.value)
             continue;
         APPEND(metric, path, batch_key_path(amounts[i].key));
-        APPEND(metric, value, amounts[i].sum.value);
+        APPEND(metric, value, take_from(&left, amounts[i].sum.value));
         if (metric_names[which].is_heap)
-            APPEND(metric, variance, (float)amounts[i].sum.variance);
+            APPEND(metric, variance, (float)MIN(amounts[i].sum.variance, MOST_VARIANCE));
     }
 }
 
@@ -210,11 +230,12 @@ static Ember__Metric *encode_metric(struct encoder *encoder, enum metric which, 
         count += cells[i].metrics[which] != 0;
 
     Ember__Metric *metric = start_metric(encoder, which, count);
+    uint64_t left = most_total(encoder, which);
     for (size_t i = 0; i < rows.count; i++) {
         if (!cells[i].metrics[which])
             continue;
         APPEND(metric, path, batch_key_path(cells[i].key));
-        APPEND(metric, value, cells[i].metrics[which]);
+        APPEND(metric, value, take_from(&left, cells[i].metrics[which]));
     }
     return metric;
 }
@@ -275,6 +296,10 @@ static Ember__ValueSummary *encode_values(struct encoder *encoder, const struct 
     out->path = value->path;
     out->total = summary->total;
     out->floor = summary->floor;
+    if (!summary_adds_up(summary)) {
+        out->floor = summary->total;
+        return out;
+    }
 
     if (value->kind == SITE_TEXT)
         RESERVE(out, text, summary->size);

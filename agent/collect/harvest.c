@@ -47,10 +47,11 @@ static uint32_t series_of(struct thread *thread)
 static void take_time(struct harvester *harvester, struct thread *thread, uint32_t series)
 {
     uint64_t hidden_ns = thread_take_hidden_ns(thread);
+    uint64_t cpu_ns = clock_advance(&thread->reported_cpu_ns, thread->clock.cpu_ns);
     struct thread_time time = {
         .series = series,
         .hidden_ns = hidden_ns,
-        .cpu_ns = clock_advance(&thread->reported_cpu_ns, thread->clock.cpu_ns),
+        .cpu_ns = MIN(cpu_ns, process_most_thread_ns(thread->process)),
         .wall_ns = clock_advance(&thread->reported_ns, thread_now_ns(thread)),
         .is_in_crowd = wall_is_in_crowd(thread),
     };
@@ -181,7 +182,9 @@ static void take_losses(struct process *process)
 /* Threads that have come and gone unseen are known only as the rest of the process's CPU time. */
 static void take_rest(struct harvester *harvester, uint64_t process_ns)
 {
-    uint64_t rest_ns = clock_advance(&harvester->accounted_cpu_ns, process_ns);
+    uint64_t rest_ns = process_ns - MIN(harvester->accounted_cpu_ns, process_ns);
+    rest_ns = MIN(rest_ns, process_most_cpu_ns(harvester->process, harvester->process->start_ns));
+    harvester->accounted_cpu_ns += rest_ns;
     if (harvester->process->batch)
         batch_cell(harvester->process->batch, SERIES_OTHER, PATH_UNSAMPLED)->metrics[METRIC_CPU] += rest_ns;
 }

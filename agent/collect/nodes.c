@@ -63,8 +63,11 @@ void nodes_each(struct process *process, const struct trie *hosts,
 {
     struct view *view = &process->view;
     const struct trie *trie = VIEW_OF(view, hosts);
-    size_t left = trie ? view_most_blocks(view) : 0;
-    for (struct node *node = trie ? VIEW_OF(view, trie->root) : NULL; node && left--;
-         node = VIEW_OF(view, LOAD_ACQUIRE(node->next)))
+    size_t visits = 0, most = 0;
+    for (struct node *node = trie ? VIEW_OF(view, trie->root) : NULL; node;
+         node = VIEW_OF(view, LOAD_ACQUIRE(node->next))) {
+        if (visits++ == most && visits > (most = view_most_blocks(view)))
+            return view_note_trouble(view, VIEW_CORRUPT);
         visit(context, node);
+    }
 }

@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-
-/* A timer's overruns can add up to this, in a system call that lasts for hours. */
-#define MOST_WEIGHT_NS (86400 * SECOND_NS)
-
 bool sample_reader_has_work(const struct thread *thread)
 {
     return thread->shared &&
@@ -16,6 +11,7 @@ bool sample_reader_has_work(const struct thread *thread)
 void sample_reader_init(struct sample_reader *reader, struct thread *thread)
 {
     reader->thread = thread;
+    reader->most_weight_ns = process_most_thread_ns(thread->process);
     reader->steps_left =
         (view_most_blocks(&thread->process->view) << POOL_SMALLEST_BITS) / sizeof(struct sample);
 }
@@ -24,7 +20,7 @@ static bool is_valid(const struct sample *sample)
 {
     return sample->depth <= SAMPLE_MAX_DEPTH && sample->shared <= sample->depth &&
            sample->anchor_count <= SAMPLE_MAX_ANCHORS && (sample->anchor_count || !sample->follows_calls) &&
-           sample->is_allocation <= 1 && sample->weight_ns <= MOST_WEIGHT_NS;
+           sample->is_allocation <= 1;
 }
 
 /* Returns the sample's size, or 0 if these bytes do not start with one. */
@@ -40,6 +36,7 @@ static size_t copy_sample(struct sample_reader *reader, const uint8_t *from, siz
     memcpy(sample + 1, from + sizeof *sample, sample_bytes(sample) - sizeof *sample);
     SIGNAL_FENCE();
 
+    sample->weight_ns = MIN(sample->weight_ns, reader->most_weight_ns);
     struct location *locations = (struct location *)sample_locations(sample);
     for (unsigned i = 0; i < (unsigned)(sample->depth - sample->shared); i++)
         if (locations[i].image &&
@@ -66,6 +63,8 @@ const struct sample *sample_reader_next(struct sample_reader *reader)
             queue->read_bytes = read + (uint32_t)bytes;
             return (const struct sample *)reader->copy;
         }
+        if (read < used)
+            view_note_trouble(view, VIEW_FLAWED);
         if (!newer)
             return NULL;
         queue->read_bytes = 0;

@@ -6,6 +6,7 @@
 
 struct sample_reader {
     struct thread *thread;
+    uint64_t most_weight_ns;
     size_t steps_left;
     _Alignas(struct sample) uint8_t copy[SAMPLE_MAX_BYTES];
 };

@@ -29,6 +29,7 @@ struct profile_row {
 };
 
 struct thread_profile {
+    size_t accounted_bytes;        /* in its process's profile_bytes */
     uint64_t wall_ns[WALL_STATES]; /* the weight of wall samples; asleep means in last_asleep */
     struct sample *last_asleep;    /* its frames are in `asleep` */
     struct table rows;
@@ -53,6 +54,7 @@ void thread_profile_destroy(struct thread *thread)
     struct thread_profile *profile = thread->profile;
     if (!profile)
         return;
+    thread->process->profile_bytes -= profile->accounted_bytes;
     table_deinit(&profile->rows);
     table_deinit(&profile->live.rows);
     free(profile->queued.frames);
@@ -203,6 +205,7 @@ static void add_unsampled_cpu(struct thread_profile *profile, uint64_t weight_ns
 static void read_dropped(struct thread *thread)
 {
     uint64_t dropped_ns = READ_AND_ZERO(thread->shared->queue.dropped_ns);
+    dropped_ns = MIN(dropped_ns, process_most_thread_ns(thread->process));
     if (dropped_ns)
         warning_post(WARNING_THREADS,
                      "there is no memory to sample some threads, whose CPU time is shown as [unsampled]. "
@@ -224,6 +227,19 @@ static uint64_t weigh_queued(struct thread *thread, const struct sample *sample)
     return sample->weight_ns - MIN(taken_ns, sample->weight_ns);
 }
 
+/* A recorder frees samples as they are read, so its own limit is none on these. */
+static void account_for_memory(struct thread *thread)
+{
+    struct thread_profile *profile = thread->profile;
+    struct process *process = thread->process;
+    size_t bytes = table_bytes(&profile->rows) + table_bytes(&profile->live.rows) +
+                   profile->queued.capacity * sizeof *profile->queued.frames;
+    process->profile_bytes += bytes - profile->accounted_bytes;
+    profile->accounted_bytes = bytes;
+    if (process->profile_bytes > process->most_memory_bytes)
+        view_note_trouble(&process->view, VIEW_TOO_LARGE);
+}
+
 void thread_profile_read_queue(struct thread *thread)
 {
     /* Each sample's stack builds on the last one's, so skipping one would cost the later ones theirs. */
@@ -231,8 +247,10 @@ void thread_profile_read_queue(struct thread *thread)
         return;
     struct sample_reader reader;
     sample_reader_init(&reader, thread);
-    for (const struct sample *sample; (sample = sample_reader_next(&reader));)
+    for (const struct sample *sample; (sample = sample_reader_next(&reader));) {
         add_sample(thread, &thread->profile->queued, sample, weigh_queued(thread, sample));
+        account_for_memory(thread);
+    }
     read_dropped(thread);
 }
 
@@ -382,4 +400,6 @@ void thread_profile_flush(struct thread *thread, const struct thread_time *time)
     table_deinit(&profile->rows);
     profile->rows = TABLE_OF(struct profile_row);
     memset(profile->wall_ns, 0, sizeof profile->wall_ns);
+    if (thread->profile)
+        account_for_memory(thread);
 }

@@ -2,9 +2,18 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "base/clock.h"
 #include "observe/threads.h"
+
+/* A host may ask for this much memory whatever the launcher's setting is. A view's limits grow from there. */
+#define GRANTED_MEMORY_BYTES (256 * MIB)
+#define GRANTED_TURN_NS (4 * SECOND_NS)
+/* Segments double, and a free block serves only its own size. */
+#define MAPPED_PER_GRANTED 4
+/* A first sample weighs a whole period, and clocks are not all read at once. */
+#define TIME_SLACK_NS (2 * SECOND_NS)
 
 static struct settings *copy_settings(const struct settings *settings)
 {
@@ -22,6 +31,7 @@ struct process *process_create(pid_t pid, bool is_self, struct modules *modules,
         .tasks = {.pid = pid, .is_self = is_self, .folder = -1},
         .modules = modules,
         .settings = copy_settings(settings),
+        .most_memory_bytes = is_self ? SIZE_MAX : MAX(settings->memory_bytes, GRANTED_MEMORY_BYTES),
         .finder = thread_finder_create(),
         .start_ns = clock_now_ns(),
     };
@@ -49,6 +59,10 @@ void process_destroy(struct process *process)
 void process_set_view(struct process *process, const struct view *view)
 {
     process->view = *view;
+    if (!process->tasks.is_self) {
+        process->view.most_bytes = process->most_memory_bytes * MAPPED_PER_GRANTED;
+        process->view.most_turn_ns = process->most_memory_bytes / GRANTED_MEMORY_BYTES * GRANTED_TURN_NS;
+    }
     process->code.space.landmarks = view->shared->landmarks;
     if (!process->is_attached)
         view_copy_text(view, view->shared->program_name, process->name, sizeof process->name);
@@ -68,7 +82,9 @@ bool process_follow_settings(struct process *process)
     if (!head || label_count > SETTING_MAX_LABELS || !view_at(view, hosts, settings_bytes(&read)))
         return false;
     memcpy(&read, (const void *)head, settings_bytes(&read));
+    SIGNAL_FENCE();
     read.label_count = label_count;
+    read.memory_bytes = MIN(read.memory_bytes, process->most_memory_bytes);
     struct settings *copy = settings_are_valid(&read) ? copy_settings(&read) : NULL;
     if (copy) {
         free(process->settings);
@@ -234,4 +250,23 @@ uint64_t process_cpu_ns(const struct process *process)
         return process->view.shared ? LOAD_RELAXED(process->view.shared->last_cpu_ns) : 0;
     return clock_cpu_ns(process->tasks.is_self ? CLOCK_PROCESS_CPUTIME_ID
                                                : clock_of_process(process->tasks.pid));
+}
+
+static bool is_told_its_time(const struct process *process)
+{
+    return !process->tasks.is_self && process->view.shared;
+}
+
+uint64_t process_most_thread_ns(const struct process *process)
+{
+    return is_told_its_time(process) ? clock_now_ns() - process->start_ns + TIME_SLACK_NS : UINT64_MAX;
+}
+
+uint64_t process_most_cpu_ns(const struct process *process, uint64_t since_ns)
+{
+    static uint64_t processors;
+    if (!is_told_its_time(process))
+        return UINT64_MAX;
+    processors = processors ? processors : (uint64_t)get_nprocs_conf();
+    return (clock_now_ns() - since_ns + TIME_SLACK_NS) * processors;
 }

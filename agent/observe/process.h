@@ -24,6 +24,7 @@ struct process {
     struct label_texts labels;
     struct settings *settings;
     const struct settings *hosts_settings; /* the address that they were copied from */
+    size_t most_memory_bytes;              /* that they may ask for */
     char name[THREAD_NAME_BYTES];          /* of the program */
     uint32_t program;                      /* its module, or 0 */
     uint32_t *module_of_image, images_end, images_followed;
@@ -46,10 +47,11 @@ struct process {
     const pid_t *agent_tids;
     unsigned agent_thread_count;
 
-    /* These three are for collect/. */
+    /* These four are for collect/. */
     struct batch *batch; /* where its data goes, or NULL to throw that away */
     struct governor *governor;
     bool has_gone_threads;
+    size_t profile_bytes; /* that its threads' samples take while they wait for a harvest */
 
     void *owner; /* for the module_files */
 };
@@ -104,3 +106,8 @@ void process_ask(struct process *process, enum chore chore);
 
 /* Its CPU clock, as the recorder last noted it if it has ended; or 0. */
 uint64_t process_cpu_ns(const struct process *process);
+
+/* Bounds on what a recorder may say of the time that one thread has had, and that all have. Other processes'
+ * time may be in the same batch, and nonsense would drown it. */
+uint64_t process_most_thread_ns(const struct process *process);
+uint64_t process_most_cpu_ns(const struct process *process, uint64_t since_ns);

@@ -16,6 +16,9 @@
  */
 #define FEW_THREADS 64
 
+/* Of a process's records. The kernel runs out of room for threads long before. */
+#define MOST_RECORDS ((size_t)1 << 18)
+
 struct thread_finder {
     const struct shared_thread *newest; /* the host's address of the last that was seen */
     uint32_t thread_starts;
@@ -116,8 +119,14 @@ static void note_new_records(struct process *process)
 {
     struct thread_finder *finder = process->finder;
     const struct shared_thread *newest = LOAD_ACQUIRE(process->view.shared->threads);
-    size_t most = view_most_blocks(&process->view);
-    for (const struct shared_thread *at = newest; at != finder->newest && finder->known_count < most;) {
+    size_t first = finder->vacant_count;
+    for (const struct shared_thread *at = newest; at != finder->newest;) {
+        /* The list leads round in a circle. */
+        if (finder->known_count >= MIN(view_most_blocks(&process->view), MOST_RECORDS)) {
+            view_note_trouble(&process->view, VIEW_CORRUPT);
+            finder->vacant_count = first;
+            break;
+        }
         struct shared_thread *shared = view_at(&process->view, at, sizeof *shared);
         if (finder->known_count == finder->capacity) {
             void *grown =

@@ -7,6 +7,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
+#define STEPS_PER_CHECK 1024
+
 void view_init_own(struct view *view, struct shared *shared)
 {
     *view = (struct view){.shared = shared, .count = 1, .segments = {{(uintptr_t)shared, (char *)shared}}};
@@ -62,6 +66,10 @@ static bool add_segment(struct view *view)
     uintptr_t hosts = segment && segment < POOL_SEGMENTS ? LOAD_ACQUIRE(view->shared->segments[segment]) : 0;
     if (!hosts || (view->file_bytes && pool_segment_offset(segment + 1) > view->file_bytes))
         return false;
+    if (view->most_bytes && pool_segment_offset(segment + 1) > view->most_bytes) {
+        view_note_trouble(view, VIEW_TOO_LARGE);
+        return false;
+    }
     char *ours =
         view->file_bytes ? pool_map_following(view->segments[segment - 1].ours, segment) : (char *)hosts;
     view->segments[segment].hosts = hosts;
@@ -70,9 +78,23 @@ static bool add_segment(struct view *view)
     return ours;
 }
 
+/* Time in which another view has been busy is not this one's. */
+static NOINLINE void check_time(struct view *view)
+{
+    static const struct view *last;
+    uint64_t cpu_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (last != view || !view->turn_start_cpu_ns)
+        view->turn_start_cpu_ns = cpu_ns;
+    last = view;
+    if (cpu_ns - view->turn_start_cpu_ns > view->most_turn_ns)
+        view_note_trouble(view, VIEW_CORRUPT);
+}
+
 void *view_at(struct view *view, const volatile void *hosts, size_t bytes)
 {
-    if (!hosts)
+    if (++view->steps % STEPS_PER_CHECK == 0 && view->most_turn_ns)
+        check_time(view);
+    if (!hosts || view->trouble >= VIEW_CORRUPT || bytes > (size_t)1 << POOL_LARGEST_BITS)
         return NULL;
     for (unsigned segment = 0; segment < view->count || add_segment(view); segment++) {
         uintptr_t offset = (uintptr_t)hosts - view->segments[segment].hosts;
@@ -99,7 +121,7 @@ void view_copy_text(const struct view *view, const char *ours, char *text, size_
 
 size_t view_most_blocks(struct view *view)
 {
-    while (add_segment(view))
+    while (view->trouble < VIEW_CORRUPT && add_segment(view))
         continue;
     return pool_segment_offset(view->count) >> POOL_SMALLEST_BITS;
 }

@@ -48,7 +48,9 @@ void member_meet_recorder(struct member *member, struct collector *collector, st
         return report_meet_recorder(member->report);
     }
 
-    uint64_t start_cpu_ns = view->shared->reported_cpu_ns, start_ns = view->shared->reported_ns;
+    const volatile struct shared *shared = view->shared;
+    uint64_t start_cpu_ns = shared->reported_cpu_ns, start_ns = shared->reported_ns,
+             since_ns = member->reported_ns;
     start_ns = MIN(MAX(start_ns, member->reported_ns), clock_now_ns());
     if (member->report && !member->report->process->end_ns)
         member->report->process->end_ns = start_ns;
@@ -63,9 +65,11 @@ void member_meet_recorder(struct member *member, struct collector *collector, st
     process->start_cpu_ns = start_cpu_ns;
     process->start_ns = start_ns;
     show_recorder(process, arrival, view);
-    if ((member->report = collector_add(collector, process)) &&
-        arrival->greeting.kind == GREETING_NEW_PROGRAM)
-        report_add_exec_time(member->report, clock_advance(&member->reported_cpu_ns, start_cpu_ns));
+    if (!(member->report = collector_add(collector, process)) ||
+        arrival->greeting.kind != GREETING_NEW_PROGRAM)
+        return;
+    uint64_t exec_ns = clock_advance(&member->reported_cpu_ns, start_cpu_ns);
+    report_add_exec_time(member->report, MIN(exec_ns, process_most_cpu_ns(process, since_ns)));
 }
 
 void member_meet_visitor(struct member *member, struct arrival *arrival, const struct view *view)

@@ -60,6 +60,20 @@ static uint64_t *dropped_histogram(const struct summary *summary)
     return is_kept ? (uint64_t *)&summary->entries[summary->capacity] : NULL;
 }
 
+bool summary_adds_up(const struct summary *summary)
+{
+    const uint64_t *dropped = dropped_histogram(summary);
+    __uint128_t seen = 0;
+    for (unsigned bucket = 0; dropped && bucket < SIZE_BUCKETS; bucket++)
+        seen += dropped[bucket];
+    for (unsigned i = 0; i < summary->size; i++) {
+        if (summary_count(summary, i) < summary->entries[i].seen)
+            return false;
+        seen += summary->entries[i].seen;
+    }
+    return seen <= summary->total;
+}
+
 /* An entry's lead: how far its count stands above the floor. Leads, like floors, add up in a merge. */
 static uint64_t lead_of(const struct summary_entry *entry)
 {

@@ -43,6 +43,10 @@ size_t summary_bytes(unsigned capacity, bool has_texts);
 /* Whether it is safe to merge from these SUMMARY_MAX_BYTES, which may hold anything. */
 bool summary_is_valid(const struct summary *summary, bool has_texts);
 
+/* Whether its counts agree with each other. They may not after an overflow, or a merge from corrupt memory.
+ */
+bool summary_adds_up(const struct summary *summary);
+
 /* Makes an empty summary in summary_bytes() of memory, or empties an old one. */
 struct summary *summary_init(void *memory, unsigned capacity, bool has_texts);
 

@@ -17,6 +17,9 @@
 #define UPKEEP_PER_THREAD_NS (MILLISECOND_NS / 10)
 #define UPKEEP_PERIOD_NS (10 * MILLISECOND_NS)
 
+/* No child of fork uses less than 10 microseconds of CPU time. */
+#define MOST_BRIEF_WALL_PER_CPU (BRIEF_CHILD_NS / 10000)
+
 static bool leads_run(const struct process *process)
 {
     return process->settings->run.leader == process->tasks.pid;
@@ -104,6 +107,18 @@ static void take_own_time(struct report *report)
         batch_cell(batch, batch_series(batch, AGENT_SERIES_NAME), PATH_AGENT)->metrics[METRIC_CPU] += own_ns;
 }
 
+static void warn_of_trouble(const struct process *process)
+{
+    if (process->view.trouble == VIEW_TOO_LARGE)
+        warning_post(WARNING_CORRUPT,
+                     "the agent in %s has more to report than the collector allows, so its profile is "
+                     "incomplete. To allow more, raise EMBERLINE_MEMORY for \"emberline\" itself",
+                     process->name);
+    else if (process->view.trouble)
+        warning_post(WARNING_CORRUPT, "%s has overwritten its agent's memory, so its profile may be wrong",
+                     process->name);
+}
+
 static void harvest(struct report *report, bool is_last)
 {
     struct harvester *harvester = &report->harvester;
@@ -111,6 +126,7 @@ static void harvest(struct report *report, bool is_last)
     show_batch(report);
     take_own_time(report);
     uint64_t elapsed_ns = harvest_all(harvester, is_last);
+    warn_of_trouble(report->process);
     report->collector->hosts_cpu_ns +=
         clock_advance(&report->process->start_cpu_ns, harvester->accounted_cpu_ns);
     if (report->process->batch)
@@ -156,6 +172,8 @@ static void take_brief_children(struct report *report)
     if (!batch && !(batch = create_batch(report)))
         return;
     uint64_t cpu_ns = READ_AND_ZERO(children->cpu_ns), wall_ns = READ_AND_ZERO(children->wall_ns);
+    cpu_ns = MIN(cpu_ns, process_most_cpu_ns(process, report->brief_ns));
+    wall_ns = MIN(wall_ns, process_most_cpu_ns(process, report->brief_ns) * MOST_BRIEF_WALL_PER_CPU);
     uint64_t start_ns = report->brief_ns, elapsed_ns = clock_advance(&report->brief_ns, clock_now_ns());
     uint32_t series = harvest_series(batch, process->name, process->name);
     report->collector->hosts_cpu_ns += cpu_ns;
@@ -172,6 +190,7 @@ bool report_finish(struct report *report, bool ends_run, uint64_t least_cpu_ns)
     struct process *process = report->process;
     if (report->state == WANT_RELEASE)
         return true;
+    view_begin_turn(&process->view);
     harvest(report, true);
     take_brief_children(report);
     uint64_t missing_ns = clock_advance(&collector->hosts_cpu_ns, least_cpu_ns);
@@ -232,6 +251,7 @@ uint64_t report_work(struct report *report)
     struct process *process = report->process;
     if (report->state == WANT_RELEASE || process->end_ns)
         return UINT64_MAX;
+    view_begin_turn(&process->view);
     if (process->view.shared)
         STORE_RELAXED(process->view.shared->heartbeat, (uint32_t)(clock_now_ns() / HEARTBEAT_NS));
     threads_follow_recorder(process);
