@@ -14,11 +14,14 @@ end_to_end_tests() { EMBERLINE_BUILD=$1 .venv/bin/pytest -q -n $(($(nproc) + 2))
 run_fuzzer() {
     set_up_clang_runtime
     say "Building in build-fuzz"
-    cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DEMBERLINE_TESTS=ON -DEMBERLINE_AGENT=OFF \
+    # An ordinary agent, to record the collector's seeds with.
+    cmake -S . -B build-fuzz/plain -G Ninja --log-level=WARNING -DEMBERLINE_SERVER=OFF -DEMBERLINE_EXAMPLES=OFF >/dev/null
+    cmake --build build-fuzz/plain
+    cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DEMBERLINE_TESTS=ON -DEMBERLINE_AGENT=ON \
         -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1' \
         -DEMBERLINE_SANITIZE=address,undefined,fuzzer-no-link >/dev/null
-    cmake --build build-fuzz --target fuzz
-    EMBERLINE_BUILD=build-fuzz PYTHONPATH=tests .venv/bin/python -m fuzz "$@"
+    cmake --build build-fuzz --target fuzz fuzz_collector
+    EMBERLINE_BUILD=build-fuzz/plain PYTHONPATH=tests .venv/bin/python -m fuzz --build build-fuzz "$@"
 }
 
 test_part() {

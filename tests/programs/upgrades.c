@@ -1,6 +1,7 @@
 /* usage: upgrades MODE. Does to its own files what a package upgrade would. Its folder has two builds of
  * hosts/plugin.c, as libpart.so and new.so, and another program as new. */
 #include <dlfcn.h>
+#include <grp.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -111,9 +112,29 @@ static void starts_the_agent_late(void)
     use(library);
 }
 
+/* Does what each line says, and echoes it. */
+static void obeys(void)
+{
+    void *library = NULL;
+    for (char line[512], path[512]; fgets(line, sizeof line, stdin); fputs(line, stdout), fflush(stdout)) {
+        gid_t group;
+        if (sscanf(line, "load %511s", path) == 1)
+            CHECK((library = dlopen(path, RTLD_NOW)));
+        else if (sscanf(line, "drop %u", &group) == 1)
+            CHECK(setgroups(1, &group) == 0 && setgid(65534) == 0 && setuid(65534) == 0);
+        else if (strcmp(line, "use\n") == 0)
+            use(library);
+        else if (strcmp(line, "unload\n") == 0)
+            CHECK(dlclose(library) == 0);
+        else if (*line == '!')
+            CHECK(system(line + 1) == 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     MODE(deletes);
+    MODE(obeys);
     MODE(forks);
     MODE(reloads);
     MODE(overwrites);

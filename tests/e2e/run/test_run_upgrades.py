@@ -7,10 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from plug_ins import deploy, workers
 
 from harness import programs
 from harness.launcher import AGENT, UNPRIVILEGED, messages
-from harness.modes import PLAIN
 from harness.profiled import Profile
 
 pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer must be loaded first")
@@ -20,26 +20,6 @@ as_each_user = pytest.mark.parametrize("user", [UNPRIVILEGED, {}], ids=["unprivi
 @pytest.fixture
 def launcher(real_launcher):
     return real_launcher
-
-
-def deploy(folder, build_id="sha1", is_linked=False):
-    """The two builds of the library differ in nothing but the name of a function that they do not export."""
-    flags, link = [*PLAIN, "-g", "-fPIC", "-fvisibility=hidden"], [f"-Wl,--build-id={build_id}"]
-    for name, worker in [("libpart.so", "old_work"), ("new.so", "new_work")]:
-        built = programs.build(
-            "hosts/plugin.c", flags=[*flags, f"-DWORKER={worker}"], libraries=["-shared", *link]
-        )
-        shutil.copy(built, folder / name)
-    if is_linked:
-        link += ["-Wl,--no-as-needed,-rpath,$ORIGIN", f"-L{folder}", "-lpart"]
-    shutil.copy(programs.build("upgrades.c", flags=flags, libraries=link), folder)
-    shutil.copy("/bin/true", folder / "new")
-
-
-def workers(server):
-    """The functions that whole stacks have below the library's entry."""
-    stacks = "\n".join(Profile(server, "upgrades").paths("cpu"))
-    return set(re.findall(r"^_start;.*main;(?:.*;)?use;plugin_run;([^;\n]+)", stacks, re.M))
 
 
 @as_each_user
@@ -101,3 +81,26 @@ def test_an_agent_that_comes_later_has_at_least_the_exported_names(launcher, ser
     subprocess.run(command, env=variables, cwd=launcher.folder, check=True, **user)
     (worker,) = workers(server)
     assert re.fullmatch("old_work" if not user and can_open_mapped_files() else r"libpart\.so\+0x\w+", worker)
+
+
+@as_each_user
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_so_has_one_that_comes_later_and_finds_a_collector(launcher, server, user, build_id):
+    deploy(launcher.folder, build_id)
+    variables = {"TEST_AGENT": str(launcher.folder / "lib" / AGENT.name)}
+    command = ["sh", "-c", "LD_PRELOAD= exec ./upgrades starts_the_agent_late"]
+    result = launcher.run("--no-symbols", "--service", "upgrades", *command, variables=variables, **user)
+    (worker,) = workers(server)
+    expected = "old_work" if not user and can_open_mapped_files() else r"libpart\.so\+0x\w+"
+    assert (result.returncode, bool(re.fullmatch(expected, worker))) == (0, True), worker
+
+
+def test_a_program_may_have_more_libraries_than_one_greeting_holds(launcher, server, inert_agent):
+    """The collector hears of them only when the process has gone."""
+    deploy(launcher.folder, is_linked=True)
+    for number in range(40):
+        shutil.copy(inert_agent, launcher.folder / f"other{number}.so")
+    script = """collector=$(echo $EMBERLINE_COLLECTOR | cut -d: -f4); kill -STOP $collector
+        LD_PRELOAD="$LD_PRELOAD $(echo ./other*.so)" ./upgrades deletes; kill -CONT $collector"""
+    assert launcher.run("--no-symbols", "--service", "upgrades", "sh", "-c", script).returncode == 0
+    assert workers(server) == {"old_work"}
