@@ -4,7 +4,7 @@
 
 #include "base/kernel.h"
 
-#define PARTS_OF_ADDRESS_SPACE 80
+#define PARTS_OF_ADDRESS_SPACE 64
 
 WRITTEN_AT_FORK static _Atomic size_t limit, used;
 
