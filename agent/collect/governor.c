@@ -80,7 +80,8 @@ struct governor *governor_create(struct process *process)
     if (!governor)
         return NULL;
     *governor = (struct governor){
-        .policy = {(struct governed_function *)(governor + 1), count, read_clocks, count_calls, apply},
+        .policy = {(struct governed_function *)(governor + 1), count, read_clocks, count_calls,
+                   .apply = apply},
         .process = process,
         .shown = shown,
     };

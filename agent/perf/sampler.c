@@ -199,7 +199,8 @@ static bool is_allowed(struct outside_sampler *hook)
 
 void perf_sampler_init(struct perf_sampler *sampler, struct perf_owner owner)
 {
-    *sampler = (struct perf_sampler){.hook = {is_allowed, sample_thread}, .owner = owner};
+    *sampler =
+        (struct perf_sampler){.hook = {.is_allowed = is_allowed, .sample = sample_thread}, .owner = owner};
 }
 
 bool perf_sampler_show_kernel(struct perf_sampler *sampler, struct modules *modules)

@@ -350,7 +350,7 @@ void registry_before_fork(void)
     this_thread.is_forking = true;
     if (!own || !own->recorder || !LOAD_RELAXED(this_process->pid))
         return;
-    own->calls = (struct inherited_calls){0};
+    own->calls = (struct inherited_calls){.labels = 0};
     if (is_in_a_hook(own->recorder))
         advise(own->recorder, MADV_KEEPONFORK);
     else
@@ -364,7 +364,7 @@ void registry_after_fork(void)
     if (!own || !own->recorder)
         return;
     own->recorder->is_bequeathed = false;
-    own->calls = (struct inherited_calls){0};
+    own->calls = (struct inherited_calls){.labels = 0};
     if (is_in_a_hook(own->recorder))
         advise(own->recorder, MADV_WIPEONFORK);
 }
