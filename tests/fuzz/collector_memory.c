@@ -103,6 +103,15 @@ static void write_phase(const struct input *input, unsigned phase)
     munmap(memory, FILE_BYTES);
 }
 
+/* It is in the host's private memory, so the last lines of the input stand in for its frames. */
+static const struct stack *shadow_stack_in(const struct input *input)
+{
+    static struct stack stack;
+    stack.root = (struct frame *)input->lines;
+    STORE_RELAXED(stack.top, stack.root + input->count * sizeof *input->lines / sizeof *stack.root - 1);
+    return &stack;
+}
+
 static struct report *start_report(struct collector *collector, struct input *input)
 {
     input->file = memfd_create("fuzzed", MFD_ALLOW_SEALING);
@@ -119,6 +128,7 @@ static struct report *start_report(struct collector *collector, struct input *in
     struct shared_thread *newest = view_at(&process->view, view.shared->threads, sizeof *newest);
     if (newest && input->lines->habits & HABIT_SLEEPS) {
         newest->tid = sleeper();
+        newest->stack = shadow_stack_in(input);
         tasks_open(&process->tasks);
     }
     return collector_add(collector, process);
