@@ -16,6 +16,7 @@
 #include "outside/exports.h"
 #include "outside/member.h"
 #include "outside/module_search.h"
+#include "outside/name_cache.h"
 #include "outside/remote_files.h"
 #include "outside/symbol_reader.h"
 
@@ -247,25 +248,32 @@ static enum symbol_verdict look_up_in(int file, const struct image *image, struc
     return file < 0 ? SYMBOLS_ABSENT : symbol_reader_look_up(file, image, queries, count);
 }
 
+static enum symbol_verdict look_up_in_files(const struct module *module, const struct holding *holding,
+                                            struct symtab_query *queries, size_t count)
+{
+    enum symbol_verdict verdict = look_up_in(holding->debug_file, NULL, queries, count);
+    if (verdict != SYMBOLS_READ)
+        verdict = look_up_in(module->file, &module->image, queries, count);
+    if (verdict == SYMBOLS_READ)
+        name_cache_add(module->number, queries, count);
+    return verdict == SYMBOLS_ABSENT ? look_up_in(holding->exports, NULL, queries, count) : verdict;
+}
+
 static void look_up(struct module *module, struct symtab_query *queries, size_t count)
 {
     struct holding *holding = holding_of(module->number);
     kept.may_have_unused = true;
     if (module_is_vdso(module->path))
         return (void)symtab_lookup(module_vdso(), queries, count);
-    if (clock_now_ns() < holding->retry_ns)
+    if (!(count = name_cache_answer(module->number, queries, count)) || clock_now_ns() < holding->retry_ns)
         return;
-    enum symbol_verdict verdict = look_up_in(holding->debug_file, NULL, queries, count);
-    if (verdict != SYMBOLS_READ &&
-        (verdict = look_up_in(module->file, &module->image, queries, count)) == SYMBOLS_CHANGED) {
+    enum symbol_verdict verdict = look_up_in_files(module, holding, queries, count);
+    if (verdict == SYMBOLS_CHANGED) {
         holding->is_spoilt = true;
         warning_post(WARNING_NAMES,
                      "some functions of %s have no names, because the file has been overwritten",
                      module->path);
-    }
-    if (verdict == SYMBOLS_ABSENT)
-        verdict = look_up_in(holding->exports, NULL, queries, count);
-    if (verdict == SYMBOLS_FAILED) {
+    } else if (verdict == SYMBOLS_FAILED) {
         holding->retry_ns = clock_now_ns() + RETRY_NS;
         warning_post(WARNING_NAMES,
                      "the functions of %s have no names, because its symbols could not be read",

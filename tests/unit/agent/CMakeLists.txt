@@ -14,3 +14,4 @@ emberline_unit_test(agent_safe_open SOURCES safe_open.c ${outside}/safe_open.c L
 emberline_unit_test(agent_lockdown SOURCES lockdown.c ${outside}/lockdown.c ${outside}/rights.c LIBRARIES agent_parts)
 emberline_unit_test(agent_remote_files
   SOURCES remote_files.c ${outside}/remote_files.c ${outside}/errand.c ${outside}/closer.c LIBRARIES agent_parts)
+emberline_unit_test(agent_name_cache SOURCES name_cache.c ${outside}/name_cache.c LIBRARIES agent_parts)
