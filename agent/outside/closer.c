@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -114,10 +115,19 @@ void closer_flush(void)
     closer.next.count = 0;
 }
 
+static uint64_t highest_to_wait(void)
+{
+    static uint64_t limit;
+    return limit = limit ? limit : kernel_limit(RLIMIT_NOFILE) / 16 * 15;
+}
+
 void closer_take(int file)
 {
     if (file < 0)
         return;
+    /* So high a number means that the threads are behind, and that few are left. */
+    if ((uint64_t)file > highest_to_wait())
+        return close_all(&(struct burst){1, {file}});
     closer.next.files[closer.next.count++] = file;
     if (closer.next.count == ARRAY_LEN(closer.next.files))
         closer_flush();

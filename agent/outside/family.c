@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/warning.h"
 #include "outside/closer.h"
 #include "outside/host_files.h"
 
@@ -19,6 +21,8 @@
 enum {
     SCAN_PARTS = 2000, /* scans take no more than one part in this many of the time */
     MOST_GENERATIONS = 256,
+    /* Each holds three. The rest are for sampling from outside, and for greetings and uploads. */
+    DESCRIPTORS_PER_MEMBER = 8,
 };
 
 #define MEMBERS_EACH(member, family)                                                                         \
@@ -32,15 +36,29 @@ static struct member *find(const struct family *family, pid_t pid)
     return NULL;
 }
 
+static bool has_room_for_member(const struct family *family)
+{
+    uint64_t most = kernel_limit(RLIMIT_NOFILE) / DESCRIPTORS_PER_MEMBER;
+    if (family->equipped_count >= most)
+        warning_post(WARNING_DESCRIPTORS,
+                     "the collector has descriptors to watch only %" PRIu64 " processes at once, "
+                     "so the others' sleep is shown as [unsampled]. Raise \"ulimit -Hn\"",
+                     most);
+    return family->equipped_count < most;
+}
+
 /* With no pidfd, its end is noticed by the next scan. */
 static struct member *add(struct family *family, pid_t pid)
 {
     struct member *member = malloc(sizeof *member);
     if (!member)
         return NULL;
+    bool has_room = has_room_for_member(family);
+    family->equipped_count += has_room;
     *member = (struct member){.next = family->members,
                               .pid = pid,
-                              .pidfd = (int)KERNEL(pidfd_open, pid, 0),
+                              .is_surplus = !has_room,
+                              .pidfd = has_room ? (int)KERNEL(pidfd_open, pid, 0) : -EMFILE,
                               .added_ns = clock_now_ns(),
                               .root = -1,
                               .reported_ns = family->start_ns,
@@ -66,6 +84,7 @@ static void remove_member(struct family *family, struct member *member, bool end
     while (*link != member)
         link = &(*link)->next;
     *link = member->next;
+    family->equipped_count -= !member->is_surplus;
     member_end_report(member, family->collector, ends_run, least_cpu_ns);
     stop_watching(family, member);
     closer_take(member->root);
@@ -392,6 +411,7 @@ void family_work(struct family *family)
 
 void family_end_command(struct family *family, const struct launch_news *news)
 {
+    note_unwatched_ends(family, true);
     struct member *command = find(family, family->command);
     family->command = 0;
     if (news)

@@ -21,7 +21,8 @@ struct family {
     /* The rest is its own. */
     pid_t command; /* while its end is the launcher's to tell, or 0 */
     bool has_unwatched_ends, is_over;
-    bool has_outsiders; /* some of the family's time is another collector's */
+    unsigned equipped_count; /* of the members that are not surplus */
+    bool has_outsiders;      /* some of the family's time is another collector's */
     uint64_t start_ns, scan_due_ns, read_ns;
     pid_t newest, newest_before; /* as of the last two scans */
 };

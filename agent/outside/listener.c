@@ -100,6 +100,10 @@ static void take_greeting(struct listener *listener, struct connection connectio
                             .msg_controllen = sizeof control};
     if (recvmsg(connection.stream, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
         return;
+    if (header.msg_flags & MSG_CTRUNC)
+        warning_post(WARNING_LOST_PROCESS,
+                     "what some processes recorded is lost, because the collector ran out of descriptors. "
+                     "Raise \"ulimit -Hn\"");
     size_t count = files_header_count(control.header);
     for (size_t i = count; i < ARRAY_LEN(control.files); i++)
         control.files[i] = -1;

@@ -19,15 +19,16 @@ static struct process *create_process(struct member *member, struct collector *c
     if (process) {
         process->owner = member;
         process->outside = collector->outside;
-        tasks_open(&process->tasks);
+        if (!member->is_surplus)
+            tasks_open(&process->tasks);
     }
     return process;
 }
 
 static void set_root(struct member *member, int root)
 {
-    closer_take(member->root);
-    member->root = root;
+    closer_take(member->is_surplus ? root : member->root);
+    member->root = member->is_surplus ? -1 : root;
 }
 
 static void show_recorder(struct process *process, struct arrival *arrival, const struct view *view)

@@ -17,7 +17,8 @@ struct visits {
 struct member {
     struct member *next;
     pid_t pid;
-    int pidfd; /* or -1 */
+    bool is_surplus; /* there are no descriptors to spare for it, so only what it records itself is known */
+    int pidfd;       /* or -1 */
     uint64_t added_ns;
 
     /* With none, it is waiting to see whether a recorder greets it; or it is another collector's. */

@@ -3,8 +3,9 @@
 import pytest
 from launched_driver import BUSY_NS, needs_user_namespaces
 
-from harness import processes
+from harness import processes, programs
 from harness.modes import CALLS
+from harness.profiled import complaints
 from harness.stepped import stepped_host
 
 
@@ -56,3 +57,12 @@ def test_the_same_limit_on_the_launcher_too(launched, mode):
     program = mode.build("launched/children.c")
     launched.run(program, "has_waiting_workers", "busy", before=["prlimit", f"--fsize={1 << 20}"])
     launched.assert_busy("has_waiting_workers", times=4)
+
+
+def test_more_processes_than_the_collector_has_descriptors_for(launched):
+    program = CALLS.build("launched/children.c")
+    run = programs.run(["prlimit", "--nofile=256", *launched.launcher, program, "has_a_crowd"], {})
+
+    (notice,) = complaints(run.stderr)
+    assert (run.status, 'Raise "ulimit -Hn"' in notice) == (0, True)
+    assert launched.seen.functions()["in_child"] == 200

@@ -8,6 +8,7 @@ enum {
     WORKERS = 4,
     STORM_CHILDREN = 1000,
     AT_ONCE = 8,
+    CROWD_CHILDREN = 200,
 };
 
 static char **arguments;
@@ -111,6 +112,20 @@ KEPT void has_waiting_workers(void)
         reap_one();
 }
 
+KEPT void has_a_crowd(void)
+{
+    for (int i = 0; i < CROWD_CHILDREN; i++) {
+        if (fork() == 0) {
+            in_child();
+            usleep(500000);
+            _exit(0);
+        }
+        usleep(1000);
+    }
+    for (int i = 0; i < CROWD_CHILDREN; i++)
+        reap_one();
+}
+
 KEPT void becomes_a_daemon(void)
 {
     CHECK(daemon(0, 0) == 0);
@@ -124,6 +139,7 @@ int main(int argc, char **argv)
     MODE(storms);
     MODE(skips_the_fork_handlers);
     MODE(has_waiting_workers);
+    MODE(has_a_crowd);
     MODE(becomes_a_daemon);
     return 2;
 }
