@@ -111,7 +111,9 @@ static enum program_kind read_binary(int file, struct program *out)
     if (!find_segment(file, PT_INTERP, 0, &segment))
         return is_loader(file, &header) ? kind_by_loader(file, "") : PROGRAM_STATIC;
     read_at(file, segment.p_offset, out->interpreter, PROGRAM_LINE_BYTES);
-    return kind_by_loader(AT_FDCWD, out->interpreter);
+    enum program_kind kind = kind_by_loader(AT_FDCWD, out->interpreter);
+    bool needs_library = kind != PROGRAM_OUR_LOADER || program_find_dynamic(file, DT_NEEDED, &(uint64_t){0});
+    return needs_library ? kind : PROGRAM_STATIC;
 }
 
 static enum program_kind read_script(struct program *out)

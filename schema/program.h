@@ -20,7 +20,7 @@ enum program_kind {
     PROGRAM_UNREADABLE, /* it may run all the same */
     PROGRAM_TEXT,       /* in no format that we know: execvp gives such a file to the shell */
     PROGRAM_SCRIPT,
-    PROGRAM_STATIC,
+    PROGRAM_STATIC, /* or it wants the loader only to relocate it, as Go does without cgo */
     PROGRAM_OUR_LOADER,
     PROGRAM_OTHER_LOADER,
     PROGRAM_OTHER_MACHINE,

@@ -25,7 +25,8 @@ static struct region parse(char *line)
                         (line[2] == 'x' ? PROT_EXEC : 0);
     line += strlen("rwxp ");
     region.file_offset = take_number(&line, 16);
-    line = strchr(line, ' ') + 1;
+    region.device = take_number(&line, 16) << 32;
+    region.device |= take_number(&line, 16);
     region.inode = take_number(&line, 10);
 
     char *path = strpbrk(line - 1, "/["), *last_word = path ? strrchr(path, ' ') : NULL;

@@ -8,7 +8,7 @@ struct region {
     int protection;       /* as for mprotect */
     uint64_t file_offset; /* of `start` */
     uint64_t inode;
-    uint64_t device;  /* 0 unless it is from perf_event_open */
+    uint64_t device;  /* its major number << 32 | its minor */
     const char *path; /* or a name in brackets, or NULL */
     bool is_deleted;  /* that path is no longer the file's */
 };

@@ -27,6 +27,8 @@ struct entry {
     size_t length;
 };
 
+void (*child_announce)(pid_t spawned);
+
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -145,36 +147,43 @@ static NOINLINE bool can_load(const struct program *program, struct entry librar
     return needs_are_met(path);
 }
 
+enum verdict {
+    VERDICT_AS_IT_IS,
+    VERDICT_IGNORED, /* it stays, for the children of a static program */
+    VERDICT_LEFT_OUT,
+};
+
 /* Our libraries stay or go together, since one needs the other. */
-static NOINLINE bool must_leave_out(const struct child *child, struct entry library)
+static NOINLINE enum verdict judge_program(const struct child *child, struct entry library)
 {
     struct program program = {.kind = PROGRAM_MISSING};
     read_program(child, &program);
     if (program.kind == PROGRAM_OTHER_LOADER || program.kind == PROGRAM_OTHER_MACHINE)
-        return true;
+        return VERDICT_LEFT_OUT;
     if (program.kind == PROGRAM_MISSING || program.kind == PROGRAM_STATIC)
-        return false;
+        return program.kind == PROGRAM_STATIC ? VERDICT_IGNORED : VERDICT_AS_IT_IS;
     do {
         if (is_ours(library) && !can_load(&program, library))
-            return true;
+            return VERDICT_LEFT_OUT;
     } while (next_entry(&library));
-    return false;
+    return VERDICT_AS_IT_IS;
 }
 
-static bool preloads_wrongly(const struct child *child)
+static enum verdict judge_preload(const struct child *child)
 {
     KEEP_ERRNO;
     GATE_PASS(pass);
+    enum verdict verdict = VERDICT_AS_IT_IS;
     /* The program will inherit the filter, and the agent could do nothing there. */
     bool is_useless = gate_is_closed() || !calls_avoid(&gate_forbidden, USE_RECORDING);
     if (!is_useless && !calls_avoid(&gate_forbidden, USE_READING_PROGRAMS))
-        return false;
-    for (char *const *variable = child->environment; *variable; variable++) {
+        return verdict;
+    for (char *const *variable = child->environment; *variable && verdict != VERDICT_LEFT_OUT; variable++) {
         struct entry library = find_ours(*variable);
-        if (library.length && (is_useless || must_leave_out(child, library)))
-            return true;
+        if (library.length)
+            verdict = is_useless ? VERDICT_LEFT_OUT : judge_program(child, library);
     }
-    return false;
+    return verdict;
 }
 
 static int start(const struct child *child, char *const environment[])
@@ -272,10 +281,18 @@ int child_start(const struct child *child)
     if (!child->environment || !child->path)
         return start(child, child->environment);
     char word[FILTERS_TEXT_BYTES];
-    struct edits edits = {.leaves_out = preloads_wrongly(child)};
+    enum verdict verdict = judge_preload(child);
+    struct edits edits = {.leaves_out = verdict == VERDICT_LEFT_OUT};
     if (filters_describe(word) && lacks_word_of_filters(child->environment, word))
         edits.filters = word;
-    return edits.leaves_out || edits.filters ? start_edited(child, &edits) : start(child, child->environment);
+    bool announces = verdict != VERDICT_AS_IT_IS && child_announce;
+    if (announces && !child->spawned)
+        child_announce(0);
+    int result =
+        edits.leaves_out || edits.filters ? start_edited(child, &edits) : start(child, child->environment);
+    if (announces && child->spawned && result == 0)
+        child_announce(*child->spawned);
+    return result;
 }
 
 /* Other threads may be reading the environment, so nothing in it moves and nothing is freed. */
@@ -287,7 +304,8 @@ void child_prepare_shell(void)
     char word[FILTERS_TEXT_BYTES];
     bool has_word = filters_describe(word);
     bool leaves_out =
-        preloads_wrongly(&(struct child){.folder = AT_FDCWD, .path = _PATH_BSHELL, .environment = environ});
+        judge_preload(&(struct child){.folder = AT_FDCWD, .path = _PATH_BSHELL, .environment = environ}) ==
+        VERDICT_LEFT_OUT;
     for (char **variable = environ; *variable; variable++) {
         char *copy = NULL;
         if (leaves_out && find_ours(*variable).length && (copy = malloc(strlen(*variable) + 1)))

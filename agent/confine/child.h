@@ -3,6 +3,8 @@
  * Under seccomp filters, the program is also told what is known of them: see confine/filters.h. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/base.h"
 
 struct child {
@@ -13,7 +15,12 @@ struct child {
     int (*start)(const struct child *child, char *const environment[]);
     /* NULL, or opens the folder that the child will have moved to by then. Returns AT_FDCWD if it stays. */
     int (*open_folder)(const struct child *child);
+    const pid_t *spawned; /* where a `start` that returns 0 has put the id of a new process, or NULL */
 };
+
+/* Unless it is NULL, it is told of each program that will have no recorder: with 0 before an exec, and with
+ * the id after a spawn. */
+extern void (*child_announce)(pid_t spawned) __attribute__((visibility("hidden")));
 
 /* Calls child->start with that environment or an edited copy, and returns its result and errno. It is safe in
  * a signal handler and in a child of vfork, and is no cancellation point. */

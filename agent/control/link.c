@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/passed_files.h"
+#include "confine/child.h"
 #include "elf/files.h"
 #include "record/this_process.h"
 
@@ -19,11 +20,6 @@
 
 static struct collector_address collector;
 static struct brief_children *brief_children; /* the process's own, or its parent's until it has one */
-
-void link_configure(const struct collector_address *address)
-{
-    collector = *address;
-}
 
 /* In a user namespace of its own, the host sees the launcher's user as itself. But under root it may have
  * become another user, whose other processes are strangers. */
@@ -122,14 +118,18 @@ static bool send_and_close(long stream, struct message *message)
     return is_sent;
 }
 
-static void send_libraries(struct message *message)
+static void send_alone(struct message *message)
 {
-    if (!message->file_count)
-        return;
     long stream = open_connection();
     send_and_close(stream, message);
     if (stream >= 0)
         KERNEL(close, stream);
+}
+
+static void send_libraries(struct message *message)
+{
+    if (message->file_count)
+        send_alone(message);
 }
 
 void link_send_library(uintptr_t address)
@@ -139,6 +139,18 @@ void link_send_library(uintptr_t address)
     struct message message = {.greeting.kind = GREETING_LIBRARY};
     add_image(&message, image, file);
     send_libraries(&message);
+}
+
+/* Or the collector would find the program only at its next look in /proc. */
+static void announce_program(pid_t spawned)
+{
+    send_alone(&(struct message){.greeting = {.kind = GREETING_NO_RECORDER, .spawned = spawned}});
+}
+
+void link_configure(const struct collector_address *address)
+{
+    collector = *address;
+    child_announce = *collector.name ? announce_program : NULL;
 }
 
 /* Adds as many as fit, and returns the first that is left. */

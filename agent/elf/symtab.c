@@ -6,6 +6,7 @@
 
 #include "base/event.h"
 #include "base/memory_reader.h"
+#include "elf/go_table.h"
 
 enum {
     SYMBOLS_PER_READ = 2048,
@@ -23,7 +24,8 @@ static ssize_t read_up_to(struct elf_source source, void *buffer, size_t bytes, 
 
 bool elf_source_read(struct elf_source source, void *buffer, size_t bytes, uint64_t offset)
 {
-    return read_up_to(source, buffer, bytes, offset) == (ssize_t)bytes;
+    return source.read ? source.read(source, buffer, bytes, offset)
+                       : read_up_to(source, buffer, bytes, offset) == (ssize_t)bytes;
 }
 
 static bool read_section(struct elf_source source, const Elf64_Ehdr *header, uint32_t number,
@@ -121,7 +123,6 @@ static void name_stubs(struct elf_source source, struct symtab_query *queries, s
 static void search(struct elf_source table, Elf64_Shdr symbols, struct elf_source names, Elf64_Shdr strings,
                    struct symtab_query *queries, size_t count)
 {
-    qsort(queries, count, sizeof *queries, compare_keys);
     Elf64_Sym block[SYMBOLS_PER_READ];
     for (uint64_t done = 0, total = symbols.sh_size / sizeof *block; done < total; done += SYMBOLS_PER_READ) {
         size_t block_count = MIN(total - done, SYMBOLS_PER_READ);
@@ -140,21 +141,43 @@ static void search(struct elf_source table, Elf64_Shdr symbols, struct elf_sourc
     }
 }
 
+/* Returns whether the file has Go's table. */
+static bool name_go_functions(struct elf_source source, struct symtab_query *queries, size_t count)
+{
+    struct go_table table;
+    struct go_function function;
+    if (!go_table_init(&table, source))
+        return false;
+    for (struct symtab_query *query = queries; query < queries + count; query++) {
+        if (query->name || !go_table_find(&table, source, query->address, &function))
+            continue;
+        query->function = function.address;
+        query->name = query > queries && query[-1].function == function.address
+                          ? query[-1].name
+                          : read_name(source, function.name);
+    }
+    go_table_deinit(&table);
+    return true;
+}
+
 bool symtab_lookup(struct elf_source source, struct symtab_query *queries, size_t count)
 {
-    Elf64_Shdr symbols, strings;
-    if (!find_tables(source, &symbols, &strings))
-        return false;
-    search(source, symbols, source, strings, queries, count);
-    name_stubs(source, queries, count);
-    return true;
+    Elf64_Shdr symbols = {0}, strings;
+    qsort(queries, count, sizeof *queries, compare_keys);
+    bool has_symbols = find_tables(source, &symbols, &strings);
+    if (has_symbols) {
+        search(source, symbols, source, strings, queries, count);
+        name_stubs(source, queries, count);
+    }
+    return (symbols.sh_type != SHT_SYMTAB && name_go_functions(source, queries, count)) || has_symbols;
 }
 
 void symtab_lookup_exports(const struct dynamic *dynamic, struct symtab_query *queries, size_t count)
 {
     struct elf_source table = {-1, (uintptr_t)dynamic->symbols, dynamic->symbol_count * sizeof(Elf64_Sym),
-                               false};
-    struct elf_source names = {-1, (uintptr_t)dynamic->strings, dynamic->strings_bytes, false};
+                               false, NULL};
+    struct elf_source names = {-1, (uintptr_t)dynamic->strings, dynamic->strings_bytes, false, NULL};
+    qsort(queries, count, sizeof *queries, compare_keys);
     search(table, (Elf64_Shdr){.sh_size = table.size_bytes}, names, (Elf64_Shdr){.sh_size = names.size_bytes},
            queries, count);
 }
@@ -197,7 +220,8 @@ bool symtab_find_section(struct elf_source source, const char *name, uint64_t fl
             return false;
         for (size_t i = 0; i < count; i++) {
             *section = block[i];
-            if (section->sh_type == SHT_PROGBITS && (section->sh_flags & (flags | SHF_EXECINSTR)) == flags &&
+            if ((section->sh_type == SHT_PROGBITS || section->sh_type == SHT_X86_64_UNWIND) &&
+                (section->sh_flags & (flags | SHF_EXECINSTR)) == flags &&
                 has_name(source, &names, section, name))
                 return true;
         }

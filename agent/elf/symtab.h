@@ -1,4 +1,4 @@
-/* Finds function names in an ELF file's symbol table.
+/* Finds function names in an ELF file's symbol table, or in Go's own.
  *
  * The table is streamed. Loading it, as libelf does, can take more than the agent's whole
  * memory cap; reading a mapping in place would kill the host with SIGBUS if someone overwrote the file. */
@@ -8,12 +8,16 @@
 
 #include "elf/dynamic.h"
 
+struct elf_source;
+typedef bool source_reader(struct elf_source source, void *buffer, size_t bytes, uint64_t offset);
+
 /* An open file; or, if `address` is not 0, one that is mapped whole. */
 struct elf_source {
     int file;
     uintptr_t address;
     size_t size_bytes; /* of the mapping */
     bool is_vdso;
+    source_reader *read; /* for elf_source_read to use, or NULL */
 };
 
 #define ELF_SOURCE_NONE ((struct elf_source){.file = -1})

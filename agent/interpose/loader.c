@@ -2,6 +2,7 @@
  * not do, since dlopen searches the run path of whoever calls it. But before its constructors, a library's
  * start-up code calls gprof's hook if there is one. */
 #include <link.h>
+#include <sys/auxv.h>
 
 #include "control/agent.h"
 #include "control/recording.h"
@@ -11,9 +12,19 @@
 
 static atomic_bool is_constructed;
 
+/* Such as Go without cgo, which puts its own data where the agent's thread-local variables should be. */
+static bool program_bypasses_libc(void)
+{
+    for (const Elf64_Dyn *entry = getauxval(AT_BASE) ? _r_debug.r_map->l_ld : NULL; entry; entry++)
+        if (entry->d_tag == DT_NEEDED || entry->d_tag == DT_NULL)
+            return entry->d_tag == DT_NULL;
+    return false;
+}
+
 __attribute__((constructor(101))) static void on_own_load(void)
 {
-    agent_on_load(rebind_all());
+    if (!program_bypasses_libc())
+        agent_on_load(rebind_all());
 }
 
 __attribute__((constructor(102))) static void note_construction(void)

@@ -108,7 +108,7 @@ static int start_exec(const struct child *child, char *const environment[])
 static int run_exec(enum wrapped function, int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
-    struct exec exec = {{folder, path, function == WRAPPED_execvpe, environment, start_exec, NULL},
+    struct exec exec = {{folder, path, function == WRAPPED_execvpe, environment, start_exec, NULL, NULL},
                         arguments,
                         function,
                         flags};

@@ -78,8 +78,10 @@ static int start_spawn(const struct child *child, char *const environment[])
                      const posix_spawnattr_t *attributes, char *const arguments[],                           \
                      char *const environment[])                                                              \
     {                                                                                                        \
+        pid_t unwanted;                                                                                      \
         void *function = definition_for((uintptr_t)__builtin_return_address(0), #name, NEXT(name));          \
-        struct child child = {AT_FDCWD, path, searches, environment, start_spawn, open_childs_folder};       \
+        pid = pid ? pid : &unwanted;                                                                         \
+        struct child child = {AT_FDCWD, path, searches, environment, start_spawn, open_childs_folder, pid};  \
         return child_start(&(struct spawn){child, pid, actions, attributes, arguments, function}.child);     \
     }
 

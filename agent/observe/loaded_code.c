@@ -45,10 +45,10 @@ static bool copy(struct foreign_memory *memory, void *to, uintptr_t address, siz
     if (!code->copies_left)
         return false;
     code->copies_left--;
-    const struct module_code *file = address >= current->start && address < current->end
-                                         ? modules_code(code->process->modules, current->image)
-                                         : NULL;
-    if (file && module_code_copy(file, to, address - current->start, bytes))
+    const struct module_rules *file = address >= current->start && address < current->end
+                                          ? modules_rules(code->process->modules, current->image)
+                                          : NULL;
+    if (file && module_code_copy(&file->code, to, address - current->start, bytes))
         return true;
     if (code->process->tasks.is_self)
         return memory_copy(to, address, bytes);
@@ -114,10 +114,17 @@ static const struct image *find(struct address_space *space, uintptr_t address, 
     return image;
 }
 
+static struct fallback_rules *find_fallback(struct address_space *space, uint32_t module)
+{
+    struct module_rules *rules =
+        modules_rules(code_of(space, offsetof(struct loaded_code, space))->process->modules, module);
+    return rules && rules->fallback.find_row ? &rules->fallback : NULL;
+}
+
 void loaded_code_init(struct loaded_code *code, struct process *process)
 {
     *code = (struct loaded_code){
-        .space = {.find = find, .foreign = &code->memory},
+        .space = {.find = find, .find_fallback = find_fallback, .foreign = &code->memory},
         .memory.copy = copy,
         .process = process,
         .regions = TABLE_OF(struct code_region),

@@ -4,7 +4,7 @@
 
 #define MOST_HEADERS 256
 
-static const struct module_segment *segment_at(const struct module_code *code, uint64_t offset)
+const struct module_segment *module_code_segment_at(const struct module_code *code, uint64_t offset)
 {
     for (const struct module_segment *segment = code->segments;
          segment < code->segments + code->segment_count; segment++)
@@ -21,30 +21,30 @@ static bool copy_from(const struct module_code *code, const struct module_segmen
         return false;
     uint64_t inside = offset - segment->offset;
     memset(to, 0, bytes);
-    return code->read(code->source, to, MIN(bytes, segment->size_bytes - inside),
-                      segment->file_offset + inside);
+    return elf_source_read(code->source, to, MIN(bytes, segment->size_bytes - inside),
+                           segment->file_offset + inside);
 }
 
 static bool copy_any(struct foreign_memory *memory, void *to, uintptr_t offset, size_t bytes)
 {
     const struct module_code *code = (const struct module_code *)memory;
-    return copy_from(code, segment_at(code, offset), to, offset, bytes);
+    return copy_from(code, module_code_segment_at(code, offset), to, offset, bytes);
 }
 
 bool module_code_copy(const struct module_code *code, void *to, uint64_t offset, size_t bytes)
 {
-    const struct module_segment *segment = segment_at(code, offset);
+    const struct module_segment *segment = module_code_segment_at(code, offset);
     return segment && !(segment->flags & PF_W) && copy_from(code, segment, to, offset, bytes);
 }
 
-bool module_code_init(struct module_code *code, struct elf_source source, source_reader *read)
+bool module_code_init(struct module_code *code, struct elf_source source)
 {
-    *code = (struct module_code){.memory.copy = copy_any, .source = source, .read = read};
+    *code = (struct module_code){.memory.copy = copy_any, .source = source};
     Elf64_Ehdr header;
     Elf64_Phdr headers[MOST_HEADERS];
-    if (!read(source, &header, sizeof header, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+    if (!elf_source_read(source, &header, sizeof header, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
         header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phnum > MOST_HEADERS ||
-        !read(source, headers, header.e_phnum * sizeof *headers, header.e_phoff))
+        !elf_source_read(source, headers, header.e_phnum * sizeof *headers, header.e_phoff))
         return false;
     for (const Elf64_Phdr *at = headers; at < headers + header.e_phnum; at++) {
         if (at->p_type != PT_LOAD || code->segment_count == ARRAY_LEN(code->segments))

@@ -11,24 +11,23 @@ struct module_segment {
     uint32_t flags; /* as in a program header */
 };
 
-/* Such as elf_source_read. */
-typedef bool source_reader(struct elf_source source, void *buffer, size_t bytes, uint64_t offset);
-
 struct module_code {
     /* The image as it would be loaded at address 0, before relocation. */
     struct foreign_memory memory;
     struct elf_source source;
-    source_reader *read;
     uint64_t first_address; /* as in struct image */
     struct module_segment segments[16];
     unsigned segment_count;
 };
 
 /* Borrows the source. Returns false, and leaves nothing to copy, if it is no ELF file. */
-bool module_code_init(struct module_code *code, struct elf_source source, source_reader *read);
+bool module_code_init(struct module_code *code, struct elf_source source);
 
 /* Fills in a zeroed image. */
 MUST_USE bool module_code_read_image(struct module_code *code, struct image *image);
+
+/* Or NULL. */
+const struct module_segment *module_code_segment_at(const struct module_code *code, uint64_t offset);
 
 /* Copies bytes that no process changes. Returns false if they are not such. */
 bool module_code_copy(const struct module_code *code, void *to, uint64_t offset, size_t bytes);

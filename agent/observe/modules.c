@@ -12,7 +12,7 @@ void modules_deinit(struct modules *modules)
 {
     TABLE_EACH (struct module, module, &modules->table) {
         free(module->path);
-        free(module->code);
+        module_rules_destroy(module->rules);
         if (module->file >= 0)
             close(module->file);
     }
@@ -31,7 +31,6 @@ uint32_t modules_find_or_add(struct modules *modules, uint64_t key, const struct
     module->image.name = NULL;
     module->file = -1;
     module->number = row + 1;
-    module->read = elf_source_read;
     return row + 1;
 }
 
@@ -42,20 +41,21 @@ bool module_is_vdso(const char *path)
 
 struct elf_source module_vdso(void)
 {
-    return (struct elf_source){-1, getauxval(AT_SYSINFO_EHDR), SIZE_MAX, true};
+    return (struct elf_source){-1, getauxval(AT_SYSINFO_EHDR), SIZE_MAX, true, NULL};
 }
 
-struct module_code *modules_code(struct modules *modules, uint32_t number)
+struct module_rules *modules_rules(struct modules *modules, uint32_t number)
 {
     struct module *module = modules_get(modules, number);
     if (!modules->files->find_in_file || (module->file < 0 && !module_is_vdso(module->path)))
         return NULL;
-    struct elf_source source = module->file < 0 ? module_vdso() : (struct elf_source){.file = module->file};
-    if (!module->code && (module->code = malloc(sizeof *module->code)))
-        module_code_init(module->code, source, module->read);
-    if (module->code)
-        module->code->source = source;
-    return module->code;
+    struct elf_source source =
+        module->file < 0 ? module_vdso() : (struct elf_source){.file = module->file, .read = module->read};
+    if (module->rules)
+        module->rules->code.source = source;
+    else
+        module->rules = module_rules_create(&module->image, source);
+    return module->rules;
 }
 
 bool module_debug_path(const struct image *image, char path[MODULE_DEBUG_PATH_BYTES])

@@ -4,7 +4,7 @@
 
 #include "base/maps.h"
 #include "base/table.h"
-#include "observe/module_code.h"
+#include "observe/module_rules.h"
 
 struct modules;
 struct process;
@@ -15,10 +15,10 @@ struct module {
     char *path;         /* or NULL */
     int file;           /* for module_files to use; -1 at first */
     uint32_t number;
-    bool is_pinned;            /* the collector's owner has yet to use that file */
-    uint32_t number_in_upload; /* the encoder's own */
-    struct module_code *code;  /* see modules_code */
-    source_reader *read;       /* for that to read the file with */
+    bool is_pinned;             /* the collector's owner has yet to use that file */
+    uint32_t number_in_upload;  /* the encoder's own */
+    struct module_rules *rules; /* see modules_rules */
+    source_reader *read;        /* for that to read the file with, or NULL */
     /* For one that is no file, in place of module_files' own; or NULL. */
     void (*look_up)(struct module *module, struct symtab_query *queries, size_t count);
 };
@@ -61,7 +61,7 @@ static inline struct module *modules_get(const struct modules *modules, uint32_t
 }
 
 /* What its file holds; or NULL, if that is not to be had or the collector is inside the host. */
-struct module_code *modules_code(struct modules *modules, uint32_t number);
+struct module_rules *modules_rules(struct modules *modules, uint32_t number);
 
 /* The kernel gives every process the same one, so the collector's own will do. */
 bool module_is_vdso(const char *path);

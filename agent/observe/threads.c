@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/sanitizer.h"
+#include "base/warning.h"
 #include "sources/cpu/cpu_timer.h"
 
 /* The least gap between two scans of /proc that find nothing, and what each thread adds to any gap. */
@@ -217,10 +218,28 @@ static bool has_more_to_tell(const struct process *process)
     return shared && (LOAD_RELAXED(shared->has_counts) || LOAD_RELAXED(shared->labels));
 }
 
+/* A recorder does not read Go's table, and so cannot walk its stacks whole. */
+static bool is_better_from_outside(const struct process *process)
+{
+    if (!process->outside || !process->view.shared)
+        return false;
+    if (has_more_to_tell(process)) {
+        if (process->outside->replaces_timers)
+            warning_post(
+                WARNING_KERNEL,
+                "%s has no kernel frames, because only the agent's own samples can have its labels, scopes "
+                "and counted calls",
+                process->name);
+        return false;
+    }
+    const struct module_rules *program =
+        process->program ? modules_rules(process->modules, process->program) : NULL;
+    return process->outside->replaces_timers || (program && program->go.count);
+}
+
 bool thread_prefers_outside_samples(const struct thread *thread)
 {
-    return thread->outside.link && thread->process->outside->replaces_timers &&
-           !has_more_to_tell(thread->process);
+    return thread->outside.link && is_better_from_outside(thread->process);
 }
 
 bool thread_needs_outside_samples(const struct thread *thread)
@@ -239,6 +258,15 @@ static void ask_for_samples(struct thread *thread)
     bool is_sampled = thread->outside.link || (outside && thread->tid && outside->sample(outside, thread));
     if (!has_timer(thread) && (thread->shared || !is_sampled))
         ask_for_timer(thread);
+}
+
+static bool lacks_samples(const struct thread *thread)
+{
+    const struct process *process = thread->process;
+    if (!gives_samples(thread))
+        return thread->silent_ns > MILLISECOND_NS;
+    return !thread->outside.link && is_better_from_outside(process) &&
+           process->outside->is_allowed(process->outside);
 }
 
 static void welcome(struct thread *thread)
@@ -404,7 +432,7 @@ bool thread_read_clock(struct thread *thread)
     thread->has_been_heard = false;
     if (used_ns > MILLISECOND_NS)
         thread->exit_ns = 0;
-    if (used_ns && thread->silent_ns > MILLISECOND_NS && !gives_samples(thread))
+    if (used_ns && lacks_samples(thread))
         ask_for_samples(thread);
     return has_run;
 }
@@ -459,11 +487,13 @@ void thread_note_exit(struct thread *thread, uint64_t time_ns)
     thread->seen_ns = time_ns;
 }
 
-/* It is what the samples leave over, within the bounds of the kernel's own coarse count. */
+/* It is what the samples leave over, less the half period that they lag by. The kernel's own coarse count
+ * bounds it. */
 uint64_t thread_take_hidden_ns(struct thread *thread)
 {
     struct outside_account *account = &thread->outside;
-    uint64_t explained_ns = account->start_cpu_ns + account->sampled_ns, system_ns;
+    uint64_t explained_ns = account->start_cpu_ns + account->sampled_ns + OUTSIDE_SHORT_PERIOD_NS / 2,
+             system_ns;
     uint64_t hidden_ns = thread->clock.cpu_ns - MIN(explained_ns, thread->clock.cpu_ns);
     if (!account->hides_kernel || thread->clock.cpu_ns == thread->reported_cpu_ns)
         return 0;
@@ -475,5 +505,5 @@ uint64_t thread_take_hidden_ns(struct thread *thread)
     }
     uint64_t taken_ns = clock_advance(&account->kernel_ns, hidden_ns);
     account->hides_kernel = account->link;
-    return gives_samples(thread) ? 0 : taken_ns;
+    return thread_needs_outside_samples(thread) ? taken_ns : 0;
 }

@@ -3,6 +3,11 @@
 
 #include "observe/process.h"
 
+/* From outside, a thread's first sample comes only after a whole period on one processor, so brief threads
+ * need a short one. That costs more, and a thread gets the period that was asked for once it has had enough
+ * samples. */
+#define OUTSIDE_SHORT_PERIOD_NS 1000000
+
 /* The outside sampler's end of its tie to a thread. Whichever goes first clears the other's pointer. */
 struct outside_link {
     struct thread *thread;

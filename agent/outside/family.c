@@ -193,6 +193,27 @@ static bool may_be_member(const struct family *family, pid_t pid)
     return false;
 }
 
+/* The tap comes first, so that the exec either has happened by the time that it is looked for, or will be
+ * told. */
+static void expect_program(struct family *family, const struct arrival *arrival)
+{
+    pid_t pid = arrival->greeting.spawned ? arrival->greeting.spawned : arrival->peer.pid;
+    struct member *member = find(family, pid);
+    struct process_status status;
+    if (!processes_read_status(pid, &status) || status.has_ended ||
+        (arrival->greeting.spawned && status.parent != arrival->peer.pid) ||
+        (member ? member->waits_until_ns == ANOTHERS
+                : !may_be_member(family, pid) || !(member = add(family, pid))))
+        return;
+    if (family->sampler.hook.is_allowed(&family->sampler.hook))
+        perf_sampler_follow(&family->sampler, pid, status.name, family->collector->config->settings.period_ns,
+                            false);
+    if (member_has_changed_program(member, true))
+        member_end_report(member, family->collector, false, 0);
+    if (perf_sampler_is_open(&family->sampler))
+        member->waits_until_ns = 0;
+}
+
 void family_welcome(void *context, struct arrival *arrival)
 {
     struct family *family = context;
@@ -203,6 +224,8 @@ void family_welcome(void *context, struct arrival *arrival)
             host_files_take(member->report->process, arrival);
         return;
     }
+    if (arrival->greeting.kind == GREETING_NO_RECORDER)
+        return expect_program(family, arrival);
     struct view view;
     if (!view_init_file(&view, arrival->memory))
         return;
@@ -366,7 +389,7 @@ static void look_around(struct family *family)
     scan(family);
     MEMBERS_EACH(member, family)
     {
-        if (member_has_changed_program(member)) {
+        if (member_has_changed_program(member, false)) {
             member_end_report(member, family->collector, false, 0);
             member->waits_until_ns = clock_now_ns() + GREETING_WAIT_NS;
         }

@@ -100,7 +100,7 @@ static bool are_more_than(unsigned parts)
 
 static source_reader *reader_of(struct search_result found)
 {
-    return found.is_remote ? remote_files_read : elf_source_read;
+    return found.is_remote ? remote_files_read : NULL;
 }
 
 static void keep_one(int *place, int file)
@@ -214,8 +214,9 @@ static uint32_t find_in_file(struct process *process, struct region *region, boo
         return IMAGE_NONE;
     struct module_code code;
     struct image image = {0};
-    struct elf_source source = is_vdso ? module_vdso() : (struct elf_source){.file = found.file};
-    bool is_read = module_code_init(&code, source, reader_of(found)) && module_code_read_image(&code, &image);
+    struct elf_source source =
+        is_vdso ? module_vdso() : (struct elf_source){.file = found.file, .read = reader_of(found)};
+    bool is_read = module_code_init(&code, source) && module_code_read_image(&code, &image);
     if (found.is_remote)
         remote_files_forget();
     if (!is_read) {
@@ -332,10 +333,10 @@ static void release(struct collector *collector, struct module *module, struct h
     closer_take(holding->exports);
     if (module->read == remote_files_read)
         remote_files_forget();
-    free(module->code);
-    module->code = NULL;
     module->file = -1;
-    module->read = elf_source_read;
+    module->read = NULL;
+    module_rules_destroy(module->rules);
+    module->rules = NULL;
     kept.exports_bytes -= holding->exports_bytes;
     kept.in_use_count--;
     *holding = (struct holding){.module = holding->module, .debug_file = -1, .exports = -1};

@@ -64,8 +64,8 @@ static bool is_anothers_id(struct connection connection, pid_t pid)
 static bool has_its_files(const struct greeting *greeting, size_t count)
 {
     size_t images = greeting->image_count;
-    return images <= GREETING_MOST_IMAGES && greeting->kind <= GREETING_LIBRARY &&
-           (greeting->kind == GREETING_LIBRARY ? count == images
+    return images <= GREETING_MOST_IMAGES && greeting->kind <= GREETING_NO_RECORDER &&
+           (greeting->kind >= GREETING_LIBRARY ? count == images
                                                : count == images + 1 || count == images + 2);
 }
 

@@ -133,6 +133,7 @@ static void run(struct program *program)
                                    {program->family.events, POLLIN, 0},
                                    {program->has_channel ? COLLECTOR_CHANNEL : -1, POLLIN, 0}};
         uint64_t now_ns = clock_now_ns();
+        due_ns = MIN(due_ns, perf_sampler_due_ns(&program->family.sampler));
         struct timespec timeout = clock_timespec(MIN(due_ns - MIN(due_ns, now_ns), 100 * MILLISECOND_NS));
         if (ppoll(watched, ARRAY_LEN(watched), &timeout, NULL) > 0 ||
             perf_sampler_is_open(&program->family.sampler))

@@ -128,13 +128,13 @@ void member_inherit(struct member *member, const struct member *parent)
     set_root(member, fcntl(parent->root, F_DUPFD_CLOEXEC, 0));
 }
 
-bool member_has_changed_program(struct member *member)
+bool member_has_changed_program(struct member *member, bool is_announced)
 {
     const struct process *process = member->report ? member->report->process : NULL;
     if (!process || process->end_ns)
         return false;
     const struct shared *shared = process->view.shared;
-    if (shared && !process->is_attached &&
+    if (shared && !is_announced && !process->is_attached &&
         (LOAD_ACQUIRE(shared->departure) != DEPARTURE_EXEC ||
          clock_now_ns() - LOAD_RELAXED(shared->last_ns) < GREETING_DELAY_NS))
         return false;

@@ -56,8 +56,9 @@ void member_follow_from_start(struct member *member, struct collector *collector
 /* A process may have gone by the time that its files are wanted. */
 void member_inherit(struct member *member, const struct member *parent);
 
-/* Whether it has become a program that has not greeted the collector. */
-bool member_has_changed_program(struct member *member);
+/* Whether it has become a program that has not greeted the collector. Unless it has said that it will not,
+ * it is given time to. */
+bool member_has_changed_program(struct member *member, bool is_announced);
 
 /* Notes when it ended, after which nothing is read from /proc. */
 void member_note_end(struct member *member);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/kernel.h"
@@ -143,14 +144,14 @@ static void follow_mapping(struct errand *errand)
 {
     struct search *search = (struct search *)errand;
     struct stat status;
-    bool has_ended = faccessat(search->folder, "status", F_OK, 0) != 0;
-    if (has_ended && consider_kernels_path(search, ACCESS_OURS, search->region.inode)) {
-        if (fstat(search->result.file, &status) == 0 && status.st_dev == search->region.device)
-            return;
+    if (faccessat(search->folder, "exe", F_OK, 0) == 0 ||
+        !consider_kernels_path(search, ACCESS_OURS, search->region.inode))
+        return;
+    if (fstat(search->result.file, &status) != 0 ||
+        ((uint64_t)major(status.st_dev) << 32 | minor(status.st_dev)) != search->region.device) {
         close(search->result.file);
         search->result.file = -1;
     }
-    follow_kernels_word(errand);
 }
 
 static void discard(struct errand *errand)
@@ -202,8 +203,11 @@ bool module_search(const struct search_request *request, struct search_result *r
 
 bool module_search_mapped(const struct search_request *request, struct search_result *result)
 {
-    struct search *search = create_search(request, follow_mapping);
+    struct search *search = create_search(request, follow_kernels_word);
     if (!search || !errand_run(&search->errand))
+        return false;
+    search->errand.run = follow_mapping;
+    if (search->result.file < 0 && !errand_run(&search->errand))
         return false;
     conclude(search, result);
     return true;

@@ -1,6 +1,7 @@
 #include "perf/copied_stack.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "perf/kernel_code.h"
 
@@ -22,7 +23,8 @@ struct copy {
     struct chain kernel, user;
     struct registers registers; /* with a pc of 0 if there are none that can be used */
     const uint8_t *stack;
-    size_t stack_bytes;
+    size_t stack_bytes, room_bytes;
+    size_t wanted_bytes; /* by a walk, if the room would have held them */
 };
 
 /* Working space. */
@@ -61,10 +63,12 @@ static struct chain chain_of(const struct sample_record *record, uint64_t contex
  * walk needs from there has just been restored. */
 static bool read_stack(struct foreign_memory *memory, void *to, uintptr_t address, size_t bytes)
 {
-    const struct copy *copy = (const struct copy *)memory;
+    struct copy *copy = (struct copy *)memory;
     uintptr_t sp = copy->registers.values[REGISTER_SP];
-    if (address + RED_ZONE_BYTES - sp >= RED_ZONE_BYTES + copy->stack_bytes)
+    if (address + RED_ZONE_BYTES - sp >= RED_ZONE_BYTES + copy->stack_bytes) {
+        copy->wanted_bytes = address - sp < copy->room_bytes ? address - sp : copy->wanted_bytes;
         return false;
+    }
     memset(to, 0, bytes);
     size_t done = 0;
     for (; address + done < sp && done + WORD <= bytes; done += WORD)
@@ -85,9 +89,9 @@ static struct copy parse(const struct sample_record *record)
         return copy;
     load_registers(&copy.registers, at);
     at += __builtin_popcountll(RECORD_REGISTERS);
-    uint64_t room_bytes = *at++;
+    copy.room_bytes = *at++;
     copy.stack = (const uint8_t *)at;
-    copy.stack_bytes = room_bytes ? at[room_bytes / WORD] : 0;
+    copy.stack_bytes = copy.room_bytes ? at[copy.room_bytes / WORD] : 0;
     return copy;
 }
 
@@ -126,6 +130,16 @@ static enum walk_end walk_loaded_code(struct loaded_code *code, struct copy *cop
     return end;
 }
 
+/* The kernel stops copying at a page that has never been touched, as in a large buffer on the stack. Reading
+ * it maps the shared page of zeros, which takes no memory, and lets later copies pass. */
+static void fill_holes(struct loaded_code *code, const struct copy *copy)
+{
+    uintptr_t sp = copy->registers.values[REGISTER_SP];
+    for (size_t at = copy->stack_bytes;
+         at < copy->wanted_bytes && code->memory.copy(&code->memory, &(char){0}, sp + at, 1);)
+        at += (size_t)getpagesize();
+}
+
 static void add_kernel_frames(struct sample *sample, struct chain chain)
 {
     struct location *locations = (struct location *)sample_locations(sample);
@@ -144,6 +158,16 @@ struct sample *copied_stack_walk(struct thread *thread, const struct sample_reco
     struct copy copy = parse(record);
     walker.space = loaded_code_enter_as_known(code, thread->tid);
     enum walk_end end = walker.space && copy.registers.pc ? walk_loaded_code(code, &copy, &trace) : WALK_LOST;
+    if (end == WALK_LOST)
+        fill_holes(code, &copy);
+    /* During exec and exit, there is no program to have called the kernel. */
+    bool has_no_caller = end == WALK_LOST && (!trace.depth || !trace.frames->location.image) &&
+                         (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    if (has_no_caller) {
+        *trace.frames = (struct machine_frame){.location = LOCATION_KERNEL};
+        trace.depth = 1;
+        end = WALK_WHOLE;
+    }
     sample_write(sample, &code->space, &(struct counted_calls){0}, &(struct trace){0}, &trace, end);
     add_kernel_frames(sample, copy.kernel);
     sample->labels = thread->shared ? LOAD_RELAXED(thread->shared->labels) : 0;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/sysmacros.h>
 
 #include "base/clock.h"
 #include "base/warning.h"
@@ -12,9 +11,6 @@
 #include "perf/kernel_code.h"
 #include "perf/refusal.h"
 
-/* A thread's first sample comes only after a whole period on one processor, so brief threads need a short
- * one. That costs more, and a thread gets the period that was asked for once it has had enough samples. */
-#define SHORT_PERIOD_NS MILLISECOND_NS
 #define REVIEW_PERIOD_NS (500 * MILLISECOND_NS)
 
 enum {
@@ -157,8 +153,8 @@ static struct followed *start_following(struct perf_sampler *sampler, struct fol
     int error = prepare(sampler);
     if (!error) {
         make_room(sampler);
-        error = open_tap(sampler, model.tid, MIN(model.wanted_period_ns, SHORT_PERIOD_NS), waits_for_exec,
-                         &model.tap);
+        error = open_tap(sampler, model.tid, MIN(model.wanted_period_ns, OUTSIDE_SHORT_PERIOD_NS),
+                         waits_for_exec, &model.tap);
     }
     if (error && error != ESRCH)
         refusal_of_samples(error, name);
@@ -173,9 +169,9 @@ static struct followed *start_following(struct perf_sampler *sampler, struct fol
 void perf_sampler_follow(struct perf_sampler *sampler, pid_t pid, const char *name, uint64_t period_ns,
                          bool waits_for_exec)
 {
-    if (!*place_of(sampler, pid))
-        start_following(sampler, (struct followed){.pid = pid, .tid = pid, .wanted_period_ns = period_ns},
-                        name, waits_for_exec);
+    struct followed model = {.pid = pid, .tid = pid, .wanted_period_ns = period_ns};
+    if (!*place_of(sampler, pid) && start_following(sampler, model, name, waits_for_exec) && waits_for_exec)
+        sampler->awaited = pid;
 }
 
 static bool sample_thread(struct outside_sampler *hook, struct thread *thread)
@@ -244,9 +240,9 @@ static void take_sample(struct perf_sampler *sampler, struct followed *followed,
     struct sample *sample = copied_stack_walk(thread, record);
     sample->weight_ns = tap->options.period_ns;
     thread_profile_add_sample(thread, sample);
-    /* The last reading of its clock has that time already. */
-    if (record->stamp.time_ns < thread->seen_ns)
-        thread->sampled_ns -= MIN(sample->weight_ns, thread->sampled_ns);
+    /* The last reading of its clock has some of that time already. */
+    uint64_t since_ns = record->stamp.time_ns - MIN(thread->seen_ns, record->stamp.time_ns);
+    thread->sampled_ns -= MIN(sample->weight_ns - MIN(since_ns, sample->weight_ns), thread->sampled_ns);
 }
 
 /* A recorder shows its own threads. */
@@ -290,7 +286,7 @@ static void note_mapping(struct perf_sampler *sampler, const struct mapping_reco
                                                     .end = record->start + record->size_bytes,
                                                     .file_offset = record->file_offset,
                                                     .inode = record->inode,
-                                                    .device = makedev(record->major, record->minor),
+                                                    .device = (uint64_t)record->major << 32 | record->minor,
                                                     .path = record->path});
     /* The kernel maps the program first. */
     struct address_space *space =
@@ -338,6 +334,8 @@ static void handle(void *context, const struct perf_event_header *record)
     struct tap *tap = tap_heard(writer, stamp);
     if (!tap)
         return;
+    if (writer->tid == sampler->awaited)
+        sampler->awaited = 0;
     const struct name_record *name = (const struct name_record *)record;
     if (record->type == PERF_RECORD_SAMPLE)
         take_sample(sampler, writer, tap, (const struct sample_record *)record);
@@ -378,7 +376,7 @@ static uint64_t period_for(const struct followed *followed)
     if (followed->samples == ENOUGH_SAMPLES && thread && !thread_needs_outside_samples(thread))
         return 0;
     if (followed->starts >= MANY_STARTS)
-        return MIN(wanted_ns, SHORT_PERIOD_NS);
+        return MIN(wanted_ns, OUTSIDE_SHORT_PERIOD_NS);
     return followed->samples == ENOUGH_SAMPLES && !followed->starts ? wanted_ns : now_ns;
 }
 
@@ -426,5 +424,6 @@ void perf_sampler_review(struct perf_sampler *sampler)
             forget(sampler, followed);
     }
     sampler->may_have_idle_taps = true;
+    sampler->awaited = sampler->review_due_ns ? 0 : sampler->awaited;
     sampler->review_due_ns = clock_now_ns() + REVIEW_PERIOD_NS;
 }

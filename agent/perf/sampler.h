@@ -3,6 +3,7 @@
  * docs/internals/outside.md has the design. */
 #pragma once
 
+#include "base/clock.h"
 #include "observe/threads.h"
 #include "perf/tap.h"
 
@@ -26,6 +27,7 @@ struct perf_sampler {
     enum kernel_view kernel;
     struct followed *buckets[1024];
     unsigned tap_count, most_taps;
+    pid_t awaited; /* to exec */
     bool may_have_idle_taps, may_have_lost_exits;
     uint64_t review_due_ns;
 };
@@ -43,6 +45,12 @@ void perf_sampler_follow(struct perf_sampler *sampler, pid_t pid, const char *na
 static inline bool perf_sampler_is_open(const struct perf_sampler *sampler)
 {
     return sampler->rings.count;
+}
+
+/* Nothing wakes the collector for a record or two, and it should know at once that its command has begun. */
+static inline uint64_t perf_sampler_due_ns(const struct perf_sampler *sampler)
+{
+    return sampler->awaited ? clock_now_ns() + MILLISECOND_NS : UINT64_MAX;
 }
 
 /* Handles what has happened up to a time that has come. The owner's functions are called only from these. */

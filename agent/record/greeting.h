@@ -19,14 +19,16 @@ enum greeting_kind {
     GREETING_SAME_PROGRAM, /* it is a child of fork */
     GREETING_ATTACHED,     /* see record/lease.h */
     GREETING_LIBRARY,      /* it has loaded one */
+    GREETING_NO_RECORDER,  /* it is about to run a program that cannot load one, or has spawned that */
 };
 
-/* Its descriptors are the files of the listed images. Unless it is about a library, those are followed by the
- * shared memory, and then by the process's root folder. */
+/* Its descriptors are the files of the listed images. If it is of the first two kinds, those are followed by
+ * the shared memory, and then by the process's root folder. */
 struct greeting {
     char secret[COLLECTOR_SECRET_BYTES];
     uint32_t layout, kind;
-    pid_t pid; /* in its own namespace */
+    pid_t pid;     /* in its own namespace */
+    pid_t spawned; /* the same, or 0 */
     uint32_t image_count;
     uint16_t images[GREETING_MOST_IMAGES];
 };

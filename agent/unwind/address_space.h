@@ -16,9 +16,18 @@ struct landmarks {
     uintptr_t cancellation_helpers[CANCELLATION_MOST_HELPERS];
 };
 
+/* What a collector can work out from an image's file, for code that .eh_frame_hdr leaves out. */
+struct fallback_rules {
+    struct cfi_index index;
+    /* For code that this leaves out too. It may correct the location's function. */
+    struct row (*find_row)(struct fallback_rules *rules, struct location *location, bool pc_is_exact);
+};
+
 struct address_space {
     /* Returns the image that holds an address, and sets `*mapping`; or NULL, and sets an empty one. */
     const struct image *(*find)(struct address_space *space, uintptr_t address, struct mapping *mapping);
+    /* Both it and its result may be NULL. */
+    struct fallback_rules *(*find_fallback)(struct address_space *space, uint32_t image);
     struct foreign_memory *foreign; /* NULL for this process */
     uint32_t permanent_images;      /* those up to this number can be read in place, and never move */
     struct row_cache *rows;

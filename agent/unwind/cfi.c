@@ -59,12 +59,8 @@ struct program {
     unsigned remembered;
 };
 
-struct index_entry {
-    int32_t function, description;
-};
-
 static bool search_index(struct memory_reader *reader, uintptr_t index, uintptr_t address,
-                         struct index_entry *found)
+                         struct cfi_entry *found)
 {
     struct {
         uint32_t form, eh_frame, count;
@@ -74,7 +70,7 @@ static bool search_index(struct memory_reader *reader, uintptr_t index, uintptr_
     uint32_t low = 0;
     for (uint32_t high = header.count; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        struct index_entry entry;
+        struct cfi_entry entry;
         if (!reader_read(reader, index + sizeof header + middle * sizeof entry, &entry, sizeof entry))
             return false;
         if (entry.function <= (intptr_t)(address - index)) {
@@ -87,9 +83,24 @@ static bool search_index(struct memory_reader *reader, uintptr_t index, uintptr_
     return low > 0;
 }
 
+static bool search_made_index(const struct cfi_index *index, uintptr_t offset, struct cfi_entry *found)
+{
+    uint32_t low = 0;
+    for (uint32_t high = index->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (index->entries[middle].function <= (intptr_t)offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low)
+        *found = index->entries[low - 1];
+    return low;
+}
+
 uintptr_t cfi_function_before(struct memory_reader *reader, uintptr_t index, uintptr_t address)
 {
-    struct index_entry entry;
+    struct cfi_entry entry;
     return search_index(reader, index, address, &entry) ? index + (uintptr_t)entry.function : 0;
 }
 
@@ -147,6 +158,28 @@ static bool read_common(struct cfi *cfi, uintptr_t address, struct common *commo
         return false;
     common->instructions = cursor;
     return !cursor.has_failed && common->return_column < REGISTERS;
+}
+
+uint32_t cfi_list_functions(struct cursor section, uint64_t first_address, struct cfi_entry *entries,
+                            uint32_t most)
+{
+    struct cfi cfi = {.reader = section.reader};
+    struct common common = {0};
+    uintptr_t common_at = 0;
+    uint32_t count = 0;
+    while (cursor_has_more(&section) && count < most) {
+        uintptr_t description = section.at;
+        struct cursor record = cursor_take(&section, cursor_unsigned(&section, 4));
+        uintptr_t link = record.at, back = cursor_unsigned(&record, 4);
+        if (back && link - back != common_at)
+            common_at = read_common(&cfi, link - back, &common) ? link - back : 0;
+        if (!back || !common_at)
+            continue;
+        uintptr_t function = read_pointer(&record, common.pointer_encoding);
+        function -= (common.pointer_encoding & POINTER_BASE) == POINTER_FROM_PC ? 0 : first_address;
+        entries[count++] = (struct cfi_entry){(int32_t)function, (int32_t)description};
+    }
+    return count;
 }
 
 /* Rules for registers that no walk needs, such as vector ones, are dropped. */
@@ -277,11 +310,12 @@ static bool run(struct program *program, uintptr_t address)
 
 bool cfi_find_rules(struct cfi *cfi, uintptr_t address)
 {
-    struct index_entry entry;
+    struct cfi_entry entry;
     struct common common;
     cfi->function = 0;
     cfi->is_signal_frame = false;
-    if (!search_index(cfi->reader, cfi->index, address, &entry))
+    if (cfi->made ? !search_made_index(cfi->made, address - cfi->index, &entry)
+                  : !search_index(cfi->reader, cfi->index, address, &entry))
         return false;
     struct cursor cursor = open_record(cfi->reader, cfi->index + (uintptr_t)entry.description);
     uintptr_t link = cursor.at;

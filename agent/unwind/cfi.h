@@ -30,10 +30,22 @@ struct rules {
 
 #define CFI_REMEMBERED 2
 
+/* Where a function starts, and where its description is, from the index. */
+struct cfi_entry {
+    int32_t function, description;
+};
+
+/* One that the collector has made, in its own memory, for a file that has none. */
+struct cfi_index {
+    struct cfi_entry *entries; /* by function */
+    uint32_t count;
+};
+
 struct cfi {
     /* Set by the caller. */
     struct memory_reader *reader;
-    uintptr_t index; /* .eh_frame_hdr */
+    uintptr_t index;              /* .eh_frame_hdr; or with `made`, the start of the image */
+    const struct cfi_index *made; /* or NULL */
 
     /* Where the function starts. With no rules for an address, where the last that has some ends, or 0. */
     uintptr_t function;
@@ -46,6 +58,10 @@ struct cfi {
 
 /* The start of the last function at or before `address` in the index, or 0. */
 uintptr_t cfi_function_before(struct memory_reader *reader, uintptr_t index, uintptr_t address);
+
+/* Lists those of an .eh_frame, in an image that is read as if it were at address 0. Returns how many. */
+uint32_t cfi_list_functions(struct cursor section, uint64_t first_address, struct cfi_entry *entries,
+                            uint32_t most);
 
 MUST_USE bool cfi_find_rules(struct cfi *cfi, uintptr_t address);
 

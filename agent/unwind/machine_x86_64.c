@@ -36,12 +36,28 @@ uintptr_t machine_first_return_address(const ucontext_t *context)
     return *(uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
 }
 
-/* glibc's return from a signal handler has rules. */
+static bool read_saved(struct memory_reader *stack, uintptr_t context, unsigned place, uintptr_t *value)
+{
+    return reader_read(stack, context + offsetof(ucontext_t, uc_mcontext.gregs) + place * sizeof *value,
+                       value, sizeof *value);
+}
+
+/* glibc's return from a signal handler has rules, and musl's has none. It is "mov $15, %rax; syscall". */
 bool machine_leave_signal(struct registers *registers, struct memory_reader *code,
                           struct memory_reader *stack)
 {
-    (void)registers, (void)code, (void)stack;
-    return false;
+    uint64_t start;
+    uintptr_t context = registers->values[REGISTER_SP], pc, sp, fp;
+    if (registers->pc_is_exact || !reader_read(code, registers->pc, &start, sizeof start) ||
+        start != 0x0f0000000fc0c748 || !read_saved(stack, context, REG_RIP, &pc) ||
+        !read_saved(stack, context, REG_RSP, &sp) || !read_saved(stack, context, REG_RBP, &fp))
+        return false;
+    registers->known = 0;
+    registers_set(registers, REGISTER_SP, sp);
+    registers_set(registers, REGISTER_FP, fp);
+    registers->pc = pc;
+    registers->pc_is_exact = true;
+    return true;
 }
 
 /* The length of "ff /2" with this ModR/M byte and the byte after it. */

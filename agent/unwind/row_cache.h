@@ -9,6 +9,7 @@ enum row_kind {
     ROW_FROM_FP,   /* the same with the frame pointer */
     ROW_OUTERMOST, /* the thread's entry */
     ROW_COMPLEX,   /* only the full rules will do */
+    ROW_SWITCHED,  /* the frame pointer is at a record on another stack, or is 0 if there is no caller */
 };
 
 /* Recovers the stack pointer, the frame pointer and the return address, and no other register. */

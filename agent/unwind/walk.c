@@ -38,7 +38,11 @@ static bool enter_image(struct walker *walker, uintptr_t address)
     else
         reader_reset(&walker->code, 0, 0);
     walker->code_start = image->code_start;
-    walker->cfi.index = image->unwind_index ? start + image->unwind_index : 0;
+    walker->fallback = walker->space->find_fallback
+                           ? walker->space->find_fallback(walker->space, walker->mapping.image)
+                           : NULL;
+    walker->cfi.made = walker->fallback && !image->unwind_index ? &walker->fallback->index : NULL;
+    walker->cfi.index = image->unwind_index || walker->cfi.made ? start + image->unwind_index : 0;
     return true;
 }
 
@@ -64,8 +68,11 @@ static void look_up(struct walker *walker, struct machine_frame *frame)
     frame->row = has_rules ? row_from_rules(&walker->cfi) : (struct row){.kind = ROW_MISSING};
     function = walker->cfi.function;
     frame->location.function = function ? (uint32_t)(function - start) : walker->code_start;
+    if (!has_rules && walker->fallback)
+        frame->row =
+            walker->fallback->find_row(walker->fallback, &frame->location, walker->now.pc == frame->address);
     /* A library that was unloaded under us seems to have no rules, and may come back. */
-    if (has_rules || is_permanent(walker, frame->location.image))
+    if (has_rules || walker->fallback || is_permanent(walker, frame->location.image))
         row_cache_add(walker->space->rows, frame->location, frame->row);
 }
 
@@ -193,10 +200,24 @@ static NOINLINE bool step_by_guess(struct walker *walker, const struct machine_f
     return true;
 }
 
+/* On aarch64 it is Go that does this, whose frames lie just above their records. */
+static NOINLINE bool step_to_other_stack(struct walker *walker)
+{
+    uintptr_t fp = walker->now.values[REGISTER_FP], callers_fp, pc;
+    if (!registers_has(&walker->now, REGISTER_FP) || !read_word(walker, fp, &callers_fp) ||
+        !read_word(walker, fp + WORD, &pc))
+        return false;
+    registers_set(&walker->now, REGISTER_FP, callers_fp);
+    return_to(walker, pc, MACHINE_RECORD_TOPS_FRAME ? fp + RECORD_BYTES : callers_fp + WORD);
+    return true;
+}
+
 static ALWAYS_INLINE bool step_out(struct walker *walker, const struct machine_frame *frame)
 {
     if (frame->row.kind == ROW_MISSING)
         return step_by_guess(walker, frame);
+    if (frame->row.kind == ROW_SWITCHED)
+        return step_to_other_stack(walker);
     if (frame->row.kind == ROW_COMPLEX || walker->follows_every_register)
         return step_by_rules(walker, frame->address);
     return (frame->row.kind == ROW_FROM_SP || registers_has(&walker->now, REGISTER_FP)) &&
@@ -229,6 +250,8 @@ static enum walk_end follow(struct walker *walker, const struct trace *last, str
 
         /* The loader's entry has no rules, and runs constructors from the very top of the stack. */
         if (frame->row.kind == ROW_OUTERMOST ||
+            (frame->row.kind == ROW_SWITCHED && registers_has(now, REGISTER_FP) &&
+             !now->values[REGISTER_FP]) ||
             (frame->row.kind == ROW_MISSING &&
              landmarks->main_stack_end - sp + RECORD_BYTES <= 2 * RECORD_BYTES))
             return WALK_WHOLE;
@@ -345,7 +368,8 @@ enum walk_end walk(struct walker *walker, const struct trace *last, struct trace
 
 static bool has_frame_record(struct row row)
 {
-    return row.kind == ROW_MISSING || (row.fp_offset && row.fp_offset + (int)WORD == row.return_offset);
+    return row.kind == ROW_MISSING || row.kind == ROW_SWITCHED ||
+           (row.fp_offset && row.fp_offset + (int)WORD == row.return_offset);
 }
 
 enum walk_end walk_on_by_chain(struct walker *walker, struct trace *trace, const uint64_t *returns,
@@ -358,7 +382,7 @@ enum walk_end walk_on_by_chain(struct walker *walker, struct trace *trace, const
         struct machine_frame *frame = &trace->frames[trace->depth++];
         *frame = (struct machine_frame){.address = machine_plain_address(returns[i]) - 1, .sp = frame[-1].sp};
         look_up(walker, frame);
-        if (frame->row.kind == ROW_OUTERMOST)
+        if (frame->row.kind == ROW_OUTERMOST || (frame->row.kind == ROW_SWITCHED && i + 1 == count))
             return WALK_WHOLE;
     }
     trace->depth = depth;

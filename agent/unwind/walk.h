@@ -43,7 +43,8 @@ struct walker {
     /* The walker's own, here to be off the signal stack. */
     struct registers now, next;
     struct mapping mapping;
-    uint32_t code_start; /* of that image */
+    uint32_t code_start;             /* of that image */
+    struct fallback_rules *fallback; /* the same, or NULL */
     struct memory_reader code;
     struct cfi cfi;
     bool follows_every_register, may_have_lost_register, sp_is_guessed;

@@ -49,7 +49,7 @@ def sanitizers() -> str:
     return found[1]
 
 
-def _make(name: str, command: Sequence[str | Path], inputs: Sequence[Path]) -> Path:
+def make(name: str, command: Sequence[str | Path], inputs: Sequence[Path]) -> Path:
     """Runs a compiler, unless the same command has already been run on the same inputs."""
     stamps = [(path, path.stat().st_mtime_ns) for path in inputs]
     output = BUILD / "programs" / hashlib.sha256(repr((command, stamps)).encode()).hexdigest()[:16] / name
@@ -85,12 +85,12 @@ def compile_object(source: str | Path, compiler: str, flags: Sequence[str]) -> P
     standard = "-std=c++17" if path.suffix == ".cpp" else "-std=gnu11"
     command = [*_driver(compiler, [path]), standard, "-D_GNU_SOURCE", f"-I{INCLUDE}", f"-I{DUKTAPE}", *flags]
     inputs = [path, INCLUDE / "emberline.h", *sorted(PROGRAMS.rglob("*.h")), *PROGRAMS.glob("*.txt")]
-    return _make(f"{path.name}.o", [*command, "-c", path], inputs)
+    return make(f"{path.name}.o", [*command, "-c", path], inputs)
 
 
 def link(name: str, objects: Sequence[Path], compiler: str, libraries: Sequence[str]) -> Path:
     inputs = [*objects, BUILD / "lib" / "libemberline.a"]
-    return _make(name, [*_driver(compiler, objects), *objects, *libraries, "-lm"], inputs)
+    return make(name, [*_driver(compiler, objects), *objects, *libraries, "-lm"], inputs)
 
 
 def build(

@@ -1,17 +1,19 @@
 /* Divides its CPU time in known ways, with no help from the agent. It builds with any C library.
  *
- *     split MODE MILLISECONDS [COUNT]
+ *     split MODE MILLISECONDS [COUNT | COMMAND...]
  *
  * At the end it prints the CPU time that it and its children have used, in seconds: in all, and in the
  * kernel. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -85,7 +87,7 @@ static FRAME void *member(void *name)
     return NULL;
 }
 
-/* All are alive at once, and begin their work after a second. */
+/* All are alive at once. */
 static FRAME void crowd(void)
 {
     pthread_attr_t small;
@@ -169,6 +171,23 @@ static FRAME void on_signal(int number)
     __asm__ volatile("" : : "r"(number));
 }
 
+static FRAME void while_blocked(void)
+{
+    work();
+    NO_TAIL_CALL;
+}
+
+/* Blocks even the signals that the C library would not. */
+static FRAME void deaf(void)
+{
+    unsigned long all = ~0UL;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof all);
+    while_blocked();
+    syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &all, NULL, sizeof all);
+    work();
+    NO_TAIL_CALL;
+}
+
 static FRAME void nap(void)
 {
     usleep((useconds_t)milliseconds * 1000);
@@ -212,6 +231,22 @@ int main(int argc, char **argv)
     } else if (!strcmp(mode, "signal")) {
         signal(SIGUSR1, on_signal);
         raise(SIGUSR1);
+    } else if (!strcmp(mode, "deaf")) {
+        deaf();
+    } else if (!strcmp(mode, "start")) {
+        work();
+        execv(argv[3], argv + 3);
+    } else if (!strcmp(mode, "spawn")) {
+        posix_spawn(NULL, argv[3], NULL, NULL, argv + 3, environ);
+        wait(NULL);
+    } else if (!strcmp(mode, "vanish")) {
+        unlink(program);
+        work();
+    } else if (!strcmp(mode, "await")) {
+        puts("ready");
+        fflush(stdout);
+        getchar();
+        work();
     } else if (!strcmp(mode, "nap")) {
         nap();
     } else {

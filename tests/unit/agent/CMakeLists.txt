@@ -1,7 +1,7 @@
 foreach(module filter probe)
   emberline_unit_test(agent_${module} SOURCES ${module}.c LIBRARIES agent_parts)
 endforeach()
-foreach(module batch byte_sampler config expression governor_policy labels latency mappings summary symtab table
+foreach(module batch byte_sampler config expression governor_policy inference labels latency mappings summary symtab table
     thread_profile trie upload_queue)
   emberline_unit_test(agent_${module} SOURCES ${module}.c LIBRARIES agent_parts m)
 endforeach()
