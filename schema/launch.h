@@ -64,6 +64,7 @@ enum {
 /* `emberline attach` is a launcher whose command is running already. Its second word asks the collector to
  * leave. A collector that leaves by itself does not wait for that. */
 struct attach_options {
+    uint64_t duration_ms; /* or 0 */
     bool is_attach;
     bool leaves_out_children;
     bool has_own_service; /* so a process that is being profiled already is not counted twice in one */

@@ -138,10 +138,10 @@ static void look_after(struct attachment *attachment, struct member *member)
 }
 
 /* Visits stop after a while, so that the leases of those who have one are renewed in between. */
-void attachment_work(struct attachment *attachment)
+uint64_t attachment_work(struct attachment *attachment)
 {
     if (!attachment->pid)
-        return;
+        return NEVER;
     const struct member *first = NULL;
     uint64_t end_ns = clock_now_ns() + PATIENCE_NS;
     for (struct member *member = attachment->visitor.family->members; member; member = member->next) {
@@ -152,8 +152,9 @@ void attachment_work(struct attachment *attachment)
     }
     if (!first)
         launcher_remark("process %d has ended", attachment->pid);
-    if (!first || first->waits_until_ns == NEVER)
+    if (!first || first->waits_until_ns == NEVER || clock_now_ns() >= attachment->end_ns)
         attachment_end(attachment);
+    return attachment->pid ? attachment->end_ns : 0;
 }
 
 void attachment_end(struct attachment *attachment)
@@ -215,5 +216,9 @@ bool attachment_begin(struct attachment *attachment, struct family *family, cons
     else
         launcher_remark("sampling %s, process %d, from outside, with kernel frames",
                         first->report->process->name, first->pid);
+    uint64_t duration_ms = news->attach.duration_ms, now_ns = clock_now_ns();
+    attachment->end_ns = duration_ms && duration_ms < (NEVER - now_ns) / MILLISECOND_NS
+                             ? now_ns + duration_ms * MILLISECOND_NS
+                             : NEVER;
     return true;
 }

@@ -6,7 +6,8 @@
 #include "outside/visit.h"
 
 struct attachment {
-    pid_t pid; /* or 0 if there is none, or it is over */
+    pid_t pid;       /* or 0 if there is none, or it is over */
+    uint64_t end_ns; /* or UINT64_MAX */
     struct visitor visitor;
     unsigned recorded_descendants;
     bool has_explained_descendant;
@@ -17,8 +18,9 @@ struct attachment {
 MUST_USE bool attachment_begin(struct attachment *attachment, struct family *family,
                                const struct launch_news *news);
 
-/* After family_work. Ends the attachment if its process has ended, or another has taken that over. */
-void attachment_work(struct attachment *attachment);
+/* After family_work. Ends the attachment if its time is up, its process has ended, or another has taken that
+ * over. Returns when to call again at the latest. */
+uint64_t attachment_work(struct attachment *attachment);
 
 /* Gives up every lease and ends every report. No process is stopped for it: each recorder deletes its timers
  * at its next sample. */

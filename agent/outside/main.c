@@ -146,8 +146,9 @@ static void run(struct program *program)
         if (now_ns >= program->libcurl_due_ns)
             load_libcurl(program);
         family_work(&program->family);
-        attachment_work(&program->attachment);
+        uint64_t attachment_due_ns = attachment_work(&program->attachment);
         due_ns = collector_work(&program->collector);
+        due_ns = MIN(due_ns, attachment_due_ns);
         launcher_update(&program->launcher, &program->collector);
         follow_command(program);
         warning_print();

@@ -60,18 +60,21 @@ static int attach(const struct options *options, struct attachment *attachment)
         g_set_error(&error, FAILURE_DOMAIN, FAILURE_PARAMETER, "there is no process %d", id);
         return cli_report(error, EXIT_FAILURE);
     }
-    attachment->options = (struct attach_options){.is_attach = true,
-                                                  .leaves_out_children = !options->children,
-                                                  .has_own_service = options->settings.service != NULL};
+    attachment->options.leaves_out_children = !options->children;
+    attachment->options.has_own_service = options->settings.service != NULL;
     settings_export(&options->settings, name_of(&arena, attachment->pid),
                     launch.client ? client_server(launch.client) : NULL);
     launch_attached(&launch, attachment);
 }
 
-static bool read_duration(const char *text, int64_t *duration_ms, GError **error)
+static bool read_duration(const char *text, uint64_t *out_ms, GError **error)
 {
-    return !text || (duration_parse(text, duration_ms, NULL) && *duration_ms > 0) ||
-           FAIL(error, FAILURE_PARAMETER, "--for is \"%s\", and must be a duration such as 30s or 5m", text);
+    int64_t duration_ms = 0;
+    if (text && (!duration_parse(text, &duration_ms, NULL) || duration_ms <= 0))
+        return FAIL(error, FAILURE_PARAMETER, "--for is \"%s\", and must be a duration such as 30s or 5m",
+                    text);
+    *out_ms = (uint64_t)duration_ms;
+    return true;
 }
 
 static bool parse(int argc, char **argv, struct options *options, struct attachment *attachment,
@@ -106,14 +109,14 @@ static bool parse(int argc, char **argv, struct options *options, struct attachm
     if (argc != 2 || !g_ascii_string_to_unsigned(argv[1], 10, 1, G_MAXINT, &pid, NULL))
         return FAIL(error, FAILURE_PARAMETER, "name one process by its id, as in: emberline attach 1234");
     attachment->pid = (pid_t)pid;
-    return read_duration(options->duration, &attachment->duration_ms, error) &&
+    return read_duration(options->duration, &attachment->options.duration_ms, error) &&
            settings_check(settings, error) && (!options->url || client_check_url(options->url, error));
 }
 
 int command_attach(int argc, char **argv)
 {
     struct options options = {.children = TRUE, .symbols = TRUE};
-    struct attachment attachment = {0};
+    struct attachment attachment = {.options.is_attach = true};
     GError *error = NULL;
     int status = parse(argc, argv, &options, &attachment, &error) ? attach(&options, &attachment)
                                                                   : cli_report(error, EXIT_USAGE);

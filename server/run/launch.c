@@ -271,14 +271,13 @@ void launch_beside(const struct launch *launch)
     child_imitate_end(&child);
 }
 
-/* The collector leaves by itself if the process ends, or cannot be profiled. It then hangs up. */
-static void await_end_of_attachment(const struct collector *collector, const sigset_t *signals,
-                                    int64_t duration_ms)
+/* The collector leaves by itself after the duration, or if the process ends or cannot be profiled. It then
+ * hangs up. */
+static void await_end_of_attachment(const struct collector *collector, const sigset_t *signals)
 {
     struct pollfd watched[] = {{collector->channel, POLLRDHUP, 0},
                                {signalfd(-1, signals, SFD_CLOEXEC), POLLIN, 0}};
-    struct timespec duration = {duration_ms / SECOND_MS, duration_ms % SECOND_MS * 1000000};
-    ppoll(watched, G_N_ELEMENTS(watched), duration_ms ? &duration : NULL, NULL);
+    TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), -1));
 }
 
 void launch_attached(const struct launch *launch, const struct attachment *attachment)
@@ -304,7 +303,7 @@ void launch_attached(const struct launch *launch, const struct attachment *attac
     if (launch->client)
         g_thread_try_new("probe", probe_server, &launched, NULL);
 
-    await_end_of_attachment(&collector, &signals, attachment->duration_ms);
+    await_end_of_attachment(&collector, &signals);
     launched.has_ended = true;
     const struct launch_outcome *outcome = finish(&launched.notices, &(struct child){.pid = attachment->pid});
     if (outcome && outcome->made)

@@ -17,7 +17,6 @@ struct launch {
 
 struct attachment {
     pid_t pid;
-    int64_t duration_ms; /* Or 0. */
     struct attach_options options;
 };
 

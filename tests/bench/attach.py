@@ -54,7 +54,8 @@ def postgres() -> Iterator[Host]:
 
         yield Host(place.pid, work)
         assert client("psql", "-XAtc", loads.BOOKS_BALANCE) == "t\n"
-    assert (place.status, re.findall(r".*(?:ERROR|FATAL|PANIC).*", place.stderr)) == (0, [])
+        assert re.findall(r".*(?:ERROR|FATAL|PANIC).*", place.stderr) == []
+    assert place.status == 0
 
 
 @contextmanager
@@ -106,6 +107,7 @@ def measure(name: str, host: Host) -> list[str]:
         return [
             name,
             f"{len(pauses_ms):,} of {len(rounds):,}",
+            f"{sum(len(pauses) > 1 for pauses in rounds):,}",
             f"{requests.result():,}",
             *(f"{ms:.1f} ms" for ms in figures),
             *(f"{after - before:+}" for before, after in zip(early, late, strict=True)),
@@ -117,5 +119,12 @@ def run() -> None:
     for name, start in {"Redis": redis, "PostgreSQL": postgres, "malloc, dlopen and fork": churn}.items():
         with start() as host:
             rows.append(measure(name, host))
-    header = ["Host", "Rounds with the recorder", "Requests, none failed", "Median pause", "99th percentile"]
+    header = [
+        "Host",
+        "Rounds with the recorder",
+        "In workers too",
+        "Requests, none failed",
+        "Median pause",
+        "99th percentile",
+    ]
     print_table([*header, "Longest", "Mappings gained", "Descriptors gained"], rows)

@@ -9,6 +9,7 @@
 #include "outside/attach/refusal.h"
 
 #define NAP_NS (MILLISECOND_NS / 5)
+#define LOADER_GAP_NS (10 * MILLISECOND_NS)
 #define SURVEY_LIFE_NS (50 * MILLISECOND_NS)
 /* A thread that runs may be in the middle of a long write, which a stop would cut short. So we first look
  * this many times for it to sleep. */
@@ -23,7 +24,8 @@ struct search {
     struct outcome *out;
     uint64_t deadline_ns;
     struct survey *survey;
-    bool is_over, awaits_loader;
+    bool is_over;
+    uint64_t loader_busy_ns; /* when the stub last found it so, or 0 */
     unsigned looks;
 
     /* Of the present look. */
@@ -48,15 +50,24 @@ static bool is_rejected(const struct search *search, const struct sleep *sleep)
     return false;
 }
 
+/* A loader that never seems free may yet hand its lock to a thread that waits for it. */
+static bool should_wait_for_loader(const struct search *search, bool is_timed)
+{
+    return search->loader_busy_ns && (is_timed || clock_now_ns() < search->loader_busy_ns + LOADER_GAP_NS) &&
+           survey_loader_is_busy(search->survey);
+}
+
+/* Only a timeout suffers from being stopped again and again. */
 static void try_thread(struct search *search, pid_t tid, const struct sleep *seen)
 {
-    if (search->awaits_loader && survey_loader_is_busy(search->survey))
+    bool is_timed = seen && wait_kind_of(&seen->call) == WAIT_TIMED;
+    if (should_wait_for_loader(search, is_timed))
         return;
     enum loan_end end = loan_try(search->survey, search->errand, tid, seen, search->out);
     search->is_over = end == LOAN_OVER;
-    search->awaits_loader |= end == LOAN_LOADER_BUSY;
-    /* Only a timeout suffers from another stop. */
-    if (end == LOAN_UNSAFE_SLEEP && seen && wait_kind_of(&seen->call) == WAIT_TIMED)
+    if (end == LOAN_LOADER_BUSY)
+        search->loader_busy_ns = clock_now_ns();
+    if (end == LOAN_UNSAFE_SLEEP && is_timed)
         search->rejects[search->reject_count++ % MOST_REJECTS] = *seen;
 }
 
@@ -120,7 +131,7 @@ static void search_by_survey(struct search *search)
     }
     if (!search->is_over)
         outcome_fail(search->out, INJECT_LATER,
-                     search->awaits_loader
+                     search->loader_busy_ns
                          ? "its dynamic loader stayed busy"
                          : "its threads never came to a place where a library can be loaded");
 }

@@ -6,19 +6,35 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "outside/attach/stub_machine.h"
 
 #define STACK_BYTES (256 * KIB)
-#define LOADER_TRIES 100000 /* a fraction of a millisecond */
+#define LOADER_WAIT_NS 2000000
 #define SIGNAL_SET_BYTES sizeof(uint64_t)
 
-/* The loader's lock is only tried. Its holder may be running a constructor that waits for this very thread.
- */
-static ALWAYS_INLINE bool take_loader(const struct stub_imports *host)
+/* The holder of the loader's lock may be running a constructor that waits for this very thread, so the wait
+ * is short. A wait that a stop interrupted would replace the deadline of the host's own, so there it is none
+ * at all. */
+static ALWAYS_INLINE bool take_loader(const struct stub_block *block)
 {
-    for (unsigned tries = 0; tries < LOADER_TRIES; tries++)
-        if (!stub_finds_loader_busy(host->loader_locks) && host->try_lock(host->loader_locks) == 0)
-            return true;
+    const struct stub_imports *host = &block->imports;
+    struct timespec deadline;
+    deadline.tv_sec = -1;
+    deadline.tv_nsec = 0;
+    if (block->restart != RESTART_FROM_BLOCK)
+        stub_call(SYS_clock_gettime, CLOCK_MONOTONIC, (long)&deadline, 0, 0);
+    if ((deadline.tv_nsec += LOADER_WAIT_NS) >= (long)SECOND_NS) {
+        deadline.tv_nsec -= (long)SECOND_NS;
+        deadline.tv_sec++;
+    }
+    if (host->lock_until(host->loader_locks, CLOCK_MONOTONIC, &deadline) != 0)
+        return false;
+    /* They are recursive, and this thread may be one that holds them. */
+    const volatile pthread_mutex_t *locks = host->loader_locks;
+    if (locks[0].__data.__count == 1 && !locks[1].__data.__lock && !locks[2].__data.__lock)
+        return true;
+    host->unlock(host->loader_locks);
     return false;
 }
 
@@ -34,7 +50,7 @@ static ALWAYS_INLINE void take_error(struct stub_block *block)
 static ALWAYS_INLINE enum stub_end load_and_call(struct stub_block *block)
 {
     const struct stub_imports *host = &block->imports;
-    if (!take_loader(host))
+    if (!take_loader(block))
         return STUB_LOADER_BUSY;
     void *library = host->dlopen(block->path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     injected_function *function = library ? (injected_function *)host->dlsym(library, block->function) : NULL;

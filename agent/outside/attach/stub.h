@@ -20,7 +20,7 @@ struct stub_imports {
     void *(*dlopen)(const char *path, int flags);
     void *(*dlsym)(void *library, const char *name);
     char *(*dlerror)(void);
-    int (*try_lock)(pthread_mutex_t *mutex);
+    int (*lock_until)(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *deadline);
     int (*unlock)(pthread_mutex_t *mutex);
     pthread_mutex_t *loader_locks; /* the one for dlopen, and then those for the list of files and for TLS */
 };
@@ -68,11 +68,6 @@ struct stub_block {
     /* The thread as it is to go on: about to make its call again, if it was in one. */
     _Alignas(16) struct signal_frame frame;
 };
-
-static ALWAYS_INLINE bool stub_finds_loader_busy(const volatile pthread_mutex_t *locks)
-{
-    return locks[0].__data.__lock | locks[1].__data.__lock | locks[2].__data.__lock;
-}
 
 #pragma GCC visibility push(hidden)
 extern const uint8_t __start_emberline_stub[], __stop_emberline_stub[];

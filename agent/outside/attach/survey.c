@@ -69,7 +69,7 @@ static bool find_imports(struct survey *survey, const struct loaded_file *libc,
     imports->errno_to_dlerror = (ptrdiff_t)(message.st_value - error.st_value);
     return (imports->loader_locks = (void *)find_loader_locks(survey, loader)) &&
            (imports->errno_location = (void *)symbol_of(survey, libc, "__errno_location")) &&
-           (imports->try_lock = (void *)symbol_of(survey, libc, "pthread_mutex_trylock")) &&
+           (imports->lock_until = (void *)symbol_of(survey, libc, "pthread_mutex_clocklock")) &&
            (imports->unlock = (void *)symbol_of(survey, libc, "pthread_mutex_unlock")) &&
            (imports->dlopen = (void *)symbol_of(survey, libc, "dlopen")) &&
            (imports->dlsym = (void *)symbol_of(survey, libc, "dlsym")) &&
@@ -231,5 +231,5 @@ bool survey_loader_is_busy(const struct survey *survey)
 {
     pthread_mutex_t locks[STUB_LOADER_LOCKS];
     return target_read(survey->target, (uintptr_t)survey->imports.loader_locks, locks, sizeof locks) &&
-           stub_finds_loader_busy(locks);
+           (locks[0].__data.__lock || locks[1].__data.__lock || locks[2].__data.__lock);
 }
