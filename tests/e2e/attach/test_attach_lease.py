@@ -123,6 +123,21 @@ def test_process_that_sleeps_through_many_visits_notices_none(tmp_path):
         assert sum("emberline-attached" in line for line in attach.mappings(host.pid)) == 1
 
 
+def call_numbers():
+    command = ["gcc", "-E", "-dM", "-include", "sys/syscall.h", "-xc", "/dev/null"]
+    header = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return {name: int(number) for name, number in re.findall(r"__NR_(\w+) (\d+)\n", header)}
+
+
+def test_recorder_makes_no_call_under_a_filter_that_came_later(attacher):
+    host = attacher.host("confined_later", str(call_numbers()["timer_delete"]))
+    attached = attacher.attach(host.pid)
+    assert host.ask() == "ready"
+    attacher.await_cpu("confined", ms=500)
+    attached.leave()
+    assert [host.ask() for _ in range(100)] == ["done"] * 100
+
+
 def calls_in(*sources):
     text = "".join((ROOT / "agent" / "outside" / source).read_text() for source in sources)
     return set(re.findall(r"\bSYS_(\w+)[,}]", text))
@@ -130,16 +145,9 @@ def calls_in(*sources):
 
 @as_root
 def test_recorder_makes_no_call_that_the_injector_has_not_checked(attacher):
-    header = subprocess.run(
-        ["gcc", "-E", "-dM", "-include", "sys/syscall.h", "-xc", "/dev/null"],
-        capture_output=True,
-        text=True,
-        check=True,
-    ).stdout
-    numbers = {name: int(number) for name, number in re.findall(r"__NR_(\w+) (\d+)\n", header)}
     allowed = calls_in("visit.c", "attach/confinement.c") | {"poll", "ppoll", "write"}
     host = attacher.host(
-        "confined", *(str(number) for name, number in numbers.items() if name not in allowed)
+        "confined", *(str(number) for name, number in call_numbers().items() if name not in allowed)
     )
     for service in ["first", "second"]:
         attached = attacher.attach(host.pid, "--service", service, has_perf=True)

@@ -176,11 +176,18 @@ static void forbid(char **calls, unsigned action)
 }
 
 /* The arguments are the numbers of the system calls that kill it. */
-static void confined(void)
+KEPT void confined(void)
 {
     forbid(arguments, SECCOMP_RET_KILL_PROCESS);
     say("ready\n");
     answer(crunch);
+}
+
+static void confined_later(void)
+{
+    say("ready\n");
+    until_input(crunch);
+    confined();
 }
 
 /* Runs a command to which the kernel refuses samples from outside. */
@@ -205,6 +212,7 @@ int main(int argc, char **argv)
     MODE(with_setuid);
     MODE(with_brief_threads);
     MODE(confined);
+    MODE(confined_later);
     MODE(without_perf);
     return 2;
 }
