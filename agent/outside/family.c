@@ -382,18 +382,21 @@ struct member *family_open_running(struct family *family, pid_t pid, pid_t stran
     return first;
 }
 
+static void follow_exec(struct family *family, struct member *member)
+{
+    if (!member_has_changed_program(member, false))
+        return;
+    member_end_report(member, family->collector, false, 0);
+    member->waits_until_ns = clock_now_ns() + GREETING_WAIT_NS;
+}
+
 static void look_around(struct family *family)
 {
     uint64_t start_cpu_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
     note_unwatched_ends(family, true);
     scan(family);
     MEMBERS_EACH(member, family)
-    {
-        if (member_has_changed_program(member, false)) {
-            member_end_report(member, family->collector, false, 0);
-            member->waits_until_ns = clock_now_ns() + GREETING_WAIT_NS;
-        }
-    }
+    follow_exec(family, member);
     uint64_t cost_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
     family->scan_due_ns = clock_now_ns() + MIN(MAX(SCAN_PERIOD_NS, cost_ns * SCAN_PARTS), SECOND_NS);
 }
@@ -420,6 +423,9 @@ void family_work(struct family *family)
         look_around(family);
     MEMBERS_EACH(member, family)
     {
+        /* Before any clock is read, or the new program's time would go to the old one's stacks. */
+        if (member_has_tried_exec(member))
+            follow_exec(family, member);
         if (member->report && member->is_unchecked && now_ns >= member->waits_until_ns)
             check_new_program(family, member);
         if (member->report) {

@@ -9,9 +9,6 @@
 #include "outside/closer.h"
 #include "outside/host_files.h"
 
-/* From exec to the new recorder's greeting, on a busy machine. */
-#define GREETING_DELAY_NS (50 * MILLISECOND_NS)
-
 static struct process *create_process(struct member *member, struct collector *collector,
                                       const struct settings *settings)
 {
@@ -128,15 +125,18 @@ void member_inherit(struct member *member, const struct member *parent)
     set_root(member, fcntl(parent->root, F_DUPFD_CLOEXEC, 0));
 }
 
+bool member_has_tried_exec(const struct member *member)
+{
+    const struct shared *shared = member->report ? member->report->process->view.shared : NULL;
+    return shared && LOAD_ACQUIRE(shared->departure) == DEPARTURE_EXEC;
+}
+
 bool member_has_changed_program(struct member *member, bool is_announced)
 {
     const struct process *process = member->report ? member->report->process : NULL;
     if (!process || process->end_ns)
         return false;
-    const struct shared *shared = process->view.shared;
-    if (shared && !is_announced && !process->is_attached &&
-        (LOAD_ACQUIRE(shared->departure) != DEPARTURE_EXEC ||
-         clock_now_ns() - LOAD_RELAXED(shared->last_ns) < GREETING_DELAY_NS))
+    if (process->view.shared && !is_announced && !process->is_attached && !member_has_tried_exec(member))
         return false;
     struct process_status status;
     uintptr_t stack_end = process->code.space.landmarks.main_stack_end;

@@ -56,8 +56,11 @@ void member_follow_from_start(struct member *member, struct collector *collector
 /* A process may have gone by the time that its files are wanted. */
 void member_inherit(struct member *member, const struct member *parent);
 
-/* Whether it has become a program that has not greeted the collector. Unless it has said that it will not,
- * it is given time to. */
+/* Whether its recorder has seen it call exec, which may have failed. */
+bool member_has_tried_exec(const struct member *member);
+
+/* Whether it has become a program that has not greeted the collector. A recorder's process is looked at only
+ * if it has tried to, or another message has announced it. */
 bool member_has_changed_program(struct member *member, bool is_announced);
 
 /* Notes when it ended, after which nothing is read from /proc. */

@@ -100,3 +100,8 @@ def test_a_daemon_whose_parent_has_gone_before_the_collector_starts(launched):
     wait_until(
         lambda: launched.seen.listing() and launched.seen.under("becomes_a_daemon", "wall"), "it ends", 20
     )
+
+
+def test_a_program_that_has_no_agent_leaves_its_forerunners_time_alone(launched):
+    launched.run(SAMPLE.build("launched/children.c"), "becomes_a_program_with_no_agent")
+    assert launched.seen.under("becomes_a_program_with_no_agent") == pytest.approx(BUSY_NS, rel=0.2)

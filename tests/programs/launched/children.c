@@ -132,6 +132,18 @@ KEPT void becomes_a_daemon(void)
     sleep(1);
 }
 
+KEPT void is_busy(void)
+{
+    busy();
+}
+
+KEPT void becomes_a_program_with_no_agent(void)
+{
+    busy();
+    execle(arguments[0], arguments[0], "is_busy", NULL, (char *[]){NULL});
+    abort();
+}
+
 int main(int argc, char **argv)
 {
     arguments = argv;
@@ -141,5 +153,7 @@ int main(int argc, char **argv)
     MODE(has_waiting_workers);
     MODE(has_a_crowd);
     MODE(becomes_a_daemon);
+    MODE(is_busy);
+    MODE(becomes_a_program_with_no_agent);
     return 2;
 }

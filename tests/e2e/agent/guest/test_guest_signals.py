@@ -38,6 +38,7 @@ def test_stacks_lead_through_the_hosts_handlers(hosts, habit):
 
 
 @unsanitized
+@pytest.mark.not_launched
 def test_time_with_the_signal_blocked_is_shown_as_unsampled(hosts):
     hosts.survive("signals.c", "blocks_the_agents_signal", EMBERLINE_INTERVAL="10s")
     assert hosts.seen.paths("cpu")["[unsampled]"] == pytest.approx(2 * BUSY_NS, rel=0.2)
