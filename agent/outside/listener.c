@@ -166,12 +166,30 @@ static void await_message(struct listener *listener, struct connection connectio
     watch(listener, connection.stream, slot - listener->silent);
 }
 
+/* Returns a mask of the listening sockets that are ready, by descriptor. */
+static unsigned hear_silent(struct listener *listener)
+{
+    struct epoll_event ready[ARRAY_LEN(listener->silent) + 2];
+    int count = epoll_wait(listener->events, ready, ARRAY_LEN(ready), 0);
+    unsigned sockets = 0;
+    for (int i = 0; i < count; i++) {
+        int64_t slot = (int64_t)ready[i].data.u64;
+        if (slot < 0)
+            sockets |= 1U << -slot;
+        else if (receive(listener, listener->silent[slot]))
+            hang_up(listener, &listener->silent[slot]);
+    }
+    return sockets;
+}
+
 static void accept_all(struct listener *listener, int socket)
 {
     int stream;
     for (unsigned left = MOST_CONNECTIONS; left && (stream = accept4(socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;
          left--) {
         struct connection connection = {stream, clock_now_ns()};
+        /* The same process's last message may have come just now, and must not be overtaken. */
+        hear_silent(listener);
         if (receive(listener, connection))
             closer_take(stream);
         else
@@ -179,17 +197,10 @@ static void accept_all(struct listener *listener, int socket)
     }
 }
 
-/* A process's earlier connections come first, so that its messages stay in order. */
 void listener_work(struct listener *listener)
 {
-    struct epoll_event ready[ARRAY_LEN(listener->silent) + 2];
-    int count = epoll_wait(listener->events, ready, ARRAY_LEN(ready), 0);
-    for (int i = 0; i < count; i++) {
-        int64_t slot = (int64_t)ready[i].data.u64;
-        if (slot >= 0 && receive(listener, listener->silent[slot]))
-            hang_up(listener, &listener->silent[slot]);
-    }
-    for (int i = 0; i < count; i++)
-        if ((int64_t)ready[i].data.u64 < 0)
-            accept_all(listener, (int)-(int64_t)ready[i].data.u64);
+    unsigned sockets = hear_silent(listener);
+    for (int socket = COLLECTOR_ABSTRACT_SOCKET; socket <= COLLECTOR_PATH_SOCKET; socket++)
+        if (sockets & 1U << socket)
+            accept_all(listener, socket);
 }

@@ -7,7 +7,6 @@ foreach(module batch byte_sampler config expression governor_policy inference la
 endforeach()
 target_link_options(agent_thread_profile PRIVATE LINKER:--wrap=malloc)
 emberline_unit_test(agent_target SOURCES target.c LIBRARIES agent_injector)
-emberline_unit_test(agent_processes SOURCES processes.c ${PROJECT_SOURCE_DIR}/agent/outside/processes.c LIBRARIES agent_parts)
 emberline_unit_test(agent_loaded_code SOURCES loaded_code.c LIBRARIES agent_parts)
 set(outside ${PROJECT_SOURCE_DIR}/agent/outside)
 emberline_unit_test(agent_safe_open SOURCES safe_open.c ${outside}/safe_open.c LIBRARIES agent_parts)
@@ -15,3 +14,6 @@ emberline_unit_test(agent_lockdown SOURCES lockdown.c ${outside}/lockdown.c ${ou
 emberline_unit_test(agent_remote_files
   SOURCES remote_files.c ${outside}/remote_files.c ${outside}/errand.c ${outside}/closer.c LIBRARIES agent_parts)
 emberline_unit_test(agent_name_cache SOURCES name_cache.c ${outside}/name_cache.c LIBRARIES agent_parts)
+emberline_unit_test(agent_processes SOURCES processes.c ${outside}/processes.c LIBRARIES agent_parts)
+emberline_unit_test(agent_listener
+  SOURCES listener.c ${outside}/listener.c ${outside}/closer.c ${outside}/processes.c LIBRARIES agent_parts)
