@@ -10,7 +10,6 @@ from pathlib import Path
 from harness import programs
 from harness.paths import ROOT
 
-GREETING_BYTES = 112
 SO_NETNS_COOKIE = 71
 
 
@@ -53,6 +52,6 @@ def received(listener: socket.socket) -> Iterator[tuple[bytes, list[int]]]:
         except BlockingIOError:
             return
         with peer:
-            message, files, _, _ = socket.recv_fds(peer, GREETING_BYTES, 64)
+            message, files, _, _ = socket.recv_fds(peer, 4096, 64)
         if message:
             yield message, files

@@ -13,13 +13,15 @@ from contextlib import suppress
 
 NAME, SECRET, _, COLLECTOR, *_ = os.environ["EMBERLINE_COLLECTOR"].split(":")
 MEMORY = int(sys.argv[2])
-LAYOUT = bytes.fromhex(sys.argv[3])[32:36]
+GENUINE = bytes.fromhex(sys.argv[3])
+LAYOUT = GENUINE[32:36]
 FIRST_SEGMENTS_BYTES = 2**20
 SYS_CLONE3 = 435
 
 
 def greeting(secret=SECRET, layout=LAYOUT, kind=0, images=0):
-    return struct.pack("=32s4sIiI64x", secret.encode(), layout, kind, os.getpid(), images)
+    start, end = struct.pack("=32s4sIi", secret.encode(), layout, kind, os.getpid()), struct.pack("I64x", images)
+    return start + GENUINE[len(start) : -len(end)] + end
 
 
 def connect():
