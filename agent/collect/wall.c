@@ -221,7 +221,7 @@ static void take_sample(struct wall *wall, struct wall_thread *own, uint64_t mos
     }
     /* A late sample weighs more. Otherwise busy spells, which make it late, would count for too little. */
     uint64_t now_ns = clock_now_ns(), end_ns = MAX(MAX(own->span_end_ns, wall->round_end_ns), now_ns);
-    if (thread->process->batch && thread->tid) {
+    if (thread->process->batch && thread->tid && !process_is_in_exec(thread->process)) {
         refresh_name(thread, now_ns);
         find_state(wall, own, now_ns);
         /* Weights count only against those of the same harvest. */

@@ -240,6 +240,12 @@ void recording_note_departure(enum departure departure)
     STORE_RELEASE(shared->departure, departure);
 }
 
+void recording_note_exec(bool is_under_way)
+{
+    if (shared_now() && recording_reporter() == REPORTER_OUTSIDE && this_process_is_current())
+        STORE_RELEASE(shared_now()->is_in_exec, is_under_way);
+}
+
 void recording_note_library(uintptr_t address)
 {
     if (open_shared(true) && recording_reporter() == REPORTER_OUTSIDE)

@@ -49,6 +49,9 @@ void recording_check_collector(void);
 /* For a collector outside, to which a process that has ended can tell nothing more. */
 void recording_note_departure(enum departure departure);
 
+/* After that, around exec itself. From then on, the process's clocks may be the next program's. */
+void recording_note_exec(bool is_under_way);
+
 /* In a critical section, on the thread that is loading the library that holds `address`. */
 void recording_note_library(uintptr_t address);
 

@@ -113,7 +113,10 @@ static int run_exec(enum wrapped function, int folder, const char *path, char *c
                         function,
                         flags};
     shutdown_before_exec();
-    return child_start(&exec.child);
+    recording_note_exec(true);
+    int result = child_start(&exec.child);
+    recording_note_exec(false);
+    return result;
 }
 
 int wrapped_execve(const char *path, char *const arguments[], char *const environment[])

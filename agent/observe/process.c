@@ -14,6 +14,8 @@
 #define MAPPED_PER_GRANTED 4
 /* A first sample weighs a whole period, and clocks are not all read at once. */
 #define TIME_SLACK_NS (2 * SECOND_NS)
+/* Until the collector has noticed the next program. A signal handler might jump out of an exec that fails. */
+#define LONGEST_EXEC_NS (3 * SECOND_NS)
 
 static struct settings *copy_settings(const struct settings *settings)
 {
@@ -244,9 +246,16 @@ void process_ask(struct process *process, enum chore chore)
         process->do_chores();
 }
 
+bool process_is_in_exec(const struct process *process)
+{
+    const struct shared *shared = process->view.shared;
+    return shared && LOAD_ACQUIRE(shared->is_in_exec) &&
+           clock_now_ns() - LOAD_RELAXED(shared->last_ns) < LONGEST_EXEC_NS;
+}
+
 uint64_t process_cpu_ns(const struct process *process)
 {
-    if (process->end_ns)
+    if (process->end_ns || process_is_in_exec(process))
         return process->view.shared ? LOAD_RELAXED(process->view.shared->last_cpu_ns) : 0;
     return clock_cpu_ns(process->tasks.is_self ? CLOCK_PROCESS_CPUTIME_ID
                                                : clock_of_process(process->tasks.pid));

@@ -111,3 +111,6 @@ uint64_t process_cpu_ns(const struct process *process);
  * time may be in the same batch, and nonsense would drown it. */
 uint64_t process_most_thread_ns(const struct process *process);
 uint64_t process_most_cpu_ns(const struct process *process, uint64_t since_ns);
+
+/* Whether another program may have taken its place. Its clocks then stand where the recorder left them. */
+bool process_is_in_exec(const struct process *process);

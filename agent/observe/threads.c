@@ -416,7 +416,7 @@ bool thread_read_clock(struct thread *thread)
 {
     const struct tasks *tasks = &thread->process->tasks;
     struct task_clock last = thread->clock;
-    bool is_there = thread->tid && !thread_has_ended(thread);
+    bool is_there = thread->tid && !thread_has_ended(thread) && !process_is_in_exec(thread->process);
     if (!is_there || !tasks_read_clock(tasks, thread->tid, &thread->clock)) {
         thread->is_gone |= is_there && tasks_has_gone(tasks, thread->tid) && !has_exited(thread);
         thread->clock.cpu_ns = last_known_cpu_ns(thread);

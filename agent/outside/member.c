@@ -140,7 +140,8 @@ bool member_has_changed_program(struct member *member, bool is_announced)
         return false;
     struct process_status status;
     uintptr_t stack_end = process->code.space.landmarks.main_stack_end;
-    return stack_end && clock_advance(&member->checked_cpu_ns, process_cpu_ns(process)) &&
+    return stack_end &&
+           (process_is_in_exec(process) || clock_advance(&member->checked_cpu_ns, process_cpu_ns(process))) &&
            processes_read_status(member->pid, &status) && status.stack_end &&
            status.stack_end - stack_end + KIB > 2 * KIB;
 }
@@ -156,7 +157,7 @@ void member_note_end(struct member *member)
     struct process *process = member->report ? member->report->process : NULL;
     if (!process || process->end_ns)
         return;
-    uint64_t now_ns = clock_now_ns(), noted_ns = member_has_exited(member)
+    uint64_t now_ns = clock_now_ns(), noted_ns = member_has_exited(member) || process_is_in_exec(process)
                                                      ? LOAD_RELAXED(process->view.shared->last_ns)
                                                      : threads_exit_ns(process);
     process->end_ns = MIN(MAX(noted_ns ? noted_ns : now_ns, process->start_ns + 1), now_ns);

@@ -150,7 +150,8 @@ struct shared {
     /* The process's CPU clock and the time, as for a thread. */
     uint64_t reported_cpu_ns, reported_ns;
     _Atomic uint64_t last_cpu_ns, last_ns;
-    _Atomic uint32_t departure; /* an enum departure */
+    _Atomic uint32_t departure;  /* an enum departure */
+    _Atomic uint32_t is_in_exec; /* from the call on, unless that fails */
 
     struct shared_thread *_Atomic threads; /* newest first */
     _Atomic uint32_t thread_starts;        /* goes up after one of those has begun to run */

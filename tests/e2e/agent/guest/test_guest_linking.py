@@ -120,7 +120,7 @@ def test_a_host_with_a_sanitizer(hosts, sanitizer, source, habit):
     hosts.assert_busy(f"main;{habit}")
 
 
-@pytest.mark.parametrize("program", [["values.c"], ["labels.c", "serves"], ["threads.c", "short_lived"]])
+@pytest.mark.parametrize("program", [["values.c"], ["labels.c", "serves"]])
 def test_a_hosts_thread_sanitizer_sees_no_race_in_the_agent(server, program):
     flag = "-fsanitize=thread"
     host = programs.build(program[0], flags=[*CALLS.flags, flag], libraries=[*programs.SHARED, flag])

@@ -38,10 +38,11 @@ def test_stacks_lead_through_the_hosts_handlers(hosts, habit):
 
 
 @unsanitized
-@pytest.mark.not_launched
-def test_time_with_the_signal_blocked_is_shown_as_unsampled(hosts):
+def test_time_with_the_signal_blocked_is_shown_as_unsampled(hosts, is_launched):
     hosts.survive("signals.c", "blocks_the_agents_signal", EMBERLINE_INTERVAL="10s")
-    assert hosts.seen.paths("cpu")["[unsampled]"] == pytest.approx(2 * BUSY_NS, rel=0.2)
+    # A collector outside notices the silence, and samples the rest by itself.
+    from_outside_ns = hosts.whole("blocks_the_agents_signal") if is_launched else 0
+    assert hosts.seen.paths("cpu")["[unsampled]"] + from_outside_ns == pytest.approx(2 * BUSY_NS, rel=0.2)
 
 
 @unsanitized
