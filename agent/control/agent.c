@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/warning.h"
+#include "confine/child.h"
 #include "control/confinement.h"
 #include "control/fatal_signals.h"
 #include "control/fork.h"
@@ -132,6 +133,7 @@ static int set_up_process(const struct config *config)
     if (!recording_set_up(&config->settings, takeover_after_sample))
         return ENOMEM;
     link_configure(&config->collector);
+    child_announce = *config->collector.name ? link_announce_program : NULL;
     recording_set_reporter(*config->collector.name ? REPORTER_OUTSIDE : REPORTER_NONE);
     libcurl_note_root();
     pin_own_code();

@@ -11,7 +11,6 @@
 
 #include "base/clock.h"
 #include "base/passed_files.h"
-#include "confine/child.h"
 #include "elf/files.h"
 #include "record/this_process.h"
 
@@ -20,6 +19,11 @@
 
 static struct collector_address collector;
 static struct brief_children *brief_children; /* the process's own, or its parent's until it has one */
+
+void link_configure(const struct collector_address *address)
+{
+    collector = *address;
+}
 
 /* In a user namespace of its own, the host sees the launcher's user as itself. But under root it may have
  * become another user, whose other processes are strangers. */
@@ -141,16 +145,9 @@ void link_send_library(uintptr_t address)
     send_libraries(&message);
 }
 
-/* Or the collector would find the program only at its next look in /proc. */
-static void announce_program(pid_t spawned)
+void link_announce_program(pid_t spawned)
 {
     send_alone(&(struct message){.greeting = {.kind = GREETING_NO_RECORDER, .spawned = spawned}});
-}
-
-void link_configure(const struct collector_address *address)
-{
-    collector = *address;
-    child_announce = *collector.name ? announce_program : NULL;
 }
 
 /* Adds as many as fit, and returns the first that is left. */

@@ -24,6 +24,9 @@ bool link_send_memory(long stream, enum greeting_kind kind, const struct setting
 /* Sends the file of the library that holds `address`, which the calling thread is loading. */
 void link_send_library(uintptr_t address);
 
+/* For child_announce. Without it, the collector finds the program only at its next look in /proc. */
+void link_announce_program(pid_t spawned);
+
 /* Wakes the collector. Returns false if it is certain to have ended. */
 bool link_wake(void);
 
