@@ -39,7 +39,7 @@ bool upload_queue_batch(struct collector *collector, struct batch *batch, const 
         return false;
     overhead_review(batch);
     warn_about(batch, origin->settings);
-    batch->health.lost_uploads = collector->queue.refused;
+    batch->health.lost_uploads = upload_queue_count_lost(&collector->queue, collector->config);
     batch->health.run = origin->settings->run.id;
 
     struct upload *upload = encode_batch(batch, origin);

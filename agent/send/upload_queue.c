@@ -313,11 +313,14 @@ static void look_in_spool(struct upload_queue *queue, const struct config *confi
     if (now_ns < queue->look_at_ns || !*config->spool)
         return;
     spool_enlist(&queue->spool, config);
-    if (!queue->look_at_ns || queue->spool.listing)
-        queue->refused += spool_take_dropped(&queue->spool, config);
-    else if (!queue->attempts && now_ns >= resume_ns(queue))
+    if (queue->look_at_ns && !queue->spool.listing && !queue->attempts && now_ns >= resume_ns(queue))
         spool_begin_listing(&queue->spool, config);
     queue->look_at_ns = now_ns + LOOK_PERIOD_NS;
+}
+
+uint64_t upload_queue_count_lost(struct upload_queue *queue, const struct config *config)
+{
+    return queue->refused += spool_take_dropped(&queue->spool, config);
 }
 
 /* Merging intervals does not hold back the last uploads of a family's processes. */

@@ -76,3 +76,6 @@ enum leftovers {
  * that. It hardly waits for a server that another process has just waited for. */
 enum leftovers upload_queue_finish(struct upload_queue *queue, const struct config *config,
                                    enum ending ending, uint64_t deadline_ns);
+
+/* Adds to `refused` what the spool has dropped, and returns it. */
+uint64_t upload_queue_count_lost(struct upload_queue *queue, const struct config *config);
