@@ -73,9 +73,10 @@ struct attach_options {
 /* What the launcher says on the channel: once before the command runs, and again when it has been waited for.
  * The collector answers the second with NOTICE_OUTCOME. */
 struct launch_news {
-    pid_t pid;      /* of the command */
-    pid_t launcher; /* or 0 if it is going to become the command */
-    uint32_t run;   /* as in settings.h */
+    pid_t pid;         /* of the command */
+    pid_t launcher;    /* or 0 if it is going to become the command */
+    uint32_t run;      /* as in settings.h */
+    uint64_t since_ns; /* at the start: a time by CLOCK_MONOTONIC, before any of the command's */
     /* At the start, what that process has used already. At the end, what it has used with all the descendants
      * that have been waited for. */
     uint64_t cpu_ns;

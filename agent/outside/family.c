@@ -157,17 +157,13 @@ static bool open_events(struct family *family)
     return family->events >= 0;
 }
 
-bool family_open(struct family *family, pid_t command, uint64_t cpu_ns)
+bool family_open(struct family *family, pid_t command, uint64_t since_ns, uint64_t cpu_ns)
 {
     if (!open_events(family))
         return false;
     family->newest = family->newest_before = command;
     family->command = family->launcher ? command : 0;
-    struct process_status status;
-    if (processes_read_status(command, &status) && !cpu_ns)
-        family->start_ns = status.start_ns;
-    else
-        family->start_ns = clock_now_ns() - SECOND_NS;
+    family->start_ns = since_ns;
 
     struct member *member = add(family, command);
     if (member)

@@ -29,7 +29,7 @@ struct family {
 
 /* Begins with the command, which may have used some CPU time as another program. Returns false, with errno,
  * on failure. */
-MUST_USE bool family_open(struct family *family, pid_t command, uint64_t cpu_ns);
+MUST_USE bool family_open(struct family *family, pid_t command, uint64_t since_ns, uint64_t cpu_ns);
 
 /* Samples the command from outside, from its next exec on. */
 void family_sample_command(struct family *family, pid_t command);

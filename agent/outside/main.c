@@ -196,7 +196,8 @@ static bool start(struct program *program)
     if (news.attach.is_attach)
         return listener_open(&program->listener) &&
                attachment_begin(&program->attachment, &program->family, &news);
-    if (!family_open(&program->family, news.pid, news.cpu_ns) || !listener_open(&program->listener)) {
+    if (!family_open(&program->family, news.pid, news.since_ns, news.cpu_ns) ||
+        !listener_open(&program->listener)) {
         warning_post(WARNING_SETTING, "the collector cannot start: %s", strerrordesc_np(errno));
         return false;
     }

@@ -107,8 +107,9 @@ bool collector_start(struct collector *collector, const char *destination, bool 
     getsockopt(files[1], SOL_SOCKET, SO_NETNS_COOKIE, &address.network, &(socklen_t){sizeof address.network});
     export_address(&address, destination);
 
-    *collector =
-        (struct collector){.pid = fork_collector(program, files, ends[0], is_detached), .channel = ends[0]};
+    *collector = (struct collector){.pid = fork_collector(program, files, ends[0], is_detached),
+                                    .channel = ends[0],
+                                    .since_ns = (uint64_t)g_get_monotonic_time() * 1000};
     int reason = errno;
     memcpy(collector->name, address.name, sizeof address.name);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
@@ -130,6 +131,7 @@ void collector_tell(const struct collector *collector, const struct launch_news 
 
 void collector_begin(const struct collector *collector, struct launch_news news)
 {
+    news.since_ns = collector->since_ns;
     news.has_no_recorder = collector->has_no_recorder;
     news.wants_kernel = collector->wants_kernel;
     collector_tell(collector, &news);

@@ -8,6 +8,7 @@
 struct collector {
     pid_t pid;
     int channel;
+    uint64_t since_ns;
     char name[COLLECTOR_NAME_MAX_BYTES + 1];
     bool has_no_recorder, wants_kernel; /* for the caller to set, as in struct launch_news */
 };
