@@ -66,8 +66,33 @@ def stacks() -> list[bytes]:
     return [subprocess.check_output([program, *more]) for program in built for more in ([], ["caller"])]
 
 
+def go_lookalike() -> bytes:
+    """An ELF file with just what agent/elf/go_table.c reads. A real one is over a megabyte."""
+    module_at, table_at, size = 512, 1024, 6000
+    names = b"\0.shstrtab\0.go.module\0"
+    head = b"".join(
+        [
+            struct.pack("=16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 2, 62, 1, 0, 64, 120, 0, 64, 56, 1, 64, 2, 0),
+            struct.pack("=IIQQQQQQ", 1, 5, 0, 0, 0, size, size, 4096),
+            struct.pack("=IIQQQQ24x", 1, 3, 0, 0, 248, len(names)),
+            struct.pack("=IIQQQQ24x", 11, 1, 3, module_at, module_at, 192),
+            names,
+        ]
+    )
+    module = struct.pack("=24Q", table_at, table_at + 72, 16, 16, *[0] * 20)
+    table = b"".join(
+        [
+            struct.pack("=I2xBB8Q", 0xFFFFFFF1, 1, 8, 2, 0, 0, 72, 0, 0, 88, 96),
+            struct.pack("=16s8s", b"main.f\0main.g", bytes([0, 2, 4, 48, 200, 1])),
+            struct.pack("=6I", 0, 24, 128, 68, 1024, 0),
+            struct.pack("=5I24x5I21xB2x", 0, 0, 0, 0, 1, 128, 7, 0, 0, 1, 2),
+        ]
+    )
+    return ((head.ljust(module_at, b"\0") + module).ljust(table_at, b"\0") + table).ljust(size, b"\0")
+
+
 def symbol_tables() -> list[bytes]:
     links = [COMPACT, [*COMPACT, "-rdynamic", "-s"]]
     files = [programs.build("stack_dump.c", flags=["-O2"], libraries=link).read_bytes() for link in links]
     answers = struct.pack("=QQ4sQQQQ", 0, 4, b"main", 0, 2**64 - 1, 64, 0) * 22
-    return [*files, answers]
+    return [*files, go_lookalike(), answers]
