@@ -13,7 +13,7 @@ CART, HOME = 'endpoint="/cart"', 'endpoint="/home"'
 
 def serve(server, mode):
     program = build("labels.c") if mode == "calls" else build("labels.c", flags=["-O2"])
-    return profile(server, program, "serves", EMBERLINE_INTERVAL="500ms")[0]
+    return profile(server, program, "serves", EMBERLINE_INTERVAL="500ms", EMBERLINE_RATE="500")[0]
 
 
 @pytest.mark.parametrize("mode", ["calls", "sample"])

@@ -109,6 +109,7 @@ def test_so_does_a_process_that_starts_afterwards(launcher, server):
     )
     collector = int(process.stdout.readline().split(":")[3])
     os.kill(collector, signal.SIGKILL)
+    assert "the collector has been killed" in process.stderr.readline()
     wait_for_end(collector)
     process.communicate("\n\n", timeout=60)
     assert (process.returncode, counts(server)) == (0, steps(1))
