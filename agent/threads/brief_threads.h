@@ -1,5 +1,5 @@
-/* Spares most timers to threads that only ever last for microseconds, where a timer adds a seventh to the cost
- * of the thread. Such threads pool their samples anyway, so a few of them can stand for the rest.
+/* Spares most timers to threads that only ever last for microseconds, where a timer adds a seventh to the
+ * cost of the thread. Such threads pool their samples anyway, so a few of them can stand for the rest.
  *
  * They are known by their start routine, once hundreds in a row have been brief. Lock-free. */
 #pragma once
