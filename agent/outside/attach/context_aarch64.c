@@ -54,13 +54,26 @@ static bool is_as_seen(const struct user_regs_struct *saved, uintptr_t after_cal
            seen->call.number == (long)saved->regs[8] && seen->call.arguments[1] == saved->regs[1];
 }
 
+/* Then the call was going to fail anyway, and the host may be relying on that. */
+static bool is_about_to_run_handler(const struct target *target, const struct tracee *tracee)
+{
+    struct status status;
+    if (!target_status(target, tracee->tid, &status))
+        return false;
+    uint64_t pending = status_number(&status, "SigPnd", 16) | status_number(&status, "ShdPnd", 16);
+    uint64_t due =
+        (pending & ~status_number(&status, "SigBlk", 16)) | (tracee->signal ? SIGNAL_BIT(tracee->signal) : 0);
+    return due & status_number(&status, "SigCgt", 16) & ~SIGNAL_BIT(SIGNAL_FOR_SETUID);
+}
+
 /* By the time of a stop, the kernel has moved the thread back to a call that it will restart. A call that has
  * failed has lost its first argument to the result, and only `seen` has it. */
 static bool take_call(const struct target *target, const struct tracee *tracee, const struct sleep *seen,
                       struct context *context)
 {
     struct user_regs_struct *saved = &context->saved;
-    bool has_failed = (long)saved->regs[0] == -EINTR && is_as_seen(saved, saved->pc, seen);
+    bool has_failed = (long)saved->regs[0] == -EINTR && is_as_seen(saved, saved->pc, seen) &&
+                      !is_about_to_run_handler(target, tracee);
     if (has_failed) {
         saved->regs[0] = seen->call.arguments[0];
         saved->pc -= CALL_BYTES;

@@ -18,8 +18,6 @@
 #define STUB_STACK_BYTES 768 /* below the parcel, until the stub has a stack of its own */
 #define LARGEST_STUB_BYTES (4 * KIB)
 
-#define SIGNAL_FOR_SETUID (__SIGRTMIN + 1)
-#define SIGNAL_BIT(signal) ((uint64_t)1 << ((signal)-1))
 /* The kernel kills a thread that causes one of these while it is blocked, and a host may handle them. */
 #define FAULTS                                                                                               \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |                    \

@@ -2,10 +2,15 @@
  * signal that it was stopped with. The caller blocks SIGCHLD, and leaves it at its default action. */
 #pragma once
 
+#include <signal.h>
 #include <sys/types.h>
 #include <sys/uio.h>
 
 #include "base/base.h"
+
+/* In a set of signals as the kernel has it. */
+#define SIGNAL_BIT(signal) ((uint64_t)1 << ((signal)-1))
+#define SIGNAL_FOR_SETUID (__SIGRTMIN + 1) /* glibc's own, which the recorder's timers use too */
 
 enum stop {
     STOP_INTERRUPT, /* as it was asked to */
