@@ -52,7 +52,7 @@ static bool map_segment(struct pool *pool, unsigned segment)
     if (limit_bytes && pool_segment_offset(segment + 1) > limit_bytes)
         return false;
     size_t bytes = pool_segment_bytes(segment);
-    void *start = pool->kind == POOL_FILE
+    void *start = pool->kind == POOL_FILE && segment
                       ? pool_map_following((void *)LOAD_ACQUIRE(pool->segments[segment - 1]), segment)
                       : map_anonymous(bytes);
     if (start && LOAD_RELAXED(pool_unlocks_segments))

@@ -26,7 +26,7 @@ static inline void *copy_unseen(void *to, const void *from, size_t bytes)
     if (!sanitizer_checks_races())
         return from ? memcpy(to, from, bytes) : memset(to, 0, bytes);
     for (size_t i = 0; i < bytes; i++)
-        ((volatile char *)to)[i] = from ? ((const char *)from)[i] : 0;
+        ((volatile unsigned char *)to)[i] = from ? ((const unsigned char *)from)[i] : 0;
     return to;
 }
 

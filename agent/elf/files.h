@@ -19,7 +19,7 @@ void files_keep_new(uintptr_t address);
 
 /* For a collector outside, which is sent descriptors instead. Each returns one, or -1 if the file is in one
  * of the system's folders, where the collector can find it in time. The second also numbers the library. */
-int files_open_to_send(uint32_t image);
+int files_open_to_send(uint32_t number);
 int files_open_new_to_send(uintptr_t address, uint32_t *image);
 
 /* Tells a file from any other, and from what it was before it was written to. Never 0. */

@@ -81,7 +81,7 @@ static void stop_watching(struct family *family, struct member *member)
 static void remove_member(struct family *family, struct member *member, bool ends_run, uint64_t least_cpu_ns)
 {
     struct member **link = &family->members;
-    while (*link != member)
+    while (*link && *link != member)
         link = &(*link)->next;
     *link = member->next;
     family->equipped_count -= !member->is_surplus;

@@ -38,8 +38,8 @@ void family_sample_command(struct family *family, pid_t command);
  * All are watched from outside at once, from now on. Returns the first one's member, or NULL. */
 struct member *family_open_running(struct family *family, pid_t pid, pid_t stranger, bool wants_kernel);
 
-/* A listener's on_arrival. */
-void family_welcome(void *family, struct arrival *arrival);
+/* A listener's on_arrival, whose context is the family. */
+void family_welcome(void *context, struct arrival *arrival);
 
 /* Handles greetings and the samples from outside, and then ends the reports of the members that have ended.
  * To be called when either has something, and before family_work once the sampler is open. */

@@ -32,7 +32,7 @@ KEPT void grows(int kind)
 KEPT void realigns(int kind)
 {
     _Alignas(64) volatile char aligned[64];
-    aligned[0] = *(volatile char *)alloca(16 + (size_t)kind);
+    aligned[0] = *(volatile char *)alloca(16 + (size_t)kind) = 0;
     grows(kind);
     (void)aligned[0];
 }

@@ -125,7 +125,7 @@ static void obeys(void)
         else if (strcmp(line, "use\n") == 0)
             use(library);
         else if (strcmp(line, "unload\n") == 0)
-            CHECK(dlclose(library) == 0);
+            CHECK(library && dlclose(library) == 0);
         else if (*line == '!')
             CHECK(system(line + 1) == 0);
     }

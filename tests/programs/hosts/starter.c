@@ -22,7 +22,7 @@ static int by_spawn(__typeof__(posix_spawn) *spawn)
 
 static int by_vfork(void)
 {
-    pid_t child = vfork();
+    pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork): it is the subject. */
     if (child == 0) {
         execve(*arguments, arguments, environ);
         _exit(127);
