@@ -155,8 +155,7 @@ UNCOUNTED int race(const char *way)
 
 UNCOUNTED int in_a_child(const char *how, const char *way, char **command)
 {
-    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork): it is the
-     * subject. */
+    /* NOLINTNEXTLINE(clang-analyzer-*fork): it is the subject. */
     pid_t child = strcmp(how, "vfork") == 0 ? vfork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L);
     if (child == 0) {
         install(way);
