@@ -82,8 +82,8 @@ static bool parse(int argc, char **argv, struct options *options, struct attachm
 {
     struct settings *settings = &options->settings;
     const GOptionEntry entries[] = {
-        {"for", 0, 0, G_OPTION_ARG_FILENAME, &options->duration, "Leave after this long (at Ctrl-C)",
-         "DURATION"},
+        {"for", 0, 0, G_OPTION_ARG_FILENAME, &options->duration,
+         "Leave after this long, and not only at Ctrl-C", "DURATION"},
         client_url_option(&options->url),
         {"service", 0, 0, G_OPTION_ARG_FILENAME, &settings->service, "The service (the process's name)",
          "NAME"},

@@ -16,6 +16,8 @@
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
+/* A sandbox's first process ends a moment after the command that started it. */
+#define ORPHAN_WAIT_MS 30
 
 static _Noreturn void exit_unable_to_run(const char *command, int reason)
 {
@@ -104,6 +106,23 @@ static void release_descriptors(void)
     closedir(folder);
 }
 
+static bool is_helper(const struct child *child, pid_t pid)
+{
+    return pid == child->collector || pid == child->group_signals.pid;
+}
+
+static bool has_other_children(const struct child *child)
+{
+    g_autofree char *list = NULL;
+    if (!g_file_get_contents("/proc/thread-self/children", &list, NULL, NULL))
+        return false;
+    char *next = list;
+    for (pid_t pid; (pid = (pid_t)strtol(next, &next, 10));)
+        if (!is_helper(child, pid))
+            return true;
+    return false;
+}
+
 bool child_start(struct child *child, char **command, const struct collector *collector)
 {
     struct launch_news news = {.launcher = getpid(), .run = child_run()};
@@ -111,7 +130,8 @@ bool child_start(struct child *child, char **command, const struct collector *co
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
     struct inheritance inherited = take_signals();
-    *child = (struct child){0};
+    *child = (struct child){.collector = collector ? collector->pid : 0};
+    child->owns_orphans = getpid() != 1 && !has_other_children(child);
     child->pid = fork();
     if (child->pid <= 0)
         close(ends[0]);
@@ -195,14 +215,15 @@ static bool reap(struct child *child)
     bool has_ended = false;
     int status;
     struct rusage usage;
-    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | WUNTRACED | WCONTINUED, &usage)) > 0;) {
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WNOTHREAD, &usage)) > 0;) {
         bool is_gone = WIFEXITED(status) || WIFSIGNALED(status);
+        if (is_gone && (pid == child->pid || (child->owns_orphans && !is_helper(child, pid))))
+            child->cpu_ns += child_cpu_ns(&usage);
         if (pid == child->group_signals.pid && is_gone)
             child->group_signals.pid = -1;
         if (pid != child->pid)
             continue;
         child->status = status;
-        child->cpu_ns = child_cpu_ns(&usage);
         child->stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
         has_ended = is_gone;
     }
@@ -242,6 +263,10 @@ void child_supervise(struct child *child)
         siginfo_t signal;
         if (sigwaitinfo(&all, &signal) > 0)
             pass_on(child, &signal);
+    }
+    for (unsigned left = ORPHAN_WAIT_MS; left && child->owns_orphans && has_other_children(child); left--) {
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+        reap(child);
     }
     group_signals_deinit(&child->group_signals);
 }

@@ -12,7 +12,10 @@
 struct child {
     pid_t pid;
     int status;      /* As waitpid gives it, once the command has ended. */
-    uint64_t cpu_ns; /* Likewise, with the descendants that it has waited for. */
+    uint64_t cpu_ns; /* Likewise, with the descendants that it has waited for, and orphans that have ended. */
+
+    pid_t collector;
+    bool owns_orphans; /* Any child that this process has not started descends from the command. */
 
     struct group_signals group_signals;
     bool asked_to_stop; /* A signal such as SIGTSTP has come, and no SIGCONT since. */

@@ -74,7 +74,6 @@ static bool read_outline(struct outlined_file *file)
     struct outline *outline = &file->outline;
     bool is_read = has_answered && read(ends[0], outline, sizeof *outline) == sizeof *outline;
     close(ends[0]);
-    /* The main thread may have reaped it first. */
     if (child > 0)
         waitpid(child, NULL, 0);
 

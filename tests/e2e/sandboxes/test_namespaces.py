@@ -1,6 +1,7 @@
 """Launched programs that put their children in new namespaces, or make them with no fork."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -54,6 +55,16 @@ def test_unshare(stage, user):
     assert (run.returncode, run.stdout, agents_words(run.stderr)) == (7, alone.stdout, []), run
     assert stage.seen.functions()["tick"] == TICKS
     assert stage.seen.under("after;spin") > 2 * stage.seen.under("[unsampled]")
+
+
+@pytest.mark.extra_tools
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_the_total_includes_sandboxes_too_brief_to_be_found(stage):
+    bwrap = "bwrap --unshare-all --ro-bind / / --tmpfs /tmp --proc /proc"
+    work = "bash -c 'for ((i = 0; i < 10000; i++)); do :; done; times'"
+    run = stage.run(*stage.launcher, "sh", "-c", f"for i in 1 2 3 4 5; do {bwrap} {work}; done")
+    used_ns = sum(float(seconds) * 1e9 for seconds in re.findall(r"0m([\d.]+)s", run.stdout))
+    assert 20e6 < used_ns < sum(stage.seen.paths("cpu").values()) < used_ns + 200e6
 
 
 @pytest.mark.extra_tools
