@@ -5,6 +5,7 @@ the comparison with the program alone shows only that nothing large has been lef
 """
 
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.launched import error_of, new_profiles
@@ -18,7 +19,7 @@ from harness.stock.stage import Stage, stage
 
 INTERVAL_S = 10
 LATER_INTERVALS = 3
-ROUNDS = 9
+PAIRS = 3
 SAMPLES = 500
 
 
@@ -55,27 +56,37 @@ class Running:
         return (after[0] - before[0]) / requests, (after[1] - before[1]) / requests
 
 
-def take_turns(service: Service, launched: Running) -> list[float]:
-    with stage(INTERVAL_S) as bare, service(bare) as load:
-        alone = Running(bare, load)
+def take_turns(service: Service, seen: Profile) -> list[float]:
+    """Both are fresh, since a server's costs change as it ages."""
+    with (
+        stage(1, options_for(seen.server.url, seen.service)) as profiled,
+        stage(1) as bare,
+        service(profiled) as load,
+        service(bare) as bare_load,
+    ):
+        sides = [Running(profiled, load), Running(bare, bare_load)]
+        costs_s: list[list[float]] = [[], []]
         load(1)
-        pairs = [(sum(launched.work(1)), sum(alone.work(1))) for _ in range(ROUNDS)]
-    return added_percents(*zip(*pairs, strict=True))
+        bare_load(1)
+        for side in (0, 1, 1, 0, 0, 1):
+            costs_s[side].append(sum(sides[side].work(1)))
+    return added_percents(*costs_s)
 
 
-def measure(service: Service, seen: Profile, sample_s: float) -> list[str]:
+def measure(service: Service, profile: Callable[[], Profile], sample_s: float) -> list[str]:
+    seen = profile()
     with stage(INTERVAL_S, options_for(seen.server.url, seen.service)) as profiled:
         with service(profiled) as load:
             launched = Running(profiled, load)
             load(1)
             spans = [launched.work(INTERVAL_S) for _ in range(1 + LATER_INTERVALS)]
-            end_to_end = take_turns(service, launched)
             kernels_s = launched.clocks_s()[0]
         whole = completeness(stacks(seen, "cpu"), profiled.executable).share
     assert profiled.status == 0, profiled.stderr
     assert whole > 0.98, whole
     first, *later = (100 * outside_s / hosts_s for hosts_s, outside_s in spans)
     in_host = 100 * sample_s * seen.listing()["health"]["cpu_samples"] / kernels_s
+    end_to_end = [percent for _ in range(PAIRS) for percent in take_turns(service, profile())]
     return [
         f"{first:.2f}%",
         with_interval(later, 2, "%"),
@@ -91,7 +102,7 @@ def run() -> None:
         costs_s = sample_costs_s(profile())
         print(f"A sample takes the host {with_interval([s * 1e6 for s in costs_s], 1, ' µs')}.\n", flush=True)
         rows = [
-            [name, *measure(service, profile(), statistics.median(costs_s)), "0.5% or less"]
+            [name, *measure(service, profile, statistics.median(costs_s)), "0.5% or less"]
             for name, service in SERVICES.items()
         ]
     header = ["Program", "Collector, first interval", "Collector, later", "Samples", "**Those two**"]
