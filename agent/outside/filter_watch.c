@@ -12,6 +12,8 @@
 #include "record/greeting.h"
 
 #define PERIOD_NS (100 * MILLISECOND_NS)
+/* To read a process's clock, the kernel goes through all its threads. Past this many, a look is cheaper. */
+#define MOST_THREADS_FOR_CLOCK 256
 
 /* A filter for all threads shows on any of them, and one for a single thread when its turn comes. */
 static int count_next_thread(struct filter_watch *watch, const struct process *process)
@@ -34,6 +36,12 @@ static bool has_unknown_filter(struct filter_watch *watch, const struct process 
     return count >= 0 && (unsigned)count >= (limit ? limit : watch->limit);
 }
 
+static bool may_have_run(struct filter_watch *watch, const struct process *process)
+{
+    return threads_count(process) > MOST_THREADS_FOR_CLOCK ||
+           clock_advance(&watch->cpu_ns, process_cpu_ns(process));
+}
+
 void filter_watch_work(struct filter_watch *watch, struct process *process)
 {
     struct shared *shared = process->view.shared;
@@ -48,7 +56,7 @@ void filter_watch_work(struct filter_watch *watch, struct process *process)
                 process->name);
     } else if (!process->end_ns && clock_now_ns() >= watch->due_ns) {
         watch->due_ns = clock_now_ns() + PERIOD_NS;
-        if (clock_advance(&watch->cpu_ns, process_cpu_ns(process)) && has_unknown_filter(watch, process))
+        if (may_have_run(watch, process) && has_unknown_filter(watch, process))
             STORE_RELAXED(shared->has_unknown_filter, true);
     }
 }
