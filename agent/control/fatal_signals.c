@@ -116,18 +116,8 @@ static bool has_own_mask(void)
            (blocked & GLIBCS) == GLIBCS;
 }
 
-/* Go without cgo has threads of its own kind, on which even errno is out of reach. */
-static bool is_glibcs_thread(void)
-{
-    return pthread_self() != 0;
-}
-
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
-    if (!is_glibcs_thread()) {
-        die_now(number);
-        return;
-    }
     KEEP_ERRNO;
     if (!has_own_mask()) {
         on_indirect_call(number);
