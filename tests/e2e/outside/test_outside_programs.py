@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from outside_driver import SOURCES, build
 
+from harness.profiled import wait_until
+
 KINDS = ["static", "static-pie", "musl", "musl-static"]
 GO_SPLIT = ("main.heavy;main.spin", "main.light;main.spin")
 GO_WORK = "main.work;main.repeat;main.work.func1"
@@ -51,6 +53,20 @@ def test_exec_from_another_thread(outside):
     assert outside.run(outside.program("static"), "exec", 100) == []
     outside.assert_split("exec_from_thread;work", 100)
     outside.assert_split("main;work", 100)
+
+
+def test_a_daemon_whose_parent_has_gone(outside):
+    outside.start(outside.program("static"), "orphan", 20, 10).communicate(timeout=60)
+    wait_until(
+        lambda: outside.seen.listing() and outside.ms("worker;work") > 150, "its threads are in the profile"
+    )
+
+
+def test_a_busy_thread_gets_the_rate_that_was_asked_for(outside):
+    assert outside.run(outside.program("static"), "work", 1500) == []
+    assert 200 < outside.seen.listing()["health"]["cpu_samples"] < 900
+    outside.assert_split("main;work", 1500)
+    assert outside.share("[unsampled]") < 0.05
 
 
 def test_a_program_that_deletes_itself(outside):

@@ -239,6 +239,11 @@ int main(int argc, char **argv)
     } else if (!strcmp(mode, "spawn")) {
         posix_spawn(NULL, argv[3], NULL, NULL, argv + 3, environ);
         wait(NULL);
+    } else if (!strcmp(mode, "orphan")) {
+        if (fork())
+            return 0;
+        nap();
+        threads();
     } else if (!strcmp(mode, "vanish")) {
         unlink(program);
         work();
