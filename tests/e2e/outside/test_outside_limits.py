@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from outside_driver import needs_root
 
 
 def test_a_thread_that_blocks_the_recorders_signal_is_counted_once(outside):
@@ -43,18 +44,22 @@ def test_lost_samples_are_told_of_and_their_time_is_not_spread(outside):
     assert outside.seen.hosts_cpu_s() == pytest.approx(cpu_s, abs=0.02)
 
 
+@needs_root
 @pytest.mark.slow
 def test_thousands_of_threads_with_few_descriptors_and_no_locked_memory(outside):
+    """It has a user of its own, since the kernel's allowance for buffers is for each user."""
+    user = 2**20 + os.getpid()
     before = ["prlimit", f"--nofile={64 + 8 * os.cpu_count()}", "--memlock=0"]
-    warnings = outside.run(outside.program("static"), "threads", 2, 1000, before=before, is_unprivileged=True)
-    assert all("samples were lost" in warning for warning in warnings)
+    before += ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+    warnings = outside.run(outside.program("static"), "threads", 2, 1000, before=before)
+    assert all("samples were lost" in warning for warning in warnings), warnings
     assert outside.share("worker;work") > 0.5, outside.paths
     outside.assert_total_is_the_kernels()
 
 
 def test_a_crowd(outside):
     warnings = outside.run(outside.program("static"), "crowd", 3, 300)
-    assert all("samples were lost" in warning for warning in warnings)
+    assert all("samples were lost" in warning for warning in warnings), warnings
     assert outside.share("member;worker;work") + outside.share("[unsampled]") > 0.85, outside.paths
     assert outside.share("member;worker;work") > 0.1
     outside.assert_total_is_the_kernels()
