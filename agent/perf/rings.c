@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 
-#define LARGEST_RING_BYTES (2 * MIB)
+#define LARGEST_RING_BYTES (4 * MIB)
 #define SMALLEST_RING_BYTES (64 * KIB)
 #define PRIVILEGED_TOTAL_BYTES (32 * MIB)
 

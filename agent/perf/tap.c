@@ -11,11 +11,13 @@
 #define SMALLEST_COPY_BYTES (8 * KIB)
 /* A ring should hold the samples of this much time, since the collector has other things to do. */
 #define RING_SPAN_NS (64 * MILLISECOND_NS)
+/* A ring that is larger than this holds more time, and not larger copies. */
+#define SPANNED_BYTES (2 * MIB)
 
 /* A sample takes this much of its ring, however little stack there is to copy. */
 static uint32_t copy_bytes(const struct rings *rings, uint64_t period_ns)
 {
-    size_t bytes = rings->size_bytes / MAX(RING_SPAN_NS / period_ns, 8);
+    size_t bytes = MIN(rings->size_bytes, SPANNED_BYTES) / MAX(RING_SPAN_NS / period_ns, 8);
     return (uint32_t)MIN(MAX(bytes, SMALLEST_COPY_BYTES), LARGEST_COPY_BYTES) & ~7U;
 }
 
