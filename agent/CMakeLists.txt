@@ -54,7 +54,7 @@ target_link_libraries(agent_parts PUBLIC collector_objects)
 target_link_options(agent_parts INTERFACE LINKER:--undefined=__cyg_profile_func_enter)
 
 add_subdirectory(outside/attach)
-if(EMBERLINE_SERVER)
+if(EMBERLINE_SERVER OR EMBERLINE_TRAP_UNDEFINED)
   sources_in(outside_sources perf outside)
   add_executable(emberline_collector ${outside_sources})
   target_link_libraries(emberline_collector PRIVATE agent_injector)
