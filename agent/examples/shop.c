@@ -28,20 +28,20 @@ enum {
     PRODUCTS = 1200,
     WORKERS = 4,
     QUEUE_SLOTS = 64,
-    NAME_BYTES = 48,
+    NAME_BYTES = 32,
     PAGE_BYTES = 8192,
-    WINDOW_BYTES = 2048,
+    WINDOW_BYTES = 256,
 };
 
 #ifdef NEXT_VERSION
 enum {
     CACHE_SLOTS = 16,
-    KEY_ROUNDS = 280000
+    KEY_ROUNDS = 70000
 };
 #else
 enum {
     CACHE_SLOTS = 512,
-    KEY_ROUNDS = 80000
+    KEY_ROUNDS = 20000
 };
 #endif
 
@@ -77,11 +77,10 @@ static void load_catalog(void)
     static const char *const colours[] = {"amber", "slate", "ivory", "copper", "olive", "indigo"};
     static const char *const things[] = {"kettle",  "lantern", "blanket", "skillet",
                                          "satchel", "teapot",  "stool"};
-    static const char *const makers[] = {"Holm & Berg", "Atelier Marais", "Northfield", "Casa Oliveira"};
     unsigned seed = 1;
     for (unsigned i = 0; i < PRODUCTS; i++) {
-        snprintf(catalog[i].name, NAME_BYTES, "%s %s %u, by %s", colours[draw(&seed, COUNT(colours))],
-                 things[draw(&seed, COUNT(things))], i, makers[draw(&seed, COUNT(makers))]);
+        snprintf(catalog[i].name, NAME_BYTES, "%s %s %u", colours[draw(&seed, COUNT(colours))],
+                 things[draw(&seed, COUNT(things))], i);
         catalog[i].price_cents = 500 + draw(&seed, 9000);
     }
 }
@@ -370,7 +369,7 @@ int main(int argc, char **argv)
     for (unsigned i = 1; i <= WORKERS; i++)
         start_thread(run_worker, "worker", i);
 
-    for (unsigned seed = 2; !end || time(NULL) < end; usleep(draw(&seed, 3000)))
+    for (unsigned seed = 2; !end || time(NULL) < end; usleep(draw(&seed, 1000)))
         accept_request(&seed);
     return 0;
 }
