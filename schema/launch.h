@@ -87,6 +87,9 @@ struct launch_news {
     struct attach_options attach;
 };
 
+/* Connections that may wait. The descriptors in them count against their user's limit, so they are few. */
+#define COLLECTOR_BACKLOG 256
+
 /* A command that is sampled from outside starts only after NOTICE_READY. */
 static inline bool launch_waits_for_collector(const struct launch_news *news)
 {

@@ -16,7 +16,7 @@
 
 enum {
     /* At one time, so that a flood of connections does not hold up the rest. */
-    MOST_CONNECTIONS = 256,
+    MOST_CONNECTIONS = COLLECTOR_BACKLOG,
     /* That the kernel lets a message have. Any that found no room would be closed on this thread. */
     MOST_FILES = 253,
 };
@@ -184,9 +184,8 @@ static unsigned hear_silent(struct listener *listener)
 
 static void accept_all(struct listener *listener, int socket)
 {
-    int stream;
-    for (unsigned left = MOST_CONNECTIONS; left && (stream = accept4(socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;
-         left--) {
+    unsigned left = MOST_CONNECTIONS;
+    for (int stream; left && (stream = accept4(socket, NULL, NULL, SOCK_CLOEXEC)) >= 0; left--) {
         struct connection connection = {stream, clock_now_ns()};
         /* The same process's last message may have come just now, and must not be overtaken. */
         hear_silent(listener);
@@ -195,6 +194,7 @@ static void accept_all(struct listener *listener, int socket)
         else
             await_message(listener, connection);
     }
+    listener->may_have_overflowed |= !left;
 }
 
 void listener_work(struct listener *listener)

@@ -24,6 +24,7 @@ struct listener {
     const char *secret;
     void (*on_arrival)(void *context, struct arrival *arrival);
     void *context;
+    bool may_have_overflowed; /* its backlog; a process that finds that full reports for itself */
 
     /* The rest is its own. Connections that have had no message yet; the oldest makes way for a new one. */
     struct connection silent[256];

@@ -100,6 +100,7 @@ static void hear_launcher(struct program *program)
     bool has_news = recv(COLLECTOR_CHANNEL, &news, sizeof news, 0) == sizeof news;
     bool was_parent = program->family.launcher;
     family_note_ends(&program->family, &program->listener);
+    program->family.has_outsiders |= program->listener.may_have_overflowed;
     attachment_end(&program->attachment);
     family_end_command(&program->family, has_news ? &news : NULL);
     program->has_channel = false;

@@ -14,9 +14,6 @@
 #include "base/text.h"
 #include "run/preload.h"
 
-/* Each waiting greeting holds a few descriptors, which count against the limit of its user until they are
- * read. */
-#define BACKLOG 256
 #define READY_TIMEOUT_MS 5000
 
 static int listen_at(const char *folder, const char *name)
@@ -29,7 +26,7 @@ static int listen_at(const char *folder, const char *name)
     bool is_bound =
         stream >= 0 && bind(stream, (struct sockaddr *)&address, (socklen_t)(end - (char *)&address)) == 0;
     umask(mask);
-    if (is_bound && listen(stream, BACKLOG) == 0)
+    if (is_bound && listen(stream, COLLECTOR_BACKLOG) == 0)
         return stream;
     if (stream >= 0)
         close(stream);

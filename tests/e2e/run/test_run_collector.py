@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -128,6 +129,17 @@ def test_a_stopped_collector_does_not_hold_up_a_family_that_fills_its_backlog(la
     os.kill(int(process.stdout.readline().split(":")[3]), signal.SIGSTOP)
     process.communicate("\n", timeout=60)
     assert (process.returncode, counts(server)) == (0, {"main": 280, "main;leaf": 280 * STEP})
+
+
+@pytest.mark.slow
+def test_the_time_of_those_that_found_the_backlog_full_counts_once(launcher, server):
+    flood = "for i in $(seq 260); do /bin/true; done"
+    script = f'echo $EMBERLINE_COLLECTOR; read _; {flood}; "$0" child exit; "$0" child exit; times'
+    process = launcher.start("--service", "family", "--no-symbols", "bash", "-c", script, build("family.c"))
+    os.kill(int(process.stdout.readline().split(":")[3]), signal.SIGSTOP)
+    times, _ = process.communicate("\n", timeout=60)
+    used_ns = sum(float(seconds) * 1e9 for seconds in re.findall(r"0m([\d.]+)s", times))
+    assert 300e6 < sum(Profile(server, "family").paths("cpu").values()) < used_ns + 200e6
 
 
 @pytest.mark.slow
