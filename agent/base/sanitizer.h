@@ -41,6 +41,5 @@ static inline void *copy_unseen(void *to, const void *from, size_t bytes)
 #define SANITIZER_ACQUIRE(address) ((void)(address))
 #endif
 
-/* The address that stands for all blocks that go back to a pool. A handler may free a trie, so the last
- * to use a block releases this, and not whoever frees it. */
+/* The address that stands for all blocks that go back to a pool. */
 __attribute__((weak)) char freed_blocks;

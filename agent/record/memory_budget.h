@@ -39,6 +39,7 @@ static inline void *memory_budget_alloc(struct pool *pool, enum priority priorit
 
 static inline void memory_budget_free(struct pool *pool, void *block, size_t bytes)
 {
+    SANITIZER_RELEASE(&freed_blocks);
     pool_free(pool, block, bytes);
     memory_budget_give_back(block ? bytes : 0);
 }

@@ -31,7 +31,6 @@ static bool move_stack(struct stack *stack)
     for (size_t i = 0; i <= depth; i++)
         root[i] = old.root[i];
     place_stack(stack, root, 2 * old.size_bytes, depth);
-    SANITIZER_RELEASE(&freed_blocks);
     memory_budget_free(&private_pool, old.root, old.size_bytes);
     return true;
 }
@@ -185,7 +184,6 @@ void recorder_destroy(struct recorder *recorder)
         return;
     STORE_RELAXED(recorder->shared->stack, NULL);
     STORE_RELEASE(recorder->shared->buffers_in_use, 0);
-    SANITIZER_RELEASE(&freed_blocks);
     memory_budget_free(&private_pool, recorder->stack.root, recorder->stack.size_bytes);
     memory_budget_free(&wiped_pool, recorder, sizeof *recorder);
 }
