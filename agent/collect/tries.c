@@ -164,6 +164,7 @@ void tries_take_retired(struct thread *thread, uint32_t series)
 {
     nodes_each(thread->process, LOAD_ACQUIRE(thread->shared->retired), take_node,
                &(struct destination){thread->process, series, .buffers = BOTH_BUFFERS});
+    SANITIZER_RELEASE(&freed_blocks);
     STORE_RELEASE(thread->shared->retired_is_read, true);
 }
 
