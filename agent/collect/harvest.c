@@ -113,7 +113,7 @@ static void prepare(struct harvester *harvester)
     wall_add_threads(harvester->wall, process);
 }
 
-void harvest_finished(struct harvester *harvester)
+static void sweep(struct harvester *harvester, bool ends_harvest)
 {
     prepare(harvester);
     bool has_garbage = false;
@@ -125,12 +125,20 @@ void harvest_finished(struct harvester *harvester)
         }
         if (tries_has_retired(thread)) {
             take_retired(thread, series_of(thread));
+            /* The samples that were just read have paths of this batch, and cannot wait for the next. */
+            if (ends_harvest)
+                take_time(harvester, thread, series_of(thread));
             has_garbage = true;
         }
         link = &thread->next;
     }
     if (has_garbage)
         process_ask(harvester->process, CHORE_RECLAIM);
+}
+
+void harvest_finished(struct harvester *harvester)
+{
+    sweep(harvester, false);
 }
 
 static uint64_t read_clock(struct harvester *harvester, struct thread *thread)
@@ -211,7 +219,7 @@ uint64_t harvest_all(struct harvester *harvester, bool is_last)
         /* Last, so that no sample is left waiting with a path of this batch. */
         take_time(harvester, thread, series);
     }
-    harvest_finished(harvester);
+    sweep(harvester, true);
     if (has_every_clock)
         take_rest(harvester, process_ns);
     governor_report(process->governor, elapsed_ns);
