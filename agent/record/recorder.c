@@ -194,7 +194,8 @@ void recorder_free_tries(struct shared_thread *shared)
     trie_destroy(atomic_exchange(&shared->trie, NULL));
 }
 
-void recorder_request(struct recorder *recorder, enum recorder_request request)
+/* Handlers call it, and under the registry's lock, which ThreadSanitizer does not see. */
+UNSANITIZED void recorder_request(struct recorder *recorder, enum recorder_request request)
 {
     atomic_fetch_or(&recorder->requests, request);
     atomic_store(&recorder->limit, NULL);
