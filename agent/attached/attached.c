@@ -51,15 +51,17 @@ static bool has_lease(struct shared *shared)
         STORE_RELEASE(last_beat, beat);
     }
     atomic_thread_fence(memory_order_acquire);
-    return LOAD_RELAXED(shared->lease) == LEASE_HELD && now_ns < LOAD_RELAXED(heard_ns) + LEASE_NS;
+    return LOAD_ACQUIRE(shared->lease) == LEASE_HELD && now_ns < LOAD_RELAXED(heard_ns) + LEASE_NS;
 }
 
 static void after_sample(const struct trace *trace)
 {
     (void)trace;
     struct shared *shared = shared_now();
+    bool is_held = has_lease(shared);
+    /* Only now, since a collector that leaves tells of a filter just before it gives up the lease. */
     STORE_RELAXED(has_unknown_filter, LOAD_RELAXED(shared->has_unknown_filter));
-    if (has_lease(shared) || !lock_try(&registry.lock))
+    if (is_held || !lock_try(&registry.lock))
         return;
     /* Behind a closed gate the timers cannot be deleted, and are left to the next visit. */
     if (gate_is_closed())

@@ -162,10 +162,12 @@ void attachment_end(struct attachment *attachment)
     if (!attachment->pid)
         return;
     struct family *family = attachment->visitor.family;
-    for (const struct member *member = family->members; member; member = member->next) {
+    for (struct member *member = family->members; member; member = member->next) {
         struct shared *shared = member->report ? member->report->process->view.shared : NULL;
-        if (shared)
-            atomic_compare_exchange_strong(&shared->lease, &(uint32_t){LEASE_HELD}, LEASE_GIVEN_UP);
+        if (!shared)
+            continue;
+        filter_watch_look_now(&member->filters, member->report->process);
+        atomic_compare_exchange_strong(&shared->lease, &(uint32_t){LEASE_HELD}, LEASE_GIVEN_UP);
     }
     family_end_all(family);
     unsigned count = attachment->recorded_descendants;

@@ -30,10 +30,8 @@ static bool has_unknown_filter(struct filter_watch *watch, const struct process 
 {
     /* The recorder counts a filter before it is installed, so its limit is read last. */
     int count = count_next_thread(watch, process);
-    unsigned limit = atomic_load(&process->view.shared->filter_limit);
-    if (!limit && !watch->limit && count >= 0)
-        watch->limit = 1 + (unsigned)count;
-    return count >= 0 && (unsigned)count >= (limit ? limit : watch->limit);
+    unsigned limit = process->is_attached ? watch->limit : atomic_load(&process->view.shared->filter_limit);
+    return limit && count >= 0 && (unsigned)count >= limit;
 }
 
 static bool may_have_run(struct filter_watch *watch, const struct process *process)
@@ -59,6 +57,12 @@ void filter_watch_work(struct filter_watch *watch, struct process *process)
         if (may_have_run(watch, process) && has_unknown_filter(watch, process))
             STORE_RELAXED(shared->has_unknown_filter, true);
     }
+}
+
+void filter_watch_look_now(struct filter_watch *watch, struct process *process)
+{
+    watch->due_ns = watch->cpu_ns = 0;
+    filter_watch_work(watch, process);
 }
 
 struct signs {

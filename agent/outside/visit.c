@@ -114,6 +114,7 @@ bool visit_to_record(struct visitor *visitor, struct member *member, uint64_t pa
                                     .memory_bytes = settings_recording_bytes(process->settings)};
     choose_threads(process, request.tids);
     call(visitor, member, &request, patience_ns, out);
+    member->filters = (struct filter_watch){.limit = out->filter_count + 1};
     listener_receive(&(struct listener){.secret = LEASE_SECRET, .on_arrival = welcome, .context = member},
                      out->socket);
     closer_take(out->socket);

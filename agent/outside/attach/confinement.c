@@ -41,13 +41,14 @@ static bool is_for_all_threads(const struct sock_fprog *filter, const struct sta
 bool confinement_permits(const struct tracee *tracee, const struct status *status,
                          const struct injection *injection, struct outcome *out)
 {
+    out->filter_count = 0;
     if (status_number(status, "Seccomp", 10) == SECCOMP_MODE_DISABLED)
         return true;
     struct sock_filter program[BPF_MAXINSNS];
-    for (long index = 0;; index++) {
-        long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tracee->tid, index, program);
+    for (;; out->filter_count++) {
+        long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tracee->tid, (long)out->filter_count, program);
         if (length < 0)
-            return (index && errno == ENOENT) ||
+            return (out->filter_count && errno == ENOENT) ||
                    outcome_fail(out, INJECT_UNSUITABLE,
                                 errno == EACCES
                                     ? "it has a seccomp filter, and reading that takes CAP_SYS_ADMIN "

@@ -17,7 +17,8 @@ struct outcome {
     long result;      /* the function's, which the host may have made up */
     int socket; /* or -1: the second of the function's pair. It is the caller's to close, and may be any file.
                  */
-    uint64_t pause_ns; /* the longest that a thread was kept from its own work */
+    unsigned filter_count; /* of the seccomp filters that were read, and found to be harmless */
+    uint64_t pause_ns;     /* the longest that a thread was kept from its own work */
 };
 
 /* Sets the status and the reason. Returns false. */

@@ -129,11 +129,13 @@ def call_numbers():
     return {name: int(number) for name, number in re.findall(r"__NR_(\w+) (\d+)\n", header)}
 
 
-def test_recorder_makes_no_call_under_a_filter_that_came_later(attacher):
+@pytest.mark.parametrize("stays", [True, False])
+def test_recorder_makes_no_call_under_a_filter_that_came_later(attacher, stays):
     host = attacher.host("confined_later", str(call_numbers()["timer_delete"]))
     attached = attacher.attach(host.pid)
     assert host.ask() == "ready"
-    attacher.await_cpu("confined", ms=500)
+    if stays:
+        attacher.await_cpu("confined", ms=500)
     attached.leave()
     assert [host.ask() for _ in range(100)] == ["done"] * 100
 
