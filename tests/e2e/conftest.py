@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--store", choices=["sqlite", "clickhouse", "chdb"], default="sqlite", help="where servers keep data"
     )
     parser.addoption("--firefox", action="store_true", help="open the page in Firefox, not in Chromium")
+
+
+def pytest_configure() -> None:
+    # A shell's background job ignores these, and hosts would inherit that. A handler is not inherited.
+    for number in signal.SIGINT, signal.SIGQUIT:
+        signal.signal(number, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
