@@ -12,7 +12,7 @@
 #define SMALL_BYTES (64 * KIB)
 /* All of them together, and the part of a limit on address space that they may take. */
 #define MOST_BYTES (1024 * MIB)
-#define PARTS_OF_LIMIT 64
+#define PARTS_OF_LIMIT 128
 
 struct pool signal_stack_pool = {.kind = POOL_STACKS};
 

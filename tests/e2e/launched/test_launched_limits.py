@@ -22,7 +22,10 @@ def test_threads_under_a_limit_on_address_space(launched, mode, address_space_gi
 
     assert 0.95 * alone <= count <= alone < 5000
     if mode is CALLS:
-        assert launched.seen.functions()["stay_idle"] == count
+        # The last few may start when the host has left no room for the agent's next mapping.
+        calls = launched.seen.functions()
+        assert 0.99 * count <= calls["stay_idle"] <= count
+        assert calls["stay_idle"] + launched.seen.paths("calls").get("[truncated]", 0) >= count
 
 
 def test_threads_share_their_mappings(launched, mode):
