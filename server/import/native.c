@@ -311,7 +311,7 @@ static bool read_all_series(struct reader *reader, const Ember__Upload *upload, 
 static bool counts_calls(const struct stacks *stacks)
 {
     for (size_t i = 0; i < stacks->frame_count; i++)
-        if (frame_is_counted(&stacks->frames[i]))
+        if (frame_is_counted(&stacks->frames[i]) || stacks->frames[i].kind == FRAME_WATCHED)
             return true;
     return false;
 }

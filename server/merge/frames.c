@@ -147,7 +147,7 @@ static uint32_t resolve(struct frames *frames, const struct stacks *stacks, uint
 static const struct module *code_module(const struct frames *frames, const struct stacks *stacks,
                                         const struct frame *frame)
 {
-    bool is_code = frame->kind == FRAME_CODE || frame->kind == FRAME_COUNTED || frame->kind == FRAME_SITE;
+    bool is_code = frame->kind != FRAME_SCOPE && frame->kind != FRAME_MARKER;
     return frames->resolver && is_code && frame->module ? &stacks->modules[frame->module - 1] : NULL;
 }
 

@@ -26,6 +26,7 @@ enum frame_kind {
     FRAME_SCOPE,
     FRAME_MARKER,
     FRAME_SITE = 6, /* The location of a value summary. Dictionaries have other uses for 4 and 5. */
+    FRAME_WATCHED,  /* Found by unwinding, while its function's calls were counted on other paths. */
 };
 
 enum value_kind {

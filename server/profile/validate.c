@@ -37,7 +37,7 @@ static bool check_frames(const struct stacks *stacks, GError **error)
     }
     for (size_t i = 0; i < stacks->frame_count; i++) {
         const struct frame *frame = &stacks->frames[i];
-        if ((unsigned)frame->kind > FRAME_MARKER && frame->kind != FRAME_SITE)
+        if ((unsigned)frame->kind > FRAME_MARKER && frame->kind != FRAME_SITE && frame->kind != FRAME_WATCHED)
             return FAIL(error, FAILURE_PROFILE, "frame %zu has the unknown kind %d", i, (int)frame->kind);
         if (frame->module > stacks->module_count)
             return FAIL(error, FAILURE_PROFILE, "frame %zu is in module %" PRIu32 " of %zu", i, frame->module,

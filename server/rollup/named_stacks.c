@@ -2,11 +2,12 @@
 
 #include "base/text.h"
 
-/* A function has a frame for each module that it is in, and for being counted or inlined or not. If modules
+/* A function has a frame for each module that it is in, and for being counted, watched or inlined. If modules
  * were not kept apart, a query could show one that only series outside its selection have. */
 struct variant {
     uint32_t function, module;
-    uint16_t is_counted, inlined; /* Not bools, since padding would spoil it as a key. */
+    uint8_t is_counted, is_watched;
+    uint16_t inlined; /* Not a bool, since padding would spoil it as a key. */
 };
 
 struct named_stacks {
@@ -61,11 +62,24 @@ static struct frame frame_of(const struct named_stacks *named, struct variant va
                           .inlined = variant.inlined};
 }
 
-static uint32_t add_frame(struct named_stacks *named, struct variant variant)
+/* For a kind that says nothing of where its name is from: code with no symbol keeps its offset instead. */
+static void keep_kind(const struct named_stacks *named, const struct frame *from, uint32_t function,
+                      struct frame *frame)
+{
+    frame->kind = from->kind;
+    if (!*from->symbol && !function_symbol(named->steps->functions, function)) {
+        frame->symbol = "";
+        frame->offset = from->offset;
+    }
+}
+
+static uint32_t add_frame(struct named_stacks *named, const struct frame *from, struct variant variant)
 {
     uint32_t known = intern(named->variants, &variant, sizeof variant);
     if (known == named->variant_frames->len) {
         struct frame frame = frame_of(named, variant);
+        if (variant.is_watched)
+            keep_kind(named, from, variant.function, &frame);
         g_array_append_val(named->variant_frames, named->frames->len);
         g_array_append_val(named->frames, frame);
     }
@@ -76,12 +90,8 @@ static uint32_t add_frame(struct named_stacks *named, struct variant variant)
 static struct frame site_frame_of(struct named_stacks *named, const struct frame *site, uint32_t module,
                                   struct location location)
 {
-    struct frame frame = frame_of(named, (struct variant){location.function, module, false, false});
-    frame.kind = FRAME_SITE;
-    if (!*site->symbol && !function_symbol(named->steps->functions, location.function)) {
-        frame.symbol = "";
-        frame.offset = site->offset;
-    }
+    struct frame frame = frame_of(named, (struct variant){.function = location.function, .module = module});
+    keep_kind(named, site, location.function, &frame);
     struct source_line at =
         location.line ? frames_line(named->steps, location.line) : (struct source_line){0};
     frame.file = at.file;
@@ -115,13 +125,15 @@ static uint32_t rename_frame(struct named_stacks *named, const struct stacks *st
     for (uint32_t next = first; !step.is_last; next++) {
         step = frames_step(named->steps, next);
         struct variant variant = {step.function, module, frame_is_counted(frame),
+                                  frame->kind == FRAME_WATCHED && next == first,
                                   frame->inlined || next != first};
-        g_array_append_vals(chain, &(uint32_t){add_frame(named, variant)}, 1);
+        g_array_append_vals(chain, &(uint32_t){add_frame(named, frame, variant)}, 1);
     }
     if (frame->kind == FRAME_SITE)
         return add_site(named, stacks, number, module);
-    return add_frame(named,
-                     (struct variant){frames_step(named->steps, first).function, module, false, false});
+    return add_frame(
+        named, frame,
+        (struct variant){.function = frames_step(named->steps, first).function, .module = module});
 }
 
 void named_stacks_add(void *context, const struct stacks *stacks)

@@ -245,7 +245,7 @@ static void read_module(struct dictionary_reader *reader, struct cursor *record)
 static void read_frame(struct dictionary_reader *reader, struct cursor *record)
 {
     struct frame frame = {0};
-    uint64_t kind = cursor_index(record, FRAME_SITE + 1);
+    uint64_t kind = cursor_index(record, FRAME_WATCHED + 1);
     if ((kind == FRAME_AT_ADDRESS || kind == FRAME_AT_LINE) && reader->frames->len == 0) {
         record->damaged = true;
     } else if (kind == FRAME_AT_ADDRESS) {

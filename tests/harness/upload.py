@@ -28,7 +28,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from harness.paths import ROOT
 
 MAGIC = 0x01005245424D4589
-FRAME_KINDS = {"code": 0, "counted": 1, "scope": 2, "marker": 3, "site": 6}
+FRAME_KINDS = {"code": 0, "counted": 1, "scope": 2, "marker": 3, "site": 6, "watched": 7}
 VALUE_KINDS = {"integer": 0, "target": 1, "text": 2}
 
 # "main;parse", or ("main", "parse") for names that hold a semicolon.
@@ -117,7 +117,7 @@ class Upload:
             self._frames[name] = len(frames.kind)
             frames.kind.append(FRAME_KINDS[kind])
             frames.name.append(raw(name if symbol is None else symbol))
-            frames.module.append(self.module(module if kind in ("code", "counted", "site") else ""))
+            frames.module.append(self.module("" if kind in ("scope", "marker") else module))
             frames.offset.append(offset)
             if pc or frames.pc:
                 frames.pc.extend([0] * (len(frames.kind) - len(frames.pc) - 1) + [pc])
@@ -155,11 +155,15 @@ class Series:
         self.upload = upload
         self.message = message
 
-    def metric(self, name: str, values: Mapping[Any, int], unit: str | None = None) -> "Series":
+    def metric(
+        self, name: str, values: Mapping[Any, int], unit: str | None = None, variances: Iterable[float] = ()
+    ) -> "Series":
         """`values` maps each CallPath to its value."""
         unit = unit or ("ns" if name in ("cpu", "wall") else "count")
         paths = [self.upload.path(path) for path in values]
-        self.message.metrics.add(name=raw(name), unit=raw(unit), path=paths, value=values.values())
+        self.message.metrics.add(
+            name=raw(name), unit=raw(unit), path=paths, value=values.values(), variance=variances
+        )
         return self
 
     def latency(self, path: CallPath, durations_ns: Sequence[int], weight: int = 1) -> "Series":
