@@ -12,10 +12,15 @@
 static atomic_bool kernel_will_not_copy;
 
 /* The kernel reads the set before it looks at the first argument, which is invalid. */
-static bool is_mapped(uintptr_t address)
+static long probe(uintptr_t address)
 {
     uintptr_t page = address & ~(SMALLEST_PAGE_BYTES - 1);
-    return page && KERNEL(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EINVAL;
+    return page ? KERNEL(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) : -EFAULT;
+}
+
+static bool is_mapped(uintptr_t address)
+{
+    return probe(address) == -EINVAL;
 }
 
 bool memory_copy(void *to, uintptr_t address, size_t bytes)
@@ -55,14 +60,31 @@ struct known_stack known_stack_of_main(void)
     return (struct known_stack){main_stack_end(), main_stack_end(), true};
 }
 
+static void grow(struct known_stack *stack, uintptr_t sp, bool needs_proof)
+{
+    while (stack->may_grow && sp < stack->start && stack->start - sp <= LONGEST_REACH_BYTES) {
+        uintptr_t page = (stack->start - 1) & ~(SMALLEST_PAGE_BYTES - 1);
+        if ((stack->may_grow = needs_proof ? is_mapped(page) : probe(page) != -EFAULT))
+            stack->start = page;
+    }
+}
+
+bool known_stack_may_reach(struct known_stack *stack, uintptr_t sp)
+{
+    grow(stack, sp, false);
+    return sp >= stack->start;
+}
+
+bool known_stack_may_hold(const struct known_stack *stack, uintptr_t sp)
+{
+    return sp < stack->end &&
+           (sp >= stack->start || (stack->may_grow && stack->start - sp <= LONGEST_REACH_BYTES));
+}
+
 void reader_own_stack(struct memory_reader *reader, struct known_stack *stack, uintptr_t sp)
 {
     /* The kernel keeps a gap below the main stack, so whatever adjoins it is part of it. */
-    while (stack->may_grow && sp < stack->start && stack->start - sp <= LONGEST_REACH_BYTES) {
-        uintptr_t page = (stack->start - 1) & ~(SMALLEST_PAGE_BYTES - 1);
-        if ((stack->may_grow = is_mapped(page)))
-            stack->start = page;
-    }
+    grow(stack, sp, true);
     if (sp >= stack->start && sp < stack->end)
         reader_reset(reader, MAX(stack->start, sp - RED_ZONE_BYTES), stack->end);
     else

@@ -56,7 +56,7 @@ MUST_USE bool memory_copy(void *to, uintptr_t address, size_t bytes);
 /* The part of a thread's own stack that is known to be mapped, which may be none. */
 struct known_stack {
     uintptr_t start, end;
-    bool may_grow; /* the main thread's, whose extent is found by probing */
+    uint8_t may_grow; /* the main thread's, whose extent is found by probing */
 };
 
 /* The main thread's stack pointer as the process started. */
@@ -67,6 +67,13 @@ static inline uintptr_t main_stack_end(void)
 }
 
 struct known_stack known_stack_of_main(void);
+
+/* Whether the stack may reach down to `sp`, which it does if no guard page lies between or that cannot be
+ * told. It is then no longer known to be mapped. */
+bool known_stack_may_reach(struct known_stack *stack, uintptr_t sp);
+
+/* The same with no look at the memory, so from any thread. */
+bool known_stack_may_hold(const struct known_stack *stack, uintptr_t sp);
 
 /* For the thread itself: if `sp` is on that stack, has the reader read it in place from there up. */
 void reader_own_stack(struct memory_reader *reader, struct known_stack *stack, uintptr_t sp);

@@ -178,6 +178,12 @@ static void take_losses(struct process *process)
     uint64_t losses[LOSSES];
     for (enum loss loss = 0; loss < LOSSES; loss++)
         losses[loss] = READ_AND_ZERO(shared->losses[loss]);
+    if (losses[LOST_FIBERS])
+        warning_post(
+            WARNING_FIBERS,
+            "the running calls of some fibers did not fit in %zu MiB. They are counted but not timed, and "
+            "the paths below them start partway. To keep them, raise EMBERLINE_MEMORY",
+            process->settings->memory_bytes / MIB);
     if (!batch)
         return;
     batch_cell(batch, SERIES_OTHER, PATH_TRUNCATED)->metrics[METRIC_CALLS] += losses[LOST_CALLS];

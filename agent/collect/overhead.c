@@ -1,5 +1,7 @@
 #include "collect/overhead.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/warning.h"
 #include "record/hooks.h"
@@ -23,7 +25,8 @@ static NOINLINE void probe(void)
 static uint64_t measure_call_ps(void)
 {
     struct shared_thread shared = {0};
-    struct recorder *recorder = this_thread.active = recorder_create(&shared, &private_pool, NULL);
+    struct known_stack own_stack = gettid() == getpid() ? known_stack_of_main() : (struct known_stack){0};
+    struct recorder *recorder = this_thread.active = recorder_create(&shared, &private_pool, own_stack, NULL);
     if (!recorder)
         return 0;
     uint64_t best_ns = UINT64_MAX;

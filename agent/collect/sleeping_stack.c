@@ -2,6 +2,7 @@
 
 #include "base/warning.h"
 #include "collect/governor.h"
+#include "record/fibers.h"
 
 enum {
     TRIES = 3,
@@ -21,17 +22,15 @@ static bool is_stale(const struct thread *thread, const struct frame *frame)
                              frame->fast_id ? frame->fast_id : frame->site.id);
 }
 
-/* Copies the innermost of the frames that are sure to have an exit coming. */
-static struct counted_calls copy_calls(const struct thread *thread, struct foreign_memory *memory)
+/* Copies the innermost of the `depth` frames up to `top` that are sure to have an exit coming. */
+static struct counted_calls copy_calls(const struct thread *thread, uintptr_t top, size_t depth,
+                                       uintptr_t end)
 {
-    const struct stack *hosts = thread->shared ? LOAD_ACQUIRE(thread->shared->stack) : NULL;
-    struct stack stack;
-    if (!hosts || !memory->copy(memory, &stack, (uintptr_t)hosts, sizeof stack))
-        return (struct counted_calls){0};
-    uintptr_t top = (uintptr_t)LOAD_RELAXED(stack.top);
-    size_t count = MIN((top - (uintptr_t)stack.root) / sizeof(struct frame), COPIED_FRAMES);
+    struct foreign_memory *memory = &thread->process->code.memory;
+    size_t count = MIN(depth, COPIED_FRAMES);
     struct frame *root = counted_frames, *kept = root + count + 1;
-    if (!count || !memory->copy(memory, root + 1, top - (count - 1) * sizeof *root, count * sizeof *root))
+    if (!count || !memory->copy(memory, root + 1, top - (count - 1) * sizeof *root, count * sizeof *root) ||
+        root[count].sp == FRAME_TAKEN_SP)
         return (struct counted_calls){0};
     for (ptrdiff_t i = (ptrdiff_t)count; i > 0;) {
         struct frame frame = root[i];
@@ -45,7 +44,44 @@ static struct counted_calls copy_calls(const struct thread *thread, struct forei
     enum mode mode = process->settings->mode;
     bool are_followed =
         mode == MODE_CALLS || (mode == MODE_AUTO && LOAD_RELAXED(process->view.shared->is_instrumented));
-    return (struct counted_calls){kept - 1, root + count, are_followed, NULL};
+    return (struct counted_calls){kept - 1, root + count, are_followed, NULL, end};
+}
+
+/* Leaves `stack` zeroed if the thread has none. */
+static struct counted_calls copy_current(const struct thread *thread, struct stack *stack)
+{
+    struct foreign_memory *memory = &thread->process->code.memory;
+    const struct stack *hosts = thread->shared ? LOAD_ACQUIRE(thread->shared->stack) : NULL;
+    if (!hosts || !memory->copy(memory, stack, (uintptr_t)hosts, sizeof *stack)) {
+        *stack = (struct stack){.root = NULL};
+        return (struct counted_calls){0};
+    }
+    uintptr_t root = (uintptr_t)stack->root, top = (uintptr_t)LOAD_RELAXED(stack->top),
+              end = stack->own_bounds.end;
+    if (stack->is_fiber && !memory->copy(memory, &end, root + offsetof(struct frame, sp), sizeof end))
+        return (struct counted_calls){0};
+    return copy_calls(thread, top, (top - root) / sizeof(struct frame), end);
+}
+
+/* The thread may have switched stacks since its last hook. */
+static void follow_switch(const struct thread *thread, const struct stack *stack, struct counted_calls *calls,
+                          struct trace *trace, enum walk_end *end)
+{
+    struct foreign_memory *memory = &thread->process->code.memory;
+    struct fiber_table table;
+    if (!stack->fibers || *end == WALK_STOPPED || !trace->depth ||
+        !memory->copy(memory, &table, (uintptr_t)stack->fibers, sizeof table) || !LOAD_RELAXED(table.buckets))
+        return;
+    struct fiber copy = {0};
+    uintptr_t outer_sp = sample_outer_sp(trace);
+    const struct fiber *fiber = fibers_find_foreign(memory, &table, outer_sp, &copy);
+    if (fiber)
+        *end = sample_end_at_fiber(trace, *end, LOAD_RELAXED(copy.end));
+    enum sample_calls choice = sample_choose_calls(stack, fiber, calls->end, outer_sp);
+    const struct parked_calls *parked = choice == CALLS_OWN ? &stack->own_calls : &copy.parked;
+    size_t count = sample_can_use(stack, parked) ? parked->count : 0;
+    if (choice != CALLS_CURRENT)
+        *calls = copy_calls(thread, (uintptr_t)parked->frames + (count - 1) * sizeof(struct frame), count, 0);
 }
 
 static enum walk_end walk_loaded_code(struct loaded_code *code, const struct counted_calls *calls,
@@ -67,9 +103,11 @@ static const struct sample *write_sample(const struct thread *thread, enum task_
     struct sample *sample = (struct sample *)sample_memory;
     struct trace trace = {.frames = machine_frames, .capacity = SAMPLE_MAX_DEPTH};
     walker.space = loaded_code_enter(code, thread->tid);
-    const struct counted_calls calls = copy_calls(thread, &code->memory);
+    struct stack stack;
+    struct counted_calls calls = copy_current(thread, &stack);
     enum walk_end end =
         state == TASK_ASLEEP && walker.space ? walk_loaded_code(code, &calls, &trace) : WALK_LOST;
+    follow_switch(thread, &stack, &calls, &trace, &end);
     sample_write(sample, &code->space, &calls, &(struct trace){0}, &trace, end);
     sample->is_blocked = state != TASK_ASLEEP;
     sample->labels = thread->shared ? LOAD_RELAXED(thread->shared->labels) : 0;

@@ -3,34 +3,15 @@
 #include "base/clock.h"
 #include "record/code.h"
 #include "record/hooks.h"
+#include "record/switches.h"
+#include "unwind/machine.h"
 
-/* A stack pointer further than this above its parent's is on another stack. */
-#define SAME_FRAME_BYTES 256
+/* From the `sp` of a hook at a function's very start or end up to the stack pointer of its caller. */
+#define LEVEL_FRAME_BYTES (MACHINE_RECORD_TOPS_FRAME ? 8 : 16)
 
 static void pop(struct recorder *recorder, struct frame *top)
 {
     STORE_RELEASE(recorder->stack.top, frame_below(top));
-}
-
-static void unwind(struct recorder *recorder, struct frame *top)
-{
-    uint32_t calls = 1 + (frame_flags(top) & FRAME_OVERFLOW ? top->untracked : 0);
-    struct node *node = LOAD_RELAXED(top->node);
-    bool may_have_returned = recorder_frame_is_stale(recorder, top);
-    pop(recorder, top);
-    if (!may_have_returned)
-        atomic_fetch_add_explicit(&node->unwinds, calls, memory_order_relaxed);
-}
-
-/* A signal stack may lie above the thread's own. After a siglongjmp its frames would then look like
- * live callers to the fast path, so that stays shut until a hook has been seen off the signal stack. */
-static void set_limit(struct recorder *recorder, uintptr_t sp)
-{
-    struct stack *stack = &recorder->stack;
-    struct frame *limit = LOAD_RELAXED(recorder->limit),
-                 *wanted = stack_is_signal_sp(stack, sp) ? stack->root : stack->end;
-    if (limit && limit != wanted)
-        atomic_compare_exchange_strong(&recorder->limit, &limit, wanted);
 }
 
 /* A process that takes no samples would otherwise never get its memory back. */
@@ -42,12 +23,35 @@ static bool has_requests(const struct recorder *recorder)
             !this_thread.is_ignored);
 }
 
+/* No switch is followed under a hook that has been interrupted, which may be in the middle of one. */
+static void drop_ended(struct recorder *recorder, const struct hook_call *call)
+{
+    struct stack *stack = &recorder->stack;
+    while (stack_has_interrupted_hook(stack) && stack_top_has_ended(stack, call))
+        recorder_unwind_to(recorder, frame_below(LOAD_RELAXED(stack->top)));
+    if (stack_has_interrupted_hook(stack))
+        return;
+    if (switches_follow_entry(recorder, call))
+        recorder_unwind_to(recorder, stack->root);
+    while (LOAD_RELAXED(stack->top) != stack->root && stack_top_has_ended(stack, call))
+        recorder_unwind_to(recorder, frame_below(LOAD_RELAXED(stack->top)));
+}
+
+/* The distance to a signal stack is never learnt, since a call from there may have been left by siglongjmp.
+ */
+static void learn_gap(const struct stack *stack, struct node *node, uintptr_t sp)
+{
+    uintptr_t parents_sp = LOAD_RELAXED(stack->top)->sp;
+    intptr_t gap_bytes = (intptr_t)(parents_sp - sp);
+    if (gap_bytes > -SAME_FRAME_BYTES &&
+        stack_is_signal_sp(stack, parents_sp) == stack_is_signal_sp(stack, sp))
+        node_learn_gap(node, gap_bytes);
+}
+
 struct node *calls_locate(struct recorder *recorder, const struct hook_call *call)
 {
     struct stack *stack = &recorder->stack;
-    while (LOAD_RELAXED(stack->top) != stack->root && stack_top_has_ended(stack, call))
-        unwind(recorder, LOAD_RELAXED(stack->top));
-
+    drop_ended(recorder, call);
     if (!stack_has_interrupted_hook(stack)) {
         /* A siglongjmp may have left a value hook in its buffer. */
         STORE_RELEASE(recorder->shared->buffers_in_use, 0);
@@ -56,15 +60,12 @@ struct node *calls_locate(struct recorder *recorder, const struct hook_call *cal
             return NULL;
         }
     }
-    set_limit(recorder, call->sp);
     if (!this_thread.is_ignored)
         SHARED_RAISE(has_counts);
 
     struct frame *top = LOAD_RELAXED(stack->top);
     struct node *node = trie_child(recorder->trie, LOAD_RELAXED(top->node), &call->site, PRIORITY_PATH);
-    intptr_t gap_bytes = (intptr_t)(top->sp - call->sp);
-    if (gap_bytes < node->min_gap_bytes && gap_bytes > -SAME_FRAME_BYTES)
-        node->min_gap_bytes = (int32_t)gap_bytes;
+    learn_gap(stack, node, call->sp);
     return node;
 }
 
@@ -149,7 +150,6 @@ static void enter_interrupting(struct recorder *recorder, const struct hook_call
     struct node *parent = recorder_current_node(recorder);
     struct node *node = trie_child(recorder->trie, parent, &call->site, PRIORITY_PATH);
     bool is_outermost = !stack_has_interrupted_hook(&recorder->stack);
-    set_limit(recorder, call->sp);
     if (push(recorder, call, node, LOAD_RELAXED(recorder->hook_sp))) {
         if (is_outermost)
             recorder->stack.interrupting = LOAD_RELAXED(recorder->stack.top);
@@ -174,7 +174,7 @@ HOOK_PART void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uint
         .sp = sp,
         .call_site = call_site,
     };
-    uintptr_t hook_sp = recorder_hook_sp(recorder), base = sp + call.site.frame_words * sizeof(uintptr_t);
+    uintptr_t hook_sp = recorder_hook_sp(recorder), base = site_base(call.site, sp);
     if (hook_sp && !stack_hook_was_abandoned(&recorder->stack, hook_sp, base)) {
         enter_interrupting(recorder, &call);
         return;
@@ -204,14 +204,19 @@ static void exit_interrupting(struct recorder *recorder, struct frame *frame)
     hook_begin(recorder, frame->interrupted_sp);
 }
 
-HOOK_PART void calls_exit(uintptr_t id, uintptr_t sp, bool is_tail_call)
+/* Returns the recorder's hook_sp, to put back if no frame ends. */
+static ALWAYS_INLINE uintptr_t begin_exit(struct recorder *recorder, uintptr_t id, uintptr_t sp)
 {
-    struct recorder *recorder = recorder_attach(LOST_CALLS, 0);
-    if (!recorder)
-        return;
     uintptr_t outer_sp = LOAD_RELAXED(recorder->hook_sp);
     hook_begin(recorder, sp);
-    struct frame *frame = stack_find_exit(&recorder->stack, id, sp, is_tail_call);
+    if (LOAD_RELAXED(recorder->stack.top)->sp != sp && outer_sp == HOOK_IDLE &&
+        !stack_has_interrupted_hook(&recorder->stack))
+        switches_follow_exit(recorder, id, sp);
+    return outer_sp;
+}
+
+static void end_frame(struct recorder *recorder, struct frame *frame, uintptr_t outer_sp)
+{
     unsigned flags = frame ? frame_flags(frame) : 0;
     uint64_t now_ns = flags & FRAME_TIMED ? clock_now_ns() : 0;
 
@@ -223,8 +228,8 @@ HOOK_PART void calls_exit(uintptr_t id, uintptr_t sp, bool is_tail_call)
         return;
     }
 
-    while (LOAD_RELAXED(recorder->stack.top) != frame)
-        unwind(recorder, LOAD_RELAXED(recorder->stack.top));
+    if (LOAD_RELAXED(recorder->stack.top) != frame)
+        recorder_unwind_to(recorder, frame);
     if (flags & FRAME_INTERRUPTS) {
         exit_interrupting(recorder, frame);
         return;
@@ -233,6 +238,29 @@ HOOK_PART void calls_exit(uintptr_t id, uintptr_t sp, bool is_tail_call)
         finish_timing(recorder, frame, now_ns);
     pop(recorder, frame);
     hook_end(recorder);
+}
+
+HOOK_PART void calls_exit(uintptr_t id, uintptr_t sp, bool is_tail_call)
+{
+    struct recorder *recorder = recorder_attach(LOST_CALLS, 0);
+    if (!recorder)
+        return;
+    uintptr_t outer_sp = begin_exit(recorder, id, sp);
+    end_frame(recorder, stack_find_exit(&recorder->stack, id, sp, is_tail_call), outer_sp);
+}
+
+HOOK_PART void calls_exit_level(uintptr_t id, uintptr_t sp)
+{
+    struct recorder *recorder = recorder_attach(LOST_CALLS, 0);
+    if (!recorder)
+        return;
+    uintptr_t outer_sp = begin_exit(recorder, id, sp);
+    /* A recursive call that began before the function was patched must not end its caller's frame. */
+    const struct frame *top = LOAD_RELAXED(recorder->stack.top);
+    bool has_no_frame = top->sp > sp && frame_site(top).id == id && !(frame_flags(top) & FRAME_OVERFLOW);
+    end_frame(recorder,
+              has_no_frame ? NULL : stack_find_exit(&recorder->stack, id, sp + LEVEL_FRAME_BYTES, true),
+              outer_sp);
 }
 
 void calls_relabel(struct recorder *recorder, uintptr_t sp)

@@ -16,13 +16,12 @@ static ALWAYS_INLINE void hook_end(struct recorder *recorder)
     STORE_RELAXED(recorder->hook_sp, HOOK_IDLE);
 }
 
-/* Whether `node` is the one for this site, and nothing suggests that `top` has ended or that the
- * recorder needs attention. */
+/* Whether `node` is the one for this site, and nothing suggests that `top` has ended or is on another
+ * stack, or that the recorder needs attention. */
 static ALWAYS_INLINE bool hook_is_fast(const struct recorder *recorder, const struct frame *top,
                                        const struct node *node, uintptr_t pc, uintptr_t id, uintptr_t sp)
 {
-    return LIKELY(node->pc == pc) && LIKELY(node->id == id) &&
-           LIKELY((intptr_t)(top->sp - sp) >= node->min_gap_bytes) &&
+    return LIKELY(node->pc == pc) && LIKELY(node->id == id) && node_knows_gap(node, top->sp - sp) &&
            LIKELY((uintptr_t)top < (uintptr_t)LOAD_RELAXED(recorder->limit));
 }
 
@@ -38,13 +37,16 @@ static ALWAYS_INLINE bool hook_fill_and_count(struct frame *frame, struct node *
     return node_count_call(node);
 }
 
-/* For a hook that has begun: pops the frames that have ended, answers requests, and returns the call's node
- * under the top frame. Returns NULL, with the hook ended, if recording is off. */
+/* For a hook that has begun: follows any switch of stacks, pops the frames that have ended, answers requests,
+ * and returns the call's node under the top frame. Returns NULL, with the hook ended, if recording is off. */
 struct node *calls_locate(struct recorder *recorder, const struct hook_call *call);
 
 /* The whole of an entry or exit, with any recorder or none, from a hook that has not begun. */
 void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum site_kind kind);
 void calls_exit(uintptr_t id, uintptr_t sp, bool is_tail_call);
+
+/* The same for an exit whose hook is given the very stack pointer that the entry's was. */
+void calls_exit_level(uintptr_t id, uintptr_t sp);
 
 /* Catches up with this_thread.labels, now or at the next entry, from a hook that has not begun. */
 void calls_relabel(struct recorder *recorder, uintptr_t sp);

@@ -3,6 +3,7 @@
 #include "record/hooks.h"
 
 #include "record/calls.h"
+#include "record/fibers.h"
 
 static ALWAYS_INLINE void push_and_count(struct recorder *recorder, struct frame *top, struct node *node,
                                          uintptr_t id, uintptr_t call_site, uintptr_t sp)
@@ -43,19 +44,30 @@ static ALWAYS_INLINE void enter(uintptr_t id, uintptr_t call_site, uintptr_t pc,
     push_and_count(recorder, top, node, id, call_site, sp);
 }
 
+/* After a longjmp out of recursion, or on another fiber, the function matches and the frame does not. The
+ * stack pointer tells: it is the function's own, or its caller's if this hook was tail-called. */
+static ALWAYS_INLINE bool is_same_call(const struct frame *top, uintptr_t sp, bool is_tail_call)
+{
+    uintptr_t expected_sp = (is_tail_call ? top - 1 : top)->sp;
+    if (LIKELY(expected_sp == sp))
+        return true;
+    /* As after alloca, or below a caller that is not counted. */
+    return expected_sp > sp && (!fibers_exist() || (is_tail_call ? site_base(frame_site(top), top->sp) == sp
+                                                                 : stack_is_near(top->sp, sp)));
+}
+
 static ALWAYS_INLINE void leave(uintptr_t id, uintptr_t sp, bool is_tail_call, enum site_kind kind)
 {
     struct recorder *recorder = this_thread.active;
-    if (UNLIKELY(!recorder))
+    /* A fiber may bring its calls to a thread that has made none. */
+    if (UNLIKELY(!recorder) && (!fibers_exist() || (kind == SITE_FUNCTION && recording.mode == MODE_SAMPLE)))
         return;
-    if (!recorder_is_idle(recorder))
+    if (UNLIKELY(!recorder) || !recorder_is_idle(recorder))
         return calls_exit(id, sp, is_tail_call);
 
     hook_begin(recorder, sp);
     struct frame *top = LOAD_RELAXED(recorder->stack.top), *below = top - 1;
-    /* After a longjmp out of recursion the function matches and the frame does not. The stack
-     * pointer tells: it is the function's own, or its caller's if this hook was tail-called. */
-    if (UNLIKELY(top->fast_id != id) || UNLIKELY((is_tail_call ? below : top)->sp < sp)) {
+    if (UNLIKELY(top->fast_id != id) || !is_same_call(top, sp, is_tail_call)) {
         hook_end(recorder);
         if (kind == SITE_FUNCTION && recording.mode == MODE_SAMPLE)
             return;

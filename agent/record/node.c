@@ -15,6 +15,8 @@ enum {
     SPARSE_SLOTS_PER_CHILD = 8,
 };
 
+_Static_assert(IMAGES_MAX <= UINT16_MAX, "a node has 16 bits for its image");
+
 struct node no_node;
 
 static struct mapping mapping_of(const struct site *site)
@@ -63,7 +65,7 @@ struct node *node_create(struct arena *arena, struct node *parent, const struct 
     if (name)
         copy_unseen(node + 1, name, name_length);
 
-    node->image = mapping.image;
+    node->image = (uint16_t)mapping.image;
     node->offset = (uint32_t)(site->id - mapping.start);
     if (site_is_automatic(site->kind) && mapping.image) {
         uintptr_t function = code_function_start(site->id - 1);
@@ -79,6 +81,17 @@ struct node *node_create(struct arena *arena, struct node *parent, const struct 
     STORE_RELAXED(node->children, &node->only_child);
     STORE_RELAXED(node->count, ~NODE_COUNT_MASK); /* The first call is timed. */
     return node;
+}
+
+void node_learn_gap(struct node *node, intptr_t gap_bytes)
+{
+    if (gap_bytes >= INT32_MAX || node_knows_gap(node, (uintptr_t)gap_bytes))
+        return;
+    intptr_t least = MIN(gap_bytes, node->min_gap_bytes), most = gap_bytes;
+    if (node->gap_steps)
+        most = MAX(most, node->min_gap_bytes + ((intptr_t)(node->gap_steps - 1) << GAP_STEP_BITS));
+    node->min_gap_bytes = (int32_t)least;
+    node->gap_steps = (uint16_t)MIN(howmany(most - least, 1 << GAP_STEP_BITS) + 1, UINT16_MAX);
 }
 
 /* Takes the first empty slot of the `probes` that start at the child's own. */

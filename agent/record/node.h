@@ -10,8 +10,9 @@ struct node {
     uintptr_t pc, id;
     struct node *_Atomic *_Atomic children; /* open addressing on pc; an empty slot is &no_node */
     _Atomic uint32_t child_mask;
-    /* The least that the stack pointer has been seen to drop from a live parent's to this site's.
-     * A smaller drop suggests that the parent has been left by longjmp or an exception. */
+    /* The least that the stack pointer has been seen to drop from a live parent's to this site's. A smaller
+     * drop suggests that the parent has been left by longjmp or an exception, and one that is larger by
+     * `gap_steps` that the thread has switched to another stack. */
     int32_t min_gap_bytes;
     /* The low 48 bits count calls, or the weight of values that could only be counted. The high 16
      * count up to the next timed call, so one addition does both and its carry says when. */
@@ -20,12 +21,14 @@ struct node {
     struct node *parent;
     uint16_t frame_words;
     uint16_t child_count;
-    uint16_t distinct_ids; /* on the path to here */
+    uint16_t gap_steps;
     uint8_t kind;
     uint8_t timing_shift;
 
     struct node *_Atomic next; /* in order of creation */
-    uint32_t image, offset;    /* of `id`, noted while its library is sure to be loaded */
+    uint16_t distinct_ids;     /* on the path to here */
+    uint16_t image;            /* of `id`, noted while its library is sure to be loaded */
+    uint32_t offset;           /* in that */
     _Atomic uint32_t unwinds;  /* added by the owner, taken by the reporter */
     uint32_t governed_count;   /* the governor's last reading */
     union {
@@ -49,6 +52,7 @@ _Static_assert(sizeof(struct node) == 2 * (size_t)ARENA_ALIGN, "a node is two ca
 #define NODE_COUNT_BITS 48
 #define NODE_COUNT_MASK (((uint64_t)1 << NODE_COUNT_BITS) - 1)
 #define NODE_NAME_MAX 255
+#define GAP_STEP_BITS 6
 
 /* Matches no site. */
 extern struct node no_node __attribute__((visibility("hidden")));
@@ -100,6 +104,17 @@ static inline struct node *node_find_child(const struct node *parent, uintptr_t 
     }
     return NULL;
 }
+
+/* Whether the stack pointer has dropped by about this much before. Most sites have only one gap. */
+static ALWAYS_INLINE bool node_knows_gap(const struct node *node, uintptr_t gap_bytes)
+{
+    uintptr_t least_bytes = (uintptr_t)(intptr_t)node->min_gap_bytes;
+    return LIKELY(gap_bytes == least_bytes) ||
+           LIKELY((gap_bytes - least_bytes) >> GAP_STEP_BITS < node->gap_steps);
+}
+
+/* Widens its range of gaps to take in this one, as far as it can. */
+void node_learn_gap(struct node *node, intptr_t gap_bytes);
 
 /* Counts a call, and returns whether to time it; if so, node_set_countdown must follow.
  *

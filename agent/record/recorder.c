@@ -1,10 +1,17 @@
 #include "record/recorder.h"
 
+#include <pthread.h>
+
 #include "base/clock.h"
+#include "record/fibers.h"
+#include "record/machine_stack.h"
+#include "record/switches.h"
 
 #define FIRST_STACK_BYTES (4 * KIB)
 
 struct recording recording;
+
+WRITTEN_AT_FORK static _Atomic uint32_t last_trie_serial;
 
 static size_t frames_in(size_t bytes)
 {
@@ -35,6 +42,18 @@ static bool move_stack(struct stack *stack)
     return true;
 }
 
+/* Another thread may be taking the calls, if it has mistaken its stack for this one. */
+static bool move_stack_alone(struct recorder *recorder)
+{
+    struct fiber *fiber = recorder->stack.fiber;
+    if (fiber && !fibers_hold(fiber, recorder))
+        return false;
+    bool has_moved = move_stack(&recorder->stack);
+    if (fiber)
+        fibers_release(fiber);
+    return has_moved;
+}
+
 bool recorder_grow_stack(struct recorder *recorder, bool has_interrupted_hook)
 {
     struct stack *stack = &recorder->stack;
@@ -42,15 +61,27 @@ bool recorder_grow_stack(struct recorder *recorder, bool has_interrupted_hook)
         memory_budget_allows(PRIORITY_FUNCTION, 2 * stack->size_bytes, 0)) {
         CRITICAL_SECTION(section);
         recorder_request(recorder, REQUEST_REFRESH);
-        if (move_stack(stack))
+        if (move_stack_alone(recorder))
             return true;
     }
     stack->end = stack->root + frames_in(stack->size_bytes);
     return LOAD_RELAXED(stack->top) < stack->end;
 }
 
-static struct node *node_of(struct trie *trie, struct node *parent, const struct frame *frame,
-                            enum priority priority)
+void recorder_unwind_to(struct recorder *recorder, const struct frame *frame)
+{
+    for (struct frame *top; (top = LOAD_RELAXED(recorder->stack.top)) != frame;) {
+        uint32_t calls = 1 + (frame_flags(top) & FRAME_OVERFLOW ? top->untracked : 0);
+        struct node *node = LOAD_RELAXED(top->node);
+        bool may_have_returned = recorder_frame_is_stale(recorder, top);
+        STORE_RELEASE(recorder->stack.top, frame_below(top));
+        if (!may_have_returned)
+            atomic_fetch_add_explicit(&node->unwinds, calls, memory_order_relaxed);
+    }
+}
+
+struct node *recorder_node_of(struct trie *trie, struct node *parent, const struct frame *frame,
+                              enum priority priority)
 {
     struct site site = frame_site(frame);
     return frame_flags(frame) & FRAME_OVERFLOW ? trie->truncated : trie_child(trie, parent, &site, priority);
@@ -59,18 +90,14 @@ static struct node *node_of(struct trie *trie, struct node *parent, const struct
 /* Points the running calls at their nodes in `trie`, under the recorder's labels. */
 static void rebuild_path(struct recorder *recorder, struct trie *trie, enum priority priority)
 {
-    struct node *node = trie_base(trie, recorder->labels);
+    struct node *node = trie_base(trie, recorder->labels, recorder->stack.is_fiber);
     STORE_RELEASE(recorder->stack.root->node, node);
     for (struct frame *frame = recorder->stack.root + 1; frame <= LOAD_RELAXED(recorder->stack.top);
          frame++) {
-        node = node_of(trie, node, frame, priority);
-        if (node == trie->truncated && frame->fast_id) {
-            /* The site moves into the frame, since this node cannot tell it. */
-            frame->site = frame_site(frame);
-            frame->flags = 0;
-            SIGNAL_FENCE();
-            frame->fast_id = 0;
-        }
+        node = recorder_node_of(trie, node, frame, priority);
+        /* This node cannot tell the site. */
+        if (node == trie->truncated && frame->fast_id)
+            frame_slow_exit(frame);
         STORE_RELEASE(frame->node, node);
     }
 }
@@ -79,14 +106,8 @@ void recorder_relabel(struct recorder *recorder, label_set labels)
 {
     if (labels == recorder->labels)
         return;
-    for (struct frame *frame = recorder->stack.root + 1; frame <= LOAD_RELAXED(recorder->stack.top);
-         frame++) {
-        if ((frame_flags(frame) & (FRAME_TIMED | FRAME_RELABELLED)) != FRAME_TIMED)
-            continue;
-        frame->entry_labels = recorder->labels;
-        SIGNAL_FENCE();
-        frame->flags |= FRAME_RELABELLED;
-    }
+    for (struct frame *frame = recorder->stack.root + 1; frame <= LOAD_RELAXED(recorder->stack.top); frame++)
+        frame_note_labels(frame, recorder->labels);
     recorder->labels = labels;
     rebuild_path(recorder, recorder->trie, PRIORITY_PATH);
 }
@@ -109,9 +130,9 @@ struct node *recorder_entry_node(struct recorder *recorder, const struct frame *
     if (frame->entry_labels == recorder->labels)
         return LOAD_RELAXED(frame->node);
     struct trie *trie = recorder->trie;
-    struct node *node = trie_base(trie, frame->entry_labels);
+    struct node *node = trie_base(trie, frame->entry_labels, recorder->stack.is_fiber);
     for (const struct frame *outer = recorder->stack.root + 1; outer <= frame; outer++)
-        node = node_of(trie, node, outer, PRIORITY_PATH);
+        node = recorder_node_of(trie, node, outer, PRIORITY_PATH);
     return node;
 }
 
@@ -121,6 +142,7 @@ bool recorder_renew(struct recorder *recorder)
     if (!trie)
         return false;
     rebuild_path(recorder, trie, PRIORITY_THREAD);
+    recorder->stack.trie_serial = atomic_fetch_add(&last_trie_serial, 1) + 1;
     /* In this order the collector always finds the old trie in one place or the other. */
     STORE_RELEASE(recorder->shared->retired, recorder->trie);
     STORE_RELEASE(recorder->shared->trie, recorder->trie = trie);
@@ -146,30 +168,41 @@ static void take_over_calls(struct recorder *recorder, struct inherited_calls *c
         frame->flags = frame_flags(frame) & FRAME_OVERFLOW; /* The parent times these calls. */
         frame->fast_id = 0;
     }
+    switches_inherit(recorder);
 }
 
-static bool start_stack(struct stack *stack)
+/* glibc puts a thread's descriptor at the top of its stack. */
+static struct known_stack bounds_of(struct known_stack known)
+{
+    uintptr_t top = (uintptr_t)pthread_self();
+    return (struct known_stack){known.end ? known.start : top, known.end ? known.end : top, .may_grow = true};
+}
+
+static bool start_stack(struct stack *stack, struct known_stack own_stack)
 {
     struct frame *root = memory_budget_alloc(&private_pool, PRIORITY_THREAD, FIRST_STACK_BYTES, 0);
     if (!root)
         return false;
-    root->sp = INTPTR_MAX;
+    stack->fibers = &fibers;
+    stack->own_bounds = bounds_of(own_stack);
+    root->sp = stack->own_bounds.end;
     root->flags = FRAME_ROOT;
     place_stack(stack, root, FIRST_STACK_BYTES, 0);
     return true;
 }
 
 struct recorder *recorder_create(struct shared_thread *shared, struct pool *pool,
-                                 struct inherited_calls *calls)
+                                 struct known_stack own_stack, struct inherited_calls *calls)
 {
     struct recorder *recorder = memory_budget_alloc(&wiped_pool, PRIORITY_THREAD, sizeof *recorder, 0);
     if (!recorder)
         return NULL;
-    *recorder = (struct recorder){.hook_sp = HOOK_IDLE, .shared = shared, .pool = pool};
+    *recorder =
+        (struct recorder){.hook_sp = HOOK_IDLE, .shared = shared, .pool = pool, .readable_stack = own_stack};
     recorder->random = clock_now_ns() ^ (uintptr_t)recorder;
     if (calls && calls->stack.root)
         take_over_calls(recorder, calls);
-    if (!(recorder->stack.root || start_stack(&recorder->stack)) || !recorder_renew(recorder)) {
+    if (!(recorder->stack.root || start_stack(&recorder->stack, own_stack)) || !recorder_renew(recorder)) {
         recorder_destroy(recorder);
         return NULL;
     }
@@ -184,6 +217,10 @@ void recorder_destroy(struct recorder *recorder)
         return;
     STORE_RELAXED(recorder->shared->stack, NULL);
     STORE_RELEASE(recorder->shared->buffers_in_use, 0);
+    if (recorder->stack.root)
+        switches_leave(recorder);
+    fibers_make_own_room(&recorder->stack.own_calls, 0);
+    machine_stack_clean_up(recorder);
     memory_budget_free(&private_pool, recorder->stack.root, recorder->stack.size_bytes);
     memory_budget_free(&wiped_pool, recorder, sizeof *recorder);
 }

@@ -29,8 +29,7 @@ struct recorder {
     /* The stack pointer of the hook that is using this recorder. A hook that finds one there
      * is in a signal handler, or comes after one that siglongjmp'ed out of a hook. */
     _Atomic uintptr_t hook_sp;
-    /* The fast path is open while stack.top < limit. That is stack.end as a rule, stack.root while
-     * the thread is on its signal stack, and NULL while a request waits. */
+    /* The fast path is open while stack.top < limit. That is stack.end, or NULL while a request waits. */
     struct frame *_Atomic limit;
     struct stack stack;
     struct shared_thread *shared;
@@ -41,6 +40,9 @@ struct recorder {
     label_set labels; /* those that the running calls' nodes are under */
     atomic_uint requests;
     bool is_bequeathed; /* its frames must stay where they are until the fork is over */
+    /* For record/machine_stack.c. */
+    struct known_stack readable_stack;
+    struct stack_search *search;
 
     /* Opaque here. It lets a source's hooks reach their state with no further load: see sources/source.h. */
     _Alignas(uint64_t) uint8_t source_state[RECORDER_SOURCE_BYTES];
@@ -108,10 +110,10 @@ struct inherited_calls {
     label_set labels;
 };
 
-/* Makes one for the calling thread, in a critical section. It takes over any inherited calls. Returns NULL if
- * there is no memory. */
+/* Makes one for the calling thread, in a critical section. It takes over any inherited calls. `own_stack` is
+ * as much as is known, which must be something for the main thread. Returns NULL if there is no memory. */
 struct recorder *recorder_create(struct shared_thread *shared, struct pool *pool,
-                                 struct inherited_calls *calls);
+                                 struct known_stack own_stack, struct inherited_calls *calls);
 
 /* Leaves its tries, for recorder_free_tries once they have been read. Accepts NULL. */
 void recorder_destroy(struct recorder *recorder);
@@ -134,6 +136,13 @@ void recorder_relabel(struct recorder *recorder, label_set labels);
 /* Removes the running calls that `is_kept` refuses. As recorder_relabel, and in a critical section. */
 void recorder_keep_frames(struct recorder *recorder, bool (*is_kept)(void *context, struct frame *frame),
                           void *context);
+
+/* Pops the frames above this one, whose calls have ended without returning. Owner only, with a hook begun. */
+void recorder_unwind_to(struct recorder *recorder, const struct frame *frame);
+
+/* The node for a running call under `parent`. */
+struct node *recorder_node_of(struct trie *trie, struct node *parent, const struct frame *frame,
+                              enum priority priority);
 
 /* The node on which a FRAME_RELABELLED frame's call was counted. As recorder_relabel. */
 struct node *recorder_entry_node(struct recorder *recorder, const struct frame *frame);

@@ -26,7 +26,39 @@ enum walk_end sample_walk(struct walker *walker, const struct counted_calls *cal
     const struct frame *top = calls->are_followed ? top_of(calls) : NULL;
     walker->stop_return = top ? top->call_site : 0;
     walker->stop_sp = top ? top->sp : 0;
+    /* A signal stack may be anywhere. */
+    walker->stop_end = top && top->sp <= calls->end ? calls->end : UINTPTR_MAX;
     return walk(walker, last, trace);
+}
+
+uintptr_t sample_outer_sp(const struct trace *trace)
+{
+    unsigned position = 0;
+    while (position + 1 < trace->depth && (!position || trace->frames[position].row.kind != ROW_MISSING))
+        position++;
+    return trace->frames[position].sp;
+}
+
+enum sample_calls sample_choose_calls(const struct stack *stack, const struct fiber *fiber, uintptr_t end,
+                                      uintptr_t outer_sp)
+{
+    const struct known_stack *own = &stack->own_bounds;
+    if (fiber)
+        return fiber == stack->fiber ? CALLS_CURRENT : CALLS_FIBER;
+    if (known_stack_may_hold(own, outer_sp) || stack_is_near(outer_sp, own->end))
+        return stack->is_fiber ? CALLS_OWN : CALLS_CURRENT;
+    return stack_is_signal_sp(stack, outer_sp) || stack_is_near(outer_sp, end) ? CALLS_CURRENT : CALLS_NONE;
+}
+
+enum walk_end sample_end_at_fiber(struct trace *trace, enum walk_end end, uintptr_t fibers_end)
+{
+    const struct machine_frame *last = &trace->frames[trace->depth - 1];
+    if (end != WALK_LOST ||
+        last->sp + (last->row.kind == ROW_FROM_SP ? last->row.cfa_offset : 0) < fibers_end)
+        return end;
+    while (trace->depth > 1 && trace->frames[trace->depth - 1].sp >= fibers_end)
+        trace->depth--;
+    return WALK_WHOLE;
 }
 
 bool sample_find_frame(const struct trace *trace, const struct frame *frame, unsigned *position)

@@ -77,7 +77,33 @@ struct counted_calls {
     struct frame *root, *top;
     bool are_followed;               /* time goes on the paths of these calls */
     const struct recorder *recorder; /* to tell which frames are stale, or NULL if none is */
+    uintptr_t end;                   /* of their machine stack */
 };
+
+/* Whose counted calls go with a sample. A thread may have switched stacks since its last hook. */
+enum sample_calls {
+    CALLS_CURRENT, /* those of its shadow stack */
+    CALLS_OWN,     /* those that are parked for its own machine stack */
+    CALLS_FIBER,   /* those that are parked for a fiber */
+    CALLS_NONE,
+};
+
+/* An address in the machine stack of a trace, as near its end as can be trusted. */
+uintptr_t sample_outer_sp(const struct trace *trace);
+
+/* `fiber` is the one that reaches that address, or NULL, and is only compared. `end` is the root frame's sp.
+ */
+enum sample_calls sample_choose_calls(const struct stack *stack, const struct fiber *fiber, uintptr_t end,
+                                      uintptr_t outer_sp);
+
+/* Whether the nodes of these calls are the thread's. */
+static inline bool sample_can_use(const struct stack *stack, const struct parked_calls *parked)
+{
+    return parked->count && parked->trie_serial == stack->trie_serial;
+}
+
+/* A fiber may have nothing to mark its end. A walk that is lost there is whole. */
+enum walk_end sample_end_at_fiber(struct trace *trace, enum walk_end end, uintptr_t fibers_end);
 
 /* Walks from the walker's start, no further than the sample needs. */
 enum walk_end sample_walk(struct walker *walker, const struct counted_calls *calls, const struct trace *last,

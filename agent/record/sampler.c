@@ -1,5 +1,6 @@
 #include "record/sampler.h"
 
+#include "record/fibers.h"
 #include "record/sample_queue.h"
 
 #define FIRST_FRAMES_BYTES (4 * KIB)
@@ -84,14 +85,50 @@ static void skip_new_handlers(struct sampler *sampler)
     }
 }
 
+static bool follows_calls(void)
+{
+    return recording.mode == MODE_CALLS ||
+           (recording.mode == MODE_AUTO && LOAD_RELAXED(recording.is_instrumented));
+}
+
 static struct counted_calls calls_of(const struct recorder *recorder)
 {
-    if (!recorder)
+    if (!recorder || LOAD_RELAXED(recorder->stack.top)->sp == FRAME_TAKEN_SP)
         return (struct counted_calls){0};
-    bool are_followed = recording.mode == MODE_CALLS ||
-                        (recording.mode == MODE_AUTO && LOAD_RELAXED(recording.is_instrumented));
-    return (struct counted_calls){recorder->stack.root, LOAD_RELAXED(recorder->stack.top), are_followed,
-                                  recorder};
+    const struct stack *stack = &recorder->stack;
+    return (struct counted_calls){stack->root, LOAD_RELAXED(stack->top), follows_calls(), recorder,
+                                  stack->root->sp};
+}
+
+/* They are not to be had while a hook may be moving them. */
+static struct counted_calls calls_parked(const struct recorder *recorder, const struct parked_calls *parked)
+{
+    if (!recorder_is_idle(recorder) || stack_has_interrupted_hook(&recorder->stack) ||
+        !sample_can_use(&recorder->stack, parked))
+        return (struct counted_calls){0};
+    return (struct counted_calls){.root = parked->frames - 1,
+                                  .top = parked->frames + parked->count - 1,
+                                  .are_followed = follows_calls()};
+}
+
+/* The calls of the machine stack that has been walked. Sets `*held` to any fiber that is to be released. */
+static struct counted_calls calls_of_trace(const struct recorder *recorder, struct trace *trace,
+                                           enum walk_end *end, struct fiber **held)
+{
+    if (!recorder || !fibers_exist() || *end == WALK_STOPPED || !trace->depth)
+        return calls_of(recorder);
+    const struct stack *stack = &recorder->stack;
+    uintptr_t outer_sp = sample_outer_sp(trace);
+    struct fiber *fiber = fibers_find(outer_sp);
+    if (fiber)
+        *end = sample_end_at_fiber(trace, *end, LOAD_RELAXED(fiber->end));
+    enum sample_calls choice = sample_choose_calls(stack, fiber, stack->root->sp, outer_sp);
+    if (choice == CALLS_FIBER && fiber && fibers_try_hold(fiber, recorder)) {
+        *held = fiber;
+        return calls_parked(recorder, &fiber->parked);
+    }
+    return choice == CALLS_OWN ? calls_parked(recorder, &stack->own_calls)
+                               : calls_of(choice == CALLS_CURRENT ? recorder : NULL);
 }
 
 /* Walks from where the walker starts, into the frames that the last sample did not use. */
@@ -115,14 +152,18 @@ static enum walk_end walk_own_stack(struct sampler *sampler, const struct record
 static bool enqueue(const struct sampled_thread *thread, struct trace *trace, enum walk_end end,
                     uint64_t weight_ns, const struct allocation *allocation)
 {
-    const struct counted_calls calls = calls_of(thread->recorder);
+    struct fiber *held = NULL;
+    const struct counted_calls calls = calls_of_trace(thread->recorder, trace, &end, &held);
     struct trace none = {0}, *last = thread->sampler->space ? &thread->sampler->space->last : &none;
     bool starts_block;
     struct sample *sample =
         sample_queue_reserve(&thread->shared->queue, sample_most_bytes(&calls, trace), &starts_block);
+    if (sample)
+        sample_write(sample, &own_address_space, &calls, starts_block ? &none : last, trace, end);
+    if (held)
+        fibers_release(held);
     if (!sample)
         return false;
-    sample_write(sample, &own_address_space, &calls, starts_block ? &none : last, trace, end);
     sample->labels = this_thread.labels;
     sample->weight_ns = weight_ns;
     if ((sample->is_allocation = allocation != NULL))

@@ -5,10 +5,14 @@
 #include "base/kernel.h"
 #include "record/code.h"
 
-/* At most the caller's stack pointer. A running function's base is above that of all it calls. */
-static uintptr_t base_of(uintptr_t sp, struct site site)
+bool stack_ask_if_signal_sp(struct stack *stack, uintptr_t sp)
 {
-    return sp + site.frame_words * sizeof(uintptr_t);
+    stack_t current = {0};
+    if (KERNEL(sigaltstack, NULL, &current) == 0) {
+        stack->signal_stack = (uintptr_t)current.ss_sp;
+        stack->signal_stack_bytes = current.ss_size;
+    }
+    return stack_is_signal_sp(stack, sp);
 }
 
 /* Corrects `seems_over`, a verdict on the code at `old_sp` drawn from comparing it with `sp`, for
@@ -18,12 +22,7 @@ static bool confirm_over(struct stack *stack, uintptr_t old_sp, uintptr_t sp, bo
     if (!seems_over && stack_is_signal_sp(stack, old_sp) == stack_is_signal_sp(stack, sp))
         return false;
 
-    stack_t current = {0};
-    KERNEL(sigaltstack, NULL, &current);
-    stack->signal_stack = (uintptr_t)current.ss_sp;
-    stack->signal_stack_bytes = current.ss_size;
-
-    bool was_in_handler = stack_is_signal_sp(stack, old_sp);
+    bool was_in_handler = stack_ask_if_signal_sp(stack, old_sp);
     return was_in_handler == stack_is_signal_sp(stack, sp) ? seems_over : was_in_handler;
 }
 
@@ -51,8 +50,8 @@ static bool is_another_body(const struct frame *frame, const struct hook_call *c
 
 static bool seems_ended(struct frame *frame, const struct hook_call *call)
 {
-    uintptr_t base = base_of(frame->sp, frame_site(frame));
-    bool is_not_a_caller = base <= base_of(call->sp, call->site);
+    uintptr_t base = site_base(frame_site(frame), frame->sp);
+    bool is_not_a_caller = base <= site_base(call->site, call->sp);
     if (frame->call_site != call->call_site)
         return is_not_a_caller;
 
@@ -84,7 +83,7 @@ struct frame *stack_find_exit(struct stack *stack, uintptr_t id, uintptr_t sp, b
     struct frame *outermost = NULL;
     for (struct frame *frame = top; frame != stack->root; frame = frame_below(frame)) {
         struct site site = frame_site(frame);
-        if (confirm_over(stack, frame->sp, sp, base_of(frame->sp, site) <= sp)) {
+        if (confirm_over(stack, frame->sp, sp, site_base(site, frame->sp) <= sp)) {
             if (is_tail_call && site.id == id)
                 outermost = frame;
         } else if (outermost) {

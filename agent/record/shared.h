@@ -98,6 +98,7 @@ enum loss {
     LOST_CALLS,
     LOST_TIMINGS,
     LOST_VALUES,
+    LOST_FIBERS, /* the running calls of one that was switched out */
     LOSSES
 };
 

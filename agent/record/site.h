@@ -41,6 +41,12 @@ struct site {
     uint8_t kind;
 };
 
+/* At most the caller's stack pointer. A running function's base is above that of all it calls. */
+static inline uintptr_t site_base(struct site site, uintptr_t sp)
+{
+    return sp + site.frame_words * sizeof(uintptr_t);
+}
+
 static inline bool site_is_value(enum site_kind kind)
 {
     return kind >= SITE_INTEGER;

@@ -59,12 +59,14 @@ static struct node *truncated_child(struct trie *trie, const struct site *site)
     return node ? node : trie->truncated;
 }
 
-struct node *trie_base(struct trie *trie, label_set labels)
+struct node *trie_base(struct trie *trie, label_set labels, bool is_fiber)
 {
-    if (!labels)
+    if (!labels && !is_fiber)
         return trie->root;
     /* Odd, since an empty slot's is 0. */
-    struct site site = {.pc = labels * 0x9e3779b97f4a7c15 >> 32 | 1, .id = labels, .kind = SITE_LABELS};
+    struct site site = {.pc = (labels * 0x9e3779b97f4a7c15 >> 32 | 1) + (is_fiber ? 2 : 0),
+                        .id = labels,
+                        .kind = SITE_LABELS};
     struct node *node = trie_find_or_add(trie, trie->root, &site, 0, PRIORITY_FUNCTION);
     if (!node)
         STORE_RELAXED(trie->has_truncated, true);

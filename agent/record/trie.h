@@ -31,8 +31,9 @@ void trie_destroy(struct trie *trie); /* accepts NULL */
 struct node *trie_child(struct trie *trie, struct node *parent, const struct site *site,
                         enum priority priority);
 
-/* Where the paths that run with these labels start. Never NULL. */
-struct node *trie_base(struct trie *trie, label_set labels);
+/* Where the paths that run with these labels start. Never NULL. Those of fibers have nodes of their own, so
+ * that the wide gaps of a thread's large stack cannot hide a switch between small ones. */
+struct node *trie_base(struct trie *trie, label_set labels, bool is_fiber);
 
 /* Marks the nodes of an image that has been unloaded with NODE_UNLOADED. Any thread. */
 void trie_mark_unloaded(struct trie *trie, uint32_t image);

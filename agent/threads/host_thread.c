@@ -20,5 +20,7 @@ void host_thread_destroy(struct host_thread *thread)
 size_t host_thread_inherited_bytes(const struct host_thread *thread)
 {
     return sizeof *thread + sampler_charged_bytes(&thread->sampler) +
-           (thread->calls.stack.root ? thread->calls.stack.size_bytes : 0);
+           (thread->calls.stack.root
+                ? thread->calls.stack.size_bytes + thread->calls.stack.own_calls.size_bytes
+                : 0);
 }

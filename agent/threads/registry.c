@@ -8,7 +8,9 @@
 
 #include "base/clock.h"
 #include "record/calls.h"
+#include "record/fibers.h"
 #include "record/hooks.h"
+#include "record/switches.h"
 #include "threads/brief_threads.h"
 #include "threads/chores.h"
 #include "threads/shared_threads.h"
@@ -69,7 +71,8 @@ static void on_thread_exit(void *unused)
     /* pthread_exit and cancellation leave frames behind, but nothing was thrown through them. */
     struct recorder *recorder = recorder_active();
     if (recorder) {
-        STORE_RELEASE(recorder->stack.top, recorder->stack.root);
+        hook_begin(recorder, CALLER_SP());
+        switches_leave(recorder);
         hook_end(recorder);
     }
     /* The host's own destructors may have hooks to run, so this waits for a second round. */
@@ -116,7 +119,9 @@ static void start_sources(struct host_thread *thread)
 
 void registry_set_recording(bool is_recording)
 {
-    atomic_store(&recording.is_on, is_recording);
+    /* A parked call may end unseen while recording is off. */
+    if (atomic_exchange(&recording.is_on, is_recording) != is_recording)
+        atomic_fetch_add(&fibers.pauses, 1);
     REGISTRY_EACH (thread) {
         if (is_recording)
             start_sources(thread);
@@ -238,12 +243,12 @@ void registry_share(struct shared *shared)
     STORE_RELAXED(own->shared->labels, this_thread.labels);
     start_sources(own);
     if (own->calls.stack.root)
-        own->recorder = recorder_create(own->shared, &shared_pool, &own->calls);
+        own->recorder = recorder_create(own->shared, &shared_pool, own->sampler.stack, &own->calls);
 }
 
 void registry_leave_shared(void)
 {
-    size_t held_bytes = 0;
+    size_t held_bytes = fibers_charged_bytes();
     for (struct host_thread *thread = LIST_FIRST(&registry.threads), *next; thread; thread = next) {
         next = LIST_NEXT(thread, link);
         thread->shared = NULL;
@@ -268,7 +273,7 @@ static struct recorder *attach(enum loss loss, uint64_t weight)
     struct host_thread *thread = registry.open_shared(false) ? registry_join(NULL) : NULL;
     if (thread && thread->shared && !thread->recorder) {
         lock_acquire(&registry.lock);
-        thread->recorder = recorder_create(thread->shared, &shared_pool, NULL);
+        thread->recorder = recorder_create(thread->shared, &shared_pool, thread->sampler.stack, NULL);
         lock_release(&registry.lock);
     }
     section.active = thread ? thread->recorder : NULL;
@@ -292,7 +297,7 @@ static bool answer_requests(struct recorder *recorder)
     unsigned requests = recorder_take_requests(recorder);
     bool is_recording = atomic_load(&recording.is_on);
     if (!is_recording) {
-        STORE_RELEASE(recorder->stack.top, recorder->stack.root);
+        switches_leave(recorder);
         section.active = NULL;
     }
     TELL_SOURCES(refresh, recorder);
@@ -385,7 +390,8 @@ bool registry_leave_parent(void)
     LIST_INIT(&registry.threads);
     STORE_RELAXED(unclaimed, 0);
     shared_threads_forget();
-    memory_budget_restart(own ? host_thread_inherited_bytes(own) : 0);
+    fibers_leave_parent();
+    memory_budget_restart(fibers_charged_bytes() + (own ? host_thread_inherited_bytes(own) : 0));
     this_thread.attach_delay = 0;
     if (!own)
         return true;

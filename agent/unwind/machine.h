@@ -96,6 +96,10 @@ bool machine_leave_signal(struct registers *registers, struct memory_reader *cod
  * stub, or 0 if that cannot be told. */
 bool machine_follows_call(struct memory_reader *code, uintptr_t address, uintptr_t *target);
 
+/* Whether this is the kind of return address that a fiber's first function is given: it follows a jump, as in
+ * Boost.Context, or is a trap after a call. */
+bool machine_ends_fiber(struct memory_reader *code, uintptr_t address);
+
 /* Where the call that ends at `address` leads, even through the global offset table, or 0. */
 uintptr_t machine_callee(struct memory_reader *code, uintptr_t address);
 

@@ -95,6 +95,17 @@ bool machine_follows_call(struct memory_reader *code, uintptr_t address, uintptr
     return is_direct || is_indirect_call(instruction);
 }
 
+bool machine_ends_fiber(struct memory_reader *code, uintptr_t address)
+{
+    uint32_t words[2];
+    uintptr_t target;
+    if (address % sizeof *words || !reader_read(code, address - sizeof *words, words, sizeof words))
+        return false;
+    if (!machine_follows_call(code, address, &target))
+        return (words[0] & 0xffbffc1f) == 0xd61f0000;                    /* br or ret */
+    return (words[1] & 0xffe0001f) == 0xd4200000 || words[1] >> 16 == 0; /* brk or udf */
+}
+
 uintptr_t machine_callee(struct memory_reader *code, uintptr_t address)
 {
     uintptr_t target;

@@ -121,6 +121,18 @@ bool machine_follows_call(struct memory_reader *code, uintptr_t address, uintptr
     return true;
 }
 
+bool machine_ends_fiber(struct memory_reader *code, uintptr_t address)
+{
+    uint8_t bytes[4];
+    uintptr_t target;
+    if (!reader_read(code, address - 2, bytes, sizeof bytes))
+        return false;
+    if (!machine_follows_call(code, address, &target))
+        return bytes[0] == 0xff && (bytes[1] & 0xf8) == 0xe0; /* jmp *%register */
+    return bytes[2] == 0xcc || bytes[2] == 0xf4 ||
+           (bytes[2] == 0x0f && bytes[3] == 0x0b); /* int3, hlt, ud2 */
+}
+
 uintptr_t machine_callee(struct memory_reader *code, uintptr_t address)
 {
     uintptr_t target;

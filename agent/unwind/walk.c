@@ -226,7 +226,35 @@ static ALWAYS_INLINE bool step_out(struct walker *walker, const struct machine_f
 
 static ALWAYS_INLINE bool is_to_stop(const struct walker *walker)
 {
-    return walker->now.pc == walker->stop_return && walker->now.values[REGISTER_SP] > walker->stop_sp;
+    uintptr_t sp = walker->now.values[REGISTER_SP];
+    return walker->now.pc == walker->stop_return && sp > walker->stop_sp && sp <= walker->stop_end;
+}
+
+/* The loader's entry has no rules, and runs constructors from the very top of the stack. */
+static ALWAYS_INLINE bool is_outermost(const struct walker *walker, const struct machine_frame *frame)
+{
+    const struct registers *now = &walker->now;
+    return frame->row.kind == ROW_OUTERMOST ||
+           (frame->row.kind == ROW_SWITCHED && registers_has(now, REGISTER_FP) &&
+            !now->values[REGISTER_FP]) ||
+           (frame->row.kind == ROW_MISSING &&
+            walker->space->landmarks.main_stack_end - frame->sp + RECORD_BYTES <= 2 * RECORD_BYTES);
+}
+
+/* Whether the frame is only a return address into a file's code that has no rules. */
+static bool is_bare_return(const struct walker *walker, const struct machine_frame *frame)
+{
+    return frame->row.kind == ROW_MISSING && frame->location.image && !walker->now.pc_is_exact;
+}
+
+/* For a last frame that has no caller to be found. */
+static NOINLINE enum walk_end end_at(struct walker *walker, struct trace *trace)
+{
+    if (trace->depth == 1 || !is_bare_return(walker, &trace->frames[trace->depth - 1]) ||
+        !machine_ends_fiber(&walker->code, walker->now.pc))
+        return WALK_LOST;
+    trace->depth--;
+    return WALK_WHOLE;
 }
 
 /* Adds the frames from walker->now on. If it is lost, that is left at the last of them. */
@@ -248,14 +276,11 @@ static enum walk_end follow(struct walker *walker, const struct trace *last, str
         }
         frame->sp = sp;
 
-        /* The loader's entry has no rules, and runs constructors from the very top of the stack. */
-        if (frame->row.kind == ROW_OUTERMOST ||
-            (frame->row.kind == ROW_SWITCHED && registers_has(now, REGISTER_FP) &&
-             !now->values[REGISTER_FP]) ||
-            (frame->row.kind == ROW_MISSING &&
-             landmarks->main_stack_end - sp + RECORD_BYTES <= 2 * RECORD_BYTES))
+        if (is_outermost(walker, frame))
             return WALK_WHOLE;
-        if (!step_out(walker, frame) || !now->pc)
+        if (!step_out(walker, frame))
+            return end_at(walker, trace);
+        if (!now->pc)
             return WALK_LOST;
         if (is_to_stop(walker))
             return WALK_STOPPED;
@@ -364,6 +389,37 @@ enum walk_end walk(struct walker *walker, const struct trace *last, struct trace
     /* A few callers, such as the loader's lazy binding, find their frame by some other register. */
     walker->follows_every_register = kind == ROW_COMPLEX && walker->may_have_lost_register;
     return walker->follows_every_register ? walk_from_start(walker, last, trace) : WALK_LOST;
+}
+
+void walk_begin(struct walker *walker)
+{
+    walker_init(walker);
+    walker->now = walker->start;
+    walker->follows_every_register = walker->sp_is_guessed = false;
+}
+
+/* A fiber's first function may be given any function to return to. */
+static bool was_never_called(struct walker *walker, const struct machine_frame *frame)
+{
+    uintptr_t pc = walker->now.pc, target;
+    return is_bare_return(walker, frame) && reader_at(&walker->code, pc - WORD, 2 * WORD) &&
+           (!machine_follows_call(&walker->code, pc, &target) || machine_ends_fiber(&walker->code, pc));
+}
+
+enum walk_end walk_step(struct walker *walker, struct machine_frame *frame)
+{
+    struct registers *now = &walker->now;
+    *frame = (struct machine_frame){.address = now->pc - !now->pc_is_exact, .sp = now->values[REGISTER_SP]};
+    look_up(walker, frame);
+    if (is_outermost(walker, frame))
+        return WALK_WHOLE;
+    /* One copy by the kernel then serves each look at the code. */
+    if (is_bare_return(walker, frame))
+        reader_at(&walker->code, now->pc - WORD, 2 * WORD);
+    if (frame->row.kind == ROW_MISSING ? !machine_leave_signal(now, &walker->code, &walker->stack)
+                                       : !step_out(walker, frame))
+        return was_never_called(walker, frame) ? WALK_WHOLE : WALK_LOST;
+    return !now->pc || now->pc == walker->space->landmarks.context_start ? WALK_WHOLE : WALK_FULL;
 }
 
 static bool has_frame_record(struct row row)

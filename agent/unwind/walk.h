@@ -26,7 +26,7 @@ static inline void trace_drop_inner(struct trace *trace, unsigned count)
 }
 
 enum walk_end {
-    WALK_WHOLE,   /* the last frame is the thread's entry, or a coroutine's */
+    WALK_WHOLE,   /* the last frame is the thread's entry, or a fiber's */
     WALK_STOPPED, /* it is the one that the walker was to stop at */
     WALK_FULL,    /* the trace has no room for more */
     WALK_LOST,
@@ -37,8 +37,9 @@ struct walker {
     struct address_space *space;
     struct registers start;
     struct memory_reader stack;
-    /* Unless it is 0, stop at the frame that returns to this address and reaches above stop_sp. */
-    uintptr_t stop_return, stop_sp;
+    /* Unless it is 0, stop at the frame that returns to this address and reaches above stop_sp; but
+     * not past stop_end, where another stack begins. */
+    uintptr_t stop_return, stop_sp, stop_end;
 
     /* The walker's own, here to be off the signal stack. */
     struct registers now, next;
@@ -55,6 +56,12 @@ struct walker {
 /* `last` is an earlier trace of the same thread, or an empty one. Where the two meet, its rows are used
  * again. Every return address is still read, since callers can differ under the same frame. */
 enum walk_end walk(struct walker *walker, const struct trace *last, struct trace *trace);
+
+/* A walk of one frame at a time, by unwind rules and never by guess. A step fills in the frame that
+ * walker->now is in, and moves that on to the caller if there is one. It returns WALK_FULL if there is more
+ * to come. */
+void walk_begin(struct walker *walker);
+enum walk_end walk_step(struct walker *walker, struct machine_frame *frame);
 
 /* After a walk that was lost for want of memory to read. Goes on by the return addresses of a chain of frame
  * records, which starts with the one that the walker's frame pointer is at. They count only if they lead to

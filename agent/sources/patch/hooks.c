@@ -2,6 +2,7 @@
  * need save none. A tail call ends its function, as it does on the machine's stack. */
 #include "record/hooks.h"
 
+#include "record/fibers.h"
 #include "record/values.h"
 #include "sources/patch/sleds.h"
 
@@ -97,14 +98,7 @@ static HOOK_PART struct sled_step leave_slowly(uint32_t number, uintptr_t sp, ui
                                                uintptr_t argument)
 {
     (void)call_site, (void)argument;
-    uintptr_t id = begin_slow_step(number)->address;
-    struct recorder *recorder = this_thread.active ? recorder_attach(LOST_CALLS, 0) : NULL;
-    if (!recorder)
-        return DONE;
-    /* A recursive call that began before the function was patched must not end its caller's frame. */
-    const struct frame *top = LOAD_RELAXED(recorder->stack.top);
-    if (top->sp <= sp || frame_site(top).id != id || frame_flags(top) & FRAME_OVERFLOW)
-        calls_exit(id, sp + SLED_FRAME_BYTES, true);
+    calls_exit_level(begin_slow_step(number)->address, sp);
     return DONE;
 }
 
@@ -112,9 +106,9 @@ HOOK struct sled_step sled_leave(uint32_t number, uintptr_t sp, uintptr_t call_s
 {
     (void)call_site, (void)argument;
     struct recorder *recorder = this_thread.active;
-    if (UNLIKELY(!recorder))
+    if (UNLIKELY(!recorder) && (!fibers_exist() || !LOAD_RELAXED(recording.is_on) || this_thread.is_ignored))
         return DONE;
-    if (!recorder_is_idle(recorder))
+    if (UNLIKELY(!recorder) || !recorder_is_idle(recorder))
         return (struct sled_step){leave_slowly};
 
     hook_begin(recorder, sp);

@@ -20,13 +20,11 @@ enum sled_kind {
 typedef uint16_t sled_switch;
 enum {
     SLED_BYTES = 11,
-    SLED_FRAME_BYTES = 8, /* from a hook's `sp` up to the stack pointer of the function's caller */
 };
 #else
 typedef uint32_t sled_switch;
 enum {
     SLED_BYTES = 32,
-    SLED_FRAME_BYTES = 16,
 };
 #endif
 
