@@ -26,6 +26,10 @@ paths:
           in: header
           description: The time of this attempt in Unix milliseconds, by the clock that dated the file. It corrects a wrong one.
           schema: { type: integer }
+        - name: Emberline-Probes
+          in: header
+          description: An agent sends it, with any value, to get a `Receipt` of schema/upload.proto in place of this reply.
+          schema: { type: string }
         - name: Idempotency-Key
           in: header
           description: Any text. A file with no date, or one sent with `from=now`, counts once for each key.
@@ -92,8 +96,7 @@ paths:
         "200":
           description: It is gone for good. Its space comes back in the background.
           content:
-            application/json:
-              schema: { type: object, required: [deleted], properties: { deleted: { type: string } } }
+            application/json: { schema: { $ref: "#/components/schemas/Deleted" } }
             text/plain: {}
         default: { $ref: "#/components/responses/Error" }
 
@@ -542,6 +545,88 @@ paths:
             text/plain: {}
         default: { $ref: "#/components/responses/Error" }
 
+  /api/v1/probes:
+    get:
+      summary: The probes that are in force, and what each process has made of them
+      parameters:
+        - $ref: "#/components/parameters/anyService"
+        - name: limit
+          in: query
+          description: How many processes to list in each state of each probe.
+          schema: { type: integer, minimum: 1, default: 10 }
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: Sorted by service and function.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Probes" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Have a service's processes count a function, and record its values
+      description: >
+        It needs the admin token. Each field may be a parameter or be in the body, and `function` must be in one of them.
+        If a probe in force has the same service, match, function and values, it keeps its id and gets the new end.
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - { name: match, in: query, description: Matchers on the labels of whole processes., schema: { type: string } }
+        - name: function
+          in: query
+          description: A short or full name, with `*` as a wildcard and perhaps `libfoo.so:` in front.
+          schema: { type: string, maxLength: 1024 }
+        - name: values
+          in: query
+          description: Up to 8, such as `arg1;ret;c->argc`. A server with no tokens refuses them.
+          schema: { type: string }
+        - { name: until, in: query, description: "When it ends, within 24 hours.", schema: { type: string } }
+        - { name: for, in: query, description: "Or how long it lasts.", schema: { type: string, default: 15m } }
+        - $ref: "#/components/parameters/format"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                service: { type: string }
+                match: { type: string }
+                function: { type: string }
+                values: { type: array, items: { type: string } }
+                until: { type: [string, number] }
+                for: { type: [string, number] }
+      responses:
+        "200":
+          description: It is on disk. Each matching process gets it when it next uploads.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Probe" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      summary: End a probe
+      parameters:
+        - { name: id, in: query, required: true, schema: { type: string } }
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: Each process drops it when it next uploads.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Deleted" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/probes/{id}:
+    delete:
+      summary: End a probe
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: Each process drops it when it next uploads.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Deleted" } }
+            text/plain: {}
+        default: { $ref: "#/components/responses/Error" }
+
   /api/v1/openapi.yaml:
     get:
       summary: This document
@@ -779,6 +864,65 @@ components:
     Inlined:
       type: boolean
       description: It appears only as a call that the compiler inlined.
+
+    Deleted:
+      type: object
+      required: [deleted]
+      properties:
+        deleted: { type: string }
+
+    Probe:
+      type: object
+      required: [id, service, match, function, values, until]
+      properties:
+        id: { type: string }
+        service: { type: string }
+        match: { type: string }
+        function: { type: string }
+        values: { type: array, items: { type: string } }
+        until: { type: number, description: In Unix seconds. }
+
+    ProbeState:
+      enum: [waiting, exact, bursts, not_found, unpatchable, unreadable, not_allowed]
+      description: docs/guides/probes.md says what each means.
+
+    ProbedProcess:
+      type: object
+      required: [host, pid, program, state, detail, ended, reported_ms]
+      properties:
+        host: { type: string }
+        pid: { type: [integer, "null"], description: Null for the brief processes of a program. }
+        program: { type: string }
+        state: { $ref: "#/components/schemas/ProbeState" }
+        detail: { type: string, description: "The reason, near names, or the setting to change. May be empty." }
+        ended: { type: boolean, description: It has sent its last upload. }
+        reported_ms: { type: integer, description: When the server heard this. }
+
+    ListedProbe:
+      allOf:
+        - $ref: "#/components/schemas/Probe"
+        - type: object
+          required: [states, processes, capped]
+          properties:
+            states:
+              type: array
+              description: How many processes are in each state that has any.
+              items:
+                type: object
+                required: [state, running, ended]
+                properties:
+                  state: { $ref: "#/components/schemas/ProbeState" }
+                  running: { type: integer }
+                  ended: { type: integer }
+            processes: { type: array, items: { $ref: "#/components/schemas/ProbedProcess" } }
+            capped: { type: boolean, description: "10,000 processes have answered. Any more are left out of `states`." }
+
+    Probes:
+      type: object
+      required: [takes_values, probes]
+      properties:
+        takes_values: { type: boolean, description: False on a server with no tokens. }
+        probes: { type: array, items: { $ref: "#/components/schemas/ListedProbe" } }
 
     DebugFile:
       type: object

@@ -2,6 +2,7 @@
 
 #include "api/pyroscope/endpoints.h"
 #include "api/v1/endpoints.h"
+#include "api/v1/probe_request.h"
 #include "base/embed.h"
 
 EMBED_TEXT(embedded_openapi, SCHEMA_DIR "/openapi.yaml");
@@ -20,7 +21,8 @@ const struct route api_routes[] = {
     {API "/profiles", "service labels from until shift metric unit rate aggregation binary format",
      .write = api_profiles},
     {API "/services", "service from until match format", .read = api_services, .is_cheap = true},
-    {API "/services/", "format", .argument = "{service}", .write = api_services_delete, .deletes = true},
+    {API "/services/", "format", .argument = "{service}", .write = api_services_delete, .deletes = true,
+     .needs_admin = true},
     {API "/labels", SELECTION, .read = api_labels, .is_cheap = true},
     {API "/labels/", SELECTION, .argument = "{name}", .read = api_labels, .is_cheap = true},
     {API "/flamegraph", SELECTION " " FLAME_GRAPH, .read = api_flamegraph},
@@ -43,6 +45,11 @@ const struct route api_routes[] = {
     /* A sender asks whether the server has a build's debug file before it sends one. */
     {API "/symbols/", "at_least format", .argument = "{build_id}", .read = api_symbols, .is_cheap = true,
      .for_senders = true},
+    {API "/probes", "service limit format", .read = api_probes, .is_cheap = true},
+    {API "/probes", PROBE_FIELDS " format", .write = api_probes_add, .needs_admin = true},
+    {API "/probes", "id format", .write = api_probes_delete, .deletes = true, .needs_admin = true},
+    {API "/probes/", "format", .argument = "{id}", .write = api_probes_delete, .deletes = true,
+     .needs_admin = true},
     {API "/openapi.yaml", "", .text = embedded_openapi, .media_type = "application/yaml"},
     {"/healthz", "", .read = api_health, .is_public = true, .is_scrape = true},
     {"/metrics", "", .read = api_metrics, .is_scrape = true},

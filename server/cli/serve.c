@@ -11,6 +11,7 @@
 #include "client/client.h"
 #include "http/query_pool.h"
 #include "http/server.h"
+#include "probes/board.h"
 #include "rollup/scheduler.h"
 #include "store/store.h"
 #include "symbols/locate.h"
@@ -167,6 +168,7 @@ static bool serve(const struct options *options, struct store_limits limits, str
     }
     struct query_data data = {store, .debug_files = debug_files_create(
                                          store, options->debug_dir ? options->debug_dir : DEFAULT_DEBUG_DIR)};
+    data.probes = probe_board_create(store);
     struct rollup_scheduler *rollups =
         rollup_scheduler_create(store, data.debug_files, query_limits.memory_bytes);
     bool started = server_start(&listener, &access, query_limits, api_routes, data, &server, error);
@@ -181,6 +183,7 @@ static bool serve(const struct options *options, struct store_limits limits, str
     rollup_scheduler_destroy(rollups);
     if (started)
         server_stop(server);
+    probe_board_destroy(data.probes);
     debug_files_destroy(data.debug_files);
     store_close(store);
     return started;

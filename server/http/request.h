@@ -19,6 +19,7 @@ struct request {
     struct query_data data;
     const struct request_counts *counts;
     bool is_http_1_0;
+    bool has_tokens; /* The server has. */
     const char *path;
     const char *path_argument; /* The NAME of /labels/NAME. */
     const char *base_url;      /* As the client knows us, with no slash at the end. */

@@ -25,6 +25,7 @@ void request_counts_add(struct request_counts *counts, const struct request *req
         count_query(counts, g_get_monotonic_time() - request->handed_off_us);
     if (!request->error)
         return;
-    bool is_upload = route && route->write && !route->deletes && !route->spools && !is_probe(request, route);
+    bool is_upload =
+        route && route->write && !route->needs_admin && !route->spools && !is_probe(request, route);
     (is_upload ? counts->refused_uploads : counts->other_errors)[request->error->code]++;
 }

@@ -164,7 +164,7 @@ enum MHD_Result response_send(struct MHD_Connection *connection, struct request 
     if (status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, "WWW-Authenticate", "Bearer realm=\"Emberline\"");
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-        MHD_add_response_header(response, "Allow", route_methods(route));
+        MHD_add_response_header(response, "Allow", route_methods(&request->arena, route));
     if (request->is_last)
         MHD_add_response_header(response, "Connection", "close");
     if (status == MHD_HTTP_SERVICE_UNAVAILABLE)

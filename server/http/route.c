@@ -4,7 +4,7 @@
 
 #include "http/tokens.h"
 
-static bool is_also_written(const struct route *route)
+static bool next_has_same_path(const struct route *route)
 {
     return route[1].path && strcmp(route[0].path, route[1].path) == 0;
 }
@@ -27,7 +27,7 @@ static bool fail_no_route(const struct route *routes, struct request *request, G
 {
     GString *known = arena_string(&request->arena);
     for (const struct route *route = routes; route->path; route++)
-        if (route->parameters && !is_also_written(route))
+        if (route->parameters && !next_has_same_path(route))
             g_string_append_printf(known, "%s%s%s", known->len ? ", " : "", route->path,
                                    route->argument ? route->argument : "");
     return FAIL(error, FAILURE_NOT_FOUND, "there is nothing at %s; the endpoints are: %s", request->path,
@@ -48,18 +48,30 @@ unsigned route_roles(const struct route *route, const char *method)
 {
     if (route_is_public(route))
         return 0;
-    if (strcmp(method, "DELETE") == 0)
+    if (route->needs_admin || strcmp(method, "DELETE") == 0)
         return ROLE_ADMIN;
     if (route->for_senders)
         return ROLE_READ | ROLE_WRITE;
     return route->write ? ROLE_WRITE : ROLE_READ;
 }
 
-const char *route_methods(const struct route *route)
+static const char *own_methods(const struct route *route)
 {
-    if (route->deletes)
-        return "DELETE";
-    return is_posted(route) ? "POST" : is_also_written(route) ? "GET, HEAD, POST" : "GET, HEAD";
+    return route->deletes ? "DELETE" : is_posted(route) ? "POST" : "GET, HEAD";
+}
+
+static bool takes_method(const struct route *route, const char *method)
+{
+    return is_posted(route) ? strcmp(method, own_methods(route)) == 0
+                            : strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+}
+
+const char *route_methods(struct arena *arena, const struct route *route)
+{
+    GString *methods = g_string_append(arena_string(arena), own_methods(route));
+    while (next_has_same_path(route))
+        g_string_append_printf(methods, ", %s", own_methods(++route));
+    return methods->str;
 }
 
 bool route_find(const struct route *routes, struct request *request, const char *method,
@@ -68,11 +80,12 @@ bool route_find(const struct route *routes, struct request *request, const char 
     const struct route *route = *out = match_path(routes, request);
     if (!route)
         return fail_no_route(routes, request, error);
-    if (is_also_written(route) && strcmp(method, "POST") == 0)
-        route = ++*out;
-    if (is_posted(route) ? strcmp(method, route_methods(route)) != 0
-                         : strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-        return FAIL(error, FAILURE_METHOD, "%s takes only %s", request->path, route_methods(route));
+    while (!takes_method(route, method) && next_has_same_path(route))
+        route++;
+    if (!takes_method(route, method))
+        return FAIL(error, FAILURE_METHOD, "%s takes only %s", request->path,
+                    route_methods(&request->arena, *out));
+    *out = route;
     if (!route->parameters)
         return true;
 

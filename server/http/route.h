@@ -9,8 +9,7 @@ typedef bool read_handler(struct request *request, struct arena *arena, GError *
 /* Finishes the request by itself, on any thread. */
 typedef void write_handler(struct request *request);
 
-/* Has one of `text`, `read` and `write`. A path that is both read and written has two, the reading one first.
- */
+/* Has one of `text`, `read` and `write`. A path has one for each method, next to each other. */
 struct route {
     const char *path;
     const char *parameters; /* Space-separated; NULL if they are not ours to check. */
@@ -24,9 +23,10 @@ struct route {
     bool for_senders; /* The write token may use its `read` too. */
     bool pyroscope; /* It is Pyroscope's protocol, in which reads are posted and errors have another shape. */
     bool deletes;   /* Its `write` takes DELETE, not POST. */
-    bool is_scrape; /* Its `read` has a thread of its own, so it answers however busy the workers are. */
-    bool is_cheap;  /* Its `read` usually is, and every page waits for it. */
-    bool spools;    /* Its body is a debug file, which goes to disk rather than to memory. */
+    bool needs_admin; /* Its `write` is no upload, and takes the admin token. */
+    bool is_scrape;   /* Its `read` has a thread of its own, so it answers however busy the workers are. */
+    bool is_cheap;    /* Its `read` usually is, and every page waits for it. */
+    bool spools;      /* Its body is a debug file, which goes to disk rather than to memory. */
 };
 
 /* Finds the request's route and checks the parameters against it. On FAILURE_METHOD it still sets *out. */
@@ -39,5 +39,5 @@ bool route_is_public(const struct route *route);
 /* Those of tokens.h that may use it with that method; none if anyone may. */
 unsigned route_roles(const struct route *route, const char *method);
 
-/* For an Allow header. */
-const char *route_methods(const struct route *route);
+/* For an Allow header: those of the route, and of the later ones of its path. */
+const char *route_methods(struct arena *arena, const struct route *route);

@@ -115,7 +115,7 @@ static bool hand_off(struct exchange *exchange, GError **error)
         return FAIL(error, FAILURE_UNAVAILABLE, "the server is stopping; try again");
     if (exchange->route->read && !exchange->route->is_scrape && server->queries >= MAX_QUERIES)
         return FAIL(error, FAILURE_UNAVAILABLE, "too many queries are waiting; try again");
-    if (exchange->route->write && !exchange->route->deletes &&
+    if (exchange->route->write && !exchange->route->needs_admin &&
         server->suspended - server->queries >= MAX_UPLOADS)
         return FAIL(error, FAILURE_UNAVAILABLE, "too many uploads are waiting; try again");
     server->queries += exchange->route->read != NULL;
@@ -179,6 +179,7 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
     request->data = server->data;
     request->path = printable_copy(&request->arena, path, strlen(path));
     request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
+    request->has_tokens = tokens_exist(server->access.tokens);
     request->now_ms = time_now_ms();
     if (request_header(request, SENT_HEADER))
         request->arrived_ms = request->now_ms - unread_for_ms(socket_of(connection));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "upload.pb-c.h"
 
 /* What the sender says about the numbers in a file that does not say it itself. Each is NULL or 0 if absent.
  */
@@ -19,6 +20,10 @@ struct import {
     uint8_t digest[16];  /* Of the file, however it was compressed. */
     GArray *warnings;    /* Of const char *: what the sender should know about how the file was read. */
     struct import *next; /* The file's next profile, or NULL. */
+
+    /* What an agent says of its process, unchecked, or NULL; and the labels that all its series share. */
+    const Ember__Process *process;
+    struct labels process_labels;
 };
 
 /* Fills in the profile's stacks and series, and its span if the file has one. The result is in the arena, and

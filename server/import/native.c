@@ -283,12 +283,9 @@ static bool read_series(struct reader *reader, struct cursor message, struct ser
            read_labels(reader, in->labels, in->n_labels, &out->labels);
 }
 
-static bool read_all_series(struct reader *reader, const Ember__Upload *upload, struct cursor message,
-                            size_t count, struct profile *profile)
+static bool read_all_series(struct reader *reader, struct labels shared, struct cursor message, size_t count,
+                            struct profile *profile)
 {
-    struct labels shared;
-    if (!read_labels(reader, upload->labels, upload->n_labels, &shared))
-        return false;
     if (count > MAX_SERIES)
         return FAIL(reader->error, FAILURE_TOO_LARGE, "%zu series are more than the limit of %d", count,
                     MAX_SERIES);
@@ -390,8 +387,10 @@ bool native_read(struct arena *arena, struct cursor file, const struct hints *hi
     const Ember__Upload *upload =
         unpack_without(&reader, &ember__upload__descriptor, message, UPLOAD_SERIES, &series_count);
     if (!upload || !read_header(upload, out, error) || !read_stacks(&reader, upload, out) ||
-        !read_all_series(&reader, upload, message, series_count, out))
+        !read_labels(&reader, upload->labels, upload->n_labels, &import->process_labels) ||
+        !read_all_series(&reader, import->process_labels, message, series_count, out))
         return false;
+    import->process = upload->process;
     if (!counts_calls(out->stacks))
         for (size_t i = 0; i < out->series_count; i++)
             drop_unknown_counts(&out->series[i]);

@@ -9,6 +9,7 @@
 struct query_data {
     struct store *store;
     struct debug_files *debug_files;
+    struct probe_board *probes;
     bool without_rollups; /* For a second try, since one may be damaged. */
 };
 

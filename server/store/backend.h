@@ -2,6 +2,7 @@
  * files in this folder encode and decode them, in the same way for every database. */
 #pragma once
 
+#include "store/probes.h"
 #include "store/record.h"
 #include "store/rollup_writer.h"
 
@@ -48,8 +49,9 @@ struct stored_vector {
 typedef void upload_reader(void *context, const struct stored_upload *upload);
 typedef void chunk_reader(void *context, struct cursor chunk);
 
-/* Where store.h or rollups.h has a function of the same name, it says what that does. */
+/* Where store.h, rollups.h or probes.h has a function of the same name, it says what that does. */
 struct backend {
+    bool is_shared;
     size_t max_group_size;
     /* Under concurrent load, the next group waits for one period. It waits for more, up to max_periods, while
      * it is below the target size and still growing. */
@@ -66,6 +68,8 @@ struct backend {
     bool (*write_rollup_blobs)(struct database *database, struct rollup_writer *writer, GError **error);
     bool (*publish_rollup)(struct database *database, struct rollup_writer *writer, const char *hidden,
                            GError **error);
+    bool (*put_probe)(struct database *database, const struct probe *probe, GError **error);
+    bool (*put_probe_outcomes)(struct database *database, const GArray *outcomes, GError **error);
     void (*measure)(struct database *database, struct store_stats *stats); /* May be NULL. */
     void (*close)(struct database *database);
 
@@ -78,6 +82,9 @@ struct backend {
                          unsigned level, struct span span, GArray *out);
     void (*list_debug_files)(struct snapshot *snapshot, struct arena *arena, const char *build_id,
                              GArray *out);
+    void (*list_probes)(struct snapshot *snapshot, struct arena *arena, int64_t now_ms, GArray *out);
+    void (*list_probe_outcomes)(struct snapshot *snapshot, struct arena *arena, int64_t probe_id,
+                                GArray *out);
     /* The ids of the dictionaries that have uploads that start in the span. */
     void (*list_dictionaries)(struct snapshot *snapshot, int64_t service_id, struct span starts, GArray *out);
     void (*list_contents)(struct snapshot *snapshot, struct series_key key, GArray *out);

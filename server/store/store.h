@@ -1,6 +1,6 @@
 /* Where profiles are kept: append one, list the services, scan a selection, drop a service. And the indexes
- * of debug files: put one, list them, read a block. store/rollups.h has the rest. Nothing outside store/
- * knows whether that is SQLite or ClickHouse. docs/internals/storage.md describes both. */
+ * of debug files: put one, list them, read a block. rollups.h and probes.h have the rest. Nothing outside
+ * store/ knows whether that is SQLite or ClickHouse. docs/internals/storage.md describes both. */
 #pragma once
 
 #include "profile/matchers.h"

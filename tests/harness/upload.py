@@ -36,8 +36,8 @@ CallPath = str | tuple[str, ...]
 
 
 @functools.cache
-def message_class() -> Any:
-    """ember.Upload, with bytes for its strings: Python's protobuf would insist on UTF-8."""
+def message_class(name: str = "Upload") -> Any:
+    """A message of upload.proto, with bytes for its strings: Python's protobuf would insist on UTF-8."""
     with tempfile.NamedTemporaryFile() as out:
         command = ["protoc-c", f"--descriptor_set_out={out.name}", "upload.proto"]
         subprocess.run(command, cwd=ROOT / "schema", check=True)
@@ -48,7 +48,7 @@ def message_class() -> Any:
                 field.type = field.TYPE_BYTES
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("ember.Upload"))
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"ember.{name}"))
 
 
 def compress(data: bytes) -> bytes:

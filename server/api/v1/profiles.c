@@ -9,6 +9,9 @@
 #include "base/text.h"
 #include "import/import.h"
 #include "ingest/ingest.h"
+#include "probes.h"
+#include "probes/board.h"
+#include "probes/receipt.h"
 #include "sent.h"
 
 #define MAX_RATE_DIGITS 12
@@ -19,7 +22,8 @@ struct receipt {
     struct request *request;
     const char *id, *service, *metric;
     GArray *metrics, *warnings;
-    bool has_options; /* That change how a file is read, but not its id. */
+    bool has_options;     /* That change how a file is read, but not its id. */
+    const GArray *probes; /* The reply, if an agent has asked for them; or NULL. */
 };
 
 static bool read_rate(const struct request *request, amount *rate, GError **error)
@@ -130,6 +134,11 @@ static const char *dashboard_url(const struct receipt *receipt, struct span span
 static void write_receipt(const struct receipt *receipt, struct ingest_result result)
 {
     GString *out = receipt->request->reply;
+    if (receipt->probes) {
+        receipt->request->media_type = "application/x-protobuf";
+        receipt_encode(receipt->probes, receipt->request->has_tokens, out);
+        return;
+    }
     if (receipt->request->as_text) {
         g_string_printf(out, "%s: %s\n", result.is_duplicate ? "already stored" : "stored",
                         dashboard_url(receipt, result.span));
@@ -170,6 +179,16 @@ static GArray *list_metrics(struct arena *arena, const struct import *import)
     return intern_sorted_texts(names, arena);
 }
 
+static const GArray *exchange_probes(struct request *request, const struct import *import)
+{
+    if (!import->process)
+        return NULL;
+    struct probe_sender sender = {import->profile.service, import->process_labels, import->process,
+                                  .hears_reply = request_header(request, PROBES_HEADER)};
+    const GArray *probes = probe_board_meet(request->data.probes, &request->arena, &sender);
+    return sender.hears_reply ? probes : NULL;
+}
+
 static struct receipt *receipt_create(struct request *request, const struct import *import)
 {
     struct arena *arena = &request->arena;
@@ -182,6 +201,7 @@ static struct receipt *receipt_create(struct request *request, const struct impo
     receipt->service = arena_text(arena, profile->service);
     if (profile->series->metric_count > 0 && !series_find_metric(profile->series, "cpu"))
         receipt->metric = arena_text(arena, profile->series->metrics->name);
+    receipt->probes = exchange_probes(request, import);
     receipt->metrics = list_metrics(arena, import);
     receipt->warnings = arena_array(arena, sizeof(const char *));
     for (size_t i = 0; i < import->warnings->len; i++) {

@@ -156,3 +156,14 @@ void json_group(GString *out, const GArray *keys, const char *const *values)
         json_string(out, g_array_index(keys, const char *, i), values[i]);
     json_close_object(out);
 }
+
+void request_write_deleted(struct request *request, const char *name)
+{
+    if (request->as_text) {
+        g_string_printf(request->reply, "deleted %s\n", name);
+        return;
+    }
+    json_open_object(request->reply, NULL);
+    json_string(request->reply, "deleted", name);
+    json_close_object(request->reply);
+}

@@ -18,6 +18,9 @@ struct reply {
 /* How replies open. In JSON this leaves the object open. */
 void reply_write_header(struct reply *reply, amount total, double variance);
 
+/* The whole reply to a DELETE. */
+void request_write_deleted(struct request *request, const char *name);
+
 /* Such as "1.25s cpu in all". */
 const char *reply_describe_total(const struct reply *reply, amount total, double variance);
 

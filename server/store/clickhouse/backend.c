@@ -120,6 +120,7 @@ static void clickhouse_close(struct database *database)
 }
 
 static const struct backend backend = {
+    .is_shared = true,
     .max_group_size = 2048,
     /* Each insert is a new part of a table, which ClickHouse must then merge with the others. */
     .busy_period_us = 50000,
@@ -130,12 +131,16 @@ static const struct backend backend = {
     .put_debug_file = clickhouse_put_debug_file,
     .write_rollup_blobs = clickhouse_write_rollup_blobs,
     .publish_rollup = clickhouse_publish_rollup,
+    .put_probe = clickhouse_put_probe,
+    .put_probe_outcomes = clickhouse_put_probe_outcomes,
     .close = clickhouse_close,
     .open_snapshot = clickhouse_open_snapshot,
     .close_snapshot = clickhouse_close_snapshot,
     .list_services = clickhouse_list_services,
     .list_rollups = clickhouse_list_rollups,
     .list_debug_files = clickhouse_list_debug_files,
+    .list_probes = clickhouse_list_probes,
+    .list_probe_outcomes = clickhouse_list_probe_outcomes,
     .list_dictionaries = clickhouse_list_dictionaries,
     .list_contents = clickhouse_list_contents,
     .find_stale = clickhouse_find_stale,

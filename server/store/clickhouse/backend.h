@@ -88,6 +88,12 @@ struct blob_cache *blob_cache_create(struct arena *arena);
 /* For when there are new manifests, whose vectors may need later chunks. */
 void blob_cache_clear_chunks(struct blob_cache *cache);
 
+/* probes.c */
+BACKEND_FUNCTION(put_probe) clickhouse_put_probe;
+BACKEND_FUNCTION(put_probe_outcomes) clickhouse_put_probe_outcomes;
+BACKEND_FUNCTION(list_probes) clickhouse_list_probes;
+BACKEND_FUNCTION(list_probe_outcomes) clickhouse_list_probe_outcomes;
+
 /* retention.c */
 struct clickhouse_retention *clickhouse_retention_create(struct clickhouse_store *store);
 void clickhouse_retention_destroy(struct clickhouse_retention *retention);

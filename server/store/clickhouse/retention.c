@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "probes.h"
 #include "store/clickhouse/backend.h"
 #include "store/clickhouse/tables.h"
 
@@ -165,6 +166,19 @@ static void sweep_debug_files(const struct sweep *sweep, int64_t horizon_ms)
                ids);
 }
 
+static void delete_before(struct connection *conn, const char *table, const char *column, int64_t time_ms)
+{
+    if (connection_number(conn, "SELECT count() FROM %s WHERE %s < " SQL_INT, table, column, time_ms))
+        tables_delete(conn, table, "%s < " SQL_INT, column, time_ms);
+}
+
+static void sweep_probes(const struct sweep *sweep)
+{
+    int64_t before_ms = sweep->times.until_ms - PROBE_MAX_HOURS * HOUR_MS;
+    delete_before(sweep->conn, "probes", "changed_ms", before_ms);
+    delete_before(sweep->conn, "probe_outcomes", "reported_ms", before_ms);
+}
+
 /* Each sweep goes on from where the last one ended, on whichever server. */
 static void sweep_if_due(struct connection *conn)
 {
@@ -180,6 +194,7 @@ static void sweep_if_due(struct connection *conn)
     sweep_old(&sweep, horizon_ms);
     sweep_rollups(&sweep);
     sweep_debug_files(&sweep, horizon_ms);
+    sweep_probes(&sweep);
     note(conn, "sweep", 0, sweep.times.until_ms);
 }
 

@@ -10,10 +10,12 @@
 
 EMBED_TEXT(tables_1, SCHEMA_DIR "/clickhouse/0001_tables.sql");
 EMBED_TEXT(cluster_1, SCHEMA_DIR "/clickhouse/0001_cluster.sql");
+EMBED_TEXT(tables_2, SCHEMA_DIR "/clickhouse/0002_tables.sql");
+EMBED_TEXT(cluster_2, SCHEMA_DIR "/clickhouse/0002_cluster.sql");
 
 static const struct {
     const char *tables, *cluster;
-} migrations[] = {{tables_1, cluster_1}};
+} migrations[] = {{tables_1, cluster_1}, {tables_2, cluster_2}};
 
 #define FORMAT_VERSION ((long)G_N_ELEMENTS(migrations))
 

@@ -18,6 +18,12 @@ BACKEND_FUNCTION(list_debug_files) sqlite_list_debug_files;
 BACKEND_FUNCTION(find_debug_directory) sqlite_find_debug_directory;
 BACKEND_FUNCTION(find_debug_block) sqlite_find_debug_block;
 
+/* probes.c */
+BACKEND_FUNCTION(put_probe) sqlite_put_probe;
+BACKEND_FUNCTION(put_probe_outcomes) sqlite_put_probe_outcomes;
+BACKEND_FUNCTION(list_probes) sqlite_list_probes;
+BACKEND_FUNCTION(list_probe_outcomes) sqlite_list_probe_outcomes;
+
 /* rollup_writer.c */
 BACKEND_FUNCTION(write_rollup_blobs) sqlite_write_rollup_blobs;
 BACKEND_FUNCTION(publish_rollup) sqlite_publish_rollup;

@@ -26,9 +26,10 @@
 
 EMBED_TEXT(format_6, SCHEMA_DIR "/migrations/0006_tables.sql");
 EMBED_TEXT(format_7, SCHEMA_DIR "/migrations/0007_checksums.sql");
+EMBED_TEXT(format_8, SCHEMA_DIR "/migrations/0008_probes.sql");
 
 /* The first makes FIRST_FORMAT's tables in an empty file. Each of the others leads to the next format. */
-static const char *const migrations[] = {format_6, format_7};
+static const char *const migrations[] = {format_6, format_7, format_8};
 #define FIRST_FORMAT 6
 #define FORMAT_VERSION (FIRST_FORMAT + (int64_t)G_N_ELEMENTS(migrations) - 1)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import probes
 from harness.server import Server
 from harness.upload import Upload
 
@@ -42,3 +43,9 @@ def test_new_uploads_join_them(server):
     server.post(upload.encode())
     server.await_rollups()
     assert server.folded("old", "calls", from_=T0, until=T0 + 60)["main;f0"] == 121
+
+
+def test_the_tables_for_probes_are_added(server):
+    probes.add(server, service="old", function="f0")
+    probes.Agent(server, "old").upload()
+    probes.await_states(server, {"waiting": 1})

@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness import probes
 from harness.clickhouse import PASSWORD, USER, free_port
+from harness.profiled import wait_until
 from harness.server import EMBERLINE, ApiError, Server
 from harness.upload import Upload
 
@@ -156,3 +158,21 @@ def test_what_cannot_be_used_is_refused_untouched(node, tmp_path):
     assert 'no cluster "nowhere"' in serve(node.url("db") + "?cluster=nowhere")
     assert "must be clickhouse://" in serve(node.url("a;b"))
     assert "--retention" in serve(node.url("db"), "--max-size", "1G")
+
+
+def test_probes_are_the_same_on_every_server(pair):
+    one, other = pair
+    probe = probes.add(one, service="s", function="f")
+    agent = probes.Agent(other, "s")
+    wait_until(lambda: agent.functions() == ["f"], "the other server hands the probe out")
+
+    # As behind a balancer. Each server has heard only part of it, and the last word counts.
+    for server, state in (other, "exact"), (one, "bursts"), (other, "exact"):
+        agent.server = server
+        agent.upload({probe["id"]: state})
+        probes.await_states(one, {state: 1})
+
+    assert probes.add(other, service="s", function="f", for_="1h")["id"] == probe["id"]
+    probes.end(one, probe)
+    assert other.get("probes")["probes"] == []
+    wait_until(lambda: agent.functions() == [], "the other server stops handing it out")

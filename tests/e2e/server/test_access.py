@@ -49,6 +49,10 @@ def ask(server, request, authorization, body=FOLDED):
         ("POST /ingest?name=u", "write"),
         ("POST /push.v1.PusherService/Push", "write"),
         ("DELETE /api/v1/services/absent", ""),
+        ("GET /api/v1/probes", "read"),
+        ("POST /api/v1/probes?service=s&function=f", ""),
+        ("DELETE /api/v1/probes?id=1", ""),
+        ("DELETE /api/v1/probes/1", ""),
     ],
 )
 def test_who_may_do_what(secured, request_, roles):

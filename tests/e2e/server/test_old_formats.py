@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from stored import NO_ROLLUPS, NO_UPLOADS, altered_copy, select, wait_for
 
+from harness import probes
 from harness.server import EMBERLINE, Server
 
 pytestmark = pytest.mark.sqlite
@@ -78,6 +79,14 @@ def test_its_rollup_is_made_again(tmp_path):
         with altered_copy(server, NO_UPLOADS) as rolled:
             assert_has_everything(rolled)
             assert rolled.get("services")["services"][0]["process_ns"] == 30 * 10**9
+
+
+def test_it_gains_the_tables_for_probes(tmp_path):
+    with format_6(tmp_path, NO_ROLLUPS) as server:
+        probes.add(server, service="new", function="f")
+        assert_has_everything(server)
+        probes.Agent(server, "new").upload()
+        probes.await_states(server, {"waiting": 1})
 
 
 def test_dropping_what_is_older_spares_it(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 import yaml
 from debug_files import build_id
 
+from harness import probes
 from harness.paths import ROOT
 from harness.server import api_target
 
@@ -22,7 +23,7 @@ ARGUMENTS = {
     "timeline": {"by": "host", "process_time": 1},
 }
 PATH_ARGUMENTS = {"name": "host", "service": "doomed"}
-BODIES = {"profiles": b"a 0.1234567891\n"}
+BODIES = {"profiles": b"a 0.1234567891\n", "probes": b'{"function": "f"}'}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -30,6 +31,15 @@ def debug_file(shop, inlining):
     shop.post_symbols(inlining.read_bytes())
     BODIES["symbols"] = inlining.read_bytes()
     PATH_ARGUMENTS["build_id"] = build_id(inlining)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def answered_probe(shop):
+    probe = probes.add(shop, service="probed", function="f")
+    probes.Agent(shop, "probed").upload({probe["id"]: "exact"})
+    probes.await_states(shop, {"exact": 1})
+    ARGUMENTS["probes"] = {"service": "probed"}
+    PATH_ARGUMENTS["id"] = probe["id"]
 
 
 def resolve(node):
@@ -54,10 +64,15 @@ def operation(path, method):
 
 
 def send(server, path, method, **params):
-    endpoint = path.removeprefix("/api/v1/").format(**PATH_ARGUMENTS)
     if method == "delete":
         server.post(BODIES["profiles"], service=PATH_ARGUMENTS["service"])
-    elif any(parameter["name"] == "service" for parameter in operation(path, method).get("parameters", [])):
+        PATH_ARGUMENTS["id"] = probes.add(server, service="doomed", function="f")["id"]
+    endpoint = path.removeprefix("/api/v1/").format(**PATH_ARGUMENTS)
+    if (endpoint, method) == ("probes", "delete"):
+        params = {"id": PATH_ARGUMENTS["id"], **params}
+    elif method != "delete" and any(
+        p["name"] == "service" for p in operation(path, method).get("parameters", [])
+    ):
         params = {"service": "new" if method == "post" else "shop", **ARGUMENTS.get(endpoint, {}), **params}
     target = (
         api_target(endpoint, params)
