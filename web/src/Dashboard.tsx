@@ -70,7 +70,7 @@ function Selection({ service }: { service: Service | undefined }) {
         <FlamePanel flame={flame} top={top} service={service} />
         <AfterZoom>
           <TopPanel top={top} />
-          <DetailsPanel />
+          <DetailsPanel service={service} />
         </AfterZoom>
       </div>
     </>

@@ -12,6 +12,7 @@ import "./styles/lists.css";
 import "./styles/compare.css";
 import "./styles/overview.css";
 import "./styles/upload.css";
+import "./styles/probes.css";
 
 initTheme();
 followOtherTabs();

@@ -120,6 +120,7 @@ export const api = {
       limit: "1",
     }),
   overhead: (view: View) => request("overhead", replies.decodeOverhead, scope(view)),
+  probes: (service: string) => request("probes", replies.decodeProbes, { service }),
 };
 
 export const exportUrl = (view: View, format: string) =>

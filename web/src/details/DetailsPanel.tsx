@@ -1,9 +1,13 @@
 /** The side panel: all about the selected function, or with none selected, the service. */
-import type { FunctionReply } from "#replies";
+import type { FunctionReply, Service } from "#replies";
 import { useContext, useRef } from "preact/hooks";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
-import { ALL_DATA } from "../state/range";
+import { FunctionProbes } from "../probes/FunctionProbes";
+import { ProbeList } from "../probes/ProbeList";
+import { useProbes, type Probes } from "../probes/useProbes";
+import { livenessOf } from "../state/liveness";
+import { ALL_DATA, serverNow } from "../state/range";
 import { useShortcuts } from "../state/shortcuts";
 import { CountsCalls, navigate, useView } from "../state/useView";
 import { Costs, Inlined } from "../ui/Costs";
@@ -17,8 +21,9 @@ import { Neighbours } from "./Neighbours";
 import { Overhead } from "./Overhead";
 import { ValueSites } from "./ValueSites";
 
-export function DetailsPanel() {
+export function DetailsPanel({ service }: { service: Service | undefined }) {
   const { function: selected } = useView();
+  const probes = useProbes(service !== undefined && livenessOf(service, serverNow()) !== "files");
   const scroller = useRef<HTMLDivElement>(null);
   useShortcuts({ details: () => scroller.current?.focus() });
 
@@ -32,13 +37,13 @@ export function DetailsPanel() {
   return (
     <Panel title={selected ? "Selected function" : "Service"} area="details" tools={tools}>
       <div key={selected} ref={scroller} class="scroller details" tabIndex={0}>
-        {selected ? <FunctionDetails /> : <ServiceDetails />}
+        {selected ? <FunctionDetails probes={probes} /> : <ServiceDetails probes={probes} />}
       </div>
     </Panel>
   );
 }
 
-function ServiceDetails() {
+function ServiceDetails({ probes }: { probes: Probes | undefined }) {
   const values = useQuery(api.values(useView()));
   const counting = useContext(CountsCalls);
   return (
@@ -46,6 +51,7 @@ function ServiceDetails() {
       <p class="note">
         Select a function for its callers, callees and {counting ? "latency" : "source lines"}.
       </p>
+      {probes && <ProbeList probes={probes} shown={probes.probes} />}
       {counting && <Overhead />}
       <section>
         <h3>Values</h3>
@@ -55,7 +61,7 @@ function ServiceDetails() {
   );
 }
 
-function FunctionDetails() {
+function FunctionDetails({ probes }: { probes: Probes | undefined }) {
   const view = useView();
   const details = useQuery(api.function(view));
   const counting = useContext(CountsCalls);
@@ -65,6 +71,7 @@ function FunctionDetails() {
       {(reply) => (
         <>
           <Summary reply={reply} />
+          {probes && reply.function.module && <FunctionProbes probes={probes} fn={reply.function} />}
           {!isAbsent(reply) && <Trend />}
           {counting && <LatencySection hasRun={reply.function.total !== 0} />}
           {!isAbsent(reply) && (

@@ -37,6 +37,8 @@ export const SHORTCUTS = {
   sort: { group: "Functions", key: "o", label: "Sort by the next column" },
   moreRows: { group: "Functions", key: "w", label: "Show more rows" },
   details: { group: "Functions", key: "i", label: "Move into the details" },
+  count: { group: "Functions", key: "#", label: "Count it in the running processes" },
+  probe: { group: "Functions", key: "V", label: "Count it, with values or options" },
   compare: { group: "Comparing", key: "c", label: "Compare, or stop" },
   compareEarlier: { group: "Comparing", key: "C", label: "Compare with the time before" },
   baseMatch: { group: "Comparing", key: "L", label: "Labels of the base" },
