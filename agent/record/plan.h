@@ -101,23 +101,34 @@ enum value_format {
     VALUE_STRING,     /* the value is the address of one */
     VALUE_FUNCTION,   /* the same */
     VALUE_ENUMERATOR, /* signed, and shown by name if it has one */
+    VALUE_UNSIGNED_ENUMERATOR,
+    VALUE_FORMATS,
 };
 
 /* Stands for the stack pointer as the function is entered. */
 #define VALUE_FROM_STACK 255
+/* Stands for a register that holds 0, for a value that is constant. */
+#define VALUE_FROM_ZERO 254
 
 /* How to read one value. Start with a register. For each read, add its offset and fetch what is there: a
- * pointer, or `size_bytes` for the last. Then keep `bit_count` bits from `first_bit` up. */
+ * pointer, or `size_bytes` for the last. If that is 0, the address itself is the result. Then keep
+ * `bit_count` bits from `first_bit` up. */
 struct plan_value {
     char name[PLAN_NAME_BYTES]; /* of its site, as the user wrote it */
     int32_t offsets[PLAN_MOST_READS];
     uint8_t read_count;
     uint8_t is_at_exit;
-    uint8_t source; /* a register's DWARF number, or VALUE_FROM_STACK */
+    uint8_t source; /* a register's DWARF number, VALUE_FROM_STACK or VALUE_FROM_ZERO */
     uint8_t size_bytes, first_bit, bit_count;
-    uint8_t format; /* an enum value_format */
+    uint8_t format;     /* an enum value_format */
+    uint8_t most_chars; /* of a string that need not be terminated, or 0 */
     uint64_t enumerator_count;
 };
+
+static ALWAYS_INLINE bool plan_value_reads_memory(const struct plan_value *value)
+{
+    return value->read_count || value->format == VALUE_STRING;
+}
 
 struct plan_enumerator {
     int64_t number;

@@ -55,18 +55,25 @@ static inline unsigned summary_slot(uint64_t value)
     return (unsigned)(value * 0x9e3779b97f4a7c15 >> (64 - SUMMARY_INDEX_BITS));
 }
 
-/* The usual case of summary_add. Returns false, having done nothing, in any other. */
-static inline bool summary_add_quickly(struct summary *summary, uint64_t value, uint64_t weight)
+/* The entry of a value, if it is in the first place that it could be; or NULL. */
+static ALWAYS_INLINE struct summary_entry *summary_find_quickly(struct summary *summary, uint64_t value)
 {
     /* Most sites have one value. A branch, unlike the index, lets the next loads start at once. */
     struct summary_entry *entry = summary->entries;
     if (summary->size != 1) {
         unsigned position = summary->index[summary_slot(value)];
         if (UNLIKELY(!position))
-            return false;
+            return NULL;
         entry += position - 1;
     }
-    if (UNLIKELY(entry->value != value))
+    return LIKELY(entry->value == value) ? entry : NULL;
+}
+
+/* The usual case of summary_add. Returns false, having done nothing, in any other. */
+static inline bool summary_add_quickly(struct summary *summary, uint64_t value, uint64_t weight)
+{
+    struct summary_entry *entry = summary_find_quickly(summary, value);
+    if (UNLIKELY(!entry))
         return false;
     summary->total += weight;
     entry->seen += weight;

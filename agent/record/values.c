@@ -141,12 +141,13 @@ HOOK void ember_size_(uintptr_t return_address, enum site_kind kind, size_t size
     values_record(return_address, kind, size, 1, CALLER_SP());
 }
 
-HOOK void ember_text_(const char *name, const char *text)
+HOOK_PART void values_record_named(uintptr_t id, uint64_t number, const char *name, uintptr_t sp)
 {
-    if (!this_thread.active && !LOAD_RELAXED(recording.is_on))
-        return;
-    if (!text)
-        text = "(null)";
+    record(&(struct observation){id, SITE_TEXT, number, 1, name}, sp);
+}
+
+HOOK_PART void values_record_text(uintptr_t id, const char *text, uintptr_t sp)
+{
     char cut[SUMMARY_TEXT_BYTES];
     size_t length = strnlen(text, SUMMARY_TEXT_BYTES);
     if (length == SUMMARY_TEXT_BYTES) {
@@ -154,7 +155,13 @@ HOOK void ember_text_(const char *name, const char *text)
         text = cut;
     }
 
-    struct observation seen = {(uintptr_t)name, SITE_TEXT, XXH3_64bits(text, length), 1, text};
-    if (!values_record_quickly(seen.id, SITE_TEXT, seen.value, 1, CALLER_SP()))
-        record(&seen, CALLER_SP());
+    uint64_t hash = XXH3_64bits(text, length);
+    if (!values_record_quickly(id, SITE_TEXT, hash, 1, sp))
+        values_record_named(id, hash, text, sp);
+}
+
+HOOK void ember_text_(const char *name, const char *text)
+{
+    if (this_thread.active || LOAD_RELAXED(recording.is_on))
+        values_record_text((uintptr_t)name, text ? text : "(null)", CALLER_SP());
 }

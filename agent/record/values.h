@@ -68,6 +68,10 @@ static ALWAYS_INLINE bool values_record_quickly(uintptr_t id, enum site_kind kin
 /* The whole of it, with any recorder or none. Not for texts. */
 void values_record_slowly(uintptr_t id, enum site_kind kind, uint64_t value, uint64_t weight, uintptr_t sp);
 
+/* The same for a text of any length, and for a short one that `number` stands for. */
+void values_record_text(uintptr_t id, const char *text, uintptr_t sp);
+void values_record_named(uintptr_t id, uint64_t number, const char *name, uintptr_t sp);
+
 static ALWAYS_INLINE void values_record(uintptr_t id, enum site_kind kind, uint64_t value, uint64_t weight,
                                         uintptr_t sp)
 {
