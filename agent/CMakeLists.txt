@@ -56,6 +56,10 @@ add_library(agent_parts STATIC EXCLUDE_FROM_ALL
 target_link_libraries(agent_parts PUBLIC collector_objects)
 target_link_options(agent_parts INTERFACE LINKER:--undefined=__cyg_profile_func_enter)
 
+# From an archive, a library takes only the objects that it uses.
+add_library(recorder_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:recorder_objects>)
+
+add_subdirectory(plan)
 add_subdirectory(outside/attach)
 if(EMBERLINE_SERVER OR EMBERLINE_TRAP_UNDEFINED)
   sources_in(outside_sources perf outside)
@@ -64,8 +68,7 @@ if(EMBERLINE_SERVER OR EMBERLINE_TRAP_UNDEFINED)
   set_target_properties(emberline_collector PROPERTIES
     OUTPUT_NAME emberline-collector RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/emberline)
 
-  # What `emberline attach` puts into a process. From an archive, it takes only the objects that it uses.
-  add_library(recorder_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:recorder_objects>)
+  # What `emberline attach` puts into a process.
   add_library(emberline_attached MODULE attached/attached.c)
   target_include_directories(emberline_attached PRIVATE . include ../schema)
   target_compile_options(emberline_attached PRIVATE -O2 -fno-plt -fno-exceptions)

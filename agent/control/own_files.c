@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "control/own_planner.h"
 #include "elf/files.h"
 #include "observe/process.h"
 
@@ -108,18 +109,27 @@ static bool look_up_and_close(struct elf_source source, struct symtab_query *que
     return has_symbols;
 }
 
+static const char *known_path(uint32_t number)
+{
+    return number < known.count ? known.by_image[number].path : NULL;
+}
+
+static struct elf_source open_debug_file(const struct image *image)
+{
+    char path[MODULE_DEBUG_PATH_BYTES];
+    return (struct elf_source){.file =
+                                   module_debug_path(image, path) ? open(path, O_RDONLY | O_CLOEXEC) : -1};
+}
+
 static void look_up(struct module *module, struct symtab_query *queries, size_t count)
 {
     uint32_t number = (uint32_t)module->key;
-    const char *path = number < known.count ? known.by_image[number].path : NULL;
+    const char *path = known_path(number);
     free(module->path);
     module->path = strdup(path ? path : image_get(number)->name);
     files_note_use(number);
 
-    char debug_path[MODULE_DEBUG_PATH_BYTES];
-    int debug_file =
-        module_debug_path(&module->image, debug_path) ? open(debug_path, O_RDONLY | O_CLOEXEC) : -1;
-    if (!look_up_and_close((struct elf_source){.file = debug_file}, queries, count) &&
+    if (!look_up_and_close(open_debug_file(&module->image), queries, count) &&
         !look_up_and_close(files_open(number, path), queries, count))
         look_up_exports(number, queries, count);
 }
@@ -130,7 +140,35 @@ static uint32_t find(struct process *process, const struct image *image, const s
     return image_get(number) ? modules_find_or_add(process->modules, number, image) : IMAGE_NONE;
 }
 
-const struct module_files own_files = {find, own_files_refresh, look_up, NULL};
+static void prepare_planner(void)
+{
+    own_planner_load();
+}
+
+static const char *path_of(const struct module *module)
+{
+    uint32_t number = (uint32_t)module->key;
+    if (!known_path(number))
+        own_files_refresh();
+    return known_path(number) ? known_path(number) : image_get(number)->name;
+}
+
+static const char *ask_planner(struct process *process, uint32_t number, struct planner_bytes request,
+                               struct planner_bytes *reply)
+{
+    const struct module *module = modules_get(process->modules, number);
+    uint32_t image = (uint32_t)module->key;
+    struct elf_source files[PLANNER_FILES] = {files_open(image, known_path(image)),
+                                              open_debug_file(&module->image)};
+    const char *failure = own_planner_ask(files, request.start, reply);
+    for (size_t i = 0; i < PLANNER_FILES; i++)
+        files_close(files[i]);
+    return failure;
+}
+
+static const struct module_planning own_planning = {prepare_planner, path_of, ask_planner};
+
+const struct module_files own_files = {find, own_files_refresh, look_up, NULL, &own_planning};
 
 void own_files_forget(bool can_free)
 {

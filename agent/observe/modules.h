@@ -5,6 +5,7 @@
 #include "base/maps.h"
 #include "base/table.h"
 #include "observe/module_rules.h"
+#include "plan/planner.h"
 
 struct modules;
 struct process;
@@ -29,6 +30,15 @@ struct module_place {
     struct region region; /* only its start and path, unless it was found there */
 };
 
+/* How a collector runs the planner, for observe/plans.c. */
+struct module_planning {
+    void (*prepare)(void);
+    const char *(*path_of)(const struct module *module); /* or NULL */
+    /* Returns NULL, and a reply that is yet to be checked; or a clause that says why there is none. */
+    const char *(*ask)(struct process *process, uint32_t module, struct planner_bytes request,
+                       struct planner_bytes *reply);
+};
+
 /* How a collector gets at the files, which differs inside a host and outside. */
 struct module_files {
     /* Returns its number, from modules_find_or_add, and gets hold of its file if that is new. */
@@ -39,6 +49,7 @@ struct module_files {
     /* As `find`, with no need of the process's memory. If the region is an executable one, and not the file's
      * first, its start is moved to where that must be. NULL inside a host. */
     uint32_t (*find_in_file)(struct process *process, struct region *region, bool is_executable);
+    const struct module_planning *planning;
 };
 
 struct modules {

@@ -22,10 +22,7 @@ struct planned_function {
 /* Something to tell the user of one query. The text is a clause in lower case, with no control character. */
 struct plan_note {
     uint32_t query;
-    enum plan_note_kind {
-        NOTE_NEAR_NAME, /* the text is a name that it nearly matched, and `distance` says how nearly */
-        NOTE_BAD_VALUE, /* the text says why its value cannot be read in some function */
-    } kind;
+    enum plan_note_kind kind;
     uint32_t distance;
     const char *text;
 };
@@ -38,11 +35,23 @@ struct plans {
     void *memory;        /* that all of those lie in */
 };
 
-/* Looks for near names only if asked, since that reads every name. It never offers the functions of the
- * loader, the vDSO or the agent's own libraries. */
+#define PLANS_NO_MEMORY "the planner has run out of memory"
+#define PLANS_NO_FILE "its file cannot be opened"
+
+/* Gets the planner ready, which plans_make would otherwise do. Inside a host that takes the loader's lock, so
+ * it must come before any thread waits for plans inside dlopen. */
+void plans_prepare(const struct modules *modules);
+
+/* Only if asked does it look for near names, and for functions that are only inlined, since that reads every
+ * name. It never offers the functions of the loader, the vDSO or the agent's own libraries. The plans are for
+ * this process alone, and must not be given to another user's. */
 void plans_make(struct process *process, uint32_t module, const struct plan_query *queries, size_t count,
                 bool wants_near_names, struct plans *out);
 void plans_deinit(struct plans *plans);
+
+/* What follows any module's name in a pattern, or NULL if that is not this module's. A program may also go by
+ * the name that it was started under, which is NULL for a library. */
+const char *plans_pattern_in(const char *pattern, const char *path, const char *program_name);
 
 /* A clause that starts with "it" or "its". */
 const char *refusal_text(enum refusal refusal);

@@ -14,6 +14,7 @@
 #include "outside/closer.h"
 #include "outside/errand.h"
 #include "outside/exports.h"
+#include "outside/host_planner.h"
 #include "outside/member.h"
 #include "outside/module_search.h"
 #include "outside/name_cache.h"
@@ -282,7 +283,7 @@ static void look_up(struct module *module, struct symtab_query *queries, size_t 
     }
 }
 
-const struct module_files host_files = {find, NULL, look_up, find_in_file};
+const struct module_files host_files = {find, NULL, look_up, find_in_file, &host_planning};
 
 static void note_if_loaded(void *process, uint32_t module, uintptr_t start)
 {

@@ -14,7 +14,10 @@
 #include "outside/attachment.h"
 #include "outside/family.h"
 #include "outside/host_files.h"
+#include "outside/host_planner.h"
 #include "outside/launcher.h"
+#include "outside/parser.h"
+#include "outside/planner_child.h"
 #include "outside/symbol_reader.h"
 #include "record/recorder.h"
 #include "send/libcurl.h"
@@ -37,7 +40,7 @@ static struct program {
 
 static uint64_t own_cpu_ns(void)
 {
-    return symbol_reader_cpu_ns() + clock_cpu_ns(CLOCK_PROCESS_CPUTIME_ID);
+    return parsers_cpu_ns() + clock_cpu_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 /* A service manager signals every process of a service, and the last interval is still to come. */
@@ -210,6 +213,7 @@ static bool start(struct program *program)
 int main(void)
 {
     symbol_child_run_if_meant();
+    planner_child_run_if_meant();
     struct collector_address address;
     const char *variable = getenv(COLLECTOR_VARIABLE);
     if (!variable || !collector_address_parse(variable, &address)) {
@@ -229,6 +233,7 @@ int main(void)
     if (has_started)
         run(&the_program);
     symbol_reader_stop();
+    host_planner_stop();
     char path[sizeof COLLECTOR_SOCKET_FOLDER + COLLECTOR_NAME_MAX_BYTES];
     stpcpy(stpcpy(path, COLLECTOR_SOCKET_FOLDER), address.name);
     unlink(path);

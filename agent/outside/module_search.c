@@ -21,6 +21,7 @@ struct search {
     struct image image;
     struct region region; /* with an inode once it is the kernel's word */
     char path[PATH_MAX];
+    bool needs_inode;            /* another file of the same build will not do */
     struct search_result result; /* starts with what the host has offered */
 };
 
@@ -131,7 +132,7 @@ static void follow_kernels_word(struct errand *errand)
     int program = openat(search->folder, "exe", O_PATH | O_CLOEXEC);
 
     enum access access = act_as_host(search);
-    uint64_t inode = is_identified(&search->image) ? 0 : search->region.inode;
+    uint64_t inode = is_identified(&search->image) && !search->needs_inode ? 0 : search->region.inode;
     if (!consider(search, safe_open_handle(mapped, access), 0) &&
         !consider_kernels_path(search, access, inode))
         consider(search, safe_open_handle(program, access), inode);
@@ -139,19 +140,41 @@ static void follow_kernels_word(struct errand *errand)
     close_if_open(program);
 }
 
+static bool is_on_regions_device(const struct search *search, int file)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 &&
+           ((uint64_t)major(status.st_dev) << 32 | minor(status.st_dev)) == search->region.device;
+}
+
 /* A process that has ended has no rights to act with, but it has had this very file mapped. */
 static void follow_mapping(struct errand *errand)
 {
     struct search *search = (struct search *)errand;
-    struct stat status;
     if (faccessat(search->folder, "exe", F_OK, 0) == 0 ||
         !consider_kernels_path(search, ACCESS_OURS, search->region.inode))
         return;
-    if (fstat(search->result.file, &status) != 0 ||
-        ((uint64_t)major(status.st_dev) << 32 | minor(status.st_dev)) != search->region.device) {
+    if (!is_on_regions_device(search, search->result.file)) {
         close(search->result.file);
         search->result.file = -1;
     }
+}
+
+/* An overlay or a subvolume gives a file another device than the one that its mappings show. Such a file is
+ * still found by the kernel's word. */
+static void follow_inode(struct errand *errand)
+{
+    struct search *search = (struct search *)errand;
+    int offered = search->result.file;
+    search->result.file = -1;
+    search->result.debug_file = open_debug_file(search);
+    maps_each_in(search->folder, "maps", note_if_first_page, search);
+    if (!search->region.inode || !is_on_regions_device(search, offered))
+        close_if_open(offered);
+    else if (consider(search, offered, search->region.inode))
+        return;
+    search->needs_inode = true;
+    follow_kernels_word(errand);
 }
 
 static void discard(struct errand *errand)
@@ -208,6 +231,15 @@ bool module_search_mapped(const struct search_request *request, struct search_re
         return false;
     search->errand.run = follow_mapping;
     if (search->result.file < 0 && !errand_run(&search->errand))
+        return false;
+    conclude(search, result);
+    return true;
+}
+
+bool module_search_exact(const struct search_request *request, struct search_result *result)
+{
+    struct search *search = create_search(request, follow_inode);
+    if (!search || !errand_run(&search->errand))
         return false;
     conclude(search, result);
     return true;

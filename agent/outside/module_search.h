@@ -29,5 +29,9 @@ MUST_USE bool module_search(const struct search_request *request, struct search_
  * process may have ended. It finds no debug file. */
 MUST_USE bool module_search_mapped(const struct search_request *request, struct search_result *result);
 
+/* The same for the very file that the process has mapped at the place's start, and no other of that build.
+ * What is offered counts only if it is that file. */
+MUST_USE bool module_search_exact(const struct search_request *request, struct search_result *result);
+
 /* Whether a file holds this image now. It may wait for a file system. */
 bool module_is_in_file(const struct image *image, int file);

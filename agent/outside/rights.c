@@ -28,7 +28,8 @@ bool rights_read(int folder, struct rights *rights)
         return false;
 
     *rights =
-        (struct rights){.user = (uid_t)strtoul(user, NULL, 10), .group = (gid_t)strtoul(group, NULL, 10)};
+        (struct rights){.user = (uid_t)strtoul(user, &user, 10), .group = (gid_t)strtoul(group, NULL, 10)};
+    rights->effective_user = (uid_t)strtoul(user, NULL, 10);
     while (*at >= '0' && *at <= '9' && rights->group_count < ARRAY_LEN(rights->groups)) {
         gid_t number = (gid_t)strtoul(at, &at, 10);
         if (*at != ' ' && *at != '\n') /* It has been cut short. */

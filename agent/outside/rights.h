@@ -8,6 +8,7 @@
 /* A process's real ids, which running a set-user-ID program does not change. */
 struct rights {
     uid_t user;
+    uid_t effective_user; /* only to tell processes apart */
     gid_t group;
     unsigned group_count;
     gid_t groups[256]; /* as many as fit */

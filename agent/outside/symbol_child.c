@@ -2,43 +2,16 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/passed_files.h"
-#include "outside/lockdown.h"
 #include "outside/module_search.h"
-
-/* The collector starts another child when it needs one. */
-static void require(bool holds)
-{
-    if (!holds)
-        _exit(EXIT_FAILURE);
-}
-
-/* Returns the file, or -1 once the collector has no more to ask. */
-static int receive_request(struct symbol_request *request)
-{
-    struct {
-        struct files_header header;
-        int file;
-    } control = {.file = -1};
-    struct msghdr message = {.msg_iov = &(struct iovec){request, sizeof *request},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    return recvmsg(STDIN_FILENO, &message, MSG_WAITALL) == sizeof *request ? control.file : -1;
-}
+#include "outside/parser_child.h"
 
 static struct symtab_query *receive_queries(size_t count)
 {
-    uint64_t *addresses = calloc(count, sizeof *addresses);
+    uint64_t *addresses = parser_child_receive(count * sizeof *addresses);
     struct symtab_query *queries = calloc(count, sizeof *queries);
-    size_t bytes = count * sizeof *addresses;
-    require(addresses && queries);
-    for (ssize_t done = 0, more; (size_t)done < bytes; done += more)
-        require((more = recv(STDIN_FILENO, (char *)addresses + done, bytes - (size_t)done, 0)) > 0);
+    parser_child_require(queries);
     for (size_t i = 0; i < count; i++)
         queries[i].address = addresses[i];
     free(addresses);
@@ -64,7 +37,7 @@ static void send_reply(enum symbol_verdict verdict, const struct symtab_query *q
     for (size_t i = 0; i < count; i++)
         reply.size_bytes += own_name_bytes(answer_for(queries, i));
     char *message = malloc(sizeof reply + reply.size_bytes);
-    require(message);
+    parser_child_require(message);
     char *end = mempcpy(message, &reply, sizeof reply);
     for (size_t i = 0; i < count; i++) {
         struct symbol_answer answer = answer_for(queries, i);
@@ -72,8 +45,7 @@ static void send_reply(enum symbol_verdict verdict, const struct symtab_query *q
         if (own_name_bytes(answer))
             end = mempcpy(end, queries[i].name, answer.name_bytes);
     }
-    for (ssize_t done = 0, more; message + done < end; done += more)
-        require((more = send(STDIN_FILENO, message + done, (size_t)(end - message - done), 0)) > 0);
+    parser_child_send(message, (size_t)(end - message));
     free(message);
 }
 
@@ -100,13 +72,13 @@ static void serve(const struct symbol_request *request, int file)
 
 void symbol_child_run_if_meant(void)
 {
-    if (strcmp(program_invocation_name, SYMBOL_CHILD_NAME) != 0)
+    if (!parser_child_is_called(SYMBOL_CHILD_NAME))
         return;
-    prctl(PR_SET_NAME, SYMBOL_CHILD_NAME);
-    closefrom(STDIN_FILENO + 1);
-    require(lockdown_enter());
-    struct symbol_request request;
-    for (int file; (file = receive_request(&request)) >= 0;)
-        serve(&request, file);
-    _exit(EXIT_SUCCESS);
+    parser_child_confine();
+    for (;;) {
+        struct symbol_request request;
+        int files[PARSER_MOST_FILES];
+        parser_child_await(&request, sizeof request, files);
+        serve(&request, *files);
+    }
 }

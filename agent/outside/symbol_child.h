@@ -1,6 +1,4 @@
-/* The confined process that reads symbol tables for the collector. It is the collector's own program, started
- * afresh under another name, so it has none of the collector's memory. Its standard input is a stream socket.
- */
+/* The child that reads symbol tables for the collector. See outside/parser_child.h. */
 #pragma once
 
 #include "elf/image.h"

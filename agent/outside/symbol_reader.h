@@ -1,5 +1,4 @@
-/* The collector's end of outside/symbol_child.h. The child is started when it is needed, and replaced if it
- * dies, is late or talks nonsense. For the collector's thread. */
+/* The collector's end of outside/symbol_child.h. For the collector's thread. */
 #pragma once
 
 #include "elf/symtab.h"
@@ -11,9 +10,6 @@ void symbol_reader_start(void);
 /* As symtab_lookup, in a file that is borrowed. With an image, the file must still hold that. */
 enum symbol_verdict symbol_reader_look_up(int file, const struct image *image, struct symtab_query *queries,
                                           size_t count);
-
-/* What all the children have used, as of the last look-up. */
-uint64_t symbol_reader_cpu_ns(void);
 
 /* Ends the child and waits for it, so that its time counts as the collector's. */
 void symbol_reader_stop(void);

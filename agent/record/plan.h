@@ -30,6 +30,8 @@ enum refusal {
     REFUSAL_LOOP_AT_ENTRY, /* a loop goes back to its first instruction */
     REFUSAL_UNCLEAR_EXIT,  /* it leaves in a way that cannot be followed */
     REFUSAL_HAS_HOOKS,     /* the compiler's hooks count it already */
+    REFUSAL_INDIRECT,      /* it is an IFUNC whose versions cannot be found */
+    REFUSAL_MANAGED,       /* a runtime such as Go's must know all of its code */
 
     REFUSAL_NO_ROOM,   /* some site has no point that can hold a jump */
     REFUSAL_CHANGED,   /* its code is not the file's, as under a debugger's breakpoint */
@@ -76,6 +78,8 @@ struct plan_point {
     uint8_t exit_hook_at; /* or PLAN_NO_HOOK. An entry has one if its stub holds the whole function. */
     uint8_t copied_bytes; /* of those same instructions */
     uint8_t code_bytes;
+    uint8_t
+        is_tail_call; /* its exit hook runs before a jump to another function, so there is no result yet */
 
     /* For an entry. Before it, the function has only moved the stack pointer down by this much, has stored
      * nothing below that, and has kept its return address, and every register that its values need. */

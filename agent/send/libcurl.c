@@ -19,7 +19,7 @@ void libcurl_note_root(void)
     stat("/", &first_root);
 }
 
-static bool root_has_changed(void)
+bool libcurl_root_has_changed(void)
 {
     struct stat root;
     return stat("/", &root) == 0 && (root.st_dev != first_root.st_dev || root.st_ino != first_root.st_ino);
@@ -37,7 +37,7 @@ static bool guard_against_exit(void *library)
 
 static const char *load(struct libcurl *curl)
 {
-    if (root_has_changed())
+    if (libcurl_root_has_changed())
         return "the process has changed its root folder, whose libraries may be anyone's";
     void *library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)

@@ -22,6 +22,7 @@ struct libcurl {
 
 /* Once, first. It will be loaded only from under the root folder that the process has now. */
 void libcurl_note_root(void);
+bool libcurl_root_has_changed(void);
 
 /* Returns NULL, and sets `*error`, if it cannot be loaded. It is never unloaded. */
 const struct libcurl *libcurl_load(const char **error);

@@ -1,8 +1,5 @@
 #include "unwind/cfi.h"
 
-/* The one form of .eh_frame_hdr that linkers write: version 1, a relative 32-bit pointer, a 32-bit
- * count, and a sorted table of 32-bit offsets from the header. */
-#define USUAL_INDEX 0x3b031b01
 #define LONGEST_RECORD_BYTES MIB
 
 enum {
@@ -46,7 +43,7 @@ enum instruction {
 /* What several functions' descriptions share: a CIE. */
 struct common {
     uint64_t code_factor, data_factor, return_column;
-    uint8_t pointer_encoding;
+    uint8_t pointer_encoding, table_encoding;
     bool has_augmentation;
     struct cursor instructions;
 };
@@ -62,10 +59,8 @@ struct program {
 static bool search_index(struct memory_reader *reader, uintptr_t index, uintptr_t address,
                          struct cfi_entry *found)
 {
-    struct {
-        uint32_t form, eh_frame, count;
-    } header;
-    if (!index || !reader_read(reader, index, &header, sizeof header) || header.form != USUAL_INDEX)
+    struct cfi_index_header header;
+    if (!index || !reader_read(reader, index, &header, sizeof header) || header.form != CFI_USUAL_INDEX)
         return false;
     uint32_t low = 0;
     for (uint32_t high = header.count; low < high;) {
@@ -116,6 +111,12 @@ static uintptr_t read_pointer(struct cursor *cursor, uint8_t encoding)
     return base + (is_signed ? (uint64_t)cursor_signed(cursor, bytes) : cursor_unsigned(cursor, bytes));
 }
 
+uint64_t cfi_read_offset(struct cursor *cursor, uint8_t encoding, uint64_t first_address)
+{
+    uintptr_t at = cursor->at, value = read_pointer(cursor, encoding & POINTER_FORMAT);
+    return !value ? 0 : (encoding & POINTER_BASE) == POINTER_FROM_PC ? at + value : value - first_address;
+}
+
 /* What follows a record's length. */
 static struct cursor open_record(struct memory_reader *reader, uintptr_t address)
 {
@@ -132,7 +133,7 @@ static bool read_augmentation(struct cfi *cfi, struct common *common, struct cur
         else if (letter == 'P')
             read_pointer(&data, (uint8_t)cursor_unsigned(&data, 1));
         else if (letter == 'L')
-            cursor_unsigned(&data, 1);
+            common->table_encoding = (uint8_t)cursor_unsigned(&data, 1);
         else if (letter == 'S')
             cfi->is_signal_frame = true;
     }
@@ -150,7 +151,7 @@ static bool read_common(struct cfi *cfi, uintptr_t address, struct common *commo
     if (id != 0 || (version != 1 && version != 3) || (first_letter && first_letter != 'z'))
         return false;
 
-    *common = (struct common){.has_augmentation = first_letter};
+    *common = (struct common){.table_encoding = CFI_POINTER_OMITTED, .has_augmentation = first_letter};
     common->code_factor = cursor_uleb(&cursor);
     common->data_factor = cursor_sleb(&cursor);
     common->return_column = version == 1 ? cursor_unsigned(&cursor, 1) : cursor_uleb(&cursor);
@@ -180,6 +181,22 @@ uint32_t cfi_list_functions(struct cursor section, uint64_t first_address, struc
         entries[count++] = (struct cfi_entry){(int32_t)function, (int32_t)description};
     }
     return count;
+}
+
+bool cfi_read_outline(struct memory_reader *reader, uintptr_t description, uint64_t first_address,
+                      struct cfi_outline *outline)
+{
+    struct cfi cfi = {.reader = reader};
+    struct common common;
+    struct cursor cursor = open_record(reader, description);
+    uintptr_t link = cursor.at;
+    if (!read_common(&cfi, link - cursor_unsigned(&cursor, 4), &common))
+        return false;
+    read_pointer(&cursor, common.pointer_encoding);
+    *outline = (struct cfi_outline){read_pointer(&cursor, common.pointer_encoding & POINTER_FORMAT), 0};
+    if (common.table_encoding != CFI_POINTER_OMITTED && cursor_uleb(&cursor))
+        outline->exception_table = cfi_read_offset(&cursor, common.table_encoding, first_address);
+    return !cursor.has_failed;
 }
 
 /* Rules for registers that no walk needs, such as vector ones, are dropped. */

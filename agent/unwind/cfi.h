@@ -30,6 +30,14 @@ struct rules {
 
 #define CFI_REMEMBERED 2
 
+/* The one form of .eh_frame_hdr that linkers write: version 1, a relative 32-bit pointer, a 32-bit
+ * count, and a sorted table of 32-bit offsets from the header. */
+#define CFI_USUAL_INDEX 0x3b031b01
+
+struct cfi_index_header {
+    uint32_t form, eh_frame, count;
+};
+
 /* Where a function starts, and where its description is, from the index. */
 struct cfi_entry {
     int32_t function, description;
@@ -62,6 +70,19 @@ uintptr_t cfi_function_before(struct memory_reader *reader, uintptr_t index, uin
 /* Lists those of an .eh_frame, in an image that is read as if it were at address 0. Returns how many. */
 uint32_t cfi_list_functions(struct cursor section, uint64_t first_address, struct cfi_entry *entries,
                             uint32_t most);
+
+/* What a description says besides its rules. */
+struct cfi_outline {
+    uint64_t size_bytes;
+    uint64_t exception_table; /* or 0 */
+};
+
+#define CFI_POINTER_OMITTED 0xff
+
+/* These two are also for such an image. A null pointer is read as 0. */
+MUST_USE bool cfi_read_outline(struct memory_reader *reader, uintptr_t description, uint64_t first_address,
+                               struct cfi_outline *outline);
+uint64_t cfi_read_offset(struct cursor *cursor, uint8_t encoding, uint64_t first_address);
 
 MUST_USE bool cfi_find_rules(struct cfi *cfi, uintptr_t address);
 

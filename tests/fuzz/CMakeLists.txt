@@ -28,7 +28,7 @@ if(EMBERLINE_SANITIZE MATCHES "fuzzer-no-link")
   # what a signal handler also runs has the sanitizers here.
   get_target_property(recorder recorder_objects SOURCES)
   get_target_property(collector collector_objects SOURCES)
-  set(sources ${recorder} ${collector} outside/symbol_reader.c)
+  set(sources ${recorder} ${collector} outside/parser.c outside/symbol_reader.c)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/agent/)
   add_library(fuzzed_collector SHARED ${sources} $<TARGET_OBJECTS:fuzz_collector_targets>)
   set_target_properties(fuzzed_collector PROPERTIES C_VISIBILITY_PRESET hidden)

@@ -1,0 +1,134 @@
+#include "outside/host_planner.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "observe/plans.h"
+#include "outside/closer.h"
+#include "outside/member.h"
+#include "outside/module_search.h"
+#include "outside/parser.h"
+#include "outside/planner_child.h"
+#include "outside/rights.h"
+
+/* Processes that are alike in these can already do to each other whatever a plan could. */
+struct principal {
+    uint64_t real_user, effective_user, mount_namespace;
+};
+
+/* All the functions of a very large library take some seconds. */
+static struct parser child = {.name = PLANNER_CHILD_NAME, .patience.full_ns = 30 * SECOND_NS};
+static struct principal served;
+static bool has_served;
+
+static bool read_principal(const struct process *process, struct principal *principal)
+{
+    struct rights rights;
+    struct stat mounts;
+    if (!rights_read(process->tasks.folder, &rights))
+        return false;
+    bool has_mounts = fstatat(process->tasks.folder, "ns/mnt", &mounts, 0) == 0;
+    *principal = (struct principal){rights.user, rights.effective_user, has_mounts ? mounts.st_ino : 0};
+    return true;
+}
+
+static void reserve_child_for(struct principal principal)
+{
+    if (has_served && memcmp(&served, &principal, sizeof principal) != 0)
+        parser_stop(&child);
+    served = principal;
+    has_served = true;
+}
+
+static bool exchange(const int files[PLANNER_FILES], struct planner_bytes request,
+                     struct planner_bytes *reply)
+{
+    struct planner_envelope envelope = {request.size_bytes, 0};
+    int sent[PLANNER_FILES];
+    size_t count = 0;
+    for (size_t i = 0; i < PLANNER_FILES; i++) {
+        if (files[i] >= 0) {
+            sent[count++] = files[i];
+            envelope.files |= 1U << i;
+        }
+    }
+    uint64_t size_bytes = 0;
+    void *bytes = NULL;
+    bool is_done = parser_begin(&child, &envelope, sizeof envelope, sent, count) &&
+                   parser_send(&child, request.start, request.size_bytes) &&
+                   parser_receive(&child, &size_bytes, sizeof size_bytes) &&
+                   size_bytes <= PLANNER_MOST_REPLY_BYTES && (bytes = malloc(size_bytes + 1)) &&
+                   parser_receive(&child, bytes, size_bytes);
+    parser_end(&child, !is_done);
+    if (is_done)
+        *reply = (struct planner_bytes){bytes, size_bytes};
+    else
+        free(bytes);
+    return is_done;
+}
+
+struct locating {
+    struct process *process;
+    uint32_t module;
+    uintptr_t start;
+};
+
+static void note_start(void *context, uint32_t module, uintptr_t start)
+{
+    struct locating *locating = context;
+    if (module == locating->module &&
+        (!locating->start ||
+         !process_has_unloaded(locating->process, &modules_get(locating->process->modules, module)->image,
+                               start)))
+        locating->start = start;
+}
+
+static bool find_files(struct process *process, uint32_t number, struct search_result *found)
+{
+    const struct member *member = process->owner;
+    struct locating locating = {process, number, 0};
+    process_each_module(process, note_start, &locating);
+    const struct module *module = modules_get(process->modules, number);
+    struct module_place place = {.region = {.start = locating.start, .path = ""}};
+    struct search_request request = {member->pid,  process->tasks.folder,
+                                     member->root, &module->image,
+                                     &place,       fcntl(module->file, F_DUPFD_CLOEXEC, 0)};
+    return module_search_exact(&request, found) && found->file >= 0;
+}
+
+static const char *ask(struct process *process, uint32_t module, struct planner_bytes request,
+                       struct planner_bytes *reply)
+{
+    struct principal principal;
+    if (!read_principal(process, &principal))
+        return "its process has ended";
+    reserve_child_for(principal);
+    parser_start(&child);
+    struct search_result found = {.file = -1, .debug_file = -1};
+    const char *failure = !find_files(process, module, &found) ? PLANS_NO_FILE
+                          : !exchange((int[PLANNER_FILES]){found.file, found.debug_file}, request, reply)
+                              ? "the planner has failed, or has taken too long"
+                              : NULL;
+    closer_take(found.file);
+    closer_take(found.debug_file);
+    return failure;
+}
+
+static void prepare(void)
+{
+    parser_start(&child);
+}
+
+static const char *path_of(const struct module *module)
+{
+    return module->path;
+}
+
+const struct module_planning host_planning = {prepare, path_of, ask};
+
+void host_planner_stop(void)
+{
+    parser_stop(&child);
+}
