@@ -443,7 +443,7 @@ paths:
 
   /api/v1/overhead:
     get:
-      summary: What counting calls and collecting cost a service, and the flags that would cut the first
+      summary: What counting calls and collecting cost a service, and what would cut the first
       parameters:
         - $ref: "#/components/parameters/service"
         - $ref: "#/components/parameters/from"
@@ -452,7 +452,7 @@ paths:
         - $ref: "#/components/parameters/format"
       responses:
         "200":
-          description: An estimate, from the agents' own timing of their hooks.
+          description: An estimate, from the agents' own figures.
           content:
             application/json: { schema: { $ref: "#/components/schemas/Overhead" } }
             text/plain: {}
@@ -805,8 +805,24 @@ components:
     Partial:
       type: boolean
       description: >
-        To keep to its budget, an agent stopped counting a function that this count depends on. The true count
-        may be higher.
+        A function that this count depends on went uncounted for some of the time, or in some of the processes. The
+        true count may be higher.
+    Patched:
+      type: boolean
+      description: >
+        Some function is counted by patching. Its calls are not on the paths of its time, so only the function has a
+        count. In the metric `calls`, a caller is then the nearest counted one, or `[any caller]`.
+        False where calls are not read: for a gauge, an inverted tree, or a timeline of time.
+    CallsEstimate:
+      type: integer
+      description: >
+        The probable true count, and the ends of its 95% interval. All three are present if `calls` is partial and there
+        is enough to go by. `calls_low` is never under `calls`.
+    PerCall:
+      type: [number, "null"]
+      description: >
+        Only for a patched function: the mean `cpu` or `wall` time of an outermost call, by the estimate if there is one.
+        If `outermost_calls` is null, the mean is over all calls. Null for other metrics, and with no time or no usable count.
 
     Estimated:
       type: boolean
@@ -1019,7 +1035,7 @@ components:
 
     Selection:
       type: object
-      required: [service, metric, unit, aggregation, total, estimated, partial, has_uncounted]
+      required: [service, metric, unit, aggregation, total, estimated, partial, has_uncounted, patched]
       properties:
         service: { type: string }
         metric: { type: string }
@@ -1030,6 +1046,7 @@ components:
         total_interval: { $ref: "#/components/schemas/Interval" }
         partial: { type: boolean, description: "The metric counts calls, and some function's are partial." }
         has_uncounted: { $ref: "#/components/schemas/HasUncounted" }
+        patched: { $ref: "#/components/schemas/Patched" }
 
     FunctionRow:
       type: object
@@ -1046,7 +1063,13 @@ components:
         calls: { $ref: "#/components/schemas/Calls" }
         partial: { $ref: "#/components/schemas/Partial" }
         counted_total: { $ref: "#/components/schemas/CountedTotal" }
-        outermost_calls: { type: [integer, "null"], description: The calls that were not within another of its own. }
+        outermost_calls:
+          type: [integer, "null"]
+          description: The calls that were not within another of its own. Null too if it recurses and was counted with no path.
+        calls_estimate: { $ref: "#/components/schemas/CallsEstimate" }
+        calls_low: { $ref: "#/components/schemas/CallsEstimate" }
+        calls_high: { $ref: "#/components/schemas/CallsEstimate" }
+        per_call: { $ref: "#/components/schemas/PerCall" }
         inlined: { $ref: "#/components/schemas/Inlined" }
 
     Neighbour:
@@ -1103,10 +1126,26 @@ components:
                     calls: { type: array, items: { $ref: "#/components/schemas/Calls" } }
                     partial: { type: array, items: { $ref: "#/components/schemas/Partial" } }
                     counted_total: { type: array, items: { $ref: "#/components/schemas/CountedTotal" } }
+            function_counts:
+              type: array
+              description: Present if `patched`. The patched ones among `functions`, each with its calls from all callers.
+              items: { $ref: "#/components/schemas/FunctionCount" }
             pruned: { type: integer, description: How many nodes were left out. }
             pruned_callees: { $ref: "#/components/schemas/PrunedCallees" }
             callee_count: { $ref: "#/components/schemas/CalleeCount" }
             matches: { $ref: "#/components/schemas/Matches" }
+
+    FunctionCount:
+      type: object
+      required: [function, calls, partial, per_call]
+      properties:
+        function: { type: integer, description: An index into `functions`. }
+        calls: { type: integer }
+        partial: { $ref: "#/components/schemas/Partial" }
+        calls_estimate: { $ref: "#/components/schemas/CallsEstimate" }
+        calls_low: { $ref: "#/components/schemas/CallsEstimate" }
+        calls_high: { $ref: "#/components/schemas/CallsEstimate" }
+        per_call: { $ref: "#/components/schemas/PerCall" }
 
     Top:
       allOf:
@@ -1291,6 +1330,9 @@ components:
         display_name: { $ref: "#/components/schemas/DisplayName" }
         calls: { $ref: "#/components/schemas/Calls" }
         partial: { $ref: "#/components/schemas/Partial" }
+        calls_estimate: { $ref: "#/components/schemas/CallsEstimate" }
+        calls_low: { $ref: "#/components/schemas/CallsEstimate" }
+        calls_high: { $ref: "#/components/schemas/CallsEstimate" }
         timed: { type: integer }
         lost_timings: { type: integer, description: "Timed calls, of any function, that the selection's agents had no memory for." }
         p50_ns: { type: [integer, "null"], description: "Null, like the next three, when nothing was timed." }
@@ -1408,7 +1450,7 @@ components:
 
     Overhead:
       type: object
-      required: [service, cpu_ns, overhead_ns, collector_ns, calls, governed, partial, advice]
+      required: [service, cpu_ns, overhead_ns, collector_ns, calls, governed, patched, costly_hooks, partial, advice]
       properties:
         service: { type: string }
         cpu_ns: { type: integer, description: The next two included. }
@@ -1417,15 +1459,16 @@ components:
           description: Of counting. It is the agents' estimate, or the time sampled in their hooks if that is more.
         collector_ns: { type: integer, description: "Of collecting and sending: `[emberline]` at the root." }
         calls: { type: integer }
-        governed: { type: boolean, description: "Calls come from XRay sleds, so the agent keeps to a budget." }
+        governed: { type: boolean, description: "The agent keeps to a budget, as with sleds or `--count auto`." }
+        patched: { $ref: "#/components/schemas/Patched" }
+        costly_hooks: { type: boolean, description: "A compiler's hooks cost over 2%, and `--count auto` would cost less." }
         partial: { $ref: "#/components/schemas/Partial" }
         advice:
           type: array
-          description: Flags for gcc, the largest saving first. Empty if the overhead is under 2%, or governed.
+          description: >
+            Flags for gcc, the largest saving first. Empty unless `costly_hooks`. A list of functions is given only if it
+            brings the overhead down to 2%.
           items: { $ref: "#/components/schemas/Advice" }
-        by_attribute:
-          $ref: "#/components/schemas/Advice"
-          description: Busy functions that no flag can single out, if any. Its `flag` is the attribute to give them.
 
     Advice:
       type: object
@@ -1523,11 +1566,12 @@ components:
             partial: { $ref: "#/components/schemas/Partial" }
             split:
               type: [object, "null"]
-              description: Null unless both sides count its calls exactly. The two parts add up to the difference in cost.
-              required: [calls, per_call, from_calls, from_per_call]
+              description: Null unless both sides count its calls exactly, or have an estimate. The two parts add up to the difference in cost.
+              required: [calls, per_call, estimated, from_calls, from_per_call]
               properties:
                 calls: { $ref: "#/components/schemas/Pair" }
                 per_call: { $ref: "#/components/schemas/Pair" }
+                estimated: { type: boolean, description: One side's count at least is an estimate. }
                 from_calls: { type: number }
                 from_per_call: { type: number }
             callers:

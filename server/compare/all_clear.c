@@ -39,14 +39,23 @@ static const char *too_few_slices(const struct comparison *comparison)
     return NULL;
 }
 
-/* The costliest function whose calls measure the work that was done, or NULL. */
+static bool is_better_unit(const struct change *change, const struct change *best)
+{
+    if (!best || change->doubt != best->doubt)
+        return !best || change->doubt < best->doubt;
+    return change->cost.rates[BASE] > best->cost.rates[BASE];
+}
+
+/* Of the functions whose calls measure the work that was done, the best counted and then the costliest; or
+ * NULL. */
 static const struct change *find_unit_of_work(const struct changes *changes)
 {
     const struct change *best = NULL;
     for (const struct change *change = changes->items; change < changes->items + changes->count; change++)
-        if (change->is_split && (!best || change->cost.rates[BASE] > best->cost.rates[BASE]))
+        if (change->is_split && change->cost.rates[BASE] >= changes->comparison->totals[BASE][0] / 2 &&
+            is_better_unit(change, best))
             best = change;
-    return best && best->cost.rates[BASE] >= changes->comparison->totals[BASE][0] / 2 ? best : NULL;
+    return best;
 }
 
 static const char *unfit_basis(const struct changes *changes)
@@ -62,7 +71,7 @@ static const char *unfit_basis(const struct changes *changes)
         return "The program is always busy, so only the length of its runs shows how fast it is. It "
                "takes " G_STRINGIFY(LEAST_SLICES) " runs a side to measure the noise in that.";
     return "The processes are always busy, so they cost no more per second when they get slower. Count their "
-           "work with an EMBER_SCOPE and divide by it with per=NAME, or compare whole runs.";
+           "work with --count NAME or an EMBER_SCOPE and divide by it with per=NAME, or compare whole runs.";
 }
 
 /* A process that is killed, or has no agent, leaves no profile, but the run still waits for it. */

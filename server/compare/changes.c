@@ -117,18 +117,60 @@ static const double *sum_by_leaf(const struct changes *changes, const struct spa
     return sparse_table_gather(table, comparison->arena, targets, changes->count);
 }
 
-/* By change: its cost, on both sides together, on paths that count no calls of it. A scope is counted
- * wherever it is. */
+/* The function that a change is of, on one side. */
+static uint32_t function_on(const struct change *change, enum side side)
+{
+    return side == BASE && change->replaces != NO_FUNCTION ? change->replaces : change->function;
+}
+
+/* The calls that were counted, and where there is an estimate those that were not. */
+static const double *sum_calls(const struct changes *changes)
+{
+    SCOPED_ARENA(scratch);
+    const struct comparison *comparison = changes->comparison;
+    const struct estimates *estimates = comparison->estimates;
+    const double *counted = sum_by_leaf(changes, &comparison->calls);
+    if (!estimates)
+        return counted;
+    const double *missed =
+                     sparse_table_gather(&estimates->missed_calls, &scratch, changes->rows, changes->count),
+                 *other_ns =
+                     sparse_table_gather(&estimates->other_cpu_ns, &scratch, changes->rows, changes->count);
+    double *calls = ARENA_NEW(comparison->arena, double, changes->count * comparison->slice_count);
+    for (size_t i = 0; i < changes->count * comparison->slice_count; i++) {
+        enum side side = comparison_side_of(comparison, i % comparison->slice_count);
+        const struct count *count = comparison_count(
+            comparison, side, function_on(&changes->items[i / comparison->slice_count], side));
+        calls[i] = counted[i] + missed[i] + other_ns[i] * count->estimate.calls_per_ns;
+    }
+    return calls;
+}
+
+/* A scope is counted wherever it is, and a patched function wherever it is not inlined. */
+static bool is_counted_at(const struct comparison *comparison, enum side side, uint32_t path)
+{
+    bool is_patched = comparison_count(comparison, side, merge_leaf(comparison->merge, path))->is_patched;
+    return merge_is(comparison->merge, path, is_patched ? MERGED_OUT_OF_LINE : MERGED_COUNTED);
+}
+
+/* By change: its cost, on both sides together, that its count does not account for. */
 static const double *sum_uncounted(const struct changes *changes, struct arena *arena)
 {
     const struct comparison *comparison = changes->comparison;
     double *sums = ARENA_NEW(arena, double, changes->count);
-    for (uint32_t path = 1; path < comparison->merge->paths->count; path++)
-        if (changes->is_outermost[path] && changes_row_of(changes, path) != NO_ROW &&
-            !merge_is(comparison->merge, path, MERGED_COUNTED))
-            sums[changes_row_of(changes, path)] +=
-                comparison->totals[BASE][path] + comparison->totals[CURRENT][path];
+    for (uint32_t path = 1; path < comparison->merge->paths->count; path++) {
+        uint32_t row = changes->is_outermost[path] ? changes_row_of(changes, path) : NO_ROW;
+        for (enum side side = BASE; side < SIDES && row != NO_ROW; side++)
+            sums[row] += is_counted_at(comparison, side, path) ? 0 : comparison->totals[side][path];
+    }
     return sums;
+}
+
+/* The calls are the larger part of a change if, by ratio, they have gone over half its way. An estimate must
+ * be clear of that point. */
+static bool is_cause_in_doubt(const struct change *change)
+{
+    return fabs(growth(change->calls) - growth(change->cost.rates) / 2) < NORMAL_QUANTILE * change->doubt;
 }
 
 /* Each part is taken at the mean of the other factor, which leaves nothing over. */
@@ -138,6 +180,8 @@ static enum cause split(struct change *change)
     double each[SIDES] = {cost[BASE] / calls[BASE], cost[CURRENT] / calls[CURRENT]};
     change->from_calls = (calls[CURRENT] - calls[BASE]) * (each[BASE] + each[CURRENT]) / 2;
     change->from_each_call = (each[CURRENT] - each[BASE]) * (calls[BASE] + calls[CURRENT]) / 2;
+    if (is_cause_in_doubt(change))
+        return CAUSE_UNKNOWN;
     if (difference_size(change->cost) > 0)
         return change->from_calls > change->from_each_call ? CAUSE_MORE_CALLS : CAUSE_SLOWER;
     return change->from_calls < change->from_each_call ? CAUSE_FEWER_CALLS : CAUSE_FASTER;
@@ -169,12 +213,13 @@ static void confirm_by_calls(struct difference *cost, struct difference calls, d
 static void explain(struct change *change, const struct comparison *comparison, double uncounted)
 {
     const double *cost = change->cost.rates, *calls = change->calls;
+    change->doubt = comparison_doubt(comparison, function_on(change, BASE), change->function);
     struct difference counts =
-        difference_of_means(comparison, change->counts, comparison->exposures,
-                            (struct sampling){.quantum = 1, .bias = comparison_bias(comparison)});
+        difference_of_estimates(comparison, change->counts, comparison->exposures,
+                                (struct sampling){.quantum = 1, .bias = comparison_bias(comparison)},
+                                isfinite(change->doubt) ? change->doubt : 0);
     memcpy(change->calls, counts.rates, sizeof change->calls);
-    change->is_split = calls[BASE] > 0 && calls[CURRENT] > 0 &&
-                       !function_is_partial(comparison->merge->functions, change->function) &&
+    change->is_split = calls[BASE] > 0 && calls[CURRENT] > 0 && isfinite(change->doubt) &&
                        uncounted <= MOST_UNCOUNTED_SHARE * (cost[BASE] + cost[CURRENT]) &&
                        !outlasts_slices(change, comparison);
     if (change->is_split) {
@@ -230,7 +275,7 @@ struct changes changes_find(struct comparison *comparison)
     struct changes changes = {.comparison = comparison, .is_outermost = find_outermost(comparison)};
     choose_functions(&changes);
     const struct difference total = difference_of_cost(comparison, comparison->wholes);
-    const double *costs = sum_costs(&changes), *counts = sum_by_leaf(&changes, &comparison->calls),
+    const double *costs = sum_costs(&changes), *counts = sum_calls(&changes),
                  *selves = sum_by_leaf(&changes, &comparison->costs),
                  *uncounted = sum_uncounted(&changes, &scratch);
     for (size_t row = 0; row < changes.count; row++) {
@@ -243,8 +288,9 @@ struct changes changes_find(struct comparison *comparison)
         explain(change, comparison, uncounted[row]);
         cap_by_total(&change->cost, &total);
         cap_by_total(&change->self, &total);
-        change->per_call = change->is_split ? difference_per(comparison, change->costs, change->counts)
-                                            : (struct difference){.p_value = 1};
+        change->per_call = change->is_split
+                               ? difference_per(comparison, change->costs, change->counts, change->doubt)
+                               : (struct difference){.p_value = 1};
     }
     share_out_tests(&changes);
     return changes;

@@ -32,8 +32,10 @@ struct change {
     };
     double tests; /* What its p-values are multiplied by, to allow for the other functions. */
     enum cause cause;
-    /* These hold if both sides have exact counts. The two parts add up to the change in cost. */
+    /* These hold if both sides have exact counts, or estimates. The two parts add up to the change in cost.
+     */
     bool is_split;
+    double doubt; /* As in estimates_doubt. */
     double calls[SIDES], from_calls, from_each_call;
 
     const double *costs, *counts, *selves; /* By slice. */

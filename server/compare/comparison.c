@@ -104,6 +104,8 @@ void comparison_add_profile(void *context, const struct profile *profile)
             add_metric(comparison, &comparison->calls, slice, profile->stacks, calls, 1);
         has_metric |= metric != NULL;
     }
+    if (comparison->estimates)
+        estimates_add_profile(comparison->estimates, comparison->reading, slice, profile);
     if (has_metric && (comparison->basis == BASIS_PROCESS || comparison->basis == BASIS_UPLOAD))
         comparison->exposures[slice] += weight;
     comparison->lacks_spans |= has_metric && profile_extent(profile).process_ns == 0;
@@ -124,16 +126,22 @@ double comparison_sum(const struct comparison *comparison, const double *by_slic
     return sum;
 }
 
+double comparison_doubt(const struct comparison *comparison, uint32_t base_function, uint32_t function)
+{
+    if (comparison->estimates)
+        return estimates_doubt(comparison->estimates, (uint32_t[]){base_function, function});
+    return function_is_partial(comparison->merge->functions, function) ? INFINITY : 0;
+}
+
 bool comparison_set_per(struct comparison *comparison, uint32_t function, GError **error)
 {
     const struct merge *merge = comparison->merge;
     const char *name = function_display_name(merge->functions, function);
     if (function_is_partial(merge->functions, function))
-        return FAIL(
-            error, FAILURE_PARAMETER,
-            "per: the calls of %s are partial, since the agent stopped counting it to keep to its budget; "
-            "choose a function that is called less often, or put an EMBER_SCOPE in this one",
-            name);
+        return FAIL(error, FAILURE_PARAMETER,
+                    "per: the calls of %s are partial, since it went uncounted for some of the time; "
+                    "count it exactly on both sides with --count, or choose another function",
+                    name);
     uint32_t *targets = ARENA_NEW(comparison->arena, uint32_t, merge->paths->count);
     for (uint32_t path = 0; path < merge->paths->count; path++)
         targets[path] = merge_leaf(merge, path) == function ? 0 : NO_ROW;
@@ -145,9 +153,8 @@ bool comparison_set_per(struct comparison *comparison, uint32_t function, GError
     for (enum side side = BASE; side < SIDES; side++)
         if (comparison->sides[side].whole.uploads > 0 && comparison_exposure(comparison, side) == 0)
             return FAIL(error, FAILURE_PARAMETER,
-                        "per: the %s counts no calls of %s; put EMBER_SCOPE(\"NAME\") in it and use "
-                        "per=NAME, or build "
-                        "with -finstrument-functions",
+                        "per: the %s counts no calls of %s; give emberline run or attach --count "
+                        "with its name, or put EMBER_SCOPE(\"NAME\") in it and use per=NAME",
                         side_names[side], name);
     return true;
 }

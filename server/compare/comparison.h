@@ -2,6 +2,7 @@
  * docs/reference/comparisons.md describes what is made of them. */
 #pragma once
 
+#include "compare/estimates.h"
 #include "compare/noise.h"
 #include "compare/slices.h"
 #include "compare/sparse_table.h"
@@ -32,13 +33,14 @@ struct comparison {
     bool is_gauge;
 
     /* The caller sets these. */
-    enum side reading;     /* Before each scan. */
-    bool same_labels;      /* Both sides select the same processes, at different times. */
-    bool is_always_busy;   /* Their processes use whole cores, so the time in a second cannot grow. */
-    const char *objection; /* Why the sides cannot show that nothing has changed; or NULL. */
-    bool has_unlike_runs;  /* They are too few to be the slices, and the two sides' differ in length. */
-    bool is_partial;       /* The metric is counts with gaps in them. */
-    double least_change;   /* That can be significant, as a share of a cost. */
+    enum side reading;           /* Before each scan. */
+    bool same_labels;            /* Both sides select the same processes, at different times. */
+    bool is_always_busy;         /* Their processes use whole cores, so the time in a second cannot grow. */
+    const char *objection;       /* Why the sides cannot show that nothing has changed; or NULL. */
+    bool has_unlike_runs;        /* They are too few to be the slices, and the two sides' differ in length. */
+    bool is_partial;             /* The metric is counts with gaps in them. */
+    struct estimates *estimates; /* NULL unless a side may have patched functions. */
+    double least_change;         /* That can be significant, as a share of a cost. */
 
     enum basis basis;
     uint32_t per;                     /* The function, for BASIS_CALL. */
@@ -93,6 +95,23 @@ double comparison_sum(const struct comparison *comparison, const double *by_slic
 static inline double comparison_exposure(const struct comparison *comparison, enum side side)
 {
     return comparison_sum(comparison, comparison->exposures, side);
+}
+
+/* As in estimates_doubt. */
+double comparison_doubt(const struct comparison *comparison, uint32_t base_function, uint32_t function);
+
+/* What a side knows of a function's count beyond its paths. */
+static inline const struct count *comparison_count(const struct comparison *comparison, enum side side,
+                                                   uint32_t function)
+{
+    return counts_of(comparison->estimates ? comparison->estimates->sides[side] : NULL, function);
+}
+
+/* On either side. */
+static inline bool comparison_is_patched(const struct comparison *comparison, uint32_t function)
+{
+    return comparison_count(comparison, BASE, function)->is_patched ||
+           comparison_count(comparison, CURRENT, function)->is_patched;
 }
 
 /* Divides by a function's calls instead. Fails unless both sides have exact counts of some. */

@@ -51,6 +51,21 @@ struct difference difference_of_means(const struct comparison *comparison, const
     return test_means(comparison, rates, &sampling);
 }
 
+struct difference difference_of_estimates(const struct comparison *comparison, const double *amounts,
+                                          const double *exposures, struct sampling sampling, double doubt)
+{
+    struct difference difference = difference_of_means(comparison, amounts, exposures, sampling);
+    if (doubt == 0)
+        return difference;
+    sampling.bias = hypot(sampling.bias, doubt);
+    sampling.is_only_noise = false;
+    difference.p_value =
+        fmax(difference.p_value, difference_of_means(comparison, amounts, exposures, sampling).p_value);
+    difference.margin =
+        hypot(difference.margin, NORMAL_95 * doubt * fmax(difference.rates[BASE], difference.rates[CURRENT]));
+    return difference;
+}
+
 static struct difference test_over_time(const struct comparison *comparison, const double *amounts,
                                         const double *exposures, struct sampling sampling, double least_spike)
 {
@@ -116,11 +131,13 @@ struct difference difference_of_cost(const struct comparison *comparison, const 
 }
 
 struct difference difference_per(const struct comparison *comparison, const double *costs,
-                                 const double *exposures)
+                                 const double *exposures, double doubt)
 {
     struct sampling sampling = {.quantum = comparison->sampling.quantum,
                                 .is_only_noise = comparison->sampling.is_only_noise};
-    struct difference each = difference_over_time(comparison, costs, exposures, sampling);
+    struct difference each = doubt > 0
+                                 ? difference_of_estimates(comparison, costs, exposures, sampling, doubt)
+                                 : difference_over_time(comparison, costs, exposures, sampling);
     each.is_large = fabs(difference_share(each)) >= comparison->least_change;
     return each;
 }

@@ -25,6 +25,11 @@ struct difference {
 struct difference difference_of_means(const struct comparison *comparison, const double *amounts,
                                       const double *exposures, struct sampling sampling);
 
+/* The same where the amounts or the exposures are estimated counts, with the `doubt` of estimates_doubt. One
+ * side can then be far noisier than the other, which would pass for a spike. */
+struct difference difference_of_estimates(const struct comparison *comparison, const double *amounts,
+                                          const double *exposures, struct sampling sampling, double doubt);
+
 /* This tests for a spike and a trend too. */
 struct difference difference_over_time(const struct comparison *comparison, const double *amounts,
                                        const double *exposures, struct sampling sampling);
@@ -32,9 +37,9 @@ struct difference difference_over_time(const struct comparison *comparison, cons
 /* For a part of the metric: this tests its share of the whole too, and says whether it is large. */
 struct difference difference_of_cost(const struct comparison *comparison, const double *costs);
 
-/* Of that part for each unit of something else, such as its calls. */
+/* Of that part for each unit of something else, such as its calls, which have that doubt. */
 struct difference difference_per(const struct comparison *comparison, const double *costs,
-                                 const double *exposures);
+                                 const double *exposures, double doubt);
 
 static inline double difference_size(struct difference difference)
 {

@@ -46,7 +46,9 @@ struct edges edges_find(struct arena *arena, const struct changes *changes)
             edge->costs[side] += comparison->totals[side][path];
             edge->selves[side] += comparison->selves[side][path];
             edge->direct[side] += own_paths[parent] == parent ? comparison->totals[side][path] : 0;
-            edge->calls[side] += calls[side][path] > 0 ? calls[side][path] / exposures[side] : 0;
+            /* A patched function's calls are under the nearest counted caller, which may be far above. */
+            if (calls[side][path] > 0 && !comparison_is_patched(comparison, merge_leaf(merge, path)))
+                edge->calls[side] += calls[side][path] / exposures[side];
         }
     }
     return (struct edges){items->len, (const struct edge *)items->data, by_path, is_third_party};

@@ -78,9 +78,19 @@ void latency_shifts_add(struct latency_shifts *shifts, const struct profile *pro
         add_table(shifts, slice, profile->stacks, profile->series[i].latencies);
 }
 
-static double p_value_if_large(const struct comparison *comparison, struct difference difference)
+/* The calls of a patched function that were not timed may be unlike the rest, as far as their number is in
+ * doubt. */
+static double least_shift(const struct comparison *comparison, uint32_t function)
 {
-    return fabs(difference_share(difference)) >= comparison->least_change ? difference.p_value : 1;
+    return comparison->least_change +
+           (comparison_is_patched(comparison, function)
+                ? NORMAL_QUANTILE * comparison_doubt(comparison, function, function)
+                : 0);
+}
+
+static double p_value_if_large(struct difference difference, double least)
+{
+    return fabs(difference_share(difference)) >= least ? difference.p_value : 1;
 }
 
 size_t latency_shifts_test(struct latency_shifts *shifts)
@@ -99,8 +109,8 @@ size_t latency_shifts_test(struct latency_shifts *shifts)
         for (enum side side = BASE; side < SIDES; side++)
             typical.rates[side] = exp(typical.rates[side]);
         shift->change = difference_share(shift->mean);
-        shift->p_value =
-            MIN(p_value_if_large(comparison, shift->mean), p_value_if_large(comparison, typical));
+        double least = least_shift(comparison, shift->function);
+        shift->p_value = MIN(p_value_if_large(shift->mean, least), p_value_if_large(typical, least));
         shifts->tests += 2;
     }
     return shifts->tests;

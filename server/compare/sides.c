@@ -1,6 +1,8 @@
 #include "compare/sides.h"
 
 #include "base/query_budget.h"
+#include "profile/units.h"
+#include "query/counting.h"
 
 static void add_profile(void *context, const struct profile *profile)
 {
@@ -32,7 +34,36 @@ static bool read_side(struct sides *sides, enum side side, GError **error)
                                .latencies = sides->latencies,
                                .values = sides->values,
                                .recorded = needs_uploads ? query->metric : NULL};
-    return query_scan(query, needs, parts, add_profile, sides, error);
+    if (!sides->comparison->estimates)
+        return query_scan(query, needs, parts, add_profile, sides, error);
+    service_add_count_parts(query->selection.service, &parts);
+    return query_scan(query, needs, parts, add_profile, sides, error) && query_finish_counts(query, error);
+}
+
+static void start_estimates(struct sides *sides)
+{
+    struct comparison *comparison = sides->comparison;
+    const struct query *base = &sides->queries[BASE], *current = &sides->queries[CURRENT];
+    if (!comparison->is_gauge &&
+        (service_may_patch(base->selection.service) || service_may_patch(current->selection.service)))
+        comparison->estimates = estimates_create(
+            comparison->arena, (struct counts *[]){base->uncounted->counts, current->uncounted->counts},
+            comparison->slice_count);
+}
+
+static bool finish_estimates(const struct sides *sides, GError **error)
+{
+    struct comparison *comparison = sides->comparison;
+    comparison->is_partial =
+        query_is_partial(&sides->queries[BASE]) || query_is_partial(&sides->queries[CURRENT]);
+    if (!comparison->estimates)
+        return true;
+    estimates_mark_one_sided(comparison->estimates);
+    return !names_a_count(comparison->merge->metric) || !estimates_spoil_calls(comparison->estimates) ||
+           FAIL(error, FAILURE_PARAMETER,
+                "metric: the sides' %s differ by what was being counted, and when; compare cpu, "
+                "which tells more calls from slower ones",
+                comparison->merge->metric);
 }
 
 static bool divide_by_calls(const struct sides *sides, const char *name, GError **error)
@@ -52,25 +83,26 @@ static bool start_comparison(struct sides *sides, GError **error)
     struct merge *merge;
     sides->caveats = arena_array(current->arena, sizeof(const char *));
     return query_start_merge(current, NULL, &merge, error) &&
-           query_find_uncounted(&sides->queries[BASE], merge->frames, error) &&
+           query_start_counts(&sides->queries[BASE], merge->frames, error) &&
            basis_start_comparison(sides->queries, sides->asked, merge, sides->caveats, &sides->comparison,
                                   error);
 }
 
 bool sides_compare(struct sides *sides, bool with_shifts, GError **error)
 {
-    const struct query *base = &sides->queries[BASE], *current = &sides->queries[CURRENT];
+    const struct query *current = &sides->queries[CURRENT];
     if (!start_comparison(sides, error))
         return false;
 
     sides->reads_costs = true;
     sides->comparison->same_labels = sides->same_labels;
-    sides->comparison->is_partial = query_is_partial(base) || query_is_partial(current);
+    start_estimates(sides);
     if (with_shifts) {
         sides->latencies = latency_shifts_create(sides->comparison);
         sides->values = value_shifts_create(sides->comparison, NULL);
     }
     if (!read_side(sides, BASE, error) || !read_side(sides, CURRENT, error) ||
+        !finish_estimates(sides, error) ||
         (sides->asked.per && !divide_by_calls(sides, sides->asked.per, error)) ||
         !query_budget_check(sides->comparison->merge->paths->count * COMPARISON_PATH_BYTES, error))
         return false;

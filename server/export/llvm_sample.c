@@ -19,8 +19,9 @@ struct item_key {
 struct item {
     struct item_key key;
     amount own, calls; /* A source line's or a target's. */
-    amount entries;    /* A function's, as far as they were counted... */
-    bool is_exact;     /* ...and whether that was all of them. */
+    amount entries;    /* A function's, as far as they were counted or estimated. */
+    bool is_partial;   /* Some were not counted... */
+    bool lacks_some;   /* ...and there is no estimate of those. */
     amount as_target;  /* A function's calls through pointers. */
     amount total;
     GArray *children; /* Their numbers; NULL if there are none. */
@@ -100,8 +101,13 @@ static void add_entries(struct writer *writer, const struct debug_tables *tables
     if (function) {
         /* Static functions of one name are one to the compiler. */
         struct item *item = item_at(writer, function);
-        item->is_exact = !sums->is_partial && (item->is_exact || !item->entries);
-        item->entries += sums->entries;
+        const struct count *count = sums->count;
+        item->is_partial |= count->is_partial;
+        item->lacks_some |= count->is_partial && !count->has_estimate;
+        item->entries += count->has_estimate
+                             ? (amount)round((double)count->estimate.calls * (double)sums->entries /
+                                             (double)count->tally.calls)
+                             : sums->entries;
     }
 }
 
@@ -188,7 +194,8 @@ static amount entries_of(const struct writer *writer, const struct item *functio
 {
     const struct item *first = child_at(writer, function, 0);
     amount estimate = function->as_target > 0 ? function->as_target : first ? first->total : 0;
-    return function->is_exact ? function->entries : MAX(function->entries, estimate);
+    return function->entries > 0 && !function->lacks_some ? function->entries
+                                                          : MAX(function->entries, estimate);
 }
 
 static void append_count(GString *out, const char *before, amount count)
@@ -270,7 +277,7 @@ bool llvm_sample_write(const char *title, const struct build *build, struct fram
     g_string_append_printf(out, "# %s\n", title);
     const struct item *function;
     for (size_t i = 0; (function = child_at(&writer, item_at(&writer, 0), i)); i++) {
-        if (!function->is_exact && function->entries > 0)
+        if (function->is_partial)
             g_string_append(
                 out, "# The calls of the next function are partial, so its entries are an estimate.\n");
         write_item(&writer, function, 0, out);

@@ -8,6 +8,7 @@
 #include "base/zstd_frame.h"
 #include "import/decode_limit.h"
 #include "import/wire.h"
+#include "profile/units.h"
 #include "upload.pb-c.h"
 
 #define MAGIC "\t\211EMBER\0\1"
@@ -305,12 +306,26 @@ static bool read_all_series(struct reader *reader, struct labels shared, struct 
     return true;
 }
 
-static bool counts_calls(const struct stacks *stacks)
+static bool has_frame(const struct stacks *stacks, enum frame_kind kind)
 {
     for (size_t i = 0; i < stacks->frame_count; i++)
-        if (frame_is_counted(&stacks->frames[i]) || stacks->frames[i].kind == FRAME_WATCHED)
+        if (stacks->frames[i].kind == kind)
             return true;
     return false;
+}
+
+/* Gives the first series the metric with no rows, unless some series has it. */
+static void ensure_count(struct arena *arena, struct profile *profile, const char *name)
+{
+    for (size_t i = 0; i < profile->series_count; i++)
+        if (series_find_metric(&profile->series[i], name))
+            return;
+    struct series *first = profile->series;
+    struct metric *metrics = ARENA_NEW(arena, struct metric, first->metric_count + 1);
+    for (size_t i = 0; i < first->metric_count; i++)
+        metrics[i] = first->metrics[i];
+    metrics[first->metric_count++] = (struct metric){.name = name, .unit = "count"};
+    first->metrics = metrics;
 }
 
 /* A process that only samples does not know its calls. Stored, its empty columns would say there were none.
@@ -320,10 +335,21 @@ static void drop_unknown_counts(struct series *series)
     struct metric *metrics = (struct metric *)series->metrics;
     size_t kept = 0;
     for (size_t i = 0; i < series->metric_count; i++)
-        if (metrics[i].count > 0 ||
-            (strcmp(metrics[i].name, "calls") != 0 && strcmp(metrics[i].name, "unwinds") != 0))
+        if (metrics[i].count > 0 || !names_a_count(metrics[i].name))
             metrics[kept++] = metrics[i];
     series->metric_count = kept;
+}
+
+/* Queries tell by a service's metrics whether it counts calls, and whether it patches functions. */
+static void settle_counts(struct arena *arena, struct profile *profile)
+{
+    if (has_frame(profile->stacks, FRAME_WATCHED)) {
+        ensure_count(arena, profile, "calls");
+        ensure_count(arena, profile, MISSED_CALLS_METRIC);
+    } else if (!has_frame(profile->stacks, FRAME_COUNTED) && !has_frame(profile->stacks, FRAME_SCOPE)) {
+        for (size_t i = 0; i < profile->series_count; i++)
+            drop_unknown_counts(&profile->series[i]);
+    }
 }
 
 static bool read_header(const Ember__Upload *upload, struct profile *profile, GError **error)
@@ -391,8 +417,6 @@ bool native_read(struct arena *arena, struct cursor file, const struct hints *hi
         !read_all_series(&reader, import->process_labels, message, series_count, out))
         return false;
     import->process = upload->process;
-    if (!counts_calls(out->stacks))
-        for (size_t i = 0; i < out->series_count; i++)
-            drop_unknown_counts(&out->series[i]);
+    settle_counts(arena, out);
     return true;
 }

@@ -4,13 +4,15 @@
 
 #include "base/text.h"
 
-struct addresses *addresses_create(struct arena *arena, struct frames *frames, const char *metric)
+struct addresses *addresses_create(struct arena *arena, struct frames *frames, const char *metric,
+                                   const struct counts *counts)
 {
     struct addresses *addresses = ARENA_NEW(arena, struct addresses, 1);
     *addresses = (struct addresses){.frames = frames,
                                     .builds = arena_array(arena, sizeof(struct build)),
                                     .arena = arena,
                                     .metric = metric,
+                                    .counts = counts,
                                     .build_keys = intern_table_create(arena),
                                     .target_keys = intern_table_create(arena),
                                     .target_places = arena_array(arena, sizeof(uint32_t)),
@@ -79,8 +81,7 @@ static void add_entries(struct addresses *addresses, const struct stacks *stacks
             continue;
         struct address_sums *sums = sums_at(addresses, build_of(addresses, stacks, frame), frame->offset);
         if (sums->entries == 0)
-            sums->is_partial = function_is_partial(addresses->frames->functions,
-                                                   function_of(addresses->frames, stacks, number));
+            sums->count = counts_of(addresses->counts, function_of(addresses->frames, stacks, number));
         sums->entries += calls->value[i];
     }
 }

@@ -1,7 +1,7 @@
 /* What was seen at each machine instruction of each build: what a compiler's profile is made from. */
 #pragma once
 
-#include "merge/frames.h"
+#include "merge/counts.h"
 
 struct call_target {
     uint32_t function;
@@ -9,12 +9,12 @@ struct call_target {
 };
 
 struct address_sums {
-    uint64_t address; /* As its frames have it. */
-    amount own;       /* The metric, with this instruction innermost. */
-    amount entries;   /* Counted calls of the function that starts here... */
-    bool is_partial;  /* ...and whether there were others. */
-    amount calls;     /* Indirect calls made here. */
-    GArray *targets;  /* struct call_target; or NULL. */
+    uint64_t address;          /* As its frames have it. */
+    amount own;                /* The metric, with this instruction innermost. */
+    amount entries;            /* Counted calls of the function that starts here... */
+    const struct count *count; /* ...and, if there are any, what is known of the others. */
+    amount calls;              /* Indirect calls made here. */
+    GArray *targets;           /* struct call_target; or NULL. */
 };
 
 struct build {
@@ -30,14 +30,16 @@ struct addresses {
 
     struct arena *arena;
     const char *metric;
+    const struct counts *counts;
     struct intern_table *build_keys, *target_keys;
     GArray *target_places; /* By target key, its index in its address's targets. */
     int64_t stacks_id;
     GArray *module_builds; /* For those stacks: 1 + a module's build, or 0 until it is met. */
 };
 
-/* Lives as long as the arena. The metric is a sum. */
-struct addresses *addresses_create(struct arena *arena, struct frames *frames, const char *metric);
+/* Lives as long as the arena. The metric is a sum, and the counts are finished. */
+struct addresses *addresses_create(struct arena *arena, struct frames *frames, const char *metric,
+                                   const struct counts *counts);
 
 /* A profile_visitor, for the metric, calls and values of stacks that have addresses. */
 void addresses_add_profile(void *context, const struct profile *profile);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define NORMAL_QUANTILE 1.959964
+#define LARGEST_END 0x1p120
 
 /* Of the gamma distribution with this mean and variance, by Wilson and Hilferty's cube root. */
 static double gamma_quantile(double mean, double variance, double normal_quantile)
@@ -38,8 +38,19 @@ bool interval_find(amount value, unsigned decimals, double variance, double usua
     variance = own_weight * mean;
     double low = gamma_quantile(mean, variance, -NORMAL_QUANTILE);
     double high = gamma_quantile(mean + weight, variance + weight * weight, NORMAL_QUANTILE);
-    if (high > 0x1p120)
+    if (high > LARGEST_END)
         return false;
     *out = (struct interval){MAX(value - round_margin(mean - low), 0), value + round_margin(high - mean)};
     return true;
+}
+
+bool interval_is_usable(double value, double variance)
+{
+    return value + NORMAL_QUANTILE * sqrt(variance) < LARGEST_END;
+}
+
+struct interval interval_normal(amount value, double variance, amount least)
+{
+    amount margin = round_margin(NORMAL_QUANTILE * sqrt(variance));
+    return (struct interval){MAX(value - margin, least), value + margin};
 }

@@ -7,6 +7,9 @@
 
 #include "base/amount.h"
 
+/* How many standard deviations it reaches to each side, if the error is normal. */
+#define NORMAL_QUANTILE 1.959964
+
 struct interval {
     amount low, high;
 };
@@ -19,3 +22,9 @@ double interval_mean_weight(amount value, unsigned decimals, double variance);
  * known, or there is no sample to go by. */
 bool interval_find(amount value, unsigned decimals, double variance, double usual_weight,
                    struct interval *out);
+
+/* Whether interval_normal can take these: the variance is known, and neither end would be out of range. */
+bool interval_is_usable(double value, double variance);
+
+/* For a whole number whose error is about normal, and which is known to be no less than `least`. */
+struct interval interval_normal(amount value, double variance, amount least);

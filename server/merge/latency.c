@@ -30,7 +30,7 @@ static void add_table(struct latency *latency, const struct stacks *stacks, stru
 void latency_add_profile(void *context, const struct profile *profile)
 {
     struct latency *latency = context;
-    merge_add_profile(latency->merge, profile);
+    merge_add_calls(latency->merge, profile);
     for (size_t i = 0; i < profile->series_count; i++)
         add_table(latency, profile->stacks, profile->series[i].latencies);
 }
@@ -38,6 +38,9 @@ void latency_add_profile(void *context, const struct profile *profile)
 struct calls latency_calls(const struct latency *latency)
 {
     const struct merge *merge = latency->merge;
+    const struct count *count = counts_of(merge->counts, merge->focus);
+    if (count->is_patched)
+        return calls_of_count(count);
     struct calls calls = {.partial = function_is_partial(merge->functions, merge->focus)};
     for (uint32_t path = 1; path < merge->paths->count; path++)
         if (merge_leaf(merge, path) == merge->focus)

@@ -194,23 +194,21 @@ static void add_metric(struct merge *merge, const struct stacks *stacks, const s
             merge_add_variance(merge, map[metric->path[i]], metric_variance(metric, i) * (double)weight);
 }
 
-/* `held` is the upload's span among the gauge spans, if there are any. */
-static void add_series(struct merge *merge, const struct profile *profile, const struct series *series,
-                       struct span held)
+static void add_calls(struct merge *merge, const struct stacks *stacks, const struct metric *calls)
 {
-    const struct stacks *stacks = profile->stacks;
-    const struct metric *metric = series_find_metric(series, merge->metric);
-    int64_t weight = metric ? shares_add(&merge->shares, profile, metric, held) : 0;
-    if (weight != 0)
-        add_metric(merge, stacks, metric, weight);
-
-    const struct metric *calls = series_find_metric(series, "calls");
-    if (calls && calls->aggregation != AGGREGATION_SUM)
-        return;
-    for (size_t i = 0; calls && i < calls->count && query_budget_has_room(0); i++) {
+    for (size_t i = 0; i < calls->count && query_budget_has_room(0); i++) {
         uint32_t path = merge_path(merge, stacks, calls->path[i]);
         ((amount *)reach(merge->calls, path))[path] += calls->value[i];
         g_array_index(merge->flags, uint8_t, path) |= calls->value[i] != 0 ? MERGED_COUNTED : 0;
+    }
+}
+
+void merge_add_calls(struct merge *merge, const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->series_count; i++) {
+        const struct metric *calls = series_find_metric(&profile->series[i], "calls");
+        if (calls && calls->aggregation == AGGREGATION_SUM)
+            add_calls(merge, profile->stacks, calls);
     }
 }
 
@@ -218,8 +216,13 @@ void merge_add_profile(void *context, const struct profile *profile)
 {
     struct merge *merge = context;
     struct span held = shares_held(&merge->shares, profile);
-    for (size_t i = 0; i < profile->series_count; i++)
-        add_series(merge, profile, &profile->series[i], held);
+    for (size_t i = 0; i < profile->series_count; i++) {
+        const struct metric *metric = series_find_metric(&profile->series[i], merge->metric);
+        int64_t weight = metric ? shares_add(&merge->shares, profile, metric, held) : 0;
+        if (weight != 0)
+            add_metric(merge, profile->stacks, metric, weight);
+    }
+    merge_add_calls(merge, profile);
 }
 
 void merge_finish(struct merge *merge)

@@ -1,7 +1,7 @@
 /* Lays the call paths of many profiles over each other, by function name. Every query starts here. */
 #pragma once
 
-#include "merge/frames.h"
+#include "merge/counts.h"
 #include "merge/shares.h"
 #include "merge/trails.h"
 
@@ -30,6 +30,7 @@ struct merge {
     /* Marks the merged paths that were inlined into a counted frame. A compiler may also have left a counted
      * call to the same function there, whose calls have no part in this value. */
     struct trails inlined;
+    const struct counts *counts; /* Of the same selection, or NULL. The caller sets it. */
 
     /* By path, as amount, amount and uint8_t. They grow in steps, and the first two only when they are added
      * to. */
@@ -60,6 +61,9 @@ void merge_add_variance(struct merge *merge, uint32_t path, double variance);
 
 /* Adds the metric and the calls of every series. A profile_visitor. */
 void merge_add_profile(void *context, const struct profile *profile);
+
+/* The calls alone. */
+void merge_add_calls(struct merge *merge, const struct profile *profile);
 
 /* Call it once, after the last profile. It turns the sums of a gauge into averages. */
 void merge_finish(struct merge *merge);

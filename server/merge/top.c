@@ -12,7 +12,7 @@ struct accumulator {
 };
 
 struct ranking {
-    const struct functions *functions;
+    const struct tree *tree;
     enum top_order order;
 };
 
@@ -36,42 +36,67 @@ static void accumulator_add(struct accumulator *accumulator, const struct tree *
     }
 }
 
-static amount rank_of(const struct function_sums *sums, enum top_order order)
+static amount rank_of(const struct function_sums *sums, const struct ranking *ranking)
 {
-    if (order == TOP_BY_CALLS)
-        return sums->calls.known ? sums->calls.count : -1;
-    return order == TOP_BY_SELF ? sums->self : sums->total;
+    if (ranking->order != TOP_BY_CALLS)
+        return ranking->order == TOP_BY_SELF ? sums->self : sums->total;
+    const struct count *count = counts_of(ranking->tree->counts, sums->function);
+    return count->has_estimate ? count->estimate.calls : sums->calls.known ? sums->calls.count : -1;
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct function_sums *a = left, *b = right;
     const struct ranking *ranking = context;
-    int order = amount_descending(rank_of(a, ranking->order), rank_of(b, ranking->order));
+    int order = amount_descending(rank_of(a, ranking), rank_of(b, ranking));
     order = order ? order : amount_descending(a->total, b->total);
     return order ? order
-                 : strcmp(function_name(ranking->functions, a->function),
-                          function_name(ranking->functions, b->function));
+                 : strcmp(function_name(ranking->tree->functions, a->function),
+                          function_name(ranking->tree->functions, b->function));
 }
 
 static struct accumulator *accumulators_create(struct arena *arena, const struct tree *tree)
 {
-    return ARENA_NEW(arena, struct accumulator, functions_count(tree->functions));
+    struct accumulator *accumulators = ARENA_NEW(arena, struct accumulator, functions_count(tree->functions));
+    for (uint32_t i = 0; i < functions_count(tree->functions); i++)
+        accumulators[i].sums.function = i;
+    return accumulators;
 }
 
 /* From one accumulator for each function. */
-static GArray *ranked_rows(struct arena *arena, const struct tree *tree, struct accumulator *accumulators,
-                           enum top_order order, bool are_partial)
+static GArray *ranked_rows(struct arena *arena, const struct tree *tree,
+                           const struct accumulator *accumulators, enum top_order order)
 {
     GArray *rows = arena_array(arena, sizeof(struct function_sums));
-    for (uint32_t i = 0; i < functions_count(tree->functions); i++) {
-        accumulators[i].sums.function = i;
-        accumulators[i].sums.calls.partial = are_partial || function_is_partial(tree->functions, i);
+    for (uint32_t i = 0; i < functions_count(tree->functions); i++)
         if (accumulators[i].sums.total != 0 || accumulators[i].sums.calls.count != 0)
             g_array_append_val(rows, accumulators[i].sums);
-    }
-    g_array_sort_with_data(rows, compare_rows, &(struct ranking){tree->functions, order});
+    g_array_sort_with_data(rows, compare_rows, &(struct ranking){tree, order});
     return rows;
+}
+
+/* For the sums of all a function's nodes, which do not have its calls if it is patched. */
+static void settle_function(const struct tree *tree, struct function_sums *sums)
+{
+    const struct count *count = counts_of(tree->counts, sums->function);
+    sums->calls.partial = function_is_partial(tree->functions, sums->function);
+    if (!count->is_patched)
+        return;
+    enum tally_clock clock = tally_clock_of(tree->metric);
+    sums->calls = calls_of_count(count);
+    sums->counted_total = clock != TALLY_CLOCKS ? count->tally.counted_ns[clock] : UNKNOWN_SUM;
+    sums->outermost_calls =
+        count_knows_outermost(count) ? count->tally.calls - count->tally.nested_calls : UNKNOWN_SUM;
+}
+
+/* For the sums of the calls between two functions. */
+static void settle_edge(const struct tree *tree, uint32_t caller, uint32_t callee, struct calls *calls)
+{
+    bool has_patched =
+        counts_of(tree->counts, caller)->is_patched || counts_of(tree->counts, callee)->is_patched;
+    calls->partial = (calls->known || !has_patched) && (function_is_partial(tree->functions, caller) ||
+                                                        function_is_partial(tree->functions, callee) ||
+                                                        tree_lacks_flat_calls(tree, caller, callee));
 }
 
 struct top top_rank(struct arena *arena, const struct tree *tree, enum top_order order, const char *search)
@@ -85,14 +110,16 @@ struct top top_rank(struct arena *arena, const struct tree *tree, enum top_order
             accumulator_add(&matched, tree, i);
         }
     }
-    return (struct top){ranked_rows(arena, tree, accumulators, order, false), matched.sums.total,
+    for (uint32_t i = 0; i < functions_count(tree->functions); i++)
+        if (!is_match || is_match[i])
+            settle_function(tree, &accumulators[i].sums);
+    return (struct top){ranked_rows(arena, tree, accumulators, order), matched.sums.total,
                         matched.sums.total_variance};
 }
 
 struct neighbours top_neighbours(struct arena *arena, const struct tree *tree, uint32_t function)
 {
-    struct accumulator own = {
-        .sums = {function, .calls.partial = function_is_partial(tree->functions, function)}};
+    struct accumulator own = {.sums.function = function};
     struct accumulator *callers = accumulators_create(arena, tree),
                        *callees = accumulators_create(arena, tree);
     for (uint32_t i = 1; i < tree->count; i++) {
@@ -104,7 +131,11 @@ struct neighbours top_neighbours(struct arena *arena, const struct tree *tree, u
         if (caller == function)
             accumulator_add(&callees[callee], tree, i);
     }
-    return (struct neighbours){own.sums,
-                               ranked_rows(arena, tree, callers, TOP_BY_TOTAL, own.sums.calls.partial),
-                               ranked_rows(arena, tree, callees, TOP_BY_TOTAL, own.sums.calls.partial)};
+    settle_function(tree, &own.sums);
+    for (uint32_t i = 0; i < functions_count(tree->functions); i++) {
+        settle_edge(tree, i, function, &callers[i].sums.calls);
+        settle_edge(tree, function, i, &callees[i].sums.calls);
+    }
+    return (struct neighbours){own.sums, ranked_rows(arena, tree, callers, TOP_BY_TOTAL),
+                               ranked_rows(arena, tree, callees, TOP_BY_TOTAL)};
 }

@@ -11,9 +11,9 @@ struct function_sums {
     bool inlined; /* All its frames were. */
     float self_variance, total_variance;
     amount self, total;
-    amount counted_total; /* The part of the total that its calls account for. */
+    amount counted_total; /* The part of the total that its calls account for, or UNKNOWN_SUM. */
     struct calls calls;
-    amount outermost_calls; /* Those that were not within another of its own. */
+    amount outermost_calls; /* Those that were not within another of its own, or UNKNOWN_SUM. */
 };
 
 enum top_order {

@@ -1,10 +1,12 @@
 #include "merge/tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/query_budget.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "profile/units.h"
 
 /* About what choosing takes for each path, and laying out or pruning for each node. */
 #define SCRATCH_BYTES 33
@@ -114,9 +116,29 @@ static struct chosen choose_paths(struct arena *arena, const struct merge *merge
     return chosen;
 }
 
-static const struct node *lay_out(const struct merge *merge, const amount *totals, struct chosen chosen)
+bool tree_lacks_flat_calls(const struct tree *tree, uint32_t caller, uint32_t function)
+{
+    return counts_of(tree->counts, function)->tally.is_flat &&
+           (caller == NO_FUNCTION || strcmp(function_name(tree->functions, caller), ANY_CALLER) != 0);
+}
+
+/* A stack of time can spell the same names as a path of counted frames, and still be only a part of it. */
+static struct calls path_calls(const struct tree *tree, const struct merge *merge, const struct node *parent,
+                               uint32_t path, bool is_count)
+{
+    uint32_t function = merge_leaf(merge, path);
+    if (!is_count && counts_of(tree->counts, function)->is_patched)
+        return (struct calls){0};
+    return (struct calls){merge_calls(merge, path), merge_is(merge, path, MERGED_COUNTED),
+                          parent->calls.partial || function_is_partial(tree->functions, function) ||
+                              tree_lacks_flat_calls(tree, parent->function, function)};
+}
+
+static const struct node *lay_out(const struct tree *tree, const struct merge *merge, const amount *totals,
+                                  struct chosen chosen)
 {
     SCOPED_ARENA(scratch);
+    bool is_count = names_a_count(tree->metric);
     const struct path *paths = chosen.paths;
     uint32_t *descendants = ARENA_NEW(&scratch, uint32_t, chosen.count);
     for (size_t path = chosen.count - 1; path > 0; path--)
@@ -138,7 +160,8 @@ static const struct node *lay_out(const struct merge *merge, const amount *total
     struct node *nodes = arena_alloc(merge->arena, chosen.count * sizeof *nodes);
     for (size_t path = 0; path < chosen.count; path++) {
         uint32_t parent = place[paths[path].parent], merged = chosen.merged[path];
-        bool is_counted = merge_is(merge, merged, MERGED_COUNTED);
+        struct calls calls =
+            path ? path_calls(tree, merge, &nodes[parent], merged, is_count) : (struct calls){0};
         place[path] += parent;
         nodes[place[path]] =
             (struct node){.parent = parent,
@@ -151,10 +174,8 @@ static const struct node *lay_out(const struct merge *merge, const amount *total
                           .total_variance = variances ? (float)variances[merged] : 0,
                           .self = merge_self(merge, merged),
                           .total = totals[merged],
-                          .counted_total = is_counted ? totals[merged] - (inlined ? inlined[merged] : 0) : 0,
-                          .calls = {merge_calls(merge, merged), is_counted,
-                                    path && (nodes[parent].calls.partial ||
-                                             function_is_partial(merge->functions, paths[path].frame))}};
+                          .counted_total = calls.known ? totals[merged] - (inlined ? inlined[merged] : 0) : 0,
+                          .calls = calls};
     }
     return nodes;
 }
@@ -177,7 +198,10 @@ struct tree tree_build_without(const struct merge *merge, unsigned decimals, con
                                size_t wanted_nodes)
 {
     SCOPED_ARENA(scratch);
-    struct tree tree = {.functions = merge->functions, .decimals = decimals};
+    struct tree tree = {.functions = merge->functions,
+                        .counts = merge->counts,
+                        .metric = merge->metric,
+                        .decimals = decimals};
     if (!query_budget_has_room(merge->paths->count * SCRATCH_BYTES))
         return root_alone(tree);
     const amount *totals = sum_totals(&scratch, merge, &tree.has_negatives);
@@ -189,7 +213,7 @@ struct tree tree_build_without(const struct merge *merge, unsigned decimals, con
     if (!query_budget_has_room(chosen.count * (sizeof(struct node) + SCRATCH_BYTES) + variance_bytes))
         return root_alone(tree);
     tree.count = chosen.count;
-    tree.nodes = lay_out(merge, totals, chosen);
+    tree.nodes = lay_out(&tree, merge, totals, chosen);
     return tree;
 }
 

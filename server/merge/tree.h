@@ -16,6 +16,14 @@ static inline void calls_add(struct calls *sum, struct calls more)
     sum->known |= more.known;
 }
 
+static inline struct calls calls_of_count(const struct count *count)
+{
+    return (struct calls){count->tally.calls, true, count->is_partial};
+}
+
+/* In place of a sum that is not known, though the calls beside it are. */
+#define UNKNOWN_SUM (-((amount)1 << 126))
+
 struct node {
     uint32_t parent, function; /* For node 0, the root: 0 and NO_FUNCTION. */
     uint32_t end;              /* The node's subtree is the nodes from itself up to here. */
@@ -25,11 +33,13 @@ struct node {
     float self_variance, total_variance;
     amount self, total;
     amount counted_total; /* The part of the total that its calls account for. */
-    struct calls calls;
+    struct calls calls;   /* Of its path. A patched function has none, unless the metric is a count. */
 };
 
 struct tree {
     struct functions *functions;
+    const struct counts *counts; /* As in the merge. */
+    const char *metric;
     unsigned decimals; /* Of self and total. */
     size_t count;
     const struct node *nodes;
@@ -47,6 +57,9 @@ struct tree tree_build(const struct merge *merge, unsigned decimals, size_t want
 /* The same without the merge's paths that are hidden, as all below those must be. Totals stay true. */
 struct tree tree_build_without(const struct merge *merge, unsigned decimals, const bool *is_hidden,
                                size_t wanted_nodes);
+
+/* Whether a function's calls by one caller may lack some that were counted with no path. */
+bool tree_lacks_flat_calls(const struct tree *tree, uint32_t caller, uint32_t function);
 
 /* By node: its total, but with negative values taken as positive, so that none hides another. */
 const amount *tree_magnitudes(struct arena *arena, const struct tree *tree);

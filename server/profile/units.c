@@ -41,3 +41,9 @@ bool names_an_estimate(const char *metric)
                                             NULL};
     return g_strv_contains(estimates, metric);
 }
+
+bool names_a_count(const char *metric)
+{
+    static const char *const counts[] = {"calls", "unwinds", MISSED_CALLS_METRIC, NULL};
+    return g_strv_contains(counts, metric);
+}

@@ -16,3 +16,10 @@ bool names_a_gauge(const char *metric);
 
 /* Whether it is one of the heap's, which profilers estimate from a sample of allocations. */
 bool names_an_estimate(const char *metric);
+
+/* An agent's estimate of the calls that it did not count. Only a service that has this metric, if only with
+ * no rows, is searched for patched functions. */
+#define MISSED_CALLS_METRIC "missed_calls"
+
+/* Whether a metric is on the paths of counted calls, and has gaps where those have. */
+bool names_a_count(const char *metric);

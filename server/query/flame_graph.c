@@ -14,6 +14,7 @@ static bool reshape(struct flame_graph *graph, struct arena *arena, bool inverts
     const struct merge *from = graph->merge;
     struct merge *into = merge_create(arena, from->frames, NO_FUNCTION, from->metric);
     uint32_t *places = ARENA_NEW(arena, uint32_t, from->paths->count);
+    into->counts = from->counts;
     graph->merge = into;
     (inverts ? reshape_invert : reshape_fold_recursion)(from, into, places);
     if (!query_budget_check(0, error))

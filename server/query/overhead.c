@@ -8,7 +8,6 @@
 
 #define HEADERS_FLAG "-finstrument-functions-exclude-file-list=/usr/include"
 #define FUNCTIONS_FLAG "-finstrument-functions-exclude-function-list="
-#define ATTRIBUTE "__attribute__((no_instrument_function))"
 #define MAX_PATTERNS 20
 
 struct adviser {
@@ -99,8 +98,7 @@ static bool takes_a_bystander(const struct adviser *adviser, uint32_t function, 
     return false;
 }
 
-static struct advice exclude_functions(struct adviser *adviser, amount affordable_calls,
-                                       struct advice *by_attribute)
+static struct advice exclude_functions(struct adviser *adviser, amount affordable_calls)
 {
     GString *flag = g_string_append(arena_string(adviser->arena), FUNCTIONS_FLAG);
     struct advice advice = start_advice(adviser, NULL);
@@ -111,10 +109,8 @@ static struct advice exclude_functions(struct adviser *adviser, amount affordabl
         named++;
         uint32_t function = row_at(adviser, i).function;
         const char *pattern = pattern_for(adviser->functions, function);
-        if (!pattern || takes_a_bystander(adviser, function, pattern, first_kept)) {
-            cover(adviser, by_attribute, i);
+        if (!pattern || takes_a_bystander(adviser, function, pattern, first_kept))
             continue;
-        }
         g_string_append_printf(flag, "%s%s", advice.functions->len ? "," : "", pattern);
         for (size_t k = 0; k < adviser->rows->len; k++)
             if (is_open(adviser, k) &&
@@ -126,42 +122,42 @@ static struct advice exclude_functions(struct adviser *adviser, amount affordabl
     return advice;
 }
 
-/* Aims to leave no more than `affordable_calls`. */
-static struct plan advice_plan(struct arena *arena, const struct tree *tree, amount affordable_calls)
+/* Of the functions that a compiler's flag counts. */
+static amount open_calls(const struct adviser *adviser)
 {
-    GArray *rows = top_rank(arena, tree, TOP_BY_CALLS, NULL).rows;
-    struct adviser adviser = {arena, tree->functions, rows, ARENA_NEW(arena, bool, rows->len), 0};
-    struct plan plan = {arena_array(arena, sizeof(struct advice)), start_advice(&adviser, ATTRIBUTE)};
-    for (size_t i = 0; i < rows->len; i++)
-        adviser.calls += row_at(&adviser, i).calls.count;
-    if (adviser.calls <= affordable_calls)
-        return plan;
-
-    struct advice headers = exclude_headers(&adviser),
-                  functions = exclude_functions(&adviser, affordable_calls, &plan.by_attribute);
-    if (headers.calls > 0)
-        g_array_append_val(plan.flags, headers);
-    if (functions.calls > 0)
-        g_array_insert_val(plan.flags, functions.calls > headers.calls ? 0 : plan.flags->len, functions);
-    return plan;
+    amount calls = 0;
+    for (size_t i = 0; i < adviser->rows->len; i++)
+        calls += is_open(adviser, i) ? row_at(adviser, i).calls.count : 0;
+    return calls;
 }
 
-static void add_total(void *context, const struct profile *profile)
+/* A list of functions is worth a rebuild only if it is enough. A large program needs round after round, and
+ * loses the functions that matter. */
+static void advise(struct overhead *overhead, struct arena *arena, GArray *rows, amount affordable_calls)
 {
-    for (size_t i = 0; i < profile->series_count; i++)
-        *(amount *)context += profile->series[i].metric_count > 0 ? profile->series[i].metrics->total : 0;
+    struct adviser adviser = {arena, overhead->functions, rows, ARENA_NEW(arena, bool, rows->len),
+                              overhead->calls};
+    overhead->has_costly_hooks = open_calls(&adviser) > affordable_calls;
+    if (!overhead->has_costly_hooks)
+        return;
+    struct advice headers = exclude_headers(&adviser),
+                  functions = exclude_functions(&adviser, affordable_calls);
+    if (headers.calls > 0)
+        g_array_append_val(overhead->advice, headers);
+    if (functions.calls > 0 && open_calls(&adviser) <= affordable_calls)
+        g_array_insert_val(overhead->advice, functions.calls > headers.calls ? 0 : overhead->advice->len,
+                           functions);
 }
 
 /* Agents estimate for a whole process, and labels may select a part of one. So the selection gets its calls'
  * share of the estimate for the service. */
 static bool estimate_call_ns(struct query query, double *call_ns, GError **error)
 {
-    struct scan_parts totals = {.metrics = {service_calls_metric(query.selection.service)}};
     struct extent extent;
-    amount calls = 0;
+    amount calls;
     query.selection.matchers = NULL;
     if (!query_extent(&query, &extent, error) ||
-        (totals.metrics[0] && !query_scan(&query, (struct needs){0}, totals, add_total, &calls, error)))
+        !query_total(&query, service_calls_metric(query.selection.service), &calls, error))
         return false;
     *call_ns = calls > 0 ? (double)extent.health[HEALTH_OVERHEAD_NS] / (double)calls : 0;
     return true;
@@ -170,22 +166,24 @@ static bool estimate_call_ns(struct query query, double *call_ns, GError **error
 static struct overhead assess(const struct query *query, const struct tree *tree, double call_ns)
 {
     struct overhead overhead = {tree->functions,
-                                .cpu_ns = tree->nodes[0].total / amount_power_of_ten(tree->decimals)};
+                                .cpu_ns = tree->nodes[0].total / amount_power_of_ten(tree->decimals),
+                                .advice = arena_array(query->arena, sizeof(struct advice))};
+    GArray *rows = top_rank(query->arena, tree, TOP_BY_CALLS, NULL).rows;
+    for (size_t i = 0; i < rows->len; i++)
+        overhead.calls += g_array_index(rows, struct function_sums, i).calls.count;
     amount hooks_ns = 0;
     for (size_t i = 1; i < tree->count; i++) {
         const struct node *node = &tree->nodes[i];
-        overhead.calls += node->calls.count;
         if (strcmp(function_name(tree->functions, node->function), AGENT_FUNCTION) == 0)
             *(node->parent ? &hooks_ns : &overhead.collector_ns) +=
                 node->self / amount_power_of_ten(tree->decimals);
     }
     amount hosts_ns = overhead.cpu_ns - overhead.collector_ns, most_ns = hosts_ns - hosts_ns / 10;
-    overhead.least_ns = MIN((amount)((double)overhead.calls * call_ns), most_ns);
+    overhead.least_ns = MIN((amount)round((double)overhead.calls * call_ns), most_ns);
     overhead.overhead_ns = MAX(overhead.least_ns, MIN(hooks_ns, most_ns));
     double affordable_ns = (double)overhead_own_ns(&overhead) * AFFORDABLE_PERCENT / 100;
-    bool can_help = call_ns > 0 && !query->uncounted->is_governed;
-    overhead.plan =
-        advice_plan(query->arena, tree, can_help ? (amount)(affordable_ns / call_ns) : overhead.calls);
+    if (call_ns > 0 && !query->uncounted->is_governed && !query_has_patched(query))
+        advise(&overhead, query->arena, rows, (amount)(affordable_ns / call_ns));
     return overhead;
 }
 

@@ -11,19 +11,14 @@ struct advice {
     GArray *functions; /* struct function_sums: all that it does that to, the most called first. */
 };
 
-/* No two parts have a function in common. */
-struct plan {
-    GArray *flags;              /* struct advice, the most calls first. */
-    struct advice by_attribute; /* The functions that no flag can single out. */
-};
-
 struct overhead {
     struct functions *functions;
     amount cpu_ns, calls;
-    amount least_ns;     /* The agents' estimate for the calls, which takes their caches to be warm. */
-    amount overhead_ns;  /* Of counting: that, or the time sampled in the hooks if it is more. */
-    amount collector_ns; /* Of collecting and sending. */
-    struct plan plan;
+    amount least_ns;    /* The agents' estimate for the calls. That of hooks takes their caches to be warm. */
+    amount overhead_ns; /* Of counting: that, or the time sampled in the hooks if it is more. */
+    amount collector_ns;   /* Of collecting and sending. */
+    bool has_costly_hooks; /* A compiler's hooks cost more than patching would. */
+    GArray *advice; /* struct advice, for those, the most calls first. No two have a function in common. */
 };
 
 /* What the program would have used by itself. */

@@ -87,10 +87,15 @@ const struct metric_info *service_default_metric(const struct service *service)
     return cpu ? cpu : service->metric_count > 0 ? &service->metrics[0] : &no_cpu;
 }
 
+const struct metric_info *service_sum_metric(const struct service *service, const char *name)
+{
+    const struct metric_info *metric = service_metric(service, name);
+    return metric && metric->aggregation == AGGREGATION_SUM ? metric : NULL;
+}
+
 const struct metric_info *service_calls_metric(const struct service *service)
 {
-    const struct metric_info *calls = service_metric(service, "calls");
-    return calls && calls->aggregation == AGGREGATION_SUM ? calls : NULL;
+    return service_sum_metric(service, "calls");
 }
 
 bool service_find_metric(const struct service *service, const char *name, const struct metric_info **out,
@@ -106,8 +111,14 @@ bool service_find_metric(const struct service *service, const char *name, const 
 
 bool query_is_partial(const struct query *query)
 {
-    return query->uncounted->has_any &&
-           (strcmp(query->metric->name, "calls") == 0 || strcmp(query->metric->name, "unwinds") == 0);
+    const struct uncounted *uncounted = query->uncounted;
+    return (uncounted->has_any || (uncounted->counts && uncounted->counts->has_partial)) &&
+           names_a_count(query->metric->name);
+}
+
+bool query_has_patched(const struct query *query)
+{
+    return query->uncounted->counts && query->uncounted->counts->has_patched;
 }
 
 bool query_is_estimated(const struct query *query)

@@ -18,8 +18,8 @@ struct query_data {
 #define UNCOUNTED_METRIC "uncounted"
 
 struct uncounted {
-    struct frames *frames; /* Whose functions are marked. */
-    bool is_governed;      /* Some process counts by sleds. */
+    struct counts *counts; /* Whole only once a scan has filled them: see counting.h. */
+    bool is_governed;      /* Some process counts within a budget. */
     bool has_any;
 };
 
@@ -61,7 +61,11 @@ void query_add_source(struct query *query, const struct service *service, const 
 bool query_is_partial(const struct query *query);
 bool query_is_estimated(const struct query *query);
 
-/* NULL if the service has none. */
+/* Whether any function is patched. The paths of counts then leave out the callers that are not counted. */
+bool query_has_patched(const struct query *query);
+
+/* NULL if the service has none, or it is not a sum. */
+const struct metric_info *service_sum_metric(const struct service *service, const char *name);
 const struct metric_info *service_calls_metric(const struct service *service);
 
 const struct metric_info *service_default_metric(const struct service *service);
@@ -88,13 +92,11 @@ MUST_USE bool query_scan_stacks(const struct query *query, stacks_visitor *visit
 /* What it takes to list the values of a label, or with NULL the keys. */
 struct needs query_label_needs(const struct query *query, const char *key);
 
-/* Marks the functions whose counts are partial in the selection. Starting a merge or a timeline does this. */
-MUST_USE bool query_find_uncounted(const struct query *query, struct frames *frames, GError **error);
-
 /* An empty merge of the query's metric. Its focus is the function called `function`, unless that is NULL. */
 MUST_USE bool query_start_merge(const struct query *query, const char *function, struct merge **out,
                                 GError **error);
 
-/* Fills the merge with the metric, and if asked the calls, and finishes it. */
+/* Fills the merge with the metric, and if asked the calls, and finishes it. With those, or if the metric is
+ * a count, it does the same for the counts. */
 MUST_USE bool query_fill_merge(const struct query *query, struct merge *merge, bool with_calls,
                                GError **error);

@@ -39,6 +39,10 @@ MUST_USE bool query_process_time(struct query query, struct steps steps, GArray 
 /* The times, the number of uploads and the health of the selection. */
 MUST_USE bool query_extent(const struct query *query, struct extent *out, GError **error);
 
+/* Of a metric that is a sum; 0 if that is NULL. */
+MUST_USE bool query_total(const struct query *query, const struct metric_info *metric, amount *out,
+                          GError **error);
+
 MUST_USE bool query_latency(const struct query *query, const char *function, struct latency **out,
                             GError **error);
 

@@ -1,5 +1,7 @@
 /* How a query reads its selection: through the rollups that serve, into a merge or a timeline. */
 #include "base/query_budget.h"
+#include "profile/units.h"
+#include "query/counting.h"
 #include "query/results.h"
 
 bool query_scan(const struct query *query, struct needs needs, struct scan_parts parts,
@@ -32,7 +34,7 @@ static struct selection selection_of(const struct query *query, struct query_sou
 /* One pass over all the sources. */
 struct pass {
     struct needs needs;
-    bool rows, with_calls;
+    bool rows, with_calls, with_counts;
     struct shares *shares;
     profile_visitor *visit;
     void *context;
@@ -60,6 +62,10 @@ static bool scan_source(const struct query *query, struct query_source source, s
         pass->with_calls && !pass->shares->gauge_spans ? service_calls_metric(source.service) : NULL;
     struct scan_parts parts = {.metrics = {&metric, calls == source.metric ? NULL : calls},
                                .rows = pass->rows};
+    if (pass->with_counts && !pass->shares->gauge_spans && service_add_count_parts(source.service, &parts))
+        return snapshot_scan(query->snapshot, &selection, parts, counting_visit,
+                             &(struct counting_visitor){query->uncounted->counts, pass->visit, pass->context},
+                             error);
     return snapshot_scan(query->snapshot, &selection, parts, pass->visit, pass->context, error);
 }
 
@@ -95,39 +101,6 @@ static bool find_focus(const struct query *query, struct frames *frames, const c
            functions_find(frames->functions, function, out, error);
 }
 
-static void uncounted_add_profile(void *context, const struct profile *profile)
-{
-    struct uncounted *uncounted = context;
-    struct frames *frames = uncounted->frames;
-    const struct stacks *stacks = profile->stacks;
-    for (const struct series *series = profile->series; series < profile->series + profile->series_count;
-         series++) {
-        uncounted->is_governed |= series->metric_count > 0;
-        for (size_t i = 0; series->metric_count > 0 && i < series->metrics->count; i++) {
-            uint32_t step = frames_expand(frames, stacks, stacks->paths[series->metrics->path[i]].frame);
-            function_mark_partial(frames->functions, frames_step(frames, step).function);
-            uncounted->has_any = true;
-        }
-    }
-}
-
-bool query_find_uncounted(const struct query *query, struct frames *frames, GError **error)
-{
-    *query->uncounted = (struct uncounted){.frames = frames};
-    struct query whole = *query;
-    if (query->selection.matchers)
-        whole.selection.matchers = matchers_for_process(query->arena, query->selection.matchers);
-    for (size_t i = 0; i < query->sources->len; i++) {
-        whole.selection.service = g_array_index(query->sources, struct query_source, i).service;
-        const struct metric_info *metric = service_metric(whole.selection.service, UNCOUNTED_METRIC);
-        if (metric && metric->aggregation == AGGREGATION_SUM &&
-            !query_scan(&whole, (struct needs){0}, (struct scan_parts){.metrics = {metric}, .rows = true},
-                        uncounted_add_profile, query->uncounted, error))
-            return false;
-    }
-    return true;
-}
-
 static bool start_frames(const struct query *query, const char *function, struct frames **out, GError **error)
 {
     struct frames *frames = *out = frames_create(query->arena, query->resolver);
@@ -135,7 +108,7 @@ static bool start_frames(const struct query *query, const char *function, struct
     uint32_t focus = NO_FUNCTION;
     bool found = !function || find_focus(query, frames, function, &focus, error);
     frames->focus = focus;
-    return found && query_find_uncounted(query, frames, error);
+    return found && query_start_counts(query, frames, error);
 }
 
 bool query_start_merge(const struct query *query, const char *function, struct merge **out, GError **error)
@@ -144,6 +117,7 @@ bool query_start_merge(const struct query *query, const char *function, struct m
     if (!start_frames(query, function, &frames, error))
         return false;
     *out = merge_create(query->arena, frames, frames->focus, query->metric->name);
+    (*out)->counts = query->uncounted->counts;
     return true;
 }
 
@@ -152,10 +126,11 @@ bool query_fill_merge(const struct query *query, struct merge *merge, bool with_
     struct pass pass = {.needs.addresses = merge->function_lines != NULL,
                         .rows = true,
                         .with_calls = with_calls,
+                        .with_counts = with_calls || names_a_count(query->metric->name),
                         .shares = &merge->shares,
                         .visit = merge_add_profile,
                         .context = merge};
-    if (!scan_sources(query, &pass, error))
+    if (!scan_sources(query, &pass, error) || (pass.with_counts && !query_finish_counts(query, error)))
         return false;
     merge_finish(merge);
     return true;
@@ -226,7 +201,9 @@ bool query_timeline(const struct query *query, const char *function, const GArra
                     int64_t origin_ms, struct timeline *out, GError **error)
 {
     struct frames *frames;
-    if (!start_frames(query, function, &frames, error))
+    if (!start_frames(query, function, &frames, error) ||
+        (names_a_count(query->metric->name) &&
+         !query_scan_counting(query, (struct scan_parts){0}, NULL, NULL, error)))
         return false;
     struct focus focus = focus_create(query->arena, frames, frames->focus);
     struct span range = {query->selection.from_ms, query->selection.until_ms};

@@ -231,7 +231,10 @@ static void scan_rolled_series(struct scan *scan, const struct open_rollup *open
 
 static bool is_any_part(struct scan_parts parts)
 {
-    return parts.metrics[0] || parts.metrics[1] || parts.latencies || parts.values || parts.keys;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts.metrics); i++)
+        if (parts.metrics[i])
+            return true;
+    return parts.latencies || parts.values || parts.keys;
 }
 
 static struct open_rollup open_rollup(struct scan *scan, struct arena *arena, const struct rollup *rollup)

@@ -121,7 +121,7 @@ struct span selection_gap(const struct selection *selection, size_t rollup);
 
 /* What a scan reads beyond times, health and labels. */
 struct scan_parts {
-    const struct metric_info *metrics[2]; /* Either may be NULL. */
+    const struct metric_info *metrics[5]; /* Any may be NULL. */
     bool rows;                            /* Otherwise metrics have only their totals. */
     bool latencies, values;
     bool keys;   /* For snapshot_read. */

@@ -8,7 +8,7 @@ import { AfterZoom, FlamePanel } from "./flame/FlamePanel";
 import { Losses } from "./Losses";
 import { useShortcuts } from "./state/shortcuts";
 import { CountsCalls, navigate, useView } from "./state/useView";
-import { isComparing, parseView } from "./state/view";
+import { isComparing, isCount, parseView } from "./state/view";
 import { TopPanel } from "./table/TopPanel";
 import { TimelinePanel } from "./timeline/TimelinePanel";
 import { Failure, Warning } from "./ui/Message";
@@ -59,8 +59,12 @@ function Selection({ service }: { service: Service | undefined }) {
   return (
     <>
       {top.data?.partial && (
+        <Warning>These counts are partial: some functions went uncounted for a part of the time.</Warning>
+      )}
+      {top.data?.patched && isCount(top.data.metric) && (
         <Warning>
-          These counts are partial: to keep to its overhead budget, the agent stopped counting some functions.
+          These paths hold only the counted functions, so a frame's caller may not be its direct one. Calls
+          that were counted with no path are under [any caller].
         </Warning>
       )}
       <div class={`dashboard ${view.expanded ? "expanded" : ""} ${view.function ? "with-function" : ""}`}>

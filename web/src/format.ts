@@ -43,6 +43,16 @@ export function formatCount(count: number): string {
   return Math.abs(count) < 100_000 ? formatExact(count) : scaled(count, COUNTS);
 }
 
+/** To three digits, for an estimate. */
+export function formatRoughly(count: number): string {
+  return formatCount(Number(count.toPrecision(3)));
+}
+
+/** How far above an estimate its interval reaches, which is no less than below. */
+export function formatMargin(estimate: number, high: number): string {
+  return `±${Math.max(1, Math.round((100 * (high - estimate)) / estimate))}%`;
+}
+
 export function formatValue(value: number, unit: string): string {
   if (unit === "ns") return formatDuration(value);
   if (unit === "bytes") return scaled(value, BYTES);

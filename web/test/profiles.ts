@@ -27,6 +27,7 @@ export function flameOf(rows: readonly Row[]): FlamegraphReply {
     aggregation: "sum",
     estimated: false,
     has_uncounted: false,
+    patched: false,
     unit: "ns",
     total: nodes.total[0]!,
     partial: false,

@@ -16,6 +16,7 @@ function timelineOf(...series: [labels: Record<string, string>, drawing: string]
       metric: "cpu",
       estimated: false,
       has_uncounted: false,
+      patched: false,
       unit: "ns",
       total: 0,
       partial: false,

@@ -46,6 +46,7 @@ static void json_split(GString *out, const struct change *change)
     json_open_object(out, "split");
     json_pair(out, "calls", calls[BASE], calls[CURRENT]);
     json_pair(out, "per_call", cost[BASE] / calls[BASE], cost[CURRENT] / calls[CURRENT]);
+    json_bool(out, "estimated", change->doubt > 0);
     json_real(out, "from_calls", change->from_calls);
     json_real(out, "from_per_call", change->from_each_call);
     json_close_object(out);

@@ -1,3 +1,4 @@
+#include "api/v1/calls.h"
 #include "api/v1/sides.h"
 
 static const char *cell_name(struct arena *arena, struct functions *functions, const struct finding *finding)
@@ -16,6 +17,11 @@ static const char *cell_name(struct arena *arena, struct functions *functions, c
     return cell->str;
 }
 
+static const char *cell_split(struct arena *arena, const struct change *change, double base, double current)
+{
+    return arena_printf(arena, "%s%s", change->doubt > 0 ? "≈" : "", cell_change(arena, base, current));
+}
+
 static void add_finding(struct table *table, const struct reply *reply, struct functions *functions,
                         const struct finding *finding)
 {
@@ -25,8 +31,9 @@ static void add_finding(struct table *table, const struct reply *reply, struct f
     struct arena *arena = reply->arena;
     TABLE_ADD(table, cell_rate(reply, cost[BASE]), cell_rate(reply, cost[CURRENT]),
               cell_change(arena, cost[BASE], cost[CURRENT]),
-              is_split ? cell_change(arena, calls[BASE], calls[CURRENT]) : "-",
-              is_split ? cell_change(arena, cost[BASE] / calls[BASE], cost[CURRENT] / calls[CURRENT]) : "-",
+              is_split ? cell_split(arena, change, calls[BASE], calls[CURRENT]) : "-",
+              is_split ? cell_split(arena, change, cost[BASE] / calls[BASE], cost[CURRENT] / calls[CURRENT])
+                       : "-",
               cause_names[finding_cause(finding)], cell_name(arena, functions, finding));
 }
 
@@ -42,6 +49,23 @@ static void write_findings(const struct reply *reply, const struct sides *sides,
                         &g_array_index(findings, struct finding, i));
     if (table.cells->len > heading_cells)
         table_write(&table, g_string_append_c(reply->out, '\n'));
+}
+
+static void write_count_notes(const struct reply *reply, const struct verdict *verdict)
+{
+    bool has_estimate = false, has_unknown = false;
+    for (size_t i = 0; i < verdict->findings->len; i++) {
+        const struct finding *finding = &g_array_index(verdict->findings, struct finding, i);
+        const struct change *change = finding->change;
+        has_estimate |= finding->is_significant && change->is_split && change->doubt > 0;
+        has_unknown |= finding->is_significant && finding->leads && change->cause == CAUSE_UNKNOWN;
+    }
+    if (has_estimate)
+        g_string_append(reply->out, "\n≈ These come from estimated counts.\n");
+    if (has_unknown && tally_clock_of(reply->query.metric->name) != TALLY_CLOCKS)
+        g_string_append(reply->out,
+                        "\nTo tell more calls from slower ones, count them on both sides: give emberline run "
+                        "or attach --count NAME.\n");
 }
 
 static void write_shapes_in_time(const struct reply *reply, const struct sides *sides, const GArray *findings)
@@ -126,8 +150,7 @@ void compare_write_text(const struct reply *reply, const struct sides *sides, co
     g_string_append_c(out, '\n');
     write_losses(out, "base", &comparison->sides[BASE].whole);
     write_losses(out, "current selection", &comparison->sides[CURRENT].whole);
-    if (comparison->is_partial)
-        g_string_append(out, PARTIAL_NOTE);
+    call_notes_write((struct call_notes){.has_partial = comparison->is_partial}, out);
     if (query_is_estimated(&reply->query))
         g_string_append(out, "\nThese figures are estimated from samples.\n");
     for (size_t i = 0; i < sides->caveats->len; i++)
@@ -140,6 +163,7 @@ void compare_write_text(const struct reply *reply, const struct sides *sides, co
     if (verdict->significant_count > verdict->findings->len)
         g_string_append_printf(out, "\n%u of %zu; raise limit to see more.\n", verdict->findings->len,
                                verdict->significant_count);
+    write_count_notes(reply, verdict);
     write_shapes_in_time(reply, sides, verdict->findings);
     write_latencies(verdict, comparison->merge->functions, reply->arena, out);
     write_values(verdict, reply->arena, out);

@@ -1,10 +1,33 @@
 /* GET /flamegraph. */
+#include "api/v1/calls.h"
 #include "api/v1/endpoints.h"
 #include "api/v1/flame_graph_json.h"
 #include "api/v1/parameters.h"
 
 /* Past this depth a line of text gives the depth in figures, instead of more indentation. */
 #define MAX_INDENT 40
+
+/* The counts of the patched functions among those that are listed, which are in the order of their nodes. */
+static void json_function_counts(const struct reply *reply, const struct flame_graph *graph)
+{
+    GString *out = reply->out;
+    bool *is_listed = ARENA_NEW(reply->arena, bool, functions_count(graph->tree.functions));
+    json_open_array(out, "function_counts");
+    for (size_t i = 1, place = 0; i < graph->pruned.count; i++) {
+        uint32_t function = flame_graph_node(graph, i)->function;
+        const struct count *count = counts_of(graph->tree.counts, function);
+        if (!is_listed[function] && count->is_patched) {
+            json_open_object(out, NULL);
+            json_integer(out, "function", place);
+            json_function_calls(reply, function, calls_of_count(count));
+            json_real(out, "per_call", reply_ns_per_call(reply, function));
+            json_close_object(out);
+        }
+        place += !is_listed[function];
+        is_listed[function] = true;
+    }
+    json_close_array(out);
+}
 
 static void json_flamegraph(const struct reply *reply, const struct flame_graph *graph)
 {
@@ -37,6 +60,8 @@ static void json_flamegraph(const struct reply *reply, const struct flame_graph 
             json_counted_total(out, NULL, tree, node->calls, node->counted_total);
     }
     json_close_object(out);
+    if (query_has_patched(&reply->query))
+        json_function_counts(reply, graph);
     json_close_object(out);
 }
 
@@ -48,6 +73,21 @@ static const char *indented_name(struct arena *arena, const struct tree *tree, c
     return arena_printf(arena, "%*s%s", 2 * ((int)node->depth - 1), "", name);
 }
 
+static const char *cell_node_calls(const struct reply *reply, const struct flame_graph *graph,
+                                   const struct node *node, struct call_notes *notes)
+{
+    const struct count *count = counts_of(graph->tree.counts, node->function);
+    if (node->calls.known || node->inlined || graph->is_inverted)
+        return cell_calls(reply->arena, node->calls, notes);
+    if (!count->is_patched) {
+        call_notes_add_unknown(notes, reply, node->function);
+        return cell_calls(reply->arena, node->calls, notes);
+    }
+    notes->has_function_count = true;
+    return arena_printf(reply->arena, "(%s)",
+                        cell_function_calls(reply, node->function, calls_of_count(count), notes));
+}
+
 static void text_flamegraph(const struct reply *reply, const struct flame_graph *graph)
 {
     const struct tree *tree = &graph->tree;
@@ -55,19 +95,17 @@ static void text_flamegraph(const struct reply *reply, const struct flame_graph 
     struct arena *arena = reply->arena;
     struct table table = table_create(arena, "rrrrrl");
     TABLE_ADD(&table, "TOTAL", interval_heading(reply), "TOTAL%", "SELF", "CALLS", "FUNCTION");
-    bool has_partial = false;
+    struct call_notes notes = {0};
     for (size_t i = 1; i < pruned.count; i++) {
         const struct node *node = &tree->nodes[pruned.kept[i]];
         TABLE_ADD(&table, cell_amount(reply, node->total),
                   cell_interval(reply, node->total, node->total_variance),
                   cell_percent(arena, node->total, tree->nodes[0].total), cell_amount(reply, node->self),
-                  cell_calls(arena, node->calls), indented_name(arena, tree, node));
-        has_partial |= node->calls.partial;
+                  cell_node_calls(reply, graph, node, &notes), indented_name(arena, tree, node));
     }
     table_write(&table, reply->out);
-    if (has_partial)
-        g_string_append(reply->out, PARTIAL_NOTE);
-    if (reply->query.uncounted->has_any)
+    call_notes_write(notes, reply->out);
+    if (reply->query.uncounted->has_any && !query_has_patched(&reply->query))
         g_string_append(reply->out, INHERITED_NOTE);
     if (pruned.left_out > 0)
         g_string_append_printf(reply->out, "\n%zu smaller nodes are left out; raise max_nodes to see them.\n",

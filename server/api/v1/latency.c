@@ -1,4 +1,5 @@
 /* GET /latency. */
+#include "api/v1/calls.h"
 #include "api/v1/endpoints.h"
 #include "api/v1/parameters.h"
 #include "query/results.h"
@@ -15,7 +16,7 @@ static void json_latency(const struct reply *reply, const struct latency *latenc
     bool any = latency->weight > 0;
     json_open_object(out, NULL);
     json_function_names(out, latency->merge->functions, latency->merge->focus);
-    json_calls(out, calls);
+    json_function_calls(reply, latency->merge->focus, calls);
     json_integer(out, "timed", latency->timed);
     json_integer(out, "lost_timings", lost);
     for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++)
@@ -59,15 +60,19 @@ static void text_latency(const struct reply *reply, const struct latency *latenc
     struct arena *arena = reply->arena;
     struct calls calls = latency_calls(latency);
     bool any = latency->weight > 0;
+    uint32_t function = latency->merge->focus;
+    struct call_notes notes = {.has_unknown = !calls.known};
     struct table table = table_create(arena, "rrrrrrl");
     TABLE_ADD(&table, "CALLS", "TIMED", "P50", "P90", "P99", "MAX", "FUNCTION");
-    TABLE_ADD(&table, cell_calls(arena, calls), cell_integer(arena, latency->timed));
+    TABLE_ADD(&table, cell_function_calls(reply, function, calls, &notes),
+              cell_integer(arena, latency->timed));
     for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++)
         TABLE_ADD(&table,
                   any ? duration_format(arena, latency_percentile_ns(latency, percentiles[i].percent)) : "-");
     TABLE_ADD(&table, any ? duration_format(arena, latency->max_ns) : "-",
-              function_display_name(latency->merge->functions, latency->merge->focus));
+              function_display_name(latency->merge->functions, function));
     table_write(&table, reply->out);
+    reply_write_estimate(reply, function);
     if (any)
         text_histogram(reply, latency);
     if (lost > 0)
@@ -75,8 +80,7 @@ static void text_latency(const struct reply *reply, const struct latency *latenc
             reply->out,
             "\nAgents lost %s timings for lack of memory, some of which may be this function's.\n",
             cell_integer(arena, lost));
-    if (calls.partial)
-        g_string_append(reply->out, PARTIAL_NOTE);
+    call_notes_write(notes, reply->out);
 }
 
 bool api_latency(struct request *request, struct arena *arena, GError **error)

@@ -10,10 +10,9 @@ static amount saving_ns(const struct overhead *overhead, const struct advice *ad
     return (amount)((double)overhead->least_ns * (double)advice->calls / (double)overhead->calls);
 }
 
-static void json_advice(GString *out, const char *key, const struct overhead *overhead,
-                        const struct advice *advice)
+static void json_advice(GString *out, const struct overhead *overhead, const struct advice *advice)
 {
-    json_open_object(out, key);
+    json_open_object(out, NULL);
     json_string(out, "flag", advice->flag);
     json_integer(out, "calls", advice->calls);
     json_integer(out, "saving_ns", saving_ns(overhead, advice));
@@ -39,11 +38,30 @@ static void json_overhead(const struct reply *reply, const struct overhead *over
     json_integer(out, "calls", overhead->calls);
     json_bool(out, "governed", reply->query.uncounted->is_governed);
     json_bool(out, "partial", reply->query.uncounted->has_any);
-    JSON_COLUMN (out, "advice", i, overhead->plan.flags->len)
-        json_advice(out, NULL, overhead, &g_array_index(overhead->plan.flags, struct advice, i));
-    if (overhead->plan.by_attribute.calls > 0)
-        json_advice(out, "by_attribute", overhead, &overhead->plan.by_attribute);
+    json_bool(out, "patched", query_has_patched(&reply->query));
+    json_bool(out, "costly_hooks", overhead->has_costly_hooks);
+    JSON_COLUMN (out, "advice", i, overhead->advice->len)
+        json_advice(out, overhead, &g_array_index(overhead->advice, struct advice, i));
     json_close_object(out);
+}
+
+static void text_advice(const struct reply *reply, const struct overhead *overhead)
+{
+    struct arena *arena = reply->arena;
+    g_string_append(
+        reply->out,
+        "\nTo count within a budget, build without -finstrument-functions, and give emberline run "
+        "or attach --count auto.\n");
+    struct table table = table_create(arena, "rrl");
+    TABLE_ADD(&table, "SAVES", "FUNCTIONS", "FLAG FOR GCC");
+    for (size_t i = 0; i < overhead->advice->len; i++) {
+        const struct advice *advice = &g_array_index(overhead->advice, struct advice, i);
+        TABLE_ADD(&table, cell_percent(arena, saving_ns(overhead, advice), overhead_own_ns(overhead)),
+                  cell_integer(arena, advice->functions->len), advice->flag);
+    }
+    if (overhead->advice->len > 0)
+        table_write(&table, g_string_append(reply->out,
+                                            "Or keep the hooks, and leave the busiest functions out:\n\n"));
 }
 
 static void text_overhead(const struct reply *reply, const struct overhead *overhead)
@@ -61,32 +79,13 @@ static void text_overhead(const struct reply *reply, const struct overhead *over
                                cell_percent(arena, overhead->collector_ns, own_ns),
                                duration_format(arena, overhead->collector_ns));
     if (reply->query.uncounted->has_any)
-        g_string_append(out, "To keep to its budget, the agent has stopped counting some functions. "
-                             "top --metric " UNCOUNTED_METRIC " lists them.\n");
-    const struct advice *by_attribute = &overhead->plan.by_attribute;
-    if (overhead->plan.flags->len == 0 && by_attribute->calls == 0)
-        return;
-
-    struct table table = table_create(arena, "rrl");
-    TABLE_ADD(&table, "SAVES", "FUNCTIONS", "FLAG FOR GCC");
-    for (size_t i = 0; i < overhead->plan.flags->len; i++) {
-        const struct advice *advice = &g_array_index(overhead->plan.flags, struct advice, i);
-        TABLE_ADD(&table, cell_percent(arena, saving_ns(overhead, advice), own_ns),
-                  cell_integer(arena, advice->functions->len), advice->flag);
-    }
-    if (overhead->plan.flags->len > 0)
-        table_write(&table, g_string_append_c(out, '\n'));
-    if (by_attribute->calls > 0)
-        g_string_append_printf(out, "\nNo flag can single these out. To save %s, mark them %s:\n",
-                               cell_percent(arena, saving_ns(overhead, by_attribute), own_ns),
-                               by_attribute->flag);
-    for (size_t i = 0; i < by_attribute->functions->len; i++)
-        g_string_append_printf(
-            out, "  %s\n",
-            function_name(overhead->functions,
-                          g_array_index(by_attribute->functions, struct function_sums, i).function));
-    g_string_append(
-        out, "\nWith clang, build with -fxray-instrument instead: the agent then keeps to a budget.\n");
+        g_string_append(
+            out, "To keep to its budget, the agent counted some functions for only a part of the time. "
+                 "top --metric " UNCOUNTED_METRIC " lists them.\n");
+    if (overhead->calls == 0)
+        g_string_append(out, "To count calls, give emberline run or attach --count NAME, or --count auto.\n");
+    if (overhead->has_costly_hooks)
+        text_advice(reply, overhead);
 }
 
 bool api_overhead(struct request *request, struct arena *arena, GError **error)

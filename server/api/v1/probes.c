@@ -11,7 +11,7 @@
 #define DEFAULT_LIMIT 10
 
 /* What the processes have made of one probe. */
-struct tally {
+struct probe_tally {
     size_t running[PROBE_STATES], ended[PROBE_STATES];
     GArray *shown; /* struct probe_outcome: the first few in each state. */
     bool is_capped;
@@ -28,10 +28,10 @@ static int compare_outcomes(const void *left, const void *right)
     return order ? order : (one->pid > other->pid) - (one->pid < other->pid);
 }
 
-static struct tally tally_up(struct arena *arena, GArray *outcomes, size_t limit)
+static struct probe_tally tally_up(struct arena *arena, GArray *outcomes, size_t limit)
 {
-    struct tally tally = {.shown = arena_array(arena, sizeof(struct probe_outcome)),
-                          .is_capped = outcomes->len >= MAX_PROBE_OUTCOMES};
+    struct probe_tally tally = {.shown = arena_array(arena, sizeof(struct probe_outcome)),
+                                .is_capped = outcomes->len >= MAX_PROBE_OUTCOMES};
     g_array_sort(outcomes, compare_outcomes);
     for (size_t i = 0; i < outcomes->len; i++) {
         const struct probe_outcome *outcome = &g_array_index(outcomes, struct probe_outcome, i);
@@ -67,7 +67,7 @@ static void json_outcome(GString *out, const struct probe_outcome *outcome)
     json_close_object(out);
 }
 
-static void json_tally(GString *out, const struct tally *tally)
+static void json_tally(GString *out, const struct probe_tally *tally)
 {
     JSON_COLUMN (out, "states", state, PROBE_STATES) {
         if (tally->running[state] + tally->ended[state] == 0)
@@ -100,7 +100,7 @@ static const char *describe_probe(struct arena *arena, const struct probe *probe
                         describe_time_left(arena, probe->until_ms - now_ms));
 }
 
-static void text_tally(GString *out, struct arena *arena, const struct tally *tally, size_t limit)
+static void text_tally(GString *out, struct arena *arena, const struct probe_tally *tally, size_t limit)
 {
     if (tally->shown->len == 0) {
         g_string_append(out, "No process has answered yet. Each gets the probe when it next uploads.\n");
@@ -133,7 +133,7 @@ static bool write_probe(struct request *request, struct snapshot *snapshot, cons
     GArray *outcomes;
     if (!snapshot_list_probe_outcomes(snapshot, &arena, probe->id, &outcomes, error))
         return false;
-    struct tally tally = tally_up(&arena, outcomes, limit);
+    struct probe_tally tally = tally_up(&arena, outcomes, limit);
     if (request->as_text) {
         g_string_append_printf(out, "%s%s\n", out->len ? "\n" : "",
                                describe_probe(&arena, probe, request->now_ms));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "merge/interval.h"
+#include "profile/units.h"
 
 void json_interval(const struct reply *reply, const char *key, amount value, double variance)
 {
@@ -56,10 +57,12 @@ const char *reply_describe_total(const struct reply *reply, amount total, double
     static const char *const meanings[] = {[AGGREGATION_SUM] = "in all",
                                            [AGGREGATION_AVERAGE] = "on average",
                                            [AGGREGATION_LATEST] = "since process start"};
-    return arena_printf(reply->arena, "%s %s %s%s", cell_amount(reply, total), reply->query.metric->name,
+    bool skips_callers = names_a_count(reply->query.metric->name) && query_has_patched(&reply->query);
+    return arena_printf(reply->arena, "%s %s %s%s%s", cell_amount(reply, total), reply->query.metric->name,
                         meanings[reply->query.metric->aggregation],
+                        skips_callers ? ", on paths of only the counted functions" : "",
                         query_is_partial(&reply->query)
-                            ? " (partial: the agent stopped counting some functions)"
+                            ? " (partial: some functions went uncounted for a while)"
                             : describe_estimate(reply, total, variance));
 }
 
@@ -82,6 +85,7 @@ void reply_write_header(struct reply *reply, amount total, double variance)
     json_interval(reply, "total_interval", total, variance);
     json_bool(out, "partial", query_is_partial(&reply->query));
     json_bool(out, "has_uncounted", reply->query.uncounted->has_any);
+    json_bool(out, "patched", query_has_patched(&reply->query));
 }
 
 const char *cell_amount(const struct reply *reply, amount value)
@@ -91,28 +95,6 @@ const char *cell_amount(const struct reply *reply, amount value)
     if (strcmp(reply->query.metric->unit, "bytes") == 0)
         return size_format(reply->arena, value / amount_power_of_ten(reply->query.decimals));
     return cell_decimal(reply->arena, value, reply->query.decimals);
-}
-
-void json_calls(GString *out, struct calls calls)
-{
-    json_integer_or_null(out, "calls", calls.count, calls.known);
-    json_bool(out, "partial", calls.partial);
-}
-
-const char *cell_calls(struct arena *arena, struct calls calls)
-{
-    if (calls.partial)
-        return arena_printf(arena, "%s+", cell_integer(arena, calls.count));
-    return calls.known ? cell_integer(arena, calls.count) : "-";
-}
-
-void json_counted_total(GString *out, const char *key, const struct tree *tree, struct calls calls,
-                        amount total)
-{
-    if (calls.known && !calls.partial)
-        json_decimal(out, key, total, tree->decimals);
-    else
-        json_string(out, key, NULL);
 }
 
 const char *cell_function(struct arena *arena, struct functions *functions, uint32_t function, bool inlined)

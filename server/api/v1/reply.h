@@ -37,22 +37,6 @@ void json_interval(const struct reply *reply, const char *key, amount value, dou
 const char *interval_heading(const struct reply *reply);
 const char *cell_interval(const struct reply *reply, amount value, double variance);
 
-/* "calls" and "partial", into an open object; and the same for a table. */
-void json_calls(GString *out, struct calls calls);
-const char *cell_calls(struct arena *arena, struct calls calls);
-
-/* For under a table that has such cells. */
-#define PARTIAL_NOTE                                                                                         \
-    "\n+ These counts are partial: the agent stopped counting a function, to keep to its budget.\n"
-
-/* For under a table of counts by caller, where any function is partial. */
-#define INHERITED_NOTE                                                                                       \
-    "\nA caller's count includes what was done through functions that were not being counted.\n"
-
-/* Null where calls are unknown or partial. */
-void json_counted_total(GString *out, const char *key, const struct tree *tree, struct calls calls,
-                        amount total);
-
 /* A function's display name, for a table. */
 const char *cell_function(struct arena *arena, struct functions *functions, uint32_t function, bool inlined);
 

@@ -1,7 +1,9 @@
 /* GET /top and /function. */
+#include "api/v1/calls.h"
 #include "api/v1/endpoints.h"
 #include "api/v1/parameters.h"
 #include "base/text.h"
+#include "profile/units.h"
 #include "query/results.h"
 
 #define DEFAULT_ROWS 100
@@ -18,11 +20,16 @@ static void json_row(const struct reply *reply, const char *key, const struct tr
         json_decimal(out, "self", row->self, tree->decimals);
         json_interval(reply, "self_interval", row->self, row->self_variance);
         json_counted_total(out, "counted_total", tree, row->calls, row->counted_total);
-        json_integer_or_null(out, "outermost_calls", row->outermost_calls, row->calls.known);
+        json_integer_or_null(out, "outermost_calls", row->outermost_calls,
+                             row->calls.known && row->outermost_calls != UNKNOWN_SUM);
+        json_function_calls(reply, row->function, row->calls);
+        if (counts_of(tree->counts, row->function)->is_patched)
+            json_real(out, "per_call", reply_ns_per_call(reply, row->function));
+    } else {
+        json_calls(out, row->calls);
     }
     json_decimal(out, "total", row->total, tree->decimals);
     json_interval(reply, "total_interval", row->total, row->total_variance);
-    json_calls(out, row->calls);
     json_bool(out, "inlined", row->inlined);
     json_close_object(out);
 }
@@ -35,46 +42,61 @@ static void json_rows(const struct reply *reply, const char *key, const struct t
         json_row(reply, NULL, tree, &g_array_index(rows, struct function_sums, i), are_neighbours);
 }
 
-/* The five cells that every table here ends in. Percentages are of `whole`. */
-static void add_total_cells(const struct reply *reply, struct table *table, const struct tree *tree,
-                            const struct function_sums *row, amount whole)
+/* The three cells that every table here has before its calls. The percentage is of `whole`. */
+static void add_total_cells(const struct reply *reply, struct table *table, const struct function_sums *row,
+                            amount whole)
 {
     TABLE_ADD(table, cell_amount(reply, row->total), cell_interval(reply, row->total, row->total_variance),
-              cell_percent(reply->arena, row->total, whole), cell_calls(reply->arena, row->calls),
-              cell_function(reply->arena, tree->functions, row->function, row->inlined));
+              cell_percent(reply->arena, row->total, whole));
+}
+
+static const char *cell_per_call(const struct reply *reply, const struct tree *tree, uint32_t function)
+{
+    double ns = reply_ns_per_call(reply, function);
+    if (isnan(ns))
+        return "-";
+    return arena_printf(reply->arena, "%s%s", counts_of(tree->counts, function)->has_estimate ? "≈" : "",
+                        ns < 10 ? arena_printf(reply->arena, "%.2gns", ns) : cell_rate(reply, ns));
 }
 
 static void text_rows(const struct reply *reply, const struct tree *tree, const struct function_sums *rows,
-                      size_t count)
+                      size_t count, struct call_notes *notes)
 {
+    struct arena *arena = reply->arena;
     amount whole = tree->nodes[0].total;
-    struct table table = table_create(reply->arena, "rrrrrrl");
-    TABLE_ADD(&table, "SELF", "SELF%", "TOTAL", interval_heading(reply), "TOTAL%", "CALLS", "FUNCTION");
-    for (size_t i = 0; i < count; i++) {
-        TABLE_ADD(&table, cell_amount(reply, rows[i].self), cell_percent(reply->arena, rows[i].self, whole));
-        add_total_cells(reply, &table, tree, &rows[i], whole);
+    bool has_per_call = query_has_patched(&reply->query) && tally_clock_of(tree->metric) != TALLY_CLOCKS;
+    struct table table = table_create(arena, "rrrrrrrl");
+    TABLE_ADD(&table, "SELF", "SELF%", "TOTAL", interval_heading(reply), "TOTAL%", "CALLS",
+              has_per_call ? "PER CALL" : "", "FUNCTION");
+    for (const struct function_sums *row = rows; row < rows + count; row++) {
+        TABLE_ADD(&table, cell_amount(reply, row->self), cell_percent(arena, row->self, whole));
+        add_total_cells(reply, &table, row, whole);
+        TABLE_ADD(&table, cell_function_calls(reply, row->function, row->calls, notes),
+                  has_per_call ? cell_per_call(reply, tree, row->function) : "",
+                  cell_function(arena, tree->functions, row->function, row->inlined));
+        if (!row->calls.known && !row->inlined)
+            call_notes_add_unknown(notes, reply, row->function);
     }
     table_write(&table, reply->out);
 }
 
-static void text_neighbours(const struct reply *reply, const char *heading, const struct tree *tree,
-                            const GArray *rows, amount whole)
+static void text_neighbours(const struct reply *reply, const char *side, const struct tree *tree,
+                            const GArray *rows, amount whole, struct call_notes *notes)
 {
     if (rows->len == 0)
         return;
-    struct table table = table_create(reply->arena, "rrrrl");
-    TABLE_ADD(&table, "TOTAL", interval_heading(reply), "SHARE", "CALLS", heading);
-    for (size_t i = 0; i < rows->len; i++)
-        add_total_cells(reply, &table, tree, &g_array_index(rows, struct function_sums, i), whole);
+    struct arena *arena = reply->arena;
+    bool are_nearest = names_a_count(tree->metric) && query_has_patched(&reply->query);
+    struct table table = table_create(arena, "rrrrl");
+    TABLE_ADD(&table, "TOTAL", interval_heading(reply), "SHARE", "CALLS",
+              are_nearest ? arena_printf(arena, "NEAREST COUNTED %s", side) : side);
+    for (size_t i = 0; i < rows->len; i++) {
+        const struct function_sums *row = &g_array_index(rows, struct function_sums, i);
+        add_total_cells(reply, &table, row, whole);
+        TABLE_ADD(&table, cell_calls(arena, row->calls, notes),
+                  cell_function(arena, tree->functions, row->function, row->inlined));
+    }
     table_write(&table, g_string_append_c(reply->out, '\n'));
-}
-
-static bool has_partial(const GArray *rows)
-{
-    for (size_t i = 0; i < rows->len; i++)
-        if (g_array_index(rows, struct function_sums, i).calls.partial)
-            return true;
-    return false;
 }
 
 static void write_top(struct reply *reply, const struct tree *tree, struct top top, size_t limit,
@@ -92,9 +114,9 @@ static void write_top(struct reply *reply, const struct tree *tree, struct top t
         json_close_object(out);
         return;
     }
-    text_rows(reply, tree, (const struct function_sums *)top.rows->data, top.rows->len);
-    if (has_partial(top.rows))
-        g_string_append(out, PARTIAL_NOTE);
+    struct call_notes notes = {0};
+    text_rows(reply, tree, (const struct function_sums *)top.rows->data, top.rows->len, &notes);
+    call_notes_write(notes, out);
     if (count > limit)
         g_string_append_printf(out, "\n%zu of %zu functions; raise limit to see more.\n", limit, count);
     if (search)
@@ -185,12 +207,13 @@ bool api_function(struct request *request, struct arena *arena, GError **error)
     struct neighbours found = result.neighbours;
     reply_write_header(&reply, tree->nodes[0].total, tree->nodes[0].total_variance);
     if (request->as_text) {
-        text_rows(&reply, tree, &found.own, 1);
-        text_neighbours(&reply, "CALLER", tree, found.callers, found.own.total);
-        text_neighbours(&reply, "CALLEE", tree, found.callees, found.own.total);
-        if (found.own.calls.partial || has_partial(found.callers) || has_partial(found.callees))
-            g_string_append(reply.out, PARTIAL_NOTE);
-        if (reply.query.uncounted->has_any)
+        struct call_notes notes = {0};
+        text_rows(&reply, tree, &found.own, 1, &notes);
+        reply_write_estimate(&reply, found.own.function);
+        text_neighbours(&reply, "CALLER", tree, found.callers, found.own.total, &notes);
+        text_neighbours(&reply, "CALLEE", tree, found.callees, found.own.total, &notes);
+        call_notes_write(notes, reply.out);
+        if (reply.query.uncounted->has_any && !query_has_patched(&reply.query))
             g_string_append(reply.out, INHERITED_NOTE);
         text_lines(&reply, result.lines, found.own.total);
         return true;

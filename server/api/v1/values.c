@@ -1,4 +1,5 @@
 /* GET /values and /compare/values. */
+#include "api/v1/calls.h"
 #include "api/v1/endpoints.h"
 #include "api/v1/parameters.h"
 #include "api/v1/sides.h"
@@ -114,13 +115,12 @@ static const char *cell_value(struct functions *functions, const struct value_co
     return value->function == NO_FUNCTION ? value->value : function_display_name(functions, value->function);
 }
 
-/* Returns whether any of them is partial. */
-static bool text_callers(GString *out, const struct site *site, const struct merge *merge)
+static void text_callers(GString *out, const struct site *site, const struct merge *merge,
+                         struct call_notes *notes)
 {
     struct arena *arena = merge->arena;
     struct table table = table_create(arena, "rrll");
     TABLE_ADD(&table, "COUNT", "SHARE", "CALLER", "ITS MOST FREQUENT");
-    bool has_partial = false;
     for (size_t i = 0; i < site->callers->len; i++) {
         const struct function_spread *caller = &g_array_index(site->callers, struct function_spread, i);
         GString *values = arena_string(arena);
@@ -132,12 +132,11 @@ static bool text_callers(GString *out, const struct site *site, const struct mer
         }
         struct calls calls = {caller->spread.count, true,
                               function_is_partial(merge->functions, caller->function)};
-        TABLE_ADD(&table, cell_calls(arena, calls), cell_percent(arena, calls.count, site->spread.count),
+        TABLE_ADD(&table, cell_calls(arena, calls, notes),
+                  cell_percent(arena, calls.count, site->spread.count),
                   function_display_name(merge->functions, caller->function), values->str);
-        has_partial |= calls.partial;
     }
     table_write(&table, g_string_append_c(out, '\n'));
-    return has_partial;
 }
 
 static void text_values(GString *out, const struct site *site, const struct merge *merge)
@@ -160,18 +159,19 @@ static void text_values(GString *out, const struct site *site, const struct merg
 static void text_sites(GString *out, struct values values, const struct merge *merge, bool has_uncounted,
                        amount lost)
 {
-    bool is_partial = function_is_partial(merge->functions, merge->focus), has_partial = is_partial;
+    bool is_partial = function_is_partial(merge->functions, merge->focus);
+    struct call_notes notes = {.has_partial = is_partial};
     for (size_t i = 0; i < values.sites->len; i++) {
         const struct site *site = &g_array_index(values.sites, struct site, i);
-        g_string_append_printf(out, "%s%s: %s %s values%s\n\n", i ? "\n" : "", site->is.name,
-                               cell_calls(merge->arena, (struct calls){site->spread.count, true, is_partial}),
-                               kind_names[site->is.kind],
-                               site->has_other_callers ? ", from all its callers" : "");
+        g_string_append_printf(
+            out, "%s%s: %s %s values%s\n\n", i ? "\n" : "", site->is.name,
+            cell_calls(merge->arena, (struct calls){site->spread.count, true, is_partial}, &notes),
+            kind_names[site->is.kind], site->has_other_callers ? ", from all its callers" : "");
         text_values(out, site, merge);
         if (site->is.kind == VALUE_INTEGER)
             text_buckets(out, site, merge->arena);
         if (site->callers->len > 1)
-            has_partial |= text_callers(out, site, merge);
+            text_callers(out, site, merge, &notes);
     }
     if (values.sites->len == 0)
         g_string_append(
@@ -183,8 +183,7 @@ static void text_sites(GString *out, struct values values, const struct merge *m
         g_string_append_printf(out,
                                "\nAgents lost %s values for lack of memory, so any count may be too low.\n",
                                cell_integer(merge->arena, lost));
-    if (has_partial)
-        g_string_append(out, PARTIAL_NOTE);
+    call_notes_write(notes, out);
     if (has_uncounted && values.sites->len > 0)
         g_string_append(out, INHERITED_NOTE);
     if (values.site_count > values.sites->len)
@@ -218,9 +217,9 @@ bool api_values(struct request *request, struct arena *arena, GError **error)
         !request_open_reply(request, arena, &reply, error) ||
         !query_values(&reply.query, options, &result, error) || !query_extent(&reply.query, &extent, error))
         return false;
-    (request->as_text ? text_sites : json_sites)(reply.out, result.values, result.merge,
-                                                 reply.query.uncounted->has_any,
-                                                 extent.health[HEALTH_LOST_VALUES]);
+    (request->as_text ? text_sites : json_sites)(
+        reply.out, result.values, result.merge,
+        reply.query.uncounted->has_any || query_has_patched(&reply.query), extent.health[HEALTH_LOST_VALUES]);
     return true;
 }
 

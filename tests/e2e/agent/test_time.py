@@ -80,11 +80,13 @@ def test_the_advice_spares_functions_whose_names_hold_a_busy_ones(server):
         return profile(server, program, EMBERLINE_SERVICE=service)[0]
 
     overhead = counted("before").get("overhead")
-    (advice,) = overhead["advice"]
-    assert advice["flag"] == "-finstrument-functions-exclude-function-list=Grid::width"
-    marked = overhead["by_attribute"]
-    assert {function["short_name"] for function in marked["functions"]} == {"Grid::at", "date"}
-    assert "  Grid::at()\n" in server.text("overhead", service="before", format="text")
+    assert (overhead["costly_hooks"], overhead["advice"]) == (True, [])
+    assert "--count auto" in server.text("overhead", service="before", format="text")
 
-    after = counted("after", advice["flag"], f"-DMARK={marked['flag']}")
+    mark = "-DMARK=__attribute__((no_instrument_function))"
+    counted("marked", mark)
+    (advice,) = server.get("overhead", service="marked")["advice"]
+    assert advice["flag"] == "-finstrument-functions-exclude-function-list=Grid::width"
+
+    after = counted("after", advice["flag"], mark)
     assert after.functions() == {"main": 1, "Grid::attach()": 1, "validate_request()": 1}

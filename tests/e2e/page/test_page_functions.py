@@ -39,7 +39,7 @@ def test_a_function_shows_its_callers_callees_and_values(ui, shop_server):
     ui.wait_for(lambda: words(callees), ["memcpy calls unknown 800 ms 66.7%"])
     expect(ui.details).to_contain_text("No timed call ended")
     callees.get_by_role("link").click()
-    expect(ui.details).to_contain_text("Only instrumented functions and scopes are timed")
+    expect(ui.details).to_contain_text("Only counted functions and scopes are timed")
     ui.press("i")
     expect(ui.details.locator(".scroller")).to_be_focused()
     ui.details.get_by_role("button", name="Deselect").click()

@@ -39,7 +39,7 @@ def test_the_overhead_comes_with_the_flag_that_cuts_it(ui, server):
     ui.show(server)
     overhead = ui.details.get_by_role("region", name="Overhead")
     expect(overhead).to_contain_text("adds an estimated 20.0% to the CPU time")
-    expect(overhead.locator("code")).to_have_text("-finstrument-functions-exclude-function-list=peek")
+    expect(overhead.locator(".command")).to_have_text("-finstrument-functions-exclude-function-list=peek")
 
 
 def test_the_overhead_is_no_less_than_the_agents_time_in_the_profile(ui, server):
@@ -57,7 +57,7 @@ def test_the_overhead_is_no_less_than_the_agents_time_in_the_profile(ui, server)
     )
 
 
-def test_a_function_that_no_flag_can_single_out_is_named(ui, server):
+def test_where_no_flag_is_enough_the_advice_is_to_patch(ui, server):
     upload = Upload("s", START_S)
     upload.message.health.overhead_ns = 200 * MS
     series = upload.series().metric("cpu", {"main;validate": 900 * MS, "main;date": 300 * MS})
@@ -65,8 +65,8 @@ def test_a_function_that_no_flag_can_single_out_is_named(ui, server):
     server.post(upload.encode())
     ui.show(server)
     overhead = ui.details.get_by_role("region", name="Overhead")
-    expect(overhead).to_contain_text("No flag can single out date.")
-    expect(overhead.locator("code")).to_have_text("__attribute__((no_instrument_function))")
+    expect(overhead).to_contain_text("--count auto")
+    expect(overhead.locator(".command")).to_have_count(0)
 
 
 def test_a_partial_count_is_marked_and_gives_no_time_per_call(ui, server):

@@ -86,7 +86,7 @@ def test_nothing_is_claimed_of_a_function_with_no_samples(ui, server, selection)
     ui.open(server, service="counted", function="walk", **selection)
     expect(ui.details).to_contain_text("This selection has no cpu data for this function")
     expect(ui.details).to_contain_text("No timed call ended")
-    for claim in ("outermost frame", "instrumented", "unknown"):
+    for claim in ("outermost frame", "Only counted", "unknown"):
         expect(ui.details).not_to_contain_text(claim)
     ui.details.get_by_role("button", name="Show all data" if "from_" in selection else "Clear the").click()
     expect(ui.details.get_by_label("Callers")).to_contain_text("main")

@@ -267,3 +267,26 @@ def test_recursion_counts_once_on_a_line(server, inlining):
     server.post_symbols(inlining.read_bytes())
     first_line = ("inlining.cpp", line_of("int main(") + 1)
     assert server_lines(server, "main") == {first_line: (5, 25), None: (100, 100)}
+
+
+def test_a_patched_functions_inlined_copies_are_neither_counted_time_nor_a_gap(server, inlining):
+    pairs = addresses_in(inlining)
+    chains = llvm_chains(inlining, [address for _, address in pairs])
+    body, pc = next(p for p, chain in zip(pairs, chains, strict=True) if chain[-1][0] == "next")
+    (copy,) = (function for function in functions_in(inlining) if "Mixer4next" in function.symbol)
+    upload = upload_for(inlining)
+    upload.frame("make@", "watched", symbol=body.symbol, offset=body.start, pc=pc)
+    upload.frame("next@", "watched", symbol=copy.symbol, offset=copy.start, pc=copy.start)
+    upload.frame("make", symbol=body.symbol, offset=body.start)
+    upload.frame("next", symbol=copy.symbol, offset=copy.start)
+    series = upload.series().metric("cpu", {"make@": 200, "make@;next@": 30})
+    series.metric("calls", {"make": 1, "make;next": 3}).metric("missed_calls", {"make": 6}, variances=[1])
+    server.post(upload.encode())
+    server.post_symbols(inlining.read_bytes())
+
+    row = server.get("function", name=NEXT)["function"]
+    assert [row[key] for key in ("total", "counted_total", "per_call", "partial")] == [230, 30, 10, False]
+    # A function's first line ends in its entries.
+    exported = server.text("export", format="llvm-sample").splitlines()
+    entries = {line.split(":")[0]: line.split(":")[2] for line in exported if line[0] not in "# "}
+    assert entries == {body.symbol: "7", copy.symbol: "3"}

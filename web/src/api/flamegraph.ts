@@ -8,7 +8,10 @@ import {
 
 type Shared = "unit" | "functions" | "pruned" | "pruned_callees" | "callee_count" | "matches";
 
-export interface FlameReply extends Pick<FlamegraphReply, Shared | "total" | "total_interval" | "nodes"> {
+export interface FlameReply extends Pick<
+  FlamegraphReply,
+  Shared | "total" | "total_interval" | "nodes" | "function_counts"
+> {
   /** Only in a differential tree. Its `nodes` has both sides added together, since that is what is laid out. */
   sides?: DifferentialFlamegraphReply["nodes"];
 }

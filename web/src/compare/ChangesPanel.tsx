@@ -5,6 +5,7 @@ import type { Query } from "../api/useQuery";
 import { formatCount, formatDuration, formatShare, formatValue, plural } from "../format";
 import { useShortcuts } from "../state/shortcuts";
 import { navigate, useView } from "../state/useView";
+import { Roughly } from "../ui/Calls";
 import { FunctionLink } from "../ui/Link";
 import { Loaded, Panel } from "../ui/Panel";
 import { ShortList } from "../ui/ShortList";
@@ -106,7 +107,9 @@ function Card({ change, format, isSelected, children }: CardProps) {
         {replaces !== null && <span class="name"> · in place of {replaces}</span>}
         {split && measure !== "self" && (
           <>
-            {" · "}calls <Delta pair={split.calls} />, each <Delta pair={split.per_call} />
+            {" · "}calls {split.estimated && <Roughly />}
+            <Delta pair={split.calls} />, each {split.estimated && <Roughly />}
+            <Delta pair={split.per_call} />
           </>
         )}
       </p>

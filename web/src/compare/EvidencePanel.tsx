@@ -5,7 +5,7 @@ import { api, type ApiRequest } from "../api/requests";
 import { useQuery, type Query } from "../api/useQuery";
 import { latencyBins, sizeBins, unitOf } from "../details/bins";
 import { Histogram } from "../details/Histogram";
-import { formatCount, formatDuration, formatShare, formatValue } from "../format";
+import { formatDuration, formatRoughly, formatShare, formatValue } from "../format";
 import { useShortcuts } from "../state/shortcuts";
 import { CountsCalls, useView } from "../state/useView";
 import { baseOf, type View } from "../state/view";
@@ -75,29 +75,31 @@ export function EvidencePanel({ comparison }: { comparison: Query<ComparisonRepl
   );
 }
 
-const formatCalls = (calls: number) => formatCount(Number(calls.toPrecision(3)));
+function explain({ split, partial, cause }: Change, unit: string): string {
+  const signed = (value: number) => `${value < 0 ? "−" : "+"}${formatValue(Math.abs(value), unit)}`;
+  const howToCount = "count its calls on both sides: give emberline run or attach --count with its name.";
+  if (split && cause === "unknown")
+    return `Its counts are estimates, and too rough to tell more calls from slower ones. For exact ones, ${howToCount}`;
+  if (split)
+    return `${split.estimated ? "By estimated counts, the" : "The"} number of calls accounts for ${signed(split.from_calls)}, and the cost of each for ${signed(split.from_per_call)}.`;
+  if (partial) return `Its counts are partial. To tell more calls from slower ones, ${howToCount}`;
+  return unit === "ns" ? `To tell more calls from slower ones, ${howToCount}` : "";
+}
 
 function Cost({ change, reply }: { change: Change; reply: ComparisonReply }) {
-  const { cost, split, partial, p, significant } = change;
+  const { cost, split, p, significant } = change;
   const format = (value: number) => formatValue(value, reply.unit);
-  const signed = (value: number) => `${value < 0 ? "−" : "+"}${format(Math.abs(value))}`;
+  const mark = split?.estimated ? ", estimated" : "";
   return (
     <section aria-label="Cost">
       <h3>Cost {describeBasis(reply)}</h3>
       <dl class="pairs">
         <BeforeAndAfter name="Total" pair={cost} format={format} />
         {change.measure === "self" && <BeforeAndAfter name="Own code" pair={change.self} format={format} />}
-        {split && <BeforeAndAfter name="Calls" pair={split.calls} format={formatCalls} />}
-        {split && <BeforeAndAfter name="Per call" pair={split.per_call} format={format} />}
+        {split && <BeforeAndAfter name={`Calls${mark}`} pair={split.calls} format={formatRoughly} />}
+        {split && <BeforeAndAfter name={`Per call${mark}`} pair={split.per_call} format={format} />}
       </dl>
-      <p class="note">
-        {split
-          ? `The number of calls accounts for ${signed(split.from_calls)}, and the cost of each for ${signed(split.from_per_call)}.`
-          : partial
-            ? "Its counts are partial, so there is no telling more calls from slower ones."
-            : reply.unit === "ns" &&
-              "To tell more calls from slower ones, count its calls on both sides, with an EMBER_SCOPE or -finstrument-functions."}
-      </p>
+      <p class="note">{explain(change, reply.unit)}</p>
       <p class="note">{significant ? `Significant: ${formatPValue(p)}.` : "It may be noise."}</p>
     </section>
   );
@@ -127,7 +129,7 @@ function OtherCost({ name, reply, stale }: { name: string; reply: ComparisonRepl
           format={(value) => formatValue(value, reply.unit)}
         />
         {isCounted && reply.basis !== "process" && (
-          <BeforeAndAfter name="Calls" pair={pair("calls")} format={formatCalls} />
+          <BeforeAndAfter name="Calls" pair={pair("calls")} format={formatRoughly} />
         )}
       </dl>
       {reply.note === null && (

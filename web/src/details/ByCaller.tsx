@@ -1,7 +1,7 @@
 import type { ValueSite } from "#replies";
 import { useState } from "preact/hooks";
 import { formatShare, plural } from "../format";
-import { AtLeast } from "../ui/Costs";
+import { AtLeast } from "../ui/Calls";
 import { FunctionLink } from "../ui/Link";
 import { ShortList } from "../ui/ShortList";
 import { Frequent, Sizes } from "./Distribution";

@@ -10,6 +10,7 @@ import { livenessOf } from "../state/liveness";
 import { ALL_DATA, serverNow } from "../state/range";
 import { useShortcuts } from "../state/shortcuts";
 import { CountsCalls, navigate, useView } from "../state/useView";
+import { HowToCount } from "../ui/Calls";
 import { Costs, Inlined } from "../ui/Costs";
 import { IconButton } from "../ui/Icon";
 import { displayName, ViewLink } from "../ui/Link";
@@ -52,7 +53,7 @@ function ServiceDetails({ probes }: { probes: Probes | undefined }) {
         Select a function for its callers, callees and {counting ? "latency" : "source lines"}.
       </p>
       {probes && <ProbeList probes={probes} shown={probes.probes} />}
-      {counting && <Overhead />}
+      {counting ? <Overhead /> : <HowToCount />}
       <section>
         <h3>Values</h3>
         <Loaded query={values}>{(reply) => <ValueSites reply={reply} />}</Loaded>
@@ -138,6 +139,11 @@ function LatencySection({ hasRun }: { hasRun: boolean }) {
   );
 }
 
+/** Markers have no module, and nor do the frames of folded text. */
+function isCountable({ function: fn, aggregation }: FunctionReply): boolean {
+  return fn.calls === null && fn.module !== "" && !fn.inlined && aggregation === "sum";
+}
+
 function Summary({ reply }: { reply: FunctionReply }) {
   const { function: fn, total, unit, metric } = reply;
   return (
@@ -149,6 +155,7 @@ function Summary({ reply }: { reply: FunctionReply }) {
       {fn.name !== displayName(fn) && <p class="full-name name">{fn.name}</p>}
       {fn.module && <p class="note">{fn.module}</p>}
       {isAbsent(reply) ? <Absent metric={metric} /> : <Costs of={fn} whole={total} unit={unit} />}
+      {isCountable(reply) && <HowToCount name={fn.short_name} />}
     </section>
   );
 }

@@ -1,7 +1,12 @@
 import type { LatencyReply } from "#replies";
-import { formatCount, formatDuration, plural } from "../format";
+import { formatCount, formatDuration, formatRoughly, plural } from "../format";
 import { latencyBins } from "./bins";
 import { Histogram } from "./Histogram";
+
+function outOf({ calls, partial, timed, calls_estimate: estimate }: LatencyReply): string {
+  if (estimate !== undefined) return `, out of about ${formatRoughly(estimate)}`;
+  return calls !== null && calls > timed ? `, out of ${partial ? "at least " : ""}${formatCount(calls)}` : "";
+}
 
 /** `hasRun` says that the function has samples, so that a lack of calls means that they are not counted. */
 export function Latency({ latency, hasRun }: { latency: LatencyReply; hasRun: boolean }) {
@@ -13,7 +18,7 @@ export function Latency({ latency, hasRun }: { latency: LatencyReply; hasRun: bo
     return (
       <p class="note">
         {calls === null && hasRun && !partial
-          ? "Only instrumented functions and scopes are timed, and not where they are inlined."
+          ? "Only counted functions and scopes are timed, and not where they are inlined."
           : "No timed call ended in this selection."}
         {calls !== null && lost}
       </p>
@@ -34,8 +39,7 @@ export function Latency({ latency, hasRun }: { latency: LatencyReply; hasRun: bo
       <Histogram label="Calls by elapsed time" bins={bins} marks={marks} />
       <p class="note">
         Elapsed time of {plural(timed, "timed call")}
-        {calls !== null && calls > timed && `, out of ${partial ? "at least " : ""}${formatCount(calls)}`}.
-        {lost}
+        {outOf(latency)}.{lost}
       </p>
     </>
   );

@@ -2,7 +2,9 @@ import type { FunctionReply } from "#replies";
 import { useContext } from "preact/hooks";
 import { formatShare, plural } from "../format";
 import { CountsCalls } from "../state/useView";
-import { AtLeast, Inlined, Meter, UncountedNote } from "../ui/Costs";
+import { isCount } from "../state/view";
+import { AtLeast, UncountedNote } from "../ui/Calls";
+import { Inlined, Meter } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
 import { FunctionLink } from "../ui/Link";
 import { ShortList } from "../ui/ShortList";
@@ -12,9 +14,16 @@ const SIDES = {
   callees: { title: "Callees", none: "None that was recorded." },
 };
 
+/** The paths of a patched program's calls hold only the functions that are counted. */
+const COUNTED_SIDES = {
+  callers: { title: "Nearest counted callers", none: "None of its callers is counted." },
+  callees: { title: "Nearest counted callees", none: "None of its callees is counted." },
+};
+
 /** Shares are of the selected function's total. */
 export function Neighbours({ reply, side }: { reply: FunctionReply; side: keyof typeof SIDES }) {
-  const { title, none } = SIDES[side];
+  const isByCounts = reply.patched && isCount(reply.metric);
+  const { title, none } = (isByCounts ? COUNTED_SIDES : SIDES)[side];
   const counting = useContext(CountsCalls);
   const whole = reply.function.total;
   return (
@@ -26,7 +35,7 @@ export function Neighbours({ reply, side }: { reply: FunctionReply; side: keyof 
           <li key={neighbour.name}>
             <FunctionLink to={neighbour} />
             <Inlined if={neighbour.inlined} />
-            {counting && !neighbour.inlined && (
+            {counting && !neighbour.inlined && (neighbour.calls !== null || !reply.patched) && (
               <small>
                 {neighbour.partial && neighbour.calls !== null && <AtLeast />}
                 {neighbour.calls === null ? "calls unknown" : plural(neighbour.calls, "call")}
@@ -40,7 +49,9 @@ export function Neighbours({ reply, side }: { reply: FunctionReply; side: keyof 
           </li>
         )}
       </ShortList>
-      {reply.has_uncounted && side === "callers" && reply.callers.length > 0 && <UncountedNote />}
+      {reply.has_uncounted && !reply.patched && side === "callers" && reply.callers.length > 0 && (
+        <UncountedNote />
+      )}
     </section>
   );
 }

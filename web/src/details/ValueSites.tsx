@@ -1,7 +1,7 @@
 import type { ValueSite, ValuesReply } from "#replies";
 import { formatCount, formatExact, plural } from "../format";
 import { useView } from "../state/useView";
-import { UncountedNote } from "../ui/Costs";
+import { UncountedNote } from "../ui/Calls";
 import { FunctionLink, ViewLink } from "../ui/Link";
 import { Warning } from "../ui/Message";
 import { unitOf } from "./bins";

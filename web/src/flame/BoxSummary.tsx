@@ -8,7 +8,7 @@ import { Costs, Inlined } from "../ui/Costs";
 import { Amount, IntervalNote } from "../ui/Estimate";
 import type { Rest } from "./layout";
 import type { Search } from "./search";
-import { frameAt, isNested, ROOT, sidesAt, type Tree } from "./tree";
+import { frameAt, functionCountAt, isNested, ROOT, sidesAt, type Tree } from "./tree";
 import { RANGE_CALLEES } from "./zoom";
 
 /** A pointer that is only passing over a frame asks the server nothing. */
@@ -90,10 +90,11 @@ function Figures({ tree, node }: { tree: Tree; node: number }) {
     );
   // An agent folds deep recursion onto frames like this one, whose calls may then lie within each other.
   const outermost_calls = isNested(tree, node) ? null : frame.calls;
+  const count = functionCountAt(tree, node);
   return (
     <>
-      <Costs of={{ ...frame, outermost_calls }} whole={total} unit={unit} />
-      {frame.calls !== null && <Percentiles key={frame.name} name={frame.name} />}
+      <Costs of={{ ...frame, outermost_calls, ...count }} whole={total} unit={unit} allCallers={!!count} />
+      {(frame.calls !== null || count) && <Percentiles key={frame.name} name={frame.name} />}
     </>
   );
 }

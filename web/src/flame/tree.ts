@@ -1,5 +1,5 @@
 /** The call tree, in columns. Nothing here recurses: a profile can be 10,000 frames deep. */
-import type { Interval, Pair } from "#replies";
+import type { FunctionCount, Interval, Pair } from "#replies";
 import type { FlameReply } from "../api/flamegraph";
 
 export const ROOT = 0;
@@ -97,6 +97,12 @@ export function frameAt({ reply: { functions, nodes }, fn }: Tree, node: number)
     counted_total: nodes.counted_total[node] ?? null,
     inlined: nodes.inlined[node]!,
   };
+}
+
+/** A patched function's calls from all its callers, for a node whose own path has no count. */
+export function functionCountAt({ reply, fn }: Tree, node: number): FunctionCount | undefined {
+  if (reply.nodes.calls[node] !== null || reply.nodes.inlined[node]) return undefined;
+  return reply.function_counts?.find((count) => count.function === fn[node]);
 }
 
 /** Null unless the tree is a differential one. */

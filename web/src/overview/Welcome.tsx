@@ -10,14 +10,8 @@ export function Welcome() {
       <h2>No profiles yet</h2>
       <p>Run any program under the profiler. It needs no rebuild.</p>
       <pre>{`emberline run --url ${url} -- ./app`}</pre>
-      <p>For call counts and latency as well, build it with instrumentation. Its source needs no change.</p>
-      <pre>
-        {"cc -O2 -finstrument-functions app.c $(pkg-config --cflags --libs emberline)\n"}
-        {`EMBERLINE_URL=${url} ./a.out`}
-      </pre>
-      <p>
-        For C++ with gcc, add <code>-finstrument-functions-exclude-file-list=/usr/include</code>.
-      </p>
+      <p>For the call counts and latency of its busiest functions as well:</p>
+      <pre>{`emberline run --url ${url} --count auto -- ./app`}</pre>
       <div class="drop-zone">
         <p>
           Or drop a profile here: pprof, <code>perf script</code> output, folded stacks, or a trace from

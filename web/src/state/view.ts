@@ -193,3 +193,8 @@ export function againstRest(view: View, key: string, value: string): View {
 }
 
 export const describeAgainstRest = (name: string) => `Compare ${name} with the rest`;
+
+/** Whether a metric is on the paths of counted calls. */
+export function isCount(metric: string): boolean {
+  return ["calls", "unwinds", "missed_calls"].includes(metric);
+}

@@ -1,11 +1,12 @@
 import type { FunctionRow, Interval, TopReply } from "#replies";
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
 import type { Query } from "../api/useQuery";
-import { briefUnit, formatCount, formatInterval, formatPerCall, formatShare, plural } from "../format";
+import { briefUnit, formatCount, formatInterval, formatShare, plural } from "../format";
 import { hint, useShortcuts } from "../state/shortcuts";
 import { CountsCalls, navigate, useView } from "../state/useView";
 import { MAX_ROWS, nextOf, SORTS, type Sort } from "../state/view";
-import { Calls, Inlined, isRecursive, Meter } from "../ui/Costs";
+import { Calls } from "../ui/Calls";
+import { Inlined, isRecursive, Meter, PerCall } from "../ui/Costs";
 import { Amount } from "../ui/Estimate";
 import { FunctionLink } from "../ui/Link";
 import { Message } from "../ui/Message";
@@ -78,7 +79,9 @@ function Table({ top }: { top: TopReply }) {
 
   return (
     <div ref={scroller} class="scroller">
-      <table class="top">
+      <table
+        class={`top ${top.functions.some((row) => row.calls_estimate !== undefined) ? "with-estimates" : ""}`}
+      >
         <thead>
           <tr>
             <th scope="col">Function</th>
@@ -175,7 +178,7 @@ function Row({ row, top, selected }: { row: FunctionRow; top: TopReply; selected
               ↻{" "}
             </abbr>
           )}
-          {formatPerCall(row.counted_total, row.outermost_calls, top.unit) ?? "–"}
+          <PerCall of={row} unit={top.unit} />
         </td>
       )}
     </tr>

@@ -1,17 +1,10 @@
 /** How the cost of a frame or function is shown, wherever it appears. */
 import type { FunctionRow, Interval } from "#replies";
 import { useContext } from "preact/hooks";
-import { formatCount, formatExact, formatPerCall, formatShare, formatValue, plural } from "../format";
+import { formatDuration, formatPerCall, formatShare, formatValue, plural } from "../format";
 import { CountsCalls } from "../state/useView";
+import { CallsInFull, Roughly, Unknown } from "./Calls";
 import { Amount, IntervalNote } from "./Estimate";
-
-export function Unknown() {
-  return (
-    <span class="unknown" title="Calls are counted only for instrumented functions and scopes">
-      unknown
-    </span>
-  );
-}
 
 export function Inlined({ if: inlined }: { if: boolean }) {
   return inlined ? (
@@ -19,34 +12,6 @@ export function Inlined({ if: inlined }: { if: boolean }) {
       inlined
     </small>
   ) : null;
-}
-
-const PARTIAL = "To keep to its overhead budget, the agent stopped counting some of these calls";
-
-/** Goes under counts by caller, where any function's are partial. */
-export function UncountedNote() {
-  return (
-    <p class="note">A caller's count includes what was done through functions that were not being counted.</p>
-  );
-}
-
-/** Goes before a partial count. */
-export function AtLeast() {
-  return (
-    <abbr class="at-least" title={PARTIAL}>
-      ≥{" "}
-    </abbr>
-  );
-}
-
-export function Calls({ of: { calls, partial } }: { of: Pick<FunctionRow, "calls" | "partial"> }) {
-  if (calls === null) return <Unknown />;
-  return (
-    <span title={formatExact(calls)}>
-      {partial && <AtLeast />}
-      {formatCount(calls)}
-    </span>
-  );
 }
 
 /** A bar for `part` out of `whole`, and a paler one as far as `upTo` if that is where it may end. */
@@ -60,9 +25,28 @@ export function Meter({ part, upTo = part, whole }: { part: number; upTo?: numbe
   );
 }
 
+type Timed = Pick<FunctionRow, "calls" | "calls_estimate" | "outermost_calls" | "counted_total" | "per_call">;
+
 /** The time of its nested calls is part of that of the outermost, so only those have a mean. */
-export function isRecursive(fn: Pick<FunctionRow, "calls" | "outermost_calls" | "counted_total">): boolean {
-  return fn.counted_total !== null && fn.outermost_calls !== null && fn.outermost_calls < (fn.calls ?? 0);
+export function isRecursive(fn: Timed): boolean {
+  return (
+    (fn.per_call ?? fn.counted_total) !== null &&
+    fn.outermost_calls !== null &&
+    fn.outermost_calls < (fn.calls ?? 0)
+  );
+}
+
+/** The mean time of a call. The server gives that of a patched function, which may rest on an estimate. */
+export function PerCall({ of, unit }: { of: Timed; unit: string }) {
+  if (of.per_call === undefined)
+    return <>{formatPerCall(of.counted_total, of.outermost_calls, unit) ?? "–"}</>;
+  if (of.per_call === null) return <>–</>;
+  return (
+    <>
+      {of.calls_estimate !== undefined && <Roughly />}
+      {formatDuration(of.per_call)}
+    </>
+  );
 }
 
 interface Props {
@@ -70,10 +54,13 @@ interface Props {
   /** The selection's total. */
   whole: number;
   unit: string;
+  /** The times are those of one path, but the calls are all the function's. */
+  allCallers?: boolean;
 }
 
-export function Costs({ of, whole, unit }: Props) {
-  const { self, total, calls, partial, counted_total: counted, outermost_calls: outermost } = of;
+export function Costs({ of, whole, unit, allCallers = false }: Props) {
+  const scope = allCallers && ", all callers";
+  const { self, total, calls, counted_total: counted, outermost_calls: outermost } = of;
   const counting = useContext(CountsCalls);
   const amount = (value: number, interval: Interval | undefined) => (
     <dd>
@@ -93,21 +80,25 @@ export function Costs({ of, whole, unit }: Props) {
       </div>
       {counting && (
         <div>
-          <dt>Calls</dt>
+          <dt>Calls{scope}</dt>
           <dd>
-            {partial && calls !== null && <AtLeast />}
-            {calls === null ? <Unknown /> : formatExact(calls)}
-            {partial && calls !== null && <small title={PARTIAL}>partial</small>}
+            <CallsInFull of={of} />
           </dd>
         </div>
       )}
       {counting && unit === "ns" && (
         <div>
-          <dt>{isRecursive(of) ? "Per outermost call" : "Per call"}</dt>
+          <dt>
+            {isRecursive(of) ? "Per outermost call" : "Per call"}
+            {scope}
+          </dt>
           <dd>
-            {calls === null ? <Unknown /> : (formatPerCall(counted, outermost, unit) ?? "–")}
-            {isRecursive(of) && (
+            {calls === null ? <Unknown /> : <PerCall of={of} unit={unit} />}
+            {isRecursive(of) && !of.partial && (
               <small class="interval">{plural(outermost ?? 0, "call")} from outside it</small>
+            )}
+            {!allCallers && !!of.per_call && outermost === null && (
+              <small class="interval">with recursive calls counted too</small>
             )}
             {counted !== null && !!outermost && counted < total && (
               <small title="The rest was in copies that are inlined or only sampled, whose calls are not counted">
