@@ -261,12 +261,20 @@ static enum symbol_verdict look_up_in_files(const struct module *module, const s
     return verdict == SYMBOLS_ABSENT ? look_up_in(holding->exports, NULL, queries, count) : verdict;
 }
 
+static void look_for_download(const struct module *module, struct holding *holding)
+{
+    if (holding->is_in_use && holding->debug_file < 0 && !are_more_than(2) &&
+        (holding->debug_file = module_search_downloaded(&module->image)) >= 0)
+        name_cache_empty();
+}
+
 static void look_up(struct module *module, struct symtab_query *queries, size_t count)
 {
     struct holding *holding = holding_of(module->number);
     kept.may_have_unused = true;
     if (module_is_vdso(module->path))
         return (void)symtab_lookup(module_vdso(), queries, count);
+    look_for_download(module, holding);
     if (!(count = name_cache_answer(module->number, queries, count)) || clock_now_ns() < holding->retry_ns)
         return;
     enum symbol_verdict verdict = look_up_in_files(module, holding, queries, count);

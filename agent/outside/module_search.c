@@ -1,5 +1,6 @@
 #include "outside/module_search.h"
 
+#include <debug_cache.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,6 +72,16 @@ static int open_in_our_root(const char *path, enum access access)
     return file;
 }
 
+static int open_downloaded(const struct image *image)
+{
+    char path[MODULE_DEBUG_PATH_BYTES], full[PATH_MAX + sizeof path];
+    if (!debuginfod_is_wanted() || !module_debug_path(image, path) || !debug_cache_find_folder(full) ||
+        !debug_cache_is_ours(full))
+        return -1;
+    stpcpy(full + strlen(full), strstr(path, "/.build-id/"));
+    return open_in_our_root(full, ACCESS_OURS);
+}
+
 /* A container seldom has debug files, and the machine's are as good for the same build. */
 static int open_debug_file(const struct search *search)
 {
@@ -78,7 +89,8 @@ static int open_debug_file(const struct search *search)
     if (!module_debug_path(&search->image, path))
         return -1;
     int file = safe_open_in(search->root, path, ACCESS_PUBLIC);
-    return file >= 0 ? file : open_in_our_root(path, ACCESS_PUBLIC);
+    file = file >= 0 ? file : open_in_our_root(path, ACCESS_PUBLIC);
+    return file >= 0 ? file : open_downloaded(&search->image);
 }
 
 /* A process that is root now may not have been when it gave the path, as after sudo. So only the kernel's
@@ -222,6 +234,25 @@ bool module_search(const struct search_request *request, struct search_result *r
         return false;
     conclude(search, result);
     return true;
+}
+
+static void look_in_cache(struct errand *errand)
+{
+    struct search *search = (struct search *)errand;
+    search->result.debug_file = open_downloaded(&search->image);
+}
+
+int module_search_downloaded(const struct image *image)
+{
+    if (!debuginfod_is_wanted() || !image->has_build_id)
+        return -1;
+    const struct search_request request = {INT_MIN, -1, -1, image, &(struct module_place){.region.path = ""},
+                                           -1};
+    struct search *search = create_search(&request, look_in_cache);
+    struct search_result result = {.debug_file = -1};
+    if (search && errand_run(&search->errand))
+        conclude(search, &result);
+    return result.debug_file;
 }
 
 bool module_search_mapped(const struct search_request *request, struct search_result *result)

@@ -33,5 +33,8 @@ MUST_USE bool module_search_mapped(const struct search_request *request, struct 
  * What is offered counts only if it is that file. */
 MUST_USE bool module_search_exact(const struct search_request *request, struct search_result *result);
 
+/* The debug file that a launcher has taken from debuginfod by now (schema/debug_cache.h), or -1. */
+int module_search_downloaded(const struct image *image);
+
 /* Whether a file holds this image now. It may wait for a file system. */
 bool module_is_in_file(const struct image *image, int file);

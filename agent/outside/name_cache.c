@@ -49,7 +49,7 @@ size_t name_cache_answer(uint32_t module, struct symtab_query *queries, size_t c
     return left;
 }
 
-static void empty(void)
+void name_cache_empty(void)
 {
     TABLE_EACH (struct entry, entry, &entries)
         free(entry->name);
@@ -66,7 +66,7 @@ static bool is_full(void)
 void name_cache_add(uint32_t module, const struct symtab_query *queries, size_t count)
 {
     if (is_full())
-        empty();
+        name_cache_empty();
     for (const struct symtab_query *query = queries; query < queries + count && !is_full(); query++) {
         uint64_t key = key_of(module, query->address);
         if (!key || find(module, query->address))

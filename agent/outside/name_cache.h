@@ -10,3 +10,6 @@ size_t name_cache_answer(uint32_t module, struct symtab_query *queries, size_t c
 
 /* Copies answers, those with no name included. When it is full, it starts afresh. */
 void name_cache_add(uint32_t module, const struct symtab_query *queries, size_t count);
+
+/* For when a module has come by better names. */
+void name_cache_empty(void);

@@ -46,7 +46,7 @@ static void keep_freed_memory(struct query_limits limits)
 struct options {
     char *listen, *db, *retention, *max_size, *memory, *query_time, *query_memory, *debug_dir, *tokens,
         *tls_cert, *tls_key, *public_url;
-    gboolean proxy_has_login;
+    gboolean proxy_has_login, debuginfod;
 };
 
 static void options_clear(struct options *options)
@@ -157,8 +157,10 @@ static bool serve(const struct options *options, struct store_limits limits, str
     struct listener listener;
     struct store *store;
     struct server *server;
+    struct debuginfod *debuginfod = NULL;
     /* The store comes last, so that a mistake or a port that is taken leaves no empty database behind. */
     if (!read_access(&arena, options, &access, error) ||
+        (options->debuginfod && !(debuginfod = debuginfod_create(&arena, error))) ||
         !listener_open(options->listen ? options->listen : DEFAULT_ADDRESS, tokens_exist(access.tokens),
                        &listener, error))
         return false;
@@ -166,8 +168,8 @@ static bool serve(const struct options *options, struct store_limits limits, str
         close(listener.fd);
         return false;
     }
-    struct query_data data = {store, .debug_files = debug_files_create(
-                                         store, options->debug_dir ? options->debug_dir : DEFAULT_DEBUG_DIR)};
+    const char *debug_dir = options->debug_dir ? options->debug_dir : DEFAULT_DEBUG_DIR;
+    struct query_data data = {store, .debug_files = debug_files_create(store, debug_dir, debuginfod)};
     data.probes = probe_board_create(store);
     struct rollup_scheduler *rollups =
         rollup_scheduler_create(store, data.debug_files, query_limits.memory_bytes);
@@ -209,6 +211,8 @@ int command_serve(int argc, char **argv)
          "Stop a query that takes more memory (" DEFAULT_QUERY_MEMORY ")", "SIZE"},
         {"debug-dir", 0, 0, G_OPTION_ARG_FILENAME, &given.debug_dir,
          "Where debug files are installed (" DEFAULT_DEBUG_DIR ")", "DIR"},
+        {"debuginfod", 0, 0, G_OPTION_ARG_NONE, &given.debuginfod,
+         "Take missing debug files from the servers in DEBUGINFOD_URLS", NULL},
         {"tokens", 0, 0, G_OPTION_ARG_FILENAME, &given.tokens,
          "Ask for the tokens that \"emberline tokens DIR\" made", "DIR"},
         {"tls-cert", 0, 0, G_OPTION_ARG_FILENAME, &given.tls_cert,

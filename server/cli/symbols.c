@@ -1,10 +1,23 @@
+#include <debug_cache.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
 #include "client/debug_upload.h"
+#include "run/debug_cache.h"
 #include "symbols/locate.h"
+
+/* Replaces the file, and the folder that its supplement is in, if debuginfod has a better one. */
+static bool download(struct arena *arena, struct elf_file *file, const char **debug_dir, GError **error)
+{
+    struct debug_cache cache;
+    if (!debug_cache_open(arena, &cache, error) || !debug_cache_fetch(&cache, file->build_id, error))
+        return false;
+    *file = locate_debug_file(arena, cache.folder, file);
+    *debug_dir = cache.folder;
+    return true;
+}
 
 static bool send_file(struct client *client, const char *path, const char *debug_dir, GError **error)
 {
@@ -13,6 +26,9 @@ static bool send_file(struct client *client, const char *path, const char *debug
     if (!elf_file_open(&arena, path, &program, error) || !elf_file_check_program(&program, error))
         return false;
     struct elf_file file = locate_debug_file(&arena, debug_dir, &program);
+    g_autoptr(GError) failure = NULL;
+    if (file.level < DEBUG_DWARF && debuginfod_is_wanted() && !download(&arena, &file, &debug_dir, &failure))
+        printf("%s: nothing from debuginfod: %s\n", text_printable(&arena, path), failure->message);
     if (file.level == DEBUG_NONE)
         return FAIL(
             error, FAILURE_DEBUG_FILE,
@@ -64,7 +80,7 @@ int command_symbols(int argc, char **argv)
     const char *summary =
         "Sends the symbols and DWARF of programs and libraries. Names, inlined calls and source lines then\n"
         "appear in every profile of those builds, stored or to come. For a stripped file it sends the debug\n"
-        "file that is installed for it.";
+        "file that is installed for it, or that a server in DEBUGINFOD_URLS has.";
     GError *error = NULL;
     if (!cli_parse("FILE...", summary, options, &argc, &argv, &error))
         return cli_report(error, EXIT_USAGE);

@@ -2,12 +2,10 @@
 
 #include <launch.h> /* schema's, not the one in this folder */
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "run/messages.h"
 #include "run/preload.h"
-#include "symbols/locate.h"
 
 #define RETRY_PAUSE_US (10 * G_USEC_PER_SEC)
 
@@ -29,15 +27,6 @@ static bool is_systems(const char *path)
     return g_str_has_prefix(path, "/usr/lib") || g_str_has_prefix(path, "/lib");
 }
 
-static void module_destroy(struct host_module *module)
-{
-    if (module->file >= 0)
-        close(module->file);
-    g_free((char *)module->path);
-    g_free((char *)module->build_id);
-    g_free(module);
-}
-
 /* The user's own code goes first, since there may not be time for all. */
 static void enqueue(struct debug_sender *sender, struct host_module *module)
 {
@@ -49,10 +38,9 @@ static void enqueue(struct debug_sender *sender, struct host_module *module)
 
 void debug_sender_add(struct debug_sender *sender, const struct host_module *module)
 {
-    struct host_module *copy = g_new(struct host_module, 1);
-    *copy = (struct host_module){module->file, g_strdup(module->path), g_strdup(module->build_id)};
+    struct host_module *copy = host_module_create(module->file, module);
     if (preload_is_agent(copy->path)) {
-        module_destroy(copy);
+        host_module_destroy(copy);
         return;
     }
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sender->lock);
@@ -96,7 +84,7 @@ static void settle(struct debug_sender *sender, bool was_sent, const GError *err
         g_queue_push_tail(&sender->waiting, done);
         sender->resume_us = g_get_monotonic_time() + RETRY_PAUSE_US;
     } else {
-        module_destroy(done);
+        host_module_destroy(done);
     }
     if (!sender->waiting.length)
         announce(sender);
@@ -122,8 +110,7 @@ static bool send_if_wanted(struct client *client, const struct host_module *modu
 {
     SCOPED_ARENA(arena);
     struct debug_body body;
-    bool asks_first = strlen(module->build_id) > 2 &&
-                      access(locate_installed_path(&arena, DEFAULT_DEBUG_DIR, module->build_id), R_OK) == 0;
+    bool asks_first = host_dwarf_is_installed(module->build_id);
     return (!asks_first || server_lacks(client, module->build_id, error)) &&
            host_dwarf_find(&arena, module, &body) &&
            (asks_first || server_lacks(client, module->build_id, error)) &&
@@ -149,6 +136,11 @@ struct debug_sender *debug_sender_create(const char *server, GError **error)
     return sender->client && g_thread_try_new(LAUNCHERS_PREFIX "symbols", debug_sender_run, sender, error)
                ? sender
                : NULL;
+}
+
+const char *debug_sender_server(const struct debug_sender *sender)
+{
+    return client_server(sender->client);
 }
 
 static void say_unfinished(struct debug_sender *sender)

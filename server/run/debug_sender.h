@@ -8,6 +8,8 @@ struct debug_sender;
 
 MUST_USE struct debug_sender *debug_sender_create(const char *server, GError **error);
 
+const char *debug_sender_server(const struct debug_sender *sender);
+
 /* Takes the module's descriptor, and copies the rest. */
 void debug_sender_add(struct debug_sender *sender, const struct host_module *module);
 

@@ -1,31 +1,13 @@
 #include "run/host_dwarf.h"
 
-#include <elfutils/libdwelf.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "run/debug_cache.h"
+#include "run/outline.h"
 #include "symbols/locate.h"
-#include "symbols/sandbox.h"
-
-#define MAX_BLANKS 128
-#define PARSE_TIMEOUT_MS 30000
-
-/* What the child says of a file. It may be any bytes. */
-struct outline {
-    char build_id[256], supplement_id[256];
-    char link[256], supplement_path[1024];
-    uint32_t has_dwarf, blank_count;
-    struct byte_range blanks[MAX_BLANKS];
-};
-
-G_STATIC_ASSERT(sizeof(struct outline) <= PIPE_BUF);
 
 struct outlined_file {
     int fd;
@@ -34,64 +16,29 @@ struct outlined_file {
     struct outline outline;
 };
 
-static _Noreturn void write_outline(int fd, size_t size_bytes, int pipe_end)
+struct host_module *host_module_create(int file, const struct host_module *like)
 {
-    struct arena arena = {0};
-    struct elf_file file;
-    char *bytes = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
-    dup2(pipe_end, STDIN_FILENO);
-    closefrom(STDIN_FILENO + 1);
-    if (bytes == MAP_FAILED || !sandbox_enter(sandbox_limits_for(size_bytes), NULL) ||
-        !elf_file_over(&arena, bytes, size_bytes, &file, NULL))
-        _exit(EXIT_FAILURE);
-
-    const GArray *blanks = debug_upload_blanks(&arena, &file);
-    const char *link = dwelf_elf_gnu_debuglink(file.elf, &(GElf_Word){0});
-    struct outline outline = {.has_dwarf = file.level == DEBUG_DWARF, .blank_count = blanks->len};
-    for (guint i = 0; i < MIN(blanks->len, MAX_BLANKS); i++)
-        outline.blanks[i] = g_array_index(blanks, struct byte_range, i);
-    g_strlcpy(outline.build_id, file.build_id, sizeof outline.build_id);
-    g_strlcpy(outline.link, link ? link : "", sizeof outline.link);
-    if (file.supplement_path) {
-        g_strlcpy(outline.supplement_path, file.supplement_path, sizeof outline.supplement_path);
-        g_strlcpy(outline.supplement_id, file.supplement_id, sizeof outline.supplement_id);
-    }
-    _exit(!file_write_all(STDIN_FILENO, (const char *)&outline, sizeof outline));
+    struct host_module *module = g_new(struct host_module, 1);
+    *module = (struct host_module){file, g_strdup(like->path), g_strdup(like->build_id)};
+    return module;
 }
 
-static bool read_outline(struct outlined_file *file)
+void host_module_destroy(struct host_module *module)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return false;
-    pid_t child = fork();
-    if (child == 0)
-        write_outline(file->fd, file->size_bytes, ends[1]);
-    close(ends[1]);
-    bool has_answered = poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, PARSE_TIMEOUT_MS) == 1;
-    if (!has_answered && child > 0)
-        kill(child, SIGKILL);
-    struct outline *outline = &file->outline;
-    bool is_read = has_answered && read(ends[0], outline, sizeof *outline) == sizeof *outline;
-    close(ends[0]);
-    if (child > 0)
-        waitpid(child, NULL, 0);
-
-#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
-    TERMINATE(outline->build_id);
-    TERMINATE(outline->supplement_id);
-    TERMINATE(outline->link);
-    TERMINATE(outline->supplement_path);
-    return is_read && outline->blank_count <= MAX_BLANKS;
+    if (module->file >= 0)
+        close(module->file);
+    g_free((char *)module->path);
+    g_free((char *)module->build_id);
+    g_free(module);
 }
 
 static bool is_build(int fd, const char *path, const char *build_id, struct outlined_file *out)
 {
     struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+    if (fstat(fd, &status) != 0)
         return false;
     *out = (struct outlined_file){.fd = fd, .size_bytes = (size_t)status.st_size, .path = path};
-    return read_outline(out) && strcmp(out->outline.build_id, build_id) == 0;
+    return outline_read(fd, &out->outline) && strcmp(out->outline.build_id, build_id) == 0;
 }
 
 static void close_descriptor(void *fd)
@@ -130,6 +77,13 @@ static const char *folder_of(struct arena *arena, const char *path)
     return arena_own(arena, g_path_get_dirname(real ? real : path), g_free);
 }
 
+static bool open_downloaded(const struct search *search, const char *build_id, struct outlined_file *out)
+{
+    const char *folder = debug_cache_folder(search->arena);
+    return folder &&
+           open_build(search, locate_installed_path(search->arena, folder, build_id), build_id, out);
+}
+
 static bool find_file(const struct search *search, const struct host_module *module,
                       struct outlined_file *out)
 {
@@ -147,7 +101,7 @@ static bool find_file(const struct search *search, const struct host_module *mod
     for (size_t i = 0; i < G_N_ELEMENTS(paths) && paths[i]; i++)
         if (open_build(search, paths[i], module->build_id, out) && out->outline.has_dwarf)
             return true;
-    return false;
+    return open_downloaded(search, module->build_id, out);
 }
 
 /* Returns a descriptor, or -1. */
@@ -161,7 +115,8 @@ static int find_supplement(const struct search *search, const struct outlined_fi
         path = arena_printf(arena, "%s/%s", folder_of(arena, file->path), path);
     struct outlined_file found;
     return open_build(search, path, id, &found) ||
-                   open_build(search, locate_installed_path(arena, DEFAULT_DEBUG_DIR, id), id, &found)
+                   open_build(search, locate_installed_path(arena, DEFAULT_DEBUG_DIR, id), id, &found) ||
+                   open_downloaded(search, id, &found)
                ? found.fd
                : -1;
 }
@@ -178,4 +133,19 @@ bool host_dwarf_find(struct arena *arena, const struct host_module *module, stru
                                g_array_append_vals(arena_array(arena, sizeof(struct byte_range)),
                                                    file.outline.blanks, file.outline.blank_count)};
     return true;
+}
+
+bool host_dwarf_exists(const struct host_module *module)
+{
+    SCOPED_ARENA(arena);
+    return host_dwarf_find(&arena, module, &(struct debug_body){0});
+}
+
+bool host_dwarf_is_installed(const char *build_id)
+{
+    SCOPED_ARENA(arena);
+    const char *cache = debug_cache_folder(&arena);
+    return strlen(build_id) > 2 &&
+           (access(locate_installed_path(&arena, DEFAULT_DEBUG_DIR, build_id), R_OK) == 0 ||
+            (cache && access(locate_installed_path(&arena, cache, build_id), R_OK) == 0));
 }

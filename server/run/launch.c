@@ -1,5 +1,6 @@
 #include "run/launch.h"
 
+#include <debug_cache.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +14,7 @@
 
 #include "base/times.h"
 #include "run/child.h"
+#include "run/debug_prefetch.h"
 #include "run/messages.h"
 #include "run/notices.h"
 #include "run/settings.h"
@@ -122,6 +124,7 @@ static _Noreturn void probe_briefly(struct client *client)
 void launch_in_place(const struct launch *launch)
 {
     stop_own_agent();
+    debug_prefetch_for_command(launch->command);
     if (launch->client && !launch->failed_preflight)
         say_live_link(launch->client, time_now_ms());
     pid_t prober = launch->client ? fork() : -1;
@@ -231,6 +234,10 @@ static void listen_to(struct launched *launched, const struct collector *collect
     if (launch->client && launch->sends_symbols &&
         !(notices->debug_sender = debug_sender_create(client_server(launch->client), &error)))
         say("no debug information will be sent: %s", error->message);
+    g_clear_error(&error);
+    if (debuginfod_is_wanted() &&
+        !(notices->debug_fetcher = debug_fetcher_create(notices->debug_sender, &error)))
+        say("debuginfod is not used: %s", error->message);
     notices_start(notices);
 }
 
@@ -243,14 +250,18 @@ static const struct launch_outcome *finish(struct notices *notices, const struct
                                                              .ends_family = getpid() == 1});
     const struct launch_outcome *outcome = notices_await_outcome(notices);
     int64_t grace_ms = outcome && outcome->left_descendants ? LAUNCH_DAEMON_GRACE_MS : LAUNCH_GRACE_MS;
+    int64_t deadline_us = end_us + grace_ms * G_TIME_SPAN_MILLISECOND;
+    if (notices->debug_fetcher)
+        debug_fetcher_finish(notices->debug_fetcher, deadline_us);
     if (notices->debug_sender)
-        debug_sender_finish(notices->debug_sender, end_us + grace_ms * G_TIME_SPAN_MILLISECOND);
+        debug_sender_finish(notices->debug_sender, deadline_us);
     return outcome;
 }
 
 void launch_beside(const struct launch *launch)
 {
     stop_own_agent();
+    debug_prefetch_for_command(launch->command);
     struct launched launched = {.launch = launch, .start_ms = time_now_ms()};
     struct collector collector;
     struct child child;
@@ -282,6 +293,7 @@ static void await_end_of_attachment(const struct collector *collector, const sig
 
 void launch_attached(const struct launch *launch, const struct attachment *attachment)
 {
+    debug_prefetch_for_process(attachment->pid);
     struct launched launched = {.launch = launch, .start_ms = time_now_ms()};
     struct collector collector;
     g_autoptr(GError) error = NULL;

@@ -54,8 +54,11 @@ static void take_module(struct notices *notices, const struct launch_notice *not
     SCOPED_ARENA(arena);
     const char *build_id = text_hex(&arena, notice->module.build_id,
                                     MIN(notice->module.id_bytes, sizeof notice->module.build_id));
+    const struct host_module module = {file, notice->text, build_id};
+    if (notices->debug_fetcher)
+        debug_fetcher_add(notices->debug_fetcher, &module);
     if (notices->debug_sender)
-        debug_sender_add(notices->debug_sender, &(struct host_module){file, notice->text, build_id});
+        debug_sender_add(notices->debug_sender, &module);
     else if (file >= 0)
         close(file);
 }

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "run/collector.h"
-#include "run/debug_sender.h"
+#include "run/debug_fetcher.h"
 
-/* Starts zeroed, but for the first three. */
+/* Starts zeroed, but for the first four. */
 struct notices {
-    const struct collector *collector; /* May be NULL, if only notices_complain is used. */
-    const char *destination;           /* As it is shown. */
-    struct debug_sender *debug_sender; /* Or NULL. */
+    const struct collector *collector;   /* May be NULL, if only notices_complain is used. */
+    const char *destination;             /* As it is shown. */
+    struct debug_sender *debug_sender;   /* Or NULL. */
+    struct debug_fetcher *debug_fetcher; /* Or NULL. */
 
     GMutex lock; /* Of all below. */
     GCond changed;

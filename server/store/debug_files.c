@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "store/debug_downloads.h"
 #include "symbols/indexer.h"
 #include "symbols/locate.h"
 
@@ -23,6 +24,7 @@ struct debug_files {
     struct store *store;
     char *debug_dir;
     struct block_cache *cache;
+    struct debug_downloads *downloads; /* Or NULL. */
     atomic_bool cancelled;
 
     GThreadPool *finder; /* One thread, which takes struct mention. */
@@ -60,17 +62,18 @@ bool debug_files_add(struct debug_files *debug_files, struct arena *arena, int f
                       name, out, error);
 }
 
-static bool has_all(struct debug_files *debug_files, struct arena *arena, const char *build_id)
+static enum debug_level stored_level(struct debug_files *debug_files, struct arena *arena,
+                                     const char *build_id)
 {
     struct snapshot *snapshot;
     GArray *files;
     if (!snapshot_open(debug_files->store, &snapshot, NULL))
-        return false;
+        return DEBUG_NONE;
     bool listed = snapshot_list_debug_files(snapshot, arena, build_id, &files, NULL);
     snapshot_close(snapshot);
     const struct debug_file *file =
         listed && files->len > 0 ? &g_array_index(files, struct debug_file, 0) : NULL;
-    return file && file->level == DEBUG_DWARF && file->code_bias != -1;
+    return file && file->code_bias != -1 ? file->level : DEBUG_NONE;
 }
 
 static void find_installed(struct debug_files *debug_files, const struct mention *mention)
@@ -83,7 +86,7 @@ static void find_installed(struct debug_files *debug_files, const struct mention
     const char *version = arena_printf(&arena, "%s %" PRId64 " %" PRId64, mention->build_id,
                                        (int64_t)status.st_size, (int64_t)status.st_ctime);
     if (!g_hash_table_add(debug_files->tried, g_strdup(version)) ||
-        has_all(debug_files, &arena, mention->build_id))
+        stored_level(debug_files, &arena, mention->build_id) == DEBUG_DWARF)
         return;
 
     struct debug_source source = {
@@ -100,12 +103,33 @@ static void find_installed(struct debug_files *debug_files, const struct mention
     }
 }
 
+static bool add_downloaded(void *debug_files, struct debug_source source, const char *name, GError **error)
+{
+    SCOPED_ARENA(arena);
+    struct debug_files_receipt receipt;
+    if (!add_source(debug_files, &arena, source, name, &receipt, error))
+        return false;
+    log_line("took the debug file of %s from debuginfod%s%s", name, *receipt.warning ? ": " : "",
+             receipt.warning);
+    return true;
+}
+
+static void download_if_lacking(struct debug_files *debug_files, const struct mention *mention)
+{
+    SCOPED_ARENA(arena);
+    if (debug_downloads_is_due(debug_files->downloads, mention->build_id) &&
+        stored_level(debug_files, &arena, mention->build_id) < DEBUG_LINES)
+        debug_downloads_add(debug_files->downloads, mention->build_id, mention->name);
+}
+
 static void run_finder(void *job, void *context)
 {
     struct mention *mention = job;
     struct debug_files *debug_files = context;
     if (!debug_files->cancelled)
         find_installed(debug_files, mention);
+    if (!debug_files->cancelled && debug_files->downloads)
+        download_if_lacking(debug_files, mention);
     g_free(mention->build_id);
     g_free(mention->name);
     g_free(mention);
@@ -139,7 +163,8 @@ void debug_files_mention(struct debug_files *debug_files, const struct module *m
     g_thread_pool_push(debug_files->finder, mention, NULL);
 }
 
-struct debug_files *debug_files_create(struct store *store, const char *debug_dir)
+struct debug_files *debug_files_create(struct store *store, const char *debug_dir,
+                                       struct debuginfod *debuginfod)
 {
     struct debug_files *debug_files = g_new0(struct debug_files, 1);
     debug_files->store = store;
@@ -148,6 +173,9 @@ struct debug_files *debug_files_create(struct store *store, const char *debug_di
     debug_files->tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     debug_files->recent = g_hash_table_new(NULL, NULL);
     g_mutex_init(&debug_files->mutex);
+    if (debuginfod)
+        debug_files->downloads =
+            debug_downloads_create(debuginfod, &debug_files->cancelled, add_downloaded, debug_files);
     debug_files->finder = g_thread_pool_new(run_finder, debug_files, 1, TRUE, NULL);
     return debug_files;
 }
@@ -161,6 +189,8 @@ void debug_files_destroy(struct debug_files *debug_files)
 {
     debug_files_cancel(debug_files);
     g_thread_pool_free(debug_files->finder, FALSE, TRUE);
+    if (debug_files->downloads)
+        debug_downloads_destroy(debug_files->downloads);
     g_mutex_clear(&debug_files->mutex);
     g_hash_table_unref(debug_files->recent);
     g_hash_table_unref(debug_files->tried);

@@ -1,14 +1,16 @@
 /* The server's debug files: it takes those that are uploaded, and fetches those that are installed on its
- * machine for the builds that profiles mention. Any thread. */
+ * machine, or that debuginfod has, for the builds that profiles mention. Any thread. */
 #pragma once
 
 #include "store/store.h"
 #include "symbols/cache.h"
+#include "symbols/debuginfod.h"
 
 struct debug_files;
 
-/* Borrows the store. */
-struct debug_files *debug_files_create(struct store *store, const char *debug_dir);
+/* Borrows the store, and `debuginfod`, which may be NULL. */
+struct debug_files *debug_files_create(struct store *store, const char *debug_dir,
+                                       struct debuginfod *debuginfod);
 
 /* Makes the files that are being read, and any that come later, fail at once as unavailable. */
 void debug_files_cancel(struct debug_files *debug_files);

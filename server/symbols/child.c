@@ -105,16 +105,34 @@ static bool open_input(struct arena *arena, int argc, char **argv, struct input 
     return FAIL(error, FAILURE_PARAMETER, "only the server runs this command; see \"emberline symbols\"\n");
 }
 
+static bool write_identity(struct arena *arena, GString *out, GError **error)
+{
+    struct input input = {0};
+    if (!open_upload(arena, 0, &input, error))
+        return false;
+    g_string_printf(out, "%s %s", input.file.build_id,
+                    input.file.supplement_id ? input.file.supplement_id : "");
+    return true;
+}
+
+static bool write_answer(struct arena *arena, int argc, char **argv, GString *out, GError **error)
+{
+    if (argc == 2 && strcmp(argv[1], "identify") == 0)
+        return write_identity(arena, out, error);
+    struct input input = {0};
+    struct debug_index index;
+    if (!open_input(arena, argc, argv, &input, error) || !build_index(arena, &input, &index, error))
+        return false;
+    debug_index_write(&index, out);
+    return true;
+}
+
 void index_child_main(int argc, char **argv)
 {
     struct arena arena = {0};
-    struct input input = {0};
-    struct debug_index index;
     GError *error = NULL;
     GString *out = arena_string(&arena);
-    if (open_input(&arena, argc, argv, &input, &error) && build_index(&arena, &input, &index, &error))
-        debug_index_write(&index, out);
-    else
+    if (!write_answer(&arena, argc, argv, out, &error))
         g_string_assign(out, error->message);
     _exit(!file_write_all(STDOUT_FILENO, out->str, out->len) ? EXIT_FAILURE
           : error                                            ? INDEX_CHILD_FAILED + error->code

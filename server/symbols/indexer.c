@@ -21,26 +21,21 @@
 #define MAX_WAIT_US (2 * MAX_INDEXING_S * G_TIME_SPAN_SECOND)
 
 /* It gets no descriptor of the server's, and of its environment only what the program needs to start. */
-static int spawn(struct arena *arena, struct debug_source source, int output_fd, pid_t *pid)
+static int spawn(struct arena *arena, const char *const *arguments, int input_fd, int output_fd, pid_t *pid)
 {
-    const char *upload[] = {"emberline", INDEX_CHILD_COMMAND, "upload",
-                            arena_printf(arena, "%zu", source.supplement_at), NULL};
-    const char *installed[] = {"emberline",      INDEX_CHILD_COMMAND, "installed",
-                               source.debug_dir, source.build_id,     NULL};
     const char *libraries = g_getenv("LD_LIBRARY_PATH");
     char *environment[] = {libraries ? arena_printf(arena, "LD_LIBRARY_PATH=%s", libraries) : NULL, NULL};
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    if (source.fd >= 0)
-        posix_spawn_file_actions_adddup2(&actions, source.fd, STDIN_FILENO);
+    if (input_fd >= 0)
+        posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
     else
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    int result = posix_spawn(pid, "/proc/self/exe", &actions, NULL,
-                             (char *const *)(source.fd >= 0 ? upload : installed), environment);
+    int result = posix_spawn(pid, "/proc/self/exe", &actions, NULL, (char *const *)arguments, environment);
     posix_spawn_file_actions_destroy(&actions);
     return result;
 }
@@ -84,16 +79,15 @@ static bool check_status(struct arena *arena, int status, const GString *said, G
                 "the file is damaged, or takes more memory to read than there is for it");
 }
 
-bool indexer_run(struct arena *arena, struct debug_source source, const atomic_bool *cancel,
-                 struct debug_index *out, struct cursor *bytes, GError **error)
+static bool run_child(struct arena *arena, const char *const *arguments, int input_fd,
+                      const atomic_bool *cancel, GString *said, GError **error)
 {
     int ends[2], status = 0;
     pid_t pid;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return FAIL(error, FAILURE_UNAVAILABLE, "cannot start reading the file: %s", g_strerror(errno));
-    int result = spawn(arena, source, ends[1], &pid);
+    int result = spawn(arena, arguments, input_fd, ends[1], &pid);
     close(ends[1]);
-    GString *said = arena_string(arena);
     bool collected = result == 0 ? collect(ends[0], cancel, said, error)
                                  : FAIL(error, FAILURE_UNAVAILABLE, "cannot start reading the file: %s",
                                         g_strerror(result));
@@ -103,8 +97,33 @@ bool indexer_run(struct arena *arena, struct debug_source source, const atomic_b
             kill(pid, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
     }
+    return collected && check_status(arena, status, said, error);
+}
+
+bool indexer_run(struct arena *arena, struct debug_source source, const atomic_bool *cancel,
+                 struct debug_index *out, struct cursor *bytes, GError **error)
+{
+    const char *upload[] = {"emberline", INDEX_CHILD_COMMAND, "upload",
+                            arena_printf(arena, "%zu", source.supplement_at), NULL};
+    const char *installed[] = {"emberline",      INDEX_CHILD_COMMAND, "installed",
+                               source.debug_dir, source.build_id,     NULL};
+    GString *said = arena_string(arena);
+    if (!run_child(arena, source.fd >= 0 ? upload : installed, source.fd, cancel, said, error))
+        return false;
     *bytes = cursor_over(said->str, said->len);
-    return collected && check_status(arena, status, said, error) &&
-           (debug_index_read(arena, *bytes, out) ||
-            FAIL(error, FAILURE_DEBUG_FILE, "the file is damaged: its index makes no sense"));
+    return debug_index_read(arena, *bytes, out) ||
+           FAIL(error, FAILURE_DEBUG_FILE, "the file is damaged: its index makes no sense");
+}
+
+bool indexer_identify(struct arena *arena, int fd, const atomic_bool *cancel, struct debug_identity *out,
+                      GError **error)
+{
+    const char *arguments[] = {"emberline", INDEX_CHILD_COMMAND, "identify", NULL};
+    GString *said = arena_string(arena);
+    if (!run_child(arena, arguments, fd, cancel, said, error))
+        return false;
+    char *rest = said->str;
+    out->build_id = strsep(&rest, " ");
+    out->supplement_id = rest && is_build_id(rest) ? rest : NULL;
+    return true;
 }

@@ -16,3 +16,12 @@ struct debug_source {
 /* Gives up soon after *cancel is set. The index, and the bytes that it came as, are in the arena. */
 MUST_USE bool indexer_run(struct arena *arena, struct debug_source source, const atomic_bool *cancel,
                           struct debug_index *out, struct cursor *bytes, GError **error);
+
+struct debug_identity {
+    const char *build_id;      /* It may be any text. */
+    const char *supplement_id; /* Or NULL. */
+};
+
+/* Only says which file this is, which takes no time. */
+MUST_USE bool indexer_identify(struct arena *arena, int fd, const atomic_bool *cancel,
+                               struct debug_identity *out, GError **error);

@@ -19,6 +19,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure() -> None:
+    # Some distributions name a public server there.
+    for name in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
+        del os.environ[name]
     # A shell's background job ignores these, and hosts would inherit that. A handler is not inherited.
     for number in signal.SIGINT, signal.SIGQUIT:
         signal.signal(number, signal.default_int_handler)

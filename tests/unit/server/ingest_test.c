@@ -19,7 +19,7 @@ static void set_up(void)
 {
     folder = arena_own(&arena, g_dir_make_tmp(NULL, NULL), g_free);
     ck_assert(store_open(arena_printf(&arena, "%s/test.db", folder), (struct store_limits){0}, &store, NULL));
-    debug_files = debug_files_create(store, folder);
+    debug_files = debug_files_create(store, folder, NULL);
 }
 
 static void tear_down(void)
