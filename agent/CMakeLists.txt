@@ -21,20 +21,19 @@ list(REMOVE_ITEM host_sources ${recorder_control})
 
 # What a signal handler runs. It reads the host's stack wherever a sanitizer has poisoned it, and may have
 # interrupted the sanitizer's own runtime.
-sources_in(handler_sources unwind threads sources/cpu)
+sources_in(handler_sources unwind threads sources/cpu sources/patch)
 list(APPEND handler_sources ${recorder_control}
   base/event.c base/gate.c base/kernel.c base/maps.c base/memory_reader.c base/pool.c elf/image.c elf/images.c
   record/fibers.c record/machine_stack.c record/switches.c
   record/memory_budget.c record/sample.c record/sample_queue.c record/sampler.c record/this_process.c
-  sources/patch/patch.c sources/patch/sleds.c sources/patch/stale_frames.c sources/patch/values.c
   control/fatal_signals.c control/takeover.c
   interpose/seccomp.c interpose/signals.c)
 set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
 # For code that must never call a sanitizer's runtime. UBSan needs none if it only traps.
 set(no_runtime $<$<NOT:$<BOOL:${EMBERLINE_TRAP_UNDEFINED}>>:-fno-sanitize=all>)
-# A sled's hook runs with the host's arguments or results in the vector registers.
+# A patch's hook runs with the host's arguments or results in the vector registers.
 set_source_files_properties(sources/patch/hooks.c sources/patch/values_quick.c
-  PROPERTIES COMPILE_OPTIONS "${no_runtime};-mgeneral-regs-only")
+  record/flat_quick.c record/latency.c record/timing.c PROPERTIES COMPILE_OPTIONS "${no_runtime};-mgeneral-regs-only")
 
 foreach(part recorder collector host)
   add_library(${part}_objects OBJECT ${${part}_sources})

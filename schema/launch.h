@@ -112,7 +112,8 @@ struct launch_outcome {
     uint64_t spooled; /* for this address, earlier runs' included: see spool.h */
     uint64_t saved;   /* in `folder` */
     uint64_t lost;
-    int error;             /* why, or 0 if there were too many */
+    int error; /* why, or 0 if there were too many */
+    bool has_unmatched_pins;
     bool left_descendants; /* which the collector stays for */
     char folder[LAUNCH_FOLDER_BYTES];
 };

@@ -1,8 +1,9 @@
 /* The library that `emberline attach` puts into a process: a recorder that samples CPU time while it has a
  * lease.
  *
- * It has no thread, wrapper or fork handler. Between leases it has no timer and no shared memory, and each
- * lease starts with new memory. It stays loaded, with its signal handler and the threads' signal stacks. */
+ * It also patches functions, if it is asked to. It has no thread, wrapper or fork handler. Between leases it
+ * has no timer, no patch and no shared memory, and each lease starts with new memory. It stays loaded, with
+ * its signal handler and the threads' signal stacks. */
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -13,6 +14,7 @@
 #include "record/lease.h"
 #include "sources/cpu/cpu_timer.h"
 #include "sources/cpu/timer_signal.h"
+#include "sources/patch/patch.h"
 #include "threads/chores.h"
 #include "threads/registry.h"
 
@@ -34,7 +36,11 @@ static bool end_lease(enum lease why, unsigned own_handlers)
         return true;
     atomic_compare_exchange_strong(&shared->lease, &(uint32_t){LEASE_HELD}, why);
     registry_set_recording(false);
-    if (timer_signal_handlers_running() > own_handlers)
+    /* Changing the code interrupts every processor, so a hook either is seen to have begun or sees its
+     * request. */
+    patch_withdraw(LOAD_RELAXED(shared->lease) == LEASE_EXPIRED);
+    if (timer_signal_handlers_running() > own_handlers || atomic_load(&patch_slow_steps_running) ||
+        registry_has_begun_hook())
         return false;
     registry_leave_shared();
     shared_destroy();
@@ -71,9 +77,12 @@ static void after_sample(const struct trace *trace)
     lock_release(&registry.lock);
 }
 
+/* A child of fork has its parent's patches, and finds that out at its first hook. */
 static struct shared *open_shared(bool is_only_sampling)
 {
     (void)is_only_sampling;
+    if (!LOAD_RELAXED(this_process->pid) && atomic_exchange(&recording.is_on, false))
+        patch_withdraw(false);
     return shared_now();
 }
 
@@ -83,10 +92,14 @@ static bool set_up(void)
         return false;
     registry_init();
     registry.callbacks[0] = &cpu_source.thread;
+    registry.callbacks[1] = &patch_source.thread;
     registry.open_shared = open_shared;
     registry.after_sample = after_sample;
     recording.mode = MODE_SAMPLE;
     own_address_space_init();
+    own_address_space.landmarks.hooks_start = (uintptr_t)__start_emberline_hooks;
+    own_address_space.landmarks.hooks_end = (uintptr_t)__stop_emberline_hooks;
+    patch_may_lose_memory = true;
     link_configure(&(struct collector_address){.secret = LEASE_SECRET});
     return is_set_up = true;
 }
@@ -100,6 +113,8 @@ static bool leave_parent(void)
     shared_pool = (struct pool){0};
     STORE_RELAXED(recording.is_on, false);
     cpu_source.leave_parent();
+    STORE_RELAXED(patch_slow_steps_running, 0);
+    patch_withdraw(false);
     return registry_leave_parent();
 }
 
@@ -110,6 +125,7 @@ static void fill(struct shared *shared)
     for (unsigned i = 0; i < POOL_SEGMENTS && LOAD_RELAXED(shared_pool.segments[i]); i++)
         KERNEL(madvise, LOAD_RELAXED(shared_pool.segments[i]), pool_segment_bytes(i), MADV_DONTFORK);
     STORE_RELAXED(shared->requests.wanted, WANT_RECORDING);
+    patch_source.share(shared);
 }
 
 /* The collector takes the second socket as it is made: see outside/attach/inject.h. */
@@ -131,6 +147,7 @@ static enum lease_answer begin(const struct lease_request *request)
         return LEASE_BUSY;
     recording.period_ns = request->period_ns;
     memory_budget_set(request->memory_bytes);
+    patch_begin_lease(request->may_plan, request->budget_permyriad);
     if (!send_memory()) {
         end_lease(LEASE_EXPIRED, 0);
         return LEASE_NO_RESOURCES;
@@ -139,6 +156,17 @@ static enum lease_answer begin(const struct lease_request *request)
     atomic_store(&recording.is_on, true);
     for (size_t i = 0; i < LEASE_MOST_THREADS && request->tids[i]; i++)
         registry_adopt(request->tids[i]);
+    return LEASE_GRANTED;
+}
+
+/* Another collector may have begun a lease since. */
+static enum lease_answer end(enum lease_step step)
+{
+    if (shared_now() && LOAD_RELAXED(shared_now()->lease) == LEASE_HELD)
+        return LEASE_NO_RESOURCES;
+    end_lease(LEASE_GIVEN_UP, 0);
+    if (step == LEASE_RESTORE)
+        patch_restore();
     return LEASE_GRANTED;
 }
 
@@ -168,7 +196,7 @@ long ember_attach(const struct lease_request *request)
     }
     if (!lock_try(&registry.lock))
         return LEASE_BUSY;
-    enum lease_answer answer = begin(request);
+    enum lease_answer answer = request->kind == LEASE_BEGIN ? begin(request) : end(request->kind);
     lock_release(&registry.lock);
     return answer;
 }

@@ -284,17 +284,69 @@ static bool load_service(struct settings *settings, const char *option)
     return copy(settings->service, sizeof settings->service, service, "the service's name");
 }
 
-static bool load_mode(struct settings *settings)
+/* The first name is the default. */
+static bool load_choice(uint32_t *choice, const char *variable, const char *const *names,
+                        const char *expected)
 {
-    static const char *const names[] = {SETTING_MODE_NAMES};
-    struct span name = setting(NULL, "EMBERLINE_MODE");
-    for (enum mode mode = 0; mode < ARRAY_LEN(names); mode++) {
-        if (!name.length || span_is(name, names[mode])) {
-            settings->mode = mode;
+    struct span name = setting(NULL, variable);
+    for (*choice = 0; names[*choice]; ++*choice)
+        if (!name.length || span_is(name, names[*choice]))
             return true;
-        }
+    return REFUSE("%s is \"%.*s\", and must be %s", variable, name.length, name.start, expected);
+}
+
+static bool add_pin(struct settings *settings, struct span pattern, struct span value, unsigned *count)
+{
+    if (++*count > SETTING_MAX_PINS ||
+        settings->pins_bytes + (size_t)(pattern.length + value.length) + 2 > SETTING_MAX_PINS_BYTES)
+        return REFUSE("EMBERLINE_COUNT and EMBERLINE_VALUES have more than %d entries or %d bytes",
+                      SETTING_MAX_PINS, SETTING_MAX_PINS_BYTES);
+    settings->pins_bytes +=
+        1 + (unsigned)sprintf(settings_pins(settings) + settings->pins_bytes, "%.*s%c%.*s", pattern.length,
+                              pattern.start, '\0', value.length, value.start);
+    return true;
+}
+
+static bool add_count(struct settings *settings, struct span entry, unsigned *count)
+{
+    settings->counts_auto |= span_is(entry, "auto");
+    return span_is(entry, "auto") || add_pin(settings, entry, (struct span){"", 0}, count);
+}
+
+static bool add_value(struct settings *settings, struct span entry, unsigned *count)
+{
+    const char *colon = setting_value_colon(entry.start, (size_t)entry.length);
+    if (!colon)
+        return REFUSE("the value \"%.*s\" must be written FUNCTION:WHAT, as in parse:arg1", entry.length,
+                      entry.start);
+    size_t before = (size_t)(colon - entry.start);
+    return add_pin(settings, trimmed(entry.start, before),
+                   trimmed(colon + 1, (size_t)entry.length - before - 1), count);
+}
+
+static bool load_entries(struct settings *settings, const char *variable,
+                         bool (*add)(struct settings *, struct span, unsigned *), unsigned *count)
+{
+    for (const char *list = setting(NULL, variable).start; *list;) {
+        size_t length = strcspn(list, ";");
+        struct span entry = trimmed(list, length);
+        if (entry.length && !add(settings, entry, count))
+            return false;
+        list += length + (list[length] == ';');
     }
-    return REFUSE("EMBERLINE_MODE is \"%.*s\", and must be " SETTING_MODE_CHOICES, name.length, name.start);
+    return true;
+}
+
+/* After the labels. */
+static bool load_counting(struct settings *settings)
+{
+    static const char *const modes[] = {SETTING_MODE_NAMES, NULL}, *const probes[] = {SETTING_PROBES_NAMES,
+                                                                                      NULL};
+    unsigned count = 0;
+    return load_choice(&settings->mode, "EMBERLINE_MODE", modes, SETTING_MODE_CHOICES) &&
+           load_choice(&settings->probes, "EMBERLINE_PROBES", probes, SETTING_PROBES_CHOICES) &&
+           load_entries(settings, "EMBERLINE_COUNT", add_count, &count) &&
+           load_entries(settings, "EMBERLINE_VALUES", add_value, &count);
 }
 
 /* By hand, since strtod follows the host's locale. Returns 0 if it is no percentage. */
@@ -354,7 +406,7 @@ static bool load_settings(struct settings *settings, const struct ember_options 
         !load_quantity(&rate, 0, &rate_hz))
         return false;
     settings->period_ns = SECOND_NS / rate_hz;
-    return load_mode(settings) && load_budget(settings) && load_targets(settings);
+    return load_counting(settings) && load_budget(settings) && load_targets(settings);
 }
 
 bool config_load(const struct ember_options *options, struct config *config)
@@ -375,7 +427,9 @@ bool settings_are_valid(const struct settings *settings)
     bool is_valid = is_within(&interval, settings->interval_ns) &&
                     is_within(&memory, settings->memory_bytes) && settings->period_ns &&
                     is_within(&rate, SECOND_NS / settings->period_ns) && settings->mode <= MODE_SAMPLE &&
-                    is_text(settings->service) && settings->label_count <= SETTING_MAX_LABELS;
+                    is_text(settings->service) && settings->label_count <= SETTING_MAX_LABELS &&
+                    settings->probes <= PROBES_MEMORY &&
+                    (!settings->pins_bytes || !settings_pins(settings)[settings->pins_bytes - 1]);
     for (unsigned i = 0; is_valid && i < settings->label_count; i++) {
         const struct label *label = &settings->labels[i];
         is_valid = is_text(label->key) && is_text(label->value) && text_is_label_key(label->key) &&

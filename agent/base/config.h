@@ -29,18 +29,34 @@ struct settings {
     uint64_t interval_ns;
     uint64_t period_ns; /* between two samples of time */
     size_t memory_bytes;
-    uint32_t mode;             /* an enum mode */
-    uint32_t budget_permyriad; /* of the CPU time that counting by sleds may add; 0 for no limit */
+    uint32_t mode; /* an enum mode */
+    uint32_t
+        budget_permyriad; /* of the CPU time that the agent may add, unless told to pin; 0 for no limit */
     uint32_t records_targets;
-    unsigned label_count;
+    uint32_t counts_auto;
+    uint32_t probes; /* an enum probe_level */
+    unsigned label_count, pins_bytes;
     char service[CONFIG_TEXT_BYTES];
     struct label labels[SETTING_MAX_LABELS];
+    char room_for_pins[SETTING_MAX_PINS_BYTES];
 };
+
+/* They follow the last label. Each is a pattern and then a value, which may be empty, as two strings. */
+static inline char *settings_pins(const struct settings *settings)
+{
+    return (char *)settings + offsetof(struct settings, labels) +
+           settings->label_count * sizeof *settings->labels;
+}
 
 /* How much of the struct is in use. */
 static inline size_t settings_bytes(const struct settings *settings)
 {
-    return offsetof(struct settings, labels) + settings->label_count * sizeof *settings->labels;
+    return (size_t)(settings_pins(settings) - (const char *)settings) + settings->pins_bytes;
+}
+
+static inline bool settings_may_plan(const struct settings *settings)
+{
+    return settings->pins_bytes || settings->counts_auto || settings->probes;
 }
 
 struct config {

@@ -14,8 +14,9 @@ struct batch_target {
 };
 
 static const char *const markers[PATH_FIRST_FREE] = {
-    [PATH_TRUNCATED] = "[truncated]", [PATH_BLOCKED] = "[blocked]", [PATH_UNSAMPLED] = "[unsampled]",
-    [PATH_AGENT] = "[emberline]",     [PATH_EXEC] = "[exec]",       [PATH_KERNEL] = "[kernel]",
+    [PATH_TRUNCATED] = "[truncated]",   [PATH_BLOCKED] = "[blocked]", [PATH_UNSAMPLED] = "[unsampled]",
+    [PATH_AGENT] = "[emberline]",       [PATH_EXEC] = "[exec]",       [PATH_KERNEL] = "[kernel]",
+    [PATH_ANY_CALLER] = "[any caller]",
 };
 
 static bool is_under_eighths(const struct batch *batch, size_t eighths)
@@ -166,9 +167,18 @@ uint32_t batch_running_path(struct batch *batch, uint32_t path, const struct nod
     return running ? running : path;
 }
 
-uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct location location)
+uint32_t batch_flat_path(struct batch *batch, uint32_t module, uint32_t function)
 {
-    return extend_by(batch, parent, unwound(batch, location, has_room_for_extras(batch)));
+    return batch_counted_path(
+        batch, PATH_ANY_CALLER,
+        &(struct node_site){.kind = SITE_FUNCTION, .module = module, .offset = function});
+}
+
+uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct location location, bool is_watched)
+{
+    struct batch_frame frame = unwound(batch, location, has_room_for_extras(batch));
+    frame.kind = is_watched ? EMBER__FRAME_KIND__FRAME_KIND_WATCHED : frame.kind;
+    return extend_by(batch, parent, frame);
 }
 
 uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const char *name)
@@ -356,11 +366,13 @@ void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum 
         batch->health.lost_values++;
 }
 
-void batch_add_uncounted(struct batch *batch, struct mapping mapping, uintptr_t function, uint64_t time_ns)
+void batch_add_uncounted(struct batch *batch, uint32_t module, uint32_t function, uint64_t time_ns)
 {
     uint32_t series = batch_series(batch, AGENT_SERIES_NAME);
     uint32_t path =
-        extend(batch, PATH_EMPTY, frame_of(batch, target(batch, mapping, function), PRIORITY_THREAD),
+        extend(batch, PATH_EMPTY,
+               frame_of(batch, code(batch, EMBER__FRAME_KIND__FRAME_KIND_CODE, module, function, 0),
+                        PRIORITY_THREAD),
                PRIORITY_THREAD);
     if (!path || !add_amount(batch, cell_key(series, path) | METRIC_UNCOUNTED,
                              (struct estimate){.value = time_ns}, PRIORITY_THREAD))

@@ -15,11 +15,12 @@
 enum {
     PATH_EMPTY,
     PATH_TRUNCATED,
-    PATH_BLOCKED,   /* time asleep, with a stack that could not be read */
-    PATH_UNSAMPLED, /* time that no sample fell into */
-    PATH_AGENT,     /* the collector's own time */
-    PATH_EXEC,      /* the time that it took to start the program, before the recorder ran */
-    PATH_KERNEL,    /* time in the kernel, where it allows no samples from outside */
+    PATH_BLOCKED,    /* time asleep, with a stack that could not be read */
+    PATH_UNSAMPLED,  /* time that no sample fell into */
+    PATH_AGENT,      /* the collector's own time */
+    PATH_EXEC,       /* the time that it took to start the program, before the recorder ran */
+    PATH_KERNEL,     /* time in the kernel, where it allows no samples from outside */
+    PATH_ANY_CALLER, /* calls that were counted with no path */
     PATH_FIRST_FREE,
 };
 
@@ -39,6 +40,7 @@ enum metric {
     METRIC_INUSE_SPACE,
     METRIC_INUSE_OBJECTS,
     METRIC_UNCOUNTED,
+    METRIC_MISSED_CALLS,
     METRICS
 };
 /* Time that is divided among the threads of one name. */
@@ -161,7 +163,7 @@ struct batch {
     bool has_counts;                     /* without them, calls are unknown and not 0 */
     const struct live_table *live_table; /* the process's, if its heap is profiled */
     bool has_targets;                    /* values that are addresses in one process */
-    uint64_t sled_calls, sleds_ns;       /* how many of the calls were counted by sleds, and at what cost */
+    uint64_t patched_calls, patches_ns;  /* how many of the calls were counted by patches, and at what cost */
     bool has_cut_paths;                  /* some sample's path found no room */
     Ember__Health health;
 };
@@ -189,9 +191,12 @@ uint32_t batch_counted_path(struct batch *batch, uint32_t parent, const struct n
 uint32_t batch_running_path(struct batch *batch, uint32_t path, const struct node_site *site,
                             struct location location);
 
+/* The path of a function alone under [any caller]. */
+uint32_t batch_flat_path(struct batch *batch, uint32_t module, uint32_t function);
+
 /* Each adds an uncounted frame, and returns PATH_EMPTY if there is no room. `marker` is the path of
  * that frame alone. */
-uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct location location);
+uint32_t batch_code_path(struct batch *batch, uint32_t parent, struct location location, bool is_watched);
 uint32_t batch_scope_path(struct batch *batch, uint32_t parent, const char *name);
 uint32_t batch_marker_path(struct batch *batch, uint32_t parent, uint32_t marker);
 
@@ -209,7 +214,7 @@ void batch_add_amount(struct batch *batch, uint32_t series, uint32_t path, enum 
                       struct estimate amount);
 
 /* Says that for some of this time a function's calls were not counted. No limit refuses that. */
-void batch_add_uncounted(struct batch *batch, struct mapping mapping, uintptr_t function, uint64_t time_ns);
+void batch_add_uncounted(struct batch *batch, uint32_t module, uint32_t function, uint64_t time_ns);
 
 void batch_add_values(struct batch *batch, uint32_t series, uint32_t path, const struct node_site *site,
                       const struct summary *summary);

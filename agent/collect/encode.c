@@ -32,6 +32,7 @@ static const struct {
     [METRIC_INUSE_SPACE] = {"inuse_space", "bytes", .is_heap = true},
     [METRIC_INUSE_OBJECTS] = {"inuse_objects", "count", .is_heap = true},
     [METRIC_UNCOUNTED] = {"uncounted", "ns", .is_heap = false},
+    [METRIC_MISSED_CALLS] = {"missed_calls", "count", .is_heap = false},
 };
 
 static const char *const automatic_site_names[SITE_KINDS] = {
@@ -217,7 +218,7 @@ static void encode_amounts(struct encoder *encoder, Ember__Series *series, enum 
             continue;
         APPEND(metric, path, batch_key_path(amounts[i].key));
         APPEND(metric, value, take_from(&left, amounts[i].sum.value));
-        if (metric_names[which].is_heap)
+        if (which != METRIC_UNCOUNTED)
             APPEND(metric, variance, (float)MIN(amounts[i].sum.variance, MOST_VARIANCE));
     }
 }

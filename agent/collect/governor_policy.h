@@ -1,74 +1,35 @@
-/* The governor's decisions: when to check the cost of counting, which functions to drop, and when to try them
- * again. They depend only on what is passed in, so that tests can run them against a simulated program. */
+/* The governor's decisions: how to share a budget among functions, and whose turn it is. They depend only on
+ * what is passed in, so that tests can run them against a simulated program.
+ *
+ * Costs are shares of the process's own CPU time. */
 #pragma once
 
-#include "base/base.h"
+#include "record/patches.h"
 
-enum {
-    /* A function that is called less often than this is never dropped. */
-    POLICY_SAFE_CALLS_PER_S = 1000,
-    /* Nor is one with fewer calls in all, as in a burst at the start. They have cost under 1 ms. */
-    POLICY_SAFE_CALLS = 2500,
-};
-
-/* What the governor knows of a function that has sleds. */
-struct governed_function {
-    uint64_t address;
-    bool is_pinned;     /* by an attribute or a list, and so beyond the governor's reach */
-    bool is_dropped;    /* the governor wants it unpatched */
-    uint8_t drop_count; /* how often it has been dropped */
-    uint32_t retry_round;
-    uint32_t mean_ns; /* of a call, on its busiest path */
-    uint32_t busiest_calls;
-    uint64_t calls, slow_steps; /* in the governor's window */
-    uint64_t all_calls;
-};
-
-struct sled_work {
-    uint64_t calls, slow_steps;
-};
-
-struct clocks {
-    uint64_t time_ns, cpu_ns;
-};
-
-/* The period over which some calls and slow steps were counted. */
-struct window {
-    uint64_t elapsed_ns;
-    uint64_t cpu_ns;           /* of the process, counting included */
-    uint64_t hook_ps;          /* overhead_hook_ps() */
-    uint32_t budget_permyriad; /* 0 for no limit */
-};
-
-struct policy {
+struct share {
     /* Set by the caller. */
-    struct governed_function *functions;
-    uint32_t count;
-    struct clocks (*read_clocks)(struct policy *policy);
-    void (*count_calls)(struct policy *policy); /* brings the functions' `calls` up to date, which is slow */
-    void (*apply)(struct policy *policy);       /* patches exactly the functions that are not dropped */
-    struct sled_work recent;                    /* of all threads; the caller adds to it */
+    double paths_cost, flat_cost; /* if it were always at that level */
+    double importance;            /* of a precise count, beside the others' */
+    bool needs_paths;             /* to be counted at all */
+    bool is_rare;                 /* so it has paths whatever they cost */
 
-    struct clocks recent_since,
-        functions_since; /* when `recent` and the functions' counts were last zeroed */
-    uint64_t gap_ns, due_ns, next_round_ns, random;
-    uint32_t round;
+    /* The decision, which the next one builds on. */
+    enum count_level level;
+    double duty; /* the part of the time for which it is patched */
+
+    double credit; /* towards its next burst */
 };
 
-uint64_t policy_cost_ns(struct sled_work work, uint64_t hook_ps);
-
-enum verdict {
-    VERDICT_AFFORDABLE,
-    VERDICT_DROPPED,
-    VERDICT_TOO_SOON, /* too costly, but no function has been called often enough to drop */
+struct budget {
+    double allowed;     /* for all of them */
+    double paths_part;  /* of that, for those that have paths */
+    double switch_cost; /* of one function, if it were switched on and off in every turn */
 };
 
-/* If the functions cost too much, sets `is_dropped` on the hottest and shortest until the rest are well
- * within the budget. */
-enum verdict policy_drop(struct governed_function *functions, uint32_t count, const struct window *window);
+/* The cheapest functions get paths, and the next cheapest an exact count. The rest share what is left so that
+ * the sum of their errors is least. Reorders the pointers. */
+void policy_share(struct share **shares, size_t count, struct budget budget);
 
-/* Forgets what has been counted so far. */
-void policy_begin(struct policy *policy);
-
-/* Call it at `due_ns`, which it moves on. */
-void policy_check(struct policy *policy, uint64_t interval_ns, uint32_t budget_permyriad, uint64_t hook_ps);
+/* Whether a function whose duty is under 1 is to be patched in the next turn. `*load` starts at 0, and adds
+ * up the cost of those that are, which is kept from having peaks. */
+bool policy_takes_turn(struct share *share, double allowed, double *load, uint64_t *random);

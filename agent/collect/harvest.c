@@ -215,6 +215,7 @@ uint64_t harvest_all(struct harvester *harvester, bool is_last)
     if (shared)
         atomic_fetch_add(&shared->harvests, 1);
 
+    governor_begin_harvest(process->governor);
     harvest_finished(harvester);
     tries_flip_buffers(process, series_of);
     bool has_every_clock = read_clocks(harvester, process_ns, is_last);

@@ -17,7 +17,7 @@ bool nodes_read_site(struct process *process, const struct node *node, struct no
     site->function_offset = site_is_automatic(site->kind) ? node->function_offset : 0;
     site->id = __atomic_load_n(&node->id, __ATOMIC_RELAXED);
     *site->name = '\0';
-    if (site->kind >= SITE_SCOPE && !site_is_automatic(site->kind))
+    if (site_has_name(site->kind))
         view_copy_text(&process->view, node_name(node), site->name, sizeof site->name);
     return true;
 }
@@ -33,6 +33,8 @@ static uint32_t path_of(struct process *process, struct node *node, unsigned anc
 {
     const struct batch *batch = process->batch;
     enum site_kind kind = node && ancestors_left ? kind_of(node) : SITE_TRUNCATED;
+    if (kind == SITE_ANY_CALLER)
+        return PATH_ANY_CALLER;
     if (kind < SITE_FUNCTION)
         return kind == SITE_TRUNCATED ? PATH_TRUNCATED : PATH_EMPTY;
     uint32_t path = *(volatile uint32_t *)&node->batch_path;

@@ -58,13 +58,13 @@ void overhead_review(struct batch *batch)
         calls += cell->metrics[METRIC_CALLS];
         cpu_ns += cell->metrics[METRIC_CPU];
     }
-    calls -= MIN(calls, batch->sled_calls);
+    calls -= MIN(calls, batch->patched_calls);
     /* In a program of nothing but calls, the estimate can come out above the whole. */
     uint64_t overhead_ns =
-        (uint64_t)MIN((__uint128_t)calls * call_ps / 1000 + batch->sleds_ns, cpu_ns - cpu_ns / 10);
+        (uint64_t)MIN((__uint128_t)calls * call_ps / 1000 + batch->patches_ns, cpu_ns - cpu_ns / 10);
     uint64_t own_ns = cpu_ns - overhead_ns;
     batch->health.overhead_ns = overhead_ns;
-    if (batch->sled_calls || !call_ps || cpu_ns < ENOUGH_CPU_NS || overhead_ns <= own_ns / 100 * WARN_PERCENT)
+    if (batch->patches_ns || !call_ps || cpu_ns < ENOUGH_CPU_NS || overhead_ns <= own_ns / 100 * WARN_PERCENT)
         return;
 
     warning_post(

@@ -5,6 +5,7 @@
 
 #include "base/sanitizer.h"
 #include "base/warning.h"
+#include "collect/governor.h"
 #include "collect/nodes.h"
 #include "collect/sample_reader.h"
 #include "sources/cpu/cpu_timer.h"
@@ -17,7 +18,7 @@ struct cached_frame {
 /* The last stack of some kind, with the path that each frame had. */
 struct stack_cache {
     struct cached_frame *frames;
-    uint32_t depth, capacity, batch_serial;
+    uint32_t depth, capacity, batch_serial, watch_serial;
 };
 
 struct profile_row {
@@ -102,7 +103,8 @@ static uint32_t extend_by_frame(struct process *process, uint32_t parent, struct
         return parent;
     if (frame->path == PATH_EMPTY || frame->parent != parent) {
         frame->parent = parent;
-        frame->path = batch_code_path(process->batch, parent, frame->location);
+        frame->path = batch_code_path(process->batch, parent, frame->location,
+                                      governor_watches(process->governor, frame->location));
     }
     return frame->path;
 }
@@ -146,7 +148,9 @@ static uint32_t path_of(struct process *process, struct stack_cache *cache, cons
     struct batch *batch = process->batch;
     for (unsigned i = 0; i < sample->anchor_count; i++)
         SANITIZER_ACQUIRE(sample->anchors[i].node);
-    if (cache->batch_serial != batch->serial) {
+    if (cache->batch_serial != batch->serial ||
+        cache->watch_serial != governor_watch_serial(process->governor)) {
+        cache->watch_serial = governor_watch_serial(process->governor);
         cache->batch_serial = batch->serial;
         for (uint32_t depth = 0; depth < cache->depth; depth++)
             cache->frames[depth].path = PATH_EMPTY;
@@ -180,6 +184,9 @@ static void add_sample(struct thread *thread, struct stack_cache *cache, const s
         return;
     batch->health.cpu_samples += !sample->is_allocation;
     uint32_t path = is_followed ? path_of(thread->process, cache, sample) : PATH_UNSAMPLED;
+    if (is_followed && weight_ns)
+        governor_note_sample(thread->process->governor, &cache->frames->location, sizeof *cache->frames,
+                             cache->depth, weight_ns);
     struct profile_row *row = row_for(profile, sample->labels, path);
     if (!row) {
         batch->health.lost_values += sample->is_allocation;

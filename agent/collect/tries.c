@@ -21,6 +21,7 @@ struct destination {
     unsigned buffers;      /* a mask of the value buffers to read */
     bool buffer_is_in_use; /* the owner may still be in the buffer: copy it, and leave it as it is */
     struct batch_cell *cell;
+    double scale; /* how many calls each that was counted stands for */
 };
 
 static uint64_t take_count(struct node *node)
@@ -35,7 +36,7 @@ static void take_bucket(void *context, uint32_t bucket, uint64_t weight)
 {
     struct destination *to = context;
     if (to->process->batch)
-        batch_add_latency(to->process->batch, to->cell, bucket, weight);
+        batch_add_latency(to->process->batch, to->cell, bucket, (uint64_t)((double)weight * to->scale + 0.5));
 }
 
 static void take_buckets(struct destination *to, struct latency *latency)
@@ -70,6 +71,11 @@ static void take_calls(struct destination *to, struct node *node)
     struct batch_cell *cell = to->cell = to->process->batch ? cell_of(to, node) : &dropped;
     cell->metrics[METRIC_CALLS] += calls;
     cell->metrics[METRIC_UNWINDS] += unwinds;
+    struct estimate missed = governor_take_missed(to->process->governor, node, calls);
+    if (missed.value && to->process->batch)
+        batch_add_amount(to->process->batch, batch_key_series(cell->key), batch_key_path(cell->key),
+                         METRIC_MISSED_CALLS, missed);
+    to->scale = 1 + (double)missed.value / (double)MAX(calls, 1);
     if (timed) {
         take_buckets(to, &node->latency);
         uint64_t max_ns = READ_AND_ZERO(node->latency.max_ns);
@@ -146,7 +152,6 @@ void tries_take_last(struct thread *thread, uint32_t series)
 {
     if (thread->shared)
         SANITIZER_ACQUIRE(&thread->shared->buffers_in_use);
-    governor_note_thread(thread->process->governor, thread);
     nodes_each(thread->process, trie_of(thread), take_node,
                &(struct destination){thread->process, series, .buffers = BOTH_BUFFERS});
 }
@@ -185,7 +190,6 @@ void tries_take(struct thread *thread, uint32_t series, bool is_last)
     if (!trie_of(thread))
         return;
     struct destination to = {.process = thread->process, .series = series};
-    governor_note_thread(thread->process->governor, thread);
     wait_for_buffer(&to, thread, is_last);
     nodes_each(thread->process, trie_of(thread), take_node, &to);
 }

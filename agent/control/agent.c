@@ -222,8 +222,10 @@ static int start(const struct ember_options *options, uint64_t deadline_ns)
         return -EPERM;
     }
     int error = adopt(config, was_running, deadline_ns);
-    if (!error)
+    if (!error) {
+        requests_pin_new_code();
         return 0;
+    }
     if (agent.is_set_up && !was_running)
         recording_stop();
     warning_post(WARNING_SETTING, "not started: %s", strerrordesc_np(error));

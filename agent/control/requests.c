@@ -4,6 +4,10 @@
 #include "control/link.h"
 #include "control/recording.h"
 #include "record/this_process.h"
+#include "sources/patch/patch.h"
+
+/* To find a value's type, the planner may have to read much debug information. */
+#define PLANNING_NS (10 * SECOND_NS)
 
 static uint32_t ask(struct tickets *tickets)
 {
@@ -43,6 +47,19 @@ bool requests_change(enum wanted wanted, uint64_t deadline_ns)
     if (shared_now())
         atomic_store(&shared_now()->requests.wanted, wanted);
     return requests_catch_up(deadline_ns);
+}
+
+static bool await_plans(void)
+{
+    if (recording_reporter() == REPORTER_OUTSIDE)
+        recording_check_collector();
+    bool has_collector = recording_reporter() == REPORTER_OUTSIDE || recording_reporter() == REPORTER_THREAD;
+    return has_collector && requests_catch_up(clock_now_ns() + PLANNING_NS);
+}
+
+void requests_pin_new_code(void)
+{
+    patch_new_code(await_plans);
 }
 
 uint32_t requests_ask_to_flush(void)

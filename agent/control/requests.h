@@ -11,6 +11,10 @@ bool requests_change(enum wanted wanted, uint64_t deadline_ns);
 /* The same, with no change. */
 bool requests_catch_up(uint64_t deadline_ns);
 
+/* Code has been loaded, and none of it has run: waits until those of its functions that are pinned are
+ * patched. Not for a signal handler. */
+void requests_pin_new_code(void);
+
 enum flush {
     FLUSH_PENDING,
     FLUSH_DELIVERED,

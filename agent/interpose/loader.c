@@ -6,6 +6,7 @@
 
 #include "control/agent.h"
 #include "control/recording.h"
+#include "control/requests.h"
 #include "interpose/interpose.h"
 #include "record/recorder.h"
 #include "threads/chores.h"
@@ -38,8 +39,10 @@ static NOINLINE void on_load(uintptr_t address)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct critical_section section = critical_section_begin();
     rebind_library(address);
-    if (LOAD_ACQUIRE(recording.is_on) && !section.was_ignored)
+    if (LOAD_ACQUIRE(recording.is_on) && !section.was_ignored) {
         recording_note_library(address);
+        requests_pin_new_code();
+    }
     critical_section_end(&section);
     pthread_setcancelstate(cancel_state, NULL);
 }

@@ -16,10 +16,11 @@ struct module {
     char *path;         /* or NULL */
     int file;           /* for module_files to use; -1 at first */
     uint32_t number;
-    bool is_pinned;             /* the collector's owner has yet to use that file */
-    uint32_t number_in_upload;  /* the encoder's own */
-    struct module_rules *rules; /* see modules_rules */
-    source_reader *read;        /* for that to read the file with, or NULL */
+    bool is_pinned;                                    /* the collector's owner has yet to use that file */
+    bool has_been_counted_whole, has_given_near_names; /* the governors' own */
+    uint32_t number_in_upload;                         /* the encoder's own */
+    struct module_rules *rules;                        /* see modules_rules */
+    source_reader *read;                               /* for that to read the file with, or NULL */
     /* For one that is no file, in place of module_files' own; or NULL. */
     void (*look_up)(struct module *module, struct symtab_query *queries, size_t count);
 };

@@ -81,11 +81,14 @@ bool process_follow_settings(struct process *process)
     const volatile struct settings *head = view_at(view, hosts, offsetof(struct settings, labels));
     struct settings read;
     unsigned label_count = read.label_count = head ? head->label_count : 0;
-    if (!head || label_count > SETTING_MAX_LABELS || !view_at(view, hosts, settings_bytes(&read)))
+    unsigned pins_bytes = read.pins_bytes = head ? head->pins_bytes : 0;
+    if (!head || label_count > SETTING_MAX_LABELS || pins_bytes > SETTING_MAX_PINS_BYTES ||
+        !view_at(view, hosts, settings_bytes(&read)))
         return false;
     memcpy(&read, (const void *)head, settings_bytes(&read));
     SIGNAL_FENCE();
     read.label_count = label_count;
+    read.pins_bytes = pins_bytes;
     read.memory_bytes = MIN(read.memory_bytes, process->most_memory_bytes);
     struct settings *copy = settings_are_valid(&read) ? copy_settings(&read) : NULL;
     if (copy) {

@@ -49,7 +49,6 @@ struct thread {
     struct wall_thread *wall;
     uint64_t buffer_deadline_ns; /* for the thread to leave its unread buffer of values */
     bool has_unread_buffer, has_been_harvested, is_unread;
-    uint64_t governed_calls, governed_slow_steps;
 };
 
 #define THREADS_EACH(thread, process)                                                                        \

@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "collect/governor.h"
+#include "collect/near_names.h"
 #include "outside/attach/refusal.h"
-#include "record/lease.h"
+#include "outside/withdrawal.h"
 #include "sources/cpu/cpu_timer.h"
 
 /* Nothing else is collected while the injector searches, so only the first visit may take long. */
@@ -59,6 +61,9 @@ static void offer_recorder(struct attachment *attachment, struct member *member,
 {
     struct outcome outcome;
     bool has_recorder = visit_to_record(&attachment->visitor, member, patience_ns, &outcome);
+    while (has_recorder && governor_pin_now(member->report->process->governor) &&
+           visit_to_ask(&attachment->visitor, member->pid, LEASE_DO_CHORES, patience_ns))
+        continue;
     if (outcome.status != INJECT_GONE)
         tell_of_visit(attachment, member, &outcome, has_recorder);
     if (has_recorder)
@@ -107,7 +112,7 @@ static void consider_chores(struct attachment *attachment, struct member *member
         *visits = (struct visits){.cpu_ns = cpu_ns, .samples = samples};
     } else if (cpu_ns > visits->cpu_ns + cpu_timer_longest_gap_ns(process->settings->period_ns)) {
         if (!visits->fruitless || LOAD_RELAXED(process->view.shared->chores) & CHORE_ADOPT)
-            visit_for_chores(&attachment->visitor, member, PATIENCE_NS);
+            visit_to_ask(&attachment->visitor, member->pid, LEASE_DO_CHORES, PATIENCE_NS);
         visits->cpu_ns = cpu_ns;
         put_off(visits);
     }
@@ -162,14 +167,20 @@ void attachment_end(struct attachment *attachment)
     if (!attachment->pid)
         return;
     struct family *family = attachment->visitor.family;
+    struct table patched = TABLE_OF(uint64_t);
     for (struct member *member = family->members; member; member = member->next) {
         struct shared *shared = member->report ? member->report->process->view.shared : NULL;
         if (!shared)
             continue;
         filter_watch_look_now(&member->filters, member->report->process);
         atomic_compare_exchange_strong(&shared->lease, &(uint32_t){LEASE_HELD}, LEASE_GIVEN_UP);
+        if (member->report->process->governor && !member->report->process->end_ns)
+            table_add(&patched, (uint64_t)member->pid);
     }
     family_end_all(family);
+    TABLE_EACH (uint64_t, pid, &patched)
+        withdrawal_make(&attachment->visitor, (pid_t)*pid);
+    table_deinit(&patched);
     unsigned count = attachment->recorded_descendants;
     if (count)
         launcher_remark("also attached to %u descendant%s; no thread paused for more than %.2f ms", count,
@@ -218,6 +229,10 @@ bool attachment_begin(struct attachment *attachment, struct family *family, cons
     else
         launcher_remark("sampling %s, process %d, from outside, with kernel frames",
                         first->report->process->name, first->pid);
+    if (settings_may_plan(first->report->process->settings) && !first->report->process->view.shared)
+        launcher_remark("its calls cannot be counted from outside");
+    else
+        near_names_warn();
     uint64_t duration_ms = news->attach.duration_ms, now_ns = clock_now_ns();
     attachment->end_ns = duration_ms && duration_ms < (NEVER - now_ns) / MILLISECOND_NS
                              ? now_ns + duration_ms * MILLISECOND_NS

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <sys/socket.h>
 
+#include "collect/near_names.h"
+
 /* For the launcher to make room for the last notices. */
 #define LAST_WAIT_MS 1000
 
@@ -133,6 +135,7 @@ void launcher_tell_outcome(struct launcher *launcher, struct collector *collecto
                     .saved = kept->count,
                     .lost = kept->lost + queue->overflowed,
                     .error = kept->error,
+                    .has_unmatched_pins = !left_descendants && near_names_warn(),
                     .left_descendants = left_descendants},
     };
     memcpy(notice.outcome.folder, kept->folder, sizeof kept->folder);

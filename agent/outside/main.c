@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
+#include "collect/near_names.h"
 #include "confine/filters.h"
 #include "outside/attachment.h"
 #include "outside/family.h"
@@ -83,6 +84,8 @@ static void load_libcurl(struct program *program)
 /* Whoever reads the launcher's stderr waits until every copy is closed. */
 static void take_leave(struct program *program, bool left_descendants)
 {
+    if (!left_descendants)
+        near_names_warn();
     warning_print();
     dup2(STDIN_FILENO, STDERR_FILENO);
     program->has_stderr = false;

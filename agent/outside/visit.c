@@ -40,13 +40,13 @@ bool visitor_open(struct visitor *visitor, struct family *family)
 }
 
 /* The library's name has its version, since a process keeps whichever it was given. */
-static void call(struct visitor *visitor, const struct member *member, const struct lease_request *request,
+static void call(struct visitor *visitor, pid_t pid, const struct lease_request *request,
                  uint64_t patience_ns, struct outcome *out)
 {
     char name[INJECT_NAME_BYTES / 2];
     snprintf(name, sizeof name, "recorder-%s-%x.so", EMBERLINE_VERSION, GREETING_LAYOUT);
     struct injection injection = {
-        .pid = member->pid,
+        .pid = pid,
         .library = visitor->library,
         .name = name,
         .function = LEASE_FUNCTION,
@@ -111,9 +111,11 @@ bool visit_to_record(struct visitor *visitor, struct member *member, uint64_t pa
     struct lease_request request = {.kind = LEASE_BEGIN,
                                     .layout = GREETING_LAYOUT,
                                     .period_ns = process->settings->period_ns,
-                                    .memory_bytes = settings_recording_bytes(process->settings)};
+                                    .memory_bytes = settings_recording_bytes(process->settings),
+                                    .may_plan = settings_may_plan(process->settings),
+                                    .budget_permyriad = process->settings->budget_permyriad};
     choose_threads(process, request.tids);
-    call(visitor, member, &request, patience_ns, out);
+    call(visitor, member->pid, &request, patience_ns, out);
     member->filters = (struct filter_watch){.limit = out->filter_count + 1};
     listener_receive(&(struct listener){.secret = LEASE_SECRET, .on_arrival = welcome, .context = member},
                      out->socket);
@@ -124,11 +126,11 @@ bool visit_to_record(struct visitor *visitor, struct member *member, uint64_t pa
     return process->view.shared;
 }
 
-bool visit_for_chores(struct visitor *visitor, const struct member *member, uint64_t patience_ns)
+bool visit_to_ask(struct visitor *visitor, pid_t pid, enum lease_step step, uint64_t patience_ns)
 {
     struct outcome outcome;
-    call(visitor, member, &(struct lease_request){.kind = LEASE_DO_CHORES, .layout = GREETING_LAYOUT},
-         patience_ns, &outcome);
+    call(visitor, pid, &(struct lease_request){.kind = step, .layout = GREETING_LAYOUT}, patience_ns,
+         &outcome);
     closer_take(outcome.socket);
-    return outcome.status == INJECT_DONE;
+    return outcome.status == INJECT_DONE && outcome.result == LEASE_GRANTED;
 }

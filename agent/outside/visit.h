@@ -3,6 +3,7 @@
 
 #include "outside/attach/outcome.h"
 #include "outside/family.h"
+#include "record/lease.h"
 
 /* What `emberline attach` has in common for all its visits. */
 struct visitor {
@@ -20,4 +21,4 @@ bool visit_to_record(struct visitor *visitor, struct member *member, uint64_t pa
                      struct outcome *out);
 
 /* Has the recorder do the chores that are waiting. */
-bool visit_for_chores(struct visitor *visitor, const struct member *member, uint64_t patience_ns);
+bool visit_to_ask(struct visitor *visitor, pid_t pid, enum lease_step step, uint64_t patience_ns);

@@ -1,13 +1,9 @@
 #include "record/calls.h"
 
-#include "base/clock.h"
 #include "record/code.h"
 #include "record/hooks.h"
 #include "record/switches.h"
-#include "unwind/machine.h"
-
-/* From the `sp` of a hook at a function's very start or end up to the stack pointer of its caller. */
-#define LEVEL_FRAME_BYTES (MACHINE_RECORD_TOPS_FRAME ? 8 : 16)
+#include "record/timing.h"
 
 static void pop(struct recorder *recorder, struct frame *top)
 {
@@ -48,20 +44,27 @@ static void learn_gap(const struct stack *stack, struct node *node, uintptr_t sp
         node_learn_gap(node, gap_bytes);
 }
 
-struct node *calls_locate(struct recorder *recorder, const struct hook_call *call)
+bool calls_catch_up(struct recorder *recorder)
 {
-    struct stack *stack = &recorder->stack;
-    drop_ended(recorder, call);
-    if (!stack_has_interrupted_hook(stack)) {
+    if (!stack_has_interrupted_hook(&recorder->stack)) {
         /* A siglongjmp may have left a value hook in its buffer. */
         STORE_RELEASE(recorder->shared->buffers_in_use, 0);
         if (has_requests(recorder) && !recording.answer_requests(recorder)) {
             hook_end(recorder);
-            return NULL;
+            return false;
         }
     }
     if (!this_thread.is_ignored)
         SHARED_RAISE(has_counts);
+    return true;
+}
+
+struct node *calls_locate(struct recorder *recorder, const struct hook_call *call)
+{
+    struct stack *stack = &recorder->stack;
+    drop_ended(recorder, call);
+    if (!calls_catch_up(recorder))
+        return NULL;
 
     struct frame *top = LOAD_RELAXED(stack->top);
     struct node *node = trie_child(recorder->trie, LOAD_RELAXED(top->node), &call->site, PRIORITY_PATH);
@@ -69,41 +72,10 @@ struct node *calls_locate(struct recorder *recorder, const struct hook_call *cal
     return node;
 }
 
-/* Draws the node's next timed call, and returns the shift under which this one was drawn. */
-static uint8_t draw_next_timed(struct recorder *recorder, struct node *node)
-{
-    uint8_t shift = node->timing_shift;
-    node->timing_shift = (uint8_t)latency_choose_shift(&node->latency);
-    node_set_countdown(node, latency_draw_countdown(node->timing_shift, &recorder->random));
-    return shift;
-}
-
 static void count_untimed(struct recorder *recorder, struct node *node)
 {
     if (node_count_call(node))
-        draw_next_timed(recorder, node);
-}
-
-/* Nothing is timed above an interrupted hook, which may be in the middle of a histogram. */
-static void start_timing(struct recorder *recorder, struct frame *frame)
-{
-    frame->timing_shift = draw_next_timed(recorder, LOAD_RELAXED(frame->node));
-    if (stack_has_interrupted_hook(&recorder->stack))
-        return;
-    if (UNLIKELY(LOAD_RELAXED(clock_is_coarse)))
-        return shared_count_loss(LOST_TIMINGS, 1);
-    frame->flags |= FRAME_TIMED;
-    frame->start_ns = clock_now_ns();
-}
-
-HOOK_PART void calls_enter_timed(struct recorder *recorder, struct frame *frame)
-{
-    frame->site = frame_site(frame);
-    frame->flags = 0;
-    frame->fast_id = 0;
-    start_timing(recorder, frame);
-    STORE_RELEASE(recorder->stack.top, frame);
-    hook_end(recorder);
+        timing_draw_next(recorder, node);
 }
 
 /* Counts the call on `node` and pushes its frame. `interrupted_sp` is that of the hook that it has
@@ -135,7 +107,7 @@ static bool push(struct recorder *recorder, const struct hook_call *call, struct
     if (frame->flags || node == trie->truncated)
         count_untimed(recorder, node);
     else if (node_count_call(node))
-        start_timing(recorder, frame);
+        timing_start(recorder, frame);
     else
         frame->fast_id = call->site.id;
     STORE_RELEASE(recorder->stack.top, frame);
@@ -157,35 +129,41 @@ static void enter_interrupting(struct recorder *recorder, const struct hook_call
     }
 }
 
-HOOK_PART void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum site_kind kind)
+void calls_note_instrumented(void)
 {
-    if (kind == SITE_FUNCTION && recording.mode == MODE_SAMPLE)
-        return;
-    struct recorder *recorder = recorder_attach(LOST_CALLS, 1);
-    if (!recorder)
-        return;
-    if (kind == SITE_FUNCTION && !LOAD_RELAXED(recording.is_instrumented) && !this_thread.is_ignored) {
+    if (!LOAD_RELAXED(recording.is_instrumented) && !this_thread.is_ignored) {
         STORE_RELAXED(recording.is_instrumented, true);
         SHARED_RAISE(is_instrumented);
     }
+}
 
-    const struct hook_call call = {
-        .site = {.pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(pc, sp, call_site)},
-        .sp = sp,
-        .call_site = call_site,
-    };
-    uintptr_t hook_sp = recorder_hook_sp(recorder), base = site_base(call.site, sp);
+HOOK_PART void calls_enter_site(const struct hook_call *call)
+{
+    struct recorder *recorder = recorder_attach(LOST_CALLS, 1);
+    if (!recorder)
+        return;
+    uintptr_t hook_sp = recorder_hook_sp(recorder), base = site_base(call->site, call->sp);
     if (hook_sp && !stack_hook_was_abandoned(&recorder->stack, hook_sp, base)) {
-        enter_interrupting(recorder, &call);
+        enter_interrupting(recorder, call);
         return;
     }
 
-    hook_begin(recorder, sp);
-    struct node *node = calls_locate(recorder, &call);
+    hook_begin(recorder, call->sp);
+    struct node *node = calls_locate(recorder, call);
     if (node) {
-        push(recorder, &call, node, 0);
+        push(recorder, call, node, 0);
         hook_end(recorder);
     }
+}
+
+HOOK_PART void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum site_kind kind)
+{
+    if ((kind == SITE_FUNCTION && recording.mode == MODE_SAMPLE) || !recorder_attach(LOST_CALLS, 1))
+        return;
+    if (kind == SITE_FUNCTION)
+        calls_note_instrumented();
+    struct site site = {.pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(pc, sp, call_site)};
+    calls_enter_site(&(struct hook_call){site, sp, call_site});
 }
 
 static void finish_timing(struct recorder *recorder, const struct frame *frame, uint64_t now_ns)
@@ -218,7 +196,7 @@ static ALWAYS_INLINE uintptr_t begin_exit(struct recorder *recorder, uintptr_t i
 static void end_frame(struct recorder *recorder, struct frame *frame, uintptr_t outer_sp)
 {
     unsigned flags = frame ? frame_flags(frame) : 0;
-    uint64_t now_ns = flags & FRAME_TIMED ? clock_now_ns() : 0;
+    uint64_t now_ns = flags & FRAME_TIMED ? timing_now_ns() : 0;
 
     if (!frame || (flags & FRAME_OVERFLOW && frame->untracked)) {
         if (frame)

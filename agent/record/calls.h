@@ -2,6 +2,10 @@
 #pragma once
 
 #include "record/recorder.h"
+#include "unwind/machine.h"
+
+/* From the `sp` of a hook at a function's very start or end up to the stack pointer of its caller. */
+#define LEVEL_FRAME_BYTES (MACHINE_RECORD_TOPS_FRAME ? 8 : 16)
 
 /* Marks the recorder as in use by the hook called at `sp`, or as free. */
 static ALWAYS_INLINE void hook_begin(struct recorder *recorder, uintptr_t sp)
@@ -25,7 +29,7 @@ static ALWAYS_INLINE bool hook_is_fast(const struct recorder *recorder, const st
            LIKELY((uintptr_t)top < (uintptr_t)LOAD_RELAXED(recorder->limit));
 }
 
-/* Fills the frame above the top and counts its call. Returns whether calls_enter_timed must follow; if not,
+/* Fills the frame above the top and counts its call. Returns whether timing_enter must follow; if not,
  * the frame is ready to be the top. */
 static ALWAYS_INLINE bool hook_fill_and_count(struct frame *frame, struct node *node, uintptr_t id,
                                               uintptr_t call_site, uintptr_t sp)
@@ -36,6 +40,9 @@ static ALWAYS_INLINE bool hook_fill_and_count(struct frame *frame, struct node *
     STORE_RELEASE(frame->node, node);
     return node_count_call(node);
 }
+
+/* For a hook that has begun: answers requests. Returns false, with the hook ended, if recording is off. */
+MUST_USE bool calls_catch_up(struct recorder *recorder);
 
 /* For a hook that has begun: follows any switch of stacks, pops the frames that have ended, answers requests,
  * and returns the call's node under the top frame. Returns NULL, with the hook ended, if recording is off. */
@@ -51,5 +58,8 @@ void calls_exit_level(uintptr_t id, uintptr_t sp);
 /* Catches up with this_thread.labels, now or at the next entry, from a hook that has not begun. */
 void calls_relabel(struct recorder *recorder, uintptr_t sp);
 
-/* Ends an entry hook that has filled `frame` and counted a call that is to be timed. */
-void calls_enter_timed(struct recorder *recorder, struct frame *frame);
+/* The same entry for a site that is known already, as a patch's is. */
+void calls_enter_site(const struct hook_call *call);
+
+/* From now on, time goes on the paths of counted calls if the mode allows. */
+void calls_note_instrumented(void);

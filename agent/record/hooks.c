@@ -2,15 +2,15 @@
  * no stack frame. `./dev bench calls` measures them. */
 #include "record/hooks.h"
 
-#include "record/calls.h"
 #include "record/fibers.h"
+#include "record/timing.h"
 
 static ALWAYS_INLINE void push_and_count(struct recorder *recorder, struct frame *top, struct node *node,
                                          uintptr_t id, uintptr_t call_site, uintptr_t sp)
 {
     struct frame *frame = top + 1;
     if (UNLIKELY(hook_fill_and_count(frame, node, id, call_site, sp)))
-        return calls_enter_timed(recorder, frame);
+        return timing_enter(recorder, frame);
     STORE_RELEASE(recorder->stack.top, frame);
     hook_end(recorder);
 }

@@ -34,7 +34,7 @@ static _Atomic uint64_t *latency_cell(struct latency *latency, struct arena *are
     for (struct latency_block *_Atomic *link = &latency->blocks;; link = &LOAD_RELAXED(*link)->next) {
         struct latency_block *block = LOAD_RELAXED(*link);
         if (!block) {
-            block = arena_alloc(arena, sizeof *block, PRIORITY_DETAIL);
+            block = arena ? arena_alloc(arena, sizeof *block, PRIORITY_DETAIL) : NULL;
             if (!block)
                 return NULL;
             STORE_RELEASE(*link, block);
@@ -50,10 +50,11 @@ static _Atomic uint64_t *latency_cell(struct latency *latency, struct arena *are
 
 bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration_ns, unsigned shift)
 {
+    _Atomic uint64_t *cell = latency_cell(latency, arena, latency_bucket(duration_ns));
+    if (!cell && !arena)
+        return false;
     uint32_t capped_ns = (uint32_t)MIN(duration_ns, UINT32_MAX), mean_ns = LOAD_RELAXED(latency->mean_ns);
     STORE_RELAXED(latency->mean_ns, mean_ns ? mean_ns - mean_ns / 8 + capped_ns / 8 : capped_ns);
-
-    _Atomic uint64_t *cell = latency_cell(latency, arena, latency_bucket(duration_ns));
     if (cell)
         atomic_fetch_add_explicit(cell, (uint64_t)1 << shift << LATENCY_BUCKET_BITS, memory_order_relaxed);
     if (duration_ns > LOAD_RELAXED(latency->max_ns))

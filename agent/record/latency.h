@@ -35,7 +35,7 @@ unsigned latency_choose_shift(const struct latency *latency);
 /* Draws which call, counting the next as 1, is the next to be timed. At most 2^16. */
 uint32_t latency_draw_countdown(unsigned shift, uint64_t *random);
 
-/* Returns false if there was no memory for a new bucket. */
+/* Returns false if there was no memory for a new bucket. With no arena it has then done nothing. */
 MUST_USE bool latency_add(struct latency *latency, struct arena *arena, uint64_t duration_ns, unsigned shift);
 
 /* Empties one block's buckets into `visit`, whatever bytes it holds. Collector only. */

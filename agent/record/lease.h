@@ -23,15 +23,20 @@ enum lease {
     LEASE_TAKEN, /* by another collector */
 };
 
+enum lease_step {
+    LEASE_BEGIN,
+    LEASE_DO_CHORES, /* which no thread has taken a sample to do */
+    LEASE_END,       /* if it has been given up */
+    LEASE_RESTORE,   /* after that, see patch_restore */
+};
+
 struct lease_request {
-    enum {
-        LEASE_BEGIN,
-        LEASE_DO_CHORES, /* which no thread has taken a sample to do */
-    } kind;
+    enum lease_step kind;
     uint32_t layout; /* GREETING_LAYOUT */
 
     /* For the first. Those threads get timers at once, and any others when the collector sees them run. */
     uint64_t period_ns, memory_bytes;
+    uint32_t may_plan, budget_permyriad;
     pid_t tids[LEASE_MOST_THREADS]; /* in the host's own namespace, or 0 */
 };
 

@@ -52,8 +52,7 @@ struct node *node_create(struct arena *arena, struct node *parent, const struct 
                          enum priority priority)
 {
     /* A name is copied because the library that holds it may be unloaded before the next report. */
-    const char *name =
-        site->kind >= SITE_SCOPE && !site_is_automatic(site->kind) ? (const char *)site->id : NULL;
+    const char *name = site_has_name(site->kind) ? (const char *)site->id : NULL;
     struct mapping mapping = mapping_of(site);
     /* Or already, if this is a call that longjmp has ended and its path is being rebuilt. */
     if (site->id & NODE_UNLOADED || (name && !image_is_permanent(mapping.image) && !is_readable(name)))

@@ -37,7 +37,7 @@ enum refusal {
     REFUSAL_CHANGED,   /* its code is not the file's, as under a debugger's breakpoint */
     REFUSAL_PROTECTED, /* the process may not change its code, or map more */
     REFUSAL_NO_MEMORY,
-    REFUSAL_UNLOADED,
+    REFUSAL_UNLOADED, /* or it has been patched anew, under another number */
     REFUSALS,
 };
 

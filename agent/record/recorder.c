@@ -91,6 +91,7 @@ struct node *recorder_node_of(struct trie *trie, struct node *parent, const stru
 static void rebuild_path(struct recorder *recorder, struct trie *trie, enum priority priority)
 {
     struct node *node = trie_base(trie, recorder->labels, recorder->stack.is_fiber);
+    STORE_RELAXED(recorder->flat.parent, &no_parent);
     STORE_RELEASE(recorder->stack.root->node, node);
     for (struct frame *frame = recorder->stack.root + 1; frame <= LOAD_RELAXED(recorder->stack.top);
          frame++) {
@@ -197,8 +198,11 @@ struct recorder *recorder_create(struct shared_thread *shared, struct pool *pool
     struct recorder *recorder = memory_budget_alloc(&wiped_pool, PRIORITY_THREAD, sizeof *recorder, 0);
     if (!recorder)
         return NULL;
-    *recorder =
-        (struct recorder){.hook_sp = HOOK_IDLE, .shared = shared, .pool = pool, .readable_stack = own_stack};
+    *recorder = (struct recorder){.hook_sp = HOOK_IDLE,
+                                  .shared = shared,
+                                  .flat = FLAT_CALLS_NONE,
+                                  .pool = pool,
+                                  .readable_stack = own_stack};
     recorder->random = clock_now_ns() ^ (uintptr_t)recorder;
     if (calls && calls->stack.root)
         take_over_calls(recorder, calls);
@@ -215,8 +219,10 @@ void recorder_destroy(struct recorder *recorder)
 {
     if (!recorder)
         return;
-    STORE_RELAXED(recorder->shared->stack, NULL);
-    STORE_RELEASE(recorder->shared->buffers_in_use, 0);
+    if (recorder->shared) {
+        STORE_RELAXED(recorder->shared->stack, NULL);
+        STORE_RELEASE(recorder->shared->buffers_in_use, 0);
+    }
     if (recorder->stack.root)
         switches_leave(recorder);
     fibers_make_own_room(&recorder->stack.own_calls, 0);
@@ -236,6 +242,7 @@ UNSANITIZED void recorder_request(struct recorder *recorder, enum recorder_reque
 {
     atomic_fetch_or(&recorder->requests, request);
     atomic_store(&recorder->limit, NULL);
+    atomic_store(&recorder->flat.parent, &no_parent);
 }
 
 unsigned recorder_take_requests(struct recorder *recorder)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "record/flat.h"
 #include "record/shadow_stack.h"
 #include "record/this_process.h"
 #include "record/this_thread.h"
@@ -32,7 +33,8 @@ struct recorder {
     /* The fast path is open while stack.top < limit. That is stack.end, or NULL while a request waits. */
     struct frame *_Atomic limit;
     struct stack stack;
-    struct shared_thread *shared;
+    struct shared_thread *shared; /* NULL once it has been wiped or released */
+    struct flat_calls flat;
 
     struct trie *trie;
     struct pool *pool; /* for its tries */
@@ -85,7 +87,7 @@ static inline uintptr_t recorder_hook_sp(const struct recorder *recorder)
 static ALWAYS_INLINE struct recorder *recorder_active(void)
 {
     struct recorder *recorder = this_thread.active;
-    return recorder && LOAD_RELAXED(recorder->hook_sp) != HOOK_WIPED ? recorder : NULL;
+    return recorder && recorder->shared ? recorder : NULL;
 }
 
 /* The same, made if need be. Returns NULL if this thread is not to record now; if that is because memory is
@@ -118,6 +120,13 @@ struct recorder *recorder_create(struct shared_thread *shared, struct pool *pool
 /* Leaves its tries, for recorder_free_tries once they have been read. Accepts NULL. */
 void recorder_destroy(struct recorder *recorder);
 void recorder_free_tries(struct shared_thread *shared);
+
+/* From another thread, as the shared memory is about to go, with a request waiting and no hook begun. Its
+ * owner destroys it at its next slow step. */
+static inline void recorder_release(struct recorder *recorder)
+{
+    recorder->shared = NULL;
+}
 
 /* Just before a fork, by the owner, with no hook begun. */
 struct inherited_calls recorder_bequeath(struct recorder *recorder);

@@ -117,8 +117,8 @@ static void fold_hook(const struct landmarks *marks, struct trace *trace)
     unsigned hook = trace->depth;
     for (unsigned position = 0; position < trace->depth && trace->frames[position].row.kind != ROW_COMPLEX;
          position++)
-        if (trace->frames[position].address >= marks->hooks_start &&
-            trace->frames[position].address < marks->hooks_end)
+        if (trace->frames[position].address - marks->hooks_start < marks->hooks_end - marks->hooks_start ||
+            location_equals(trace->frames[position].location, LOCATION_HOOK))
             hook = position;
     if (hook == trace->depth)
         return;

@@ -9,8 +9,6 @@ enum {
     SAMPLE_MAX_ANCHORS = 64,
 };
 
-/* Stands for a hook and all that it calls. */
-#define LOCATION_HOOK ((struct location){.image = IMAGE_NONE, .function = 1})
 /* Stands for code of the kernel's that cannot be named. */
 #define LOCATION_KERNEL ((struct location){.image = IMAGE_NONE, .function = 2})
 

@@ -56,7 +56,7 @@ struct parked_calls {
     struct node *base;
     label_set labels;
     uint32_t trie_serial;
-    uint32_t sled_epoch;    /* of the thread that parked them */
+    uint32_t patch_epoch;   /* of the thread that parked them */
     uint32_t forks, pauses; /* of the fiber table, then */
 };
 

@@ -45,9 +45,8 @@ struct shared_thread {
     /* Which of a value node's two summaries the thread fills, and a mask of those it may be in. */
     _Atomic uint8_t buffer, buffers_in_use;
     _Atomic uint8_t has_values, has_timer;
-    uint8_t began_without_timer; /* since it was expected to be brief */
-    _Atomic uint32_t sled_epoch; /* as of which it has no stale frames */
-    _Atomic uint64_t sled_calls, sled_slow_steps;
+    uint8_t began_without_timer;  /* since it was expected to be brief */
+    _Atomic uint32_t patch_epoch; /* as of which it has no stale frames */
 
     pid_t tid; /* in the host's own namespace */
     _Atomic label_set labels;
@@ -82,17 +81,6 @@ struct shared_label {
     char key_text[LABEL_TEXT_BYTES], text[]; /* the second is no longer than the first */
 };
 
-/* A function that has sleds. */
-struct shared_function {
-    uintptr_t address;
-    _Atomic uint32_t slow_steps;      /* added by the hooks, taken by the governor */
-    _Atomic uint32_t unpatched_epoch; /* see sources/patch/sleds.h */
-    uint8_t is_pinned;
-    _Atomic uint8_t is_dropped;   /* the governor wants it unpatched */
-    _Atomic uint8_t is_uncounted; /* now */
-    _Atomic uint8_t has_gap;      /* it has been uncounted since the collector last took this */
-};
-
 /* What threads had no memory for. */
 enum loss {
     LOST_CALLS,
@@ -108,7 +96,8 @@ enum chore {
     CHORE_RENEW = 1 << 1,    /* if memory has run short, have threads start fresh tries */
     CHORE_ADOPT = 1 << 2,    /* register the threads in `wanted_tids`, and give them timers */
     CHORE_UNLOADED = 1 << 3, /* look for libraries that have been unloaded behind the agent's back */
-    CHORE_SLEDS = 1 << 4,    /* patch as the governor wants, and look for gaps */
+    CHORE_PATCHES = 1 << 4,  /* follow the governor's orders, and tell of new libraries */
+    CHORE_SLEDS = 1 << 5,    /* look for sleds that something else has written to */
 };
 
 enum wanted {
@@ -178,8 +167,7 @@ struct shared {
     struct live_table *_Atomic heap; /* if the heap is profiled */
     _Atomic uint32_t heap_shim;      /* its image */
 
-    struct shared_function *functions; /* by address */
-    _Atomic uint32_t function_count, sled_epoch;
+    struct shared_patches *_Atomic patches; /* if any function may be patched */
 
     _Atomic uint32_t images_end, image_moves;
     struct shared_image *_Atomic images[IMAGES_MAX];

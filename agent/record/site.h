@@ -29,6 +29,8 @@ enum site_kind {
     SITE_ALIGNED_ALLOC,
     SITE_NEW,
     SITE_MMAP,
+
+    SITE_ANY_CALLER, /* the parent of the functions of record/flat.h */
     SITE_KINDS,
 };
 
@@ -49,12 +51,17 @@ static inline uintptr_t site_base(struct site site, uintptr_t sp)
 
 static inline bool site_is_value(enum site_kind kind)
 {
-    return kind >= SITE_INTEGER;
+    return kind >= SITE_INTEGER && kind <= SITE_MMAP;
 }
 
 static inline bool site_is_automatic(enum site_kind kind)
 {
-    return kind >= SITE_INDIRECT_CALL;
+    return kind >= SITE_INDIRECT_CALL && kind <= SITE_MMAP;
+}
+
+static inline bool site_has_name(enum site_kind kind)
+{
+    return kind >= SITE_SCOPE && kind < SITE_INDIRECT_CALL;
 }
 
 static inline bool site_has_targets(enum site_kind kind)

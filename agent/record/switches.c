@@ -17,7 +17,7 @@ static void park(struct parked_calls *parked, const struct recorder *runner, siz
     parked->base = LOAD_RELAXED(root->node);
     parked->labels = runner->labels;
     parked->trie_serial = runner->stack.trie_serial;
-    parked->sled_epoch = LOAD_RELAXED(runner->shared->sled_epoch);
+    parked->patch_epoch = LOAD_RELAXED(runner->shared->patch_epoch);
     parked->forks = LOAD_RELAXED(fibers.forks);
     parked->pauses = LOAD_RELAXED(fibers.pauses);
     SIGNAL_FENCE();
@@ -116,8 +116,8 @@ static void resume(struct recorder *recorder, struct parked_calls *parked, uintp
         STORE_RELEASE(stack->top, frame);
     }
     /* Functions may have been unpatched meanwhile. */
-    if (count && parked->sled_epoch < LOAD_RELAXED(recorder->shared->sled_epoch)) {
-        STORE_RELAXED(recorder->shared->sled_epoch, parked->sled_epoch);
+    if (count && parked->patch_epoch < LOAD_RELAXED(recorder->shared->patch_epoch)) {
+        STORE_RELAXED(recorder->shared->patch_epoch, parked->patch_epoch);
         recorder_request(recorder, REQUEST_REFRESH);
     }
 }

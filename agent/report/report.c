@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/warning.h"
 #include "collect/governor.h"
+#include "collect/near_names.h"
 #include "report/collector.h"
 #include "report/upload.h"
 #include "sources/heap/live_blocks.h"
@@ -146,6 +147,8 @@ static bool queue_batch(struct report *report, bool ends_run)
     struct batch *batch = report->batch, *next = batch->duration_ns ? create_batch(report) : NULL;
     batch->health.begins_run = leads_run(process) && !report->has_queued;
     batch->health.ends_run = leads_run(process) && ends_run;
+    if (leads_run(process) && (process->tasks.is_self || !ends_run))
+        near_names_warn();
     label_texts_follow(&process->labels, &process->view);
     struct origin origin = {process->settings, &process->labels, process->program};
     if (!next || !upload_queue_batch(report->collector, batch, &origin, process)) {
@@ -311,6 +314,8 @@ void report_follow_changes(struct report *report, uint32_t ticket)
     uint32_t wanted = atomic_load(&report->process->view.shared->requests.wanted);
     if (wanted != report->state && wanted <= WANT_RELEASE)
         change_state(report, wanted);
+    if (report->state == WANT_RECORDING)
+        governor_answer_host(report->process->governor);
     answer(report, &report->process->view.shared->requests.changes, ticket);
 }
 

@@ -6,6 +6,7 @@
 #define RENEW_ABOVE_BYTES (64 * KIB)
 
 bool (*chores_patch)(void);
+void (*chores_check_patches)(void);
 
 static atomic_bool has_seen_refusal; /* of memory, since renewals were last asked for */
 
@@ -86,8 +87,10 @@ static void do_locked(struct shared *shared, unsigned mask)
         adopt(shared);
     if (chores & CHORE_UNLOADED)
         forget_unloaded();
-    if (chores & CHORE_SLEDS && chores_patch && !chores_patch())
-        atomic_fetch_or(&shared->chores, CHORE_SLEDS);
+    if (chores & CHORE_SLEDS && chores_check_patches)
+        chores_check_patches();
+    if (chores & CHORE_PATCHES && chores_patch && !chores_patch())
+        atomic_fetch_or(&shared->chores, CHORE_PATCHES);
 }
 
 void chores_try(unsigned mask)

@@ -3,9 +3,10 @@
 
 #include "record/shared.h"
 
-/* NULL, or what a source that patches code does for CHORE_SLEDS, under the registry's lock. It returns false
- * if it has to be asked again. Set before recording first starts. */
+/* NULL, or what a source that patches code does for CHORE_PATCHES and CHORE_SLEDS, under the registry's lock.
+ * The first returns false if it has to be asked again. Set before recording first starts. */
 extern bool (*chores_patch)(void) __attribute__((visibility("hidden")));
+extern void (*chores_check_patches)(void) __attribute__((visibility("hidden")));
 
 /* Does those of a mask that are waiting, unless that would mean waiting for the lock. In a critical section
  * or the timer's handler. */

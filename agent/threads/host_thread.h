@@ -16,6 +16,7 @@ struct host_thread {
     atomic_bool is_claimed;       /* its thread knows of it */
     struct shared_thread *shared; /* NULL while the process has no shared memory */
     struct recorder *recorder;    /* from the thread's first hook */
+    struct recorder *released;    /* that one, once its shared memory has gone */
     struct sampler sampler;
 
     size_t stack_bytes;         /* of its own stack, or 0 if that is not known */

@@ -246,12 +246,28 @@ void registry_share(struct shared *shared)
         own->recorder = recorder_create(own->shared, &shared_pool, own->sampler.stack, &own->calls);
 }
 
+static bool is_in_a_hook(const struct recorder *recorder)
+{
+    return recorder && (recorder_hook_sp(recorder) || stack_has_interrupted_hook(&recorder->stack));
+}
+
+bool registry_has_begun_hook(void)
+{
+    REGISTRY_EACH (thread)
+        if (is_in_a_hook(thread->recorder))
+            return true;
+    return false;
+}
+
 void registry_leave_shared(void)
 {
     size_t held_bytes = fibers_charged_bytes();
     for (struct host_thread *thread = LIST_FIRST(&registry.threads), *next; thread; thread = next) {
         next = LIST_NEXT(thread, link);
         thread->shared = NULL;
+        if (thread->recorder)
+            recorder_release(thread->released = thread->recorder);
+        thread->recorder = NULL;
         if (KERNEL(clock_getres, clock_of_thread(thread->tid), NULL) == -EINVAL)
             remove_thread(thread);
         else
@@ -271,9 +287,15 @@ static struct recorder *attach(enum loss loss, uint64_t weight)
 
     CRITICAL_SECTION(section);
     struct host_thread *thread = registry.open_shared(false) ? registry_join(NULL) : NULL;
-    if (thread && thread->shared && !thread->recorder) {
+    if (thread && !thread->recorder) {
         lock_acquire(&registry.lock);
-        thread->recorder = recorder_create(thread->shared, &shared_pool, thread->sampler.stack, NULL);
+        if (!thread->shared)
+            registry_adopt(thread->tid);
+        recorder_destroy(thread->released);
+        thread->released = NULL;
+        thread->recorder = thread->shared
+                               ? recorder_create(thread->shared, &shared_pool, thread->sampler.stack, NULL)
+                               : NULL;
         lock_release(&registry.lock);
     }
     section.active = thread ? thread->recorder : NULL;
@@ -336,11 +358,6 @@ HOOK int ember_label_set(const char *key, const char *value)
     return result;
 }
 
-static bool is_in_a_hook(const struct recorder *recorder)
-{
-    return recorder && (recorder_hook_sp(recorder) || stack_has_interrupted_hook(&recorder->stack));
-}
-
 static void advise(const struct recorder *recorder, int advice)
 {
     uintptr_t start = (uintptr_t)recorder & ~((uintptr_t)getpagesize() - 1);
@@ -397,7 +414,7 @@ bool registry_leave_parent(void)
         return true;
     own->tid = LOAD_RELAXED(this_process->pid);
     own->shared = NULL;
-    own->recorder = NULL;
+    own->recorder = own->released = NULL;
     own->routine = NULL;
     own->stands_for = 0;
     memset(own->source_state, 0, sizeof own->source_state);

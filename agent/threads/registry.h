@@ -70,7 +70,9 @@ void registry_adopt(pid_t tid);
 /* Shows the threads so far in new shared memory. */
 void registry_share(struct shared *shared);
 
-/* Forgets the shared memory, which is about to go. Recording is off, and no thread has a recorder. A thread
+bool registry_has_begun_hook(void);
+
+/* Forgets the shared memory, which is about to go. Recording is off, and no hook has begun. A thread
  * is shown in the next shared memory when it is adopted again. */
 void registry_leave_shared(void);
 

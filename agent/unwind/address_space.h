@@ -28,6 +28,8 @@ struct address_space {
     const struct image *(*find)(struct address_space *space, uintptr_t address, struct mapping *mapping);
     /* Both it and its result may be NULL. */
     struct fallback_rules *(*find_fallback)(struct address_space *space, uint32_t image);
+    /* May be NULL. Steps out of code that the agent has made, and returns whether it was in any. */
+    bool (*leave_stub)(struct registers *registers);
     struct foreign_memory *foreign; /* NULL for this process */
     uint32_t permanent_images;      /* those up to this number can be read in place, and never move */
     struct row_cache *rows;

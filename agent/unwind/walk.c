@@ -212,10 +212,18 @@ static NOINLINE bool step_to_other_stack(struct walker *walker)
     return true;
 }
 
-static ALWAYS_INLINE bool step_out(struct walker *walker, const struct machine_frame *frame)
+static NOINLINE bool step_out_of_stub(struct walker *walker, struct machine_frame *frame)
+{
+    bool is_in_stub =
+        !frame->location.image && walker->space->leave_stub && walker->space->leave_stub(&walker->now);
+    frame->location = is_in_stub ? LOCATION_HOOK : frame->location;
+    return is_in_stub;
+}
+
+static ALWAYS_INLINE bool step_out(struct walker *walker, struct machine_frame *frame)
 {
     if (frame->row.kind == ROW_MISSING)
-        return step_by_guess(walker, frame);
+        return step_out_of_stub(walker, frame) || step_by_guess(walker, frame);
     if (frame->row.kind == ROW_SWITCHED)
         return step_to_other_stack(walker);
     if (frame->row.kind == ROW_COMPLEX || walker->follows_every_register)
@@ -416,8 +424,9 @@ enum walk_end walk_step(struct walker *walker, struct machine_frame *frame)
     /* One copy by the kernel then serves each look at the code. */
     if (is_bare_return(walker, frame))
         reader_at(&walker->code, now->pc - WORD, 2 * WORD);
-    if (frame->row.kind == ROW_MISSING ? !machine_leave_signal(now, &walker->code, &walker->stack)
-                                       : !step_out(walker, frame))
+    if (frame->row.kind == ROW_MISSING
+            ? !step_out_of_stub(walker, frame) && !machine_leave_signal(now, &walker->code, &walker->stack)
+            : !step_out(walker, frame))
         return was_never_called(walker, frame) ? WALK_WHOLE : WALK_LOST;
     return !now->pc || now->pc == walker->space->landmarks.context_start ? WALK_WHOLE : WALK_FULL;
 }

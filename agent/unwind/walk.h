@@ -4,6 +4,9 @@
 
 #include "unwind/address_space.h"
 
+/* Stands for a hook and all that it calls. */
+#define LOCATION_HOOK ((struct location){.image = IMAGE_NONE, .function = 1})
+
 /* One machine frame. */
 struct machine_frame {
     uintptr_t address; /* the instruction that is running: for a caller, a byte inside its call */

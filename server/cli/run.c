@@ -61,13 +61,7 @@ static bool parse(int argc, char **argv, struct options *options, GError **error
     struct settings *settings = &options->settings;
     const GOptionEntry entries[] = {
         client_url_option(&options->url),
-        {"service", 0, 0, G_OPTION_ARG_FILENAME, &settings->service, "The service (the command's name)",
-         "NAME"},
-        {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->labels, "Add a label; may be repeated",
-         "KEY=VALUE"},
-        {"rate", 0, 0, G_OPTION_ARG_FILENAME, &settings->rate, "Samples a second (100)", "HZ"},
-        {"interval", 0, 0, G_OPTION_ARG_FILENAME, &settings->interval, "Time between uploads (10s)",
-         "DURATION"},
+        SETTINGS_OPTIONS(settings, "the command's name"),
         {"mode", 0, 0, G_OPTION_ARG_FILENAME, &settings->mode, "auto, calls or sample (auto)", "MODE"},
         {"heap", 0, 0, G_OPTION_ARG_NONE, &options->heap,
          "Also profile malloc, operator new and anonymous mmap", NULL},

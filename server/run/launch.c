@@ -26,6 +26,9 @@
 
 #define PROBE_TIMEOUT_US 500000
 
+/* As for any other mistake in the options. */
+#define EXIT_NO_MATCH 2
+
 struct launched {
     const struct launch *launch;
     int64_t start_ms;
@@ -278,7 +281,10 @@ void launch_beside(const struct launch *launch)
 
     child_supervise(&child);
     launched.has_ended = true;
-    conclude(&launched, has_collector ? finish(&launched.notices, &child) : NULL);
+    const struct launch_outcome *outcome = has_collector ? finish(&launched.notices, &child) : NULL;
+    conclude(&launched, outcome);
+    if (outcome && outcome->has_unmatched_pins && child.status == 0)
+        _exit(EXIT_NO_MATCH);
     child_imitate_end(&child);
 }
 
@@ -320,5 +326,7 @@ void launch_attached(const struct launch *launch, const struct attachment *attac
     const struct launch_outcome *outcome = finish(&launched.notices, &(struct child){.pid = attachment->pid});
     if (outcome && outcome->made)
         conclude(&launched, outcome);
-    _exit(outcome && outcome->made ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(!outcome || !outcome->made    ? EXIT_FAILURE
+          : outcome->has_unmatched_pins ? EXIT_NO_MATCH
+                                        : EXIT_SUCCESS);
 }

@@ -19,6 +19,8 @@ void settings_deinit(struct settings *settings)
     g_free(settings->interval);
     g_free(settings->mode);
     g_strfreev(settings->labels);
+    g_strfreev(settings->counts);
+    g_strfreev(settings->values);
 }
 
 static bool is_blank(const char *text)
@@ -50,6 +52,22 @@ static bool check_labels(char **labels, GError **error)
     return true;
 }
 
+static bool check_pins(const struct settings *settings, GError **error)
+{
+    size_t count = 0, bytes = 0;
+    for (char **pattern = settings->counts; pattern && *pattern; count++, bytes += strlen(*pattern++) + 2)
+        if (is_blank(*pattern))
+            return FAIL(error, FAILURE_PARAMETER, "--count must be auto, or a function's name");
+    for (char **value = settings->values; value && *value; count++, bytes += strlen(*value++) + 1)
+        if (!setting_value_colon(*value, strlen(*value)))
+            return FAIL(error, FAILURE_PARAMETER, "--value %s is not FUNCTION:WHAT, as in parse:arg1",
+                        *value);
+    return (count <= SETTING_MAX_PINS && bytes <= SETTING_MAX_PINS_BYTES) ||
+           FAIL(error, FAILURE_PARAMETER,
+                "--count and --value may have %d entries and %d bytes in all; use * for more",
+                SETTING_MAX_PINS, SETTING_MAX_PINS_BYTES);
+}
+
 static bool read_interval(const char *text, int64_t *interval_ms)
 {
     return duration_parse(text, interval_ms, NULL) && *interval_ms >= SETTING_MIN_INTERVAL_MS &&
@@ -73,7 +91,7 @@ bool settings_check(const struct settings *settings, GError **error)
     if (settings->mode && !g_strv_contains(modes, settings->mode))
         return FAIL(error, FAILURE_PARAMETER, "--mode is \"%s\", and must be " SETTING_MODE_CHOICES,
                     settings->mode);
-    return check_labels(settings->labels, error);
+    return check_labels(settings->labels, error) && check_pins(settings, error);
 }
 
 static void export(const char *name, const char *value)
@@ -91,12 +109,14 @@ static void make_absolute(struct arena *arena, const char *name)
                arena_printf(arena, "%s/%s", (char *)arena_own(arena, g_get_current_dir(), g_free), path));
 }
 
-/* The last of a key wins, so the options go after the variable. */
-static void export_labels(struct arena *arena, char **labels)
+/* The last of a label's key wins, so the options go after the variable. */
+static void export_list(struct arena *arena, const char *name, const char *separator, char **entries)
 {
-    const char *earlier = settings_variable("EMBERLINE_LABELS");
-    const char *given = arena_own(arena, g_strjoinv(",", labels), g_free);
-    export("EMBERLINE_LABELS", earlier ? arena_printf(arena, "%s,%s", earlier, given) : given);
+    if (!entries)
+        return;
+    const char *earlier = settings_variable(name),
+               *given = arena_own(arena, g_strjoinv(separator, entries), g_free);
+    export(name, earlier ? arena_printf(arena, "%s%s%s", earlier, separator, given) : given);
 }
 
 /* A recorder that finds just as many may probe them, since the launcher starts processes under them too. */
@@ -136,8 +156,9 @@ void settings_export(const struct settings *settings, const char *command, const
     int64_t interval_ms;
     if (settings->interval && read_interval(settings->interval, &interval_ms))
         export("EMBERLINE_INTERVAL", arena_printf(&arena, "%" G_GINT64_FORMAT "ms", interval_ms));
-    if (settings->labels)
-        export_labels(&arena, settings->labels);
+    export_list(&arena, "EMBERLINE_LABELS", ",", settings->labels);
+    export_list(&arena, "EMBERLINE_COUNT", ";", settings->counts);
+    export_list(&arena, "EMBERLINE_VALUES", ";", settings->values);
 }
 
 /* The labels that tell this run from the service's others, read as the agent reads them. */

@@ -7,8 +7,35 @@
 /* Options as they were typed. NULL where one was not. */
 struct settings {
     char *service, *rate, *interval, *mode;
-    char **labels;
+    char **labels, **counts, **values;
 };
+
+/* The options that `run` and `attach` both have. */
+#define SETTINGS_OPTIONS(settings, usual_service)                                                            \
+    {                                                                                                        \
+        "service", 0, 0, G_OPTION_ARG_FILENAME, &(settings)->service, "The service (" usual_service ")",     \
+        "NAME"},                                                                                             \
+        {"label",    0, 0, G_OPTION_ARG_FILENAME_ARRAY, &(settings)->labels, "Add a label; may be repeated", \
+         "KEY=VALUE"},                                                                                       \
+        {"count",                                                                                            \
+         0,                                                                                                  \
+         0,                                                                                                  \
+         G_OPTION_ARG_FILENAME_ARRAY,                                                                        \
+         &(settings)->counts,                                                                                \
+         "Count and time the functions that match, or with auto the hot ones; may be repeated",              \
+         "NAME"},                                                                                            \
+        {"value",                                                                                            \
+         0,                                                                                                  \
+         0,                                                                                                  \
+         G_OPTION_ARG_FILENAME_ARRAY,                                                                        \
+         &(settings)->values,                                                                                \
+         "Record an argument or result, such as parse:arg1; may be repeated",                                \
+         "FUNCTION:WHAT"},                                                                                   \
+        {"rate", 0, 0, G_OPTION_ARG_FILENAME, &(settings)->rate, "Samples a second (100)", "HZ"},            \
+    {                                                                                                        \
+        "interval", 0, 0, G_OPTION_ARG_FILENAME, &(settings)->interval, "Time between uploads (10s)",        \
+            "DURATION"                                                                                       \
+    }
 
 void settings_deinit(struct settings *settings);
 

@@ -1,128 +1,256 @@
-/* What patched sleds call. This file is compiled to use no vector registers, so that the usual entry and exit
- * need save none. A tail call ends its function, as it does on the machine's stack. */
+/* What patched sleds and stubs call. This file is compiled to use no vector registers, so that the usual
+ * entry and exit need save none. A tail call ends its function, as it does on the machine's stack. */
 #include "record/hooks.h"
 
+#include "record/code.h"
 #include "record/fibers.h"
+#include "record/timing.h"
 #include "record/values.h"
-#include "sources/patch/sleds.h"
+#include "sources/patch/libraries.h"
+#include "sources/patch/machine.h"
+#include "sources/patch/patch.h"
+#include "sources/patch/values.h"
 
 #define DONE ((struct sled_step){NULL})
 
-/* Any address in the function, past its start, does for the place of its hook. */
-static ALWAYS_INLINE uintptr_t pc_of(const struct sled_function *function)
+atomic_uint patch_slow_steps_running;
+bool patch_may_lose_memory;
+
+/* A function's entry or exit. */
+struct call {
+    struct counted_function *function;
+    uintptr_t sp; /* as at the entry */
+    uintptr_t call_site;
+};
+
+static ALWAYS_INLINE struct call call_of(const struct sled_registers *saved, bool is_entry)
 {
-    return function->address + sizeof(sled_switch);
+    struct counted_function *function = function_at(sled_number(saved) & ~SLED_IS_TAIL_CALL);
+    size_t pushed_bytes = is_entry ? function->pushed_words * sizeof(uintptr_t) : 0;
+    return (struct call){function, sled_sp(saved) + pushed_bytes, sled_call_site(saved, pushed_bytes)};
 }
 
-static ALWAYS_INLINE void add_to(_Atomic uint64_t *counter)
+static ALWAYS_INLINE unsigned timing_shift_of(const struct counted_function *function)
 {
-    STORE_RELAXED(*counter, LOAD_RELAXED(*counter) + 1);
+    const struct shared_function *shown = function_shared(function);
+    return function->is_untimed ? FLAT_UNTIMED : shown ? LOAD_RELAXED(shown->timing_shift) : 0;
 }
 
-static struct sled_function *begin_slow_step(uint32_t number)
+static ALWAYS_INLINE void count_running_step(int change)
 {
+    if (patch_may_lose_memory)
+        atomic_fetch_add(&patch_slow_steps_running, (unsigned)change);
+}
+
+/* The slow steps. They may call libraries that are patched themselves. */
+
+static void end_slow_step(const bool *unused)
+{
+    (void)unused;
+    count_running_step(-1);
+}
+
+static bool begin_slow_step(struct call call)
+{
+    count_running_step(1);
+    if (patch_may_lose_memory && !atomic_load(&recording.is_on))
+        return false;
+    struct shared_function *shown = function_shared(call.function);
     const struct recorder *recorder = recorder_active();
-    const struct shared *shared = shared_now();
-    if (recorder)
-        add_to(&recorder->shared->sled_slow_steps);
-    if (shared && number < LOAD_ACQUIRE(shared->function_count))
-        atomic_fetch_add_explicit(&shared->functions[number].slow_steps, 1, memory_order_relaxed);
-    return &sleds.functions[number];
+    if (shown)
+        atomic_fetch_add_explicit(&shown->slow_steps, 1, memory_order_relaxed);
+    return !(recorder && !recorder_is_idle(recorder) && code_is_agents(call.call_site));
 }
 
-static HOOK_PART struct sled_step record_argument(uint32_t number, uintptr_t sp, uintptr_t call_site,
-                                                  uintptr_t argument)
+/* Declares whether there is anything to do. */
+#define SLOW_STEP(name, call)                                                                                \
+    KEEP_ERRNO;                                                                                              \
+    const bool name __attribute__((cleanup(end_slow_step))) = begin_slow_step(call)
+
+static void record_values(const struct sled_registers *saved, struct call call, bool is_exit)
 {
-    if (sleds.functions[number].logs_argument)
-        values_record(call_site, SITE_ARGUMENT, argument, 1, sp);
+    const struct plan *plan = LOAD_ACQUIRE(call.function->values);
+    uintptr_t registers[32];
+    sled_load_registers(saved, registers);
+    if (plan)
+        patch_values_record(plan, is_exit, sled_number(saved) & SLED_IS_TAIL_CALL ? NULL : registers,
+                            call.sp);
+    if (call.function->logs_argument && !is_exit)
+        values_record(call.call_site, SITE_ARGUMENT, registers[SLED_FIRST_ARGUMENT], 1, call.sp);
+}
+
+static HOOK_PART struct sled_step record_entry_values(const struct sled_registers *saved)
+{
+    struct call call = call_of(saved, true);
+    SLOW_STEP(is_wanted, call);
+    if (is_wanted)
+        record_values(saved, call, false);
     return DONE;
 }
 
-static HOOK_PART struct sled_step enter_timed(uint32_t number, uintptr_t sp, uintptr_t call_site,
-                                              uintptr_t argument)
+static void enter_path(struct call call)
 {
-    begin_slow_step(number);
-    calls_enter_timed(this_thread.active, LOAD_RELAXED(this_thread.active->stack.top) + 1);
-    return record_argument(number, sp, call_site, argument);
-}
-
-static HOOK_PART struct sled_step enter_slowly(uint32_t number, uintptr_t sp, uintptr_t call_site,
-                                               uintptr_t argument)
-{
-    const struct sled_function *function = begin_slow_step(number);
-    calls_enter(function->address, call_site, pc_of(function), sp, SITE_FUNCTION);
-    struct recorder *recorder = recorder_active();
+    const struct counted_function *function = call.function;
+    const struct site site = {.pc = sled_pc_of(function->flat.id),
+                              .id = function->flat.id,
+                              .frame_words = LEVEL_FRAME_BYTES / sizeof(uintptr_t),
+                              .kind = SITE_FUNCTION};
+    if (function->sleds)
+        calls_note_instrumented();
+    calls_enter_site(&(struct hook_call){site, call.sp, call.call_site});
     /* The thread was on its way here as the function was unpatched, and may have dropped its stale frames
      * since. */
-    if (recorder && !atomic_load(&function->is_patched)) {
-        STORE_RELAXED(recorder->shared->sled_epoch, MIN(LOAD_RELAXED(recorder->shared->sled_epoch),
-                                                        LOAD_RELAXED(function->unpatched_epoch) - 2));
+    struct recorder *recorder = recorder_active();
+    if (recorder && atomic_load(&function->level) != LEVEL_PATHS) {
+        STORE_RELAXED(recorder->shared->patch_epoch, MIN(LOAD_RELAXED(recorder->shared->patch_epoch),
+                                                         LOAD_RELAXED(function->unpatched_epoch) - 2));
         recorder_request(recorder, REQUEST_REFRESH);
     }
-    return record_argument(number, sp, call_site, argument);
 }
 
-HOOK struct sled_step sled_enter(uint32_t number, uintptr_t sp, uintptr_t call_site, uintptr_t argument)
+static HOOK_PART struct sled_step enter_slowly(const struct sled_registers *saved)
 {
-    const struct sled_function *function = &sleds.functions[number];
+    struct call call = call_of(saved, true);
+    SLOW_STEP(is_wanted, call);
+    uint8_t level = is_wanted ? LOAD_ACQUIRE(call.function->level) : LEVEL_OFF;
+    if (level == LEVEL_FLAT)
+        flat_enter(&call.function->flat, call.sp, timing_shift_of(call.function));
+    else if (level == LEVEL_PATHS)
+        enter_path(call);
+    if (level != LEVEL_OFF)
+        record_values(saved, call, false);
+    return DONE;
+}
+
+static HOOK_PART struct sled_step leave_slowly(const struct sled_registers *saved)
+{
+    struct call call = call_of(saved, false);
+    SLOW_STEP(is_wanted, call);
+    if (is_wanted)
+        flat_exit(&call.function->flat, call.sp);
+    if (is_wanted && LOAD_RELAXED(call.function->level) == LEVEL_PATHS)
+        calls_exit_level(call.function->flat.id, call.sp);
+    return DONE;
+}
+
+static HOOK_PART struct sled_step leave_with_values(const struct sled_registers *saved)
+{
+    struct call call = call_of(saved, false);
+    SLOW_STEP(is_wanted, call);
+    if (is_wanted)
+        record_values(saved, call, true);
+    return leave_slowly(saved);
+}
+
+static HOOK_PART struct sled_step hear_loader(const struct sled_registers *saved)
+{
+    (void)saved;
+    libraries_hear_loader();
+    return DONE;
+}
+
+/* The quick steps. Until they have seen that the recorder has no request, they leave its shared memory alone,
+ * since that may have gone with a lease. */
+
+static ALWAYS_INLINE bool record_values_quickly(const struct sled_registers *saved, struct call call,
+                                                bool is_exit)
+{
+    const struct plan *plan = LOAD_ACQUIRE(call.function->values);
+    if (LIKELY(!plan) && LIKELY(is_exit || !call.function->logs_argument))
+        return true;
+    uintptr_t registers[32];
+    sled_load_registers(saved, registers);
+    if (!plan)
+        return values_record_quickly(call.call_site, SITE_ARGUMENT, registers[SLED_FIRST_ARGUMENT], 1,
+                                     call.sp);
+    count_running_step(1);
+    bool is_done = atomic_load(&recording.is_on) && recorder_active() && !call.function->logs_argument &&
+                   !(sled_number(saved) & SLED_IS_TAIL_CALL) &&
+                   patch_values_record_quickly(plan, is_exit, registers, call.sp);
+    count_running_step(-1);
+    return is_done;
+}
+
+/* Ends the hook. */
+static ALWAYS_INLINE bool enter_path_quickly(struct recorder *recorder, struct call call)
+{
+    uintptr_t id = call.function->flat.id, pc = sled_pc_of(id);
+    struct frame *top = LOAD_RELAXED(recorder->stack.top);
+    struct node *node =
+        LOAD_RELAXED(recorder->limit) ? node_find_child(LOAD_RELAXED(top->node), pc, id) : NULL;
+    bool is_fast = node && hook_is_fast(recorder, top, node, pc, id, call.sp);
+    if (is_fast && UNLIKELY(hook_fill_and_count(top + 1, node, id, call.call_site, call.sp))) {
+        timing_enter(recorder, top + 1);
+        return true;
+    }
+    if (is_fast)
+        STORE_RELEASE(recorder->stack.top, top + 1);
+    hook_end(recorder);
+    return is_fast;
+}
+
+HOOK struct sled_step sled_enter(const struct sled_registers *saved)
+{
+    struct call call = call_of(saved, true);
     struct recorder *recorder = this_thread.active;
+    if (UNLIKELY(call.function->is_loaders))
+        return (struct sled_step){hear_loader};
     if (UNLIKELY(!recorder) && (!LOAD_RELAXED(recording.is_on) || this_thread.is_ignored))
         return DONE;
     if (UNLIKELY(!recorder) || !recorder_is_idle(recorder))
         return (struct sled_step){enter_slowly};
 
-    hook_begin(recorder, sp);
-    add_to(&recorder->shared->sled_calls);
-    uintptr_t id = function->address, pc = pc_of(function);
-    struct frame *top = LOAD_RELAXED(recorder->stack.top);
-    struct node *node = node_guess_child(LOAD_RELAXED(top->node), pc);
-    if (UNLIKELY(node->pc != pc))
-        node = node_find_child(LOAD_RELAXED(top->node), pc, id);
-    if (!node || !hook_is_fast(recorder, top, node, pc, id, sp) ||
-        UNLIKELY(!LOAD_RELAXED(function->is_patched))) {
+    hook_begin(recorder, call.sp);
+    uint8_t level = LOAD_ACQUIRE(call.function->level);
+    bool is_done = level == LEVEL_PATHS && enter_path_quickly(recorder, call);
+    if (level != LEVEL_PATHS) {
+        is_done = level == LEVEL_FLAT && LOAD_RELAXED(recorder->limit) &&
+                  !stack_has_interrupted_hook(&recorder->stack) &&
+                  flat_enter_quickly(recorder, &call.function->flat, call.sp, timing_shift_of(call.function));
         hook_end(recorder);
-        return (struct sled_step){enter_slowly};
     }
-    if (UNLIKELY(hook_fill_and_count(top + 1, node, id, call_site, sp)))
-        return (struct sled_step){enter_timed};
-    STORE_RELEASE(recorder->stack.top, top + 1);
-    hook_end(recorder);
-
-    if (UNLIKELY(function->logs_argument) &&
-        !values_record_quickly(call_site, SITE_ARGUMENT, argument, 1, sp))
-        return (struct sled_step){record_argument};
-    return DONE;
+    if (!is_done)
+        return (struct sled_step){enter_slowly};
+    return record_values_quickly(saved, call, false) ? DONE : (struct sled_step){record_entry_values};
 }
 
-static HOOK_PART struct sled_step leave_slowly(uint32_t number, uintptr_t sp, uintptr_t call_site,
-                                               uintptr_t argument)
+static ALWAYS_INLINE bool leave_path_quickly(struct recorder *recorder, struct call call)
 {
-    (void)call_site, (void)argument;
-    calls_exit_level(begin_slow_step(number)->address, sp);
-    return DONE;
+    struct frame *top = LOAD_RELAXED(recorder->stack.top);
+    if (UNLIKELY(top->sp != call.sp))
+        return false;
+    if (UNLIKELY(top->fast_id != call.function->flat.id))
+        return LOAD_RELAXED(recorder->limit) && !top->fast_id && top->site.id == call.function->flat.id &&
+               timing_exit_quickly(recorder, top);
+    STORE_RELEASE(recorder->stack.top, top - 1);
+    return true;
 }
 
-HOOK struct sled_step sled_leave(uint32_t number, uintptr_t sp, uintptr_t call_site, uintptr_t argument)
+HOOK struct sled_step sled_leave(const struct sled_registers *saved)
 {
-    (void)call_site, (void)argument;
+    struct call call = call_of(saved, false);
     struct recorder *recorder = this_thread.active;
     if (UNLIKELY(!recorder) && (!fibers_exist() || !LOAD_RELAXED(recording.is_on) || this_thread.is_ignored))
         return DONE;
-    if (UNLIKELY(!recorder) || !recorder_is_idle(recorder))
+    if (UNLIKELY(!recorder) || !record_values_quickly(saved, call, true))
+        return (struct sled_step){leave_with_values};
+    if (!recorder_is_idle(recorder))
         return (struct sled_step){leave_slowly};
 
-    hook_begin(recorder, sp);
-    struct frame *top = LOAD_RELAXED(recorder->stack.top);
-    bool is_fast = LIKELY(top->fast_id == sleds.functions[number].address) && LIKELY(top->sp == sp);
-    if (is_fast)
-        STORE_RELEASE(recorder->stack.top, top - 1);
+    hook_begin(recorder, call.sp);
+    bool is_done =
+        LOAD_RELAXED(call.function->level) == LEVEL_PATHS
+            ? leave_path_quickly(recorder, call)
+            : call.sp < recorder->flat.timed_sp ||
+                  (LOAD_RELAXED(recorder->limit) && !stack_has_interrupted_hook(&recorder->stack) &&
+                   flat_exit_quickly(recorder, &call.function->flat, call.sp));
     hook_end(recorder);
-    return (struct sled_step){is_fast ? NULL : leave_slowly};
+    return (struct sled_step){is_done ? NULL : leave_slowly};
 }
 
 #ifdef __x86_64__
-HOOK struct sled_step sled_leave_by_jump(uint32_t number, uintptr_t sp, uintptr_t jump, uintptr_t flags)
+HOOK struct sled_step sled_leave_by_jump(const struct sled_registers *saved)
 {
-    return sled_jump_is_taken((const uint8_t *)jump, flags) ? sled_leave(number, sp, 0, 0) : DONE;
+    return sled_jump_is_taken(saved) ? sled_leave(saved) : DONE;
 }
 #endif

@@ -21,27 +21,23 @@ __asm__(
     "    \\move x6, x7, [sp, #64]; \\move x8, x9, [sp, #80]; \\move x10, x11, [sp, #96]\n"
     "    \\move x12, x13, [sp, #112]; \\move x14, x15, [sp, #128]; \\move x17, x18, [sp, #144]\n"
     ".endm\n"
-    ".macro load_arguments\n"
-    "    ldp x0, x3, [sp, #8]\n"
-    "    ldr w0, [x0, #16]\n"
-    "    add x1, sp, #160\n"
-    "    ldr x2, [x1, #8]\n"
-    ".endm\n"
 
     ".macro trampoline name, hook\n"
     ".p2align 4; .globl \\name; .hidden \\name; .type \\name, @function\n"
     "\\name: .cfi_startproc; .cfi_def_cfa_offset 16; .cfi_offset 30, -8\n"
     "    hint 34\n" /* bti c */
-    "    stp x29, x30, [sp, #-160]!; .cfi_def_cfa_offset 176; .cfi_offset 29, -176\n"
+    "    stp x29, x30, [sp, #-176]!; .cfi_def_cfa_offset 192; .cfi_offset 29, -192\n"
     "    pairs stp\n"
-    "    load_arguments\n"
+    "    mrs x0, nzcv; str x0, [sp, #160]\n"
+    "    mov x0, sp\n"
     "    bl \\hook\n"
     "    cbz x0, 1f\n"
     "    mov x16, x0\n"
-    "    load_arguments\n"
+    "    mov x0, sp\n"
     "    bl call_keeping_vectors\n"
-    "1:  pairs ldp\n"
-    "    ldp x29, x30, [sp], #160; .cfi_def_cfa_offset 16; .cfi_restore 29\n"
+    "1:  ldr x0, [sp, #160]; msr nzcv, x0\n"
+    "    pairs ldp\n"
+    "    ldp x29, x30, [sp], #176; .cfi_def_cfa_offset 16; .cfi_restore 29\n"
     "    ret\n"
     "    .cfi_endproc; .size \\name, . - \\name\n"
     ".endm\n"
@@ -50,14 +46,15 @@ __asm__(
     "trampoline sled_exit_trampoline, sled_leave\n"
     ".globl sled_tail_trampoline; .hidden sled_tail_trampoline; sled_tail_trampoline = sled_exit_trampoline\n"
 
-    /* Those that hold arguments, and those that a function of vectors must keep. */
     ".macro vectors move\n"
-    "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23\n"
+    "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, "
+    "24, 25, 26, 27, 28, 29, 30, 31\n"
     "    \\move q\\n, [sp, #16 * \\n]\n"
     "    .endr\n"
     ".endm\n"
     ".macro scalables move\n"
-    "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23\n"
+    "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, "
+    "24, 25, 26, 27, 28, 29, 30, 31\n"
     "    \\move z\\n, [sp, #2 + \\n, mul vl]\n"
     "    .endr\n"
     "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
@@ -73,12 +70,12 @@ __asm__(
     "    adrp x9, sled_has_sve\n"
     "    ldrb w9, [x9, :lo12:sled_has_sve]\n"
     "    cbnz w9, 2f\n"
-    "    sub sp, sp, #16 * 24\n"
+    "    sub sp, sp, #16 * 32\n"
     "    vectors str\n"
     "    blr x16\n"
     "    vectors ldr\n"
     "    b 3f\n"
-    "2:  addvl sp, sp, #-26\n"
+    "2:  addvl sp, sp, #-17; addvl sp, sp, #-17\n"
     "    scalables str\n"
     "    blr x16\n"
     "    scalables ldr\n"
@@ -89,11 +86,15 @@ __asm__(
     ".popsection\n");
 /* clang-format on */
 
+void sled_trampolines_init(void)
+{
+    sled_has_sve = getauxval(AT_HWCAP) & HWCAP_SVE;
+}
+
 /* A sled has room for a whole address. */
 bool sled_find_routes(uintptr_t code_start, uintptr_t code_end, uintptr_t routes[SLED_KINDS])
 {
     (void)code_start, (void)code_end, (void)routes;
-    sled_has_sve = getauxval(AT_HWCAP) & HWCAP_SVE;
     return true;
 }
 

@@ -4,25 +4,29 @@
 
 #include <cpuid.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
+
+#include "sources/patch/code_writer.h"
+
+#define REACH_BYTES (INT32_MAX - MIB)
 
 enum {
     JUMP_OVER = 0x09eb,
     RETURN = 0xc3,
     CALL = 0xe8,
     SHORT_JUMP = 0xeb,
-    /* The parts of the state that can hold arguments: xmm0 to 15, and the upper halves of ymm and zmm. */
+    /* A caller that knows its callee may keep anything in these: the vector registers and their masks. */
     STATE_YMM = 2,
+    STATE_MASKS = 5,
     STATE_ZMM = 6,
+    STATE_MORE_ZMM = 7,
     XSAVE_HEADER_END = 576,
 };
 
 /* The room that xsave needs for those; 0 where there is only fxsave. */
 uintptr_t sled_xsave_bytes;
 
-/* A patched sled calls here, and has the function's number 2 bytes after where this returns to. A tail call
- * may be conditional, so its hook is given the flags and the place of the jump. */
+/* A patched sled calls here, and has the function's number 2 bytes after where this returns to. */
 /* clang-format off */
 __asm__(
     ".pushsection emberline_hooks, \"ax\", @progbits\n"
@@ -32,47 +36,31 @@ __asm__(
     ".macro restore register\n"
     "    pop %\\register; .cfi_adjust_cfa_offset -8\n"
     ".endm\n"
-    ".macro load_arguments flags\n"
-    "    mov 72+\\flags(%rsp), %rdx\n"
-    "    mov 2(%rdx), %edi\n"
-    "    lea 80+\\flags(%rsp), %rsi\n"
-    ".if \\flags\n"
-    "    add $6, %rdx\n"
-    "    mov 72(%rsp), %rcx\n"
-    ".else\n"
-    "    mov (%rsi), %rdx\n"
-    "    mov 8(%rsp), %rcx\n"
-    ".endif\n"
-    ".endm\n"
 
-    ".macro trampoline name, hook, flags\n"
+    ".macro trampoline name, hook\n"
     ".p2align 6; .globl \\name; .hidden \\name; .type \\name, @function\n"
     "\\name: .cfi_startproc\n"
     "    endbr64\n"
-    ".if \\flags\n"
-    "    pushfq; .cfi_adjust_cfa_offset 8\n"
-    ".endif\n"
-    "    .irp register, rax, rcx, rdx, rsi, r8, r9, r11, rdi, r10; save \\register; .endr\n"
-    "    load_arguments \\flags\n"
+    "    .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11; save \\register; .endr\n"
+    "    seto %al; lahf; save rax\n"
+    "    mov %rsp, %rdi\n"
     "    call \\hook\n"
     "    test %rax, %rax\n"
     "    jnz 2f\n"
     "1:  .cfi_remember_state\n"
-    "    .irp register, r10, rdi, r11, r9, r8, rsi, rdx, rcx, rax; restore \\register; .endr\n"
-    ".if \\flags\n"
-    "    popfq; .cfi_adjust_cfa_offset -8\n"
-    ".endif\n"
+    "    restore rax; add $0x7f, %al; sahf\n"
+    "    .irp register, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax; restore \\register; .endr\n"
     "    ret\n"
     "2:  .cfi_restore_state\n"
-    "    load_arguments \\flags\n"
+    "    mov %rsp, %rdi\n"
     "    call call_keeping_vectors\n"
     "    jmp 1b\n"
     "    .cfi_endproc; .size \\name, . - \\name\n"
     ".endm\n"
 
-    "trampoline sled_entry_trampoline, sled_enter, 0\n"
-    "trampoline sled_exit_trampoline, sled_leave, 0\n"
-    "trampoline sled_tail_trampoline, sled_leave_by_jump, 8\n"
+    "trampoline sled_entry_trampoline, sled_enter\n"
+    "trampoline sled_exit_trampoline, sled_leave\n"
+    "trampoline sled_tail_trampoline, sled_leave_by_jump\n"
 
     /* Calls rax. Unlike moves, xrstor leaves clean upper halves clean, and so the host's SSE code fast. */
     ".type call_keeping_vectors, @function\n"
@@ -85,15 +73,13 @@ __asm__(
     "    jz 2f\n"
     "    sub %rax, %rsp\n"
     "    and $-64, %rsp\n"
-    "    mov %rdx, %r10\n"
     "    xor %edx, %edx\n"
     "    .irp offset, 512, 520, 528, 536, 544, 552, 560, 568; mov %rdx, \\offset(%rsp); .endr\n"
-    "    mov $0x46, %eax\n"
+    "    mov $0xe6, %eax\n"
     "    xsave (%rsp)\n"
-    "    mov %r10, %rdx\n"
     "    call *%r11\n"
     "    xor %edx, %edx\n"
-    "    mov $0x46, %eax\n"
+    "    mov $0xe6, %eax\n"
     "    xrstor (%rsp)\n"
     "    jmp 3f\n"
     "2:  sub $512, %rsp\n"
@@ -112,7 +98,7 @@ static uintptr_t measure_xsave(void)
     unsigned size, offset, features, unused, bytes = XSAVE_HEADER_END;
     if (!__get_cpuid(1, &unused, &unused, &features, &unused) || !(features & bit_OSXSAVE))
         return 0;
-    const unsigned states[] = {STATE_YMM, STATE_ZMM};
+    const unsigned states[] = {STATE_YMM, STATE_MASKS, STATE_ZMM, STATE_MORE_ZMM};
     for (size_t i = 0; i < ARRAY_LEN(states); i++)
         if (__get_cpuid_count(0xd, states[i], &size, &offset, &unused, &unused))
             bytes = MAX(bytes, offset + size);
@@ -121,45 +107,29 @@ static uintptr_t measure_xsave(void)
 
 static bool is_in_reach(uintptr_t address, uintptr_t code_start, uintptr_t code_end)
 {
-    return MAX(address, code_end) - MIN(address, code_start) < INT32_MAX - MIB;
+    return MAX(address, code_end) - MIN(address, code_start) < REACH_BYTES;
 }
 
-/* Below, since a program's heap grows up from its end. */
-static void *map_page_below(uintptr_t code_start, uintptr_t code_end, size_t page_bytes)
+void sled_trampolines_init(void)
 {
-    uintptr_t top = code_start & ~(page_bytes - 1);
-    for (uintptr_t distance = 64 * KIB; distance < top; distance += distance / 4 & ~(page_bytes - 1)) {
-        if (!is_in_reach(top - distance, code_start, code_end))
-            break;
-        void *page = mmap((void *)(top - distance), page_bytes, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (page == MAP_FAILED || is_in_reach((uintptr_t)page, code_start, code_end))
-            return page;
-        munmap(page, page_bytes);
-    }
-    return MAP_FAILED;
+    sled_xsave_bytes = measure_xsave();
 }
 
 bool sled_find_routes(uintptr_t code_start, uintptr_t code_end, uintptr_t routes[SLED_KINDS])
 {
-    sled_xsave_bytes = measure_xsave();
     if (is_in_reach(routes[SLED_ENTRY], code_start, code_end))
         return true;
-
     struct jump {
         uint8_t code[8];
         uintptr_t target;
-    } *jumps = map_page_below(code_start, code_end, (size_t)getpagesize());
-    if (jumps == MAP_FAILED)
-        return false;
-    for (enum sled_kind kind = 0; kind < SLED_KINDS; kind++) {
+    } *jumps = code_map(code_start, code_end - MIN(code_end, REACH_BYTES), code_start + REACH_BYTES,
+                        (size_t)getpagesize());
+    for (enum sled_kind kind = 0; jumps && kind < SLED_KINDS; kind++) {
         jumps[kind] = (struct jump){{0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc}, routes[kind]}; /* jmp *2(%rip) */
         routes[kind] = (uintptr_t)&jumps[kind];
     }
-    if (mprotect(jumps, (size_t)getpagesize(), PROT_READ | PROT_EXEC) == 0)
-        return true;
-    munmap(jumps, (size_t)getpagesize());
-    return false;
+    code_close();
+    return jumps;
 }
 
 /* XRay's own runtime puts the number in r10, which some calling conventions keep across a call. */

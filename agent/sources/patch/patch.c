@@ -1,289 +1,393 @@
 #include "sources/patch/patch.h"
 
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
+#include "base/clock.h"
 #include "base/fork_lock.h"
-#include "base/maps.h"
 #include "base/warning.h"
+#include "record/code.h"
+#include "record/timing.h"
+#include "sources/patch/code_writer.h"
+#include "sources/patch/jumps.h"
+#include "sources/patch/libraries.h"
+#include "sources/patch/machine.h"
+#include "sources/patch/sleds.h"
+#include "sources/patch/stale_frames.h"
+#include "sources/patch/stubs.h"
 #include "threads/chores.h"
 
-#define MAX_READ_ONLY_PARTS 64
-
 /* Under the registry's lock. */
-static bool is_active, has_budget;
-static bool is_confined; /* The governor's word cannot be followed, so only what it never drops is counted. */
+static struct {
+    bool is_enabled, takes_plans;
+    bool has_budget;
+    bool waits_for_program, waits_for_libraries;
+    bool is_active;
+    bool is_behind;   /* some function has yet to be put at its level */
+    bool is_confined; /* The governor's word cannot be followed, so only what it never drops is counted. */
 
-static bool is_wanted(const struct sled_function *function)
+    /* Of the change that is under way. */
+    uint64_t cpu_ns;
+    uint32_t epoch; /* 0 unless some function has left LEVEL_PATHS */
+} state;
+
+static enum count_level level_for(const struct counted_function *function)
 {
-    bool is_dropped = is_confined ? has_budget && !function->is_pinned : function->is_dropped;
-    return is_active && !is_dropped && !function->is_foreign;
+    if (!state.is_active || function->refusal ||
+        (state.is_confined && state.has_budget && !function->is_pinned))
+        return LEVEL_OFF;
+    return function->is_untimed ? MIN(function->wanted_level, LEVEL_FLAT) : function->wanted_level;
 }
 
-/* One of a function's sleds: where it is, and how it reads once patched. */
-struct patch {
-    uint8_t *code;
-    enum sled_kind kind;
-    uint8_t patched[SLED_BYTES];
-};
-
-/* Returns false for a sled that marks an event, which is not ours to patch. */
-static bool patch_of(const struct sled_image *image, uint32_t number, unsigned index, struct patch *patch)
+static void give_flat_key(struct counted_function *function)
 {
-    const struct sled *sled = &sleds.functions[number].sleds[index];
-    if (sled->kind >= SLED_KINDS)
-        return false;
-    patch->code = (uint8_t *)sled_address(sled);
-    patch->kind = sled->kind;
-    sled_encode(patch->patched, patch->kind, sled_address(sled), number, image->routes[sled->kind]);
-    return true;
+    static uint32_t keys;
+    if (!function->flat.key)
+        function->flat.key = flat_key(keys++);
 }
 
-static bool has_our_body(const struct patch *patch)
+static void set_level(struct counted_function *function, enum count_level level)
 {
-    const size_t skipped = sizeof(sled_switch);
-    return memcmp(patch->code + skipped, patch->patched + skipped, SLED_BYTES - skipped) == 0;
-}
-
-/* A switch that is neither ours nor the compiler's, as under a debugger's breakpoint, is left alone. */
-static bool set_switch(const struct patch *patch, bool is_on)
-{
-    _Atomic sled_switch *place = (_Atomic sled_switch *)patch->code;
-    sled_switch on, now = LOAD_RELAXED(*place);
-    memcpy(&on, patch->patched, sizeof on);
-    if (!sled_is_off(patch->kind, now) && !(now == on && has_our_body(patch)))
-        return false;
-    /* Written once: a thread may still be in a sled that has just been switched off. */
-    if (is_on && !has_our_body(patch)) {
-        memcpy(patch->code + sizeof on, patch->patched + sizeof on, SLED_BYTES - sizeof on);
-        __builtin___clear_cache((char *)patch->code, (char *)patch->code + SLED_BYTES);
+    if (LOAD_RELAXED(function->level) == LEVEL_PATHS) {
+        state.epoch = state.epoch ? state.epoch : (atomic_fetch_or(&counted_functions.epoch, 1) | 1) + 1;
+        STORE_RELAXED(function->unpatched_epoch, state.epoch);
     }
-    STORE_RELEASE(*place, is_on ? on : sled_off(patch->kind));
-    __builtin___clear_cache((char *)patch->code, (char *)patch->code + sizeof on);
-    return true;
+    if (level == LEVEL_FLAT)
+        give_flat_key(function);
+    atomic_fetch_add(&function->burst, 1);
+    atomic_store(&function->level, level);
 }
 
-/* Exits go on before the entry, and off after it. Returns whether every switch could be set. */
-static bool set_switches(const struct sled_image *image, uint32_t number, bool is_on)
+static enum refusal switch_sites(const struct counted_function *function, bool is_on)
 {
-    unsigned count = sleds.functions[number].sled_count;
-    for (unsigned i = 0; i < count; i++) {
-        struct patch patch;
-        if (patch_of(image, number, is_on ? count - 1 - i : i, &patch) && !set_switch(&patch, is_on) && is_on)
-            return false;
+    return (function->sleds ? sleds_switch : jumps_switch)(function, is_on);
+}
+
+/* A stub's own code does not look at the level, and knows nothing of values. */
+static bool choose_hooks(const struct counted_function *function, enum count_level level)
+{
+    return function->sleds || level == LEVEL_OFF ||
+           jumps_use_inline(function, level == function->inline_level && !LOAD_RELAXED(function->values));
+}
+
+static void update(struct counted_function *function)
+{
+    enum count_level old = LOAD_RELAXED(function->level), level = level_for(function);
+    if (level != old)
+        set_level(function, level);
+    enum refusal refusal = !choose_hooks(function, level) ? REFUSAL_PROTECTED
+                           : !old != !level               ? switch_sites(function, level)
+                                                          : REFUSAL_NONE;
+    if (refusal == REFUSAL_PROTECTED && function->sleds)
+        warning_post(WARNING_PATCHES,
+                     "XRay sleds stay as they are, because the program's code cannot be changed: %s",
+                     strerrordesc_np(errno));
+    if (refusal && level) {
+        function->refusal = (uint8_t)refusal;
+        set_level(function, level = LEVEL_OFF);
+        switch_sites(function, false);
     }
-    return true;
+    function_show(function, state.cpu_ns, state.is_active && !level && function->refusal != REFUSAL_UNLOADED);
 }
 
-static void mark_unpatched(struct sled_function *function, uint32_t epoch)
+static void begin_change(void)
 {
-    STORE_RELAXED(function->unpatched_epoch, epoch);
-    atomic_store(&function->is_patched, false);
+    state.cpu_ns = clock_cpu_ns(CLOCK_PROCESS_CPUTIME_ID);
+    libraries_catch_up();
 }
 
-static void update_function(const struct sled_image *image, uint32_t number, bool is_on, uint32_t epoch)
+static void end_change(void)
 {
-    struct sled_function *function = &sleds.functions[number];
-    if (is_on) {
-        atomic_store(&function->is_patched, true);
-        if (set_switches(image, number, true))
-            return;
-        function->is_foreign = true;
-    }
-    mark_unpatched(function, epoch);
-    set_switches(image, number, false);
-}
-
-/* The parts of an image's code that cannot be written. The host may have changed that for some pages, and
- * they must end as it left them. */
-struct read_only_code {
-    uintptr_t start, end;
-    struct region parts[MAX_READ_ONLY_PARTS];
-    size_t count;
-};
-
-static void note_if_read_only(void *context, struct region region)
-{
-    struct read_only_code *read_only = context;
-    region.start = MAX(region.start, read_only->start);
-    region.end = MIN(region.end, read_only->end);
-    if (region.start < region.end && !(region.protection & PROT_WRITE) &&
-        read_only->count++ < MAX_READ_ONLY_PARTS)
-        read_only->parts[read_only->count - 1] = region;
-}
-
-/* Returns a negative errno value, or 0. */
-static int protect(struct region part, int added)
-{
-    return (int)KERNEL(mprotect, part.start, part.end - part.start, part.protection | PROT_EXEC | added);
-}
-
-static void restore_protection(const struct read_only_code *read_only, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        protect(read_only->parts[i], PROT_NONE);
-}
-
-static bool make_writable(const struct sled_image *image, struct read_only_code *read_only)
-{
-    *read_only = (struct read_only_code){.start = image->code_start & ~((uintptr_t)getpagesize() - 1),
-                                         .end = image->code_end};
-    size_t done = 0;
-    int error = maps_each(note_if_read_only, read_only);
-    if (!error && read_only->count > MAX_READ_ONLY_PARTS)
-        error = -ENOMEM;
-    while (!error && done < read_only->count &&
-           !(error = protect(read_only->parts[done], PROT_READ | PROT_WRITE)))
-        done++;
-    if (!error)
-        return true;
-    warning_post(WARNING_SLEDS,
-                 "XRay sleds stay as they are, because the program's code cannot be changed: %s",
-                 strerrordesc_np(-error));
-    restore_protection(read_only, done);
-    return false;
-}
-
-static void update_image(const struct sled_image *image, uint32_t epoch)
-{
-    static struct read_only_code read_only; /* to be off the stack */
-    bool is_writable = false;
-    for (uint32_t number = image->first; number < image->end; number++) {
-        bool is_on = is_wanted(&sleds.functions[number]);
-        if (is_on == LOAD_RELAXED(sleds.functions[number].is_patched))
-            continue;
-        if (!is_writable && !(is_writable = make_writable(image, &read_only)))
-            return;
-        update_function(image, number, is_on, epoch);
-    }
-    if (is_writable)
-        restore_protection(&read_only, read_only.count);
-}
-
-static bool is_overwritten(const struct sled_image *image, uint32_t number)
-{
-    struct patch entry;
-    return LOAD_RELAXED(sleds.functions[number].is_patched) && patch_of(image, number, 0, &entry) &&
-           !has_our_body(&entry);
-}
-
-static struct shared_function *shared_functions(void)
-{
-    struct shared *shared = shared_now();
-    return shared && LOAD_ACQUIRE(shared->function_count) ? shared->functions : NULL;
-}
-
-/* Tells the collector whose calls are not being counted. */
-static void show_gaps(void)
-{
-    struct shared_function *shown = shared_functions();
-    for (const struct sled_image *image = sleds.images; shown && image < sleds.images + sleds.image_count;
-         image++) {
-        for (uint32_t number = image->first; number < image->end; number++) {
-            struct sled_function *function = &sleds.functions[number];
-            function->is_foreign |= is_overwritten(image, number);
-            bool is_uncounted = is_active && (function->is_foreign || !LOAD_RELAXED(function->is_patched));
-            STORE_RELAXED(shown[number].unpatched_epoch, LOAD_RELAXED(function->unpatched_epoch));
-            STORE_RELAXED(shown[number].is_uncounted, is_uncounted);
-            if (is_uncounted)
-                STORE_RELAXED(shown[number].has_gap, true);
-        }
-    }
-    if (shown)
-        STORE_RELEASE(shared_now()->sled_epoch, LOAD_RELAXED(sleds.epoch));
-}
-
-/* Under the registry's lock; and the fork lock, since a child must not inherit code that can be written. */
-static void update_all(void)
-{
-    uint32_t epoch = (atomic_fetch_or(&sleds.epoch, 1) | 1) + 1;
-    for (const struct sled_image *image = sleds.images; image < sleds.images + sleds.image_count; image++)
-        update_image(image, epoch);
-    if (is_active) {
-        atomic_store(&sleds.epoch, epoch);
+    code_close();
+    uint32_t epoch = LOAD_RELAXED(counted_functions.epoch);
+    if (state.is_active && epoch % 2) {
+        atomic_store(&counted_functions.epoch, ++epoch);
         registry_request(REQUEST_REFRESH);
     }
+    state.epoch = 0;
+    if (patches_now())
+        STORE_RELEASE(patches_now()->epoch, epoch);
 }
 
-static bool obey_governor(void)
+/* A library is left as it is while the loader may be unloading it. Its hooks go by the level all the same. */
+static bool may_change(const struct counted_function *function)
 {
-    const struct shared_function *shown = shared_functions();
-    bool has_changes = false;
-    for (uint32_t number = 0; shown && number < sleds.function_count; number++) {
-        struct sled_function *function = &sleds.functions[number];
-        function->is_dropped = LOAD_RELAXED(shown[number].is_dropped);
-        has_changes |= is_wanted(function) != LOAD_RELAXED(function->is_patched);
+    return image_is_permanent(function->image) || !libraries_are_changing();
+}
+
+/* Returns whether all could be changed now. */
+static bool update_all(void)
+{
+    bool is_done = true;
+    begin_change();
+    if (state.takes_plans && state.is_active)
+        libraries_follow(true);
+    FUNCTIONS_EACH (function) {
+        if (level_for(function) == LOAD_RELAXED(function->level))
+            continue;
+        if (may_change(function))
+            update(function);
+        else
+            is_done = false;
     }
-    if (has_changes && !fork_lock_try())
+    end_change();
+    return is_done;
+}
+
+/* Its name is a site's id, so it is never freed. */
+static const struct plan *keep_values(const struct counted_function *function, const struct plan *plan)
+{
+    const struct plan *last = LOAD_RELAXED(function->values);
+    size_t bytes = (size_t)((const char *)plan_points(plan) - (const char *)plan), same = sizeof *plan;
+    bool is_alike =
+        last && last->value_count == plan->value_count && last->enumerator_count == plan->enumerator_count;
+    while (is_alike && same < bytes && ((const char *)last)[same] == ((const char *)plan)[same])
+        same++;
+    if (!plan->value_count || (is_alike && same == bytes))
+        return plan->value_count ? last : NULL;
+    struct plan *copy = memory_budget_alloc(&private_pool, PRIORITY_DETAIL, bytes, 0);
+    return copy ? copy_unseen(copy, plan, bytes) : NULL;
+}
+
+static const struct plan *plan_of(const struct order *order)
+{
+    return order->size_bytes > sizeof *order ? (const struct plan *)(order + 1) : NULL;
+}
+
+static struct counted_function *function_of(const struct order *order)
+{
+    if (!plan_of(order))
+        return order->number < LOAD_RELAXED(counted_functions.count) ? function_at(order->number) : NULL;
+    if (!libraries_can_patch(order->image))
+        return NULL;
+    struct counted_function *function =
+        functions_find(LOAD_RELAXED(image_get(order->image)->start) + plan_of(order)->function);
+    return function && function->refusal != REFUSAL_UNLOADED ? function : NULL;
+}
+
+static void add_function(const struct order *order)
+{
+    const struct plan *plan = plan_of(order);
+    struct counted_function *function = function_of(order);
+    if (function && (function->sleds || !plan->value_count || jumps_enter_as_planned(function, plan)))
+        return;
+    /* Its entry hook comes after some instruction that overwrites a value. */
+    if (function) {
+        function->refusal = REFUSAL_UNLOADED;
+        update(function);
+        jumps_give_way(function);
+    }
+    function = functions_add(order->image, LOAD_RELAXED(image_get(order->image)->start) + plan->function);
+    if (!function)
+        return;
+    /* The static agent is part of the program. */
+    if (code_is_agents(function->flat.id)) {
+        function->refusal = REFUSAL_PART;
+        return function_show(function, state.cpu_ns, false);
+    }
+    /* The governor keeps few of its own functions at LEVEL_PATHS, and none that is called often. */
+    if (stubs_have_room_to_inline() && !plan->value_count)
+        function->inline_level = order->is_pinned || !state.has_budget ? LEVEL_PATHS : LEVEL_FLAT;
+    if (function->inline_level)
+        give_flat_key(function);
+    function->refusal = (uint8_t)jumps_build(function, plan);
+    function_show(function, state.cpu_ns, false);
+}
+
+static void follow_order(const struct order *order)
+{
+    struct counted_function *function = function_of(order);
+    if (!function)
+        return;
+    bool was_off = LOAD_RELAXED(function->level) == LEVEL_OFF;
+    if (plan_of(order))
+        STORE_RELEASE(function->values, keep_values(function, plan_of(order)));
+    function->is_pinned |= order->is_pinned;
+    function->wanted_level = function->is_pinned ? LEVEL_PATHS : MIN(order->level, LEVEL_PATHS);
+    update(function);
+    function_show(function, state.cpu_ns, was_off && order->is_late);
+}
+
+#define ORDERS_EACH(order, patches, bytes)                                                                   \
+    for (const struct order *(order) = (const struct order *)(patches)->orders;                              \
+         (const uint8_t *)(order) < (patches)->orders + (bytes);                                             \
+         (order) = (const struct order *)((const uint8_t *)(order) + (order)->size_bytes))
+
+/* Every processor must see a stub before any can jump to it. */
+static void follow_orders(struct shared_patches *patches, uint32_t bytes)
+{
+    uint64_t start_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+    begin_change();
+    ORDERS_EACH (order, patches, bytes)
+        if (plan_of(order) && libraries_can_patch(order->image))
+            add_function(order);
+    code_close();
+    ORDERS_EACH (order, patches, bytes)
+        follow_order(order);
+    end_change();
+    atomic_fetch_add(&patches->patching_ns, clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+    STORE_RELEASE(patches->order_bytes, 0);
+}
+
+/* Returns false if it has to be asked again. */
+static bool do_chore(void)
+{
+    KEEP_ERRNO;
+    struct shared_patches *patches = patches_now();
+    if (!patches || state.is_confined || (patch_may_lose_memory && !state.is_active))
+        return true;
+    if ((state.takes_plans && libraries_are_changing()) || !fork_lock_try())
         return false;
-    if (has_changes) {
-        update_all();
-        fork_lock_leave();
-    }
-    show_gaps();
+    if (state.is_behind)
+        state.is_behind = !update_all();
+    libraries_show_new();
+    uint32_t bytes = LOAD_ACQUIRE(patches->order_bytes);
+    if (bytes)
+        follow_orders(patches, bytes);
+    fork_lock_leave();
     return true;
 }
 
-static void set_active(bool is_to_count)
+static void look_for_overwritten_sleds(void)
 {
-    if (!sleds.image_count)
+    FUNCTIONS_EACH (function) {
+        if (!function->sleds || !LOAD_RELAXED(function->level) || !sleds_are_overwritten(function))
+            continue;
+        function->refusal = REFUSAL_CHANGED;
+        function_show(function, state.cpu_ns, true);
+        state.is_behind = true;
+    }
+}
+
+static void set_flag(bool *flag, bool value)
+{
+    if (!state.is_enabled)
         return;
     fork_lock_enter();
     REGISTRY_LOCKED(section);
-    is_active = is_to_count;
-    update_all();
-    show_gaps();
+    *flag = value;
+    state.is_behind = !update_all();
     fork_lock_leave();
 }
 
 static void start(void)
 {
-    set_active(true);
+    set_flag(&state.is_active, true);
 }
 
 static void stop(void)
 {
-    set_active(false);
+    set_flag(&state.is_active, false);
 }
 
-static void confine(bool is_to_rest)
+static void confine(bool is_confined)
 {
-    if (!sleds.image_count)
+    set_flag(&state.is_confined, is_confined);
+}
+
+static uintptr_t follow_jumps(uintptr_t pc)
+{
+    return stubs_follow(sleds_follow_route(pc));
+}
+
+static void prepare(void)
+{
+    static bool is_prepared;
+    state.is_enabled = state.takes_plans || LOAD_RELAXED(counted_functions.count);
+    if (!state.is_enabled || is_prepared)
         return;
-    fork_lock_enter();
-    REGISTRY_LOCKED(section);
-    is_confined = is_to_rest;
-    update_all();
-    show_gaps();
-    fork_lock_leave();
+    is_prepared = true;
+    sled_trampolines_init();
+    timing_use_vdso();
+    recording.is_stale = stale_frames_include;
+    recording.follow_stub = follow_jumps;
+    own_address_space.leave_stub = stubs_leave_hook;
+    chores_patch = do_chore;
+    chores_check_patches = look_for_overwritten_sleds;
 }
 
 static void init(const struct settings *settings)
 {
+    state.has_budget = settings->budget_permyriad;
+    state.takes_plans = settings_may_plan(settings);
+    state.waits_for_libraries = settings->pins_bytes;
+    state.waits_for_program =
+        settings->counts_auto && patches_take_whole(image_get(IMAGE_PROGRAM), settings->budget_permyriad);
     if (settings->mode != MODE_SAMPLE)
         sleds_load();
-    if (!sleds.image_count)
-        return;
-    has_budget = settings->budget_permyriad;
-    recording.is_stale = stale_frames_include;
-    recording.follow_stub = sleds_follow_route;
-    chores_patch = obey_governor;
+    prepare();
 }
 
 static void share(struct shared *shared)
 {
-    uint32_t count = sleds.function_count;
-    if (!count || !(shared->functions = pool_alloc(&shared_pool, count * sizeof *shared->functions)))
+    struct shared_patches *patches = state.is_enabled ? pool_alloc(&shared_pool, sizeof *patches) : NULL;
+    if (!patches || !(patches->orders = pool_alloc(&shared_pool, ORDERS_BYTES)))
         return;
-    for (uint32_t number = 0; number < count; number++) {
-        const struct sled_function *function = &sleds.functions[number];
-        shared->functions[number] = (struct shared_function){.address = function->address,
-                                                             .is_pinned = function->is_pinned,
-                                                             .is_dropped = function->is_dropped};
+    STORE_RELAXED(patches->epoch, LOAD_RELAXED(counted_functions.epoch));
+    STORE_RELEASE(shared->patches, patches);
+    FUNCTIONS_EACH (function)
+        function_show(function, shared->reported_cpu_ns, state.is_active && !LOAD_RELAXED(function->level));
+    libraries_show_all();
+    libraries_show_new();
+}
+
+static bool show_new_code(bool is_waiting)
+{
+    REGISTRY_LOCKED(section);
+    if (!patches_now())
+        return false;
+    STORE_RELAXED(patches_now()->is_waiting, is_waiting);
+    libraries_show_new();
+    return true;
+}
+
+/* Returns whether there may be more. */
+static bool take_orders(void)
+{
+    REGISTRY_LOCKED(section);
+    return !do_chore() || LOAD_ACQUIRE(patches_now()->has_more_orders);
+}
+
+void patch_new_code(bool (*catch_up)(void))
+{
+    bool waits = state.waits_for_libraries || state.waits_for_program;
+    state.waits_for_program = false;
+    if (!waits || !show_new_code(true))
+        return;
+    while (catch_up() && take_orders())
+        continue;
+    show_new_code(false);
+}
+
+void patch_begin_lease(bool may_plan, uint32_t budget_permyriad)
+{
+    state.has_budget = budget_permyriad;
+    state.takes_plans |= may_plan;
+    state.is_active = may_plan;
+    prepare();
+    state.is_behind = state.is_enabled && !update_all();
+}
+
+void patch_withdraw(bool is_gap)
+{
+    state.is_active &= is_gap;
+    FUNCTIONS_EACH (function)
+        function->wanted_level = LEVEL_OFF;
+    state.is_behind = state.is_enabled && !update_all();
+    state.is_active = false;
+    FUNCTIONS_EACH (function) {
+        function->is_pinned = false;
+        STORE_RELAXED(function->values, NULL);
     }
-    STORE_RELEASE(shared->function_count, count);
-    show_gaps();
+}
+
+void patch_restore(void)
+{
+    if (!state.is_enabled || libraries_are_changing())
+        return;
+    libraries_catch_up();
+    FUNCTIONS_EACH (function)
+        if (!function->sleds && libraries_can_patch(function->image))
+            jumps_restore_pads(function);
+    code_close();
+    libraries_follow(false);
 }
 
 const struct source patch_source = {
@@ -292,6 +396,6 @@ const struct source patch_source = {
     .start = start,
     .stop = stop,
     .confine = confine,
-    .before_end = show_gaps,
+    .before_end = look_for_overwritten_sleds,
     .thread.refresh = stale_frames_drop,
 };

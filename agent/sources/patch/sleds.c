@@ -1,19 +1,38 @@
 #include "sources/patch/sleds.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/warning.h"
 #include "elf/files.h"
+#include "sources/patch/code_writer.h"
+#include "sources/patch/machine.h"
 
 #define SLED_VERSION 2
 
-struct sleds sleds;
+/* A row of xray_instr_map, as clang 11 and later write it. Each address counts from itself. The section may
+ * start at any address. */
+struct __attribute__((packed)) sled {
+    int64_t address, function;
+    uint8_t kind, is_always_instrumented, version, unused[13];
+};
+
+static uintptr_t sled_address(const struct sled *sled)
+{
+    return (uintptr_t)sled + offsetof(struct sled, address) + (uintptr_t)sled->address;
+}
+
+/* A segment of code that has sleds, and where they lead. */
+static struct sled_segment {
+    uintptr_t start, end;
+    uintptr_t routes[SLED_KINDS];
+} segments[IMAGES_MAX_SEGMENTS];
+static size_t segment_count;
 
 /* An image's xray_instr_map, where it is loaded, and one of the image's segments of code. */
 struct map {
     uintptr_t code_start, code_end;
     const struct sled *start, *end;
+    uint32_t image;
 };
 
 /* Nothing that is loaded says where the section is, so the file is asked. */
@@ -35,7 +54,7 @@ static struct map find_map(const struct segment *code)
     if (offset > image->size_bytes || section.sh_size > image->size_bytes - offset)
         return (struct map){0};
     const struct sled *first = (const struct sled *)(start + offset);
-    return (struct map){code->start, code->end, first, first + section.sh_size / sizeof *first};
+    return (struct map){code->start, code->end, first, first + section.sh_size / sizeof *first, code->image};
 }
 
 static uintptr_t function_of(const struct sled *sled)
@@ -60,97 +79,142 @@ static bool is_usable(const struct map *map, const struct sled *sled)
            (sled->kind >= SLED_KINDS || sled_is_off(sled->kind, *(const sled_switch *)address));
 }
 
-/* A function's rows are together, and its entry is the first. With NULL, only counts them. */
-static uint32_t list_functions(const struct map *map, struct sled_function *functions)
+static bool is_whole(const struct map *map, const struct sled *first, const struct sled *end)
 {
-    uint32_t count = 0;
-    for (const struct sled *first = map->start, *end; first < map->end; first = end) {
-        bool is_whole =
-            is_entry(first) &&
-            (functions ? is_usable(map, first) : first->version != SLED_VERSION || is_in_segment(map, first));
-        for (end = first + 1; end < map->end && !is_entry(end); end++)
-            is_whole =
-                is_whole && function_of(end) == function_of(first) && (!functions || is_usable(map, end));
-        if (!is_whole || end - first > UINT16_MAX)
-            continue;
-        if (functions)
-            functions[count] = (struct sled_function){
-                .address = function_of(first),
-                .sleds = first,
-                .sled_count = (uint16_t)(end - first),
-                .logs_argument = first->kind == SLED_ENTRY_WITH_ARGUMENT,
-                .is_pinned = first->is_always_instrumented || first->kind == SLED_ENTRY_WITH_ARGUMENT};
-        count++;
-    }
-    return count;
+    for (const struct sled *sled = first; sled < end; sled++)
+        if (function_of(sled) != function_of(first) || !is_usable(map, sled))
+            return false;
+    return is_entry(first) && end - first <= UINT16_MAX;
 }
 
-static void add_image(const struct map *map)
+/* A function's rows are together, and its entry is the first. Returns false if there is no memory. */
+static bool add_functions(const struct map *map)
 {
-    struct sled_image image = {map->code_start, map->code_end, .first = sleds.function_count};
-    for (enum sled_kind kind = 0; kind < SLED_KINDS; kind++)
-        image.routes[kind] = sled_trampoline(kind);
-    struct sled_function *functions = sleds.functions + image.first;
-    uint32_t listed = list_functions(map, functions), count = 0;
-    qsort(functions, listed, sizeof *functions, compare_keys);
-    /* A linker may have folded identical functions into one. */
-    for (uint32_t i = 0; i < listed; i++)
-        if (!count || functions[i].address != functions[count - 1].address)
-            functions[count++] = functions[i];
+    for (const struct sled *first = map->start, *end; first < map->end; first = end) {
+        for (end = first + 1; end < map->end && !is_entry(end);)
+            end++;
+        /* A linker may have folded identical functions into one. */
+        if (!is_whole(map, first, end) || functions_find(function_of(first)))
+            continue;
+        struct counted_function *function = functions_add(map->image, function_of(first));
+        if (!function)
+            return false;
+        function->sleds = first;
+        function->site_count = (uint16_t)(end - first);
+        function->logs_argument = first->kind == SLED_ENTRY_WITH_ARGUMENT;
+        function->is_pinned = first->is_always_instrumented || function->logs_argument;
+        function->wanted_level = LEVEL_PATHS;
+    }
+    return true;
+}
 
-    if (!count) {
-        warning_post(WARNING_SLEDS,
+static bool has_sleds(const struct map *map)
+{
+    for (const struct sled *sled = map->start; sled < map->end; sled++)
+        if (sled->version != SLED_VERSION || is_in_segment(map, sled))
+            return true;
+    return false;
+}
+
+static void add_segment(const struct map *map)
+{
+    struct sled_segment *segment = &segments[segment_count++];
+    *segment = (struct sled_segment){.start = map->code_start, .end = map->code_end};
+    for (enum sled_kind kind = 0; kind < SLED_KINDS; kind++)
+        segment->routes[kind] = sled_trampoline(kind);
+    uint32_t count = LOAD_RELAXED(counted_functions.count);
+    if (!sled_find_routes(map->code_start, map->code_end, segment->routes))
+        warning_post(WARNING_PATCHES, "calls are not being counted: cannot map code near the XRay sleds: %s",
+                     strerrordesc_np(errno));
+    else if (!add_functions(map))
+        warning_post(WARNING_PATCHES,
+                     "some calls are not being counted: there is no memory for all the functions with XRay "
+                     "sleds. Raise EMBERLINE_MEMORY or -fxray-instruction-threshold");
+    else if (count == LOAD_RELAXED(counted_functions.count))
+        warning_post(WARNING_PATCHES,
                      "some XRay sleds are left alone: they are from a clang before 11, or XRay's "
                      "own runtime has patched them");
-    } else if (!sled_find_routes(map->code_start, map->code_end, image.routes)) {
-        warning_post(WARNING_SLEDS, "calls are not being counted: cannot map code near the XRay sleds: %s",
-                     strerrordesc_np(errno));
-    } else {
-        image.end = sleds.function_count += count;
-        sleds.images[sleds.image_count++] = image;
-    }
 }
 
 void sleds_load(void)
 {
-    struct map maps[IMAGES_MAX_SEGMENTS];
-    size_t map_count = 0, most_functions = 0;
     for (const struct segment *code = images_segments(); code->image; code++) {
-        maps[map_count] = find_map(code);
-        uint32_t count = list_functions(&maps[map_count], NULL);
-        most_functions += count;
-        map_count += count > 0;
+        struct map map = find_map(code);
+        if (has_sleds(&map))
+            add_segment(&map);
     }
-    if (!map_count)
-        return;
-
-    if (!memory_budget_take(PRIORITY_DETAIL,
-                            most_functions * (sizeof *sleds.functions + sizeof(struct shared_function)), 0) ||
-        !(sleds.functions = calloc(most_functions, sizeof *sleds.functions)) ||
-        !(sleds.images = calloc(map_count, sizeof *sleds.images))) {
-        warning_post(
-            WARNING_SLEDS,
-            "calls are not being counted: there is no memory for %zu functions with XRay sleds. Raise "
-            "EMBERLINE_MEMORY or -fxray-instruction-threshold",
-            most_functions);
-        return;
-    }
-    qsort(maps, map_count, sizeof *maps, compare_keys);
-    for (size_t i = 0; i < map_count; i++)
-        add_image(&maps[i]);
 }
 
-struct sled_function *sleds_find(uintptr_t address)
+/* One of a function's sleds: where it is, and how it reads once patched. */
+struct patch {
+    uint8_t *code;
+    enum sled_kind kind;
+    uint8_t patched[SLED_BYTES];
+};
+
+/* Returns false for a sled that marks an event, which is not ours to patch. */
+static bool patch_of(const struct counted_function *function, unsigned index, struct patch *patch)
 {
-    size_t at = lower_bound(sleds.functions, sleds.function_count, sizeof *sleds.functions, address);
-    return at < sleds.function_count && sleds.functions[at].address == address ? &sleds.functions[at] : NULL;
+    const struct sled *sled = &function->sleds[index];
+    const struct sled_segment *segment = segments;
+    while (sled_address(sled) - segment->start >= segment->end - segment->start)
+        segment++;
+    if (sled->kind >= SLED_KINDS)
+        return false;
+    patch->code = (uint8_t *)sled_address(sled);
+    patch->kind = sled->kind;
+    uint32_t number = function->number | (sled->kind == SLED_TAIL_CALL ? SLED_IS_TAIL_CALL : 0);
+    sled_encode(patch->patched, patch->kind, sled_address(sled), number, segment->routes[sled->kind]);
+    return true;
+}
+
+static bool has_our_body(const struct patch *patch)
+{
+    const size_t skipped = sizeof(sled_switch);
+    return memcmp(patch->code + skipped, patch->patched + skipped, SLED_BYTES - skipped) == 0;
+}
+
+static enum refusal set_switch(const struct patch *patch, bool is_on)
+{
+    sled_switch on, off = sled_off(patch->kind), now = LOAD_RELAXED(*(_Atomic sled_switch *)patch->code);
+    memcpy(&on, patch->patched, sizeof on);
+    if (!sled_is_off(patch->kind, now) && !(now == on && has_our_body(patch)))
+        return REFUSAL_CHANGED;
+    if (!code_open(patch->code, SLED_BYTES))
+        return REFUSAL_PROTECTED;
+    /* Written once: a thread may still be in a sled that has just been switched off. */
+    if (is_on && !has_our_body(patch)) {
+        memcpy(patch->code + sizeof on, patch->patched + sizeof on, SLED_BYTES - sizeof on);
+        __builtin___clear_cache((char *)patch->code, (char *)patch->code + SLED_BYTES);
+    }
+    code_replace(patch->code, (const uint8_t *)(is_on ? &on : &off), sizeof on);
+    return REFUSAL_NONE;
+}
+
+enum refusal sleds_switch(const struct counted_function *function, bool is_on)
+{
+    enum refusal refusal = REFUSAL_NONE;
+    for (unsigned i = 0; i < function->site_count && !(refusal && is_on); i++) {
+        struct patch patch;
+        enum refusal own = patch_of(function, is_on ? function->site_count - 1 - i : i, &patch)
+                               ? set_switch(&patch, is_on)
+                               : REFUSAL_NONE;
+        refusal = MAX(refusal, own);
+    }
+    return refusal;
+}
+
+bool sleds_are_overwritten(const struct counted_function *function)
+{
+    struct patch entry;
+    return patch_of(function, 0, &entry) && !has_our_body(&entry);
 }
 
 uintptr_t sleds_follow_route(uintptr_t pc)
 {
-    for (uint32_t i = 0; i < sleds.image_count; i++)
+    for (size_t i = 0; i < segment_count; i++)
         for (enum sled_kind kind = 0; kind < SLED_KINDS; kind++)
-            if (sleds.images[i].routes[kind] == pc)
+            if (segments[i].routes[kind] == pc)
                 return sled_trampoline(kind);
     return pc;
 }

@@ -1,14 +1,16 @@
-/* Finds and drops the frames of functions that were unpatched while they ran. */
-#include "record/code.h"
-#include "sources/patch/sleds.h"
+#include "sources/patch/stale_frames.h"
 
-static const struct sled_function *function_if_stale(const struct recorder *recorder,
-                                                     const struct frame *frame)
+#include "record/code.h"
+#include "sources/patch/functions.h"
+#include "threads/host_thread.h"
+
+static const struct counted_function *function_if_stale(const struct recorder *recorder,
+                                                        const struct frame *frame)
 {
-    uint32_t known_epoch = LOAD_RELAXED(recorder->shared->sled_epoch);
-    if (known_epoch == LOAD_ACQUIRE(sleds.epoch) || frame_flags(frame) & FRAME_OVERFLOW)
+    uint32_t known_epoch = LOAD_RELAXED(recorder->shared->patch_epoch);
+    if (known_epoch == LOAD_ACQUIRE(counted_functions.epoch) || frame_flags(frame) & FRAME_OVERFLOW)
         return NULL;
-    const struct sled_function *function = sleds_find(frame_site(frame).id);
+    const struct counted_function *function = functions_find(frame_site(frame).id);
     return function && LOAD_RELAXED(function->unpatched_epoch) > known_epoch ? function : NULL;
 }
 
@@ -34,20 +36,20 @@ static bool is_running(struct stale_check *stale_check, const struct frame *fram
 static bool is_to_stay(void *context, struct frame *frame)
 {
     struct stale_check *stale_check = context;
-    const struct sled_function *function = function_if_stale(stale_check->recorder, frame);
+    const struct counted_function *function = function_if_stale(stale_check->recorder, frame);
     if (!function)
         return true;
     /* It may be a later call from the same place. */
     frame->flags &= (uint8_t)~FRAME_TIMED;
-    return LOAD_RELAXED(function->is_patched) && is_running(stale_check, frame, function->address);
+    return LOAD_RELAXED(function->level) == LEVEL_PATHS && is_running(stale_check, frame, function->flat.id);
 }
 
 void stale_frames_drop(struct recorder *recorder)
 {
-    uint32_t epoch = LOAD_ACQUIRE(sleds.epoch);
+    uint32_t epoch = LOAD_ACQUIRE(counted_functions.epoch);
     /* Frames that last through a pause are worth keeping until it is over. */
-    if (epoch == LOAD_RELAXED(recorder->shared->sled_epoch) || epoch % 2)
+    if (epoch == LOAD_RELAXED(recorder->shared->patch_epoch) || epoch % 2)
         return;
     recorder_keep_frames(recorder, is_to_stay, &(struct stale_check){.recorder = recorder});
-    STORE_RELAXED(recorder->shared->sled_epoch, epoch);
+    STORE_RELAXED(recorder->shared->patch_epoch, epoch);
 }

@@ -1,0 +1,73 @@
+#include "collect/patch_costs.h"
+
+#include "base/clock.h"
+#include "collect/overhead.h"
+
+/* In hooks. `./dev bench patches` shows how well these do. */
+#define FLAT_IN_STUB 0.8
+#define PATHS_IN_STUB 1.3
+#define BY_TRAMPOLINE 3.0
+#define VALUE 2.0
+#define TIMED_CALL 25.0
+#define SLOW_STEP 60.0
+#define MEMORY_READ 200.0
+
+/* What the host loses besides, to the caches and predictors that the hooks use, for each unit of their time.
+ */
+#define SIDE_EFFECTS 1.25
+
+/* The prices count as if they had been measured over this much time in hooks. */
+#define TRUST_NS (40.0 * MILLISECOND_NS)
+#define REMEMBERED_NS (1000.0 * MILLISECOND_NS)
+
+#ifdef __x86_64__
+#define STUBS_ARE_INLINE true
+#else
+#define STUBS_ARE_INLINE false
+#endif
+
+static double correction(const struct patch_costs *costs)
+{
+    return SIDE_EFFECTS * (costs->sampled_ns + TRUST_NS) / (costs->priced_ns + TRUST_NS);
+}
+
+static double hook_ns(const struct patch_costs *costs)
+{
+    return (double)overhead_hook_ps() / 1000 * correction(costs);
+}
+
+/* As record/latency.c chooses. */
+static double timed_share_with_paths(const struct patched_function *function)
+{
+    return MIN(MAX(function->mean_ns / 49152.0, 1.0 / (1 << LATENCY_MAX_SHIFT)), 1);
+}
+
+double patch_costs_of_call(const struct patch_costs *costs, const struct patched_function *function,
+                           const struct known_function *known, enum count_level level)
+{
+    const struct shared_function *shown = function->shown;
+    bool is_inline = STUBS_ARE_INLINE && !function->has_sleds && !known->has_values &&
+                     (level == LEVEL_FLAT || LOAD_RELAXED(shown->is_pinned));
+    double timed = level == LEVEL_PATHS ? timed_share_with_paths(function)
+                                        : 1.0 / (1 << (LOAD_RELAXED(shown->timing_shift) & 15));
+    double hooks = !is_inline ? BY_TRAMPOLINE : level == LEVEL_FLAT ? FLAT_IN_STUB : PATHS_IN_STUB;
+    return (hooks + timed * TIMED_CALL + known->has_values * VALUE + known->reads * MEMORY_READ) *
+           hook_ns(costs);
+}
+
+double patch_costs_of_slow_step(const struct patch_costs *costs)
+{
+    return SLOW_STEP * hook_ns(costs);
+}
+
+void patch_costs_add_spent(struct patch_costs *costs, double spent_ns)
+{
+    costs->priced_ns += spent_ns / correction(costs);
+    if (costs->priced_ns > REMEMBERED_NS)
+        *costs = (struct patch_costs){costs->priced_ns / 2, costs->sampled_ns / 2};
+}
+
+void patch_costs_add_sample(struct patch_costs *costs, uint64_t weight_ns)
+{
+    costs->sampled_ns += (double)weight_ns;
+}

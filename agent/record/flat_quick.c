@@ -1,0 +1,58 @@
+/* Compiled to use no vector registers. */
+#include "record/flat.h"
+
+#include "record/hooks.h"
+#include "record/timing.h"
+
+static ALWAYS_INLINE struct node *find_node(const struct flat_calls *calls,
+                                            const struct flat_function *function)
+{
+    const struct node *parent = LOAD_RELAXED(calls->parent);
+    return node_find_child(parent, function->key, function->id);
+}
+
+/* The gaps are uniform, which is cheaper to draw than the geometric ones of latency.h. Returns the shift
+ * under which this call was drawn. */
+static uint8_t draw_next_timed(struct recorder *recorder, struct node *node, unsigned timing_shift)
+{
+    uint8_t last_shift = node->timing_shift;
+    node->timing_shift = (uint8_t)MIN(timing_shift, 15);
+    uint32_t gaps = (2U << node->timing_shift) - 1;
+    node_set_countdown(node, 1 + (uint32_t)((random_next(&recorder->random) >> 32) * gaps >> 32));
+    return last_shift;
+}
+
+HOOK_PART bool flat_enter_quickly(struct recorder *recorder, const struct flat_function *function,
+                                  uintptr_t sp, unsigned timing_shift)
+{
+    struct flat_calls *calls = &recorder->flat;
+    struct node *node = sp < calls->timed_sp ? find_node(calls, function) : NULL;
+    if (!node || !node_count_call(node))
+        return node;
+    uint8_t shift = draw_next_timed(recorder, node, timing_shift);
+    /* Only recursion fills the list, and then its deepest calls go untimed. */
+    if (timing_shift == FLAT_UNTIMED || calls->timed_count == FLAT_MOST_TIMED || !timing_is_possible())
+        return true;
+    struct flat_call *call = &calls->timed[calls->timed_count];
+    *call = (struct flat_call){sp, function, .burst = LOAD_RELAXED(*function->burst), .timing_shift = shift};
+    calls->timed_count++;
+    calls->timed_sp = sp;
+    call->start_ns = timing_now_ns();
+    return true;
+}
+
+HOOK_PART bool flat_exit_quickly(struct recorder *recorder, const struct flat_function *function,
+                                 uintptr_t sp)
+{
+    struct flat_calls *calls = &recorder->flat;
+    if (sp < calls->timed_sp)
+        return true;
+    uint64_t now_ns = timing_now_ns();
+    const struct flat_call *call = &calls->timed[calls->timed_count - 1];
+    struct node *node = find_node(calls, function);
+    if (call->sp != sp || call->function != function || call->burst != LOAD_RELAXED(*function->burst) ||
+        !node || !latency_add(&node->latency, NULL, now_ns - call->start_ns, call->timing_shift))
+        return false;
+    flat_pop(calls);
+    return true;
+}

@@ -1,0 +1,192 @@
+#include "sources/patch/code_writer.h"
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/kernel.h"
+#include "base/maps.h"
+#include "base/memory_reader.h"
+
+#define CODE (PROT_READ | PROT_EXEC)
+#define LOWEST_ADDRESS MIB
+#define HEAP_ROOM_BYTES (1024 * MIB)
+#define LEAST_STACK_ROOM_BYTES (128 * MIB)
+#define MOST_STACK_ROOM_BYTES (1024 * MIB)
+
+struct span {
+    uintptr_t start, end;
+};
+
+static struct span open_spans[16];
+static size_t open_count;
+
+/* The host's mappings that have been opened whole. The kernel can then join a page to the rest again as it is
+ * closed; otherwise each would stay a mapping of its own. */
+static struct span known_spans[256];
+static size_t known_count;
+
+static bool holds(const struct span *spans, size_t count, struct span wanted)
+{
+    for (size_t i = count; i-- > 0;)
+        if (spans[i].start <= wanted.start && wanted.end <= spans[i].end)
+            return true;
+    return false;
+}
+
+static uintptr_t page_of(uintptr_t address)
+{
+    return address & ~((uintptr_t)getpagesize() - 1);
+}
+
+void code_close(void)
+{
+    for (; open_count; open_count--) {
+        struct span span = open_spans[open_count - 1];
+        KERNEL(mprotect, span.start, span.end - span.start, CODE);
+    }
+}
+
+static void note_open(struct span span)
+{
+    open_spans[open_count++] = span;
+}
+
+static void make_room(void)
+{
+    if (open_count < ARRAY_LEN(open_spans))
+        return;
+    /* The first may be a whole mapping, and the last is the other page of a write that crosses two. */
+    struct span *closed = &open_spans[ARRAY_LEN(open_spans) / 2];
+    KERNEL(mprotect, closed->start, closed->end - closed->start, CODE);
+    for (open_count--; closed < open_spans + open_count; closed++)
+        closed[0] = closed[1];
+}
+
+static bool open_span(struct span span)
+{
+    make_room();
+    long error = KERNEL(mprotect, span.start, span.end - span.start, CODE | PROT_WRITE);
+    if (error)
+        errno = (int)-error;
+    else
+        note_open(span);
+    return !error;
+}
+
+/* Has the kernel add 0 to a word there. Code that the host has made writable must stay so. */
+static bool is_writable(uintptr_t page)
+{
+    uint32_t nobody = 0;
+    return KERNEL(futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
+                  FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 1)) >= 0;
+}
+
+static void note_mapping(void *context, struct region region)
+{
+    struct span *span = context;
+    if (region_contains(region, span->start) && region.protection == CODE)
+        *span = (struct span){region.start, region.end};
+}
+
+static bool open_hosts_page(struct span page)
+{
+    if (is_writable(page.start))
+        return true;
+    if (holds(known_spans, MIN(known_count, ARRAY_LEN(known_spans)), page))
+        return open_span(page);
+    struct span whole = page;
+    maps_each(note_mapping, &whole);
+    known_spans[known_count++ % ARRAY_LEN(known_spans)] = whole;
+    return open_span(whole);
+}
+
+static bool open_pages(const void *code, size_t bytes, bool (*open_page)(struct span page))
+{
+    for (uintptr_t start = page_of((uintptr_t)code); start < (uintptr_t)code + bytes;
+         start += (size_t)getpagesize()) {
+        struct span page = {start, start + (size_t)getpagesize()};
+        if (!holds(open_spans, open_count, page) && !open_page(page))
+            return false;
+    }
+    return true;
+}
+
+bool code_open(const void *code, size_t bytes)
+{
+    return open_pages(code, bytes, open_hosts_page);
+}
+
+bool code_open_own(const void *code, size_t bytes)
+{
+    return open_pages(code, bytes, open_span);
+}
+
+static bool is_in_hosts_way(struct span span)
+{
+    extern void *__curbrk __attribute__((visibility("default")));
+    uintptr_t heap_end = (uintptr_t)(__curbrk ? __curbrk : sbrk(0));
+    uint64_t stack_bytes = MIN(kernel_limit(RLIMIT_STACK), MOST_STACK_ROOM_BYTES) + LEAST_STACK_ROOM_BYTES;
+    return span.start < LOWEST_ADDRESS || (span.end > heap_end && span.start < heap_end + HEAP_ROOM_BYTES) ||
+           (span.start < main_stack_end() && span.end + stack_bytes > main_stack_end());
+}
+
+static void *map_at(uintptr_t start, size_t bytes)
+{
+    errno = EEXIST;
+    if (start > INTPTR_MAX || is_in_hosts_way((struct span){start, start + bytes}))
+        return NULL;
+    make_room();
+    long result = KERNEL(mmap, start, bytes, CODE | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    if ((uintptr_t)result == start) {
+        note_open((struct span){start, start + bytes});
+        return (void *)start;
+    }
+    if (kernel_address(result)) /* An old kernel or an emulator takes the address for a hint. */
+        KERNEL(munmap, result, bytes);
+    else if (result != -ENOMEM)
+        errno = (int)-result;
+    return NULL;
+}
+
+void *code_map(uintptr_t best, uintptr_t low, uintptr_t high, size_t bytes)
+{
+    best = page_of(best);
+    void *code = map_at(best, bytes);
+    for (uintptr_t distance = bytes; !code && errno == EEXIST && distance <= high - page_of(low);
+         distance += MAX(bytes, page_of(distance / 4))) {
+        if (best - page_of(low) >= distance)
+            code = map_at(best - distance, bytes);
+        if (!code && errno == EEXIST && best + distance < high)
+            code = map_at(best + distance, bytes);
+    }
+    return code;
+}
+
+#ifdef __x86_64__
+void code_replace(uint8_t *code, const uint8_t *bytes, size_t count)
+{
+    union block {
+        uint64_t halves[2];
+        uint8_t bytes[16];
+    } *block = (union block *)((uintptr_t)code & ~(uintptr_t)15), old = *block, new;
+    for (bool is_done = false; !is_done;) {
+        new = old;
+        for (size_t i = 0; i < count; i++)
+            new.bytes[(uintptr_t)code % 16 + i] = bytes[i];
+        __asm__ volatile("lock cmpxchg16b %1"
+                         : "=@ccz"(is_done), "+m"(*block), "+a"(old.halves[0]), "+d"(old.halves[1])
+                         : "b"(new.halves[0]), "c"(new.halves[1]));
+    }
+}
+#else
+void code_replace(uint8_t *code, const uint8_t *bytes, size_t count)
+{
+    uint32_t instruction;
+    __builtin_memcpy(&instruction, bytes, sizeof instruction);
+    STORE_RELEASE(*(_Atomic uint32_t *)code, instruction);
+    __builtin___clear_cache((char *)code, (char *)code + count);
+}
+#endif
