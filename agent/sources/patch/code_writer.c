@@ -19,7 +19,7 @@ struct span {
     uintptr_t start, end;
 };
 
-static struct span open_spans[16];
+static struct span open_spans[32];
 static size_t open_count;
 
 /* The host's mappings that have been opened whole. The kernel can then join a page to the rest again as it is
@@ -53,20 +53,15 @@ static void note_open(struct span span)
     open_spans[open_count++] = span;
 }
 
+/* Before a write, and never in the middle of one, which may cross into a second page. */
 static void make_room(void)
 {
-    if (open_count < ARRAY_LEN(open_spans))
-        return;
-    /* The first may be a whole mapping, and the last is the other page of a write that crosses two. */
-    struct span *closed = &open_spans[ARRAY_LEN(open_spans) / 2];
-    KERNEL(mprotect, closed->start, closed->end - closed->start, CODE);
-    for (open_count--; closed < open_spans + open_count; closed++)
-        closed[0] = closed[1];
+    if (open_count + 2 > ARRAY_LEN(open_spans))
+        code_close();
 }
 
 static bool open_span(struct span span)
 {
-    make_room();
     long error = KERNEL(mprotect, span.start, span.end - span.start, CODE | PROT_WRITE);
     if (error)
         errno = (int)-error;
@@ -104,6 +99,7 @@ static bool open_hosts_page(struct span page)
 
 static bool open_pages(const void *code, size_t bytes, bool (*open_page)(struct span page))
 {
+    make_room();
     for (uintptr_t start = page_of((uintptr_t)code); start < (uintptr_t)code + bytes;
          start += (size_t)getpagesize()) {
         struct span page = {start, start + (size_t)getpagesize()};
