@@ -71,7 +71,7 @@ struct near_names *near_names_of(const char *pattern)
     return pin ? pin->near : NULL;
 }
 
-bool near_names_warn(void)
+bool near_names_warn(bool is_final)
 {
     char text[1000] = "";
     for (const struct pin *pin = pins; pin < pins + ARRAY_LEN(pins); pin++) {
@@ -82,6 +82,6 @@ bool near_names_warn(void)
         near_names_describe(pin->near, pin->pattern, end, sizeof text - (size_t)(end - text));
     }
     if (*text)
-        warning_post(WARNING_NO_MATCH, "%s", text);
+        warning_post(WARNING_NO_MATCH, "%s%s", is_final ? "" : "so far, ", text);
     return *text;
 }

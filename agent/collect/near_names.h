@@ -24,4 +24,4 @@ void near_names_note_match(const char *pattern);
 struct near_names *near_names_of(const char *pattern);
 
 /* Warns of those that have not. Returns whether there are any. */
-bool near_names_warn(void);
+bool near_names_warn(bool is_final);

@@ -232,7 +232,7 @@ bool attachment_begin(struct attachment *attachment, struct family *family, cons
     if (settings_may_plan(first->report->process->settings) && !first->report->process->view.shared)
         launcher_remark("its calls cannot be counted from outside");
     else
-        near_names_warn();
+        near_names_warn(false);
     uint64_t duration_ms = news->attach.duration_ms, now_ns = clock_now_ns();
     attachment->end_ns = duration_ms && duration_ms < (NEVER - now_ns) / MILLISECOND_NS
                              ? now_ns + duration_ms * MILLISECOND_NS

@@ -135,7 +135,7 @@ void launcher_tell_outcome(struct launcher *launcher, struct collector *collecto
                     .saved = kept->count,
                     .lost = kept->lost + queue->overflowed,
                     .error = kept->error,
-                    .has_unmatched_pins = !left_descendants && near_names_warn(),
+                    .has_unmatched_pins = !left_descendants && near_names_warn(true),
                     .left_descendants = left_descendants},
     };
     memcpy(notice.outcome.folder, kept->folder, sizeof kept->folder);

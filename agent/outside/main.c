@@ -85,7 +85,7 @@ static void load_libcurl(struct program *program)
 static void take_leave(struct program *program, bool left_descendants)
 {
     if (!left_descendants)
-        near_names_warn();
+        near_names_warn(true);
     warning_print();
     dup2(STDIN_FILENO, STDERR_FILENO);
     program->has_stderr = false;

@@ -18,6 +18,9 @@
 #define UPKEEP_PER_THREAD_NS (MILLISECOND_NS / 10)
 #define UPKEEP_PERIOD_NS (10 * MILLISECOND_NS)
 
+/* Until then, a pinned function may well be in a library or a child that is yet to come. */
+#define LATEST_MATCH_NS (5 * SECOND_NS)
+
 /* No child of fork uses less than 10 microseconds of CPU time. */
 #define MOST_BRIEF_WALL_PER_CPU (BRIEF_CHILD_NS / 10000)
 
@@ -147,8 +150,9 @@ static bool queue_batch(struct report *report, bool ends_run)
     struct batch *batch = report->batch, *next = batch->duration_ns ? create_batch(report) : NULL;
     batch->health.begins_run = leads_run(process) && !report->has_queued;
     batch->health.ends_run = leads_run(process) && ends_run;
-    if (leads_run(process) && (process->tasks.is_self || !ends_run))
-        near_names_warn();
+    bool is_last = process->tasks.is_self && ends_run;
+    if (leads_run(process) && (is_last || clock_now_ns() - process->start_ns >= LATEST_MATCH_NS))
+        near_names_warn(is_last);
     label_texts_follow(&process->labels, &process->view);
     struct origin origin = {process->settings, &process->labels, process->program};
     if (!next || !upload_queue_batch(report->collector, batch, &origin, process)) {

@@ -323,7 +323,8 @@ static void share(struct shared *shared)
     STORE_RELAXED(patches->epoch, LOAD_RELAXED(counted_functions.epoch));
     STORE_RELEASE(shared->patches, patches);
     FUNCTIONS_EACH (function)
-        function_show(function, shared->reported_cpu_ns, state.is_active && !LOAD_RELAXED(function->level));
+        function_show(function, shared->reported_cpu_ns,
+                      state.is_active && function->wanted_level && !LOAD_RELAXED(function->level));
     libraries_show_all();
     libraries_show_new();
 }

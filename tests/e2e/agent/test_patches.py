@@ -34,7 +34,9 @@ def rows_of(seen):
     return {row["name"]: row for row in seen.get("top", metric="calls", limit=1000)["functions"]}
 
 
-@pytest.mark.parametrize("name", [name for name in BUILDS if "gcc" in name or not (sanitizers() or IS_EMULATED)])
+@pytest.mark.parametrize(
+    "name", [name for name in BUILDS if "gcc" in name or not (sanitizers() or IS_EMULATED)]
+)
 def test_pinned_functions_have_exact_paths_from_their_first_call(server, name):
     seen, _ = profile(server, counted(name), "shapes", EMBERLINE_COUNT=SHAPES)
     paths = seen.paths()
@@ -91,7 +93,9 @@ def test_calls_from_a_signal_handler_that_interrupts_a_hook_are_counted(server):
 
 def test_libraries_are_counted_from_their_constructors_each_time_that_they_are_loaded(server):
     first, second = plug_in(1), plug_in(2)
-    seen, _ = profile(server, counted(), "plug_ins", 100, first, second, first, first, EMBERLINE_COUNT="plug_in_step")
+    seen, _ = profile(
+        server, counted(), "plug_ins", 100, first, second, first, first, EMBERLINE_COUNT="plug_in_step"
+    )
     assert seen.functions() == {"plug_in_step": 404}
     assert not seen.get("top", metric="calls")["partial"]
 
@@ -107,12 +111,20 @@ def test_a_library_may_be_unloaded_while_it_is_hot(server):
 def test_patches_are_switched_under_running_threads(server):
     seen, _ = profile(server, counted(), "switches", 100, EMBERLINE_COUNT="step_often;tiny;by_*;fibonacci")
     assert seen.paths("unwinds") == {}
-    assert {path.split(";")[0] for path in seen.paths()} <= {"step_often", "tiny", "by_table", "by_tail_call", "fibonacci"}
+    assert {path.split(";")[0] for path in seen.paths()} <= {
+        "step_often",
+        "tiny",
+        "by_table",
+        "by_tail_call",
+        "fibonacci",
+    }
 
 
 @natively
 def test_auto_counts_what_is_cheap_exactly_and_estimates_the_rest(server):
-    seen, run = profile(server, counted(), "hot_and_rare", 1500, EMBERLINE_COUNT="auto", EMBERLINE_BUDGET="10%")
+    seen, run = profile(
+        server, counted(), "hot_and_rare", 1500, EMBERLINE_COUNT="auto", EMBERLINE_BUDGET="10%"
+    )
     rows, requests = rows_of(seen), int(run.stdout)
     tiny = rows["tiny"]
 
@@ -147,7 +159,9 @@ def test_a_stripped_program_is_counted_by_address(server, tmp_path):
 
 @natively
 def test_a_pattern_that_matches_nothing_is_an_error_that_offers_near_names(server, is_launched):
-    run = programs.run([counted(), "shapes"], {"EMBERLINE_URL": server.url, "EMBERLINE_COUNT": "tiny;fibonaci"})
+    run = programs.run(
+        [counted(), "shapes"], {"EMBERLINE_URL": server.url, "EMBERLINE_COUNT": "tiny;fibonaci"}
+    )
     (message,) = complaints(run.stderr)
     assert message.startswith('emberline: no function matches "fibonaci". Did you mean fibonacci')
     assert run.status == (2 if is_launched else 0)

@@ -50,7 +50,11 @@ def test_counts_are_exact_and_leaving_restores_every_byte(attacher, host):
         seen = attacher.profile(service)
         assert seen.paths() == {"step_often": 2, "step_often;by_tail_call": 2000, "step_often;tiny": 2000}
         assert not seen.get("top", metric="calls")["partial"]
-        assert (changed_bytes(host.pid), attach.has_recorder(host.pid), host.ask()) == (baseline, False, "done")
+        assert (changed_bytes(host.pid), attach.has_recorder(host.pid), host.ask()) == (
+            baseline,
+            False,
+            "done",
+        )
 
 
 def test_it_comes_and_goes_under_running_threads(attacher, host):

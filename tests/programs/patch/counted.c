@@ -106,11 +106,12 @@ PLAIN void flags(void)
     for (long i = 0; i < 100000; i++) {
         long a = i, c = i + 1, d = i + 2, si = i + 3, di = i + 4;
         bool carry, overflow;
-        __asm__ volatile("sub $128, %%rsp; movb $127, %%r8b; addb $1, %%r8b; pushfq; btq $0, %%rax; adcq $0, (%%rsp)\n"
-                         "popfq; call invert_carry; lea 128(%%rsp), %%rsp"
-                         : "+a"(a), "+c"(c), "+d"(d), "+S"(si), "+D"(di), "=@ccc"(carry), "=@cco"(overflow)
-                         :
-                         : "r8", "memory");
+        __asm__ volatile(
+            "sub $128, %%rsp; movb $127, %%r8b; addb $1, %%r8b; pushfq; btq $0, %%rax; adcq $0, (%%rsp)\n"
+            "popfq; call invert_carry; lea 128(%%rsp), %%rsp"
+            : "+a"(a), "+c"(c), "+d"(d), "+S"(si), "+D"(di), "=@ccc"(carry), "=@cco"(overflow)
+            :
+            : "r8", "memory");
         CHECK(carry != i % 2 && overflow && a == i && c == i + 1 && d == i + 2 && si == i + 3 && di == i + 4);
     }
 }
@@ -167,7 +168,8 @@ PLAIN void handle_request(void)
 PLAIN void hot_and_rare(void)
 {
     long requests = 0;
-    for (long end = clock_us(CLOCK_THREAD_CPUTIME_ID) + 1000 * atol(arguments[0]); clock_us(CLOCK_THREAD_CPUTIME_ID) < end; requests++)
+    for (long end = clock_us(CLOCK_THREAD_CPUTIME_ID) + 1000 * atol(arguments[0]);
+         clock_us(CLOCK_THREAD_CPUTIME_ID) < end; requests++)
         handle_request();
     printf("%ld\n", requests);
 }
