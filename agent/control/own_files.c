@@ -121,6 +121,15 @@ static struct elf_source open_debug_file(const struct image *image)
                                    module_debug_path(image, path) ? open(path, O_RDONLY | O_CLOEXEC) : -1};
 }
 
+static struct elf_source open_supplement(struct elf_source debug_file)
+{
+    char paths[2][MODULE_SUPPLEMENT_PATH_BYTES];
+    if (!module_supplement_paths(debug_file, paths))
+        return ELF_SOURCE_NONE;
+    int file = open(paths[0], O_RDONLY | O_CLOEXEC);
+    return (struct elf_source){.file = file >= 0 ? file : open(paths[1], O_RDONLY | O_CLOEXEC)};
+}
+
 static void look_up(struct module *module, struct symtab_query *queries, size_t count)
 {
     uint32_t number = (uint32_t)module->key;
@@ -160,6 +169,7 @@ static const char *ask_planner(struct process *process, uint32_t number, struct 
     uint32_t image = (uint32_t)module->key;
     struct elf_source files[PLANNER_FILES] = {files_open(image, known_path(image)),
                                               open_debug_file(&module->image)};
+    files[PLANNER_SUPPLEMENT] = open_supplement(files[PLANNER_DEBUG_FILE]);
     const char *failure = own_planner_ask(files, request.start, reply);
     for (size_t i = 0; i < PLANNER_FILES; i++)
         files_close(files[i]);

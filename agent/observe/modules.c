@@ -66,3 +66,24 @@ bool module_debug_path(const struct image *image, char path[MODULE_DEBUG_PATH_BY
     stpcpy(end, ".debug");
     return image->has_build_id;
 }
+
+/* The section holds a path, a terminator and a build id. */
+bool module_supplement_paths(struct elf_source debug_file, char paths[2][MODULE_SUPPLEMENT_PATH_BYTES])
+{
+    Elf64_Shdr section;
+    char link[MODULE_SUPPLEMENT_PATH_BYTES - sizeof "/usr/lib/debug/"] = "";
+    if (!elf_source_exists(debug_file) ||
+        !symtab_find_section(debug_file, ".gnu_debugaltlink", 0, &section) ||
+        section.sh_size >= sizeof link ||
+        !elf_source_read(debug_file, link, section.sh_size, section.sh_offset))
+        return false;
+    size_t path_bytes = strlen(link) + 1;
+    if (section.sh_size <= path_bytes || section.sh_size - path_bytes > FINGERPRINT_BYTES)
+        return false;
+    struct image supplement = {.has_build_id = true,
+                               .fingerprint_bytes = (uint8_t)(section.sh_size - path_bytes)};
+    memcpy(supplement.fingerprint, link + path_bytes, supplement.fingerprint_bytes);
+    const char *name = strstr(link, ".dwz/");
+    stpcpy(stpcpy(paths[1], "/usr/lib/debug/"), name && !strstr(name, "..") ? name : "");
+    return module_debug_path(&supplement, paths[0]);
+}

@@ -83,3 +83,9 @@ struct elf_source module_vdso(void);
  */
 #define MODULE_DEBUG_PATH_BYTES (sizeof "/usr/lib/debug/.build-id//.debug" + 2 * (size_t)FINGERPRINT_BYTES)
 MUST_USE bool module_debug_path(const struct image *image, char path[MODULE_DEBUG_PATH_BYTES]);
+
+/* The two places where they install the dwz supplement that a debug file names: by its build id, and by its
+ * own name. False if it names none. Whatever the file says, both start with /usr/lib/debug/. */
+#define MODULE_SUPPLEMENT_PATH_BYTES 512
+MUST_USE bool module_supplement_paths(struct elf_source debug_file,
+                                      char paths[2][MODULE_SUPPLEMENT_PATH_BYTES]);

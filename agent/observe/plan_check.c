@@ -57,7 +57,7 @@ static bool is_sound_value(const struct plan_value *value)
 {
     return is_text(value->name, sizeof value->name) && value->read_count <= PLAN_MOST_READS &&
            value->size_bytes <= sizeof(uint64_t) && value->first_bit + value->bit_count <= 64 &&
-           value->format <= VALUE_ENUMERATOR && value->enumerator_count <= UINT32_MAX;
+           value->format < VALUE_FORMATS && value->enumerator_count <= UINT32_MAX;
 }
 
 static bool has_sound_values(const struct plan *plan)

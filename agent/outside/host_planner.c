@@ -106,13 +106,15 @@ static const char *ask(struct process *process, uint32_t module, struct planner_
         return "its process has ended";
     reserve_child_for(principal);
     parser_start(&child);
-    struct search_result found = {.file = -1, .debug_file = -1};
-    const char *failure = !find_files(process, module, &found) ? PLANS_NO_FILE
-                          : !exchange((int[PLANNER_FILES]){found.file, found.debug_file}, request, reply)
-                              ? "the planner has failed, or has taken too long"
-                              : NULL;
+    struct search_result found = {.file = -1, .debug_file = -1, .supplement = -1};
+    const char *failure =
+        !find_files(process, module, &found) ? PLANS_NO_FILE
+        : !exchange((int[PLANNER_FILES]){found.file, found.debug_file, found.supplement}, request, reply)
+            ? "the planner has failed, or has taken too long"
+            : NULL;
     closer_take(found.file);
     closer_take(found.debug_file);
+    closer_take(found.supplement);
     return failure;
 }
 

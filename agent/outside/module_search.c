@@ -72,25 +72,37 @@ static int open_in_our_root(const char *path, enum access access)
     return file;
 }
 
-static int open_downloaded(const struct image *image)
+/* These take a path under /usr/lib/debug. */
+static int open_downloaded(const char *path)
 {
-    char path[MODULE_DEBUG_PATH_BYTES], full[PATH_MAX + sizeof path];
-    if (!debuginfod_is_wanted() || !module_debug_path(image, path) || !debug_cache_find_folder(full) ||
-        !debug_cache_is_ours(full))
+    char full[PATH_MAX + MODULE_SUPPLEMENT_PATH_BYTES];
+    if (!debuginfod_is_wanted() || !debug_cache_find_folder(full) || !debug_cache_is_ours(full))
         return -1;
-    stpcpy(full + strlen(full), strstr(path, "/.build-id/"));
+    stpcpy(full + strlen(full), path + strlen("/usr/lib/debug"));
     return open_in_our_root(full, ACCESS_OURS);
 }
 
 /* A container seldom has debug files, and the machine's are as good for the same build. */
+static int open_installed(const struct search *search, const char *path)
+{
+    int file = safe_open_in(search->root, path, ACCESS_PUBLIC);
+    file = file >= 0 ? file : open_in_our_root(path, ACCESS_PUBLIC);
+    return file >= 0 ? file : open_downloaded(path);
+}
+
 static int open_debug_file(const struct search *search)
 {
     char path[MODULE_DEBUG_PATH_BYTES];
-    if (!module_debug_path(&search->image, path))
+    return module_debug_path(&search->image, path) ? open_installed(search, path) : -1;
+}
+
+static int open_supplement(const struct search *search)
+{
+    char paths[2][MODULE_SUPPLEMENT_PATH_BYTES];
+    if (!module_supplement_paths((struct elf_source){.file = search->result.debug_file}, paths))
         return -1;
-    int file = safe_open_in(search->root, path, ACCESS_PUBLIC);
-    file = file >= 0 ? file : open_in_our_root(path, ACCESS_PUBLIC);
-    return file >= 0 ? file : open_downloaded(&search->image);
+    int file = open_installed(search, paths[0]);
+    return file >= 0 ? file : open_installed(search, paths[1]);
 }
 
 /* A process that is root now may not have been when it gave the path, as after sudo. So only the kernel's
@@ -180,6 +192,7 @@ static void follow_inode(struct errand *errand)
     int offered = search->result.file;
     search->result.file = -1;
     search->result.debug_file = open_debug_file(search);
+    search->result.supplement = open_supplement(search);
     maps_each_in(search->folder, "maps", note_if_first_page, search);
     if (!search->region.inode || !is_on_regions_device(search, offered))
         close_if_open(offered);
@@ -192,7 +205,8 @@ static void follow_inode(struct errand *errand)
 static void discard(struct errand *errand)
 {
     struct search *search = (struct search *)errand;
-    const int files[] = {search->folder, search->root, search->result.file, search->result.debug_file};
+    const int files[] = {search->folder, search->root, search->result.file, search->result.debug_file,
+                         search->result.supplement};
     for (size_t i = 0; i < ARRAY_LEN(files); i++)
         closer_take(files[i]);
     free(search);
@@ -211,7 +225,7 @@ static struct search *create_search(const struct search_request *request, void (
         .root = fcntl(request->root, F_DUPFD_CLOEXEC, 0),
         .image = request->image ? *request->image : (struct image){0},
         .region = request->place->region,
-        .result = {.file = request->offered, .debug_file = -1},
+        .result = {.file = request->offered, .debug_file = -1, .supplement = -1},
     };
     snprintf(search->path, sizeof search->path, "%s", request->place->region.path);
     return search;
@@ -220,7 +234,7 @@ static struct search *create_search(const struct search_request *request, void (
 static void conclude(struct search *search, struct search_result *result)
 {
     *result = search->result;
-    search->result.file = search->result.debug_file = -1;
+    search->result.file = search->result.debug_file = search->result.supplement = -1;
     discard(&search->errand);
 }
 
@@ -239,7 +253,8 @@ bool module_search(const struct search_request *request, struct search_result *r
 static void look_in_cache(struct errand *errand)
 {
     struct search *search = (struct search *)errand;
-    search->result.debug_file = open_downloaded(&search->image);
+    char path[MODULE_DEBUG_PATH_BYTES];
+    search->result.debug_file = module_debug_path(&search->image, path) ? open_downloaded(path) : -1;
 }
 
 int module_search_downloaded(const struct image *image)

@@ -15,9 +15,10 @@ struct search_request {
     int offered; /* by the host, or -1; the search takes it */
 };
 
-/* The caller is to close both with outside/closer.h. */
+/* The caller is to close them with outside/closer.h. */
 struct search_result {
     int file, debug_file; /* or -1 */
+    int supplement;       /* the debug file's, from module_search_exact; or -1 */
     uint64_t file_id;
     bool is_remote; /* see outside/remote_files.h */
 };

@@ -11,6 +11,7 @@ struct query {
     const char *value;      /* or NULL */
     struct pattern pattern; /* with no text unless it is for symbols */
     bool has_matched;
+    bool has_bad_value; /* in some function, which a note has told of */
 };
 
 /* Its bit in a function's mask. */

@@ -1,5 +1,6 @@
 #include "plan/object.h"
 
+#include <elfutils/libdwelf.h>
 #include <string.h>
 
 #include "plan/machine.h"
@@ -110,7 +111,8 @@ static bool read_segments(struct object *object, struct elf_source source)
 bool object_init(struct object *object, const struct elf_source files[PLANNER_FILES],
                  const struct image *image)
 {
-    *object = (struct object){.memory.copy = copy_padded, .image = *image};
+    *object = (struct object){
+        .memory.copy = copy_padded, .image = *image, .supplement_file = files[PLANNER_SUPPLEMENT].file};
     object->cache = scratch_resize(NULL, sizeof *object->cache);
     memset(object->cache->ends, 0, sizeof object->cache->ends);
     sections_init(&object->sections, files[PLANNER_FILE]);
@@ -125,7 +127,9 @@ bool object_init(struct object *object, const struct elf_source files[PLANNER_FI
 void object_deinit(struct object *object)
 {
     dwarf_end(object->dwarf);
+    dwarf_end(object->supplement);
     elf_end(object->debug_elf);
+    elf_end(object->supplement_elf);
 }
 
 /* Linkers put the relative relocations first, by address. */
@@ -174,11 +178,31 @@ Elf *object_debug_elf(struct object *object)
     return object->debug_elf;
 }
 
+/* Returns false if the DWARF needs one, and has not been given the right one. */
+static bool add_supplement(struct object *object)
+{
+    const void *wanted, *id;
+    ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(object->dwarf, &(const char *){0}, &wanted);
+    if (id_bytes <= 0)
+        return id_bytes == 0;
+    if (object->supplement_file < 0 ||
+        !(object->supplement_elf = elf_begin(object->supplement_file, ELF_C_READ, NULL)) ||
+        dwelf_elf_gnu_build_id(object->supplement_elf, &id) != id_bytes ||
+        memcmp(id, wanted, (size_t)id_bytes) != 0 ||
+        !(object->supplement = dwarf_begin_elf(object->supplement_elf, DWARF_C_READ, NULL)))
+        return false;
+    dwarf_new_oom_handler(object->supplement, scratch_abandon);
+    dwarf_setalt(object->dwarf, object->supplement);
+    return true;
+}
+
 /* By default, libdw ends the process when it has no memory. */
 Dwarf *object_dwarf(struct object *object)
 {
     if (!object->dwarf && object_debug_elf(object) &&
-        (object->dwarf = dwarf_begin_elf(object->debug_elf, DWARF_C_READ, NULL)))
+        (object->dwarf = dwarf_begin_elf(object->debug_elf, DWARF_C_READ, NULL))) {
         dwarf_new_oom_handler(object->dwarf, scratch_abandon);
+        object->lacks_supplement = !add_supplement(object);
+    }
     return object->dwarf;
 }

@@ -18,14 +18,16 @@ struct object {
     struct image image;
     bool is_fixed; /* it is not position-independent, so its code has absolute addresses */
     struct sections sections, debug_sections;
+    bool lacks_supplement; /* as object_dwarf has found */
 
     /* The rest is its own. */
     struct object_segment segments[16];
     unsigned segment_count;
     uint64_t loaded_bytes; /* from the start of the file */
     struct object_cache *cache;
-    Elf *debug_elf;
-    Dwarf *dwarf;
+    int supplement_file;
+    Elf *debug_elf, *supplement_elf;
+    Dwarf *dwarf, *supplement;
 };
 
 /* Returns false unless it is a file for this machine that holds the image. Even then, or if the request is

@@ -9,6 +9,7 @@
 #include "plan/names.h"
 #include "plan/near.h"
 #include "plan/sites.h"
+#include "plan/value_list.h"
 
 struct work {
     const struct elf_source *files;
@@ -85,20 +86,27 @@ static const char *name_of(const struct work *work, struct group group, char nam
     return NULL;
 }
 
-static void write_plan(struct work *work, uint32_t function)
+static void write_plan(struct work *work, uint32_t function, const struct value_list *list)
 {
     const struct sites *sites = &work->sites;
     size_t points_bytes = sites->points.count * sizeof *sites->points.items;
     size_t pads_bytes = sites->pads.count * sizeof *sites->pads.items;
+    size_t values_bytes = list->count * sizeof *list->values;
+    size_t enumerators_bytes = list->enumerators.count * sizeof *list->enumerators.items;
     struct plan plan = {
-        .size_bytes = (uint32_t)roundup(sizeof plan + points_bytes + pads_bytes, sizeof(uint64_t)),
+        .size_bytes = (uint32_t)roundup(
+            sizeof plan + values_bytes + enumerators_bytes + points_bytes + pads_bytes, sizeof(uint64_t)),
         .function = function,
+        .enumerator_count = (uint32_t)list->enumerators.count,
         .point_count = (uint16_t)sites->points.count,
         .pad_count = (uint16_t)sites->pads.count,
         .site_count = (uint8_t)sites->count,
+        .value_count = (uint8_t)list->count,
         .refusal = (uint8_t)sites->refusal,
     };
     reply_add(&work->reply, &plan, sizeof plan);
+    reply_add(&work->reply, list->values, values_bytes);
+    reply_add(&work->reply, list->enumerators.items, enumerators_bytes);
     reply_add(&work->reply, sites->points.items, points_bytes);
     reply_add(&work->reply, sites->pads.items, pads_bytes);
     reply_end_function(&work->reply);
@@ -113,6 +121,7 @@ static bool is_counted(const struct match *match, struct group group)
 static void write_function(struct work *work, struct group group)
 {
     uint64_t queries = 0;
+    struct value_list values = {0};
     bool is_asked_for = false, is_wanted = false;
     for (const struct match *match = group.first; match < group.end; match++) {
         if (!is_counted(match, group))
@@ -120,15 +129,19 @@ static void write_function(struct work *work, struct group group)
         is_asked_for = true;
         is_wanted |= match->is_wanted;
         queries |= query_bit(match->query);
+        value_list_add(&values, &work->object, match, &work->reply);
     }
     if (!is_asked_for)
         return;
-    find_sites(work, group.first, 0);
+    find_sites(work, group.first, values.entry_registers);
     if (work->sites.refusal == REFUSAL_PART && !is_wanted)
         return;
+    if (work->sites.refusal && work->sites.count)
+        value_list_note_no_results(&values, group.first, &work->reply);
     char name[NAME_MOST_BYTES];
     reply_begin_function(&work->reply, name_of(work, group, name), queries);
-    write_plan(work, (uint32_t)group.first->offset);
+    write_plan(work, (uint32_t)group.first->offset, &values);
+    scratch_free(values.enumerators.items);
 }
 
 static void write_functions(struct work *work, const struct matches *matches)

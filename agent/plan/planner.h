@@ -14,6 +14,7 @@
 enum {
     PLANNER_FILE,
     PLANNER_DEBUG_FILE, /* this and any later one may be missing */
+    PLANNER_SUPPLEMENT, /* where dwz has moved part of the DWARF */
     PLANNER_FILES,
 };
 
