@@ -78,9 +78,9 @@ const char *cell_function_calls(const struct reply *reply, uint32_t function, st
 void call_notes_add_unknown(struct call_notes *notes, const struct reply *reply, uint32_t function)
 {
     struct functions *functions = reply->query.uncounted->counts->tallies.frames->functions;
-    /* Markers have no module, and nor do the frames of folded text. */
-    notes->has_unknown |=
-        reply->query.metric->aggregation == AGGREGATION_SUM && *function_module(functions, function);
+    const char *module = function_module(functions, function);
+    /* Markers have no module, and nor do the frames of folded text. Those in brackets are the kernel's. */
+    notes->has_unknown |= reply->query.metric->aggregation == AGGREGATION_SUM && *module && *module != '[';
 }
 
 void call_notes_write(struct call_notes notes, GString *out)
@@ -107,6 +107,6 @@ void reply_write_estimate(const struct reply *reply, uint32_t function)
     if (count->has_estimate)
         g_string_append_printf(
             reply->out, "\nAn estimated %s calls (95%% interval %s to %s), of which %s were counted.\n",
-            cell_integer(arena, count->estimate.calls), cell_integer(arena, count->estimate.interval.low),
-            cell_integer(arena, count->estimate.interval.high), cell_integer(arena, count->tally.calls));
+            rough_count(arena, count->estimate.calls), rough_count(arena, count->estimate.interval.low),
+            rough_count(arena, count->estimate.interval.high), cell_integer(arena, count->tally.calls));
 }

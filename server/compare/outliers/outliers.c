@@ -5,6 +5,8 @@
 #include "base/query_budget.h"
 #include "base/text.h"
 #include "compare/outliers/mix.h"
+#include "profile/units.h"
+#include "query/counting.h"
 
 #define STALLED_SHARE 0.25
 #define MOST_DOUBTFUL 3
@@ -168,6 +170,9 @@ static const char *find_obstacle(struct arena *arena, const struct fleet *fleet,
         return "Some uploads have no span, so they have no rate to compare. Leave them out, or send them "
                "with "
                "one.";
+    if (names_a_count(fleet->query->metric->name) && service_may_patch(fleet->query->selection.service))
+        return "Each process may count other functions, or for other times, so their calls cannot be "
+               "compared. Use cpu.";
     return NULL;
 }
 

@@ -11,7 +11,7 @@ from harness.upload import Upload
 
 def test_an_empty_server_says_how_to_connect_and_notices_the_first_upload(ui, server):
     ui.open(server)
-    expect(ui.page.get_by_role("main")).to_contain_text(f"EMBERLINE_URL={server.url} ./a.out")
+    expect(ui.page.get_by_role("main")).to_contain_text(f"--url {server.url} --count auto -- ./app")
     server.post(shop(None).encode())
     ui.poll()
     ui.expect_row(2, [(0, 60), (60, 90)])

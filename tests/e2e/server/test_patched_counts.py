@@ -286,7 +286,7 @@ def test_tables_mark_estimates_and_say_how_to_get_a_count(app):
     assert [line[0] for line in top[7:]] == ["≈", "-"]
     assert "--count NAME" in top[-1]
     assert "--count NAME" in app.text("latency", function="main")[-1]
-    detail = "An estimated 1230000 calls (95% interval 1193300 to 1266700), of which 1000 were counted."
+    detail = "An estimated 1.23M calls (95% interval 1.19M to 1.27M), of which 1000 were counted."
     assert detail in app.text("function", name="f")
     assert detail in app.text("latency", function="f")
 
@@ -298,6 +298,16 @@ def test_the_overhead_of_patching_is_the_agents_figure_with_no_flags(app):
     app.server.post(made.encode())
     keys = ("overhead_ns", "calls", "patched", "costly_hooks", "advice")
     assert pick(app.get("overhead"), *keys) == (10 * S, 3_000_000, True, False, [])
+
+
+def test_a_host_that_counts_more_is_no_outlier(app):
+    for number, host in enumerate("abcdef"):
+        for second in range(0, 100, 10):
+            app.post({"f*": 100 * S}, {FLAT: 10**4 if number else 10**7}, start_s=T0 + second, host=host)
+    assert (app.get("outliers")["verdict"], app.get("outliers", metric="calls")["verdict"]) == (
+        "alike",
+        "undecided",
+    )
 
 
 def test_intervals_hold_the_true_count_of_a_fleet_that_is_watched_in_part(app):

@@ -10,7 +10,7 @@ import { livenessOf } from "../state/liveness";
 import { ALL_DATA, serverNow } from "../state/range";
 import { useShortcuts } from "../state/shortcuts";
 import { CountsCalls, navigate, useView } from "../state/useView";
-import { HowToCount } from "../ui/Calls";
+import { HowToCount, lacksCount } from "../ui/Calls";
 import { Costs, Inlined } from "../ui/Costs";
 import { IconButton } from "../ui/Icon";
 import { displayName, ViewLink } from "../ui/Link";
@@ -139,11 +139,6 @@ function LatencySection({ hasRun }: { hasRun: boolean }) {
   );
 }
 
-/** Markers have no module, and nor do the frames of folded text. */
-function isCountable({ function: fn, aggregation }: FunctionReply): boolean {
-  return fn.calls === null && fn.module !== "" && !fn.inlined && aggregation === "sum";
-}
-
 function Summary({ reply }: { reply: FunctionReply }) {
   const { function: fn, total, unit, metric } = reply;
   return (
@@ -155,7 +150,7 @@ function Summary({ reply }: { reply: FunctionReply }) {
       {fn.name !== displayName(fn) && <p class="full-name name">{fn.name}</p>}
       {fn.module && <p class="note">{fn.module}</p>}
       {isAbsent(reply) ? <Absent metric={metric} /> : <Costs of={fn} whole={total} unit={unit} />}
-      {isCountable(reply) && <HowToCount name={fn.short_name} />}
+      {lacksCount(fn) && reply.aggregation === "sum" && <HowToCount name={fn.short_name} />}
     </section>
   );
 }

@@ -49,7 +49,7 @@ function NoValues({ elsewhere }: { elsewhere: number }) {
     <p class="note">
       No values were recorded in this selection. Add <code>EMBER_VALUE</code>, <code>EMBER_TEXT</code> or{" "}
       <code>EMBER_TARGET</code> to see what the code runs with, or with no change to it, try{" "}
-      <code>emberline run --heap</code>.
+      <code>emberline run --value FUNCTION:arg1</code> or <code>--heap</code>.
     </p>
   );
 }

@@ -1,9 +1,10 @@
-import { useEffect, useState } from "preact/hooks";
+import { useContext, useEffect, useState } from "preact/hooks";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
 import { BeforeAndAfter } from "../compare/BeforeAndAfter";
 import { formatDuration, formatShare, formatValue, plural } from "../format";
-import { useView } from "../state/useView";
+import { CountsCalls, useView } from "../state/useView";
+import { lacksCount } from "../ui/Calls";
 import { Costs, Inlined } from "../ui/Costs";
 import { Amount, IntervalNote } from "../ui/Estimate";
 import type { Rest } from "./layout";
@@ -66,6 +67,7 @@ export function BoxSummary({ tree, node, sites }: { tree: Tree; node: number; si
 
 function Figures({ tree, node }: { tree: Tree; node: number }) {
   const { invert } = useView();
+  const counting = useContext(CountsCalls);
   const { unit, total } = tree.reply;
   const frame = frameAt(tree, node);
   const sides = sidesAt(tree, node);
@@ -95,6 +97,9 @@ function Figures({ tree, node }: { tree: Tree; node: number }) {
     <>
       <Costs of={{ ...frame, outermost_calls, ...count }} whole={total} unit={unit} allCallers={!!count} />
       {(frame.calls !== null || count) && <Percentiles key={frame.name} name={frame.name} />}
+      {counting && !count && lacksCount(frame) && (
+        <p class="tooltip-note">Select it to see how to count its calls.</p>
+      )}
     </>
   );
 }

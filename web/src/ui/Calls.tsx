@@ -15,6 +15,15 @@ export function Unknown() {
   );
 }
 
+/** Markers have no module, and nor do the frames of folded text. Those in brackets are the kernel's. */
+export function lacksCount({
+  calls,
+  module,
+  inlined,
+}: Pick<FunctionRow, "calls" | "module" | "inlined">): boolean {
+  return calls === null && /^[^[]/.test(module) && !inlined;
+}
+
 /** For a function whose count is unknown, or with none for a service that counts nothing. */
 export function HowToCount({ name }: { name?: string }) {
   return (
