@@ -24,6 +24,7 @@ from bench import (
     values,
 )
 from bench.launched import counting, demo, idle, lifetimes, limits, memory, services
+from bench.patches import auto, pinned, safety
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "calls": calls.run,
@@ -40,6 +41,10 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "memory": memory.run,
     "values": values.run,
     "heap": heap.run,
+    "auto": auto.run,
+    "percentiles": auto.run_latency,
+    "pinned": pinned.run,
+    "patching": safety.run,
     "sleds": sleds.run,
     "pgo": pgo.run,
     "compare": compare.run,

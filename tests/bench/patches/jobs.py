@@ -1,0 +1,97 @@
+"""A fixed amount of work for each of the distribution's programs."""
+
+import hashlib
+import os
+import re
+import shutil
+import signal
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import programs
+from harness.stock import loads
+from harness.stock.stage import Stage
+
+WORK = Path(__file__).with_name("work")
+CLIENTS_CORE = ("taskset", "-c", "1")
+
+
+@dataclass
+class Result:
+    output: object  # the same in every run
+    p99_ms: list[float] = field(default_factory=list)  # of each kind of request
+
+
+# It waits at the barrier just before the work begins. The number scales the work, and 1 is about 10 s.
+Run = Callable[[Stage, threading.Barrier, float], Result]
+
+
+@dataclass
+class Job:
+    name: str
+    run: Run
+    module: str  # that has most of its code
+    is_tuned_on: bool = True
+
+
+def command(words: Callable[[Stage, float], list[str | Path]]) -> Run:
+    def run(stage: Stage, ready: threading.Barrier, size: float) -> Result:
+        program, *arguments = words(stage, size)
+        ready.wait()
+        with stage.running(shutil.which(program) or program, *arguments):
+            pass
+        assert stage.status == 0, stage.stderr
+        return Result(hashlib.sha256(stage.stdout).hexdigest())
+
+    return run
+
+
+def script(interpreter: str, name: str, rounds: int) -> Run:
+    return command(lambda stage, size: [interpreter, stage.copy(WORK / name), str(round(rounds * size))])
+
+
+def sqlite_words(stage: Stage, size: float) -> list[str | Path]:
+    (stage.folder / "work.sql").write_text((WORK / "work.sql").read_text() * round(400 * size))
+    return ["/usr/bin/sqlite3", ":memory:", ".read work.sql"]
+
+
+def clang_words(_: Stage, size: float) -> list[str | Path]:
+    level = "-O2" if size >= 1 else "-O0"
+    return ["clang", level, "-w", "-S", "-o", "-", programs.DUKTAPE / "duktape.c"]
+
+
+def redis(stage: Stage, ready: threading.Barrier, size: float) -> Result:
+    with loads.redis_server(stage) as access:
+        load = f"redis-benchmark {access} --csv -c 8 -P 16 -n {round(12_500 * size) * 16} -r 5000 -t set,get,incr,hset,zadd"
+        ready.wait()
+        reports = [stage.tool(*CLIENTS_CORE, *load.split()) for _ in range(10)]
+        keys = stage.tool("redis-cli", *access.split(), "info", "errorstats")
+        os.kill(stage.pid, signal.SIGTERM)
+    rows = [line.split(",") for report in reports for line in report.splitlines()[1:]]
+    return Result(keys, [float(row[6].strip('"')) for row in rows])
+
+
+def postgres(stage: Stage, ready: threading.Barrier, size: float) -> Result:
+    with loads.postgres_server(stage) as client:
+        os.sched_setaffinity(0, {1})
+        ready.wait()
+        transactions = f"--transactions={round(60_000 * size)}"
+        report = client("pgbench", "--client=4", "--select-only", "--no-vacuum", "--log", transactions)
+    (log,) = stage.folder.glob("pgbench_log.*")
+    times_ms = [int(line.split()[2]) / 1000 for line in log.read_text().splitlines()]
+    parts = [sorted(times_ms[at::5]) for at in range(5)]
+    return Result(
+        re.findall(r"actually processed: \S+", report), [part[len(part) * 99 // 100] for part in parts]
+    )
+
+
+JOBS = [
+    Job("Redis", redis, "redis-check-rdb"),
+    Job("Lua", script("lua5.4", "work.lua", 2000), "lua5.4"),
+    Job("SQLite", command(sqlite_words), "libsqlite3.so"),
+    Job("Python", script("/usr/bin/python3", "work.py", 600), "python3.11"),
+    Job("PostgreSQL", postgres, "postgres"),
+    Job("clang", command(clang_words), "libLLVM-14.so"),
+]
