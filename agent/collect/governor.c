@@ -175,8 +175,9 @@ static void read_function(struct governor *governor, struct patched_function *fu
     }
     function->burst.calls += function->calls;
     function->burst.length_ns += (double)watched_ns;
-    function->burst.gap_ns +=
-        known->is_watched ? (double)((int64_t)(cpu_ns - governor->read_cpu_ns) - watched_ns) : 0;
+    function->burst.gap_ns += known->is_watched && LOAD_RELAXED(function->shown->has_gap)
+                                  ? (double)((int64_t)(cpu_ns - governor->read_cpu_ns) - watched_ns)
+                                  : 0;
     function->slow_steps += slow_steps;
     function->all_calls += function->calls;
     function->calls = function->busiest_calls = 0;

@@ -23,6 +23,12 @@ bool code_is_agents(uintptr_t address)
            hook_contains(address);
 }
 
+struct mapping code_of_agent(void)
+{
+    struct mapping gathered = {.start = (uintptr_t)agent_code_start, .end = (uintptr_t)agent_code_end};
+    return gathered.start ? gathered : images_find((uintptr_t)code_of_agent);
+}
+
 bool code_calls_indirectly(uintptr_t return_address, uintptr_t callee)
 {
     /* A coroutine's first frame may have any number there. */

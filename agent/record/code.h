@@ -1,7 +1,7 @@
 /* Questions about the host's machine code that a hook can ask: no lock, no allocation. */
 #pragma once
 
-#include "base/base.h"
+#include "elf/images.h"
 
 /* The start of the function whose body holds `pc`, which must be running code.
  * Returns 0 if its module has no unwind table. */
@@ -17,3 +17,6 @@ bool code_calls_indirectly(uintptr_t return_address, uintptr_t callee);
 /* At most the distance, in words, from a running function's stack pointer up to its caller's, and
  * at least 1. `pc` is in the function, and `return_address` is its own. */
 uint16_t code_frame_words(uintptr_t pc, uintptr_t sp, uintptr_t return_address);
+
+/* The agent's own file; or the static agent's part of the program, but for its hooks. */
+struct mapping code_of_agent(void);

@@ -15,6 +15,7 @@ struct thread_locals {
     label_set labels;
     uint32_t attach_delay; /* hooks to go before asking again for a recorder that was refused */
     bool is_ignored;       /* the agent is the one running */
+    bool is_in_patch;      /* in a slow step of a patch's hook */
     bool is_forking;       /* from the agent's fork handler until its parent's or child's */
     bool is_ending;        /* its destructors have begun */
 };

@@ -2,7 +2,6 @@
  * entry and exit need save none. A tail call ends its function, as it does on the machine's stack. */
 #include "record/hooks.h"
 
-#include "record/code.h"
 #include "record/fibers.h"
 #include "record/timing.h"
 #include "record/values.h"
@@ -15,6 +14,7 @@
 
 atomic_uint patch_slow_steps_running;
 bool patch_may_lose_memory;
+struct mapping patch_own_code;
 
 /* A function's entry or exit. */
 struct call {
@@ -44,28 +44,35 @@ static ALWAYS_INLINE void count_running_step(int change)
 
 /* The slow steps. They may call libraries that are patched themselves. */
 
-static void end_slow_step(const bool *unused)
+struct slow_step {
+    bool is_wanted, was_in_one;
+    int error;
+};
+
+static void end_slow_step(const struct slow_step *step)
 {
-    (void)unused;
+    errno = step->error;
     count_running_step(-1);
+    SIGNAL_FENCE();
+    this_thread.is_in_patch = step->was_in_one;
 }
 
-static bool begin_slow_step(struct call call)
+static struct slow_step begin_slow_step(struct call call)
 {
+    struct slow_step step = {.was_in_one = this_thread.is_in_patch};
+    this_thread.is_in_patch = true;
+    SIGNAL_FENCE();
+    step.error = errno;
     count_running_step(1);
-    if (patch_may_lose_memory && !atomic_load(&recording.is_on))
-        return false;
-    struct shared_function *shown = function_shared(call.function);
-    const struct recorder *recorder = recorder_active();
+    step.is_wanted = !patch_may_lose_memory || atomic_load(&recording.is_on);
+    struct shared_function *shown = step.is_wanted ? function_shared(call.function) : NULL;
     if (shown)
         atomic_fetch_add_explicit(&shown->slow_steps, 1, memory_order_relaxed);
-    return !(recorder && !recorder_is_idle(recorder) && code_is_agents(call.call_site));
+    return step;
 }
 
-/* Declares whether there is anything to do. */
 #define SLOW_STEP(name, call)                                                                                \
-    KEEP_ERRNO;                                                                                              \
-    const bool name __attribute__((cleanup(end_slow_step))) = begin_slow_step(call)
+    const struct slow_step name __attribute__((cleanup(end_slow_step))) = begin_slow_step(call)
 
 static void record_values(const struct sled_registers *saved, struct call call, bool is_exit)
 {
@@ -82,8 +89,8 @@ static void record_values(const struct sled_registers *saved, struct call call, 
 static HOOK_PART struct sled_step record_entry_values(const struct sled_registers *saved)
 {
     struct call call = call_of(saved, true);
-    SLOW_STEP(is_wanted, call);
-    if (is_wanted)
+    SLOW_STEP(step, call);
+    if (step.is_wanted)
         record_values(saved, call, false);
     return DONE;
 }
@@ -111,8 +118,8 @@ static void enter_path(struct call call)
 static HOOK_PART struct sled_step enter_slowly(const struct sled_registers *saved)
 {
     struct call call = call_of(saved, true);
-    SLOW_STEP(is_wanted, call);
-    uint8_t level = is_wanted ? LOAD_ACQUIRE(call.function->level) : LEVEL_OFF;
+    SLOW_STEP(step, call);
+    uint8_t level = step.is_wanted ? LOAD_ACQUIRE(call.function->level) : LEVEL_OFF;
     if (level == LEVEL_FLAT)
         flat_enter(&call.function->flat, call.sp, timing_shift_of(call.function));
     else if (level == LEVEL_PATHS)
@@ -125,10 +132,10 @@ static HOOK_PART struct sled_step enter_slowly(const struct sled_registers *save
 static HOOK_PART struct sled_step leave_slowly(const struct sled_registers *saved)
 {
     struct call call = call_of(saved, false);
-    SLOW_STEP(is_wanted, call);
-    if (is_wanted)
+    SLOW_STEP(step, call);
+    if (step.is_wanted)
         flat_exit(&call.function->flat, call.sp);
-    if (is_wanted && LOAD_RELAXED(call.function->level) == LEVEL_PATHS)
+    if (step.is_wanted && LOAD_RELAXED(call.function->level) == LEVEL_PATHS)
         calls_exit_level(call.function->flat.id, call.sp);
     return DONE;
 }
@@ -136,8 +143,8 @@ static HOOK_PART struct sled_step leave_slowly(const struct sled_registers *save
 static HOOK_PART struct sled_step leave_with_values(const struct sled_registers *saved)
 {
     struct call call = call_of(saved, false);
-    SLOW_STEP(is_wanted, call);
-    if (is_wanted)
+    SLOW_STEP(step, call);
+    if (step.is_wanted)
         record_values(saved, call, true);
     return leave_slowly(saved);
 }
@@ -151,6 +158,12 @@ static HOOK_PART struct sled_step hear_loader(const struct sled_registers *saved
 
 /* The quick steps. Until they have seen that the recorder has no request, they leave its shared memory alone,
  * since that may have gone with a lease. */
+
+/* The calls that a slow step makes are not the host's, and would have slow steps of their own without end. */
+static ALWAYS_INLINE struct sled_step slowly(struct call call, sled_hook *step)
+{
+    return this_thread.is_in_patch && patch_is_own_code(call.call_site) ? DONE : (struct sled_step){step};
+}
 
 static ALWAYS_INLINE bool record_values_quickly(const struct sled_registers *saved, struct call call,
                                                 bool is_exit)
@@ -198,7 +211,7 @@ HOOK struct sled_step sled_enter(const struct sled_registers *saved)
     if (UNLIKELY(!recorder) && (!LOAD_RELAXED(recording.is_on) || this_thread.is_ignored))
         return DONE;
     if (UNLIKELY(!recorder) || !recorder_is_idle(recorder))
-        return (struct sled_step){enter_slowly};
+        return slowly(call, enter_slowly);
 
     hook_begin(recorder, call.sp);
     uint8_t level = LOAD_ACQUIRE(call.function->level);
@@ -210,8 +223,8 @@ HOOK struct sled_step sled_enter(const struct sled_registers *saved)
         hook_end(recorder);
     }
     if (!is_done)
-        return (struct sled_step){enter_slowly};
-    return record_values_quickly(saved, call, false) ? DONE : (struct sled_step){record_entry_values};
+        return slowly(call, enter_slowly);
+    return record_values_quickly(saved, call, false) ? DONE : slowly(call, record_entry_values);
 }
 
 static ALWAYS_INLINE bool leave_path_quickly(struct recorder *recorder, struct call call)
@@ -233,9 +246,9 @@ HOOK struct sled_step sled_leave(const struct sled_registers *saved)
     if (UNLIKELY(!recorder) && (!fibers_exist() || !LOAD_RELAXED(recording.is_on) || this_thread.is_ignored))
         return DONE;
     if (UNLIKELY(!recorder) || !record_values_quickly(saved, call, true))
-        return (struct sled_step){leave_with_values};
+        return slowly(call, leave_with_values);
     if (!recorder_is_idle(recorder))
-        return (struct sled_step){leave_slowly};
+        return slowly(call, leave_slowly);
 
     hook_begin(recorder, call.sp);
     bool is_done =
@@ -245,7 +258,7 @@ HOOK struct sled_step sled_leave(const struct sled_registers *saved)
                   (LOAD_RELAXED(recorder->limit) && !stack_has_interrupted_hook(&recorder->stack) &&
                    flat_exit_quickly(recorder, &call.function->flat, call.sp));
     hook_end(recorder);
-    return (struct sled_step){is_done ? NULL : leave_slowly};
+    return is_done ? DONE : slowly(call, leave_slowly);
 }
 
 #ifdef __x86_64__

@@ -178,7 +178,7 @@ static void add_function(const struct order *order)
     if (!function)
         return;
     /* The static agent is part of the program. */
-    if (code_is_agents(function->flat.id)) {
+    if (patch_is_own_code(function->flat.id)) {
         function->refusal = REFUSAL_PART;
         return function_show(function, state.cpu_ns, false);
     }
@@ -294,6 +294,7 @@ static void prepare(void)
     if (!state.is_enabled || is_prepared)
         return;
     is_prepared = true;
+    patch_own_code = code_of_agent();
     sled_trampolines_init();
     timing_use_vdso();
     recording.is_stale = stale_frames_include;

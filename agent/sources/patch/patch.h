@@ -2,6 +2,7 @@
  * planned. The collector's governor says which. */
 #pragma once
 
+#include "record/hooks.h"
 #include "sources/source.h"
 
 extern const struct source patch_source;
@@ -9,6 +10,15 @@ extern const struct source patch_source;
 /* Code has been loaded, and none of it has run. If any of it may be pinned, has the collector look at it, and
  * carries out the orders. `catch_up` returns false if the collector does not answer. */
 void patch_new_code(bool (*catch_up)(void));
+
+/* Where the agent's code is. Set before anything is patched. */
+extern struct mapping patch_own_code __attribute__((visibility("hidden")));
+
+static ALWAYS_INLINE bool patch_is_own_code(uintptr_t address)
+{
+    return address - patch_own_code.start < patch_own_code.end - patch_own_code.start ||
+           hook_contains(address);
+}
 
 /* The rest is for a recorder that comes and goes: see agent/attached. Under the registry's lock. */
 

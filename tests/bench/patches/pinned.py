@@ -16,8 +16,7 @@ from harness.launcher import options_for
 from harness.paths import BUILD
 from harness.profiled import Profile
 
-FUNCTION = "twice"
-CALLS_PER_ROUND = 2
+FUNCTION = "left"
 EMBERLINE = "Emberline"
 
 # Runs a command. Returns its CPU time with the tool's, and the calls that the tool has seen.
@@ -59,9 +58,9 @@ def added_ns(tool: Tool, program: Path, threads: int, size: int) -> float:
     costs_s = []
     for each in (size // 5, size):
         cpu_s, calls = tool(TINY.command(program, threads, each))
-        assert calls == CALLS_PER_ROUND * threads * each, calls
+        assert calls == threads * each, calls
         costs_s.append(cpu_s - run_plain(TINY.command(program, threads, each)).cpu_s)
-    return 1e9 * (costs_s[1] - costs_s[0]) / (CALLS_PER_ROUND * threads * (size - size // 5))
+    return 1e9 * (costs_s[1] - costs_s[0]) / (threads * (size - size // 5))
 
 
 def run() -> None:

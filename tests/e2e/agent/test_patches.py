@@ -66,6 +66,15 @@ def test_the_static_agent_patches_its_program_and_not_itself(server):
     assert seen.functions() == {"tiny": 8000}
 
 
+@natively
+@pytest.mark.skipif(bool(sanitizers()), reason="a sanitizer's runtime would be patched too")
+def test_the_libraries_that_the_agent_itself_calls_may_be_patched(server):
+    variables = {"EMBERLINE_URL": server.url, "EMBERLINE_COUNT": "libc.so.6:*;tiny"}
+    assert programs.run([counted(), "family"], variables).status == 0
+    calls = Profile(server, "counted").functions()
+    assert (calls["tiny"], calls["pthread_join"]) == (30_500, 3)
+
+
 def test_calls_that_longjmp_ends_are_unwinds(server):
     seen, _ = profile(server, counted(), "jumps", EMBERLINE_COUNT="jumps;attempt;fail")
     assert seen.paths() == {"jumps": 1, "jumps;attempt": 400, "jumps;attempt;fail": 100}
