@@ -432,6 +432,7 @@ static struct upload *encode(struct encoder *encoder)
     message.start_unix_ns = (int64_t)batch->start_unix_ns;
     message.duration_ns = batch->duration_ns;
     message.health = &health;
+    message.process = encoder->origin->process;
     message.paths = encode_paths(encoder);
     encode_labels(encoder, &message);
     encode_frames(encoder, &message);
@@ -440,6 +441,7 @@ static struct upload *encode(struct encoder *encoder)
     struct upload *upload = compress(&message);
     if (upload) {
         upload->next = NULL;
+        upload->audience = 0;
         memcpy(upload->id, id, sizeof id);
         upload->start_unix_ns = batch->start_unix_ns;
         upload->duration_ns = batch->duration_ns;

@@ -9,6 +9,7 @@ struct upload {
     struct upload *next;
     uint64_t number; /* in its queue */
     uint64_t id[2];
+    uint64_t audience; /* see report/probes.h; 0 if the reply is of no use here */
     uint64_t start_unix_ns, duration_ns;
     int64_t boot_date_ms; /* when it was dated: see schema/sent.h */
     size_t size_bytes;
@@ -19,7 +20,8 @@ struct upload {
 struct origin {
     const struct settings *settings;
     const struct label_texts *labels;
-    uint32_t program; /* its module, or 0 */
+    uint32_t program;        /* its module, or 0 */
+    Ember__Process *process; /* may be NULL */
 };
 
 /* The batch must be finished and named. Returns something to free(), or NULL if there is no memory. Leaves

@@ -419,9 +419,10 @@ uint64_t governor_run(struct governor *governor)
         wishes_follow_loads(&governor->wishes, patched, true);
 
     uint64_t cpu_ns = process_cpu_ns(patched->process), used_ns = cpu_ns - MIN(governor->turn_cpu_ns, cpu_ns);
-    bool is_due = used_ns >= MIN(governor->gap_ns, TURN_NS) * 3 / 4;
+    bool is_due = used_ns >= MIN(governor->gap_ns, TURN_NS) * 3 / 4 || governor->wishes.has_changed_probes;
     if (send_orders(governor) && (is_due || governor->wishes.has_unreviewed_pins)) {
         governor->turn_cpu_ns = cpu_ns;
+        governor->wishes.has_changed_probes = false;
         review(governor, now_ns);
         wishes_review_pins(&governor->wishes, patched);
         send_orders(governor);

@@ -245,7 +245,9 @@ static void tally_entry(struct tally *tally, const struct entry *entry, const st
             continue;
         tally->all++;
         tally->refused += refusal != REFUSAL_NONE;
-        tally->waiting += !refusal && (!function || !function->is_measured);
+        tally->waiting +=
+            !refusal &&
+            (!function || (!function->is_measured && LOAD_RELAXED(function->shown->watch) % 2 == 0));
         tally->in_bursts += !refusal && function && function->share.duty < 1;
         tally->untimed += !refusal && function && function->shown->is_untimed;
         if (refusal)
@@ -309,7 +311,7 @@ void wishes_set_probes(struct process *process, const struct wish *probes, size_
     if (!wishes || (most == wishes->most && are_the_same(wishes, probes, count)))
         return;
     wishes_deinit(wishes);
-    *wishes = (struct wishes){.most = most};
+    *wishes = (struct wishes){.most = most, .has_changed_probes = true};
     wishes_init(wishes, process->settings);
     TABLE_EACH (struct known_function, known, &patched->known)
         known->probes = 0;

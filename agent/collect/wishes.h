@@ -38,6 +38,7 @@ struct wishes {
     uint32_t all_loads;
     enum probe_level most;
     bool has_pins, has_unreviewed_pins;
+    bool has_changed_probes; /* since the governor's last turn */
 };
 
 void wishes_init(struct wishes *wishes, const struct settings *settings);

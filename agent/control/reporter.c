@@ -39,6 +39,7 @@ static struct reporter_state {
     struct config *config; /* outlives a run, for a child of fork to go on with */
     void (*on_tls_ready)(void);
     struct collector collector;
+    struct recent_receipts inherited; /* from the parent of a fork, until there is a report */
     struct report *report;
     pid_t agent_tids[AGENT_THREADS];
     uint64_t upkeep_due_ns;
@@ -119,6 +120,7 @@ static void adopt_new_config(void)
     free(old);
     upload_queue_disconnect(&reporter.collector.queue);
     upload_queue_retry_now(&reporter.collector.queue);
+    probes_forget_all(&reporter.collector);
 }
 
 /* Otherwise libcurl is left until the first upload, when the host has long finished starting. */
@@ -256,7 +258,9 @@ void reporter_after_fork(void)
         kept = parents;
     }
     own_files_forget(can_free);
-    reporter = (struct reporter_state){.config = reporter.config};
+    reporter = (struct reporter_state){.config = reporter.config,
+                                       .inherited = reporter.report ? reporter.collector.receipts
+                                                                    : reporter.inherited};
 }
 
 bool reporter_run(pid_t supervisor_tid)
@@ -268,6 +272,7 @@ bool reporter_run(pid_t supervisor_tid)
     if (!reporter.report)
         reporter.report = begin_report(&reporter.collector);
     if (reporter.report) {
+        probes_inherit(&reporter.collector, &reporter.inherited);
         reporter.collector.own_cpu_ns = 0;
         tasks_open(&reporter.report->process->tasks);
         collector_restart(&reporter.collector);

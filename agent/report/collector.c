@@ -8,6 +8,7 @@
 
 void collector_deinit(struct collector *collector)
 {
+    probes_forget_all(collector);
     upload_queue_deinit(&collector->queue);
     wall_deinit(&collector->wall);
     modules_deinit(&collector->modules);
@@ -67,6 +68,8 @@ uint64_t collector_work(struct collector *collector)
     held_queue_due(collector, clock_now_ns());
 
     uint64_t queue_due_ns = upload_queue_work(&collector->queue, collector->config);
+    if (probes_take_receipts(collector))
+        due_ns = 0;
     if (collector->queue.needs_attention)
         warning_post(WARNING_BACKLOG, "uploads are waiting, and will be retried: %s",
                      collector->queue.reason);

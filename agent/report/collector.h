@@ -19,6 +19,7 @@ struct collector {
     struct upload_queue queue;
     struct report *reports;
     struct held_batch *held;
+    struct recent_receipts receipts;
     uint64_t own_cpu_ns;   /* that is in some batch */
     uint64_t hosts_cpu_ns; /* the same for all its processes, pauses included */
 };

@@ -15,6 +15,7 @@ struct held_batch {
     struct batch *batch;
     uint32_t program;
     uint64_t due_ns;
+    struct process_news *news;                 /* or NULL */
     _Alignas(struct settings) char settings[]; /* as far as they are in use */
 };
 
@@ -26,13 +27,17 @@ bool held_can_take(const struct process *process, const struct batch *batch)
            !(shared && LOAD_RELAXED(shared->labels)) && age_ns < process->settings->interval_ns;
 }
 
-bool held_put(struct collector *collector, const struct process *process, struct batch *batch)
+bool held_put(struct collector *collector, struct process *process, struct probes *probes,
+              struct batch *batch)
 {
     struct held_batch *held = malloc(sizeof *held + settings_bytes(process->settings));
     if (!held)
         return false;
     *held = (struct held_batch){collector->held, batch, process->program,
-                                clock_now_ns() + MIN(LONGEST_WAIT_NS, process->settings->interval_ns)};
+                                clock_now_ns() + MIN(LONGEST_WAIT_NS, process->settings->interval_ns),
+                                probes ? probes_describe(probes, process, true) : NULL};
+    if (held->news)
+        held->news->message.pid = 0;
     memcpy(held->settings, process->settings, settings_bytes(process->settings));
     collector->held = held;
     return true;
@@ -48,6 +53,7 @@ static struct batch *take_out(struct held_batch **link)
     struct held_batch *held = *link;
     struct batch *batch = held->batch;
     *link = held->next;
+    free(held->news);
     free(held);
     return batch;
 }
@@ -69,7 +75,8 @@ void held_queue_due(struct collector *collector, uint64_t now_ns)
             link = &held->next;
             continue;
         }
-        struct origin origin = {settings_of(held), &(struct label_texts){0}, held->program};
+        struct origin origin = {settings_of(held), &(struct label_texts){0}, held->program,
+                                held->news ? &held->news->message : NULL};
         if (held->batch->duration_ns && !upload_queue_batch(collector, held->batch, &origin, NULL))
             warning_post(WARNING_UNDELIVERED, "the profile of some processes was lost: out of memory");
         batch_destroy(take_out(link));

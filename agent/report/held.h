@@ -5,15 +5,16 @@
 #pragma once
 
 #include "collect/batch.h"
-#include "observe/process.h"
+#include "report/probes.h"
 
 struct collector;
 
 /* A batch that holds nothing that only its process can explain. */
 bool held_can_take(const struct process *process, const struct batch *batch);
 
-/* Takes ownership, unless there is no memory and it returns false. */
-MUST_USE bool held_put(struct collector *collector, const struct process *process, struct batch *batch);
+/* Takes ownership, unless there is no memory and it returns false. `probes` may be NULL. */
+MUST_USE bool held_put(struct collector *collector, struct process *process, struct probes *probes,
+                       struct batch *batch);
 
 /* Gives up a batch that this process can go on with, or returns NULL. */
 struct batch *held_take(struct collector *collector, const struct process *process);

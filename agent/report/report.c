@@ -54,6 +54,7 @@ void report_meet_recorder(struct report *report)
     struct process *process = report->process;
     process_follow_images(process);
     process->governor = governor_create(process);
+    probes_review(&report->probes, process, &report->collector->receipts);
     report->flush = process->view.shared ? atomic_load(&process->view.shared->requests.flushes.answered) : 0;
 }
 
@@ -74,6 +75,7 @@ struct report *report_create(struct collector *collector, struct process *proces
     bool has_heap = process->view.shared && LOAD_RELAXED(process->view.shared->heap);
     report->batch = leads_run(process) || has_heap ? NULL : held_take(collector, process);
     if (!report->batch && !(report->batch = create_batch(report))) {
+        probes_deinit(&report->probes);
         governor_destroy(process->governor);
         free(report);
         return NULL;
@@ -85,6 +87,7 @@ struct report *report_create(struct collector *collector, struct process *proces
 void report_destroy(struct report *report)
 {
     harvest_release_threads(&report->harvester);
+    probes_deinit(&report->probes);
     governor_destroy(report->process->governor);
     process_destroy(report->process);
     batch_destroy(report->batch);
@@ -143,19 +146,32 @@ void report_harvest(struct report *report)
     batch_attribute_time(report->batch);
 }
 
+enum sequel {
+    MORE_TO_COME,
+    PROCESS_ENDS,
+    RUN_ENDS, /* too, if the process leads it */
+};
+
 /* If memory is short, it goes out with a later interval. */
-static bool queue_batch(struct report *report, bool ends_run)
+static bool queue_batch(struct report *report, enum sequel sequel)
 {
     struct process *process = report->process;
     struct batch *batch = report->batch, *next = batch->duration_ns ? create_batch(report) : NULL;
+    bool ends_run = sequel == RUN_ENDS;
     batch->health.begins_run = leads_run(process) && !report->has_queued;
     batch->health.ends_run = leads_run(process) && ends_run;
     bool is_last = process->tasks.is_self && ends_run;
     if (leads_run(process) && (is_last || clock_now_ns() - process->start_ns >= LATEST_MATCH_NS))
         near_names_warn(is_last);
     label_texts_follow(&process->labels, &process->view);
-    struct origin origin = {process->settings, &process->labels, process->program};
-    if (!next || !upload_queue_batch(report->collector, batch, &origin, process)) {
+    probes_review(&report->probes, process, &report->collector->receipts);
+    struct process_news *news =
+        next ? probes_describe(&report->probes, process, sequel != MORE_TO_COME) : NULL;
+    struct origin origin = {process->settings, &process->labels, process->program,
+                            news ? &news->message : NULL};
+    bool is_queued = next && upload_queue_batch(report->collector, batch, &origin, process);
+    free(news);
+    if (!is_queued) {
         batch_destroy(next);
         return !batch->duration_ns;
     }
@@ -187,7 +203,7 @@ static void take_brief_children(struct report *report)
     batch_add_unsampled_thread(batch, series, cpu_ns, wall_ns);
     batch->has_counts |= LOAD_RELAXED(process->view.shared->is_instrumented);
     upload_add_span(batch, start_ns + elapsed_ns - MIN(wall_ns, elapsed_ns), MIN(wall_ns, elapsed_ns));
-    if (!held_put(report->collector, process, batch))
+    if (!held_put(report->collector, process, NULL, batch))
         batch_destroy(batch);
 }
 
@@ -204,11 +220,11 @@ bool report_finish(struct report *report, bool ends_run, uint64_t least_cpu_ns)
     if (process->batch)
         batch_cell(report->batch, SERIES_OTHER, PATH_UNSAMPLED)->metrics[METRIC_CPU] += missing_ns;
     if (!report->has_queued && !leads_run(process) && held_can_take(process, report->batch) &&
-        held_put(collector, process, report->batch)) {
+        held_put(collector, process, &report->probes, report->batch)) {
         report->batch = NULL;
         return true;
     }
-    bool is_queued = queue_batch(report, ends_run);
+    bool is_queued = queue_batch(report, ends_run ? RUN_ENDS : PROCESS_ENDS);
     if (!is_queued)
         warning_post(WARNING_UNDELIVERED, "the last interval could not be delivered: out of memory");
     return is_queued;
@@ -233,7 +249,7 @@ static void harvest_on_schedule(struct report *report)
     report->interval_start_ns = report->harvester.harvested_ns - elapsed_ns % interval_ns;
     unsigned wanted = upload_queue_intervals_per_upload(&report->collector->queue, report->collector->config);
     if (++report->merged_intervals >= wanted && wanted)
-        queue_batch(report, false);
+        queue_batch(report, MORE_TO_COME);
 }
 
 static void do_upkeep(struct report *report)
@@ -265,10 +281,11 @@ uint64_t report_work(struct report *report)
     if (clock_now_ns() >= report->upkeep_due_ns)
         do_upkeep(report);
     wall_add_threads(&report->collector->wall, process);
+    uint64_t probes_due_ns = probes_work(&report->probes, process);
     uint64_t governor_due_ns = process->batch ? governor_run(process->governor) : UINT64_MAX;
     if (clock_now_ns() >= harvest_due_ns(report))
         harvest_on_schedule(report);
-    return MIN(governor_due_ns, harvest_due_ns(report));
+    return MIN(MIN(probes_due_ns, governor_due_ns), harvest_due_ns(report));
 }
 
 static void answer(struct report *report, struct tickets *tickets, uint32_t ticket)
@@ -284,7 +301,7 @@ static void release(struct report *report)
 {
     if (report->has_queued) {
         harvest(report, true);
-        queue_batch(report, false);
+        queue_batch(report, MORE_TO_COME);
     }
     report->process->end_ns = clock_now_ns();
     harvest_release_threads(&report->harvester);
@@ -299,7 +316,7 @@ static void change_state(struct report *report, enum wanted wanted)
         batch_attribute_time(report->batch);
     }
     if (wanted == WANT_STOP) {
-        queue_batch(report, true);
+        queue_batch(report, RUN_ENDS);
         report->has_queued = false;
     }
     report->state = wanted;
@@ -314,7 +331,8 @@ void report_follow_changes(struct report *report, uint32_t ticket)
 {
     if (report->state == WANT_RELEASE)
         return;
-    process_follow_settings(report->process);
+    if (process_follow_settings(report->process))
+        probes_review(&report->probes, report->process, &report->collector->receipts);
     uint32_t wanted = atomic_load(&report->process->view.shared->requests.wanted);
     if (wanted != report->state && wanted <= WANT_RELEASE)
         change_state(report, wanted);
@@ -338,7 +356,7 @@ void report_begin_flush(struct report *report, bool is_urgent)
     report_harvest(report);
     if (is_urgent || is_last ||
         upload_queue_intervals_per_upload(&report->collector->queue, report->collector->config))
-        queue_batch(report, is_last);
+        queue_batch(report, is_last ? RUN_ENDS : MORE_TO_COME);
     report->flush_mark = report->collector->queue.added;
     report->flush_is_queued = !report->batch->duration_ns;
 }

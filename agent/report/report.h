@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/harvest.h"
+#include "report/probes.h"
 
 struct collector;
 
@@ -10,6 +11,7 @@ struct report {
     struct collector *collector;
     struct process *process;
     enum wanted state;
+    struct probes probes;
 
     /* The rest is its own. */
     struct harvester harvester;

@@ -45,6 +45,8 @@ bool upload_queue_batch(struct collector *collector, struct batch *batch, const 
     struct upload *upload = encode_batch(batch, origin);
     if (!upload)
         return false;
+    if (origin->process)
+        upload->audience = probes_audience(origin->settings, &collector->modules, origin->program);
     upload_queue_add(&collector->queue, upload);
     collector->queue.refused = 0;
     if (collector->after_upload)

@@ -2,13 +2,16 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/fork_lock.h"
+#include "probe_protocol.h"
 #include "sent.h"
 
 enum {
+    QUOTED_REPLY_BYTES = 255,
     LOOKUP_LOCK_MS = 50,
     CONNECT_TIMEOUT_S = 10,
     STALL_TIMEOUT_S = 20,
@@ -23,8 +26,14 @@ enum {
 static size_t keep_reply(char *data, size_t size, size_t count, void *context)
 {
     struct http_post *post = context;
-    size_t kept = strlen(post->reply), bytes = MIN(size * count, sizeof post->reply - 1 - kept);
-    *(char *)mempcpy(post->reply + kept, data, bytes) = '\0';
+    size_t bytes = MIN(size * count, RECEIPT_MAX_BYTES - post->reply_bytes);
+    char *reply = realloc(post->reply, post->reply_bytes + bytes + 1);
+    post->is_reply_cut |= !reply || bytes < size * count;
+    if (reply) {
+        *(char *)mempcpy(reply + post->reply_bytes, data, bytes) = '\0';
+        post->reply = reply;
+        post->reply_bytes += bytes;
+    }
     return size * count;
 }
 
@@ -59,6 +68,7 @@ static bool transfer_begin(struct http_post *post, const struct config *config, 
     CURL *transfer = post->transfer = curl->easy_init();
     if (!http->multi || !transfer || !add_header(post, "Content-Type: application/octet-stream") ||
         !add_header(post, "Expect:") || !add_header(post, "Accept: text/plain") || !add_header(post, sent) ||
+        (upload->audience && !add_header(post, PROBES_HEADER ": 1")) ||
         (*config->token && !add_header(post, authorization)))
         return false;
 
@@ -118,8 +128,9 @@ static void set_result(struct http_post *post, CURLcode code)
     delivery->result = result_of_status(status);
     delivery->may_be_its_fault = status == 500;
     delivery->retry_after_ns = (uint64_t)MIN(MAX(retry_after_s, 0), RETRY_AFTER_MAX_S) * SECOND_NS;
+    const char *reply = post->reply ? post->reply : "";
     snprintf(delivery->reason, sizeof delivery->reason, "the server answered %ld %.*s", status,
-             (int)strcspn(post->reply, "\r\n"), post->reply);
+             (int)MIN(strcspn(reply, "\r\n"), QUOTED_REPLY_BYTES), reply);
 }
 
 /* A name look-up runs on a thread of libcurl's, and reads files with stdio. A child forked meanwhile would
@@ -175,6 +186,14 @@ bool http_advance(struct http *http)
     return has_moved;
 }
 
+struct receipt *http_receipt(const struct http_post *post, const struct config *config,
+                             const struct upload *upload)
+{
+    if (!upload->audience || post->is_reply_cut)
+        return NULL;
+    return receipt_read(post->reply, post->reply_bytes, upload->audience, *config->token);
+}
+
 void http_wait(struct http *http, uint64_t timeout_ns)
 {
     if (http->multi)
@@ -191,6 +210,7 @@ void http_end(struct http *http, struct http_post *post)
     http->curl->easy_cleanup(post->transfer);
     http->curl->slist_free_all(post->headers);
     fork_lock_leave();
+    free(post->reply);
 }
 
 void http_deinit(struct http *http)

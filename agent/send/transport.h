@@ -3,6 +3,7 @@
 
 #include "collect/encode.h"
 #include "send/libcurl.h"
+#include "send/receipt.h"
 
 #define DELIVERY_REASON_BYTES 512
 
@@ -44,7 +45,9 @@ struct http_post {
     struct curl_slist *headers;
     curl_off_t sent_bytes;
     char error[CURL_ERROR_SIZE];
-    char reply[256]; /* its start */
+    char *reply; /* its start, with a NUL after it; or NULL */
+    size_t reply_bytes;
+    bool is_reply_cut;
 };
 
 /* The upload and the post stay where they are until http_end. The post may have failed already. */
@@ -54,6 +57,10 @@ void http_begin(struct http *http, const struct config *config, const struct upl
 /* Moves every post on without waiting, and sets the delivery of those that end. Returns whether any has
  * ended, or sent more. */
 bool http_advance(struct http *http);
+
+/* Of a post that is done. Returns NULL unless the reply is one. */
+struct receipt *http_receipt(const struct http_post *post, const struct config *config,
+                             const struct upload *upload);
 
 /* Until a post can move on, at most. */
 void http_wait(struct http *http, uint64_t timeout_ns);

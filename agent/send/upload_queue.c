@@ -99,11 +99,29 @@ void upload_queue_disconnect(struct upload_queue *queue)
     queue->look_at_ns = 0;
 }
 
+struct receipt *upload_queue_take_receipt(struct upload_queue *queue)
+{
+    struct receipt *receipt = queue->receipts;
+    if (receipt)
+        queue->receipts = receipt->next;
+    return receipt;
+}
+
+static void keep_receipt(struct upload_queue *queue, struct receipt *receipt)
+{
+    struct receipt **link = &queue->receipts;
+    while (*link)
+        link = &(*link)->next;
+    *link = receipt;
+}
+
 void upload_queue_deinit(struct upload_queue *queue)
 {
     upload_queue_disconnect(queue);
     while (queue->first)
         free(take_out(queue, queue->first));
+    while (queue->receipts)
+        receipt_release(upload_queue_take_receipt(queue));
 }
 
 static unsigned weighted_count(const struct upload_queue *queue)
@@ -224,6 +242,8 @@ static void settle_attempts(struct upload_queue *queue, const struct config *con
             link = &attempt->next;
             continue;
         }
+        if (delivery->result == DELIVERY_DONE)
+            keep_receipt(queue, http_receipt(&attempt->post, config, attempt->upload));
         if (*attempt->file)
             settle_spooled(queue, config, attempt);
         else

@@ -28,6 +28,7 @@ struct upload_queue {
 
     /* The rest is its own. */
     struct attempt *attempts;
+    struct receipt *receipts;            /* oldest first */
     bool is_answering;                   /* the last attempt succeeded */
     bool has_copies;                     /* some of its uploads are in the spool too */
     uint64_t retry_at_ns, not_before_ns; /* by its own choice, and as the server has asked */
@@ -56,6 +57,9 @@ unsigned upload_queue_intervals_per_upload(const struct upload_queue *queue, con
 /* Does what is due, and does not wait for the network. Returns when to call again, which is ever later while
  * a server stalls, and UINT64_MAX when there is nothing to send. Any call may find more in the spool. */
 uint64_t upload_queue_work(struct upload_queue *queue, const struct config *config);
+
+/* The oldest reply that has not been taken yet, for the caller to release; or NULL. */
+struct receipt *upload_queue_take_receipt(struct upload_queue *queue);
 
 /* Forgets earlier failures, so that the next step is taken at once. */
 void upload_queue_retry_now(struct upload_queue *queue);

@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "probes.h"
+#include "probe_protocol.h"
 
 #define ROUND_US (G_TIME_SPAN_SECOND / 2)
 #define ID_BITS 48
@@ -141,7 +141,7 @@ static bool commit(struct probe_board *board, GArray *probes, size_t index, GErr
 
 static int64_t draw_id(void)
 {
-    return (int64_t)(((uint64_t)g_random_int() << 32 | g_random_int()) >> (64 - ID_BITS));
+    return (int64_t)(((uint64_t)g_random_int() << 32 | g_random_int()) >> (64 - ID_BITS)) | 1;
 }
 
 bool probe_board_add(struct probe_board *board, struct probe *probe, GError **error)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/limits.h"
-#include "probes.h"
+#include "probe_protocol.h"
 
 static bool check_length(const char *field, const char *text, size_t most_bytes, GError **error)
 {

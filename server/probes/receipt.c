@@ -1,6 +1,6 @@
 #include "probes/receipt.h"
 
-#include "probes.h"
+#include "probe_protocol.h"
 
 static Ember__Probe *encode_probe(struct arena *arena, const struct probe *probe)
 {

@@ -1,4 +1,5 @@
-/* The store's probes (schema/probes.h), and what processes have made of them. All their text is printable. */
+/* The store's probes (schema/probe_protocol.h), and what processes have made of them. All their text is
+ * printable. */
 #pragma once
 
 #include "store/store.h"

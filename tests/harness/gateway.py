@@ -15,6 +15,7 @@ class Post:
     headers: Message
     body: bytes
     reply_headers: dict[str, str] = field(default_factory=dict)
+    reply_body: bytes = b"from the \x1b[31mgateway"
 
 
 @dataclass
@@ -37,7 +38,7 @@ def gateway(answer: Callable[[Post], int | None], tls: ssl.SSLContext | None = N
                 for name, value in post.reply_headers.items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(b"from the \x1b[31mgateway")
+                self.wfile.write(post.reply_body)
 
         def log_message(self, format: str, *args: object) -> None:
             pass

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "probes.h"
+#include "probe_protocol.h"
 
 #define MAX_JSON_BYTES (32 * 1024)
 

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "import/import.h"
 #include "ingest/ingest.h"
-#include "probes.h"
+#include "probe_protocol.h"
 #include "probes/board.h"
 #include "probes/receipt.h"
 #include "sent.h"

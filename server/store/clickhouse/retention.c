@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "probes.h"
+#include "probe_protocol.h"
 #include "store/clickhouse/backend.h"
 #include "store/clickhouse/tables.h"
 

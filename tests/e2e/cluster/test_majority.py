@@ -8,7 +8,7 @@ import pytest
 from cable import Cable
 from front import Answer, Front, exception
 
-from harness import clickhouse
+from harness import clickhouse, probes
 from harness.profiled import wait_until
 from harness.server import Server
 from harness.upload import Upload
@@ -47,6 +47,16 @@ def nodes(tmp_path_factory, cable):
 
     with clickhouse.cluster(tmp_path_factory.mktemp("three"), 1, 3, way_to_keeper) as running:
         yield running
+
+
+def test_a_probe_and_its_outcomes_reach_another_replica(nodes, tmp_path):
+    with (
+        Server(tmp_path / "db", clickhouse=nodes[0]) as one,
+        Server(tmp_path / "db", clickhouse=nodes[1]) as other,
+    ):
+        probe = probes.add(one, service="s", function="f")
+        probes.Agent(one, "s").upload({probe["id"]: "exact"})
+        probes.await_states(other, {"exact": 1})
 
 
 def test_a_replicated_database_behind_one_address(nodes, tmp_path):

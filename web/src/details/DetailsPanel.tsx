@@ -3,6 +3,7 @@ import type { FunctionReply, Service } from "#replies";
 import { useContext, useRef } from "preact/hooks";
 import { api } from "../api/requests";
 import { useQuery } from "../api/useQuery";
+import { isAbout } from "../probes/describe";
 import { FunctionProbes } from "../probes/FunctionProbes";
 import { ProbeList } from "../probes/ProbeList";
 import { useProbes, type Probes } from "../probes/useProbes";
@@ -53,7 +54,7 @@ function ServiceDetails({ probes }: { probes: Probes | undefined }) {
         Select a function for its callers, callees and {counting ? "latency" : "source lines"}.
       </p>
       {probes && <ProbeList probes={probes} shown={probes.probes} />}
-      {counting ? <Overhead /> : <HowToCount />}
+      {counting ? <Overhead /> : <HowToCount canProbe={Boolean(probes)} />}
       <section>
         <h3>Values</h3>
         <Loaded query={values}>{(reply) => <ValueSites reply={reply} />}</Loaded>
@@ -71,7 +72,7 @@ function FunctionDetails({ probes }: { probes: Probes | undefined }) {
     <Loaded query={details}>
       {(reply) => (
         <>
-          <Summary reply={reply} />
+          <Summary reply={reply} probes={probes} />
           {probes && reply.function.module && <FunctionProbes probes={probes} fn={reply.function} />}
           {!isAbsent(reply) && <Trend />}
           {counting && <LatencySection hasRun={reply.function.total !== 0} />}
@@ -139,7 +140,7 @@ function LatencySection({ hasRun }: { hasRun: boolean }) {
   );
 }
 
-function Summary({ reply }: { reply: FunctionReply }) {
+function Summary({ reply, probes }: { reply: FunctionReply; probes: Probes | undefined }) {
   const { function: fn, total, unit, metric } = reply;
   return (
     <section class="summary">
@@ -150,7 +151,11 @@ function Summary({ reply }: { reply: FunctionReply }) {
       {fn.name !== displayName(fn) && <p class="full-name name">{fn.name}</p>}
       {fn.module && <p class="note">{fn.module}</p>}
       {isAbsent(reply) ? <Absent metric={metric} /> : <Costs of={fn} whole={total} unit={unit} />}
-      {lacksCount(fn) && reply.aggregation === "sum" && <HowToCount name={fn.short_name} />}
+      {lacksCount(fn) &&
+        reply.aggregation === "sum" &&
+        !probes?.probes.some((probe) => isAbout(probe, fn)) && (
+          <HowToCount name={fn.short_name} canProbe={Boolean(probes)} />
+        )}
     </section>
   );
 }

@@ -25,12 +25,13 @@ export function lacksCount({
 }
 
 /** For a function whose count is unknown, or with none for a service that counts nothing. */
-export function HowToCount({ name }: { name?: string }) {
+export function HowToCount({ name, canProbe = false }: { name?: string; canProbe?: boolean }) {
+  const probing = `${name ? "" : "select a function and "}press Count, or `;
   return (
     <p class="note how-to-count">
-      To count and time {name ? "its " : ""}calls, give <code>emberline run</code> or <code>attach</code>{" "}
-      <code class="option">--count {name ? shellWord(name) : "NAME"}</code>, or <code>--count auto</code>. It
-      needs no rebuild.
+      To count and time {name ? "its " : ""}calls, {canProbe && probing}give <code>emberline run</code> or{" "}
+      <code>attach</code> <code class="option">--count {name ? shellWord(name) : "NAME"}</code>, or{" "}
+      <code>--count auto</code>. It needs no rebuild.
     </p>
   );
 }

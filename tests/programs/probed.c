@@ -1,0 +1,44 @@
+/* For each line of its input, calls `weigh` a hundred times and echoes the line. With IN_A_CHILD set, a new
+ * child makes those calls, a moment after it has started. With BUSY set, it uses some CPU time while it
+ * waits. */
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "program.h"
+
+__attribute__((noipa)) long weigh(long grams, const char *fruit)
+{
+    WORK();
+    return grams + *fruit;
+}
+
+static void weigh_all(void)
+{
+    for (int i = 0; i < 100; i++)
+        weigh(7, "plum");
+}
+
+static char *await_line(char *line, int size)
+{
+    while (getenv("BUSY") && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 1) == 0)
+        burn_cpu_us(1000);
+    return fgets(line, size, stdin);
+}
+
+int main(void)
+{
+    for (char line[16]; await_line(line, sizeof line);) {
+        if (!getenv("IN_A_CHILD")) {
+            weigh_all();
+        } else if (fork() == 0) {
+            usleep(300000);
+            weigh_all();
+            exit(0);
+        }
+        wait(NULL);
+        fputs(line, stdout);
+        fflush(stdout);
+    }
+    return 0;
+}
