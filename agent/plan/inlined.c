@@ -31,6 +31,16 @@ static const char *name_of(Dwarf_Die *die)
     return name;
 }
 
+static void add_name(struct search *search, const char *name)
+{
+    size_t length = name_stem_length(name);
+    for (size_t i = 0; i < search->names.count; i++)
+        if (strncmp(search->names.items[i], name, length) == 0 && !search->names.items[i][length])
+            return;
+    if (search->names.count < MOST_REPORTED)
+        *ARRAY_ADD(search->names) = scratch_text(name, length);
+}
+
 static void consider(struct search *search, Dwarf_Die *call)
 {
     Dwarf_Die origin;
@@ -42,10 +52,8 @@ static void consider(struct search *search, Dwarf_Die *call)
     bool is_wanted = false;
     for (size_t i = 0; name && i < search->query_count && !is_wanted; i++)
         is_wanted = is_by_name(&search->queries[i]) && pattern_matches(&search->queries[i].pattern, name);
-    for (size_t i = 0; is_wanted && i < search->names.count; i++)
-        is_wanted = strcmp(search->names.items[i], name) != 0;
-    if (is_wanted && search->names.count < MOST_REPORTED)
-        *ARRAY_ADD(search->names) = scratch_text(name, strlen(name));
+    if (is_wanted)
+        add_name(search, name);
 }
 
 static void search_under(struct search *search, Dwarf_Die *parent, unsigned depth)
@@ -121,10 +129,13 @@ void inlined_report(struct object *object, const struct matches *matches, struct
     for (const struct query *query = queries; query < queries + count; query++)
         is_worthwhile |= is_by_name(query) && (query->has_matched ? has_little_dwarf(object) : is_thorough);
     Dwarf *dwarf = is_worthwhile ? object_dwarf(object) : NULL;
-    if (!dwarf)
-        return;
     struct search search = {.queries = queries, .query_count = count};
-    search_units(&search, dwarf);
+    if (dwarf)
+        search_units(&search, dwarf);
+    /* gcc splits a function in order to inline its start. */
+    ARRAY_EACH (const struct match, match, matches->all)
+        if (match->symbol && is_by_name(match->query) && name_has_ending(match->symbol->name, ".part"))
+            add_name(&search, match->symbol->name);
     for (size_t i = 0; i < search.names.count; i++)
         report(&search, matches, search.names.items[i], reply);
 }

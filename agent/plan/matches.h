@@ -1,4 +1,4 @@
-/* Finds the code that queries stand for, so that each call is counted once. */
+/* Finds the code that queries stand for. */
 #pragma once
 
 #include "plan/pattern.h"
@@ -24,7 +24,6 @@ struct match {
     uint64_t offset;
     struct query *query;
     const struct symbol *symbol; /* or NULL. The code may be one version of an indirect one. */
-    bool is_left_out;            /* it is only a part of a function that is counted elsewhere */
     bool is_wanted; /* it has been singled out, so it is to be told of even if it is no function */
 };
 

@@ -37,7 +37,8 @@ static bool read_file(struct object *object, uint64_t at, uint8_t *to, size_t by
         if (!block)
             return false;
         more = MIN(bytes - done, BLOCK_BYTES - at % BLOCK_BYTES);
-        memcpy(to + done, block + at % BLOCK_BYTES, more);
+        /* For memcpy, gcc would use an instruction that is slow to start. */
+        memmove(to + done, block + at % BLOCK_BYTES, more);
     }
     return true;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plan/fragments.h"
 #include "plan/inlined.h"
 #include "plan/names.h"
 #include "plan/near.h"
@@ -58,13 +59,8 @@ static void find_sites(struct work *work, const struct match *match, uint32_t ke
 {
     const struct symbol *symbol =
         match->symbol && match->symbol->offset == match->offset ? match->symbol : NULL;
-    enum refusal refusal = !symbol                                  ? REFUSAL_NONE
-                           : symbol->is_indirect                    ? REFUSAL_INDIRECT
-                           : name_has_ending(symbol->name, ".cold") ? REFUSAL_PART
-                           : is_managed(work, symbol)               ? REFUSAL_MANAGED
-                                                                    : REFUSAL_NONE;
-    if (refusal)
-        return sites_refuse(&work->sites, refusal);
+    if (symbol && (symbol->is_indirect || is_managed(work, symbol)))
+        return sites_refuse(&work->sites, symbol->is_indirect ? REFUSAL_INDIRECT : REFUSAL_MANAGED);
     struct sites_query query = {(uint32_t)match->offset, symbol ? symbol->size_bytes : 0, kept_registers,
                                 &work->hooks};
     sites_find(&work->object, query, &work->sites);
@@ -112,28 +108,21 @@ static void write_plan(struct work *work, uint32_t function, const struct value_
     reply_end_function(&work->reply);
 }
 
-/* What a symbol leaves out is not brought back by the entry that .eh_frame has for the same code. */
-static bool is_counted(const struct match *match, struct group group)
-{
-    return !match->is_left_out && (match->symbol || match->is_wanted || !group.first->symbol);
-}
-
 static void write_function(struct work *work, struct group group)
 {
     uint64_t queries = 0;
+    bool is_wanted = false, is_fragment = fragments_include(&work->object, (uint32_t)group.first->offset);
     struct value_list values = {0};
-    bool is_asked_for = false, is_wanted = false;
     for (const struct match *match = group.first; match < group.end; match++) {
-        if (!is_counted(match, group))
-            continue;
-        is_asked_for = true;
         is_wanted |= match->is_wanted;
         queries |= query_bit(match->query);
-        value_list_add(&values, &work->object, match, &work->reply);
+        if (!is_fragment)
+            value_list_add(&values, &work->object, match, &work->reply);
     }
-    if (!is_asked_for)
-        return;
-    find_sites(work, group.first, values.entry_registers);
+    if (is_fragment)
+        sites_refuse(&work->sites, REFUSAL_PART);
+    else
+        find_sites(work, group.first, values.entry_registers);
     if (work->sites.refusal == REFUSAL_PART && !is_wanted)
         return;
     if (work->sites.refusal && work->sites.count)

@@ -67,8 +67,8 @@ struct planner_bytes {
 /* What the library exports. */
 struct planner {
     const char *version;
-    /* It reads the files by pread alone, whatever they hold, and keeps nothing for the next request. Returns
-     * false, with no reply, if there is no memory. One thread at a time. */
+    /* It reads the files by pread alone, whatever they hold. Returns false, with no reply, if there is no
+     * memory. One thread at a time. */
     bool (*answer)(const struct elf_source files[PLANNER_FILES], const struct planner_request *request,
                    struct planner_bytes *reply);
 };

@@ -10,10 +10,10 @@ static void add(struct symbols *symbols, const struct object *object, const Elf6
     unsigned type = ELF64_ST_TYPE(entry->st_info);
     uint32_t offset = object_offset_of(object, entry->st_value);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && entry->st_size);
+    uint32_t size_bytes = type == STT_NOTYPE ? 0 : (uint32_t)MIN(entry->st_size, UINT32_MAX);
     if (is_function && entry->st_shndx != SHN_UNDEF && object_is_code(object, offset))
-        *ARRAY_ADD(symbols->all) =
-            (struct symbol){name, offset, (uint32_t)MIN(entry->st_size, UINT32_MAX),
-                            ELF64_ST_BIND(entry->st_info) != STB_LOCAL, type == STT_GNU_IFUNC};
+        *ARRAY_ADD(symbols->all) = (struct symbol){
+            name, offset, size_bytes, ELF64_ST_BIND(entry->st_info) != STB_LOCAL, type == STT_GNU_IFUNC};
 }
 
 static bool read_table(struct symbols *symbols, const struct object *object, const struct sections *sections,

@@ -6,7 +6,8 @@
 
 struct symbol {
     const char *name;
-    uint32_t offset, size_bytes;
+    uint32_t offset;
+    uint32_t size_bytes; /* or 0, as for a symbol with no type, which may be data */
     bool is_global;
     bool is_indirect; /* the code is not the function, but chooses one of its versions for the loader */
 };
