@@ -25,6 +25,7 @@ struct entry {
     char *pattern, *value;
     struct table matches;
     char *inlined_name; /* of a function that has no code of its own */
+    char *also_inlined_name;
     char *value_trouble;
     bool is_not_allowed;
     struct near_names near;
@@ -55,6 +56,7 @@ static void deinit_entry(struct entry *entry)
     free(entry->pattern);
     free(entry->value);
     free(entry->inlined_name);
+    free(entry->also_inlined_name);
     free(entry->value_trouble);
 }
 
@@ -130,13 +132,15 @@ static void plan(struct wishes *wishes, struct process *process, uint32_t module
             (struct plan_query){entry->pattern, entry->is_not_allowed ? NULL : entry->value, 0};
     }
     plans_make(process, module, queries, wishes->entries.count, wants_near_names, plans);
-    if (plans->failure && module == process->program)
-        warning_post(WARNING_NO_PLANS, "calls in %s are not counted, since %s", process->name,
-                     plans->failure);
+    if (plans->failure)
+        warning_post(WARNING_NO_PLANS, "calls in %s are not counted, since %s",
+                     module == process->program ? process->name : plans->module_name, plans->failure);
     for (const struct plan_note *note = plans->notes; note < plans->notes + plans->note_count; note++) {
         struct entry *entry = entry_at(wishes, note->query);
         if (note->kind == NOTE_BAD_VALUE)
             keep_first(&entry->value_trouble, note->text);
+        else if (note->kind == NOTE_ALSO_INLINED)
+            keep_first(&entry->also_inlined_name, note->text);
         else if (note->kind == NOTE_NEAR_NAME)
             near_names_add(entry->id ? &entry->near : near_names_of(entry->pattern), note->text,
                            note->distance);
@@ -190,6 +194,8 @@ void wishes_follow_loads(struct wishes *wishes, struct patched *patched, bool is
     uint32_t all_loads = LOAD_ACQUIRE(patched->shared->all_loads);
     if (!wishes->entries.count || all_loads == wishes->all_loads)
         return;
+    if (!wishes->all_loads)
+        plans_prepare(process->modules);
     wishes->all_loads = all_loads;
     process_follow_images(process);
     bool is_new[IMAGES_MAX] = {0};
@@ -237,6 +243,8 @@ static void tally_entry(struct tally *tally, const struct entry *entry, const st
         tally->all++, tally->refused++;
         add_clause(tally, entry->inlined_name, "is not counted", refusal_text(REFUSAL_INLINED));
     }
+    add_clause(tally, entry->also_inlined_name, "may have more calls than are counted",
+               "it has been inlined in some places");
     TABLE_EACH (struct match, match, &entry->matches) {
         const struct known_function *known = known_of(patched, match);
         const struct patched_function *function = patched_of(patched, known);

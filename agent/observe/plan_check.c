@@ -32,7 +32,9 @@ static bool is_sound_point(const struct plan_point *point, const struct image *i
     return is_in_code(image, point->offset) && point->room_bytes && point->copied_bytes &&
            MAX(point->room_bytes, point->copied_bytes) <= image->size_bytes - point->offset &&
            point->copied_bytes <= MIN(point->code_bytes, PLAN_ORIGINAL_BYTES) &&
-           point->code_bytes <= PLAN_CODE_BYTES && point->is_tail_call <= 1 &&
+           point->code_bytes <= PLAN_CODE_BYTES && (!point->is_call || (point->links->end && !point->site)) &&
+           (!point->ending_at ||
+            (is_in_code(image, point->ending) && point->ending_at <= point->exit_hook_at)) &&
            (point->exit_hook_at == PLAN_NO_HOOK ? !point->site : point->exit_hook_at < point->code_bytes);
 }
 

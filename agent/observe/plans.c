@@ -140,6 +140,7 @@ void plans_make(struct process *process, uint32_t module, const struct plan_quer
         if (!(out->failure = planning->ask(process, module, bytes, &reply)))
             plan_check_reply(reply, &request->image, count, out);
     }
+    snprintf(out->module_name, sizeof out->module_name, "%s", base_name(path));
     free(request);
 }
 
@@ -157,7 +158,8 @@ const char *refusal_text(enum refusal refusal)
         [REFUSAL_NO_BOUNDS] = "its file does not say where it ends",
         [REFUSAL_PART] = "it is only a part of a function, or is not entered by a call",
         [REFUSAL_UNDECODABLE] = "it has data among its code, or an unknown instruction",
-        [REFUSAL_LOOP_AT_ENTRY] = "its first instruction is in a loop, so a call cannot be told from a repeat",
+        [REFUSAL_LOOP_AT_ENTRY] =
+            "its first instruction is in a loop, so a call cannot be told from a repeat",
         [REFUSAL_UNCLEAR_EXIT] = "it can be left in a way that cannot be followed",
         [REFUSAL_HAS_HOOKS] = "it has the compiler's own hooks",
         [REFUSAL_INDIRECT] = "its code is chosen as it is loaded, from versions that cannot be found",

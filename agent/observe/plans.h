@@ -32,7 +32,8 @@ struct plans {
     struct plan_note *notes;
     size_t function_count, note_count;
     const char *failure; /* NULL, or a clause that says why the module could not be planned at all */
-    void *memory;        /* that all of those lie in */
+    char module_name[PLAN_NAME_BYTES];
+    void *memory; /* that all of those lie in */
 };
 
 #define PLANS_NO_MEMORY "the planner has run out of memory"

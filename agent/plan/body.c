@@ -20,6 +20,18 @@ struct part *body_part_at(struct body *body, uint32_t offset)
     return NULL;
 }
 
+bool body_has_hidden_way_to(struct body *body, uint32_t offset)
+{
+    ARRAY_EACH (const uint32_t, known, body->cases)
+        if (*known == offset)
+            return true;
+    BODY_EACH_PART (part, body)
+        ARRAY_EACH (const struct step, step, part->steps)
+            if (step->landing == offset)
+                return true;
+    return false;
+}
+
 static bool jumps_back(const struct body *body, const struct part *other)
 {
     return part_jumps_to(other, body->parts->extent.start + 1, body->parts->extent.end);

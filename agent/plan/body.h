@@ -17,8 +17,8 @@ struct body {
     bool passes_labels; /* an address in it may be in any register */
 };
 
-#define BODY_EACH_PART(part, body)                                                                           \
-    for (struct part * (part) = (body)->parts; (part) < (body)->parts + (body)->part_count; (part)++)
+#define BODY_EACH_PART(item, body)                                                                           \
+    for (struct part * (item) = (body)->parts; (item) < (body)->parts + (body)->part_count; (item)++)
 
 /* Sets the steps' `is_target`, `is_split` and `landing`. Whatever it returns, call body_deinit. */
 enum refusal body_init(struct body *body, struct object *object, struct extent extent);
@@ -26,6 +26,9 @@ void body_deinit(struct body *body);
 
 /* Or NULL. */
 struct part *body_part_at(struct body *body, uint32_t offset);
+
+/* Whether a jump table or an exception may lead there. */
+bool body_has_hidden_way_to(struct body *body, uint32_t offset);
 
 /* Takes in the code that a jump table or an exception leads to, if that is the function's. Returns the part
  * that holds `offset`, or NULL. */

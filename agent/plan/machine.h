@@ -50,11 +50,12 @@ struct step {
     bool is_filler;       /* it is what padding is made of */
     bool loads_reference; /* rather than taking its address */
 
-    /* These are for plan/body.h and plan/exits.h to set. */
+    /* These are for plan/body.h, plan/exits.h and plan/sites.h to set. */
     bool is_target;  /* something leads here, besides the instruction before */
     bool is_split;   /* a jump skips its prefix */
     bool is_reached; /* from the function's entry */
     bool is_exit;
+    bool is_site;     /* it is an exit whose ways in are sites, or one of those ways */
     uint32_t landing; /* where an exception that it throws lands, or 0 */
     int32_t depth;    /* of the stack before it, as in plan/frames.h */
     bool has_frame_pointer;
@@ -81,8 +82,9 @@ MUST_USE bool machine_decode(const struct object *object, const uint8_t *bytes, 
 
 /* What is only worth finding out about the few instructions that are near a site. */
 struct traits {
-    bool can_move;    /* into a stub */
-    bool can_precede; /* an entry's point: it stores nothing but what it pushes, and is soon done */
+    bool can_move;     /* into a stub */
+    bool can_precede;  /* an entry's point: it stores only into the frame, and is soon done */
+    bool can_redirect; /* it is a call that could call a stub instead */
     bool may_fault;
     bool stores_off_stack;
     bool reads_below_stack;
@@ -101,6 +103,10 @@ MUST_USE bool machine_copy(struct plan_point *point, const struct step *step, co
 MUST_USE bool machine_copy_skipping(struct plan_point *point, const struct step *step, const uint8_t *bytes,
                                     unsigned gap_bytes);
 MUST_USE bool machine_add_jump(struct plan_point *point, uint32_t target);
+
+/* Whether the bytes after a point with so little room lead to an address that is free in nearly any process.
+ */
+bool machine_can_relay(struct object *object, uint32_t offset, unsigned room_bytes);
 
 /* What the instructions up to a jump through a pointer, which is the last of them, say of it. */
 enum pointer_jump {

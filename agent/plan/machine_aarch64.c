@@ -239,6 +239,12 @@ bool machine_add_jump(struct plan_point *point, uint32_t target)
     return machine_append(point, &(uint32_t){B}, LENGTH, 0, target);
 }
 
+bool machine_can_relay(struct object *object, uint32_t offset, unsigned room_bytes)
+{
+    (void)object, (void)offset, (void)room_bytes;
+    return false;
+}
+
 /* A function's landing pad takes jumps only through the two registers that are kept for linkers' stubs. */
 enum pointer_jump machine_judge_jump(const struct step *first, const struct step *jump, const uint8_t *bytes)
 {

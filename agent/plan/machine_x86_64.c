@@ -240,6 +240,17 @@ static uint32_t dwarf_mask(ZydisRegister name)
     return code < ARRAY_LEN(numbers) ? 1U << numbers[code] : 0;
 }
 
+/* Between the stack pointer and the return address. */
+static bool is_in_frame(const struct step *step, const ZydisDecodedOperand *operand)
+{
+    bool is_from_fp = operand->mem.base == ZYDIS_REGISTER_RBP && step->has_frame_pointer;
+    if ((!is_from_fp && operand->mem.base != ZYDIS_REGISTER_RSP) || operand->mem.index || !operand->size ||
+        operand->visibility != ZYDIS_OPERAND_VISIBILITY_EXPLICIT || operand->mem.segment != ZYDIS_REGISTER_SS)
+        return false;
+    int64_t depth = (is_from_fp ? WORD_BYTES : step->depth) - operand->mem.disp.value;
+    return depth <= step->depth && depth >= operand->size / NBBY;
+}
+
 static void note_memory(const struct step *step, const ZydisDecodedOperand *operand, struct traits *traits)
 {
     ZydisRegister base = operand->mem.base;
@@ -251,7 +262,7 @@ static void note_memory(const struct step *step, const ZydisDecodedOperand *oper
     traits->stores_off_stack |= stores && !is_on_stack;
     traits->reads_below_stack |=
         base == ZYDIS_REGISTER_RSP && (operand->mem.disp.value < 0 || operand->mem.index);
-    traits->can_precede &= !stores || is_push;
+    traits->can_precede &= !stores || is_push || is_in_frame(step, operand);
 }
 
 static bool is_slow(const ZydisDecodedInstruction *instruction)
@@ -273,6 +284,7 @@ struct traits machine_traits(const struct step *step, const uint8_t *bytes)
         .can_move = can_move(step, instruction),
         .can_precede =
             mnemonic == ZYDIS_MNEMONIC_ENDBR64 || (!is_special(instruction) && !is_slow(instruction)),
+        .can_redirect = step->flow == FLOW_CALL && step->target && step->length == PLAN_JUMP_BYTES,
         .may_fault = mnemonic == ZYDIS_MNEMONIC_DIV || mnemonic == ZYDIS_MNEMONIC_IDIV,
     };
     EACH_OPERAND (operand, &decoded) {
@@ -317,6 +329,21 @@ bool machine_copy_skipping(struct plan_point *point, const struct step *step, co
 bool machine_add_jump(struct plan_point *point, uint32_t target)
 {
     return machine_append(point, (uint8_t[PLAN_JUMP_BYTES]){0xe9}, PLAN_JUMP_BYTES, 1, target);
+}
+
+/* The heap starts somewhere in the 1 GiB above a program, and a relay must be well within 2 GiB of its stub.
+ */
+bool machine_can_relay(struct object *object, uint32_t offset, unsigned room_bytes)
+{
+    uint8_t bytes[PLAN_LONGEST_JUMP_BYTES];
+    object_peek(object, offset, bytes, sizeof bytes);
+    for (unsigned head_bytes = 1; head_bytes <= MIN(room_bytes, 4); head_bytes++) {
+        uint8_t top = bytes[head_bytes + 3];
+        bool is_below = !object->is_fixed && top >= 0x89, is_through_pointer = head_bytes >= 3;
+        if (top >= 0x48 && top < 0xf8 && (top < 0x77 || is_below || is_through_pointer))
+            return true;
+    }
+    return false;
 }
 
 /* A switch in position-independent code adds its table's address to one of the entries. Nobody adds to the

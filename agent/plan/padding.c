@@ -57,6 +57,7 @@ uint32_t padding_after(struct body *body, const struct part *part, const struct 
 
 struct search {
     uint32_t first, last; /* of the offsets that the jump can reach */
+    struct gaps *gaps;
     struct pad_list *pads;
     unsigned count;
 };
@@ -66,6 +67,8 @@ static void add_pad(struct search *search, uint32_t offset)
     if (offset < search->first || offset > search->last)
         return;
     search->count++;
+    if (!search->pads)
+        return;
     ARRAY_EACH (const uint32_t, known, search->pads->offsets)
         if (*known == offset)
             return;
@@ -102,24 +105,39 @@ static void search_part(struct search *search, struct body *body, const struct p
 }
 
 /* Only decoding it from its start tells what its last instruction is. */
-static void search_neighbour(struct search *search, struct object *object, uint32_t number)
+static struct gap read_gap(struct object *object, uint32_t number)
 {
+    struct gap gap = {.number = number, .is_read = true};
     struct extent extent;
     struct part part;
     uint32_t next = frames_start(object, number + 1);
     if (!frames_get(object, number, &extent) || next < extent.end + PLAN_JUMP_BYTES ||
-        extent.end > search->last || extent.end - extent.start > LARGEST_NEIGHBOUR_BYTES ||
-        !is_filling(object, extent.end, next) || !part_init(&part, object, extent))
-        return;
-    if (is_closed(&part, next))
-        add_pads(search, part_last(&part), next - extent.end);
+        extent.end - extent.start > LARGEST_NEIGHBOUR_BYTES || !is_filling(object, extent.end, next) ||
+        !part_init(&part, object, extent))
+        return gap;
+    gap.before = *part_last(&part);
+    gap.size_bytes = is_closed(&part, next) ? next - extent.end : 0;
     part_deinit(&part);
+    return gap;
 }
 
-unsigned padding_find_pads(struct body *body, uint32_t offset, struct pad_list *pads)
+static void search_neighbour(struct search *search, struct object *object, uint32_t number)
+{
+    struct extent extent;
+    struct gap *gap = &search->gaps->recent[number % ARRAY_LEN(search->gaps->recent)];
+    if (!gap->is_read || gap->number != number) {
+        if (!frames_get(object, number, &extent) || extent.end > search->last)
+            return;
+        *gap = read_gap(object, number);
+    }
+    if (gap->size_bytes)
+        add_pads(search, &gap->before, gap->size_bytes);
+}
+
+unsigned padding_find_pads(struct body *body, struct gaps *gaps, uint32_t offset, struct pad_list *pads)
 {
     uint32_t from = offset + SHORT_JUMP_BYTES;
-    struct search search = {from - MIN(from, -INT8_MIN), from + INT8_MAX, pads, 0};
+    struct search search = {from - MIN(from, -INT8_MIN), from + INT8_MAX, gaps, pads, 0};
     BODY_EACH_PART (part, body)
         search_part(&search, body, part);
     uint32_t end = frames_rank(body->object, search.last);

@@ -10,6 +10,15 @@ struct pad_list {
     ARRAY(uint32_t) offsets;
 };
 
-/* Adds the pads that a short jump at `offset` can reach, unless the list has them. Returns how many those
- * are. */
-unsigned padding_find_pads(struct body *body, uint32_t offset, struct pad_list *pads);
+/* Remembers what follows the functions that were last looked at. It starts zeroed. */
+struct gaps {
+    struct gap {
+        struct step before;
+        uint32_t number, size_bytes;
+        bool is_read;
+    } recent[64];
+};
+
+/* Returns how many pads a short jump at `offset` can reach. They are added to the list, unless it has them or
+ * is NULL. */
+unsigned padding_find_pads(struct body *body, struct gaps *gaps, uint32_t offset, struct pad_list *pads);

@@ -8,7 +8,7 @@
 
 #define PLANNER_LIBRARY "libemberline-planner.so"
 #define PLANNER_SYMBOL "ember_planner"
-#define PLANNER_VERSION EMBERLINE_VERSION "/1"
+#define PLANNER_VERSION EMBERLINE_VERSION "/2"
 #define PLANNER_MOST_REPLY_BYTES (256 * MIB)
 
 enum {

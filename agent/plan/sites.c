@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "plan/exits.h"
-#include "plan/padding.h"
 
 #define BLOCK_BYTES 16
 #define SHORT_JUMP_BYTES 2
 #define WORD_BYTES 8
 #define MOST_CANDIDATES 24
+#define ENOUGH_PADS 4
 
 struct candidate {
     const struct step *step;
@@ -16,10 +16,17 @@ struct candidate {
     bool may_fault; /* in its stub, where a host's handler or a debugger would not know the address */
 };
 
+/* Instructions that run straight to an exit, with no way in but the first. */
+struct ending {
+    const struct part *part;
+    const struct step *first, *exit;
+};
+
 /* Those of one site, the most natural first. */
 struct candidates {
     const struct part *part;
-    const struct step *exit; /* that their stubs run to, or NULL */
+    const struct step *last; /* that their stubs run to, or NULL for an entry's that copy only themselves */
+    struct ending ending;    /* if `last` is not the exit, but jumps to that */
     struct candidate items[MOST_CANDIDATES];
     unsigned count;
 };
@@ -57,18 +64,53 @@ static bool write_last(struct plan_point *point, const struct step *step, const 
     return !is_relayed || machine_add_jump(point, step->target);
 }
 
-static bool write_stub(const struct part *part, const struct step *first, const struct step *exit,
+static bool copy_up_to(struct plan_point *point, const struct part *part, const struct step *first,
+                       const struct step *end)
+{
+    for (const struct step *step = first; step < end; step++)
+        if (!machine_copy(point, step, part_bytes(part, step)))
+            return false;
+    return true;
+}
+
+/* What a jump leads to comes right after it. */
+static bool write_jump_and_ending(struct plan_point *point, const struct candidates *candidates)
+{
+    const struct step *jump = candidates->last;
+    struct ending ending = candidates->ending;
+    bool goes_on = step_goes_on(jump);
+    if ((goes_on || !point->code_bytes) &&
+        !machine_copy_skipping(point, jump, part_bytes(candidates->part, jump),
+                               goes_on ? MACHINE_JUMP_BYTES : 0))
+        return false;
+    uint8_t copied_bytes = point->code_bytes;
+    if (goes_on && !machine_add_jump(point, step_end(jump)))
+        return false;
+    point->ending = ending.first->offset;
+    point->ending_at = point->code_bytes;
+    bool fits = copy_up_to(point, ending.part, ending.first, ending.exit) &&
+                write_last(point, ending.exit, part_bytes(ending.part, ending.exit), true);
+    point->copied_bytes = copied_bytes;
+    return fits;
+}
+
+static bool write_stub(const struct candidates *candidates, const struct step *first,
                        struct plan_point *point)
 {
-    const struct step *last = exit ? exit : first;
+    const struct part *part = candidates->part;
+    const struct step *last = candidates->last ? candidates->last : first;
+    const struct step *exit = candidates->ending.exit ? candidates->ending.exit : candidates->last;
     memset(point, 0, sizeof *point);
     point->offset = first->offset;
     point->exit_hook_at = PLAN_NO_HOOK;
     point->is_tail_call = exit && exit->flow != FLOW_RETURN;
-    for (const struct step *step = first; step < last; step++)
-        if (!machine_copy(point, step, part_bytes(part, step)))
-            return false;
-    return write_last(point, last, part_bytes(part, last), exit) &&
+    if ((point->is_call = first->flow == FLOW_CALL)) {
+        point->copied_bytes = first->length;
+        return machine_add_jump(point, first->target);
+    }
+    return copy_up_to(point, part, first, last) &&
+           (candidates->ending.exit ? write_jump_and_ending(point, candidates)
+                                    : write_last(point, last, part_bytes(part, last), exit)) &&
            point->copied_bytes <= PLAN_ORIGINAL_BYTES;
 }
 
@@ -94,7 +136,7 @@ static bool add_candidate(struct planning *planning, struct candidates *candidat
                           bool may_fault)
 {
     struct plan_point point;
-    if (!write_stub(candidates->part, step, candidates->exit, &point))
+    if (!write_stub(candidates, step, &point))
         return false;
     uint32_t room_bytes = step->length;
     if (!step_goes_on(step) && room_bytes < MACHINE_JUMP_BYTES)
@@ -133,13 +175,18 @@ static void narrow(struct candidates *candidates)
 }
 
 /* Returns whether any of them can reach one. */
-static bool find_pads(struct planning *planning, const struct candidates *candidates)
+static bool find_pads(struct planning *planning, const struct candidates *candidates, struct pad_list *pads)
 {
     unsigned count = 0;
     for (const struct candidate *at = candidates->items; at < candidates->items + candidates->count; at++)
-        if (count < 4 && !is_sure(at) && usable_bytes(at) >= SHORT_JUMP_BYTES)
-            count += padding_find_pads(&planning->body, at->step->offset, &planning->pads);
+        if (count < ENOUGH_PADS && !is_sure(at) && usable_bytes(at) >= SHORT_JUMP_BYTES)
+            count += padding_find_pads(&planning->body, &planning->sites->gaps, at->step->offset, pads);
     return count;
+}
+
+static bool has_pads(struct planning *planning, const struct candidates *candidates)
+{
+    return find_pads(planning, candidates, NULL);
 }
 
 static bool add_site(struct planning *planning, const struct candidates *candidates)
@@ -149,16 +196,17 @@ static bool add_site(struct planning *planning, const struct candidates *candida
         return false;
     for (const struct candidate *at = candidates->items; at < candidates->items + candidates->count; at++) {
         struct plan_point *point = ARRAY_ADD(sites->points);
-        write_stub(candidates->part, at->step, candidates->exit, point);
+        write_stub(candidates, at->step, point);
         point->site = (uint8_t)sites->count;
         point->room_bytes = at->room_bytes;
         object_peek(planning->body.object, point->offset, point->original,
-                    MAX(point->copied_bytes, PLAN_JUMP_BYTES));
+                    MAX(point->copied_bytes, PLAN_LONGEST_JUMP_BYTES));
         if (!sites->count) {
-            point->pushed_words = (uint8_t)(at->step->depth / WORD_BYTES);
+            point->pushed_words = (uint8_t)(at->step->depth / WORD_BYTES + point->is_call);
             planning->entry_end = MAX(planning->entry_end, step_end(at->step));
         }
     }
+    find_pads(planning, candidates, &planning->pads);
     sites->count++;
     return true;
 }
@@ -168,7 +216,7 @@ static bool add_site(struct planning *planning, const struct candidates *candida
 static bool can_pass(const struct body *body, const struct step *step, struct traits traits, uint32_t kept)
 {
     bool pushes = step->stack == STACK_GROWS && step->amount > 0 && step->amount % WORD_BYTES == 0 &&
-                  step->depth + step->amount <= UINT8_MAX * WORD_BYTES;
+                  step->depth + step->amount < UINT8_MAX * WORD_BYTES;
     bool is_prologue = pushes || step->stack == STACK_TO_FP;
     return step->flow == FLOW_ON && step != part_last(body->parts) && !step[1].is_target &&
            traits.can_precede && !(traits.written_registers & kept) &&
@@ -182,7 +230,8 @@ static void list_entries(struct planning *planning, struct candidates *candidate
     for (const struct step *step = candidates->part->steps.items; step < end && !has_best(candidates);
          step++) {
         struct traits traits = traits_of(candidates->part, step);
-        if (traits.can_move && !add_candidate(planning, candidates, step, traits.may_fault))
+        bool redirects = traits.can_redirect && step->offset % BLOCK_BYTES + step->length <= BLOCK_BYTES;
+        if ((traits.can_move || redirects) && !add_candidate(planning, candidates, step, traits.may_fault))
             break;
         if (!can_pass(&planning->body, step, traits, kept_registers))
             break;
@@ -224,11 +273,11 @@ static bool plan_entry(struct planning *planning, uint32_t kept_registers)
 {
     const struct part *part = planning->body.parts;
     const struct step *first = part->steps.items, *exit = find_first_exit(&planning->body);
-    struct candidates candidates = {.part = part, .exit = exit};
+    struct candidates candidates = {.part = part, .last = exit};
     if (exit && is_tiny(&planning->body, exit))
         list_entries(planning, &candidates, exit + 1, kept_registers);
     if (!candidates.count) {
-        candidates.exit = NULL;
+        candidates.last = NULL;
         list_entries(planning, &candidates, exit ? exit : part_last(part) + 1, kept_registers);
         /* The exit needs points of its own, and they must come later. */
         if (exit && !find_sure(&candidates) && candidates.count > 1) {
@@ -238,8 +287,12 @@ static bool plan_entry(struct planning *planning, uint32_t kept_registers)
     }
     if (!candidates.count)
         list_entries(planning, &candidates, part_last(part) + 1, kept_registers);
-    find_pads(planning, &candidates);
-    return add_site(planning, &candidates) && candidates.exit;
+    return add_site(planning, &candidates) && candidates.last;
+}
+
+static bool is_entrys(const struct planning *planning, const struct part *part, const struct step *step)
+{
+    return part == planning->body.parts && step->offset < planning->entry_end;
 }
 
 /* Whether an exit's stub may start at the instruction before this one. It never copies a store, which may
@@ -247,49 +300,133 @@ static bool plan_entry(struct planning *planning, uint32_t kept_registers)
 static bool can_go_back(const struct planning *planning, const struct part *part, const struct step *step,
                         bool crosses_branches)
 {
-    if (step == part->steps.items || step->is_target || planning->body.is_open)
+    if (step == part->steps.items || planning->body.is_open || is_entrys(planning, part, step - 1))
         return false;
     const struct step *before = step - 1;
-    if (part == planning->body.parts && before->offset < planning->entry_end)
-        return false;
-    bool can_cross = crosses_branches && before->flow == FLOW_BRANCH && !before->is_exit;
+    bool can_cross = crosses_branches && before->flow == FLOW_BRANCH && !before->is_exit && !before->is_site;
     if (before->flow != FLOW_ON && !can_cross)
         return false;
     struct traits traits = traits_of(part, before);
     return traits.can_move && !traits.stores_off_stack;
 }
 
-static void list_exits(struct planning *planning, struct candidates *candidates, bool crosses_branches)
+/* Lists those from `step` back to the start of its block. */
+static void list_exits(struct planning *planning, struct candidates *candidates, const struct step *step,
+                       bool crosses_branches)
 {
     bool may_fault = false;
     candidates->count = 0;
-    for (const struct step *step = candidates->exit;; step--) {
+    for (;; step--) {
         may_fault |= traits_of(candidates->part, step).may_fault;
         if (!add_candidate(planning, candidates, step, may_fault) || has_best(candidates) ||
-            !can_go_back(planning, candidates->part, step, crosses_branches))
+            step->is_target || !can_go_back(planning, candidates->part, step, crosses_branches))
             break;
     }
     narrow(candidates);
 }
 
 /* A stub that starts before a branch is also run by calls that are not yet leaving, so that comes last. */
-static bool plan_exit(struct planning *planning, const struct part *part, const struct step *exit)
+static void list_own_points(struct planning *planning, struct candidates *candidates)
 {
-    struct candidates candidates = {.part = part, .exit = exit};
-    if (!can_move_exit(part, exit) || (part == planning->body.parts && exit->offset < planning->entry_end))
-        return false;
-    list_exits(planning, &candidates, false);
-    if (!find_sure(&candidates) && !find_pads(planning, &candidates)) {
-        list_exits(planning, &candidates, true);
-        find_pads(planning, &candidates);
-    }
-    return add_site(planning, &candidates);
+    list_exits(planning, candidates, candidates->last, false);
+    if (!find_sure(candidates) && !has_pads(planning, candidates))
+        list_exits(planning, candidates, candidates->last, true);
 }
 
+/* Whether one of them is likely to work. */
+static bool is_promising(struct planning *planning, const struct candidates *candidates)
+{
+    for (const struct candidate *at = candidates->items; at < candidates->items + candidates->count; at++)
+        if (is_sure(at) || machine_can_relay(planning->body.object, at->step->offset, usable_bytes(at)))
+            return true;
+    return has_pads(planning, candidates);
+}
+
+/* Returns false unless only direct jumps, and the instruction before it, can lead to the exit's block. */
+static bool find_ending(struct planning *planning, const struct part *part, const struct step *exit,
+                        struct ending *ending)
+{
+    const struct step *first = exit;
+    while (!first->is_target && can_go_back(planning, part, first, false))
+        first--;
+    *ending = (struct ending){part, first, exit};
+    return first->is_target && !first->is_split && exit->flow != FLOW_BRANCH && !planning->body.is_open &&
+           !body_has_hidden_way_to(&planning->body, first->offset);
+}
+
+/* Lists the points for one way into an ending: by a jump, or else by running on from this step. */
+static bool list_way_in(struct planning *planning, struct ending ending, const struct part *part,
+                        const struct step *step, struct candidates *candidates)
+{
+    bool jumps = step_is_direct_jump(step) && step->target == ending.first->offset;
+    *candidates = (struct candidates){.part = part, .last = jumps ? step : ending.exit};
+    if (jumps)
+        candidates->ending = ending;
+    if (jumps ? is_entrys(planning, part, step) || !traits_of(part, step).can_move ||
+                    (step_goes_on(step) && step + 1 == ending.first)
+              : !can_go_back(planning, part, step + 1, false))
+        return false;
+    list_exits(planning, candidates, step, false);
+    return candidates->count;
+}
+
+static bool leads_to(const struct step *step, struct ending ending)
+{
+    return step->is_reached && ((step_is_direct_jump(step) && step->target == ending.first->offset) ||
+                                (step_goes_on(step) && step_end(step) == ending.first->offset));
+}
+
+/* Small code often has many ways into an ending of a byte or two. Each of those can be a site instead. */
+static void share_out_if_hopeless(struct planning *planning, const struct part *part, struct step *exit)
+{
+    struct candidates candidates = {.part = part, .last = exit};
+    struct ending ending;
+    list_own_points(planning, &candidates);
+    if (is_promising(planning, &candidates) || !find_ending(planning, part, exit, &ending))
+        return;
+    BODY_EACH_PART (other, &planning->body)
+        ARRAY_EACH (const struct step, step, other->steps)
+            if (leads_to(step, ending) && (!list_way_in(planning, ending, other, step, &candidates) ||
+                                           !is_promising(planning, &candidates)))
+                return;
+    exit->is_site = true;
+    BODY_EACH_PART (other, &planning->body)
+        ARRAY_EACH (struct step, step, other->steps)
+            step->is_site |= leads_to(step, ending);
+}
+
+static bool plan_exit(struct planning *planning, const struct part *part, const struct step *exit)
+{
+    struct candidates candidates = {.part = part, .last = exit};
+    struct ending ending;
+    if (!exit->is_site) {
+        list_own_points(planning, &candidates);
+        return add_site(planning, &candidates);
+    }
+    find_ending(planning, part, exit, &ending);
+    BODY_EACH_PART (other, &planning->body)
+        ARRAY_EACH (const struct step, step, other->steps)
+            if (leads_to(step, ending) &&
+                !(list_way_in(planning, ending, other, step, &candidates) && add_site(planning, &candidates)))
+                return false;
+    return true;
+}
+
+/* Which jumps are sites must be settled before any stub is let copy one. */
 static bool plan_exits(struct planning *planning)
 {
+    unsigned count = 0;
     if (planning->body.is_unclear)
         return false;
+    BODY_EACH_PART (part, &planning->body) {
+        ARRAY_EACH (struct step, step, part->steps) {
+            if (!step->is_exit)
+                continue;
+            if (++count == PLAN_MOST_SITES || !can_move_exit(part, step) || is_entrys(planning, part, step))
+                return false;
+            share_out_if_hopeless(planning, part, step);
+        }
+    }
     BODY_EACH_PART (part, &planning->body)
         ARRAY_EACH (const struct step, step, part->steps)
             if (step->is_exit && !plan_exit(planning, part, step))

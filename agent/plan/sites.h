@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/hooks.h"
-#include "plan/scratch.h"
+#include "plan/padding.h"
 
 struct sites_query {
     uint32_t function;
@@ -11,12 +11,13 @@ struct sites_query {
     const struct hooks *hooks;
 };
 
-/* It starts zeroed, and can be used again. */
+/* It starts zeroed, and can be used again for the same file. */
 struct sites {
     ARRAY(struct plan_point) points;
     ARRAY(struct plan_pad) pads;
     unsigned count;
     enum refusal refusal;
+    struct gaps gaps;
 };
 
 void sites_find(struct object *object, struct sites_query query, struct sites *sites);

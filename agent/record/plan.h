@@ -11,7 +11,8 @@
  * 1. The point has room for a 5-byte jump.
  * 2. It has room for a 2-byte jump to one of the function's pads, which gets the 5-byte one.
  * 3. The jump's last bytes are those that follow the point, unchanged, and the address that they lead to is
- *    free for a relay.
+ *    free for a relay. Prefixes shift which bytes those are. With 3 bytes of room, the jump can also go
+ * through a pointer in the lowest 4 GiB.
  *
  * The bytes that change must lie in one aligned block of 16, so a block's end counts as the end of the room.
  * All addresses here are offsets from the image's first page. */
@@ -42,7 +43,8 @@ enum refusal {
 };
 
 enum {
-    PLAN_JUMP_BYTES = 5, /* on x86-64 */
+    PLAN_JUMP_BYTES = 5,         /* on x86-64 */
+    PLAN_LONGEST_JUMP_BYTES = 8, /* with prefixes */
     PLAN_CODE_BYTES = 48,
     PLAN_ORIGINAL_BYTES = 32,
     PLAN_LINKS = 3,
@@ -78,15 +80,22 @@ struct plan_point {
     uint8_t exit_hook_at; /* or PLAN_NO_HOOK. An entry has one if its stub holds the whole function. */
     uint8_t copied_bytes; /* of those same instructions */
     uint8_t code_bytes;
-    uint8_t
-        is_tail_call; /* its exit hook runs before a jump to another function, so there is no result yet */
+    uint8_t is_tail_call; /* its exit hook runs before a jump, so there is no result yet */
+    /* For an entry whose point is a direct call. That stays a call, but of the stub, whose code is a jump to
+     * the callee. Its return address counts among the pushed words. */
+    uint8_t is_call;
 
     /* For an entry. Before it, the function has only moved the stack pointer down by this much, has stored
      * nothing below that, and has kept its return address, and every register that its values need. */
     uint8_t pushed_words;
 
+    /* For an exit whose stub follows a jump, to an ending that has no point of its own: where that ending is
+     * in the file, and in `code`. Otherwise both are 0. */
+    uint32_t ending;
+    uint8_t ending_at;
+
     struct plan_link links[PLAN_LINKS];
-    /* The file's bytes at `offset`: the most of `copied_bytes` and PLAN_JUMP_BYTES. */
+    /* The file's bytes at `offset`: the most of `copied_bytes` and PLAN_LONGEST_JUMP_BYTES. */
     uint8_t original[PLAN_ORIGINAL_BYTES];
     uint8_t code[PLAN_CODE_BYTES];
 };

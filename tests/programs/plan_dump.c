@@ -51,6 +51,7 @@ static void print_point(const struct plan_point *point)
         "\"pushed\": %u, ",
         point->offset, point->site, point->room_bytes, point->exit_hook_at, point->copied_bytes,
         point->is_tail_call, point->pushed_words);
+    printf("\"is_call\": %u, \"ending\": %u, ", point->is_call, point->ending);
     print_bytes("code", point->code, point->code_bytes);
     print_bytes("original", point->original, MAX(point->copied_bytes, PLAN_JUMP_BYTES));
     fputs("\"links\": [", stdout);

@@ -11,7 +11,9 @@
 
 #define CODE (PROT_READ | PROT_EXEC)
 #define LOWEST_ADDRESS MIB
-#define HEAP_ROOM_BYTES (1024 * MIB)
+/* The break may be anywhere in the 1 GiB after the program, where most relays would go. When it can grow no
+ * further, malloc goes on with mmap. */
+#define HEAP_ROOM_BYTES (64 * MIB)
 #define LEAST_STACK_ROOM_BYTES (128 * MIB)
 #define MOST_STACK_ROOM_BYTES (1024 * MIB)
 

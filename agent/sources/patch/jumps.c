@@ -13,6 +13,21 @@ enum {
     BLOCK_BYTES = 16,
     SHORT_JUMP = 0xeb,
     SHORT_JUMP_BYTES = 2,
+    CALL = 0xe8,
+};
+
+/* What may come before the displacement of a jump to a relay. 0x2e does nothing here. 0x67 cuts the address
+ * to 32 bits, so that even the lowest program can use a negative displacement. */
+static const struct head {
+    uint8_t bytes[4], length;
+    bool is_through_pointer;
+} heads[] = {
+    {{0xe9}, 1, false},
+    {{0x2e, 0xe9}, 2, false},
+    {{0x2e, 0x2e, 0xe9}, 3, false},
+    {{0x2e, 0x2e, 0x2e, 0xe9}, 4, false},
+    {{0x67, 0xff, 0x25}, 3, true},
+    {{0x2e, 0x67, 0xff, 0x25}, 4, true},
 };
 
 /* One patched site. */
@@ -22,7 +37,7 @@ struct jump {
     int8_t pad_distance; /* from the end of a short jump */
     uint8_t changed_bytes, claimed_bytes;
     bool has_pad;
-    uint8_t on[JUMP_BYTES], off[JUMP_BYTES], pad_off[JUMP_BYTES];
+    uint8_t on[PLAN_LONGEST_JUMP_BYTES], off[PLAN_LONGEST_JUMP_BYTES], pad_off[JUMP_BYTES];
 };
 
 /* A function's plan, while it is being carried out. */
@@ -32,6 +47,7 @@ struct placing {
     struct choice {
         const struct plan_point *point;
         uint8_t *relay;
+        const struct head *head; /* of the jump to that */
     } choices[PLAN_MOST_SITES];
     bool has_seen_change;
 };
@@ -79,8 +95,8 @@ static bool place_whole(struct placing *placing, struct jump *jump, struct choic
 
 static bool place_by_pad(struct placing *placing, struct jump *jump, struct choice *choice)
 {
-    (void)choice;
-    if (jump->changed_bytes < SHORT_JUMP_BYTES || !claims_add((uintptr_t)jump->code, SHORT_JUMP_BYTES))
+    if (choice->point->is_call || jump->changed_bytes < SHORT_JUMP_BYTES ||
+        !claims_add((uintptr_t)jump->code, SHORT_JUMP_BYTES))
         return false;
     const struct plan_pad *pads = plan_pads(placing->plan);
     for (const struct plan_pad *pad = pads; pad < pads + placing->plan->pad_count; pad++) {
@@ -98,22 +114,37 @@ static bool place_by_pad(struct placing *placing, struct jump *jump, struct choi
     return false;
 }
 
+static uint8_t *take_relay(const struct jump *jump, const struct head *head, const uint8_t *original)
+{
+    unsigned length = head->length + (unsigned)sizeof(int32_t),
+             free_bytes = jump->changed_bytes - head->length;
+    uint32_t kept = 0;
+    for (unsigned i = jump->changed_bytes; i < length; i++)
+        kept |= (uint32_t)original[i] << 8 * (i - head->length);
+    uintptr_t low = (uintptr_t)jump->code + length + (uintptr_t)(int32_t)kept,
+              choices = 1UL << 8 * free_bytes;
+    if (head->is_through_pointer)
+        return relays_take((uint32_t)low, MIN((uint32_t)low + choices, UINT32_MAX), sizeof(void *));
+    /* It must reach the stub too, which is near the code. */
+    bool is_near = (int32_t)kept / (int32_t)MIB > -1920 && (int32_t)kept / (int32_t)MIB < 1920;
+    return is_near ? relays_take(low, low + choices, JUMP_BYTES) : NULL;
+}
+
 static bool place_by_relay(struct placing *placing, struct jump *jump, struct choice *choice)
 {
     const uint8_t *original = choice->point->original;
-    if (!is_as_in_file(placing, jump->code, original, JUMP_BYTES) ||
-        !claims_add((uintptr_t)jump->code, jump->claimed_bytes = JUMP_BYTES))
+    if (choice->point->is_call || jump->changed_bytes == JUMP_BYTES)
         return false;
-    uint32_t kept = 0;
-    for (unsigned i = jump->changed_bytes; i < JUMP_BYTES; i++)
-        kept |= (uint32_t)original[i] << 8 * (i - 1);
-    uintptr_t low = (uintptr_t)jump->code + JUMP_BYTES + (uintptr_t)(int32_t)kept;
-    /* It must reach the stub too, which is near the code. */
-    bool is_near = (int32_t)kept / (int32_t)MIB > -1920 && (int32_t)kept / (int32_t)MIB < 1920;
-    if (jump->changed_bytes < JUMP_BYTES && is_near &&
-        (choice->relay = relays_take(low, low + ((size_t)1 << 8 * (jump->changed_bytes - 1)))))
-        return true;
-    claims_remove((uintptr_t)jump->code, JUMP_BYTES);
+    for (const struct head *head = heads; head < heads + ARRAY_LEN(heads); head++) {
+        jump->claimed_bytes = head->length + sizeof(int32_t);
+        if (head->length > jump->changed_bytes ||
+            !is_as_in_file(placing, jump->code, original, jump->claimed_bytes) ||
+            !claims_add((uintptr_t)jump->code, jump->claimed_bytes))
+            continue;
+        if ((choice->relay = take_relay(jump, choice->head = head, original)))
+            return true;
+        claims_remove((uintptr_t)jump->code, jump->claimed_bytes);
+    }
     return false;
 }
 
@@ -133,7 +164,7 @@ static void choose_points(struct placing *placing, struct jump *jumps)
                                MAX(point->copied_bytes, jump.changed_bytes)) ||
                 !ways[way](placing, &jump, &choice))
                 continue;
-            copy_bytes(jump.off, point->original, JUMP_BYTES);
+            copy_bytes(jump.off, point->original, sizeof jump.off);
             jumps[point->site] = jump;
             placing->choices[point->site] = choice;
         }
@@ -155,16 +186,31 @@ static enum refusal refusal_of_errno(void)
     return errno == EEXIST ? REFUSAL_NO_ROOM : errno == ENOMEM ? REFUSAL_NO_MEMORY : REFUSAL_PROTECTED;
 }
 
+static enum refusal build_relay(struct jump *jump, struct choice choice)
+{
+    const struct head *head = choice.head;
+    uintptr_t stub = (uintptr_t)jump->stub->code, relay = (uintptr_t)choice.relay;
+    uint32_t distance = (uint32_t)(relay - ((uintptr_t)jump->code + jump->claimed_bytes));
+    if (!code_open_own(choice.relay, head->is_through_pointer ? sizeof stub : JUMP_BYTES))
+        return refusal_of_errno();
+    copy_bytes(jump->on, head->bytes, head->length);
+    copy_bytes(jump->on + head->length, (const uint8_t *)&distance, sizeof distance);
+    if (head->is_through_pointer)
+        copy_bytes(choice.relay, (const uint8_t *)&stub, sizeof stub);
+    return head->is_through_pointer || stub_encode_jump(choice.relay, relay, stub) ? REFUSAL_NONE
+                                                                                   : REFUSAL_NO_ROOM;
+}
+
 static enum refusal build_stub(const struct counted_function *function, uintptr_t image_start,
                                struct jump *jump, struct choice choice)
 {
-    if (!(jump->stub = stubs_build(function, image_start, choice.point)) ||
-        (choice.relay && !code_open_own(choice.relay, JUMP_BYTES)))
+    if (!(jump->stub = stubs_build(function, image_start, choice.point)))
         return refusal_of_errno();
-    uintptr_t stub = (uintptr_t)jump->stub->code;
-    if (choice.relay && !stub_encode_jump(choice.relay, (uintptr_t)choice.relay, stub))
-        return REFUSAL_NO_ROOM;
-    stub_encode_jump(jump->on, (uintptr_t)jump->code, choice.relay ? (uintptr_t)choice.relay : stub);
+    if (choice.relay)
+        return build_relay(jump, choice);
+    stub_encode_jump(jump->on, (uintptr_t)jump->code, (uintptr_t)jump->stub->code);
+    if (choice.point->is_call)
+        *jump->on = CALL;
     if (jump->has_pad)
         copy_bytes(jump->on, (const uint8_t[]){SHORT_JUMP, (uint8_t)jump->pad_distance}, SHORT_JUMP_BYTES);
     return REFUSAL_NONE;

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "record/plan.h"
 #include "sources/patch/claims.h"
 #include "sources/patch/code_writer.h"
 
@@ -16,14 +15,14 @@ static struct page {
 } pages[MOST_PAGES];
 static size_t page_count;
 
-static uint8_t *take_in(struct page *page, uintptr_t low, uintptr_t high)
+static uint8_t *take_in(struct page *page, uintptr_t low, uintptr_t high, size_t bytes)
 {
     bool is_anywhere = low <= page->start;
-    high = MIN(high, page->start + (size_t)getpagesize() - PLAN_JUMP_BYTES + 1);
+    high = MIN(high, page->start + (size_t)getpagesize() - bytes + 1);
     for (uintptr_t at = is_anywhere ? page->free_from : low; at < high; at++) {
-        if (!claims_add(at, PLAN_JUMP_BYTES))
+        if (!claims_add(at, bytes))
             continue;
-        page->free_from = is_anywhere ? at + PLAN_JUMP_BYTES : page->free_from;
+        page->free_from = is_anywhere ? at + bytes : page->free_from;
         return (uint8_t *)at;
     }
     page->free_from = is_anywhere ? MAX(page->free_from, high) : page->free_from;
@@ -45,14 +44,14 @@ static struct page *add_page(uintptr_t low, uintptr_t high)
     return &pages[at];
 }
 
-uint8_t *relays_take(uintptr_t low, uintptr_t high)
+uint8_t *relays_take(uintptr_t low, uintptr_t high, size_t bytes)
 {
     if (low > INTPTR_MAX)
         return NULL;
     uint8_t *relay = NULL;
     size_t at = lower_bound(pages, page_count, sizeof *pages, low & ~((uintptr_t)getpagesize() - 1));
     for (; !relay && at < page_count && pages[at].start < high; at++)
-        relay = take_in(&pages[at], low, high);
+        relay = take_in(&pages[at], low, high, bytes);
     struct page *page = relay ? NULL : add_page(low, high);
-    return page ? take_in(page, low, high) : relay;
+    return page ? take_in(page, low, high, bytes) : relay;
 }

@@ -74,8 +74,11 @@ static uint8_t *write_code(uint8_t *at, const struct plan_point *point, uintptr_
 static uint8_t *write_stub(struct stub *stub, const struct counted_function *function, uintptr_t image_start,
                            const struct plan_point *point)
 {
-    *stub = (struct stub){.site = image_start + point->offset,
-                          .copied_bytes = point->copied_bytes,
+    /* A thread that has called a stub is as good as at the callee's first instruction. */
+    *stub = (struct stub){.site = image_start + (point->is_call ? point->links->target : point->offset),
+                          .ending_distance = (int32_t)(point->ending - point->offset),
+                          .copied_bytes = point->is_call ? 0 : point->copied_bytes,
+                          .ending_at = point->ending_at,
                           .has_entry_hook = point->site == 0,
                           .has_exit_hook = point->exit_hook_at != PLAN_NO_HOOK};
     struct stub_hook entry = {function, .number = function->number};
@@ -148,6 +151,8 @@ static uintptr_t original_of(const struct stub *stub, uintptr_t address, uintptr
         (offset >= stub->exit_hook_start && offset < stub->exit_hook_end) || offset >= stub->exit_rare_start;
     *hook = is_entry ? (uintptr_t)stub->code : is_exit ? (uintptr_t)stub->code + stub->exit_hook_start : 0;
     size_t done = is_entry ? 0 : offset < stub->exit_hook_start ? offset - stub->entry_hook_end : before_exit;
+    if (stub->ending_at && done >= stub->ending_at)
+        return stub->site + (uintptr_t)stub->ending_distance + (done - stub->ending_at);
     return stub->site + MIN(done, stub->copied_bytes);
 }
 

@@ -11,7 +11,8 @@ struct stub {
     /* From the start of the code: where the entry hook ends, where the exit hook starts and ends, and where
      * the rare parts of each start. */
     uint16_t entry_hook_end, exit_hook_start, exit_hook_end, entry_rare_start, exit_rare_start;
-    uint8_t copied_bytes;
+    int32_t ending_distance; /* from the site, as in struct plan_point */
+    uint8_t copied_bytes, ending_at;
     uint8_t has_entry_hook : 1, has_exit_hook : 1;
     uint8_t code[];
 };
