@@ -450,6 +450,8 @@ bool governor_watches(const struct governor *governor, struct location location)
     const struct known_function *known =
         governor && location.image ? patched_find_known(&governor->patched, location.image, location.function)
                                    : NULL;
+    if (known && known->owner && !known->patched)
+        known = table_row(&governor->patched.known, known->owner - 1);
     return known && known->is_watched;
 }
 

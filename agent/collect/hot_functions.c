@@ -48,7 +48,7 @@ static void forget_old_samples(struct hot_functions *hot, struct patched *patche
 static void order_all(struct patched *patched, uint32_t image, const struct plans *plans, struct order order)
 {
     if (plans->failure)
-        warning_post(WARNING_NO_PLANS, "calls in %s are not counted, since %s", patched->process->name,
+        warning_post(WARNING_NO_PLANS, "calls in %s are not counted, since %s", plans->module_name,
                      plans->failure);
     for (size_t i = 0; i < plans->function_count; i++) {
         const struct plan *plan = plans->functions[i].plan;

@@ -96,11 +96,28 @@ uint32_t patched_image_of(const struct patched *patched, uint32_t module)
     return IMAGE_NONE;
 }
 
+/* The server shows a part's time as its function's, so the part is watched whenever that is. */
+static struct known_function *know_with_parts(struct patched *patched, uint32_t module,
+                                              const struct plan *plan)
+{
+    if (!patched_know(patched, module, plan->function))
+        return NULL;
+    uint32_t row = table_find(&patched->known, patched_key(module, plan->function));
+    for (size_t i = 0; i < PLAN_MOST_PARTS && plan->parts[i]; i++) {
+        struct known_function *part = patched_know(patched, module, plan->parts[i]);
+        if (part && !part->patched && !part->owner) {
+            part->owner = row + 1;
+            part->is_ordered = true;
+            patched->watch_serial++;
+        }
+    }
+    return table_row(&patched->known, row);
+}
+
 struct known_function *patched_order_plan(struct patched *patched, uint32_t image, const struct plan *plan,
                                           struct order order)
 {
-    struct known_function *known =
-        patched_know(patched, process_module(patched->process, image), plan->function);
+    struct known_function *known = know_with_parts(patched, process_module(patched->process, image), plan);
     if (!known)
         return NULL;
     struct patched_function *function = patched_of(patched, known);

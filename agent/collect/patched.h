@@ -9,6 +9,7 @@
 struct known_function {
     uint64_t key;     /* see patched_key */
     uint32_t patched; /* 1 + its number, if the host has it */
+    uint32_t owner;   /* 1 + the row of the function that it is only a part of, or 0 */
     uint32_t last_sample;
     uint32_t samples;
     uint8_t refusal; /* the planner's */

@@ -1,11 +1,14 @@
 #include "outside/host_planner.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "observe/plans.h"
+#include "observe/threads.h"
 #include "outside/closer.h"
 #include "outside/member.h"
 #include "outside/module_search.h"
@@ -23,13 +26,13 @@ static struct parser child = {.name = PLANNER_CHILD_NAME, .patience.full_ns = 30
 static struct principal served;
 static bool has_served;
 
-static bool read_principal(const struct process *process, struct principal *principal)
+static bool read_principal(int folder, struct principal *principal)
 {
     struct rights rights;
     struct stat mounts;
-    if (!rights_read(process->tasks.folder, &rights))
+    if (!rights_read(folder, &rights))
         return false;
-    bool has_mounts = fstatat(process->tasks.folder, "ns/mnt", &mounts, 0) == 0;
+    bool has_mounts = fstatat(folder, "ns/mnt", &mounts, 0) == 0;
     *principal = (struct principal){rights.user, rights.effective_user, has_mounts ? mounts.st_ino : 0};
     return true;
 }
@@ -85,33 +88,48 @@ static void note_start(void *context, uint32_t module, uintptr_t start)
         locating->start = start;
 }
 
-static bool find_files(struct process *process, uint32_t number, struct search_result *found)
+static bool find_files(struct process *process, int folder, uint32_t number, struct search_result *found)
 {
     const struct member *member = process->owner;
     struct locating locating = {process, number, 0};
     process_each_module(process, note_start, &locating);
     const struct module *module = modules_get(process->modules, number);
     struct module_place place = {.region = {.start = locating.start, .path = ""}};
-    struct search_request request = {member->pid,  process->tasks.folder,
-                                     member->root, &module->image,
-                                     &place,       fcntl(module->file, F_DUPFD_CLOEXEC, 0)};
+    struct search_request request = {member->pid,    folder, member->root,
+                                     &module->image, &place, fcntl(module->file, F_DUPFD_CLOEXEC, 0)};
     return module_search_exact(&request, found) && found->file >= 0;
 }
 
+/* Once the main thread has exited, only another's folder shows what the process has mapped. */
+static int open_live_folder(const struct process *process)
+{
+    char name[32] = ".";
+    if (tasks_main_has_exited(&process->tasks))
+        snprintf(name, sizeof name, "task/%d", threads_any_tid(process));
+    return openat(process->tasks.folder, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Code that has gone needs no plans, and that is no failure. */
 static const char *ask(struct process *process, uint32_t module, struct planner_bytes request,
                        struct planner_bytes *reply)
 {
-    struct principal principal;
-    if (!read_principal(process, &principal))
-        return "its process has ended";
-    reserve_child_for(principal);
-    parser_start(&child);
     struct search_result found = {.file = -1, .debug_file = -1, .supplement = -1};
-    const char *failure =
-        !find_files(process, module, &found) ? PLANS_NO_FILE
-        : !exchange((int[PLANNER_FILES]){found.file, found.debug_file, found.supplement}, request, reply)
-            ? "the planner has failed, or has taken too long"
-            : NULL;
+    struct principal principal;
+    const char *failure = NULL;
+    int folder = open_live_folder(process);
+    if (folder >= 0 && read_principal(folder, &principal)) {
+        reserve_child_for(principal);
+        parser_start(&child);
+        if (!find_files(process, folder, module, &found))
+            failure = found.has_gone ? NULL : PLANS_NO_FILE;
+        else if (!exchange((int[PLANNER_FILES]){found.file, found.debug_file, found.supplement}, request,
+                           reply))
+            failure = "the planner has failed, or has taken too long";
+    } else if (errno != ESRCH && errno != ENOENT) {
+        failure = "its process cannot be seen in /proc";
+    }
+    if (folder >= 0)
+        close(folder);
     closer_take(found.file);
     closer_take(found.debug_file);
     closer_take(found.supplement);

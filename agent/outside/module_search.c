@@ -193,7 +193,8 @@ static void follow_inode(struct errand *errand)
     search->result.file = -1;
     search->result.debug_file = open_debug_file(search);
     search->result.supplement = open_supplement(search);
-    maps_each_in(search->folder, "maps", note_if_first_page, search);
+    int error = -maps_each_in(search->folder, "maps", note_if_first_page, search);
+    search->result.has_gone = !search->region.inode && (!error || error == ESRCH || error == ENOENT);
     if (!search->region.inode || !is_on_regions_device(search, offered))
         close_if_open(offered);
     else if (consider(search, offered, search->region.inode))

@@ -20,6 +20,7 @@ struct search_result {
     int file, debug_file; /* or -1 */
     int supplement;       /* the debug file's, from module_search_exact; or -1 */
     uint64_t file_id;
+    bool has_gone;  /* for module_search_exact: the process has ended, or has unloaded it */
     bool is_remote; /* see outside/remote_files.h */
 };
 

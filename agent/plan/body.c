@@ -40,11 +40,11 @@ static bool jumps_back(const struct body *body, const struct part *other)
 /* A cold part that starts with no frame looks like a function, and the jump to it like a tail call. If it
  * never comes back, it may as well be one. A conditional exit costs time whether or not it is taken, so none
  * is made for code that can only abort or throw. */
-static enum kinship kinship_of(struct body *body, const struct step *jump, const struct part *other)
+static enum kinship kinship_of(struct body *body, const struct step *jump, struct part *other)
 {
     const struct part *main = body->parts;
     uint32_t start = other->extent.start;
-    if (jump->flow == FLOW_BRANCH && !part_has_exit(other))
+    if ((other->may_be_function = jump->flow == FLOW_BRANCH && !part_has_exit(other)))
         return KIN_PART;
     if (jump->target == start)
         return jumps_back(body, other) ? KIN_PART : KIN_NONE;

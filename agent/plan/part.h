@@ -10,6 +10,7 @@ struct part {
     struct extent extent;
     uint8_t *bytes;
     ARRAY(struct step) steps; /* at least one */
+    bool may_be_function;     /* that never returns, rather than a part of the one that jumps to it */
 };
 
 /* Returns false, and leaves nothing to free, unless all of it is instructions. */

@@ -100,6 +100,7 @@ static void write_plan(struct work *work, uint32_t function, const struct value_
         .value_count = (uint8_t)list->count,
         .refusal = (uint8_t)sites->refusal,
     };
+    memcpy(plan.parts, sites->parts, sizeof plan.parts);
     reply_add(&work->reply, &plan, sizeof plan);
     reply_add(&work->reply, list->values, values_bytes);
     reply_add(&work->reply, list->enumerators.items, enumerators_bytes);

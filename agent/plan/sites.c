@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "plan/exits.h"
+#include "plan/fragments.h"
 
 #define BLOCK_BYTES 16
 #define SHORT_JUMP_BYTES 2
@@ -479,6 +480,7 @@ void sites_refuse(struct sites *sites, enum refusal refusal)
 {
     sites->points.count = sites->pads.count = sites->count = 0;
     sites->refusal = refusal;
+    memset(sites->parts, 0, sizeof sites->parts);
 }
 
 void sites_find(struct object *object, struct sites_query query, struct sites *sites)
@@ -491,6 +493,11 @@ void sites_find(struct object *object, struct sites_query query, struct sites *s
         pad->offset = *offset;
         object_peek(object, *offset, pad->original, sizeof pad->original);
     }
+    for (unsigned i = 1; i < planning.body.part_count && sites->count; i++)
+        if (!planning.body.parts[i].may_be_function)
+            fragments_add_part(sites->parts, planning.body.parts[i].extent.start);
+    if (sites->count)
+        fragments_add_owned(object, query.function, sites->parts);
     scratch_free(planning.pads.offsets.items);
     body_deinit(&planning.body);
 }

@@ -17,6 +17,7 @@ struct sites {
     ARRAY(struct plan_pad) pads;
     unsigned count;
     enum refusal refusal;
+    uint32_t parts[PLAN_MOST_PARTS]; /* as in a plan */
     struct gaps gaps;
 };
 

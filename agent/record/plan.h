@@ -50,6 +50,7 @@ enum {
     PLAN_LINKS = 3,
     PLAN_MOST_SITES = 255,
     PLAN_MOST_POINTS = 8, /* of a site */
+    PLAN_MOST_PARTS = 4,
     PLAN_NO_HOOK = 255,
     PLAN_NAME_BYTES = 256,
     PLAN_MOST_READS = 4,
@@ -156,6 +157,7 @@ struct plan_enumerator {
 struct plan {
     uint32_t size_bytes; /* with all that follows */
     uint32_t function;
+    uint32_t parts[PLAN_MOST_PARTS]; /* where code starts that the compiler has moved out of it, or 0 */
     uint32_t enumerator_count;
     uint16_t point_count, pad_count;
     uint8_t site_count, value_count;

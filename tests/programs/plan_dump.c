@@ -74,6 +74,9 @@ static void print_function(const struct planned_function *function)
     fputs("], \"pads\": [", stdout);
     for (size_t i = 0; i < plan->pad_count; i++)
         printf("%s%u", i ? ", " : "", plan_pads(plan)[i].offset);
+    fputs("], \"parts\": [", stdout);
+    for (size_t i = 0; i < PLAN_MOST_PARTS && plan->parts[i]; i++)
+        printf("%s%u", i ? ", " : "", plan->parts[i]);
     puts("]}");
 }
 
