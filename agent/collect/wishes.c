@@ -283,6 +283,26 @@ static bool is_repeated(const struct wishes *wishes, const struct entry *entry)
     return false;
 }
 
+/* A warning is one line, so only the first gets its reason. */
+static void warn_of_bad_values(const struct wishes *wishes)
+{
+    const struct entry *first = NULL;
+    char others[SENTENCE_BYTES] = "";
+    TABLE_EACH (struct entry, entry, &wishes->entries) {
+        if (entry->id || !entry->value_trouble)
+            continue;
+        size_t used = strlen(others);
+        if (first)
+            snprintf(others + used, sizeof others - used, "%s%s:%s",
+                     used ? ", " : ". Also not recorded: ", entry->pattern, entry->value);
+        else
+            first = entry;
+    }
+    if (first)
+        warning_post(WARNING_BAD_VALUE, "%s:%s is not recorded: %s%s", first->pattern, first->value,
+                     first->value_trouble, others);
+}
+
 void wishes_review_pins(struct wishes *wishes, const struct patched *patched)
 {
     if (!wishes->has_unreviewed_pins)
@@ -292,10 +312,8 @@ void wishes_review_pins(struct wishes *wishes, const struct patched *patched)
     TABLE_EACH (struct entry, entry, &wishes->entries) {
         if (!entry->id && !is_repeated(wishes, entry))
             tally_entry(&tally, entry, patched);
-        if (!entry->id && entry->value_trouble)
-            warning_post(WARNING_BAD_VALUE, "%s:%s is not recorded: %s", entry->pattern, entry->value,
-                         entry->value_trouble);
     }
+    warn_of_bad_values(wishes);
     add_totals(&tally);
     if (*tally.sentence)
         warning_post(WARNING_UNPATCHED, "%s", tally.sentence);

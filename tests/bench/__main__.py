@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import (
+    arguments,
     attach,
     calls,
     compare,
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "limits": limits.run,
     "memory": memory.run,
     "values": values.run,
+    "arguments": arguments.run,
     "heap": heap.run,
     "auto": auto.run,
     "percentiles": auto.run_latency,

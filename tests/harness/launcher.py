@@ -40,6 +40,7 @@ def install(prefix: Path, agent: Path = AGENT) -> Path:
         (prefix / folder).mkdir(parents=True)
         shutil.copy(source, prefix / folder / name)
     shutil.copy(HEAP_LIBRARY, prefix / "lib")
+    shutil.copy(BUILD / "lib" / "libemberline-planner.so", prefix / "lib")
     shutil.copytree(BUILD / "lib" / "emberline", prefix / "lib" / "emberline")
     return prefix / "bin" / "emberline"
 

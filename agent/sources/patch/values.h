@@ -1,5 +1,5 @@
 /* Records the values that a plan asks for, under the function's own frame: so call these after it is pushed,
- * or before it is popped, with no hook begun. They are signal-safe, and keep errno. `./dev bench values`
+ * or before it is popped, with no hook begun. They are signal-safe, and keep errno. `./dev bench arguments`
  * measures them.
  *
  * The plan must last for as long as the process records. `registers` holds those of the arguments or of the
@@ -25,8 +25,8 @@ bool patch_values_record_quickly(const struct plan *plan, bool is_at_exit, const
 /* The value in a word that has been read. */
 static ALWAYS_INLINE uint64_t patch_value_bits(const struct plan_value *value, uint64_t word)
 {
-    unsigned spare_bits = (64 - value->bit_count) % 64;
-    uint64_t shifted = word >> value->first_bit % 64 << spare_bits;
+    unsigned spare_bits = (64U - value->bit_count) % 64;
+    uint64_t shifted = word >> value->first_bit % 64U << spare_bits;
     bool is_signed = value->format == VALUE_SIGNED || value->format == VALUE_ENUMERATOR;
     return is_signed ? (uint64_t)((int64_t)shifted >> spare_bits) : shifted >> spare_bits;
 }

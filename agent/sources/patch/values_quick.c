@@ -27,15 +27,13 @@ static ALWAYS_INLINE bool find_tally(struct recorder *recorder, unsigned buffer,
 }
 
 /* It finds where each value is counted before it counts any. */
-static ALWAYS_INLINE bool add_all(struct recorder *recorder, const struct plan *plan, bool is_at_exit,
-                                  const uintptr_t *registers, uintptr_t sp)
+static ALWAYS_INLINE bool add_all(struct recorder *recorder, const struct plan_value *values, unsigned count,
+                                  bool is_at_exit, const uintptr_t *registers, uintptr_t sp)
 {
     struct tally tallies[PLAN_MOST_VALUES], *end = tallies;
     unsigned buffer = buffer_claim_both(recorder->shared);
-    const struct plan_value *value = plan_values(plan);
-    for (unsigned left = MIN(plan->value_count, PLAN_MOST_VALUES); left; left--, value++)
-        if (value->is_at_exit == is_at_exit &&
-            (!registers || !find_tally(recorder, buffer, value, registers, sp, end++)))
+    for (const struct plan_value *value = values; value < values + count; value++)
+        if (value->is_at_exit == is_at_exit && !find_tally(recorder, buffer, value, registers, sp, end++))
             return false;
     for (const struct tally *tally = tallies; tally < end; tally++) {
         tally->summary->total++;
@@ -44,20 +42,36 @@ static ALWAYS_INLINE bool add_all(struct recorder *recorder, const struct plan *
     return true;
 }
 
-HOOK_PART bool patch_values_record_quickly(const struct plan *plan, bool is_at_exit,
-                                           const uintptr_t registers[32], uintptr_t sp)
+static ALWAYS_INLINE bool record(const struct plan_value *values, unsigned count, bool is_at_exit,
+                                 const uintptr_t *registers, uintptr_t sp)
 {
     struct recorder *recorder = this_thread.active;
-    if (UNLIKELY(!recorder) || !recorder_is_idle(recorder))
+    if (UNLIKELY(!recorder) || UNLIKELY(!registers) || !recorder_is_idle(recorder))
         return false;
     hook_begin(recorder, sp);
     /* While a request waits, the shared memory may have gone. */
     bool is_done =
         LIKELY(LOAD_RELAXED(recorder->limit)) && LIKELY(!LOAD_RELAXED(recorder->shared->buffers_in_use));
     if (is_done) {
-        is_done = add_all(recorder, plan, is_at_exit, registers, sp);
+        is_done = add_all(recorder, values, count, is_at_exit, registers, sp);
         buffer_leave(recorder->shared);
     }
     hook_end(recorder);
     return is_done;
+}
+
+static HOOK_PART bool record_several(const struct plan *plan, bool is_at_exit, const uintptr_t *registers,
+                                     uintptr_t sp)
+{
+    return record(plan_values(plan), MIN(plan->value_count, PLAN_MOST_VALUES), is_at_exit, registers, sp);
+}
+
+/* One value is the usual case, and its code has no loop. */
+HOOK_PART bool patch_values_record_quickly(const struct plan *plan, bool is_at_exit,
+                                           const uintptr_t registers[32], uintptr_t sp)
+{
+    if (UNLIKELY(plan->value_count != 1))
+        return record_several(plan, is_at_exit, registers, sp);
+    const struct plan_value *value = plan_values(plan);
+    return value->is_at_exit != is_at_exit || record(value, 1, is_at_exit, registers, sp);
 }

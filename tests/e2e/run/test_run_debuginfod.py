@@ -1,6 +1,7 @@
 """Launchers, `emberline symbols` and the server take debug files from debuginfod."""
 
 import re
+import select
 import subprocess
 
 import pytest
@@ -11,15 +12,19 @@ from harness.launcher import messages
 from harness.profiled import wait_until
 from harness.server import EMBERLINE
 from harness.upload import Upload
+from harness.values import exactly
 
 SOURCE = """
 #include <poll.h>
 #include <stdio.h>
-static __attribute__((noinline)) void hidden_work(void) { for (volatile int i = 0; i < 10000000; i++); }
+static __attribute__((noinline)) void hidden_work(struct pollfd *input) {
+    for (volatile int i = input->fd; i < 10000000; i++);
+}
 int main(void) {
     struct pollfd input = {0, POLLIN};
-    do hidden_work(); while (!poll(&input, 1, 10));
-    return fflush(stdout);
+    int calls = 0;
+    do hidden_work(&input), calls++; while (!poll(&input, 1, 10));
+    return printf("%d", calls) < 0;
 }
 """
 
@@ -85,6 +90,20 @@ def test_the_collector_names_with_a_file_that_comes_late(launcher, server, debug
     wait_until(lambda: "hidden_work" in names(), "it has the name")
     process.communicate(timeout=60)
     assert level_of(server, build_id(app.program)) is None
+
+
+def test_a_stripped_program_has_its_values_from_the_first_call(launcher, server, debuginfod, app):
+    site = "hidden_work:input->events"
+    result = launcher.run("--no-symbols", "--service", "app", "--value", site, "env", app.program, input="")
+    (seen,) = server.get("values", service="app", site=site)["sites"]
+    assert exactly(seen) == {str(select.POLLIN): int(result.stdout)}, result
+
+
+def test_a_command_starts_though_the_server_is_away(launcher, debuginfod, app, dead_url):
+    result = launcher.run(
+        "--count", "hidden_work", app.program, input="", variables={"DEBUGINFOD_URLS": dead_url}
+    )
+    assert (result.stdout, "going on without the debug information of" in result.stderr) == ("1", True)
 
 
 def test_a_silent_server_does_not_keep_the_launcher(launcher, debuginfod, app):
