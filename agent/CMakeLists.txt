@@ -24,7 +24,7 @@ list(REMOVE_ITEM host_sources ${recorder_control})
 sources_in(handler_sources unwind threads sources/cpu sources/patch)
 list(APPEND handler_sources ${recorder_control}
   base/event.c base/gate.c base/kernel.c base/maps.c base/memory_reader.c base/pool.c elf/image.c elf/images.c
-  record/fibers.c record/machine_stack.c record/switches.c
+  record/exceptions.c record/fibers.c record/machine_stack.c record/switches.c
   record/memory_budget.c record/sample.c record/sample_queue.c record/sampler.c record/this_process.c
   control/fatal_signals.c control/takeover.c
   interpose/seccomp.c interpose/signals.c)

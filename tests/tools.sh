@@ -3,7 +3,7 @@
 
 check_packages=(check clang python3-venv duktape-dev nlohmann-json3-dev)
 test_packages=(strace openssl libssl-dev musl-tools libcap2-bin llvm dwz libc6-dbg libgoogle-perftools4 libjemalloc2
-    libfaketime libmimalloc-dev dmtracedump)
+    libfaketime libmimalloc-dev dmtracedump libboost-context-dev)
 cross_compiler_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 stock_packages=(libc6-dbg openssl redis-tools wrk xz-utils)
 aarch64_packages=(g++-aarch64-linux-gnu qemu-user)

@@ -8,6 +8,7 @@
 #include "control/link.h"
 #include "control/sources.h"
 #include "elf/files.h"
+#include "record/exceptions.h"
 #include "record/hooks.h"
 
 struct event recording_wakeup;
@@ -159,6 +160,7 @@ bool recording_set_up(const struct settings *settings, void (*after_sample)(cons
     own_address_space.landmarks.hooks_end = (uintptr_t)__stop_emberline_hooks;
     STORE_RELAXED(recording.records_targets, settings->records_targets && settings->mode != MODE_SAMPLE);
     memory_budget_set(settings_recording_bytes(settings));
+    exceptions_init();
     sources_init(settings);
     return true;
 }

@@ -62,6 +62,7 @@ bool dynamic_read(copier *copy, uintptr_t section, uintptr_t bias, struct dynami
                         : gnu_hash ? count_by_gnu_hash(copy, gnu_hash)
                                    : 0,
         .strings_bytes = values[DT_STRSZ],
+        .gnu_hash = (const uint32_t *)gnu_hash,
         .data = relocations_at(relocated(values[DT_RELA], bias), values[DT_RELASZ], relative_count),
         .calls = relocations_at(relocated(values[DT_JMPREL], bias), values[DT_PLTRELSZ], 0),
     };
@@ -81,6 +82,44 @@ bool dynamic_of(const struct dl_phdr_info *file, struct dynamic *out)
         if (segment->p_type == PT_DYNAMIC)
             return link_map_at(section) && dynamic_read(copy_in_place, section, file->dlpi_addr, out);
     }
+    return false;
+}
+
+bool dynamic_of_loading(const struct link_map *library, struct dynamic *out)
+{
+    return dynamic_read(copy_in_place, (uintptr_t)library->l_ld, library->l_addr, out);
+}
+
+static bool is_named(const struct dynamic *dynamic, size_t number, const char *name)
+{
+    return strcmp(dynamic->strings + dynamic->symbols[number].st_name, name) == 0;
+}
+
+const Elf64_Sym *dynamic_find_export(const struct dynamic *dynamic, const char *name)
+{
+    const uint32_t *table = dynamic->gnu_hash, *buckets = table ? table + 4 + 2 * (size_t)table[2] : NULL;
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (uint8_t)*letter;
+    size_t number = !table ? 1 : table[0] ? buckets[hash % table[0]] : 0;
+    for (; number && number < dynamic->symbol_count; number++) {
+        uint32_t symbols_hash = table ? buckets[table[0] + number - table[1]] : hash & ~1U;
+        if ((symbols_hash | 1) == (hash | 1) && dynamic->symbols[number].st_shndx != SHN_UNDEF &&
+            is_named(dynamic, number, name))
+            return &dynamic->symbols[number];
+        if (symbols_hash % 2)
+            break;
+    }
+    return NULL;
+}
+
+/* Those that are not hashed come first. */
+bool dynamic_imports(const struct dynamic *dynamic, const char *name)
+{
+    size_t count = dynamic->gnu_hash ? dynamic->gnu_hash[1] : dynamic->symbol_count;
+    for (size_t number = 1; number < count; number++)
+        if (dynamic->symbols[number].st_shndx == SHN_UNDEF && is_named(dynamic, number, name))
+            return true;
     return false;
 }
 

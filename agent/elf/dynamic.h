@@ -16,6 +16,7 @@ struct dynamic {
     const Elf64_Sym *symbols;
     const char *strings;
     size_t symbol_count, strings_bytes;
+    const uint32_t *gnu_hash;
     struct relocations data;  /* less those that are known to name no symbol */
     struct relocations calls; /* which may be left until the first call */
 };
@@ -31,6 +32,13 @@ static inline const struct link_map *link_map_at(uintptr_t address)
     struct dl_find_object found;
     return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
 }
+
+/* For a library that the calling thread is loading. */
+MUST_USE bool dynamic_of_loading(const struct link_map *library, struct dynamic *out);
+
+/* These two read the tables in place. The first returns NULL if the file defines no such symbol. */
+const Elf64_Sym *dynamic_find_export(const struct dynamic *dynamic, const char *name);
+bool dynamic_imports(const struct dynamic *dynamic, const char *name);
 
 /* These two are for a callback of dl_iterate_phdr. */
 

@@ -13,6 +13,7 @@ static struct image images[IMAGES_MAX];
 static _Atomic uint32_t last_image;
 
 void (*images_on_move)(uint32_t image);
+__typeof__(_dl_find_object) *_Atomic images_find_object = _dl_find_object;
 
 static _Atomic uint32_t permanent_count;
 
@@ -152,7 +153,7 @@ struct mapping images_find_new(uintptr_t address, uint64_t file_id)
         return mapping_of(segment->image, LOAD_RELAXED(images[segment->image].start));
 
     struct dl_find_object object;
-    if (_dl_find_object((void *)address, &object) != 0)
+    if (LOAD_RELAXED(images_find_object)((void *)address, &object) != 0)
         return (struct mapping){IMAGE_NONE, 0, 0};
     /* Of a program with gaps, the loader tells only the segment. */
     if (object.dlfo_link_map == _r_debug.r_map && image_is_permanent(IMAGE_PROGRAM))

@@ -5,6 +5,8 @@
  * signal-safe. */
 #pragma once
 
+#include <dlfcn.h>
+
 #include "elf/image.h"
 
 enum {
@@ -33,6 +35,9 @@ uint32_t images_init(void);
 
 /* NULL, or what to call when a library is seen for the first time or at a new address. Set once. */
 extern void (*images_on_move)(uint32_t image) __attribute__((visibility("hidden")));
+
+/* _dl_find_object, past any wrapper of the agent's. */
+extern __typeof__(_dl_find_object) *_Atomic images_find_object __attribute__((visibility("hidden")));
 
 /* Whether it is one of those, whose memory can be read with no precautions. */
 bool image_is_permanent(uint32_t image);

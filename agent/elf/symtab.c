@@ -141,6 +141,45 @@ static void search(struct elf_source table, Elf64_Shdr symbols, struct elf_sourc
     }
 }
 
+/* A stretch of a string table. Linkers write names in about the order of their symbols. */
+struct name_window {
+    uint64_t start, end;
+    char text[4096];
+};
+
+/* Cut to 127 bytes or more. */
+static const char *name_at(struct elf_source source, struct name_window *window, uint64_t offset)
+{
+    if (offset < window->start || offset + 128 > window->end) {
+        ssize_t length = read_up_to(source, window->text, sizeof window->text - 1, offset);
+        window->start = offset;
+        window->end = offset + (length > 0 ? (size_t)length : 0);
+        window->text[window->end - offset] = '\0';
+    }
+    return window->text + (offset - window->start);
+}
+
+void symtab_find_functions(struct elf_source source, const char *const *names, uint64_t *addresses,
+                           size_t count)
+{
+    Elf64_Shdr symbols, strings;
+    Elf64_Sym block[SYMBOLS_PER_READ / 8];
+    struct name_window window = {0};
+    size_t total = find_tables(source, &symbols, &strings) ? symbols.sh_size / sizeof *block : 0;
+    for (size_t done = 0; done < total; done += ARRAY_LEN(block)) {
+        const Elf64_Sym *end = block + MIN(total - done, ARRAY_LEN(block));
+        if (!elf_source_read(source, block, (size_t)(end - block) * sizeof *block,
+                             symbols.sh_offset + done * sizeof *block))
+            return;
+        for (const Elf64_Sym *symbol = block; symbol < end; symbol++)
+            for (size_t i = 0;
+                 i < count && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
+                 i++)
+                if (strcmp(name_at(source, &window, strings.sh_offset + symbol->st_name), names[i]) == 0)
+                    addresses[i] = symbol->st_value;
+    }
+}
+
 /* Returns whether the file has Go's table. */
 static bool name_go_functions(struct elf_source source, struct symtab_query *queries, size_t count)
 {

@@ -51,6 +51,10 @@ bool symtab_lookup(struct elf_source source, struct symtab_query *queries, size_
 /* The same among the symbols that a loaded file exports, which are in memory. */
 void symtab_lookup_exports(const struct dynamic *dynamic, struct symtab_query *queries, size_t count);
 
+/* Sets the address of each of these functions that the file defines. Their names are under 128 bytes long. */
+void symtab_find_functions(struct elf_source source, const char *const *names, uint64_t *addresses,
+                           size_t count);
+
 /* Frees the names that a look-up has given, and sets them to NULL. */
 void symtab_forget_names(struct symtab_query *queries, size_t count);
 

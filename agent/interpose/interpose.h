@@ -27,7 +27,7 @@
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) X(setregid) X(setresgid)              \
     X(sigaction) X(signal) X(sysv_signal) X(sigset)                                                          \
     X(setgroups) X(initgroups) X(close_range) X(posix_spawn) X(posix_spawnp) X(system) X(popen)                           \
-    X(prctl) X(syscall) X(clone) X(_Fork) X(mlockall)
+    X(prctl) X(syscall) X(clone) X(_Fork) X(mlockall) X(_dl_find_object)
 /* clang-format on */
 
 enum wrapped {

@@ -8,6 +8,7 @@
 #include "control/recording.h"
 #include "control/requests.h"
 #include "interpose/interpose.h"
+#include "record/exceptions.h"
 #include "record/recorder.h"
 #include "threads/chores.h"
 
@@ -39,6 +40,7 @@ static NOINLINE void on_load(uintptr_t address)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct critical_section section = critical_section_begin();
     rebind_library(address);
+    exceptions_note_library(address);
     if (LOAD_ACQUIRE(recording.is_on) && !section.was_ignored) {
         recording_note_library(address);
         requests_pin_new_code();

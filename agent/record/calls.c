@@ -1,6 +1,7 @@
 #include "record/calls.h"
 
 #include "record/code.h"
+#include "record/exceptions.h"
 #include "record/hooks.h"
 #include "record/switches.h"
 #include "record/timing.h"
@@ -162,7 +163,7 @@ HOOK_PART void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uint
         return;
     if (kind == SITE_FUNCTION)
         calls_note_instrumented();
-    struct site site = {.pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(pc, sp, call_site)};
+    struct site site = {.pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(id, pc, sp, call_site)};
     calls_enter_site(&(struct hook_call){site, sp, call_site});
 }
 
@@ -212,9 +213,14 @@ static void end_frame(struct recorder *recorder, struct frame *frame, uintptr_t 
         exit_interrupting(recorder, frame);
         return;
     }
-    if (flags & FRAME_TIMED)
-        finish_timing(recorder, frame, now_ns);
-    pop(recorder, frame);
+    /* A scope has a real end, with any compiler. */
+    if (flags & FRAME_THROWN && frame->site.kind != SITE_SCOPE && exceptions_is_in_flight(recorder, frame)) {
+        recorder_unwind_to(recorder, frame_below(frame));
+    } else {
+        if (flags & FRAME_TIMED)
+            finish_timing(recorder, frame, now_ns);
+        pop(recorder, frame);
+    }
     hook_end(recorder);
 }
 

@@ -15,8 +15,8 @@ bool code_is_agents(uintptr_t address);
 bool code_calls_indirectly(uintptr_t return_address, uintptr_t callee);
 
 /* At most the distance, in words, from a running function's stack pointer up to its caller's, and
- * at least 1. `pc` is in the function, and `return_address` is its own. */
-uint16_t code_frame_words(uintptr_t pc, uintptr_t sp, uintptr_t return_address);
+ * at least 1. The arguments are those of its hook. */
+uint16_t code_frame_words(uintptr_t id, uintptr_t pc, uintptr_t sp, uintptr_t return_address);
 
 /* The agent's own file; or the static agent's part of the program, but for its hooks. */
 struct mapping code_of_agent(void);

@@ -26,15 +26,41 @@ void machine_stack_clean_up(struct recorder *recorder)
 }
 
 /* The page that a hook's caller is running in is sure to be there, and the hook's own frames below it. */
-static void read_stack(struct recorder *recorder, struct stack_search *search, uintptr_t sp)
+static void begin(struct stack_search *search, struct known_stack *readable, uintptr_t sp)
 {
     struct memory_reader *reader = &search->walker.stack;
     uintptr_t here = search->walker.start.values[REGISTER_SP];
     reader->window = search->window;
     reader->window_bytes = sizeof search->window;
-    reader_own_stack(reader, &recorder->readable_stack, here);
+    reader_own_stack(reader, readable, here);
     if (!reader->end)
         reader_reset(reader, here, roundup(sp + 1, PAGE_BYTES));
+    search->walker.space = &own_address_space;
+    walk_begin(&search->walker);
+}
+
+/* The collector times the hooks with no unwinder. */
+static struct stack_search *create_search(void)
+{
+    return own_address_space.find
+               ? memory_budget_alloc(&private_pool, PRIORITY_THREAD, sizeof(struct stack_search), 0)
+               : NULL;
+}
+
+struct caller machine_stack_find_caller(uintptr_t sp)
+{
+    struct stack_search *search = create_search();
+    if (!search)
+        return (struct caller){0};
+    const struct registers *now = &search->walker.now;
+    machine_load_here(&search->walker.start);
+    begin(search, &(struct known_stack){0}, sp);
+    while (walk_step(&search->walker, &search->frame) == WALK_FULL && search->frame.sp < sp)
+        continue;
+    struct caller caller = {now->pc, now->values[REGISTER_SP]};
+    bool is_found = search->frame.sp == sp && caller.sp > sp;
+    memory_budget_free(&private_pool, search, sizeof *search);
+    return is_found ? caller : (struct caller){0};
 }
 
 /* A return address is not enough, since all fibers start from the same one and may lie inside each other. */
@@ -93,10 +119,8 @@ static enum walk_end unwind(struct recorder *recorder, struct stack_search *sear
     struct stack *stack = &recorder->stack;
     struct walker *walker = &search->walker;
     struct frame *frame = LOAD_RELAXED(stack->top);
-    walker->space = &own_address_space;
     machine_load_here(&walker->start);
-    read_stack(recorder, search, found->sp);
-    walk_begin(walker);
+    begin(search, &recorder->readable_stack, found->sp);
 
     enum walk_end end = WALK_FULL;
     for (unsigned depth = 0; end == WALK_FULL && depth < MOST_FRAMES; depth++) {
@@ -117,9 +141,8 @@ static enum walk_end unwind(struct recorder *recorder, struct stack_search *sear
 
 struct machine_stack machine_stack_identify(struct recorder *recorder, uintptr_t sp, uintptr_t base)
 {
-    /* The collector times the hooks with no unwinder. */
-    if (!recorder->search && own_address_space.find)
-        recorder->search = memory_budget_alloc(&private_pool, PRIORITY_THREAD, sizeof *recorder->search, 0);
+    if (!recorder->search)
+        recorder->search = create_search();
     struct machine_stack found = {.verdict = STACK_CURRENT, .sp = sp, .end = sp};
     enum walk_end end = recorder->search ? unwind(recorder, recorder->search, &found) : WALK_LOST;
     bool is_whole_fiber =

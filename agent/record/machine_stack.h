@@ -28,5 +28,13 @@ static inline bool machine_stack_is_own(struct recorder *recorder, uintptr_t sp)
  * pointer. */
 struct machine_stack machine_stack_identify(struct recorder *recorder, uintptr_t sp, uintptr_t base);
 
+struct caller {
+    uintptr_t pc, sp;
+};
+
+/* Where the function that has called a hook at `sp` returns to, by its unwind rules; or zeros. From that
+ * hook. */
+struct caller machine_stack_find_caller(uintptr_t sp);
+
 /* Frees the working space of one that siglongjmp has cut short. */
 void machine_stack_clean_up(struct recorder *recorder);

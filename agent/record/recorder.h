@@ -45,6 +45,9 @@ struct recorder {
     /* For record/machine_stack.c. */
     struct known_stack readable_stack;
     struct stack_search *search;
+    /* The thread's count of uncaught exceptions, in the C++ runtime that has last thrown one. */
+    const unsigned *uncaught;
+    uint32_t uncaught_image;
 
     /* Opaque here. It lets a source's hooks reach their state with no further load: see sources/source.h. */
     _Alignas(uint64_t) uint8_t source_state[RECORDER_SOURCE_BYTES];

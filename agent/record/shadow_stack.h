@@ -19,6 +19,8 @@ enum frame_flag {
     FRAME_OVERFLOW = 1 << 3,
     /* The thread's labels have changed during this timed call. */
     FRAME_RELABELLED = 1 << 4,
+    /* An exception has been thrown during this call: see record/exceptions.h. */
+    FRAME_THROWN = 1 << 5,
 };
 
 struct frame {
@@ -30,6 +32,7 @@ struct frame {
     struct site site;
     uint8_t flags;
     uint8_t timing_shift;
+    uint8_t uncaught;   /* FRAME_THROWN: how many exceptions were, with that one */
     uint32_t untracked; /* FRAME_OVERFLOW: calls running above it */
     union {
         uint64_t start_ns;        /* FRAME_TIMED */

@@ -1,5 +1,6 @@
 #include "record/switches.h"
 
+#include "record/exceptions.h"
 #include "record/fibers.h"
 #include "record/machine_stack.h"
 
@@ -8,11 +9,15 @@
 static void park(struct parked_calls *parked, const struct recorder *runner, size_t count)
 {
     const struct frame *root = runner->stack.root;
+    const bool is_own = runner == this_thread.active;
     for (size_t i = 0; i < count; i++) {
         struct frame *copy = &parked->frames[i];
         *copy = root[i + 1];
         copy->site = frame_site(copy);
         copy->flags = (uint8_t)frame_flags(copy);
+        /* Another fiber may leave its own exception in flight when this one resumes. */
+        if (copy->flags & FRAME_THROWN && !(is_own && exceptions_is_in_flight(runner, copy)))
+            copy->flags &= (uint8_t)~FRAME_THROWN;
     }
     parked->base = LOAD_RELAXED(root->node);
     parked->labels = runner->labels;

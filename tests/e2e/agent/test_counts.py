@@ -92,9 +92,7 @@ def test_exceptions(server, recipe):
     thrown_through = ["guarded", "guarded;middle", "guarded;middle;scope", "guarded;middle;scope;thrower"]
     expected = {"": 1000, "leaf": 250, "guarded;clean_up": 1000} | dict.fromkeys(thrown_through, 1000)
     assert seen.paths() == {"main": 1} | under("main;catcher", expected)
-    # gcc runs the exit hooks while it unwinds, so the agent sees ordinary returns. clang skips them.
-    unwound = {"guarded": 250, "middle": 250, "thrower": 250} if recipe.compiler == "clang" else {}
-    assert seen.functions("unwinds") == unwound
+    assert seen.functions("unwinds") == {"guarded": 250, "middle": 250, "thrower": 250}
 
 
 @pytest.mark.parametrize("stack", ["same_stack", "stack_below", "stack_above"])

@@ -4,7 +4,16 @@ import pytest
 
 from harness import programs
 from harness.profiled import Profile, complaints, profile
-from harness.programs import AFTER_INLINING, INSTRUMENT, IS_EMULATED, SHARED, SLEDS, build
+from harness.programs import (
+    AFTER_INLINING,
+    GCC_CXX_RECIPE,
+    INSTRUMENT,
+    IS_EMULATED,
+    PRELOAD,
+    SHARED,
+    SLEDS,
+    build,
+)
 
 # The programs are bound at start, since the loader's lazy binding needs more stack than a small fiber has.
 LIBRARIES = (*SHARED, "-Wl,-z,now")
@@ -215,3 +224,29 @@ def test_time_straight_after_a_switch_goes_to_the_new_stack(hooks):
     assert {path.split(";usleep")[0] for path in wall if ";usleep" in path} == {"doze;dozing"}
     # A call lasts while its fiber is switched out.
     assert seen.get("latency", function="compute")["max_ns"] >= 40 * 14e6 - 6e6
+
+
+def test_boost_fibers_have_their_time_and_their_exceptions(server):
+    program = build("boost_fibers.cpp", "gcc", ("-O2", *GCC_CXX_RECIPE), (*SHARED, "-lboost_context"))
+    seen, _ = profile(server, program, EMBERLINE_INTERVAL="10s")
+
+    heavy = dict.fromkeys(["", ";wait_io", ";work"], 40)
+    light = dict.fromkeys(["", ";refuse", ";refuse;wait_io", ";work"], 40)
+    idle = {"serve;wait_for_ever": 1, "serve;wait_for_ever;wait_io": 1}
+    assert seen.paths() == (
+        {"main": 1, "serve": 3, "serve;note_end": 3}
+        | {f"serve;handle_heavy{path}": count for path, count in heavy.items()}
+        | {f"serve;handle_light{path}": count for path, count in light.items()}
+        | idle
+    )
+    assert seen.paths("unwinds") == {"serve;handle_light;refuse": 40, "serve": 1} | idle
+    assert seen.under("serve;handle_heavy;work") > seen.under("serve;handle_light;work") > 0
+    assert timed(seen, "handle_heavy") == 40
+
+
+def test_a_sample_in_a_boost_fiber_is_whole(server):
+    program = build("boost_fibers.cpp", "gcc", ("-O2",), ("-lboost_context",))
+    seen, _ = profile(server, program, **PRELOAD)
+    roots = {path.split(";")[0] for path in seen.paths("cpu") if ";work" in path}
+    assert len(roots) == 1
+    assert "fiber_entry" in roots.pop()
