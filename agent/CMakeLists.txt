@@ -33,7 +33,8 @@ set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-s
 set(no_runtime $<$<NOT:$<BOOL:${EMBERLINE_TRAP_UNDEFINED}>>:-fno-sanitize=all>)
 # A patch's hook runs with the host's arguments or results in the vector registers.
 set_source_files_properties(sources/patch/hooks.c sources/patch/values_quick.c
-  record/flat_quick.c record/latency.c record/timing.c PROPERTIES COMPILE_OPTIONS "${no_runtime};-mgeneral-regs-only")
+  record/flat_quick.c record/flat_table.c record/latency.c record/timing.c
+  PROPERTIES COMPILE_OPTIONS "${no_runtime};-mgeneral-regs-only")
 
 foreach(part recorder collector host)
   add_library(${part}_objects OBJECT ${${part}_sources})

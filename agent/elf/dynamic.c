@@ -113,14 +113,18 @@ const Elf64_Sym *dynamic_find_export(const struct dynamic *dynamic, const char *
     return NULL;
 }
 
-/* Those that are not hashed come first. */
-bool dynamic_imports(const struct dynamic *dynamic, const char *name)
+static bool refers_to(const struct dynamic *dynamic, struct relocations relocations, const char *name)
 {
-    size_t count = dynamic->gnu_hash ? dynamic->gnu_hash[1] : dynamic->symbol_count;
-    for (size_t number = 1; number < count; number++)
-        if (dynamic->symbols[number].st_shndx == SHN_UNDEF && is_named(dynamic, number, name))
+    for (size_t i = 0; i < relocations.count; i++)
+        if (is_named(dynamic, ELF64_R_SYM(relocations.first[i].r_info), name))
             return true;
     return false;
+}
+
+/* A file that exports nothing does not say how many symbols it has. */
+bool dynamic_imports(const struct dynamic *dynamic, const char *name)
+{
+    return refers_to(dynamic, dynamic->calls, name) || refers_to(dynamic, dynamic->data, name);
 }
 
 /* As the loader has left it. */

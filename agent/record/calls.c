@@ -163,7 +163,8 @@ HOOK_PART void calls_enter(uintptr_t id, uintptr_t call_site, uintptr_t pc, uint
         return;
     if (kind == SITE_FUNCTION)
         calls_note_instrumented();
-    struct site site = {.pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(id, pc, sp, call_site)};
+    struct site site = {
+        .pc = pc, .id = id, .kind = kind, .frame_words = code_frame_words(id, pc, sp, call_site)};
     calls_enter_site(&(struct hook_call){site, sp, call_site});
 }
 

@@ -99,7 +99,7 @@ uint16_t code_frame_words(uintptr_t id, uintptr_t pc, uintptr_t sp, uintptr_t re
 uint16_t code_frame_words(uintptr_t id, uintptr_t pc, uintptr_t sp, uintptr_t return_address)
 {
     (void)id, (void)sp, (void)return_address;
-    size_t words = walk_frame_bytes(pc) / sizeof(uintptr_t);
+    size_t words = machine_stack_frame_bytes(pc) / sizeof(uintptr_t);
     return (uint16_t)MIN(MAX(words, 2), UINT16_MAX);
 }
 

@@ -87,6 +87,8 @@ static void add_from_symbol_table(const struct dynamic *dynamic, uintptr_t bias)
         !(dynamic_imports(dynamic, "_Unwind_RaiseException") || dynamic_imports(dynamic, "_dl_find_object")))
         return;
     uint64_t functions[FUNCTIONS] = {0};
+    /* The usual path leads nowhere if the program was started through its loader, or has no build id. */
+    files_keep_permanent();
     struct elf_source source = files_open(IMAGE_PROGRAM, NULL);
     symtab_find_functions(source, names, functions, FUNCTIONS);
     files_close(source);

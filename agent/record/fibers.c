@@ -150,7 +150,7 @@ void fibers_count_loss(const struct frame *frames, size_t count)
 }
 
 /* Fibers may have half of the budget. */
-static void *charge(size_t bytes)
+void *fibers_alloc(size_t bytes)
 {
     bool fits = atomic_fetch_add(&charged_bytes, bytes) + bytes <= memory_budget_bytes() / 2;
     void *block = fits ? memory_budget_alloc(&private_pool, PRIORITY_DETAIL, bytes, 0) : NULL;
@@ -216,13 +216,20 @@ static bool has_buckets(void)
     while (2 * count * BUDGET_BYTES_PER_BUCKET <= memory_budget_bytes())
         count *= 2;
     fibers.mask = (uint32_t)count - 1;
-    STORE_RELEASE(fibers.buckets, charge(count * sizeof(struct fiber *)));
+    STORE_RELEASE(fibers.buckets, fibers_alloc(count * sizeof(struct fiber *)));
     return fibers_exist();
+}
+
+void fibers_note(void)
+{
+    lock_acquire(&table_lock);
+    has_buckets();
+    lock_release(&table_lock);
 }
 
 static struct fiber *take_unused(void)
 {
-    struct fiber *fiber = unused ? NULL : charge(sizeof *fiber);
+    struct fiber *fiber = unused ? NULL : fibers_alloc(sizeof *fiber);
     if (!fiber && !unused)
         sweep();
     if (!fiber && (fiber = unused))
@@ -283,14 +290,14 @@ bool fibers_make_room(struct fiber *fiber, size_t count)
     fiber->parked.count = 0;
     if (count * sizeof(struct frame) <= fiber->parked.size_bytes)
         return true;
-    struct frame *frames = charge(bytes_for(count));
+    struct frame *frames = fibers_alloc(bytes_for(count));
     if (!frames) {
         CRITICAL_SECTION(section);
         lock_acquire(&table_lock);
         sweep();
         lock_release(&table_lock);
     }
-    if (frames || (frames = charge(bytes_for(count))))
+    if (frames || (frames = fibers_alloc(bytes_for(count))))
         atomic_fetch_sub(&charged_bytes, replace_frames(&fiber->parked, frames, bytes_for(count)));
     return frames != NULL;
 }

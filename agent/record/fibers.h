@@ -80,6 +80,13 @@ void fibers_remove(struct fiber *fiber);
 /* Counts the loss of a fiber's calls, for want of memory. */
 void fibers_count_loss(const struct frame *frames, size_t count);
 
+/* Has fibers_exist say so, if there is memory. In a critical section. */
+void fibers_note(void);
+
+/* Takes a block, for good, from the part of the memory budget that fibers may have. Returns NULL if it has
+ * none. */
+void *fibers_alloc(size_t bytes);
+
 /* What the table has taken from the memory budget. */
 size_t fibers_charged_bytes(void);
 

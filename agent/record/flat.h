@@ -1,7 +1,8 @@
 /* Counts and times calls with no frame on the shadow stack. That costs half as much, and such a function can
  * be switched on and off without changing any other's path.
  *
- * Its node is a child of [any caller]. The few calls that are timed wait in a list, by stack pointer. */
+ * Its node is a child of [any caller]. The few calls that are timed wait in a list, by stack pointer; or in
+ * a process with fibers, in record/flat_table.h. */
 #pragma once
 
 #include "record/node.h"
@@ -9,6 +10,8 @@
 struct recorder;
 
 #define FLAT_MOST_TIMED 12
+/* Below every stack pointer, so that no stub passes over a call. */
+#define FLAT_IN_TABLE 0
 
 /* A function as it is counted here. */
 struct flat_function {
@@ -27,7 +30,7 @@ struct flat_call {
 
 struct flat_calls {
     struct node *_Atomic parent; /* [any caller]; or no_parent, until a slow step has found that */
-    uintptr_t timed_sp;          /* of the innermost timed call, or UINTPTR_MAX */
+    uintptr_t timed_sp;          /* of the innermost timed call, or UINTPTR_MAX, or FLAT_IN_TABLE */
     unsigned timed_count;
     struct flat_call timed[FLAT_MOST_TIMED];
 };

@@ -1,6 +1,7 @@
 /* Compiled to use no vector registers. */
 #include "record/flat.h"
 
+#include "record/flat_table.h"
 #include "record/hooks.h"
 #include "record/timing.h"
 
@@ -22,13 +23,38 @@ static uint8_t draw_next_timed(struct recorder *recorder, struct node *node, uns
     return last_shift;
 }
 
+static ALWAYS_INLINE bool enter_with_table(struct recorder *recorder, const struct flat_function *function,
+                                           uintptr_t sp, unsigned timing_shift)
+{
+    struct flat_call call;
+    struct node *node = flat_table_find(sp, &call) ? NULL : find_node(&recorder->flat, function);
+    if (!node || !node_count_call(node))
+        return node;
+    uint8_t shift = draw_next_timed(recorder, node, timing_shift);
+    if (timing_shift != FLAT_UNTIMED && timing_is_possible())
+        flat_table_add(
+            &(struct flat_call){sp, function, timing_now_ns(), LOAD_RELAXED(*function->burst), shift});
+    return true;
+}
+
+/* A fiber's call may end on another thread, so it must not be timed in the list. */
+static ALWAYS_INLINE bool may_time_on_fiber(const struct stack *stack, const struct node *node, uintptr_t sp)
+{
+    return (sp < stack->own_bounds.start || sp >= stack->own_bounds.end) && node_times_next_call(node) &&
+           !stack_is_signal_sp(stack, sp);
+}
+
 HOOK_PART bool flat_enter_quickly(struct recorder *recorder, const struct flat_function *function,
                                   uintptr_t sp, unsigned timing_shift)
 {
     struct flat_calls *calls = &recorder->flat;
+    if (calls->timed_sp == FLAT_IN_TABLE)
+        return enter_with_table(recorder, function, sp, timing_shift);
     struct node *node = sp < calls->timed_sp ? find_node(calls, function) : NULL;
-    if (!node || !node_count_call(node))
-        return node;
+    if (!node || may_time_on_fiber(&recorder->stack, node, sp))
+        return false;
+    if (!node_count_call(node))
+        return true;
     uint8_t shift = draw_next_timed(recorder, node, timing_shift);
     /* Only recursion fills the list, and then its deepest calls go untimed. */
     if (timing_shift == FLAT_UNTIMED || calls->timed_count == FLAT_MOST_TIMED || !timing_is_possible())
@@ -45,14 +71,19 @@ HOOK_PART bool flat_exit_quickly(struct recorder *recorder, const struct flat_fu
                                  uintptr_t sp)
 {
     struct flat_calls *calls = &recorder->flat;
-    if (sp < calls->timed_sp)
+    struct flat_call found;
+    const bool is_in_table = calls->timed_sp == FLAT_IN_TABLE;
+    if (is_in_table ? !flat_table_find(sp, &found) : sp < calls->timed_sp)
         return true;
     uint64_t now_ns = timing_now_ns();
-    const struct flat_call *call = &calls->timed[calls->timed_count - 1];
+    const struct flat_call *call = is_in_table ? &found : &calls->timed[calls->timed_count - 1];
     struct node *node = find_node(calls, function);
     if (call->sp != sp || call->function != function || call->burst != LOAD_RELAXED(*function->burst) ||
         !node || !latency_add(&node->latency, NULL, now_ns - call->start_ns, call->timing_shift))
         return false;
-    flat_pop(calls);
+    if (is_in_table)
+        flat_table_remove(sp);
+    else
+        flat_pop(calls);
     return true;
 }

@@ -44,16 +44,20 @@ static ALWAYS_INLINE void enter(uintptr_t id, uintptr_t call_site, uintptr_t pc,
     push_and_count(recorder, top, node, id, call_site, sp);
 }
 
-/* After a longjmp out of recursion, or on another fiber, the function matches and the frame does not. The
- * stack pointer tells: it is the function's own, or its caller's if this hook was tail-called. */
-static ALWAYS_INLINE bool is_same_call(const struct frame *top, uintptr_t sp, bool is_tail_call)
+/* The function matches the top frame, but the stack pointer is not quite as expected. That is usual after
+ * alloca, or below a caller that is not counted. */
+static HOOK_PART void leave_after_miss(uintptr_t id, uintptr_t sp, bool is_tail_call,
+                                       struct recorder *recorder)
 {
-    uintptr_t expected_sp = (is_tail_call ? top - 1 : top)->sp;
-    if (LIKELY(expected_sp == sp))
-        return true;
-    /* As after alloca, or below a caller that is not counted. */
-    return expected_sp > sp && (!fibers_exist() || (is_tail_call ? site_base(frame_site(top), top->sp) == sp
-                                                                 : stack_is_near(top->sp, sp)));
+    struct frame *top = LOAD_RELAXED(recorder->stack.top);
+    bool is_same_call = (is_tail_call ? top - 1 : top)->sp > sp &&
+                        (!fibers_exist() || (is_tail_call ? site_base(frame_site(top), top->sp) == sp
+                                                          : stack_is_near(top->sp, sp)));
+    if (is_same_call)
+        STORE_RELEASE(recorder->stack.top, top - 1);
+    hook_end(recorder);
+    if (!is_same_call)
+        calls_exit(id, sp, is_tail_call);
 }
 
 static ALWAYS_INLINE void leave(uintptr_t id, uintptr_t sp, bool is_tail_call, enum site_kind kind)
@@ -67,12 +71,16 @@ static ALWAYS_INLINE void leave(uintptr_t id, uintptr_t sp, bool is_tail_call, e
 
     hook_begin(recorder, sp);
     struct frame *top = LOAD_RELAXED(recorder->stack.top), *below = top - 1;
-    if (UNLIKELY(top->fast_id != id) || !is_same_call(top, sp, is_tail_call)) {
+    if (UNLIKELY(top->fast_id != id)) {
         hook_end(recorder);
         if (kind == SITE_FUNCTION && recording.mode == MODE_SAMPLE)
             return;
         return calls_exit(id, sp, is_tail_call);
     }
+    /* After a longjmp out of recursion, or on another fiber, the function matches and the frame does not. The
+     * stack pointer tells: it is the function's own, or its caller's if this hook was tail-called. */
+    if (UNLIKELY((is_tail_call ? below : top)->sp != sp))
+        return leave_after_miss(id, sp, is_tail_call, recorder);
     STORE_RELEASE(recorder->stack.top, below);
     hook_end(recorder);
 }

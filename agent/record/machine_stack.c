@@ -47,6 +47,17 @@ static struct stack_search *create_search(void)
                : NULL;
 }
 
+size_t machine_stack_frame_bytes(uintptr_t return_address)
+{
+    size_t bytes = 0;
+    if (!own_address_space.find || walk_cached_frame_bytes(return_address, &bytes))
+        return bytes;
+    struct stack_search *search = create_search();
+    bytes = search ? walk_frame_bytes(&search->walker, return_address) : 0;
+    memory_budget_free(&private_pool, search, sizeof *search);
+    return bytes;
+}
+
 struct caller machine_stack_find_caller(uintptr_t sp)
 {
     struct stack_search *search = create_search();

@@ -36,5 +36,8 @@ struct caller {
  * hook. */
 struct caller machine_stack_find_caller(uintptr_t sp);
 
+/* As walk_frame_bytes, with little use of the stack. Also 0 if there is no memory. */
+size_t machine_stack_frame_bytes(uintptr_t return_address);
+
 /* Frees the working space of one that siglongjmp has cut short. */
 void machine_stack_clean_up(struct recorder *recorder);

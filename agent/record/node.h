@@ -132,6 +132,11 @@ static ALWAYS_INLINE bool node_count_call(struct node *node)
 #endif
 }
 
+static ALWAYS_INLINE bool node_times_next_call(const struct node *node)
+{
+    return LOAD_RELAXED(node->count) >= ~NODE_COUNT_MASK;
+}
+
 static inline void node_set_countdown(struct node *node, uint32_t calls)
 {
     atomic_fetch_sub_explicit(&node->count, (uint64_t)calls << NODE_COUNT_BITS, memory_order_relaxed);

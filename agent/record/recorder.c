@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "record/fibers.h"
+#include "record/flat_table.h"
 #include "record/machine_stack.h"
 #include "record/switches.h"
 
@@ -203,6 +204,8 @@ struct recorder *recorder_create(struct shared_thread *shared, struct pool *pool
                                   .flat = FLAT_CALLS_NONE,
                                   .pool = pool,
                                   .readable_stack = own_stack};
+    if (flat_table_has_started())
+        recorder->flat.timed_sp = FLAT_IN_TABLE;
     recorder->random = clock_now_ns() ^ (uintptr_t)recorder;
     if (calls && calls->stack.root)
         take_over_calls(recorder, calls);

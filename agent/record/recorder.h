@@ -59,10 +59,12 @@ struct recording {
     atomic_bool records_targets; /* see record/targets.c */
     atomic_bool is_instrumented; /* some function's hook has run */
 
-    /* The rest is set before recording first starts. These two are the thread registry's, for slow paths. */
+    /* The rest is set before recording first starts. These three are the thread registry's, for slow paths.
+     */
     struct recorder *(*attach)(enum loss loss, uint64_t weight);
     /* From a hook that interrupted no other. Returns false if recording is off, and the recorder now idle. */
     bool (*answer_requests)(struct recorder *recorder);
+    void (*request_refresh)(void); /* of every recorder */
     /* NULL unless a source patches code. Signal-safe. The first says whether a frame's exit hook may have
      * been removed. The second gives the target of a jump that has no unwind rules, and any other pc
      * unchanged. */

@@ -41,6 +41,9 @@ static size_t count_calls(const struct stack *stack)
  * left it. Its fast paths are shut, or they would go on with the old calls if the fiber came back. */
 static void park_fiber(struct fiber *fiber, struct recorder *runner)
 {
+    /* Its nodes have gone with the shared memory. */
+    if (!runner->shared)
+        return STORE_RELEASE(fiber->runner, NULL);
     size_t count = count_calls(&runner->stack);
     struct frame *top = runner->stack.root + count;
     if (top->sp && !stack_is_signal_sp(&runner->stack, top->sp))

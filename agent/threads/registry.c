@@ -333,8 +333,15 @@ static bool answer_requests(struct recorder *recorder)
     return is_recording;
 }
 
+static void request_refresh(void)
+{
+    REGISTRY_LOCKED(section);
+    registry_request(REQUEST_REFRESH);
+}
+
 void registry_init(void)
 {
+    recording.request_refresh = request_refresh;
     recording.attach = attach;
     recording.answer_requests = answer_requests;
     if (exit_key != NO_KEY || pthread_key_create(&exit_key, on_thread_exit) != 0)

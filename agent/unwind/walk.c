@@ -454,12 +454,26 @@ enum walk_end walk_on_by_chain(struct walker *walker, struct trace *trace, const
     return WALK_LOST;
 }
 
-size_t walk_frame_bytes(uintptr_t return_address)
+static size_t fixed_bytes(struct row row)
 {
-    struct walker walker;
-    walker.space = &own_address_space;
+    return row.kind == ROW_FROM_SP ? row.cfa_offset : 0;
+}
+
+bool walk_cached_frame_bytes(uintptr_t return_address, size_t *bytes)
+{
+    struct mapping mapping = images_find(return_address - 1);
+    struct location location = {.image = mapping.image, .pc = (uint32_t)(return_address - 1 - mapping.start)};
+    struct row row = {.kind = ROW_MISSING};
+    bool is_known = !mapping.image || row_cache_find(own_address_space.rows, &location, &row);
+    *bytes = fixed_bytes(row);
+    return is_known;
+}
+
+size_t walk_frame_bytes(struct walker *walker, uintptr_t return_address)
+{
     struct machine_frame frame = {.address = return_address - 1};
-    walker_init(&walker);
-    look_up(&walker, &frame);
-    return frame.row.kind == ROW_FROM_SP ? frame.row.cfa_offset : 0;
+    walker->space = &own_address_space;
+    walker_init(walker);
+    look_up(walker, &frame);
+    return fixed_bytes(frame.row);
 }

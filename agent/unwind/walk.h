@@ -72,5 +72,7 @@ enum walk_end walk_step(struct walker *walker, struct machine_frame *frame);
 enum walk_end walk_on_by_chain(struct walker *walker, struct trace *trace, const uint64_t *returns,
                                size_t count);
 
-/* The size of the frame of the running code that `return_address` is in, or 0 if it has no fixed one. */
-size_t walk_frame_bytes(uintptr_t return_address);
+/* The size of the frame of the running code that `return_address` is in, or 0 if it has no fixed one. The
+ * first needs no walker, and fails unless the second or a walk has been there. */
+MUST_USE bool walk_cached_frame_bytes(uintptr_t return_address, size_t *bytes);
+size_t walk_frame_bytes(struct walker *walker, uintptr_t return_address);

@@ -10,6 +10,7 @@ from bench import (
     attach,
     calls,
     compare,
+    fibers,
     fleet,
     heap,
     ingest,
@@ -29,6 +30,7 @@ from bench.patches import auto, pinned, safety
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "calls": calls.run,
+    "fibers": fibers.run,
     "programs": programs.run,
     "sampling": sampling.run,
     "outside": outside.run,

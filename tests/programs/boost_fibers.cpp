@@ -30,7 +30,7 @@ COUNTED void refuse(fiber &scheduler)
 COUNTED void handle_heavy(fiber &scheduler)
 {
     wait_io(scheduler);
-    work(6000);
+    work(6900);
     WORK();
 }
 
@@ -39,7 +39,7 @@ COUNTED void handle_light(fiber &scheduler)
     try {
         refuse(scheduler);
     } catch (int) {
-        work(2000);
+        work(2300);
     }
     WORK();
 }

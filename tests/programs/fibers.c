@@ -19,7 +19,7 @@ enum {
     STACK_BYTES = 12 << 10,
     LITTLE_BYTES = 3 << 10,
     LARGE_BYTES = 256 << 10,
-    NAP_US = 2000,
+    NAP_US = 2300, /* so that no round is a multiple of the kernel's tick */
 };
 
 static const char *place;
@@ -434,6 +434,33 @@ KEPT void spend_time(void)
     }
 }
 
+/* Too brief and too frequent to be counted with its path. */
+KEPT void churn_once(struct fiber *self)
+{
+    for (int i = 0; i < 100; i++)
+        WORK();
+    fiber_yield(self);
+    WORK();
+}
+
+HIDDEN void churn(struct fiber *self)
+{
+    for (;;)
+        churn_once(self);
+}
+
+/* Prints the mean time of a round, which is what each call takes. */
+KEPT void are_too_hot(void)
+{
+    struct fiber *fibers = spawn(4 * FEW, STACK_BYTES, churn, churn);
+    long rounds = 0, start_us = clock_us(CLOCK_THREAD_CPUTIME_ID), us = 0;
+    for (; us < 1200000; us = clock_us(CLOCK_THREAD_CPUTIME_ID) - start_us)
+        for (int round = 0; round < 1000; round++, rounds++)
+            for (int i = 0; i < 4 * FEW; i++)
+                fiber_resume(&fibers[i]);
+    printf("%ld\n", us * 1000 / rounds);
+}
+
 HIDDEN int run(int argc, char **argv)
 {
     MODE(take_turns);
@@ -452,6 +479,7 @@ HIDDEN int run(int argc, char **argv)
     MODE(change_labels);
     MODE(fork_inside);
     MODE(spend_time);
+    MODE(are_too_hot);
     return 2;
 }
 

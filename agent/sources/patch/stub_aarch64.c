@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "record/calls.h"
 #include "sources/patch/machine.h"
 
 #define BRANCH 0x14000000U

@@ -16,7 +16,10 @@ WAYS = {
     "clang with frame pointers": ("clang", ("-fno-omit-frame-pointer", *INSTRUMENT)),
     "clang after inlining": ("clang", AFTER_INLINING),
     "sleds": ("clang", SLEDS),
+    "gcc, patched": ("gcc", ("-falign-functions=64",)),
+    "clang, patched": ("clang", ("-falign-functions=64",)),
 }
+PINNED = "main;generate;transfer;move;resume;resume_half;leaf;after;produce*;inner*;outer*"
 
 
 def callers_of(function, paths):
@@ -33,7 +36,8 @@ def callers_of(function, paths):
 def test_coroutines_run_under_whoever_resumes_them(server, way):
     compiler, flags = WAYS[way]
     program = build("coroutines.cpp", compiler, ("-O2", "-std=c++20", *flags))
-    seen, _ = profile(server, program, EMBERLINE_BUDGET="none")
+    counted = {"EMBERLINE_COUNT": PINNED} if "patched" in way else {}
+    seen, _ = profile(server, program, EMBERLINE_BUDGET="none", **counted)
 
     paths = seen.paths()
     resumers = {"main;generate;resume": 1001, "main;transfer;resume": 1, "resume_half;resume": 1000}
@@ -42,5 +46,10 @@ def test_coroutines_run_under_whoever_resumes_them(server, way):
         f"{path};after": count for path, count in resumers.items()
     }
     assert seen.paths("unwinds") == {}
+    if way not in ("clang", "clang with frame pointers"):
+        resumed = [
+            count for path, count in paths.items() if re.fullmatch(r"main;generate;resume;produce[^;]*", path)
+        ]
+        assert resumed == [1001]
     # gcc's hooks turn a transfer into a real call, which folds as any recursion does.
-    assert max(path.count(";") for path in paths) < (25 if compiler == "gcc" else 10)
+    assert max(path.count(";") for path in paths) < (25 if way == "gcc" else 10)

@@ -43,6 +43,14 @@ def test_clang_gives_the_same_unwinds(server):
 
 
 @unsanitized
+def test_patches_give_the_same_unwinds(server):
+    # The flag gives the shortest functions room for a jump.
+    program = build("throws.cpp", "gcc", ("-O2", "-fstack-protector-all"), ())
+    pinned = ";".join([*THROWN_THROUGH, "clean_up", "look_back", "keeper", "catcher"])
+    assert_unwound(profile(server, program, EMBERLINE_COUNT=pinned, **PRELOAD)[0])
+
+
+@unsanitized
 @pytest.mark.parametrize("runtime", [(), OWN_RUNTIME], ids=["shared runtime", "static runtime"])
 def test_a_library_that_brings_its_runtime_to_a_c_program(server, runtime):
     library = build("throws.cpp", "gcc", FLAGS, ("-shared", *runtime))

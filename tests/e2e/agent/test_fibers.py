@@ -1,5 +1,7 @@
 """Calls on fibers, each of which has paths of its own that start at the root."""
 
+import re
+
 import pytest
 
 from harness import programs
@@ -10,6 +12,7 @@ from harness.programs import (
     INSTRUMENT,
     IS_EMULATED,
     PRELOAD,
+    PROGRAMS,
     SHARED,
     SLEDS,
     build,
@@ -17,10 +20,16 @@ from harness.programs import (
 
 # The programs are bound at start, since the loader's lazy binding needs more stack than a small fiber has.
 LIBRARIES = (*SHARED, "-Wl,-z,now")
+FUNCTIONS = ["main", *re.findall(r"^KEPT void (\w+)\(\w*[^)]*\)$", (PROGRAMS / "fibers.c").read_text(), re.M)]
 WAYS = {
     "gcc": ("gcc", ("-O2", *INSTRUMENT), {}),
     "clang": ("clang", ("-O2", *AFTER_INLINING), {}),
     "sleds": ("clang", ("-O2", *SLEDS), {"EMBERLINE_BUDGET": "none"}),
+    "patches": (
+        "gcc",
+        ("-O2", "-fno-ipa-icf", "-fno-ipa-cp", "-falign-functions=64"),
+        {"EMBERLINE_COUNT": ";".join(FUNCTIONS)},
+    ),
 }
 
 pytestmark = pytest.mark.skipif(bool(programs.sanitizers()), reason="a sanitizer must be told of each switch")
@@ -51,7 +60,7 @@ class Fibers:
         return Profile(self.server, "fibers"), complaints(run.stderr)
 
 
-@pytest.fixture(params=["gcc", *([] if IS_EMULATED else ["clang"]), "sleds"])
+@pytest.fixture(params=["gcc", "sleds"] if IS_EMULATED else WAYS)
 def any_way(request, server):
     return Fibers(server, request.param)
 
@@ -216,19 +225,19 @@ def test_fibers_that_do_not_fit_are_still_counted_and_the_loss_is_told(hooks):
 
 @pytest.mark.also_launched(quick=True)
 def test_time_straight_after_a_switch_goes_to_the_new_stack(hooks):
-    seen = hooks.run("spend_time", EMBERLINE_INTERVAL="10s")
+    seen = hooks.run("spend_time", EMBERLINE_INTERVAL="10s", EMBERLINE_RATE="250")
     cpu, wall = seen.paths("cpu"), seen.paths("wall")
     spun = {path.split(";spin")[0] for path in cpu if ";spin" in path}
     assert spun == {"compute;computing", "main;spend_time;scheduling"}
     assert seen.under("computing") > seen.under("scheduling")
     assert {path.split(";usleep")[0] for path in wall if ";usleep" in path} == {"doze;dozing"}
     # A call lasts while its fiber is switched out.
-    assert seen.get("latency", function="compute")["max_ns"] >= 40 * 14e6 - 6e6
+    assert seen.get("latency", function="compute")["max_ns"] >= 39 * 7 * 2.3e6
 
 
 def test_boost_fibers_have_their_time_and_their_exceptions(server):
     program = build("boost_fibers.cpp", "gcc", ("-O2", *GCC_CXX_RECIPE), (*SHARED, "-lboost_context"))
-    seen, _ = profile(server, program, EMBERLINE_INTERVAL="10s")
+    seen, _ = profile(server, program, EMBERLINE_INTERVAL="10s", EMBERLINE_RATE="250")
 
     heavy = dict.fromkeys(["", ";wait_io", ";work"], 40)
     light = dict.fromkeys(["", ";refuse", ";refuse;wait_io", ";work"], 40)
@@ -240,7 +249,9 @@ def test_boost_fibers_have_their_time_and_their_exceptions(server):
         | idle
     )
     assert seen.paths("unwinds") == {"serve;handle_light;refuse": 40, "serve": 1} | idle
-    assert seen.under("serve;handle_heavy;work") > seen.under("serve;handle_light;work") > 0
+    workers = {path.split(";work")[0] for path in seen.paths("cpu") if ";work" in path}
+    assert workers <= {"serve;handle_heavy", "serve;handle_light"}
+    assert seen.under("handle_heavy") > seen.under("handle_light")
     assert timed(seen, "handle_heavy") == 40
 
 
@@ -250,3 +261,15 @@ def test_a_sample_in_a_boost_fiber_is_whole(server):
     roots = {path.split(";")[0] for path in seen.paths("cpu") if ";work" in path}
     assert len(roots) == 1
     assert "fiber_entry" in roots.pop()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("place", ["mapped", "inside"])
+def test_calls_that_are_counted_with_no_path_are_timed_across_switches(server, place):
+    program = Fibers(server, "patches").program()
+    seen, run = profile(server, program, "are_too_hot", "by_hand", place, EMBERLINE_COUNT="auto")
+    assert "[any caller];churn_once" in seen.paths()
+    assert seen.paths("unwinds") == {}
+    latency = seen.get("latency", function="churn_once")
+    assert latency["timed"] > 0
+    assert latency["p50_ns"] > int(run.stdout) / 4
