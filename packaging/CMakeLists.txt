@@ -1,4 +1,5 @@
-# The service, the manual, and the packages that `cpack` makes of the components server, agent and agent-dev.
+# The service, the manual, and the packages that `cpack` makes of the components server, agent, agent-dev and
+# planner.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME server)
 set(doc ${CMAKE_INSTALL_DATAROOTDIR}/doc/emberline-server)
 install(FILES emberline.service DESTINATION lib/systemd/system)
@@ -78,5 +79,17 @@ set(CPACK_DEBIAN_AGENT-DEV_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_AGENT-DEV_DESCRIPTION [[
 The agent's header and static library, with its pkg-config modules and CMake
 package.]])
+
+# Apart, so that a machine that counts no calls needs neither Zydis nor libdw.
+if(TARGET emberline_planner)
+  list(APPEND CPACK_COMPONENTS_ALL planner)
+  string(APPEND CPACK_DEBIAN_SERVER_PACKAGE_DEPENDS ", emberline-planner (= ${PROJECT_VERSION})")
+  set(CPACK_DEBIAN_AGENT_PACKAGE_RECOMMENDS emberline-planner)
+  set(CPACK_DEBIAN_PLANNER_PACKAGE_DEPENDS ${same_agent})
+  set(CPACK_DEBIAN_PLANNER_PACKAGE_SECTION libs)
+  set(CPACK_DEBIAN_PLANNER_DESCRIPTION [[
+The library that works out how to patch a function, so that its calls can be
+counted with no rebuild.]])
+endif()
 
 include(CPack)

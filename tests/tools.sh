@@ -148,12 +148,16 @@ set_up_extra_tools() {
 # The agent's libraries for aarch64.
 set_up_aarch64() {
     install_packages "${cross_compiler_packages[@]}" "${aarch64_packages[@]}"
-    [[ -d build-aarch64/root ]] && return
-    say "Unpacking aarch64 libraries into build-aarch64/root"
-    rm -rf build-aarch64/apt
-    unpack_apart build-aarch64/root "$PWD/build-aarch64/apt" \
-        "libzstd1 libzstd-dev libprotobuf-c1 libprotobuf-c-dev libxxhash-dev libcurl4-openssl-dev" \
-        -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    local root=build-aarch64/root packages
+    [[ -e $root/usr/lib/aarch64-linux-gnu/libiberty.a ]] && return
+    say "Unpacking aarch64 libraries into $root"
+    rm -rf build-aarch64/apt "$root"
+    packages=(libzstd1 libzstd-dev libprotobuf-c1 libprotobuf-c-dev libxxhash-dev libcurl4-openssl-dev
+        libdw-dev libelf-dev libiberty-dev zlib1g liblzma5 libbz2-1.0)
+    mapfile -t -O ${#packages[@]} packages < <(dependencies libdw-dev libelf-dev | grep -E '^lib(dw|elf)1')
+    unpack_apart "$root" "$PWD/build-aarch64/apt" "${packages[*]}" -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    # Debian 12 still has some of them outside /usr.
+    [[ ! -d $root/lib ]] || cp -a "$root/lib" "$root/usr"
 }
 
 # Debian 13's glibc, for programs to run on beside the system's.

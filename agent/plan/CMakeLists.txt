@@ -33,4 +33,4 @@ target_link_libraries(emberline_planner PRIVATE planner_objects recorder_archive
 target_link_options(emberline_planner PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,-z,now)
 set_target_properties(emberline_planner PROPERTIES
   OUTPUT_NAME emberline-planner LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-install(TARGETS emberline_planner DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT agent)
+install(TARGETS emberline_planner DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT planner)

@@ -45,7 +45,9 @@ static uint32_t find_hashed(const struct lookup *lookup, uint32_t table, uint32_
     } header;
     if (!table || !object_read(lookup->object, table, &header, sizeof header) || !header.buckets)
         return 0;
-    *hashed_from = MIN(*hashed_from, header.first_symbol);
+    /* A table with no symbols says 1 too. */
+    if (header.first_symbol > 1)
+        *hashed_from = MIN(*hashed_from, header.first_symbol);
     uint32_t hash = 5381, buckets = table + (uint32_t)sizeof header + 8 * header.filter_words;
     for (const char *letter = HOOK; *letter; letter++)
         hash = hash * 33 + (uint8_t)*letter;

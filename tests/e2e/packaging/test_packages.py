@@ -12,7 +12,7 @@ from harness.profiled import Profile
 from harness.projects import CALLS, write_project
 from harness.server import Server
 
-NAMES = "emberline-server emberline-agent-dev emberline-agent"
+NAMES = "emberline-server emberline-planner emberline-agent-dev emberline-agent"
 UNIT = "lib/systemd/system/emberline.service"
 
 BUSY = """
@@ -80,6 +80,15 @@ def test_emberline_run(machine, server, tmp_path):
     assert machine.run("emberline run -- printenv LD_PRELOAD").startswith(f"{machine.prefix}/lib")
 
 
+@pytest.mark.parametrize("way", ["emberline run -- ./patched", "./patched"], ids=["launched", "alone"])
+def test_the_planner_is_found(machine, server, tmp_path, way):
+    (tmp_path / "app.c").write_text(BUSY)
+    service = f"patched-{len(way)}"
+    machine.run("cc -O2 -DCOUNTED=1 app.c -o patched $(pkg-config --libs emberline)", tmp_path)
+    machine.run(f"EMBERLINE_SERVICE={service} EMBERLINE_COUNT=spin {way}", tmp_path)
+    assert Profile(server, service).paths() == {"spin": 7}
+
+
 @pytest.mark.parametrize("module", ["emberline", "emberline-static"])
 def test_pkg_config(machine, server, tmp_path, module):
     (tmp_path / "app.c").write_text(BUSY)
@@ -119,4 +128,10 @@ def test_the_agent_needs_little_and_the_server_needs_the_agent(packages):
 
     assert needs("emberline-agent") == {"libc6", "libcurl4", "libprotobuf-c1", "libzstd1"}
     assert needs("emberline-agent-dev") == {"emberline-agent", "libprotobuf-c-dev", "libzstd-dev"}
-    assert needs("emberline-server") > {"emberline-agent", "curl", "libmicrohttpd12", "libsqlite3-0"}
+    assert needs("emberline-server") > {
+        "emberline-agent",
+        "emberline-planner",
+        "curl",
+        "libmicrohttpd12",
+        "libsqlite3-0",
+    }
