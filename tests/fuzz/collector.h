@@ -32,3 +32,6 @@ void fuzz_walker(const uint8_t *bytes, size_t size);
 
 /* The input is an ELF file, and also what a child that has been taken over says of it. */
 void fuzz_symbols(const uint8_t *bytes, size_t size);
+
+/* The input is an ELF file to plan. It is missing if the planner has not been built. */
+__attribute__((weak)) void fuzz_plans(const uint8_t *bytes, size_t size);

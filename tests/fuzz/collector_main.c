@@ -86,6 +86,7 @@ static const struct target {
         {"--target=memory", run_memory, mutate_memory},
         {"--target=walker", fuzz_walker, mutate_in_place},
         {"--target=symbols", fuzz_symbols, mutate_in_place},
+        {"--target=plans", fuzz_plans, mutate_in_place},
 },
   *chosen;
 
@@ -94,7 +95,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) /* NOLINT(readability-non-cons
     for (size_t i = 0; *argc > 1 && i < G_N_ELEMENTS(targets); i++)
         if (strcmp((*argv)[1], targets[i].option) == 0)
             chosen = &targets[i];
-    if (!chosen) {
+    if (!chosen || !chosen->run) {
         fputs("the first argument must be --target=NAME\n", stderr);
         abort();
     }

@@ -96,3 +96,11 @@ def symbol_tables() -> list[bytes]:
     files = [programs.build("stack_dump.c", flags=["-O2"], libraries=link).read_bytes() for link in links]
     answers = struct.pack("=QQ4sQQQQ", 0, 4, b"main", 0, 2**64 - 1, 64, 0) * 22
     return [*files, go_lookalike(), answers]
+
+
+def programs_to_plan() -> list[bytes]:
+    variants = [(["-O2"], []), (["-Os", "-fno-pie", "-fexceptions"], ["-no-pie"])]
+    return [
+        programs.build("patch/counted.c", flags=flags, libraries=[*COMPACT, *link]).read_bytes()
+        for flags, link in variants
+    ]
