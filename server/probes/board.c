@@ -29,6 +29,7 @@ struct probe_board {
     GThread *thread;
     GAsyncQueue *stop_queue; /* Anything in it ends the thread. */
     GMutex changing;         /* Held from reading the store's probes until `entries` has them. */
+    GMutex flushing;         /* Held from taking the pending outcomes until they are stored. */
 
     GMutex mutex;       /* Guards the rest. */
     GPtrArray *entries; /* NULL until the store has been read. */
@@ -264,11 +265,10 @@ GArray *probe_board_meet(struct probe_board *board, struct arena *arena, const s
     return found;
 }
 
-/* The thread */
-
 /* After a failure, each process's next upload brings its outcomes again. */
-static bool store_pending(struct probe_board *board, GError **error)
+bool probe_board_flush(struct probe_board *board, GError **error)
 {
+    g_autoptr(GMutexLocker) flushing = g_mutex_locker_new(&board->flushing);
     g_mutex_lock(&board->mutex);
     struct pending pending = board->pending;
     board->pending = (struct pending){0};
@@ -283,6 +283,8 @@ static bool store_pending(struct probe_board *board, GError **error)
     return is_stored;
 }
 
+/* The thread */
+
 static bool needs_reload(struct probe_board *board)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&board->mutex);
@@ -296,7 +298,7 @@ static void *run_board(void *context)
         is_last = g_async_queue_timeout_pop(board->stop_queue, ROUND_US);
         g_autoptr(GError) error = NULL;
         bool is_failing =
-            !store_pending(board, &error) || (!is_last && needs_reload(board) && !reload(board, &error));
+            !probe_board_flush(board, &error) || (!is_last && needs_reload(board) && !reload(board, &error));
         if (is_failing && !was_failing)
             log_line("cannot keep up with probes, and will keep trying: %s", error->message);
         was_failing = is_failing;
@@ -309,6 +311,7 @@ struct probe_board *probe_board_create(struct store *store)
     struct probe_board *board = g_new(struct probe_board, 1);
     *board = (struct probe_board){store, .stop_queue = g_async_queue_new()};
     g_mutex_init(&board->changing);
+    g_mutex_init(&board->flushing);
     g_mutex_init(&board->mutex);
     reload(board, NULL); /* If it fails, the thread tries again. */
     board->thread = g_thread_new("probes", run_board, board);
@@ -322,6 +325,7 @@ void probe_board_destroy(struct probe_board *board)
     g_async_queue_unref(board->stop_queue);
     g_clear_pointer(&board->entries, g_ptr_array_unref);
     g_mutex_clear(&board->mutex);
+    g_mutex_clear(&board->flushing);
     g_mutex_clear(&board->changing);
     g_free(board);
 }

@@ -18,6 +18,9 @@ MUST_USE bool probe_board_add(struct probe_board *board, struct probe *probe, GE
 
 MUST_USE bool probe_board_end(struct probe_board *board, int64_t id, GError **error);
 
+/* Returns once the outcomes that it has met are in the store. */
+bool probe_board_flush(struct probe_board *board, GError **error);
+
 /* Who an upload is from. */
 struct probe_sender {
     const char *service;

@@ -152,6 +152,9 @@ bool api_probes(struct request *request, struct arena *arena, GError **error)
     size_t limit = DEFAULT_LIMIT;
     struct snapshot *snapshot;
     GArray *probes;
+    /* So that the answers are as new as the counts. On a full disk, the older ones are still worth listing.
+     */
+    probe_board_flush(request->data.probes, NULL);
     if (!request_count(request, "limit", &limit, error) ||
         !snapshot_open(request->data.store, &snapshot, error))
         return false;

@@ -95,6 +95,28 @@ def test_a_process_goes_only_as_far_as_its_setting(tmp_path, level, states, site
         )
 
 
+def test_values_end_with_their_probe_while_another_counts_on(tmp_path):
+    with SecuredServer(tmp_path) as server:
+        profile = Profile(server, "probed")
+        probes.add(server, service="probed", function="probed:weigh")
+        with_values = probes.add(server, service="probed", function="weigh", values=["arg1"])
+        with probed(server.url, EMBERLINE_TOKEN=server.token("write"), EMBERLINE_PROBES="values") as program:
+            probes.await_states(server, {"exact": 1}, "weigh")
+            program.step()
+            probes.end(server, with_values)
+            await_uploads(profile, 4)
+            probes.await_states(server, {"exact": 1})
+            program.step()
+            assert program.finish() == []
+        assert (profile.functions(), profile.site("weigh:arg1")["count"]) == ({"weigh": 2 * STEP}, STEP)
+
+
+def test_a_function_that_would_pass_the_budget_is_counted_in_bursts(server):
+    probes.add(server, service="probed", function="weigh")
+    with probed(server.url, EMBERLINE_PROBES="count", EMBERLINE_BUDGET="2%", HOT="1"):
+        probes.await_states(server, {"bursts": 1})
+
+
 def test_a_value_that_cannot_be_read_is_explained(tmp_path):
     with SecuredServer(tmp_path) as server:
         probes.add(server, service="probed", function="weigh", values=["ounces"])
@@ -170,9 +192,10 @@ def test_a_probe_expires_by_the_agents_own_clock():
 
 
 def test_a_reply_over_the_limit_is_ignored_although_its_start_is_whole():
-    """The padding repeats a field of two bytes, so the reply could be cut after any pair."""
-    whole = receipt()
-    made_up = MadeUpServer(whole + b"\x18\x81\x00" * (len(whole) % 2) + b"\x18\x01" * 25_000)
+    """An unknown field fills it up to the limit, and a whole one comes after."""
+    size = 48 * 1024 - len(receipt()) - 4
+    filler = bytes([15 << 3 | 2, size & 127 | 128, size >> 7 & 127 | 128, size >> 14]) + bytes(size)
+    made_up = MadeUpServer(receipt() + filler + b"\x18\x01")
     with gateway(made_up) as front, probed(front.url, EMBERLINE_PROBES="count"):
         made_up.await_uploads(4)
     assert made_up.outcomes() == []

@@ -45,7 +45,7 @@ def test_the_list_follows_each_process(server):
     one, two = Agent(server, "s", pid=7, host="a"), Agent(server, "s", pid=7, host="b")
     one.upload()
     two.upload()
-    probes.await_states(server, {"waiting": 2})
+    assert listed(server)[0]["states"] == [{"state": "waiting", "running": 2, "ended": 0}]
 
     late = one.encode({probe["id"]: "bursts"})
     one.upload({probe["id"]: "exact"})
