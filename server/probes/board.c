@@ -11,6 +11,10 @@
 #define ROUND_US (G_TIME_SPAN_SECOND / 2)
 #define ID_BITS 48
 
+/* Locks one of the board's mutexes until the end of the block. */
+#define HOLD(board, name)                                                                                    \
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held_##name = g_mutex_locker_new(&(board)->name)
+
 struct entry {
     struct arena arena;
     struct probe probe;
@@ -75,7 +79,7 @@ static struct entry *take_entry(GPtrArray *old, const struct probe *probe)
 
 static void replace_entries(struct probe_board *board, const GArray *probes)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&board->mutex);
+    HOLD(board, mutex);
     g_autoptr(GPtrArray) old = board->entries;
     board->entries = g_ptr_array_new_with_free_func(entry_destroy);
     for (size_t i = 0; i < probes->len; i++)
@@ -95,7 +99,7 @@ static bool read_probes(struct probe_board *board, struct arena *arena, GArray *
 static bool reload(struct probe_board *board, GError **error)
 {
     SCOPED_ARENA(arena);
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&board->changing);
+    HOLD(board, changing);
     GArray *probes;
     if (!read_probes(board, &arena, &probes, error))
         return false;
@@ -148,7 +152,7 @@ static int64_t draw_id(void)
 bool probe_board_add(struct probe_board *board, struct probe *probe, GError **error)
 {
     SCOPED_ARENA(arena);
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&board->changing);
+    HOLD(board, changing);
     GArray *probes;
     if (!read_probes(board, &arena, &probes, error))
         return false;
@@ -170,7 +174,7 @@ bool probe_board_add(struct probe_board *board, struct probe *probe, GError **er
 bool probe_board_end(struct probe_board *board, int64_t id, GError **error)
 {
     SCOPED_ARENA(arena);
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&board->changing);
+    HOLD(board, changing);
     GArray *probes;
     if (!read_probes(board, &arena, &probes, error))
         return false;
@@ -249,7 +253,7 @@ GArray *probe_board_meet(struct probe_board *board, struct arena *arena, const s
 {
     GArray *found = arena_array(arena, sizeof(struct probe));
     int64_t now_ms = time_now_ms(), hash = 0;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&board->mutex);
+    HOLD(board, mutex);
     if (!board->entries)
         return NULL;
     /* Two servers that each add a probe at once may pass the limit. */
@@ -268,7 +272,7 @@ GArray *probe_board_meet(struct probe_board *board, struct arena *arena, const s
 /* After a failure, each process's next upload brings its outcomes again. */
 bool probe_board_flush(struct probe_board *board, GError **error)
 {
-    g_autoptr(GMutexLocker) flushing = g_mutex_locker_new(&board->flushing);
+    HOLD(board, flushing);
     g_mutex_lock(&board->mutex);
     struct pending pending = board->pending;
     board->pending = (struct pending){0};
@@ -277,7 +281,7 @@ bool probe_board_flush(struct probe_board *board, GError **error)
     bool is_stored = !pending.outcomes || store_put_probe_outcomes(board->store, pending.outcomes, error);
     arena_clear(&pending.arena);
 
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&board->mutex);
+    HOLD(board, mutex);
     for (size_t i = 0; !is_stored && i < board->entries->len; i++)
         g_hash_table_remove_all(((struct entry *)board->entries->pdata[i])->revisions);
     return is_stored;
@@ -287,7 +291,7 @@ bool probe_board_flush(struct probe_board *board, GError **error)
 
 static bool needs_reload(struct probe_board *board)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&board->mutex);
+    HOLD(board, mutex);
     return !board->entries || store_is_shared(board->store);
 }
 
