@@ -165,7 +165,7 @@ def test_a_fiber_that_outlives_its_threads_and_comes_back(any_way):
     seen = any_way.run("visit_brief_threads", "libc")
     assert seen.paths() == on_main("visit_brief_threads") | handled("handle_b", 1)
     assert seen.paths("unwinds") == {}
-    assert timed(seen, "step") == 20
+    assert timed(seen, "step") == timed(seen, "wait_io") == 20
 
 
 def test_a_handler_on_the_signal_stack_goes_under_the_fiber_that_it_interrupts(any_way):
@@ -271,5 +271,5 @@ def test_calls_that_are_counted_with_no_path_are_timed_across_switches(server, p
     assert "[any caller];churn_once" in seen.paths()
     assert seen.paths("unwinds") == {}
     latency = seen.get("latency", function="churn_once")
-    assert latency["timed"] > 0
+    assert sum(bucket["count"] for bucket in latency["buckets"]) > latency["calls"] / 2
     assert latency["p50_ns"] > int(run.stdout) / 4
