@@ -84,7 +84,7 @@ static bool load_from_registers(struct path *path, const struct object *object, 
             return true;
         }
     }
-    return path_refuse(path, "it is not all in one general register");
+    return path_refuse(path, "it is optimised out, or not all in one general register");
 }
 
 bool path_load(struct path *path, const struct object *object, struct plan_value *value)
@@ -149,10 +149,17 @@ static bool see_through_reference(struct path *path, struct object *object)
 /* The search for a field through anonymous members and base classes. */
 struct lookup {
     struct path *path;
-    struct word name;    /* with no start, it offers every name */
+    struct word name;    /* with no start, it offers names */
     struct member found; /* with its offset in the whole record */
     unsigned count, steps;
+    const char *opening; /* of the offer */
+    char initial;        /* of the names that it offers, or 0 for any */
 };
+
+static bool is_offered(const struct lookup *lookup, const char *name)
+{
+    return (!lookup->initial || *name == lookup->initial) && strncmp(name, "_vptr", strlen("_vptr")) != 0;
+}
 
 static void look_in(struct lookup *lookup, struct type record, const struct member *outer, unsigned depth)
 {
@@ -168,8 +175,8 @@ static void look_in(struct lookup *lookup, struct type record, const struct memb
             member.has_no_offset |= outer->has_no_offset;
             if (!member.name) {
                 look_in(lookup, member.type, &member, depth + 1);
-            } else if (!lookup->name.start && strncmp(member.name, "_vptr", strlen("_vptr")) != 0) {
-                path_refuse(lookup->path, "%s%s", lookup->count++ ? ", " : "; its fields are ", member.name);
+            } else if (!lookup->name.start && is_offered(lookup, member.name)) {
+                path_refuse(lookup->path, "%s%s", lookup->count++ ? ", " : lookup->opening, member.name);
             } else if (lookup->name.start && is(lookup->name, member.name)) {
                 lookup->found = member;
                 lookup->count++;
@@ -180,8 +187,21 @@ static void look_in(struct lookup *lookup, struct type record, const struct memb
 
 bool path_offer_fields(struct path *path, struct type record)
 {
-    look_in(&(struct lookup){.path = path}, record, &(struct member){0}, 0);
+    look_in(&(struct lookup){.path = path, .opening = "; its fields are "}, record, &(struct member){0}, 0);
     return false;
+}
+
+/* If there is no room for them all, those with the same initial are the likeliest. */
+static bool offer_near_fields(struct path *path, struct type record, struct word name)
+{
+    char *end = path->out->note + strlen(path->out->note);
+    path_offer_fields(path, record);
+    if (strlen(path->out->note) < VALUE_NOTE_BYTES - 1)
+        return false;
+    *end = '\0';
+    struct lookup lookup = {.path = path, .opening = "; among its fields are ", .initial = *name.start};
+    look_in(&lookup, record, &(struct member){0}, 0);
+    return !lookup.count && path_offer_fields(path, record);
 }
 
 static void enter_member(struct object *object, const struct member *member)
@@ -226,7 +246,7 @@ static bool follow_field(struct path *path, struct object *object)
     look_in(&lookup, object->type, &(struct member){0}, 0);
     if (!lookup.count)
         return path_refuse(path, "%s has no field \"%.*s\"", record, SHOWN(lookup.name)) ||
-               path_offer_fields(path, object->type);
+               offer_near_fields(path, object->type, lookup.name);
     if (lookup.found.has_no_offset)
         return path_refuse(path, "\"%.*s\" is in a virtual base class, whose place is not fixed",
                            SHOWN(lookup.name));

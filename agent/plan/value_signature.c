@@ -12,9 +12,11 @@
 /* What DWARF says of a parameter at the function's first instruction. */
 struct account {
     struct place place;
-    bool has_location; /* anywhere in the function */
-    bool is_live;      /* at that instruction, if only in a way that cannot be followed */
-    bool is_from_list; /* so the compiler has tracked it, and does not just give its later home */
+    bool has_location;  /* anywhere in the function */
+    bool is_live;       /* in a register or in memory, if only in a way that cannot be followed */
+    bool is_on_frame;   /* the prologue stores all of it */
+    uint32_t registers; /* a mask of those that it is made from */
+    bool is_from_list;  /* so the compiler has tracked it, and does not just give its later home */
 };
 
 struct reading {
@@ -178,6 +180,16 @@ static bool is_on_stack(struct place place)
     return place.kind == PLACE_MEMORY && place.source == VALUE_FROM_STACK;
 }
 
+static void note_sources(struct account *account, const Dwarf_Op *steps, size_t count)
+{
+    for (const Dwarf_Op *step = steps; step < steps + count; step++) {
+        bool names_register = step->atom >= DW_OP_reg0 && step->atom <= DW_OP_breg31;
+        account->registers |= names_register ? 1U << (step->atom - DW_OP_reg0) % 32 : 0;
+        account->is_live |= names_register || step->atom == DW_OP_fbreg;
+    }
+    account->is_on_frame = count == 1 && steps->atom == DW_OP_fbreg;
+}
+
 /* If the function's first statement assigns to a parameter, gcc gives what was passed an empty range before.
  */
 static struct account read_account(const struct reading *reading, Dwarf_Die *parameter)
@@ -194,7 +206,7 @@ static struct account read_account(const struct reading *reading, Dwarf_Die *par
                                                                             &end, &steps, &count)) > 0;) {
         if (count && (start == reading->address || (start < reading->address && reading->address < end))) {
             account.place = read_expression(reading, steps, count);
-            account.is_live = account.place.kind != PLACE_CONSTANT;
+            note_sources(&account, steps, count);
             account.is_from_list = end != (Dwarf_Addr)-1;
             /* A lone location of that kind is where the prologue moves the pointer to. */
             if (!account.is_from_list && account.place.kind == PLACE_MEMORY && !is_on_stack(account.place))
@@ -268,13 +280,21 @@ static bool contradicts(struct place told, struct place expected)
     return false;
 }
 
-/* LLVM has the callers that it can see pass anything for a parameter that is never read. */
-static bool may_be_unset(const struct reading *reading, const struct parameter *parameter,
-                         const struct account *account)
+/* LLVM has the callers that it can see pass anything for a parameter, or a half of one, that is never read.
+ */
+static void keep_what_is_read(struct parameter *parameter, const struct account *account)
 {
-    bool is_plain = parameter->place.kind == PLACE_REGISTERS && parameter->place.piece_count &&
-                    parameter->type.kind != TYPE_RECORD;
-    return reading->is_optimised_by_llvm && !(is_plain ? account->is_live : account->has_location);
+    struct place *place = &parameter->place;
+    unsigned count = 0;
+    for (unsigned i = 0; i < place->piece_count; i++)
+        if (account->is_on_frame || account->registers >> place->pieces[i].source & 1)
+            place->pieces[count++] = place->pieces[i];
+    bool is_read = place->piece_count ? count : account->is_live || place->kind == PLACE_REGISTERS;
+    place->piece_count = count;
+    if (!is_read) {
+        place->kind = PLACE_UNKNOWN;
+        parameter->trouble = "it is optimised out, so callers may not pass it";
+    }
 }
 
 static void follow_account(const struct reading *reading, struct parameter *parameter,
@@ -312,9 +332,8 @@ static void follow_abi(struct reading *reading, const struct value_function *fun
                 "the debug information and the usual calling convention disagree on the arguments";
         } else if (parameter->place.kind == PLACE_UNKNOWN) {
             follow_account(reading, parameter, &reading->accounts[i]);
-        } else if (may_be_unset(reading, parameter, &reading->accounts[i])) {
-            parameter->place.kind = PLACE_UNKNOWN;
-            parameter->trouble = "it is optimised out, so callers may not pass it";
+        } else if (reading->is_optimised_by_llvm) {
+            keep_what_is_read(parameter, &reading->accounts[i]);
         }
     }
 }

@@ -39,6 +39,7 @@ SCALARS = {
     "feel:mood": {"GLOOMY": 50, "MERRY": 40, -77: 10},
     "feel:ret": {"HIGH": 50, 251: 50},
     "overwrite:changed": 40,
+    "use_half:pair.third": 44,
     "local:real": 50,
     "local:arg3": 50,
 }
@@ -175,6 +176,7 @@ REFUSED = {
         "local:arg3": "may have changed the arguments",
     },
     ("arguments.c", "clang -O2", "-g"): {
+        "use_half:pair.first": "optimised out",
         "local:unused": "the optimiser has removed it",
         "local:ret": "may have removed the result",
     },

@@ -126,6 +126,12 @@ KEPT void overwrite(int changed, int other)
     sink = changed;
 }
 
+/* clang has its caller pass anything in the register of the first two fields. */
+KEPT void use_half(struct pair pair)
+{
+    sink = pair.third;
+}
+
 /* An optimiser drops the first two, and so the third comes in the first register. */
 static __attribute__((noinline)) int local(int unused, int fixed, int real)
 {
@@ -179,6 +185,7 @@ int main(void)
         point(&first.argc + z, texts[i % 4], &first.pair + z);
         sink = pass_on(i);
         overwrite(40 + z, 41 + z);
+        use_half((struct pair){42 + z, 43, 44 + z});
         local(i, 6, 50 + z);
         if (errno != EDOM)
             abort();
