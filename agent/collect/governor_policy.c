@@ -5,8 +5,6 @@
 /* A function keeps its level, or an exact count, until it costs this much more than would have got it that.
  */
 #define HYSTERESIS 1.5
-/* A duty above this is not worth the switching. */
-#define NEARLY_EXACT 0.6
 /* No turn costs more than this many times the budget, unless one function does by itself. */
 #define PEAK 2.5
 
@@ -44,8 +42,9 @@ static double duty_at(const struct share *share, struct budget budget, double ge
 {
     double cost = cost_when_on(share),
            duty = generosity * square_root(share->importance / (cost + budget.switch_cost));
-    bool is_exact = duty * (share->duty == 1 ? HYSTERESIS : 1) >= NEARLY_EXACT ||
-                    cost <= duty * (cost + budget.switch_cost);
+    /* At the best duty, what is left of the error weighs as much as the cost. An exact count has none left.
+     */
+    bool is_exact = cost <= 2 * duty * (cost + budget.switch_cost) * (share->duty == 1 ? HYSTERESIS : 1);
     return is_exact ? 1 : duty;
 }
 
@@ -84,7 +83,7 @@ void policy_share(struct share **shares, size_t count, struct budget budget)
     size_t rest = 0;
     for (size_t i = 0; i < count; i++) {
         struct share *share = shares[i];
-        if (!share->is_rare && spent + rank_for_paths(share) > for_paths) {
+        if (!share->is_rare && (share->is_new || spent + rank_for_paths(share) > for_paths)) {
             shares[rest++] = share;
             continue;
         }

@@ -11,6 +11,7 @@ struct share {
     double paths_cost, flat_cost; /* if it were always at that level */
     double importance;            /* of a precise count, beside the others' */
     bool needs_paths;             /* to be counted at all */
+    bool is_new;                  /* so its cost is too uncertain for it to be given paths */
     bool is_rare;                 /* so it has paths whatever they cost */
 
     /* The decision, which the next one builds on. */

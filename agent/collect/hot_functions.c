@@ -110,7 +110,7 @@ static void plan_in_module(struct patched *patched, const struct candidate *cand
     }
     struct plans plans;
     plans_make(patched->process, module, queries, count, false, &plans);
-    order_all(patched, image, &plans, (struct order){.level = LEVEL_FLAT, .is_late = true});
+    order_all(patched, image, &plans, (struct order){.level = LEVEL_OFF});
     plans_deinit(&plans);
 }
 

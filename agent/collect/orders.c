@@ -32,6 +32,11 @@ bool orders_add(struct orders *orders, struct order order, const struct plan *pl
     return true;
 }
 
+void orders_end_turn(struct orders *orders)
+{
+    orders_add(orders, (struct order){.number = UINT32_MAX, .ends_turn = true}, NULL);
+}
+
 static size_t bytes_that_fit(const struct orders *orders)
 {
     size_t bytes = 0;

@@ -4,11 +4,12 @@
 #include "collect/overhead.h"
 
 /* In hooks. `./dev bench patches` shows how well these do. */
-#define FLAT_IN_STUB 0.8
+#define COUNT_IN_STUB 0.6
+#define EXIT_IN_STUB 0.4
 #define PATHS_IN_STUB 1.3
 #define BY_TRAMPOLINE 3.0
 #define VALUE 2.0
-#define TIMED_CALL 25.0
+#define TIMED_CALL 35.0
 #define SLOW_STEP 60.0
 #define MEMORY_READ 200.0
 
@@ -42,17 +43,32 @@ static double timed_share_with_paths(const struct patched_function *function)
     return MIN(MAX(function->mean_ns / 49152.0, 1.0 / (1 << LATENCY_MAX_SHIFT)), 1);
 }
 
+static double hooks_per_call(const struct patched_function *function, const struct known_function *known,
+                             enum count_level level)
+{
+    bool is_inline = STUBS_ARE_INLINE && !function->has_sleds && !known->has_values &&
+                     (level != LEVEL_PATHS || LOAD_RELAXED(function->shown->is_pinned));
+    double hooks = level == LEVEL_PATHS ? (is_inline ? PATHS_IN_STUB : BY_TRAMPOLINE)
+                   : is_inline          ? COUNT_IN_STUB + function->timed_part * EXIT_IN_STUB
+                                        : (1 + function->timed_part) * BY_TRAMPOLINE / 2;
+    return hooks + known->has_values * VALUE + known->reads * MEMORY_READ;
+}
+
+double patch_costs_of_calls(const struct patch_costs *costs, const struct patched_function *function,
+                            const struct known_function *known, enum count_level level, uint64_t calls,
+                            uint64_t timed)
+{
+    return ((double)calls * hooks_per_call(function, known, level) + (double)MIN(timed, calls) * TIMED_CALL) *
+           hook_ns(costs);
+}
+
 double patch_costs_of_call(const struct patch_costs *costs, const struct patched_function *function,
                            const struct known_function *known, enum count_level level)
 {
-    const struct shared_function *shown = function->shown;
-    bool is_inline = STUBS_ARE_INLINE && !function->has_sleds && !known->has_values &&
-                     (level == LEVEL_FLAT || LOAD_RELAXED(shown->is_pinned));
-    double timed = level == LEVEL_PATHS ? timed_share_with_paths(function)
-                                        : 1.0 / (1 << (LOAD_RELAXED(shown->timing_shift) & 15));
-    double hooks = !is_inline ? BY_TRAMPOLINE : level == LEVEL_FLAT ? FLAT_IN_STUB : PATHS_IN_STUB;
-    return (hooks + timed * TIMED_CALL + known->has_values * VALUE + known->reads * MEMORY_READ) *
-           hook_ns(costs);
+    double timed = level == LEVEL_PATHS
+                       ? timed_share_with_paths(function)
+                       : function->timed_part / (1 << LOAD_RELAXED(function->shown->timing_shift) % 16);
+    return (hooks_per_call(function, known, level) + timed * TIMED_CALL) * hook_ns(costs);
 }
 
 double patch_costs_of_slow_step(const struct patch_costs *costs)

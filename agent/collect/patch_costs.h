@@ -12,7 +12,12 @@ struct patch_costs {
     double priced_ns, sampled_ns; /* of the same recent time */
 };
 
-/* Of a call at some level, with its share of the timing. */
+/* Of some calls at a level, of which some were timed. */
+double patch_costs_of_calls(const struct patch_costs *costs, const struct patched_function *function,
+                            const struct known_function *known, enum count_level level, uint64_t calls,
+                            uint64_t timed);
+
+/* Of one that is yet to come, with its share of the timing. */
 double patch_costs_of_call(const struct patch_costs *costs, const struct patched_function *function,
                            const struct known_function *known, enum count_level level);
 double patch_costs_of_slow_step(const struct patch_costs *costs);

@@ -71,7 +71,8 @@ static bool add_next(struct patched *patched)
         .known = (uint32_t)(known - (struct known_function *)patched->known.rows),
         .ordered_level = level,
         .has_sleds = shown->has_sleds,
-        .share = {.level = level ? MIN(level, LEVEL_PATHS) : LEVEL_FLAT, .duty = 1},
+        .timed_part = 1,
+        .share = {.level = level == LEVEL_PATHS ? LEVEL_PATHS : LEVEL_FLAT, .duty = 1},
     };
     /* A child of fork goes on with what its parent was counting. */
     known->is_chosen |= !known->is_ordered && level && patched->process->settings->counts_auto;

@@ -34,11 +34,16 @@ struct patched_function {
     uint64_t calls;
     uint32_t busiest_calls, mean_ns; /* of its busiest path */
 
+    uint64_t timed, last_timed; /* since the last harvest, as of this reading and the last */
+
     /* Since its last burst was ended. */
     struct burst burst;
     uint64_t slow_steps;
     int64_t watch_ns; /* as last read */
 
+    double seen_ns, watched_ns; /* the time that its bursts have stood for, and lasted */
+    double timed_part;          /* of the time that it is patched at a lower level, for which its exits are */
+    bool times_next, has_had_trial;
     bool is_measured;
     double rate, slow_rate; /* of calls and slow steps, in each nanosecond of the process's CPU time */
     uint64_t all_calls, reported_calls;

@@ -71,11 +71,12 @@ static void take_calls(struct destination *to, struct node *node)
     struct batch_cell *cell = to->cell = to->process->batch ? cell_of(to, node) : &dropped;
     cell->metrics[METRIC_CALLS] += calls;
     cell->metrics[METRIC_UNWINDS] += unwinds;
-    struct estimate missed = governor_take_missed(to->process->governor, node, calls);
+    double timed_part;
+    struct estimate missed = governor_take_missed(to->process->governor, node, calls, &timed_part);
     if (missed.value && to->process->batch)
         batch_add_amount(to->process->batch, batch_key_series(cell->key), batch_key_path(cell->key),
                          METRIC_MISSED_CALLS, missed);
-    to->scale = 1 + (double)missed.value / (double)MAX(calls, 1);
+    to->scale = (1 + (double)missed.value / (double)MAX(calls, 1)) / timed_part;
     if (timed) {
         take_buckets(to, &node->latency);
         uint64_t max_ns = READ_AND_ZERO(node->latency.max_ns);

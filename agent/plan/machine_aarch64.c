@@ -277,6 +277,12 @@ uint32_t machine_stub_slot(struct object *object, uint32_t offset)
     return is_stub ? page_of(words[0], offset) + field(words[1], 10, 12) * 8 : 0;
 }
 
+bool machine_needs_flags(struct object *object, uint32_t offset)
+{
+    (void)object, (void)offset;
+    return true;
+}
+
 bool machine_is_sled(struct object *object, uint32_t offset)
 {
     static const uint32_t sled[] = {B | 8, NOP, NOP, NOP, NOP, NOP, NOP, NOP};

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define WORD_BYTES 8
+#define LONGEST_FLAGS_SEARCH 64
 #define LONGEST_MOVE_BYTES (1 << 30)
 
 /* As instructions encode them. */
@@ -383,6 +384,29 @@ uint32_t machine_stub_slot(struct object *object, uint32_t offset)
     return machine_decode(object, bytes, sizeof bytes, offset, &step) && step.flow == FLOW_SLOT_JUMP
                ? step.reference
                : 0;
+}
+
+bool machine_needs_flags(struct object *object, uint32_t offset)
+{
+    ZydisAccessedFlagsMask unset =
+        ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+    for (unsigned steps = 0; steps < LONGEST_FLAGS_SEARCH && unset; steps++) {
+        uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+        struct decoded decoded;
+        struct step step;
+        object_peek(object, offset, bytes, sizeof bytes);
+        if (!machine_decode(object, bytes, sizeof bytes, offset, &step) ||
+            !decode(bytes, sizeof bytes, &decoded))
+            return true;
+        const ZydisAccessedFlags *flags = decoded.instruction.cpu_flags;
+        if (flags->tested & unset || decoded.instruction.mnemonic == ZYDIS_MNEMONIC_CMC)
+            return true;
+        if (step.flow != FLOW_ON && step.flow != FLOW_BRANCH && step.flow != FLOW_JUMP)
+            return false;
+        unset &= ~(flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
+        offset = step.flow == FLOW_JUMP ? step.target : step_end(&step);
+    }
+    return unset;
 }
 
 bool machine_is_sled(struct object *object, uint32_t offset)

@@ -65,5 +65,5 @@ bool flat_exit_quickly(struct recorder *recorder, const struct flat_function *fu
 void flat_enter(const struct flat_function *function, uintptr_t sp, unsigned timing_shift);
 void flat_exit(const struct flat_function *function, uintptr_t sp);
 
-/* The timing_shift of a function whose exits have no hooks. */
-#define FLAT_UNTIMED UINT8_MAX
+/* Added to the timing_shift while a function's exits have no hooks. */
+#define FLAT_UNTIMED 16

@@ -5,6 +5,10 @@
 #include "record/hooks.h"
 #include "record/timing.h"
 
+/* The governor sets the pace of timing. This slows it at once for a function that turns out to be far busier.
+ */
+#define TIMED_PER_HALVING 64
+
 static ALWAYS_INLINE struct node *find_node(const struct flat_calls *calls,
                                             const struct flat_function *function)
 {
@@ -17,7 +21,8 @@ static ALWAYS_INLINE struct node *find_node(const struct flat_calls *calls,
 static uint8_t draw_next_timed(struct recorder *recorder, struct node *node, unsigned timing_shift)
 {
     uint8_t last_shift = node->timing_shift;
-    node->timing_shift = (uint8_t)MIN(timing_shift, 15);
+    unsigned least_shift = MIN(LOAD_RELAXED(node->latency.timed) / TIMED_PER_HALVING, FLAT_UNTIMED - 1);
+    node->timing_shift = (uint8_t)MAX(timing_shift % FLAT_UNTIMED, least_shift);
     uint32_t gaps = (2U << node->timing_shift) - 1;
     node_set_countdown(node, 1 + (uint32_t)((random_next(&recorder->random) >> 32) * gaps >> 32));
     return last_shift;
@@ -57,7 +62,7 @@ HOOK_PART bool flat_enter_quickly(struct recorder *recorder, const struct flat_f
         return true;
     uint8_t shift = draw_next_timed(recorder, node, timing_shift);
     /* Only recursion fills the list, and then its deepest calls go untimed. */
-    if (timing_shift == FLAT_UNTIMED || calls->timed_count == FLAT_MOST_TIMED || !timing_is_possible())
+    if (timing_shift >= FLAT_UNTIMED || calls->timed_count == FLAT_MOST_TIMED || !timing_is_possible())
         return true;
     struct flat_call *call = &calls->timed[calls->timed_count];
     *call = (struct flat_call){sp, function, .burst = LOAD_RELAXED(*function->burst), .timing_shift = shift};

@@ -7,7 +7,8 @@
 
 enum count_level {
     LEVEL_OFF,
-    LEVEL_FLAT,  /* its calls and latency, with no callers: see record/flat.h */
+    LEVEL_COUNT, /* its calls, with no callers: see record/flat.h. Only its entry is patched. */
+    LEVEL_FLAT,  /* their latency too */
     LEVEL_PATHS, /* as with the compilers' hooks */
 };
 
@@ -29,7 +30,7 @@ struct shared_function {
     uint8_t has_sleds;
     uint8_t is_untimed; /* its exits could not be patched */
 
-    _Atomic uint8_t timing_shift; /* from the collector, for LEVEL_FLAT */
+    _Atomic uint8_t timing_shift; /* from the collector, for the two lower levels */
 };
 
 /* One word is a stopwatch that runs on the process's CPU clock while a function is patched. */
@@ -52,9 +53,13 @@ struct order {
     };
     uint8_t level;
     uint8_t is_pinned;
-    uint8_t is_late; /* it may have been called since recording began */
-    uint8_t unused[5];
+    uint8_t is_late;   /* it may have been called since recording began */
+    uint8_t ends_turn; /* the orders after it wait for the next sample, or the one after */
+    uint8_t unused[4];
 };
+
+/* No turn is shorter, however many threads take samples. */
+#define SHORTEST_TURN_NS 6000000
 
 struct shared_patches {
     /* Functions are numbered in order of arrival, and never removed. */

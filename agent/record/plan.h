@@ -68,8 +68,9 @@ struct plan_link {
 /* The stub of a point is: the entry hook if it has one, `code` up to `exit_hook_at`, the exit hook, and the
  * rest of `code`, which must end in a jump or a return.
  *
- * Hooks keep every register and the flags, but use the stack below the stack pointer. An exit hook runs with
- * the stack pointer as it was at the entry, and on aarch64 with the return address in x30.
+ * Hooks keep every register, and the flags unless an entry says that it needs none, but use the stack below
+ * the stack pointer. An exit hook runs with the stack pointer as it was at the entry, and on aarch64 with the
+ * return address in x30.
  *
  * `code` starts with the same instructions as the file has at `offset`, each of the same length, so that a
  * thread in the stub can be unwound as if it were there. Any jump that the planner adds comes after those. */
@@ -89,6 +90,7 @@ struct plan_point {
     /* For an entry. Before it, the function has only moved the stack pointer down by this much, has stored
      * nothing below that, and has kept its return address, and every register that its values need. */
     uint8_t pushed_words;
+    uint8_t needs_flags; /* It may read them before it has set them. */
 
     /* For an exit whose stub follows a jump, to an ending that has no point of its own: where that ending is
      * in the file, and in `code`. Otherwise both are 0. */

@@ -33,7 +33,8 @@ static ALWAYS_INLINE struct call call_of(const struct sled_registers *saved, boo
 static ALWAYS_INLINE unsigned timing_shift_of(const struct counted_function *function)
 {
     const struct shared_function *shown = function_shared(function);
-    return function->is_untimed ? FLAT_UNTIMED : shown ? LOAD_RELAXED(shown->timing_shift) : 0;
+    unsigned shift = shown ? LOAD_RELAXED(shown->timing_shift) % FLAT_UNTIMED : 0;
+    return LOAD_RELAXED(function->level) == LEVEL_FLAT ? shift : shift + FLAT_UNTIMED;
 }
 
 static ALWAYS_INLINE void count_running_step(int change)
@@ -120,7 +121,7 @@ static HOOK_PART struct sled_step enter_slowly(const struct sled_registers *save
     struct call call = call_of(saved, true);
     SLOW_STEP(step, call);
     uint8_t level = step.is_wanted ? LOAD_ACQUIRE(call.function->level) : LEVEL_OFF;
-    if (level == LEVEL_FLAT)
+    if (level == LEVEL_COUNT || level == LEVEL_FLAT)
         flat_enter(&call.function->flat, call.sp, timing_shift_of(call.function));
     else if (level == LEVEL_PATHS)
         enter_path(call);
@@ -217,7 +218,7 @@ HOOK struct sled_step sled_enter(const struct sled_registers *saved)
     uint8_t level = LOAD_ACQUIRE(call.function->level);
     bool is_done = level == LEVEL_PATHS && enter_path_quickly(recorder, call);
     if (level != LEVEL_PATHS) {
-        is_done = level == LEVEL_FLAT && LOAD_RELAXED(recorder->limit) &&
+        is_done = level != LEVEL_OFF && LOAD_RELAXED(recorder->limit) &&
                   !stack_has_interrupted_hook(&recorder->stack) &&
                   flat_enter_quickly(recorder, &call.function->flat, call.sp, timing_shift_of(call.function));
         hook_end(recorder);

@@ -252,8 +252,9 @@ enum refusal jumps_build(struct counted_function *function, const struct plan *p
     if (count) {
         function->is_untimed = count < plan->site_count || plan->refusal;
         function->pushed_words = placing.choices[0].point->pushed_words;
-        function->inline_level =
-            function->is_untimed && function->inline_level ? LEVEL_FLAT : function->inline_level;
+        function->inline_level = placing.choices[0].point->needs_flags ? LEVEL_OFF
+                                 : function->is_untimed ? MIN(function->inline_level, LEVEL_FLAT)
+                                                        : function->inline_level;
         count = function->is_untimed ? 1 : count;
         refusal = REFUSAL_NONE;
     }
@@ -282,8 +283,9 @@ static enum refusal write_pad(const struct jump *jump, bool is_on)
     return REFUSAL_NONE;
 }
 
-static enum refusal switch_jump(const struct jump *jump, bool is_on)
+enum refusal jumps_switch(const struct counted_function *function, unsigned site, bool is_on)
 {
+    const struct jump *jump = &function->jumps[site];
     if (!is_same(jump->code, is_on ? jump->off : jump->on, is_on ? jump->claimed_bytes : jump->changed_bytes))
         return REFUSAL_CHANGED;
     enum refusal refusal = is_on && jump->has_pad ? write_pad(jump, true) : REFUSAL_NONE;
@@ -291,16 +293,6 @@ static enum refusal switch_jump(const struct jump *jump, bool is_on)
         return refusal ? refusal : REFUSAL_PROTECTED;
     code_replace(jump->code, is_on ? jump->on : jump->off, jump->changed_bytes);
     return REFUSAL_NONE;
-}
-
-enum refusal jumps_switch(const struct counted_function *function, bool is_on)
-{
-    enum refusal refusal = REFUSAL_NONE;
-    for (size_t i = 0; i < function->site_count && !(refusal && is_on); i++) {
-        enum refusal own = switch_jump(&function->jumps[is_on ? function->site_count - 1 - i : i], is_on);
-        refusal = MAX(refusal, own);
-    }
-    return refusal;
 }
 
 bool jumps_use_inline(const struct counted_function *function, bool uses_it)

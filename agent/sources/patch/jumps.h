@@ -7,9 +7,8 @@
  * if it cannot be counted. One whose exits cannot be patched is marked as untimed. */
 enum refusal jumps_build(struct counted_function *function, const struct plan *plan);
 
-/* Exits go on before the entry, and off after it. Code that is neither the file's nor ours, as under a
- * debugger's breakpoint, is left alone. */
-enum refusal jumps_switch(const struct counted_function *function, bool is_on);
+/* Code that is neither the file's nor ours, as under a debugger's breakpoint, is left alone. */
+enum refusal jumps_switch(const struct counted_function *function, unsigned site, bool is_on);
 
 /* Has its stubs use their own code for the usual call, or pass that by. */
 MUST_USE bool jumps_use_inline(const struct counted_function *function, bool uses_it);

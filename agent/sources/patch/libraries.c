@@ -85,7 +85,7 @@ void libraries_follow(bool is_on)
     if (!hook || is_on == is_following)
         return;
     hook->is_loaders = true;
-    is_following = jumps_switch(hook, is_on) ? is_following : is_on;
+    is_following = jumps_switch(hook, 0, is_on) ? is_following : is_on;
     code_close();
     STORE_RELAXED(may_have_new, true);
     if (is_following)

@@ -23,6 +23,9 @@ static struct {
     bool is_behind;   /* some function has yet to be put at its level */
     bool is_confined; /* The governor's word cannot be followed, so only what it never drops is counted. */
 
+    uint32_t followed_bytes; /* of the orders that are there */
+    uint64_t turn_ns;        /* when the last of those was */
+
     /* Of the change that is under way. */
     uint64_t cpu_ns;
     uint32_t epoch; /* 0 unless some function has left LEVEL_PATHS */
@@ -33,7 +36,7 @@ static enum count_level level_for(const struct counted_function *function)
     if (!state.is_active || function->refusal ||
         (state.is_confined && state.has_budget && !function->is_pinned))
         return LEVEL_OFF;
-    return function->is_untimed ? MIN(function->wanted_level, LEVEL_FLAT) : function->wanted_level;
+    return function->is_untimed ? MIN(function->wanted_level, LEVEL_COUNT) : function->wanted_level;
 }
 
 static void give_flat_key(struct counted_function *function)
@@ -49,22 +52,37 @@ static void set_level(struct counted_function *function, enum count_level level)
         state.epoch = state.epoch ? state.epoch : (atomic_fetch_or(&counted_functions.epoch, 1) | 1) + 1;
         STORE_RELAXED(function->unpatched_epoch, state.epoch);
     }
-    if (level == LEVEL_FLAT)
+    if (level == LEVEL_COUNT || level == LEVEL_FLAT)
         give_flat_key(function);
     atomic_fetch_add(&function->burst, 1);
     atomic_store(&function->level, level);
 }
 
-static enum refusal switch_sites(const struct counted_function *function, bool is_on)
+static unsigned sites_at(const struct counted_function *function, enum count_level level)
 {
-    return (function->sleds ? sleds_switch : jumps_switch)(function, is_on);
+    return level == LEVEL_OFF ? 0 : level == LEVEL_COUNT ? 1 : function->site_count;
+}
+
+/* Exits go on before the entry, and off after it. */
+static enum refusal switch_sites(const struct counted_function *function, enum count_level old,
+                                 enum count_level new)
+{
+    unsigned from = sites_at(function, old), to = sites_at(function, new);
+    enum refusal refusal = REFUSAL_NONE;
+    for (unsigned done = 0; done < MAX(from, to) - MIN(from, to) && !(refusal && to > from); done++) {
+        enum refusal own = (function->sleds ? sleds_switch : jumps_switch)(
+            function, to > from ? to - 1 - done : to + done, to > from);
+        refusal = MAX(refusal, own);
+    }
+    return refusal;
 }
 
 /* A stub's own code does not look at the level, and knows nothing of values. */
 static bool choose_hooks(const struct counted_function *function, enum count_level level)
 {
     return function->sleds || level == LEVEL_OFF ||
-           jumps_use_inline(function, level == function->inline_level && !LOAD_RELAXED(function->values));
+           jumps_use_inline(function, MAX(level, LEVEL_FLAT) == function->inline_level &&
+                                          !LOAD_RELAXED(function->values));
 }
 
 static void update(struct counted_function *function)
@@ -72,9 +90,8 @@ static void update(struct counted_function *function)
     enum count_level old = LOAD_RELAXED(function->level), level = level_for(function);
     if (level != old)
         set_level(function, level);
-    enum refusal refusal = !choose_hooks(function, level) ? REFUSAL_PROTECTED
-                           : !old != !level               ? switch_sites(function, level)
-                                                          : REFUSAL_NONE;
+    enum refusal refusal =
+        choose_hooks(function, level) ? switch_sites(function, old, level) : REFUSAL_PROTECTED;
     if (refusal == REFUSAL_PROTECTED && function->sleds)
         warning_post(WARNING_PATCHES,
                      "XRay sleds stay as they are, because the program's code cannot be changed: %s",
@@ -82,7 +99,7 @@ static void update(struct counted_function *function)
     if (refusal && level) {
         function->refusal = (uint8_t)refusal;
         set_level(function, level = LEVEL_OFF);
-        switch_sites(function, false);
+        switch_sites(function, LEVEL_PATHS, LEVEL_OFF);
     }
     function_show(function, state.cpu_ns, state.is_active && !level && function->refusal != REFUSAL_UNLOADED);
 }
@@ -205,25 +222,32 @@ static void follow_order(const struct order *order)
     function_show(function, state.cpu_ns, was_off && order->is_late);
 }
 
-#define ORDERS_EACH(order, patches, bytes)                                                                   \
-    for (const struct order *(order) = (const struct order *)(patches)->orders;                              \
-         (const uint8_t *)(order) < (patches)->orders + (bytes);                                             \
-         (order) = (const struct order *)((const uint8_t *)(order) + (order)->size_bytes))
+static const struct order *order_at(const struct shared_patches *patches, uint32_t offset)
+{
+    return (const struct order *)(patches->orders + offset);
+}
 
-/* Every processor must see a stub before any can jump to it. */
+/* Those of one turn. Every processor must see a stub before any can jump to it. */
 static void follow_orders(struct shared_patches *patches, uint32_t bytes)
 {
     uint64_t start_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint32_t end = state.followed_bytes;
     begin_change();
-    ORDERS_EACH (order, patches, bytes)
+    for (bool is_last = false; end < bytes && !is_last; end += order_at(patches, end)->size_bytes) {
+        const struct order *order = order_at(patches, end);
         if (plan_of(order) && libraries_can_patch(order->image))
             add_function(order);
+        is_last = order->ends_turn;
+    }
     code_close();
-    ORDERS_EACH (order, patches, bytes)
-        follow_order(order);
+    for (uint32_t at = state.followed_bytes; at < end; at += order_at(patches, at)->size_bytes)
+        follow_order(order_at(patches, at));
     end_change();
+    state.followed_bytes = end < bytes ? end : 0;
+    state.turn_ns = clock_now_ns();
     atomic_fetch_add(&patches->patching_ns, clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
-    STORE_RELEASE(patches->order_bytes, 0);
+    if (!state.followed_bytes)
+        STORE_RELEASE(patches->order_bytes, 0);
 }
 
 /* Returns false if it has to be asked again. */
@@ -239,10 +263,11 @@ static bool do_chore(void)
         state.is_behind = !update_all();
     libraries_show_new();
     uint32_t bytes = LOAD_ACQUIRE(patches->order_bytes);
-    if (bytes)
+    if (bytes && (!state.followed_bytes || LOAD_RELAXED(patches->is_waiting) ||
+                  clock_now_ns() >= state.turn_ns + SHORTEST_TURN_NS))
         follow_orders(patches, bytes);
     fork_lock_leave();
-    return true;
+    return !state.followed_bytes;
 }
 
 static void look_for_overwritten_sleds(void)
@@ -321,6 +346,7 @@ static void share(struct shared *shared)
     struct shared_patches *patches = state.is_enabled ? pool_alloc(&shared_pool, sizeof *patches) : NULL;
     if (!patches || !(patches->orders = pool_alloc(&shared_pool, ORDERS_BYTES)))
         return;
+    state.followed_bytes = 0;
     STORE_RELAXED(patches->epoch, LOAD_RELAXED(counted_functions.epoch));
     STORE_RELEASE(shared->patches, patches);
     FUNCTIONS_EACH (function)

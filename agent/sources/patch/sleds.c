@@ -191,17 +191,10 @@ static enum refusal set_switch(const struct patch *patch, bool is_on)
     return REFUSAL_NONE;
 }
 
-enum refusal sleds_switch(const struct counted_function *function, bool is_on)
+enum refusal sleds_switch(const struct counted_function *function, unsigned site, bool is_on)
 {
-    enum refusal refusal = REFUSAL_NONE;
-    for (unsigned i = 0; i < function->site_count && !(refusal && is_on); i++) {
-        struct patch patch;
-        enum refusal own = patch_of(function, is_on ? function->site_count - 1 - i : i, &patch)
-                               ? set_switch(&patch, is_on)
-                               : REFUSAL_NONE;
-        refusal = MAX(refusal, own);
-    }
-    return refusal;
+    struct patch patch;
+    return patch_of(function, site, &patch) ? set_switch(&patch, is_on) : REFUSAL_NONE;
 }
 
 bool sleds_are_overwritten(const struct counted_function *function)

@@ -8,7 +8,7 @@
 void sleds_load(void);
 
 /* As jumps_switch. Under the registry's lock, as is the next. */
-enum refusal sleds_switch(const struct counted_function *function, bool is_on);
+enum refusal sleds_switch(const struct counted_function *function, unsigned site, bool is_on);
 
 /* Whether something else, such as XRay's own runtime, has written to a sled that was switched on. */
 bool sleds_are_overwritten(const struct counted_function *function);

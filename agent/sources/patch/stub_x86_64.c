@@ -25,6 +25,7 @@ enum hole {
     HOLE_PUSHED,
     HOLE_HASH,
     HOLE_NUMBER,
+    HOLE_LOW_ID,
     HOLE_ID,         /* eight bytes, */
     HOLE_TRAMPOLINE, /* as is this */
     /* Jumps: to where the rare part takes back a hook that has begun, its saved registers, and only rax. */
@@ -43,7 +44,8 @@ struct template
 
 enum {
     END_HOOK_BYTES = 7,
-    RESTORE_BYTES = 23
+    RESTORE_BYTES = 10,
+    RESTORE_FLAGS_BYTES = 3
 };
 
 /* Only to give the assembler the layouts. */
@@ -79,6 +81,7 @@ __attribute__((used)) static void define_templates(void)
     CONSTANT(HOLE_PUSHED);
     CONSTANT(HOLE_HASH);
     CONSTANT(HOLE_NUMBER);
+    CONSTANT(HOLE_LOW_ID);
     CONSTANT(HOLE_ID);
     CONSTANT(HOLE_TRAMPOLINE);
     CONSTANT(HOLE_END_HOOK);
@@ -96,22 +99,22 @@ __attribute__((used)) static void define_templates(void)
         ".L\\name\\()_start:\n"
         ".endm\n"
         ".macro leave_if condition, hole; .byte 0x0f, 0x80 + \\condition; .long MARK + \\hole; .endm\n"
-        ".set AE, 3; .set E, 4; .set NE, 5\n"
+        ".set B, 2; .set AE, 3; .set E, 4; .set NE, 5\n"
 
-        /* Leaves the recorder in rcx, and rax, rdx and rsi free. */
-        ".macro save\n"
+        /* Leaves the recorder in rcx, and rsi free. So is rax, unless it holds the flags. */
+        ".macro save flags\n"
         "    mov %rax, -8(%rsp)\n"
         "    mov $MARK + HOLE_RESTORE_RAX, %eax\n"
-        "    seto %al; lahf\n"
-        "    mov %rcx, -16(%rsp); mov %rdx, -24(%rsp); mov %rsi, -32(%rsp); mov %eax, -40(%rsp)\n"
+        "    .if \\flags; seto %al; lahf; .endif\n"
+        "    mov %rcx, -16(%rsp); mov %rsi, -24(%rsp)\n"
         "    mov %fs:MARK + HOLE_ACTIVE, %rcx\n"
         "    test %rcx, %rcx; leave_if E, HOLE_RESTORE\n"
         ".endm\n"
-        ".macro restore_others\n"
-        "    mov -40(%rsp), %eax; mov -32(%rsp), %rsi; mov -24(%rsp), %rdx; mov -16(%rsp), %rcx\n"
-        "    add $0x7f, %al; sahf; nop\n"
+        ".macro restore_all flags\n"
+        "    mov -24(%rsp), %rsi; mov -16(%rsp), %rcx\n"
+        "    .if \\flags; add $0x7f, %al; sahf; .endif\n"
+        "    mov -8(%rsp), %rax\n"
         ".endm\n"
-        ".macro restore_all; restore_others; mov -8(%rsp), %rax; .endm\n"
         ".macro begin_hook sp\n"
         "    cmpq $HOOK_IDLE, HOOK_SP(%rcx); leave_if NE, HOLE_RESTORE\n"
         "    mov \\sp, HOOK_SP(%rcx)\n"
@@ -124,54 +127,57 @@ __attribute__((used)) static void define_templates(void)
         "    movabs $MARK + HOLE_ID, %rax; cmp %rax, NODE_ID(%rsi); leave_if NE, HOLE_END_HOOK\n"
         ".endm\n"
         ".macro count_unless_timed\n"
-        "    cmpw $-1, NODE_COUNT + 6(%rsi); leave_if E, HOLE_END_HOOK\n"
+        "    movabs $1 << 48 | 1, %rax\n"
+        "    add NODE_COUNT(%rsi), %rax; leave_if B, HOLE_END_HOOK\n"
         "    movabs $1 << 48 | 1, %rax; add %rax, NODE_COUNT(%rsi)\n"
         ".endm\n"
 
         "template stub_flat_entry\n"
-        "    save\n"
-        "    lea MARK + HOLE_PUSHED(%rsp), %rdx\n"
-        "    cmp TIMED_SP(%rcx), %rdx; leave_if AE, HOLE_RESTORE\n"
-        "    begin_hook %rdx\n"
+        "    save 0\n"
+        "    lea MARK + HOLE_PUSHED(%rsp), %rax\n"
+        "    cmp TIMED_SP(%rcx), %rax; leave_if AE, HOLE_RESTORE\n"
+        "    begin_hook %rax\n"
         "    mov FLAT_PARENT(%rcx), %rsi\n"
         "    guess_child\n"
         "    count_unless_timed\n"
-        "    end_hook; restore_all\n"
+        "    end_hook; restore_all 0\n"
         ".Lstub_flat_entry_end:\n"
 
         "template stub_flat_exit\n"
-        "    save\n"
+        "    save 1\n"
         "    cmp TIMED_SP(%rcx), %rsp; leave_if AE, HOLE_RESTORE\n"
-        "    restore_all\n"
+        "    restore_all 1\n"
         ".Lstub_flat_exit_end:\n"
 
         "template stub_paths_entry\n"
-        "    save\n"
+        "    save 0\n"
         "    lea MARK + HOLE_PUSHED(%rsp), %rax\n"
         "    begin_hook %rax\n"
-        "    mov TOP(%rcx), %rdx; cmp LIMIT(%rcx), %rdx; leave_if AE, HOLE_END_HOOK\n"
-        "    mov %rax, FRAME_BYTES + FRAME_SP(%rdx)\n"
-        "    mov (%rax), %rax; mov %rax, FRAME_BYTES + FRAME_CALL_SITE(%rdx)\n"
-        "    mov FRAME_NODE(%rdx), %rsi\n"
+        "    mov TOP(%rcx), %rsi; cmp LIMIT(%rcx), %rsi; leave_if AE, HOLE_END_HOOK\n"
+        "    mov %rax, FRAME_BYTES + FRAME_SP(%rsi)\n"
+        "    mov (%rax), %rax; mov %rax, FRAME_BYTES + FRAME_CALL_SITE(%rsi)\n"
+        "    movabs $MARK + HOLE_ID, %rax; mov %rax, FRAME_BYTES + FRAME_ID(%rsi)\n"
+        "    mov FRAME_NODE(%rsi), %rsi\n"
         "    guess_child\n"
-        "    mov %rax, FRAME_BYTES + FRAME_ID(%rdx); mov %rsi, FRAME_BYTES + FRAME_NODE(%rdx)\n"
-        "    movslq NODE_GAP(%rsi), %rax; lea MARK + HOLE_PUSHED(%rsp, %rax), %rax\n"
-        "    neg %rax; add FRAME_SP(%rdx), %rax; shr $STEP_BITS, %rax\n"
-        "    cmp $1 << 16, %rax; leave_if AE, HOLE_END_HOOK\n"
-        "    cmp NODE_GAP_STEPS(%rsi), %ax; leave_if AE, HOLE_END_HOOK\n"
+        /* As node_knows_gap, for gaps of under 2 GiB. */
+        "    mov TOP(%rcx), %rax; mov FRAME_SP(%rax), %rax; sub HOOK_SP(%rcx), %rax\n"
+        "    cmp $0x7fffffff, %rax; leave_if AE, HOLE_END_HOOK\n"
+        "    sub NODE_GAP(%rsi), %eax; cmp $1 << 16 << STEP_BITS, %eax; leave_if AE, HOLE_END_HOOK\n"
+        "    shr $STEP_BITS, %eax; cmp NODE_GAP_STEPS(%rsi), %ax; leave_if AE, HOLE_END_HOOK\n"
         "    count_unless_timed\n"
-        "    add $FRAME_BYTES, %rdx; mov %rdx, TOP(%rcx)\n"
-        "    end_hook; restore_all\n"
+        "    mov TOP(%rcx), %rax; add $FRAME_BYTES, %rax; mov %rsi, FRAME_NODE(%rax); mov %rax, TOP(%rcx)\n"
+        "    end_hook; restore_all 0\n"
         ".Lstub_paths_entry_end:\n"
 
+        /* Two functions that had one stack pointer are told apart well enough by half an address. */
         "template stub_paths_exit\n"
-        "    save\n"
+        "    save 1\n"
         "    begin_hook %rsp\n"
-        "    mov TOP(%rcx), %rdx\n"
-        "    movabs $MARK + HOLE_ID, %rax; cmp %rax, FRAME_ID(%rdx); leave_if NE, HOLE_END_HOOK\n"
-        "    cmp %rsp, FRAME_SP(%rdx); leave_if NE, HOLE_END_HOOK\n"
-        "    sub $FRAME_BYTES, %rdx; mov %rdx, TOP(%rcx)\n"
-        "    end_hook; restore_all\n"
+        "    mov TOP(%rcx), %rsi\n"
+        "    cmpl $MARK + HOLE_LOW_ID, FRAME_ID(%rsi); leave_if NE, HOLE_END_HOOK\n"
+        "    cmp %rsp, FRAME_SP(%rsi); leave_if NE, HOLE_END_HOOK\n"
+        "    sub $FRAME_BYTES, %rsi; mov %rsi, TOP(%rcx)\n"
+        "    end_hook; restore_all 1\n"
         ".Lstub_paths_exit_end:\n"
 
         /* A trampoline finds the number 2 bytes after where it returns to. */
@@ -184,16 +190,19 @@ __attribute__((used)) static void define_templates(void)
 
         "template stub_plain; call_trampoline; .Lstub_plain_end:\n"
 
-        "template stub_rare_part\n"
-        "    end_hook; restore_all; call_trampoline\n"
+        ".macro rare_part name, flags\n"
+        "template \\name\n"
+        "    end_hook; restore_all \\flags; call_trampoline\n"
         "    .byte 0xe9; .long MARK + HOLE_DONE\n"
-        ".Lstub_rare_part_end:\n"
+        ".L\\name\\()_end:\n"
+        ".endm\n"
+        "rare_part stub_rare_entry, 0; rare_part stub_rare_exit, 1\n"
         ".popsection\n");
     /* clang-format on */
 }
 
-extern const struct template stub_plain, stub_rare_part, stub_flat_entry, stub_flat_exit, stub_paths_entry,
-    stub_paths_exit;
+extern const struct template stub_plain, stub_rare_entry, stub_rare_exit, stub_flat_entry, stub_flat_exit,
+    stub_paths_entry, stub_paths_exit;
 
 static void put(uint8_t *at, uint64_t value, size_t bytes)
 {
@@ -216,11 +225,13 @@ static void fill_hole(uint8_t *at, enum hole hole, const struct stub_hook *hook,
         [HOLE_PUSHED] = function->pushed_words * sizeof(uintptr_t),
         [HOLE_HASH] = node_hash(pc),
         [HOLE_NUMBER] = hook->number,
+        [HOLE_LOW_ID] = function->flat.id,
         [HOLE_ID] = function->flat.id,
         [HOLE_TRAMPOLINE] = sled_trampoline(hook->is_exit ? SLED_EXIT : SLED_ENTRY),
         [HOLE_END_HOOK] = (uintptr_t)rare,
         [HOLE_RESTORE] = (uintptr_t)rare + END_HOOK_BYTES,
-        [HOLE_RESTORE_RAX] = (uintptr_t)rare + END_HOOK_BYTES + RESTORE_BYTES,
+        [HOLE_RESTORE_RAX] =
+            (uintptr_t)rare + END_HOOK_BYTES + RESTORE_BYTES + (hook->is_exit ? RESTORE_FLAGS_BYTES : 0),
         [HOLE_DONE] = (uintptr_t)hook->end,
     };
     if (hole >= HOLE_END_HOOK)
@@ -268,7 +279,7 @@ uint8_t *stub_write_rare_part(uint8_t *at, const struct stub_hook *hook)
         return at;
     /* Again, now that it is known where its jumps lead. */
     write_template(hook->start, template_of(hook), hook, at);
-    return write_template(at, stub_rare_part, hook, at);
+    return write_template(at, hook->is_exit ? stub_rare_exit : stub_rare_entry, hook, at);
 }
 
 bool stub_set_inline(uint8_t *hook, bool uses_it)
