@@ -120,8 +120,9 @@ enum pointer_jump machine_judge_jump(const struct step *first, const struct step
 /* If a linker's stub is at `offset`, the slot that it jumps through; or 0. */
 uint32_t machine_stub_slot(struct object *object, uint32_t offset);
 
-/* Whether the code from there on may read the status flags before it sets them or leaves. */
-bool machine_needs_flags(struct object *object, uint32_t offset);
+/* Whether the code from there on may read the status flags before it sets them or leaves. Hand-written code
+ * may return a result in those that it has set earlier. */
+bool machine_needs_flags(struct object *object, uint32_t offset, bool may_return_them);
 
 /* Whether one of XRay's entry sleds is there. */
 bool machine_is_sled(struct object *object, uint32_t offset);

@@ -277,9 +277,9 @@ uint32_t machine_stub_slot(struct object *object, uint32_t offset)
     return is_stub ? page_of(words[0], offset) + field(words[1], 10, 12) * 8 : 0;
 }
 
-bool machine_needs_flags(struct object *object, uint32_t offset)
+bool machine_needs_flags(struct object *object, uint32_t offset, bool may_return_them)
 {
-    (void)object, (void)offset;
+    (void)object, (void)offset, (void)may_return_them;
     return true;
 }
 

@@ -386,7 +386,7 @@ uint32_t machine_stub_slot(struct object *object, uint32_t offset)
                : 0;
 }
 
-bool machine_needs_flags(struct object *object, uint32_t offset)
+bool machine_needs_flags(struct object *object, uint32_t offset, bool may_return_them)
 {
     ZydisAccessedFlagsMask unset =
         ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
@@ -402,7 +402,7 @@ bool machine_needs_flags(struct object *object, uint32_t offset)
         if (flags->tested & unset || decoded.instruction.mnemonic == ZYDIS_MNEMONIC_CMC)
             return true;
         if (step.flow != FLOW_ON && step.flow != FLOW_BRANCH && step.flow != FLOW_JUMP)
-            return false;
+            return may_return_them && step.flow == FLOW_RETURN;
         unset &= ~(flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
         offset = step.flow == FLOW_JUMP ? step.target : step_end(&step);
     }

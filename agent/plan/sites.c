@@ -204,7 +204,8 @@ static bool add_site(struct planning *planning, const struct candidates *candida
                     MAX(point->copied_bytes, PLAN_LONGEST_JUMP_BYTES));
         if (!sites->count) {
             point->pushed_words = (uint8_t)(at->step->depth / WORD_BYTES + point->is_call);
-            point->needs_flags = machine_needs_flags(planning->body.object, point->offset);
+            point->needs_flags = machine_needs_flags(planning->body.object, point->offset,
+                                                     at->step != candidates->part->steps.items);
             planning->entry_end = MAX(planning->entry_end, step_end(at->step));
         }
     }

@@ -144,7 +144,10 @@ def test_every_reply_that_touches_a_dropped_function_says_so(governed):
     is_in_tiny = [False]
     for name, parent in zip(names, graph["nodes"]["parent"][1:], strict=True):
         is_in_tiny.append(name == "tiny" or is_in_tiny[parent])
-    callees = {row["name"]: row["partial"] for row in seen.get("function", name="handle_request")["callees"]}
+    callees = {
+        row["name"]: row["calls"] is None or row["partial"]
+        for row in seen.get("function", name="handle_request")["callees"]
+    }
 
     assert "tiny" in names
     assert graph["nodes"]["partial"][1:] == is_in_tiny[1:]
