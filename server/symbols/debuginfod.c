@@ -237,7 +237,7 @@ bool debuginfod_download(struct debuginfod *debuginfod, const char *build_id, in
         if (code == FAILURE_CANCELLED || code == FAILURE_TOO_LARGE || code == FAILURE_STORAGE_FULL)
             break;
     }
-    if (verdict->code == FAILURE_TOO_LARGE)
+    if (g_error_matches(verdict, FAILURE_DOMAIN, FAILURE_TOO_LARGE))
         debuginfod->files++;
     else
         debuginfod->misses += has_asked;

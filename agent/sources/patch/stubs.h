@@ -14,7 +14,7 @@ struct stub {
     int32_t ending_distance; /* from the site, as in struct plan_point */
     uint8_t copied_bytes, ending_at;
     uint8_t has_entry_hook : 1, has_exit_hook : 1;
-    uint8_t code[];
+    _Alignas(uint32_t) uint8_t code[]; /* as aarch64's instructions must be */
 };
 
 /* Returns NULL, and sets errno, if there is no room within reach or the process may not map code. */

@@ -3,10 +3,18 @@
 #include "base/memory_reader.h"
 #include "record/hooks.h"
 #include "record/values.h"
+#include "sources/patch/machine.h"
 
 #define SMALLEST_PAGE_BYTES (4 * KIB)
 /* A read by the kernel costs the same up to about this size, and the next value is often a field nearby. */
 #define WINDOW_BYTES 256
+
+/* A frame's stack pointer is below its caller's. On aarch64 a call does not move it, so the hook has. */
+#ifdef __x86_64__
+#define HOOK_BELOW_ENTRY_BYTES 0
+#else
+#define HOOK_BELOW_ENTRY_BYTES SLED_FRAME_BYTES
+#endif
 
 /* One call's values, at its entry or its exit. */
 struct occasion {
@@ -31,7 +39,7 @@ static bool read_bytes(struct occasion *occasion, uintptr_t address, void *to, s
 
 static bool read_word(struct occasion *occasion, const struct plan_value *value, uint64_t *word)
 {
-    *word = value->source == VALUE_FROM_STACK  ? occasion->sp
+    *word = value->source == VALUE_FROM_STACK  ? occasion->sp + HOOK_BELOW_ENTRY_BYTES
             : value->source == VALUE_FROM_ZERO ? 0
                                                : occasion->registers[value->source % 32];
     unsigned count = MIN(value->read_count, PLAN_MOST_READS);

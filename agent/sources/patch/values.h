@@ -3,8 +3,8 @@
  * measures them.
  *
  * The plan must last for as long as the process records. `registers` holds those of the arguments or of the
- * result, by DWARF number. It is NULL at an exit by a tail call, where there is no result yet. `sp` is the
- * stack pointer as the function was entered.
+ * result, by DWARF number. It is NULL at an exit by a tail call, where there is no result yet. `sp` is that
+ * of the function's frame.
  *
  * What a site's own kind cannot hold, such as "(unreadable)", goes to a site of texts with the same name. */
 #pragma once
