@@ -26,10 +26,11 @@
 
 /* Of the budget, some is kept in reserve, and sampling and uploads take a share of the CPU time. */
 #define SPENT_PART 0.85
-#define SAMPLING_COST 0.0045
+#define SAMPLING_COST 0.0055 /* unless the collector is seen to take more */
+#define SAMPLES_COST 0.001   /* the host's own part of that */
 #define LEAST_PART 0.25
 /* So little is never worth a function's exact count, even in a process that has little else to do. */
-#define NEGLIGIBLE_PART_OF_TIME 0.0005
+#define NEGLIGIBLE_PART_OF_TIME 0.0002
 /* Time follows the paths of sleds, so those are worth more. */
 #define PATHS_PART 0.15
 #define SLEDS_PATHS_PART 0.5
@@ -291,7 +292,8 @@ static uint64_t turn_ns(const struct governor *governor)
 static struct budget budget_of(const struct governor *governor)
 {
     double budget = governor->patched.process->settings->budget_permyriad / 1e4;
-    double allowed = MAX(budget * SPENT_PART - SAMPLING_COST, budget * LEAST_PART);
+    double sampling_cost = MAX(governor->patched.process->collectors_share + SAMPLES_COST, SAMPLING_COST);
+    double allowed = MAX(budget * SPENT_PART - sampling_cost, budget * LEAST_PART);
     double switch_ns =
         ((double)governor->patching_ns + 100 * FIRST_SWITCH_NS) / (double)(governor->switches + 100);
     return (struct budget){

@@ -21,8 +21,6 @@
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-/* Too small and too busy to be worth counting: their time goes to their callers. */
-#define UNCOUNTED __attribute__((no_instrument_function))
 
 enum {
     PRODUCTS = 1200,
@@ -61,13 +59,13 @@ struct request {
     unsigned seed; /* everything else about it follows from this */
 };
 
-UNCOUNTED static unsigned draw(unsigned *seed, size_t bound)
+static unsigned draw(unsigned *seed, size_t bound)
 {
     return (unsigned)rand_r(seed) % (unsigned)bound;
 }
 
 /* Low numbers are far more likely, as best-sellers are. */
-UNCOUNTED static unsigned draw_popular(unsigned *seed, size_t bound)
+static unsigned draw_popular(unsigned *seed, size_t bound)
 {
     return draw(seed, 1 + draw(seed, 1 + draw(seed, bound)));
 }
@@ -115,7 +113,7 @@ static char *render_grid(char *page, unsigned first_product, unsigned tiles)
 }
 
 /* The length of the longest earlier copy of what starts at `at`. */
-UNCOUNTED static size_t find_match(const char *page, const char *at)
+static size_t find_match(const char *page, const char *at)
 {
     size_t longest = 0;
     for (const char *earlier = at - page > WINDOW_BYTES ? at - WINDOW_BYTES : page; earlier < at; earlier++) {
@@ -163,7 +161,7 @@ static unsigned handle_view(unsigned seed)
 
 /* Search */
 
-UNCOUNTED static unsigned smaller(unsigned a, unsigned b)
+static unsigned smaller(unsigned a, unsigned b)
 {
     return a < b ? a : b;
 }
@@ -215,7 +213,7 @@ static unsigned handle_search(unsigned seed)
     return render_page(product < PRODUCTS ? product : find_closest(query), 20);
 }
 
-UNCOUNTED static int compare_names(const void *left, const void *right)
+static int compare_names(const void *left, const void *right)
 {
     return strcmp(((const struct product *)left)->name, ((const struct product *)right)->name);
 }

@@ -47,9 +47,10 @@ struct process {
     const pid_t *agent_tids;
     unsigned agent_thread_count;
 
-    /* These four are for collect/. */
+    /* These are for collect/. */
     struct batch *batch; /* where its data goes, or NULL to throw that away */
     struct governor *governor;
+    double collectors_share; /* of its processes' CPU time, lately; or 0 */
     bool has_gone_threads;
     size_t profile_bytes; /* that its threads' samples take while they wait for a harvest */
 

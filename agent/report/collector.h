@@ -20,8 +20,9 @@ struct collector {
     struct report *reports;
     struct held_batch *held;
     struct recent_receipts receipts;
-    uint64_t own_cpu_ns;   /* that is in some batch */
-    uint64_t hosts_cpu_ns; /* the same for all its processes, pauses included */
+    uint64_t own_cpu_ns;                   /* that is in some batch */
+    uint64_t hosts_cpu_ns;                 /* the same for all its processes, pauses included */
+    double recent_own_ns, recent_hosts_ns; /* those two, with all but the last seconds forgotten */
 };
 
 #define COLLECTOR_WITH(files, own_cpu)                                                                       \

@@ -21,6 +21,8 @@
 /* Until then, a pinned function may well be in a library or a child that is yet to come. */
 #define LATEST_MATCH_NS (5 * SECOND_NS)
 
+#define RECENT_CPU_NS (2.0 * SECOND_NS)
+
 /* No child of fork uses less than 10 microseconds of CPU time. */
 #define MOST_BRIEF_WALL_PER_CPU (BRIEF_CHILD_NS / 10000)
 
@@ -108,6 +110,7 @@ static void take_own_time(struct report *report)
     struct collector *collector = report->collector;
     struct batch *batch = report->process->batch;
     uint64_t own_ns = clock_advance(&collector->own_cpu_ns, collector->read_own_cpu_ns());
+    collector->recent_own_ns += (double)own_ns;
     if (report->process->tasks.is_self)
         report->harvester.accounted_cpu_ns += own_ns;
     if (batch)
@@ -126,6 +129,18 @@ static void warn_of_trouble(const struct process *process)
                      process->name);
 }
 
+static void add_hosts_time(struct report *report, uint64_t cpu_ns)
+{
+    struct collector *collector = report->collector;
+    collector->hosts_cpu_ns += cpu_ns;
+    collector->recent_hosts_ns += (double)cpu_ns;
+    report->process->collectors_share = collector->recent_own_ns / MAX(collector->recent_hosts_ns, 1);
+    if (collector->recent_hosts_ns > RECENT_CPU_NS) {
+        collector->recent_own_ns /= 2;
+        collector->recent_hosts_ns /= 2;
+    }
+}
+
 static void harvest(struct report *report, bool is_last)
 {
     struct harvester *harvester = &report->harvester;
@@ -134,8 +149,7 @@ static void harvest(struct report *report, bool is_last)
     take_own_time(report);
     uint64_t elapsed_ns = harvest_all(harvester, is_last);
     warn_of_trouble(report->process);
-    report->collector->hosts_cpu_ns +=
-        clock_advance(&report->process->start_cpu_ns, harvester->accounted_cpu_ns);
+    add_hosts_time(report, clock_advance(&report->process->start_cpu_ns, harvester->accounted_cpu_ns));
     if (report->process->batch)
         upload_add_span(report->batch, start_ns, elapsed_ns);
 }

@@ -66,6 +66,7 @@ def test_the_next_version_has_regressions_to_find(server):
             EMBERLINE_SERVICE="shop",
             EMBERLINE_LABELS=labels,
             EMBERLINE_RATE="250",
+            EMBERLINE_COUNT="auto;serve_request",
         )
 
     with ThreadPoolExecutor() as pool:

@@ -159,7 +159,7 @@ def test_every_reply_that_touches_a_dropped_function_says_so(governed):
     assert seen.get("top", metric="calls", match='thread="sleds"')["partial"]
     for format in ("folded", "speedscope", "svg"):
         assert "partial" in seen.server.text("export", service="sleds", metric="calls", format=format)
-    assert "+  tiny" in seen.server.text("top", service="sleds", format="text")
+    assert re.search(r"(≈|\d\+).* tiny\n", seen.server.text("top", service="sleds", format="text"))
     assert seen.get("overhead")["governed"]
     for endpoint, params in [("function", {"name": "chosen"}), ("values", {}), ("flamegraph", {})]:
         assert seen.get(endpoint, **params)["has_uncounted"]
