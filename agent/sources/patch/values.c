@@ -1,9 +1,9 @@
 #include "sources/patch/values.h"
 
 #include "base/memory_reader.h"
+#include "record/calls.h"
 #include "record/hooks.h"
 #include "record/values.h"
-#include "sources/patch/machine.h"
 
 #define SMALLEST_PAGE_BYTES (4 * KIB)
 /* A read by the kernel costs the same up to about this size, and the next value is often a field nearby. */
@@ -13,7 +13,7 @@
 #ifdef __x86_64__
 #define HOOK_BELOW_ENTRY_BYTES 0
 #else
-#define HOOK_BELOW_ENTRY_BYTES SLED_FRAME_BYTES
+#define HOOK_BELOW_ENTRY_BYTES LEVEL_FRAME_BYTES
 #endif
 
 /* One call's values, at its entry or its exit. */

@@ -15,14 +15,14 @@ UNREADABLE = "(unreadable)"
 
 # What each value is in all 100 calls, or how often it is what.
 SCALARS = {
-    "narrow:whole": -5,
-    "narrow:arg2": -6,
-    "narrow:small": 65000,
-    "narrow:huge": {3: 75, 2**64 - 1: 25},
-    "narrow:flag": {"true": 10, "false": 90},
-    "narrow:whole:hex": "0xfffffffb",
-    "narrow:small:i64": 65000,
-    "narrow:ret": -6,
+    "scalars:whole": -5,
+    "scalars:arg2": -6,
+    "scalars:small": 65000,
+    "scalars:huge": {3: 75, 2**64 - 1: 25},
+    "scalars:flag": {"true": 10, "false": 90},
+    "scalars:whole:hex": "0xfffffffb",
+    "scalars:small:i64": 65000,
+    "scalars:ret": -6,
     "many:f": 6,
     "many:g": 7,
     "many:arg8": 8,
@@ -80,8 +80,8 @@ METHODS = {
     "shop::add:arg3": -22,
 }
 UNTYPED = {
-    "narrow:arg1:i32": -5,
-    "narrow:ret:u32": 2**32 - 6,
+    "scalars:arg1:i32": -5,
+    "scalars:ret:u32": 2**32 - 6,
     "many:arg7": 7,
     "many:arg9:i32": -9,
     "point:*arg1:i32": 2,
@@ -126,7 +126,7 @@ def test_arguments_and_results_are_typed(server, how):
     seen = check(server, program("arguments.c", how), SCALARS | POINTERS)
     assert seen.functions()["inspect"] == 100
     assert seen.paths("unwinds") == {}
-    assert [caller["name"] for caller in seen.site("narrow:ret")["functions"]] == ["narrow"]
+    assert [caller["name"] for caller in seen.site("scalars:ret")["functions"]] == ["scalars"]
 
 
 @pytest.mark.not_launched
@@ -155,10 +155,10 @@ def test_what_only_an_optimiser_does(server):
 
 REFUSED = {
     ("arguments.c", "gcc -O2", "-g"): {
-        "narrow:hole": 'no parameter "hole"; it has whole, tiny, small, huge, flag',
-        "narrow:arg0": "the first argument is arg1",
-        "narrow:whole+1": "may only end in :str, :i32",
-        "narrow:whole:str": "it is no pointer",
+        "scalars:hole": 'no parameter "hole"; it has whole, tiny, small, huge, flag',
+        "scalars:arg0": "the first argument is arg1",
+        "scalars:whole+1": "may only end in :str, :i32",
+        "scalars:whole:str": "it is no pointer",
         "serve:c->args": 'client has no field "args"; its fields are argc, argv, next, pair, low',
         "serve:c->pair": "a whole struct, class or union; its fields are first, second, third",
         "serve:c->grid[2][0]": "only 2 elements",
@@ -171,7 +171,7 @@ REFUSED = {
         "local:ret": "may have removed the result",
     },
     ("arguments.c", "gcc -O2", "-g0"): {
-        "narrow:whole": "no debug information",
+        "scalars:whole": "no debug information",
         "serve:arg1->argc": 'the type that has "argc" is not known',
         "local:arg3": "may have changed the arguments",
     },
@@ -197,5 +197,5 @@ def test_what_cannot_be_read_rightly_is_refused(case, tmp_path):
 
 @pytest.mark.not_launched
 def test_every_value_that_is_refused_is_named(tmp_path):
-    said = refusal(program("arguments.c"), "narrow:a;narrow:whole;many:z;feel:b", tmp_path)
+    said = refusal(program("arguments.c"), "scalars:a;scalars:whole;many:z;feel:b", tmp_path)
     assert said.endswith("Also not recorded: many:z, feel:b")

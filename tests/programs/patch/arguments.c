@@ -63,7 +63,7 @@ typedef struct client {
     _Atomic int users;
 } client;
 
-KEPT int narrow(int whole, signed char tiny, unsigned short small, uint64_t huge, bool flag)
+KEPT int scalars(int whole, signed char tiny, unsigned short small, uint64_t huge, bool flag)
 {
     sink = whole + tiny + small + (long)huge + flag;
     return whole - 1;
@@ -171,7 +171,7 @@ int main(void)
     for (int i = 0; i < ROUNDS; i++) {
         long z = zero;
         errno = EDOM;
-        sink = narrow(-5 + z, -6 + z, 65000 + z, i % 4 ? 3 : UINT64_MAX, i % 10 == 0);
+        sink = scalars(-5 + z, -6 + z, 65000 + z, i % 4 ? 3 : UINT64_MAX, i % 10 == 0);
         many(1 + z, 2 + z, 3 + z, 4 + z, 5 + z, 6 + z, 7 + z, 8 + z, -9 + z, lengthy + z);
         sink = after_others(z, (struct mixed){1, 21 + z}, (struct large){{0, 0, 0, 22 + z}},
                             (struct pair){23 + z, -24, 25}, 26 + z)
