@@ -5,8 +5,8 @@
 
 #include "base/base.h"
 
-/* Each opens up to a page's worth, which stays so until the next call here. They return false, and set errno, if
- * the process may not change its code. The first is for the host's. */
+/* Each opens up to a page's worth, which stays so until the next call here. They return false, and set
+ * errno, if the process may not change its code. The first is for the host's. */
 MUST_USE bool code_open(const void *code, size_t bytes);
 MUST_USE bool code_open_own(const void *code, size_t bytes);
 

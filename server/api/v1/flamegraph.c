@@ -105,7 +105,7 @@ static void text_flamegraph(const struct reply *reply, const struct flame_graph 
     }
     table_write(&table, reply->out);
     call_notes_write(notes, reply->out);
-    if (reply->query.uncounted->has_any && !query_has_patched(&reply->query))
+    if (reply->query.uncounted->has_any)
         g_string_append(reply->out, INHERITED_NOTE);
     if (pruned.left_out > 0)
         g_string_append_printf(reply->out, "\n%zu smaller nodes are left out; raise max_nodes to see them.\n",

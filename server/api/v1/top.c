@@ -213,7 +213,7 @@ bool api_function(struct request *request, struct arena *arena, GError **error)
         text_neighbours(&reply, "CALLER", tree, found.callers, found.own.total, &notes);
         text_neighbours(&reply, "CALLEE", tree, found.callees, found.own.total, &notes);
         call_notes_write(notes, reply.out);
-        if (reply.query.uncounted->has_any && !query_has_patched(&reply.query))
+        if (reply.query.uncounted->has_any)
             g_string_append(reply.out, INHERITED_NOTE);
         text_lines(&reply, result.lines, found.own.total);
         return true;

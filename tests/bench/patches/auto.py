@@ -38,7 +38,7 @@ def measure_cost(job: Job, profile: Callable[[], Profile]) -> tuple[list[str], l
 
 
 def judge_counts(job: Job, profiles: list[Profile], truth: Profile) -> list[str]:
-    """The truth is from a run with every function pinned. `./dev bench patching` holds that against callgrind."""
+    """The truth is from a run with every function pinned, which `patching` holds against callgrind."""
     run_together(job, 1, Side(truth, EVERY_FUNCTION, [ENOUGH_MEMORY]))
     true = truth.functions()
     # One that is called once, and so before it can be chosen, has nothing to estimate.

@@ -62,9 +62,15 @@ def clang_words(_: Stage, size: float) -> list[str | Path]:
     return ["clang", level, "-w", "-S", "-o", "-", programs.DUKTAPE / "duktape.c"]
 
 
+def jq_words(stage: Stage, size: float) -> list[str | Path]:
+    rounds = str(round(1800 * size))
+    return ["/usr/bin/jq", "-n", "--argjson", "rounds", rounds, "-f", stage.copy(WORK / "work.jq")]
+
+
 def redis(stage: Stage, ready: threading.Barrier, size: float) -> Result:
     with loads.redis_server(stage) as access:
-        load = f"redis-benchmark {access} --csv -c 8 -P 16 -n {round(12_500 * size) * 16} -r 5000 -t set,get,incr,hset,zadd"
+        requests = round(12_500 * size) * 16
+        load = f"redis-benchmark {access} --csv -c 8 -P 16 -n {requests} -r 5000 -t set,get,incr,hset,zadd"
         ready.wait()
         reports = [stage.tool(*CLIENTS_CORE, *load.split()) for _ in range(10)]
         keys = stage.tool("redis-cli", *access.split(), "info", "errorstats")
@@ -94,4 +100,7 @@ JOBS = [
     Job("Python", script("/usr/bin/python3", "work.py", 600), "python3.11"),
     Job("PostgreSQL", postgres, "postgres"),
     Job("clang", command(clang_words), "libLLVM-14.so"),
+    Job("Perl", script("/usr/bin/perl", "work.pl", 4000), "perl", is_tuned_on=False),
+    Job("Tcl", script("/usr/bin/tclsh", "work.tcl", 4500), "libtcl8.6.so", is_tuned_on=False),
+    Job("jq", command(jq_words), "libjq.so", is_tuned_on=False),
 ]

@@ -1,4 +1,4 @@
-"""The CPU time that pinning adds to each call of a tiny function, beside the other tools that need no rebuild."""
+"""The CPU time that pinning adds to each call of a tiny function, beside other tools with no rebuild."""
 
 import re
 import shutil
@@ -64,7 +64,7 @@ def added_ns(tool: Tool, program: Path, threads: int, size: int) -> float:
 
 
 def run() -> None:
-    program = TINY.build("gcc", [], [])
+    program = TINY.build("gcc", ["-fno-ipa-sra"], [])  # which would rename the function
     with new_profiles() as profile:
         tools = {EMBERLINE: (by_emberline(profile), 30_000_000), "`uftrace -P`": (by_uftrace, 1_500_000)}
         if shutil.which("bpftrace") and by_bpftrace(TINY.command(program, 1, 10))[1]:

@@ -38,7 +38,7 @@ def patch_all(job: Job, seen: Profile) -> list[str]:
 
 
 def calls_by_callgrind(command: list[object]) -> Counter[str]:
-    """Of the functions in the program's own file. It takes a jump to a function's start for a call, as we do."""
+    """It takes a jump to a function's start for a call, as we do."""
     with tempfile.TemporaryDirectory() as folder:
         options = [
             "--compress-strings=no",
@@ -67,7 +67,7 @@ def check_against_callgrind(seen: Profile) -> str:
 
 def check_exceptions_and_signals(seen: Profile) -> str:
     every = ["env", ENOUGH_MEMORY, *launched(seen, "--count", "*")]
-    commands = [
+    commands: list[list[object]] = [
         JSON_SERVICE.command(JSON_SERVICE.build("gcc", [], []), 2, 5000),
         ["gdb", "-batch", "-nx", *["-ex", "print nothing", "-ex", "print 6 * 7"] * 200],
         ["/usr/bin/python3", WORK / "signals.py"],
@@ -75,7 +75,10 @@ def check_exceptions_and_signals(seen: Profile) -> str:
     for command in commands:
         assert run_plain([*every, *command]).stdout == run_plain(command).stdout
     unwinds = seen.get("top", metric="unwinds", limit=1)["total"]
-    return f"With all their libraries patched too, a C++ service, gdb and Python under signals give the same output, and {unwinds:,} calls are unwound."
+    return (
+        "With all their libraries patched too, a C++ service, gdb and Python under signals give the same "
+        f"output, and {unwinds:,} calls are unwound."
+    )
 
 
 def start_delay_ms(seen: Profile, command: list[object], *options: str) -> str:
