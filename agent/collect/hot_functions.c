@@ -1,6 +1,7 @@
 #include "collect/hot_functions.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/warning.h"
@@ -47,7 +48,8 @@ static void forget_old_samples(struct hot_functions *hot, struct patched *patche
 
 static void order_all(struct patched *patched, uint32_t image, const struct plans *plans, struct order order)
 {
-    if (plans->failure)
+    /* It may just have been unloaded. If not, the search for its names warns of the same. */
+    if (plans->failure && strcmp(plans->failure, PLANS_NO_FILE) != 0)
         warning_post(WARNING_NO_PLANS, "calls in %s are not counted, since %s", plans->module_name,
                      plans->failure);
     for (size_t i = 0; i < plans->function_count; i++) {

@@ -151,7 +151,8 @@ def run(
 ) -> Run:
     """Runs a command to its end, with no EMBERLINE_ variables but those given."""
     if IS_EMULATED:
-        loader = {"LD_LIBRARY_PATH": str(FOREIGN_LIBRARIES), "LD_PRELOAD": variables.get("LD_PRELOAD", "")}
+        folders = ":".join(filter(None, [str(FOREIGN_LIBRARIES), variables.get("LD_LIBRARY_PATH")]))
+        loader = {"LD_LIBRARY_PATH": folders, "LD_PRELOAD": variables.get("LD_PRELOAD", "")}
         command = [*EMULATOR, "-E", ",".join(map("=".join, loader.items())), *command]
         variables = {name: value for name, value in variables.items() if name not in loader}
     words, whole_environment = launching(command, variables)
