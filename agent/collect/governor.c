@@ -23,6 +23,7 @@
 #define REPAYING_NS (3.0 * SECOND_NS)
 /* A function gets paths only when it has been watched for this long. */
 #define NEW_NS (2000.0 * MILLISECOND_NS)
+#define MOSTLY_ASLEEP 0.1 /* of a core */
 
 /* Of the budget, some is kept in reserve, and sampling and uploads take a share of the CPU time. */
 #define SPENT_PART 0.85
@@ -344,7 +345,10 @@ static enum count_level level_on_trial(struct governor *governor, struct patched
     governor->has_trials = true;
     if (function->share.level == LEVEL_PATHS)
         return LEVEL_PATHS;
-    if (function->has_had_trial || turn->trials == TRIALS_PER_TURN)
+    /* In a process that mostly sleeps, one turn is too short to measure a probe. */
+    function->stays_on =
+        patched_known(&governor->patched, function)->probes && governor->busy < MOSTLY_ASLEEP;
+    if ((function->has_had_trial && !function->stays_on) || turn->trials == TRIALS_PER_TURN)
         return LEVEL_OFF;
     turn->trials++;
     function->has_had_trial = true;

@@ -237,6 +237,14 @@ static void add_clause(struct tally *tally, const char *name, const char *verb, 
         sprintf(tally->sentence + used, "%s%s %s, since %s", used ? "; " : "", name, verb, reason);
 }
 
+/* Whether the function is past being tried out, and is counted as it is going to be. Accepts NULL. */
+static bool is_settled(const struct patched_function *function)
+{
+    return function && (function->is_measured || function->stays_on) &&
+           (function->share.duty < 1 ||
+            (function->ordered_level && LOAD_RELAXED(function->shown->watch) % 2));
+}
+
 static void tally_entry(struct tally *tally, const struct entry *entry, const struct patched *patched)
 {
     if (entry->inlined_name && !entry->matches.count) {
@@ -253,9 +261,7 @@ static void tally_entry(struct tally *tally, const struct entry *entry, const st
             continue;
         tally->all++;
         tally->refused += refusal != REFUSAL_NONE;
-        tally->waiting +=
-            !refusal &&
-            (!function || (!function->is_measured && LOAD_RELAXED(function->shown->watch) % 2 == 0));
+        tally->waiting += !refusal && !is_settled(function);
         tally->in_bursts += !refusal && function && function->share.duty < 1;
         tally->untimed += !refusal && function && function->shown->is_untimed;
         if (refusal)
