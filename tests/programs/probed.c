@@ -1,7 +1,7 @@
 /* For each line of its input, calls `weigh` a hundred times and echoes the line. Variables change that:
  *   IN_A_CHILD   a new child makes those calls, a moment after it has started
  *   BUSY         it uses some CPU time while it waits
- *   HOT          it reads nothing, and makes calls until it is killed */
+ *   HOT          it makes calls all the time while it waits */
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,9 +22,11 @@ static void weigh_all(void)
 
 static char *await_line(char *line, int size)
 {
-    for (int is_hot = getenv("HOT") != NULL; is_hot;)
-        weigh_all();
-    while (getenv("BUSY") && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 1) == 0)
+    struct pollfd input = {STDIN_FILENO, POLLIN, 0};
+    while (getenv("HOT") && poll(&input, 1, 0) == 0)
+        for (int i = 0; i < 1000; i++)
+            weigh_all();
+    while (getenv("BUSY") && poll(&input, 1, 1) == 0)
         burn_cpu_us(1000);
     /* However little it was let run meanwhile, it now has time to do what its collector has asked. */
     burn_cpu_us(getenv("BUSY") ? 40000 : 0);
