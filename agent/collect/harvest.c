@@ -221,8 +221,11 @@ uint64_t harvest_all(struct harvester *harvester, bool is_last)
     bool has_every_clock = read_clocks(harvester, process_ns, is_last);
     THREADS_EACH(thread, process)
     {
+        /* A new thread may name itself, and make its first calls, just after its name has been read. */
+        bool has_calls = tries_exist(thread) || is_last;
         uint32_t series = series_of(thread);
-        tries_take(thread, series, is_last);
+        if (has_calls)
+            tries_take(thread, series, is_last);
         /* Last, so that no sample is left waiting with a path of this batch. */
         take_time(harvester, thread, series);
     }

@@ -149,6 +149,11 @@ static const struct trie *trie_of(const struct thread *thread)
     return thread->shared ? LOAD_ACQUIRE(thread->shared->trie) : NULL;
 }
 
+bool tries_exist(const struct thread *thread)
+{
+    return trie_of(thread);
+}
+
 void tries_take_last(struct thread *thread, uint32_t series)
 {
     if (thread->shared)

@@ -4,6 +4,8 @@
 
 #include "observe/threads.h"
 
+bool tries_exist(const struct thread *thread);
+
 /* Has every thread move to its other buffer of values. One that a thread was still in at the last harvest is
  * read first. */
 void tries_flip_buffers(struct process *process, uint32_t (*series_of)(struct thread *thread));
