@@ -346,8 +346,8 @@ static enum count_level level_on_trial(struct governor *governor, struct patched
     if (function->share.level == LEVEL_PATHS)
         return LEVEL_PATHS;
     /* In a process that mostly sleeps, one turn is too short to measure a probe. */
-    function->stays_on =
-        patched_known(&governor->patched, function)->probes && governor->busy < MOSTLY_ASLEEP;
+    function->stays_on = patched_known(&governor->patched, function)->probes &&
+                         governor->busy < MOSTLY_ASLEEP && turn->trials < TRIALS_PER_TURN;
     if ((function->has_had_trial && !function->stays_on) || turn->trials == TRIALS_PER_TURN)
         return LEVEL_OFF;
     turn->trials++;
@@ -373,7 +373,8 @@ static enum count_level level_in_turn(struct governor *governor, struct patched_
 
 static bool takes_turns(const struct patched_function *function)
 {
-    return function->is_measured ? function->share.duty < 1 : function->share.level != LEVEL_PATHS;
+    return function->is_measured ? function->share.duty < 1
+                                 : function->share.level != LEVEL_PATHS && !function->stays_on;
 }
 
 /* The first turn is for all functions, and the rest for those that take turns. */
