@@ -20,7 +20,7 @@ static bool is_off_limits(const char *path)
 {
     static const char *const patterns[] = {
         "ld-linux*", "ld-musl*",          "ld.so*",
-        "ld-2.*.so", "libemberline*.so*", "*recorder-" EMBERLINE_VERSION "-*.so*"};
+        "ld-2.*.so", "libemberline*.so*", ("*recorder-" EMBERLINE_VERSION "-*.so*")};
     for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
         if (fnmatch(patterns[i], base_name(path), 0) == 0)
             return true;

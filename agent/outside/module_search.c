@@ -55,8 +55,10 @@ static bool is_identified(const struct image *image)
 static bool consider(struct search *search, int file, uint64_t inode)
 {
     struct stat status;
-    bool is_right = file >= 0 && fstat(file, &status) == 0 && (!inode || status.st_ino == inode) &&
-                    module_is_in_file(&search->image, file);
+    bool has_inode = file >= 0 && fstat(file, &status) == 0 && (!inode || status.st_ino == inode);
+    bool is_right = has_inode && module_is_in_file(&search->image, file);
+    /* Another library has taken its place. */
+    search->result.has_gone |= search->needs_inode && !is_right && has_inode;
     search->result.file = is_right ? file : -1;
     search->result.file_id = is_right ? files_id_of(&status) : 0;
     search->result.is_remote = is_right && remote_files_include(file);
@@ -195,12 +197,13 @@ static void follow_inode(struct errand *errand)
     search->result.supplement = open_supplement(search);
     int error = -maps_each_in(search->folder, "maps", note_if_first_page, search);
     search->result.has_gone = !search->region.inode && (!error || error == ESRCH || error == ENOENT);
+    search->needs_inode = true;
     if (!search->region.inode || !is_on_regions_device(search, offered))
         close_if_open(offered);
     else if (consider(search, offered, search->region.inode))
         return;
-    search->needs_inode = true;
-    follow_kernels_word(errand);
+    if (search->region.inode)
+        follow_kernels_word(errand);
 }
 
 static void discard(struct errand *errand)

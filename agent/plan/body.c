@@ -1,5 +1,7 @@
 #include "plan/body.h"
 
+#include <linux/rseq.h>
+
 #include "plan/tables.h"
 
 /* Reading what a tail call leads to takes time, and no part that starts with no frame is this large. */
@@ -30,6 +32,18 @@ bool body_has_hidden_way_to(struct body *body, uint32_t offset)
             if (step->landing == offset)
                 return true;
     return false;
+}
+
+/* A sequence begins by storing the address of its descriptor, which points back at it. */
+bool body_may_restart(struct body *body)
+{
+    BODY_EACH_PART (part, body)
+        ARRAY_EACH (const struct step, step, part->steps)
+            if (step->reference && step->reference % _Alignof(struct rseq_cs) == 0 &&
+                body_part_at(body, object_read_pointer(body->object,
+                                                       step->reference + offsetof(struct rseq_cs, start_ip))))
+                return true;
+    return sections_named(&body->object->sections, "__rseq_cs");
 }
 
 static bool jumps_back(const struct body *body, const struct part *other)

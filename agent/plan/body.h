@@ -30,6 +30,9 @@ struct part *body_part_at(struct body *body, uint32_t offset);
 /* Whether a jump table or an exception may lead there. */
 bool body_has_hidden_way_to(struct body *body, uint32_t offset);
 
+/* Whether it may have one of rseq(2)'s restartable sequences, as tcmalloc does. */
+bool body_may_restart(struct body *body);
+
 /* Takes in the code that a jump table or an exception leads to, if that is the function's. Returns the part
  * that holds `offset`, or NULL. */
 struct part *body_claim(struct body *body, uint32_t offset);

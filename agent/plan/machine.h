@@ -102,11 +102,22 @@ MUST_USE bool machine_copy(struct plan_point *point, const struct step *step, co
 /* The same for a direct jump, which is made to skip `gap_bytes` after itself instead. */
 MUST_USE bool machine_copy_skipping(struct plan_point *point, const struct step *step, const uint8_t *bytes,
                                     unsigned gap_bytes);
+/* The same for a branch, which is made to skip them when it would have gone on. It may not be possible. */
+MUST_USE bool machine_copy_inverted(struct plan_point *point, const struct step *step, const uint8_t *bytes,
+                                    unsigned gap_bytes);
 MUST_USE bool machine_add_jump(struct plan_point *point, uint32_t target);
 
-/* Whether the bytes after a point with so little room lead to an address that is free in nearly any process.
- */
-bool machine_can_relay(struct object *object, uint32_t offset, unsigned room_bytes);
+/* How likely a point is to work. */
+enum prospect {
+    PROSPECT_NONE,
+    PROSPECT_FAIR,
+    PROSPECT_GOOD,
+};
+
+/* That of a relay, by where the bytes after a point with so little room lead. Those from `end` on are the
+ * next function's, which may want them. */
+enum prospect machine_relay_prospect(struct object *object, uint32_t offset, unsigned room_bytes,
+                                     uint32_t end);
 
 /* What the instructions up to a jump through a pointer, which is the last of them, say of it. */
 enum pointer_jump {

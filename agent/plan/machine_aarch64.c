@@ -239,10 +239,19 @@ bool machine_add_jump(struct plan_point *point, uint32_t target)
     return machine_append(point, &(uint32_t){B}, LENGTH, 0, target);
 }
 
-bool machine_can_relay(struct object *object, uint32_t offset, unsigned room_bytes)
+/* Neither of these is needed where every instruction has room. */
+bool machine_copy_inverted(struct plan_point *point, const struct step *step, const uint8_t *bytes,
+                           unsigned gap_bytes)
 {
-    (void)object, (void)offset, (void)room_bytes;
+    (void)point, (void)step, (void)bytes, (void)gap_bytes;
     return false;
+}
+
+enum prospect machine_relay_prospect(struct object *object, uint32_t offset, unsigned room_bytes,
+                                     uint32_t end)
+{
+    (void)object, (void)offset, (void)room_bytes, (void)end;
+    return PROSPECT_NONE;
 }
 
 /* A function's landing pad takes jumps only through the two registers that are kept for linkers' stubs. */

@@ -327,6 +327,17 @@ bool machine_copy_skipping(struct plan_point *point, const struct step *step, co
     return machine_append(point, copy, step->length, 0, 0);
 }
 
+bool machine_copy_inverted(struct plan_point *point, const struct step *step, const uint8_t *bytes,
+                           unsigned gap_bytes)
+{
+    bool is_short = step->length == 2 && (bytes[0] & 0xf0) == 0x70,
+         is_long = step->length == 6 && bytes[0] == 0x0f;
+    if (!machine_copy_skipping(point, step, bytes, gap_bytes) || (!is_short && !is_long))
+        return false;
+    point->code[point->code_bytes - step->length + is_long] ^= 1;
+    return true;
+}
+
 bool machine_add_jump(struct plan_point *point, uint32_t target)
 {
     return machine_append(point, (uint8_t[PLAN_JUMP_BYTES]){0xe9}, PLAN_JUMP_BYTES, 1, target);
@@ -334,17 +345,27 @@ bool machine_add_jump(struct plan_point *point, uint32_t target)
 
 /* The heap starts somewhere in the 1 GiB above a program, and a relay must be well within 2 GiB of its stub.
  */
-bool machine_can_relay(struct object *object, uint32_t offset, unsigned room_bytes)
+static enum prospect prospect_of(const struct object *object, uint8_t top_byte, bool is_through_pointer)
+{
+    if (!top_byte || top_byte == 0xff)
+        return PROSPECT_NONE;
+    if (top_byte < 0x48 || top_byte >= 0xf8)
+        return top_byte < 0x48 || !object->is_fixed || is_through_pointer ? PROSPECT_FAIR : PROSPECT_NONE;
+    bool is_in_reach = top_byte < 0x77 || (!object->is_fixed && top_byte >= 0x89);
+    return is_in_reach || is_through_pointer ? PROSPECT_GOOD : PROSPECT_NONE;
+}
+
+enum prospect machine_relay_prospect(struct object *object, uint32_t offset, unsigned room_bytes,
+                                     uint32_t end)
 {
     uint8_t bytes[PLAN_LONGEST_JUMP_BYTES];
     object_peek(object, offset, bytes, sizeof bytes);
+    enum prospect best = PROSPECT_NONE;
     for (unsigned head_bytes = 1; head_bytes <= MIN(room_bytes, 4); head_bytes++) {
-        uint8_t top = bytes[head_bytes + 3];
-        bool is_below = !object->is_fixed && top >= 0x89, is_through_pointer = head_bytes >= 3;
-        if (top >= 0x48 && top < 0xf8 && (top < 0x77 || is_below || is_through_pointer))
-            return true;
+        enum prospect own = prospect_of(object, bytes[head_bytes + 3], head_bytes >= 3);
+        best = MAX(best, offset + head_bytes + 4 > end ? MIN(own, PROSPECT_FAIR) : own);
     }
-    return false;
+    return best;
 }
 
 /* A switch in position-independent code adds its table's address to one of the entries. Nobody adds to the

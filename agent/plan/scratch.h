@@ -23,7 +23,7 @@ char *scratch_text(const char *text, size_t length);
         size_t count, capacity;                                                                              \
     }
 #define ARRAY_EACH(type, item, array)                                                                        \
-    for (type *item = (array).items; item && item < (array).items + (array).count; item++)
+    for (type *item = (array).items; (array).count && item < (array).items + (array).count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Returns the new item, which is yet to be set. The others may have moved. */
@@ -33,7 +33,7 @@ char *scratch_text(const char *text, size_t length);
 
 static inline void *scratch_grow(void *items, size_t count, size_t *capacity, size_t item_bytes)
 {
-    if (LIKELY(count < *capacity))
+    if (LIKELY(items && count < *capacity))
         return items;
     *capacity = MAX(2 * count, 16);
     return scratch_resize(items, *capacity * item_bytes);

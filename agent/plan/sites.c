@@ -74,18 +74,19 @@ static bool copy_up_to(struct plan_point *point, const struct part *part, const 
     return true;
 }
 
-/* What a jump leads to comes right after it. */
-static bool write_jump_and_ending(struct plan_point *point, const struct candidates *candidates)
+/* The ending comes right after a jump to wherever else the jump or branch may lead. */
+static bool write_jump_and_ending(struct plan_point *point, const struct candidates *candidates,
+                                  const struct step *jump)
 {
-    const struct step *jump = candidates->last;
+    const uint8_t *bytes = part_bytes(candidates->part, jump);
     struct ending ending = candidates->ending;
-    bool goes_on = step_goes_on(jump);
-    if ((goes_on || !point->code_bytes) &&
-        !machine_copy_skipping(point, jump, part_bytes(candidates->part, jump),
-                               goes_on ? MACHINE_JUMP_BYTES : 0))
+    bool goes_on = step_goes_on(jump), is_taken = jump->target == ending.first->offset;
+    if (!is_taken ? !machine_copy_inverted(point, jump, bytes, MACHINE_JUMP_BYTES)
+                  : (goes_on || !point->code_bytes) &&
+                        !machine_copy_skipping(point, jump, bytes, goes_on ? MACHINE_JUMP_BYTES : 0))
         return false;
     uint8_t copied_bytes = point->code_bytes;
-    if (goes_on && !machine_add_jump(point, step_end(jump)))
+    if (goes_on && !machine_add_jump(point, is_taken ? step_end(jump) : jump->target))
         return false;
     point->ending = ending.first->offset;
     point->ending_at = point->code_bytes;
@@ -110,7 +111,7 @@ static bool write_stub(const struct candidates *candidates, const struct step *f
         return machine_add_jump(point, first->target);
     }
     return copy_up_to(point, part, first, last) &&
-           (candidates->ending.exit ? write_jump_and_ending(point, candidates)
+           (candidates->ending.exit ? write_jump_and_ending(point, candidates, last)
                                     : write_last(point, last, part_bytes(part, last), exit)) &&
            point->copied_bytes <= PLAN_ORIGINAL_BYTES;
 }
@@ -156,7 +157,16 @@ static const struct candidate *find_sure(const struct candidates *candidates)
     return found;
 }
 
-/* Leaves one that is sure to work; or else those with the most room, which have the most ways to. */
+/* More room gives more ways. The bytes that an early point's jump keeps are not those of the next function.
+ */
+static bool is_better(const struct candidate *a, const struct candidate *b)
+{
+    if (usable_bytes(a) != usable_bytes(b))
+        return usable_bytes(a) > usable_bytes(b);
+    return a->may_fault != b->may_fault ? b->may_fault : a->step < b->step;
+}
+
+/* Leaves one that is sure to work, or else the best few. */
 static void narrow(struct candidates *candidates)
 {
     const struct candidate *sure = find_sure(candidates);
@@ -168,7 +178,7 @@ static void narrow(struct candidates *candidates)
     for (unsigned i = 1; i < candidates->count; i++) {
         struct candidate moved = items[i];
         unsigned at = i;
-        for (; at > 0 && usable_bytes(&items[at - 1]) < usable_bytes(&moved); at--)
+        for (; at > 0 && is_better(&moved, &items[at - 1]); at--)
             items[at] = items[at - 1];
         items[at] = moved;
     }
@@ -298,9 +308,9 @@ static bool is_entrys(const struct planning *planning, const struct part *part, 
     return part == planning->body.parts && step->offset < planning->entry_end;
 }
 
-/* Whether an exit's stub may start at the instruction before this one. It never copies a store, which may
- * commit a restartable sequence, and so must be made where the kernel expects it. */
-static bool can_go_back(const struct planning *planning, const struct part *part, const struct step *step,
+/* Whether an exit's stub may start at the instruction before this one. The store that commits a restartable
+ * sequence must be made where the kernel expects it. */
+static bool can_go_back(struct planning *planning, const struct part *part, const struct step *step,
                         bool crosses_branches)
 {
     if (step == part->steps.items || planning->body.is_open || is_entrys(planning, part, step - 1))
@@ -310,7 +320,7 @@ static bool can_go_back(const struct planning *planning, const struct part *part
     if (before->flow != FLOW_ON && !can_cross)
         return false;
     struct traits traits = traits_of(part, before);
-    return traits.can_move && !traits.stores_off_stack;
+    return traits.can_move && (!traits.stores_off_stack || !body_may_restart(&planning->body));
 }
 
 /* Lists those from `step` back to the start of its block. */
@@ -328,21 +338,40 @@ static void list_exits(struct planning *planning, struct candidates *candidates,
     narrow(candidates);
 }
 
-/* A stub that starts before a branch is also run by calls that are not yet leaving, so that comes last. */
-static void list_own_points(struct planning *planning, struct candidates *candidates)
+static enum prospect prospect_of(struct planning *planning, const struct candidates *candidates)
 {
-    list_exits(planning, candidates, candidates->last, false);
-    if (!find_sure(candidates) && !has_pads(planning, candidates))
-        list_exits(planning, candidates, candidates->last, true);
+    if (find_sure(candidates) || has_pads(planning, candidates))
+        return PROSPECT_GOOD;
+    enum prospect best = PROSPECT_NONE;
+    for (const struct candidate *at = candidates->items; at < candidates->items + candidates->count; at++) {
+        enum prospect own = machine_relay_prospect(planning->body.object, at->step->offset, usable_bytes(at),
+                                                   candidates->part->extent.end);
+        best = MAX(best, own);
+    }
+    return best;
 }
 
-/* Whether one of them is likely to work. */
-static bool is_promising(struct planning *planning, const struct candidates *candidates)
+/* A stub that starts before a branch is also run by calls that are not yet leaving. So it comes last, and in
+ * a loop only if nothing else could work. */
+static bool may_slow_branch(const struct part *part, const struct step *branch, enum prospect otherwise)
 {
-    for (const struct candidate *at = candidates->items; at < candidates->items + candidates->count; at++)
-        if (is_sure(at) || machine_can_relay(planning->body.object, at->step->offset, usable_bytes(at)))
-            return true;
-    return has_pads(planning, candidates);
+    for (const struct step *step = branch; otherwise != PROSPECT_NONE && step <= part_last(part); step++)
+        if (step_is_direct_jump(step) && step->target >= part->extent.start && step->target <= branch->offset)
+            return false;
+    return true;
+}
+
+static void list_own_points(struct planning *planning, struct candidates *candidates)
+{
+    const struct part *part = candidates->part;
+    const struct step *first = candidates->last;
+    list_exits(planning, candidates, first, false);
+    if (find_sure(candidates) || has_pads(planning, candidates))
+        return;
+    while (first > part->steps.items && first[-1].flow == FLOW_ON && !first->is_target)
+        first--;
+    if (first > part->steps.items && may_slow_branch(part, first - 1, prospect_of(planning, candidates)))
+        list_exits(planning, candidates, candidates->last, true);
 }
 
 /* Returns false unless only direct jumps, and the instruction before it, can lead to the exit's block. */
@@ -353,20 +382,22 @@ static bool find_ending(struct planning *planning, const struct part *part, cons
     while (!first->is_target && can_go_back(planning, part, first, false))
         first--;
     *ending = (struct ending){part, first, exit};
-    return first->is_target && !first->is_split && exit->flow != FLOW_BRANCH && !planning->body.is_open &&
-           !body_has_hidden_way_to(&planning->body, first->offset);
+    bool follows_branch = first > part->steps.items && first[-1].flow == FLOW_BRANCH;
+    return (first->is_target || follows_branch) && !first->is_split && exit->flow != FLOW_BRANCH &&
+           !planning->body.is_open && !body_has_hidden_way_to(&planning->body, first->offset);
 }
 
-/* Lists the points for one way into an ending: by a jump, or else by running on from this step. */
+/* Lists the points for one way into an ending: by a jump or a branch, or else by running on from this step.
+ */
 static bool list_way_in(struct planning *planning, struct ending ending, const struct part *part,
                         const struct step *step, struct candidates *candidates)
 {
-    bool jumps = step_is_direct_jump(step) && step->target == ending.first->offset;
+    bool jumps = step_is_direct_jump(step);
     *candidates = (struct candidates){.part = part, .last = jumps ? step : ending.exit};
     if (jumps)
         candidates->ending = ending;
-    if (jumps ? is_entrys(planning, part, step) || !traits_of(part, step).can_move ||
-                    (step_goes_on(step) && step + 1 == ending.first)
+    if (jumps ? is_entrys(planning, part, step) || !traits_of(part, step).can_move || step->is_exit ||
+                    (step_goes_on(step) && step->target == step_end(step))
               : !can_go_back(planning, part, step + 1, false))
         return false;
     list_exits(planning, candidates, step, false);
@@ -380,17 +411,20 @@ static bool leads_to(const struct step *step, struct ending ending)
 }
 
 /* Small code often has many ways into an ending of a byte or two. Each of those can be a site instead. */
-static void share_out_if_hopeless(struct planning *planning, const struct part *part, struct step *exit)
+static void share_out_if_better(struct planning *planning, const struct part *part, struct step *exit)
 {
     struct candidates candidates = {.part = part, .last = exit};
     struct ending ending;
     list_own_points(planning, &candidates);
-    if (is_promising(planning, &candidates) || !find_ending(planning, part, exit, &ending))
+    enum prospect own = prospect_of(planning, &candidates);
+    if (own == PROSPECT_GOOD || !find_ending(planning, part, exit, &ending))
         return;
     BODY_EACH_PART (other, &planning->body)
         ARRAY_EACH (const struct step, step, other->steps)
-            if (leads_to(step, ending) && (!list_way_in(planning, ending, other, step, &candidates) ||
-                                           !is_promising(planning, &candidates)))
+            if (leads_to(step, ending) &&
+                (step->is_site || (step->flow == FLOW_BRANCH && !may_slow_branch(other, step, own)) ||
+                 !list_way_in(planning, ending, other, step, &candidates) ||
+                 prospect_of(planning, &candidates) <= own))
                 return;
     exit->is_site = true;
     BODY_EACH_PART (other, &planning->body)
@@ -427,7 +461,7 @@ static bool plan_exits(struct planning *planning)
                 continue;
             if (++count == PLAN_MOST_SITES || !can_move_exit(part, step) || is_entrys(planning, part, step))
                 return false;
-            share_out_if_hopeless(planning, part, step);
+            share_out_if_better(planning, part, step);
         }
     }
     BODY_EACH_PART (part, &planning->body)

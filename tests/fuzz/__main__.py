@@ -28,7 +28,7 @@ def targets() -> dict[str, Target]:
         "memory": Target("fuzz_collector", collector_seeds.memories, 3000, 2**18),
         "walker": Target("fuzz_collector", collector_seeds.stacks, most_bytes=2**16),
         "symbols": Target("fuzz_collector", collector_seeds.symbol_tables, most_bytes=2**15),
-        "plans": Target("fuzz_collector", collector_seeds.programs_to_plan, 2000, 2**15),
+        "plans": Target("fuzz_collector", collector_seeds.programs_to_plan, 500, 2**15),
         **{name: Target("fuzz", files.copy) for name, files in seeds().items()},
     }
 

@@ -83,7 +83,7 @@ static void copy_bytes(volatile uint8_t *to, const uint8_t *from, size_t bytes)
         to[i] = from[i];
 }
 
-/* Each of these three ways is given a jump that has its `code` and as many `changed_bytes` as it has room
+/* Each of these ways is given a jump that has its `code` and as many `changed_bytes` as it has room
  * for. It claims what it needs, or returns false. */
 
 static bool place_whole(struct placing *placing, struct jump *jump, struct choice *choice)
@@ -114,7 +114,8 @@ static bool place_by_pad(struct placing *placing, struct jump *jump, struct choi
     return false;
 }
 
-static uint8_t *take_relay(const struct jump *jump, const struct head *head, const uint8_t *original)
+static uint8_t *take_relay(const struct jump *jump, const struct head *head, const uint8_t *original,
+                           bool may_map)
 {
     unsigned length = head->length + (unsigned)sizeof(int32_t),
              free_bytes = jump->changed_bytes - head->length;
@@ -124,13 +125,13 @@ static uint8_t *take_relay(const struct jump *jump, const struct head *head, con
     uintptr_t low = (uintptr_t)jump->code + length + (uintptr_t)(int32_t)kept,
               choices = 1UL << 8 * free_bytes;
     if (head->is_through_pointer)
-        return relays_take((uint32_t)low, MIN((uint32_t)low + choices, UINT32_MAX), sizeof(void *));
+        return relays_take((uint32_t)low, MIN((uint32_t)low + choices, UINT32_MAX), sizeof(void *), may_map);
     /* It must reach the stub too, which is near the code. */
     bool is_near = (int32_t)kept / (int32_t)MIB > -1920 && (int32_t)kept / (int32_t)MIB < 1920;
-    return is_near ? relays_take(low, low + choices, JUMP_BYTES) : NULL;
+    return is_near ? relays_take(low, low + choices, JUMP_BYTES, may_map) : NULL;
 }
 
-static bool place_by_relay(struct placing *placing, struct jump *jump, struct choice *choice)
+static bool place_by_relay(struct placing *placing, struct jump *jump, struct choice *choice, bool may_map)
 {
     const uint8_t *original = choice->point->original;
     if (choice->point->is_call || jump->changed_bytes == JUMP_BYTES)
@@ -141,17 +142,27 @@ static bool place_by_relay(struct placing *placing, struct jump *jump, struct ch
             !is_as_in_file(placing, jump->code, original, jump->claimed_bytes) ||
             !claims_add((uintptr_t)jump->code, jump->claimed_bytes))
             continue;
-        if ((choice->relay = take_relay(jump, choice->head = head, original)))
+        if ((choice->relay = take_relay(jump, choice->head = head, original, may_map)))
             return true;
         claims_remove((uintptr_t)jump->code, jump->claimed_bytes);
     }
     return false;
 }
 
+static bool place_by_old_page(struct placing *placing, struct jump *jump, struct choice *choice)
+{
+    return place_by_relay(placing, jump, choice, false);
+}
+
+static bool place_by_new_page(struct placing *placing, struct jump *jump, struct choice *choice)
+{
+    return place_by_relay(placing, jump, choice, true);
+}
+
 static void choose_points(struct placing *placing, struct jump *jumps)
 {
-    bool (*const ways[])(struct placing *, struct jump *, struct choice *) = {place_whole, place_by_pad,
-                                                                              place_by_relay};
+    bool (*const ways[])(struct placing *, struct jump *,
+                         struct choice *) = {place_whole, place_by_pad, place_by_old_page, place_by_new_page};
     const struct plan_point *points = plan_points(placing->plan);
     for (size_t way = 0; way < ARRAY_LEN(ways); way++) {
         for (const struct plan_point *point = points; point < points + placing->plan->point_count; point++) {

@@ -6,7 +6,7 @@
 #include "sources/patch/code_writer.h"
 
 /* Each may be one of the host's 65,530 mappings. */
-#define MOST_PAGES 4096
+#define MOST_PAGES 16384
 
 /* By address. */
 static struct page {
@@ -44,7 +44,7 @@ static struct page *add_page(uintptr_t low, uintptr_t high)
     return &pages[at];
 }
 
-uint8_t *relays_take(uintptr_t low, uintptr_t high, size_t bytes)
+uint8_t *relays_take(uintptr_t low, uintptr_t high, size_t bytes, bool may_map)
 {
     if (low > INTPTR_MAX)
         return NULL;
@@ -52,6 +52,6 @@ uint8_t *relays_take(uintptr_t low, uintptr_t high, size_t bytes)
     size_t at = lower_bound(pages, page_count, sizeof *pages, low & ~((uintptr_t)getpagesize() - 1));
     for (; !relay && at < page_count && pages[at].start < high; at++)
         relay = take_in(&pages[at], low, high, bytes);
-    struct page *page = relay ? NULL : add_page(low, high);
+    struct page *page = relay || !may_map ? NULL : add_page(low, high);
     return page ? take_in(page, low, high, bytes) : relay;
 }

@@ -6,4 +6,4 @@
 #include "base/base.h"
 
 /* Claims room for one, which starts from `low` up to `high`. Returns NULL if there is none. */
-uint8_t *relays_take(uintptr_t low, uintptr_t high, size_t bytes);
+uint8_t *relays_take(uintptr_t low, uintptr_t high, size_t bytes, bool may_map);

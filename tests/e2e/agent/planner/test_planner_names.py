@@ -22,8 +22,10 @@ SYMBOLS = {
     "star equals": "_ZN3PtrmLEi",
     "less": "_ZltRK3KeyS1_",
     "rust": "_ZN4shop5order5total17h0123456789abcdefE",
-    "rust trait": "_ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h0123456789abcdefE",
-    "rust impl": "_ZN4core3fmt3num52_$LT$impl$u20$core..fmt..Display$u20$for$u20$u64$GT$3fmt17h0123456789abcdefE",
+    "rust trait": "_ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as"
+    "$u20$core..ops..drop..Drop$GT$4drop17h0123456789abcdefE",
+    "rust impl": "_ZN4core3fmt3num52_$LT$impl$u20$core..fmt..Display"
+    "$u20$for$u20$u64$GT$3fmt17h0123456789abcdefE",
     "rust v0": "_RNvMNtCs1234_4shop4cartNtB2_4Cart3add",
     "parse": "parse",
     "parse's copy": "parse.constprop.0.isra.0",

@@ -1,8 +1,8 @@
 """Hand-written functions, and the points that the planner must choose in them.
 
-A line's comment says what it is: a point of the `entry` or of an `exit`, or both (`whole`); an exit that is a
-`tail` call; `dead` padding, which a pad or a point's room may use; or a `part`'s start. There must be no other
-points, pads or parts. The rest of the comment is the code of the point's stub, if that is checked.
+A line's comment says what it is: a point of the `entry` or of an `exit`, or both (`whole`); an exit that is
+a `tail` call; `dead` padding, which a pad or a point's room may use; or a `part`'s start. There must be no
+other points, pads or parts. The rest of the comment is the code of the point's stub, if that is checked.
 """
 
 import platform
@@ -55,7 +55,12 @@ X86_CASES = {
         call other
         big # exit
         add $8, %rsp; ret""",
-    "an exit copies no store": f"big # entry \n call other; big; mov %eax, (%rdi) \n ret # exit \n {BARREN}",
+    "an exit may copy a store": "big # entry \n call other; .p2align 4 \n movl $1, (%rdi) # exit \n ret",
+    "but not one that may commit a restartable sequence": f"""
+        lea 9f(%rip), %rax # entry
+        mov %rax, (%rsi); 1: call other; .p2align 4; movl $1, (%rdi)
+        ret # exit
+        .pushsection .data; .p2align 5; 9: .quad 0, 1b, 0, 0; .popsection; {BARREN}""",
     "an exit starts after the last target": """
         big # entry
         jz 1f; big
@@ -64,8 +69,11 @@ X86_CASES = {
         .cfi_endproc; .fill 8, 1, 0x50; .cfi_startproc; ud2""",
     "a loop at the entry": ("1: big; dec %edi; jnz 1b; ret", Refusal.LOOP_AT_ENTRY),
     "a loop after endbr64": ("endbr64; 1: big; dec %edi; jnz 1b; ret", Refusal.LOOP_AT_ENTRY),
-    "a loop into the prologue": "push %rbx # entry \n 1: big; dec %edi; jnz 1b \n big # exit \n pop %rbx; ret",
-    "a tail call of itself": "1: big # entry \n push %rbx; call other; .p2align 4; pop %rbx \n {disp32} jmp 1b # tail",
+    "a loop into the prologue": "push %rbx # entry \n 1: big; jnz 1b \n big # exit \n pop %rbx; ret",
+    "a tail call of itself": """
+        1: big # entry
+        push %rbx; call other; .p2align 4; pop %rbx
+        {disp32} jmp 1b # tail""",
     "a conditional tail call": """
         big # entry
         jz other # tail 0f8405000000e900000000e900000000
@@ -123,7 +131,8 @@ X86_CASES = {
         1: call other; 2: big; .p2align 4
         3: big # exit
         ret
-        .pushsection .rodata; 9: .byte 0xff, 0xff, 1, 4; .uleb128 1b - 0b, 2b - 1b, 3b - 0b, 0; .popsection""",
+        .pushsection .rodata; 9: .byte 0xff, 0xff, 1, 4
+        .uleb128 1b - 0b, 2b - 1b, 3b - 0b, 0; .popsection""",
     "padding inside gives pads": """
         xor %eax, %eax # entry
         1: jz 2f; jmp 1b
@@ -152,6 +161,15 @@ X86_CASES = {
         jmp 1f
         2: .p2align 4; big # exit
         1: pop %rbx; ret; {BARREN}""",
+    "a branch that goes on into a short ending is its site": """
+        big # entry
+        1: jz 1b # exit 7505e900000000c3
+        ret; .cfi_endproc; .byte 0, 0x50, 0, 0, 0; .cfi_startproc; ud2""",
+    "but not if that slows a loop for little gain": """
+        big # entry
+        1: {disp32} jz 1b
+        ret # exit
+        .cfi_endproc; .fill 8, 1, 0x20; .cfi_startproc; ud2""",
     "a jump over lock": "big # entry \n jz 1f + 1; 1: lock incl (%rdi) \n big # exit \n ret",
     "a jump into an instruction": ("big; jz 1f + 1; 1: big; ret", Refusal.UNDECODABLE),
     "data that is no instruction": ("big; ret; .byte 6", Refusal.UNDECODABLE),
@@ -186,7 +204,11 @@ ARM_CASES = {
         stp x29, x30, [sp, #-32]! # entry fd7bbea900000014
         mov x29, sp; bl other; ldp x29, x30, [sp], #32; autiasp
         ret # exit""",
-    "a literal's load stays": "ldr x1, slot \n cbz x0, 1f # entry 400000b40000001400000014 \n nop \n 1: ret # exit",
+    "a literal's load stays": """
+        ldr x1, slot
+        cbz x0, 1f # entry 400000b40000001400000014
+        nop
+        1: ret # exit""",
     "a conditional tail call": "adrp x1, slot # entry \n tbz x0, #3, other # tail \n ret # exit",
     "a tail call through a pointer": "sub sp, sp, #16 # entry \n bl other; add sp, sp, #16 \n br x16 # tail",
     "a switch": """
