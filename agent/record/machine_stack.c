@@ -135,8 +135,6 @@ static enum walk_end unwind(struct recorder *recorder, struct stack_search *sear
 
     enum walk_end end = WALK_FULL;
     for (unsigned depth = 0; end == WALK_FULL && depth < MOST_FRAMES; depth++) {
-        if (recording.follow_stub && !walker->now.pc_is_exact)
-            walker->now.pc = recording.follow_stub(walker->now.pc);
         end = walk_step(walker, &search->frame);
         uintptr_t callers_sp = walker->now.values[REGISTER_SP];
         if (end == WALK_FULL && leaves_signal_stack(stack, search))
