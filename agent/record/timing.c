@@ -21,7 +21,7 @@ void timing_use_vdso(void)
 {
     void *vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD),
          *clock = vdso ? dlsym(vdso, VDSO_CLOCK) : NULL;
-    timing_clock = clock ? clock : ask_kernel;
+    timing_clock = clock ? clock : (void *)ask_kernel;
 }
 
 uint8_t timing_draw_next(struct recorder *recorder, struct node *node)
