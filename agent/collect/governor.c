@@ -137,17 +137,26 @@ static void note_node(void *governor, struct node *node)
     governor_note_node(governor, node);
 }
 
-struct estimate governor_take_missed(struct governor *governor, const struct node *node, uint64_t calls,
-                                     double *timed_part)
-{
-    struct patched_function *function = calls ? function_of(governor, node) : NULL;
-    *timed_part = function && !node->frame_words ? function->timed_part : 1;
-    return function ? missed_calls_take(&function->missed, calls) : (struct estimate){0};
-}
-
 static bool is_pinned(const struct patched_function *function)
 {
     return LOAD_RELAXED(function->shown->is_pinned);
+}
+
+uint64_t governor_take_untimed(struct governor *governor, const struct node *node, uint64_t calls,
+                               bool has_timed)
+{
+    struct patched_function *function = function_of(governor, node);
+    if (!function || (node->frame_words && function->share.duty == 1) || is_pinned(function))
+        return 0;
+    uint64_t untimed = function->untimed + calls;
+    function->untimed = has_timed ? 0 : untimed;
+    return untimed;
+}
+
+struct estimate governor_take_missed(struct governor *governor, const struct node *node, uint64_t calls)
+{
+    struct patched_function *function = calls ? function_of(governor, node) : NULL;
+    return function ? missed_calls_take(&function->missed, calls) : (struct estimate){0};
 }
 
 static bool is_wanted(const struct patched *patched, const struct patched_function *function)
@@ -583,6 +592,7 @@ static void report_gaps(struct governor *governor, struct batch *batch, uint64_t
                        patched_known(&governor->patched, function)->is_watched;
         function->reported_calls = function->all_calls;
         function->last_timed = 0;
+        function->untimed += missed.value;
         if (!batch || !function->module)
             continue;
         if ((has_gap && matters) || missed.value)

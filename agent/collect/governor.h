@@ -41,11 +41,15 @@ bool governor_watches(const struct governor *governor, struct location location)
 uint32_t governor_watch_serial(const struct governor *governor);
 
 /* A harvest begins so, shows it every node before that can be freed, and takes each node's share of the calls
- * that were missed. The last also says for what part of its counted calls timing was on. */
+ * that were missed. */
 void governor_begin_harvest(struct governor *governor);
 void governor_note_node(struct governor *governor, struct node *node);
-struct estimate governor_take_missed(struct governor *governor, const struct node *node, uint64_t calls,
-                                     double *timed_part);
+struct estimate governor_take_missed(struct governor *governor, const struct node *node, uint64_t calls);
+
+/* A function in bursts is timed in only some of them. Returns the calls that the node's timings stand for, or
+ * 0 if their own weights say. `calls` wait for the next timings if it has none. */
+uint64_t governor_take_untimed(struct governor *governor, const struct node *node, uint64_t calls,
+                               bool has_timed);
 
 /* At the end of each harvest: tells the batch what counting has cost, and whose calls were not counted for
  * some of that time. */

@@ -42,10 +42,11 @@ struct patched_function {
     int64_t watch_ns; /* as last read */
 
     double seen_ns, watched_ns; /* the time that its bursts have stood for, and lasted */
+    uint64_t untimed;           /* calls that no histogram stands for yet */
     double timed_part;          /* of the time that it is patched at a lower level, for which its exits are */
     bool times_next, has_had_trial;
     bool is_measured;
-    bool stays_on; /* until it is, and not for one turn only */
+    bool stays_on;          /* until it is, and not for one turn only */
     double rate, slow_rate; /* of calls and slow steps, in each nanosecond of the process's CPU time */
     uint64_t all_calls, reported_calls;
     struct missed_calls missed;

@@ -21,7 +21,8 @@ struct destination {
     unsigned buffers;      /* a mask of the value buffers to read */
     bool buffer_is_in_use; /* the owner may still be in the buffer: copy it, and leave it as it is */
     struct batch_cell *cell;
-    double scale; /* how many calls each that was counted stands for */
+    uint64_t weight; /* of a node's histogram */
+    double scale;    /* by which that is multiplied */
 };
 
 static uint64_t take_count(struct node *node)
@@ -39,13 +40,35 @@ static void take_bucket(void *context, uint32_t bucket, uint64_t weight)
         batch_add_latency(to->process->batch, to->cell, bucket, (uint64_t)((double)weight * to->scale + 0.5));
 }
 
-static void take_buckets(struct destination *to, struct latency *latency)
+static void visit_blocks(struct destination *to, struct latency *latency,
+                         void (*visit)(struct destination *to, struct latency_block *block))
 {
     struct latency_block *block = VIEW_OF(&to->process->view, LOAD_ACQUIRE(latency->blocks));
     for (size_t cells = 0; block && cells <= LATENCY_BUCKET_MASK; cells += ARRAY_LEN(block->cells)) {
-        latency_drain(block, take_bucket, to);
+        visit(to, block);
         block = VIEW_OF(&to->process->view, LOAD_ACQUIRE(block->next));
     }
+}
+
+static void weigh_block(struct destination *to, struct latency_block *block)
+{
+    for (size_t i = 0; i < ARRAY_LEN(block->cells); i++)
+        to->weight += LOAD_RELAXED(block->cells[i]) >> LATENCY_BUCKET_BITS;
+}
+
+static void take_block(struct destination *to, struct latency_block *block)
+{
+    latency_drain(block, take_bucket, to);
+}
+
+/* If `stand_for` is not 0, the weights are scaled to add up to that many calls. */
+static void take_buckets(struct destination *to, struct latency *latency, uint64_t stand_for)
+{
+    to->weight = 0;
+    if (stand_for)
+        visit_blocks(to, latency, weigh_block);
+    to->scale = to->weight ? (double)stand_for / (double)to->weight : 1;
+    visit_blocks(to, latency, take_block);
 }
 
 static uint32_t series_of(const struct destination *to, const struct node *node)
@@ -71,14 +94,14 @@ static void take_calls(struct destination *to, struct node *node)
     struct batch_cell *cell = to->cell = to->process->batch ? cell_of(to, node) : &dropped;
     cell->metrics[METRIC_CALLS] += calls;
     cell->metrics[METRIC_UNWINDS] += unwinds;
-    double timed_part;
-    struct estimate missed = governor_take_missed(to->process->governor, node, calls, &timed_part);
+    struct estimate missed = governor_take_missed(to->process->governor, node, calls);
     if (missed.value && to->process->batch)
         batch_add_amount(to->process->batch, batch_key_series(cell->key), batch_key_path(cell->key),
                          METRIC_MISSED_CALLS, missed);
-    to->scale = (1 + (double)missed.value / (double)MAX(calls, 1)) / timed_part;
+    uint64_t returned = calls - MIN(unwinds, calls) + missed.value,
+             stand_for = governor_take_untimed(to->process->governor, node, returned, timed);
     if (timed) {
-        take_buckets(to, &node->latency);
+        take_buckets(to, &node->latency, stand_for ? MAX(stand_for, timed) : 0);
         uint64_t max_ns = READ_AND_ZERO(node->latency.max_ns);
         cell->timed += timed;
         cell->max_ns = MAX(cell->max_ns, max_ns);

@@ -18,3 +18,8 @@ __attribute__((constructor(101))) static void bypass_wrapper(void)
 {
     STORE_RELAXED(images_find_object, NEXT(_dl_find_object));
 }
+
+/* A wrapper alone would let the agent load on a glibc that has nothing to wrap. */
+extern __typeof__(_dl_find_object) glibcs_find_object;
+__asm__(".symver glibcs_find_object, _dl_find_object@GLIBC_2.35");
+__attribute__((used, retain)) static __typeof__(_dl_find_object) *const needed_version = glibcs_find_object;

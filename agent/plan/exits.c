@@ -193,11 +193,12 @@ static void check_strays(struct body *body, const struct part *part)
     }
 }
 
-/* A linker gives all its stubs one description. */
+/* A linker gives all its stubs one description. They may follow a header, for lazy binding. */
 static bool is_linkers(struct body *body)
 {
-    uint32_t start = body->parts->extent.start;
-    return !part_last(body->parts)->is_reached && body->is_open && machine_stub_slot(body->object, start);
+    const uint32_t start = body->parts->extent.start, header_bytes = 16;
+    return !part_last(body->parts)->is_reached && body->is_open &&
+           (machine_stub_slot(body->object, start) || machine_stub_slot(body->object, start + header_bytes));
 }
 
 enum refusal exits_find(struct body *body)

@@ -179,8 +179,8 @@ static ALWAYS_INLINE bool record_values_quickly(const struct sled_registers *sav
                                      call.sp);
     count_running_step(1);
     bool is_done = atomic_load(&recording.is_on) && recorder_active() && !call.function->logs_argument &&
-                   !(sled_number(saved) & SLED_IS_TAIL_CALL) &&
-                   patch_values_record_quickly(plan, is_exit, registers, call.sp);
+                   patch_values_record_quickly(
+                       plan, is_exit, sled_number(saved) & SLED_IS_TAIL_CALL ? NULL : registers, call.sp);
     count_running_step(-1);
     return is_done;
 }

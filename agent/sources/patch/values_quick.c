@@ -33,7 +33,8 @@ static ALWAYS_INLINE bool add_all(struct recorder *recorder, const struct plan_v
     struct tally tallies[PLAN_MOST_VALUES], *end = tallies;
     unsigned buffer = buffer_claim_both(recorder->shared);
     for (const struct plan_value *value = values; value < values + count; value++)
-        if (value->is_at_exit == is_at_exit && !find_tally(recorder, buffer, value, registers, sp, end++))
+        if (value->is_at_exit == is_at_exit &&
+            !(registers && find_tally(recorder, buffer, value, registers, sp, end++)))
             return false;
     for (const struct tally *tally = tallies; tally < end; tally++) {
         tally->summary->total++;
@@ -46,7 +47,7 @@ static ALWAYS_INLINE bool record(const struct plan_value *values, unsigned count
                                  const uintptr_t *registers, uintptr_t sp)
 {
     struct recorder *recorder = this_thread.active;
-    if (UNLIKELY(!recorder) || UNLIKELY(!registers) || !recorder_is_idle(recorder))
+    if (UNLIKELY(!recorder) || !recorder_is_idle(recorder))
         return false;
     hook_begin(recorder, sp);
     /* While a request waits, the shared memory may have gone. */

@@ -97,7 +97,7 @@ void call_notes_write(struct call_notes notes, GString *out)
             out, "( ) These are a function's calls from all its callers, and not those of one path.\n");
     if (notes.has_unknown)
         g_string_append(
-            out, "- To count these calls, give emberline run or attach --count NAME, or --count auto.\n");
+            out, "- These are not counted. Give emberline run or attach --count NAME, or --count auto.\n");
 }
 
 void reply_write_estimate(const struct reply *reply, uint32_t function)

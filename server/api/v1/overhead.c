@@ -69,11 +69,11 @@ static void text_overhead(const struct reply *reply, const struct overhead *over
     struct arena *arena = reply->arena;
     GString *out = reply->out;
     amount own_ns = overhead_own_ns(overhead);
-    g_string_append_printf(out, "%s: counting %s calls adds an estimated %s to the CPU time (%s of %s).\n",
+    g_string_append_printf(out,
+                           "%s: counting %s calls adds an estimated %s to the CPU time (%s on top of %s).\n",
                            reply->query.selection.service->name, cell_integer(arena, overhead->calls),
                            cell_percent(arena, overhead->overhead_ns, own_ns),
-                           duration_format(arena, overhead->overhead_ns),
-                           duration_format(arena, overhead->cpu_ns));
+                           duration_format(arena, overhead->overhead_ns), duration_format(arena, own_ns));
     if (overhead->collector_ns > 0)
         g_string_append_printf(out, "Collecting and sending the profile adds %s (%s).\n",
                                cell_percent(arena, overhead->collector_ns, own_ns),

@@ -50,12 +50,13 @@ static void add_total_cells(const struct reply *reply, struct table *table, cons
               cell_percent(reply->arena, row->total, whole));
 }
 
-static const char *cell_per_call(const struct reply *reply, const struct tree *tree, uint32_t function)
+/* Never exact, since the time is sampled. */
+static const char *cell_per_call(const struct reply *reply, uint32_t function)
 {
     double ns = reply_ns_per_call(reply, function);
     if (isnan(ns))
         return "-";
-    return arena_printf(reply->arena, "%s%s", counts_of(tree->counts, function)->has_estimate ? "≈" : "",
+    return arena_printf(reply->arena, "≈%s",
                         ns < 10 ? arena_printf(reply->arena, "%.2gns", ns) : cell_rate(reply, ns));
 }
 
@@ -72,7 +73,7 @@ static void text_rows(const struct reply *reply, const struct tree *tree, const 
         TABLE_ADD(&table, cell_amount(reply, row->self), cell_percent(arena, row->self, whole));
         add_total_cells(reply, &table, row, whole);
         TABLE_ADD(&table, cell_function_calls(reply, row->function, row->calls, notes),
-                  has_per_call ? cell_per_call(reply, tree, row->function) : "",
+                  has_per_call ? cell_per_call(reply, row->function) : "",
                   cell_function(arena, tree->functions, row->function, row->inlined));
         if (!row->calls.known && !row->inlined)
             call_notes_add_unknown(notes, reply, row->function);

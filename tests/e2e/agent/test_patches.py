@@ -143,7 +143,10 @@ def test_auto_counts_what_is_cheap_exactly_and_estimates_the_rest(server):
     assert tiny["calls"] <= tiny["calls_low"] < tiny["calls_estimate"] < tiny["calls_high"]
     assert tiny["calls_estimate"] == pytest.approx(requests * 100_000, rel=0.6)
     assert "[any caller];tiny" in seen.paths()
-    assert seen.get("latency", function="tiny")["timed"] > 0
+    latency = seen.get("latency", function="tiny")
+    assert latency["timed"] > 0
+    in_buckets = sum(bucket["count"] for bucket in latency["buckets"])
+    assert tiny["calls"] / 4 < in_buckets < 1.01 * (tiny["calls"] + seen.functions("missed_calls")["tiny"])
     # Time stays on whole stacks, through the stubs.
     assert seen.under("main;hot_and_rare;handle_request") + seen.under("hot_and_rare;handle_request") > 0
     assert seen.under("hot_and_rare;handle_request") > 0.9 * seen.hosts_cpu_s() * 1e9 - 1e8

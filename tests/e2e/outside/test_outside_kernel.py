@@ -32,7 +32,7 @@ def test_with_privilege_it_is_its_callers(outside):
 @needs_root
 @pytest.mark.parametrize("kind", ["static", "glibc"])
 def test_kernel_frames(outside, kind):
-    assert outside.run("--kernel", outside.program(kind), "kernel", 200) == []
+    assert outside.run("--kernel", "--rate", 1000, outside.program(kind), "kernel", 200) == []
     inside = [
         ns for path, ns in outside.paths.items() if "main;in_kernel;read;" in path and ";vfs_read;" in path
     ]

@@ -22,6 +22,7 @@ def test_frames_are_drawn_to_scale_and_described_on_hover(ui, shop_server):
     expect(ui.tooltip.locator("p")).to_have_text(["shop::Cache::lookup", LOOKUP, "app"])
     ui.hover(3, 70)
     want = "memcpy libc.so.6 Total 800 ms 20.0% Self 800 ms 20.0% Calls unknown Per call unknown"
+    want += " Select it to see how to count its calls."
     ui.wait_for(lambda: words(ui.tooltip), [want])
     ui.hover(3, 50)
     expect(ui.tooltip).to_have_count(0)

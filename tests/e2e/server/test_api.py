@@ -170,7 +170,7 @@ def test_text_is_an_aligned_table(shop):
         "30.0ms  25.0%  30.0ms   25.0%     14  Cache::find(int)",
         "20.0ms  16.7%  20.0ms   16.7%      -  memcpy",
         "",
-        "- To count these calls, give emberline run or attach --count NAME, or --count auto.",
+        "- These are not counted. Give emberline run or attach --count NAME, or --count auto.",
         "",
         "3 of 5 functions; raise limit to see more.",
     ]

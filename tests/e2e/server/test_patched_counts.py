@@ -280,7 +280,7 @@ def test_tables_mark_estimates_and_say_how_to_get_a_count(app):
     assert top[2:6] == [
         "SELF SELF% TOTAL TOTAL% CALLS PER CALL FUNCTION",
         "1.23s 92.5% 1.23s 92.5% ≈1.23M ±3% ≈1.00us f",
-        "100ms 7.5% 100ms 7.5% 2000 50.0us g",
+        "100ms 7.5% 100ms 7.5% 2000 ≈50.0us g",
         "0 0.0% 1.33s 100.0% - - main",
     ]
     assert [line[0] for line in top[7:]] == ["≈", "-"]

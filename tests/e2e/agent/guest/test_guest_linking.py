@@ -155,6 +155,7 @@ def test_only_public_names_are_visible(library, flags):
         "__cyg_profile_func_enter",
         "__cyg_profile_func_exit",
         "__gmon_start__",
+        "_dl_find_object",
         *("__sanitizer_cov_bool_flag_init", "__sanitizer_cov_trace_pc_indir"),
         *("fork", "daemon", "_exit", "_Exit", "pthread_create", "sigaltstack", "dlclose", "unshare", "setns"),
         *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"),
