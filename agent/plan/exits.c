@@ -193,12 +193,17 @@ static void check_strays(struct body *body, const struct part *part)
     }
 }
 
-/* A linker gives all its stubs one description. They may follow a header, for lazy binding. */
+/* A linker gives all its stubs one description, and a lone one would pass for a function. */
 static bool is_linkers(struct body *body)
 {
-    const uint32_t start = body->parts->extent.start, header_bytes = 16;
-    return !part_last(body->parts)->is_reached && body->is_open &&
-           (machine_stub_slot(body->object, start) || machine_stub_slot(body->object, start + header_bytes));
+    uint32_t start = body->parts->extent.start;
+    const char *const names[] = {".plt", ".plt.got"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        const Elf64_Shdr *section = sections_named(&body->object->sections, names[i]);
+        if (section && object_offset_of(body->object, section->sh_addr) == start)
+            return true;
+    }
+    return !part_last(body->parts)->is_reached && body->is_open && machine_stub_slot(body->object, start);
 }
 
 enum refusal exits_find(struct body *body)

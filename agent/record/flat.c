@@ -27,7 +27,7 @@ static struct node *find_node(struct recorder *recorder, struct node *parent,
 /* One that has had its exit hooks all along was unwound, and stands for the untimed ones that were. */
 static void count_unwind(struct recorder *recorder, const struct flat_call *call)
 {
-    if (call->function && call->burst == LOAD_RELAXED(*call->function->burst))
+    if (call->function && call->burst % 2 && call->burst == LOAD_RELAXED(*call->function->burst))
         atomic_fetch_add(&find_node(recorder, find_parent(recorder), call->function)->unwinds,
                          1U << call->timing_shift);
 }

@@ -17,7 +17,7 @@ struct recorder;
 struct flat_function {
     uintptr_t id;
     uint32_t key;                  /* from flat_key */
-    const _Atomic uint32_t *burst; /* changes whenever its hooks are put in or taken out */
+    const _Atomic uint32_t *burst; /* changes with its hooks, and is odd while its calls are timed */
 };
 
 struct flat_call {

@@ -54,7 +54,7 @@ static void set_level(struct counted_function *function, enum count_level level)
     }
     if (level == LEVEL_COUNT || level == LEVEL_FLAT)
         give_flat_key(function);
-    atomic_fetch_add(&function->burst, 1);
+    atomic_store(&function->burst, (LOAD_RELAXED(function->burst) | 1) + 1 + (level == LEVEL_FLAT));
     atomic_store(&function->level, level);
 }
 

@@ -267,7 +267,10 @@ def test_a_sample_in_a_boost_fiber_is_whole(server):
 @pytest.mark.parametrize("place", ["mapped", "inside"])
 def test_calls_that_are_counted_with_no_path_are_timed_across_switches(server, place):
     program = Fibers(server, "patches").program()
-    seen, run = profile(server, program, "are_too_hot", "by_hand", place, EMBERLINE_COUNT="auto")
+    # The usual budget may go on its first calls, and leave no burst in so short a run.
+    settings = {"EMBERLINE_COUNT": "auto", "EMBERLINE_BUDGET": "20%"}
+    seen, run = profile(server, program, "are_too_hot", "by_hand", place, **settings)
+    assert "[plt]" not in seen.paths()
     assert "[any caller];churn_once" in seen.paths()
     assert seen.paths("unwinds") == {}
     latency = seen.get("latency", function="churn_once")

@@ -131,7 +131,8 @@ def test_thousands_of_sites_stay_in_the_cap(server, threads, cap_mib):
     reply = seen.get("values", max_sites=5000, limit=1)
     counted = sum(site["count"] for site in reply["sites"])
     assert counted + seen.listing()["health"]["lost_values"] == 4096 * threads * 400
-    assert added_mib < cap_mib + programs.LIBCURL_MIB
+    # Here every part of the cap is full at once, and malloc keeps what encoding has freed.
+    assert added_mib < cap_mib + programs.LIBCURL_MIB + 4
     if cap_mib == 64:
         assert reply["site_count"] == 4096
         for site in reply["sites"]:
