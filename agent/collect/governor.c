@@ -519,6 +519,11 @@ uint64_t governor_run(struct governor *governor)
     uint64_t cpu_ns = process_cpu_ns(patched->process), used_ns = cpu_ns - MIN(governor->turn_cpu_ns, cpu_ns);
     bool is_due =
         used_ns >= MIN(governor->gap_ns, FIRST_GAP_NS) * 3 / 4 || governor->wishes.has_changed_probes;
+    /* A process that has gone idle would never finish its round. */
+    if (governor->wishes.has_changed_probes && LOAD_RELAXED(patched->shared->order_bytes)) {
+        STORE_RELAXED(patched->shared->is_hurried, true);
+        process_ask(patched->process, CHORE_PATCHES);
+    }
     if (send_orders(governor) && (is_due || governor->wishes.has_unreviewed_pins)) {
         governor->age_ns += used_ns;
         governor->turn_cpu_ns = cpu_ns;

@@ -57,6 +57,7 @@ bool orders_send(struct orders *orders, struct process *process, struct shared_p
         if ((orders->start += bytes) == orders->end)
             orders_deinit(orders);
         STORE_RELAXED(patches->has_more_orders, orders->end != 0);
+        STORE_RELAXED(patches->is_hurried, false);
         STORE_RELEASE(patches->order_bytes, (uint32_t)bytes);
         process_ask(process, CHORE_PATCHES);
     }

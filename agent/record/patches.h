@@ -77,6 +77,7 @@ struct shared_patches {
     _Atomic uint32_t
         order_bytes; /* The collector fills the orders while this is 0, and the host zeroes it. */
     _Atomic uint8_t has_more_orders;
+    _Atomic bool is_hurried; /* the turns that are left are not to wait for samples */
 };
 
 /* `--count auto` counts every function of a program with no more code than this from its start, and so does

@@ -119,7 +119,9 @@ def environment(variables: Mapping[str, str]) -> dict[str, str]:
         for key, value in os.environ.items()
         if not key.startswith("EMBERLINE_") or key == "EMBERLINE_SPOOL"
     }
-    return inherited | dict(variables)
+    # gcc 12's leak check can crash on the thread-local storage of a library that dlopen has loaded.
+    leak_check = {"LSAN_OPTIONS": "intercept_tls_get_addr=0"} if "address" in sanitizers() else {}
+    return inherited | leak_check | dict(variables)
 
 
 # Whether programs that are given a server run under `emberline run`. tests/e2e/agent/conftest.py sets it.

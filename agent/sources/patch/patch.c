@@ -237,7 +237,7 @@ static void follow_orders(struct shared_patches *patches, uint32_t bytes)
         const struct order *order = order_at(patches, end);
         if (plan_of(order) && libraries_can_patch(order->image))
             add_function(order);
-        is_last = order->ends_turn;
+        is_last = order->ends_turn && !LOAD_RELAXED(patches->is_hurried);
     }
     code_close();
     for (uint32_t at = state.followed_bytes; at < end; at += order_at(patches, at)->size_bytes)
@@ -264,7 +264,7 @@ static bool do_chore(void)
     libraries_show_new();
     uint32_t bytes = LOAD_ACQUIRE(patches->order_bytes);
     if (bytes && (!state.followed_bytes || LOAD_RELAXED(patches->is_waiting) ||
-                  clock_now_ns() >= state.turn_ns + SHORTEST_TURN_NS))
+                  LOAD_RELAXED(patches->is_hurried) || clock_now_ns() >= state.turn_ns + SHORTEST_TURN_NS))
         follow_orders(patches, bytes);
     fork_lock_leave();
     return !state.followed_bytes;

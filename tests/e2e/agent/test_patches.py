@@ -38,6 +38,8 @@ def rows_of(seen):
     "name", [name for name in BUILDS if "gcc" in name or not (sanitizers() or IS_EMULATED)]
 )
 def test_pinned_functions_have_exact_paths_from_their_first_call(server, name):
+    if "not-pie" in name and sanitizers():
+        pytest.skip("a sanitizer takes the addresses that a short instruction's jump can reach")
     seen, _ = profile(server, counted(name), "shapes", EMBERLINE_COUNT=SHAPES)
     paths = seen.paths()
     recursion = {path: count for path, count in paths.items() if "fibonacci" in path}
