@@ -13,7 +13,6 @@ from harness.profiled import Profile
 from harness.stock.stage import stage
 
 HOSTS_CORE = ("taskset", "-c", "0")
-EVERY_FUNCTION = ("--count", "*")
 ENOUGH_MEMORY = "EMBERLINE_MEMORY=4G"
 
 

@@ -1,17 +1,19 @@
 """What `--count auto` costs, and how right its estimates are."""
 
+import random
 import statistics
 from collections.abc import Callable
 from typing import Any
 
 from bench.launched import new_profiles
-from bench.patches import ENOUGH_MEMORY, EVERY_FUNCTION, Side, chosen_jobs, rounds, run_together
+from bench.patches import ENOUGH_MEMORY, Side, chosen_jobs, rounds, run_together
 from bench.patches.jobs import Job
 from bench.stats import added_percents, print_table, with_interval
 from harness.profiled import Profile
 
 AUTO = ("--count", "auto")
 HOT_SHARE = 0.01
+MOST_PINS = 32
 
 
 def hot_functions(seen: Profile) -> list[Any]:
@@ -38,18 +40,21 @@ def measure_cost(job: Job, profile: Callable[[], Profile]) -> tuple[list[str], l
 
 
 def judge_counts(job: Job, profiles: list[Profile], truth: Profile) -> list[str]:
-    """The truth is from a run with every function pinned, which `patching` holds against callgrind."""
-    run_together(job, 1, Side(truth, EVERY_FUNCTION, [ENOUGH_MEMORY]))
+    """The truth is from a run that pins a random draw of the hot functions, as many as it may."""
+    rows = [row for seen in profiles for row in hot_functions(seen)]
+    hot_count, names = len(rows) / len(profiles), sorted({row["short_name"] for row in rows})
+    pins = random.Random(1).sample(names, min(len(names), MOST_PINS))
+    run_together(job, 1, Side(truth, [f"--count={name}" for name in pins], [ENOUGH_MEMORY]))
     true = truth.functions()
     # One that is called once, and so before it can be chosen, has nothing to estimate.
-    rows = [row for seen in profiles for row in hot_functions(seen) if true.get(row["name"], 0) > 10]
+    rows = [row for row in rows if true.get(row["name"], 0) > 10]
     known = [row for row in rows if best_count(row) is not None]
     estimated = [row for row in known if row["partial"]]
     errors = [abs(row["calls_estimate"] / true[row["name"]] - 1) for row in estimated]
     held = [row["calls_low"] <= true[row["name"]] <= row["calls_high"] for row in estimated]
     widths = [(row["calls_high"] - row["calls_low"]) / 2 / row["calls_estimate"] for row in estimated]
     return [
-        f"{len(rows) / len(profiles):.0f}",
+        f"{hot_count:.0f}",
         f"{len(known) / len(rows):.0%}",
         f"{statistics.mean(held):.0%}",
         f"{statistics.median(errors):.1%}",
@@ -62,6 +67,7 @@ def run() -> None:
     with new_profiles() as profile:
         for job in chosen_jobs():
             cost, profiles = measure_cost(job, profile)
+            print(job.name, *cost, sep=" | ", flush=True)
             rows.append(
                 [
                     job.name + ("" if job.is_tuned_on else " (new)"),
@@ -69,7 +75,6 @@ def run() -> None:
                     *judge_counts(job, profiles, profile()),
                 ]
             )
-            print(*rows[-1], sep=" | ", flush=True)
     header = [
         "Program",
         "CPU alone",
