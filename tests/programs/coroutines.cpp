@@ -73,7 +73,7 @@ struct Task {
     BARE explicit Task(Handle own) : handle(own)
     {
     }
-    BARE Task(Task &&other) : handle(other.handle)
+    BARE Task(Task &&other) noexcept : handle(other.handle)
     {
         other.handle = nullptr;
     }

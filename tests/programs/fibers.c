@@ -491,5 +491,5 @@ int main(int argc, char **argv)
     place = argv[3];
     int status = run(argc, argv);
     inner_stacks = NULL;
-    return status;
+    return status; /* NOLINT(clang-analyzer-core.StackAddressEscape): no fiber runs again. */
 }

@@ -170,6 +170,7 @@ void code_replace(uint8_t *code, const uint8_t *bytes, size_t count)
         uint64_t halves[2];
         uint8_t bytes[16];
     } *block = (union block *)((uintptr_t)code & ~(uintptr_t)15), old = *block, new;
+    /* NOLINTNEXTLINE(bugprone-infinite-loop): it cannot see what the assembly sets. */
     for (bool is_done = false; !is_done;) {
         new = old;
         for (size_t i = 0; i < count; i++)

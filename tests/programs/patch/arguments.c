@@ -133,7 +133,7 @@ KEPT void use_half(struct pair pair)
 }
 
 /* An optimiser drops the first two, and so the third comes in the first register. */
-static __attribute__((noinline)) int local(int unused, int fixed, int real)
+static __attribute__((noinline)) int local(__attribute__((unused)) int unused, int fixed, int real)
 {
     sink = real * fixed;
     return real;
@@ -170,6 +170,7 @@ int main(void)
     memset(lengthy, 'x', sizeof lengthy - 1);
     for (int i = 0; i < ROUNDS; i++) {
         long z = zero;
+        /* NOLINTBEGIN(bugprone-narrowing-conversions): z only keeps the values from being constants. */
         errno = EDOM;
         sink = scalars(-5 + z, -6 + z, 65000 + z, i % 4 ? 3 : UINT64_MAX, i % 10 == 0);
         many(1 + z, 2 + z, 3 + z, 4 + z, 5 + z, 6 + z, 7 + z, 8 + z, -9 + z, lengthy + z);
@@ -187,6 +188,7 @@ int main(void)
         overwrite(40 + z, 41 + z);
         use_half((struct pair){42 + z, 43, 44 + z});
         local(i, 6, 50 + z);
+        /* NOLINTEND(bugprone-narrowing-conversions) */
         if (errno != EDOM)
             abort();
     }

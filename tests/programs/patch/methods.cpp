@@ -43,6 +43,7 @@ struct Till : Named, Counted, virtual Shared {
     {
         sink = n + zero;
     }
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): how it is passed is under test.
     virtual KEPT Handle ring(Handle handle, const int &price, Size size)
     {
         sink = n_ + handle.number + price + int(size);
@@ -56,6 +57,7 @@ KEPT void add(int first, Rest... rest)
     sink = (first + ... + rest);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 KEPT void ignore_first(Handle, short second)
 {
     sink = second;

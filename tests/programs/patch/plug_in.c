@@ -1,6 +1,10 @@
 /* A library that calls itself once as it is loaded. */
 #include "../program.h"
 
+#ifndef VERSION
+#define VERSION 1
+#endif
+
 __attribute__((noinline, weak)) long plug_in_step(long number)
 {
     return number + 7;
