@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from front import Front, exception
 
-from harness import clickhouse
+from harness import clickhouse, probes
 from harness.paths import ROOT
 from harness.profiled import wait_until
 from harness.programs import build
@@ -51,6 +51,10 @@ def live_and_sweep(engine, tmp_path):
         unnamed.series().metric("cpu", {"?": 1})
         server.post(unnamed.encode())
         assert server.folded("named", "cpu") == {"main": 1}
+        probe = probes.add(server, service="gone", function="work")
+        probes.Agent(server, "gone").upload({probe["id"]: "exact"})
+        probes.await_states(server, {"exact": 1})
+        probes.end(server, probe)
         for service in ("gone", "named"):
             server.request("DELETE", f"/api/v1/services/{service}")
         server.stop()
