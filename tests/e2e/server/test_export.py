@@ -311,7 +311,9 @@ def query(shop, *arguments, stdout=subprocess.PIPE):
 @pytest.mark.parametrize("format", FORMATS)
 def test_emberline_query_writes_the_file_or_the_cause(shop, format):
     result = query(shop, "--format", format, "--service", "shop")
-    assert (result.returncode, result.stderr, result.stdout) == (0, b"", export(shop, format, service="shop"))
+    content = gzip.decompress if format == "pprof" else bytes
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert content(result.stdout) == content(export(shop, format, service="shop"))
     result = query(shop, "--format", format)
     assert (result.returncode, result.stdout) == (1, b"")
     assert result.stderr == b"emberline-query: name a service; there are: batch, shop\n"
