@@ -136,7 +136,7 @@ static bool send_memory(void)
     if (KERNEL(socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
         return false;
     KERNEL(close, pair[1]);
-    bool is_sent = link_send_memory(pair[0], GREETING_ATTACHED, &none, fill);
+    bool is_sent = link_send_memory(pair[0], (struct greeting){.kind = GREETING_ATTACHED}, &none, fill);
     KERNEL(close, pair[0]);
     return is_sent;
 }

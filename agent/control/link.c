@@ -124,6 +124,7 @@ static bool send_and_close(long stream, struct message *message)
 
 static void send_alone(struct message *message)
 {
+    message->greeting.begun_ns = clock_now_ns();
     long stream = open_connection();
     send_and_close(stream, message);
     if (stream >= 0)
@@ -210,15 +211,16 @@ static void let_collector_look(long stream)
         KERNEL(prctl, PR_SET_PTRACER, collector.pid);
 }
 
-bool link_send_memory(long stream, enum greeting_kind kind, const struct settings *settings,
+bool link_send_memory(long stream, struct greeting greeting, const struct settings *settings,
                       void (*fill)(struct shared *shared))
 {
     uint64_t pool_bytes = most_pool_bytes();
     long file = create_file(pool_bytes);
     if (file < 0)
         return false;
-    struct message message = {.greeting.kind = kind};
-    uint32_t unsent = kind == GREETING_NEW_PROGRAM ? add_images_from(&message, IMAGE_PROGRAM) : IMAGES_MAX;
+    struct message message = {.greeting = greeting};
+    uint32_t unsent =
+        greeting.kind == GREETING_NEW_PROGRAM ? add_images_from(&message, IMAGE_PROGRAM) : IMAGES_MAX;
     message.files[message.file_count++] = (int)file;
     long root = KERNEL(openat, AT_FDCWD, "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root >= 0)
@@ -227,7 +229,7 @@ bool link_send_memory(long stream, enum greeting_kind kind, const struct setting
     struct shared *shared = shared_create((int)file, pool_bytes, settings);
     if (shared)
         fill(shared);
-    if (shared && kind != GREETING_ATTACHED) {
+    if (shared && greeting.kind != GREETING_ATTACHED) {
         map_brief_children(file, pool_bytes);
         let_collector_look(stream);
     }
@@ -240,12 +242,13 @@ bool link_send_memory(long stream, enum greeting_kind kind, const struct setting
 enum link_result link_register(enum greeting_kind kind, const struct settings *settings,
                                void (*fill)(struct shared *shared))
 {
+    struct greeting greeting = {.kind = kind, .begun_ns = clock_now_ns()};
     long stream = open_connection();
     if (stream == -ENETUNREACH && collector.sends_to_loopback)
         return LINK_CUT_OFF;
     if (stream < 0)
         return stream == -ECONNREFUSED || stream == -EAGAIN ? LINK_NO_COLLECTOR : LINK_UNREACHABLE;
-    bool is_sent = link_send_memory(stream, kind, settings, fill);
+    bool is_sent = link_send_memory(stream, greeting, settings, fill);
     KERNEL(close, stream);
     return is_sent ? LINK_MADE : shared_now() ? LINK_NO_COLLECTOR : LINK_UNREACHABLE;
 }

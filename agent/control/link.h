@@ -18,7 +18,7 @@ enum link_result link_register(enum greeting_kind kind, const struct settings *s
                                void (*fill)(struct shared *shared));
 
 /* The same over a socket that is connected already. Returns whether it was sent. */
-bool link_send_memory(long stream, enum greeting_kind kind, const struct settings *settings,
+bool link_send_memory(long stream, struct greeting greeting, const struct settings *settings,
                       void (*fill)(struct shared *shared));
 
 /* Sends the file of the library that holds `address`, which the calling thread is loading. */

@@ -182,25 +182,47 @@ static unsigned hear_silent(struct listener *listener)
     return sockets;
 }
 
-static void accept_all(struct listener *listener, int socket)
+/* 0 if it has not come yet. */
+static uint64_t begun_ns(struct connection connection)
 {
-    unsigned left = MOST_CONNECTIONS;
-    for (int stream; left && (stream = accept4(socket, NULL, NULL, SOCK_CLOEXEC)) >= 0; left--) {
-        struct connection connection = {stream, clock_now_ns()};
-        /* The same process's last message may have come just now, and must not be overtaken. */
-        hear_silent(listener);
-        if (receive(listener, connection))
-            closer_take(stream);
-        else
-            await_message(listener, connection);
-    }
-    listener->may_have_overflowed |= !left;
+    struct greeting greeting = {0};
+    recv(connection.stream, &greeting, sizeof greeting, MSG_DONTWAIT | MSG_PEEK);
+    return greeting.begun_ns;
 }
 
+/* Of the first connection to each socket, takes the one that was begun first. */
+static void take_older(struct listener *listener, struct connection firsts[2])
+{
+    struct connection *older =
+        &firsts[firsts[0].stream < 0 || (firsts[1].stream >= 0 && begun_ns(firsts[1]) < begun_ns(firsts[0]))];
+    if (receive(listener, *older))
+        closer_take(older->stream);
+    else
+        await_message(listener, *older);
+    older->stream = -1;
+}
+
+/* A process's messages must not overtake one another. The one before may be on a silent connection, or at the
+ * other socket if the process has changed namespaces since. So both are looked at after each accept. */
 void listener_work(struct listener *listener)
 {
-    unsigned sockets = hear_silent(listener);
-    for (int socket = COLLECTOR_ABSTRACT_SOCKET; socket <= COLLECTOR_PATH_SOCKET; socket++)
-        if (sockets & 1U << socket)
-            accept_all(listener, socket);
+    struct connection firsts[2] = {{.stream = -1}, {.stream = -1}};
+    for (unsigned left = MOST_CONNECTIONS;;) {
+        unsigned sockets = hear_silent(listener);
+        bool has_accepted = false;
+        for (int i = 0; i < 2 && left; i++) {
+            int socket = COLLECTOR_ABSTRACT_SOCKET + i;
+            if (firsts[i].stream >= 0 || !(sockets & 1U << socket))
+                continue;
+            firsts[i].stream = accept4(socket, NULL, NULL, SOCK_CLOEXEC);
+            firsts[i].accepted_ns = clock_now_ns();
+            has_accepted |= firsts[i].stream >= 0;
+            listener->may_have_overflowed |= !--left;
+        }
+        if (has_accepted)
+            continue;
+        if (firsts[0].stream < 0 && firsts[1].stream < 0)
+            return;
+        take_older(listener, firsts);
+    }
 }

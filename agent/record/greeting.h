@@ -12,7 +12,7 @@
 #define GREETING_MOST_IMAGES 32
 
 /* Differs between builds that could not read each other's memory. */
-#define GREETING_LAYOUT ((uint32_t)(1 << 24 | (sizeof(struct shared) + sizeof(struct shared_thread) * 16)))
+#define GREETING_LAYOUT ((uint32_t)(2 << 24 | (sizeof(struct shared) + sizeof(struct shared_thread) * 16)))
 
 enum greeting_kind {
     GREETING_NEW_PROGRAM,  /* the process has had no recorder since its last exec */
@@ -31,4 +31,5 @@ struct greeting {
     pid_t spawned; /* the same, or 0 */
     uint32_t image_count;
     uint16_t images[GREETING_MOST_IMAGES];
+    uint64_t begun_ns; /* before it connected */
 };

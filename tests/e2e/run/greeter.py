@@ -22,7 +22,7 @@ SYS_CLONE3 = 435
 def greeting(secret=SECRET, layout=LAYOUT, kind=0, images=0):
     start, end = (
         struct.pack("=32s4sIi", secret.encode(), layout, kind, os.getpid()),
-        struct.pack("I64x", images),
+        struct.pack("=I76x", images),
     )
     return start + GENUINE[len(start) : -len(end)] + end
 
