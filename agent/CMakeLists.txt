@@ -32,7 +32,7 @@ set_source_files_properties(${handler_sources} PROPERTIES COMPILE_OPTIONS -fno-s
 # For code that must never call a sanitizer's runtime. UBSan needs none if it only traps.
 set(no_runtime $<$<NOT:$<BOOL:${EMBERLINE_TRAP_UNDEFINED}>>:-fno-sanitize=all>)
 # A patch's hook runs with the host's arguments or results in the vector registers.
-set_source_files_properties(sources/patch/hooks.c sources/patch/values_quick.c
+set_source_files_properties(record/allowance.c sources/patch/hooks.c sources/patch/values_quick.c
   record/flat_quick.c record/flat_table.c record/latency.c record/timing.c
   PROPERTIES COMPILE_OPTIONS "${no_runtime};-mgeneral-regs-only")
 

@@ -7,6 +7,10 @@
 #define HYSTERESIS 1.5
 /* No turn costs more than this many times the budget, unless one function does by itself. */
 #define PEAK 2.5
+/* How far a debt or a credit changes the duties. */
+#define LEAST_KEPT 0.125
+#define MOST_KEPT 1.25
+#define MOST_DUTY_IN_TURNS 0.9
 
 static double rank_for_paths(const struct share *share)
 {
@@ -65,10 +69,17 @@ static void share_rest(struct share **shares, size_t count, struct budget budget
         double middle = square_root(low * high);
         *(cost_at(shares, count, budget, middle) > budget.allowed ? &high : &low) = middle;
     }
+    double in_turns = 0;
     for (size_t i = 0; i < count; i++) {
-        shares[i]->duty = duty_at(shares[i], budget, low);
-        shares[i]->level = shares[i]->needs_paths ? LEVEL_PATHS : LEVEL_FLAT;
+        struct share *share = shares[i];
+        share->duty = duty_at(share, budget, low);
+        share->level = share->needs_paths ? LEVEL_PATHS : LEVEL_FLAT;
+        in_turns += share->duty < 1 ? share->duty * (cost_when_on(share) + budget.switch_cost) : 0;
     }
+    double kept = in_turns > 0 ? MIN(MAX(1 - budget.owed / in_turns, LEAST_KEPT), MOST_KEPT) : 1;
+    for (size_t i = 0; i < count; i++)
+        if (shares[i]->duty < 1)
+            shares[i]->duty = MIN(shares[i]->duty * kept, MOST_DUTY_IN_TURNS);
 }
 
 void policy_share(struct share **shares, size_t count, struct budget budget)

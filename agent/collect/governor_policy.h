@@ -23,6 +23,7 @@ struct share {
 
 struct budget {
     double allowed;     /* for all of them */
+    double owed;        /* of that, for what has been overspent. Only those that take turns give it up. */
     double paths_part;  /* of that, for those that have paths */
     double switch_cost; /* of one function, if it were switched on and off in every turn */
 };

@@ -5,19 +5,30 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
-#include "observe/plans.h"
+#include "observe/plan_cache.h"
 
 /* Well under the 1% that is promised, since a share is known only from a few samples. */
 #define HOT_SHARE 0.004
 #define COLD_SHARE 0.001
+#define PLAN_NS 250e3
 #define REMEMBERED_NS (60.0 * SECOND_NS)
 
 enum {
     /* While there are few, one sample is enough. */
     FEW_FUNCTIONS = 128,
-    MOST_AT_ONCE = 64,
+    MOST_AT_ONCE = 40,
+    /* So many are planned at once, and the rest as the budget allows. To ask for fewer than the second would
+     * cost more than to plan them. */
+    FIRST_PLANS = 64,
+    FEWEST_AT_ONCE = 8,
     SAMPLES_TO_BE_COLD = 2000,
 };
+
+static void pay_for_plans(struct process *process, uint64_t cpu_ns)
+{
+    double paid = process->settings->budget_permyriad / 1e4 * PLANNING_PART * (double)cpu_ns / PLAN_NS;
+    process->modules->unpaid_plans = MAX(process->modules->unpaid_plans - paid, 0);
+}
 
 void hot_functions_add_sample(struct hot_functions *hot, struct patched *patched,
                               const struct location *frames, size_t stride_bytes, size_t depth,
@@ -25,6 +36,7 @@ void hot_functions_add_sample(struct hot_functions *hot, struct patched *patched
 {
     hot->samples++;
     hot->time_ns += (double)weight_ns;
+    pay_for_plans(patched->process, weight_ns);
     for (size_t i = 0; i < depth; i++) {
         const struct location *frame = (const struct location *)((const char *)frames + i * stride_bytes);
         struct known_function *known =
@@ -46,20 +58,23 @@ static void forget_old_samples(struct hot_functions *hot, struct patched *patche
         known->time_ns /= 2;
 }
 
+static void order_plan(struct patched *patched, uint32_t image, const struct plan *plan, struct order order)
+{
+    struct known_function *known =
+        patched_find_known(patched, process_module(patched->process, image), plan->function);
+    if (plan->function && !(known && known->patched) &&
+        (known = patched_order_plan(patched, image, plan, order)))
+        known->is_chosen = true;
+}
+
 static void order_all(struct patched *patched, uint32_t image, const struct plans *plans, struct order order)
 {
     /* It may just have been unloaded. If not, the search for its names warns of the same. */
     if (plans->failure && strcmp(plans->failure, PLANS_NO_FILE) != 0)
         warning_post(WARNING_NO_PLANS, "calls in %s are not counted, since %s", plans->module_name,
                      plans->failure);
-    for (size_t i = 0; i < plans->function_count; i++) {
-        const struct plan *plan = plans->functions[i].plan;
-        struct known_function *known =
-            patched_find_known(patched, process_module(patched->process, image), plan->function);
-        if (plan->function && !(known && known->patched) &&
-            (known = patched_order_plan(patched, image, plan, order)))
-            known->is_chosen = true;
-    }
+    for (size_t i = 0; i < plans->function_count; i++)
+        order_plan(patched, image, plans->functions[i].plan, order);
 }
 
 void hot_functions_take_whole(struct hot_functions *hot, struct patched *patched)
@@ -104,31 +119,48 @@ static void consider(struct candidate *best, unsigned most, unsigned *count,
 
 static void plan_in_module(struct patched *patched, const struct candidate *candidates, size_t count)
 {
+    const struct order off = {.level = LEVEL_OFF};
     uint32_t module = (uint32_t)(candidates->key >> 32), image = patched_image_of(patched, module);
+    struct plan_cache *cache = plan_cache_open(patched->process, module);
     struct plan_query queries[MOST_AT_ONCE];
+    size_t query_count = 0;
     for (size_t i = 0; i < count; i++) {
-        queries[i] = (struct plan_query){.offset = (uint32_t)candidates[i].key};
-        patched_find_known(patched, module, queries[i].offset)->is_ordered = true;
+        uint32_t offset = (uint32_t)candidates[i].key;
+        const struct plan *cached = plan_cache_find(cache, offset);
+        patched_find_known(patched, module, offset)->is_ordered = true;
+        if (cached)
+            order_plan(patched, image, cached, off);
+        else
+            queries[query_count++] = (struct plan_query){.offset = offset};
     }
+    patched->process->modules->unpaid_plans += (double)query_count;
     struct plans plans;
-    plans_make(patched->process, module, queries, count, false, &plans);
-    order_all(patched, image, &plans, (struct order){.level = LEVEL_OFF});
+    plans_make(patched->process, module, queries, query_count, false, &plans);
+    order_all(patched, image, &plans, off);
+    for (size_t i = 0; i < plans.function_count; i++)
+        plan_cache_add(cache, plans.functions[i].plan);
     plans_deinit(&plans);
 }
 
-unsigned hot_functions_review(struct hot_functions *hot, struct patched *patched, unsigned most)
+static unsigned affordable_plans(const struct process *process)
+{
+    double left = FIRST_PLANS - (process->settings->budget_permyriad ? process->modules->unpaid_plans : 0);
+    return left < FEWEST_AT_ONCE ? 0 : (unsigned)MIN(left, MOST_AT_ONCE);
+}
+
+unsigned hot_functions_review(struct hot_functions *hot, struct patched *patched)
 {
     if (hot->reviewed_samples == hot->samples)
         return 0;
     hot->reviewed_samples = hot->samples;
     forget_old_samples(hot, patched);
     struct candidate best[MOST_AT_ONCE + 1];
-    unsigned count = 0, chosen = 0;
+    unsigned count = 0, chosen = 0, most = affordable_plans(patched->process);
     TABLE_EACH (struct known_function, known, &patched->known) {
         const struct patched_function *function = patched_of(patched, known);
         if (!known->is_ordered && is_hot(hot, known) &&
             patched_image_of(patched, (uint32_t)(known->key >> 32)))
-            consider(best, MIN(most, MOST_AT_ONCE), &count, known);
+            consider(best, most, &count, known);
         else if (function && is_hot(hot, known))
             known->is_chosen = true;
         else if (function && function->share.duty < 1 && hot->samples >= SAMPLES_TO_BE_COLD)

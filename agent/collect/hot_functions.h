@@ -5,6 +5,8 @@
 #include "collect/patched.h"
 #include "unwind/row_cache.h"
 
+#define PLANNING_PART 0.2 /* of the budget */
+
 /* Starts zeroed. */
 struct hot_functions {
     double time_ns; /* of all samples, with old ones forgotten as the functions' are */
@@ -17,9 +19,9 @@ void hot_functions_add_sample(struct hot_functions *hot, struct patched *patched
                               const struct location *frames, size_t stride_bytes, size_t depth,
                               uint64_t weight_ns);
 
-/* Plans and orders up to `most` more, hottest first, and gives up those that have gone cold. Returns how many
- * it has planned. */
-unsigned hot_functions_review(struct hot_functions *hot, struct patched *patched, unsigned most);
+/* Plans and orders more, hottest first and as the budget allows, and gives up those that have gone cold.
+ * Returns how many it has planned. */
+unsigned hot_functions_review(struct hot_functions *hot, struct patched *patched);
 
 /* Orders all the functions of a small program that has yet to start, so that a short run is counted exactly.
  */

@@ -7,18 +7,21 @@
 #define COUNT_IN_STUB 0.6
 #define EXIT_IN_STUB 0.4
 #define PATHS_IN_STUB 1.3
-#define BY_TRAMPOLINE 3.0
 #define VALUE 2.0
-#define TIMED_CALL 35.0
 #define SLOW_STEP 60.0
 #define MEMORY_READ 200.0
+
+/* A call that comes long after the last finds its stub and its node gone from the caches. No more calls than
+ * this in a nanosecond do. */
+#define COLD_CALL 8.0
+#define MOST_COLD_RATE (30000.0 / SECOND_NS)
 
 /* What the host loses besides, to the caches and predictors that the hooks use, for each unit of their time.
  */
 #define SIDE_EFFECTS 1.25
 
 /* The prices count as if they had been measured over this much time in hooks. */
-#define TRUST_NS (40.0 * MILLISECOND_NS)
+#define TRUST_NS (20.0 * MILLISECOND_NS)
 #define REMEMBERED_NS (1000.0 * MILLISECOND_NS)
 
 #ifdef __x86_64__
@@ -32,7 +35,7 @@ static double correction(const struct patch_costs *costs)
     return SIDE_EFFECTS * (costs->sampled_ns + TRUST_NS) / (costs->priced_ns + TRUST_NS);
 }
 
-static double hook_ns(const struct patch_costs *costs)
+double patch_costs_of_hook(const struct patch_costs *costs)
 {
     return (double)overhead_hook_ps() / 1000 * correction(costs);
 }
@@ -48,32 +51,36 @@ static double hooks_per_call(const struct patched_function *function, const stru
 {
     bool is_inline = STUBS_ARE_INLINE && !function->has_sleds && !known->has_values &&
                      (level != LEVEL_PATHS || LOAD_RELAXED(function->shown->is_pinned));
-    double hooks = level == LEVEL_PATHS ? (is_inline ? PATHS_IN_STUB : BY_TRAMPOLINE)
+    double hooks = level == LEVEL_PATHS ? (is_inline ? PATHS_IN_STUB : PATHS_CALL_HOOKS)
                    : is_inline          ? COUNT_IN_STUB + function->timed_part * EXIT_IN_STUB
-                                        : (1 + function->timed_part) * BY_TRAMPOLINE / 2;
+                                        : (1 + function->timed_part) * PATHS_CALL_HOOKS / 2;
     return hooks + known->has_values * VALUE + known->reads * MEMORY_READ;
 }
 
 double patch_costs_of_calls(const struct patch_costs *costs, const struct patched_function *function,
-                            const struct known_function *known, enum count_level level, uint64_t calls,
-                            uint64_t timed)
+                            const struct known_function *known, enum count_level level,
+                            struct priced_calls calls)
 {
-    return ((double)calls * hooks_per_call(function, known, level) + (double)MIN(timed, calls) * TIMED_CALL) *
-           hook_ns(costs);
+    double cold = MIN(calls.all, calls.within_ns * MOST_COLD_RATE);
+    return (calls.all * hooks_per_call(function, known, level) +
+            MIN(calls.timed, calls.all) * TIMED_CALL_HOOKS + cold * COLD_CALL) *
+           patch_costs_of_hook(costs);
 }
 
-double patch_costs_of_call(const struct patch_costs *costs, const struct patched_function *function,
-                           const struct known_function *known, enum count_level level)
+double patch_costs_of_level(const struct patch_costs *costs, const struct patched_function *function,
+                            const struct known_function *known, enum count_level level)
 {
-    double timed = level == LEVEL_PATHS
-                       ? timed_share_with_paths(function)
-                       : function->timed_part / (1 << LOAD_RELAXED(function->shown->timing_shift) % 16);
-    return (hooks_per_call(function, known, level) + timed * TIMED_CALL) * hook_ns(costs);
+    double timed =
+        level == LEVEL_PATHS
+            ? timed_share_with_paths(function)
+            : function->timed_part / (1 << LOAD_RELAXED(function->shown->allowance.timing_shift) % 16);
+    return patch_costs_of_calls(costs, function, known, level,
+                                (struct priced_calls){function->rate, function->rate * timed, 1});
 }
 
 double patch_costs_of_slow_step(const struct patch_costs *costs)
 {
-    return SLOW_STEP * hook_ns(costs);
+    return SLOW_STEP * patch_costs_of_hook(costs);
 }
 
 void patch_costs_add_spent(struct patch_costs *costs, double spent_ns)

@@ -12,14 +12,19 @@ struct patch_costs {
     double priced_ns, sampled_ns; /* of the same recent time */
 };
 
-/* Of some calls at a level, of which some were timed. */
-double patch_costs_of_calls(const struct patch_costs *costs, const struct patched_function *function,
-                            const struct known_function *known, enum count_level level, uint64_t calls,
-                            uint64_t timed);
+struct priced_calls {
+    double all, timed;
+    double within_ns; /* the CPU time that they were spread over */
+};
 
-/* Of one that is yet to come, with its share of the timing. */
-double patch_costs_of_call(const struct patch_costs *costs, const struct patched_function *function,
-                           const struct known_function *known, enum count_level level);
+double patch_costs_of_calls(const struct patch_costs *costs, const struct patched_function *function,
+                            const struct known_function *known, enum count_level level,
+                            struct priced_calls calls);
+
+/* The share of the CPU time that a function would cost if it were always at that level. */
+double patch_costs_of_level(const struct patch_costs *costs, const struct patched_function *function,
+                            const struct known_function *known, enum count_level level);
+double patch_costs_of_hook(const struct patch_costs *costs);
 double patch_costs_of_slow_step(const struct patch_costs *costs);
 
 /* The first takes a cost that those have given. The second is for a CPU sample in a hook. */

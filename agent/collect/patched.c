@@ -34,6 +34,21 @@ struct known_function *patched_know(struct patched *patched, uint32_t module, ui
                : patched_find_known(patched, module, offset);
 }
 
+struct patched_function *patched_of_node(const struct patched *patched, const struct node *node)
+{
+    if (node->kind != SITE_FUNCTION)
+        return NULL;
+    return patched_of(
+        patched, patched_find_known(patched, process_module(patched->process, node->image), node->offset));
+}
+
+bool patched_is_wanted(const struct patched *patched, const struct patched_function *function)
+{
+    const struct known_function *known = patched_known(patched, function);
+    return patched_of(patched, known) == function && !patched_refusal(patched, known) &&
+           (patched_is_pinned(function) || function->has_sleds || known->is_chosen || known->probes);
+}
+
 static struct shared_function *shown_at(struct patched *patched, uint32_t number)
 {
     struct shared_function *chunk =
@@ -141,8 +156,11 @@ struct known_function *patched_order_plan(struct patched *patched, uint32_t imag
 void patched_order_level(struct patched *patched, struct patched_function *function, enum count_level level)
 {
     struct order order = {.number = (uint32_t)(function - patched->functions), .level = (uint8_t)level};
-    if (level != function->ordered_level && orders_add(&patched->orders, order, NULL))
-        function->ordered_level = (uint8_t)level;
+    if ((level == function->ordered_level && !function->may_be_cut) ||
+        !orders_add(&patched->orders, order, NULL))
+        return;
+    function->ordered_level = (uint8_t)level;
+    function->may_be_cut = false;
 }
 
 enum refusal patched_refusal(const struct patched *patched, const struct known_function *known)

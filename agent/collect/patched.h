@@ -4,6 +4,7 @@
 #include "collect/governor_policy.h"
 #include "collect/missed_calls.h"
 #include "collect/orders.h"
+#include "record/node.h"
 
 /* A function of a module. */
 struct known_function {
@@ -27,6 +28,7 @@ struct patched_function {
     uint32_t module, offset;
     uint32_t known; /* its row */
     uint8_t ordered_level;
+    bool may_be_cut; /* by the host, since that order: see record/allowance.h */
     bool has_sleds;
     struct share share;
 
@@ -44,6 +46,7 @@ struct patched_function {
     double seen_ns, watched_ns; /* the time that its bursts have stood for, and lasted */
     uint64_t untimed;           /* calls that no histogram stands for yet */
     double timed_part;          /* of the time that it is patched at a lower level, for which its exits are */
+    double timing_debt;         /* bursts that it has been timed in, beyond that part */
     bool times_next, has_had_trial;
     bool is_measured;
     bool stays_on;          /* until it is, and not for one turn only */
@@ -92,6 +95,17 @@ static inline struct known_function *patched_known(const struct patched *patched
 {
     return table_row(&patched->known, function->known);
 }
+
+/* NULL unless the node is of a patched function. */
+struct patched_function *patched_of_node(const struct patched *patched, const struct node *node);
+
+static inline bool patched_is_pinned(const struct patched_function *function)
+{
+    return LOAD_RELAXED(function->shown->is_pinned);
+}
+
+/* Whether anybody wants it counted, and it can be. */
+bool patched_is_wanted(const struct patched *patched, const struct patched_function *function);
 
 /* Takes in the functions that the host has added. */
 void patched_follow(struct patched *patched);

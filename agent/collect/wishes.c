@@ -9,7 +9,7 @@
 #include "collect/near_names.h"
 #include "observe/plans.h"
 
-#define MOST_ENTRIES 64 /* of each kind; a plan tells which of so many queries it matches */
+#define MOST_ENTRIES 64 /* a plan tells which of so many queries it matches */
 #define NAMED_MATCHES 64
 #define SENTENCE_BYTES 900
 
@@ -325,14 +325,12 @@ void wishes_review_pins(struct wishes *wishes, const struct patched *patched)
         warning_post(WARNING_UNPATCHED, "%s", tally.sentence);
 }
 
-/* The first entry of each probe has no value, and the rest follow it. */
 static bool are_the_same(const struct wishes *wishes, const struct wish *probes, size_t count)
 {
-    size_t seen = 0;
-    TABLE_EACH (struct entry, entry, &wishes->entries)
-        if (entry->id && !entry->value && (seen == count || probes[seen++].id != entry->id))
+    for (size_t i = 0; i < count; i++)
+        if (i == wishes->probe_count || probes[i].id != wishes->probe_ids[i])
             return false;
-    return seen == count;
+    return count == wishes->probe_count;
 }
 
 void wishes_set_probes(struct process *process, const struct wish *probes, size_t count,
@@ -348,6 +346,12 @@ void wishes_set_probes(struct process *process, const struct wish *probes, size_
     TABLE_EACH (struct known_function, known, &patched->known)
         known->probes = 0;
     for (const struct wish *probe = probes; most && probe < probes + count; probe++) {
+        wishes->is_left_out[wishes->probe_count] =
+            wishes->entries.count + 1 + probe->value_count > MOST_ENTRIES;
+        wishes->probe_ids[wishes->probe_count] = probe->id;
+        if (wishes->is_left_out[wishes->probe_count++])
+            continue;
+        /* The first entry of each has no value, and the rest follow it. */
         add_entry(wishes, probe->id, probe->pattern, NULL);
         for (size_t i = 0; i < probe->value_count; i++)
             add_entry(wishes, probe->id, probe->pattern, probe->values[i]);
@@ -398,6 +402,11 @@ void wishes_each_outcome(struct process *process, wish_visit *visit, void *conte
     const struct wishes *wishes = governor_wishes(process->governor, &patched);
     if (!wishes)
         return;
+    for (size_t i = 0; i < wishes->probe_count; i++)
+        if (wishes->is_left_out[i])
+            visit(
+                context, wishes->probe_ids[i], WISH_REFUSED,
+                "a process takes at most 64 patterns and values, pins included, and other probes have those");
     TABLE_EACH (struct entry, entry, &wishes->entries) {
         if (!entry->id || entry->value)
             continue;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/patched.h"
+#include "probe_protocol.h"
 
 struct wish {
     uint64_t id; /* not 0 */
@@ -37,6 +38,9 @@ struct wishes {
     uint8_t loads[IMAGES_MAX]; /* as of which each image has been searched */
     uint32_t all_loads;
     enum probe_level most;
+    uint64_t probe_ids[PROBE_MAX_PER_SERVICE];
+    bool is_left_out[PROBE_MAX_PER_SERVICE]; /* for want of room among the entries */
+    size_t probe_count;
     bool has_pins, has_unreviewed_pins;
     bool has_changed_probes; /* since the governor's last turn */
 };

@@ -61,6 +61,7 @@ static const struct call {
     {TRIAL(prlimit64), USE_OPTIONAL},
     {TRIAL(process_vm_readv), USE_OPTIONAL | USE_OUTSIDE},
     {TRIAL(read), USE_OPTIONAL | USE_REPORTER},
+    {TRIAL(readlinkat), USE_OPTIONAL},
     {TRIAL(rt_sigpending), USE_OPTIONAL},
     {TRIAL(sendmsg), USE_OPTIONAL},
     {TRIAL_WITH(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), USE_OPTIONAL | USE_HTTP},

@@ -176,7 +176,7 @@ static const char *ask_planner(struct process *process, uint32_t number, struct 
     return failure;
 }
 
-static const struct module_planning own_planning = {prepare_planner, path_of, ask_planner};
+static const struct module_planning own_planning = {prepare_planner, path_of, ask_planner, NULL, NULL};
 
 const struct module_files own_files = {find, own_files_refresh, look_up, NULL, &own_planning};
 

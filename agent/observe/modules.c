@@ -6,12 +6,15 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "observe/plan_cache.h"
+
 #define MOST_MODULES (1 << 17)
 
 void modules_deinit(struct modules *modules)
 {
     TABLE_EACH (struct module, module, &modules->table) {
         free(module->path);
+        plan_cache_destroy(module->plans);
         module_rules_destroy(module->rules);
         if (module->file >= 0)
             close(module->file);

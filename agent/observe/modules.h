@@ -8,6 +8,7 @@
 #include "plan/planner.h"
 
 struct modules;
+struct plan_cache;
 struct process;
 
 struct module {
@@ -18,6 +19,8 @@ struct module {
     uint32_t number;
     bool is_pinned;                                    /* the collector's owner has yet to use that file */
     bool has_been_counted_whole, has_given_near_names; /* the governors' own */
+    uint32_t governed_processes;                       /* of which it is the program */
+    struct plan_cache *plans;                          /* see observe/plan_cache.h */
     uint32_t number_in_upload;                         /* the encoder's own */
     struct module_rules *rules;                        /* see modules_rules */
     source_reader *read;                               /* for that to read the file with, or NULL */
@@ -31,6 +34,11 @@ struct module_place {
     struct region region; /* only its start and path, unless it was found there */
 };
 
+/* Processes that are alike in these can already do to each other whatever a plan could. */
+struct principal {
+    uint64_t real_user, effective_user, mount_namespace;
+};
+
 /* How a collector runs the planner, for observe/plans.c. */
 struct module_planning {
     void (*prepare)(void);
@@ -38,6 +46,11 @@ struct module_planning {
     /* Returns NULL, and a reply that is yet to be checked; or a clause that says why there is none. */
     const char *(*ask)(struct process *process, uint32_t module, struct planner_bytes request,
                        struct planner_bytes *reply);
+
+    /* These are NULL inside a host. The second gives the id of the very file that the process has mapped, or
+     * 0. */
+    bool (*principal_of)(const struct process *process, struct principal *principal);
+    uint64_t (*file_of)(struct process *process, uint32_t module);
 };
 
 /* How a collector gets at the files, which differs inside a host and outside. */
@@ -57,6 +70,7 @@ struct modules {
     const struct module_files *files;
     struct table table;     /* row i is module i + 1 */
     struct row_cache *rows; /* from the first walk */
+    double unpaid_plans;    /* see collect/hot_functions.c */
 };
 
 #define MODULES_WITH(its_files) ((struct modules){.files = (its_files), .table = TABLE_OF(struct module)})

@@ -12,6 +12,12 @@
 
 #include "base/clock.h"
 
+enum {
+    FIELD_FLAGS = 9,
+    FIELD_SYSTEM_TIME = 15,
+    FLAG_FORKED_WITH_NO_EXEC = 0x40,
+};
+
 void tasks_open(struct tasks *tasks)
 {
     char path[32];
@@ -94,30 +100,54 @@ pid_t tasks_own_tid(const struct tasks *tasks, pid_t tid)
 }
 
 /* Only a thread of the same process may read the CPU clock itself. */
-bool tasks_read_clock(const struct tasks *tasks, pid_t tid, struct task_clock *clock)
+bool tasks_read_schedule(const struct tasks *tasks, pid_t tid, struct task_clock *clock)
 {
     /* The time running, the time waiting to, and the turns. A kernel that keeps none of them shows zeros. */
     char text[64], *at = text;
-    struct task_clock read = {.cpu_ns = tasks->is_self ? clock_thread_cpu_ns(tid) : 0};
-    if (!tasks->is_self && tasks_read(tasks, tid, "schedstat", text, sizeof text)) {
-        read.cpu_ns = strtoull(at, &at, 10);
-        strtoull(at, &at, 10);
-        read.turns = strtoull(at, &at, 10);
-    }
+    struct task_clock read;
+    tasks_read(tasks, tid, "schedstat", text, sizeof text);
+    read.cpu_ns = strtoull(at, &at, 10);
+    strtoull(at, &at, 10);
+    read.turns = strtoull(at, &at, 10);
     if (read.cpu_ns || read.turns)
         *clock = read;
     return read.cpu_ns || read.turns;
 }
 
-bool tasks_read_system_ns(const struct tasks *tasks, pid_t tid, uint64_t *system_ns)
+bool tasks_read_clock(const struct tasks *tasks, pid_t tid, struct task_clock *clock)
 {
-    /* It is the 15th field, and the name is the second. */
+    if (!tasks->is_self)
+        return tasks_read_schedule(tasks, tid, clock);
+    uint64_t cpu_ns = clock_thread_cpu_ns(tid);
+    if (cpu_ns)
+        *clock = (struct task_clock){.cpu_ns = cpu_ns};
+    return cpu_ns;
+}
+
+/* Of the file "stat". They are numbered as in proc(5), where the name is the second. */
+static bool read_field(const struct tasks *tasks, pid_t tid, unsigned wanted, uint64_t *number)
+{
     char text[512], *at = tasks_read(tasks, tid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
-    for (unsigned field = 2; at && field < 15; field++)
+    for (unsigned field = 2; at && field < wanted; field++)
         at = strchr(at + 1, ' ');
     if (at)
-        *system_ns = strtoull(at, NULL, 10) * TASKS_SYSTEM_STEP_NS;
+        *number = strtoull(at, NULL, 10);
     return at;
+}
+
+bool tasks_read_system_ns(const struct tasks *tasks, pid_t tid, uint64_t *system_ns)
+{
+    uint64_t steps = 0;
+    bool is_read = read_field(tasks, tid, FIELD_SYSTEM_TIME, &steps);
+    if (is_read)
+        *system_ns = steps * TASKS_SYSTEM_STEP_NS;
+    return is_read;
+}
+
+bool tasks_is_forked(const struct tasks *tasks)
+{
+    uint64_t flags = 0;
+    return read_field(tasks, tasks->pid, FIELD_FLAGS, &flags) && flags & FLAG_FORKED_WITH_NO_EXEC;
 }
 
 enum task_state tasks_read_state(const struct tasks *tasks, pid_t tid, struct registers *registers)

@@ -43,6 +43,12 @@ struct task_clock {
 
 MUST_USE bool tasks_read_clock(const struct tasks *tasks, pid_t tid, struct task_clock *clock);
 
+/* The same as it is seen from outside, even for the collector's own process, of which that gives no turns. */
+MUST_USE bool tasks_read_schedule(const struct tasks *tasks, pid_t tid, struct task_clock *clock);
+
+/* Whether the process is a child of fork that has not run another program since. */
+bool tasks_is_forked(const struct tasks *tasks);
+
 /* The part of its CPU time that was in the kernel, rounded down to a step. */
 #define TASKS_SYSTEM_STEP_NS 10000000
 bool tasks_read_system_ns(const struct tasks *tasks, pid_t tid, uint64_t *system_ns);

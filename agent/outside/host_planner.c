@@ -16,11 +16,6 @@
 #include "outside/planner_child.h"
 #include "outside/rights.h"
 
-/* Processes that are alike in these can already do to each other whatever a plan could. */
-struct principal {
-    uint64_t real_user, effective_user, mount_namespace;
-};
-
 /* All the functions of a very large library take some seconds. */
 static struct parser child = {.name = PLANNER_CHILD_NAME, .patience.full_ns = 30 * SECOND_NS};
 static struct principal served;
@@ -109,6 +104,13 @@ static int open_live_folder(const struct process *process)
     return openat(process->tasks.folder, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
+static void close_found(const struct search_result *found)
+{
+    closer_take(found->file);
+    closer_take(found->debug_file);
+    closer_take(found->supplement);
+}
+
 /* Code that has gone needs no plans, and that is no failure. */
 static const char *ask(struct process *process, uint32_t module, struct planner_bytes request,
                        struct planner_bytes *reply)
@@ -130,9 +132,7 @@ static const char *ask(struct process *process, uint32_t module, struct planner_
     }
     if (folder >= 0)
         close(folder);
-    closer_take(found.file);
-    closer_take(found.debug_file);
-    closer_take(found.supplement);
+    close_found(&found);
     return failure;
 }
 
@@ -146,7 +146,20 @@ static const char *path_of(const struct module *module)
     return module->path;
 }
 
-const struct module_planning host_planning = {prepare, path_of, ask};
+static bool principal_of(const struct process *process, struct principal *principal)
+{
+    return read_principal(process->tasks.folder, principal);
+}
+
+static uint64_t file_of(struct process *process, uint32_t module)
+{
+    struct search_result found = {.file = -1, .debug_file = -1, .supplement = -1};
+    bool is_found = find_files(process, process->tasks.folder, module, &found);
+    close_found(&found);
+    return is_found ? found.file_id : 0;
+}
+
+const struct module_planning host_planning = {prepare, path_of, ask, principal_of, file_of};
 
 void host_planner_stop(void)
 {

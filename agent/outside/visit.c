@@ -21,11 +21,12 @@ _Static_assert(sizeof(struct lease_request) <= INJECT_ARGUMENT_BYTES, "the injec
 
 /* All that agent/attached makes. A test holds this against a trace. */
 static const int recorders_calls[] = {
-    SYS_clock_getres, SYS_clock_gettime,    SYS_close,         SYS_fcntl,   SYS_fstat,        SYS_ftruncate,
-    SYS_futex,        SYS_getpid,           SYS_gettid,        SYS_madvise, SYS_memfd_create, SYS_mmap,
-    SYS_newfstatat,   SYS_mprotect,         SYS_mremap,        SYS_munmap,  SYS_openat,       SYS_prctl,
-    SYS_prlimit64,    SYS_process_vm_readv, SYS_rt_sigaction,  SYS_sendmsg, SYS_sigaltstack,  SYS_socketpair,
-    SYS_timer_create, SYS_timer_delete,     SYS_timer_settime,
+    SYS_clock_getres, SYS_clock_gettime, SYS_close,       SYS_fcntl,      SYS_fstat,
+    SYS_ftruncate,    SYS_futex,         SYS_getpid,      SYS_gettid,     SYS_madvise,
+    SYS_memfd_create, SYS_mmap,          SYS_newfstatat,  SYS_mprotect,   SYS_mremap,
+    SYS_munmap,       SYS_openat,        SYS_prctl,       SYS_prlimit64,  SYS_process_vm_readv,
+    SYS_rt_sigaction, SYS_sendmsg,       SYS_sigaltstack, SYS_socketpair, SYS_timer_create,
+    SYS_timer_delete, SYS_timer_settime, SYS_readlinkat,
 };
 
 /* It is installed beside this program. */

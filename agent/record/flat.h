@@ -5,6 +5,7 @@
  * a process with fibers, in record/flat_table.h. */
 #pragma once
 
+#include "record/allowance.h"
 #include "record/node.h"
 
 struct recorder;
@@ -26,6 +27,14 @@ struct flat_call {
     uint64_t start_ns;
     uint32_t burst;
     uint8_t timing_shift;
+};
+
+/* One call in about 2^shift is drawn, and charged. It is timed too, unless the function's exits have no
+ * hooks. */
+struct flat_timing {
+    struct allowance *allowance;
+    uint8_t shift;
+    bool has_exits;
 };
 
 struct flat_calls {
@@ -55,15 +64,11 @@ static ALWAYS_INLINE void flat_pop(struct flat_calls *calls)
 }
 
 /* The two quick steps use no vector registers. They are for a hook that has begun and interrupted no other,
- * and return false, having done nothing, if the slow one is needed. `sp` is as at the function's entry. One
- * call in about 2^timing_shift is timed. */
+ * and return false, having done nothing, if the slow one is needed. `sp` is as at the function's entry. */
 bool flat_enter_quickly(struct recorder *recorder, const struct flat_function *function, uintptr_t sp,
-                        unsigned timing_shift);
+                        struct flat_timing timing);
 bool flat_exit_quickly(struct recorder *recorder, const struct flat_function *function, uintptr_t sp);
 
 /* With any recorder or none, from a hook that has not begun. */
-void flat_enter(const struct flat_function *function, uintptr_t sp, unsigned timing_shift);
+void flat_enter(const struct flat_function *function, uintptr_t sp, struct flat_timing timing);
 void flat_exit(const struct flat_function *function, uintptr_t sp);
-
-/* Added to the timing_shift while a function's exits have no hooks. */
-#define FLAT_UNTIMED 16

@@ -5,9 +5,10 @@
 #include "record/hooks.h"
 #include "record/timing.h"
 
-/* The governor sets the pace of timing. This slows it at once for a function that turns out to be far busier.
- */
-#define TIMED_PER_HALVING 64
+/* Calls that cannot be timed are drawn only to be charged, and so more rarely. A flag in the node's shift
+ * says that the next was drawn so. */
+#define UNTIMED_SHIFT 4
+#define DRAWN_UNTIMED 16
 
 static ALWAYS_INLINE struct node *find_node(const struct flat_calls *calls,
                                             const struct flat_function *function)
@@ -16,27 +17,29 @@ static ALWAYS_INLINE struct node *find_node(const struct flat_calls *calls,
     return node_find_child(parent, function->key, function->id);
 }
 
-/* The gaps are uniform, which is cheaper to draw than the geometric ones of latency.h. Returns the shift
- * under which this call was drawn. */
-static uint8_t draw_next_timed(struct recorder *recorder, struct node *node, unsigned timing_shift)
+/* The gaps are uniform, which is cheaper to draw than the geometric ones of latency.h. Returns whether this
+ * call is to be timed, and sets the shift under which it was drawn. */
+static bool draw_next(struct recorder *recorder, struct node *node, struct flat_timing timing, uint8_t *shift)
 {
-    uint8_t last_shift = node->timing_shift;
-    unsigned least_shift = MIN(LOAD_RELAXED(node->latency.timed) / TIMED_PER_HALVING, FLAT_UNTIMED - 1);
-    node->timing_shift = (uint8_t)MAX(timing_shift % FLAT_UNTIMED, least_shift);
-    uint32_t gaps = (2U << node->timing_shift) - 1;
+    bool is_timed = timing.has_exits && !(node->timing_shift & DRAWN_UNTIMED) && timing_is_possible();
+    *shift = node->timing_shift % DRAWN_UNTIMED;
+    allowance_charge(timing.allowance, *shift, 1);
+    unsigned next = timing.has_exits ? timing.shift : MIN(timing.shift + UNTIMED_SHIFT, DRAWN_UNTIMED - 1);
+    node->timing_shift = (uint8_t)(timing.has_exits ? next : next | DRAWN_UNTIMED);
+    uint32_t gaps = (2U << next) - 1;
     node_set_countdown(node, 1 + (uint32_t)((random_next(&recorder->random) >> 32) * gaps >> 32));
-    return last_shift;
+    return is_timed;
 }
 
 static ALWAYS_INLINE bool enter_with_table(struct recorder *recorder, const struct flat_function *function,
-                                           uintptr_t sp, unsigned timing_shift)
+                                           uintptr_t sp, struct flat_timing timing)
 {
     struct flat_call call;
     struct node *node = flat_table_find(sp, &call) ? NULL : find_node(&recorder->flat, function);
     if (!node || !node_count_call(node))
         return node;
-    uint8_t shift = draw_next_timed(recorder, node, timing_shift);
-    if (timing_shift != FLAT_UNTIMED && timing_is_possible())
+    uint8_t shift;
+    if (draw_next(recorder, node, timing, &shift))
         flat_table_add(
             &(struct flat_call){sp, function, timing_now_ns(), LOAD_RELAXED(*function->burst), shift});
     return true;
@@ -50,19 +53,19 @@ static ALWAYS_INLINE bool may_time_on_fiber(const struct stack *stack, const str
 }
 
 HOOK_PART bool flat_enter_quickly(struct recorder *recorder, const struct flat_function *function,
-                                  uintptr_t sp, unsigned timing_shift)
+                                  uintptr_t sp, struct flat_timing timing)
 {
     struct flat_calls *calls = &recorder->flat;
     if (calls->timed_sp == FLAT_IN_TABLE)
-        return enter_with_table(recorder, function, sp, timing_shift);
+        return enter_with_table(recorder, function, sp, timing);
     struct node *node = sp < calls->timed_sp ? find_node(calls, function) : NULL;
     if (!node || may_time_on_fiber(&recorder->stack, node, sp))
         return false;
     if (!node_count_call(node))
         return true;
-    uint8_t shift = draw_next_timed(recorder, node, timing_shift);
+    uint8_t shift;
     /* Only recursion fills the list, and then its deepest calls go untimed. */
-    if (timing_shift >= FLAT_UNTIMED || calls->timed_count == FLAT_MOST_TIMED || !timing_is_possible())
+    if (!draw_next(recorder, node, timing, &shift) || calls->timed_count == FLAT_MOST_TIMED)
         return true;
     struct flat_call *call = &calls->timed[calls->timed_count];
     *call = (struct flat_call){sp, function, .burst = LOAD_RELAXED(*function->burst), .timing_shift = shift};

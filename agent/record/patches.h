@@ -3,6 +3,7 @@
 #pragma once
 
 #include "elf/images.h"
+#include "record/allowance.h"
 #include "record/plan.h"
 
 enum count_level {
@@ -30,7 +31,7 @@ struct shared_function {
     uint8_t has_sleds;
     uint8_t is_untimed; /* its exits could not be patched */
 
-    _Atomic uint8_t timing_shift; /* from the collector, for the two lower levels */
+    struct allowance allowance;
 };
 
 /* One word is a stopwatch that runs on the process's CPU clock while a function is patched. */
@@ -67,6 +68,11 @@ struct shared_patches {
     _Atomic uint32_t function_count;
     _Atomic uint32_t epoch;
     _Atomic uint64_t patching_ns; /* the CPU time that orders have taken */
+    _Atomic uint8_t has_surge;    /* some function has spent its allowance */
+
+    /* The collector says whether other processes run the same code: see sources/patch/page_copies.h. */
+    _Atomic uint8_t shares_code;
+    _Atomic uint32_t copied_pages;
 
     /* Each goes up when that image is loaded. The first goes up after any of the rest. */
     _Atomic uint32_t all_loads;

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "base/kernel.h"
-#include "base/maps.h"
 #include "base/memory_reader.h"
+#include "sources/patch/code_mappings.h"
+#include "sources/patch/page_copies.h"
 
-#define CODE (PROT_READ | PROT_EXEC)
 #define LOWEST_ADDRESS MIB
 /* The break may be anywhere in the 1 GiB after the program, where most relays would go. When it can grow no
  * further, malloc goes on with mmap. */
@@ -17,22 +17,17 @@
 #define LEAST_STACK_ROOM_BYTES (128 * MIB)
 #define MOST_STACK_ROOM_BYTES (1024 * MIB)
 
-struct span {
-    uintptr_t start, end;
-};
+/* One call to change the protection takes as long as this many more pages in it do. */
+#define PAGES_PER_CALL 100
 
 static struct span open_spans[32];
 static size_t open_count;
+static bool drops_copies;
 
-/* The host's mappings that have been opened whole. The kernel can then join a page to the rest again as it is
- * closed; otherwise each would stay a mapping of its own. */
-static struct span known_spans[256];
-static size_t known_count;
-
-static bool holds(const struct span *spans, size_t count, struct span wanted)
+static bool is_open(uintptr_t page)
 {
-    for (size_t i = count; i-- > 0;)
-        if (spans[i].start <= wanted.start && wanted.end <= spans[i].end)
+    for (size_t i = open_count; i-- > 0;)
+        if (page >= open_spans[i].start && page < open_spans[i].end)
             return true;
     return false;
 }
@@ -42,12 +37,19 @@ static uintptr_t page_of(uintptr_t address)
     return address & ~((uintptr_t)getpagesize() - 1);
 }
 
-void code_close(void)
+static void close_spans(void)
 {
     for (; open_count; open_count--) {
         struct span span = open_spans[open_count - 1];
-        KERNEL(mprotect, span.start, span.end - span.start, CODE);
+        KERNEL(mprotect, span.start, span.end - span.start, PROT_CODE);
     }
+}
+
+void code_close(void)
+{
+    close_spans();
+    page_copies_drop();
+    code_mappings_end_change();
 }
 
 static void note_open(struct span span)
@@ -59,12 +61,12 @@ static void note_open(struct span span)
 static void make_room(void)
 {
     if (open_count + 2 > ARRAY_LEN(open_spans))
-        code_close();
+        close_spans();
 }
 
 static bool open_span(struct span span)
 {
-    long error = KERNEL(mprotect, span.start, span.end - span.start, CODE | PROT_WRITE);
+    long error = KERNEL(mprotect, span.start, span.end - span.start, PROT_CODE | PROT_WRITE);
     if (error)
         errno = (int)-error;
     else
@@ -80,23 +82,60 @@ static bool is_writable(uintptr_t page)
                   FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 1)) >= 0;
 }
 
-static void note_mapping(void *context, struct region region)
+/* A mapping must have been written to while it was open whole. The kernel can then join a page to the rest
+ * again as it is closed; otherwise each would stay a mapping of its own. */
+static bool prepare_mapping(struct span page)
 {
-    struct span *span = context;
-    if (region_contains(region, span->start) && region.protection == CODE)
-        *span = (struct span){region.start, region.end};
+    struct span whole = code_mappings_add(page)->span;
+    long error = KERNEL(mprotect, whole.start, whole.end - whole.start, PROT_CODE | PROT_WRITE);
+    if (error) {
+        errno = (int)-error;
+        return false;
+    }
+    is_writable(page.start);
+    KERNEL(mprotect, whole.start, whole.end - whole.start, PROT_CODE);
+    return true;
+}
+
+/* The page, or with it all that is about to be written in its mapping, if that is quicker. */
+static struct span span_to_open(struct code_mapping *mapping, struct span page)
+{
+    if (!mapping || mapping->expected_writes < 2 || drops_copies)
+        return page;
+    struct span all = {MIN(mapping->expected.start, page.start), MAX(mapping->expected.end, page.end)};
+    size_t pages = (all.end - all.start) / (size_t)getpagesize(), calls = mapping->expected_writes;
+    mapping->expected_writes = 0;
+    return pages < (calls - 1) * PAGES_PER_CALL && code_mapping_is_intact(mapping) ? all : page;
 }
 
 static bool open_hosts_page(struct span page)
 {
     if (is_writable(page.start))
         return true;
-    if (holds(known_spans, MIN(known_count, ARRAY_LEN(known_spans)), page))
-        return open_span(page);
-    struct span whole = page;
-    maps_each(note_mapping, &whole);
-    known_spans[known_count++ % ARRAY_LEN(known_spans)] = whole;
-    return open_span(whole);
+    if (drops_copies)
+        page_copies_note(page.start);
+    struct code_mapping *mapping = code_mappings_find(page.start);
+    return (mapping || prepare_mapping(page)) && open_span(span_to_open(mapping, page));
+}
+
+void code_expect_write(uintptr_t address)
+{
+    struct code_mapping *mapping = code_mappings_find(address);
+    if (!mapping)
+        return;
+    struct span page = {page_of(address), page_of(address) + (size_t)getpagesize()},
+                old = mapping->expected_writes++ ? mapping->expected : page;
+    mapping->expected = (struct span){MIN(old.start, page.start), MAX(old.end, page.end)};
+}
+
+void code_drop_copies(bool drops)
+{
+    drops_copies = drops;
+}
+
+bool code_drops_copies(void)
+{
+    return drops_copies;
 }
 
 static bool open_pages(const void *code, size_t bytes, bool (*open_page)(struct span page))
@@ -105,7 +144,7 @@ static bool open_pages(const void *code, size_t bytes, bool (*open_page)(struct 
     for (uintptr_t start = page_of((uintptr_t)code); start < (uintptr_t)code + bytes;
          start += (size_t)getpagesize()) {
         struct span page = {start, start + (size_t)getpagesize()};
-        if (!holds(open_spans, open_count, page) && !open_page(page))
+        if (!is_open(start) && !open_page(page))
             return false;
     }
     return true;
@@ -136,7 +175,7 @@ static void *map_at(uintptr_t start, size_t bytes)
     if (start > INTPTR_MAX || is_in_hosts_way((struct span){start, start + bytes}))
         return NULL;
     make_room();
-    long result = KERNEL(mmap, start, bytes, CODE | PROT_WRITE,
+    long result = KERNEL(mmap, start, bytes, PROT_CODE | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     if ((uintptr_t)result == start) {
         note_open((struct span){start, start + bytes});

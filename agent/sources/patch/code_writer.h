@@ -10,6 +10,13 @@
 MUST_USE bool code_open(const void *code, size_t bytes);
 MUST_USE bool code_open_own(const void *code, size_t bytes);
 
+/* Pages of the host's that are about to be opened may then be opened together. Holds until code_close. */
+void code_expect_write(uintptr_t address);
+
+/* Whether to follow page_copies.h, which makes each write take longer. */
+void code_drop_copies(bool drops);
+bool code_drops_copies(void);
+
 /* Maps open code of the agent's own, as near to `best` as is easily had, with some part of its first page
  * from `low` up to `high`. It keeps clear of the room that the heap and the main stack grow into. Returns
  * NULL, and sets errno, if it cannot: to EEXIST if there is no room. */

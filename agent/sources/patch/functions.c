@@ -81,7 +81,8 @@ static struct shared_function *add_shared(const struct counted_function *functio
     shown->offset = function->offset;
     shown->has_sleds = function->sleds != NULL;
     shown->is_untimed = function->is_untimed;
-    STORE_RELAXED(shown->timing_shift, FIRST_TIMING_SHIFT);
+    STORE_RELAXED(shown->allowance.timing_shift, FIRST_TIMING_SHIFT);
+    STORE_RELAXED(shown->allowance.limit, FIRST_ALLOWANCE);
     return shown;
 }
 

@@ -10,6 +10,7 @@
 #include "sources/patch/patch.h"
 #include "sources/patch/values.h"
 
+#define SURGE_TIMING_SHIFT 7
 #define DONE ((struct sled_step){NULL})
 
 atomic_uint patch_slow_steps_running;
@@ -30,11 +31,20 @@ static ALWAYS_INLINE struct call call_of(const struct sled_registers *saved, boo
     return (struct call){function, sled_sp(saved) + pushed_bytes, sled_call_site(saved, pushed_bytes)};
 }
 
-static ALWAYS_INLINE unsigned timing_shift_of(const struct counted_function *function)
+static ALWAYS_INLINE struct allowance *allowance_of(const struct counted_function *function)
 {
-    const struct shared_function *shown = function_shared(function);
-    unsigned shift = shown ? LOAD_RELAXED(shown->timing_shift) % FLAT_UNTIMED : 0;
-    return LOAD_RELAXED(function->level) == LEVEL_FLAT ? shift : shift + FLAT_UNTIMED;
+    static struct allowance unlimited = {.limit = UINT32_MAX};
+    struct shared_function *shown = function_shared(function);
+    return shown ? &shown->allowance : &unlimited;
+}
+
+static ALWAYS_INLINE struct flat_timing timing_of(const struct counted_function *function)
+{
+    struct allowance *allowance = allowance_of(function);
+    uint8_t shift = LOAD_RELAXED(allowance->timing_shift) % 16;
+    return (struct flat_timing){allowance,
+                                allowance_is_running_out(allowance) ? MAX(shift, SURGE_TIMING_SHIFT) : shift,
+                                LOAD_RELAXED(function->level) == LEVEL_FLAT};
 }
 
 static ALWAYS_INLINE void count_running_step(int change)
@@ -122,7 +132,7 @@ static HOOK_PART struct sled_step enter_slowly(const struct sled_registers *save
     SLOW_STEP(step, call);
     uint8_t level = step.is_wanted ? LOAD_ACQUIRE(call.function->level) : LEVEL_OFF;
     if (level == LEVEL_COUNT || level == LEVEL_FLAT)
-        flat_enter(&call.function->flat, call.sp, timing_shift_of(call.function));
+        flat_enter(&call.function->flat, call.sp, timing_of(call.function));
     else if (level == LEVEL_PATHS)
         enter_path(call);
     if (level != LEVEL_OFF)
@@ -194,6 +204,8 @@ static ALWAYS_INLINE bool enter_path_quickly(struct recorder *recorder, struct c
         LOAD_RELAXED(recorder->limit) ? node_find_child(LOAD_RELAXED(top->node), pc, id) : NULL;
     bool is_fast = node && hook_is_fast(recorder, top, node, pc, id, call.sp);
     if (is_fast && UNLIKELY(hook_fill_and_count(top + 1, node, id, call.call_site, call.sp))) {
+        if (!call.function->is_pinned)
+            allowance_charge(allowance_of(call.function), node->timing_shift, PATHS_CALL_HOOKS);
         timing_enter(recorder, top + 1);
         return true;
     }
@@ -220,7 +232,7 @@ HOOK struct sled_step sled_enter(const struct sled_registers *saved)
     if (level != LEVEL_PATHS) {
         is_done = level != LEVEL_OFF && LOAD_RELAXED(recorder->limit) &&
                   !stack_has_interrupted_hook(&recorder->stack) &&
-                  flat_enter_quickly(recorder, &call.function->flat, call.sp, timing_shift_of(call.function));
+                  flat_enter_quickly(recorder, &call.function->flat, call.sp, timing_of(call.function));
         hook_end(recorder);
     }
     if (!is_done)

@@ -159,12 +159,17 @@ static bool place_by_new_page(struct placing *placing, struct jump *jump, struct
     return place_by_relay(placing, jump, choice, true);
 }
 
+typedef bool placer(struct placing *placing, struct jump *jump, struct choice *choice);
+
 static void choose_points(struct placing *placing, struct jump *jumps)
 {
-    bool (*const ways[])(struct placing *, struct jump *,
-                         struct choice *) = {place_whole, place_by_pad, place_by_old_page, place_by_new_page};
+    /* A pad stays for good, and so keeps the copy of its page. */
+    static placer *const usual[] = {place_whole, place_by_pad, place_by_old_page, place_by_new_page},
+                         *const pads_last[] = {place_whole, place_by_old_page, place_by_new_page,
+                                               place_by_pad};
+    placer *const *ways = code_drops_copies() ? pads_last : usual;
     const struct plan_point *points = plan_points(placing->plan);
-    for (size_t way = 0; way < ARRAY_LEN(ways); way++) {
+    for (size_t way = 0; way < ARRAY_LEN(usual); way++) {
         for (const struct plan_point *point = points; point < points + placing->plan->point_count; point++) {
             struct jump jump = {.code = (uint8_t *)(placing->image_start + point->offset)};
             struct choice choice = {.point = point};

@@ -9,6 +9,7 @@
 #include "sources/patch/jumps.h"
 #include "sources/patch/libraries.h"
 #include "sources/patch/machine.h"
+#include "sources/patch/page_copies.h"
 #include "sources/patch/sleds.h"
 #include "sources/patch/stale_frames.h"
 #include "sources/patch/stubs.h"
@@ -119,8 +120,10 @@ static void end_change(void)
         registry_request(REQUEST_REFRESH);
     }
     state.epoch = 0;
-    if (patches_now())
-        STORE_RELEASE(patches_now()->epoch, epoch);
+    if (!patches_now())
+        return;
+    STORE_RELAXED(patches_now()->copied_pages, page_copies_count());
+    STORE_RELEASE(patches_now()->epoch, epoch);
 }
 
 /* A library is left as it is while the loader may be unloading it. Its hooks go by the level all the same. */
@@ -208,6 +211,13 @@ static void add_function(const struct order *order)
     function_show(function, state.cpu_ns, false);
 }
 
+static void expect_order(const struct order *order)
+{
+    const struct counted_function *function = function_of(order);
+    if (function && order->level != LOAD_RELAXED(function->level))
+        code_expect_write(function->flat.id);
+}
+
 static void follow_order(const struct order *order)
 {
     struct counted_function *function = function_of(order);
@@ -232,6 +242,7 @@ static void follow_orders(struct shared_patches *patches, uint32_t bytes)
 {
     uint64_t start_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
     uint32_t end = state.followed_bytes;
+    code_drop_copies(LOAD_RELAXED(patches->shares_code));
     begin_change();
     for (bool is_last = false; end < bytes && !is_last; end += order_at(patches, end)->size_bytes) {
         const struct order *order = order_at(patches, end);
@@ -241,6 +252,8 @@ static void follow_orders(struct shared_patches *patches, uint32_t bytes)
     }
     code_close();
     for (uint32_t at = state.followed_bytes; at < end; at += order_at(patches, at)->size_bytes)
+        expect_order(order_at(patches, at));
+    for (uint32_t at = state.followed_bytes; at < end; at += order_at(patches, at)->size_bytes)
         follow_order(order_at(patches, at));
     end_change();
     state.followed_bytes = end < bytes ? end : 0;
@@ -248,6 +261,20 @@ static void follow_orders(struct shared_patches *patches, uint32_t bytes)
     atomic_fetch_add(&patches->patching_ns, clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
     if (!state.followed_bytes)
         STORE_RELEASE(patches->order_bytes, 0);
+}
+
+static void cut_surges(void)
+{
+    begin_change();
+    FUNCTIONS_EACH (function) {
+        const struct shared_function *shown = function_shared(function);
+        if (function->is_pinned || !function->wanted_level || !shown ||
+            !allowance_is_spent(&shown->allowance))
+            continue;
+        function->wanted_level = LEVEL_OFF;
+        update(function);
+    }
+    end_change();
 }
 
 /* Returns false if it has to be asked again. */
@@ -262,6 +289,8 @@ static bool do_chore(void)
     if (state.is_behind)
         state.is_behind = !update_all();
     libraries_show_new();
+    if (READ_AND_ZERO(patches->has_surge) && state.has_budget)
+        cut_surges();
     uint32_t bytes = LOAD_ACQUIRE(patches->order_bytes);
     if (bytes && (!state.followed_bytes || LOAD_RELAXED(patches->is_waiting) ||
                   LOAD_RELAXED(patches->is_hurried) || clock_now_ns() >= state.turn_ns + SHORTEST_TURN_NS))

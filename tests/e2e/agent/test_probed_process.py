@@ -55,6 +55,17 @@ def test_calls_are_counted_for_as_long_as_the_probe_lasts(server):
     assert probes.await_states(server, {"not_found": 0}, "wiegh")["processes"][0]["ended"]
 
 
+def test_a_probe_that_pins_leave_no_room_for_says_so(server):
+    pins = ";".join("weigh" + "*" * stars for stars in range(63))
+    with probed(server.url, EMBERLINE_PROBES="count", EMBERLINE_COUNT=pins) as program:
+        probes.add(server, service="probed", function="weigh")
+        probes.await_states(server, {"exact": 1}, "weigh")
+        probes.add(server, service="probed", function="main")
+        refusal = probes.await_states(server, {"unpatchable": 1}, "main")["processes"][0]["detail"]
+        assert "at most 64 patterns and values" in refusal
+        assert program.finish() == []
+
+
 @pytest.mark.parametrize(
     ("level", "states", "sites"),
     [

@@ -3,7 +3,7 @@ foreach(module filter probe)
 endforeach()
 # LeakSanitizer's check at exit makes calls that the test's filters forbid.
 set_tests_properties(agent_probe PROPERTIES ENVIRONMENT_MODIFICATION "ASAN_OPTIONS=string_append::detect_leaks=0")
-foreach(module batch byte_sampler config expression governor_policy inference labels latency mappings missed_calls
+foreach(module batch byte_sampler code_writer config expression governor_policy inference labels latency mappings missed_calls
     plans pool receipt summary symtab table thread_profile trie upload_queue)
   emberline_unit_test(agent_${module} SOURCES ${module}.c LIBRARIES agent_parts m)
 endforeach()

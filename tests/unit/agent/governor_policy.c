@@ -1,6 +1,7 @@
 #include "collect/governor_policy.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "unit.h"
 
@@ -64,6 +65,19 @@ START_TEST(rare_functions_keep_their_paths_and_so_do_those_with_values)
 }
 END_TEST
 
+START_TEST(a_debt_is_paid_by_those_that_take_turns)
+{
+    struct share clear[] = {costing(0.2), costing(0.00001), costing(0.00046)}, owing[3];
+    memcpy(owing, clear, sizeof owing);
+    share_out(clear, ARRAY_LEN(clear));
+    struct budget indebted = budget;
+    indebted.owed = budget.allowed / 2;
+    policy_share((struct share *[]){&owing[0], &owing[1], &owing[2]}, ARRAY_LEN(owing), indebted);
+    ck_assert(owing[1].level == LEVEL_PATHS && owing[1].duty == 1 && owing[2].duty == 1);
+    ck_assert_double_eq_tol((clear[0].duty - owing[0].duty) * 0.2, indebted.owed, 0.0001);
+}
+END_TEST
+
 START_TEST(any_program_spends_the_budget_and_no_more_and_each_function_has_its_turns)
 {
     enum {
@@ -101,6 +115,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, the_cheap_get_paths_the_next_an_exact_count_and_the_rest_turns);
     tcase_add_test(cases, all_get_paths_if_that_is_affordable);
     tcase_add_test(cases, rare_functions_keep_their_paths_and_so_do_those_with_values);
+    tcase_add_test(cases, a_debt_is_paid_by_those_that_take_turns);
     tcase_add_loop_test(cases, any_program_spends_the_budget_and_no_more_and_each_function_has_its_turns, 0,
                         10);
     Suite *suite = suite_create("governor_policy");

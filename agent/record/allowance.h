@@ -1,0 +1,34 @@
+/* What a patched function may spend before the governor next looks. One that goes past it is switched off
+ * with the host's next sample, so a sudden surge of calls costs little, however late the collector is.
+ *
+ * The unit is about the time of a hook. Only timed calls are charged, each for the calls that it stands for.
+ */
+#pragma once
+
+#include "base/base.h"
+
+enum {
+    FIRST_ALLOWANCE = 1 << 16,
+    TIMED_CALL_HOOKS = 35,
+    PATHS_CALL_HOOKS = 3,
+};
+
+struct allowance {
+    _Atomic uint32_t spent; /* added by the hooks, taken by the governor */
+    _Atomic uint32_t limit;
+    _Atomic uint8_t timing_shift; /* for the two lower levels */
+};
+
+static ALWAYS_INLINE bool allowance_is_spent(const struct allowance *allowance)
+{
+    return LOAD_RELAXED(allowance->spent) > LOAD_RELAXED(allowance->limit);
+}
+
+/* It has had more calls than the governor expected. */
+static ALWAYS_INLINE bool allowance_is_running_out(const struct allowance *allowance)
+{
+    return LOAD_RELAXED(allowance->spent) > LOAD_RELAXED(allowance->limit) / 4;
+}
+
+/* For a hook that may use the shared memory. It uses no vector registers. */
+void allowance_charge(struct allowance *allowance, unsigned timing_shift, unsigned call_hooks);
