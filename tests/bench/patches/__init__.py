@@ -12,7 +12,6 @@ from harness.launcher import options_for
 from harness.profiled import Profile
 from harness.stock.stage import stage
 
-HOSTS_CORE = ("taskset", "-c", "0")
 ENOUGH_MEMORY = "EMBERLINE_MEMORY=4G"
 
 
@@ -23,6 +22,7 @@ class Side:
     seen: Profile | None = None
     options: Sequence[str] = ()
     variables: Sequence[str] = ()
+    core: int = 0
 
 
 @dataclass
@@ -33,14 +33,16 @@ class Outcome:
 
 
 def run_together(job: Job, size: float, *sides: Side) -> list[Outcome]:
-    """All at once on one core, so that the machine's changes of speed reach them alike."""
+    """All at once, so that the machine's changes of speed reach those on one core alike."""
     ready = threading.Barrier(len(sides))
 
     def run(side: Side) -> Outcome:
         options = (
             [*options_for(side.seen.server.url, side.seen.service), *side.options] if side.seen else None
         )
-        with stage(600, options, [*HOSTS_CORE, "env", "PYTHONHASHSEED=1", *side.variables]) as staged:
+        with stage(
+            600, options, ["taskset", "-c", str(side.core), "env", "PYTHONHASHSEED=1", *side.variables]
+        ) as staged:
             try:
                 result = job.run(staged, ready, size)
             finally:

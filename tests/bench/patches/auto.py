@@ -14,6 +14,7 @@ from harness.profiled import Profile
 AUTO = ("--count", "auto")
 HOT_SHARE = 0.01
 MOST_PINS = 32
+LONGER = 4
 
 
 def hot_functions(seen: Profile) -> list[Any]:
@@ -39,27 +40,32 @@ def measure_cost(job: Job, profile: Callable[[], Profile]) -> tuple[list[str], l
     return [f"{alone.cpu_s:.0f} s", with_interval(added, 1, "%"), with_interval(reported, 1, "%")], profiles
 
 
-def judge_counts(job: Job, profiles: list[Profile], truth: Profile) -> list[str]:
-    """The truth is from a run that pins a random draw of the hot functions, as many as it may."""
-    rows = [row for seen in profiles for row in hot_functions(seen)]
-    hot_count, names = len(rows) / len(profiles), sorted({row["short_name"] for row in rows})
-    pins = random.Random(1).sample(names, min(len(names), MOST_PINS))
-    run_together(job, 1, Side(truth, [f"--count={name}" for name in pins], [ENOUGH_MEMORY]))
-    true = truth.functions()
+def judge_counts(profiles: list[Profile], truth: Profile) -> list[str]:
+    rows, true = [row for seen in profiles for row in hot_functions(seen)], truth.functions()
     # One that is called once, and so before it can be chosen, has nothing to estimate.
     rows = [row for row in rows if true.get(row["name"], 0) > 10]
     known = [row for row in rows if best_count(row) is not None]
     estimated = [row for row in known if row["partial"]]
     errors = [abs(row["calls_estimate"] / true[row["name"]] - 1) for row in estimated]
     held = [row["calls_low"] <= true[row["name"]] <= row["calls_high"] for row in estimated]
-    widths = [(row["calls_high"] - row["calls_low"]) / 2 / row["calls_estimate"] for row in estimated]
     return [
-        f"{hot_count:.0f}",
         f"{len(known) / len(rows):.0%}",
         f"{statistics.mean(held):.0%}",
         f"{statistics.median(errors):.1%}",
-        f"±{statistics.median(widths):.0%}",
     ]
+
+
+def measure_counts(job: Job, profiles: list[Profile], profile: Callable[[], Profile]) -> list[str]:
+    """The truth is from a run that pins a random draw of the hot functions."""
+    names = sorted({row["short_name"] for seen in profiles for row in hot_functions(seen)})
+    pins = [f"--count={name}" for name in random.Random(1).sample(names, min(len(names), MOST_PINS))]
+    run_together(job, 1, Side(truth := profile(), pins, [ENOUGH_MEMORY]))
+    figures = judge_counts(profiles, truth)
+    if not job.can_be_longer:
+        return [*figures, "", "", ""]
+    seen, truth = profile(), profile()
+    run_together(job, LONGER, Side(seen, AUTO), Side(truth, pins, [ENOUGH_MEMORY], core=1))
+    return [*figures, *judge_counts([seen], truth)]
 
 
 def run() -> None:
@@ -67,25 +73,19 @@ def run() -> None:
     with new_profiles() as profile:
         for job in chosen_jobs():
             cost, profiles = measure_cost(job, profile)
-            print(job.name, *cost, sep=" | ", flush=True)
-            rows.append(
-                [
-                    job.name + ("" if job.is_tuned_on else " (new)"),
-                    *cost,
-                    *judge_counts(job, profiles, profile()),
-                ]
-            )
-    header = [
+            name = job.name + ("" if job.is_tuned_on else " (new)")
+            hot_count = statistics.mean(len(hot_functions(seen)) for seen in profiles)
+            rows.append([name, *cost, f"{hot_count:.0f}", *measure_counts(job, profiles, profile)])
+            print(*rows[-1], sep=" | ", flush=True)
+    costs = [
         "Program",
         "CPU alone",
         "**Added** (target 2%)",
         "Reported (within a point)",
         "Functions with 1%",
     ]
-    print_table(
-        [*header, "With a count", "Intervals that hold it (90%)", "Median error (5%)", "Median interval"],
-        rows,
-    )
+    counts = ["With a count", "Intervals that hold it (90%)", "Median error (5%)"]
+    print_table([*costs, *counts, *(f"{each}, {LONGER} times as long" for each in counts)], rows)
 
 
 def compare_percentiles(job: Job, profile: Callable[[], Profile]) -> list[float]:
@@ -93,24 +93,25 @@ def compare_percentiles(job: Job, profile: Callable[[], Profile]) -> list[float]
     run_together(job, 1, Side(seen := profile(), AUTO))
     in_bursts = [row for row in hot_functions(seen) if row["partial"] and (row["calls"] or 0) > 10_000]
     names = [row["name"] for row in sorted(in_bursts, key=lambda row: -row["self"])[:3]]
-    pinned = [profile() for _ in names]
+    seen, pinned = profile(), [profile() for _ in names]
+    sides = [Side(truth, ("--count", name)) for name, truth in zip(names, pinned, strict=True)]
+    run_together(job, 1, Side(seen, AUTO), *sides)
     errors = []
     for name, truth in zip(names, pinned, strict=True):
-        run_together(job, 1, Side(truth, ("--count", name)))
         estimate, true = (each.get("latency", function=name) for each in (seen, truth))
-        errors += [abs(estimate[key] / true[key] - 1) for key in ("p50_ns", "p99_ns")]
+        errors += [abs((estimate[key] or 0) / true[key] - 1) for key in ("p50_ns", "p99_ns")]
     return errors
 
 
-def added_tail(job: Job, profile: Callable[[], Profile]) -> str:
-    """In turns, since two servers on one core wait for each other."""
-    tails: list[list[float]] = [[], []]
+def added_tails(job: Job, profile: Callable[[], Profile]) -> list[str]:
+    """With `auto`, and with sampling alone. In turns, since two servers on one core wait for each other."""
+    tails: list[list[float]] = [[], [], []]
     for _ in range(rounds(7)):
-        for side, tail in zip((Side(profile(), AUTO), Side()), tails, strict=True):
+        for side, tail in zip((Side(), Side(profile(), AUTO), Side(profile())), tails, strict=True):
             if not (p99_ms := run_together(job, 0.5, side)[0].result.p99_ms):
-                return ""
+                return ["", ""]
             tail.append(statistics.median(p99_ms))
-    return with_interval(added_percents(*tails), 1, "%")
+    return [with_interval(added_percents(tail, tails[0]), 1, "%") for tail in tails[1:]]
 
 
 def run_latency() -> None:
@@ -119,7 +120,14 @@ def run_latency() -> None:
         for job in chosen_jobs():
             errors = compare_percentiles(job, profile)
             p50, p99 = (", ".join(f"{error:.0%}" for error in errors[at::2]) for at in (0, 1))
-            rows.append([job.name, p50, p99, added_tail(job, profile)])
+            rows.append([job.name, p50, p99, *added_tails(job, profile)])
     print_table(
-        ["Program", "Errors of p50 (target 15%)", "Errors of p99", "Added to requests' p99 (5%)"], rows
+        [
+            "Program",
+            "Errors of p50 (target 15%)",
+            "Errors of p99",
+            "Added to requests' p99 (5%)",
+            "By sampling alone",
+        ],
+        rows,
     )
