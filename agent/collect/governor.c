@@ -61,7 +61,7 @@ static void review(struct governor *governor, uint64_t now_ns)
         governor->next_reading_ns =
             now_ns + (governor->has_trials || governor->age_ns < ROUND_NS ? pause_ns / 20 : pause_ns);
     }
-    if (patched->process->settings->counts_auto && governor_can_take_more(governor))
+    if (patched->process->settings->counts_auto && governor_can_take_more(governor, false))
         governor->switches += 8 * (uint64_t)hot_functions_review(&governor->hot, patched);
     governor_order_round(governor);
 }
@@ -162,7 +162,10 @@ uint64_t governor_run(struct governor *governor)
     uint64_t soonest_ns = (uint64_t)((double)FIRST_GAP_NS / MIN(MAX(governor->busy, 0.01), 1));
     governor->gap_ns =
         MIN(governor->round_ns ? MAX((uint64_t)left_ns, soonest_ns) : 2 * governor->gap_ns, LONGEST_GAP_NS);
-    return governor->due_ns = now_ns + governor->gap_ns;
+    /* The collector wakes once for all the processes that have little to do. */
+    return governor->due_ns = governor->gap_ns == LONGEST_GAP_NS && governor->busy < MOSTLY_ASLEEP
+                                  ? roundup(now_ns + 1, LONGEST_GAP_NS)
+                                  : now_ns + governor->gap_ns;
 }
 
 void governor_note_sample(struct governor *governor, const struct location *frames, size_t stride_bytes,

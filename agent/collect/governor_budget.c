@@ -6,7 +6,7 @@
 #define NEW_NS (2000.0 * MILLISECOND_NS)
 
 /* Of the budget, some is kept in reserve, and sampling and uploads take a share of the CPU time. */
-#define SPENT_PART 0.85
+#define SPENT_PART 0.8
 #define SAMPLES_COST 0.001 /* the host's own part of sampling */
 #define LEAST_PART 0.25
 /* So little is never worth a function's exact count, even in a process that has little else to do. */

@@ -11,6 +11,7 @@
 /* The host is given this much CPU time's worth of turns at once, and takes one with each sample. */
 #define ROUND_NS (160 * MILLISECOND_NS)
 #define LONGEST_GAP_NS (250 * MILLISECOND_NS) /* between two looks */
+#define MOSTLY_ASLEEP 0.1                     /* of a core */
 /* What has been spent past the budget is made up for over this long. */
 #define REPAYING_NS (3.0 * SECOND_NS)
 /* A change of protection empties the TLB, and the host takes about as long again to fill it. */
@@ -49,9 +50,9 @@ void governor_share_budget(struct governor *governor);
 uint64_t governor_turn_ns(const struct governor *governor);
 
 /* A new function has to be planned, and tried before its cost is known. That waits while much is owed. */
-static inline bool governor_can_take_more(const struct governor *governor)
+static inline bool governor_can_take_more(const struct governor *governor, bool is_probed)
 {
-    return governor->debt_ns < governor->allowed * REPAYING_NS / 2;
+    return governor->debt_ns < governor->allowed * REPAYING_NS * (is_probed ? 1 : 0.5);
 }
 
 /* governor_rounds.c: orders the turns of the next round. */

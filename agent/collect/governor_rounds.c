@@ -2,7 +2,6 @@
 
 #include "collect/governor_parts.h"
 
-#define MOSTLY_ASLEEP 0.1 /* of a core */
 #define TRIALS_PER_TURN 4
 
 struct turn {
@@ -14,14 +13,14 @@ struct turn {
 static enum count_level level_on_trial(struct governor *governor, struct patched_function *function,
                                        struct turn *turn)
 {
-    governor->has_trials |= governor_can_take_more(governor);
+    bool is_probed = patched_known(&governor->patched, function)->probes;
+    bool is_affordable = governor_can_take_more(governor, is_probed);
+    governor->has_trials |= is_affordable;
     if (function->share.level == LEVEL_PATHS)
         return LEVEL_PATHS;
     /* In a process that mostly sleeps, one turn is too short to measure a probe. */
-    function->stays_on = patched_known(&governor->patched, function)->probes &&
-                         governor->busy < MOSTLY_ASLEEP && turn->trials < TRIALS_PER_TURN;
-    if ((function->has_had_trial && !function->stays_on) || turn->trials == TRIALS_PER_TURN ||
-        (!governor_can_take_more(governor) && !patched_known(&governor->patched, function)->probes))
+    function->stays_on = is_probed && governor->busy < MOSTLY_ASLEEP && turn->trials < TRIALS_PER_TURN;
+    if (!function->stays_on && (function->has_had_trial || turn->trials == TRIALS_PER_TURN || !is_affordable))
         return LEVEL_OFF;
     turn->trials++;
     function->has_had_trial = true;

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from bench.patches import rounds
 from bench.stats import added_percents, print_table, with_interval
 from bench.workloads import DUKTAPE, run_plain, run_service
 from harness import programs
@@ -13,7 +14,6 @@ from harness.profiled import Profile
 from harness.programs import AFTER_INLINING, SHARED, SLEDS
 from harness.server import Server
 
-ROUNDS = 21
 SIZE = 1200
 AGENT = ["-Wl,--no-as-needed", *SHARED]
 SAFE_CALLS_PER_S = 1000
@@ -45,7 +45,7 @@ def run() -> None:
     dropped, slowest, estimates = [], [], []
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder) / "bench.db") as server:
         truth = true_counts(server)
-        for _ in range(ROUNDS):
+        for _ in range(rounds(21)):
             times_s["plain"].append(run_plain(DUKTAPE.command(plain, 1, SIZE)).cpu_s)
             times_s["off"].append(run_plain(DUKTAPE.command(program, 1, SIZE)).cpu_s)
             governed, seen = run_service(DUKTAPE.command(program, 1, SIZE), server)

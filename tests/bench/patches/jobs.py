@@ -103,7 +103,7 @@ def nginx(stage: Stage, ready: threading.Barrier, size: float) -> Result:
     program = stage.copy(loads.UNPACKED / "usr/sbin/nginx")
     with stage.running(program, "-p", stage.folder, "-c", "nginx.conf", "-e", "stderr", "-g", "daemon off;"):
         stage.await_log(stage.folder / "error.log", "start worker process ", 2)
-        load = f"ab -k -c 8 -n {round(100_000 * size)} -e times.csv http://127.0.0.1:{stage.port}/page.txt"
+        load = f"ab -k -c 8 -n {round(170_000 * size)} -e times.csv http://127.0.0.1:{stage.port}/page.txt"
         ready.wait()
         reports, p99_ms = [], []
         for _ in range(5):
