@@ -104,6 +104,7 @@ static bool is_hot(const struct hot_functions *hot, const struct known_function 
 struct candidate {
     uint64_t key;
     double time_ns;
+    bool is_affordable; /* even if it has yet to be planned */
 };
 
 /* Keeps the hottest, in order. */
@@ -113,20 +114,24 @@ static void consider(struct candidate *best, unsigned most, unsigned *count,
     unsigned at = *count;
     for (; at > 0 && best[at - 1].time_ns < known->time_ns; at--)
         best[at] = best[at - 1];
-    best[at] = (struct candidate){known->key, known->time_ns};
+    best[at] = (struct candidate){.key = known->key, .time_ns = known->time_ns};
     *count = MIN(*count + 1, most);
 }
 
-static void plan_in_module(struct patched *patched, const struct candidate *candidates, size_t count)
+/* Returns how many it has ordered, or has had refused. */
+static unsigned plan_in_module(struct patched *patched, const struct candidate *candidates, size_t count)
 {
     const struct order off = {.level = LEVEL_OFF};
     uint32_t module = (uint32_t)(candidates->key >> 32), image = patched_image_of(patched, module);
     struct plan_cache *cache = plan_cache_open(patched->process, module);
     struct plan_query queries[MOST_AT_ONCE];
-    size_t query_count = 0;
+    unsigned query_count = 0, taken = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t offset = (uint32_t)candidates[i].key;
         const struct plan *cached = plan_cache_find(cache, offset);
+        if (!cached && !candidates[i].is_affordable)
+            continue;
+        taken++;
         patched_find_known(patched, module, offset)->is_ordered = true;
         if (cached)
             order_plan(patched, image, cached, off);
@@ -140,6 +145,7 @@ static void plan_in_module(struct patched *patched, const struct candidate *cand
     for (size_t i = 0; i < plans.function_count; i++)
         plan_cache_add(cache, plans.functions[i].plan);
     plans_deinit(&plans);
+    return taken;
 }
 
 static unsigned affordable_plans(const struct process *process)
@@ -155,7 +161,9 @@ unsigned hot_functions_review(struct hot_functions *hot, struct patched *patched
     hot->reviewed_samples = hot->samples;
     forget_old_samples(hot, patched);
     struct candidate best[MOST_AT_ONCE + 1];
-    unsigned count = 0, chosen = 0, most = affordable_plans(patched->process);
+    unsigned count = 0, chosen = 0, affordable = affordable_plans(patched->process);
+    /* What other processes have had planned is free. */
+    unsigned most = LOAD_RELAXED(patched->shared->shares_code) ? MOST_AT_ONCE : affordable;
     TABLE_EACH (struct known_function, known, &patched->known) {
         const struct patched_function *function = patched_of(patched, known);
         if (!known->is_ordered && is_hot(hot, known) &&
@@ -169,11 +177,14 @@ unsigned hot_functions_review(struct hot_functions *hot, struct patched *patched
     }
     hot->chosen = chosen;
 
+    for (unsigned i = 0; i < count; i++)
+        best[i].is_affordable = i < affordable;
+    unsigned taken = 0;
     qsort(best, count, sizeof *best, compare_keys);
     for (unsigned first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && best[end].key >> 32 == best[first].key >> 32;)
             end++;
-        plan_in_module(patched, best + first, end - first);
+        taken += plan_in_module(patched, best + first, end - first);
     }
-    return count;
+    return taken;
 }

@@ -20,7 +20,7 @@ void hot_functions_add_sample(struct hot_functions *hot, struct patched *patched
                               uint64_t weight_ns);
 
 /* Plans and orders more, hottest first and as the budget allows, and gives up those that have gone cold.
- * Returns how many it has planned. */
+ * Returns how many it has taken. */
 unsigned hot_functions_review(struct hot_functions *hot, struct patched *patched);
 
 /* Orders all the functions of a small program that has yet to start, so that a short run is counted exactly.

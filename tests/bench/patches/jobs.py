@@ -105,7 +105,8 @@ def nginx(stage: Stage, ready: threading.Barrier, size: float) -> Result:
         stage.await_log(stage.folder / "error.log", "start worker process ", 2)
         load = f"ab -k -c 8 -n {round(170_000 * size)} -e times.csv http://127.0.0.1:{stage.port}/page.txt"
         ready.wait()
-        reports, p99_ms = [], []
+        reports: list[str] = []
+        p99_ms: list[float] = []
         for _ in range(5):
             reports += re.findall(
                 r"(?:Complete|Failed) requests: .*", stage.tool(*CLIENTS_CORE, *load.split())
