@@ -52,12 +52,13 @@ static void review(struct governor *governor, uint64_t now_ns)
     if (now_ns >= governor->next_reading_ns) {
         uint64_t start_cpu_ns = clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID);
         governor_read_counts(governor);
+        uint64_t pause_ns = governor->reading_pause_ns =
+            (clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns) * READING_PART;
         if (governor->needs_sharing || now_ns >= governor->next_sharing_ns) {
             governor_share_budget(governor);
             governor->next_sharing_ns = now_ns + 2 * LONGEST_GAP_NS;
         }
         /* At first, the cost of not looking is the greater. */
-        uint64_t pause_ns = (clock_cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns) * READING_PART;
         governor->next_reading_ns =
             now_ns + (governor->has_trials || governor->age_ns < ROUND_NS ? pause_ns / 20 : pause_ns);
     }

@@ -31,7 +31,7 @@ enum {
     LEAST_SHIFT_IN_PART = 5,
 };
 
-/* A timed call costs as much as a hundred others, so all functions share a fixed number. */
+/* A timed call costs as much as fifty others, so all functions share a fixed number. */
 static void choose_timing(const struct governor *governor, struct patched_function *function)
 {
     double calls_per_s = function->rate * SECOND_NS,
@@ -44,6 +44,13 @@ static void choose_timing(const struct governor *governor, struct patched_functi
     while (shift < 15 && (double)(3U << shift) / 2 < calls_per_timed)
         shift++;
     STORE_RELAXED(function->shown->allowance.timing_shift, shift);
+
+    /* Calls that cannot be timed are drawn more rarely, but each thread's last gap eats into the next burst.
+     */
+    double longest_gap = function->rate * (double)governor_turn_ns(governor) / MAX(governor->busy, 1) / 8;
+    for (unsigned more = 0; more < 4 && shift < 15 && (double)(2U << shift) < longest_gap; more++)
+        shift++;
+    STORE_RELAXED(function->shown->allowance.counting_shift, shift);
 }
 
 static void price(struct governor *governor, struct patched_function *function)
@@ -94,7 +101,8 @@ static struct budget budget_of(const struct governor *governor)
 static void set_allowance(const struct governor *governor, struct patched_function *function)
 {
     const struct share *share = &function->share;
-    double span_ns = LONGEST_GAP_NS * MAX(governor->busy, 1), burst_ns = (double)governor_turn_ns(governor);
+    double span_ns = (double)MAX(LONGEST_GAP_NS, governor->reading_pause_ns) * MAX(governor->busy, 1),
+           burst_ns = (double)governor_turn_ns(governor);
     double expected_ns = (share->level == LEVEL_PATHS ? share->paths_cost : share->flat_cost) *
                          MAX(share->duty * span_ns, burst_ns);
     double limit_ns = 4 * expected_ns + governor->allowed * REPAYING_NS / MAX(governor->importance, 10);

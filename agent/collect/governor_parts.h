@@ -26,7 +26,7 @@ struct governor {
     struct patch_costs costs;
     struct code_sharing sharing;
 
-    uint64_t gap_ns, due_ns, next_reading_ns, next_sharing_ns;
+    uint64_t reading_pause_ns, gap_ns, due_ns, next_reading_ns, next_sharing_ns;
     uint64_t turn_cpu_ns, read_cpu_ns, read_ns; /* the clocks at the last of each */
     double busy;                                /* CPU time for each unit of time, lately */
     double debt_ns;                             /* spent past the budget */

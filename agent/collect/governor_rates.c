@@ -6,6 +6,7 @@
  * than the second, since another process's clock moves only with the tick. */
 #define LONGEST_BURST_NS (200.0 * MILLISECOND_NS)
 #define SHORTEST_BURST_NS (6.0 * MILLISECOND_NS)
+#define MOST_REPAYINGS 10 /* An older debt is forgotten. */
 #define REMEMBERED_NS (20.0 * SECOND_NS)
 #define BUSY_REMEMBERED_NS (1.0 * SECOND_NS)
 
@@ -85,7 +86,6 @@ static void read_function(struct governor *governor, struct patched_function *fu
 
     struct allowance *allowance = &function->shown->allowance;
     bool was_cut = READ_AND_ZERO(allowance->spent) > LOAD_RELAXED(allowance->limit);
-    function->may_be_cut |= was_cut;
     bool is_on = watch % 2, is_new = !function->is_measured;
     bool is_costly = function->burst.cost_ns > governor->allowed * function->burst.length_ns;
     if (function->burst.length_ns >=
@@ -123,7 +123,8 @@ void governor_read_counts(struct governor *governor)
         MIN(governor->sharing.page_cost * LOAD_RELAXED(governor->patched.shared->copied_pages), 0.5);
     governor->unreported_ns += patching_ns + copies_ns;
     governor->debt_ns += (governor->age_ns ? patching_ns : 0) + copies_ns - governor->allowed * used_ns;
-    governor->debt_ns = MAX(governor->debt_ns, -governor->allowed * REPAYING_NS / 4);
+    double repayable_ns = governor->allowed * REPAYING_NS;
+    governor->debt_ns = MIN(MAX(governor->debt_ns, -repayable_ns / 4), MOST_REPAYINGS * repayable_ns);
 
     double elapsed_ns = (double)MAX(start_ns - governor->read_ns, 1),
            weight = governor->busy > 0 ? MIN(elapsed_ns / BUSY_REMEMBERED_NS, 1) : 1;

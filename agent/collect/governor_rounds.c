@@ -16,6 +16,8 @@ static enum count_level level_on_trial(struct governor *governor, struct patched
     bool is_probed = patched_known(&governor->patched, function)->probes;
     bool is_affordable = governor_can_take_more(governor, is_probed);
     governor->has_trials |= is_affordable;
+    /* Some costs cannot be shed, and those must not keep a probe waiting for good. */
+    is_affordable |= is_probed && !turn->number && !turn->trials;
     if (function->share.level == LEVEL_PATHS)
         return LEVEL_PATHS;
     /* In a process that mostly sleeps, one turn is too short to measure a probe. */
@@ -58,9 +60,11 @@ void governor_order_round(struct governor *governor)
     struct patched *patched = &governor->patched;
     struct patched_function **order = malloc(MAX(patched->count, 1) * sizeof(struct patched_function *));
     size_t count = 0;
-    PATCHED_EACH (function, patched)
+    PATCHED_EACH (function, patched) {
+        function->may_be_cut = function->ordered_level && !LOAD_RELAXED(function->shown->level);
         if (order && !patched_is_pinned(function))
             order[count++] = function;
+    }
     governor->has_trials = false;
     governor->round_ns = 0;
     for (unsigned number = 0; count && (!number || governor->round_ns < MIN(4 * governor->age_ns, ROUND_NS));

@@ -17,10 +17,9 @@ enum {
     /* While there are few, one sample is enough. */
     FEW_FUNCTIONS = 128,
     MOST_AT_ONCE = 40,
-    /* So many are planned at once, and the rest as the budget allows. To ask for fewer than the second would
-     * cost more than to plan them. */
+    /* So many are planned at once, and the rest as the budget allows. */
     FIRST_PLANS = 64,
-    FEWEST_AT_ONCE = 8,
+    FEWEST_AT_ONCE = 8, /* or asking would cost more than planning */
     SAMPLES_TO_BE_COLD = 2000,
 };
 

@@ -43,7 +43,7 @@ struct task_clock {
 
 MUST_USE bool tasks_read_clock(const struct tasks *tasks, pid_t tid, struct task_clock *clock);
 
-/* The same as it is seen from outside, even for the collector's own process, of which that gives no turns. */
+/* The same, but with the turns even for the collector's own process. It takes longer there. */
 MUST_USE bool tasks_read_schedule(const struct tasks *tasks, pid_t tid, struct task_clock *clock);
 
 /* Whether the process is a child of fork that has not run another program since. */

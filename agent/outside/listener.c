@@ -131,7 +131,7 @@ static bool receive(struct listener *listener, struct connection connection)
 
 void listener_receive(struct listener *listener, int stream)
 {
-    receive(listener, (struct connection){stream, clock_now_ns()});
+    receive(listener, (struct connection){.stream = stream, .accepted_ns = clock_now_ns()});
 }
 
 static void hang_up(struct listener *listener, struct connection *connection)
@@ -166,63 +166,66 @@ static void await_message(struct listener *listener, struct connection connectio
     watch(listener, connection.stream, slot - listener->silent);
 }
 
-/* Returns a mask of the listening sockets that are ready, by descriptor. */
-static unsigned hear_silent(struct listener *listener)
-{
-    struct epoll_event ready[ARRAY_LEN(listener->silent) + 2];
-    int count = epoll_wait(listener->events, ready, ARRAY_LEN(ready), 0);
-    unsigned sockets = 0;
-    for (int i = 0; i < count; i++) {
-        int64_t slot = (int64_t)ready[i].data.u64;
-        if (slot < 0)
-            sockets |= 1U << -slot;
-        else if (receive(listener, listener->silent[slot]))
-            hang_up(listener, &listener->silent[slot]);
-    }
-    return sockets;
-}
-
-/* 0 if it has not come yet. */
-static uint64_t begun_ns(struct connection connection)
+/* The first may be NULL, and the second closed. One whose message has not come counts as the oldest. */
+static struct connection *older_of(struct connection *oldest, struct connection *next)
 {
     struct greeting greeting = {0};
-    recv(connection.stream, &greeting, sizeof greeting, MSG_DONTWAIT | MSG_PEEK);
-    return greeting.begun_ns;
+    if (next->stream < 0)
+        return oldest;
+    if (!next->begun_ns && recv(next->stream, &greeting, sizeof greeting, MSG_DONTWAIT | MSG_PEEK) > 0)
+        next->begun_ns = greeting.begun_ns;
+    return oldest && oldest->begun_ns <= next->begun_ns ? oldest : next;
 }
 
-/* Of the first connection to each socket, takes the one that was begun first. */
-static void take_older(struct listener *listener, struct connection firsts[2])
+/* Takes the first connection of a listening socket, unless one is held. Returns whether it has. */
+static bool accept_first(int socket, struct connection *first)
 {
-    struct connection *older =
-        &firsts[firsts[0].stream < 0 || (firsts[1].stream >= 0 && begun_ns(firsts[1]) < begun_ns(firsts[0]))];
-    if (receive(listener, *older))
-        closer_take(older->stream);
+    if (first->stream >= 0)
+        return false;
+    int stream = accept4(socket, NULL, NULL, SOCK_CLOEXEC);
+    *first = (struct connection){.stream = stream, .accepted_ns = clock_now_ns()};
+    return stream >= 0;
+}
+
+static void take_first(struct listener *listener, struct connection *first)
+{
+    if (first->begun_ns && receive(listener, *first))
+        closer_take(first->stream);
     else
-        await_message(listener, *older);
-    older->stream = -1;
+        await_message(listener, *first);
+    first->stream = -1;
 }
 
 /* A process's messages must not overtake one another. The one before may be on a silent connection, or at the
- * other socket if the process has changed namespaces since. So both are looked at after each accept. */
+ * other socket if the process has changed namespaces since. So the oldest of all is taken each time, once a
+ * look has found nothing more to accept. */
 void listener_work(struct listener *listener)
 {
     struct connection firsts[2] = {{.stream = -1}, {.stream = -1}};
     for (unsigned left = MOST_CONNECTIONS;;) {
-        unsigned sockets = hear_silent(listener);
+        struct epoll_event ready[ARRAY_LEN(listener->silent) + 2];
+        int count = epoll_wait(listener->events, ready, ARRAY_LEN(ready), 0);
+        struct connection *heard = NULL;
         bool has_accepted = false;
-        for (int i = 0; i < 2 && left; i++) {
-            int socket = COLLECTOR_ABSTRACT_SOCKET + i;
-            if (firsts[i].stream >= 0 || !(sockets & 1U << socket))
-                continue;
-            firsts[i].stream = accept4(socket, NULL, NULL, SOCK_CLOEXEC);
-            firsts[i].accepted_ns = clock_now_ns();
-            has_accepted |= firsts[i].stream >= 0;
-            listener->may_have_overflowed |= !--left;
+        for (int i = 0; i < count; i++) {
+            int slot = (int)ready[i].data.u64;
+            if (slot >= 0) {
+                heard = older_of(heard, &listener->silent[slot]);
+            } else if (left && accept_first(-slot, &firsts[-slot - COLLECTOR_ABSTRACT_SOCKET])) {
+                has_accepted = true;
+                listener->may_have_overflowed |= !--left;
+            }
         }
         if (has_accepted)
             continue;
-        if (firsts[0].stream < 0 && firsts[1].stream < 0)
+        struct connection *oldest = older_of(older_of(heard, &firsts[0]), &firsts[1]);
+        if (!oldest)
             return;
-        take_older(listener, firsts);
+        if (oldest == heard) {
+            receive(listener, *heard);
+            hang_up(listener, heard);
+        } else {
+            take_first(listener, oldest);
+        }
     }
 }

@@ -17,6 +17,7 @@ struct arrival {
 struct connection {
     int stream; /* or -1 */
     uint64_t accepted_ns;
+    uint64_t begun_ns; /* as its greeting says, or 0 */
 };
 
 struct listener {

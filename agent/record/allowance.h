@@ -1,7 +1,8 @@
 /* What a patched function may spend before the governor next looks. One that goes past it is switched off
  * with the host's next sample, so a sudden surge of calls costs little, however late the collector is.
  *
- * The unit is about the time of a hook. Only timed calls are charged, each for the calls that it stands for.
+ * The unit is about the time of a hook. Only the calls that are drawn for timing are charged, each for the
+ * calls that it stands for.
  */
 #pragma once
 
@@ -16,7 +17,7 @@ enum {
 struct allowance {
     _Atomic uint32_t spent; /* added by the hooks, taken by the governor */
     _Atomic uint32_t limit;
-    _Atomic uint8_t timing_shift; /* for the two lower levels */
+    _Atomic uint8_t timing_shift, counting_shift; /* for draws at LEVEL_FLAT, and at LEVEL_COUNT */
 };
 
 static ALWAYS_INLINE bool allowance_is_spent(const struct allowance *allowance)

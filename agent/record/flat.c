@@ -94,7 +94,7 @@ static void count_untimed(struct node *node)
         node_set_countdown(node, 1);
 }
 
-HOOK_PART void flat_enter(const struct flat_function *function, uintptr_t sp, struct flat_timing timing)
+HOOK_PART void flat_enter(const struct flat_function *function, uintptr_t sp, flat_timing_reader *timing_of)
 {
     struct recorder *recorder = recorder_attach(LOST_CALLS, 1);
     if (!recorder)
@@ -115,7 +115,7 @@ HOOK_PART void flat_enter(const struct flat_function *function, uintptr_t sp, st
     /* A request that has come meanwhile must still stop the next call. */
     if (!atomic_load(&recorder->limit))
         STORE_RELAXED(recorder->flat.parent, &no_parent);
-    if (!flat_enter_quickly(recorder, function, sp, timing))
+    if (!flat_enter_quickly(recorder, function, sp, timing_of(function)))
         count_untimed(node);
     hook_end(recorder);
 }

@@ -37,6 +37,9 @@ struct flat_timing {
     bool has_exits;
 };
 
+/* It reads the shared memory, and so is called only once a hook has begun. */
+typedef struct flat_timing flat_timing_reader(const struct flat_function *function);
+
 struct flat_calls {
     struct node *_Atomic parent; /* [any caller]; or no_parent, until a slow step has found that */
     uintptr_t timed_sp;          /* of the innermost timed call, or UINTPTR_MAX, or FLAT_IN_TABLE */
@@ -70,5 +73,5 @@ bool flat_enter_quickly(struct recorder *recorder, const struct flat_function *f
 bool flat_exit_quickly(struct recorder *recorder, const struct flat_function *function, uintptr_t sp);
 
 /* With any recorder or none, from a hook that has not begun. */
-void flat_enter(const struct flat_function *function, uintptr_t sp, struct flat_timing timing);
+void flat_enter(const struct flat_function *function, uintptr_t sp, flat_timing_reader *timing_of);
 void flat_exit(const struct flat_function *function, uintptr_t sp);

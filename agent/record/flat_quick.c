@@ -5,9 +5,7 @@
 #include "record/hooks.h"
 #include "record/timing.h"
 
-/* Calls that cannot be timed are drawn only to be charged, and so more rarely. A flag in the node's shift
- * says that the next was drawn so. */
-#define UNTIMED_SHIFT 4
+/* In a node's shift: the next call was drawn only to be charged, and may stand for too many to be timed. */
 #define DRAWN_UNTIMED 16
 
 static ALWAYS_INLINE struct node *find_node(const struct flat_calls *calls,
@@ -24,9 +22,8 @@ static bool draw_next(struct recorder *recorder, struct node *node, struct flat_
     bool is_timed = timing.has_exits && !(node->timing_shift & DRAWN_UNTIMED) && timing_is_possible();
     *shift = node->timing_shift % DRAWN_UNTIMED;
     allowance_charge(timing.allowance, *shift, 1);
-    unsigned next = timing.has_exits ? timing.shift : MIN(timing.shift + UNTIMED_SHIFT, DRAWN_UNTIMED - 1);
-    node->timing_shift = (uint8_t)(timing.has_exits ? next : next | DRAWN_UNTIMED);
-    uint32_t gaps = (2U << next) - 1;
+    node->timing_shift = (uint8_t)(timing.has_exits ? timing.shift : timing.shift | DRAWN_UNTIMED);
+    uint32_t gaps = (2U << timing.shift) - 1;
     node_set_countdown(node, 1 + (uint32_t)((random_next(&recorder->random) >> 32) * gaps >> 32));
     return is_timed;
 }

@@ -62,3 +62,10 @@ void code_mappings_end_change(void)
         mapping->is_checked = false;
     }
 }
+
+void code_mappings_forget(uintptr_t start, uintptr_t end)
+{
+    for (size_t i = 0; i < MIN(added_count, ARRAY_LEN(mappings)); i++)
+        if (mappings[i].span.start < end && start < mappings[i].span.end)
+            mappings[i] = (struct code_mapping){0};
+}

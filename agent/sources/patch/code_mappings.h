@@ -31,3 +31,5 @@ struct code_mapping *code_mappings_add(struct span page);
  * ends. */
 bool code_mapping_is_intact(struct code_mapping *mapping);
 void code_mappings_end_change(void);
+
+void code_mappings_forget(uintptr_t start, uintptr_t end);

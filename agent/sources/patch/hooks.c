@@ -38,13 +38,14 @@ static ALWAYS_INLINE struct allowance *allowance_of(const struct counted_functio
     return shown ? &shown->allowance : &unlimited;
 }
 
-static ALWAYS_INLINE struct flat_timing timing_of(const struct counted_function *function)
+static HOOK_PART struct flat_timing timing_of(const struct flat_function *flat)
 {
+    const struct counted_function *function = (const struct counted_function *)flat;
     struct allowance *allowance = allowance_of(function);
-    uint8_t shift = LOAD_RELAXED(allowance->timing_shift) % 16;
-    return (struct flat_timing){allowance,
-                                allowance_is_running_out(allowance) ? MAX(shift, SURGE_TIMING_SHIFT) : shift,
-                                LOAD_RELAXED(function->level) == LEVEL_FLAT};
+    bool has_exits = LOAD_RELAXED(function->level) == LEVEL_FLAT;
+    uint8_t shift = LOAD_RELAXED(*(has_exits ? &allowance->timing_shift : &allowance->counting_shift)) % 16;
+    return (struct flat_timing){
+        allowance, allowance_is_running_out(allowance) ? MAX(shift, SURGE_TIMING_SHIFT) : shift, has_exits};
 }
 
 static ALWAYS_INLINE void count_running_step(int change)
@@ -132,7 +133,7 @@ static HOOK_PART struct sled_step enter_slowly(const struct sled_registers *save
     SLOW_STEP(step, call);
     uint8_t level = step.is_wanted ? LOAD_ACQUIRE(call.function->level) : LEVEL_OFF;
     if (level == LEVEL_COUNT || level == LEVEL_FLAT)
-        flat_enter(&call.function->flat, call.sp, timing_of(call.function));
+        flat_enter(&call.function->flat, call.sp, timing_of);
     else if (level == LEVEL_PATHS)
         enter_path(call);
     if (level != LEVEL_OFF)
@@ -230,9 +231,10 @@ HOOK struct sled_step sled_enter(const struct sled_registers *saved)
     uint8_t level = LOAD_ACQUIRE(call.function->level);
     bool is_done = level == LEVEL_PATHS && enter_path_quickly(recorder, call);
     if (level != LEVEL_PATHS) {
-        is_done = level != LEVEL_OFF && LOAD_RELAXED(recorder->limit) &&
-                  !stack_has_interrupted_hook(&recorder->stack) &&
-                  flat_enter_quickly(recorder, &call.function->flat, call.sp, timing_of(call.function));
+        is_done =
+            level != LEVEL_OFF && LOAD_RELAXED(recorder->limit) &&
+            !stack_has_interrupted_hook(&recorder->stack) &&
+            flat_enter_quickly(recorder, &call.function->flat, call.sp, timing_of(&call.function->flat));
         hook_end(recorder);
     }
     if (!is_done)

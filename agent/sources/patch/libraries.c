@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "elf/dynamic.h"
+#include "sources/patch/code_mappings.h"
 #include "sources/patch/code_writer.h"
 #include "sources/patch/jumps.h"
+#include "sources/patch/page_copies.h"
 #include "sources/patch/stub_machine.h"
 #include "threads/registry.h"
 
@@ -62,6 +64,9 @@ static void forget_unloaded(void)
         if (!is_known[image] || image_is_loaded(image))
             continue;
         is_known[image] = false;
+        uintptr_t start = LOAD_RELAXED(image_get(image)->start), end = start + image_get(image)->size_bytes;
+        code_mappings_forget(start, end);
+        page_copies_forget(start, end);
         FUNCTIONS_EACH (function) {
             if (function->image != image || (function->refusal == REFUSAL_UNLOADED && !function->site_count))
                 continue;

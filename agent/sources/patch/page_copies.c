@@ -58,6 +58,13 @@ void page_copies_drop(void)
     }
 }
 
+void page_copies_forget(uintptr_t start, uintptr_t end)
+{
+    for (uint32_t i = count; i-- > 0;)
+        if (copies[i].page >= start && copies[i].page < end)
+            copies[i] = copies[--count];
+}
+
 uint32_t page_copies_count(void)
 {
     return count;

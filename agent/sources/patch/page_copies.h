@@ -12,5 +12,8 @@ void page_copies_note(uintptr_t page);
 /* Once the pages that were written are closed. */
 void page_copies_drop(void);
 
+/* For code that has been unloaded. */
+void page_copies_forget(uintptr_t start, uintptr_t end);
+
 /* Of those that have been noted, and not dropped. */
 uint32_t page_copies_count(void);

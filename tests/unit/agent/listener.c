@@ -7,7 +7,7 @@
 #include "unit.h"
 
 static const char secret[] = "0123456789abcdef0123456789abcdef";
-static int slow_stream;
+static int slow_stream, late_stream;
 static pid_t order[4];
 static size_t arrivals;
 
@@ -47,6 +47,8 @@ static void note_arrival(void *unused, struct arrival *arrival)
     (void)unused;
     ck_assert_uint_lt(arrivals, ARRAY_LEN(order));
     order[arrivals++] = arrival->greeting.pid;
+    if (arrivals == 1 && late_stream)
+        greet(late_stream, 3);
     if (arrivals == 1 && slow_stream) {
         greet(slow_stream, 2);
         greet(connect_to(COLLECTOR_ABSTRACT_SOCKET), 3);
@@ -77,6 +79,18 @@ START_TEST(so_do_those_that_come_by_both_sockets)
 }
 END_TEST
 
+START_TEST(so_does_one_that_is_sent_late_to_the_other_socket)
+{
+    static struct listener listener = {.secret = secret, .on_arrival = note_arrival};
+    listen_as_the_collector(&listener);
+    greet(connect_to(COLLECTOR_PATH_SOCKET), 1);
+    greet(connect_to(COLLECTOR_PATH_SOCKET), 2);
+    late_stream = connect_to(COLLECTOR_ABSTRACT_SOCKET);
+    listener_work(&listener);
+    ck_assert_mem_eq(order, ((pid_t[]){1, 2, 3, 0}), sizeof order);
+}
+END_TEST
+
 /* Before Check opens its own files, which would otherwise have these numbers. */
 static void reserve_descriptors(void)
 {
@@ -90,6 +104,7 @@ Suite *test_suite(void)
     TCase *cases = tcase_create("listener");
     tcase_add_test(cases, the_greetings_of_a_process_stay_in_order);
     tcase_add_loop_test(cases, so_do_those_that_come_by_both_sockets, 0, 16);
+    tcase_add_test(cases, so_does_one_that_is_sent_late_to_the_other_socket);
     Suite *suite = suite_create("listener");
     suite_add_tcase(suite, cases);
     return suite;
