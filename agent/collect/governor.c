@@ -163,10 +163,9 @@ uint64_t governor_run(struct governor *governor)
     uint64_t soonest_ns = (uint64_t)((double)FIRST_GAP_NS / MIN(MAX(governor->busy, 0.01), 1));
     governor->gap_ns =
         MIN(governor->round_ns ? MAX((uint64_t)left_ns, soonest_ns) : 2 * governor->gap_ns, LONGEST_GAP_NS);
-    /* The collector wakes once for all the processes that have little to do. */
-    return governor->due_ns = governor->gap_ns == LONGEST_GAP_NS && governor->busy < MOSTLY_ASLEEP
-                                  ? roundup(now_ns + 1, LONGEST_GAP_NS)
-                                  : now_ns + governor->gap_ns;
+    /* The collector wakes once for all the processes that are in no hurry. */
+    return governor->due_ns = governor->gap_ns == LONGEST_GAP_NS ? roundup(now_ns + 1, LONGEST_GAP_NS)
+                                                                 : now_ns + governor->gap_ns;
 }
 
 void governor_note_sample(struct governor *governor, const struct location *frames, size_t stride_bytes,

@@ -94,7 +94,8 @@ static struct budget budget_of(const struct governor *governor)
     return (struct budget){
         .allowed = budget > 0 ? MAX(allowed, NEGLIGIBLE_PART_OF_TIME / MAX(governor->busy, 1e-6)) : 1e6,
         .paths_part = governor->has_sleds ? SLEDS_PATHS_PART : PATHS_PART,
-        .switch_cost = 2 * PATCHING_SIDE_EFFECTS * switch_ns / (double)governor_turn_ns(governor)};
+        .switch_cost =
+            2 * governor_patching_factor(governor) * switch_ns / (double)governor_turn_ns(governor)};
 }
 
 /* Several times what it is expected to spend until the next reading, and its part of what could be repaid. */

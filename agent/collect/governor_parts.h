@@ -11,11 +11,8 @@
 /* The host is given this much CPU time's worth of turns at once, and takes one with each sample. */
 #define ROUND_NS (160 * MILLISECOND_NS)
 #define LONGEST_GAP_NS (250 * MILLISECOND_NS) /* between two looks */
-#define MOSTLY_ASLEEP 0.1                     /* of a core */
 /* What has been spent past the budget is made up for over this long. */
 #define REPAYING_NS (3.0 * SECOND_NS)
-/* A change of protection empties the TLB, and the host takes about as long again to fill it. */
-#define PATCHING_SIDE_EFFECTS 1.8
 /* Of sampling and uploads, unless the collector is seen to take more. */
 #define SAMPLING_COST 0.0055
 
@@ -39,6 +36,13 @@ struct governor {
     uint64_t unreported_calls;
     double unreported_ns;
 };
+
+/* What the host loses for each unit of time that it spends on patching. It has to fill the TLB again, and the
+ * caches too for each page that it has copied or dropped. */
+static inline double governor_patching_factor(const struct governor *governor)
+{
+    return governor->sharing.is_shared ? 3.5 : 1.8;
+}
 
 /* governor_rates.c: reads how often each function has been called, and what that has cost. */
 void governor_read_counts(struct governor *governor);

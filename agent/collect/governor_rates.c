@@ -115,7 +115,7 @@ void governor_read_counts(struct governor *governor)
     PATCHED_EACH (function, &governor->patched)
         read_function(governor, function, cpu_ns);
     double patching_ns =
-        PATCHING_SIDE_EFFECTS *
+        governor_patching_factor(governor) *
         (double)clock_advance(&governor->patching_ns, LOAD_RELAXED(governor->patched.shared->patching_ns));
     double used_ns = (double)(cpu_ns - governor->read_cpu_ns);
     double copies_ns =

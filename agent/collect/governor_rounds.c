@@ -2,6 +2,7 @@
 
 #include "collect/governor_parts.h"
 
+#define MOSTLY_ASLEEP 0.1 /* of a core */
 #define TRIALS_PER_TURN 4
 
 struct turn {

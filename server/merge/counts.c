@@ -6,7 +6,7 @@
 #define LEAST_COUNTED_SHARE 0.1
 /* The standard deviation of the share by which another process, or another phase of this one, makes more or
  * fewer calls in the same CPU time. */
-#define RATE_SPREAD 0.4
+#define RATE_SPREAD 0.6
 
 struct counts *counts_create(struct arena *arena, struct frames *frames)
 {

@@ -186,15 +186,15 @@ ESTIMATES = {
     ),
     "other time": (
         {"cpu": {"f*": 100 * S, "f": 25 * S}, "calls": {"f": 8000}},
-        (8000, 10_000, 2000**2 * (1 / 25 + 1 / 100 + 0.4**2)),
+        (8000, 10_000, 2000**2 * (1 / 25 + 1 / 100 + 0.6**2)),
     ),
     "slower sampling": (
         {"cpu": {"f*": 100 * S, "f": 20 * S}, "calls": {"f": 8000}, "samples": 12},
-        (8000, 9600, 1600**2 * (1 / 2 + 1 / 10 + 0.4**2)),
+        (8000, 9600, 1600**2 * (1 / 2 + 1 / 10 + 0.6**2)),
     ),
     "chosen late": (
         {"cpu": {"f*": 20 * S, "f": S}, "calls": {"f": 8000}, "uncounted": ["f"]},
-        (8000, 8400, 400**2 * (1 + 1 / 20 + 0.4**2) + 400**2),
+        (8000, 8400, 400**2 * (1 + 1 / 20 + 0.6**2) + 400**2),
     ),
     "a gap with no sample": (
         {"cpu": {"f*": 20 * S}, "calls": {"f": 8000}, "uncounted": ["f"]},
@@ -211,7 +211,7 @@ ESTIMATES = {
             "missed": {FLAT: (900, 1e5)},
             "uncounted": ["f"],
         },
-        (100, 2000, 1e5 * 2**2 + 1000**2 * (1 / 50 + 1 / 50 + 0.4**2)),
+        (100, 2000, 1e5 * 2**2 + 1000**2 * (1 / 50 + 1 / 50 + 0.6**2)),
     ),
 }
 
@@ -268,7 +268,7 @@ def test_filters_and_ranges_choose_what_is_estimated(app):
 
     assert_estimate(app.rows(match="thread=x")["f"], 10, 1000, 900)
     assert_estimate(app.rows(match="host=a")["f"], 5040, 9000, 2500)
-    assert_estimate(app.rows()["f"], 5040, 18_000, 2500 * 4 + 9000**2 * (2 / 40 + 0.4**2))
+    assert_estimate(app.rows()["f"], 5040, 18_000, 2500 * 4 + 9000**2 * (2 / 40 + 0.6**2))
     assert pick(app.rows(from_=T0 + 10)["f"], "calls", "partial", "calls_estimate") == (5000, False, None)
     assert pick(app.rows(match="host=b")["f"], "calls", "partial") == (None, False)
 
@@ -347,7 +347,7 @@ def test_rollups_give_the_same_counts(server):
     with altered_copy(server, NO_UPLOADS) as rolled, altered_copy(server, NO_ROLLUPS) as plain:
         rows = Service(rolled, "s").rows(**span)
         assert_estimate(rows["f"], 720, 7200, 72 * 400)
-        assert_estimate(rows["lua5.4+0x40"], 21_600, 28_800, 7200**2 * (1 / 72 + 1 / 216 + 0.4**2))
+        assert_estimate(rows["lua5.4+0x40"], 21_600, 28_800, 7200**2 * (1 / 72 + 1 / 216 + 0.6**2))
         for endpoint, params in [
             ("top", {}),
             ("flamegraph", {"metric": "calls"}),
