@@ -23,10 +23,6 @@
 #define LESSER_IMPORTANCE 0.03
 
 enum {
-    /* A function with sleds keeps its paths while it is called less often than this, or has had fewer calls.
-     */
-    RARE_CALLS_PER_S = 1000,
-    RARE_CALLS = 2500,
     TIMED_CALLS_PER_S = 1600, /* of CPU time, with a budget the size of sampling's cost */
     LEAST_SHIFT_IN_PART = 5,
 };
@@ -107,8 +103,9 @@ static void set_allowance(const struct governor *governor, struct patched_functi
     double expected_ns = (share->level == LEVEL_PATHS ? share->paths_cost : share->flat_cost) *
                          MAX(share->duty * span_ns, burst_ns);
     double limit_ns = 4 * expected_ns + governor->allowed * REPAYING_NS / MAX(governor->importance, 10);
-    STORE_RELAXED(function->shown->allowance.limit,
-                  (uint32_t)MIN(limit_ns / MAX(patch_costs_of_hook(&governor->costs), 1), INT32_MAX));
+    double limit = limit_ns / MAX(patch_costs_of_hook(&governor->costs), 1);
+    limit += share->is_rare ? RARE_ALLOWANCE * (1 + span_ns / SECOND_NS * RARE_CALLS_PER_S / RARE_CALLS) : 0;
+    STORE_RELAXED(function->shown->allowance.limit, (uint32_t)MIN(limit, INT32_MAX));
 }
 
 void governor_share_budget(struct governor *governor)

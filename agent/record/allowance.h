@@ -12,6 +12,12 @@ enum {
     FIRST_ALLOWANCE = 1 << 16,
     TIMED_CALL_HOOKS = 35,
     PATHS_CALL_HOOKS = 3,
+
+    /* A function with sleds keeps its paths while it is called less often than this, or has had fewer calls.
+     */
+    RARE_CALLS_PER_S = 1000,
+    RARE_CALLS = 2500,
+    RARE_ALLOWANCE = RARE_CALLS * (TIMED_CALL_HOOKS + PATHS_CALL_HOOKS),
 };
 
 struct allowance {

@@ -83,7 +83,7 @@ static struct shared_function *add_shared(const struct counted_function *functio
     shown->is_untimed = function->is_untimed;
     STORE_RELAXED(shown->allowance.timing_shift, FIRST_TIMING_SHIFT);
     STORE_RELAXED(shown->allowance.counting_shift, FIRST_TIMING_SHIFT);
-    STORE_RELAXED(shown->allowance.limit, FIRST_ALLOWANCE);
+    STORE_RELAXED(shown->allowance.limit, function->sleds ? RARE_ALLOWANCE : FIRST_ALLOWANCE);
     return shown;
 }
 

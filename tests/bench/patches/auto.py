@@ -99,6 +99,8 @@ def compare_percentiles(job: Job, profile: Callable[[], Profile]) -> list[float]
     errors = []
     for name, truth in zip(names, pinned, strict=True):
         estimate, true = (each.get("latency", function=name) for each in (seen, truth))
+        if not true["timed"]:  # Its exits cannot be patched.
+            continue
         errors += [abs((estimate[key] or 0) / true[key] - 1) for key in ("p50_ns", "p99_ns")]
     return errors
 
