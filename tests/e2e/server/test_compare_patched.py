@@ -120,7 +120,7 @@ def test_fewer_and_slower_calls_are_found_though_the_cost_is_the_same(compare):
 
 
 def test_calls_are_carried_over_to_the_intervals_before_a_function_was_chosen(compare):
-    late = replace(BURSTS, watched=INTERVALS - 5)
+    late = replace(BURSTS, watched=INTERVALS - 3)
     reply = compare(late, replace(late, calls=6e6))
     assert findings(reply) == [("parse", "more_calls")]
     assert reply["changes"][0]["split"]["calls"] == pytest.approx({"base": 2e5, "current": 6e5}, rel=0.1)
