@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "observe/threads.h"
 #include "outside/closer.h"
 #include "outside/host_files.h"
 
@@ -35,6 +36,19 @@ static void show_recorder(struct process *process, struct arrival *arrival, cons
     host_files_take(process, arrival);
 }
 
+/* A clock may have been read while the greeting was on its way. The recorder reports that time too. */
+static void end_before_recorder(struct process *process, uint64_t end_ns, uint64_t end_cpu_ns)
+{
+    process->end_ns = end_ns;
+    if (process->view.shared || !end_cpu_ns)
+        return;
+    THREADS_EACH(thread, process)
+    {
+        thread->clock.cpu_ns = MIN(thread->clock.cpu_ns, end_cpu_ns);
+        thread->sampled_ns = MIN(thread->sampled_ns, end_cpu_ns - thread->clock.cpu_ns);
+    }
+}
+
 void member_meet_recorder(struct member *member, struct collector *collector, struct arrival *arrival,
                           const struct view *view)
 {
@@ -51,7 +65,7 @@ void member_meet_recorder(struct member *member, struct collector *collector, st
              since_ns = member->reported_ns;
     start_ns = MIN(MAX(start_ns, member->reported_ns), clock_now_ns());
     if (member->report && !member->report->process->end_ns)
-        member->report->process->end_ns = start_ns;
+        end_before_recorder(member->report->process, start_ns, start_cpu_ns);
     member_end_report(member, collector, false, 0);
 
     struct process *process = create_process(member, collector, &collector->config->settings);

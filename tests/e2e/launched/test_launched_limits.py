@@ -43,7 +43,7 @@ def test_threads_share_their_mappings(launched, mode):
 def test_more_threads_than_the_limit_on_timers(launched, mode, habit):
     # The namespace keeps the user's other processes out of the count.
     launched.run("unshare", "--user", "prlimit", "--sigpending=100", mode.build("launched/timers.c"), habit)
-    assert launched.seen.under("run_job") > 0.5 * 10 * BUSY_NS, launched.seen.paths("cpu")
+    assert launched.seen.under("run_job") > 0.5 * 25 * BUSY_NS, launched.seen.paths("cpu")
 
 
 @pytest.mark.parametrize("size", [0, 1 << 10, 1 << 20, 1 << 26])

@@ -36,7 +36,8 @@ KEPT void *run_job(void *unused)
 {
     sem_post(&has_started);
     CHECK(sem_wait(&may_wake) == 0);
-    work_for_us(10 * BUSY_US);
+    /* An idle thread among many is looked at so rarely that it may run for half a second unseen. */
+    work_for_us(25 * BUSY_US);
     return unused;
 }
 
