@@ -184,7 +184,7 @@ static void add_sample(struct thread *thread, struct stack_cache *cache, const s
         return;
     batch->health.cpu_samples += !sample->is_allocation;
     uint32_t path = is_followed ? path_of(thread->process, cache, sample) : PATH_UNSAMPLED;
-    if (is_followed && weight_ns)
+    if (is_followed && weight_ns && cache->depth)
         governor_note_sample(thread->process->governor, &cache->frames->location, sizeof *cache->frames,
                              cache->depth, weight_ns);
     struct profile_row *row = row_for(profile, sample->labels, path);
